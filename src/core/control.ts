@@ -1,0 +1,174 @@
+// The control protocol: a client sends one request, and the agent answers with a series of replies.
+// A client needs only the types, so that it loads no schema.
+import * as v from 'valibot'
+import type { ErrorKind } from './errors.ts'
+import { Call, type Rollout, Submission, Target } from './job.ts'
+import { Count, Jid, Key, Name, Role } from './names.ts'
+import type { Outcome } from './outcome.ts'
+
+/** Who asks, as Salt writes it: `root`, or `sudo_NAME` under sudo. */
+const user = v.pipe(v.string(), v.maxLength(300))
+
+export const Request = v.variant('type', [
+  /** `job`, then `targets`, `output` and `notice` until no target is awaited. With `detach`, only `job`. No match: no reply. */
+  v.object({ type: v.literal('exec'), submission: Submission, user, detach: v.boolean(), stream: v.boolean() }),
+  /** `matches` */
+  v.object({ type: v.literal('preview'), target: Target }),
+  /** `jobs`, newest first */
+  v.object({ type: v.literal('job-list'), limit: Count }),
+  /** `job`, then `targets` in the order of their ids */
+  v.object({ type: v.literal('job-show'), jid: Jid }),
+  /** As `exec`, beginning with every target as it stands */
+  v.object({ type: v.literal('job-watch'), jid: Jid, stream: v.boolean() }),
+  /** A `notice` that says what was done */
+  v.object({ type: v.literal('job-steer'), jid: Jid, action: v.picklist(['cancel', 'pause', 'resume']), user }),
+  /** As `exec`, for a new job */
+  v.object({
+    type: v.literal('job-retry'),
+    jid: Jid,
+    includeLost: v.boolean(),
+    user,
+    detach: v.boolean(),
+    stream: v.boolean(),
+  }),
+  /** `keys` */
+  v.object({ type: v.literal('key-list') }),
+  /** `keys`, with those that changed as they now are (a deleted one as it was), and a `notice` for each that could not */
+  v.object({ type: v.literal('key-change'), action: v.picklist(['accept', 'reject', 'delete']), keys: v.array(Key) }),
+  /** `token`. A null takes the default. */
+  v.object({
+    type: v.literal('token-make'),
+    roles: v.pipe(v.array(Role), v.minLength(1)),
+    site: v.nullable(Name),
+    id: v.nullable(Name),
+    ttlMs: v.nullable(Count),
+    uses: v.nullable(Count),
+    ephemeralMs: v.nullable(Count),
+  }),
+  /** `tokens`: those that have not expired or been revoked */
+  v.object({ type: v.literal('token-list') }),
+  /** A `notice`. `token` is a token's name from the list, or the token itself. */
+  v.object({ type: v.literal('token-revoke'), token: v.string() }),
+  /** `status` */
+  v.object({ type: v.literal('status') }),
+  /** `story`. No id means this host. */
+  v.object({ type: v.literal('why'), id: v.nullable(v.string()) }),
+  /** A runner, on a master: any `notice`, then `value` */
+  v.object({ type: v.literal('run'), call: Call, user }),
+  /** A function, on this host: `value` */
+  v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user }),
+])
+export type Request = v.InferOutput<typeof Request>
+
+export interface JobView {
+  jid: string
+  target: Target
+  calls: Call[]
+  user: string
+  /** The id of the master that dispatches it. */
+  issuer: string
+  /** The id of the minion that asked for it, if one did. */
+  origin: string | null
+  submittedAtMs: number
+  targetCount: number
+  rollout: Rollout | null
+  state: 'active' | 'paused' | 'cancelling' | 'done'
+  /** How many targets have each outcome. */
+  counts: Partial<Record<Outcome, number>>
+}
+
+/** A target may be sent many times as it moves on. The last one counts. */
+export interface TargetView {
+  id: string
+  /** Null for an id that the fleet does not know. */
+  site: string | null
+  outcome: Outcome
+  /** Targets with one cause, such as a relay that is cut off, have the very same reason. */
+  reason: string | null
+  /** Waits under `--deliver-within` for its minion to come back, so that no one awaits it. */
+  held: boolean
+  retcode: number | null
+  /** The encoded return, or the output so far of a job that was stopped. */
+  value: Uint8Array | null
+  durationMs: number | null
+  /** The ids of the relays that the result came through, from the master down. */
+  via: string[]
+}
+
+export interface KeyView {
+  key: Key
+  id: string
+  /** `denied` claims an id that another key holds. Accepting it replaces the holder. */
+  state: 'accepted' | 'pending' | 'denied' | 'rejected'
+  fingerprint: string
+  roles: Role[]
+  site: string
+  /** The key of the master that answers. */
+  local: boolean
+}
+
+export interface TokenView {
+  name: string
+  roles: Role[]
+  site: string | null
+  id: string | null
+  expiresAtMs: number
+  uses: number | null
+  used: number
+  ephemeralMs: number | null
+  madeBy: string
+}
+
+/** A master or a relay, with what hangs below it. Each stands once in the tree. */
+export interface NodeView {
+  id: string
+  roles: Role[]
+  site: string
+  version: string | null
+  /** Why it is out of reach, or null while it is up. */
+  down: string | null
+  minionsUp: number
+  /** The minions that are down and were last linked here. */
+  minionsDown: { id: string; reason: string }[]
+  children: NodeView[]
+}
+
+export interface StatusView {
+  id: string
+  roles: Role[]
+  /** Null until this host is enrolled. */
+  site: string | null
+  fleet: string | null
+  version: string
+  /** One for each `--join` address and master that this host dials. */
+  uplinks: { address: string; linked: boolean; detail: string }[]
+  /** On a master: itself, then the other masters. Empty elsewhere. */
+  tree: NodeView[]
+  /** Null on a host that is no master. */
+  minions: { up: number; down: number; pending: number } | null
+  openJobs: number
+  /** Clones, conflicting ids, a full disk: whatever needs an operator. */
+  warnings: string[]
+}
+
+export type Reply =
+  | { type: 'job'; job: JobView }
+  | { type: 'targets'; targets: TargetView[] }
+  /** A piece of a target's output. It may end in the middle of a line. */
+  | { type: 'output'; id: string; text: string }
+  | { type: 'notice'; text: string }
+  | { type: 'matches'; ids: string[] }
+  | { type: 'jobs'; jobs: JobView[] }
+  | { type: 'keys'; keys: KeyView[] }
+  | { type: 'token'; token: string }
+  | { type: 'tokens'; tokens: TokenView[] }
+  | { type: 'status'; status: StatusView }
+  /** `healthy` is false when the story explains a silence. */
+  | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }
+  | { type: 'value'; value: Uint8Array; retcode: number }
+
+/** On the socket, the replies are followed by one of these. Without it, the agent went away. */
+export type Ending = { type: 'end' } | { type: 'error'; kind: ErrorKind; message: string }
+
+/** Throws a `MusterError` for the client to show. The signal fires when the client has gone. */
+export type Control = (request: Request, signal: AbortSignal) => AsyncIterable<Reply>

@@ -1,0 +1,54 @@
+// The seam between a job's life and the functions that it calls.
+import type { Reply, Request } from './control.ts'
+import type { Call } from './job.ts'
+import type { Dict, Value } from './value.ts'
+
+export interface Execution {
+  value: Value
+  retcode: number
+  /** Why the job failed, in one line; null if it succeeded. */
+  failure: string | null
+}
+
+export interface RunningJob {
+  jid: string
+  calls: Call[]
+  user: string
+  /** The pid of the command that it started last, else the agent's. */
+  pid: number
+}
+
+/** What a running job may ask of its agent. */
+export interface JobContext {
+  /** Null under `muster call`. */
+  jid: string | null
+  user: string
+  /** Fires when the job is cancelled or the agent stops. The execution then ends its processes, and resolves. */
+  signal: AbortSignal
+  /** Output as it appears, for `--stream` and for the report of a job that is stopped. */
+  output(text: string): void
+  /** Names the process that does the job's work. */
+  spawned(pid: number): void
+  /**
+   * Announces that the agent is about to go away, and resolves once that is on disk. The job stays `running` for
+   * `forMs`. If the agent does restart, the same calls are run again with `note` as `resumed`.
+   */
+  announceAbsence(forMs: number, note: Value): Promise<void>
+  resumed: Value | undefined
+  /** Sends a control request to a master in this minion's name, under the `peer` and `peer_run` rules. */
+  askMaster(request: Request): AsyncIterable<Reply>
+  running(): RunningJob[]
+  /** Stops another job on this host. False if it is not running here. */
+  cancel(jid: string): boolean
+}
+
+export interface Executor {
+  /** Never rejects: a bad function, bad arguments and a crash are all failures. */
+  execute(calls: Call[], context: JobContext): Promise<Execution>
+  /** True only if the calls change nothing and end at once, so that they need no record before they start. */
+  isReadOnly(calls: Call[]): boolean
+  /** This host's grains, as a member of `site`. */
+  grains(site: string): Promise<Dict>
+  /** The listener is called when `grains` would give something new. */
+  onGrainsChange(listener: () => void): void
+}

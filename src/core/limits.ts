@@ -1,0 +1,26 @@
+// Every bound in muster. docs/limits.md says what happens at each, and a test keeps the two in step.
+
+const KiB = 1024
+const MiB = 1024 * KiB
+const SECOND = 1000
+const MINUTE = 60 * SECOND
+const DAY = 24 * 60 * MINUTE
+
+export const limits = {
+  // Values and jobs
+  valueMaxDepth: 200,
+  /** Arguments travel in every envelope of a job. */
+  argumentsMaxBytes: 512 * KiB,
+  /** A result shares a link with heartbeats, and must leave room in a frame. */
+  resultMaxBytes: 3 * MiB,
+  startDeadlineMs: 5 * SECOND,
+  lostWaitMs: 5 * MINUTE,
+  /** Raising it lets a burst of jobs take more of a minion's processes and memory. */
+  concurrentJobs: 32,
+  stopGraceMs: 10 * SECOND,
+  retentionMs: 7 * DAY,
+  retentionMaxBytes: 2048 * MiB,
+
+  // Control socket
+  controlFrameMaxBytes: 64 * MiB,
+} as const

@@ -1,0 +1,56 @@
+// An agent's configuration, once files and flags have been read and checked.
+import type { Amount } from './job.ts'
+import type { Role } from './names.ts'
+import type { Dict } from './value.ts'
+
+export interface Address {
+  /** A name or an IP address. Names are resolved at every dial. */
+  host: string
+  port: number
+}
+
+/** Lets the minions whose ids match `caller` call `functions` (both regular expressions), on `targets` if given. */
+export interface PeerRule {
+  caller: string
+  functions: string[]
+  /** A compound target that must cover every minion that the call matches. */
+  targets: string | null
+}
+
+export interface Settings {
+  configDir: string
+  dataDir: string
+  id: string
+  /** What the flags ask for. Only a grant confers a role. */
+  roles: Role[]
+  site: string | null
+  join: Address[]
+  token: string | null
+  /** Null on a plain minion, which opens no port. */
+  listen: Address | null
+  advertise: Address[]
+  logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'silent'
+
+  // Minions
+  grains: Dict
+  directReturns: boolean
+  concurrentJobs: number
+
+  // Masters
+  timeoutMs: number
+  /** Each group as a compound target. */
+  nodegroups: Map<string, string>
+  /** 0 turns it off. */
+  batchSafeLimit: number
+  batchSafeSize: Amount
+  retentionMs: number
+  retentionMaxBytes: number
+  autoAccept: boolean
+  autosignFile: string | null
+  autorejectFile: string | null
+  peer: PeerRule[]
+  peerRun: PeerRule[]
+
+  /** Every key of the config files, known or not, for `config.get`. */
+  raw: Dict
+}

@@ -21,6 +21,12 @@ export const limits = {
   retentionMs: 7 * DAY,
   retentionMaxBytes: 2048 * MiB,
 
+  // Targets, YAML and templates
+  /** A regular expression runs on the agent's one thread, so this is the longest stall that one can cause. */
+  regexMaxMs: 1 * SECOND,
+  targetMaxDepth: 100,
+  yamlAliasMaxNodes: 1_000_000,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
 } as const

@@ -1,0 +1,36 @@
+// Shell-style patterns with the rules of Python's fnmatch: `*`, `?`, `[abc]` and `[!abc]`, and no escapes or braces.
+
+const TOKEN = /\*+|\[!\]?[^\]]*\](?<!\[!\])|\[(?!!)\]?[^\]]*\](?<!\[\])|./gsu
+
+/** Matches the whole text, case-sensitively. `*` also matches `/` and newlines. Every pattern is valid. */
+export function globToRegExp(pattern: string): RegExp {
+  const pieces = ['']
+  for (const [token] of pattern.matchAll(TOKEN)) {
+    if (token.startsWith('*')) pieces.push('')
+    else
+      pieces[pieces.length - 1] += token === '?' ? '.' : /^\[./s.test(token) ? set(token.slice(1, -1)) : literal(token)
+  }
+  const first = pieces.shift()
+  const last = pieces.length > 0 ? `.*${pieces.pop()}` : ''
+  // The earliest place for a piece between two stars is as good as any. A lookahead never gives it up to try others.
+  const middle = pieces.map((piece, index) => `(?=(.*?${piece}))\\${index + 1}`).join('')
+  return new RegExp(`^${first}${middle}${last}$`, 'su')
+}
+
+export function hasWildcard(pattern: string): boolean {
+  return /[*?[]/.test(pattern)
+}
+
+/** One character, as it must be written in a Unicode regular expression, in or out of a set. */
+export function literal(char: string): string {
+  return /^[a-z_]$/i.test(char) ? char : `\\u{${char.codePointAt(0)?.toString(16)}}`
+}
+
+function set(body: string): string {
+  const negated = body.startsWith('!')
+  const members = [...body.slice(negated ? 1 : 0).matchAll(/(.)(?:-(.))?/gsu)].map(([, low = '', high]) => {
+    if (high === undefined) return literal(low)
+    return Number(low.codePointAt(0)) > Number(high.codePointAt(0)) ? '' : `${literal(low)}-${literal(high)}`
+  })
+  return `[${negated ? '^' : ''}${members.join('')}]`
+}

@@ -26,6 +26,16 @@ export const limits = {
   regexMaxMs: 1 * SECOND,
   targetMaxDepth: 100,
   yamlAliasMaxNodes: 1_000_000,
+  /** A template's own computing. The time that it waits for functions and files does not count. */
+  templateMaxMs: 30 * SECOND,
+  /** How long a template computes before the agent's other work gets a turn. */
+  templateSliceMs: 10,
+  templateMaxDepth: 150,
+  templateMaxChars: 32 * MiB,
+  templateMaxItems: 1_000_000,
+  templateIntegerMaxBits: 65_536,
+  /** Of source text. A parsed template takes some tens of times as much memory. */
+  templateCacheMaxChars: 1 * MiB,
 
   // Control socket
   controlFrameMaxBytes: 64 * MiB,

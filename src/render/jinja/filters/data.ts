@@ -1,0 +1,109 @@
+// Filters on lists and dicts as data: defaults, paths, sets and comparisons.
+import { limits } from '../../../core/limits.ts'
+import { traverseKeys } from '../../../core/traverse.ts'
+import { missing, ownAttribute } from '../access.ts'
+import { signatures, variadic } from '../builtin.ts'
+import { extend, update } from '../collection-methods.ts'
+import { contains, distinct, equal, has, lookUp } from '../compare.ts'
+import {
+  asCount,
+  asMapping,
+  asText,
+  asValue,
+  Callable,
+  fail,
+  type Item,
+  isIterable,
+  isList,
+  itemsOf,
+  kindOf,
+  type Mapping,
+  show,
+  truthy,
+  Undefined,
+} from '../item.ts'
+
+const isCollection = (item: Item) => isIterable(item) && typeof item !== 'string'
+const without = (items: Item, others: Item) => itemsOf(items).filter((item) => !contains(others, item))
+const asList = (item: Item) => (Array.isArray(item) && isList(item) ? item : fail('the last key does not hold a list'))
+
+export const DATA_FILTERS = [
+  ...signatures<Item>({
+    'default|d(default_value, boolean)': (item, fallback = '', orFalse = false) =>
+      item instanceof Undefined || (truthy(orFalse) && !truthy(item)) ? fallback : item,
+    'attr(name)': (item, name) => {
+      const found = ownAttribute(item, asText(name))
+      return found === undefined ? missing(item, name) : found
+    },
+    'traverse(key, default, delimiter)': (item, path, fallback = null, delimiter = ':') => {
+      const keys = Array.isArray(path) ? path.map(show) : show(path).split(asText(delimiter))
+      const found = traverseKeys(asValue(item), keys)
+      return found === undefined ? fallback : found
+    },
+    sequence: (item) => (item instanceof Map || (Array.isArray(item) && kindOf(item) !== 'generator') ? item : [item]),
+    is_list: isList,
+    is_iter: isCollection,
+    unique: (items) => distinct(itemsOf(items)),
+    'union(lst2)': (items, others) => distinct([...itemsOf(items), ...itemsOf(others)]),
+    'intersect(lst2)': (items, others) => distinct(itemsOf(items).filter((item) => contains(others, item))),
+    'difference(lst2)': (items, others) => distinct(without(items, others)),
+    'symmetric_difference(lst2)': (items, others) => distinct([...without(items, others), ...without(others, items)]),
+    'flatten(levels, preserve_nulls)': (items, levels = null, keepNulls = false) =>
+      flatten(asValue(items), levels === null ? limits.valueMaxDepth : asCount(levels), truthy(keepNulls)),
+    'compare_lists(new)': (old, now) =>
+      new Map(
+        Object.entries({ new: without(now, old), old: without(old, now) }).filter(([, items]) => items.length > 0),
+      ),
+    'compare_dicts(new)': (old, now) => compareDicts(asMapping(old), asMapping(now)),
+    'set_dict_key_value(keys, value, delimiter, ordered_dict)': atPath((_, item) => item),
+    'update_dict_key_value(keys, value, delimiter, ordered_dict)': atPath((old, item) =>
+      update(asMapping(old ?? new Map()), [item]),
+    ),
+    'append_dict_key_value(keys, value, delimiter, ordered_dict)': atPath((old, item) => extended(old, [item])),
+    'extend_dict_key_value(keys, value, delimiter, ordered_dict)': atPath(extended),
+  }),
+  ...variadic<Item>({
+    method_call(item, [name = null, ...args], kwargs) {
+      const method = ownAttribute(item, asText(name))
+      return method instanceof Callable ? method.call(args, kwargs) : null
+    },
+  }),
+]
+
+function flatten(items: Item, levels: number, keepNulls: boolean): Item[] {
+  return itemsOf(items).flatMap((item) => {
+    if (!keepNulls && (item === null || item === 'None' || item === 'null')) return []
+    return isCollection(item) && levels > 0 ? flatten(item, levels - 1, keepNulls) : [item]
+  })
+}
+
+function compareDicts(old: Mapping, now: Mapping): Mapping {
+  const side = (mapping: Mapping, key: Item) => (has(mapping, key) ? (lookUp(mapping, key) ?? null) : '')
+  const changed = distinct([...now.keys(), ...old.keys()]).filter(
+    (key) => has(old, key) !== has(now, key) || !equal(side(old, key), side(now, key)),
+  )
+  return new Map(changed.map((key) => [key, new Map(Object.entries({ old: side(old, key), new: side(now, key) }))]))
+}
+
+function extended(old: Item, items: Item): Item[] {
+  const list = asList(old ?? [])
+  extend(list, items)
+  return list
+}
+
+/** A filter that changes a dict in place at a path, making the dicts on the way, and returns it. */
+function atPath(change: (old: Item, item: Item) => Item) {
+  return (root: Item, path: Item, item: Item, delimiter: Item = ':'): Item => {
+    const keys = asText(path).split(asText(delimiter))
+    const last = keys.pop() ?? ''
+    let mapping = asMapping(root)
+    for (const key of keys) {
+      const found = mapping.get(key)
+      const next: Mapping = found instanceof Map ? found : new Map()
+      mapping.set(key, next)
+      mapping = next
+    }
+    mapping.set(last, change(mapping.get(last) ?? null, item))
+    return root
+  }
+}

@@ -1,0 +1,60 @@
+// Every filter and test, by name.
+import { closest } from 'fastest-levenshtein'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import type { SaltFunctions } from '../context.ts'
+import type { Builtin, Library } from './builtin.ts'
+import { DATA_FILTERS } from './filters/data.ts'
+import { ENCODING_FILTERS } from './filters/encoding.ts'
+import { NETWORK_FILTERS } from './filters/network.ts'
+import { NUMBER_FILTERS } from './filters/number.ts'
+import { SEQUENCE_FILTERS } from './filters/sequence.ts'
+import { SERIALIZER_FILTERS } from './filters/serializer.ts'
+import { TEXT_FILTERS } from './filters/text.ts'
+import { TIME_FILTERS } from './filters/time.ts'
+import { asValue, fail, type Item } from './item.ts'
+import { TESTS } from './tests.ts'
+
+/** Filters that look at the host. Its functions do the looking, so rendering itself touches nothing. */
+const HOST_FILTERS = {
+  which: 'cmd.which',
+  file_hashsum: 'file.get_hash',
+  get_uid: 'file.user_to_uid',
+  http_query: 'http.query',
+}
+
+const BUILTINS = {
+  test: new Map(TESTS),
+  filter: new Map<string, Builtin<Item>>([
+    ...TEXT_FILTERS,
+    ...NUMBER_FILTERS,
+    ...SEQUENCE_FILTERS,
+    ...DATA_FILTERS,
+    ...SERIALIZER_FILTERS,
+    ...ENCODING_FILTERS,
+    ...NETWORK_FILTERS,
+    ...TIME_FILTERS,
+    ...Object.entries(HOST_FILTERS).map(([name, fun]): [string, Builtin<Item>] => [
+      name,
+      (self, args, kwargs, library) => library.callSalt(fun, [self, ...args], kwargs),
+    ]),
+  ]),
+}
+
+export function libraryFor(salt: SaltFunctions): Library {
+  const library: Library = {
+    defines: (kind, name) => BUILTINS[kind].has(name),
+    apply(kind, name, self, args, kwargs) {
+      const builtin = BUILTINS[kind].get(name)
+      if (!builtin) fail(`there is no ${kind} '${name}'; the nearest is '${closest(name, [...BUILTINS[kind].keys()])}'`)
+      return builtin(self, args, kwargs, library)
+    },
+    async callSalt(name, args, kwargs) {
+      try {
+        return await salt.call(name, args.map(asValue), new Map([...kwargs].map(([key, item]) => [key, asValue(item)])))
+      } catch (cause) {
+        throw new MusterError('failed', `${name}: ${messageOf(cause)}`, { cause })
+      }
+    },
+  }
+  return library
+}

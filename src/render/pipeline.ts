@@ -1,0 +1,64 @@
+// Passes a file through its renderers: those on its `#!` line, or else the default ones.
+import { loadJson } from '../core/json.ts'
+import type { Value } from '../core/value.ts'
+import type { RenderContext, Source } from './context.ts'
+import { SourceError } from './source-error.ts'
+import { loadYaml } from './yaml-load.ts'
+
+/** Jinja alone, as for a managed file: a `#!` line is just text. Throws a SourceError. */
+export async function renderTemplate(source: Source, context: RenderContext): Promise<string> {
+  const { renderJinja } = await import('./jinja/render.ts')
+  return renderJinja(source, context)
+}
+
+/** An empty YAML or JSON document is an empty dict. Throws a MusterError that names the file and the line. */
+export async function render(source: Source, context: RenderContext, defaultPipeline = 'jinja|yaml'): Promise<Value> {
+  const text = source.text.replace(/^\ufeff/, '')
+  const shebang = /^#!(?!\/)(.*)/.exec(text)
+  const names = stageNames(shebang?.[1] ?? defaultPipeline)
+  const stages = names.map((name) => stage(name, source, context))
+  // To YAML the line is a comment, and keeping it keeps the line numbers.
+  let value: Value = text
+  for (const [index, run] of stages.entries()) {
+    if (shebang && typeof value === 'string' && !['jinja', 'yaml'].includes(names[index] ?? ''))
+      value = withoutLine(value, shebang[0])
+    value = await run(value)
+  }
+  return shebang && typeof value === 'string' ? withoutLine(value, shebang[0]) : value
+}
+
+function withoutLine(text: string, line: string): string {
+  return text.startsWith(line) ? text.slice(line.length).replace(/^\r?\n/, '') : text
+}
+
+/** `yaml_jinja` is the old way to write `jinja|yaml`. A stage's own options are dropped. */
+function stageNames(pipeline: string): string[] {
+  const modern = pipeline.trim().replace(/^(yaml|json|yamlex)_(jinja|mako|wempy)$/, '$2|$1')
+  return modern.split('|').map((part) => part.trim().replace(/\s.*/, ''))
+}
+
+const PYTHON_RENDERERS = new Set(['py', 'pydsl', 'pyobjects', 'mako', 'wempy', 'genshi', 'cheetah', 'stateconf'])
+
+const STAGES = new Map<string, (source: Source, context: RenderContext) => Value | Promise<Value>>([
+  ['jinja', renderTemplate],
+  ['yaml', ({ text, file }) => loadYaml(text, file) ?? new Map()],
+  ['json', ({ text, file }) => (text.trim() === '' ? new Map() : loadJson(text, file))],
+  ['text', ({ text }) => text],
+])
+
+function stage(name: string, source: Source, context: RenderContext): (input: Value) => Value | Promise<Value> {
+  const supplied = context.renderers?.get(name)
+  if (supplied) return supplied
+  const run = STAGES.get(name)
+  if (!run) {
+    const known = [...STAGES.keys(), ...(context.renderers?.keys() ?? [])].join(', ')
+    const fault = PYTHON_RENDERERS.has(name) ? 'needs Python, and is not supported' : 'is not supported'
+    throw new SourceError(source, 1, `the renderer '${name}' ${fault}; the renderers are ${known}`)
+  }
+  return (text) => {
+    if (typeof text !== 'string') throw new SourceError(source, 1, `${name} reads text, so it must come earlier`)
+    // Lines move when a template is rendered, so an error says which text it counts in.
+    const changed = !source.text.endsWith(text)
+    return run({ file: changed && name !== 'jinja' ? `${source.file} (as rendered)` : source.file, text }, context)
+  }
+}

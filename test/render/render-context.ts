@@ -1,0 +1,16 @@
+import { traverse } from '../../src/core/traverse.ts'
+import { toDict, type Value } from '../../src/core/value.ts'
+import type { RenderContext } from '../../src/render/context.ts'
+
+/** A minion with two grains and `grains.get`, whose file root holds `files`. */
+export function contextWith(files: Record<string, string> = {}, variables: object = {}): RenderContext {
+  const grains = toDict({ id: 'web1', kernel: 'Linux' })
+  return {
+    variables: toDict({ grains, ...variables }),
+    load: async (path) => new Map(Object.entries(files)).get(path) ?? null,
+    salt: {
+      has: (name) => name === 'grains.get',
+      call: async (_, [path, fallback = '']: Value[]) => traverse(grains, String(path), ':') ?? fallback,
+    },
+  }
+}

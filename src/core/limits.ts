@@ -37,6 +37,12 @@ export const limits = {
   /** Of source text. A parsed template takes some tens of times as much memory. */
   templateCacheMaxChars: 1 * MiB,
 
+  // Functions
+  /** How long a command's processes get between SIGTERM and SIGKILL. */
+  killGraceMs: 2 * SECOND,
+  /** How long output is awaited after a command has exited. Only a daemon that kept its pipes makes a job wait. */
+  outputLingerMs: 2 * SECOND,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
 } as const

@@ -1,0 +1,31 @@
+// What a function on a minion is given, beside its arguments.
+import { type Declaration, declarer } from '../core/declare.ts'
+import type { Execution, JobContext } from '../core/executor.ts'
+import type { Log } from '../core/log.ts'
+import type { Settings } from '../core/settings.ts'
+import type { Dict, Plain, Value } from '../core/value.ts'
+import type { GrainSource } from './grains/source.ts'
+import type { Registry } from './registry.ts'
+
+export type Keywords = Dict | Record<string, Plain>
+
+export interface FunctionContext extends JobContext {
+  settings: Settings
+  /** Every key of the config files. */
+  config: Dict
+  log: Log
+  /** Shared between jobs: copy before changing. */
+  grains(): Promise<Dict>
+  grainSource: GrainSource
+  functions: Registry<FunctionContext>
+  /** Another function's return. Its errors are thrown; its retcode does not touch the caller's. */
+  call(fun: string, args?: Plain[], kwargs?: Keywords): Promise<Value>
+  /** As `call`, with the retcode and the reason. Never rejects. */
+  attempt(fun: string, args?: Plain[], kwargs?: Keywords): Promise<Execution>
+  /** Fails the function, though it goes on to return a value. The first reason stands. */
+  fail(reason: string, retcode?: number): void
+}
+
+export type MinionFunction = Declaration<FunctionContext>
+
+export const declare = declarer<FunctionContext>()

@@ -1,0 +1,78 @@
+// Runs a job's calls on this host.
+import type { Arguments, Params } from '../core/declare.ts'
+import { messageOf } from '../core/errors.ts'
+import type { Execution, Executor, JobContext } from '../core/executor.ts'
+import type { Call } from '../core/job.ts'
+import type { Log } from '../core/log.ts'
+import { isTruthy } from '../core/truth.ts'
+import type { Settings } from '../core/settings.ts'
+import { type Dict, isDict, type Plain, toDict, toValue } from '../core/value.ts'
+import { bindCall, bindValues } from './bind.ts'
+import { builtIn } from './built-in.ts'
+import type { FunctionContext, Keywords, MinionFunction } from './context.ts'
+import { GrainSource } from './grains/source.ts'
+import { type ModuleTable, Registry } from './registry.ts'
+
+/** `more` adds modules from the layers above, or functions to a built-in module. */
+export function createExecutor(settings: Settings, log: Log, more: ModuleTable<FunctionContext> = {}): Executor {
+  const functions = new Registry([builtIn, more])
+  const grainSource = new GrainSource(settings, log)
+  const host = { settings, config: settings.raw, log, functions, grainSource, grains: () => grainSource.current() }
+
+  async function invoke(fun: string, bind: (found: MinionFunction) => Arguments<Params>, job: JobContext) {
+    const declaration = await functions.find(fun)
+    const args = bind(declaration)
+    job.signal.throwIfAborted()
+    const status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
+    const nested = (name: string, list: Plain[] = [], kwargs: Keywords = {}) =>
+      invoke(name, (found) => bindValues(found, list.map(toValue), toDict(kwargs)), job)
+    const context: FunctionContext = {
+      ...job,
+      ...host,
+      call: async (...call) => (await nested(...call)).value,
+      attempt: (...call) => nested(...call).catch((error) => thrown(error, job)),
+      fail(reason, retcode = 1) {
+        if (status.failure === null) Object.assign(status, { retcode, failure: reason })
+      },
+    }
+    const value = toValue(await declaration.run(args, context))
+    // Salt's rule: a dict whose `result` or `success` is false marks a failure. A bare False does not.
+    const denial = isDict(value) && ['result', 'success'].find((key) => value.has(key) && !isTruthy(value.get(key) ?? null))
+    if (denial) context.fail(`its return has a false '${denial}'`)
+    return { value, ...status }
+  }
+
+  const executeOne = (call: Call, job: JobContext): Promise<Execution> =>
+    invoke(call.fun, (found) => bindCall(found, call), job).catch((error) => thrown(error, job))
+
+  return {
+    async execute(calls, job) {
+      if (calls.length === 1 && calls[0]) return executeOne(calls[0], job)
+      const value: Dict = new Map()
+      let status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
+      for (const call of calls) {
+        const { value: returned, retcode, failure } = await executeOne(call, job)
+        value.set(freeKey(value, call.fun), returned)
+        if (failure !== null && status.failure === null) status = { retcode, failure: `${call.fun}: ${failure}` }
+      }
+      return { value, ...status }
+    },
+    // Until its module has loaded, a function counts as one with side effects, which is the safe side.
+    isReadOnly: (calls) => calls.every(({ fun }) => functions.peek(fun)?.readOnly === true),
+    grains: (site) => grainSource.forSite(site),
+    onGrainsChange: (listener) => grainSource.onChange(listener),
+  }
+}
+
+/** A function that is called twice keeps both returns, where Salt drops the first. */
+function freeKey(returns: Dict, fun: string): string {
+  let key = fun
+  for (let count = 2; returns.has(key); count++) key = `${fun}#${count}`
+  return key
+}
+
+function thrown(error: unknown, { signal }: JobContext): Execution {
+  const stopped = signal.aborted && (error === signal.reason || (error instanceof Error && error.name === 'AbortError'))
+  const message = stopped ? 'it was stopped before it finished' : messageOf(error)
+  return { value: `ERROR: ${message}`, retcode: 1, failure: message.split('\n', 1)[0] || 'it failed' }
+}

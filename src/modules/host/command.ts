@@ -1,0 +1,128 @@
+// An operator's command, with Salt's options: what every function of `cmd` shares.
+import type { Arguments } from '../../core/declare.ts'
+import { MusterError } from '../../core/errors.ts'
+import { flag, integer, listOf, octal, param, seconds, text, textOrBytes } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { isDict, type Value } from '../../core/value.ts'
+import type { FunctionContext } from '../context.ts'
+import { OUTPUT_MAX_BYTES, textIfUtf8 } from './capture.ts'
+import { inShell, prepareLaunch, splitWords } from './command-line.ts'
+import { type Finished, runProcess, startDetached } from './process.ts'
+
+/** Text, or an argument array from a caller that has one. */
+export const commandLine = () =>
+  param('text', true, (value) => (Array.isArray(value) ? value.map(str) : text().read(value)?.value))
+
+const environment = () =>
+  param('a dict, or a list of dicts', false, (value): Record<string, string> | undefined => {
+    const parts: Value[] = Array.isArray(value) ? value : [value]
+    if (!parts.every(isDict)) return undefined
+    return Object.fromEntries(parts.flatMap((part) => [...part]).map(([key, item]) => [str(key), str(item ?? '')]))
+  })
+
+export const commandParams = {
+  cwd: text().optional(),
+  stdin: textOrBytes().optional(),
+  runas: text().optional(),
+  group: text().optional(),
+  shell: text().optional(),
+  python_shell: flag().default(true),
+  env: environment().optional(),
+  clean_env: flag().default(false),
+  rstrip: flag().default(true),
+  umask: octal().optional(),
+  output_encoding: text().optional(),
+  hide_output: flag().default(false),
+  timeout: seconds().optional(),
+  reset_system_locale: flag().default(true),
+  ignore_retcode: flag().default(false),
+  bg: flag().default(false),
+  prepend_path: text().optional(),
+  success_retcodes: listOf(integer()).default([0]),
+  success_stdout: listOf(text()).default([]),
+  success_stderr: listOf(text()).default([]),
+  stdin_raw_newlines: flag().default(false),
+  raise_err: flag().default(false),
+  // Accepted for Salt's scripts. Output is never logged, and is always streamed.
+  output_loglevel: text().optional(),
+  use_vt: flag().default(false),
+  saltenv: text().optional(),
+}
+
+export type CommandOptions = Arguments<typeof commandParams> & { redirect_stderr?: boolean }
+
+export type CommandResult = {
+  pid: number
+  /** Null for a command in the background. */
+  retcode: number | null
+  stdout: string | Uint8Array
+  stderr: string | Uint8Array
+}
+
+/** Fails the function if the command does. A list is run as it is, with no shell. */
+export async function runCommand(cmd: string | string[], options: CommandOptions, context: FunctionContext): Promise<CommandResult> {
+  const decode = decoderFor(options.output_encoding)
+  const program =
+    typeof cmd !== 'string' ? { argv: cmd } : options.python_shell ? inShell(cmd, options.shell) : { argv: splitWords(cmd) }
+  const launch = await prepareLaunch(program, options, context)
+  const timeoutMs = options.timeout && options.timeout * 1000
+  if (options.bg) return { pid: await startDetached(launch, timeoutMs), retcode: null, stdout: '', stderr: '' }
+
+  const { stdin: input, redirect_stderr: mergeStderr } = options
+  const stdin = typeof input === 'string' && !options.stdin_raw_newlines ? input.replaceAll('\\n', '\n') : input
+  const onOutput = options.hide_output ? undefined : (piece: string) => context.output(piece)
+  const done = await runProcess(launch, { stdin, timeoutMs, mergeStderr, onOutput }, context)
+
+  const trouble = troubleOf(done, options)
+  const retcode = trouble ? 1 : isSuccess(done, options) ? 0 : done.retcode
+  if (trouble) context.fail(trouble)
+  else if (retcode !== 0 && !options.ignore_retcode) {
+    const reason = retcode < 0 ? `the command was killed by signal ${-retcode}` : `the command exited with status ${retcode}`
+    if (options.raise_err) throw new MusterError('failed', reason)
+    context.fail(reason, retcode)
+  }
+  const present = (bytes: Buffer, note: string | null) => {
+    const shown = options.hide_output ? '' : decode(bytes)
+    return withNote(options.rstrip ? trimEnd(shown) : shown, note)
+  }
+  const [outNote, errNote] = mergeStderr ? [trouble, null] : [null, trouble]
+  return { pid: done.pid, retcode, stdout: present(done.stdout, outNote), stderr: present(done.stderr, errNote) }
+}
+
+function troubleOf({ stoppedBy, droppedBytes }: Finished, { timeout, hide_output }: CommandOptions): string | null {
+  const causes = [
+    stoppedBy === 'timeout' && `the command timed out after ${timeout}s`,
+    stoppedBy === 'cancel' && 'the command was stopped before it finished',
+    droppedBytes > 0 && !hide_output && `the output was cut at the limit of ${OUTPUT_MAX_BYTES} bytes, and ${droppedBytes} more were dropped`,
+  ]
+  return causes.filter(Boolean).join('; ') || null
+}
+
+function isSuccess({ retcode, stdout, stderr }: Finished, options: CommandOptions): boolean {
+  return (
+    options.success_retcodes.includes(retcode) ||
+    options.success_stdout.some((sign) => stdout.includes(sign)) ||
+    options.success_stderr.some((sign) => stderr.includes(sign))
+  )
+}
+
+function decoderFor(encoding: string | undefined): (bytes: Buffer) => string | Uint8Array {
+  if (!encoding) return textIfUtf8
+  try {
+    const decoder = new TextDecoder(encoding.replace(/^latin[-_]/i, 'latin').replace(/^utf[-_]16[-_]/i, 'utf-16'))
+    return (bytes) => decoder.decode(bytes)
+  } catch {
+    throw new MusterError('usage', `output_encoding '${encoding}' is not a known encoding.`)
+  }
+}
+
+function trimEnd(output: string | Uint8Array): string | Uint8Array {
+  if (typeof output === 'string') return output.trimEnd()
+  return output.subarray(0, output.findLastIndex((byte) => byte !== 32 && (byte < 9 || byte > 13)) + 1)
+}
+
+function withNote(output: string | Uint8Array, note: string | null): string | Uint8Array {
+  if (!note) return output
+  const line = `${output.length > 0 ? '\n' : ''}[muster: ${note}]`
+  return typeof output === 'string' ? output + line : new Uint8Array(Buffer.concat([output, Buffer.from(line)]))
+}

@@ -1,0 +1,77 @@
+// Finds functions by name, and loads each module on first use.
+import type { Declaration } from '../core/declare.ts'
+import { MusterError } from '../core/errors.ts'
+
+/** Gives declarations under any keys, as `import()` of a file that exports only declarations does. */
+export type ModuleLoader<Context> = () => Promise<Record<string, Declaration<Context>>>
+
+/** Each module's name, with what loads it. */
+export type ModuleTable<Context> = Record<string, ModuleLoader<Context>>
+
+/** Functions that come and go while the agent runs. They win over those of the tables. */
+export interface Overlay<Context> {
+  modules(): Promise<string[]>
+  /** Empty for a module that it does not have. Throws for one that is broken. */
+  load(module: string): Promise<Declaration<Context>[]>
+}
+
+export class Registry<Context> {
+  readonly #tables: ModuleTable<Context>[]
+  readonly #overlay: Overlay<Context> | undefined
+  readonly #loaded = new Map<string, Map<string, Declaration<Context>>>()
+
+  /** Tables may share a module's name. Its functions are then merged, and the later table wins. */
+  constructor(tables: ModuleTable<Context>[], overlay?: Overlay<Context>) {
+    this.#tables = tables
+    this.#overlay = overlay
+  }
+
+  async modules(): Promise<string[]> {
+    const added = (await this.#overlay?.modules()) ?? []
+    return [...new Set([...this.#tables.flatMap(Object.keys), ...added])].sort()
+  }
+
+  /** Throws for an unknown function, naming the nearest one. */
+  async find(fun: string): Promise<Declaration<Context>> {
+    const found = (await this.#load(moduleOf(fun))).get(fun)
+    if (found) return found
+    const { closest } = await import('fastest-levenshtein')
+    const neighbours = await this.list([closest(moduleOf(fun), await this.modules())])
+    const names = neighbours.map(({ name }) => name)
+    const hint = names.length > 0 ? ` Did you mean '${closest(fun, names)}'?` : ''
+    throw new MusterError('usage', `'${fun}' is not available.${hint}`)
+  }
+
+  /** The function, if its module has been used before. */
+  peek(fun: string): Declaration<Context> | undefined {
+    return this.#loaded.get(moduleOf(fun))?.get(fun)
+  }
+
+  /** The functions of these modules, or of all, by name. A broken module is left out. */
+  async list(modules?: string[]): Promise<Declaration<Context>[]> {
+    const loads = await Promise.allSettled((modules ?? (await this.modules())).map((module) => this.#load(module)))
+    const all = loads.flatMap((load) => (load.status === 'fulfilled' ? [...load.value.values()] : []))
+    return all.sort((a, b) => (a.name < b.name ? -1 : 1))
+  }
+
+  /** Makes the next use of each module ask the overlay again. */
+  forget(): void {
+    this.#loaded.clear()
+  }
+
+  async #load(module: string): Promise<Map<string, Declaration<Context>>> {
+    const known = this.#loaded.get(module)
+    if (known) return known
+    const loaders = this.#tables.flatMap((table) => (Object.hasOwn(table, module) && table[module]) || [])
+    const exported = await Promise.all(loaders.map((load) => load()))
+    const all = [...exported.flatMap((each) => Object.values(each)), ...((await this.#overlay?.load(module)) ?? [])]
+    const functions = new Map(all.map((declaration) => [declaration.name, declaration]))
+    // Unknown names are not kept, or mistyped ones would grow the map.
+    if (functions.size > 0) this.#loaded.set(module, functions)
+    return functions
+  }
+}
+
+export function moduleOf(fun: string): string {
+  return fun.split('.', 1)[0] ?? fun
+}

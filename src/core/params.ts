@@ -23,7 +23,11 @@ export interface RequiredParam<T> extends Param<T> {
 }
 
 /** Makes a parameter type. `convert` gives `undefined` for a value that does not fit. */
-export function param<T>(expects: string, verbatim: boolean, convert: (value: Value) => T | undefined): RequiredParam<T> {
+export function param<T>(
+  expects: string,
+  verbatim: boolean,
+  convert: (value: Value) => T | undefined,
+): RequiredParam<T> {
   const read = (given: Value | undefined) => {
     const value = given === undefined ? undefined : convert(given)
     return value === undefined ? null : { value }
@@ -40,7 +44,8 @@ export function param<T>(expects: string, verbatim: boolean, convert: (value: Va
     }),
     default(plain) {
       const fallback = toValue(plain)
-      const readOrDefault = (given: Value | undefined) => read(given) ?? ((given ?? null) === null ? read(fallback) : null)
+      const readOrDefault = (given: Value | undefined) =>
+        read(given) ?? ((given ?? null) === null ? read(fallback) : null)
       return { ...base, kind: 'optional', fallback, read: readOrDefault }
     },
   }
@@ -109,7 +114,13 @@ export const listOf = <T>(item: Param<T>) =>
   param(`a list, each item ${item.expects}`, false, (value) => {
     if (value === null) return undefined
     if (typeof value !== 'string') return readEach(item, Array.isArray(value) ? value : [value])
-    return readEach(item, value.split(',').map((part) => part.trim()).filter(Boolean))
+    return readEach(
+      item,
+      value
+        .split(',')
+        .map((part) => part.trim())
+        .filter(Boolean),
+    )
   })
 
 /** Python's `*args`. The parameters after it are keywords only. */

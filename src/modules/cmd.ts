@@ -9,7 +9,8 @@ export const run = declare({
   name: 'cmd.run',
   help: 'Run a command in a shell, and return its output with stderr merged in.',
   params,
-  run: async ({ cmd, ...options }, context) => (await runCommand(cmd, { ...options, redirect_stderr: true }, context)).stdout,
+  run: async ({ cmd, ...options }, context) =>
+    (await runCommand(cmd, { ...options, redirect_stderr: true }, context)).stdout,
 })
 
 export const shell = declare({ ...run, name: 'cmd.shell', help: 'The same as cmd.run.' })
@@ -39,14 +40,17 @@ export const retcode = declare({
   name: 'cmd.retcode',
   help: 'Run a command, and return its exit status.',
   params,
-  run: async ({ cmd, ...options }, context) => (await runCommand(cmd, { ...options, hide_output: true }, context)).retcode,
+  run: async ({ cmd, ...options }, context) =>
+    (await runCommand(cmd, { ...options, hide_output: true }, context)).retcode,
 })
 
 export const runBg = declare({
   name: 'cmd.run_bg',
   help: 'Start a command in the background, and return its pid.',
   params,
-  run: async ({ cmd, ...options }, context) => ({ pid: (await runCommand(cmd, { ...options, bg: true }, context)).pid }),
+  run: async ({ cmd, ...options }, context) => ({
+    pid: (await runCommand(cmd, { ...options, bg: true }, context)).pid,
+  }),
 })
 
 export const which = declare({

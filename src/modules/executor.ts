@@ -4,8 +4,8 @@ import { messageOf } from '../core/errors.ts'
 import type { Execution, Executor, JobContext } from '../core/executor.ts'
 import type { Call } from '../core/job.ts'
 import type { Log } from '../core/log.ts'
-import { isTruthy } from '../core/truth.ts'
 import type { Settings } from '../core/settings.ts'
+import { isTruthy } from '../core/truth.ts'
 import { type Dict, isDict, type Plain, toDict, toValue } from '../core/value.ts'
 import { bindCall, bindValues } from './bind.ts'
 import { builtIn } from './built-in.ts'
@@ -37,7 +37,7 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
     }
     const value = toValue(await declaration.run(args, context))
     // Salt's rule: a dict whose `result` or `success` is false marks a failure. A bare False does not.
-    const denial = isDict(value) && ['result', 'success'].find((key) => value.has(key) && !isTruthy(value.get(key) ?? null))
+    const denial = isDict(value) && ['result', 'success'].find((key) => value.has(key) && !isTruthy(value.get(key)))
     if (denial) context.fail(`its return has a false '${denial}'`)
     return { value, ...status }
   }

@@ -8,8 +8,12 @@ import { moduleOf } from './registry.ts'
 async function select(patterns: string[], { functions }: FunctionContext): Promise<MinionFunction[]> {
   if (patterns.length === 0) return functions.list()
   const tests = patterns.map((pattern) => globToRegExp(pattern.replace(/\.$/, '')))
-  const modules = patterns.some((pattern) => /[*?[]/.test(moduleOf(pattern))) ? undefined : [...new Set(patterns.map(moduleOf))]
-  return (await functions.list(modules)).filter(({ name }) => tests.some((test) => test.test(name) || test.test(moduleOf(name))))
+  const modules = patterns.some((pattern) => /[*?[]/.test(moduleOf(pattern)))
+    ? undefined
+    : [...new Set(patterns.map(moduleOf))]
+  return (await functions.list(modules)).filter(({ name }) =>
+    tests.some((test) => test.test(name) || test.test(moduleOf(name))),
+  )
 }
 
 export const doc = declare({

@@ -27,7 +27,9 @@ export const versionsInformation = declare({
 export const versionsReport = constant(
   'test.versions_report',
   'Return the versions of muster and of what it runs on, as text.',
-  Object.entries(versions).map((entry) => entry.join(': ')).join('\n'),
+  Object.entries(versions)
+    .map((entry) => entry.join(': '))
+    .join('\n'),
 )
 
 export const echo = declare({

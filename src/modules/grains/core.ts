@@ -57,7 +57,10 @@ async function hardwareGrains(): Promise<Record<string, Plain>> {
 }
 
 async function agentGrains(): Promise<Record<string, Plain>> {
-  const [machineId, firstProcess] = await Promise.all([readSystemFile('/etc/machine-id'), readSystemFile('/proc/1/comm')])
+  const [machineId, firstProcess] = await Promise.all([
+    readSystemFile('/etc/machine-id'),
+    readSystemFile('/proc/1/comm'),
+  ])
   const inits: Record<string, string> = { init: 'sysvinit', runit: 'runit', 'openrc-init': 'openrc' }
   const gid = process.getgid?.()
   const groupname = new RegExp(`^([^:\\n]+):[^:\\n]*:${gid}:`, 'm').exec(await readSystemFile('/etc/group'))?.[1]

@@ -4,7 +4,8 @@ import type { Plain } from '../../core/value.ts'
 import { readSystemFile } from '../host/system-file.ts'
 
 export async function networkGrains(): Promise<Record<string, Plain>> {
-  const hostsFile = process.platform === 'win32' ? `${process.env.SystemRoot}\\System32\\drivers\\etc\\hosts` : '/etc/hosts'
+  const hostsFile =
+    process.platform === 'win32' ? `${process.env.SystemRoot}\\System32\\drivers\\etc\\hosts` : '/etc/hosts'
   const [hosts, resolver] = await Promise.all([rowsOf(hostsFile), rowsOf('/etc/resolv.conf')])
   const name = hostname()
   const [host = name] = name.split('.')
@@ -13,8 +14,10 @@ export async function networkGrains(): Promise<Record<string, Plain>> {
   const ownAddresses = own.flatMap((row) => row.slice(0, 1))
 
   const interfaces = Object.entries(networkInterfaces()).map(([key, list = []]) => ({ key, list }))
-  const each = (pick: (list: NetworkInterfaceInfo[]) => Plain) => new Map(interfaces.map(({ key, list }) => [key, pick(list)]))
-  const of = (family: string) => (list: NetworkInterfaceInfo[]) => list.filter((entry) => entry.family === family).map(({ address }) => address)
+  const each = (pick: (list: NetworkInterfaceInfo[]) => Plain) =>
+    new Map(interfaces.map(({ key, list }) => [key, pick(list)]))
+  const of = (family: string) => (list: NetworkInterfaceInfo[]) =>
+    list.filter((entry) => entry.family === family).map(({ address }) => address)
   const all = interfaces.flatMap(({ list }) => list)
   const setting = (key: string) => resolver.filter(([first]) => first === key).flatMap((row) => row.slice(1))
   const isV6 = (address: string) => address.includes(':')
@@ -44,5 +47,10 @@ export async function networkGrains(): Promise<Record<string, Plain>> {
 }
 
 async function rowsOf(path: string): Promise<string[][]> {
-  return (await readSystemFile(path)).split('\n').map((line) => line.replace(/[#;].*/, '').trim().split(/\s+/))
+  return (await readSystemFile(path)).split('\n').map((line) =>
+    line
+      .replace(/[#;].*/, '')
+      .trim()
+      .split(/\s+/),
+  )
 }

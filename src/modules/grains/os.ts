@@ -25,12 +25,22 @@ const DISTRIBUTIONS: Record<string, [os: string, family: string]> = {
   gentoo: ['Gentoo', 'Gentoo'],
 }
 
-const DEBIAN_ARCHITECTURES: Record<string, string> = { x86_64: 'amd64', aarch64: 'arm64', i686: 'i386', armv7l: 'armhf', ppc64le: 'ppc64el' }
+const DEBIAN_ARCHITECTURES: Record<string, string> = {
+  x86_64: 'amd64',
+  aarch64: 'arm64',
+  i686: 'i386',
+  armv7l: 'armhf',
+  ppc64le: 'ppc64el',
+}
 
 export async function osGrains(): Promise<Record<string, Plain>> {
-  if (process.platform === 'win32') return windowsGrains(version(), release(), process.env.PROCESSOR_ARCHITECTURE ?? machine())
+  if (process.platform === 'win32')
+    return windowsGrains(version(), release(), process.env.PROCESSOR_ARCHITECTURE ?? machine())
   if (process.platform === 'darwin') return { os: 'MacOS', os_family: 'MacOS', osfullname: 'macOS', osarch: machine() }
-  return distributionGrains((await readSystemFile('/etc/os-release')) || (await readSystemFile('/usr/lib/os-release')), machine())
+  return distributionGrains(
+    (await readSystemFile('/etc/os-release')) || (await readSystemFile('/usr/lib/os-release')),
+    machine(),
+  )
 }
 
 export function distributionGrains(osRelease: string, cpuarch: string): Record<string, Plain> {
@@ -40,9 +50,16 @@ export function distributionGrains(osRelease: string, cpuarch: string): Record<s
   const os = name === 'CentOS Stream' ? name : (own?.[0] ?? name.replace(/ (GNU\/)?Linux$/, ''))
   const family = (own ?? like.find(Boolean))?.[1] ?? os
   const osrelease = fields.get('VERSION_ID') ?? ''
-  const info = osrelease.split('.').filter(Boolean).map((part) => (/^\d+$/.test(part) ? Number(part) : part))
+  const info = osrelease
+    .split('.')
+    .filter(Boolean)
+    .map((part) => (/^\d+$/.test(part) ? Number(part) : part))
   const osfullname = os === 'Debian' ? os : name
-  const oscodename = fields.get('VERSION_CODENAME') || /\((.+)\)/.exec(fields.get('VERSION') ?? '')?.[1] || fields.get('PRETTY_NAME') || ''
+  const oscodename =
+    fields.get('VERSION_CODENAME') ||
+    /\((.+)\)/.exec(fields.get('VERSION') ?? '')?.[1] ||
+    fields.get('PRETTY_NAME') ||
+    ''
   return {
     os,
     os_family: family,

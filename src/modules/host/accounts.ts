@@ -28,7 +28,10 @@ async function rows(database: 'passwd' | 'group', job: Supervisor, key?: string)
     ? (await tryTool(['getent', '--', database, ...(key === undefined ? [] : [key])], job)).stdout
     : await readFile(`/etc/${database}`, 'utf8')
   const all = lines(table).map((line) => line.split(':'))
-  return all.filter(([name, , id]) => id !== undefined && (key === undefined || name?.toLowerCase() === key.toLowerCase() || id === key))
+  return all.filter(
+    ([name, , id]) =>
+      id !== undefined && (key === undefined || name?.toLowerCase() === key.toLowerCase() || id === key),
+  )
 }
 
 function toUser([name = '', passwd = '', uid, gid, gecos = '', home = '', shell = '']: string[]): User {

@@ -22,7 +22,8 @@ export interface Surroundings {
 
 type Program = Pick<Launch, 'argv' | 'windowsVerbatimArguments'>
 
-const LOCALE_KEYS = 'CTYPE NUMERIC TIME COLLATE MONETARY MESSAGES PAPER NAME ADDRESS TELEPHONE MEASUREMENT IDENTIFICATION'
+const LOCALE_KEYS =
+  'CTYPE NUMERIC TIME COLLATE MONETARY MESSAGES PAPER NAME ADDRESS TELEPHONE MEASUREMENT IDENTIFICATION'
 const C_LOCALE = Object.fromEntries([...LOCALE_KEYS.split(' ').map((key) => [`LC_${key}`, 'C']), ['LANGUAGE', 'C']])
 const LOGIN_TIMEOUT_MS = 30_000
 
@@ -33,7 +34,10 @@ export function defaultShell(): string {
 }
 
 export function inShell(command: string, shell = defaultShell()): Program {
-  const kind = win32.basename(shell).toLowerCase().replace(/\.exe$/, '')
+  const kind = win32
+    .basename(shell)
+    .toLowerCase()
+    .replace(/\.exe$/, '')
   if (kind === 'cmd') return { argv: [shell, '/d', '/s', '/c', `"${command}"`], windowsVerbatimArguments: true }
   if (kind !== 'powershell' && kind !== 'pwsh') return { argv: [shell, '-c', command] }
   // Encoded, the script passes Windows' quoting rules untouched.

@@ -60,10 +60,18 @@ export type CommandResult = {
 }
 
 /** Fails the function if the command does. A list is run as it is, with no shell. */
-export async function runCommand(cmd: string | string[], options: CommandOptions, context: FunctionContext): Promise<CommandResult> {
+export async function runCommand(
+  cmd: string | string[],
+  options: CommandOptions,
+  context: FunctionContext,
+): Promise<CommandResult> {
   const decode = decoderFor(options.output_encoding)
   const program =
-    typeof cmd !== 'string' ? { argv: cmd } : options.python_shell ? inShell(cmd, options.shell) : { argv: splitWords(cmd) }
+    typeof cmd !== 'string'
+      ? { argv: cmd }
+      : options.python_shell
+        ? inShell(cmd, options.shell)
+        : { argv: splitWords(cmd) }
   const launch = await prepareLaunch(program, options, context)
   const timeoutMs = options.timeout && options.timeout * 1000
   if (options.bg) return { pid: await startDetached(launch, timeoutMs), retcode: null, stdout: '', stderr: '' }
@@ -77,7 +85,8 @@ export async function runCommand(cmd: string | string[], options: CommandOptions
   const retcode = trouble ? 1 : isSuccess(done, options) ? 0 : done.retcode
   if (trouble) context.fail(trouble)
   else if (retcode !== 0 && !options.ignore_retcode) {
-    const reason = retcode < 0 ? `the command was killed by signal ${-retcode}` : `the command exited with status ${retcode}`
+    const reason =
+      retcode < 0 ? `the command was killed by signal ${-retcode}` : `the command exited with status ${retcode}`
     if (options.raise_err) throw new MusterError('failed', reason)
     context.fail(reason, retcode)
   }
@@ -93,7 +102,9 @@ function troubleOf({ stoppedBy, droppedBytes }: Finished, { timeout, hide_output
   const causes = [
     stoppedBy === 'timeout' && `the command timed out after ${timeout}s`,
     stoppedBy === 'cancel' && 'the command was stopped before it finished',
-    droppedBytes > 0 && !hide_output && `the output was cut at the limit of ${OUTPUT_MAX_BYTES} bytes, and ${droppedBytes} more were dropped`,
+    droppedBytes > 0 &&
+      !hide_output &&
+      `the output was cut at the limit of ${OUTPUT_MAX_BYTES} bytes, and ${droppedBytes} more were dropped`,
   ]
   return causes.filter(Boolean).join('; ') || null
 }

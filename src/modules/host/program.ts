@@ -17,7 +17,8 @@ export interface ToolResult {
 }
 
 /** A service manager may start the agent with a PATH that lacks these. */
-const SYSTEM_DIRS = process.platform === 'win32' ? [] : ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin']
+const SYSTEM_DIRS =
+  process.platform === 'win32' ? [] : ['/usr/local/sbin', '/usr/local/bin', '/usr/sbin', '/usr/bin', '/sbin', '/bin']
 
 function searchPath(): string {
   return [...new Set([...(process.env.PATH?.split(delimiter) ?? []), ...SYSTEM_DIRS])].filter(Boolean).join(delimiter)
@@ -51,7 +52,9 @@ export async function runTool(argv: string[], job: Supervisor, options: ToolOpti
 }
 
 export function toolError(argv: string[], { retcode, stdout, stderr }: ToolResult): MusterError {
-  const words = lines(stderr.trim() || stdout.trim()).slice(-8).join(' ')
+  const words = lines(stderr.trim() || stdout.trim())
+    .slice(-8)
+    .join(' ')
   return new MusterError('failed', `${argv[0]} failed with status ${retcode}${words ? `: ${words}` : '.'}`)
 }
 

@@ -1,0 +1,78 @@
+// A minion's executor in a temporary directory, with the agent's side of a job played by the test.
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { onTestFinished } from 'vitest'
+import type { JobContext } from '../../src/core/executor.ts'
+import type { Call } from '../../src/core/job.ts'
+import type { Settings } from '../../src/core/settings.ts'
+import { Float, toDict, type Value } from '../../src/core/value.ts'
+import { createExecutor } from '../../src/modules/executor.ts'
+
+export const call = (fun: string, ...words: string[]): Call => ({ fun, words, unparsed: [], typed: null })
+
+/** A value as JSON would give it, for short expectations. */
+export function plain(value: Value): unknown {
+  if (typeof value === 'bigint') return Number(value)
+  if (value instanceof Float) return value.value
+  if (Array.isArray(value)) return value.map(plain)
+  return value instanceof Map ? Object.fromEntries([...value].map(([key, item]) => [key, plain(item)])) : value
+}
+
+export function minion(
+  config: (dir: string) => Record<string, unknown> = () => ({}),
+  more?: Parameters<typeof createExecutor>[2],
+) {
+  const dir = mkdtempSync(join(tmpdir(), 'muster-test-'))
+  onTestFinished(() => rmSync(dir, { recursive: true, force: true }))
+  const raw = config(dir)
+  const logged: string[] = []
+  const record = (fields: object, message: string) => logged.push(JSON.stringify({ ...fields, message }))
+  const settings = {
+    id: 'web1',
+    site: null,
+    configDir: dir,
+    dataDir: join(dir, 'data'),
+    grains: toDict(raw.grains ?? {}),
+    raw: toDict(raw),
+  }
+  const executor = createExecutor(
+    settings as Settings,
+    { debug: record, info: record, warn: record, error: record },
+    more,
+  )
+
+  async function execute(calls: Call | Call[], job: Partial<JobContext> = {}) {
+    const execution = await executor.execute([calls].flat(), {
+      jid: '20240115102030057801',
+      user: 'root',
+      signal: new AbortController().signal,
+      output() {},
+      spawned() {},
+      announceAbsence: () => Promise.reject(new Error('the test expects no absence')),
+      resumed: undefined,
+      askMaster() {
+        throw new Error('the test expects no request')
+      },
+      running: () => [],
+      cancel: () => false,
+      ...job,
+    })
+    return { ...execution, value: plain(execution.value) }
+  }
+
+  return {
+    dir,
+    executor,
+    logged,
+    execute,
+    run: (fun: string, ...words: string[]) => execute(call(fun, ...words)),
+    /** The return of a function that must succeed. */
+    async value(fun: string, ...words: string[]) {
+      const { value, failure } = await execute(call(fun, ...words))
+      if (failure !== null) throw new Error(`${fun} failed: ${failure}: ${JSON.stringify(value)}`)
+      return value
+    },
+    failure: async (fun: string, ...words: string[]) => (await execute(call(fun, ...words))).failure,
+  }
+}

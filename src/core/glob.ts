@@ -1,6 +1,7 @@
 // Shell-style patterns with the rules of Python's fnmatch: `*`, `?`, `[abc]` and `[!abc]`, and no escapes or braces.
 
-const TOKEN = /\*+|\[!\]?[^\]]*\](?<!\[!\])|\[(?!!)\]?[^\]]*\](?<!\[\])|./gsu
+/** The first member of a set may be `]`. A `[` that is never closed is an ordinary character. */
+const TOKEN = /\*+|\[(?:!.|[^!])[^\]]*\]|./gsu
 
 /** Matches the whole text, case-sensitively. `*` also matches `/` and newlines. Every pattern is valid. */
 export function globToRegExp(pattern: string): RegExp {

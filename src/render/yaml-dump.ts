@@ -26,8 +26,12 @@ export function dumpYaml(value: Value, options: YamlOptions = {}): string {
   return new Emitter(options).document(value)
 }
 
+/** Stands for something that is not data. Salt writes that as a null, in capitals. */
+export const UNREPRESENTABLE = new Float(Number.NaN)
+
 /** Null, a boolean or a number. */
 export function yamlLiteral(value: null | boolean | bigint | Float): string {
+  if (value === UNREPRESENTABLE) return 'NULL'
   if (!(value instanceof Float)) return String(value)
   return floatText(value.value)
     .replace(/inf|nan/, '.$&')

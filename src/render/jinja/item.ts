@@ -209,6 +209,14 @@ function walk(root: Item, visit: (native: Native) => void): void {
   checkLength(length)
 }
 
+export function holdsNative(item: Item): boolean {
+  let found = false
+  walk(item, () => {
+    found = true
+  })
+  return found
+}
+
 function assertValue(item: Item): asserts item is Value {
   walk(item, (native) => wrongType(native, 'data'))
 }

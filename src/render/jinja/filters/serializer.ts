@@ -3,7 +3,7 @@ import { dumpJson, loadJson } from '../../../core/json.ts'
 import { sortedEntries } from '../../../core/python-order.ts'
 import { isDict, type Value } from '../../../core/value.ts'
 import { SourceError } from '../../source-error.ts'
-import { dumpYaml, yamlLiteral } from '../../yaml-dump.ts'
+import { dumpYaml, UNREPRESENTABLE, yamlLiteral } from '../../yaml-dump.ts'
 import { loadYaml } from '../../yaml-load.ts'
 import { escapeDoubleQuoted } from '../../yaml-quote.ts'
 import { signatures } from '../builtin.ts'
@@ -14,12 +14,14 @@ import {
   asValue,
   checkLength,
   fail,
+  holdsNative,
   type Item,
   isTuple,
   itemsOf,
   kindOf,
   Module,
   marked,
+  Native,
   quote,
   show,
   truthy,
@@ -49,7 +51,16 @@ export const SERIALIZER_FILTERS = signatures<Item>({
 })
 
 function yaml(item: Item, flow: Item): string {
-  return dumpYaml(asValue(item), { flow: flow === null ? null : truthy(flow), anchors: true }).trim()
+  return dumpYaml(withoutNatives(item), { flow: flow === null ? null : truthy(flow), anchors: true }).trim()
+}
+
+/** Under Salt, `| yaml` is the one use of an undefined value that is no error. */
+function withoutNatives(root: Item): Value {
+  const replaced = (item: Item): Item => {
+    if (item instanceof Map) return new Map([...item].map(([key, member]) => [key, replaced(member)]))
+    return Array.isArray(item) ? item.map(replaced) : item instanceof Native ? UNREPRESENTABLE : item
+  }
+  return asValue(holdsNative(root) ? replaced(root) : root)
 }
 
 const doubleQuoted = (text: string) => `"${escapeDoubleQuoted(text, true)}"`

@@ -1,4 +1,19 @@
 #!/usr/bin/env node
-import { VERSION } from '../core/version.ts'
+import { MusterError, messageOf } from '../core/errors.ts'
+import { dispatch } from './dispatch.ts'
+import { EXIT } from './exit-status.ts'
+import { flush, notice } from './terminal.ts'
 
-console.log(`muster ${VERSION}`)
+function report(error: unknown): number {
+  if (error instanceof MusterError) {
+    notice(error.message)
+    return EXIT[error.kind]
+  }
+  if (process.env.MUSTER_DEBUG) console.error(error)
+  notice(`unexpected error: ${messageOf(error)}. Set MUSTER_DEBUG=1 to see where it arose.`)
+  return EXIT.failed
+}
+
+const status = await dispatch(process.argv.slice(2)).catch(report)
+await flush()
+process.exit(status)

@@ -45,4 +45,8 @@ export const limits = {
 
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
+  /** How long a client may take to send its request. */
+  controlRequestMs: 30 * SECOND,
+  /** A streamed line that grows past this is printed in pieces. */
+  streamLineMaxBytes: 64 * KiB,
 } as const

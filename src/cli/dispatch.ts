@@ -1,0 +1,65 @@
+// Finds the command that a line names. Options may come before the name, and what they mean depends on the command.
+import { MusterError } from '../core/errors.ts'
+import { allCommands, CATALOGUE } from './catalogue.ts'
+import { baseParser, type Command, formatExamples } from './command.ts'
+import { exec } from './commands/exec.ts'
+import { EXIT } from './exit-status.ts'
+import { writeError, writeOut } from './terminal.ts'
+import { splitWords } from './words.ts'
+
+export async function dispatch(argv: string[]): Promise<number> {
+  const named = await findCommand(argv)
+  if (named) return named.run(argv, true)
+
+  const { options, words } = splitWords(argv, exec.options)
+  const [first, ...rest] = words
+  const wantsHelp = options.some(({ name }) => name === 'help')
+  if (first === 'help' && !rest[0]?.includes('.')) return dispatch([...rest, '--help'])
+  if (first === undefined && (wantsHelp || options.length === 0)) return showOverview(await allCommands(), wantsHelp)
+
+  const family = await CATALOGUE.get(first ?? '')?.()
+  if (family && !argv.includes('--')) {
+    if (wantsHelp) return showOverview(family.commands, true)
+    const names = family.commands.map(({ name }) => name.split(' ').at(-1)).join(', ')
+    const problem = rest[0] === undefined ? `'muster ${first}' needs a second word` : `there is no '${first} ${rest[0]}'`
+    throw new MusterError('usage', `${problem}. Choose from: ${names}.`)
+  }
+  if (first !== undefined && !rest[0]?.includes('.')) {
+    const hint = (await import('./suggest.ts')).suggest(first, [...CATALOGUE.keys()])
+    if (hint) throw new MusterError('usage', `'${first}' is not a command.${hint} See: muster --help`)
+  }
+  return exec.run(argv, false)
+}
+
+/** The command with the longest name that the line's words begin with. */
+export async function findCommand(argv: string[]): Promise<Command | undefined> {
+  const end = argv.indexOf('--')
+  const head = end < 0 ? argv : argv.slice(0, end)
+  for (const word of head) {
+    const commands = (await CATALOGUE.get(word)?.())?.commands ?? []
+    const begins = ({ name, options }: Command) => {
+      const { words } = splitWords(head, { ...exec.options, ...options })
+      return name.split(' ').every((part, index) => words[index] === part)
+    }
+    const [found] = commands.filter(begins).sort((a, b) => b.name.length - a.name.length)
+    if (found) return found
+  }
+  return undefined
+}
+
+async function showOverview(commands: Command[], asked: boolean): Promise<number> {
+  const parser = baseParser().usage(
+    'Run commands on thousands of hosts, and account for every one of them.\n\n' +
+      'Usage: muster [OPTIONS] TARGET FUNCTION [ARG...]\n       muster COMMAND [OPTIONS]',
+  )
+  for (const { name, summary } of commands) parser.command(name.replaceAll(' ', '\xa0'), summary)
+  const examples = formatExamples([
+    ['muster demo', 'Try a fleet on this machine'],
+    ["muster '*' cmd.run uptime", 'Run a command on every minion'],
+    ['muster job list --help', "See a command's options and examples"],
+  ])
+  const text = `${(await parser.epilogue(examples).getHelp()).replaceAll('\xa0', ' ')}\n`
+  if (asked) writeOut(text)
+  else writeError(text)
+  return asked ? EXIT.ok : EXIT.usage
+}

@@ -1,0 +1,29 @@
+// Text from other hosts must not drive the operator's terminal.
+
+/** Control characters but tab and line feed, and the marks that reverse the direction of text. */
+const ACTIVE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu
+
+function hex(char: string, width: number): string {
+  return char.charCodeAt(0).toString(16).padStart(width, '0')
+}
+
+/** Spells out whatever a terminal would act on. */
+export function inert(text: string): string {
+  return text.replace(ACTIVE, (char) => (char > '\xff' ? `\\u${hex(char, 4)}` : `\\x${hex(char, 2)}`))
+}
+
+/** For ids and reasons, which must not forge a line of their own either. */
+export function inertLine(text: string): string {
+  return inert(text).replaceAll('\n', '\\n')
+}
+
+export function inertJsonString(text: string): string {
+  return JSON.stringify(text).replace(ACTIVE, (char) => `\\u${hex(char, 4)}`)
+}
+
+/** A last line break starts no further line. */
+export function inertLines(text: string): string[] {
+  const lines = inert(text.replace(/\r\n?/g, '\n')).split('\n')
+  if (lines.at(-1) === '') lines.pop()
+  return lines
+}

@@ -1,0 +1,62 @@
+import { decodeValue } from '../../core/codec.ts'
+import type { TargetView } from '../../core/control.ts'
+import { messageOf } from '../../core/errors.ts'
+import { didNotReturn } from '../../core/outcome.ts'
+import { str } from '../../core/python-text.ts'
+import type { Value } from '../../core/value.ts'
+import type { Paint } from './colour.ts'
+
+export interface Style {
+  paint: Paint
+  /** `--out-indent`. Below zero means one line. */
+  indent: number | undefined
+}
+
+/** Turns values into inert text. One outputter prints either one document, or one job's targets. */
+export interface Outputter {
+  /** Its output is for programs, so nothing else may come between. */
+  strict: boolean
+  document(value: Value, failed: boolean): string
+  /** Called once for each target. `more` is true only if another call is sure to follow. */
+  target(target: TargetView, context: { jid: string; more: boolean }): string
+  end(): string
+}
+
+/** An outputter that prints each target as the document `{id: return}`. */
+export function documentPerTarget(strict: boolean, document: Outputter['document']): Outputter {
+  return {
+    strict,
+    document,
+    target: (target) => document(new Map([[target.id, shownValue(target)]]), target.outcome !== 'ok'),
+    end: () => '',
+  }
+}
+
+export function hasReturned({ outcome, value }: TargetView): boolean {
+  return value !== null && (outcome === 'ok' || outcome === 'failed')
+}
+
+export function readValue(bytes: Uint8Array): Value {
+  try {
+    return decodeValue(bytes)
+  } catch (error) {
+    return `The return cannot be read: ${messageOf(error)}`
+  }
+}
+
+/** The return, or the words that scripts look for in its place, followed by any output of a job that was stopped. */
+export function shownValue(target: TargetView): Value {
+  const value = target.value && readValue(target.value)
+  if (hasReturned(target)) return value
+  const output = value === null ? '' : textOf(value)
+  return didNotReturn(target.outcome, target.reason) + (output && `\n${output}`)
+}
+
+/** As Python's `str()`, but bytes are read as UTF-8. */
+export function textOf(value: Value): string {
+  return value instanceof Uint8Array ? Buffer.from(value).toString() : str(value)
+}
+
+export function byCodeUnit(a: string, b: string): number {
+  return a < b ? -1 : Number(a > b)
+}

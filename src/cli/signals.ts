@@ -1,0 +1,14 @@
+const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
+
+export type StopSignal = (typeof STOP_SIGNALS)[number]
+
+/** Resolves on the next signal that asks this process to stop. The one after it has its usual effect again. */
+export function nextStopSignal(): Promise<StopSignal> {
+  return new Promise((resolve) => {
+    const heard = (signal: StopSignal) => {
+      for (const name of STOP_SIGNALS) process.off(name, heard)
+      resolve(signal)
+    }
+    for (const name of STOP_SIGNALS) process.on(name, heard)
+  })
+}

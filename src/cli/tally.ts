@@ -1,0 +1,19 @@
+import type { TargetView } from '../core/control.ts'
+import { OUTCOMES, type Outcome } from '../core/outcome.ts'
+
+export type Counts = Partial<Record<Outcome, number>>
+
+export function countOutcomes(targets: Iterable<TargetView>): Counts {
+  const counts: Counts = {}
+  for (const { outcome } of targets) counts[outcome] = (counts[outcome] ?? 0) + 1
+  return counts
+}
+
+/** What is settled comes first. */
+export const OUTCOME_ORDER = [...OUTCOMES.slice(OUTCOMES.indexOf('ok')), 'lost', 'running', 'sent', 'queued'] as const
+
+/** Such as `3 ok, 1 offline`. */
+export function formatCounts(counts: Counts, decorate = (_outcome: Outcome, text: string) => text): string {
+  const present = OUTCOME_ORDER.filter((outcome) => counts[outcome])
+  return present.map((outcome) => decorate(outcome, `${counts[outcome]} ${outcome}`)).join(', ')
+}

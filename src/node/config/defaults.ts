@@ -1,0 +1,34 @@
+import { DEFAULT_PORT } from '../../core/address.ts'
+import { limits } from '../../core/limits.ts'
+import type { Settings } from '../../core/settings.ts'
+
+/** The settings of an agent with no config files. Its config directory is its data directory unless one is given. */
+export function defaultSettings(overrides: Partial<Settings> & { dataDir: string; id: string }): Settings {
+  const listens = overrides.roles?.some((role) => role !== 'minion')
+  return {
+    configDir: overrides.dataDir,
+    roles: ['minion'],
+    site: null,
+    join: [],
+    token: null,
+    listen: listens ? { host: '0.0.0.0', port: DEFAULT_PORT } : null,
+    advertise: [],
+    logLevel: 'info',
+    grains: new Map(),
+    directReturns: false,
+    concurrentJobs: limits.concurrentJobs,
+    timeoutMs: limits.startDeadlineMs,
+    nodegroups: new Map(),
+    batchSafeLimit: 0,
+    batchSafeSize: { size: 8, percent: false },
+    retentionMs: limits.retentionMs,
+    retentionMaxBytes: limits.retentionMaxBytes,
+    autoAccept: false,
+    autosignFile: null,
+    autorejectFile: null,
+    peer: [],
+    peerRun: [],
+    raw: new Map(),
+    ...overrides,
+  }
+}

@@ -1,0 +1,88 @@
+// Config files and flags, laid over each other.
+import { MusterError } from '../../core/errors.ts'
+import { str } from '../../core/python-text.ts'
+import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
+import { loadYaml } from '../../render/yaml-load.ts'
+import type { ConfigFile } from './directories.ts'
+import { Entry } from './entry.ts'
+
+/** Command-line flags, under the names of their config keys. */
+export type Flags = Record<string, string | string[] | boolean | undefined>
+
+export class Config {
+  /** What the files say. A later file wins, and maps are merged. */
+  readonly raw: Dict
+  readonly #configDir: string
+  readonly #sources: (ConfigFile & { keys: Dict })[]
+  readonly #flags: Flags
+  readonly #asked = new Set<string>()
+
+  constructor(configDir: string, files: ConfigFile[], flags: Flags) {
+    this.#configDir = configDir
+    this.#sources = files.map((file) => ({ ...file, keys: loadKeys(file) }))
+    this.#flags = flags
+    this.raw = this.#sources.map(({ keys }) => keys).reduce(merge, new Map())
+  }
+
+  /** A flag wins over the files. A key with no value counts as absent. */
+  get(key: string): Entry | undefined {
+    this.#asked.add(key)
+    const flag = this.#flags[key]
+    if (flag !== undefined) {
+      return new Entry(toValue(flag), [key], { where: () => `--${key.replaceAll('_', '-')}`, directory: '.' })
+    }
+    const value = this.raw.get(key) ?? null
+    if (value === null) return undefined
+    return new Entry(value, [key], { where: (keys) => this.#where(keys), directory: this.#configDir })
+  }
+
+  /** The keys that nothing has asked for, once everything has been read. */
+  unknown(): { key: string; where: string; known: string[] }[] {
+    const known = [...this.#asked]
+    const keys = [...this.raw.keys()].map(str).filter((key) => !this.#asked.has(key))
+    return keys.map((key) => ({ key, where: this.#where([key]), known }))
+  }
+
+  #where(keys: string[]): string {
+    for (let depth = keys.length; depth > 0; depth--) {
+      const source = this.#sources.findLast((candidate) => holds(candidate.keys, keys.slice(0, depth)))
+      if (source) return `${source.file}, line ${lineOf(source.text, keys)}: ${keys.join(': ')}`
+    }
+    return keys.join(': ')
+  }
+}
+
+export function loadKeys({ file, text }: ConfigFile): Dict {
+  const value = loadYaml(text, file) ?? new Map()
+  if (isDict(value)) return value
+  const line = text.split('\n').findIndex((candidate) => !/^\s*(#|---|$)/.test(candidate)) + 1
+  throw new MusterError('usage', `${file}, line ${line}: expected lines of the form 'key: value', with a space after ':'.`)
+}
+
+function merge(under: Dict, over: Dict): Dict {
+  const merged = new Map(under)
+  for (const [key, value] of over) {
+    const old = merged.get(key)
+    merged.set(key, isDict(old) && isDict(value) ? merge(old, value) : value)
+  }
+  return merged
+}
+
+function holds(value: Value | undefined, [key, ...rest]: string[]): boolean {
+  if (key === undefined) return true
+  return isDict(value) && [...value].some(([name, item]) => str(name) === key && holds(item, rest))
+}
+
+/** Values carry no positions, so this finds each key in turn: the first at its least indentation, the rest below it. */
+function lineOf(text: string, keys: string[]): number {
+  const lines = text.split(/\r\n?|\n/).map((line) => /^([\s-]*)["']?(.*?)["']?\s*:(?:\s|$)/.exec(line))
+  let found = 0
+  for (const [depth, key] of keys.entries()) {
+    const matches = lines.flatMap((match, index) =>
+      index >= found && match?.[2] === key ? [{ index, indent: match[1]?.length ?? 0 }] : [],
+    )
+    if (depth === 0) matches.sort((a, b) => a.indent - b.indent)
+    found = matches[0]?.index ?? found
+  }
+  return found + 1
+}

@@ -1,10 +1,16 @@
 // A command is one declaration, from which parsing, help and completion follow.
-import type { InferredOptionTypes } from 'yargs'
-import yargs from 'yargs/yargs'
+import yargs, { type InferredOptionTypes } from 'yargs'
 import { MusterError } from '../core/errors.ts'
 import { EXIT } from './exit-status.ts'
 import { notice, writeOut } from './terminal.ts'
 import { type Given, type OptionSpecs, spellingsOf, splitWords } from './words.ts'
+
+// yargs has had this since 17.7, and its type definitions lack it.
+declare module 'yargs' {
+  interface Argv<T> {
+    usageConfiguration(configuration: { 'hide-types': boolean }): Argv<T>
+  }
+}
 
 export type OptionValues<Specs extends OptionSpecs> = InferredOptionTypes<Specs>
 
@@ -18,7 +24,7 @@ interface Declaration<Specs extends OptionSpecs> {
   options: Specs
   examples: [line: string, meaning: string][]
   /** Resolves to the exit status. */
-  run(options: OptionValues<Specs>, words: string[]): Promise<number>
+  run(options: ReturnType<typeof parse<Specs>>, words: string[]): Promise<number>
 }
 
 export interface Command {
@@ -35,7 +41,12 @@ const group = 'General:'
 const standardOptions = {
   help: { group, type: 'boolean', alias: 'h', describe: 'Show this help' },
   version: { group, type: 'boolean', describe: "Show muster's version" },
-  'versions-report': { group, type: 'boolean', alias: 'V', describe: 'Show the versions of muster and what it runs on' },
+  'versions-report': {
+    group,
+    type: 'boolean',
+    alias: 'V',
+    describe: 'Show the versions of muster and what it runs on',
+  },
 } as const
 
 export function command<const Specs extends OptionSpecs>(declaration: Declaration<Specs>): Command {
@@ -51,7 +62,7 @@ export function command<const Specs extends OptionSpecs>(declaration: Declaratio
       if (has('versions-report')) return show(await (await import('./versions.ts')).versionsReport())
 
       for (const option of options) await checkOption(option, specs, declaration.name)
-      const values = parser(declaration).parseSync(plainly(options, specs))
+      const values = parse(declaration.name, declaration.options, plainly(options, specs))
       const own = words.slice(named ? declaration.name.split(' ').length : 0)
       checkWords(own, declaration)
       return declaration.run(values, own)
@@ -79,19 +90,20 @@ export function baseParser() {
     .parserConfiguration({ 'boolean-negation': false, 'camel-case-expansion': false, 'parse-numbers': false })
 }
 
-function parser<Specs extends OptionSpecs>({ name, options }: Declaration<Specs>) {
+function parse<Specs extends OptionSpecs>(name: string, options: Specs, argv: string[]) {
   return baseParser()
     .options(options)
     .fail((message) => {
       throw usageError(`${message.replace(/\s+/g, ' ').trim()}.`, name)
     })
+    .parseSync(argv)
 }
 
 async function helpFor<Specs extends OptionSpecs>(declaration: Declaration<Specs>): Promise<string> {
   const { name, words, summary, details, examples } = declaration
   const usage = `Usage: muster ${name} [OPTIONS] ${words}`.trimEnd()
-  return parser(declaration)
-    .options(standardOptions)
+  return baseParser()
+    .options({ ...declaration.options, ...standardOptions })
     .usage([usage, `${summary}.`, ...(details ? [details] : [])].join('\n\n'))
     .epilogue(formatExamples(examples))
     .getHelp()
@@ -105,7 +117,8 @@ async function checkOption({ spelling, name, value }: Given, specs: OptionSpecs,
   const spec = name === undefined ? undefined : specs[name]
   if (!spec) {
     const { suggest } = await import('./suggest.ts')
-    const hint = suggest(spelling, [...spellingsOf(specs).keys()]) || " An argument that begins with '-' goes after '--'."
+    const hint =
+      suggest(spelling, [...spellingsOf(specs).keys()]) || " An argument that begins with '-' goes after '--'."
     throw usageError(`unknown option ${spelling}.${hint}`, commandName)
   }
   if (spec.refused) throw new MusterError('usage', `${spelling} is not supported: ${spec.refused}.`)
@@ -117,7 +130,9 @@ async function checkOption({ spelling, name, value }: Given, specs: OptionSpecs,
 /** Each option in the one form that yargs cannot misread. The last use of an option wins, unless it takes a list. */
 function plainly(options: Given[], specs: OptionSpecs): string[] {
   return options
-    .filter(({ name = '' }, index) => specs[name]?.array || options.findLastIndex((last) => last.name === name) === index)
+    .filter(
+      ({ name = '' }, index) => specs[name]?.array || options.findLastIndex((last) => last.name === name) === index,
+    )
     .map(({ name, value }) => (value === undefined ? `--${name}` : `--${name}=${value}`))
 }
 

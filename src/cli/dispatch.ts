@@ -21,7 +21,8 @@ export async function dispatch(argv: string[]): Promise<number> {
   if (family && !argv.includes('--')) {
     if (wantsHelp) return showOverview(family.commands, true)
     const names = family.commands.map(({ name }) => name.split(' ').at(-1)).join(', ')
-    const problem = rest[0] === undefined ? `'muster ${first}' needs a second word` : `there is no '${first} ${rest[0]}'`
+    const problem =
+      rest[0] === undefined ? `'muster ${first}' needs a second word` : `there is no '${first} ${rest[0]}'`
     throw new MusterError('usage', `${problem}. Choose from: ${names}.`)
   }
   if (first !== undefined && !rest[0]?.includes('.')) {

@@ -49,11 +49,14 @@ export function splitWords(argv: string[], specs: OptionSpecs): { options: Given
   }
 
   function takeLetters(letters: string): void {
-    for (const [index, letter] of [...letters].entries()) {
-      const name = names.get(`-${letter}`)
-      if (name === undefined) return take(`-${letters}`, undefined)
-      if (specs[name]?.type === 'string') return take(`-${letter}`, letters.slice(index + 1).replace(/^=/, '') || undefined)
-      take(`-${letter}`, undefined)
+    const spelling = `-${letters.charAt(0)}`
+    const more = letters.slice(1)
+    const name = names.get(spelling)
+    if (name === undefined) take(`-${letters}`, undefined)
+    else if (specs[name]?.type === 'string') take(spelling, more.replace(/^=/, '') || undefined)
+    else {
+      take(spelling, undefined)
+      if (more) takeLetters(more)
     }
   }
 

@@ -18,6 +18,7 @@ const OUTPUTTERS = new Map<string, (style: Style) => Outputter | Promise<Outputt
   ['grouped', groupedOutputter],
   ['json', jsonOutputter],
   ['jsonl', jsonlOutputter],
+  ['yaml', async (style) => (await import('./yaml.ts')).yamlOutputter(style)],
   ['txt', txtOutputter],
   ['raw', rawOutputter],
   ['quiet', quietOutputter],

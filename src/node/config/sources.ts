@@ -56,7 +56,10 @@ export function loadKeys({ file, text }: ConfigFile): Dict {
   const value = loadYaml(text, file) ?? new Map()
   if (isDict(value)) return value
   const line = text.split('\n').findIndex((candidate) => !/^\s*(#|---|$)/.test(candidate)) + 1
-  throw new MusterError('usage', `${file}, line ${line}: expected lines of the form 'key: value', with a space after ':'.`)
+  throw new MusterError(
+    'usage',
+    `${file}, line ${line}: expected lines of the form 'key: value', with a space after ':'.`,
+  )
 }
 
 function merge(under: Dict, over: Dict): Dict {

@@ -40,16 +40,29 @@ function parsePrefix(mask: string): number | null {
   return /^(1*)0*$/.test(bits) && bits !== '' ? bits.lastIndexOf('1') + 1 : null
 }
 
+const BYTE = '(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)'
+const V4 = new RegExp(`^${BYTE}\\.${BYTE}\\.${BYTE}\\.${BYTE}$`)
+
 function parseV4(text: string): bigint | null {
-  if (!/^(?:(?:0|[1-9]\d{0,2})\.){3}(?:0|[1-9]\d{0,2})$/.test(text)) return null
-  const bytes = text.split('.').map(Number)
-  return bytes.some((byte) => byte > 255) ? null : BigInt(bytes.reduce((sum, byte) => sum * 256 + byte))
+  const bytes = V4.exec(text)
+  return (
+    bytes && BigInt(((Number(bytes[1]) * 256 + Number(bytes[2])) * 256 + Number(bytes[3])) * 256 + Number(bytes[4]))
+  )
 }
 
+const GROUPS = /^(?:[\da-f]{1,4}(?::[\da-f]{1,4}){0,7})?$/i
+
 function parseV6(text: string): bigint | null {
-  const url = `http://[${text}]`
-  if (!/^[\da-f:.]+$/i.test(text) || !URL.canParse(url)) return null
-  const halves = new URL(url).hostname.slice(1, -1).split('::')
-  const [head = '', tail = ''] = halves.map((half) => half.replace(/([^:]+):?/g, (_, group) => group.padStart(4, '0')))
-  return BigInt(`0x${head}${tail.padStart(32 - head.length, '0')}`)
+  // The last two groups may be written as an IPv4 address.
+  const hex = text.replace(
+    /(?<=:)\d+\..*/,
+    (dotted) => parseV4(dotted)?.toString(16).padStart(8, '0').replace(/.{4}/, '$&:') ?? dotted,
+  )
+  const halves = hex.split('::')
+  if (halves.length > 2 || !halves.every((half) => GROUPS.test(half))) return null
+  const [head = '', tail = ''] = halves.map(
+    (half) => half && half.split(':').reduce((all, group) => all + group.padStart(4, '0'), ''),
+  )
+  const missing = 32 - head.length - tail.length
+  return (halves.length === 2 ? missing > 0 : missing === 0) ? BigInt(`0x${head}${'0'.repeat(missing)}${tail}`) : null
 }

@@ -7,7 +7,7 @@ import { limits } from '../core/limits.ts'
 import { pythonRegExp } from '../core/python-regex.ts'
 import { repr } from '../core/python-text.ts'
 import { withinTime } from '../core/time-limit.ts'
-import type { Dict } from '../core/value.ts'
+import type { Dict, Value } from '../core/value.ts'
 import { compileCompound, compoundWords, OPERATORS } from './target-compound.ts'
 import { compileDataMatch } from './target-data.ts'
 
@@ -165,9 +165,12 @@ function byAddress(expression: string): Test {
   if (first !== network.address)
     throw new MusterError('usage', `${expression} has host bits set; its network is ${meant}`)
   const grain = `ipv${network.version}`
-  return ({ grains }) =>
-    [grains.get(grain)].flat().some((address) => {
-      const host = typeof address === 'string' ? parseIp(address) : null
-      return host !== null && inNetwork(network, host)
-    })
+  const isInside = (address: Value | undefined) => {
+    const host = typeof address === 'string' ? parseIp(address) : null
+    return host !== null && inNetwork(network, host)
+  }
+  return ({ grains }) => {
+    const addresses = grains.get(grain)
+    return Array.isArray(addresses) ? addresses.some(isInside) : isInside(addresses)
+  }
 }

@@ -60,8 +60,8 @@ function parseV6(text: string): bigint | null {
   )
   const halves = hex.split('::')
   if (halves.length > 2 || !halves.every((half) => GROUPS.test(half))) return null
-  const [head = '', tail = ''] = halves.map(
-    (half) => half && half.split(':').reduce((all, group) => all + group.padStart(4, '0'), ''),
+  const [head = '', tail = ''] = halves.map((half) =>
+    half === '' ? '' : half.split(':').reduce((all, group) => all + group.padStart(4, '0'), ''),
   )
   const missing = 32 - head.length - tail.length
   return (halves.length === 2 ? missing > 0 : missing === 0) ? BigInt(`0x${head}${'0'.repeat(missing)}${tail}`) : null

@@ -11,6 +11,7 @@ import { SEQUENCE_FILTERS } from './filters/sequence.ts'
 import { SERIALIZER_FILTERS } from './filters/serializer.ts'
 import { TEXT_FILTERS } from './filters/text.ts'
 import { TIME_FILTERS } from './filters/time.ts'
+import { XML_FILTERS } from './filters/xml.ts'
 import { asValue, fail, type Item } from './item.ts'
 import { TESTS } from './tests.ts'
 
@@ -33,6 +34,7 @@ const BUILTINS = {
     ...ENCODING_FILTERS,
     ...NETWORK_FILTERS,
     ...TIME_FILTERS,
+    ...XML_FILTERS,
     ...Object.entries(HOST_FILTERS).map(([name, fun]): [string, Builtin<Item>] => [
       name,
       (self, args, kwargs, library) => library.callSalt(fun, [self, ...args], kwargs),

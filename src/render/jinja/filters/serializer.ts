@@ -1,7 +1,7 @@
 // Filters to and from YAML, JSON and Python's own notation.
 import { dumpJson, loadJson } from '../../../core/json.ts'
 import { sortedEntries } from '../../../core/python-order.ts'
-import { isDict, type Value } from '../../../core/value.ts'
+import { isDict, toValue, type Value } from '../../../core/value.ts'
 import { SourceError } from '../../source-error.ts'
 import { dumpYaml, UNREPRESENTABLE, yamlLiteral } from '../../yaml-dump.ts'
 import { loadYaml } from '../../yaml-load.ts'
@@ -42,6 +42,10 @@ export const SERIALIZER_FILTERS = signatures<Item>({
     dumpJson(asValue(item), { sortKeys: truthy(sortKeys), indent: indentation(indent) }),
   'tojson(indent, sort_keys, ensure_ascii, separators)': toJson,
   'python|pprint': (item) => prettyPrint(asValue(item), 0, 0),
+  'json_query(expr)': async (item, query) => {
+    const { default: jmespath } = await import('jmespath')
+    return toValue(jmespath.search(JSON.parse(dumpJson(asValue(item), { strict: true })), asText(query)))
+  },
   load_yaml: readYaml,
   load_json: (item) =>
     item instanceof Module ? loadJson(item.text(), item.file) : loadJson(asText(item), 'the text for load_json'),

@@ -1,11 +1,42 @@
 import type { Command } from './command.ts'
+import { exec } from './commands/exec.ts'
+import { splitWords } from './words.ts'
 
 /** The commands by their first word. Each loads only when it is named. */
 export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>([
   ['exec', () => import('./commands/exec.ts')],
+  ['job', () => import('./commands/job.ts')],
+  ['run', () => import('./commands/run.ts')],
+  ['call', () => import('./commands/call.ts')],
+  ['key', () => import('./commands/key.ts')],
+  ['status', () => import('./commands/status.ts')],
+  ['why', () => import('./commands/why.ts')],
+  ['demo', () => import('./commands/demo.ts')],
+  [
+    'completion',
+    async () => ({
+      commands: [(await import('./commands/completion.ts')).completionCommand(allCommands, findCommand)],
+    }),
+  ],
 ])
 
 export async function allCommands(): Promise<Command[]> {
   const modules = await Promise.all([...CATALOGUE.values()].map((load) => load()))
   return modules.flatMap((module) => module.commands)
+}
+
+/** The command with the longest name that the line's words begin with. */
+export async function findCommand(argv: string[]): Promise<Command | undefined> {
+  const end = argv.indexOf('--')
+  const head = end < 0 ? argv : argv.slice(0, end)
+  for (const word of head) {
+    const commands = (await CATALOGUE.get(word)?.())?.commands ?? []
+    const begins = ({ name, options }: Command) => {
+      const { words } = splitWords(head, { ...exec.options, ...options })
+      return name.split(' ').every((part, index) => words[index] === part)
+    }
+    const [found] = commands.filter(begins).sort((a, b) => b.name.length - a.name.length)
+    if (found) return found
+  }
+  return undefined
 }

@@ -1,6 +1,6 @@
 // Finds the command that a line names. Options may come before the name, and what they mean depends on the command.
 import { MusterError } from '../core/errors.ts'
-import { allCommands, CATALOGUE } from './catalogue.ts'
+import { allCommands, CATALOGUE, findCommand } from './catalogue.ts'
 import { baseParser, type Command, formatExamples } from './command.ts'
 import { exec } from './commands/exec.ts'
 import { EXIT } from './exit-status.ts'
@@ -30,22 +30,6 @@ export async function dispatch(argv: string[]): Promise<number> {
     if (hint) throw new MusterError('usage', `'${first}' is not a command.${hint} See: muster --help`)
   }
   return exec.run(argv, false)
-}
-
-/** The command with the longest name that the line's words begin with. */
-export async function findCommand(argv: string[]): Promise<Command | undefined> {
-  const end = argv.indexOf('--')
-  const head = end < 0 ? argv : argv.slice(0, end)
-  for (const word of head) {
-    const commands = (await CATALOGUE.get(word)?.())?.commands ?? []
-    const begins = ({ name, options }: Command) => {
-      const { words } = splitWords(head, { ...exec.options, ...options })
-      return name.split(' ').every((part, index) => words[index] === part)
-    }
-    const [found] = commands.filter(begins).sort((a, b) => b.name.length - a.name.length)
-    if (found) return found
-  }
-  return undefined
 }
 
 async function showOverview(commands: Command[], asked: boolean): Promise<number> {

@@ -17,8 +17,8 @@ export function inertLine(text: string): string {
   return inert(text).replaceAll('\n', '\\n')
 }
 
-export function inertJsonString(text: string): string {
-  return JSON.stringify(text).replace(ACTIVE, (char) => `\\u${hex(char, 4)}`)
+export function inertJson(json: string): string {
+  return json.replace(ACTIVE, (char) => `\\u${hex(char, 4)}`)
 }
 
 /** A last line break starts no further line. */

@@ -1,0 +1,96 @@
+import type { Call } from '../../core/job.ts'
+import type { Value } from '../../core/value.ts'
+import { resolveConfigDir } from '../../node/config/directories.ts'
+import { callOptions, readCalls } from '../calls.ts'
+import { askForOne, type ClientOptions, clientOptions, currentUser } from '../client.ts'
+import { command, usageError } from '../command.ts'
+import { EXIT } from '../exit-status.ts'
+import { openOutput, outputOptions } from '../output/output.ts'
+import { readValue } from '../output/outputter.ts'
+import {
+  ignored,
+  NO_RETURNERS,
+  NO_STATES,
+  refused,
+  saltCommonOptions,
+  saltJobOptions,
+  saltProfilingOptions,
+} from '../salt-options.ts'
+import { nextStopSignal, type StopSignal } from '../signals.ts'
+import { notice } from '../terminal.ts'
+
+const flag = { group: 'Call:', type: 'boolean' } as const
+
+const call = command({
+  name: 'call',
+  words: '[FUNCTION] [ARG...]',
+  summary: 'Run a function on this host',
+  options: {
+    local: { ...flag, describe: 'Run it in this process, with no agent' },
+    id: { ...flag, type: 'string', describe: "With --local, this host's id" },
+    grains: { ...flag, alias: 'g', describe: "Show this host's grains" },
+    'retcode-passthrough': { ...flag, describe: "Exit with the function's own status" },
+    ...callOptions,
+    ...outputOptions,
+    ...clientOptions,
+    ...saltCommonOptions,
+    ...saltJobOptions,
+    ...saltProfilingOptions,
+    timeout: ignored('string', 'to limit a command, give it timeout=SECONDS', 't'),
+    master: refused('string', 'the agent chooses among its --join addresses'),
+    'module-dirs': ignored('string', 'muster loads no Python modules', 'm'),
+    'file-root': ignored('string', NO_STATES),
+    'pillar-root': ignored('string', NO_STATES),
+    'states-dir': ignored('string', NO_STATES),
+    metadata: ignored('boolean', NO_RETURNERS),
+    'set-metadata': ignored('string', NO_RETURNERS),
+    'refresh-grains-cache': ignored('boolean', 'grains are not cached on disk'),
+    'no-return-event': ignored('boolean', 'a call is not reported to the master'),
+  },
+  examples: [
+    ['muster call --local grains.get os', 'Read a grain, with no agent'],
+    ["muster call saltutil.cmd 'db*' test.ping", "Run a job from a minion, under the master's peer rules"],
+  ],
+  async run(options, words) {
+    const implied = options.doc ? ['sys.doc'] : options.grains ? ['grains.items'] : []
+    const [fun, ...rest] = [...implied, ...words]
+    if (fun === undefined) throw usageError('FUNCTION is missing.', 'call')
+    if (options.id !== undefined && !options.local) throw usageError('--id needs --local.', 'call')
+    const calls = await readCalls(fun, rest, options)
+    const output = await openOutput(options, fun)
+    const { value, retcode, signal } = await (options.local ? here(calls, options) : onAgent(calls, options))
+    output.show(new Map([['local', value]]), { failed: retcode !== 0 })
+    if (signal) return EXIT[signal]
+    if (retcode === 0) return EXIT.ok
+    return (options['retcode-passthrough'] && retcode & 0xff) || EXIT.failed
+  },
+})
+
+export const commands = [call]
+
+interface Result {
+  value: Value
+  retcode: number
+  signal?: StopSignal
+}
+
+async function onAgent(calls: Call[], options: ClientOptions): Promise<Result> {
+  const { value, retcode } = await askForOne(options, { type: 'call', calls, user: currentUser() }, 'value')
+  return { value: readValue(value), retcode }
+}
+
+async function here(calls: Call[], options: ClientOptions & { id: string | undefined }): Promise<Result> {
+  const { loadSettings } = await import('../../node/config/load.ts')
+  const { callLocally } = await import('../local-call.ts')
+  const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
+    id: options.id,
+    data_dir: options['data-dir'],
+    log_level: options['log-level'] ?? 'warning',
+  })
+  if (settings.logLevel !== 'silent' && settings.logLevel !== 'error') for (const text of warnings) notice(text)
+  // Commands run in their own process group, which a terminal's Ctrl-C does not reach.
+  const stop = new AbortController()
+  void nextStopSignal().then((signal) => stop.abort(signal))
+  const { value, retcode, failure } = await callLocally(settings, calls, stop.signal)
+  return { value, retcode: retcode || Number(failure !== null), signal: stop.signal.reason }
+}

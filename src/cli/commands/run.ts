@@ -1,0 +1,43 @@
+import { callOptions, readCalls } from '../calls.ts'
+import { askForOne, clientOptions, currentUser } from '../client.ts'
+import { command, usageError } from '../command.ts'
+import { EXIT } from '../exit-status.ts'
+import { openOutput, outputOptions } from '../output/output.ts'
+import { readValue } from '../output/outputter.ts'
+import { ignored, refused, saltAuthOptions, saltCommonOptions, saltProfilingOptions } from '../salt-options.ts'
+
+const run = command({
+  name: 'run',
+  words: 'RUNNER [ARG...]',
+  summary: 'Call a runner on this master',
+  options: {
+    'no-parse': callOptions['no-parse'],
+    'args-stdin': callOptions['args-stdin'],
+    quiet: { group: 'Output:', type: 'boolean', describe: 'Print no result' },
+    ...outputOptions,
+    ...clientOptions,
+    ...saltCommonOptions,
+    ...saltAuthOptions('a'),
+    ...saltProfilingOptions,
+    timeout: ignored('string', 'runners look their answers up, and wait for no minion', 't'),
+    async: ignored('boolean', 'runners answer at once'),
+    jid: refused('string', 'the master chooses job ids'),
+  },
+  examples: [
+    ['muster run manage.down', 'List the minions that are down'],
+    ['muster run jobs.lookup_jid 20260115102030057001 --out=json', "A job's returns, in Salt's shape"],
+  ],
+  async run(options, [fun = '', ...words]) {
+    if (fun.includes(',')) throw usageError('give one runner at a time.', 'run')
+    const output = await openOutput(options.quiet ? { ...options, out: 'quiet' } : options)
+    let failed = false
+    for (const call of await readCalls(fun, words, { ...options, 'args-separator': undefined, doc: undefined })) {
+      const { value, retcode } = await askForOne(options, { type: 'run', call, user: currentUser() }, 'value')
+      failed = retcode !== 0
+      output.show(readValue(value), { failed })
+    }
+    return failed ? EXIT.failed : EXIT.ok
+  },
+})
+
+export const commands = [run]

@@ -1,0 +1,59 @@
+// Keys in the sections of salt-key, and three more for what Salt has no place for.
+import type { KeyView } from '../core/control.ts'
+import type { Dict } from '../core/value.ts'
+import type { Paint } from './output/colour.ts'
+import { inertLine } from './output/inert.ts'
+import { byCodeUnit } from './output/outputter.ts'
+
+const SECTIONS = [
+  { name: 'local', heading: 'Local Keys', colour: 'magenta' },
+  { name: 'minions', heading: 'Accepted Keys', colour: 'green' },
+  { name: 'minions_denied', heading: 'Denied Keys', colour: 'magenta' },
+  { name: 'minions_pre', heading: 'Unaccepted Keys', colour: 'red' },
+  { name: 'minions_rejected', heading: 'Rejected Keys', colour: 'blue' },
+  { name: 'masters', heading: 'Master Keys', colour: 'cyan' },
+  { name: 'relays', heading: 'Relay Keys', colour: 'cyan' },
+] as const
+
+export type Section = (typeof SECTIONS)[number]['name']
+
+export const SALT_SECTIONS: Section[] = ['minions', 'minions_pre', 'minions_rejected', 'minions_denied']
+
+export function sectionOf({ state, local, roles }: KeyView): Section {
+  if (state !== 'accepted') return state === 'pending' ? 'minions_pre' : `minions_${state}`
+  if (local) return 'local'
+  if (roles.includes('minion')) return 'minions'
+  return roles.includes('master') ? 'masters' : 'relays'
+}
+
+export interface Listing {
+  value: Dict
+  layout(paint: Paint): string
+}
+
+/** With no `sections`, those that hold a key. With `detail`, each id has that text beside it. */
+export function listKeys(
+  keys: KeyView[],
+  { sections, detail }: { sections?: Section[]; detail?: (key: KeyView) => string } = {},
+): Listing {
+  const names = sections ?? [...new Set(keys.map(sectionOf))]
+  const keysIn = (name: Section) => keys.filter((key) => sectionOf(key) === name).sort((a, b) => byCodeUnit(a.id, b.id))
+  const entry = (own: KeyView[]) => {
+    if (!detail) return own.map(({ id }) => id)
+    const byId = new Map<string, string>()
+    for (const key of own) byId.set(key.id, [byId.get(key.id) ?? [], detail(key)].flat().join(', '))
+    return byId
+  }
+  const line = (key: KeyView) => inertLine(detail ? `${key.id}:  ${detail(key)}` : key.id)
+  return {
+    value: new Map(names.map((name) => [name, entry(keysIn(name))])),
+    layout: (paint) =>
+      SECTIONS.filter(({ name }) => names.includes(name))
+        .flatMap(({ name, heading, colour }) => [
+          paint('bold', paint(colour, `${heading}:`)),
+          ...keysIn(name).map((key) => paint(colour, line(key))),
+        ])
+        .map((text) => `${text}\n`)
+        .join(''),
+  }
+}

@@ -1,0 +1,25 @@
+// Runs functions in this process, with no agent.
+import { MusterError } from '../core/errors.ts'
+import type { Execution } from '../core/executor.ts'
+import type { Call } from '../core/job.ts'
+import type { Settings } from '../core/settings.ts'
+import { createExecutor } from '../modules/executor.ts'
+import { createLogger } from '../node/logger.ts'
+import { currentUser } from './client.ts'
+
+export function callLocally(settings: Settings, calls: Call[], signal: AbortSignal): Promise<Execution> {
+  return createExecutor(settings, createLogger(settings.logLevel)).execute(calls, {
+    jid: null,
+    user: currentUser(),
+    signal,
+    output() {},
+    spawned() {},
+    async announceAbsence() {},
+    resumed: undefined,
+    askMaster() {
+      throw new MusterError('unavailable', 'this function needs a master. Call it without --local.')
+    },
+    running: () => [],
+    cancel: () => false,
+  })
+}

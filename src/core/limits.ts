@@ -42,6 +42,12 @@ export const limits = {
   killGraceMs: 2 * SECOND,
   /** How long output is awaited after a command has exited. Only a daemon that kept its pipes makes a job wait. */
   outputLingerMs: 2 * SECOND,
+  /** The time that a job which restarts the agent's own service has to report. */
+  ownRestartDelayMs: 2 * SECOND,
+  /** A file that is edited is held in memory. */
+  editedFileMaxBytes: 16 * MiB,
+  /** How long a plug-in may take to load, or to give its grains. */
+  plugInLoadMaxMs: 10 * SECOND,
 
   // Control socket
   controlFrameMaxBytes: 64 * MiB,

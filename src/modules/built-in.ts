@@ -7,4 +7,12 @@ export const builtIn: ModuleTable<FunctionContext> = {
   grains: () => import('./grains.ts'),
   sys: () => import('./sys.ts'),
   test: () => import('./test.ts'),
+  config: () => import('./config.ts'),
+  group: () => import('./group.ts'),
+  pkg: () => import('./pkg.ts'),
+  publish: () => import('./publish.ts'),
+  saltutil: () => import('./saltutil.ts'),
+  service: () => import('./service.ts'),
+  system: () => import('./system.ts'),
+  user: () => import('./user.ts'),
 }

@@ -1,6 +1,14 @@
-import { flag, listOf, text } from '../core/params.ts'
-import { declare } from './context.ts'
-import { commandLine, commandParams, runCommand } from './host/command.ts'
+import { chmod, chown, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { basename, extname, join } from 'node:path'
+import type { Arguments } from '../core/declare.ts'
+import { MusterError } from '../core/errors.ts'
+import { loadJson } from '../core/json.ts'
+import { flag, integer, listOf, text } from '../core/params.ts'
+import { declare, type FunctionContext } from './context.ts'
+import { requireUser } from './host/accounts.ts'
+import { type CommandOptions, commandLine, commandParams, runCommand } from './host/command.ts'
+import { splitWords } from './host/command-line.ts'
 import { which as findProgram } from './host/program.ts'
 
 const params = { cmd: commandLine(), ...commandParams }
@@ -72,4 +80,86 @@ export const hasExec = declare({
   help: 'Return whether a program is installed.',
   params: { cmd: text() },
   run: async ({ cmd }) => (await findProgram(cmd)) !== null,
+})
+
+interface Script {
+  name: string
+  content: string | Uint8Array
+  argv(path: string): string[]
+}
+
+/** Runs a private copy, which only the user that runs it can read. */
+async function runScript({ name, content, argv }: Script, options: CommandOptions, context: FunctionContext) {
+  const user = options.runas ? await requireUser(options.runas, context) : undefined
+  const dir = await mkdtemp(join(tmpdir(), 'muster-script-'))
+  try {
+    const path = join(dir, name)
+    await writeFile(path, content, { mode: 0o500 })
+    if (user) await Promise.all([chown(path, user.uid, user.gid), chmod(dir, 0o711)])
+    return await runCommand(argv(path), options, context)
+  } finally {
+    // A script in the background may not have opened its file yet.
+    if (!options.bg) await rm(dir, { recursive: true, force: true })
+  }
+}
+
+function interpreterFor(name: string, content: Buffer): string[] {
+  if (extname(name) === '.ps1')
+    return ['powershell', '-NonInteractive', '-NoProfile', '-ExecutionPolicy', 'Bypass', '-File']
+  if (process.platform === 'win32') return ['cmd.exe', '/d', '/c']
+  // Naming the interpreter lets a script run where the temporary directory is mounted noexec.
+  const [, program, argument] = /^#!\s*(\S+)[ \t]*(.*)/.exec(content.toString('utf8', 0, 256)) ?? []
+  return program ? [program, ...(argument ? [argument.trim()] : [])] : []
+}
+
+const words = (args: string | string[] | undefined) => (typeof args === 'string' ? splitWords(args) : (args ?? []))
+
+export const script = declare({
+  name: 'cmd.script',
+  help: 'Run a copy of a script that is on the minion, and return as cmd.run_all does.',
+  params: { source: text(), args: commandLine().optional(), ...commandParams },
+  async run({ source, args, ...options }, context) {
+    const path = source.replace(/^file:\/\//, '')
+    if (/^\w+:\/\//.test(path)) throw new MusterError('usage', 'cmd.script takes the path of a file on the minion.')
+    const content = await readFile(path)
+    const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]
+    return runScript({ name: basename(path), content, argv }, options, context)
+  },
+})
+
+const codeParams = { lang: text(), code: text(), args: commandLine().optional(), ...commandParams }
+
+function runCode({ lang, code, args, ...options }: Arguments<typeof codeParams>, context: FunctionContext) {
+  const name = /powershell|pwsh/i.test(lang) ? 'code.ps1' : 'code'
+  return runScript({ name, content: code, argv: (path) => [lang, path, ...words(args)] }, options, context)
+}
+
+export const execCode = declare({
+  name: 'cmd.exec_code',
+  help: 'Run code with an interpreter such as python3, and return its stdout.',
+  params: codeParams,
+  run: async (args, context) => (await runCode(args, context)).stdout,
+})
+
+export const execCodeAll = declare({
+  ...execCode,
+  name: 'cmd.exec_code_all',
+  help: 'As cmd.exec_code, returning as cmd.run_all does.',
+  run: runCode,
+})
+
+export const powershell = declare({
+  name: 'cmd.powershell',
+  help: 'Run a PowerShell command, and return the objects that it gives.',
+  params: { ...params, cmd: text(), depth: integer().default(2) },
+  async run({ cmd, depth, ...options }, context) {
+    const piped = `& { ${cmd} } | ConvertTo-Json -Compress -Depth ${depth}`
+    const { stdout, stderr, retcode } = await runCommand(
+      piped,
+      { ...options, shell: options.shell ?? 'powershell' },
+      context,
+    )
+    if (retcode !== 0) return stderr
+    return typeof stdout === 'string' && stdout ? loadJson(stdout, "PowerShell's output") : {}
+  },
 })

@@ -1,9 +1,12 @@
 // This host's grains: read once, and again when a function asks for a refresh.
+
+import { messageOf } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { repr } from '../../core/python-text.ts'
 import type { Settings } from '../../core/settings.ts'
 import type { Dict } from '../../core/value.ts'
 import { coreGrains } from './core.ts'
+import { readStoredGrains } from './stored.ts'
 
 export class GrainSource {
   readonly #settings: Settings
@@ -43,6 +46,10 @@ export class GrainSource {
   }
 
   async #gather(): Promise<Dict> {
-    return new Map([...(await coreGrains()), ...this.#settings.grains])
+    const stored = await readStoredGrains(this.#settings.configDir).catch((error) => {
+      this.#log.warn({ cause: messageOf(error) }, 'the stored grains are left out')
+      return []
+    })
+    return new Map([...(await coreGrains()), ...stored, ...this.#settings.grains])
   }
 }

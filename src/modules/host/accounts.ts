@@ -1,8 +1,9 @@
 // Looks up users and groups through the host's name service, so that directory accounts are found too.
 import { readFile } from 'node:fs/promises'
 import { MusterError } from '../../core/errors.ts'
+import { oneAtATime } from './one-at-a-time.ts'
 import type { Supervisor } from './process.ts'
-import { lines, tryTool, which } from './program.ts'
+import { lines, runTool, tryTool, which } from './program.ts'
 
 export interface User {
   name: string
@@ -68,4 +69,10 @@ export async function requireGroup(nameOrGid: string | number, job: Supervisor):
   const group = await findGroup(nameOrGid, job)
   if (!group) throw new MusterError('failed', `Group '${nameOrGid}' does not exist on this host.`)
   return group
+}
+
+/** Runs one of the shadow tools on an account. They lock the account files, and fail where another holds the lock. */
+export async function changeAccount(command: string[], name: string, job: Supervisor): Promise<true> {
+  await oneAtATime('accounts', () => runTool([...command, '--', name], job))
+  return true
 }

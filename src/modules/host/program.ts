@@ -68,3 +68,11 @@ export function operand(name: string, what: string): string {
   if (name === '' || name.startsWith('-')) throw new MusterError('usage', `'${name}' is not a ${what}.`)
   return name
 }
+
+/** Options from a table: true gives the bare option, and false or an absent value leaves it out. */
+export function optionsOf(table: Record<string, string | number | boolean | undefined>): string[] {
+  return Object.entries(table).flatMap(([option, value]) => {
+    if (value === undefined || value === false) return []
+    return value === true ? [option] : [option, String(value)]
+  })
+}

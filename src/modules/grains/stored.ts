@@ -1,0 +1,23 @@
+// The file `grains` in the config directory, where `grains.setval` keeps its values.
+import { mkdir, readFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { codeOf, MusterError } from '../../core/errors.ts'
+import { type Dict, isDict } from '../../core/value.ts'
+import { loadYaml } from '../../render/yaml-load.ts'
+
+export async function readStoredGrains(configDir: string): Promise<Dict> {
+  const path = join(configDir, 'grains')
+  const text = await readFile(path, 'utf8').catch((error) => (codeOf(error) === 'ENOENT' ? '' : Promise.reject(error)))
+  const grains = loadYaml(text, path) ?? new Map()
+  if (!isDict(grains)) throw new MusterError('failed', `${path} must hold a dict of grains.`)
+  return grains
+}
+
+export async function writeStoredGrains(configDir: string, grains: Dict): Promise<void> {
+  const [{ dumpYaml }, { replaceFile }] = await Promise.all([
+    import('../../render/yaml-dump.ts'),
+    import('../host/replace-file.ts'),
+  ])
+  await mkdir(configDir, { recursive: true })
+  await replaceFile(join(configDir, 'grains'), dumpYaml(grains))
+}

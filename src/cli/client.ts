@@ -17,8 +17,16 @@ export const directoryOptions = {
   'data-dir': { group, type: 'string', describe: "The agent's data directory" },
 } as const
 
+const LEVELS = ['quiet', 'critical', 'error', 'warning', 'warn', 'info', 'profile', 'debug', 'trace', 'garbage', 'all']
+
 export const logOptions = {
-  'log-level': { group, type: 'string', alias: 'l', describe: 'quiet, error, warning, info, debug or trace' },
+  'log-level': {
+    group,
+    type: 'string',
+    alias: 'l',
+    choices: LEVELS,
+    describe: 'quiet, error, warning, info, debug or trace',
+  },
 } as const
 
 export const clientOptions = { ...directoryOptions, ...logOptions }

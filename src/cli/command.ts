@@ -19,6 +19,8 @@ interface Declaration<Specs extends OptionSpecs> {
   name: string
   /** The words that follow the name. Those in brackets are optional, and `...` stands for any number. */
   words: string
+  /** Its options change which words it needs, so `run` checks them. */
+  checksWords?: true
   summary: string
   details?: string
   options: Specs
@@ -35,6 +37,8 @@ export interface Command {
   /** `named` is false where the line leaves out the command's name, as it may with `exec`. */
   run(argv: string[], named: boolean): Promise<number>
 }
+
+const DASHED_ARGUMENT = " An argument that begins with '-' goes after '--'."
 
 const group = 'General:'
 
@@ -64,7 +68,7 @@ export function command<const Specs extends OptionSpecs>(declaration: Declaratio
       for (const option of options) await checkOption(option, specs, declaration.name)
       const values = parse(declaration.name, declaration.options, plainly(options, specs))
       const own = words.slice(named ? declaration.name.split(' ').length : 0)
-      checkWords(own, declaration)
+      if (!declaration.checksWords) checkWords(own, declaration)
       return declaration.run(values, own)
     },
   }
@@ -117,13 +121,16 @@ async function checkOption({ spelling, name, value }: Given, specs: OptionSpecs,
   const spec = name === undefined ? undefined : specs[name]
   if (!spec) {
     const { suggest } = await import('./suggest.ts')
-    const hint =
-      suggest(spelling, [...spellingsOf(specs).keys()]) || " An argument that begins with '-' goes after '--'."
+    const hint = suggest(spelling, [...spellingsOf(specs).keys()]) || DASHED_ARGUMENT
     throw usageError(`unknown option ${spelling}.${hint}`, commandName)
   }
   if (spec.refused) throw new MusterError('usage', `${spelling} is not supported: ${spec.refused}.`)
   if (spec.type === 'string' && value === undefined) throw usageError(`${spelling} needs a value.`, commandName)
   if (spec.type === 'boolean' && value !== undefined) throw usageError(`${spelling} takes no value.`, commandName)
+  if (spec.choices && !spec.choices.includes(value)) {
+    const hint = spelling.startsWith('--') ? '' : DASHED_ARGUMENT
+    throw usageError(`${spelling}: '${value}' is not one of ${spec.choices.join(', ')}.${hint}`, commandName)
+  }
   if (spec.ignored) notice(`${spelling} has no effect: ${spec.ignored}.`)
 }
 

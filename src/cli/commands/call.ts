@@ -23,7 +23,8 @@ const flag = { group: 'Call:', type: 'boolean' } as const
 
 const call = command({
   name: 'call',
-  words: '[FUNCTION] [ARG...]',
+  words: 'FUNCTION [ARG...]',
+  checksWords: true,
   summary: 'Run a function on this host',
   options: {
     local: { ...flag, describe: 'Run it in this process, with no agent' },

@@ -35,7 +35,7 @@ export function completionCommand(
     name: 'completion',
     words: '[SHELL...]',
     summary: 'Print a script that completes commands, functions and ids',
-    options: { list: { type: 'boolean', hidden: true } },
+    options: { list: { type: 'boolean', hidden: true }, 'config-dir': { type: 'string', alias: 'c', hidden: true } },
     examples: [
       ['source <(muster completion bash)', 'In ~/.bashrc'],
       ['source <(muster completion zsh)', 'In ~/.zshrc, after compinit'],

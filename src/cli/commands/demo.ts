@@ -3,6 +3,7 @@ import { askForOne, shellWord } from '../client.ts'
 import { command } from '../command.ts'
 import { DemoFleet, freeAddress } from '../demo-fleet.ts'
 import { EXIT } from '../exit-status.ts'
+import { ignored } from '../salt-options.ts'
 import { nextStopSignal } from '../signals.ts'
 import { writeOut } from '../terminal.ts'
 
@@ -17,7 +18,7 @@ const demo = command({
   details:
     'It starts a master, two relays and six minions on loopback, in a temporary directory.\n' +
     'On a terminal they stay up until Ctrl-C. Nothing is left behind.',
-  options: {},
+  options: { 'config-dir': ignored('string', 'the demo makes its own directories', 'c') },
   examples: [['muster demo', 'Then run your own commands from a second terminal']],
   async run() {
     const stop = new AbortController()

@@ -11,7 +11,8 @@ import { readSubmission, readTarget, submissionOptions, targetOptions } from '..
 
 export const exec = command({
   name: 'exec',
-  words: '[TARGET] [FUNCTION] [ARG...]',
+  words: 'TARGET FUNCTION [ARG...]',
+  checksWords: true,
   summary: 'Run a function on the minions that match a target',
   details:
     "The word 'exec' is needed only where the target is named like a command. An ARG may be KEY=VALUE.\n" +

@@ -27,7 +27,13 @@ const OUTPUTTERS = new Map<string, (style: Style) => Outputter | Promise<Outputt
 const group = 'Output:'
 
 export const outputOptions = {
-  out: { group, type: 'string', alias: 'output', choices: [...OUTPUTTERS.keys()], describe: 'The outputter' },
+  out: {
+    group,
+    type: 'string',
+    alias: 'output',
+    choices: [...OUTPUTTERS.keys()],
+    describe: [...OUTPUTTERS.keys()].join(', '),
+  },
   'out-indent': { group, type: 'string', alias: 'output-indent', describe: 'Indent by N spaces; -1 keeps to one line' },
   'out-file': { group, type: 'string', alias: 'output-file', describe: 'Write the results to FILE' },
   'out-file-append': { group, type: 'boolean', alias: 'output-file-append', describe: 'Add to that file' },

@@ -3,16 +3,22 @@ import type { FunctionContext } from './context.ts'
 import type { ModuleTable } from './registry.ts'
 
 export const builtIn: ModuleTable<FunctionContext> = {
+  archive: () => import('./archive.ts'),
   cmd: () => import('./cmd.ts'),
-  grains: () => import('./grains.ts'),
-  sys: () => import('./sys.ts'),
-  test: () => import('./test.ts'),
   config: () => import('./config.ts'),
+  disk: () => import('./disk.ts'),
+  file: () => import('./file.ts'),
+  grains: () => import('./grains.ts'),
   group: () => import('./group.ts'),
+  network: () => import('./network.ts'),
   pkg: () => import('./pkg.ts'),
+  ps: () => import('./ps.ts'),
   publish: () => import('./publish.ts'),
   saltutil: () => import('./saltutil.ts'),
   service: () => import('./service.ts'),
+  status: () => import('./status.ts'),
+  sys: () => import('./sys.ts'),
   system: () => import('./system.ts'),
+  test: () => import('./test.ts'),
   user: () => import('./user.ts'),
 }

@@ -1,0 +1,3 @@
+export * from './file/arrange.ts'
+export * from './file/edit.ts'
+export * from './file/inspect.ts'

@@ -1,0 +1,93 @@
+import { readFile } from 'node:fs/promises'
+import * as os from 'node:os'
+import { text } from '../core/params.ts'
+import { Float } from '../core/value.ts'
+import { declare } from './context.ts'
+import { lines, tryTool } from './host/program.ts'
+
+const procLines = async (name: string) => lines(await readFile(`/proc/${name}`, 'utf8'))
+
+export const uptime = declare({
+  name: 'status.uptime',
+  help: 'Return how long the host has been up.',
+  params: {},
+  async run(_, context) {
+    const seconds = Math.floor(os.uptime())
+    const since = Math.floor(Date.now() / 1000) - seconds
+    const users = await tryTool(['who'], context).then(
+      ({ stdout }) => lines(stdout).length,
+      () => 0,
+    )
+    const time = `${Math.floor((seconds % 86_400) / 3600)}:${Math.floor((seconds % 3600) / 60)}`
+    return {
+      seconds,
+      since_iso: new Date(since * 1000).toISOString().slice(0, 19),
+      since_t: since,
+      days: Math.floor(seconds / 86_400),
+      time,
+      users,
+    }
+  },
+})
+
+export const loadavg = declare({
+  name: 'status.loadavg',
+  help: 'Return the load averages.',
+  params: {},
+  readOnly: true,
+  run: () => new Map(os.loadavg().map((load, index) => [`${[1, 5, 15][index]}-min`, new Float(load)])),
+})
+
+export const meminfo = declare({
+  name: 'status.meminfo',
+  help: 'Return /proc/meminfo.',
+  params: {},
+  run: async () =>
+    new Map(
+      (await procLines('meminfo'))
+        .map((line) => line.split(/:?\s+/))
+        .map(([key, value, unit]) => [key, { value, ...(unit && { unit }) }]),
+    ),
+})
+
+export const cpuinfo = declare({
+  name: 'status.cpuinfo',
+  help: 'Return /proc/cpuinfo, for the last processor.',
+  params: {},
+  run: async () =>
+    new Map(
+      (await procLines('cpuinfo'))
+        .map((line) => line.split(/\s*:\s*/))
+        .map(([key, value = '']) => [key, key === 'flags' ? value.split(' ') : value]),
+    ),
+})
+
+export const vmstats = declare({
+  name: 'status.vmstats',
+  help: 'Return /proc/vmstat.',
+  params: {},
+  run: async () =>
+    new Map((await procLines('vmstat')).map((line) => line.split(' ')).map(([key, value]) => [key, Number(value)])),
+})
+
+export const nproc = declare({
+  name: 'status.nproc',
+  help: 'Return the number of processors.',
+  params: {},
+  readOnly: true,
+  run: () => os.cpus().length,
+})
+
+export const version = declare({
+  name: 'status.version',
+  help: "Return the kernel's version line.",
+  params: {},
+  run: async () => (await procLines('version')).join('\n'),
+})
+
+export const pid = declare({
+  name: 'status.pid',
+  help: 'Return the pids whose command line matches a regular expression, one a line.',
+  params: { sig: text() },
+  run: async ({ sig }, context) => (await tryTool(['pgrep', '-f', '--', sig], context)).stdout.trim(),
+})

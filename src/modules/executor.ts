@@ -11,11 +11,12 @@ import { bindCall, bindValues } from './bind.ts'
 import { builtIn } from './built-in.ts'
 import type { FunctionContext, Keywords, MinionFunction } from './context.ts'
 import { GrainSource } from './grains/source.ts'
+import { plugInModules } from './plug-ins/files.ts'
 import { type ModuleTable, Registry } from './registry.ts'
 
 /** `more` adds modules from the layers above, or functions to a built-in module. */
 export function createExecutor(settings: Settings, log: Log, more: ModuleTable<FunctionContext> = {}): Executor {
-  const functions = new Registry([builtIn, more])
+  const functions = new Registry([builtIn, more], plugInModules(settings))
   const grainSource = new GrainSource(settings, log)
   const host = { settings, config: settings.raw, log, functions, grainSource, grains: () => grainSource.current() }
 

@@ -101,15 +101,13 @@ export const cpuPercent = declare({
   params: { interval: seconds().default(0.1) },
   async run({ interval }, { signal }) {
     const sample = () =>
-      os
-        .cpus()
-        .reduce(
-          (sum, { times: { idle, user, nice, sys, irq } }) => ({
-            idle: sum.idle + idle,
-            busy: sum.busy + user + nice + sys + irq,
-          }),
-          { idle: 0, busy: 0 },
-        )
+      os.cpus().reduce(
+        (sum, { times: { idle, user, nice, sys, irq } }) => ({
+          idle: sum.idle + idle,
+          busy: sum.busy + user + nice + sys + irq,
+        }),
+        { idle: 0, busy: 0 },
+      )
     const before = sample()
     await setTimeout(interval * 1000, undefined, { signal })
     const { idle, busy } = sample()

@@ -15,10 +15,16 @@ export interface Overlay<Context> {
   load(module: string): Promise<Declaration<Context>[]>
 }
 
+interface Loaded<Context> {
+  functions: Map<string, Declaration<Context>>
+  /** Why the overlay's part of the module is missing. */
+  problem: unknown
+}
+
 export class Registry<Context> {
   readonly #tables: ModuleTable<Context>[]
   readonly #overlay: Overlay<Context> | undefined
-  readonly #loaded = new Map<string, Map<string, Declaration<Context>>>()
+  readonly #loaded = new Map<string, Loaded<Context>>()
 
   /** Tables may share a module's name. Its functions are then merged, and the later table wins. */
   constructor(tables: ModuleTable<Context>[], overlay?: Overlay<Context>) {
@@ -33,8 +39,10 @@ export class Registry<Context> {
 
   /** Throws for an unknown function, naming the nearest one. */
   async find(fun: string): Promise<Declaration<Context>> {
-    const found = (await this.#load(moduleOf(fun))).get(fun)
+    const { functions, problem } = await this.#load(moduleOf(fun))
+    const found = functions.get(fun)
     if (found) return found
+    if (problem) throw problem
     const { closest } = await import('fastest-levenshtein')
     const neighbours = await this.list([closest(moduleOf(fun), await this.modules())])
     const names = neighbours.map(({ name }) => name)
@@ -44,13 +52,13 @@ export class Registry<Context> {
 
   /** The function, if its module has been used before. */
   peek(fun: string): Declaration<Context> | undefined {
-    return this.#loaded.get(moduleOf(fun))?.get(fun)
+    return this.#loaded.get(moduleOf(fun))?.functions.get(fun)
   }
 
   /** The functions of these modules, or of all, by name. A broken module is left out. */
   async list(modules?: string[]): Promise<Declaration<Context>[]> {
     const loads = await Promise.allSettled((modules ?? (await this.modules())).map((module) => this.#load(module)))
-    const all = loads.flatMap((load) => (load.status === 'fulfilled' ? [...load.value.values()] : []))
+    const all = loads.flatMap((load) => (load.status === 'fulfilled' ? [...load.value.functions.values()] : []))
     return all.sort((a, b) => (a.name < b.name ? -1 : 1))
   }
 
@@ -59,16 +67,22 @@ export class Registry<Context> {
     this.#loaded.clear()
   }
 
-  async #load(module: string): Promise<Map<string, Declaration<Context>>> {
+  async #load(module: string): Promise<Loaded<Context>> {
     const known = this.#loaded.get(module)
     if (known) return known
     const loaders = this.#tables.flatMap((table) => (Object.hasOwn(table, module) && table[module]) || [])
-    const exported = await Promise.all(loaders.map((load) => load()))
-    const all = [...exported.flatMap((each) => Object.values(each)), ...((await this.#overlay?.load(module)) ?? [])]
-    const functions = new Map(all.map((declaration) => [declaration.name, declaration]))
+    const all = (await Promise.all(loaders.map((load) => load()))).flatMap((exported) => Object.values(exported))
+    // A broken plug-in must not take away the built-in functions of the same module.
+    let problem: unknown
+    try {
+      all.push(...((await this.#overlay?.load(module)) ?? []))
+    } catch (error) {
+      problem = error
+    }
+    const loaded = { functions: new Map(all.map((declaration) => [declaration.name, declaration])), problem }
     // Unknown names are not kept, or mistyped ones would grow the map.
-    if (functions.size > 0) this.#loaded.set(module, functions)
-    return functions
+    if (all.length > 0) this.#loaded.set(module, loaded)
+    return loaded
   }
 }
 

@@ -5,6 +5,8 @@ import { typedArguments } from './bind.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { argumentList, askFleet, askRunner, targetParam, targetType, toCall } from './host/ask-fleet.ts'
 
+export * from './plug-ins/sync.ts'
+
 export const cmd = declare({
   name: 'saltutil.cmd',
   help: "Run a function on other minions, under the master's peer rules.",
@@ -103,8 +105,9 @@ export const refreshGrains = declare({
   name: 'saltutil.refresh_grains',
   help: 'Read the grains afresh, and tell the masters of any change.',
   params: { refresh_pillar: flag().default(true) },
-  async run(_, { grainSource }) {
-    await grainSource.refresh()
+  async run(_, { grainSource, fail }) {
+    const problems = await grainSource.refresh()
+    if (problems.length > 0) fail(problems.join('; '))
     return true
   },
 })

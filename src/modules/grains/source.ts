@@ -5,6 +5,8 @@ import type { Log } from '../../core/log.ts'
 import { repr } from '../../core/python-text.ts'
 import type { Settings } from '../../core/settings.ts'
 import type { Dict } from '../../core/value.ts'
+import { oneAtATime } from '../host/one-at-a-time.ts'
+import { plugInFiles, runnerFor } from '../plug-ins/files.ts'
 import { coreGrains } from './core.ts'
 import { readStoredGrains } from './stored.ts'
 
@@ -36,20 +38,30 @@ export class GrainSource {
     this.#listeners.push(listener)
   }
 
-  async refresh(): Promise<void> {
-    const before = await this.current()
-    const gathered = await this.#gather()
-    this.#gathered = Promise.resolve(gathered)
-    if (repr(before) === repr(await this.current())) return
-    this.#log.info({}, 'grains changed')
-    for (const listener of this.#listeners) listener()
+  /** Gives the reason for each source that had to be left out. */
+  refresh(): Promise<string[]> {
+    return oneAtATime(`refresh ${this.#settings.dataDir}`, async () => {
+      const before = await this.current()
+      const problems: string[] = []
+      this.#gathered = Promise.resolve(await this.#gather(problems))
+      if (repr(before) !== repr(await this.current())) for (const listener of this.#listeners) listener()
+      return problems
+    })
   }
 
-  async #gather(): Promise<Dict> {
-    const stored = await readStoredGrains(this.#settings.configDir).catch((error) => {
-      this.#log.warn({ cause: messageOf(error) }, 'the stored grains are left out')
+  /** In Salt's order: each source overrides those before it. */
+  async #gather(problems: string[] = []): Promise<Dict> {
+    const leaveOut = (source: string) => (error: unknown) => {
+      problems.push(messageOf(error))
+      this.#log.warn({ source }, 'a source of grains is broken and left out: saltutil.refresh_grains says why')
       return []
-    })
-    return new Map([...(await coreGrains()), ...stored, ...this.#settings.grains])
+    }
+    const core = await coreGrains()
+    const grains = new Map([...core, ...(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))])
+    for (const file of (await plugInFiles(this.#settings, 'grains')).values()) {
+      const added = runnerFor(file).then(({ loadGrains }) => loadGrains(file, core))
+      for (const [key, value] of await added.catch(leaveOut(file))) grains.set(key, value)
+    }
+    return new Map([...grains, ...this.#settings.grains])
   }
 }

@@ -1,0 +1,92 @@
+// The agent's side of a plug-in's process.
+import { spawn } from 'node:child_process'
+import * as v from 'valibot'
+import { decodeValue, encodeValue } from '../../core/codec.ts'
+import { formatDuration } from '../../core/duration.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import type { Param } from '../../core/params.ts'
+import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
+import { typedArguments } from '../bind.ts'
+import type { FunctionContext, MinionFunction } from '../context.ts'
+import { endTree } from '../host/process.ts'
+import { ENTRY, FLAG } from './child.ts'
+import { Report, type Task } from './messages.ts'
+
+/** With a context, the task is a job and lasts until that is cancelled. Without, it has a time limit. */
+async function perform(task: Task, context?: FunctionContext): Promise<Report> {
+  const signal = context?.signal ?? AbortSignal.timeout(limits.plugInLoadMaxMs)
+  signal.throwIfAborted()
+  const child = spawn(process.execPath, [ENTRY, FLAG], {
+    stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    serialization: 'advanced',
+    detached: process.platform !== 'win32',
+    windowsHide: true,
+  })
+  let onAbort = () => {}
+  try {
+    return await new Promise<Report>((resolve, reject) => {
+      const fail = (cause: string) => reject(new MusterError('failed', `${task.file}: ${cause}`))
+      onAbort = () =>
+        context ? reject(signal.reason) : fail(`it took more than ${formatDuration(limits.plugInLoadMaxMs)}`)
+      signal.addEventListener('abort', onAbort)
+      child
+        .on('error', reject)
+        .once('close', (code, by) => fail(`its process ended with ${by ?? `status ${code}`} before it returned`))
+      child.on('message', (report) => {
+        if (!v.is(Report, report)) fail('it sent the agent a malformed message')
+        else if (report.type === 'error') reject(new MusterError('failed', report.message))
+        else if (report.type === 'output') context?.output(report.text)
+        else if (report.type === 'fail') context?.fail(report.reason, report.retcode)
+        else if (report.type === 'call') answer(report, context).then((reply) => child.send(reply, () => {}))
+        else resolve(report)
+      })
+      if (child.pid) context?.spawned(child.pid)
+      child.send(task)
+    })
+  } finally {
+    signal.removeEventListener('abort', onAbort)
+    if (signal.aborted && child.pid) await endTree(child.pid)
+    else child.kill('SIGKILL')
+  }
+}
+
+async function answer({ id, fun, typed }: Extract<Report, { type: 'call' }>, context: FunctionContext | undefined) {
+  try {
+    const value = await context?.call(fun, ...typedArguments({ fun, typed, words: [], unparsed: [] }))
+    return { id, value: encodeValue(value ?? null), error: null }
+  } catch (error) {
+    return { id, value: encodeValue(null), error: messageOf(error) }
+  }
+}
+
+const valueIn = (report: Report): Value => (report.type === 'value' ? decodeValue(report.value) : null)
+
+/** Stand-ins for the plug-in's functions. They place the arguments, and the plug-in's own types check them. */
+export async function loadFunctions(file: string, module: string): Promise<MinionFunction[]> {
+  const report = await perform({ type: 'describe', file })
+  return (report.type === 'signatures' ? report.functions : []).map(({ name, help, params }) => {
+    if (!name.startsWith(`${module}.`))
+      throw new MusterError('failed', `${file}: the name '${name}' must start with '${module}.', after the file.`)
+    const passing = params.map(({ key, fallback, ...shape }): [string, Param<unknown>] => [
+      key,
+      { ...shape, fallback: decodeValue(fallback), read: (value) => ({ value }) },
+    ])
+    return {
+      name,
+      help,
+      params: Object.fromEntries(passing),
+      async run(given, context) {
+        const args = encodeValue(toValue(new Map(Object.entries(given).filter(([, value]) => value !== undefined))))
+        const facts = encodeValue(toValue({ grains: await context.grains(), jid: context.jid, user: context.user }))
+        return valueIn(await perform({ type: 'run', file, fun: name, args, facts }, context))
+      },
+    }
+  })
+}
+
+export async function loadGrains(file: string, core: Dict): Promise<Dict> {
+  const grains = valueIn(await perform({ type: 'grains', file, grains: encodeValue(core) })) ?? new Map()
+  if (!isDict(grains)) throw new MusterError('failed', `${file}: it must return an object of grains.`)
+  return grains
+}

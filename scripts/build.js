@@ -1,10 +1,13 @@
-// Bundles the `muster` bin. What is imported dynamically becomes its own chunk, and loads on first use.
-import { chmodSync, rmSync } from 'node:fs'
+// Bundles the `muster` bin twice: whole, and as a client that starts fast. The launcher picks one for each run.
+import { chmodSync, copyFileSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
 
 rmSync('dist', { recursive: true, force: true })
+
+// What is imported dynamically becomes its own chunk, and loads on first use.
 await build({
-  entryPoints: { muster: 'src/cli/main.ts' },
+  entryPoints: { full: 'src/cli/main.ts' },
+  outExtension: { '.js': '.mjs' },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
@@ -18,4 +21,31 @@ await build({
   banner: { js: "import { createRequire as __cr } from 'node:module'; const require = __cr(import.meta.url);" },
   logLevel: 'warning',
 })
+
+// One CommonJS file, since loading a few dozen ES modules takes longer than starting Node.js does.
+const BEYOND_A_CLIENT = /\/(node\/(agent|logger|config\/load)|local-call)\.ts$/
+await build({
+  entryPoints: { client: 'src/cli/main.ts' },
+  outdir: 'dist',
+  bundle: true,
+  format: 'cjs',
+  platform: 'node',
+  target: 'node20',
+  minifyWhitespace: true,
+  minifySyntax: true,
+  supported: { 'dynamic-import': false },
+  // yargs looks for translations relative to this, and would otherwise look around the current directory.
+  define: { 'import.meta.url': '__url' },
+  banner: { js: "'use strict'; const __url = require('node:url').pathToFileURL(__filename).href;" },
+  plugins: [
+    {
+      name: 'client-only',
+      setup: (bundler) => bundler.onResolve({ filter: BEYOND_A_CLIENT }, () => ({ external: true })),
+    },
+  ],
+  logLevel: 'warning',
+})
+
+writeFileSync('dist/package.json', '{ "type": "commonjs" }\n')
+copyFileSync('scripts/launcher.cjs', 'dist/muster.js')
 chmodSync('dist/muster.js', 0o755)

@@ -66,7 +66,10 @@ export function command<const Specs extends OptionSpecs>(declaration: Declaratio
       if (has('versions-report')) return show(await (await import('./versions.ts')).versionsReport())
 
       for (const option of options) await checkOption(option, specs, declaration.name)
-      const values = parse(declaration.name, declaration.options, plainly(options, specs))
+      // Declaring an option to yargs is slow, and none has a default, so it hears only of those that were given.
+      const used = { ...declaration.options }
+      for (const name of Object.keys(used)) if (!has(name)) Reflect.deleteProperty(used, name)
+      const values = parse(declaration.name, used, plainly(options, specs))
       const own = words.slice(named ? declaration.name.split(' ').length : 0)
       if (!declaration.checksWords) checkWords(own, declaration)
       return declaration.run(values, own)

@@ -1,4 +1,3 @@
-#!/usr/bin/env node
 import { MusterError, messageOf } from '../core/errors.ts'
 import { dispatch } from './dispatch.ts'
 import { EXIT } from './exit-status.ts'
@@ -14,6 +13,10 @@ function report(error: unknown): number {
   return EXIT.failed
 }
 
-const status = await dispatch(process.argv.slice(2)).catch(report)
-await flush()
-process.exit(status)
+async function main(): Promise<void> {
+  const status = await dispatch(process.argv.slice(2)).catch(report)
+  await flush()
+  process.exit(status)
+}
+
+void main()

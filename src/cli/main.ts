@@ -16,7 +16,8 @@ function report(error: unknown): number {
 async function main(): Promise<void> {
   const status = await dispatch(process.argv.slice(2)).catch(report)
   await flush()
-  process.exit(status)
+  // A write that failed reports it a tick later, and that must decide the status.
+  setImmediate(() => process.exit(status))
 }
 
 void main()

@@ -28,7 +28,7 @@ OPTIONS stands for \`${usage({ name: '', help: '', params: commandParams }).slic
   file: 'Paths are absolute, or start with `~/`. An edit replaces the file in one step, keeping its owner and mode, but not its hard links or extended attributes.',
   grains: `Later sources win: the host, the file \`grains\` in the config directory (which \`grains.setval\` writes), plug-ins,
 then \`grains\` in the config. None changes \`id\` or \`site\`. \`fqdn\` comes from the host's name and \`/etc/hosts\`, never from DNS.`,
-  pkg: 'Uses apt, dnf or yum. The tests run apt for real; dnf and yum have not been run.',
+  pkg: 'Uses apt, dnf or yum. The tests run apt and dnf for real; yum, and `hold` under dnf (which needs its versionlock plug-in), have not been run.',
   publish:
     'Every target is in the return. One that gave none has `Minion did not return. [OUTCOME: REASON]`. The call fails unless all are `ok`.',
   saltutil: '`saltutil.cmd` accounts for its targets as `publish.publish` does.',

@@ -49,6 +49,29 @@ test('apt installs, upgrades, holds and removes a package', async () => {
   expect(await failure('pkg.install', 'no-such-package')).toContain('Unable to locate package no-such-package')
 })
 
+function publishRpm(version: string): void {
+  put(
+    '/tmp/probe.spec',
+    `Name: probe\nVersion: ${version}\nRelease: 1\nSummary: probe\nLicense: none\nBuildArch: noarch\n%description\n%files\n`,
+  )
+  execSync('rpmbuild -bb --define "_rpmdir /tmp/rpms" /tmp/probe.spec && createrepo_c /tmp/rpms', { stdio: 'pipe' })
+}
+
+test('dnf installs, upgrades and removes a package', async () => {
+  const { value, failure } = minion(() => ({ grains: { os_family: 'RedHat' } }))
+  put('/etc/yum.repos.d/probe.repo', '[probe]\nname=probe\nbaseurl=file:///tmp/rpms\ngpgcheck=0\n')
+  publishRpm('1.0')
+  expect(await value('pkg.install', 'probe')).toEqual({ probe: { old: '', new: '1.0-1' } })
+  expect(await value('pkg.latest_version', 'probe', 'refresh=False')).toBe('')
+  publishRpm('1.10')
+  expect(await value('pkg.latest_version', 'probe')).toBe('1.10-1')
+  expect(await value('pkg.list_upgrades', 'refresh=False')).toEqual({ probe: '1.10-1' })
+  expect(await value('pkg.upgrade', 'refresh=False')).toEqual({ probe: { old: '1.0-1', new: '1.10-1' } })
+  expect(await value('pkg.version_cmp', '1.9', '1.10')).toBe(-1)
+  expect(await value('pkg.remove', 'probe')).toEqual({ probe: { old: '1.10-1', new: '' } })
+  expect(await failure('pkg.install', 'no-such-package')).toContain('no-such-package')
+})
+
 test('users and groups are added, changed, run as and deleted', async () => {
   const { value, failure } = minion()
   await value('group.add', 'probes', 'gid=4321')

@@ -172,3 +172,8 @@ export type Ending = { type: 'end' } | { type: 'error'; kind: ErrorKind; message
 
 /** Throws a `MusterError` for the client to show. The signal fires when the client has gone. */
 export type Control = (request: Request, signal: AbortSignal) => AsyncIterable<Reply>
+
+/** For replies from a master, whose word is trusted: it only tells them from what is no reply at all. */
+export function isReply(item: unknown): item is Reply {
+  return typeof item === 'object' && item !== null && 'type' in item && typeof item.type === 'string'
+}

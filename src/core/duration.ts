@@ -23,7 +23,11 @@ export function formatDuration(ms: number): string {
 
 /** A moment for a reason that is stored: how long ago it was then, and a time that stays true. */
 export function formatAgo(agoMs: number, wallNowMs: number): string {
-  const stamp = new Date(wallNowMs - agoMs).toISOString()
-  const day = agoMs > 43_200_000 ? `${stamp.slice(0, 10)} ` : ''
-  return `${formatDuration(agoMs)} ago (${day}${stamp.slice(11, 19)} UTC)`
+  return `${formatDuration(agoMs)} ago (${formatTime(wallNowMs - agoMs, wallNowMs)})`
+}
+
+/** The time of day, with the date if it is long past. */
+export function formatTime(wallMs: number, wallNowMs: number): string {
+  const stamp = new Date(wallMs).toISOString()
+  return `${wallNowMs - wallMs > 43_200_000 ? `${stamp.slice(0, 10)} ` : ''}${stamp.slice(11, 19)} UTC`
 }

@@ -13,6 +13,8 @@ export const limits = {
   argumentsMaxBytes: 512 * KiB,
   /** A result shares a link with heartbeats, and must leave room in a frame. */
   resultMaxBytes: 3 * MiB,
+  /** Room for what a function wraps around output that it cut at the limit. */
+  resultSlackBytes: 64 * KiB,
   startDeadlineMs: 5 * SECOND,
   lostWaitMs: 5 * MINUTE,
   /** Raising it lets a burst of jobs take more of a minion's processes and memory. */
@@ -48,6 +50,54 @@ export const limits = {
   editedFileMaxBytes: 16 * MiB,
   /** How long a plug-in may take to load, or to give its grains. */
   plugInLoadMaxMs: 10 * SECOND,
+
+  // A job's life
+  jobMaxDepth: 4,
+  openJobsMax: 10_000,
+  openJobMaxAgeMs: 30 * DAY,
+  /** Lowering it resends to minions that are only slow; raising it delays a job that gossip lost. */
+  resendMs: SECOND,
+  retryMaxMs: MINUTE,
+  /** A job that ends sooner sends its result and no "running" report. */
+  runningReportMs: 100,
+  waitingJobsMax: 1000,
+  inboxMaxEntries: 50_000,
+  outboxMaxBytes: 256 * MiB,
+  outputTailMaxChars: 256 * KiB,
+  /** Lowering it tightens the bound on clock drift, and costs the masters more signatures. */
+  clockMaxAgeMs: 15 * MINUTE,
+  writeBacklogMaxBytes: 128 * MiB,
+  watchBufferMaxBytes: 32 * MiB,
+  recentJobsMax: 100,
+  grainsMaxBytes: 256 * KiB,
+  askSessionsMax: 10_000,
+  askSessionsPerMinion: 64,
+
+  // Links
+  /** Must stay well under the idle time-out of any load balancer on the path. */
+  heartbeatMs: 5 * SECOND,
+  /** Lowering it finds dead links sooner, and ends more that were only congested. */
+  missedHeartbeats: 3,
+  dialTimeoutMs: 5 * SECOND,
+  helloTimeoutMs: 10 * SECOND,
+  redialMaxMs: 3 * SECOND,
+  /** How long a minion that went quiet with its relay or master is expected back, and not yet called down. */
+  doubtMs: 10 * SECOND,
+  helloMaxBytes: 64 * KiB,
+  frameMaxBytes: 8 * MiB,
+  linkBacklogShedBytes: 16 * MiB,
+  linkBacklogMaxBytes: 64 * MiB,
+  gossipMaxBytes: MiB,
+  linksMax: 12_000,
+  /** Raising it admits a crowd sooner, and takes more time from those who are in. */
+  handshakesMax: 64,
+  routeMaxHops: 16,
+
+  // Enrolment
+  tokenTtlMs: 60 * MINUTE,
+  enrolmentsPerSecond: 200,
+  candidatesMax: 3000,
+  pendingKeysMax: 5000,
 
   // Control socket
   controlFrameMaxBytes: 64 * MiB,

@@ -1,0 +1,127 @@
+// What travels on a link. docs/protocol.md says when each is sent.
+import * as v from 'valibot'
+import { decode } from './codec.ts'
+import { Change } from './history.ts'
+import { limits } from './limits.ts'
+import { Bytes, Count, Key, Milliseconds, Role } from './names.ts'
+import { Nonce, Signed, Text } from './statements.ts'
+
+const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
+  v.object({ type: v.literal(type), ...entries })
+
+const Serials = v.array(v.tuple([Key, Count]))
+
+/** `fatal` tells a host with no grant that asking again is of no use. */
+const Verdict = v.object({ state: v.picklist(['pending', 'denied', 'rejected', 'waiting', 'fatal']), text: Text })
+export type Verdict = v.InferOutput<typeof Verdict>
+
+export const Message = v.variant('type', [
+  kind('hello', {
+    fleet: v.nullable(Text),
+    version: Text,
+    boot: Nonce,
+    roles: v.pipe(v.array(Role), v.minLength(1), v.maxLength(3)),
+    /** `probe` asks for a link only if this node has a route to a master; `returns`, for one that carries results. */
+    purpose: v.picklist(['link', 'probe', 'returns']),
+    /** The dialler's grant, and those of the masters behind it, in case the listener has yet to hear of them. */
+    grants: v.pipe(v.array(Signed), v.maxLength(16)),
+    /** The digests of the records about masters that the dialler holds. */
+    holds: v.array(Text),
+    claim: Signed,
+    proof: v.nullable(Signed),
+    grainsSerial: Count,
+  }),
+  kind('welcome', { link: Nonce, boot: Nonce, founding: Signed, records: v.array(Signed) }),
+  kind('wait', { verdict: Verdict }),
+  /** `duplicate`: the two have a link already. `stalled`: the sender gave up on a silent link. */
+  kind('goodbye', { code: v.picklist(['stopping', 'refused', 'fatal', 'duplicate', 'stalled', 'moved']), text: Text }),
+  kind('heartbeat', {}),
+
+  kind('records', { records: v.array(Signed) }),
+  kind('roster-digests', { digests: Bytes }),
+  kind('roster-holds', { buckets: v.pipe(v.array(Count), v.maxLength(256)), digests: v.array(Text) }),
+  kind('adverts', { adverts: v.array(Signed) }),
+  kind('routed', {
+    path: v.pipe(v.array(Key), v.minLength(2), v.maxLength(limits.routeMaxHops + 1)),
+    /** The minion that it came up from, as the first node of the path says. */
+    from: v.nullable(Key),
+    /** The minions that the last node hands it to. With none, it is for that node. */
+    to: v.array(Key),
+    payload: Bytes,
+  }),
+
+  kind('up', { to: Key, payload: Bytes }),
+  kind('down', { payload: Bytes }),
+  /**
+   * The masters that a minion can reach. `epoch` changes whenever something on the way to one may have been lost.
+   * The way to a `direct` one passes only masters.
+   */
+  kind('masters', { masters: v.array(v.object({ key: Key, epoch: Text, direct: v.boolean() })) }),
+
+  kind('pull', { id: Count, serials: Serials, skip: v.array(Key) }),
+  kind('changes', { id: Count, changes: v.array(Change), serials: Serials }),
+  kind('grains-held', { serials: Serials }),
+  kind('grains-shared', { grains: v.array(Signed) }),
+])
+export type Message = v.InferOutput<typeof Message>
+export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>
+
+export const Attachment = v.object({
+  key: Key,
+  link: Nonce,
+  boot: Nonce,
+  address: Text,
+  version: Text,
+  grainsSerial: Count,
+  /** The address of a second agent that was turned away with the same key. */
+  clone: v.nullable(Text),
+})
+export type Attachment = v.InferOutput<typeof Attachment>
+
+/** `doubtful`: the fault may have been the observer's own, so the minion is expected back. */
+const Departure = v.object({ key: Key, how: Text, agoMs: Count, doubtful: v.boolean() })
+export type Departure = v.InferOutput<typeof Departure>
+
+/** What goes from end to end, inside `routed`, `up` and `down`. The nodes between do not read it. */
+export const Payload = v.variant('type', [
+  kind('offer', { signed: Signed }),
+  kind('ack', { signed: Signed }),
+  kind('time', { signed: Signed }),
+  kind('answer', { signed: Signed }),
+  kind('grains-wanted', { master: Key }),
+
+  kind('report', { signed: Signed }),
+  kind('output', { signed: Signed }),
+  kind('grains', { signed: Signed }),
+  kind('ask', { signed: Signed }),
+  kind('time-wanted', { nonce: Nonce, wallMs: Milliseconds }),
+
+  kind('census', { id: Nonce }),
+  /** Serial 0 is the whole census; each later one is a change to it. */
+  kind('presence', { census: Nonce, serial: Count, attached: v.array(Attachment), departed: v.array(Departure) }),
+  /** Every master in reach hears of a candidate, and the `lead` decides on its token. */
+  kind('enrol', { claim: Signed, proof: v.nullable(Signed), address: Text, lead: v.boolean() }),
+  kind('verdict', { key: Key, verdict: Verdict }),
+  kind('steer', { signed: Signed }),
+])
+export type Payload = v.InferOutput<typeof Payload>
+export type PayloadOf<T extends Payload['type']> = Extract<Payload, { type: T }>
+
+const Typed = v.object({ type: v.string() })
+const MESSAGE_TYPES = new Set<string>(Message.options.map((option) => option.entries.type.literal))
+
+/** Reads a frame, which is a list of messages. It passes over the types of a later release, and throws on all else. */
+export function readFrame(frame: Uint8Array): Message[] {
+  const items = decode(frame)
+  if (!Array.isArray(items)) throw new Error('a frame is a list of messages')
+  return items.filter((item) => MESSAGE_TYPES.has(v.parse(Typed, item).type)).map((item) => v.parse(Message, item))
+}
+
+/** Undefined for bytes that do not hold what the schema describes. */
+export function readChecked<T>(schema: v.GenericSchema<unknown, T>, bytes: Uint8Array): T | undefined {
+  try {
+    return v.parse(schema, decode(bytes))
+  } catch {
+    return undefined
+  }
+}

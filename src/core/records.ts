@@ -1,0 +1,67 @@
+// The signed records that make up the roster.
+import * as v from 'valibot'
+import { Count, Key, Name, Role } from './names.ts'
+
+const Roles = v.pipe(v.array(Role), v.minLength(1), v.maxLength(3))
+const Label = v.pipe(v.string(), v.maxLength(300))
+
+export const Grant = v.object({
+  type: v.literal('grant'),
+  key: Key,
+  id: Name,
+  site: Name,
+  roles: Roles,
+  /** A later grant of a key has a higher one, and a revocation covers those up to its own. */
+  generation: Count,
+  /** `number` ends the master's jids. A `scoped` master is a site master. */
+  master: v.nullable(v.object({ number: v.pipe(Count, v.maxValue(999)), scoped: v.boolean() })),
+  /** The token that it was enrolled with. */
+  token: v.nullable(Key),
+  ephemeralMs: v.nullable(Count),
+})
+export type Grant = v.InferOutput<typeof Grant>
+
+/** All that stays of a revoked grant, or of a key that was rejected. */
+export const Revocation = v.object({
+  type: v.literal('revocation'),
+  key: Key,
+  id: Name,
+  site: Name,
+  roles: Roles,
+  generation: Count,
+  token: v.nullable(Key),
+  rejected: v.boolean(),
+  /** Of a master: the digests of those of its records that stay valid. */
+  keeps: v.array(Label),
+})
+export type Revocation = v.InferOutput<typeof Revocation>
+
+/** The public half of a token. The token itself holds the private half, and never leaves the host that enrols. */
+export const TokenRecord = v.object({
+  type: v.literal('token'),
+  key: Key,
+  roles: Roles,
+  site: v.nullable(Name),
+  id: v.nullable(Name),
+  expiresAtMs: Count,
+  uses: v.nullable(Count),
+  ephemeralMs: v.nullable(Count),
+})
+export type TokenRecord = v.InferOutput<typeof TokenRecord>
+
+export const TokenRevocation = v.object({ type: v.literal('token-revocation'), key: Key })
+
+const Address = v.object({ host: Label, port: v.pipe(Count, v.maxValue(65535)) })
+
+/** Where the master that signs it can be dialled. */
+export const Addresses = v.object({
+  type: v.literal('addresses'),
+  serial: Count,
+  advertised: v.pipe(v.array(Address), v.maxLength(16)),
+  /** Where it listens, for want of anything advertised. */
+  listening: v.nullable(Address),
+})
+export type Addresses = v.InferOutput<typeof Addresses>
+
+export const RosterRecord = v.variant('type', [Grant, Revocation, TokenRecord, TokenRevocation, Addresses])
+export type RosterRecord = v.InferOutput<typeof RosterRecord>

@@ -1,0 +1,130 @@
+// Everything that is signed, by purpose. A signature covers the purpose, the fleet and the body.
+import * as v from 'valibot'
+import { Call } from './job.ts'
+import { limits } from './limits.ts'
+import { Bytes, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
+import { RosterRecord } from './records.ts'
+
+export const Signed = v.object({ by: Key, body: Bytes, signature: Bytes })
+export type Signed = v.InferOutput<typeof Signed>
+
+/** A random name: of one run of an agent (its boot id), of a link, or of a question. */
+export const Nonce = v.pipe(v.string(), v.maxLength(32))
+export const Text = v.pipe(v.string(), v.maxLength(2000))
+const bytesUpTo = (max: number) =>
+  v.pipe(
+    Bytes,
+    v.check((bytes) => bytes.length <= max),
+  )
+
+/** What a key asks to be. The key signs it, and so does the token if there is one. */
+export const Claim = v.object({
+  key: Key,
+  id: Name,
+  site: v.nullable(Name),
+  roles: v.pipe(v.array(Role), v.minLength(1), v.maxLength(3)),
+})
+export type Claim = v.InferOutput<typeof Claim>
+
+/** A master's or relay's links to others of those kinds. */
+export const Advert = v.object({
+  serial: Count,
+  boot: Nonce,
+  version: Text,
+  links: v.array(v.object({ peer: Key, id: Nonce })),
+  /** The nodes that it found at its `--join` addresses. */
+  parents: v.array(Key),
+})
+export type Advert = v.InferOutput<typeof Advert>
+
+export const Envelope = v.object({
+  jid: Jid,
+  /** The targets' short names, one after another. */
+  targets: v.string(),
+  /** The start deadline, on the clock of this boot of the issuer. */
+  boot: Nonce,
+  startByMs: Milliseconds,
+  /** No envelope of this job is valid for longer after it is signed. */
+  windowMs: Count,
+  calls: v.array(Call),
+  user: Text,
+  /** How many jobs lie between an operator and this one. */
+  depth: Count,
+  stream: v.boolean(),
+  /** If set, the job is to be stopped, for this reason. Only then may the signer be another master than the issuer. */
+  cancel: v.nullable(v.object({ issuer: Key, reason: Text })),
+})
+export type Envelope = v.InferOutput<typeof Envelope>
+
+export const Report = v.object({
+  jid: Jid,
+  outcome: v.picklist(['running', 'ok', 'failed', 'cancelled', 'interrupted', 'refused']),
+  reason: v.nullable(Text),
+  /** False if the job never started. Only the issuer takes such a report, as only it knows that none came before. */
+  started: v.boolean(),
+  retcode: v.nullable(v.pipe(v.number(), v.safeInteger())),
+  value: v.nullable(bytesUpTo(limits.resultMaxBytes + limits.resultSlackBytes)),
+  durationMs: v.nullable(Count),
+  pid: v.nullable(Count),
+  /** While running: the minion expects to be away for this long. */
+  absenceMs: v.nullable(Count),
+  /** A refusal with no tombstone behind it holds only for this boot of the issuer, whose deadline has passed. */
+  onlyBoot: v.nullable(Nonce),
+})
+export type Report = v.InferOutput<typeof Report>
+
+const Ack = v.object({ jid: Jid, targets: v.string(), boot: Nonce, nowMs: Milliseconds })
+export type Ack = v.InferOutput<typeof Ack>
+
+const Time = v.object({ to: Key, nonce: Nonce, boot: Nonce, nowMs: Milliseconds })
+export type Time = v.InferOutput<typeof Time>
+
+const Steer = v.object({
+  jid: Jid,
+  action: v.picklist(['cancel', 'pause', 'resume']),
+  user: Text,
+  /** The job's `steers` as the signer saw it, so that a pause or resume cannot be played again. */
+  steers: Count,
+})
+export type Steer = v.InferOutput<typeof Steer>
+
+/** A minion's control request to a master. Asking again under one id reads on from `next`. */
+const Ask = v.object({
+  to: Key,
+  id: Nonce,
+  boot: Nonce,
+  atMs: Milliseconds,
+  request: bytesUpTo(limits.argumentsMaxBytes),
+  depth: Count,
+  next: Count,
+})
+export type Ask = v.InferOutput<typeof Ask>
+
+const Answer = v.object({
+  to: Key,
+  id: Nonce,
+  first: Count,
+  replies: v.array(Bytes),
+  ended: v.boolean(),
+  error: v.nullable(v.object({ kind: v.picklist(['usage', 'unavailable', 'failed']), message: v.string() })),
+})
+export type Answer = v.InferOutput<typeof Answer>
+
+const schemas = {
+  record: RosterRecord,
+  claim: Claim,
+  advert: Advert,
+  envelope: Envelope,
+  report: Report,
+  output: v.object({ jid: Jid, offset: Count, text: v.string() }),
+  ack: Ack,
+  time: Time,
+  grains: v.object({ serial: Count, grains: bytesUpTo(limits.grainsMaxBytes) }),
+  steer: Steer,
+  ask: Ask,
+  answer: Answer,
+}
+
+export type Purpose = keyof typeof schemas
+export type Statements = { [P in Purpose]: v.InferOutput<(typeof schemas)[P]> }
+export const STATEMENTS: { [P in Purpose]: v.GenericSchema<unknown, Statements[P]> } = schemas

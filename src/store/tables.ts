@@ -1,0 +1,79 @@
+// The layout of the store: format 1.
+import * as v from 'valibot'
+import { FeedEntry, Job, Progress, Row } from '../core/history.ts'
+import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
+import { Count } from '../core/names.ts'
+import { PendingKey, Sighting } from '../core/sighting.ts'
+import { Signed } from '../core/statements.ts'
+import type { Disk } from './disk.ts'
+import { Table } from './table.ts'
+
+export class Tables {
+  /** By `sortable(order)`. The first is the founding record. */
+  readonly roster: Table<Signed>
+
+  // On a minion
+  /** By jid */
+  readonly inbox: Table<InboxEntry>
+  /** By jid: the output so far of a running job */
+  readonly output: Table<string>
+  /** By jid */
+  readonly recent: Table<RecentJob>
+  /** Under `grains`: what it last told the masters */
+  readonly told: Table<{ serial: number; digest: string }>
+
+  // On a master
+  /** By jid */
+  readonly jobs: Table<Job>
+  /** By jid */
+  readonly progress: Table<Progress>
+  /** By `rowKey` */
+  readonly rows: Table<Row>
+  /** By jid: the jobs that have open targets */
+  readonly open: Table<true>
+  /** By `feedKey` */
+  readonly feed: Table<FeedEntry>
+  /** By a master's key: how much of its feed is here */
+  readonly serials: Table<number>
+  /** By jid: who cancelled another master's job here, until that master confirms */
+  readonly cancels: Table<string>
+  /** Under `jid`: the time in the last jid that it issued */
+  readonly counters: Table<number>
+  /** By key */
+  readonly grains: Table<Signed>
+  /** By key */
+  readonly sightings: Table<Sighting>
+  /** By key */
+  readonly pending: Table<PendingKey>
+
+  constructor(disk: Disk) {
+    this.roster = new Table(disk, 'roster', Signed)
+    this.inbox = new Table(disk, 'inbox', InboxEntry)
+    this.output = new Table(disk, 'output', v.string())
+    this.recent = new Table(disk, 'recent', RecentJob)
+    this.told = new Table(disk, 'told', v.object({ serial: Count, digest: v.string() }))
+    this.jobs = new Table(disk, 'job', Job)
+    this.progress = new Table(disk, 'progress', Progress)
+    this.rows = new Table(disk, 'row', Row)
+    this.open = new Table(disk, 'open', v.literal(true))
+    this.feed = new Table(disk, 'feed', FeedEntry)
+    this.serials = new Table(disk, 'serial', Count)
+    this.cancels = new Table(disk, 'cancel', v.string())
+    this.counters = new Table(disk, 'counter', Count)
+    this.grains = new Table(disk, 'grains', Signed)
+    this.sightings = new Table(disk, 'sighting', Sighting)
+    this.pending = new Table(disk, 'pending', PendingKey)
+  }
+}
+
+export function sortable(count: number): string {
+  return String(count).padStart(14, '0')
+}
+
+export function rowKey(jid: string, id: string): string {
+  return `${jid}/${id}`
+}
+
+export function feedKey(origin: string, serial: number): string {
+  return `${origin}/${sortable(serial)}`
+}

@@ -1,0 +1,64 @@
+// Ed25519 keys, digests, and the forms of a key that people and envelopes use.
+import { createHash, createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 'node:crypto'
+import type { Key } from '../core/names.ts'
+
+export interface Signer {
+  key: Key
+  sign(bytes: Uint8Array): Uint8Array
+}
+
+/** The seeded simulation swaps this for something cheaper. */
+export interface Signatures {
+  signer(seed: Uint8Array): Signer
+  verify(key: Key, bytes: Uint8Array, signature: Uint8Array): boolean
+}
+
+const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex')
+const KEPT_KEYS_MAX = 100_000
+const keyObjects = new Map<Key, KeyObject>()
+
+export const ed25519: Signatures = {
+  signer(seed) {
+    const secret = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: 'der', type: 'pkcs8' })
+    return { key: String(secret.export({ format: 'jwk' }).x), sign: (bytes) => sign(null, bytes, secret) }
+  },
+
+  verify(key, bytes, signature) {
+    if (keyObjects.size >= KEPT_KEYS_MAX) keyObjects.clear()
+    const object =
+      keyObjects.get(key) ?? createPublicKey({ key: { kty: 'OKP', crv: 'Ed25519', x: key }, format: 'jwk' })
+    keyObjects.set(key, object)
+    return verify(null, bytes, object, signature)
+  },
+}
+
+export function sha256(...parts: (string | Uint8Array)[]): Buffer {
+  return parts.reduce((hash, part) => hash.update(part), createHash('sha256')).digest()
+}
+
+export const DIGEST_BYTES = 20
+
+export function digest(...parts: (string | Uint8Array)[]): string {
+  return sha256(...parts).toString('base64url', 0, DIGEST_BYTES)
+}
+
+export function fingerprint(key: Key): string {
+  return sha256(Buffer.from(key, 'base64url'))
+    .toString('hex')
+    .replace(/(..)(?!$)/g, '$1:')
+}
+
+/** 66 bits of a key: enough that no two hosts share them by chance, nor a host another's by search. */
+const SHORT_NAME_CHARS = 11
+
+export function shortNames(keys: Key[]): string {
+  return keys.map((key) => key.slice(0, SHORT_NAME_CHARS)).join('')
+}
+
+export function isNamed(key: Key, names: string): boolean {
+  const name = key.slice(0, SHORT_NAME_CHARS)
+  for (let at = names.indexOf(name); at >= 0; at = names.indexOf(name, at + 1)) {
+    if (at % SHORT_NAME_CHARS === 0) return true
+  }
+  return false
+}

@@ -1,0 +1,388 @@
+import { formatDuration } from '../core/duration.ts'
+import { type Job, type Progress, type Row, rowBytes } from '../core/history.ts'
+import { limits } from '../core/limits.ts'
+import type { Key } from '../core/names.ts'
+import { isFinal, type Outcome } from '../core/outcome.ts'
+import type { Report, Signed } from '../core/statements.ts'
+import { Window } from './rollout.ts'
+
+/** What a dispatch needs to know of presence. */
+export interface Whereabouts {
+  /** Undefined while the minion is up. */
+  absence(key: Key): { sinceMs: number; doubtUntilMs: number } | undefined
+  /** Why the minion has not been heard. */
+  explain(key: Key): string
+}
+
+export interface Offer {
+  key: Key
+  site: string
+  startByMs: number
+  /** The target's first envelope, which may go by gossip. */
+  first: boolean
+  /** The reason, if the job is to be stopped. */
+  cancel: string | null
+}
+
+/** The caller syncs `rows` and `progress`, and only then sends `offers` or shows anything. */
+export interface Step {
+  rows: Row[]
+  progress: Progress | null
+  offers: Offer[]
+}
+
+interface Target {
+  key: Key
+  site: string
+  row: Row
+  /** When the envelope is sent again, unless the minion is heard first. */
+  resendAtMs: number
+  tries: number
+  lostAtMs: number
+  /** The end of an absence that the job announced. */
+  awayUntilMs: number
+  pid: number | null
+}
+
+const NEVER = Number.POSITIVE_INFINITY
+/** While reports keep coming, the silent targets are most likely only behind in the queue. */
+const QUIET_MS = 500
+/** How often the age of a job with held targets is stored, and so how much of it a restart can lose. */
+const CHECKPOINT_MS = 30_000
+
+/** The issuer's side of one job. Times in rows are on the job's age; all others are the issuer's. */
+export class Dispatch {
+  readonly job: Job
+  /** Whether anyone watches the output. */
+  streaming = false
+  readonly #whereabouts: Whereabouts
+  readonly #window: Window
+  readonly #progress: Progress
+  readonly #bornMs: number
+  readonly #open = new Map<Key, Target>()
+  /** Queued targets wait for a slot in a lane, or are put off because their minions are down, or are held for them. */
+  readonly #lanes = new Map<string | null, Set<Target>>()
+  readonly #putOff = new Set<Target>()
+  readonly #held = new Set<Target>()
+  /** Those that were sent the job. */
+  readonly #inFlight = new Set<Target>()
+  /** Lost targets that count as failures. */
+  #givenUp = 0
+  #rows = new Map<string, Row>()
+  #offers = new Map<Key, Offer>()
+  #changed = false
+  #heardAtMs = Number.NEGATIVE_INFINITY
+  #wakeAtMs = NEVER
+
+  /** `rows` are the job's open rows, fresh or from the store. */
+  constructor(job: Job, progress: Progress, rows: Row[], whereabouts: Whereabouts, nowMs: number) {
+    this.job = job
+    this.#whereabouts = whereabouts
+    this.#window = new Window(job)
+    this.#progress = structuredClone(progress)
+    this.#bornMs = nowMs - progress.ageMs
+    this.#givenUp = (progress.counts.lost ?? 0) - rows.filter((row) => row.outcome === 'lost' && !row.abandoned).length
+    const fresh = progress.revision === 0
+    for (const row of rows) {
+      if (row.key === null || row.site === null) continue
+      const target = {
+        key: row.key,
+        site: row.site,
+        row,
+        resendAtMs: NEVER,
+        tries: 0,
+        lostAtMs: nowMs,
+        awayUntilMs: 0,
+        pid: null,
+      }
+      this.#open.set(row.key, target)
+      if (row.outcome === 'queued') this.#enqueue(target, fresh, nowMs)
+      else this.#resume(target, nowMs)
+    }
+    this.#changed ||= fresh
+    this.#advance(nowMs)
+  }
+
+  get wakeAtMs(): number {
+    return Math.min(this.#wakeAtMs, this.#lanes.size > 0 && !this.#progress.paused ? this.#window.wakeAtMs : NEVER)
+  }
+
+  get progress(): Readonly<Progress> {
+    return this.#progress
+  }
+
+  get isOpen(): boolean {
+    return this.#open.size > 0
+  }
+
+  idOf(key: Key): string | undefined {
+    return this.#open.get(key)?.row.id
+  }
+
+  pidOf(key: Key): number | null {
+    return this.#open.get(key)?.pid ?? null
+  }
+
+  /** What has been decided since the last call. */
+  drain(nowMs: number): Step {
+    const rows = [...this.#rows.values()]
+    const offers = [...this.#offers.values()]
+    const changed = this.#changed || rows.length > 0
+    this.#rows = new Map()
+    this.#offers = new Map()
+    this.#changed = false
+    if (!changed) return { rows, progress: null, offers }
+    const progress = this.#progress
+    progress.revision++
+    progress.ageMs = nowMs - this.#bornMs
+    progress.open = this.isOpen
+    for (const row of rows) if (!row.open) progress.bytes += rowBytes(row)
+    return { rows, progress: { ...progress, counts: { ...progress.counts }, cancels: [...progress.cancels] }, offers }
+  }
+
+  /** Takes a minion's word. True if the minion need not say it again, once this step is stored. */
+  report(signed: Signed, report: Report, via: string[], boot: string, nowMs: number): boolean {
+    const target = this.#open.get(signed.by)
+    if (!target) return isFinal(report.outcome)
+    if (!this.#inFlight.has(target)) return false
+    this.#heardAtMs = nowMs
+    if (report.onlyBoot !== null && report.onlyBoot !== boot) {
+      this.#offer(target, false, nowMs)
+      return false
+    }
+    if (isFinal(report.outcome)) {
+      this.#close(target, report.outcome, report.reason, nowMs, { report: signed, via })
+      this.#advance(nowMs)
+      return true
+    }
+    if (this.#cancelOf(target) === null) target.resendAtMs = NEVER
+    target.pid = report.pid
+    target.awayUntilMs = report.absenceMs === null ? 0 : nowMs + report.absenceMs
+    const reason =
+      report.reason ??
+      (report.absenceMs === null ? null : `waits up to ${formatDuration(report.absenceMs)} for a restart`)
+    if (target.row.outcome !== 'running' || target.row.reason !== reason) this.#set(target, 'running', reason, { via })
+    this.#review(target, nowMs)
+    return false
+  }
+
+  /** These minions came, went, or may have missed a message. */
+  moved(keys: ReadonlySet<Key>, nowMs: number): void {
+    for (const key of keys.size < this.#open.size ? keys : [...this.#open.keys()].filter((open) => keys.has(open))) {
+      const target = this.#open.get(key)
+      if (!target) continue
+      const up = !this.#whereabouts.absence(key)
+      if (this.#inFlight.has(target)) {
+        target.tries = 0
+        if (up) this.#offer(target, false, nowMs)
+        this.#review(target, nowMs)
+      } else if (up && (this.#putOff.has(target) || (this.#held.has(target) && nowMs < this.#dueAtMs(target)))) {
+        this.#dequeue(target)
+        this.#lane(target).add(target)
+      }
+    }
+    this.#advance(nowMs)
+  }
+
+  /** Closes the targets for which `reasonOf` gives a reason that they will never be heard. */
+  giveUp(reasonOf: (key: Key) => string | null, nowMs: number): void {
+    for (const target of this.#open.values()) {
+      const reason = reasonOf(target.key)
+      if (reason === null) continue
+      const sent = this.#inFlight.has(target)
+      this.#close(target, sent ? 'lost' : 'offline', sent ? `${reason}; it may have run` : reason, nowMs)
+      if (sent) this.#givenUp++
+    }
+    this.#advance(nowMs)
+  }
+
+  cancel(site: string | null, reason: string, nowMs: number): void {
+    if (this.#progress.cancels.some((cancel) => cancel.site === null || cancel.site === site)) return
+    this.#progress.cancels.push({ site, reason })
+    this.#changed = true
+    for (const target of this.#open.values()) {
+      if (site !== null && target.site !== site) continue
+      target.tries = 0
+      if (this.#inFlight.has(target)) this.#offer(target, false, nowMs)
+      else this.#close(target, 'skipped', reason, nowMs)
+    }
+    this.#advance(nowMs)
+  }
+
+  pause(paused: boolean, nowMs: number): void {
+    this.#progress.paused = paused
+    this.#progress.steers++
+    this.#changed = true
+    this.#advance(nowMs)
+  }
+
+  /** Asks the minions that have the job for its output, from as far back as they keep it. */
+  stream(nowMs: number): void {
+    this.streaming = true
+    for (const target of this.#inFlight) this.#offer(target, false, nowMs)
+  }
+
+  tick(nowMs: number): void {
+    this.#wakeAtMs = NEVER
+    for (const target of [...this.#held, ...this.#inFlight]) this.#review(target, nowMs)
+    if (this.#held.size > 0) {
+      this.#changed ||= nowMs - this.#bornMs - this.#progress.ageMs >= CHECKPOINT_MS
+      this.#wake(nowMs + CHECKPOINT_MS)
+    }
+    this.#advance(nowMs)
+  }
+
+  #enqueue(target: Target, fresh: boolean, nowMs: number): void {
+    if (fresh) this.#set(target, 'queued', this.job.rollout ? 'waits for its turn' : null)
+    const absence = this.#whereabouts.absence(target.key)
+    if (absence && target.row.dueMs !== null) {
+      this.#held.add(target)
+      this.#review(target, nowMs)
+    } else if (absence && fresh && nowMs - absence.sinceMs > this.job.timeoutMs) {
+      this.#hold(target, absence, nowMs)
+    } else {
+      this.#lane(target).add(target)
+    }
+  }
+
+  #resume(target: Target, nowMs: number): void {
+    this.#inFlight.add(target)
+    if (!target.row.abandoned) this.#window.take(target.site)
+    this.#offer(target, false, nowMs)
+    this.#review(target, nowMs)
+  }
+
+  /** Gives turns while there are slots, a lane at a time. Minions that are down go last, so that they can come back. */
+  #advance(nowMs: number): void {
+    const { counts, paused } = this.#progress
+    const stop = this.#open.size > this.#inFlight.size && this.#window.stopReason(counts, this.#givenUp)
+    if (stop) {
+      for (const target of this.#open.values())
+        if (!this.#inFlight.has(target)) this.#close(target, 'skipped', stop, nowMs)
+    }
+    if (paused) return
+    // A lane that has had a turn moves to the back, where this loop meets it again.
+    for (const [lane, targets] of this.#lanes) {
+      const [target] = targets
+      if (!target || !this.#window.hasRoom(lane, counts, nowMs)) continue
+      this.#dequeue(target)
+      if (this.#lanes.delete(lane)) this.#lanes.set(lane, targets)
+      if (this.#whereabouts.absence(target.key)) this.#putOff.add(target)
+      else this.#send(target, nowMs)
+    }
+    if (this.#lanes.size > 0) return
+    for (const target of this.#putOff) {
+      this.#putOff.delete(target)
+      this.#hold(target, this.#whereabouts.absence(target.key) ?? { sinceMs: nowMs, doubtUntilMs: nowMs }, nowMs)
+    }
+  }
+
+  #hold(target: Target, absence: { sinceMs: number; doubtUntilMs: number }, nowMs: number): void {
+    const { timeoutMs, deliverWithinMs, rollout } = this.job
+    const recent = nowMs - absence.sinceMs <= timeoutMs
+    const untilMs = Math.max(
+      recent ? (rollout ? nowMs : this.#bornMs) + timeoutMs : nowMs,
+      rollout ? absence.doubtUntilMs : nowMs,
+      this.#bornMs + (deliverWithinMs ?? 0),
+    )
+    this.#held.add(target)
+    this.#set(target, 'queued', this.#whereabouts.explain(target.key), { dueMs: untilMs - this.#bornMs })
+    this.#review(target, nowMs)
+    this.#wake(nowMs + CHECKPOINT_MS)
+  }
+
+  #send(target: Target, nowMs: number): void {
+    const { timeoutMs, deliverWithinMs, rollout } = this.job
+    const turnMs = rollout || deliverWithinMs !== null ? nowMs - this.#bornMs : 0
+    this.#inFlight.add(target)
+    this.#window.take(target.site)
+    this.#set(target, 'sent', null, { dueMs: turnMs + timeoutMs })
+    this.#offer(target, true, nowMs)
+    this.#wake(this.#dueAtMs(target))
+  }
+
+  #offer(target: Target, first: boolean, nowMs: number): void {
+    const { key, site } = target
+    target.resendAtMs = nowMs + Math.min(limits.retryMaxMs, limits.resendMs * 2 ** target.tries++)
+    this.#offers.set(key, { key, site, first, startByMs: this.#dueAtMs(target), cancel: this.#cancelOf(target) })
+    this.#wake(target.resendAtMs)
+  }
+
+  /** Does whatever time has made due for one target, and sets the alarm for the rest. */
+  #review(target: Target, nowMs: number): void {
+    const due = (atMs: number): boolean => atMs <= nowMs || this.#wake(atMs)
+    const explain = (): string => this.#whereabouts.explain(target.key)
+    const { timeoutMs, rollout } = this.job
+    if (this.#held.has(target)) {
+      if (due(this.#dueAtMs(target))) this.#close(target, 'offline', explain(), nowMs)
+      return
+    }
+
+    const absence = this.#whereabouts.absence(target.key)
+    const { outcome } = target.row
+    const silentAtMs = absence ? Math.max(absence.sinceMs + timeoutMs, target.awayUntilMs) : NEVER
+    if (outcome !== 'lost' && due(outcome === 'sent' ? this.#dueAtMs(target) : silentAtMs)) {
+      target.lostAtMs = nowMs
+      const when = outcome === 'sent' ? `no answer within ${formatDuration(timeoutMs)}` : 'out of contact mid-job'
+      this.#set(target, 'lost', `${when}: ${explain()}`)
+    }
+    if (
+      rollout &&
+      target.row.outcome === 'lost' &&
+      !target.row.abandoned &&
+      due(target.lostAtMs + rollout.lostWaitMs)
+    ) {
+      const reason = `${target.row.reason}; counted as a failure after ${formatDuration(rollout.lostWaitMs)}`
+      this.#set(target, 'lost', reason, { abandoned: true })
+      this.#givenUp++
+      this.#window.release(target.site, nowMs)
+    }
+    const patientUntilMs = Math.min(this.#heardAtMs + QUIET_MS, this.#dueAtMs(target) - timeoutMs / 4)
+    if (!absence && due(Math.max(target.resendAtMs, patientUntilMs))) this.#offer(target, false, nowMs)
+  }
+
+  #close(target: Target, outcome: Outcome, reason: string | null, nowMs: number, more: Partial<Row> = {}): void {
+    if (this.#inFlight.delete(target) && !target.row.abandoned) this.#window.release(target.site, nowMs)
+    if (target.row.abandoned) this.#givenUp--
+    this.#dequeue(target)
+    this.#open.delete(target.key)
+    this.#offers.delete(target.key)
+    this.#set(target, outcome, reason, { ...more, open: false })
+  }
+
+  #set(target: Target, outcome: Outcome, reason: string | null, more: Partial<Row> = {}): void {
+    const { counts } = this.#progress
+    counts[target.row.outcome] = (counts[target.row.outcome] ?? 0) - 1
+    counts[outcome] = (counts[outcome] ?? 0) + 1
+    target.row = { ...target.row, ...more, outcome, reason, revision: target.row.revision + 1 }
+    this.#rows.set(target.row.id, target.row)
+  }
+
+  #lane(target: Target): Set<Target> {
+    const name = this.#window.laneOf(target.site)
+    const lane = this.#lanes.get(name) ?? new Set()
+    this.#lanes.set(name, lane)
+    return lane
+  }
+
+  #dequeue(target: Target): void {
+    const name = this.#window.laneOf(target.site)
+    const lane = this.#lanes.get(name)
+    if (lane?.delete(target) && lane.size === 0) this.#lanes.delete(name)
+    this.#putOff.delete(target)
+    this.#held.delete(target)
+  }
+
+  #cancelOf({ site }: Target): string | null {
+    return this.#progress.cancels.find((cancel) => cancel.site === null || cancel.site === site)?.reason ?? null
+  }
+
+  #dueAtMs({ row }: Target): number {
+    return this.#bornMs + (row.dueMs ?? 0)
+  }
+
+  #wake(atMs: number): false {
+    this.#wakeAtMs = Math.min(this.#wakeAtMs, atMs)
+    return false
+  }
+}

@@ -1,0 +1,41 @@
+// Rows that no dispatch writes: a job's first ones, and those that masters share.
+import type { Progress, Row } from '../core/history.ts'
+import type { Grant } from '../core/records.ts'
+import type { Report, Signed } from '../core/statements.ts'
+
+const BLANK = { dueMs: null, abandoned: false, report: null, via: [] }
+
+export function queuedRow({ id, key, site }: Pick<Grant, 'id' | 'key' | 'site'>): Row {
+  return { ...BLANK, id, key, site, outcome: 'queued', reason: null, revision: 0, open: true }
+}
+
+/** For an id that was listed by name, and that this master cannot send to. */
+export function unknownRow(id: string, reason: string): Row {
+  return { ...BLANK, id, key: null, site: null, outcome: 'offline', reason, revision: 1, open: false }
+}
+
+/** A result that a master took for another master's job. */
+export function takenRow(row: Row, signed: Signed, { outcome, reason }: Report, via: string[]): Row {
+  return { ...row, outcome, reason, revision: 0, open: false, report: signed, via }
+}
+
+export function blankProgress(counts: Progress['counts'] = {}, bytes = 0): Progress {
+  return { revision: 0, ageMs: 0, counts, open: true, paused: false, steers: 0, cancels: [], bytes }
+}
+
+/** The issuer's last word beats a result that another master took, which beats all that is still open. */
+function standing(row: Row): number {
+  if (row.open) return 0
+  return row.revision === 0 ? 1 : 2
+}
+
+/** Every master keeps the same one of any two rows, whatever order they come in. */
+export function supersedes(row: Row, other: Row | undefined): boolean {
+  if (!other) return true
+  const nothing = new Uint8Array()
+  const order =
+    standing(row) - standing(other) ||
+    row.revision - other.revision ||
+    Buffer.compare(row.report?.body ?? nothing, other.report?.body ?? nothing)
+  return order > 0
+}

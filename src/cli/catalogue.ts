@@ -5,6 +5,7 @@ import { splitWords } from './words.ts'
 /** The commands by their first word. Each loads only when it is named. */
 export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>([
   ['exec', () => import('./commands/exec.ts')],
+  ['agent', () => import('./commands/agent.ts')],
   ['job', () => import('./commands/job.ts')],
   ['run', () => import('./commands/run.ts')],
   ['call', () => import('./commands/call.ts')],

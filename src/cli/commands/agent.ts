@@ -10,67 +10,63 @@ import { nextStopSignal } from '../signals.ts'
 const role = { group: 'Roles (a minion by default):', type: 'boolean' } as const
 const fleet = { group: 'Fleet:', type: 'string' } as const
 
-/** Loads libp2p and LevelDB, which only a running agent needs. */
-type LoadAgent = () => Promise<{
-  startAgent(settings: Settings, log: Log): Promise<{ failed: Promise<MusterError>; stop(): Promise<void> }>
-}>
+const agent = command({
+  name: 'agent',
+  words: '',
+  summary: 'Run a master, a relay or a minion',
+  details: 'It logs to stderr, and stops on SIGTERM or Ctrl-C. Every option is also a key of muster.yaml.',
+  options: {
+    master: { ...role, describe: 'Issue jobs and enrol hosts; with no --join, found a fleet' },
+    relay: { ...role, alias: 'syndic', describe: 'Pass jobs down and results up' },
+    minion: { ...role, describe: 'Also execute jobs, on a master or a relay' },
+    join: { ...fleet, array: true, describe: 'Masters or relays to dial: HOST:PORT,...' },
+    token: { ...fleet, describe: "From 'muster key token'; needed only at the first start" },
+    id: { ...fleet, describe: "This host's id (its name)" },
+    site: { ...fleet, describe: 'Its site, unless the token names one' },
+    listen: { ...fleet, describe: 'Where a master or a relay listens (0.0.0.0:4507)' },
+    advertise: { ...fleet, array: true, describe: 'Where other masters can dial this one: HOST:PORT,...' },
+    'direct-returns': { ...fleet, type: 'boolean', describe: 'Send results straight to a master' },
+    ...clientOptions,
+  },
+  examples: [
+    ['muster agent --master', 'Found a fleet'],
+    ['muster agent --relay --site east --join master1:4507 --token TOKEN', "Start a site's relay"],
+    ['muster agent --join east-1:4507,east-2:4507 --token TOKEN', 'Start a minion with two ways in'],
+  ],
+  async run(options) {
+    const { loadSettings } = await import('../../node/config/load.ts')
+    const { createLogger } = await import('../../node/logger.ts')
+    const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])
+    const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
+      roles: roles.length > 0 ? roles : undefined,
+      join: options.join?.map(String),
+      advertise: options.advertise?.map(String),
+      token: options.token,
+      id: options.id,
+      site: options.site,
+      listen: options.listen,
+      direct_returns: options['direct-returns'],
+      data_dir: options['data-dir'],
+      log_level: options['log-level'],
+    })
+    if (settings.join.length === 0 && !settings.roles.includes('master')) {
+      throw usageError(`a ${settings.roles[0]} needs --join HOST:PORT. To found a fleet, give --master.`, 'agent')
+    }
+    if (settings.join.length === 0 && settings.token !== null) {
+      throw usageError('a token needs --join HOST:PORT. To found a new fleet, give no token.', 'agent')
+    }
+    const log = createLogger(settings.logLevel)
+    for (const warning of warnings) log.warn({}, warning)
+    return runUntilStopped(settings, log)
+  },
+})
 
-export const agentCommand = (load: LoadAgent) =>
-  command({
-    name: 'agent',
-    words: '',
-    summary: 'Run a master, a relay or a minion',
-    details: 'It logs to stderr, and stops on SIGTERM or Ctrl-C. Every option is also a key of muster.yaml.',
-    options: {
-      master: { ...role, describe: 'Issue jobs and enrol hosts; with no --join, found a fleet' },
-      relay: { ...role, alias: 'syndic', describe: 'Pass jobs down and results up' },
-      minion: { ...role, describe: 'Also execute jobs, on a master or a relay' },
-      join: { ...fleet, array: true, describe: 'Masters or relays to dial: HOST:PORT,...' },
-      token: { ...fleet, describe: "From 'muster key token'; needed only at the first start" },
-      id: { ...fleet, describe: "This host's id (its name)" },
-      site: { ...fleet, describe: 'Its site, unless the token names one' },
-      listen: { ...fleet, describe: 'Where a master or a relay listens (0.0.0.0:4507)' },
-      advertise: { ...fleet, array: true, describe: 'Where other masters can dial this one: HOST:PORT,...' },
-      'direct-returns': { ...fleet, type: 'boolean', describe: 'Send results straight to a master' },
-      ...clientOptions,
-    },
-    examples: [
-      ['muster agent --master', 'Found a fleet'],
-      ['muster agent --relay --site east --join master1:4507 --token TOKEN', "Start a site's relay"],
-      ['muster agent --join east-1:4507,east-2:4507 --token TOKEN', 'Start a minion with two ways in'],
-    ],
-    async run(options) {
-      const { loadSettings } = await import('../../node/config/load.ts')
-      const { createLogger } = await import('../../node/logger.ts')
-      const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])
-      const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
-        roles: roles.length > 0 ? roles : undefined,
-        join: options.join?.map(String),
-        advertise: options.advertise?.map(String),
-        token: options.token,
-        id: options.id,
-        site: options.site,
-        listen: options.listen,
-        direct_returns: options['direct-returns'],
-        data_dir: options['data-dir'],
-        log_level: options['log-level'],
-      })
-      if (settings.join.length === 0 && !settings.roles.includes('master')) {
-        throw usageError(`a ${settings.roles[0]} needs --join HOST:PORT. To found a fleet, give --master.`, 'agent')
-      }
-      if (settings.join.length === 0 && settings.token !== null) {
-        throw usageError('a token needs --join HOST:PORT. To found a new fleet, give no token.', 'agent')
-      }
-      const log = createLogger(settings.logLevel)
-      for (const warning of warnings) log.warn({}, warning)
-      return runUntilStopped(load, settings, log)
-    },
-  })
+export const commands = [agent]
 
-async function runUntilStopped(load: LoadAgent, settings: Settings, log: Log): Promise<number> {
+async function runUntilStopped(settings: Settings, log: Log): Promise<number> {
   // Asked for first, so that a signal during the start is not lost.
   const stopSignal = nextStopSignal()
-  const { startAgent } = await load()
+  const { startAgent } = await import('../../node/agent.ts')
   const running = await startAgent(settings, log)
   const cause = await Promise.race([stopSignal, running.failed])
   if (!(cause instanceof MusterError)) log.info({ signal: cause }, 'stopping')

@@ -1,0 +1,104 @@
+// A node in the real world: LevelDB, libp2p, the system's clock and a control socket.
+import { randomBytes } from 'node:crypto'
+import { networkInterfaces } from 'node:os'
+import type { Control } from '../core/control.ts'
+import type { MusterError } from '../core/errors.ts'
+import type { Log } from '../core/log.ts'
+import type { Settings } from '../core/settings.ts'
+import { VERSION } from '../core/version.ts'
+import { isHub } from '../fleet/authority.ts'
+import { ed25519 } from '../fleet/keys.ts'
+import { parseToken } from '../fleet/token.ts'
+import { createExecutor } from '../modules/executor.ts'
+import { serveControl } from './control-socket.ts'
+import { openDataDir } from './data-dir.ts'
+import { keyPolicy } from './key-policy.ts'
+import { type Capabilities, Node } from './node.ts'
+import { SystemClock } from './system-clock.ts'
+import { Libp2pNetwork } from './transport/libp2p-network.ts'
+import type { World } from './world.ts'
+
+export interface Agent {
+  control: Control
+  /** Resolves on a fault that the agent cannot outlive, such as an expired token. */
+  failed: Promise<MusterError>
+  stop(): Promise<void>
+  node: Node
+  network: Libp2pNetwork
+}
+
+const MASTER_BUFFER_BYTES = 8 * 1024 * 1024
+const BUFFER_BYTES = 256 * 1024
+
+/** `adapt` lets a harness that runs many agents in one process stand between each and its world. */
+export async function startAgent(settings: Settings, log: Log, adapt = (world: World): World => world): Promise<Agent> {
+  if (settings.token !== null) parseToken(settings.token)
+  const undo: (() => unknown)[] = []
+  const undoAll = async (): Promise<void> => {
+    for (const step of undo.toReversed()) await step()
+  }
+  let stopping: Promise<void> | undefined
+  let fail: (error: MusterError) => void = () => {}
+  const failed = new Promise<MusterError>((resolve) => {
+    fail = resolve
+  })
+
+  try {
+    const { disk, seed, close } = await openDataDir(
+      settings.dataDir,
+      settings.roles.includes('master') ? MASTER_BUFFER_BYTES : BUFFER_BYTES,
+    )
+    undo.push(close)
+    const identity = ed25519.signer(seed)
+    const clock = new SystemClock()
+    undo.push(() => clock.stop())
+    const network = await Libp2pNetwork.start(seed, identity.key, log)
+    undo.push(() => network.stop())
+    const world: World = {
+      clock,
+      random: randomBytes,
+      signatures: ed25519,
+      identity,
+      disk,
+      network,
+      gossip: network.gossip,
+      log,
+      pid: process.pid,
+      createExecutor: (effective) => createExecutor(effective, log),
+      keyPolicy: (id) => keyPolicy(settings, log, id),
+      ownAddress,
+    }
+    const node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)
+    // The socket closes only after running jobs have had their grace, since they may use it.
+    const socket: { close?(): Promise<void> } = {}
+    undo.push(
+      () => socket.close?.(),
+      () => node.stop(),
+    )
+    await node.start()
+    const server = await serveControl(settings, node.control, log)
+    socket.close = () => server.close()
+    log.info({ id: node.host.settings.id, roles: settings.roles.join(), version: VERSION }, 'agent started')
+    const stop = (): Promise<void> => {
+      stopping ??= undoAll()
+      return stopping
+    }
+    return { control: node.control, failed, stop, node, network }
+  } catch (error) {
+    await undoAll()
+    throw error
+  }
+}
+
+async function loadCapabilities(settings: Settings): Promise<Capabilities> {
+  return {
+    ...(isHub(settings) ? await import('./hub/hub.ts') : {}),
+    ...(settings.roles.includes('master') ? await import('./control/master-control.ts') : {}),
+  }
+}
+
+function ownAddress(): string | undefined {
+  return Object.values(networkInterfaces())
+    .flat()
+    .find((entry) => entry?.family === 'IPv4' && !entry.internal)?.address
+}

@@ -1,0 +1,176 @@
+// What any host says of itself, and passes on to a master.
+import { encodeValue } from '../../core/codec.ts'
+import type { JobView, Reply, Request, StatusView } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { RecentJob } from '../../core/inbox-entry.ts'
+import { plural } from '../../core/plural.ts'
+import { VERSION } from '../../core/version.ts'
+import { fingerprint } from '../../fleet/keys.ts'
+import type { Node } from '../node.ts'
+import type { Story } from './story.ts'
+
+export async function* serve(node: Node, request: Request, signal: AbortSignal): AsyncIterable<Reply> {
+  const { master, asker, host } = node
+  if (request.type === 'status') return yield { type: 'status', status: status(node) }
+  if (request.type === 'call') return yield await call(node, request, signal)
+  if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownStory(node)
+  if (master) return yield* master.serve(request, signal)
+  switch (request.type) {
+    case 'exec':
+    case 'job-steer':
+      if (
+        request.type === 'job-steer' &&
+        request.action === 'cancel' &&
+        node.minion?.runs.cancel(request.jid, `cancelled by ${request.user} on the host itself`)
+      ) {
+        return yield { type: 'notice', text: `job ${request.jid} is being stopped on this host` }
+      }
+      return yield* asker.ask(request, 0, signal)
+    case 'job-list':
+      return yield {
+        type: 'jobs',
+        jobs: (node.minion?.recent.list() ?? []).slice(0, request.limit).map((job) => recentView(node, job)),
+      }
+    case 'job-show':
+    case 'job-watch':
+      return yield* showRecent(node, request.jid, request.type === 'job-watch', signal)
+    case 'why':
+      throw new MusterError(
+        'unavailable',
+        `only a master knows about other hosts. For this one, ${ownId(node)}: muster why`,
+      )
+    default:
+      throw new MusterError(
+        'unavailable',
+        `this command needs a master, and this host is a ${host.settings.roles.join(' and ')}`,
+      )
+  }
+}
+
+function ownId({ host }: Node): string {
+  return host.membership.self?.id ?? host.settings.id
+}
+
+function status(node: Node): StatusView {
+  const { host, hub, master, minion } = node
+  const { membership, journal, settings } = host
+  const fleet =
+    membership.self && master ? master.status() : { tree: [], minions: null, openJobs: minion?.runs.list().length ?? 0 }
+  const warnings = [
+    ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
+    ...(hub?.warnings() ?? []),
+    ...(membership.self && master ? master.master.warnings() : []),
+  ]
+  const uplinks = node.uplinks().flatMap((uplink) => uplink.view())
+  return {
+    id: ownId(node),
+    roles: settings.roles,
+    site: membership.self?.site ?? null,
+    fleet: membership.fleet,
+    version: VERSION,
+    uplinks,
+    ...fleet,
+    warnings,
+  }
+}
+
+/** What to check, by what the last dial came to. */
+const ADVICE: [RegExp, string][] = [
+  [/cannot resolve/, 'the name: check DNS, and the spelling in --join'],
+  [/another fleet/, 'the fleet identity: check that --join names the right fleet'],
+  [/pending|holds the id/, 'the key: it needs an operator on a master, as said above'],
+  [/clone|rejected|revoked|deleted|token/, 'the key, as said above'],
+  [/./, 'the connection: check that the agent there runs and listens on that port, and any firewall between'],
+]
+
+function ownStory(node: Node): Story {
+  const { host, channel, minion } = node
+  const { membership, journal } = host
+  const { self } = membership
+  const { uplinks, warnings } = status(node)
+  const masters = [...channel.reach().keys()].map((key) => membership.idOf(key))
+  const linked = uplinks.some((uplink) => uplink.linked)
+  const held = minion?.outbox.size ?? 0
+  const problem = uplinks.map(({ detail }) => detail).join('\n')
+  const advice = linked
+    ? 'this host is linked, but what it is linked to reaches no master: run "muster why" there'
+    : ADVICE.find(([sign]) => sign.test(problem))?.[1]
+  const healthy = masters.length > 0 && journal.failure === null
+  const lines = [
+    [
+      'key',
+      `${self ? `granted as ${self.roles.join(', ')} in site ${self.site}` : 'it has no grant'}; fingerprint ${fingerprint(membership.key)}`,
+    ],
+    ['fleet', membership.fleet ?? 'none joined yet'],
+    ...uplinks.map(({ address, linked, detail }) => ['link', `${address}: ${linked ? 'linked to ' : ''}${detail}`]),
+    ['masters', masters.length > 0 ? masters.join(', ') : 'none in reach'],
+    ...(held > 0 ? [['results', `${plural(held, 'result')} not yet acknowledged by the issuer`]] : []),
+    ...warnings.map((warning) => ['warning', warning]),
+    ...(minion?.recent.list() ?? [])
+      .slice(0, 3)
+      .map(({ functions, report }) => ['job', `${report.jid} ${functions.join()}: ${report.outcome}`]),
+    [
+      'next',
+      healthy
+        ? 'nothing: this host reaches the fleet'
+        : journal.failure
+          ? 'free some room in the data directory'
+          : (advice ?? 'give it --join'),
+    ],
+  ]
+  return { type: 'story', id: ownId(node), healthy, lines: lines.map(([label = '', text = '']) => ({ label, text })) }
+}
+
+function recentView(node: Node, { issuer, functions, user, atMs, report }: RecentJob): JobView {
+  return {
+    jid: report.jid,
+    target: { type: 'list', expression: ownId(node), delimiter: ':', site: null },
+    calls: functions.map((fun) => ({ fun, words: [], unparsed: [], typed: null })),
+    user,
+    issuer: node.host.membership.idOf(issuer),
+    origin: null,
+    submittedAtMs: atMs,
+    targetCount: 1,
+    rollout: null,
+    state: report.outcome === 'running' ? 'active' : 'done',
+    counts: { [report.outcome]: 1 },
+  }
+}
+
+async function* showRecent(node: Node, jid: string, wait: boolean, signal: AbortSignal): AsyncIterable<Reply> {
+  const job = node.minion?.recent.list().find(({ report }) => report.jid === jid)
+  if (!job) throw new MusterError('unavailable', `this host has no record of job ${jid}. Ask on a master.`)
+  yield { type: 'job', job: recentView(node, job) }
+  if (wait)
+    await node.minion?.progressed.until(() => job.report.outcome !== 'running', Number.POSITIVE_INFINITY, signal)
+  const { outcome, reason, retcode, value, durationMs } = job.report
+  const site = node.host.membership.self?.site ?? null
+  yield {
+    type: 'targets',
+    targets: [{ id: ownId(node), site, outcome, reason, held: false, retcode, value, durationMs, via: [] }],
+  }
+}
+
+async function call(
+  node: Node,
+  { calls, user }: Extract<Request, { type: 'call' }>,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const { master, asker, minion, host } = node
+  const executor = node.executor()
+  await executor.grains(host.membership.self?.site ?? host.settings.site ?? 'default')
+  const { value, retcode, failure } = await executor.execute(calls, {
+    jid: null,
+    user,
+    signal,
+    resumed: undefined,
+    output() {},
+    spawned() {},
+    announceAbsence: async () => {},
+    // Whoever can open a master's socket needs no rule.
+    askMaster: (request) => (master ? serve(node, request, signal) : asker.ask(request, 0, signal)),
+    running: () => minion?.runs.list() ?? [],
+    cancel: (jid) => minion?.runs.cancel(jid, `cancelled by ${user} on the host itself`) ?? false,
+  })
+  return { type: 'value', value: encodeValue(value), retcode: failure === null ? 0 : retcode || 1 }
+}

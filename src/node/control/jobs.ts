@@ -1,0 +1,148 @@
+// A master's answers to `exec` and `job`.
+import type { JobView, Reply, Request } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Submission } from '../../core/job.ts'
+import { limits } from '../../core/limits.ts'
+import { isFinal } from '../../core/outcome.ts'
+import { blankProgress } from '../../jobs/rows.ts'
+import type { Caller } from '../master/asks.ts'
+import type { Master } from '../master/master.ts'
+import { checkTargets, rulesFor } from '../master/peer-rules.ts'
+import type { Matches } from '../master/selection.ts'
+import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
+import { Watch } from './watch.ts'
+
+type Of<T extends Request['type']> = Extract<Request, { type: T }>
+
+/** `caller` is the minion that asks, or null for an operator on this master. */
+export async function* exec(
+  master: Master,
+  request: Omit<Of<'exec'>, 'type'>,
+  caller: Caller | null,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  const { submission, user, detach, stream } = request
+  master.registrar.authority()
+  const { job: planned, rows, notices } = master.selection.plan(submission, resolve(master, submission, caller))
+  for (const text of notices) yield { type: 'notice', text }
+  if (rows.length === 0) return
+
+  const job = {
+    ...planned,
+    jid: master.issuer.nextJid(),
+    user,
+    origin: caller?.grant.id ?? null,
+    depth: caller?.depth ?? 0,
+  }
+  const watch = new Watch(master, job, stream)
+  try {
+    await master.issuer.submit(job, rows, stream && !detach)
+    yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }) }
+    if (!detach) yield* watch.changes(signal)
+  } finally {
+    watch.close()
+  }
+}
+
+function resolve({ host, selection }: Master, { target, calls }: Submission, caller: Caller | null): Matches {
+  if (!caller) return selection.match(target)
+  if (caller.depth > limits.jobMaxDepth) {
+    throw new MusterError('failed', `jobs may start jobs only ${limits.jobMaxDepth} deep, and this one would be deeper`)
+  }
+  const { membership, settings } = host
+  const questions = calls.map(({ fun }) => ({
+    section: 'peer' as const,
+    rules: settings.peer,
+    caller: caller.grant.id,
+    master: membership.idOf(membership.key),
+    fun,
+  }))
+  // The functions come first, so that a minion with no rights learns nothing of the fleet and costs no matching.
+  for (const question of questions) rulesFor(question)
+  const matches = selection.match(target)
+  const select = (expression: string) =>
+    selection.match({ type: 'compound', expression, delimiter: ':', site: null }).minions
+  for (const question of questions) checkTargets(question, matches.minions, select)
+  return matches
+}
+
+export async function* preview(master: Master, { target }: Of<'preview'>): AsyncIterable<Reply> {
+  const { minions, strangers, notices } = master.selection.match(target)
+  for (const text of [...notices, ...strangers.map(({ id, reason }) => `${id}: ${reason}`)])
+    yield { type: 'notice', text }
+  yield { type: 'matches', ids: minions.map(({ id }) => id).sort() }
+}
+
+export async function* listJobs(master: Master, { limit }: Of<'job-list'>): AsyncIterable<Reply> {
+  const jobs: JobView[] = []
+  for await (const stored of storedJobs(master)) {
+    if (jobs.length >= limit) break
+    jobs.push(await jobView(master, stored))
+  }
+  yield { type: 'jobs', jobs }
+}
+
+export async function* showJob(master: Master, { jid }: Of<'job-show'>): AsyncIterable<Reply> {
+  const stored = await requireJob(master, jid)
+  yield { type: 'job', job: await jobView(master, stored) }
+  for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
+}
+
+export async function* watchJob(
+  master: Master,
+  { jid, stream }: Of<'job-watch'>,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  const stored = await requireJob(master, jid)
+  const { job, progress } = stored
+  const watch = new Watch(master, job, stream)
+  try {
+    yield { type: 'job', job: await jobView(master, stored) }
+    if (stream && !master.issuer.steer(jid, (dispatch, nowMs) => dispatch.stream(nowMs)) && progress.open) {
+      yield { type: 'notice', text: `output streams only to master ${job.issuerId}, which runs this job` }
+    }
+    yield* watch.stored()
+    yield* watch.changes(signal)
+  } finally {
+    watch.close()
+  }
+}
+
+export async function* steerJob(
+  master: Master,
+  { jid, action, user }: Of<'job-steer'>,
+  caller: Caller | null,
+): AsyncIterable<Reply> {
+  master.registrar.authority()
+  const { job, progress } = await requireJob(master, jid)
+  if (caller && job.origin !== caller.grant.id)
+    throw new MusterError('unavailable', `only a master, or the host that asked for it, may ${action} job ${jid}`)
+  yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }
+}
+
+export async function* retryJob(master: Master, request: Of<'job-retry'>, signal: AbortSignal): AsyncIterable<Reply> {
+  const { job } = await requireJob(master, request.jid)
+  const ids: string[] = []
+  let lost = 0
+  for await (const views of targetViews(master, job)) {
+    for (const { id, outcome } of views) {
+      if (outcome === 'lost' && !request.includeLost) lost++
+      else if (outcome === 'lost' || (isFinal(outcome) && outcome !== 'ok')) ids.push(id)
+    }
+  }
+  if (lost > 0) yield { type: 'notice', text: `leaving out ${lost} lost, where the job may have run` }
+  if (ids.length === 0) throw new MusterError('unavailable', `job ${job.jid} has no target to retry`)
+  const { calls, timeoutMs, deliverWithinMs, rollout } = job
+  const target = { type: 'list', expression: ids.join(), delimiter: ':', site: null } as const
+  const submission = {
+    target,
+    calls,
+    timeoutMs,
+    deliverWithinMs,
+    rollout,
+    subset: null,
+    safeLimit: null,
+    safeWindow: null,
+  }
+  yield* exec(master, { ...request, submission }, null, signal)
+}

@@ -1,0 +1,102 @@
+// What a master does for each request, and which of those a minion may make.
+import type { KeyView, Reply, Request } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Host } from '../host.ts'
+import type { Hub } from '../hub/hub.ts'
+import { Asks, type Caller } from '../master/asks.ts'
+import { Master } from '../master/master.ts'
+import { rulesFor } from '../master/peer-rules.ts'
+import { listTokens, makeToken, revokeToken } from '../master/tokens.ts'
+import { fleetStatus } from './fleet-status.ts'
+import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
+import { storyOf } from './story.ts'
+
+/** The requests that a host answers by itself, whatever its roles. */
+export type MasterRequest = Exclude<Request, { type: 'status' | 'call' }>
+
+export class MasterControl {
+  readonly master: Master
+
+  constructor(host: Host, hub: Hub) {
+    this.master = new Master(host, hub)
+    new Asks(host, hub.router, (request, caller, signal) => this.#serveMinion(request, caller, signal))
+  }
+
+  status(): ReturnType<typeof fleetStatus> {
+    return fleetStatus(this.master)
+  }
+
+  /** For the owner of the control socket, who may do anything. */
+  async *serve(request: MasterRequest, signal: AbortSignal): AsyncIterable<Reply> {
+    const { master } = this
+    const { host, registrar } = master
+    switch (request.type) {
+      case 'exec':
+        return yield* exec(master, request, null, signal)
+      case 'preview':
+        return yield* preview(master, request)
+      case 'job-list':
+        return yield* listJobs(master, request)
+      case 'job-show':
+        return yield* showJob(master, request)
+      case 'job-watch':
+        return yield* watchJob(master, request, signal)
+      case 'job-steer':
+        return yield* steerJob(master, request, null)
+      case 'job-retry':
+        return yield* retryJob(master, request, signal)
+      case 'key-list':
+        return yield { type: 'keys', keys: registrar.keys() }
+      case 'key-change':
+        return yield* this.#changeKeys(request)
+      case 'token-make': {
+        const token = makeToken(host, registrar.authority(), request)
+        await registrar.stored()
+        return yield { type: 'token', token }
+      }
+      case 'token-list':
+        return yield { type: 'tokens', tokens: listTokens(host, registrar.authority()) }
+      case 'token-revoke': {
+        const name = revokeToken(host, registrar.authority(), request.token)
+        await registrar.stored()
+        return yield { type: 'notice', text: `token ${name} is revoked. The hosts that it enrolled keep their keys.` }
+      }
+      case 'why':
+        return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
+      case 'run':
+        return yield* (await import('./runners.ts')).run(master, request, signal)
+    }
+  }
+
+  async *#serveMinion(request: Request, caller: Caller, signal: AbortSignal): AsyncIterable<Reply> {
+    const { settings, membership } = this.master.host
+    if (request.type === 'exec') return yield* exec(this.master, request, caller, signal)
+    if (request.type === 'job-steer') return yield* steerJob(this.master, request, caller)
+    if (request.type !== 'run') throw new MusterError('unavailable', 'that needs a master')
+    rulesFor({
+      section: 'peer_run',
+      rules: settings.peerRun,
+      caller: caller.grant.id,
+      master: membership.idOf(membership.key),
+      fun: request.call.fun,
+    })
+    yield* this.serve(request, signal)
+  }
+
+  async *#changeKeys({ action, keys }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {
+    const { registrar } = this.master
+    const changed: KeyView[] = []
+    const refusals: Reply[] = []
+    for (const key of keys) {
+      try {
+        changed.push(registrar.change(action, key))
+      } catch (error) {
+        if (!(error instanceof MusterError) || error.kind !== 'failed') throw error
+        refusals.push({ type: 'notice', text: error.message })
+      }
+    }
+    await registrar.stored()
+    yield* refusals
+    yield { type: 'keys', keys: changed }
+  }
+}

@@ -1,0 +1,180 @@
+// A master's answer to `muster why ID`.
+import { closest, distance } from 'fastest-levenshtein'
+import type { KeyView, Reply } from '../../core/control.ts'
+import { formatAgo, formatDuration } from '../../core/duration.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Key } from '../../core/names.ts'
+import { plural } from '../../core/plural.ts'
+import type { Grant } from '../../core/records.ts'
+import { governs, isHub } from '../../fleet/authority.ts'
+import { fingerprint } from '../../fleet/keys.ts'
+import type { Absence } from '../../fleet/presence.ts'
+import { rowKey } from '../../store/tables.ts'
+import type { Master } from '../master/master.ts'
+import { issuerDoubt, storedJobs, targetView } from './views.ts'
+
+export type Story = Extract<Reply, { type: 'story' }>
+type Line = Story['lines'][number]
+
+const JOBS_SHOWN = 3
+const JOBS_SEARCHED = 500
+/** Minions that go quiet this close together most likely share a cause. */
+const TOGETHER_MS = 20_000
+const line = (label: string, text: string): Line => ({ label, text })
+
+export async function storyOf(master: Master, id: string): Promise<Story> {
+  const { membership } = master.host
+  const grant = membership.roster.holder(id)
+  const keys = master.registrar.keys()
+  const others = keys.filter((view) => view.id === id && view.key !== grant?.key)
+  if (!grant) return { type: 'story', id, healthy: false, lines: unenrolled(master, id, others, keys) }
+  if (!governs(membership.self, grant.site) && !isHub(grant)) {
+    throw new MusterError(
+      'unavailable',
+      `${id} is in site ${grant.site}, which this site master does not watch. Ask a master of the whole fleet.`,
+    )
+  }
+
+  const { healthy, lines, next } = isHub(grant) ? nodeState(master, grant) : minionState(master, grant)
+  const clone = master.census.explainer.clone(grant.key)
+  const skewMs = master.census.skewsMs.get(grant.key)
+  const story = [
+    line('key', `accepted as ${grant.roles.join(', ')} in site ${grant.site}; fingerprint ${fingerprint(grant.key)}`),
+    ...others.map((other) => line('key', `another key claims this id, and is ${other.state}: ${other.fingerprint}`)),
+    ...lines,
+    ...(clone ? [line('clone', clone)] : []),
+    line(
+      'clock',
+      skewMs === undefined ? 'not compared since this master started' : master.census.explainer.skew(skewMs),
+    ),
+    ...(await lastJobs(master, grant)),
+    line('next', clone ? 'give one of the two an empty data directory, its own id and a token' : next),
+  ]
+  return { type: 'story', id, healthy: healthy && !clone, lines: story }
+}
+
+function unenrolled({ host }: Master, id: string, claims: KeyView[], keys: KeyView[]): Line[] {
+  const [claim] = claims
+  if (claim) {
+    const next =
+      claim.state === 'rejected'
+        ? `to let it ask again: muster key -d ${id}`
+        : `compare the fingerprint with "muster why" on the host, then: muster key -a ${id}`
+    return [
+      ...claims.map(({ state, fingerprint }) => line('key', `${state}; fingerprint ${fingerprint}`)),
+      line('next', next),
+    ]
+  }
+  if (host.membership.roster.revocations().some((revocation) => revocation.id === id)) {
+    return [
+      line('key', 'deleted, and it has not asked to come back'),
+      line('next', `start its agent, then: muster key -a ${id}`),
+    ]
+  }
+  const nearest =
+    keys.length > 0
+      ? closest(
+          id,
+          keys.map((view) => view.id),
+        )
+      : undefined
+  const hint = nearest !== undefined && distance(id, nearest) <= 3 ? `; the nearest id is ${nearest}` : ''
+  return [
+    line('key', `no key has claimed this id${hint}`),
+    line('next', 'run "muster why" on the host, to see whether it can reach the fleet'),
+  ]
+}
+
+interface State {
+  healthy: boolean
+  lines: Line[]
+  next: string
+}
+
+function pathTo({ host, hub, census }: Master, node: Key): string {
+  const path = hub.router.routes.get(node)?.path ?? [host.membership.key, node]
+  return path.map((key) => census.explainer.name(key)).join(' > ')
+}
+
+function nodeState(master: Master, { key, id }: Grant): State {
+  if (master.hub.router.routes.has(key))
+    return {
+      healthy: true,
+      lines: [line('path', pathTo(master, key)), line('link', 'up')],
+      next: 'nothing: it is linked',
+    }
+  const lines = [line('link', master.census.explainer.unreachable([key]))]
+  return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
+}
+
+function minionState(master: Master, { key, id }: Grant): State {
+  const { census, hub, host } = master
+  const link = census.presence.links(key).at(-1)
+  if (link) {
+    const lines = [
+      line('path', `${pathTo(master, link.node)} > ${id}`),
+      line(
+        'link',
+        `up from ${link.address}, for at least ${formatDuration(host.clock.now() - link.sinceMs)}; muster ${link.version}`,
+      ),
+    ]
+    return {
+      healthy: true,
+      lines,
+      next: `nothing: it is linked. If a job is lost there, see whether the agent on ${id} is frozen or starved.`,
+    }
+  }
+  const absence = census.absence(key)
+  if (!absence?.node)
+    return {
+      healthy: false,
+      lines: [line('link', census.explain(key))],
+      next: `check that the agent runs on ${id}, and run "muster why" there`,
+    }
+
+  const behindOutage = absence.how === null && !hub.router.routes.has(absence.node)
+  const company = quietWith(master, key, absence)
+  const lines = [
+    line('path', `last ${pathTo(master, absence.node)} > ${id}${absence.address ? `, from ${absence.address}` : ''}`),
+    line('heard', `last ${formatAgo(host.clock.now() - absence.sinceMs, host.clock.wall())}`),
+    line('link', `down: ${census.explain(key)}`),
+    line(
+      'with it',
+      company.length === 0
+        ? 'no other minion went quiet then'
+        : `${plural(company.length, 'other minion')} went quiet then: ${company.slice(0, 5).join(', ')}${company.length > 5 ? ', ...' : ''}`,
+    ),
+  ]
+  const relay = host.membership.idOf(absence.node)
+  if (behindOutage) return { healthy: false, lines, next: `the fault is above this host: muster why ${relay}` }
+  if (absence.how?.includes('silent'))
+    return {
+      healthy: false,
+      lines,
+      next: `check that ${id} is powered and not frozen, and the network between it and ${relay}`,
+    }
+  return { healthy: false, lines, next: `check that the agent runs on ${id}, read its log, and run "muster why" there` }
+}
+
+function quietWith({ census, host }: Master, key: Key, { sinceMs }: Absence): string[] {
+  const together = [...census.presence.absences()].filter(
+    ([other, absence]) => other !== key && absence.node !== null && Math.abs(absence.sinceMs - sinceMs) <= TOGETHER_MS,
+  )
+  return together.map(([other]) => host.membership.idOf(other)).sort()
+}
+
+async function lastJobs(master: Master, { id, key }: Grant): Promise<Line[]> {
+  const lines: Line[] = []
+  let searched = 0
+  for await (const { job } of storedJobs(master)) {
+    const row = await master.host.tables.rows.get(rowKey(job.jid, id))
+    if (row?.key === key) {
+      const { outcome, reason } = targetView(job, row, issuerDoubt(master, job))
+      lines.push(
+        line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
+      )
+    }
+    if (lines.length === JOBS_SHOWN || ++searched === JOBS_SEARCHED) break
+  }
+  return lines.length > 0 ? lines : [line('job', 'none lately')]
+}

@@ -1,0 +1,22 @@
+import type { MusterError } from '../core/errors.ts'
+import type { Settings } from '../core/settings.ts'
+import type { Journal } from '../store/journal.ts'
+import type { Tables } from '../store/tables.ts'
+import type { Links } from './links/links.ts'
+import type { Membership } from './membership.ts'
+import type { World } from './world.ts'
+
+/** What every capability of one agent shares. */
+export interface Host extends World {
+  settings: Settings
+  /** Names this run of the agent. */
+  boot: string
+  startedMs: number
+  tables: Tables
+  journal: Journal
+  membership: Membership
+  links: Links
+  nonce(): string
+  /** Ends the agent, for a fault that it cannot outlive. */
+  fail(error: MusterError): void
+}

@@ -1,0 +1,194 @@
+import { limits } from '../../core/limits.ts'
+import type { MessageOf } from '../../core/messages.ts'
+import type { Key } from '../../core/names.ts'
+import type { Grant } from '../../core/records.ts'
+import { describeNode, governs, isHub, serves } from '../../fleet/authority.ts'
+import type { Host } from '../host.ts'
+import type { Goodbye, Link } from '../links/link.ts'
+import type { Wire } from '../world.ts'
+import type { Attachments } from './attachments.ts'
+import { type Candidate, Candidates } from './candidates.ts'
+import type { Router } from './router.ts'
+
+type Hello = MessageOf<'hello'>
+
+/** A clone redials within seconds, so one that has not for this long is gone. */
+const CLONE_MEMORY_MS = 30_000
+
+/** The listener's half of the handshake: a key with a grant is let in, and any other can only ask for one. */
+export class Admission {
+  /** By key: the address of a second agent with that key, which was turned away. */
+  readonly clones = new Map<Key, { address: string; forget(): void }>()
+  readonly #host: Host
+  readonly #router: Router
+  readonly #attachments: Attachments
+  readonly #candidates: Candidates
+  readonly #addPeer: (link: Link) => void
+  readonly #greeted = new WeakSet<Link>()
+  /** By key: its link, and the boot that this link pushed out. */
+  readonly #holders = new Map<Key, { link: Link; displaced: string | null }>()
+  #allowance: number = limits.enrolmentsPerSecond
+  #allowanceAtMs = 0
+
+  constructor(host: Host, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
+    this.#host = host
+    this.#router = router
+    this.#attachments = attachments
+    this.#addPeer = addPeer
+    this.#candidates = new Candidates(host, router)
+    host.links.on('hello', (hello, link) => this.#hello(hello, link))
+  }
+
+  accept(wire: Wire): void {
+    const link = this.#host.links.open(wire, false)
+    const cancel = this.#host.clock.after(limits.helloTimeoutMs, () => {
+      if (!this.#greeted.has(link)) link.close('refused', 'never said hello')
+    })
+    link.onEnd(cancel)
+  }
+
+  granted(key: Key): void {
+    const candidate = this.#candidates.take(key)
+    if (candidate) this.#consider(candidate)
+  }
+
+  #hello(hello: Hello, link: Link): void {
+    const refusal = this.#screen(hello, link)
+    this.#greeted.add(link)
+    if (refusal) {
+      link.close(refusal.code, 'was refused', refusal.text)
+      return
+    }
+    if (!this.#grantFor(hello, link)) this.#host.membership.learn(hello.grants, null)
+    this.#consider({ hello, link })
+  }
+
+  /** What can be held against a hello before any signature is checked. */
+  #screen(hello: Hello, link: Link): Goodbye | undefined {
+    const { self, fleet } = this.#host.membership
+    if (this.#greeted.has(link)) return { code: 'refused', text: 'it said hello twice' }
+    if (!self) return { code: 'refused', text: 'that node is not enrolled in a fleet itself' }
+    if (hello.fleet !== null && hello.fleet !== fleet) {
+      const [whose, way] =
+        hello.grants.length > 0
+          ? ['this host is enrolled in', 'enrol it afresh with an empty data directory']
+          : ['the token is for', "make a token on that fleet's master"]
+      return {
+        code: 'fatal',
+        text: `${whose} another fleet (${hello.fleet}) than that node's (${fleet}). Check --join, or ${way}.`,
+      }
+    }
+    if (this.#grantFor(hello, link) || (this.#spendAllowance() && !this.#candidates.full)) return undefined
+    return { code: 'refused', text: 'too many keys are enrolling there at once' }
+  }
+
+  #consider(candidate: Candidate): void {
+    const { hello, link } = candidate
+    const grant = this.#grantFor(hello, link)
+    if (!grant) {
+      if (hello.purpose === 'link' && hello.claim.by === link.remote) this.#candidates.add(candidate)
+      else link.close('refused', 'was refused', 'its key has no grant')
+      return
+    }
+    link.id = this.#host.nonce()
+    link.boot = hello.boot
+    const objection = this.#objection(hello, link, grant)
+    if (objection) link.close('refused', 'was refused', objection)
+    else if (isHub(hello) && hello.purpose === 'link' && !this.#router.prefers(link))
+      link.close('duplicate', 'was not needed')
+    else this.#admit(hello, link, grant)
+  }
+
+  #grantFor(hello: Hello, link: Link): Grant | undefined {
+    const grant = this.#host.membership.grant(link.remote)
+    return hello.roles.every((role) => grant?.roles.includes(role)) ? grant : undefined
+  }
+
+  #objection(hello: Hello, link: Link, grant: Grant): string | undefined {
+    const { self } = this.#host.membership
+    if (!self) return 'that node has been revoked'
+    if (hello.purpose === 'returns')
+      return governs(self, grant.site) ? undefined : `${self.id} is no master of its site`
+    if (!isHub(hello) && !serves(self, grant.site)) {
+      return `it is in site ${grant.site}, and ${describeNode(self)} serves site ${self.site}. Join a relay of its own site.`
+    }
+    if (hello.purpose === 'probe' && this.#attachments.mastersFor(grant.site).masters.length === 0) {
+      return `${describeNode(self)} cannot reach a master`
+    }
+    // A restart never goes back to an earlier boot id. Two agents that take turns with one key do.
+    const holder = this.#holders.get(link.remote)
+    if (holder?.displaced !== hello.boot) return undefined
+    this.#noteClone(link.remote, link.wire.address)
+    return `another agent, at ${holder.link.wire.address}, runs with the same key: this host is a clone. Give it an empty data directory, its own id and a token.`
+  }
+
+  #admit(hello: Hello, link: Link, grant: Grant): void {
+    const { membership, boot } = this.#host
+    const { roster } = membership
+    const holds = new Set(hello.holds)
+    const records = [...roster.recordsForMinions(), roster.heldGrant(membership.key), roster.heldGrant(link.remote)]
+    link.wire.trust()
+    link.send({
+      type: 'welcome',
+      link: link.id,
+      boot,
+      founding: roster.founding.signed,
+      records: records.flatMap((held) => (held && !holds.has(held.digest) ? [held.signed] : [])),
+    })
+    if (hello.purpose === 'returns') {
+      link.kind = 'returns'
+      link.onEnd(this.#attachments.connect(link.remote, grant.site, link, 'returns'))
+      return
+    }
+
+    const old = this.#holders.get(link.remote)
+    old?.link.close('duplicate', 'was replaced by a new one')
+    this.#holders.set(link.remote, {
+      link,
+      displaced: old && old.link.boot !== link.boot ? old.link.boot : (old?.displaced ?? null),
+    })
+    link.onEnd(() => this.#holders.delete(link.remote))
+    if (isHub(hello)) this.#addPeer(link)
+    else this.#attach(hello, link, grant)
+  }
+
+  #attach({ boot, version, grainsSerial }: Hello, link: Link, { key, site }: Grant): void {
+    link.kind = 'minion'
+    link.wire.admit(site)
+    link.onEnd(this.#attachments.connect(key, site, link, 'link'))
+    const clone = this.clones.get(key)?.address ?? null
+    this.#attachments.attach({ key, link: link.id, boot, address: link.wire.address, version, grainsSerial, clone })
+    link.onEnd(({ how, goodbye }) => {
+      const doubtful = this.#host.links.stalled || goodbye?.code === 'stalled' || goodbye?.code === 'moved'
+      this.#attachments.detach(key, goodbye?.code === 'stopping' ? 'closed as the agent stopped' : how, doubtful)
+    })
+  }
+
+  #noteClone(key: Key, address: string): void {
+    const { clock, log, membership } = this.#host
+    const tell = (clone: string | null): void => {
+      const attachment = this.#attachments.get(key)
+      if (attachment && (attachment.clone === null) !== (clone === null))
+        this.#attachments.attach({ ...attachment, clone })
+    }
+    if (!this.clones.has(key))
+      log.error({ id: membership.idOf(key), address }, 'turned away a clone: two agents run on one key')
+    this.clones.get(key)?.forget()
+    const forget = clock.after(CLONE_MEMORY_MS, () => {
+      this.clones.delete(key)
+      tell(null)
+    })
+    this.clones.set(key, { address, forget })
+    tell(address)
+  }
+
+  #spendAllowance(): boolean {
+    const nowMs = this.#host.clock.now()
+    const earned = ((nowMs - this.#allowanceAtMs) * limits.enrolmentsPerSecond) / 1000
+    this.#allowance = Math.min(limits.enrolmentsPerSecond, this.#allowance + earned)
+    this.#allowanceAtMs = nowMs
+    if (this.#allowance < 1) return false
+    this.#allowance--
+    return true
+  }
+}

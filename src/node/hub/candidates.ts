@@ -1,0 +1,90 @@
+import { Alarm } from '../../core/clock.ts'
+import { limits } from '../../core/limits.ts'
+import type { MessageOf, Verdict } from '../../core/messages.ts'
+import type { Key } from '../../core/names.ts'
+import { governs, isFleetMaster } from '../../fleet/authority.ts'
+import type { Host } from '../host.ts'
+import type { Link } from '../links/link.ts'
+import type { Router } from './router.ts'
+
+export interface Candidate {
+  link: Link
+  hello: MessageOf<'hello'>
+}
+
+/** So that a key deleted while it waits shows up again, and a change to `autosign_file` takes hold. */
+const ASK_AGAIN_MS = 10_000
+/** A master that is only a moment away is not worth a word. */
+const PATIENCE_MS = 1000
+
+/** The keys with no grant that wait at this node. All they can do is have it ask the masters for one. */
+export class Candidates {
+  readonly #host: Host
+  readonly #router: Router
+  readonly #waiting = new Map<Key, Candidate>()
+  readonly #askAgain: Alarm
+  #masters = ''
+
+  constructor(host: Host, router: Router) {
+    this.#host = host
+    this.#router = router
+    this.#askAgain = new Alarm(host.clock, () => this.#askAll())
+    router.on('verdict', ({ key, verdict }) => this.#waiting.get(key)?.link.send({ type: 'wait', verdict }))
+    router.onRoutes(() => {
+      const masters = this.#mastersInReach()
+        .map((key) => router.routes.get(key)?.epoch)
+        .join()
+      if (masters !== this.#masters) this.#askAgain.after(0)
+      this.#masters = masters
+    })
+  }
+
+  get full(): boolean {
+    return this.#waiting.size >= limits.candidatesMax
+  }
+
+  add(candidate: Candidate): void {
+    const { link } = candidate
+    this.#waiting.get(link.remote)?.link.close('duplicate', 'was replaced by a new one')
+    this.#waiting.set(link.remote, candidate)
+    link.onEnd(() => {
+      if (this.#waiting.get(link.remote) === candidate) this.#waiting.delete(link.remote)
+    })
+    this.#ask(candidate)
+  }
+
+  /** Hands back a key that has been granted. */
+  take(key: Key): Candidate | undefined {
+    const candidate = this.#waiting.get(key)
+    this.#waiting.delete(key)
+    return candidate
+  }
+
+  #askAll(): void {
+    for (const candidate of this.#waiting.values()) this.#ask(candidate)
+  }
+
+  #ask({ link, hello: { claim, proof } }: Candidate): void {
+    const { membership, clock } = this.#host
+    const masters = this.#mastersInReach()
+    const maker = proof && membership.roster.token(proof.by)?.signed.by
+    const lead =
+      masters.find((key) => key === maker) ?? masters.find((key) => isFleetMaster(membership.grant(key))) ?? masters[0]
+    for (const key of masters) {
+      this.#router.send(key, { type: 'enrol', claim, proof, address: link.wire.address, lead: key === lead })
+    }
+    this.#askAgain.after(ASK_AGAIN_MS)
+    if (lead) return
+    const verdict: Verdict = { state: 'waiting', text: `${membership.self?.id} cannot reach a master to enrol it` }
+    clock.after(PATIENCE_MS, () => {
+      if (link.kind === 'stranger' && this.#mastersInReach().length === 0) link.send({ type: 'wait', verdict })
+    })
+  }
+
+  #mastersInReach(): Key[] {
+    const { membership } = this.#host
+    return [...this.#router.routes.keys()].filter((key) =>
+      governs(membership.grant(key), membership.self?.site ?? null),
+    )
+  }
+}

@@ -1,0 +1,155 @@
+// What masters and relays have in common: they listen, admit, route, and pass gossip on.
+import { formatAddress } from '../../core/address.ts'
+import type { MusterError } from '../../core/errors.ts'
+import type { Key } from '../../core/names.ts'
+import type { Address } from '../../core/settings.ts'
+import { describeNode, isFleetMaster, isHub } from '../../fleet/authority.ts'
+import type { Held } from '../../fleet/roster.ts'
+import type { Host } from '../host.ts'
+import type { Greeter } from '../links/greeter.ts'
+import type { Link } from '../links/link.ts'
+import { Uplink } from '../links/uplink.ts'
+import { Admission } from './admission.ts'
+import { Attachments } from './attachments.ts'
+import { RosterExchange, sendRecords } from './roster-exchange.ts'
+import { Router } from './router.ts'
+
+export class Hub {
+  readonly router: Router
+  readonly attachments: Attachments
+  readonly uplinks: Uplink[] = []
+  /** Where it listens, once it does. */
+  address: Address | null = null
+  readonly #host: Host
+  readonly #greeter: Greeter
+  readonly #admission: Admission
+  readonly #exchange: RosterExchange
+  readonly #masterListeners: ((link: Link) => void)[] = []
+  readonly #sites = new Set<string>()
+  #inLoop = false
+
+  constructor(host: Host, greeter: Greeter) {
+    this.#host = host
+    this.#greeter = greeter
+    this.router = new Router(host)
+    this.attachments = new Attachments(host, this.router)
+    this.#exchange = new RosterExchange(host, this.router)
+    this.#admission = new Admission(host, this.router, this.attachments, (link) => this.#addPeer(link))
+    this.router.onRoutes(() => this.#follow())
+    host.membership.onChange((added) => this.#rosterChanged(added))
+  }
+
+  async listen(address: Address): Promise<void> {
+    this.address = await this.#host.network.listen(address, (wire) => this.#admission.accept(wire))
+    this.#host.log.info({ address: formatAddress(this.address) }, 'listening')
+  }
+
+  /** Links to every `--join` address. */
+  start(hopeless: (error: MusterError) => void): void {
+    const { join } = this.#host.settings
+    const errors = new Map<Address, MusterError>()
+    for (const address of join) {
+      const giveUp = (error: MusterError): void => {
+        if (errors.set(address, error).size === join.length) hopeless(error)
+      }
+      this.dial(
+        () => [address],
+        (key) => this.router.foundParent(formatAddress(address), key),
+        giveUp,
+      )
+    }
+    this.router.refresh()
+  }
+
+  /** Keeps a link to the master or relay at one of these addresses. */
+  dial(addresses: () => Address[], found?: (key: Key) => void, hopeless?: (error: MusterError) => void): Uplink {
+    const uplink = new Uplink(this.#host, this.#greeter, {
+      addresses,
+      purpose: 'link',
+      hopeless,
+      existing: (key) => {
+        if (this.#host.membership.grant(key)) found?.(key)
+        return this.router.peers.get(key)
+      },
+      welcomed: (link) => {
+        found?.(link.remote)
+        if (this.router.prefers(link)) this.#addPeer(link)
+        else link.close('duplicate', 'was not needed')
+      },
+    })
+    this.uplinks.push(uplink)
+    return uplink
+  }
+
+  onMasterLink(listener: (link: Link) => void): void {
+    this.#masterListeners.push(listener)
+  }
+
+  warnings(): string[] {
+    const { membership } = this.#host
+    const clones = [...this.#admission.clones].flatMap(([key, { address }]) => {
+      const peer = this.router.peers.get(key)
+      return peer
+        ? [`${membership.idOf(key)} is a clone: agents at ${peer.wire.address} and ${address} run on one key`]
+        : []
+    })
+    return this.#inLoop ? [...clones, this.#loopWarning()] : clones
+  }
+
+  #addPeer(link: Link): void {
+    const { membership, settings } = this.#host
+    const masters = settings.roles.includes('master') && membership.grant(link.remote)?.master
+    link.kind = masters ? 'master' : 'peer'
+    this.router.addPeer(link)
+    link.wire.admit(null)
+    this.#exchange.compare(link)
+    if (masters) for (const listener of this.#masterListeners) listener(link)
+  }
+
+  #rosterChanged(added: Held[]): void {
+    const { membership, links } = this.#host
+    const forMinions = added.filter((held) => membership.roster.concernsMinions(held))
+    const revoked = added.some(({ record }) => record.type === 'revocation')
+    for (const link of forMinions.length > 0 || revoked ? links.all() : []) {
+      if (link.kind === 'stranger' || link.kind === 'dialled') continue
+      if (link.kind === 'minion') sendRecords(link, forMinions)
+      if (!membership.grant(link.remote))
+        link.close('refused', 'was ended as its key was revoked', 'its key has been revoked')
+      else if (!membership.self)
+        link.close('refused', 'was ended as this key was revoked', 'that node has been revoked')
+    }
+    for (const { record } of added) {
+      if (record.type === 'grant') this.#admission.granted(record.key)
+      if ((record.type === 'grant' || record.type === 'revocation') && isHub(record)) this.router.refresh()
+    }
+    if (
+      isFleetMaster(membership.self) &&
+      added.some(({ record }) => record.type === 'grant' && !this.#sites.has(record.site))
+    ) {
+      this.#follow()
+    }
+  }
+
+  /** A master of the fleet carries every site's topic; any other node its own, and those of the nodes below it. */
+  #follow(): void {
+    const { membership, gossip, log } = this.#host
+    const { self } = membership
+    if (!self) return
+    const below = this.router.topology.descendants((key) => !isFleetMaster(membership.grant(key)))
+    const served = isFleetMaster(self)
+      ? membership.roster.sites()
+      : [...below].flatMap((key) => membership.grant(key)?.site ?? [])
+    this.#sites.clear()
+    for (const site of [self.site, ...served]) this.#sites.add(site)
+    gossip.follow([...this.#sites])
+
+    const inLoop = below.has(self.key) && !self.master
+    if (inLoop && !this.#inLoop) log.error({}, this.#loopWarning())
+    this.#inLoop = inLoop
+  }
+
+  #loopWarning(): string {
+    const { self } = this.#host.membership
+    return `${self ? describeNode(self) : 'this relay'} is in a relay loop: a relay that it joins comes to join it in turn. Point --join toward a master.`
+  }
+}

@@ -1,0 +1,62 @@
+import { batches } from '../../core/batches.ts'
+import { every } from '../../core/clock.ts'
+import { limits } from '../../core/limits.ts'
+import type { Held } from '../../fleet/roster.ts'
+import { differingBuckets, inBuckets, summarise } from '../../fleet/roster-summary.ts'
+import type { Host } from '../host.ts'
+import type { Link } from '../links/link.ts'
+import type { Router } from './router.ts'
+
+/** Catches what flooding missed, such as a record that came before the one that makes it valid. */
+const COMPARE_EVERY_MS = 60_000
+/** Each record costs its receiver a signature check, and it must keep up its heartbeats meanwhile. */
+const RECORDS_BYTES = limits.frameMaxBytes / 32
+
+export function sendRecords(link: Link, records: Held[]): void {
+  for (const some of batches(records, RECORDS_BYTES, ({ signed }) => signed.body.length + 200)) {
+    link.send({ type: 'records', records: some.map(({ signed }) => signed) })
+  }
+}
+
+/** Keeps the roster the same on every master and relay: new records are flooded, and peers compare what they hold. */
+export class RosterExchange {
+  readonly #host: Host
+  readonly #introduced = new WeakSet<Link>()
+  #summary: Uint8Array | undefined
+
+  constructor(host: Host, router: Router) {
+    this.#host = host
+    const { links, membership, clock } = host
+    membership.onChange((added, source) => {
+      this.#summary = undefined
+      for (const link of router.peers.values()) if (link.remote !== source) sendRecords(link, added)
+    })
+    links.on('roster-digests', ({ digests }, link) => {
+      const buckets = differingBuckets(this.#digests(), digests)
+      const held = inBuckets(membership.roster.records(), buckets)
+      link.send({ type: 'roster-holds', buckets, digests: held.map(({ digest }) => digest) })
+    })
+    links.on('roster-holds', ({ buckets, digests }, link) => {
+      const held = new Set(digests)
+      sendRecords(
+        link,
+        inBuckets(membership.roster.records(), buckets).filter(({ digest }) => !held.has(digest)),
+      )
+      // Only now can the peer check who signed them.
+      if (!this.#introduced.has(link)) router.sendAdverts(link)
+      this.#introduced.add(link)
+    })
+    every(clock, COMPARE_EVERY_MS, () => {
+      for (const link of router.peers.values()) this.compare(link)
+    })
+  }
+
+  compare(link: Link): void {
+    link.send({ type: 'roster-digests', digests: this.#digests() })
+  }
+
+  #digests(): Uint8Array {
+    this.#summary ??= summarise(this.#host.membership.roster.records())
+    return this.#summary
+  }
+}

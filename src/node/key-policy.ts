@@ -1,0 +1,41 @@
+import { readFileSync, statSync } from 'node:fs'
+import { messageOf } from '../core/errors.ts'
+import { globToRegExp } from '../core/glob.ts'
+import type { Log } from '../core/log.ts'
+import { pythonRegExp } from '../core/python-regex.ts'
+import type { Settings } from '../core/settings.ts'
+
+/** Salt's `autoreject_file`, `autosign_file` and `auto_accept`, in that order. The files are read at each use. */
+export function keyPolicy(settings: Settings, log: Log, id: string): 'accept' | 'reject' | null {
+  const lists = (file: string | null): boolean | undefined => {
+    try {
+      return file !== null && patternsOf(file).some((pattern) => matches(pattern, id))
+    } catch (error) {
+      log.error({ file, cause: messageOf(error) }, 'cannot use a list of ids, so the key waits for an operator')
+      return undefined
+    }
+  }
+  const rejected = lists(settings.autorejectFile)
+  if (rejected !== false) return rejected ? 'reject' : null
+  return settings.autoAccept || lists(settings.autosignFile) ? 'accept' : null
+}
+
+function patternsOf(file: string): string[] {
+  const stats = statSync(file, { throwIfNoEntry: false })
+  if (!stats) return []
+  if (process.platform !== 'win32' && stats.mode & 0o002) throw new Error('anyone may write to it')
+  const lines = readFileSync(file, 'utf8')
+    .split('\n')
+    .map((line) => line.trim())
+  return lines.filter((line) => line !== '' && !line.startsWith('#'))
+}
+
+/** A line is an id, a glob or a regular expression, and must match the whole id. */
+function matches(pattern: string, id: string): boolean {
+  if (globToRegExp(pattern).test(id)) return true
+  try {
+    return pythonRegExp(`\\A(?:${pattern})\\Z`).test(id)
+  } catch {
+    return false
+  }
+}

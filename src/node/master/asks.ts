@@ -1,0 +1,147 @@
+import { Bell } from '../../core/bell.ts'
+import { encode } from '../../core/codec.ts'
+import { type Reply, Request } from '../../core/control.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import { readChecked } from '../../core/messages.ts'
+import type { Key } from '../../core/names.ts'
+import type { Grant } from '../../core/records.ts'
+import type { Answer, Ask } from '../../core/statements.ts'
+import { governs } from '../../fleet/authority.ts'
+import type { Host } from '../host.ts'
+import type { Router, Sender } from '../hub/router.ts'
+import { ASK_AGAIN_MS } from '../minion/asker.ts'
+
+/** A minion that asks, and how deep in a chain of jobs it does so. */
+export interface Caller {
+  grant: Grant
+  depth: number
+}
+
+export type Serve = (request: Request, caller: Caller, signal: AbortSignal) => AsyncIterable<Reply>
+
+interface Session {
+  /** The replies from `first` on, which the minion has yet to confirm. */
+  first: number
+  replies: Uint8Array[]
+  ending: Pick<Answer, 'error'> | null
+  changed: Bell
+  controller: AbortController
+  /** Counts the minion's asks, so that only the latest is answered. */
+  turn: number
+  cancelExpiry(): void
+}
+
+/** A request is taken only this soon after it was made, and its id is remembered for longer, so none is served twice. */
+const FRESH_MS = 30_000
+const IDLE_MS = 3 * FRESH_MS
+const ANSWER_BYTES = limits.frameMaxBytes / 8
+
+/** Serves the control requests that minions send, each as a numbered series of replies that survives a lost message. */
+export class Asks {
+  readonly #host: Host
+  readonly #router: Router
+  readonly #serve: Serve
+  readonly #sessions = new Map<string, Session>()
+  readonly #active = new Map<Key, number>()
+
+  constructor(host: Host, router: Router, serve: Serve) {
+    this.#host = host
+    this.#router = router
+    this.#serve = serve
+    router.on('ask', ({ signed }, sender) => {
+      const ask = host.membership.open('ask', signed)
+      const grant = host.membership.grant(signed.by)
+      if (ask?.to === host.membership.key && grant && governs(host.membership.self, grant.site))
+        void this.#answer(ask, grant, sender)
+    })
+  }
+
+  async #answer(ask: Ask, grant: Grant, sender: Sender): Promise<void> {
+    const { clock, membership } = this.#host
+    const send = (answer: Omit<Answer, 'to' | 'id' | 'first'>): void => {
+      const signed = membership.sign('answer', { to: grant.key, id: ask.id, first: ask.next, ...answer })
+      this.#router.sendAlong(sender.path.toReversed(), { type: 'answer', signed }, [grant.key])
+    }
+    const name = grant.key + ask.id
+    const session = this.#sessions.get(name) ?? this.#open(name, ask, grant)
+    if (session instanceof MusterError)
+      return send({ replies: [], ended: true, error: { kind: session.kind, message: session.message } })
+    if (ask.next < session.first) return
+
+    const turn = ++session.turn
+    session.cancelExpiry()
+    session.cancelExpiry = clock.after(IDLE_MS, () => {
+      session.controller.abort()
+      this.#sessions.delete(name)
+    })
+    session.first += session.replies.splice(0, ask.next - session.first).length
+    session.changed.ring()
+    await session.changed.until(
+      () => session.replies.length > 0 || session.ending !== null || session.turn !== turn,
+      ASK_AGAIN_MS / 2,
+    )
+    if (session.turn === turn)
+      send({ replies: session.replies, ended: session.ending !== null, error: session.ending?.error ?? null })
+  }
+
+  #open(name: string, ask: Ask, grant: Grant): Session | MusterError {
+    const { clock, boot, membership } = this.#host
+    const master = membership.idOf(membership.key)
+    if (ask.boot !== boot || ask.next > 0 || clock.now() - ask.atMs > FRESH_MS) {
+      return new MusterError(
+        'failed',
+        `master ${master} restarted, or was out of touch for too long; what it had started goes on there`,
+      )
+    }
+    if (
+      this.#sessions.size >= limits.askSessionsMax ||
+      (this.#active.get(grant.key) ?? 0) >= limits.askSessionsPerMinion
+    ) {
+      return new MusterError('failed', `master ${master} is serving too many requests from minions. Try again later.`)
+    }
+    const request = readChecked(Request, ask.request)
+    if (!request) return new MusterError('unavailable', `master ${master} does not understand the request`)
+    const session = {
+      first: 0,
+      replies: [],
+      ending: null,
+      changed: new Bell(clock),
+      controller: new AbortController(),
+      turn: 0,
+      cancelExpiry() {},
+    }
+    this.#sessions.set(name, session)
+    void this.#produce(session, request, { grant, depth: ask.depth })
+    return session
+  }
+
+  async #produce(session: Session, request: Request, caller: Caller): Promise<void> {
+    const { signal } = session.controller
+    const hasRoom = (): boolean => session.replies.reduce((sum, reply) => sum + reply.length, 0) < ANSWER_BYTES
+    this.#count(caller.grant.key, 1)
+    try {
+      for await (const reply of this.#serve(request, caller, signal)) {
+        const bytes = encode(reply)
+        if (bytes.length > limits.frameMaxBytes - 2 * ANSWER_BYTES)
+          throw new MusterError('failed', 'the answer is too large to send to a minion')
+        session.replies.push(bytes)
+        session.changed.ring()
+        if (!(await session.changed.until(hasRoom, Number.POSITIVE_INFINITY, signal))) break
+      }
+      session.ending = { error: null }
+    } catch (error) {
+      session.ending = {
+        error: { kind: error instanceof MusterError ? error.kind : 'failed', message: messageOf(error) },
+      }
+    }
+    this.#count(caller.grant.key, -1)
+    session.changed.ring()
+  }
+
+  #count(key: Key, step: number): void {
+    const count = (this.#active.get(key) ?? 0) + step
+    if (count > 0) this.#active.set(key, count)
+    else this.#active.delete(key)
+  }
+}

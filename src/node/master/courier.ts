@@ -1,0 +1,130 @@
+import { append, batches, groupBy } from '../../core/batches.ts'
+import { Alarm } from '../../core/clock.ts'
+import { encode } from '../../core/codec.ts'
+import type { Job } from '../../core/history.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Signed } from '../../core/statements.ts'
+import { shortNames } from '../../fleet/keys.ts'
+import type { Presence } from '../../fleet/presence.ts'
+import type { Offer } from '../../jobs/dispatch.ts'
+import type { Host } from '../host.ts'
+import type { Router } from '../hub/router.ts'
+
+/** A minion's final report that is on the disk, and the way that it came. */
+export interface Receipt {
+  jid: string
+  key: Key
+  path: Key[]
+}
+
+/** How many minions share one signed message on links. Each of them receives the names of all. */
+const NAMES_PER_MESSAGE = 128
+/** A link this new may not be on the gossip topic yet. */
+const FRESH_LINK_MS = 2000
+/** Acknowledgements wait for a lull, so that they do not compete with the answers still to come. */
+const ACK_LULL_MS = 100
+const ACK_MAX_DELAY_MS = 2000
+
+/** Signs envelopes and acknowledgements, and sends each the cheapest way that shows it to no one else. */
+export class Courier {
+  readonly #host: Host
+  readonly #router: Router
+  readonly #presence: Presence
+  readonly #flushAcks: Alarm
+  #receipts: Receipt[] = []
+  #firstReceiptMs = 0
+
+  constructor(host: Host, router: Router, presence: Presence) {
+    this.#host = host
+    this.#router = router
+    this.#presence = presence
+    this.#flushAcks = new Alarm(host.clock, () => this.#sendAcks())
+  }
+
+  /** `atSubmission` says that the roster is still the one that the job's targets were chosen from. */
+  offer(job: Job, offers: Offer[], stream: boolean, atSubmission: boolean): void {
+    const alike = groupBy(offers, ({ site, first, startByMs, cancel }) => `${site} ${first} ${startByMs} ${cancel}`)
+    for (const group of alike.values()) {
+      const [offer] = group
+      if (!offer) continue
+      const seal = (keys: Key[]): Signed => this.#envelope(job, offer, keys, stream)
+      const keys = group.map(({ key }) => key)
+      const gossiped =
+        offer.first &&
+        this.#suitsGossip(job, offer.site, keys.length, atSubmission) &&
+        this.#publish(offer.site, seal(keys))
+      this.#handOver(gossiped ? keys.filter((key) => this.#missesGossip(key)) : keys, seal)
+    }
+  }
+
+  acknowledge(receipts: Receipt[]): void {
+    if (receipts.length === 0) return
+    const nowMs = this.#host.clock.now()
+    if (this.#receipts.length === 0) this.#firstReceiptMs = nowMs
+    for (const receipt of receipts) this.#receipts.push(receipt)
+    this.#flushAcks.clear()
+    this.#flushAcks.at(Math.min(nowMs + ACK_LULL_MS, this.#firstReceiptMs + ACK_MAX_DELAY_MS))
+  }
+
+  /** A whole site reads its topic. So it is worth waking only for most of them, and sees arguments only if all are targets. */
+  #suitsGossip(job: Job, site: string, count: number, atSubmission: boolean): boolean {
+    const minions = this.#host.membership.roster.minionCount(site)
+    const hasArguments = job.calls.some(({ words, typed }) => words.length > 0 || typed !== null)
+    const wholeSite = atSubmission && job.sites.some(([name, targets]) => name === site && targets === minions)
+    return 2 * count >= minions && (wholeSite || !hasArguments)
+  }
+
+  #publish(site: string, envelope: Signed): boolean {
+    const data = encode(envelope)
+    if (data.length > limits.gossipMaxBytes) return false
+    this.#host.gossip.publish(site, data)
+    return true
+  }
+
+  #missesGossip(key: Key): boolean {
+    const { membership, clock } = this.#host
+    const link = this.#presence.links(key).at(-1)
+    return key === membership.key || (link !== undefined && clock.now() - link.sinceMs < FRESH_LINK_MS)
+  }
+
+  /** One message to each relay, which hands it to the minions named. */
+  #handOver(keys: Key[], seal: (keys: Key[]) => Signed): void {
+    const byNode = new Map<Key, Key[]>()
+    for (const key of keys) for (const { node } of this.#presence.links(key)) append(byNode, node, key)
+    for (const [node, linked] of byNode) {
+      for (const some of batches(linked, NAMES_PER_MESSAGE))
+        this.#router.send(node, { type: 'offer', signed: seal(some) }, some)
+    }
+  }
+
+  #envelope(job: Job, { startByMs, cancel }: Offer, keys: Key[], stream: boolean): Signed {
+    const { membership, boot } = this.#host
+    const { jid, user, depth, issuer, timeoutMs: windowMs } = job
+    const work = cancel === null ? { calls: job.calls, cancel } : { calls: [], cancel: { issuer, reason: cancel } }
+    return membership.sign('envelope', {
+      jid,
+      targets: shortNames(keys),
+      boot,
+      startByMs,
+      windowMs,
+      user,
+      depth,
+      stream,
+      ...work,
+    })
+  }
+
+  #sendAcks(): void {
+    const { membership, boot, clock } = this.#host
+    const alike = groupBy(this.#receipts.splice(0), ({ jid, path }) => jid + path.join())
+    for (const receipts of alike.values()) {
+      for (const some of batches(receipts, NAMES_PER_MESSAGE)) {
+        const [{ jid, path } = { jid: '', path: [] }] = some
+        const keys = some.map(({ key }) => key)
+        const signed = membership.sign('ack', { jid, targets: shortNames(keys), boot, nowMs: clock.now() })
+        this.#router.sendAlong(path.toReversed(), { type: 'ack', signed }, keys)
+      }
+    }
+  }
+}

@@ -1,0 +1,218 @@
+// Wires this master's own jobs to the disk, presence and the network.
+import { Alarm } from '../../core/clock.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import type { Job, Progress, Row } from '../../core/history.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Report, Signed } from '../../core/statements.ts'
+import { Dispatch, type Step } from '../../jobs/dispatch.ts'
+import { formatJid } from '../../jobs/jid.ts'
+import { blankProgress } from '../../jobs/rows.ts'
+import type { Host } from '../host.ts'
+import { type Archive, jobBytes, type Update } from './archive.ts'
+import type { Census } from './census.ts'
+import type { Courier, Receipt } from './courier.ts'
+
+interface Open {
+  dispatch: Dispatch
+  alarm: Alarm
+  /** False until the submission is on the disk. */
+  stored: boolean
+}
+
+/** A timer this late means that this process was held up, and the answers may be waiting unread. */
+const STALL_MS = 500
+
+export class Issuer {
+  readonly #host: Host
+  readonly #archive: Archive
+  readonly #census: Census
+  readonly #courier: Courier
+  readonly #open = new Map<string, Open>()
+  readonly #dirty = new Set<Open>()
+  readonly #flush: Alarm
+  #receipts: Receipt[] = []
+  #unwrittenBytes = 0
+  #writing = false
+  #lastJidMs = 0
+
+  constructor(host: Host, archive: Archive, census: Census, courier: Courier) {
+    this.#host = host
+    this.#archive = archive
+    this.#census = census
+    this.#courier = courier
+    this.#flush = new Alarm(host.clock, () => void this.#write())
+    census.onMoved((keys) => this.#each((dispatch, nowMs) => dispatch.moved(keys, nowMs)))
+    host.membership.onChange((added) => {
+      if (added.some(({ record }) => record.type === 'revocation')) this.#dropRevoked()
+    })
+  }
+
+  /** Whether a report can be taken now. One that cannot stays with its minion. */
+  get hasRoom(): boolean {
+    return this.#host.journal.failure === null && this.#unwrittenBytes < limits.writeBacklogMaxBytes
+  }
+
+  get openCount(): number {
+    return this.#open.size
+  }
+
+  dispatchOf(jid: string): Dispatch | undefined {
+    return this.#open.get(jid)?.dispatch
+  }
+
+  /** Takes up the jobs that were open when this master last stopped. */
+  async load(): Promise<void> {
+    const { tables, membership } = this.#host
+    this.#lastJidMs = (await tables.counters.get('jid')) ?? 0
+    for (const jid of (await tables.open.all()).keys()) {
+      const [job, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
+      if (job?.issuer !== membership.key || !progress) continue
+      const rows: Row[] = []
+      for await (const page of this.#archive.rows(jid)) rows.push(...page.filter((row) => row.open))
+      this.#touch(this.#adopt(job, progress, rows, true))
+    }
+    this.#dropRevoked()
+  }
+
+  nextJid(): string {
+    const { membership, clock } = this.#host
+    this.#lastJidMs = Math.max(this.#lastJidMs + 1, Math.floor(clock.wall()))
+    return formatJid(this.#lastJidMs, membership.self?.master?.number ?? 0)
+  }
+
+  /** Resolves once the job is on the disk, and only then sends it. */
+  async submit(job: Job, rows: Row[], stream: boolean): Promise<void> {
+    const { clock, tables, log } = this.#host
+    if (this.#open.size >= limits.openJobsMax) {
+      throw new MusterError(
+        'unavailable',
+        `${limits.openJobsMax} jobs are open on this master. Delete the keys of hosts that are gone for good, or cancel jobs.`,
+      )
+    }
+    const closed = rows.filter((row) => !row.open)
+    const progress = blankProgress({ queued: rows.length - closed.length, offline: closed.length }, jobBytes(job))
+    const open = this.#adopt(
+      job,
+      progress,
+      rows.filter((row) => row.open),
+      false,
+    )
+    open.dispatch.streaming = stream
+    const step = open.dispatch.drain(clock.now())
+    try {
+      const update = { job, isNew: true, progress: step.progress, rows: [...closed, ...step.rows] }
+      await this.#archive.record([update], 'commit', [tables.counters.put('jid', this.#lastJidMs)])
+    } catch (error) {
+      this.#close(open)
+      throw new MusterError(
+        'unavailable',
+        `the job was not submitted, as this master cannot write to its disk: ${messageOf(error)}`,
+      )
+    }
+    open.stored = true
+    this.#courier.offer(job, step.offers, stream, true)
+    this.#touch(open)
+    log.info(
+      {
+        jid: job.jid,
+        fun: job.calls.map(({ fun }) => fun).join(),
+        user: job.user,
+        origin: job.origin,
+        targets: rows.length,
+      },
+      'job submitted',
+    )
+  }
+
+  /** Takes a minion's word on one of this master's jobs. `path` is the way to acknowledge it, if it came from the minion. */
+  report(signed: Signed, report: Report, via: string[], path: Key[] | null): void {
+    const { clock, boot } = this.#host
+    const open = this.#open.get(report.jid)
+    const settled = open ? open.dispatch.report(signed, report, via, boot, clock.now()) : report.outcome !== 'running'
+    this.#unwrittenBytes += signed.body.length
+    if (settled && path) this.#receipts.push({ jid: report.jid, key: signed.by, path })
+    if (open) this.#dirty.add(open)
+    this.#flush.after(0)
+  }
+
+  /** Changes an open job. False if this master has no such job open. */
+  steer(jid: string, change: (dispatch: Dispatch, nowMs: number) => void): boolean {
+    const open = this.#open.get(jid)
+    if (!open) return false
+    change(open.dispatch, this.#host.clock.now())
+    this.#touch(open)
+    return true
+  }
+
+  /** Resolves when all that has been decided so far is on the disk. */
+  async flushed(): Promise<void> {
+    while (this.#writing || this.#dirty.size > 0) await this.#archive.grown.wait(100)
+  }
+
+  #adopt(job: Job, progress: Progress, rows: Row[], stored: boolean): Open {
+    const { clock } = this.#host
+    const dispatch = new Dispatch(job, progress, rows, this.#census, clock.now())
+    let graceUntilMs = 0
+    const alarm = new Alarm(clock, (lateMs) => {
+      if (lateMs > STALL_MS && graceUntilMs === 0) graceUntilMs = clock.now() + STALL_MS
+      if (clock.now() < graceUntilMs) return alarm.at(graceUntilMs)
+      graceUntilMs = 0
+      dispatch.tick(clock.now())
+      this.#touch(open)
+    })
+    const open = { dispatch, alarm, stored }
+    this.#open.set(job.jid, open)
+    return open
+  }
+
+  #each(change: (dispatch: Dispatch, nowMs: number) => void): void {
+    for (const jid of this.#open.keys()) this.steer(jid, change)
+  }
+
+  #dropRevoked(): void {
+    const { membership } = this.#host
+    const reasonOf = (key: Key): string | null => {
+      if (!membership.self) return 'the master that issued the job was revoked'
+      return membership.grant(key) ? null : 'its key was revoked'
+    }
+    this.#each((dispatch, nowMs) => dispatch.giveUp(reasonOf, nowMs))
+  }
+
+  #touch(open: Open): void {
+    if (!open.stored) return
+    this.#dirty.add(open)
+    this.#flush.after(0)
+  }
+
+  #close(open: Open): void {
+    open.alarm.clear()
+    this.#dirty.delete(open)
+    this.#open.delete(open.dispatch.job.jid)
+  }
+
+  /** One synced write for all that was decided since the last. Envelopes and acknowledgements follow it. */
+  async #write(): Promise<void> {
+    if (this.#writing) return
+    const nowMs = this.#host.clock.now()
+    const steps = [...this.#dirty].map((open): [Open, Step] => [open, open.dispatch.drain(nowMs)])
+    const receipts = this.#receipts.splice(0)
+    const bytes = this.#unwrittenBytes
+    this.#dirty.clear()
+    const updates = steps.flatMap(([{ dispatch }, { rows, progress }]): Update[] =>
+      progress ? [{ job: dispatch.job, isNew: false, progress, rows }] : [],
+    )
+    for (const [open] of steps) {
+      if (open.dispatch.isOpen) open.alarm.at(open.dispatch.wakeAtMs)
+      else this.#close(open)
+    }
+
+    this.#writing = true
+    if (updates.length > 0) await this.#archive.record(updates, 'insist')
+    this.#writing = false
+    this.#unwrittenBytes -= bytes
+    for (const [{ dispatch }, { offers }] of steps) this.#courier.offer(dispatch.job, offers, dispatch.streaming, false)
+    this.#courier.acknowledge(receipts)
+    if (this.#dirty.size > 0 || this.#receipts.length > 0) this.#flush.after(0)
+  }
+}

@@ -1,0 +1,76 @@
+// The master capability: its parts, and the order in which they start.
+
+import type { Host } from '../host.ts'
+import type { Hub } from '../hub/hub.ts'
+import { Archive } from './archive.ts'
+import { Census } from './census.ts'
+import { Courier } from './courier.ts'
+import { reapEphemeral } from './ephemeral.ts'
+import { Feed } from './feed.ts'
+import { Grains } from './grains.ts'
+import { Issuer } from './issuer.ts'
+import { Mesh } from './mesh.ts'
+import { Reception } from './reception.ts'
+import { Registrar } from './registrar.ts'
+import { Replica } from './replica.ts'
+import { Retention } from './retention.ts'
+import { Selection } from './selection.ts'
+import { Steering } from './steering.ts'
+
+export class Master {
+  readonly host: Host
+  readonly hub: Hub
+  readonly archive: Archive
+  readonly census: Census
+  readonly grains: Grains
+  readonly selection: Selection
+  readonly issuer: Issuer
+  readonly reception: Reception
+  readonly steering: Steering
+  readonly registrar: Registrar
+  readonly retention: Retention
+  readonly mesh: Mesh
+
+  constructor(host: Host, hub: Hub) {
+    const { router } = hub
+    this.host = host
+    this.hub = hub
+    this.archive = new Archive(host)
+    this.census = new Census(host, router)
+    this.grains = new Grains(host, hub, this.census)
+    this.selection = new Selection(host, this.grains, this.census)
+    const courier = new Courier(host, router, this.census.presence)
+    this.issuer = new Issuer(host, this.archive, this.census, courier)
+    this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census)
+    this.steering = new Steering(host, router, this.archive, this.issuer, courier)
+    this.registrar = new Registrar(host, router)
+    this.retention = new Retention(host, this.archive, this.issuer)
+    this.mesh = new Mesh(host, hub)
+    new Feed(host, this.archive)
+    new Replica(host, hub, this.archive, this.issuer)
+  }
+
+  /** Reads its state back. It must be done before any link opens. */
+  async load(): Promise<void> {
+    const { host } = this
+    for (const part of [this.archive, this.census, this.grains, this.registrar, this.steering, this.issuer])
+      await part.load()
+    reapEphemeral(host, this.census, this.registrar)
+    void this.retention.run()
+    if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
+  }
+
+  warnings(): string[] {
+    const { membership, settings } = this.host
+    const conflicts = membership.roster
+      .conflicts()
+      .map(
+        ([id, keys]) =>
+          `${keys.length} keys hold the id ${id}, and this master keeps to the first. Delete the wrong one by its fingerprint: muster key -f ${id}`,
+      )
+    const clones = this.selection.minions().flatMap(({ key }) => this.census.explainer.clone(key) ?? [])
+    return [...conflicts, ...clones, ...this.mesh.warnings(), ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : [])]
+  }
+}
+
+const AUTO_ACCEPT_WARNING = 'auto_accept is on: any host that can reach this fleet can join it as a minion'

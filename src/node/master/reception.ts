@@ -1,0 +1,128 @@
+import { messageOf } from '../../core/errors.ts'
+import { rowBytes } from '../../core/history.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Report, Signed } from '../../core/statements.ts'
+import { governs } from '../../fleet/authority.ts'
+import { masterNumberOf } from '../../jobs/jid.ts'
+import { takenRow } from '../../jobs/rows.ts'
+import { rowKey } from '../../store/tables.ts'
+import type { Host } from '../host.ts'
+import type { Router, Sender } from '../hub/router.ts'
+import type { Archive, Update } from './archive.ts'
+import type { Census } from './census.ts'
+import type { Courier, Receipt } from './courier.ts'
+import type { Issuer } from './issuer.ts'
+
+interface Foreign extends Receipt {
+  signed: Signed
+  report: Report
+}
+
+export type OutputListener = (id: string, offset: number, text: string) => void
+
+/** Takes what minions send about jobs: reports, output, and questions about the time. */
+export class Reception {
+  readonly #host: Host
+  readonly #archive: Archive
+  readonly #issuer: Issuer
+  readonly #courier: Courier
+  readonly #listeners = new Map<OutputListener, string>()
+  #foreign: Foreign[] = []
+  #foreignBytes = 0
+
+  constructor(host: Host, router: Router, archive: Archive, issuer: Issuer, courier: Courier, census: Census) {
+    this.#host = host
+    this.#archive = archive
+    this.#issuer = issuer
+    this.#courier = courier
+    const { membership, clock, boot } = host
+    router.on('report', ({ signed }, sender) => this.#report(signed, sender))
+    router.on('output', ({ signed }) => {
+      const output = this.#listeners.size > 0 ? membership.open('output', signed) : undefined
+      const id = output && issuer.dispatchOf(output.jid)?.idOf(signed.by)
+      if (!output || id === undefined) return
+      for (const [listener, jid] of this.#listeners) if (jid === output.jid) listener(id, output.offset, output.text)
+    })
+    router.on('time-wanted', ({ nonce, wallMs }, sender) => {
+      const to = sender.minion
+      if (to === null || !governs(membership.self, membership.grant(to)?.site ?? null)) return
+      census.skewsMs.set(to, wallMs - clock.wall())
+      router.reply(sender, { type: 'time', signed: membership.sign('time', { to, nonce, boot, nowMs: clock.now() }) })
+    })
+  }
+
+  /** Returns what ends the listening. */
+  onOutput(jid: string, listener: OutputListener): () => void {
+    this.#listeners.set(listener, jid)
+    return () => this.#listeners.delete(listener)
+  }
+
+  #report(signed: Signed, { path }: Sender): void {
+    const { membership } = this.#host
+    if (!this.#issuer.hasRoom || this.#foreignBytes > limits.writeBacklogMaxBytes) return
+    const report = membership.open('report', signed)
+    if (!report) return
+    if (masterNumberOf(report.jid) === membership.self?.master?.number) {
+      this.#issuer.report(signed, report, this.#via(path, signed.by), path)
+      return
+    }
+    if (report.outcome === 'running' || !report.started) return
+    this.#foreignBytes += signed.body.length
+    if (this.#foreign.push({ jid: report.jid, key: signed.by, path, signed, report }) > 1) return
+    this.#archive
+      .exclusively(() => this.#take())
+      .catch((error) =>
+        this.#host.log.warn({ cause: messageOf(error) }, "cannot take results for another master's job"),
+      )
+  }
+
+  /** Stores the results of other masters' jobs, which minions bring here when the issuer is out of their reach. */
+  async #take(): Promise<void> {
+    const { tables, membership } = this.#host
+    const arrivals = new Map(
+      this.#foreign.splice(0).map((foreign) => [rowKey(foreign.jid, membership.idOf(foreign.key)), foreign]),
+    )
+    this.#foreignBytes = 0
+    const rows = await tables.rows.getMany([...arrivals.keys()])
+    const updates = new Map<string, Update>()
+    const receipts: Receipt[] = []
+    for (const [index, foreign] of [...arrivals.values()].entries()) {
+      const row = rows[index]
+      // With no row, the result stays on its minion, unless the issuer is gone for good and no row can ever come.
+      if (row?.key === foreign.key || !this.#hasIssuer(foreign.jid)) receipts.push(foreign)
+      if (row?.key !== foreign.key || !row.open) continue
+      const update = updates.get(foreign.jid) ?? (await this.#blankUpdate(foreign.jid))
+      if (!update?.progress) continue
+      const taken = takenRow(row, foreign.signed, foreign.report, this.#via(foreign.path, foreign.key))
+      update.rows.push(taken)
+      update.progress.bytes += rowBytes(taken)
+      updates.set(foreign.jid, update)
+    }
+    if (updates.size > 0) await this.#archive.record([...updates.values()], 'commit')
+    this.#courier.acknowledge(receipts)
+  }
+
+  async #blankUpdate(jid: string): Promise<Update | undefined> {
+    const { tables } = this.#host
+    const [job, progress = null] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
+    return job && { job, isNew: false, progress, rows: [] }
+  }
+
+  /** False only if this master knows the jid's issuer to be revoked. */
+  #hasIssuer(jid: string): boolean {
+    const { roster } = this.#host.membership
+    const number = masterNumberOf(jid)
+    return !roster.masterNumbers().has(number) || roster.masters().some(({ master }) => master?.number === number)
+  }
+
+  /** The relays between this master and the minion, from the top down. */
+  #via(path: Key[], minion: Key): string[] {
+    const { membership } = this.#host
+    return path
+      .slice(0, -1)
+      .filter((node) => node !== minion)
+      .map((node) => membership.idOf(node))
+      .reverse()
+  }
+}

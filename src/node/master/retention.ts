@@ -1,0 +1,92 @@
+import { sleep } from '../../core/clock.ts'
+import { formatDuration } from '../../core/duration.ts'
+import { messageOf } from '../../core/errors.ts'
+import type { Job, Progress } from '../../core/history.ts'
+import { limits } from '../../core/limits.ts'
+import { rowKey } from '../../store/tables.ts'
+import type { Host } from '../host.ts'
+import type { Archive } from './archive.ts'
+import type { Issuer } from './issuer.ts'
+
+const SWEEP_EVERY_MS = 10_000
+
+/** Deletes the oldest jobs once they are past their age, or the history is past its size. An open job is spared. */
+export class Retention {
+  readonly #host: Host
+  readonly #archive: Archive
+  readonly #issuer: Issuer
+  #measured = false
+
+  constructor(host: Host, archive: Archive, issuer: Issuer) {
+    this.#host = host
+    this.#archive = archive
+    this.#issuer = issuer
+  }
+
+  async run(): Promise<void> {
+    const { clock, links, log, settings } = this.#host
+    while (!links.closed) {
+      await sleep(clock, Math.min(SWEEP_EVERY_MS, Math.max(1000, settings.retentionMs)))
+      await this.sweep().catch((error) => log.debug({ cause: messageOf(error) }, 'cannot prune the history now'))
+    }
+  }
+
+  async sweep(): Promise<void> {
+    const { tables, settings, clock } = this.#host
+    if (!this.#measured) await this.#measure()
+    let newestDeleted: string | undefined
+    for await (const [jid, job] of tables.jobs.entries()) {
+      const ageMs = clock.wall() - job.submittedAtMs
+      if (ageMs <= settings.retentionMs && this.#archive.bytes <= settings.retentionMaxBytes) break
+      const progress = await tables.progress.get(jid)
+      if (this.#spares(job, progress, ageMs)) continue
+      await this.#archive.exclusively(() => this.#delete(jid))
+      this.#archive.bytes -= progress?.bytes ?? 0
+      newestDeleted = jid
+    }
+    if (newestDeleted !== undefined) await this.#trimFeeds(newestDeleted)
+  }
+
+  async #measure(): Promise<void> {
+    let bytes = 0
+    for await (const page of this.#host.tables.progress.pages())
+      for (const [, progress] of page) bytes += progress.bytes
+    this.#archive.bytes = bytes
+    this.#measured = true
+  }
+
+  #spares(job: Job, progress: Progress | undefined, ageMs: number): boolean {
+    // Whoever is still reading a job that has just ended gets to finish.
+    if (ageMs < Math.min(SWEEP_EVERY_MS, this.#host.settings.retentionMs)) return true
+    const overdue = ageMs > limits.openJobMaxAgeMs + (job.deliverWithinMs ?? 0)
+    const reason = `it was not heard within ${formatDuration(limits.openJobMaxAgeMs)}`
+    if (this.#issuer.steer(job.jid, (dispatch, nowMs) => overdue && dispatch.giveUp(() => reason, nowMs))) return true
+    return progress?.open === true && !overdue && this.#host.membership.grant(job.issuer) !== undefined
+  }
+
+  /** The job itself goes last, so that a deletion which is cut short is finished by the next sweep. */
+  async #delete(jid: string): Promise<void> {
+    const { tables, journal } = this.#host
+    for await (const rows of this.#archive.rows(jid))
+      await journal.commit(
+        rows.map(({ id }) => tables.rows.delete(rowKey(jid, id))),
+        false,
+      )
+    await journal.commit([tables.open.delete(jid), tables.progress.delete(jid), tables.jobs.delete(jid)], false)
+  }
+
+  async #trimFeeds(newestDeleted: string): Promise<void> {
+    const { tables, journal } = this.#host
+    for (const origin of this.#archive.serials.keys()) {
+      for await (const page of tables.feed.pages({ under: `${origin}/` })) {
+        const old = page.filter(([, { jid }]) => jid <= newestDeleted)
+        const kept = await tables.progress.getMany(old.map(([, { jid }]) => jid))
+        await journal.commit(
+          old.filter((_, at) => !kept[at]).map(([key]) => tables.feed.delete(key)),
+          false,
+        )
+        if (old.length === 0) break
+      }
+    }
+  }
+}

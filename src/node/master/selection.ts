@@ -1,0 +1,190 @@
+import { groupBy } from '../../core/batches.ts'
+import { encode } from '../../core/codec.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Job, Row } from '../../core/history.ts'
+import type { Rollout, Submission, Target } from '../../core/job.ts'
+import { limits } from '../../core/limits.ts'
+import type { Grant } from '../../core/records.ts'
+import type { Dict } from '../../core/value.ts'
+import { governs, scopeOf } from '../../fleet/authority.ts'
+import { compileTarget } from '../../fleet/targeting.ts'
+import { queuedRow, unknownRow } from '../../jobs/rows.ts'
+import type { Host } from '../host.ts'
+import type { Census } from './census.ts'
+import type { Grains } from './grains.ts'
+
+export interface Matches {
+  minions: Grant[]
+  /** Ids that were listed by name, and that this master cannot send to. */
+  strangers: { id: string; reason: string }[]
+  notices: string[]
+}
+
+export interface Plan {
+  job: Omit<Job, 'jid' | 'user' | 'origin' | 'depth'>
+  rows: Row[]
+  notices: string[]
+}
+
+class Candidate {
+  readonly grant: Grant
+  readonly id: string
+  readonly site: string
+  readonly #grains: Grains
+
+  constructor(grant: Grant, grains: Grains) {
+    this.grant = grant
+    this.id = grant.id
+    this.site = grant.site
+    this.#grains = grains
+  }
+
+  get grains(): Dict {
+    return this.#grains.of(this.grant)
+  }
+}
+
+/** Turns a submission into a job with a fixed set of targets, from the roster and the stored grains. */
+export class Selection {
+  readonly #host: Host
+  readonly #grains: Grains
+  readonly #census: Census
+  #minions: Grant[] | undefined
+
+  constructor(host: Host, grains: Grains, census: Census) {
+    this.#host = host
+    this.#grains = grains
+    this.#census = census
+    host.membership.onChange(() => {
+      this.#minions = undefined
+    })
+  }
+
+  /** Every minion that this master may run jobs on, in the order of their ids. */
+  minions(): Grant[] {
+    const { roster } = this.#host.membership
+    this.#minions ??= [...roster.members()]
+      .filter((grant) => this.#mayTarget(grant) && roster.holder(grant.id)?.key === grant.key)
+      .sort((a, b) => (a.id < b.id ? -1 : 1))
+    return this.#minions
+  }
+
+  match(target: Target): Matches {
+    const { membership, settings } = this.#host
+    const { self, roster } = membership
+    const scope = self ? scopeOf(self) : null
+    if (scope !== null && target.site !== null && target.site !== scope) {
+      throw new MusterError(
+        'unavailable',
+        `this is a site master of ${scope}, and cannot run jobs on site ${target.site}. Use a master of the whole fleet.`,
+      )
+    }
+    const matcher = compileTarget(target, settings.nodegroups)
+    const named = matcher.listed ?? (matcher.exact === null ? null : [matcher.exact])
+    const pool =
+      named?.flatMap((id) => roster.holder(id) ?? []).filter((grant) => this.#mayTarget(grant)) ?? this.minions()
+    const minions = matcher.select(pool.map((grant) => new Candidate(grant, this.#grains))).map(({ grant }) => grant)
+    const strangers = (matcher.listed ?? []).flatMap((id) => {
+      const grant = roster.holder(id)
+      if (grant && this.#mayTarget(grant)) return []
+      if (!grant) return [{ id, reason: 'no accepted key has this id' }]
+      return [
+        {
+          id,
+          reason: grant.roles.includes('minion')
+            ? `it is in site ${grant.site}, and this master runs jobs only on ${scope}`
+            : 'it does not have the minion role',
+        },
+      ]
+    })
+    return {
+      minions,
+      strangers,
+      notices: scope !== null && !matcher.listed ? this.#leftOut(matcher.usesGrains ? null : target, scope) : [],
+    }
+  }
+
+  plan(submission: Submission, { minions: matched, strangers, notices }: Matches): Plan {
+    const { membership, settings, clock } = this.#host
+    const { target, calls, deliverWithinMs, subset } = submission
+    if (encode(calls).length > limits.argumentsMaxBytes) {
+      throw new MusterError(
+        'usage',
+        `the arguments are larger than ${limits.argumentsMaxBytes / 1024} KiB. Send the data as a file.`,
+      )
+    }
+    const minions = subset === null ? matched : this.#sample(matched, subset)
+    const rows = [
+      ...minions.map(queuedRow),
+      ...(subset === null ? strangers : []).map(({ id, reason }) => unknownRow(id, reason)),
+    ]
+    const safe = submission.rollout?.window ? null : this.#safeRollout(submission, minions.length)
+    const job = {
+      issuer: membership.key,
+      issuerId: membership.idOf(membership.key),
+      target,
+      calls,
+      submittedAtMs: Math.max(0, Math.floor(clock.wall())),
+      timeoutMs: submission.timeoutMs ?? settings.timeoutMs,
+      deliverWithinMs,
+      rollout: safe ?? submission.rollout,
+      sites: [...groupBy(rows, ({ site }) => site)].map(([site, group]): [string | null, number] => [
+        site,
+        group.length,
+      ]),
+    }
+    const size = safe?.window && `${safe.window.size}${safe.window.percent ? '%' : ''}`
+    return {
+      job,
+      rows,
+      notices: size
+        ? [...notices, `${minions.length} targets reach batch_safe_limit, so the job runs on ${size} at a time`]
+        : notices,
+    }
+  }
+
+  #mayTarget(grant: Grant): boolean {
+    return grant.roles.includes('minion') && governs(this.#host.membership.self, grant.site)
+  }
+
+  /** A site master knows other sites' ids, though not their grains, and names those that it must leave out. */
+  #leftOut(target: Target | null, scope: string): string[] {
+    if (!target) return []
+    const { membership, settings } = this.#host
+    const others = [...membership.roster.members()].filter(
+      (grant) => grant.roles.includes('minion') && grant.site !== scope,
+    )
+    const matched = compileTarget(target, settings.nodegroups).select(
+      others.map((grant) => new Candidate(grant, this.#grains)),
+    )
+    if (matched.length === 0) return []
+    const names = matched
+      .slice(0, 5)
+      .map(({ id }) => id)
+      .join(', ')
+    return [
+      `this site master runs jobs only on ${scope}, and leaves out ${names}${matched.length > 5 ? ` and ${matched.length - 5} more` : ''}`,
+    ]
+  }
+
+  /** At random, and minions that are up before those that are down. */
+  #sample(minions: Grant[], size: number): Grant[] {
+    const dice = Buffer.from(this.#host.random(4 * minions.length))
+    const drawn = minions.map((grant, index) => ({
+      grant,
+      lot: dice.readUInt32BE(4 * index) + (this.#census.absence(grant.key) ? 2 ** 32 : 0),
+    }))
+    return drawn
+      .sort((a, b) => a.lot - b.lot)
+      .slice(0, size)
+      .map(({ grant }) => grant)
+  }
+
+  #safeRollout({ safeLimit, safeWindow, rollout }: Submission, count: number): Rollout | null {
+    const { batchSafeLimit, batchSafeSize } = this.#host.settings
+    const limit = safeLimit ?? batchSafeLimit
+    if (limit === 0 || count < limit || rollout?.siteWindow) return null
+    const plain = { siteWindow: null, waitMs: 0, canary: 0, maxFail: null, lostWaitMs: limits.lostWaitMs }
+    return { ...plain, ...rollout, window: safeWindow ?? batchSafeSize }
+  }
+}

@@ -1,0 +1,142 @@
+import { MusterError } from '../core/errors.ts'
+import type { Key, Role } from '../core/names.ts'
+import type { Grant, RosterRecord } from '../core/records.ts'
+import type { Purpose, Signed, Statements } from '../core/statements.ts'
+import { type Held, Roster, type RosterChange } from '../fleet/roster.ts'
+import { digestOf, NO_FLEET, readStatement, signStatement, verifyStatement } from '../fleet/signing.ts'
+import type { Journal } from '../store/journal.ts'
+import { sortable, type Tables } from '../store/tables.ts'
+import type { World } from './world.ts'
+
+/** Who may sign what: a key whose grant has one of these roles at the moment of use. */
+const SIGNERS = {
+  advert: ['master', 'relay'],
+  envelope: ['master'],
+  ack: ['master'],
+  time: ['master'],
+  steer: ['master'],
+  answer: ['master'],
+  report: ['minion'],
+  output: ['minion'],
+  grains: ['minion'],
+  ask: ['minion', 'relay'],
+} satisfies Partial<Record<Purpose, Role[]>>
+
+/** `source` is the peer that the records came from, if any. */
+type Listener = (added: Held[], source: Key | null) => void
+
+/** This node's place in the fleet: its copy of the roster, and the signatures that rest on it. */
+export class Membership {
+  readonly key: Key
+  readonly #world: World
+  readonly #table: Tables['roster']
+  readonly #journal: Journal
+  readonly #listeners: Listener[] = []
+  #roster: Roster | undefined
+  #nextOrder = 0
+
+  constructor(world: World, tables: Tables, journal: Journal) {
+    this.key = world.identity.key
+    this.#world = world
+    this.#table = tables.roster
+    this.#journal = journal
+  }
+
+  get fleet(): string | null {
+    return this.#roster?.founding.digest ?? null
+  }
+
+  get roster(): Roster {
+    if (this.#roster) return this.#roster
+    throw new MusterError('unavailable', 'this host has not joined a fleet yet. To see what stops it: muster why')
+  }
+
+  /** This node's grant: undefined before it is enrolled, and once it knows itself revoked. */
+  get self(): Grant | undefined {
+    return this.grant(this.key)
+  }
+
+  grant(key: Key): Grant | undefined {
+    return this.#roster?.grant(key)
+  }
+
+  /** What people call a key, even a revoked one. */
+  idOf(key: Key): string {
+    return this.grant(key)?.id ?? this.#roster?.revocation(key)?.id ?? key
+  }
+
+  onChange(listener: Listener): void {
+    this.#listeners.push(listener)
+  }
+
+  async load(): Promise<void> {
+    for (const [order, signed] of await this.#table.all()) {
+      const record = readStatement('record', signed)
+      const held = { digest: digestOf(signed), signed, record, order: Number(order) }
+      this.#nextOrder = held.order + 1
+      if (this.#roster) this.#roster.add(held, true)
+      else if (record.type === 'grant') this.#roster = new Roster({ ...held, record })
+    }
+  }
+
+  async found(grant: Grant): Promise<void> {
+    this.join(signStatement(this.#world.identity, NO_FLEET, 'record', grant))
+    await this.stored()
+  }
+
+  /** Takes the record that founded the fleet. False if it is not one. */
+  join(signed: Signed): boolean {
+    const record = verifyStatement(this.#world.signatures, NO_FLEET, 'record', signed)
+    if (record?.type !== 'grant' || record.key !== signed.by || record.master?.scoped !== false) return false
+    const held = { digest: digestOf(signed), signed, record, order: this.#nextOrder++ }
+    this.#roster = new Roster(held)
+    this.#apply([{ added: [held], dropped: [] }], null)
+    return true
+  }
+
+  /** Takes those of the records that are new and rightly signed. */
+  learn(records: Signed[], source: Key | null): void {
+    const { roster } = this
+    const changes = records.flatMap((signed) => {
+      const digest = digestOf(signed)
+      if (roster.has(digest) || !roster.everMaster(signed.by)) return []
+      const record = verifyStatement(this.#world.signatures, roster.founding.digest, 'record', signed)
+      return record ? roster.add({ digest, signed, record, order: this.#nextOrder++ }) : []
+    })
+    this.#apply(changes, source)
+  }
+
+  /** Signs records as a master. They take effect at once; `stored` tells when they are on the disk. */
+  issue(...records: RosterRecord[]): void {
+    const changes = records.map((record) => {
+      const signed = this.sign('record', record)
+      return this.roster.add({ digest: digestOf(signed), signed, record, order: this.#nextOrder++ })
+    })
+    this.#apply(changes, null)
+  }
+
+  stored(): Promise<void> {
+    return this.#journal.commit([], true)
+  }
+
+  sign<P extends Purpose>(purpose: P, statement: Statements[P]): Signed {
+    return signStatement(this.#world.identity, this.roster.founding.digest, purpose, statement)
+  }
+
+  /** The statement, if it is genuine and its signer holds a role that may make it. */
+  open<P extends keyof typeof SIGNERS>(purpose: P, signed: Signed): Statements[P] | undefined {
+    const roles: Role[] = SIGNERS[purpose]
+    if (!this.grant(signed.by)?.roles.some((role) => roles.includes(role))) return undefined
+    return verifyStatement(this.#world.signatures, this.roster.founding.digest, purpose, signed)
+  }
+
+  #apply(changes: RosterChange[], source: Key | null): void {
+    const added = changes.flatMap((change) => change.added)
+    if (added.length === 0) return
+    void this.#journal.insist([
+      ...added.map(({ order, signed }) => this.#table.put(sortable(order), signed)),
+      ...changes.flatMap(({ dropped }) => dropped.map(({ order }) => this.#table.delete(sortable(order)))),
+    ])
+    for (const listener of this.#listeners) listener(added, source)
+  }
+}

@@ -1,0 +1,109 @@
+import { Bell } from '../../core/bell.ts'
+import { decode, encode } from '../../core/codec.ts'
+import { isReply, type Reply, type Request } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Answer } from '../../core/statements.ts'
+import { isFleetMaster } from '../../fleet/authority.ts'
+import type { Host } from '../host.ts'
+import type { Channel } from './channel.ts'
+
+interface Session {
+  master: Key
+  answer: Answer | undefined
+  next: number
+  bell: Bell
+}
+
+/** The master answers within half of this even with nothing to say, so silence means that a message was lost. */
+export const ASK_AGAIN_MS = 10_000
+const GIVE_UP_MS = 60_000
+
+/** Carries a control request from a host that is no master to one that is, and brings the replies back. */
+export class Asker {
+  readonly #host: Host
+  readonly #channel: Channel
+  readonly #sessions = new Map<string, Session>()
+
+  constructor(host: Host, channel: Channel) {
+    this.#host = host
+    this.#channel = channel
+    channel.on('answer', ({ signed }) => {
+      const answer = host.membership.open('answer', signed)
+      const session = answer?.to === host.membership.key ? this.#sessions.get(answer.id) : undefined
+      if (session?.master !== signed.by || answer?.first !== session.next) return
+      session.answer = answer
+      session.bell.ring()
+    })
+    channel.onReach(() => {
+      for (const { bell } of this.#sessions.values()) bell.ring()
+    })
+  }
+
+  /** Asks the masters in turn, those of the whole fleet first, until one takes the request on. */
+  async *ask(request: Request, depth: number, signal: AbortSignal): AsyncIterable<Reply> {
+    const { membership } = this.#host
+    const bytes = encode(request)
+    if (bytes.length > limits.argumentsMaxBytes)
+      throw new MusterError('usage', 'the request is too large to send to a master')
+    const ready = (): Key[] => [...this.#channel.reach(true).keys()].filter((key) => this.#reading(key))
+    await this.#channel.changed.until(() => ready().length > 0, limits.startDeadlineMs, signal)
+
+    const rank = (key: Key): number => Number(isFleetMaster(membership.grant(key)))
+    let refusal: MusterError | undefined
+    for (const master of ready().sort((a, b) => rank(b) - rank(a))) {
+      const error = yield* this.#converse(master, bytes, depth, signal)
+      if (!error) return
+      refusal ??= error
+    }
+    throw refusal ?? new MusterError('unavailable', 'this host cannot reach a master. To see what stops it: muster why')
+  }
+
+  /** Returns the error with which the master declined, having done nothing. Throws any other. */
+  async *#converse(
+    master: Key,
+    request: Uint8Array,
+    depth: number,
+    signal: AbortSignal,
+  ): AsyncGenerator<Reply, MusterError | undefined> {
+    const { membership, clock } = this.#host
+    const id = this.#host.nonce()
+    const session: Session = { master, answer: undefined, next: 0, bell: new Bell(clock) }
+    const opening = { to: master, id, boot: '', atMs: 0, ...this.#reading(master), depth }
+    this.#sessions.set(id, session)
+    try {
+      for (let heardMs = clock.now(); !signal.aborted; ) {
+        if (clock.now() - heardMs > GIVE_UP_MS) {
+          throw new MusterError(
+            'failed',
+            `lost touch with master ${membership.idOf(master)}; what it had started goes on there`,
+          )
+        }
+        const ask = { ...opening, next: session.next, request: session.next === 0 ? request : new Uint8Array() }
+        this.#channel.send(master, { type: 'ask', signed: membership.sign('ask', ask) }, true)
+        await session.bell.wait(ASK_AGAIN_MS, signal)
+        const { answer } = session
+        if (!answer) continue
+        session.answer = undefined
+        session.next += answer.replies.length
+        yield* answer.replies.map(decode).filter(isReply)
+        heardMs = clock.now()
+        const error = answer.error && new MusterError(answer.error.kind, answer.error.message)
+        if (error?.kind === 'unavailable' && session.next === 0) return error
+        if (error) throw error
+        if (answer.ended) break
+      }
+      return undefined
+    } finally {
+      this.#sessions.delete(id)
+    }
+  }
+
+  /** The time on the master's clock, which keeps a request from being played again later. */
+  #reading(master: Key): { boot: string; atMs: number } | undefined {
+    const clock = this.#channel.clocks.of(master)
+    const bounds = clock.boot === undefined ? undefined : clock.bounds(clock.boot, this.#host.clock.now())
+    return bounds && clock.boot !== undefined ? { boot: clock.boot, atMs: bounds.earliestMs } : undefined
+  }
+}

@@ -1,0 +1,199 @@
+// Wires the inbox and the outbox to the disk, the channel and the executor.
+import { Bell } from '../../core/bell.ts'
+import { Alarm } from '../../core/clock.ts'
+import { encodeValue } from '../../core/codec.ts'
+import { formatDuration } from '../../core/duration.ts'
+import { messageOf } from '../../core/errors.ts'
+import type { Executor } from '../../core/executor.ts'
+import type { InboxEntry } from '../../core/inbox-entry.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Envelope, Report, Signed } from '../../core/statements.ts'
+import { governs } from '../../fleet/authority.ts'
+import { isNamed } from '../../fleet/keys.ts'
+import { Inbox, type InboxEffect } from '../../jobs/inbox.ts'
+import { masterNumberOf } from '../../jobs/jid.ts'
+import { type Delivery, Outbox } from '../../jobs/outbox.ts'
+import { makeReport } from '../../jobs/reports.ts'
+import type { Host } from '../host.ts'
+import type { Asker } from './asker.ts'
+import type { Channel } from './channel.ts'
+import { OwnGrains } from './own-grains.ts'
+import { Recent } from './recent.ts'
+import { Runs } from './runs.ts'
+
+/** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
+const LAST_WORDS_MS = 3000
+const LAST_ACKS_MS = 500
+
+export class Minion {
+  readonly runs: Runs
+  readonly grains: OwnGrains
+  readonly recent: Recent
+  readonly outbox = new Outbox()
+  /** Rings whenever a job has moved on. */
+  readonly progressed: Bell
+  readonly #host: Host
+  readonly #channel: Channel
+  readonly #executor: Executor
+  readonly #inbox: Inbox
+  readonly #alarm: Alarm
+
+  constructor(host: Host, channel: Channel, asker: Asker, executor: Executor) {
+    const { clock, membership, settings } = host
+    this.#host = host
+    this.#channel = channel
+    this.#executor = executor
+    this.progressed = new Bell(clock)
+    this.grains = new OwnGrains(host, executor, channel)
+    this.recent = new Recent(host)
+    this.#inbox = new Inbox({
+      clocks: channel.clocks,
+      concurrency: settings.concurrentJobs,
+      overloaded: () =>
+        this.outbox.bytes > limits.outboxMaxBytes ? 'the minion is full of results that no master has taken' : null,
+    })
+    this.runs = new Runs(host, executor, channel, asker, {
+      update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
+      finished: (report) => this.#perform(this.#inbox.finished(report)),
+    })
+    this.#alarm = new Alarm(clock, () => {
+      this.#deliver(this.outbox.tick(clock.now()))
+      this.#perform(this.#inbox.tick(clock.now()))
+    })
+
+    channel.on('offer', ({ signed }) => {
+      const envelope = membership.open('envelope', signed)
+      if (envelope) this.offered(envelope, signed.by)
+    })
+    channel.on('ack', ({ signed }) => this.#acknowledged(signed))
+    channel.onClock((master) => this.#perform(this.#inbox.clocked(master, clock.now())))
+    channel.onReach(() => this.#deliver(this.outbox.reach(channel.reach(true), clock.now())))
+    membership.onChange(() => this.#dropRevoked())
+  }
+
+  async load(): Promise<void> {
+    const { tables, clock } = this.#host
+    await this.grains.load()
+    await this.recent.load()
+    const outputs = await tables.output.all()
+    for (const [jid, entry] of await tables.inbox.all()) {
+      const output = outputs.get(jid)
+      this.#perform(this.#inbox.load(entry, output ? encodeValue(output) : null, clock.now()))
+    }
+    this.#dropRevoked()
+  }
+
+  /** Takes an envelope whose signature has been checked. Only a target starts it, and only for a master of its site. */
+  offered(envelope: Envelope, signer: Key): void {
+    const { membership, clock } = this.#host
+    const { self } = membership
+    const issuer = envelope.cancel?.issuer ?? signer
+    if (!self || !isNamed(self.key, envelope.targets) || !governs(membership.grant(signer), self.site)) return
+    if (membership.roster.everMaster(issuer)?.master?.number !== masterNumberOf(envelope.jid)) return
+
+    if (envelope.stream) this.runs.stream(envelope.jid)
+    this.recent.offered(envelope, issuer)
+    // Only the issuer's own envelopes carry its clock.
+    const timed = issuer === signer ? envelope : { ...envelope, boot: '' }
+    const readOnly = envelope.cancel === null && this.#executor.isReadOnly(envelope.calls)
+    this.#perform(this.#inbox.offer({ envelope: timed, issuer, readOnly }, clock.now()))
+  }
+
+  /** Gives running jobs their grace, interrupts the rest, and lets the last reports out. */
+  async stop(): Promise<void> {
+    const idle = (): boolean => this.#inbox.busy === 0
+    this.#perform(this.#inbox.stop())
+    if (!(await this.progressed.until(idle, limits.stopGraceMs))) {
+      this.runs.interrupt(`the agent was stopped, and the job did not end within ${formatDuration(limits.stopGraceMs)}`)
+      await this.progressed.until(idle, LAST_WORDS_MS)
+    }
+    await this.progressed.until(() => this.outbox.size === 0 || this.#channel.reach(true).size === 0, LAST_ACKS_MS)
+  }
+
+  #acknowledged(signed: Signed): void {
+    const { membership, clock } = this.#host
+    const ack = membership.open('ack', signed)
+    if (!ack || !isNamed(membership.key, ack.targets)) return
+    if (!governs(membership.grant(signed.by), membership.self?.site ?? null)) return
+    const byIssuer = this.outbox.acknowledged(ack.jid, signed.by)
+    this.#perform(this.#inbox.acknowledged(signed.by, ack, clock.now()))
+    if (!byIssuer) this.#dropRevoked()
+  }
+
+  #dropRevoked(): void {
+    const { membership } = this.#host
+    const isRevoked = (issuer: Key): boolean => !membership.grant(issuer)
+    this.#perform(this.#inbox.dropIssuers(isRevoked, (jid) => this.outbox.holdsOnlyCopy(jid)))
+  }
+
+  #perform(effects: InboxEffect[]): void {
+    const { journal, tables } = this.#host
+    for (const effect of effects) {
+      switch (effect.type) {
+        case 'store':
+          this.#store(effect.entry, effect.sync)
+          break
+        case 'erase':
+          this.outbox.remove(effect.jid)
+          journal.note([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
+          break
+        case 'run':
+          void this.runs.start(effect.envelope, effect.issuer, effect.resumed)
+          break
+        case 'stop':
+          this.runs.cancel(effect.jid, effect.reason)
+          break
+        case 'report':
+          this.#report(effect.issuer, effect.report)
+          break
+        case 'ask-time':
+          this.#channel.askTime(effect.issuer)
+          break
+      }
+    }
+    this.#alarm.at(this.#inbox.wakeAtMs)
+    this.progressed.ring()
+  }
+
+  #store(entry: InboxEntry, sync: boolean): void {
+    const { journal, tables, clock } = this.#host
+    if (entry.state === 'finished') this.recent.reported(entry.report)
+    const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes()]
+    if (entry.state !== 'started') writes.push(tables.output.delete(entry.jid))
+    if (!sync) {
+      journal.note(writes)
+      return
+    }
+    journal.commit(writes, true).then(
+      () => this.#perform(this.#inbox.stored(entry, null, clock.now())),
+      (error) => {
+        if (entry.state === 'finished' && entry.report.started) void journal.insist(writes)
+        this.#perform(this.#inbox.stored(entry, messageOf(error), clock.now()))
+      },
+    )
+  }
+
+  #report(issuer: Key, report: Report): void {
+    const { membership, clock, settings } = this.#host
+    const signed = membership.sign('report', report)
+    this.recent.reported(report)
+    if (report.outcome === 'running') {
+      this.#channel.send(issuer, { type: 'report', signed })
+      return
+    }
+    this.#deliver(this.outbox.put(report.jid, issuer, signed, report.started, clock.now()))
+    if (settings.directReturns && !this.#channel.reach(true).has(issuer)) {
+      const reason = 'it has finished, and holds its result until it can reach the master directly (direct_returns)'
+      this.#channel.send(issuer, {
+        type: 'report',
+        signed: membership.sign('report', makeReport(report.jid, 'running', { reason })),
+      })
+    }
+  }
+
+  #deliver(deliveries: Delivery[]): void {
+    for (const { to, signed } of deliveries) this.#channel.send(to, { type: 'report', signed }, true)
+    this.#alarm.at(this.outbox.wakeAtMs)
+  }
+}

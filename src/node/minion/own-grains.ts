@@ -1,0 +1,77 @@
+import { encodeValue } from '../../core/codec.ts'
+import { messageOf } from '../../core/errors.ts'
+import type { Executor } from '../../core/executor.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import { digest } from '../../fleet/keys.ts'
+import type { Host } from '../host.ts'
+import type { Channel } from './channel.ts'
+
+/** Tells the masters this minion's grains. Their serial goes in each hello, and a master that is behind asks. */
+export class OwnGrains {
+  serial = 0
+  readonly #host: Host
+  readonly #executor: Executor
+  readonly #channel: Channel
+  /** By master: the epoch in which it was told of a change. */
+  readonly #told = new Map<Key, string>()
+  #changedSinceStart = false
+  #digest = ''
+  #bytes: Uint8Array = new Uint8Array()
+
+  constructor(host: Host, executor: Executor, channel: Channel) {
+    this.#host = host
+    this.#executor = executor
+    this.#channel = channel
+    channel.on('grains-wanted', ({ master }) => this.#tell(master))
+    executor.onGrainsChange(() => {
+      this.#read().catch((error) => host.log.error({ cause: messageOf(error) }, 'cannot read the grains'))
+    })
+    // The serial in a hello goes stale when the grains change, so whoever was out of reach then is told unasked.
+    channel.onReach(() => this.#tellTheUntold())
+  }
+
+  async load(): Promise<void> {
+    const told = await this.#host.tables.told.get('grains')
+    this.serial = told?.serial ?? 0
+    this.#digest = told?.digest ?? ''
+    await this.#read()
+    this.#changedSinceStart = false
+  }
+
+  async #read(): Promise<void> {
+    const { membership, settings, clock, journal, tables, log } = this.#host
+    // A master takes the site from the grant, so it does not matter that a new host cannot know its own yet.
+    const bytes = encodeValue(await this.#executor.grains(membership.self?.site ?? settings.site ?? 'default'))
+    if (bytes.length > limits.grainsMaxBytes) {
+      log.error(
+        { bytes: bytes.length, limit: limits.grainsMaxBytes },
+        'the grains are too large to send to the masters',
+      )
+      return
+    }
+    this.#bytes = bytes
+    if (digest(bytes) === this.#digest) return
+    this.#digest = digest(bytes)
+    // The wall clock keeps the serial rising even if the note below is lost.
+    this.serial = Math.max(this.serial + 1, Math.floor(clock.wall()))
+    journal.note([tables.told.put('grains', { serial: this.serial, digest: this.#digest })])
+    this.#changedSinceStart = true
+    this.#told.clear()
+    this.#tellTheUntold()
+  }
+
+  #tellTheUntold(): void {
+    if (!this.#changedSinceStart) return
+    for (const [master, epoch] of this.#channel.reach()) {
+      if (this.#told.get(master) !== epoch) this.#tell(master)
+      this.#told.set(master, epoch)
+    }
+  }
+
+  #tell(master: Key): void {
+    if (this.#bytes.length === 0) return
+    const signed = this.#host.membership.sign('grains', { serial: this.serial, grains: this.#bytes })
+    this.#channel.send(master, { type: 'grains', signed })
+  }
+}

@@ -1,0 +1,132 @@
+import { decodeValue, encodeValue } from '../../core/codec.ts'
+import { messageOf } from '../../core/errors.ts'
+import type { Execution, Executor, JobContext, RunningJob } from '../../core/executor.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Envelope, Report } from '../../core/statements.ts'
+import { makeReport } from '../../jobs/reports.ts'
+import type { Host } from '../host.ts'
+import type { Asker } from './asker.ts'
+import type { Channel } from './channel.ts'
+import { Output } from './output.ts'
+
+interface Run extends RunningJob {
+  controller: AbortController
+  output: Output
+  stop: { outcome: 'cancelled' | 'interrupted'; reason: string } | null
+  /** It expects the agent to stop, and is to go on afterwards. */
+  away: boolean
+}
+
+export interface RunEvents {
+  update(jid: string, details: Partial<Report>): void
+  finished(report: Report): void
+}
+
+/** The jobs that are being executed. */
+export class Runs {
+  readonly #host: Host
+  readonly #executor: Executor
+  readonly #channel: Channel
+  readonly #asker: Asker
+  readonly #events: RunEvents
+  readonly #runs = new Map<string, Run>()
+
+  constructor(host: Host, executor: Executor, channel: Channel, asker: Asker, events: RunEvents) {
+    this.#host = host
+    this.#executor = executor
+    this.#channel = channel
+    this.#asker = asker
+    this.#events = events
+  }
+
+  list(): RunningJob[] {
+    return [...this.#runs.values()].map(({ jid, calls, user, pid }) => ({ jid, calls, user, pid }))
+  }
+
+  async start(envelope: Envelope, issuer: Key, resumed: Uint8Array | null): Promise<void> {
+    const { clock, membership, pid, log } = this.#host
+    const { jid, calls, user } = envelope
+    const output = new Output(this.#host, jid, (offset, text) => {
+      this.#channel.send(issuer, { type: 'output', signed: membership.sign('output', { jid, offset, text }) }, true)
+    })
+    const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
+    this.#runs.set(jid, run)
+    if (envelope.stream) output.stream()
+    this.#events.update(jid, { pid })
+    log.debug({ jid, fun: calls.map(({ fun }) => fun).join() }, 'job started')
+
+    const startedMs = clock.now()
+    const execution = await this.#executor.execute(calls, this.#context(run, envelope, issuer, resumed))
+    this.#runs.delete(jid)
+    output.close()
+    this.#events.finished({ ...reportOf(run, execution), durationMs: Math.round(clock.now() - startedMs) })
+  }
+
+  stream(jid: string): void {
+    this.#runs.get(jid)?.output.stream()
+  }
+
+  cancel(jid: string, reason: string): boolean {
+    const run = this.#runs.get(jid)
+    if (run) stop(run, { outcome: 'cancelled', reason })
+    return run !== undefined
+  }
+
+  interrupt(reason: string): void {
+    for (const run of this.#runs.values()) if (!run.away) stop(run, { outcome: 'interrupted', reason })
+  }
+
+  #context(run: Run, envelope: Envelope, issuer: Key, resumed: Uint8Array | null): JobContext {
+    const { jid, user, controller } = run
+    const { journal, tables } = this.#host
+    return {
+      jid,
+      user,
+      signal: controller.signal,
+      resumed: resumed ? decodeValue(resumed) : undefined,
+      output: (text) => run.output.append(text),
+      spawned: (pid) => {
+        run.pid = pid
+        this.#events.update(jid, { pid })
+      },
+      announceAbsence: async (forMs, note) => {
+        const resume = { envelope, note: encodeValue(note) }
+        await journal.commit(
+          [tables.inbox.put(jid, { state: 'started', jid, issuer, windowMs: envelope.windowMs, resume })],
+          true,
+        )
+        run.away = true
+        this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
+      },
+      askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),
+      running: () => this.list(),
+      cancel: (other) => this.cancel(other, `cancelled by ${user} with job ${jid}`),
+    }
+  }
+}
+
+function stop(run: Run, why: NonNullable<Run['stop']>): void {
+  run.stop ??= why
+  run.controller.abort(new Error(why.reason))
+}
+
+function reportOf({ jid, stop, output }: Run, { value, retcode, failure }: Execution): Report {
+  // A job that got to its end before the stop took hold has a real result.
+  if (stop && failure !== null) {
+    return makeReport(jid, stop.outcome, { reason: stop.reason, value: output.text ? encodeValue(output.text) : null })
+  }
+  const failed = (reason: string): Report =>
+    makeReport(jid, 'failed', { reason, retcode: retcode || 1, value: encodeValue(reason) })
+  try {
+    const bytes = encodeValue(value)
+    if (bytes.length > limits.resultMaxBytes + limits.resultSlackBytes) {
+      return failed(
+        `the job ran, but its result of ${bytes.length} bytes is past the limit of ${limits.resultMaxBytes}`,
+      )
+    }
+    return makeReport(jid, failure === null ? 'ok' : 'failed', { reason: failure, retcode, value: bytes })
+  } catch (error) {
+    return failed(`the job ran, but its result cannot be sent: ${messageOf(error)}`)
+  }
+}

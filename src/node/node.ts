@@ -1,0 +1,173 @@
+// One agent, put together from its capabilities, in whatever world it is given.
+import type { Control } from '../core/control.ts'
+import { MusterError } from '../core/errors.ts'
+import type { Executor } from '../core/executor.ts'
+import { readChecked } from '../core/messages.ts'
+import type { Grant } from '../core/records.ts'
+import type { Settings } from '../core/settings.ts'
+import { Signed } from '../core/statements.ts'
+import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
+import { Journal } from '../store/journal.ts'
+import { Tables } from '../store/tables.ts'
+import { serve } from './control/host-control.ts'
+import type { MasterControl } from './control/master-control.ts'
+import type { Host } from './host.ts'
+import type { Hub } from './hub/hub.ts'
+import { Greeter } from './links/greeter.ts'
+import { Links } from './links/links.ts'
+import type { Uplink } from './links/uplink.ts'
+import { Membership } from './membership.ts'
+import { Asker } from './minion/asker.ts'
+import { Channel } from './minion/channel.ts'
+import { Minion } from './minion/minion.ts'
+import { Tether } from './minion/tether.ts'
+import type { World } from './world.ts'
+
+/** The classes for the roles that an agent has. They are handed in, so that a minion need not load them. */
+export interface Capabilities {
+  Hub?: typeof Hub
+  MasterControl?: typeof MasterControl
+}
+
+export class Node {
+  readonly host: Host
+  readonly channel: Channel
+  readonly asker: Asker
+  readonly hub: Hub | undefined
+  readonly master: MasterControl | undefined
+  readonly minion: Minion | undefined
+  readonly control: Control = (request, signal) => serve(this, request, signal)
+  readonly #tether: Tether
+  #executor: Executor | undefined
+
+  /** `fail` hears of a fault that the agent cannot outlive, such as an expired token. */
+  static async open(world: World, asked: Settings, capabilities: Capabilities, fail: Host['fail']): Promise<Node> {
+    const { clock, log, disk } = world
+    const tables = new Tables(disk)
+    const journal = new Journal(disk, clock, log)
+    const membership = new Membership(world, tables, journal)
+    await membership.load()
+    const id = membership.self?.id ?? asked.id
+    if (id !== asked.id) log.warn({ id, asked: asked.id }, 'this key was granted another id, and keeps it')
+    const nonce = (): string => Buffer.from(world.random(9)).toString('base64url')
+    const shared = {
+      boot: nonce(),
+      startedMs: clock.now(),
+      tables,
+      journal,
+      membership,
+      links: new Links(clock, log),
+      nonce,
+      fail,
+    }
+    const node = new Node({ ...world, ...shared, settings: { ...asked, id } }, capabilities)
+    await node.minion?.load()
+    await node.master?.master.load()
+    return node
+  }
+
+  private constructor(host: Host, { Hub, MasterControl }: Capabilities) {
+    const { settings, links, membership, gossip } = host
+    const greeter = new Greeter(host)
+    this.host = host
+    this.channel = new Channel(host)
+    this.asker = new Asker(host, this.channel)
+    this.#tether = new Tether(host, greeter, this.channel)
+    this.hub = Hub && isHub(settings) ? new Hub(host, greeter) : undefined
+    this.master =
+      MasterControl && this.hub && settings.roles.includes('master') ? new MasterControl(host, this.hub) : undefined
+    this.minion = settings.roles.includes('minion')
+      ? new Minion(host, this.channel, this.asker, this.executor())
+      : undefined
+    greeter.grainsSerial = () => this.minion?.grains.serial ?? 0
+    links.on('records', ({ records }, link) => membership.learn(records, link.remote))
+    gossip.receive((site, data) => {
+      const signed = readChecked(Signed, data)
+      const envelope =
+        signed && governs(membership.grant(signed.by), site) ? membership.open('envelope', signed) : undefined
+      // A relay passes the envelope on before its own minion gets to work.
+      if (signed && envelope && this.hub) host.clock.after(0, () => this.minion?.offered(envelope, signed.by))
+      else if (signed && envelope) this.minion?.offered(envelope, signed.by)
+      return envelope !== undefined
+    })
+  }
+
+  executor(): Executor {
+    this.#executor ??= this.host.createExecutor(this.host.settings)
+    return this.#executor
+  }
+
+  uplinks(): Uplink[] {
+    return [...(this.hub?.uplinks ?? []), ...this.#tether.uplinks]
+  }
+
+  /** Listens and dials. A master with no one to join founds a fleet. */
+  async start(): Promise<void> {
+    const { hub, minion, host } = this
+    const { settings } = host
+    if (settings.join.length === 0 && !this.master) {
+      throw new MusterError('usage', 'there is no fleet to join. Give --join HOST:PORT, or found one with --master.')
+    }
+    if (hub && settings.listen) await hub.listen(settings.listen)
+    await this.#grantSelf()
+    // A host that has its grant outlives any refusal: the other end may be put right.
+    const hopeless = (error: MusterError): void => {
+      if (!settings.roles.every((role) => host.membership.self?.roles.includes(role)) && !this.#wasRevoked())
+        host.fail(error)
+    }
+    if (hub) {
+      hub.start(hopeless)
+      this.#tether.attach(hub.attachments, minion ? () => minion.grains.serial : null)
+    } else {
+      this.#tether.dial(hopeless)
+    }
+    if (settings.directReturns && minion) this.#tether.dialForReturns()
+  }
+
+  /** Lets running jobs end, says goodbye on every link, and waits for the last write. */
+  async stop(): Promise<void> {
+    const { links, journal } = this.host
+    await this.minion?.stop()
+    this.master?.master.census.save()
+    links.close()
+    await journal.commit([], true).catch(() => {})
+  }
+
+  #wasRevoked(): boolean {
+    const { membership } = this.host
+    return membership.fleet !== null && !membership.self && membership.roster.revocation(membership.key) !== undefined
+  }
+
+  /** The founder needs no one's leave, and a master of the fleet can change its own other roles. */
+  async #grantSelf(): Promise<void> {
+    const { membership, settings, log } = this.host
+    const { key, self } = membership
+    const { id, roles, join } = settings
+    if (!this.master) return
+    if (membership.fleet === null && join.length === 0) {
+      if (settings.token !== null)
+        throw new MusterError('usage', 'a token is for joining a fleet. Give --join too, or leave it out to found one.')
+      const master = { number: 0, scoped: false }
+      const grant: Grant = {
+        type: 'grant',
+        key,
+        id,
+        site: settings.site ?? 'default',
+        roles,
+        generation: 0,
+        master,
+        token: null,
+        ephemeralMs: null,
+      }
+      await membership.found(grant)
+      log.info({ fleet: membership.fleet }, 'founded a fleet')
+    } else if (self && isFleetMaster(self) && self.roles.toSorted().join() !== roles.toSorted().join()) {
+      membership.issue({ ...self, roles, generation: membership.roster.nextGeneration(key) })
+    } else if (self && !self.master && join.length === 0) {
+      throw new MusterError(
+        'usage',
+        `${settings.dataDir} belongs to a ${self.roles.join(' and ')} of a fleet, so it cannot found another. Use an empty data directory.`,
+      )
+    }
+  }
+}

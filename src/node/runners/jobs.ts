@@ -1,0 +1,154 @@
+// The job history, in Salt's shapes.
+import { decodeValue } from '../../core/codec.ts'
+import type { TargetView } from '../../core/control.ts'
+import { globToRegExp } from '../../core/glob.ts'
+import type { Job } from '../../core/history.ts'
+import type { Call } from '../../core/job.ts'
+import { flag, listOf, text } from '../../core/params.ts'
+import type { Dict, Plain, Value } from '../../core/value.ts'
+import { typedArguments } from '../../modules/bind.ts'
+import { readWord, splitKeyword } from '../../render/word.ts'
+import { findJob, storedJobs, targetViews } from '../control/views.ts'
+import type { Master } from '../master/master.ts'
+import { declare } from './context.ts'
+
+const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ')
+
+/** As Salt reads the time out of a jid. */
+function startTime(jid: string): string {
+  const [, year, month, day, hour, minute, second, fraction] =
+    /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{6})$/.exec(jid) ?? []
+  const name = MONTHS[Number(month) - 1]
+  return name ? `${year}, ${name} ${day} ${hour}:${minute}:${second}.${fraction}` : ''
+}
+
+/** Read as Salt would, since only a minion knows the parameters' types. */
+function argumentsOf(call: Call): Value[] {
+  const [typedArgs, typedKwargs] = typedArguments(call)
+  const args: Value[] = []
+  const kwargs: Dict = new Map()
+  for (const word of call.words) {
+    const keyword = splitKeyword(word)
+    if (keyword) kwargs.set(keyword[0], readWord(keyword[1]))
+    else args.push(readWord(word))
+  }
+  const keywords = kwargs.size + typedKwargs.size > 0 ? [new Map([['__kwarg__', true], ...kwargs, ...typedKwargs])] : []
+  return [...args, ...typedArgs, ...keywords]
+}
+
+function head({ jid, calls, target, user }: Job): Record<string, Plain> {
+  const single = calls.length === 1 ? calls[0] : undefined
+  return {
+    Function: single?.fun ?? calls.map(({ fun }) => fun),
+    Arguments: single ? argumentsOf(single) : calls.map(argumentsOf),
+    Target: target.type === 'list' ? target.expression.split(',').map((id) => id.trim()) : target.expression,
+    'Target-type': target.type,
+    User: user,
+    StartTime: startTime(jid),
+  }
+}
+
+async function targetsOf(master: Master, job: Job | undefined): Promise<TargetView[]> {
+  const targets: TargetView[] = []
+  if (job) for await (const views of targetViews(master, job)) targets.push(...views)
+  return targets
+}
+
+/** Clients poll for returns to learn who has finished, so only a job that came to its own end has one. */
+function hasReturned({ outcome }: TargetView): boolean {
+  return outcome === 'ok' || outcome === 'failed'
+}
+
+function returnOf({ value }: TargetView): Value {
+  try {
+    return value && decodeValue(value)
+  } catch {
+    return 'ERROR: the minion sent a result that cannot be read'
+  }
+}
+
+function byId(targets: TargetView[], pick: (target: TargetView) => Plain): Map<string, Plain> {
+  return new Map(targets.map((target) => [target.id, pick(target)]))
+}
+
+export const listJobs = declare({
+  name: 'jobs.list_jobs',
+  help: 'List the jobs that are kept, or those whose function and target match these globs.',
+  params: { search_function: listOf(text()).optional(), search_target: listOf(text()).optional() },
+  async run({ search_function, search_target }, { master }) {
+    const matcher = (globs: string[] | undefined) => {
+      const patterns = globs?.map(globToRegExp)
+      return (texts: string[]) => !patterns || patterns.some((pattern) => texts.some((each) => pattern.test(each)))
+    }
+    const [matchesFunction, matchesTarget] = [matcher(search_function), matcher(search_target)]
+    const jobs: [string, Plain][] = []
+    for await (const { job } of storedJobs(master)) {
+      const targets = job.target.type === 'list' ? job.target.expression.split(',') : [job.target.expression]
+      if (matchesFunction(job.calls.map(({ fun }) => fun)) && matchesTarget(targets)) jobs.push([job.jid, head(job)])
+    }
+    return new Map(jobs.reverse())
+  },
+})
+
+export const listJob = declare({
+  name: 'jobs.list_job',
+  help: 'Show a job, the returns so far, and the outcome of every target.',
+  params: { jid: text() },
+  async run({ jid }, { master }) {
+    const job = (await findJob(master, jid))?.job
+    if (!job) return { jid, Error: 'this master has no job with this jid', StartTime: startTime(jid), Result: {} }
+    const targets = await targetsOf(master, job)
+    return {
+      jid,
+      ...head(job),
+      Minions: targets.map(({ id }) => id),
+      Result: byId(targets.filter(hasReturned), (target) => ({
+        return: returnOf(target),
+        retcode: target.retcode,
+        success: target.outcome === 'ok',
+      })),
+      Outcomes: byId(targets, ({ outcome, reason }) => ({ outcome, reason })),
+    }
+  },
+})
+
+export const lookupJid = declare({
+  name: 'jobs.lookup_jid',
+  help: "Give each minion's return. With missing, also name the targets that have none.",
+  params: { jid: text(), returned: flag().default(true), missing: flag().default(false) },
+  async run({ jid, returned, missing }, { master }) {
+    const targets = await targetsOf(master, (await findJob(master, jid))?.job)
+    const wanted = targets.filter((target) => (hasReturned(target) ? returned : missing))
+    return byId(wanted, (target) => (hasReturned(target) ? returnOf(target) : 'Minion did not return'))
+  },
+})
+
+export const exitSuccess = declare({
+  name: 'jobs.exit_success',
+  help: 'Say for each target whether the job succeeded there.',
+  params: { jid: text() },
+  async run({ jid }, { master }) {
+    return byId(await targetsOf(master, (await findJob(master, jid))?.job), ({ outcome }) => outcome === 'ok')
+  },
+})
+
+export const active = declare({
+  name: 'jobs.active',
+  help: 'List the jobs that are running somewhere, with the pid on each minion.',
+  params: {},
+  async run(_, { master }) {
+    const { tables, membership } = master.host
+    const jobs = new Map<string, Plain>()
+    for (const jid of (await tables.open.all()).keys()) {
+      const job = await tables.jobs.get(jid)
+      const targets = await targetsOf(master, job)
+      const running = targets.filter(({ outcome }) => outcome === 'running')
+      if (!job || running.length === 0) continue
+      // Only a job's issuer hears the pids.
+      const pidOf = (id: string) => master.issuer.dispatchOf(jid)?.pidOf(membership.roster.holder(id)?.key ?? '')
+      const Returned = targets.filter(hasReturned).map(({ id }) => id)
+      jobs.set(jid, { ...head(job), Running: running.map(({ id }) => new Map([[id, pidOf(id)]])), Returned })
+    }
+    return jobs
+  },
+})

@@ -1,0 +1,157 @@
+import './polyfill.ts'
+import { lookup } from 'node:dns/promises'
+import { noise } from '@chainsafe/libp2p-noise'
+import { yamux } from '@chainsafe/libp2p-yamux'
+import { privateKeyFromRaw } from '@libp2p/crypto/keys'
+import type { Connection, Libp2p, Stream } from '@libp2p/interface'
+import type { TransportManager } from '@libp2p/interface-internal'
+import { tcp } from '@libp2p/tcp'
+import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
+import { createLibp2p } from 'libp2p'
+import { formatAddress } from '../../core/address.ts'
+import { formatDuration } from '../../core/duration.ts'
+import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import type { Log } from '../../core/log.ts'
+import type { Key } from '../../core/names.ts'
+import type { Address } from '../../core/settings.ts'
+import { SiteGossip } from '../../gossip/site-gossip.ts'
+import type { Network, Wire } from '../world.ts'
+import { keyOf, StreamWire } from './stream-wire.ts'
+
+export const LINK_PROTOCOL = '/muster/link/1.0.0'
+
+type Services = { gossip: SiteGossip; transports: { manager: TransportManager } }
+
+/** TCP, Noise and yamux. Each link has a connection of its own, which ends with it. */
+export class Libp2pNetwork implements Network {
+  readonly libp2p: Libp2p<Services>
+  readonly #key: Key
+  readonly #log: Log
+  readonly #wires = new Map<Connection, StreamWire>()
+
+  static async start(seed: Uint8Array, key: Key, log: Log): Promise<Libp2pNetwork> {
+    const libp2p = await createLibp2p<Services>({
+      privateKey: privateKeyFromRaw(Buffer.concat([seed, Buffer.from(key, 'base64url')])),
+      // The link's heartbeat is the one judge of whether a peer is there, so every other time-out and ping is off.
+      transports: [tcp({ inboundSocketInactivityTimeout: 0, outboundSocketInactivityTimeout: 0, backlog: 4096 })],
+      connectionEncrypters: [noise()],
+      streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 64 })],
+      connectionMonitor: { enabled: false },
+      connectionGater: { denyDialMultiaddr: () => false },
+      connectionManager: {
+        maxConnections: limits.linksMax,
+        maxIncomingPendingConnections: limits.handshakesMax,
+        // A whole site can sit behind one address.
+        inboundConnectionThreshold: Number.MAX_SAFE_INTEGER,
+        inboundUpgradeTimeout: limits.dialTimeoutMs,
+      },
+      services: {
+        gossip: (components) => new SiteGossip(components),
+        transports: ({ transportManager }: { transportManager: TransportManager }) => ({ manager: transportManager }),
+      },
+    })
+    return new Libp2pNetwork(libp2p, key, log)
+  }
+
+  private constructor(libp2p: Libp2p<Services>, key: Key, log: Log) {
+    this.libp2p = libp2p
+    this.#key = key
+    this.#log = log
+  }
+
+  get gossip(): SiteGossip {
+    return this.libp2p.services.gossip
+  }
+
+  async dial({ host, port }: Address): Promise<Wire> {
+    const found = await lookup(host, { all: true }).catch((error) => {
+      throw new Error(`cannot resolve the name ${host} (${codeOf(error)})`)
+    })
+    let problem = ''
+    for (const { address, family } of found) {
+      try {
+        return await this.#connect(toMultiaddr(address, family, port))
+      } catch (error) {
+        problem = describeDialError(error)
+      }
+    }
+    throw new Error(problem)
+  }
+
+  async listen(address: Address, accept: (wire: Wire) => void): Promise<Address> {
+    this.libp2p.addEventListener('connection:open', ({ detail: connection }) => {
+      if (connection.direction !== 'inbound') return
+      const abortIfIdle = (): void => {
+        if (!this.#wires.has(connection)) connection.abort(new Error('it opened no link'))
+      }
+      setTimeout(abortIfIdle, limits.helloTimeoutMs).unref()
+    })
+    await this.libp2p.handle(LINK_PROTOCOL, ({ connection, stream }) => {
+      if (this.#wires.has(connection) || connection.direction !== 'inbound')
+        stream.abort(new Error('one link a connection'))
+      else accept(this.#wire(connection, stream))
+    })
+    const { manager } = this.libp2p.services.transports
+    try {
+      const { address: ip, family } = await lookup(address.host)
+      await manager.listen([toMultiaddr(ip, family, address.port)])
+    } catch (error) {
+      throw new MusterError('unavailable', `cannot listen on ${formatAddress(address)}: ${describeListenError(error)}`)
+    }
+    return { host: address.host, port: manager.getAddrs()[0]?.nodeAddress().port ?? address.port }
+  }
+
+  async stop(): Promise<void> {
+    const wires = [...this.#wires.values()]
+    for (const wire of wires) wire.close()
+    await Promise.all(wires.map(({ gone }) => gone))
+    for (const connection of this.libp2p.getConnections()) connection.abort(new Error('the agent stopped'))
+    await this.libp2p.stop()
+  }
+
+  /** Straight through the transport: libp2p's dial queue would hand back a half-open connection to the same address. */
+  async #connect(address: Multiaddr): Promise<Wire> {
+    const signal = AbortSignal.timeout(limits.dialTimeoutMs)
+    const connection = await this.libp2p.services.transports.manager.dial(address, { signal })
+    try {
+      if (keyOf(connection) === this.#key) throw new Error('Can not dial self')
+      return this.#wire(connection, await connection.newStream(LINK_PROTOCOL, { signal }))
+    } catch (error) {
+      connection.abort(new Error('no link'))
+      throw error
+    }
+  }
+
+  #wire(connection: Connection, stream: Stream): StreamWire {
+    const wire = new StreamWire(connection, stream, this.gossip, this.#log)
+    this.#wires.set(connection, wire)
+    void wire.gone.then(() => this.#wires.delete(connection))
+    return wire
+  }
+}
+
+function toMultiaddr(ip: string, family: number, port: number): Multiaddr {
+  return multiaddr(`/ip${family}/${ip}/tcp/${port}`)
+}
+
+function describeDialError(error: unknown): string {
+  const text = `${error instanceof Error ? error.name : ''} ${codeOf(error)} ${messageOf(error)}`
+  if (/ECONNREFUSED/.test(text)) return 'connection refused: nothing listens there'
+  if (/EHOSTUNREACH|ENETUNREACH/.test(text)) return 'no connection: there is no route to that host'
+  if (/dial self/i.test(text)) return 'that address is this agent itself, or a clone of it'
+  if (/abort|timeout|timed out/i.test(text))
+    return `no connection: it did not answer within ${formatDuration(limits.dialTimeoutMs)}`
+  if (/UnsupportedProtocol/.test(text))
+    return `it does not speak ${LINK_PROTOCOL}: it is no master or relay, or is of a distant release`
+  return 'the connection ended during the handshake: what listens there is busy, or is not muster'
+}
+
+function describeListenError(error: unknown): string {
+  const text = `${codeOf(error)} ${messageOf(error)}`
+  if (/EADDRINUSE/.test(text)) return 'the port is in use. Stop what holds it, or choose another with --listen.'
+  if (/EACCES/.test(text)) return 'this user may not open that port. Choose one above 1023 with --listen.'
+  if (/EADDRNOTAVAIL|ENOTFOUND|EAI_AGAIN/.test(text))
+    return 'that is no address of this host. Choose another with --listen.'
+  return messageOf(error).trim().split('\n').at(-1) ?? ''
+}

@@ -1,0 +1,66 @@
+// All that a host touches outside itself. The agent provides the real things, and the seeded simulation its own.
+import type { Clock } from '../core/clock.ts'
+import type { Executor } from '../core/executor.ts'
+import type { Log } from '../core/log.ts'
+import type { Message } from '../core/messages.ts'
+import type { Key } from '../core/names.ts'
+import type { Address, Settings } from '../core/settings.ts'
+import type { Signatures, Signer } from '../fleet/keys.ts'
+import type { Disk } from '../store/disk.ts'
+
+export interface Ear {
+  /** Bytes have come, perhaps only part of a message. */
+  heard(): void
+  message(message: Message): void
+  /** `how` completes "the link ...", as in "was reset". Not called after `close`. */
+  closed(how: string): void
+}
+
+/** An authenticated, ordered stream of messages to one peer. */
+export interface Wire {
+  readonly remote: Key
+  readonly address: string
+  /** What has been sent but has not left. */
+  readonly backlogBytes: number
+  listen(ear: Ear): void
+  send(message: Message): void
+  /** Lets the peer send full frames. */
+  trust(): void
+  /** Lets the peer onto gossip: to read one site's topic, or with null to carry them all. */
+  admit(site: string | null): void
+  /** Sends what is queued if it can, and ends. */
+  close(): void
+}
+
+export interface Network {
+  /** Resolves the name afresh. Rejects with an error whose message a person can act on. */
+  dial(address: Address): Promise<Wire>
+  /** Resolves to where it listens. */
+  listen(address: Address, accept: (wire: Wire) => void): Promise<Address>
+}
+
+export interface Gossip {
+  /** The sites whose topics this node reads, and passes on. */
+  follow(sites: string[]): void
+  publish(site: string, data: Uint8Array): void
+  /** The receiver sees each publication once, and says whether it is genuine and may be passed on. */
+  receive(receiver: (site: string, data: Uint8Array) => boolean): void
+}
+
+export interface World {
+  clock: Clock
+  random(bytes: number): Uint8Array
+  signatures: Signatures
+  identity: Signer
+  disk: Disk
+  network: Network
+  gossip: Gossip
+  log: Log
+  createExecutor(settings: Settings): Executor
+  /** What `auto_accept`, `autosign_file` and `autoreject_file` make of an id. */
+  keyPolicy(id: string): 'accept' | 'reject' | null
+  /** An address of this host that others can likely reach, for a master that listens on all. */
+  ownAddress(): string | undefined
+  /** The agent's own process. */
+  pid: number
+}

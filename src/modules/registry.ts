@@ -1,4 +1,5 @@
 // Finds functions by name, and loads each module on first use.
+import { closest } from 'fastest-levenshtein'
 import type { Declaration } from '../core/declare.ts'
 import { MusterError } from '../core/errors.ts'
 
@@ -43,7 +44,6 @@ export class Registry<Context> {
     const found = functions.get(fun)
     if (found) return found
     if (problem) throw problem
-    const { closest } = await import('fastest-levenshtein')
     const neighbours = await this.list([closest(moduleOf(fun), await this.modules())])
     const names = neighbours.map(({ name }) => name)
     const hint = names.length > 0 ? ` Did you mean '${closest(fun, names)}'?` : ''

@@ -97,14 +97,14 @@ export const filterBy = declare({
 
 /** `decide` sees the grains as they are, and gives the top-level ones to store. With `destructive`, None removes one. */
 function store(context: FunctionContext, destructive: boolean, decide: (grains: Dict) => Dict): Promise<Dict> {
-  const { configDir, grains: configured } = context.settings
+  const { configDir } = context.settings
   return oneAtATime('grains', async () => {
     const changes = decide(await context.grains())
     const stored = await readStoredGrains(configDir)
     for (const [key, value] of changes) {
       if (key === 'id' || key === 'site')
         throw new MusterError('usage', `The grain '${key}' is fixed by this host's enrolment.`)
-      if (configured.has(key))
+      if (context.grainSource.isConfigured(key))
         throw new MusterError(
           'usage',
           `The grain ${repr(key)} is set in this host's config, which wins. Change it there.`,

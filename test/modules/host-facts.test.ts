@@ -17,6 +17,15 @@ test('stored grains are kept on disk and announced', async () => {
   expect(await failure('grains.setval', 'site', 'west')).toContain('fixed')
 })
 
+test('a grain that was stored before the start can still be changed', async () => {
+  const { value } = minion((dir) => {
+    writeFileSync(join(dir, 'grains'), 'role: web')
+    return {}
+  })
+  await value('grains.setval', 'role', 'db')
+  expect(await value('grains.get', 'role')).toBe('db')
+})
+
 test('filter_by merges the base, the match and the override', async () => {
   const { value } = minion(() => ({ grains: { role: 'web1' } }))
   const table = '{"web*": {a: {x: 1}}, common: {a: {y: 2}, b: 1}}'

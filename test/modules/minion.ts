@@ -1,13 +1,13 @@
 // A minion's executor in a temporary directory, with the agent's side of a job played by the test.
-import { mkdtempSync, rmSync } from 'node:fs'
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import type { JobContext } from '../../src/core/executor.ts'
 import type { Call } from '../../src/core/job.ts'
-import type { Settings } from '../../src/core/settings.ts'
-import { Float, toDict, type Value } from '../../src/core/value.ts'
+import { Float, type Value } from '../../src/core/value.ts'
 import { createExecutor } from '../../src/modules/executor.ts'
+import { loadSettings } from '../../src/node/config/load.ts'
 
 export const call = (fun: string, ...words: string[]): Call => ({ fun, words, unparsed: [], typed: null })
 
@@ -28,19 +28,9 @@ export function minion(
   const raw = config(dir)
   const logged: string[] = []
   const record = (fields: object, message: string) => logged.push(JSON.stringify({ ...fields, message }))
-  const settings = {
-    id: 'web1',
-    site: null,
-    configDir: dir,
-    dataDir: join(dir, 'data'),
-    grains: toDict(raw.grains ?? {}),
-    raw: toDict(raw),
-  }
-  const executor = createExecutor(
-    settings as Settings,
-    { debug: record, info: record, warn: record, error: record },
-    more,
-  )
+  writeFileSync(join(dir, 'muster.yaml'), JSON.stringify({ id: 'web1', ...raw }))
+  const { settings } = loadSettings(dir)
+  const executor = createExecutor(settings, { debug: record, info: record, warn: record, error: record }, more)
 
   async function execute(calls: Call | Call[], job: Partial<JobContext> = {}) {
     const execution = await executor.execute([calls].flat(), {

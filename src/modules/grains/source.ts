@@ -4,7 +4,7 @@ import { messageOf } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { repr } from '../../core/python-text.ts'
 import type { Settings } from '../../core/settings.ts'
-import type { Dict } from '../../core/value.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { oneAtATime } from '../host/one-at-a-time.ts'
 import { plugInFiles, runnerFor } from '../plug-ins/files.ts'
 import { coreGrains } from './core.ts'
@@ -15,6 +15,7 @@ export class GrainSource {
   readonly #log: Log
   readonly #listeners: (() => void)[] = []
   #site: string
+  #configured: Dict | undefined
   #gathered: Promise<Dict> | undefined
 
   constructor(settings: Settings, log: Log) {
@@ -32,6 +33,11 @@ export class GrainSource {
   async current(): Promise<Dict> {
     this.#gathered ??= this.#gather()
     return new Map([...(await this.#gathered), ['id', this.#settings.id], ['site', this.#site]])
+  }
+
+  /** Whether the config sets this grain, so that nothing else can. Known once the grains have been read. */
+  isConfigured(key: Value): boolean {
+    return this.#configured?.has(key) ?? false
   }
 
   onChange(listener: () => void): void {
@@ -57,11 +63,19 @@ export class GrainSource {
       return []
     }
     const core = await coreGrains()
-    const grains = new Map([...core, ...(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))])
+    const stored = new Map(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))
+    this.#configured ??= configuredGrains(this.#settings, stored)
+    const grains = new Map([...core, ...stored])
     for (const file of (await plugInFiles(this.#settings, 'grains')).values()) {
       const added = runnerFor(file).then(({ loadGrains }) => loadGrains(file, core))
       for (const [key, value] of await added.catch(leaveOut(file))) grains.set(key, value)
     }
-    return new Map([...grains, ...this.#settings.grains])
+    return new Map([...grains, ...this.#configured])
   }
+}
+
+/** The settings also hold the stored grains as they were at start, and those must not hide later changes. */
+function configuredGrains({ grains, raw }: Settings, storedAtStart: Dict): Dict {
+  const inConfig = raw.get('grains')
+  return new Map([...grains].filter(([key]) => !storedAtStart.has(key) || (isDict(inConfig) && inConfig.has(key))))
 }

@@ -112,14 +112,20 @@ export class Libp2pNetwork implements Network {
 
   /** Straight through the transport: libp2p's dial queue would hand back a half-open connection to the same address. */
   async #connect(address: Multiaddr): Promise<Wire> {
-    const signal = AbortSignal.timeout(limits.dialTimeoutMs)
-    const connection = await this.libp2p.services.transports.manager.dial(address, { signal })
+    // The socket keeps the signal, and would be destroyed by a time-out that fired after the dial.
+    const controller = new AbortController()
+    const { signal } = controller
+    const timer = setTimeout(() => controller.abort(), limits.dialTimeoutMs)
+    let connection: Connection | undefined
     try {
+      connection = await this.libp2p.services.transports.manager.dial(address, { signal })
       if (keyOf(connection) === this.#key) throw new Error('Can not dial self')
       return this.#wire(connection, await connection.newStream(LINK_PROTOCOL, { signal }))
     } catch (error) {
-      connection.abort(new Error('no link'))
-      throw error
+      connection?.abort(new Error('no link'))
+      throw signal.aborted ? signal.reason : error
+    } finally {
+      clearTimeout(timer)
     }
   }
 

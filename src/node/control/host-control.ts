@@ -158,7 +158,8 @@ async function call(
 ): Promise<Reply> {
   const { master, asker, minion, host } = node
   const executor = node.executor()
-  await executor.grains(host.membership.self?.site ?? host.settings.site ?? 'default')
+  // A minion has told the executor its site already; any other host has not.
+  if (!minion) await executor.grains(host.membership.self?.site ?? host.settings.site ?? 'default')
   const { value, retcode, failure } = await executor.execute(calls, {
     jid: null,
     user,

@@ -24,8 +24,12 @@ export class OwnGrains {
     this.#executor = executor
     this.#channel = channel
     channel.on('grains-wanted', ({ master }) => this.#tell(master))
-    executor.onGrainsChange(() => {
+    const refresh = (): void => {
       this.#read().catch((error) => host.log.error({ cause: messageOf(error) }, 'cannot read the grains'))
+    }
+    executor.onGrainsChange(refresh)
+    host.membership.onChange((added) => {
+      if (added.some(({ record }) => record.type === 'grant' && record.key === host.membership.key)) refresh()
     })
     // The serial in a hello goes stale when the grains change, so whoever was out of reach then is told unasked.
     channel.onReach(() => this.#tellTheUntold())
@@ -41,8 +45,9 @@ export class OwnGrains {
 
   async #read(): Promise<void> {
     const { membership, settings, clock, journal, tables, log } = this.#host
-    // A master takes the site from the grant, so it does not matter that a new host cannot know its own yet.
-    const bytes = encodeValue(await this.#executor.grains(membership.self?.site ?? settings.site ?? 'default'))
+    const grains = await this.#executor.grains(membership.self?.site ?? settings.site ?? 'default')
+    // A master takes the site from the grant, so a new host has nothing new to tell when it learns its own.
+    const bytes = encodeValue(new Map([...grains].filter(([name]) => name !== 'site')))
     if (bytes.length > limits.grainsMaxBytes) {
       log.error(
         { bytes: bytes.length, limit: limits.grainsMaxBytes },

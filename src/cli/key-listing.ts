@@ -21,8 +21,8 @@ export const SALT_SECTIONS: Section[] = ['minions', 'minions_pre', 'minions_reje
 
 export function sectionOf({ state, local, roles }: KeyView): Section {
   if (state !== 'accepted') return state === 'pending' ? 'minions_pre' : `minions_${state}`
-  if (local) return 'local'
   if (roles.includes('minion')) return 'minions'
+  if (local) return 'local'
   return roles.includes('master') ? 'masters' : 'relays'
 }
 

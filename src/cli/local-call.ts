@@ -5,6 +5,7 @@ import type { Call } from '../core/job.ts'
 import type { Settings } from '../core/settings.ts'
 import { createExecutor } from '../modules/executor.ts'
 import { createLogger } from '../node/logger.ts'
+import { localFiles } from '../states/files/local-files.ts'
 import { currentUser } from './client.ts'
 
 export function callLocally(settings: Settings, calls: Call[], signal: AbortSignal): Promise<Execution> {
@@ -19,6 +20,7 @@ export function callLocally(settings: Settings, calls: Call[], signal: AbortSign
     askMaster() {
       throw new MusterError('unavailable', 'this function needs a master. Call it without --local.')
     },
+    files: localFiles(settings.fileRoots),
     running: () => [],
     cancel: () => false,
   })

@@ -1,5 +1,6 @@
 // The seam between a job's life and the functions that it calls.
 import type { Reply, Request } from './control.ts'
+import type { FileClient } from './files.ts'
 import type { Call } from './job.ts'
 import type { Dict, Value } from './value.ts'
 
@@ -37,6 +38,8 @@ export interface JobContext {
   resumed: Value | undefined
   /** Sends a control request to a master in this minion's name, under the `peer` and `peer_run` rules. */
   askMaster(request: Request): AsyncIterable<Reply>
+  /** The file server: a master's, or under `muster call --local` this host's own. */
+  files: FileClient
   running(): RunningJob[]
   /** Stops another job on this host. False if it is not running here. */
   cancel(jid: string): boolean

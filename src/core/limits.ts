@@ -51,6 +51,24 @@ export const limits = {
   /** How long a plug-in may take to load, or to give its grains. */
   plugInLoadMaxMs: 10 * SECOND,
 
+  // Files and large results
+  /** Each of: the files that a host has fetched, and the sources of `muster cp`. The least recently used go first. */
+  fileCacheMaxBytes: 4096 * MiB,
+  fileCacheMaxAgeMs: 7 * DAY,
+  fileHashesMax: 50_000,
+  listingMaxEntries: 200_000,
+  fileRecvMaxBytes: 100 * MiB,
+  /** Of one command's output, and of one return. The command line holds a return whole to print it. */
+  largeResultMaxBytes: 256 * MiB,
+  /** Large results on a minion that no master has taken. Past it, the minion refuses new jobs. */
+  spoolMaxBytes: 2048 * MiB,
+  /** What one transfer may have in flight. Raising it fills a long link, and lets more queue ahead of a heartbeat. */
+  transferWindowBytes: MiB,
+  transfersPerLink: 8,
+  /** How many results and pushed files a master pulls at once. */
+  pullsMax: 16,
+  transferStallMs: MINUTE,
+
   // A job's life
   jobMaxDepth: 4,
   openJobsMax: 10_000,

@@ -23,3 +23,7 @@ export const Jid = v.pipe(v.string(), v.regex(/^\d{20}$/, 'is not a job id, whic
 export const Count = v.pipe(v.number(), v.safeInteger(), v.minValue(0))
 export const Milliseconds = v.pipe(v.number(), v.finite())
 export const Bytes = v.custom<Uint8Array>((input) => input instanceof Uint8Array, 'is not bytes')
+
+/** Names bytes by their SHA-256, in hex. */
+export const Content = v.object({ hash: v.pipe(v.string(), v.regex(/^[0-9a-f]{64}$/)), size: Count })
+export type Content = v.InferOutput<typeof Content>

@@ -50,6 +50,10 @@ export interface Settings {
   autorejectFile: string | null
   peer: PeerRule[]
   peerRun: PeerRule[]
+  /** The folders of each environment. `muster call --local` serves them too. */
+  fileRoots: Map<string, string[]>
+  fileRecv: boolean
+  fileRecvMaxBytes: number
 
   /** Every key of the config files, known or not, for `config.get`. */
   raw: Dict

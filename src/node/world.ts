@@ -7,6 +7,7 @@ import type { Key } from '../core/names.ts'
 import type { Address, Settings } from '../core/settings.ts'
 import type { Signatures, Signer } from '../fleet/keys.ts'
 import type { Disk } from '../store/disk.ts'
+import type { Bulk } from './bulk/bulk.ts'
 
 export interface Ear {
   /** Bytes have come, perhaps only part of a message. */
@@ -56,6 +57,8 @@ export interface World {
   network: Network
   gossip: Gossip
   log: Log
+  /** Absent in a world that has no real files. */
+  bulk?: Bulk
   createExecutor(settings: Settings): Executor
   /** What `auto_accept`, `autosign_file` and `autoreject_file` make of an id. */
   keyPolicy(id: string): 'accept' | 'reject' | null

@@ -1,13 +1,14 @@
 // A minion's executor in a temporary directory, with the agent's side of a job played by the test.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join } from 'node:path'
+import { join, resolve } from 'node:path'
 import { onTestFinished } from 'vitest'
 import type { JobContext } from '../../src/core/executor.ts'
 import type { Call } from '../../src/core/job.ts'
 import { Float, type Value } from '../../src/core/value.ts'
 import { createExecutor } from '../../src/modules/executor.ts'
 import { loadSettings } from '../../src/node/config/load.ts'
+import { localFiles } from '../../src/states/files/local-files.ts'
 
 export const call = (fun: string, ...words: string[]): Call => ({ fun, words, unparsed: [], typed: null })
 
@@ -26,6 +27,12 @@ export function minion(
   const dir = mkdtempSync(join(tmpdir(), 'muster-test-'))
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }))
   const raw = config(dir)
+  const fileRoots = new Map(
+    Object.entries<string[]>(Object(raw.file_roots)).map(([saltenv, roots]) => [
+      saltenv,
+      roots.map((root) => resolve(dir, root)),
+    ]),
+  )
   const logged: string[] = []
   const record = (fields: object, message: string) => logged.push(JSON.stringify({ ...fields, message }))
   writeFileSync(join(dir, 'muster.yaml'), JSON.stringify({ id: 'web1', ...raw }))
@@ -44,6 +51,7 @@ export function minion(
       askMaster() {
         throw new Error('the test expects no request')
       },
+      files: localFiles(fileRoots),
       running: () => [],
       cancel: () => false,
       ...job,

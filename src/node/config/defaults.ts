@@ -28,6 +28,9 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
     autorejectFile: null,
     peer: [],
     peerRun: [],
+    fileRoots: new Map([['base', ['/srv/salt']]]),
+    fileRecv: false,
+    fileRecvMaxBytes: limits.fileRecvMaxBytes,
     raw: new Map(),
     ...overrides,
   }

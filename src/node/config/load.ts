@@ -58,6 +58,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     logLevel: config.get('log_level')?.choice(LOG_LEVELS) ?? base.logLevel,
     ...minionSettings(config, base),
     ...masterSettings(config, base),
+    ...fileSettings(config, base),
   }
   const warnings = config.unknown().map(unknownKeyWarning)
   if (listen && !base.listen) warnings.push('a minion opens no port, so listen is ignored. Add --relay or --master.')
@@ -137,6 +138,21 @@ function masterSettings(config: Config, base: Settings) {
     peer: peer ? readPeerRules(peer) : base.peer,
     peerRun: peerRun ? readPeerRules(peerRun) : base.peerRun,
   }
+}
+
+function fileSettings(config: Config, base: Settings) {
+  const maxMiB = config.get('file_recv_max_size')?.count()
+  return {
+    fileRoots: readRoots(config.get('file_roots')) ?? base.fileRoots,
+    fileRecv: config.get('file_recv')?.boolean() ?? base.fileRecv,
+    fileRecvMaxBytes: maxMiB === undefined ? base.fileRecvMaxBytes : maxMiB * 2 ** 20,
+  }
+}
+
+function readRoots(entry: Entry | undefined): Map<string, string[]> | undefined {
+  return (
+    entry && new Map(entry.entries().map(([saltenv, roots]) => [saltenv, roots.items().map((root) => root.path())]))
+  )
 }
 
 function readTimeoutMs(config: Config): number | undefined {

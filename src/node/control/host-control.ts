@@ -6,6 +6,7 @@ import type { RecentJob } from '../../core/inbox-entry.ts'
 import { plural } from '../../core/plural.ts'
 import { VERSION } from '../../core/version.ts'
 import { fingerprint } from '../../fleet/keys.ts'
+import { filesFor } from '../bulk/bulk.ts'
 import type { Node } from '../node.ts'
 import type { Story } from './story.ts'
 
@@ -170,6 +171,7 @@ async function call(
     announceAbsence: async () => {},
     // Whoever can open a master's socket needs no rule.
     askMaster: (request) => (master ? serve(node, request, signal) : asker.ask(request, 0, signal)),
+    files: filesFor(host, null, signal),
     running: () => minion?.runs.list() ?? [],
     cancel: (jid) => minion?.runs.cancel(jid, `cancelled by ${user} on the host itself`) ?? false,
   })

@@ -5,6 +5,7 @@ import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Envelope, Report } from '../../core/statements.ts'
 import { makeReport } from '../../jobs/reports.ts'
+import { filesFor } from '../bulk/bulk.ts'
 import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
@@ -100,6 +101,7 @@ export class Runs {
         this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
       },
       askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),
+      files: filesFor(this.#host, jid, controller.signal),
       running: () => this.list(),
       cancel: (other) => this.cancel(other, `cancelled by ${user} with job ${jid}`),
     }

@@ -1,0 +1,78 @@
+// Files of any size, known by their hash, and never held whole.
+import { createHash, randomUUID } from 'node:crypto'
+import { createReadStream } from 'node:fs'
+import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { MusterError } from '../../core/errors.ts'
+import type { Content } from '../../core/names.ts'
+
+export type Chunks = AsyncIterable<Uint8Array>
+
+export const DRAFT_PREFIX = '.muster-'
+
+export class WrongContent extends MusterError {
+  constructor() {
+    super('failed', 'the file does not match its hash: it changed while it was read, or was damaged')
+  }
+}
+
+export async function* chunksOf(path: string, signal?: AbortSignal): Chunks {
+  yield* createReadStream(path, { signal })
+}
+
+/** Passes chunks on. Once they have ended, `content` names them. */
+export function measured(source: Chunks): { chunks: Chunks; content(): Content } {
+  const hash = createHash('sha256')
+  let size = 0
+  async function* chunks(): Chunks {
+    for await (const chunk of source) {
+      hash.update(chunk)
+      size += chunk.length
+      yield chunk
+    }
+  }
+  return { chunks: chunks(), content: () => ({ hash: hash.copy().digest('hex'), size }) }
+}
+
+export async function contentOf(source: Chunks): Promise<Content> {
+  const { chunks, content } = measured(source)
+  for await (const _ of chunks);
+  return content()
+}
+
+/** Throws, in place of ending, unless the chunks are this content. It passes on no more than its size. */
+export async function* verified(source: Chunks, expected: Content): Chunks {
+  const { chunks, content } = measured(source)
+  let size = 0
+  for await (const chunk of chunks) {
+    size += chunk.length
+    if (size > expected.size) throw new WrongContent()
+    yield chunk
+  }
+  if (size !== expected.size || content().hash !== expected.hash) throw new WrongContent()
+}
+
+/** Writes a private file of the agent's. It appears whole or not at all, and is on the disk when this resolves. */
+export async function landFile(path: string, chunks: Chunks): Promise<void> {
+  const dir = dirname(path)
+  const made = await mkdir(dir, { recursive: true, mode: 0o700 })
+  const draft = join(dir, DRAFT_PREFIX + randomUUID())
+  try {
+    const file = await open(draft, 'wx', 0o600)
+    await writeFile(file, chunks)
+      .then(() => file.sync())
+      .finally(() => file.close())
+    await rename(draft, path)
+  } catch (error) {
+    await rm(draft, { force: true })
+    throw error
+  }
+  await syncDirectory(dir)
+  if (made) await syncDirectory(dirname(made))
+}
+
+async function syncDirectory(dir: string): Promise<void> {
+  if (process.platform === 'win32') return
+  const handle = await open(dir)
+  await handle.sync().finally(() => handle.close())
+}

@@ -1,0 +1,51 @@
+// One history: a fleet enrols, works through a storm of faults, and settles.
+import { setImmediate } from 'node:timers/promises'
+import { strike } from './faults.ts'
+import { Fleet } from './fleet.ts'
+import { Operator } from './operator.ts'
+import { Settlement } from './settlement.ts'
+import { Stage } from './stage.ts'
+import type { Tally } from './tally.ts'
+
+/** Resolves to what went wrong, or to null. With `print`, it writes a transcript. */
+export async function playHistory(seed: number, tally: Tally, print?: (line: string) => void): Promise<Error | null> {
+  const stage = new Stage(seed, tally, print)
+  const fail = (error: unknown): void => stage.timeline.fail(error)
+  process.on('unhandledRejection', fail).on('uncaughtException', fail)
+  try {
+    const fleet = new Fleet(stage)
+    const operator = new Operator(fleet)
+    await fleet.enrol()
+    await storm(fleet, operator)
+    stage.say?.('network', 'the faults have ended')
+    await new Settlement(fleet, operator).await()
+  } catch (error) {
+    fail(error)
+  }
+  // Node.js tells of an unhandled rejection only once it gets back to its event loop.
+  await setImmediate()
+  process.off('unhandledRejection', fail).off('uncaughtException', fail)
+  return stage.timeline.failure
+}
+
+async function storm(fleet: Fleet, operator: Operator): Promise<void> {
+  const { stage } = fleet
+  const { dice, timeline } = stage
+  const lengthMs = dice.spanMs(1000, 20_000)
+  const jobTimes = Array.from({ length: dice.between(2, 5) }, () => dice.between(0, lengthMs))
+  let endMs = stage.nowMs + lengthMs
+  // Most faults fall just after a submission, while there is something to break.
+  const moment = (): number =>
+    dice.chance(0.7) ? dice.pick(jobTimes) + dice.spanMs(1, 3000) : dice.between(0, lengthMs)
+  const schedule = (delayMs: number, action: () => void): void => {
+    endMs = Math.max(endMs, stage.nowMs + delayMs)
+    timeline.after(delayMs, action)
+  }
+  for (const delayMs of jobTimes) schedule(delayMs, () => operator.submit())
+  for (const machine of fleet.machines) if (machine.plan.doomed) schedule(moment(), () => operator.revoke(machine))
+  for (let faults = dice.between(0, 10); faults > 0; faults--)
+    schedule(moment(), () => schedule(strike(fleet), () => {}))
+  stage.stormy = true
+  while (stage.nowMs < endMs) await timeline.run(endMs - stage.nowMs)
+  stage.stormy = false
+}

@@ -1,0 +1,66 @@
+import { OUTCOMES } from '../../../src/core/outcome.ts'
+
+const FAULTS = [
+  'kill',
+  'power cut',
+  'clean stop',
+  'pause',
+  'clock step',
+  'failed write',
+  'unsynced write lost',
+  'reset',
+  'one-sided reset',
+  'half-open link',
+  'partition',
+  'loss in flight',
+  'late delivery',
+  'gossip lost',
+  'gossip delayed',
+  'gossip duplicated',
+  'payload dropped',
+  'payload delayed',
+  'payload duplicated',
+  'payload replayed',
+  'minion revoked',
+  'relay revoked',
+  'master revoked',
+] as const
+
+const WORK = [
+  'job',
+  'rollout',
+  'held job',
+  'job of a site master',
+  'cancel',
+  'cancel on another master',
+  'rollout paused',
+  'run',
+  'wait for a slot',
+  'reboot in a job',
+  'past lost-wait',
+] as const
+
+const GROUPS = { Faults: FAULTS, Work: WORK, 'Outcomes shown': OUTCOMES }
+export type Counted = (typeof GROUPS)[keyof typeof GROUPS][number]
+
+/** How often each thing happened. What never happens has not been tested. */
+export class Tally {
+  readonly #counts = new Map<Counted, number>()
+
+  count(what: Counted): void {
+    this.#counts.set(what, (this.#counts.get(what) ?? 0) + 1)
+  }
+
+  missing(): Counted[] {
+    return Object.values(GROUPS)
+      .flat()
+      .filter((what) => !this.#counts.has(what))
+  }
+
+  table(): string {
+    const line = (what: Counted): string => `  ${what.padEnd(26)}${String(this.#counts.get(what) ?? 0).padStart(9)}`
+    return Object.entries(GROUPS)
+      .flatMap(([title, group]) => [title, ...group.map(line)])
+      .join('\n')
+  }
+}

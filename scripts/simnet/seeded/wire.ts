@@ -1,0 +1,107 @@
+import { encode } from '../../../src/core/codec.ts'
+import { type Message, readFrame } from '../../../src/core/messages.ts'
+import type { Key } from '../../../src/core/names.ts'
+import type { Ear, Wire } from '../../../src/node/world.ts'
+import type { Port, VirtualNetwork } from './network.ts'
+import { describeMessage } from './transcript.ts'
+
+/** One end of a connection. Like TCP, it keeps the order, and once it has lost a message it delivers no later one. */
+export class VirtualWire implements Wire {
+  readonly backlogBytes = 0
+  readonly remote: Key
+  readonly address: string
+  readonly port: Port
+  readonly other: VirtualWire
+  /** The one site whose gossip the peer may read; null for all, and undefined for none. */
+  admitted: string | null | undefined
+  /** Nothing reaches this end any more, and it is not told. */
+  deaf = false
+  closed = false
+  readonly #network: VirtualNetwork
+  /** A null message is the end of the stream. */
+  readonly #inbound: { dueMs: number; message: Message | null }[] = []
+  #ear: Ear | undefined
+  #endedHow: string | undefined
+
+  constructor(network: VirtualNetwork, port: Port, peer: Port, other?: VirtualWire) {
+    this.#network = network
+    this.port = port
+    this.remote = peer.key
+    this.address = `${peer.id}:4507`
+    port.wires.add(this)
+    this.other = other ?? new VirtualWire(network, peer, port, this)
+  }
+
+  get hasInbound(): boolean {
+    return this.#inbound.length > 0
+  }
+
+  listen(ear: Ear): void {
+    this.#ear = ear
+    if (this.#endedHow || this.hasInbound) this.wake(0)
+  }
+
+  send(message: Message): void {
+    if (!this.closed && !this.#network.mischief.intercepts(this, message)) this.transmit(message)
+  }
+
+  transmit(message: Message | null): void {
+    const { other } = this
+    if (other.deaf || other.closed) return
+    const { stage, checksFrames } = this.#network
+    const last = other.#inbound.at(-1)
+    const dueMs = Math.max(last?.dueMs ?? 0, stage.nowMs + this.#network.latencyMs(this.port, other.port))
+    const [read = message] = message && checksFrames ? readFrame(encode([message])) : []
+    other.#inbound.push({ dueMs, message: read })
+    if (dueMs !== last?.dueMs || dueMs === stage.nowMs) other.wake(dueMs - stage.nowMs)
+  }
+
+  trust(): void {}
+
+  admit(site: string | null): void {
+    this.admitted = site
+  }
+
+  close(): void {
+    if (this.closed) return
+    this.transmit(null)
+    this.#shut()
+  }
+
+  /** Ends this end only, with what was on its way to it. */
+  reset(): void {
+    this.deaf = true
+    this.#endedHow = 'was reset'
+    this.wake(0)
+  }
+
+  /** Delivers what has become due by then. */
+  wake(delayMs: number): void {
+    this.port.life.after(delayMs, () => this.#deliver())
+  }
+
+  #deliver(): void {
+    const { stage } = this.#network
+    const ear = this.#ear
+    const open = (): boolean => !this.closed && !this.deaf && !this.#network.isCut(this.port.id, this.other.port.id)
+    while (ear && open() && (this.#inbound[0]?.dueMs ?? Number.POSITIVE_INFINITY) <= stage.nowMs) {
+      const message = this.#inbound.shift()?.message
+      if (!message) {
+        this.#endedHow = 'closed'
+        break
+      }
+      if (message.type !== 'heartbeat')
+        stage.say?.(this.port.id, `< ${this.other.port.id}: ${describeMessage(message)}`)
+      ear.heard()
+      ear.message(message)
+    }
+    if (!ear || !this.#endedHow || this.closed) return
+    this.#shut()
+    ear.closed(this.#endedHow)
+  }
+
+  #shut(): void {
+    this.closed = true
+    this.port.wires.delete(this)
+  }
+}

@@ -6,10 +6,12 @@ import type { Settings } from '../core/settings.ts'
 import { createExecutor } from '../modules/executor.ts'
 import { createLogger } from '../node/logger.ts'
 import { localFiles } from '../states/files/local-files.ts'
+import { stateModules } from '../states/modules.ts'
 import { currentUser } from './client.ts'
 
 export function callLocally(settings: Settings, calls: Call[], signal: AbortSignal): Promise<Execution> {
-  return createExecutor(settings, createLogger(settings.logLevel)).execute(calls, {
+  const masterless = { ...settings, states: { ...settings.states, masterless: true } }
+  return createExecutor(masterless, createLogger(settings.logLevel), stateModules).execute(calls, {
     jid: null,
     user: currentUser(),
     signal,

@@ -117,6 +117,14 @@ export const limits = {
   candidatesMax: 3000,
   pendingKeysMax: 5000,
 
+  // States
+  /** Of one file's diff in a state's result. A whole run must fit in `resultMaxBytes`. */
+  stateDiffMaxChars: 64 * KiB,
+  /** How often a run with `queue=True` looks whether its turn has come. */
+  stateQueuePollMs: 200,
+  /** Of a state's source on the web. It is streamed to the data directory. */
+  downloadMaxBytes: 8192 * MiB,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
   /** How long a client may take to send its request. */

@@ -17,6 +17,31 @@ export interface PeerRule {
   targets: string | null
 }
 
+/** Each environment's directories, the first of which wins. */
+export type Roots = Map<string, string[]>
+
+export type MergeStrategy = 'recurse' | 'overwrite' | 'none'
+
+export interface StateSettings {
+  /** `file_client: local`, or `call --local`: files and pillar are this host's own. */
+  masterless: boolean
+  /** Null where the config names none. */
+  fileRoots: Roots | null
+  pillarRoots: Roots | null
+  saltenv: string | null
+  pillarenv: string | null
+  pillarenvFromSaltenv: boolean
+  pillarMerging: MergeStrategy
+  pillarMergeLists: boolean
+  topFile: string
+  topMerging: 'merge' | 'merge_all' | 'same'
+  defaultTop: string
+  envOrder: string[]
+  renderer: string
+  failhard: boolean
+  test: boolean
+}
+
 export interface Settings {
   configDir: string
   dataDir: string
@@ -54,6 +79,8 @@ export interface Settings {
   fileRoots: Map<string, string[]>
   fileRecv: boolean
   fileRecvMaxBytes: number
+
+  states: StateSettings
 
   /** Every key of the config files, known or not, for `config.get`. */
   raw: Dict

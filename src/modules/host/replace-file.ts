@@ -1,6 +1,6 @@
 // Replaces a file in one step, so that no reader and no crash ever sees half of it.
 import { randomUUID } from 'node:crypto'
-import { open, realpath, rename, rm, stat } from 'node:fs/promises'
+import { open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { codeOf } from '../../core/errors.ts'
 
@@ -10,8 +10,11 @@ export interface Ownership {
   gid?: number
 }
 
+/** An iterable may be read twice. */
+type Content = string | Uint8Array | AsyncIterable<Uint8Array>
+
 /** Follows a symbolic link. What `wanted` leaves out stays as the old file had it. */
-export async function replaceFile(path: string, content: string | Uint8Array, wanted: Ownership = {}): Promise<void> {
+export async function replaceFile(path: string, content: Content, wanted: Ownership = {}): Promise<void> {
   const target = await realpath(path).catch(() => path)
   const old = await stat(target).catch(() => undefined)
   // A device, or a file of /proc or /sys, is not ours to replace.
@@ -30,10 +33,10 @@ export async function replaceFile(path: string, content: string | Uint8Array, wa
   }
 }
 
-async function writeInPlace(path: string, content: string | Uint8Array, { mode, uid, gid }: Ownership, flags = 'w') {
+async function writeInPlace(path: string, content: Content, { mode, uid, gid }: Ownership, flags = 'w') {
   const file = await open(path, flags, mode === undefined ? 0o666 : 0o600)
   try {
-    await file.writeFile(content)
+    await writeFile(file, content)
     // Changing the owner clears the set-uid bit, so the mode comes last.
     if (process.platform !== 'win32' && (uid ?? gid) !== undefined) await file.chown(uid ?? -1, gid ?? -1)
     if (mode !== undefined) await file.chmod(mode & 0o7777)

@@ -12,6 +12,7 @@ import { Entry } from './entry.ts'
 import { readNodegroups } from './nodegroups.ts'
 import { readPeerRules } from './peer-rules.ts'
 import { Config, type Flags, loadKeys } from './sources.ts'
+import { readStateSettings } from './states.ts'
 
 const ROLE_NAMES = new Map<string, Role>([
   ['master', 'master'],
@@ -59,6 +60,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     ...minionSettings(config, base),
     ...masterSettings(config, base),
     ...fileSettings(config, base),
+    states: readStateSettings(config, base.states),
   }
   const warnings = config.unknown().map(unknownKeyWarning)
   if (listen && !base.listen) warnings.push('a minion opens no port, so listen is ignored. Add --relay or --master.')

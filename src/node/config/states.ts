@@ -1,0 +1,47 @@
+// The settings of states and pillar, under Salt's keys.
+import type { MergeStrategy, Roots, StateSettings } from '../../core/settings.ts'
+import type { Entry } from './entry.ts'
+import type { Config } from './sources.ts'
+
+const FILE_CLIENTS = new Map([
+  ['local', true],
+  ['remote', false],
+])
+
+const PILLAR_MERGING = new Map<string, MergeStrategy>([
+  ['smart', 'recurse'],
+  ['recurse', 'recurse'],
+  ['overwrite', 'overwrite'],
+  ['none', 'none'],
+])
+
+const TOP_MERGING = new Map((['merge', 'merge_all', 'same'] as const).map((name) => [name, name]))
+
+/** Templates read these from `opts`. */
+const JINJA_KEYS = ['jinja_env', 'jinja_sls_env', 'jinja_trim_blocks', 'jinja_lstrip_blocks', 'allow_undefined']
+
+export function readStateSettings(config: Config, base: StateSettings): StateSettings {
+  for (const key of JINJA_KEYS) config.get(key)
+  return {
+    masterless: config.get('file_client')?.choice(FILE_CLIENTS) ?? base.masterless,
+    fileRoots: readRoots(config.get('file_roots')),
+    pillarRoots: readRoots(config.get('pillar_roots')),
+    saltenv: (config.get('saltenv') ?? config.get('environment'))?.text() ?? base.saltenv,
+    pillarenv: config.get('pillarenv')?.text() ?? base.pillarenv,
+    pillarenvFromSaltenv: config.get('pillarenv_from_saltenv')?.boolean() ?? base.pillarenvFromSaltenv,
+    pillarMerging: config.get('pillar_source_merging_strategy')?.choice(PILLAR_MERGING) ?? base.pillarMerging,
+    pillarMergeLists: config.get('pillar_merge_lists')?.boolean() ?? base.pillarMergeLists,
+    topFile: config.get('state_top')?.text().replace('salt://', '') ?? base.topFile,
+    topMerging: config.get('top_file_merging_strategy')?.choice(TOP_MERGING) ?? base.topMerging,
+    defaultTop: config.get('default_top')?.text() ?? base.defaultTop,
+    envOrder: (config.get('env_order')?.commaItems() ?? []).map((item) => item.text()),
+    renderer: config.get('renderer')?.text() ?? base.renderer,
+    failhard: config.get('failhard')?.boolean() ?? base.failhard,
+    test: config.get('test')?.boolean() ?? base.test,
+  }
+}
+
+function readRoots(entry: Entry | undefined): Roots | null {
+  if (!entry) return null
+  return new Map(entry.entries().map(([env, dirs]) => [env, dirs.items().map((dir) => dir.path())]))
+}

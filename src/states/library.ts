@@ -1,0 +1,37 @@
+// Every state module. Each loads on first use.
+import { MusterError } from '../core/errors.ts'
+import type { StateFunction } from './declare.ts'
+
+const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
+  ['cmd', () => import('./library/cmd.ts')],
+  ['file', () => import('./library/file.ts')],
+  ['module', () => import('./library/module.ts')],
+  ['test', () => import('./library/test.ts')],
+])
+
+const loaded = new Map<string, StateFunction[]>()
+
+async function functionsOf(module: string): Promise<StateFunction[]> {
+  const load = MODULES.get(module)
+  if (load && !loaded.has(module)) loaded.set(module, Object.values(await load()))
+  return loaded.get(module) ?? []
+}
+
+export async function allStateFunctions(): Promise<StateFunction[]> {
+  const all = (await Promise.all([...MODULES.keys()].map(functionsOf))).flat()
+  return all.sort((a, b) => (a.name < b.name ? -1 : 1))
+}
+
+export async function findStateFunction(module: string, fun: string): Promise<StateFunction> {
+  const name = `${module}.${fun}`
+  const found = (await functionsOf(module)).find((each) => each.name === name)
+  if (found) return found
+  const { closest, distance } = await import('fastest-levenshtein')
+  const names = (await allStateFunctions()).map((each) => each.name)
+  const nearest = closest(name, names)
+  const hint =
+    distance(name, nearest) <= 2
+      ? `Did you mean '${nearest}'?`
+      : 'sys.list_state_functions lists those that are; Python modules in _states cannot run.'
+  throw new MusterError('usage', `State '${name}' is not available. ${hint}`)
+}

@@ -1,0 +1,109 @@
+import { basename } from 'node:path'
+import type { Arguments } from '../../core/declare.ts'
+import { loadJson } from '../../core/json.ts'
+import { anything, text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { isTruthy } from '../../core/truth.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { commandLine, commandParams } from '../../modules/host/command.ts'
+import { splitWords } from '../../modules/host/command-line.ts'
+import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { sourceContent, sourceParams, withPrivateCopy } from './file/source.ts'
+
+const runParams = { name: text(), ...commandParams, stateful: anything().default(false) }
+const scriptParams = { ...runParams, ...sourceParams, args: commandLine().optional() }
+const unsupported = 'root password'
+
+/** `stateful: [{test_name: COMMAND}]` names a command that is safe in a test run. */
+function testCommand(stateful: Value): string | undefined {
+  const named = [stateful].flat().find(isDict)?.get('test_name')
+  return named ? str(named) : undefined
+}
+
+async function execute(fun: string, args: Value[], name: string, stateful: Value, context: StateContext) {
+  const { session, chunk } = context
+  const options: Dict = new Map([...chunk.args].filter(([key]) => Object.hasOwn(commandParams, key)))
+  const isQuiet = options.get('output_loglevel') === 'quiet'
+  const { value, failure } = await session.invoke(fun, args, options, isQuiet ? undefined : session.host.output)
+  const changes: Dict = isDict(value) ? value : new Map()
+  const result = outcome(failure === null, `Command "${name}" run`, changes)
+  if (!isTruthy(stateful)) return result
+  const stated = readStateful(result)
+  return context.test && stated.result && stated.changes.size > 0 ? { ...stated, result: null } : stated
+}
+
+/** A stateful command says what it did: as a JSON object, or as `key=value` words on its last line. */
+function readStateful({ result, comment, changes }: StateResult): StateResult {
+  const stdout = str(changes.get('stdout') ?? '')
+  if (stdout === '') return outcome(result, comment, result ? {} : changes)
+  const lines = stdout.split('\n')
+  const isJson = stdout.trimStart().startsWith('{')
+  const said = isJson ? loadJson(stdout, "the command's output") : readPairs(lines.pop() ?? '')
+  if (!isDict(said))
+    return outcome(false, 'A stateful command must print a JSON object, or end with key=value words', changes)
+  const hasChanged = /^(true|yes|1)$/i.test(str(said.get('changed') ?? 'no'))
+  const all = new Map<Value, Value>([...changes, ['stdout', isJson ? '' : lines.join('\n')], ...said])
+  all.delete('comment')
+  return outcome(result, str(said.get('comment') ?? ''), hasChanged || !result ? all : {})
+}
+
+function readPairs(line: string): Dict | null {
+  const pairs = splitWords(line).map((word) => /^([^=]+)=(.*)$/s.exec(word))
+  return pairs.every((pair) => pair !== null) ? new Map(pairs.map(([, key = '', value = '']) => [key, value])) : null
+}
+
+async function runCommand({ name, stateful }: Arguments<typeof runParams>, context: StateContext) {
+  const command = context.test ? testCommand(stateful) : name
+  if (command === undefined) return outcome(null, `Command "${name}" would have been executed`)
+  return execute('cmd.run_all', [command], command, stateful, context)
+}
+
+async function runScript(args: Arguments<typeof scriptParams>, context: StateContext): Promise<StateResult> {
+  const command = context.test ? testCommand(args.stateful) : args.name
+  if (command === undefined) return outcome(null, `Command "${args.name}" would have been executed`)
+  // Where `source` is given the name is only a label, but what follows its first word still counts as arguments.
+  const [, first = '', words = ''] = /^(\S+)\s*(.*)$/s.exec(command) ?? []
+  const source = args.source ?? [first]
+  const content = await sourceContent({ ...args, source }, context)
+  return withPrivateCopy(content, basename(str(source[0] ?? 'script')), undefined, (path) =>
+    execute('cmd.script', [path, args.args ?? words], command, args.stateful, context),
+  )
+}
+
+const idle = () => unchanged('')
+
+export const run = declareState({
+  name: 'cmd.run',
+  help: 'Run a command in a shell.',
+  params: runParams,
+  unsupported,
+  run: runCommand,
+  react: runCommand,
+})
+
+export const wait = declareState({
+  ...run,
+  name: 'cmd.wait',
+  help: 'Run a command only when a state that it watches has changed.',
+  run: idle,
+  react: runCommand,
+})
+
+export const watch = declareState({ ...wait, name: 'cmd.watch', help: 'The same as cmd.wait.' })
+
+export const script = declareState({
+  name: 'cmd.script',
+  help: 'Fetch a script and run it.',
+  params: scriptParams,
+  unsupported,
+  run: runScript,
+  react: runScript,
+})
+
+export const waitScript = declareState({
+  ...script,
+  name: 'cmd.wait_script',
+  help: 'Fetch and run a script only when a state that it watches has changed.',
+  run: idle,
+  react: runScript,
+})

@@ -1,0 +1,5 @@
+export * from './file/directory.ts'
+export * from './file/edit.ts'
+export * from './file/line.ts'
+export * from './file/managed.ts'
+export * from './file/paths.ts'

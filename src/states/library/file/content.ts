@@ -1,0 +1,36 @@
+// What a file is to hold: bytes in memory, or a file on this host that may be too large for that.
+import { createHash } from 'node:crypto'
+import { createReadStream } from 'node:fs'
+import { readFile, stat } from 'node:fs/promises'
+import { limits } from '../../../core/limits.ts'
+import { readBounded } from '../../../modules/file/edit-text.ts'
+
+export type Content = Buffer | { path: string }
+
+/** Can be read more than once. */
+export function chunksOf(content: Content): Uint8Array | AsyncIterable<Uint8Array> {
+  if (content instanceof Uint8Array) return content
+  return { [Symbol.asyncIterator]: () => createReadStream(content.path)[Symbol.asyncIterator]() }
+}
+
+export async function bytesOf(content: Content): Promise<Buffer> {
+  return content instanceof Uint8Array ? content : readBounded(content.path, limits.editedFileMaxBytes)
+}
+
+export async function sizeOf(content: Content): Promise<number> {
+  return content instanceof Uint8Array ? content.length : (await stat(content.path)).size
+}
+
+export async function hashOf(content: Content, algorithm = 'sha256'): Promise<string> {
+  const hash = createHash(algorithm)
+  if (content instanceof Uint8Array) hash.update(content)
+  else for await (const chunk of createReadStream(content.path)) hash.update(chunk)
+  return hash.digest('hex')
+}
+
+/** Whether the file at `path`, of `sizeBytes`, holds this content. */
+export async function holds(path: string, sizeBytes: number, content: Content): Promise<boolean> {
+  if (sizeBytes !== (await sizeOf(content))) return false
+  if (sizeBytes > limits.editedFileMaxBytes) return (await hashOf({ path })) === (await hashOf(content))
+  return (await readFile(path)).equals(content instanceof Uint8Array ? content : await readFile(content.path))
+}

@@ -1,0 +1,86 @@
+// Sources on the web, and the hashes that vouch for them.
+import { createHash, randomUUID } from 'node:crypto'
+import { existsSync } from 'node:fs'
+import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { basename, join } from 'node:path'
+import { MusterError, messageOf } from '../../../core/errors.ts'
+import { limits } from '../../../core/limits.ts'
+import type { FunctionContext } from '../../../modules/context.ts'
+import { type Content, hashOf } from './content.ts'
+
+export interface Digest {
+  algorithm: string
+  hex: string
+}
+
+const ALGORITHMS = new Map(
+  ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512'].map((name) => [createHash(name).digest('hex').length, name]),
+)
+
+/** Reads `HEX` or `sha256=HEX`. */
+export function parseDigest(text: string): Digest | null {
+  const hex = /^(?:\w+=)?([0-9a-f]+)$/i.exec(text.trim())?.[1]?.toLowerCase() ?? ''
+  const algorithm = ALGORITHMS.get(hex.length)
+  return algorithm ? { algorithm, hex } : null
+}
+
+/** In a file such as SHA256SUMS: the hash on the line of one of `names`, or the only one. */
+export function findDigest(listing: string, names: string[]): Digest | null {
+  const rows = listing.split('\n').flatMap((line) => {
+    const words = line.split(/[\s*()]+/)
+    const digest = words.map(parseDigest).find(Boolean)
+    return digest ? { digest, files: words.map((word) => basename(word)) } : []
+  })
+  const named = names.map((name) => rows.find(({ files }) => files.includes(basename(name)))).find(Boolean)
+  return (named ?? (rows.length === 1 ? rows[0] : undefined))?.digest ?? null
+}
+
+export async function hasDigest(content: Content, { algorithm, hex }: Digest): Promise<boolean> {
+  return (await hashOf(content, algorithm)) === hex
+}
+
+/** Without a password or a query, which may hold a token. */
+export function shownUrl(url: string): string {
+  return url.replace(/(?<=:\/\/)[^/]*@/, '').replace(/\?.*/, '')
+}
+
+/** The path of a copy in the cache, or null for a 404. A cached copy with the right hash is not fetched again. */
+export async function download(url: string, digest: Digest | null, host: FunctionContext): Promise<string | null> {
+  const directory = join(host.settings.dataDir, 'cache', 'downloads')
+  const path = join(directory, createHash('sha256').update(url).digest('hex'))
+  if (digest && existsSync(path) && (await hasDigest({ path }, digest))) return path
+  const draft = `${path}.${randomUUID()}`
+  try {
+    const response = await request(new URL(url), host.signal)
+    if (!response.ok || !response.body) {
+      await response.body?.cancel()
+      if (response.status === 404) return null
+      throw new Error(`the server answered ${response.status}`)
+    }
+    await mkdir(directory, { recursive: true, mode: 0o700 })
+    await writeFile(draft, bounded(response.body))
+    await rename(draft, path)
+    return path
+  } catch (error) {
+    await rm(draft, { force: true })
+    const cause = error instanceof Error && error.cause ? error.cause : error
+    throw new MusterError('failed', `Cannot fetch ${shownUrl(url)}: ${messageOf(cause)}`)
+  }
+}
+
+function request(url: URL, signal: AbortSignal): Promise<Response> {
+  // The hash is of the file as published, so the server must not compress it on the way.
+  const headers = new Headers({ 'accept-encoding': 'identity' })
+  const login = decodeURIComponent(`${url.username}:${url.password}`)
+  if (login !== ':') headers.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`)
+  return fetch(url.origin + url.pathname + url.search, { headers, signal })
+}
+
+async function* bounded(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+  let sizeBytes = 0
+  for await (const chunk of body) {
+    sizeBytes += chunk.length
+    if (sizeBytes > limits.downloadMaxBytes) throw new Error(`it is larger than ${limits.downloadMaxBytes} bytes`)
+    yield chunk
+  }
+}

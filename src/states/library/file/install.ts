@@ -1,0 +1,98 @@
+// Makes one file hold some content, with an owner and a mode.
+import { isUtf8 } from 'node:buffer'
+import type { Stats } from 'node:fs'
+import { mkdir, realpath, rm, stat } from 'node:fs/promises'
+import { basename, dirname, join } from 'node:path'
+import { MusterError } from '../../../core/errors.ts'
+import { limits } from '../../../core/limits.ts'
+import { str } from '../../../core/python-text.ts'
+import { isDict, type Value } from '../../../core/value.ts'
+import { unifiedDiff } from '../../../modules/file/edit-text.ts'
+import { replaceFile } from '../../../modules/host/replace-file.ts'
+import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
+import { nullIfMissing } from '../../tree.ts'
+import { type Attributes, drift, ensureParent, look, searchable, setAttributes } from './attributes.ts'
+import { bytesOf, type Content, chunksOf, holds, sizeOf } from './content.ts'
+import { withPrivateCopy } from './source.ts'
+
+export interface InstallOptions {
+  name: string
+  makedirs: boolean
+  dir_mode?: number
+  show_changes?: boolean
+  follow_symlinks?: boolean
+  backup?: string
+  check_cmd?: Value[]
+  tmp_dir?: string
+  tmp_ext?: string
+}
+
+/** The file at `name`, or the one that it links to. Null if there is none. */
+export async function existingFile(name: string): Promise<Stats | null> {
+  const stats = await stat(name).catch(nullIfMissing)
+  if (stats?.isDirectory()) throw new MusterError('failed', `${name} is a directory.`)
+  return stats
+}
+
+/** With null for `content`, a file that exists keeps its own. */
+export async function installFile(
+  content: Content | null,
+  wanted: Attributes,
+  options: InstallOptions,
+  context: StateContext,
+): Promise<StateResult> {
+  const { name } = options
+  const replacesLink = options.follow_symlinks === false && (await look(name))?.isSymbolicLink()
+  const old = replacesLink ? null : await existingFile(name)
+  const attributes = drift(old, wanted)
+  if (old && (content === null || (await holds(name, old.size, content)))) {
+    if (Object.keys(attributes).length === 0) return unchanged(`File ${name} is in the correct state`)
+    return change(context, [`File ${name}`, 'updated'], attributes, async () =>
+      setAttributes(await realpath(name), wanted),
+    )
+  }
+  const next = content ?? Buffer.alloc(0)
+  const diff = old ? await describeChange({ path: name }, next, options.show_changes) : 'New file'
+  const changes = context.test && !old ? { newfile: name } : { diff, ...attributes }
+  return change(context, [`File ${name}`, old ? 'updated' : 'created'], changes, async () => {
+    if (options.check_cmd) await vet(next, options, context)
+    await ensureParent(name, options.makedirs, { ...wanted, mode: options.dir_mode ?? searchable(wanted.mode) })
+    if (old && options.backup) await keepBackup(name, old, context)
+    if (replacesLink) await rm(name)
+    await replaceFile(name, chunksOf(next), wanted)
+  })
+}
+
+export function shownDiff(diff: string, isShown = true): string {
+  if (!isShown) return '<show_changes=False>'
+  return diff.length > limits.stateDiffMaxChars
+    ? `${diff.slice(0, limits.stateDiffMaxChars)}\n[muster: cut here]`
+    : diff
+}
+
+async function describeChange(before: Content, after: Content, isShown = true): Promise<string> {
+  if (!isShown) return shownDiff('', false)
+  if (Math.max(await sizeOf(before), await sizeOf(after)) > limits.editedFileMaxBytes) return 'Replace large file'
+  const [old, next] = [await bytesOf(before), await bytesOf(after)]
+  if ([old, next].some((bytes) => !isUtf8(bytes) || bytes.includes(0))) return 'Replace binary file'
+  return shownDiff(await unifiedDiff(old.toString(), next.toString()))
+}
+
+/** Each command gets the path of a copy of the new content as its last word. */
+function vet(content: Content, options: InstallOptions, { session }: StateContext): Promise<void> {
+  const name = basename(options.name).replace(/[^\w.-]/g, '_') + (options.tmp_ext ?? '')
+  return withPrivateCopy(content, name, options.tmp_dir, async (path) => {
+    for (const command of options.check_cmd ?? []) {
+      const done = await session.call('cmd.run_all', [`${str(command)} "${path}"`], { redirect_stderr: true })
+      if (isDict(done) && done.get('retcode') !== 0n)
+        throw new MusterError('failed', `check_cmd refused the new content.\n${str(done.get('stdout') ?? '')}`.trim())
+    }
+  })
+}
+
+async function keepBackup(name: string, old: Stats, { session }: StateContext): Promise<void> {
+  const stamp = new Date().toISOString().replaceAll(':', '-')
+  const copy = join(session.host.settings.dataDir, 'file_backup', `${name.replace(':', '')}_${stamp}`)
+  await mkdir(dirname(copy), { recursive: true, mode: 0o700 })
+  await replaceFile(copy, chunksOf({ path: name }), { mode: old.mode & 0o777 })
+}

@@ -1,0 +1,134 @@
+// The states that give a file its whole content.
+import type { Arguments } from '../../../core/declare.ts'
+import { MusterError } from '../../../core/errors.ts'
+import { anything, dict, flag, listOf, octal, param, text } from '../../../core/params.ts'
+import { repr, str } from '../../../core/python-text.ts'
+import { traverse } from '../../../core/traverse.ts'
+import { type Dict, isDict, toDict, type Value } from '../../../core/value.ts'
+import { readText } from '../../../modules/file/edit-text.ts'
+import { declareState, type StateContext, unchanged } from '../../declare.ts'
+import { merged } from '../../merge.ts'
+import { deserialize, format, serialize as toText } from '../../serializers.ts'
+import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes } from './attributes.ts'
+import type { Content } from './content.ts'
+import { existingFile, installFile } from './install.ts'
+import { oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
+
+const yes = flag().default(true)
+
+const fileParams = {
+  name,
+  ...ownerParams,
+  mode: octal().optional(),
+  ...parentParams,
+  create: yes,
+  show_changes: yes,
+  backup: param('minion', true, (value) => (value === 'minion' ? value : value ? undefined : '')).default(''),
+  check_cmd: oneOrMore().optional(),
+  tmp_dir: text().optional(),
+  tmp_ext: text().optional(),
+}
+
+const managedParams = {
+  ...fileParams,
+  ...sourceParams,
+  contents: anything().optional(),
+  contents_pillar: oneOrMore().optional(),
+  contents_grains: oneOrMore().optional(),
+  contents_newline: yes,
+  contents_delimiter: text().default(':'),
+  allow_empty: yes,
+  replace: yes,
+  follow_symlinks: yes,
+  show_diff: yes,
+  keep_source: yes,
+}
+
+type ManagedArguments = Arguments<typeof managedParams>
+
+function lookUp(what: string, data: Dict, path: string, delimiter: string): Value {
+  const found = traverse(data, path, delimiter)
+  if (found === undefined) throw new MusterError('failed', `${what} ${path} does not exist.`)
+  return found
+}
+
+async function inlineContent(args: ManagedArguments, context: StateContext): Promise<Content | null> {
+  const { pillar, grains } = context.session
+  const from = (what: string, data: Dict, paths: Value[] | undefined) =>
+    paths?.flatMap((path) => lookUp(what, data, str(path), args.contents_delimiter))
+  const given =
+    args.contents ?? from('Pillar', pillar, args.contents_pillar) ?? from('Grain', grains, args.contents_grains)
+  if (given === undefined) return null
+  const parts = [given].flat()
+  if (parts.length === 1 && parts[0] instanceof Uint8Array) return Buffer.from(parts[0])
+  if (parts.some((part) => isDict(part) || Array.isArray(part)))
+    throw new MusterError('usage', 'The contents must be text or a list of lines. For data, use file.serialize.')
+  let body = parts.map(str).join('\n')
+  if (body === '' && !args.allow_empty)
+    throw new MusterError('failed', 'The contents are empty, and allow_empty is False.')
+  if (args.contents_newline && body !== '' && !body.endsWith('\n')) body += '\n'
+  return Buffer.from(args.template ? await renderText({ file: 'contents', text: body }, null, args, context) : body)
+}
+
+export const managed = declareState({
+  name: 'file.managed',
+  help: 'Give a file the content of a source, a template or a text, with an owner and a mode.',
+  params: managedParams,
+  unsupported: `attrs encoding encoding_errors selinux source_hash_sig signature ${WINDOWS_ARGUMENTS}`,
+  async run(args, context) {
+    const origins = [args.source, args.contents, args.contents_pillar, args.contents_grains]
+    if (origins.filter((origin) => origin !== undefined).length > 1)
+      throw new MusterError('usage', 'Give only one of source, contents, contents_pillar and contents_grains.')
+    const old = await existingFile(args.name)
+    if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
+    const wanted = await wantedAttributes(args, args.mode, context)
+    const read = () =>
+      args.source?.length ? sourceContent(args, context, old ? args.name : undefined) : inlineContent(args, context)
+    const content = old && !args.replace ? null : await read()
+    return installFile(content, wanted, { ...args, show_changes: args.show_changes && args.show_diff }, context)
+  },
+})
+
+const DEFAULT_OPTIONS = { json: { indent: 2, sort_keys: true }, yaml: { default_flow_style: false } }
+
+export const serialize = declareState({
+  name: 'file.serialize',
+  help: 'Write data to a file as YAML or JSON.',
+  params: {
+    ...fileParams,
+    dataset: anything().optional(),
+    dataset_pillar: text().optional(),
+    serializer: format().optional(),
+    formatter: format().default('yaml'),
+    serializer_opts: listOf(dict()).default([]),
+    merge_if_exists: flag().default(false),
+  },
+  unsupported: 'encoding encoding_errors deserializer_opts',
+  async run(args, context) {
+    const kind = args.serializer ?? args.formatter
+    let data = args.dataset_pillar ? lookUp('Pillar', context.session.pillar, args.dataset_pillar, ':') : args.dataset
+    if (data === undefined) throw new MusterError('usage', 'file.serialize needs dataset or dataset_pillar.')
+    const old = await existingFile(args.name)
+    if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
+    const wanted = await wantedAttributes(args, args.mode, context)
+    if (old && args.merge_if_exists) {
+      const present = deserialize(kind, await readText(args.name), args.name) ?? new Map()
+      if (!isDict(present) || !isDict(data)) throw new MusterError('usage', 'merge_if_exists can merge only dicts.')
+      data = merged(present, data)
+      if (repr(data) === repr(present)) return installFile(null, wanted, args, context)
+    }
+    const options = new Map([...toDict(DEFAULT_OPTIONS[kind]), ...args.serializer_opts.flatMap((each) => [...each])])
+    return installFile(Buffer.from(`${toText(kind, data, options)}\n`), wanted, args, context)
+  },
+})
+
+export const accumulated = declareState({
+  name: 'file.accumulated',
+  help: "Collect lines for a later file.blockreplace of that file, or for its template's accumulator variable.",
+  params: { name: text(), filename: name, text: oneOrMore() },
+  run({ name, filename, text }, { memory }) {
+    const ofFile = memory.accumulated.get(filename) ?? new Map<string, string[]>()
+    memory.accumulated.set(filename, ofFile.set(name, [...new Set([...(ofFile.get(name) ?? []), ...text.map(str)])]))
+    return unchanged(`Accumulator ${name} of ${filename} has its text`)
+  },
+})

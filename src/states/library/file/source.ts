@@ -1,0 +1,131 @@
+// From a state's `source` and `template` to content.
+import { mkdtemp, rm, stat, writeFile } from 'node:fs/promises'
+import { tmpdir } from 'node:os'
+import { isAbsolute, join } from 'node:path'
+import type { Arguments } from '../../../core/declare.ts'
+import { MusterError } from '../../../core/errors.ts'
+import { dict, flag, param, text } from '../../../core/params.ts'
+import { str } from '../../../core/python-text.ts'
+import { isTruthy } from '../../../core/truth.ts'
+import { isDict, toDict, type Value } from '../../../core/value.ts'
+import { type Source, slsVariables } from '../../../render/context.ts'
+import type { StateContext } from '../../declare.ts'
+import { merged } from '../../merge.ts'
+import { nullIfMissing, parseSaltUrl } from '../../tree.ts'
+import { bytesOf, type Content, chunksOf } from './content.ts'
+import { type Digest, download, findDigest, hasDigest, parseDigest, shownUrl } from './download.ts'
+
+/** One value or a list. Unlike `listOf`, it leaves commas alone. */
+export const oneOrMore = () => param<Value[]>('one item or a list', true, (value) => [value].flat())
+
+export const templateParams = {
+  template: param('jinja', true, (value) => (value === 'jinja' ? true : isTruthy(value) ? undefined : false)).default(
+    false,
+  ),
+  context: dict().optional(),
+  defaults: dict().optional(),
+}
+
+export const sourceParams = {
+  source: oneOrMore().optional(),
+  source_hash: text().optional(),
+  source_hash_name: text().optional(),
+  skip_verify: flag().default(false),
+  ...templateParams,
+}
+
+type SourceArguments = Arguments<typeof sourceParams> & { name: string }
+
+export const environmentOf = ({ chunk }: StateContext) => str(chunk.args.get('saltenv') ?? chunk.env)
+
+const isOnWeb = (url: string) => /^https?:\/\//.test(url)
+
+/** A path on this host that holds the source, or null if there is no such file. */
+export async function locate(url: string, context: StateContext, digest: Digest | null = null): Promise<string | null> {
+  const inTree = parseSaltUrl(url, environmentOf(context))
+  if (inTree) return context.session.tree.locate(inTree.env, inTree.path)
+  if (isOnWeb(url)) return download(url, digest, context.session.host)
+  const path = url.replace(/^file:\/\//, '')
+  if (!isAbsolute(path))
+    throw new MusterError(
+      'usage',
+      `The source ${shownUrl(url)} is no salt://, http:// or https:// URL, or absolute path.`,
+    )
+  return (await stat(path).catch(nullIfMissing))?.isFile() ? path : null
+}
+
+export async function expectedDigest(
+  url: string,
+  hash: string | undefined,
+  args: Pick<SourceArguments, 'name' | 'source_hash_name' | 'skip_verify'>,
+  context: StateContext,
+): Promise<Digest | null> {
+  if (args.skip_verify || url.startsWith('salt://')) return null
+  if (!hash && !isOnWeb(url)) return null
+  if (!hash) throw new MusterError('usage', `${shownUrl(url)} needs a source_hash, or skip_verify: True.`)
+  const listing = /^(\w+:\/)?\//.test(hash) ? await locate(hash, context) : null
+  const names = [args.source_hash_name ?? [], shownUrl(url), args.name].flat()
+  const digest = listing ? findDigest((await bytesOf({ path: listing })).toString(), names) : parseDigest(hash)
+  if (!digest) throw new MusterError('usage', `source_hash is no hash, and no file with one for ${shownUrl(url)}.`)
+  return digest
+}
+
+/**
+ * The first of the sources that exists, rendered if it is a template. `current` is a file that may hold it already,
+ * which then saves a download.
+ */
+export async function sourceContent(args: SourceArguments, context: StateContext, current?: string): Promise<Content> {
+  const choices = (args.source ?? []).map((item) => {
+    const [url, hash] = (isDict(item) && [...item][0]) || [item, args.source_hash ?? null]
+    return { url: str(url), hash: hash === null ? undefined : str(hash) }
+  })
+  for (const { url, hash } of choices) {
+    const digest = await expectedDigest(url, hash, args, context)
+    if (digest && current && !args.template && (await hasDigest({ path: current }, digest))) return { path: current }
+    const path = await locate(url, context, digest)
+    if (path === null) continue
+    if (digest && !(await hasDigest({ path }, digest)))
+      throw new MusterError('failed', `${shownUrl(url)} does not have the ${digest.algorithm} hash in source_hash.`)
+    return args.template ? renderFile(path, url, args, context) : { path }
+  }
+  const urls = choices.map(({ url }) => shownUrl(url)).join(', ')
+  throw new MusterError('failed', `Source file not found in saltenv '${environmentOf(context)}': ${urls}`)
+}
+
+type TemplateArguments = Arguments<typeof templateParams> & { name: string }
+
+export async function renderFile(path: string, url: string, args: TemplateArguments, context: StateContext) {
+  const source = { file: parseSaltUrl(url, '')?.path ?? shownUrl(url), text: (await bytesOf({ path })).toString() }
+  return Buffer.from(await renderText(source, url, args, context))
+}
+
+export function renderText(source: Source, url: string | null, args: TemplateArguments, context: StateContext) {
+  const { chunk, session, memory } = context
+  const accumulator = memory.accumulated.get(args.name)
+  const [user, group, mode] = ['user', 'group', 'mode'].map((key) => chunk.args.get(key))
+  return session.renderTemplate(
+    source,
+    parseSaltUrl(url ?? '', environmentOf(context))?.env ?? environmentOf(context),
+    [
+      ...slsVariables('', source.file),
+      ...toDict({ name: args.name, source: url, user, group, mode, ...(accumulator && { accumulator }) }),
+      ...merged(args.defaults ?? new Map(), args.context ?? new Map()),
+    ],
+  )
+}
+
+/** Lends `use` a copy that only the agent's user can read. */
+export async function withPrivateCopy<T>(
+  content: Content,
+  name: string,
+  parent: string | undefined,
+  use: (path: string) => Promise<T>,
+): Promise<T> {
+  const directory = await mkdtemp(join(parent || tmpdir(), 'muster-'))
+  try {
+    await writeFile(join(directory, name), chunksOf(content), { mode: 0o600 })
+    return await use(join(directory, name))
+  } finally {
+    await rm(directory, { recursive: true, force: true })
+  }
+}

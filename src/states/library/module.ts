@@ -1,0 +1,84 @@
+import type { Arguments } from '../../core/declare.ts'
+import { MusterError } from '../../core/errors.ts'
+import { keywords, text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+
+const params = { name: text(), kwargs: keywords() }
+
+interface Planned {
+  /** Where its return goes in the changes. */
+  key: string
+  fun: string
+  args: Value[]
+  kwargs: Dict
+}
+
+/** `- file.touch: [{name: /a}]`. A function that is called twice gets a suffix: `file.touch:second`. */
+function listedCalls(kwargs: Dict): Planned[] {
+  return [...kwargs]
+    .filter(([key]) => str(key).includes('.'))
+    .map(([key, written]) => {
+      const items = [written ?? []].flat()
+      return {
+        key: str(key),
+        fun: str(key).replace(/:.*/, ''),
+        args: items.filter((item) => !isDict(item)),
+        kwargs: new Map(items.filter(isDict).flatMap((item) => [...item])),
+      }
+    })
+}
+
+/** `- name: file.touch` with its arguments beside it, where `m_name` stands for the function's own `name`. */
+async function namedCall(fun: string, written: Dict, { session }: StateContext): Promise<Planned> {
+  const { params: taken } = await session.host.functions.find(fun)
+  const restKey = Object.keys(taken).find((key) => taken[key]?.kind === 'rest')
+  const planned: Planned = { key: 'ret', fun, args: [], kwargs: new Map() }
+  for (const [key, value] of written) {
+    if (key === 'kwargs' && isDict(value)) for (const pair of value) planned.kwargs.set(...pair)
+    else if (restKey && (key === restKey || key === 'args')) planned.args = [value].flat()
+    else planned.kwargs.set(str(key).replace(/^m_(?=(name|names|fun|state|saltenv)$)/, ''), value)
+  }
+  return planned
+}
+
+/** Besides a function's own failure, Salt counts a return of False, or a dict that says so. */
+function isRefusal(value: Value): boolean {
+  if (!isDict(value)) return value === false
+  const retcode = value.get('retcode')
+  return value.get('result') === false || (typeof retcode === 'bigint' && retcode !== 0n)
+}
+
+async function callAll({ name, kwargs }: Arguments<typeof params>, context: StateContext): Promise<StateResult> {
+  const { session, test } = context
+  if (kwargs.has('returner')) throw new MusterError('usage', "muster's module.run does not support 'returner'.")
+  const listed = listedCalls(kwargs)
+  const calls = listed.length > 0 ? listed : [await namedCall(name, kwargs, context)]
+  for (const { fun } of calls) await session.host.functions.find(fun)
+  const names = calls.map(({ fun }) => fun).join(', ')
+  if (test) return outcome(null, `${names} would be called`)
+  const changes: Dict = new Map()
+  for (const { key, fun, args, kwargs: named } of calls) {
+    const { value, failure } = await session.invoke(fun, args, named, session.host.output)
+    changes.set(key, value)
+    if (failure !== null || isRefusal(value))
+      return outcome(false, `${fun} failed${failure ? `: ${failure}` : ''}`, changes)
+  }
+  return outcome(true, `${names} called`, changes)
+}
+
+export const run = declareState({
+  name: 'module.run',
+  help: 'Call execution functions: the one in name, or each key such as file.touch with its list of arguments.',
+  params,
+  run: callAll,
+  react: callAll,
+})
+
+export const wait = declareState({
+  ...run,
+  name: 'module.wait',
+  help: 'As module.run, only when a state that it watches has changed.',
+  run: () => unchanged(''),
+})

@@ -1,0 +1,74 @@
+import { anything, flag, listOf, text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { traverse } from '../../core/traverse.ts'
+import { isDict, type Value } from '../../core/value.ts'
+import { declareState, outcome, type StateContext, unchanged } from '../declare.ts'
+
+const name = text()
+const PRETENDED = { testing: { old: 'Unchanged', new: 'Something pretended to change' } }
+
+function pretend(result: boolean, changes: boolean, comment: string | undefined, { test }: StateContext) {
+  const words = comment ?? (result ? 'Success!' : 'Failure!')
+  return outcome(test && result && changes ? null : result, words, changes ? PRETENDED : {})
+}
+
+const react = () => outcome(true, 'Watch statement fired.', { watch: true })
+
+const fixed = (fun: string, result: boolean, changes: boolean) =>
+  declareState({
+    name: `test.${fun}`,
+    help: `${result ? 'Succeed' : 'Fail'}, and report ${changes ? 'a change' : 'no change'}.`,
+    params: { name, comment: text().optional() },
+    run: ({ comment }, context) => pretend(result, changes, comment, context),
+    react,
+  })
+
+export const nop = fixed('nop', true, false)
+export const succeedWithoutChanges = fixed('succeed_without_changes', true, false)
+export const succeedWithChanges = fixed('succeed_with_changes', true, true)
+export const failWithoutChanges = fixed('fail_without_changes', false, false)
+export const failWithChanges = fixed('fail_with_changes', false, true)
+
+export const configurable = declareState({
+  name: 'test.configurable_test_state',
+  help: 'Give the result, change and comment asked for.',
+  params: { name, changes: flag().default(true), result: flag().default(true), comment: text().default('') },
+  run: ({ result, changes, comment }, context) => pretend(result, changes, comment, context),
+  react,
+})
+
+export const showNotification = declareState({
+  name: 'test.show_notification',
+  help: 'Show a text as the comment.',
+  params: { name, text: anything() },
+  run: (args) => unchanged(str(args.text)),
+  react,
+})
+
+const keys = listOf(text()).default([])
+
+const KINDS = {
+  present: () => true,
+  boolean: (value: Value) => typeof value === 'boolean',
+  integer: (value: Value) => typeof value === 'bigint',
+  string: (value: Value) => typeof value === 'string',
+  listing: Array.isArray,
+  dictionary: isDict,
+}
+
+export const checkPillar = declareState({
+  name: 'test.check_pillar',
+  help: 'Fail unless these pillar keys are there, with these types.',
+  params: { name, present: keys, boolean: keys, integer: keys, string: keys, listing: keys, dictionary: keys },
+  run({ name: _, ...wanted }, { session }) {
+    const tests = new Map<string, (value: Value) => boolean>(Object.entries(KINDS))
+    const faults = Object.entries(wanted).flatMap(([kind, paths]) =>
+      paths.flatMap((path) => {
+        const found = traverse(session.pillar, path, ':')
+        if (found === undefined) return `Pillar ${path} is missing`
+        return tests.get(kind)?.(found) ? [] : `Pillar ${path} is not of the type ${kind}`
+      }),
+    )
+    return outcome(faults.length === 0, faults.join('\n'))
+  },
+})

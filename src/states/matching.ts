@@ -1,0 +1,18 @@
+// Whether a target matches the host of a session.
+import type { Target } from '../core/job.ts'
+import { str } from '../core/python-text.ts'
+import type { Dict } from '../core/value.ts'
+import { compileTarget } from '../fleet/targeting.ts'
+import type { FunctionContext } from '../modules/context.ts'
+
+/** `pillar` is asked for only if the target reads it. */
+export async function matchesHost(
+  target: Omit<Target, 'site'> & { id?: string },
+  context: FunctionContext,
+  pillar: () => Promise<Dict>,
+): Promise<boolean> {
+  const matcher = compileTarget({ ...target, site: null }, context.settings.nodegroups)
+  const grains = await context.grains()
+  const host = { id: target.id ?? context.settings.id, site: str(grains.get('site') ?? ''), grains }
+  return matcher.select([{ ...host, pillar: matcher.usesPillar ? await pillar() : undefined }]).length > 0
+}

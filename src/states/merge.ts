@@ -1,0 +1,26 @@
+// Salt's ways to lay one dict over another.
+import { repr } from '../core/python-text.ts'
+import type { MergeStrategy } from '../core/settings.ts'
+import { type Dict, isDict, toDict, type Value } from '../core/value.ts'
+
+/** Changes `target`. Dicts merge key by key; any other value is replaced, but with `lists` a list gains what it lacks. */
+export function mergeInto(target: Dict, over: Dict, lists = false): Dict {
+  for (const [key, value] of [...over]) {
+    const old = target.get(key)
+    if (isDict(old) && isDict(value)) mergeInto(old, value, lists)
+    else if (lists && Array.isArray(old) && Array.isArray(value)) target.set(key, union(old, value))
+    else target.set(key, value)
+  }
+  return target
+}
+
+function union(old: Value[], more: Value[]): Value[] {
+  const known = new Set(old.map(repr))
+  return [...old, ...more.filter((item) => !known.has(repr(item)))]
+}
+
+/** A new dict, which shares nothing with either. */
+export function merged(base: Dict, over: Dict, strategy: MergeStrategy = 'recurse', lists = false): Dict {
+  if (strategy === 'overwrite') return toDict(new Map([...base, ...over]))
+  return mergeInto(toDict(base), toDict(over), lists && strategy === 'recurse')
+}

@@ -1,0 +1,14 @@
+// The execution modules that need states or pillar, for `createExecutor`. Each loads on first use.
+import type { FunctionContext } from '../modules/context.ts'
+import type { ModuleTable } from '../modules/registry.ts'
+
+export const stateModules: ModuleTable<FunctionContext> = {
+  config: () => import('./functions/config.ts'),
+  defaults: () => import('./functions/defaults.ts'),
+  log: () => import('./functions/log.ts'),
+  match: () => import('./functions/match.ts'),
+  pillar: () => import('./functions/pillar.ts'),
+  slsutil: () => import('./functions/slsutil.ts'),
+  state: () => import('./functions/state.ts'),
+  sys: () => import('./functions/sys.ts'),
+}

@@ -1,0 +1,107 @@
+// A run from end to end: what may keep it from starting, its turn, and how its faults are returned.
+import type { Arguments } from '../../core/declare.ts'
+import { MusterError } from '../../core/errors.ts'
+import { anything, flag } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { isTruthy } from '../../core/truth.ts'
+import { type Dict, isDict, type Plain, type Value } from '../../core/value.ts'
+import type { FunctionContext } from '../../modules/context.ts'
+import { readStoredGrains } from '../../modules/grains/stored.ts'
+import { SourceError } from '../../render/source-error.ts'
+import type { High } from '../compile/high.ts'
+import { compileLow } from '../compile/low.ts'
+import { environmentParams, MissingPillar, openSession, PillarError } from '../open-session.ts'
+import { callingSession, explain, type Session } from '../session.ts'
+import { StateRun } from './run.ts'
+import { inTurn } from './turn.ts'
+
+/** Salt's exit codes. */
+const RETCODE = { notCompiled: 1, statesFailed: 2, pillarFailed: 5 } as const
+
+export const DISABLED_GRAIN = 'state_runs_disabled'
+
+export const runParams = {
+  test: flag().optional(),
+  ...environmentParams,
+  exclude: anything().optional(),
+  queue: flag().default(false),
+  concurrent: flag().default(false),
+  failhard: flag().optional(),
+}
+
+export interface Plan {
+  /** The function that was called, and the names under which `state.disable` stops it. */
+  fun: string
+  names: string[]
+  load(session: Session): Promise<High>
+  /** Runs only the states of this ID, with their requisites. */
+  onlyId?: string
+}
+
+/** Read from the file, since another process may have changed it. */
+export async function disabledNames({ settings }: FunctionContext): Promise<string[]> {
+  return [(await readStoredGrains(settings.configDir)).get(DISABLED_GRAIN) ?? []].flat().map(str)
+}
+
+/** As in Salt, a fault that keeps every state from running is returned as a list of texts. */
+export async function reportingFaults(context: FunctionContext, work: () => Promise<Plain>): Promise<Plain> {
+  try {
+    return await work()
+  } catch (error) {
+    if (!(error instanceof MusterError)) throw error
+    // The reason is seen by more people than the return, and a template's error may quote a secret.
+    const reason = error instanceof SourceError ? `${error.file}, line ${error.line}` : error.message.split('\n', 1)[0]
+    context.fail(`no state ran: ${reason}`, error instanceof PillarError ? RETCODE.pillarFailed : RETCODE.notCompiled)
+    return [explain(error)]
+  }
+}
+
+export function applyPlan(plan: Plan, args: Arguments<typeof runParams>, context: FunctionContext): Promise<Plain> {
+  const caller = callingSession(context)
+  // A run that a test run starts must not change anything either.
+  const test = isTruthy(caller?.opts.get('test')) || (args.test ?? context.settings.states.test)
+
+  async function run(): Promise<Dict> {
+    const disabled = await disabledNames(context)
+    const name = plan.names.find((each) => disabled.includes(each))
+    if (name)
+      throw new MusterError('unavailable', `${name} is disabled on this host. Enable it with: state.enable ${name}`)
+    const session = await openSession(context, { ...args, test })
+    session.hasTurn = true
+    refuseInBlackout(plan.fun, session)
+    const high = await plan.load(session)
+    high.exclusions.push(...exclusionsOf(args.exclude))
+    const index = compileLow(high)
+    const chunks = index.chunks.filter(({ id }) => id === (plan.onlyId ?? id))
+    if (plan.onlyId !== undefined && chunks.length === 0)
+      throw new MusterError('usage', `No state of ${plan.names.join(', ')} has the ID '${plan.onlyId}'.`)
+    const states = new StateRun(session, index, {
+      test,
+      disabled,
+      failhard: args.failhard ?? context.settings.states.failhard,
+    })
+    await states.apply(chunks)
+    if (context.signal.aborted) context.fail(`it was stopped after ${states.report.size} states`)
+    if (states.failedIds.length > 0) context.fail(describeFailures(states), RETCODE.statesFailed)
+    return states.report
+  }
+  return reportingFaults(context, () => (args.concurrent || caller?.hasTurn ? run() : inTurn(context, args.queue, run)))
+}
+
+function exclusionsOf(exclude: Value | undefined): Value[] {
+  return typeof exclude === 'string' ? exclude.split(',') : isDict(exclude) ? [exclude] : [exclude ?? []].flat()
+}
+
+function refuseInBlackout(fun: string, { pillar, grains }: Session): void {
+  for (const data of pillar instanceof MissingPillar ? [grains] : [pillar, grains]) {
+    if (isTruthy(data.get('minion_blackout')) && ![data.get('minion_blackout_whitelist')].flat().includes(fun)) {
+      const where = data === grains ? 'grains' : 'pillar'
+      throw new MusterError('unavailable', `This host is in blackout. Take minion_blackout out of its ${where}.`)
+    }
+  }
+}
+
+function describeFailures({ failedIds, report }: StateRun): string {
+  const more = failedIds.length > 1 ? ', first' : ':'
+  return `${failedIds.length} of ${report.size} states failed${more} ${failedIds[0]?.split('\n', 1)[0]}`
+}

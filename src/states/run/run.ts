@@ -1,0 +1,159 @@
+// Runs states in order, each after its requisites.
+import { setImmediate } from 'node:timers/promises'
+import { globToRegExp } from '../../core/glob.ts'
+import { isTruthy } from '../../core/truth.ts'
+import { type Dict, Float, toDict } from '../../core/value.ts'
+import { type Chunk, REQUISITES, type Requisite, referencesOf, tagOf } from '../compile/chunk.ts'
+import type { ChunkIndex } from '../compile/chunk-index.ts'
+import { outcome, type RunMemory } from '../declare.ts'
+import type { Session } from '../session.ts'
+import { judge, type Met } from './requisites.ts'
+import { runStep, type StepResult, type Trigger } from './step.ts'
+
+export interface RunOptions {
+  test: boolean
+  failhard: boolean
+  /** Globs of functions, from `state.disable`. */
+  disabled: string[]
+}
+
+export class StateRun {
+  /** Salt's return: each result under its tag. */
+  readonly report: Dict = new Map()
+  readonly failedIds: string[] = []
+  readonly #session: Session
+  readonly #index: ChunkIndex
+  readonly #options: RunOptions
+  readonly #results = new Map<Chunk, StepResult>()
+  /** The states that wait for their requisites, and those whose changes are being predicted. */
+  readonly #waiting = new Set<Chunk>()
+  readonly #predicting = new Set<Chunk>()
+  readonly #memory: RunMemory = {
+    accumulated: new Map(),
+    accountIds: new Map(),
+    packages: null,
+    packageListsAreFresh: false,
+  }
+  #failedHard = false
+
+  constructor(session: Session, index: ChunkIndex, options: RunOptions) {
+    this.#session = session
+    this.#index = index
+    this.#options = options
+  }
+
+  get #stopped(): boolean {
+    return this.#failedHard || this.#session.host.signal.aborted
+  }
+
+  async apply(chunks: Chunk[]): Promise<void> {
+    for (const chunk of chunks) await this.#settle(chunk)
+    for (const chunk of [...this.#results.keys()].sort((a, b) => a.order - b.order)) await this.#listen(chunk)
+  }
+
+  /** Null once the run has stopped. */
+  async #settle(chunk: Chunk): Promise<StepResult | null> {
+    const known = this.#results.get(chunk)
+    if (known || this.#stopped) return known ?? null
+    this.#waiting.add(chunk)
+    const verdict = await this.#meetRequisites(chunk, REQUISITES)
+    this.#waiting.delete(chunk)
+    if (verdict === null) return null
+    const result = await this.#record(chunk, tagOf(chunk), () => this.#act(chunk, verdict, this.#options.test))
+    this.#results.set(chunk, result)
+    return result
+  }
+
+  /** What the state would do now, for a `prereq`. Its own requisites run for real. */
+  async #predict(chunk: Chunk): Promise<StepResult | null> {
+    this.#predicting.add(chunk)
+    const kinds = REQUISITES.filter((kind) => kind !== 'prerequired')
+    const verdict = await this.#meetRequisites(chunk, kinds)
+    this.#predicting.delete(chunk)
+    return verdict === null ? null : this.#act(chunk, verdict, true)
+  }
+
+  async #meetRequisites(chunk: Chunk, kinds: readonly Requisite[]): Promise<StepResult | Trigger | null> {
+    const missing = this.#missing(chunk, [...kinds, 'listen'])
+    if (missing) return missing
+    const met: Met[] = []
+    for (const kind of kinds) {
+      for (const target of this.#targets(chunk, kind)) {
+        if ((kind === 'prereq' ? this.#predicting : this.#waiting).has(target)) {
+          // The state that asked for a prediction is waiting for it, and that is no cycle.
+          if (kind !== 'prereq' && this.#predicting.has(chunk)) continue
+          return outcome(false, `Recursive requisite found: '${target.id}' is itself waiting for '${chunk.id}'`)
+        }
+        const result = await (kind === 'prereq' ? this.#predict(target) : this.#settle(target))
+        if (!result || this.#stopped) return null
+        met.push({ ...result, kind, chunk: target })
+      }
+    }
+    return judge(met)
+  }
+
+  #targets(chunk: Chunk, kind: string): Chunk[] {
+    return referencesOf(chunk, kind).flatMap((reference) => this.#index.find(reference))
+  }
+
+  #missing(chunk: Chunk, kinds: string[]): StepResult | null {
+    const lines = kinds.flatMap((key) =>
+      referencesOf(chunk, key)
+        .filter((reference) => this.#index.find(reference).length === 0)
+        .map(({ kind, pattern }) => `\n  ${key}: ${kind}: ${pattern}`),
+    )
+    return lines.length > 0 ? outcome(false, `The following requisites were not found:${lines.join('')}`) : null
+  }
+
+  async #act(chunk: Chunk, verdict: StepResult | Trigger, test: boolean): Promise<StepResult> {
+    if (typeof verdict !== 'string') return verdict
+    const fun = `${chunk.module}.${chunk.fun}`
+    const rule = this.#options.disabled.find((pattern) => globToRegExp(pattern).test(fun))
+    if (rule) return outcome(false, `${fun} is disabled on this host. Enable it with: state.enable ${rule}`)
+    const required = ['require', 'watch'].flatMap((kind) => this.#targets(chunk, kind))
+    const memory = this.#memory
+    const result = await runStep({ test, session: this.#session, chunk, required, memory }, verdict)
+    if (!test && chunk.module !== 'file' && (result.changes.size > 0 || result.result === false)) {
+      memory.accountIds.clear()
+      memory.packages = null
+    }
+    if (!test && isTruthy(chunk.args.get('reload_grains'))) await this.#session.reloadGrains()
+    return result
+  }
+
+  async #listen(chunk: Chunk): Promise<void> {
+    const heard = this.#targets(chunk, 'listen').some((target) => this.#results.get(target)?.changes.size)
+    if (!heard || this.#stopped) return
+    const listener = { ...chunk, id: `listener_${chunk.id}` }
+    const tag = tagOf({ ...listener, fun: 'mod_watch' })
+    await this.#record(listener, tag, () => this.#act(listener, 'listened', this.#options.test))
+  }
+
+  async #record(chunk: Chunk, tag: string, work: () => Promise<StepResult>): Promise<StepResult> {
+    // States that wait for nothing would otherwise keep the agent from its heartbeats.
+    await setImmediate()
+    const [startedAt, startedMs] = [new Date(), performance.now()]
+    const step = await work()
+    const entry = {
+      name: chunk.name,
+      ...step,
+      __sls__: chunk.sls,
+      __run_num__: this.report.size,
+      start_time: `${startedAt.toTimeString().slice(0, 8)}.${String(startedAt.getMilliseconds()).padStart(3, '0')}000`,
+      duration: new Float(Math.round((performance.now() - startedMs) * 1000) / 1000),
+      __id__: chunk.id,
+    }
+    this.report.set(tag, toDict(entry))
+    this.#session.host.output(progressLine(chunk, step))
+    if (step.result === false) {
+      this.failedIds.push(chunk.id)
+      this.#failedHard ||= !this.#options.test && isTruthy(chunk.args.get('failhard') ?? this.#options.failhard)
+    }
+    return step
+  }
+}
+
+function progressLine({ id, module, fun }: Chunk, { result, changes, comment }: StepResult): string {
+  const word = result === false ? 'failed' : result === null ? 'would change' : changes.size > 0 ? 'changed' : 'ok'
+  return `${word.padEnd(12)} ${module}.${fun} ${id}${result === false ? `: ${comment.split('\n', 1)[0]}` : ''}\n`
+}

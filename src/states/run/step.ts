@@ -1,0 +1,106 @@
+// Runs one state's function: its arguments, its checks and its retries.
+import { setTimeout } from 'node:timers/promises'
+import { MusterError } from '../../core/errors.ts'
+import { flag, integer, seconds } from '../../core/params.ts'
+import { isTruthy } from '../../core/truth.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { bindValues } from '../../modules/bind.ts'
+import { type Chunk, REQUISITE_KEYS } from '../compile/chunk.ts'
+import { outcome, type StateContext, type StateFunction, type StateResult, unchanged } from '../declare.ts'
+import { findStateFunction } from '../library.ts'
+import { explain } from '../session.ts'
+import { allHold, reasonToSkip } from './guards.ts'
+
+export interface StepResult extends StateResult {
+  warnings?: string[]
+}
+
+/** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
+const COMMON_KEYS = new Set([
+  ...REQUISITE_KEYS,
+  ...'onlyif unless creates check_cmd retry failhard cwd env'.split(' '),
+  ...'reload_modules reload_grains aggregate parallel saltenv'.split(' '),
+])
+
+const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask fire_event reload_pillar'
+
+const RETRY = {
+  name: 'retry',
+  help: '',
+  params: {
+    attempts: integer().default(2),
+    until: flag().default(true),
+    interval: seconds().default(30),
+    splay: seconds().default(0),
+  },
+}
+
+/** `watched`: a state that it watches has changed. `listened`: only its reaction is wanted. */
+export type Trigger = 'none' | 'watched' | 'listened'
+
+/** Never rejects. */
+export async function runStep(context: StateContext, trigger: Trigger): Promise<StepResult> {
+  const { chunk, session } = context
+  try {
+    const declaration = await findStateFunction(chunk.module, chunk.fun)
+    const attempt = () => attemptOnce(declaration, context, trigger)
+    const result = await (isTruthy(chunk.args.get('retry')) && !context.test ? retrying(attempt, context) : attempt())
+    const strays = strayKeys(declaration, chunk).filter((key) => !unsupportedKeys(declaration).includes(key))
+    const warnings = strays.map((key) => `'${key}' is not an argument of ${declaration.name}, and has no effect`)
+    return warnings.length > 0 ? { ...result, warnings } : result
+  } catch (error) {
+    return outcome(false, session.host.signal.aborted ? 'The job was stopped' : explain(error))
+  }
+}
+
+function strayKeys({ params }: StateFunction, { args }: Chunk): string[] {
+  if (Object.values(params).some(({ kind }) => kind === 'keywords')) return []
+  return [...args.keys()].filter((key) => !Object.hasOwn(params, key) && !COMMON_KEYS.has(key))
+}
+
+function unsupportedKeys({ params, unsupported = '' }: StateFunction): string[] {
+  return `${UNSUPPORTED_EVERYWHERE} ${unsupported}`.split(/\s+/).filter((key) => !Object.hasOwn(params, key))
+}
+
+function bindArguments(declaration: StateFunction, chunk: Chunk) {
+  const refused = unsupportedKeys(declaration).find((key) => isTruthy(chunk.args.get(key)))
+  if (refused) throw new MusterError('usage', `muster's ${declaration.name} does not support '${refused}'.`)
+  const strays = [...strayKeys(declaration, chunk), ...COMMON_KEYS]
+  const taken = [...chunk.args].filter(([key]) => Object.hasOwn(declaration.params, key) || !strays.includes(key))
+  return bindValues(declaration, [], new Map<Value, Value>([['name', chunk.name], ...taken]))
+}
+
+async function attemptOnce(declaration: StateFunction, context: StateContext, trigger: Trigger): Promise<StateResult> {
+  try {
+    const skip = await reasonToSkip(context)
+    if (skip) return unchanged(skip)
+    const args = bindArguments(declaration, context.chunk)
+    if (trigger === 'listened' && !declaration.react)
+      return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)
+    let result = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
+    if (trigger !== 'none' && declaration.react && result.changes.size === 0 && result.result !== false)
+      result = await declaration.react(args, context)
+    if (context.test || 'check_cmd' in declaration.params) return result
+    const verdict = await allHold('check_cmd', context)
+    if (verdict === null) return result
+    return { ...result, result: verdict, comment: `check_cmd determined the state ${verdict ? 'succeeded' : 'failed'}` }
+  } catch (error) {
+    context.session.host.signal.throwIfAborted()
+    return outcome(false, explain(error))
+  }
+}
+
+async function retrying(attempt: () => Promise<StateResult>, { chunk, session }: StateContext): Promise<StateResult> {
+  const written = chunk.args.get('retry')
+  const options: Dict = isDict(written) ? written : new Map()
+  const { attempts, until, interval, splay } = bindValues(RETRY, [], options)
+  const earlier: string[] = []
+  let result = await attempt()
+  while (result.result !== until && earlier.length + 1 < Number(attempts)) {
+    earlier.push(`Attempt ${earlier.length + 1}: ${result.comment}`)
+    const waitMs = (Number(interval) + Math.random() * Number(splay)) * 1000
+    await setTimeout(waitMs, undefined, { signal: session.host.signal })
+    result = await attempt()
+  }
+  return { ...result, comment: [...earlier, result.comment].join('\n') }
+}

@@ -1,0 +1,152 @@
+// What the templates and states of one run share: files, pillar, grains, and the functions that they call.
+import { join } from 'node:path'
+import { messageOf } from '../core/errors.ts'
+import type { Execution } from '../core/executor.ts'
+import { type Dict, type Plain, toDict, toValue, type Value } from '../core/value.ts'
+import { bindValues } from '../modules/bind.ts'
+import type { FunctionContext, Keywords } from '../modules/context.ts'
+import type { RenderContext, Source } from '../render/context.ts'
+import { render, renderTemplate } from '../render/pipeline.ts'
+import { SourceError } from '../render/source-error.ts'
+import { readTreeText, type Tree } from './tree.ts'
+
+export interface SessionParts {
+  tree: Tree
+  /** The session's own, since templates change it in place. */
+  pillar: Dict
+  grains: Dict
+  saltenv: string | null
+  pillarenv: string | null
+  test: boolean
+}
+
+export type Variables = Iterable<readonly [Value, Value]>
+
+const sessions = new WeakMap<FunctionContext, Session>()
+
+/** The session whose template or state called this function, if one did. */
+export function callingSession(context: FunctionContext): Session | undefined {
+  return sessions.get(context)
+}
+
+export class Session {
+  readonly host: FunctionContext
+  readonly tree: Tree
+  readonly pillar: Dict
+  readonly grains: Dict
+  readonly opts: Dict
+  readonly saltenv: string | null
+  /** Whether this session has the host's turn to run states. */
+  hasTurn = false
+  readonly #texts = new Map<string, Promise<string | null>>()
+  #functionNames: Set<string> | undefined
+
+  constructor(host: FunctionContext, { tree, pillar, grains, saltenv, pillarenv, test }: SessionParts) {
+    const { id, configDir, dataDir, states } = host.settings
+    this.host = host
+    this.tree = tree
+    this.pillar = pillar
+    this.grains = toDict(grains)
+    this.saltenv = saltenv
+    this.opts = toDict({
+      config_dir: configDir,
+      cachedir: join(dataDir, 'cache'),
+      renderer: states.renderer,
+      ...Object.fromEntries([...host.config].filter(([key]) => key !== 'token')),
+      __cli: host.jid === null ? 'salt-call' : 'salt-minion',
+      file_client: states.masterless ? 'local' : 'remote',
+      id,
+      saltenv,
+      pillarenv,
+      test,
+    })
+  }
+
+  /**
+   * Calls a function without copying its arguments or its return, since templates rely on changing them in place.
+   * What it prints is dropped unless `output` is given.
+   */
+  async invoke(
+    fun: string,
+    args: Value[],
+    kwargs: Dict,
+    output: (text: string) => void = () => {},
+  ): Promise<Execution> {
+    const declaration = await this.host.functions.find(fun)
+    this.host.signal.throwIfAborted()
+    const status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
+    const context: FunctionContext = {
+      ...this.host,
+      output,
+      fail(failure, retcode = 1) {
+        if (status.failure === null) Object.assign(status, { failure, retcode })
+      },
+    }
+    sessions.set(context, this)
+    const returned = await declaration.run(bindValues(declaration, args, kwargs), context)
+    return { value: isValue(returned) ? returned : toValue(returned), ...status }
+  }
+
+  async call(fun: string, args: Plain[] = [], kwargs: Keywords = {}): Promise<Value> {
+    return (await this.invoke(fun, args.map(toValue), toDict(kwargs))).value
+  }
+
+  async reloadGrains(): Promise<void> {
+    await this.host.grainSource.refresh()
+    const fresh = toDict(await this.host.grains())
+    this.grains.clear()
+    for (const [key, value] of fresh) this.grains.set(key, value)
+  }
+
+  /** Each file is read once, so a run sees one version of it. */
+  text(env: string, path: string): Promise<string | null> {
+    const key = `${env}\0${path}`
+    const text = this.#texts.get(key) ?? readTreeText(this.tree, env, path)
+    this.#texts.set(key, text)
+    return text
+  }
+
+  async render(source: Source, env: string, variables: Variables, pipeline?: string): Promise<Value> {
+    return render(source, await this.#context(source, env, variables), pipeline ?? this.host.settings.states.renderer)
+  }
+
+  async renderTemplate(source: Source, env: string, variables: Variables): Promise<string> {
+    return renderTemplate(source, await this.#context(source, env, variables))
+  }
+
+  async #context(source: Source, env: string, variables: Variables): Promise<RenderContext> {
+    const { grains, pillar, opts } = this
+    await this.#prepareFor(source.text)
+    return {
+      variables: new Map<Value, Value>([...Object.entries({ grains, pillar, opts, saltenv: env }), ...variables]),
+      signal: this.host.signal,
+      load: async (path) => this.#prepareFor(await this.text(env, path)),
+      salt: {
+        has: (name) => this.#functionNames?.has(name) === true,
+        call: async (name, args, kwargs) => (await this.invoke(name, args, new Map<Value, Value>(kwargs))).value,
+      },
+    }
+  }
+
+  /** Listing the functions loads every module, which only a template that uses `salt` needs. */
+  async #prepareFor(text: string | null): Promise<string | null> {
+    if (!this.#functionNames && text !== null && /\bsalt\b(?!:)/.test(text))
+      this.#functionNames = new Set((await this.host.functions.list()).map(({ name }) => name))
+    return text
+  }
+}
+
+function isValue(plain: unknown): plain is Value {
+  if (plain instanceof Map) return [...plain].every(([key, item]) => isValue(key) && isValue(item))
+  return Array.isArray(plain) ? plain.every(isValue) : plain !== undefined && isLeaf(plain)
+}
+
+function isLeaf(plain: unknown): boolean {
+  return typeof plain === 'object' ? plain === null || plain.constructor !== Object : typeof plain !== 'number'
+}
+
+/** With the lines around a fault in a file. For the operator, and never for a log. */
+export function explain(error: unknown): string {
+  if (error instanceof SourceError) return `${error.message}\n${error.excerpt}`
+  return messageOf(error)
+}

@@ -40,6 +40,11 @@ export class Journal {
     return new Promise((resolve) => this.#add({ writes, sync: true, resolve }))
   }
 
+  /** For a deletion that may wait for the next sync, but that nothing would make again if it failed. */
+  tidy(writes: Write[]): void {
+    this.#add({ writes, sync: false, resolve() {} })
+  }
+
   /** For what can be lost without harm. */
   note(writes: Write[]): void {
     this.#add({ writes, sync: false, resolve() {}, reject() {} })

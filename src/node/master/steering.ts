@@ -137,7 +137,7 @@ export class Steering {
     }
     if (!job || !progress || this.#covers(progress) || (offers.length === 0 && !membership.grant(job.issuer))) {
       this.pending.delete(jid)
-      return journal.note([tables.cancels.delete(jid)])
+      return journal.tidy([tables.cancels.delete(jid)])
     }
     this.#router.send(job.issuer, {
       type: 'steer',

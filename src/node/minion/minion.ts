@@ -136,7 +136,7 @@ export class Minion {
           break
         case 'erase':
           this.outbox.remove(effect.jid)
-          journal.note([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
+          journal.tidy([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
           break
         case 'run':
           void this.runs.start(effect.envelope, effect.issuer, effect.resumed)

@@ -93,8 +93,9 @@ export class Presence {
   /** Takes a node's census, or a change to it. Returns the minions that came, went, or may have missed something. */
   heard(key: Key, { census, serial, attached, departed }: PayloadOf<'presence'>, nowMs: number): Key[] {
     const node = this.#nodes.get(key)
-    if (node?.census !== census || serial < node.next) return []
-    if (serial > node.next) {
+    if (!node || (node.census === census ? serial < node.next : node.next === 0)) return []
+    // A late copy of an old request makes the node report under that id, and no longer under the present one.
+    if (node.census !== census || serial > node.next) {
       this.recount(key)
       return []
     }

@@ -45,7 +45,10 @@ const TYPES: Record<string, string> = {
 }
 
 /** Throws a usage error for a malformed target, or an unknown or circular nodegroup. */
-export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, string>): Matcher {
+export function compileTarget(
+  target: Omit<Target, 'type'> & { type: Target['type'] | 'pillar' | 'pillar_pcre' },
+  nodegroups: ReadonlyMap<string, string>,
+): Matcher {
   const { type, expression, delimiter, site } = target
   const compiler = new Compiler(nodegroups, delimiter)
   const test = compiler.compile(type, expression, delimiter)

@@ -1,18 +1,17 @@
-import { TARGET_TYPES, type Target } from '../../core/job.ts'
 import { dict, oneOf, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isDict } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { targetParam } from '../../modules/host/ask-fleet.ts'
-import { matchesHost } from '../matching.ts'
+import { type HostTarget, MATCH_TYPES, matchesHost } from '../matching.ts'
 import { merged } from '../merge.ts'
 import { sessionFor } from '../open-session.ts'
 
-function matches(target: Parameters<typeof matchesHost>[0], context: FunctionContext): Promise<boolean> {
+function matches(target: HostTarget, context: FunctionContext): Promise<boolean> {
   return matchesHost(target, context, async () => (await sessionFor(context)).pillar)
 }
 
-const matcher = (type: Target['type']) =>
+const matcher = (type: HostTarget['type']) =>
   declare({
     name: `match.${type}`,
     help: `Return whether a ${type} target matches this host.`,
@@ -36,7 +35,7 @@ export const filterBy = declare({
   help: 'Pick the first entry of a dict whose key, a target, matches this host.',
   params: {
     lookup: dict(),
-    tgt_type: oneOf(...TARGET_TYPES).default('compound'),
+    tgt_type: oneOf(...MATCH_TYPES).default('compound'),
     minion_id: text().optional(),
     merge: dict().optional(),
     default: text().default('default'),

@@ -33,7 +33,9 @@ export class Hub {
     this.#greeter = greeter
     this.router = new Router(host)
     this.attachments = new Attachments(host, this.router)
-    this.#exchange = new RosterExchange(host, this.router)
+    this.#exchange = new RosterExchange(host, this.router, (link) => {
+      if (link.kind === 'master') for (const listener of this.#masterListeners) listener(link)
+    })
     this.#admission = new Admission(host, this.router, this.attachments, (link) => this.#addPeer(link))
     this.router.onRoutes(() => this.#follow())
     host.membership.onChange((added) => this.#rosterChanged(added))
@@ -81,6 +83,7 @@ export class Hub {
     return uplink
   }
 
+  /** Hears of each link to another master, once the two have compared their rosters. */
   onMasterLink(listener: (link: Link) => void): void {
     this.#masterListeners.push(listener)
   }
@@ -103,7 +106,6 @@ export class Hub {
     this.router.addPeer(link)
     link.wire.admit(null)
     this.#exchange.compare(link)
-    if (masters) for (const listener of this.#masterListeners) listener(link)
   }
 
   #rosterChanged(added: Held[]): void {

@@ -24,7 +24,8 @@ export class RosterExchange {
   readonly #introduced = new WeakSet<Link>()
   #summary: Uint8Array | undefined
 
-  constructor(host: Host, router: Router) {
+  /** `introduced` is called once for each link, when what the peer sends from then on follows the records it rests on. */
+  constructor(host: Host, router: Router, introduced: (link: Link) => void) {
     this.#host = host
     const { links, membership, clock } = host
     membership.onChange((added, source) => {
@@ -42,9 +43,11 @@ export class RosterExchange {
         link,
         inBuckets(membership.roster.records(), buckets).filter(({ digest }) => !held.has(digest)),
       )
-      // Only now can the peer check who signed them.
-      if (!this.#introduced.has(link)) router.sendAdverts(link)
+      if (this.#introduced.has(link)) return
       this.#introduced.add(link)
+      // Only now can the peer check who signed them.
+      router.sendAdverts(link)
+      introduced(link)
     })
     every(clock, COMPARE_EVERY_MS, () => {
       for (const link of router.peers.values()) this.compare(link)

@@ -41,7 +41,15 @@ const list = command({
 function row({ jid, submittedAtMs, user, origin, state, target, calls, counts }: JobView): string[] {
   const matched = target.expression.length > 30 ? `${target.expression.slice(0, 27)}...` : target.expression
   const functions = calls.map(({ fun }) => fun).join(',')
-  return [jid, formatTime(submittedAtMs), origin ? `${user}@${origin}` : user, state, matched, functions, formatCounts(counts)]
+  return [
+    jid,
+    formatTime(submittedAtMs),
+    origin ? `${user}@${origin}` : user,
+    state,
+    matched,
+    functions,
+    formatCounts(counts),
+  ]
 }
 
 const show = command({

@@ -4,16 +4,17 @@ import type { Machine } from './machine.ts'
 
 const FAULT_MAX_MS = 30_000
 
-const HOST_FAULTS = ['kill', 'power cut', 'power cut', 'clean stop', 'pause', 'clock step', 'full disk'] as const
+const HOST_FAULTS = ['kill', 'power cut', 'power cut', 'clean stop', 'pause', 'clock step', 'full disk', 'full disk'] as const
 const LINK_FAULTS = ['reset', 'one-sided reset', 'half-open link'] as const
 
-/** Returns how long it lasts. */
-export function strike(fleet: Fleet): number {
+/** Strikes one of the hosts, or its links. Returns how long it lasts. */
+export function strike(fleet: Fleet, victims: Machine[]): number {
   const { dice } = fleet.stage
+  const machine = dice.pick(victims)
   const forMs = dice.spanMs(dice.pick([10, 1000]), FAULT_MAX_MS)
-  if (dice.chance(0.65)) strikeHost(fleet, dice.pick(fleet.machines), forMs)
-  else if (dice.chance(0.5)) strikeLink(fleet)
-  else partition(fleet, forMs)
+  if (dice.chance(0.65)) strikeHost(fleet, machine, forMs)
+  else if (dice.chance(0.5)) strikeLink(fleet, machine)
+  else partition(fleet, machine, forMs)
   return forMs
 }
 
@@ -45,8 +46,8 @@ function strikeHost({ stage }: Fleet, machine: Machine, forMs: number): void {
   }
 }
 
-function strikeLink({ stage, network }: Fleet): void {
-  const wires = network.wires()
+function strikeLink({ stage, network }: Fleet, { id }: Machine): void {
+  const wires = network.wires().filter(({ port }) => port.id === id)
   if (wires.length === 0) return
   const wire = stage.dice.pick(wires)
   const fault = stage.dice.pick(LINK_FAULTS)
@@ -59,10 +60,10 @@ function strikeLink({ stage, network }: Fleet): void {
 }
 
 /** Cuts off a site or some hosts from the rest, or only from a few, so that a way round may remain. */
-function partition({ stage, network, machines }: Fleet, forMs: number): void {
+function partition({ stage, network, machines }: Fleet, machine: Machine, forMs: number): void {
   const { dice } = stage
-  const { site } = dice.pick(machines).plan
-  const inside = dice.chance(0.4) ? machines.filter(({ plan }) => plan.site === site) : dice.some(machines, 3)
+  const { site } = machine.plan
+  const inside = dice.chance(0.4) ? machines.filter(({ plan }) => plan.site === site) : [machine, ...dice.some([machine, ...machines], 2)]
   const outside = (dice.chance(0.7) ? machines : dice.some(machines, 3)).filter((host) => !inside.includes(host))
   const these = inside.map(({ id }) => id)
   const those = outside.map(({ id }) => id)

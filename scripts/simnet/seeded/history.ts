@@ -2,6 +2,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { strike } from './faults.ts'
 import { Fleet } from './fleet.ts'
+import type { Machine } from './machine.ts'
 import { Operator } from './operator.ts'
 import { Settlement } from './settlement.ts'
 import { Stage } from './stage.ts'
@@ -43,8 +44,17 @@ async function storm(fleet: Fleet, operator: Operator): Promise<void> {
   }
   for (const delayMs of jobTimes) schedule(delayMs, () => operator.submit())
   for (const machine of fleet.machines) if (machine.plan.doomed) schedule(moment(), () => operator.revoke(machine))
-  for (let faults = dice.between(0, 10); faults > 0; faults--)
-    schedule(moment(), () => schedule(strike(fleet), () => {}))
+  const fault = (delayMs: number, victims: Machine[]): void =>
+    schedule(delayMs, () => schedule(strike(fleet, victims), () => {}))
+  for (let faults = dice.between(0, 6); faults > 0; faults--) fault(moment(), fleet.machines)
+  let ambushes = dice.between(0, 4)
+  fleet.ledger.onRun = ({ id, job }) => {
+    if (!stage.stormy || !dice.chance(0.25) || ambushes-- <= 0) return
+    const minion = fleet.machines.filter((machine) => machine.id === id)
+    for (let faults = dice.between(1, 3); faults > 0; faults--) {
+      fault(dice.spanMs(1, 1000) - 1, dice.chance(0.65) ? minion : [job.issuer])
+    }
+  }
   stage.stormy = true
   while (stage.nowMs < endMs) await timeline.run(endMs - stage.nowMs)
   stage.stormy = false

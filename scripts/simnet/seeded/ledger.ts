@@ -65,6 +65,8 @@ export class Ledger {
   readonly orders = new Map<string, Order>()
   /** By jid: the jobs that reached their issuer's disk. */
   readonly jobs = new Map<string, JobRecord>()
+  /** Hears of each run as it starts and ends: the moments at which a fault is most likely to do harm. */
+  onRun: (target: TargetRecord) => void = () => {}
   readonly #stage: Stage
   readonly #running = new Set<Run>()
   #runCount = 0
@@ -90,12 +92,14 @@ export class Ledger {
     target.runs.push(run)
     this.#running.add(run)
     if (!target.job.readOnly) this.#check(jid, checkRunOfRollout(target.job))
+    this.onRun(target)
     return run
   }
 
   ended(run: Run, how: NonNullable<Run['end']>): void {
     run.end = how
     this.#running.delete(run)
+    if (how !== 'died') this.onRun(run.target)
     this.#stage.say?.(run.target.id, `* ends ${run.target.job.jid}: ${how}`)
   }
 

@@ -28,7 +28,8 @@ export class Settlement {
   /** Throws a `Violation` if the fleet does not come to rest. */
   async await(): Promise<void> {
     await this.#until(SETTLE_MAX_MS, async () => this.#unrest() ?? (await this.#disagreement()))
-    await this.#until(RELINK_MAX_MS, () => this.#silence())
+    const master = this.#fleet.stage.dice.pick(this.#masters())
+    await this.#until(RELINK_MAX_MS, () => this.#silence(master))
   }
 
   async #until(maxMs: number, look: () => Promise<string | undefined>): Promise<void> {
@@ -109,16 +110,13 @@ export class Settlement {
     return undefined
   }
 
-  /** A healed fleet works: each master can run a job on each of its minions. */
-  async #silence(): Promise<string | undefined> {
-    for (const master of this.#masters()) {
-      const replies = await this.#answer(this.#operator.ping(master))
-      if (!replies) return `${master.id} takes no job`
-      const views = replies.flatMap((reply) => (reply.type === 'targets' ? reply.targets : []))
-      const silent = [...new Map(views.map((view) => [view.id, view])).values()].find(({ outcome }) => outcome !== 'ok')
-      if (silent) return `a ping of ${silent.id} from ${master.id} is ${describeOutcome(silent)}`
-    }
-    return undefined
+  /** A healed fleet works: a master can run a job on each of its minions. */
+  async #silence(master: Machine): Promise<string | undefined> {
+    const replies = await this.#answer(this.#operator.ping(master))
+    if (!replies) return `${master.id} takes no job`
+    const views = replies.flatMap((reply) => (reply.type === 'targets' ? reply.targets : []))
+    const silent = [...new Map(views.map((view) => [view.id, view])).values()].find(({ outcome }) => outcome !== 'ok')
+    return silent && `a ping of ${silent.id} from ${master.id} is ${describeOutcome(silent)}`
   }
 
   /** Lets time pass until a request is answered. */

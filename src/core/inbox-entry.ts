@@ -13,7 +13,13 @@ export const InboxEntry = v.variant('state', [
     resume: v.nullable(v.object({ envelope: Envelope, note: Bytes })),
   }),
   /** A result, or the tombstone of a job that never started. */
-  v.object({ ...common, state: v.literal('finished'), report: Report }),
+  v.object({
+    ...common,
+    state: v.literal('finished'),
+    report: Report,
+    /** No other final report of the job can ever leave this host, so any master may take it and show it. */
+    sole: v.boolean(),
+  }),
   /** Acknowledged by its issuer, and kept until no envelope of it can be valid: past `untilMs` on that boot's clock. */
   v.object({ ...common, state: v.literal('settled'), boot: Nonce, untilMs: Milliseconds }),
 ])

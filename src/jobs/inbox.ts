@@ -13,7 +13,8 @@ export type InboxEffect =
   /** Answered with `finished`. */
   | { type: 'run'; envelope: Envelope; issuer: Key; resumed: Uint8Array | null }
   | { type: 'stop'; jid: string; reason: string }
-  | { type: 'report'; issuer: Key; report: Report }
+  /** Unless it is `sole`, only the issuer may take it, as only it knows whether another came before. */
+  | { type: 'report'; issuer: Key; report: Report; sole?: boolean }
   | { type: 'ask-time'; issuer: Key }
 
 interface Offer {
@@ -29,7 +30,7 @@ type Live =
   | (Offer & { phase: 'judging'; mark: number })
   | (Offer & { phase: 'waiting' })
   | (Offer & { phase: 'starting'; entry: InboxEntry; stop: string | null })
-  | (Offer & { phase: 'running'; report: Report; tellAtMs: number })
+  | (Offer & { phase: 'running'; report: Report; tellAtMs: number; sole: boolean })
   /** Its final report is on its way to the disk. */
   | (Offer & { phase: 'closing'; entry: Finished })
   /** It never started, and the disk takes no tombstone. */
@@ -83,7 +84,8 @@ export class Inbox {
     if (entry.resume)
       return this.#run({ envelope: entry.resume.envelope, issuer, readOnly: false }, entry.resume.note, nowMs)
     const report = makeReport(jid, 'interrupted', { reason: 'the agent or its host stopped mid-job', value: output })
-    return this.#publish({ state: 'finished', jid, issuer, windowMs, report })
+    // The job may have ended, and its issuer may hold a result that this disk would not take.
+    return this.#publish({ state: 'finished', jid, issuer, windowMs, report, sole: false })
   }
 
   /** Takes an envelope that names this minion, and whose signer has authority over it. */
@@ -120,8 +122,9 @@ export class Inbox {
       return [...effects, ...this.#startWaiting()]
     }
     if (live?.phase !== 'closing' || live.entry !== entry) return []
-    // A result that the disk will not take is still worth more on a master than only in memory.
-    if (failure === null || live.entry.report.started) return this.#publish(live.entry)
+    if (failure === null) return this.#publish(live.entry)
+    // A result that the disk will not take is still worth more on its issuer than only in memory.
+    if (live.entry.report.started) return this.#publish({ ...live.entry, sole: false })
     const unrecorded = { ...live, phase: 'unrecorded', told: false } as const
     this.#live.set(entry.jid, unrecorded)
     return this.#refuseUnrecorded(unrecorded, nowMs)
@@ -138,7 +141,7 @@ export class Inbox {
   finished(report: Report): InboxEffect[] {
     const live = this.#live.get(report.jid)
     if (live?.phase !== 'running') return []
-    return [...this.#close(live, report), ...this.#startWaiting()]
+    return [...this.#close(live, report, live.sole), ...this.#startWaiting()]
   }
 
   /** The issuer has the final outcome on its disk, and will sign no further envelope of the job for this minion. */
@@ -248,7 +251,9 @@ export class Inbox {
   #run(offer: Offer, resumed: Uint8Array | null, nowMs: number): InboxEffect[] {
     const { envelope, issuer } = offer
     const report = makeReport(envelope.jid, 'running')
-    this.#live.set(envelope.jid, { ...offer, phase: 'running', report, tellAtMs: nowMs + limits.runningReportMs })
+    // After a crash, a function that only reads may run again, and one that was resumed be resumed again.
+    const sole = !offer.readOnly && resumed === null
+    this.#live.set(envelope.jid, { ...offer, phase: 'running', report, tellAtMs: nowMs + limits.runningReportMs, sole })
     return [{ type: 'run', envelope, issuer, resumed }]
   }
 
@@ -273,9 +278,9 @@ export class Inbox {
     return this.#close(offer, makeReport(offer.envelope.jid, outcome, { reason, started: false }))
   }
 
-  #close(offer: Offer, report: Report): InboxEffect[] {
+  #close(offer: Offer, report: Report, sole = false): InboxEffect[] {
     const { envelope, issuer, readOnly } = offer
-    const entry: Finished = { state: 'finished', jid: envelope.jid, issuer, windowMs: envelope.windowMs, report }
+    const entry: Finished = { state: 'finished', jid: envelope.jid, issuer, windowMs: envelope.windowMs, report, sole }
     if (readOnly && report.started) return [...this.#publish(entry), { type: 'store', entry, sync: false }]
     this.#live.set(envelope.jid, { envelope, issuer, readOnly, phase: 'closing', entry })
     return [{ type: 'store', entry, sync: true }]
@@ -320,6 +325,6 @@ export class Inbox {
   }
 }
 
-function reportOf({ issuer, report }: Finished): InboxEffect {
-  return { type: 'report', issuer, report }
+function reportOf({ issuer, report, sole }: Finished): InboxEffect {
+  return { type: 'report', issuer, report, sole }
 }

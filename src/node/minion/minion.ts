@@ -145,7 +145,7 @@ export class Minion {
           this.runs.cancel(effect.jid, effect.reason)
           break
         case 'report':
-          this.#report(effect.issuer, effect.report)
+          this.#report(effect.issuer, effect.report, effect.sole ?? false)
           break
         case 'ask-time':
           this.#channel.askTime(effect.issuer)
@@ -174,7 +174,7 @@ export class Minion {
     )
   }
 
-  #report(issuer: Key, report: Report): void {
+  #report(issuer: Key, report: Report, sole: boolean): void {
     const { membership, clock, settings } = this.#host
     const signed = membership.sign('report', report)
     this.recent.reported(report)
@@ -182,7 +182,7 @@ export class Minion {
       this.#channel.send(issuer, { type: 'report', signed })
       return
     }
-    this.#deliver(this.outbox.put(report.jid, issuer, signed, report.started, clock.now()))
+    this.#deliver(this.outbox.put(report.jid, issuer, signed, sole, clock.now()))
     if (settings.directReturns && !this.#channel.reach(true).has(issuer)) {
       const reason = 'it has finished, and holds its result until it can reach the master directly (direct_returns)'
       this.#channel.send(issuer, {

@@ -60,7 +60,10 @@ export const Report = v.object({
   jid: Jid,
   outcome: v.picklist(['running', 'ok', 'failed', 'cancelled', 'interrupted', 'refused']),
   reason: v.nullable(Text),
-  /** False if the job never started. Only the issuer takes such a report, as only it knows that none came before. */
+  /**
+   * False if the job never started. Only the issuer takes such a report, as only it knows that none came before.
+   * While running: false unless the minion has a record of the job, which a restart would report from.
+   */
   started: v.boolean(),
   retcode: v.nullable(v.pipe(v.number(), v.safeInteger())),
   value: v.nullable(bytesUpTo(limits.resultMaxBytes + limits.resultSlackBytes)),

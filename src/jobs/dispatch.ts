@@ -155,7 +155,8 @@ export class Dispatch {
       this.#advance(nowMs)
       return true
     }
-    if (this.#cancelOf(target) === null) target.resendAtMs = NEVER
+    // A restart forgets a job that is not recorded as started, and this word may be older than such a restart.
+    if (this.#cancelOf(target) === null) target.resendAtMs = report.started ? NEVER : nowMs + limits.retryMaxMs
     target.pid = report.pid
     target.awayUntilMs = report.absenceMs === null ? 0 : nowMs + report.absenceMs
     const reason =

@@ -250,7 +250,7 @@ export class Inbox {
 
   #run(offer: Offer, resumed: Uint8Array | null, nowMs: number): InboxEffect[] {
     const { envelope, issuer } = offer
-    const report = makeReport(envelope.jid, 'running')
+    const report = makeReport(envelope.jid, 'running', { started: !offer.readOnly })
     // After a crash, a function that only reads may run again, and one that was resumed be resumed again.
     const sole = !offer.readOnly && resumed === null
     this.#live.set(envelope.jid, { ...offer, phase: 'running', report, tellAtMs: nowMs + limits.runningReportMs, sole })

@@ -187,7 +187,7 @@ export class Minion {
       const reason = 'it has finished, and holds its result until it can reach the master directly (direct_returns)'
       this.#channel.send(issuer, {
         type: 'report',
-        signed: membership.sign('report', makeReport(report.jid, 'running', { reason })),
+        signed: membership.sign('report', makeReport(report.jid, 'running', { reason, started: sole })),
       })
     }
   }

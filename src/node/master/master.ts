@@ -42,7 +42,7 @@ export class Master {
     const courier = new Courier(host, router, this.census.presence)
     this.issuer = new Issuer(host, this.archive, this.census, courier)
     this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census)
-    this.steering = new Steering(host, router, this.archive, this.issuer, courier)
+    this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
     this.registrar = new Registrar(host, router)
     this.retention = new Retention(host, this.archive, this.issuer)
     this.mesh = new Mesh(host, hub)

@@ -4,7 +4,7 @@ import type { Job, Progress } from '../../core/history.ts'
 import type { Key } from '../../core/names.ts'
 import type { Steer } from '../../core/statements.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
-import type { Offer } from '../../jobs/dispatch.ts'
+import type { Offer, Whereabouts } from '../../jobs/dispatch.ts'
 import type { Host } from '../host.ts'
 import type { Router } from '../hub/router.ts'
 import type { Archive } from './archive.ts'
@@ -12,6 +12,8 @@ import type { Courier } from './courier.ts'
 import type { Issuer } from './issuer.ts'
 
 const PRESS_EVERY_MS = 2000
+/** A revoked issuer never confirms, so its job's cancel ends once all its targets have been told this often. */
+const ORPHAN_PRESSES = 5
 const CONFIRM_MS = 3000
 
 /** Cancels, pauses and resumes jobs: this master's own at once, and another's by asking its issuer. */
@@ -23,14 +25,25 @@ export class Steering {
   readonly #archive: Archive
   readonly #issuer: Issuer
   readonly #courier: Courier
+  readonly #whereabouts: Whereabouts
   readonly #press: Alarm
+  /** By jid */
+  readonly #orphanPresses = new Map<string, number>()
 
-  constructor(host: Host, router: Router, archive: Archive, issuer: Issuer, courier: Courier) {
+  constructor(
+    host: Host,
+    router: Router,
+    archive: Archive,
+    issuer: Issuer,
+    courier: Courier,
+    whereabouts: Whereabouts,
+  ) {
     this.#host = host
     this.#router = router
     this.#archive = archive
     this.#issuer = issuer
     this.#courier = courier
+    this.#whereabouts = whereabouts
     this.#press = new Alarm(host.clock, () => {
       for (const [jid, user] of this.pending)
         this.#pressCancel(jid, user).catch(() => this.#press.after(PRESS_EVERY_MS))
@@ -135,7 +148,8 @@ export class Steering {
         if (key && site && open && outcome !== 'queued') offers.push({ key, site, startByMs: 0, first: false, cancel })
       }
     }
-    if (!job || !progress || this.#covers(progress) || (offers.length === 0 && !membership.grant(job.issuer))) {
+    if (!job || !progress || this.#covers(progress) || this.#isOrphanTold(job, offers)) {
+      this.#orphanPresses.delete(jid)
       this.pending.delete(jid)
       return journal.tidy([tables.cancels.delete(jid)])
     }
@@ -145,6 +159,16 @@ export class Steering {
     })
     this.#courier.offer(job, offers, false, false)
     this.#press.after(PRESS_EVERY_MS)
+  }
+
+  /** Counts a press that can reach every target of a job whose issuer is revoked, and says if there have been enough. */
+  #isOrphanTold({ jid, issuer }: Job, offers: Offer[]): boolean {
+    const { membership } = this.#host
+    const members = offers.filter(({ key }) => membership.grant(key))
+    if (membership.grant(issuer) || members.some(({ key }) => this.#whereabouts.absence(key))) return false
+    const presses = this.#orphanPresses.get(jid) ?? 0
+    this.#orphanPresses.set(jid, presses + 1)
+    return members.length === 0 || presses >= ORPHAN_PRESSES
   }
 }
 

@@ -183,6 +183,7 @@ export class Minion {
       return
     }
     this.#deliver(this.outbox.put(report.jid, issuer, signed, sole, clock.now()))
+    if (!membership.grant(issuer)) this.#dropRevoked()
     if (settings.directReturns && !this.#channel.reach(true).has(issuer)) {
       const reason = 'it has finished, and holds its result until it can reach the master directly (direct_returns)'
       this.#channel.send(issuer, {

@@ -167,6 +167,12 @@ export class Dispatch {
     return false
   }
 
+  /** Replaces a row that was lost for good with the result that another master had taken by then. */
+  amend(row: Row, signed: Signed, report: Report, via: string[]): void {
+    this.#givenUp--
+    this.#set({ row }, report.outcome, report.reason, { report: signed, via })
+  }
+
   /** These minions came, went, or may have missed a message. */
   moved(keys: ReadonlySet<Key>, nowMs: number): void {
     for (const key of keys.size < this.#open.size ? keys : [...this.#open.keys()].filter((open) => keys.has(open))) {
@@ -351,7 +357,7 @@ export class Dispatch {
     this.#set(target, outcome, reason, { ...more, open: false })
   }
 
-  #set(target: Target, outcome: Outcome, reason: string | null, more: Partial<Row> = {}): void {
+  #set(target: Pick<Target, 'row'>, outcome: Outcome, reason: string | null, more: Partial<Row> = {}): void {
     const { counts } = this.#progress
     counts[target.row.outcome] = (counts[target.row.outcome] ?? 0) - 1
     counts[outcome] = (counts[outcome] ?? 0) + 1

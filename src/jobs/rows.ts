@@ -23,10 +23,11 @@ export function blankProgress(counts: Progress['counts'] = {}, bytes = 0): Progr
   return { revision: 0, ageMs: 0, counts, open: true, paused: false, steers: 0, cancels: [], bytes }
 }
 
-/** The issuer's last word beats a result that another master took, which beats all that is still open. */
+/** The issuer's final word beats a result that another master took, which beats `lost` for good and all that is open. */
 function standing(row: Row): number {
   if (row.open) return 0
-  return row.revision === 0 ? 1 : 2
+  if (row.outcome === 'lost') return 1
+  return row.revision === 0 ? 2 : 3
 }
 
 /** Every master keeps the same one of any two rows, whatever order they come in. */

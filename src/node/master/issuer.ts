@@ -8,6 +8,7 @@ import type { Report, Signed } from '../../core/statements.ts'
 import { Dispatch, type Step } from '../../jobs/dispatch.ts'
 import { formatJid } from '../../jobs/jid.ts'
 import { blankProgress } from '../../jobs/rows.ts'
+import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import type { Census } from './census.ts'
@@ -134,6 +135,24 @@ export class Issuer {
     if (settled && path) this.#receipts.push({ jid: report.jid, key: signed.by, path })
     if (open) this.#dirty.add(open)
     this.#flush.after(0)
+  }
+
+  /**
+   * Takes a result from another master, which may have shown it. So it counts even if its target has since been
+   * revoked, and given up here. Calls must not overlap.
+   */
+  async hearTaken(job: Job, id: string, signed: Signed, report: Report, via: string[]): Promise<void> {
+    const { tables } = this.#host
+    if (this.dispatchOf(job.jid)?.idOf(signed.by) === id) return this.report(signed, report, via, null)
+    await this.flushed()
+    const row = await tables.rows.get(rowKey(job.jid, id))
+    if (row?.key !== signed.by || row.open || row.outcome !== 'lost') return
+    if (!this.#open.has(job.jid)) {
+      await this.flushed()
+      const progress = await tables.progress.get(job.jid)
+      if (progress) this.#adopt(job, progress, [], true)
+    }
+    this.steer(job.jid, (dispatch) => dispatch.amend(row, signed, report, via))
   }
 
   /** Changes an open job. False if this master has no such job open. */

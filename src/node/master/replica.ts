@@ -5,7 +5,9 @@ import { type Change, type Job, type Row, rowBytes } from '../../core/history.ts
 import type { MessageOf } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Grant } from '../../core/records.ts'
+import type { Report, Signed } from '../../core/statements.ts'
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
+import { verifyStatement } from '../../fleet/signing.ts'
 import { masterNumberOf } from '../../jobs/jid.ts'
 import { blankProgress, supersedes, takenRow } from '../../jobs/rows.ts'
 import type { Write } from '../../store/disk.ts'
@@ -94,7 +96,7 @@ export class Replica {
         rows: rows.map(({ id, revision }): [string, number] => [id, revision]),
       }
       feed.push(tables.feed.put(feedKey(origin, serial), entry))
-      if (update.job.issuer === self.key) this.#hearResults(change)
+      if (update.job.issuer === self.key) await this.#hearResults(update.job, change)
       else await this.#absorb(update, change, server)
     }
     // A result for one of this master's own jobs must be stored before the feed that brought it counts as read.
@@ -155,15 +157,21 @@ export class Replica {
   }
 
   #proven(jid: string, row: Row, { report: signed, via }: Row): Row | undefined {
-    const report = signed?.by === row.key ? this.#host.membership.open('report', signed) : undefined
-    if (!signed || report?.jid !== jid || report.outcome === 'running' || !report.started) return undefined
-    return takenRow(row, signed, report, via)
+    const report = signed?.by === row.key ? this.#result(jid, signed) : undefined
+    return signed && report ? takenRow(row, signed, report, via) : undefined
   }
 
-  #hearResults({ jid, rows }: Change): void {
-    for (const { report: signed, via, revision } of rows) {
-      const report = signed && revision === 0 ? this.#host.membership.open('report', signed) : undefined
-      if (signed && report?.jid === jid && report.started) this.#issuer.report(signed, report, via, null)
+  async #hearResults(job: Job, { rows }: Change): Promise<void> {
+    for (const { id, report: signed, via, revision } of rows) {
+      const report = signed && revision === 0 ? this.#result(job.jid, signed) : undefined
+      if (signed && report) await this.#issuer.hearTaken(job, id, signed, report, via)
     }
+  }
+
+  /** The master that took it checked its signer's grant, which may have been revoked since. */
+  #result(jid: string, signed: Signed): Report | undefined {
+    const { signatures, membership } = this.#host
+    const report = verifyStatement(signatures, membership.roster.founding.digest, 'report', signed)
+    return report?.jid === jid && report.outcome !== 'running' && report.started ? report : undefined
   }
 }

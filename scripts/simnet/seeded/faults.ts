@@ -4,7 +4,16 @@ import type { Machine } from './machine.ts'
 
 const FAULT_MAX_MS = 30_000
 
-const HOST_FAULTS = ['kill', 'power cut', 'power cut', 'clean stop', 'pause', 'clock step', 'full disk', 'full disk'] as const
+const HOST_FAULTS = [
+  'kill',
+  'power cut',
+  'power cut',
+  'clean stop',
+  'pause',
+  'clock step',
+  'full disk',
+  'full disk',
+] as const
 const LINK_FAULTS = ['reset', 'one-sided reset', 'half-open link'] as const
 
 /** Strikes one of the hosts, or its links. Returns how long it lasts. */
@@ -63,7 +72,9 @@ function strikeLink({ stage, network }: Fleet, { id }: Machine): void {
 function partition({ stage, network, machines }: Fleet, machine: Machine, forMs: number): void {
   const { dice } = stage
   const { site } = machine.plan
-  const inside = dice.chance(0.4) ? machines.filter(({ plan }) => plan.site === site) : [machine, ...dice.some([machine, ...machines], 2)]
+  const inside = dice.chance(0.4)
+    ? machines.filter(({ plan }) => plan.site === site)
+    : [machine, ...dice.some([machine, ...machines], 2)]
   const outside = (dice.chance(0.7) ? machines : dice.some(machines, 3)).filter((host) => !inside.includes(host))
   const these = inside.map(({ id }) => id)
   const those = outside.map(({ id }) => id)

@@ -51,6 +51,8 @@ export class ProcessHost {
   flags: string[]
   /** What the agent is run under, such as `ip netns exec NAME`. */
   wrapper: string[] = []
+  /** What Node.js is given in place of the `muster` bin to start the agent, such as a preload and then the bin. */
+  entry: string[] = [MUSTER_BIN]
   process: ChildProcess | undefined
   exited: Promise<number | null> = Promise.resolve(null)
   readonly #commands = new Set<ChildProcess>()
@@ -73,7 +75,7 @@ export class ProcessHost {
     const [program = '', ...words] = [
       ...this.wrapper,
       process.execPath,
-      MUSTER_BIN,
+      ...this.entry,
       'agent',
       '-c',
       this.dir,

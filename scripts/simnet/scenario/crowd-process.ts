@@ -1,0 +1,31 @@
+// A crowd as a process of its own. It takes an agent's flags, and the ids of its minions.
+import { parseArgs } from 'node:util'
+import type { Call } from '../../../src/core/job.ts'
+import type { World } from '../../../src/node/world.ts'
+import { Crowd } from '../crowd.ts'
+
+const text = { type: 'string', default: '' } as const
+const { values } = parseArgs({
+  allowPositionals: true,
+  options: { dir: { ...text, short: 'c' }, join: text, token: text, ids: text },
+})
+
+/** A job learns its host from the environment, which the minions of a crowd share. */
+function withOwnId(world: World, id: string): World {
+  const named = (call: Call): Call =>
+    call.words[0]?.includes('SIMNET_ID') ? { ...call, words: [...call.words, `env={"SIMNET_ID": "${id}"}`] } : call
+  return {
+    ...world,
+    createExecutor(...args) {
+      const executor = world.createExecutor(...args)
+      const execute = executor.execute.bind(executor)
+      executor.execute = (calls, context) => execute(calls.map(named), context)
+      return executor
+    },
+  }
+}
+
+const crowd = new Crowd()
+process.once('SIGTERM', () => void crowd.stop().then(() => process.exit(0)))
+const { dir, ids, join, token } = values
+await crowd.start({ root: dir, ids: ids.split(','), join: join.split(','), token, adapt: withOwnId })

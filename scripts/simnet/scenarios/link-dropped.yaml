@@ -1,0 +1,12 @@
+name: A silently dropped link is replaced within 20 s
+hosts:
+  master: { role: master }
+  web1:
+timeline:
+  - drop: web1
+  - links: web1
+    made: 2
+    within: 20s
+  - job: deploy
+  - expect: deploy
+    outcomes: { web1: ok }

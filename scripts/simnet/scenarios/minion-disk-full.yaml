@@ -1,0 +1,16 @@
+name: A minion's disk is full
+hosts:
+  master: { role: master }
+  web1:
+timeline:
+  - fill: web1
+  - job: while-full
+    options: -t 3s
+  - expect: while-full
+    outcomes: { web1: refused }
+    reasons: { web1: "cannot record the job: .*[Nn]o space left" }
+    runs: { web1: 0 }
+  - free: web1
+  - job: afterwards
+  - expect: afterwards
+    outcomes: { web1: ok }

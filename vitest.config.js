@@ -7,5 +7,6 @@ export default defineConfig({
     hookTimeout: 90_000,
     // End-to-end tests mostly wait on other processes, so more of them fit than there are cores.
     maxWorkers: 3,
+    maxConcurrency: 8,
   },
 })

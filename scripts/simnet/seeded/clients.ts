@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events'
 import type { Reply, Request, TargetView } from '../../../src/core/control.ts'
 import { MusterError } from '../../../src/core/errors.ts'
 import { isFinal } from '../../../src/core/outcome.ts'
@@ -13,12 +14,14 @@ export class Clients {
   readonly #stage: Stage
   readonly #ledger: Ledger
   readonly #machines: Machine[]
+  readonly #neverAborted = new AbortController().signal
   readonly #waiting = new Set<{ life: Life; text: string }>()
 
   constructor(stage: Stage, ledger: Ledger, machines: Machine[]) {
     this.#stage = stage
     this.#ledger = ledger
     this.#machines = machines
+    setMaxListeners(0, this.#neverAborted)
   }
 
   /** A request that a running agent has yet to finish. */
@@ -36,7 +39,7 @@ export class Clients {
     const replies: Reply[] = []
     this.#waiting.add(waiting)
     try {
-      for await (const reply of node.control(request, new AbortController().signal)) {
+      for await (const reply of node.control(request, this.#neverAborted)) {
         replies.push(reply)
         if (reply.type === 'job') job = this.#named(reply.job.jid)
         if (reply.type !== 'targets' || !job) continue

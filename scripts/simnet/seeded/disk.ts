@@ -13,9 +13,9 @@ const PAGE_ENTRIES = 5
 /** A host's disk, which outlasts its agent. */
 export class VirtualDisk {
   readonly latencyMaxMs: number
-  /** What a read sees, and what a power cut is sure to leave. */
+  /** What a read sees. */
   current = new Map<string, Uint8Array>()
-  readonly durable = new Map<string, Uint8Array>()
+  readonly #durable = new Map<string, Uint8Array>()
   /** Writes fail while this is set. */
   full = false
   readonly #stage: Stage
@@ -32,15 +32,19 @@ export class VirtualDisk {
   open(life: Life): Disk {
     const { dice } = this.#stage
     const read = <T>(result: T): Promise<T> =>
-      dice.chance(0.7)
+      dice.chance(0.85)
         ? Promise.resolve(result)
         : new Promise((resolve) => life.after(dice.between(0, 2), () => resolve(result)))
-    const entries = (): [string, Uint8Array][] => [...this.current]
+    const under = (prefix: string): [string, Uint8Array][] => {
+      const found: [string, Uint8Array][] = []
+      this.current.forEach((value, key) => void (key.startsWith(prefix) && found.push([key, value])))
+      return found
+    }
     return {
       getMany: (keys) => read(keys.map((key) => this.current.get(key))),
       async *scan({ prefix, after, reverse }) {
-        const found = entries()
-          .filter(([key]) => key.startsWith(prefix) && (after === undefined || (reverse ? key < after : key > after)))
+        const found = under(prefix)
+          .filter(([key]) => after === undefined || (reverse ? key < after : key > after))
           .sort(([a], [b]) => (a < b === !reverse ? -1 : 1))
         while (found.length > 0) yield await read(found.splice(0, PAGE_ENTRIES))
       },
@@ -59,7 +63,7 @@ export class VirtualDisk {
     }
     // LevelDB syncs what it recovers from its log.
     this.#sync()
-    this.current = new Map(this.durable)
+    this.current = new Map(this.#durable)
   }
 
   #write(life: Life, writes: Write[], sync: boolean): Promise<void> {
@@ -83,7 +87,7 @@ export class VirtualDisk {
 
   #sync(): void {
     for (const { writes, issuedMs } of this.#unsynced.splice(0)) {
-      apply(this.durable, writes)
+      apply(this.#durable, writes)
       this.#onDurable(writes, issuedMs)
     }
   }

@@ -33,7 +33,7 @@ async function storm(fleet: Fleet, operator: Operator): Promise<void> {
   const { stage } = fleet
   const { dice, timeline } = stage
   const lengthMs = dice.spanMs(1000, 20_000)
-  const jobTimes = Array.from({ length: dice.between(2, 5) }, () => dice.between(0, lengthMs))
+  const jobTimes = Array.from({ length: dice.between(2, 4) }, () => dice.between(0, lengthMs))
   let endMs = stage.nowMs + lengthMs
   // Most faults fall just after a submission, while there is something to break.
   const moment = (): number =>

@@ -44,17 +44,20 @@ export function drawLayout(dice: Dice): HostPlan[] {
       doomed: false,
     })
   }
-  for (let n = 1, count = dice.pick([1, 1, 2, 2, 3]); n <= count; n++) add(`master${n}`, ['master'], 'default', hosts)
+  // Most faults show in a fleet of four hosts, at a third of the cost.
+  const large = dice.chance(0.25)
+  for (let n = 1, count = dice.pick(large ? [1, 2, 3] : [1, 1, 2]); n <= count; n++)
+    add(`master${n}`, ['master'], 'default', hosts)
   const masters = [...hosts]
-  const sites = ['east', 'west'].slice(0, dice.pick([1, 1, 2]))
+  const sites = ['east', 'west'].slice(0, large ? dice.between(1, 2) : 1)
   for (const site of sites) {
     const hubs = (): HostPlan[] => hosts.filter((host) => isHub(host) && host.site === site)
-    for (let n = 1, count = dice.pick([0, 1, 1, 2]); n <= count; n++) {
+    for (let n = 1, count = dice.pick(large ? [1, 2] : [0, 1]); n <= count; n++) {
       const parents = dice.chance(0.3) ? hosts.filter(isHub) : masters
       if (dice.chance(0.25)) add(`${site}-m${n}`, ['master', 'relay'], site, parents)
       else add(`${site}-r${n}`, ['relay'], site, parents)
     }
-    for (let n = 1, count = dice.between(3 - sites.length, 6 - 2 * sites.length); n <= count; n++) {
+    for (let n = 1, count = large && sites.length === 1 ? dice.between(2, 4) : dice.between(1, 3); n <= count; n++) {
       add(`${site}${n}`, ['minion'], site, hubs().length > 0 && dice.chance(0.8) ? hubs() : [...hubs(), ...masters])
     }
   }

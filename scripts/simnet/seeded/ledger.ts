@@ -2,7 +2,7 @@
 import * as v from 'valibot'
 import { decode } from '../../../src/core/codec.ts'
 import type { TargetView } from '../../../src/core/control.ts'
-import { Job, Row } from '../../../src/core/history.ts'
+import { Job, Progress, Row } from '../../../src/core/history.ts'
 import { InboxEntry } from '../../../src/core/inbox-entry.ts'
 import type { Submission } from '../../../src/core/job.ts'
 import { Report, Signed } from '../../../src/core/statements.ts'
@@ -37,6 +37,8 @@ export interface JobRecord extends Order {
   jid: string
   targets: Map<string, TargetRecord>
   cancelAsked: boolean
+  /** While its issuer's disk has it as paused: under which steer, and how many targets had been sent it then. */
+  pause?: { steers: number; sent: number }
 }
 
 export interface TargetRecord {
@@ -131,17 +133,18 @@ export class Ledger {
 
   /** Hears each write once it is sure to survive a power cut. */
   synced(machine: Machine, writes: Write[], issuedMs: number): void {
-    const touched = new Set<JobRecord>()
+    const touched = new Map<JobRecord, Progress>()
     const submitted: JobRecord[] = []
     for (const { key, value } of writes) {
       if (!value) continue
       const [table, jid = ''] = key.split('/')
       const job = this.jobs.get(jid)
       if (table === 'job' && !job) submitted.push(...this.#submitted(machine, v.parse(Job, decode(value))))
-      if (table === 'inbox' && job) this.#filed(job.targets.get(machine.id), v.parse(InboxEntry, decode(value)))
-      if (table !== 'row' || job?.issuer !== machine) continue
-      this.#decided(job, v.parse(Row, decode(value)), issuedMs, !submitted.includes(job))
-      touched.add(job)
+      if (table === 'inbox' && job && !job.readOnly)
+        this.#filed(job.targets.get(machine.id), v.parse(InboxEntry, decode(value)))
+      if (job?.issuer !== machine) continue
+      if (table === 'row') this.#decided(job, v.parse(Row, decode(value)), issuedMs, !submitted.includes(job))
+      if (table === 'progress' && job.submission.rollout) touched.set(job, v.parse(Progress, decode(value)))
     }
     for (const { jid, targets, matches, submission } of submitted) {
       const ids = [...targets.keys()]
@@ -149,7 +152,7 @@ export class Ledger {
       if (ids.length === count && ids.every((id) => matches.includes(id))) continue
       this.#stage.violate(`${jid} has the targets ${ids.join()}, where ${count} of ${matches.join()} were asked for`)
     }
-    for (const job of touched) this.#check(job.jid, checkRowsOfRollout(job, issuedMs))
+    for (const [job, progress] of touched) this.#check(job.jid, checkRowsOfRollout(job, progress, issuedMs))
   }
 
   #submitted(machine: Machine, { jid, user }: Job): JobRecord[] {

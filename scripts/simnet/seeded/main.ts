@@ -22,11 +22,15 @@ export async function main(argv: string[], output: NodeJS.WritableStream = proce
     return 64
   }
   const directory = await mkdtemp(join(tmpdir(), 'muster-seeded-'))
+  // Ctrl-C reaches the child too, which prints what it has so far.
+  const outlast = (): void => {}
+  process.on('SIGINT', outlast)
   try {
     const outfile = join(directory, 'run.mjs')
     const entryPoints = [fileURLToPath(new URL('run.ts', import.meta.url))]
     await build({ entryPoints, outfile, bundle: true, sourcemap: true, format: 'esm', platform: 'node' })
-    const flags = words[0] === 'replay' ? ['--enable-source-maps'] : ['--max-semi-space-size=64']
+    const flags =
+      words[0] === 'replay' ? ['--enable-source-maps'] : ['--max-semi-space-size=64', '--single-threaded-gc']
     // Reasons name the time of day, which must not depend on where a seed is replayed.
     const env = { ...process.env, TZ: 'UTC' }
     const child = spawn(process.execPath, [...flags, outfile, ...words], { env, stdio: ['ignore', 'pipe', 'inherit'] })
@@ -34,6 +38,7 @@ export async function main(argv: string[], output: NodeJS.WritableStream = proce
     const [status] = await once(child, 'close')
     return status ?? 1
   } finally {
+    process.off('SIGINT', outlast)
     await rm(directory, { recursive: true })
   }
 }

@@ -1,6 +1,9 @@
 // A rollout's rules, checked both against what its issuer stores and against what really runs.
+import type { Progress } from '../../../src/core/history.ts'
 import type { Amount } from '../../../src/core/job.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'
+
+const FAILURES = ['failed', 'interrupted', 'refused']
 
 function slots(amount: Amount | null, total: number): number {
   if (!amount) return Number.POSITIVE_INFINITY
@@ -34,7 +37,7 @@ export function checkRunOfRollout(job: JobRecord): string | undefined {
 }
 
 /** For the rows as they stand after a write that was issued at `issuedMs`. */
-export function checkRowsOfRollout(job: JobRecord, issuedMs: number): string | undefined {
+export function checkRowsOfRollout(job: JobRecord, { paused, steers }: Progress, issuedMs: number): string | undefined {
   const { rollout } = job.submission
   if (!rollout) return undefined
   const sent = [...job.targets.values()].filter(({ sentMs }) => sentMs !== undefined)
@@ -42,6 +45,13 @@ export function checkRowsOfRollout(job: JobRecord, issuedMs: number): string | u
   if (sent.length > rollout.canary && succeeded.length < rollout.canary) {
     return `was sent to ${sent.length} targets when ${succeeded.length} of its ${rollout.canary} canaries had succeeded`
   }
+  if (job.pause?.steers === steers && sent.length > job.pause.sent) return 'was sent to a target while it was paused'
+  job.pause = paused ? { steers, sent: sent.length } : undefined
+  const { maxFail } = rollout
+  const failures = sent.filter((target) => isGivenUp(target) || FAILURES.includes(target.row.outcome)).length
+  const allowed = maxFail?.percent ? (job.targets.size * maxFail.size) / 100 : (maxFail?.size ?? failures)
+  const goesOn = [...job.targets.values()].some(({ row }) => row.outcome === 'queued')
+  if (goesOn && failures > allowed) return `goes on after ${failures} failures, where ${allowed} are allowed`
   const hasty = sent.find(({ row }) => row.abandoned && issuedMs < job.atMs + rollout.lostWaitMs)
   if (hasty) return `gave up on ${hasty.id} before --lost-wait had passed`
   return checkWindows(job, 'is out to', (target) => sent.includes(target) && target.row.open && !isGivenUp(target))

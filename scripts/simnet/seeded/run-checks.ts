@@ -48,13 +48,13 @@ export function checkShown(
   before: TargetView | undefined,
   minion: Machine | undefined,
 ): string | undefined {
-  const { final, synced, job } = target
+  const { final, synced } = target
   const earlier = isFinal(view.outcome) ? final : before && isFinal(before.outcome) ? before : undefined
   if (earlier && !isSameOutcome(earlier, view)) return `after it was shown as ${describeOutcome(earlier)}`
   if (view.outcome !== 'ok' && (isFinal(view.outcome) || view.outcome === 'lost') && !view.reason)
     return 'with no reason'
   if (!isFinal(view.outcome)) return undefined
-  if (synced && !job.readOnly && !isSameOutcome(view, synced)) return `but its minion synced ${describeOutcome(synced)}`
+  if (synced && !isSameOutcome(view, synced)) return `but its minion synced ${describeOutcome(synced)}`
   return checkTruth(target, view, minion)
 }
 

@@ -6,6 +6,7 @@ import { Tally } from './tally.ts'
 /** A shorter run may well miss a rare fault by chance. */
 const COMPLETE_FROM_COUNT = 200
 const FAILURES_MAX = 10
+const PROGRESS_EVERY = 500
 
 function explain(error: Error): string {
   return error instanceof Violation ? error.message : (error.stack ?? error.message)
@@ -22,7 +23,12 @@ async function sweep(from: number, count: number): Promise<number> {
   const startMs = performance.now()
   const failed: number[] = []
   let played = 0
-  for (; played < count && failed.length < FAILURES_MAX; played++) {
+  let interrupted = false
+  process.once('SIGINT', () => {
+    interrupted = true
+  })
+  for (; played < count && failed.length < FAILURES_MAX && !interrupted; played++) {
+    if (played > 0 && played % PROGRESS_EVERY === 0) console.error(`${played} of ${count} played`)
     const failure = await playHistory(from + played, tally)
     if (!failure) continue
     failed.push(from + played)
@@ -36,7 +42,7 @@ async function sweep(from: number, count: number): Promise<number> {
   )
   if (failed.length > 0) console.log(`To replay one: npm run simnet -- seeded --seed ${failed[0]}`)
   if (missing.length > 0) console.log(`These never occurred, and so are untested: ${missing.join(', ')}`)
-  return failed.length + missing.length > 0 ? 1 : 0
+  return failed.length + missing.length > 0 ? 1 : interrupted ? 130 : 0
 }
 
 const [mode, from, count] = process.argv.slice(2)

@@ -160,10 +160,14 @@ export class Inbox {
 
   /** Forgets the jobs of revoked issuers, whose envelopes are void. A result stays while `held` says so. */
   dropIssuers(isRevoked: (issuer: Key) => boolean, held: (jid: string) => boolean): InboxEffect[] {
+    const unrecorded = this.#inPhase('unrecorded')
     for (const live of this.#inPhase('judging', 'waiting', 'unrecorded')) {
       if (isRevoked(live.issuer)) this.#live.delete(live.envelope.jid)
     }
-    const entries = [...this.#finished.values(), ...[...this.#settled.values()].map(({ entry }) => entry)]
+    const entries = [
+      ...this.#finished.values(),
+      ...[...this.#settled.values(), ...unrecorded].map(({ entry }) => entry),
+    ]
     return entries.filter(({ jid, issuer }) => isRevoked(issuer) && !held(jid)).map(({ jid }) => this.#erase(jid))
   }
 

@@ -6,6 +6,7 @@ import { type Job, type Progress, type Row, targetCount } from '../../core/histo
 import { limits } from '../../core/limits.ts'
 import { scopeOf } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
+import { isOfOwnSite } from '../master/feed.ts'
 import type { Master } from '../master/master.ts'
 
 export interface StoredJob {
@@ -39,9 +40,10 @@ export async function* storedJobs(master: Master): AsyncIterable<StoredJob> {
   }
 }
 
-/** How many of a job's targets this master holds: a site master has only its site's part of another's job. */
+/** How many of a job's targets this master holds: a site master has only its site's part of a fleet master's job. */
 export function heldCount({ host: { membership } }: Master, job: Job): number {
-  const scope = membership.self && job.issuer !== membership.key ? scopeOf(membership.self) : null
+  const { self, roster } = membership
+  const scope = self && !isOfOwnSite(roster, self, job) ? scopeOf(self) : null
   return targetCount(job, scope ?? undefined)
 }
 

@@ -1,5 +1,5 @@
 // The serving half of replication: what another master lacks, read from the feeds on this disk.
-import { type Change, rowBytes } from '../../core/history.ts'
+import { type Change, type Job, rowBytes } from '../../core/history.ts'
 import type { MessageOf } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Grant } from '../../core/records.ts'
@@ -16,6 +16,12 @@ export function mayServe(roster: Roster, server: Grant, client: Grant, origin: K
   if (scope === null || scopeOf(client) === scope) return true
   const author = roster.everMaster(origin)
   return isFleetMaster(client) && author !== undefined && scopeOf(author) === scope
+}
+
+/** A site master hands up the jobs of its site's masters, so it holds them whole, with the ids that are in no site. */
+export function isOfOwnSite(roster: Roster, master: Grant, job: Job | undefined): boolean {
+  const issuer = job && roster.everMaster(job.issuer)
+  return issuer !== undefined && scopeOf(issuer) === scopeOf(master)
 }
 
 export class Feed {
@@ -58,7 +64,7 @@ export class Feed {
     theirs: Map<Key, number>,
     client: Grant,
   ): Promise<Pick<MessageOf<'changes'>, 'changes' | 'serials'>> {
-    const { tables } = this.#host
+    const { tables, membership } = this.#host
     const changes: Change[] = []
     const serials = new Map<Key, number>()
     let bytes = 0
@@ -74,11 +80,13 @@ export class Feed {
         bytes += 200
         const { jid } = entry
         const [job, progress = null] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
-        if (!job?.sites.some(([site]) => governs(client, site))) continue
+        const holds = (site: string | null): boolean =>
+          governs(client, site) || isOfOwnSite(membership.roster, client, job)
+        if (!job?.sites.some(([site]) => holds(site))) continue
         // A row that has changed since is in a later entry.
         const stored = await tables.rows.getMany(entry.rows.map(([id]) => rowKey(jid, id)))
         const rows = stored.flatMap((row, at) =>
-          row && row.revision === entry.rows[at]?.[1] && governs(client, row.site) ? [row] : [],
+          row && row.revision === entry.rows[at]?.[1] && holds(row.site) ? [row] : [],
         )
         changes.push({ origin, serial, jid, job: entry.withJob ? job : null, progress, rows })
         bytes += rows.reduce((sum, row) => sum + rowBytes(row), entry.withJob ? jobBytes(job) : 0)

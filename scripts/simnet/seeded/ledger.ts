@@ -188,7 +188,9 @@ export class Ledger {
   }
 
   #filed(target: TargetRecord | undefined, entry: InboxEntry): void {
-    if (target && entry.state === 'finished' && entry.report.started) target.synced ??= entry.report
+    if (!target || entry.state !== 'finished' || !entry.report.started) return
+    // A job that was resumed again, as its first result never reached the disk, has two true results.
+    if (target.runs.slice(0, -1).every(({ end }) => end === 'died')) target.synced ??= entry.report
   }
 
   #check(subject: string, problem: string | undefined): void {

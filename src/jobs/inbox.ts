@@ -310,7 +310,8 @@ export class Inbox {
     )
     // Without a clock to judge by, silence makes the issuer send an envelope that can be judged.
     if (!bounds) return [{ type: 'ask-time', issuer }]
-    return [{ type: 'report', issuer, report: { ...report, outcome: 'running' } }]
+    const reason = `not started, and will be refused at its start deadline: ${report.reason}`
+    return [{ type: 'report', issuer, report: { ...report, outcome: 'running', reason } }]
   }
 
   #erase(jid: string): InboxEffect {

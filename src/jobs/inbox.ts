@@ -27,7 +27,7 @@ type Finished = Extract<InboxEntry, { state: 'finished' }>
 type Settled = Extract<InboxEntry, { state: 'settled' }>
 
 type Live =
-  | (Offer & { phase: 'judging'; mark: number })
+  | (Offer & { phase: 'judging'; mark: number; arrivedMs: number })
   | (Offer & { phase: 'waiting' })
   | (Offer & { phase: 'starting'; entry: InboxEntry; stop: string | null })
   | (Offer & { phase: 'running'; report: Report; tellAtMs: number; sole: boolean })
@@ -102,13 +102,14 @@ export class Inbox {
     }
     if (this.#live.size + this.#finished.size + this.#settled.size >= limits.inboxMaxEntries) return []
     if (cancel) return this.#neverStart(offer, 'cancelled', `${cancel.reason}, before it started`)
-    return this.#stopping ? [] : this.#judge(offer, this.#options.clocks.of(offer.issuer).mark(), nowMs)
+    if (this.#stopping) return []
+    return this.#judge(offer, this.#options.clocks.of(offer.issuer).mark(), live?.arrivedMs ?? nowMs, nowMs)
   }
 
   /** A master's clock has been read. */
   clocked(issuer: Key, nowMs: number): InboxEffect[] {
     const waiting = this.#inPhase('judging').filter((live) => live.issuer === issuer)
-    return waiting.flatMap((live) => this.#judge(live, live.mark, nowMs))
+    return waiting.flatMap((live) => this.#judge(live, live.mark, live.arrivedMs, nowMs))
   }
 
   /** `failure` says why the entry is not on the disk. */
@@ -201,7 +202,7 @@ export class Inbox {
     return [...effects, ...[...toAsk].map((issuer) => ({ type: 'ask-time', issuer }) as const)]
   }
 
-  #judge(offer: Offer, mark: number, nowMs: number): InboxEffect[] {
+  #judge(offer: Offer, mark: number, arrivedMs: number, nowMs: number): InboxEffect[] {
     const { envelope, issuer } = offer
     const clock = this.#options.clocks.of(issuer)
     this.#live.delete(envelope.jid)
@@ -209,12 +210,17 @@ export class Inbox {
       case 'stale':
         return []
       case 'unknown':
-        this.#live.set(envelope.jid, { ...offer, phase: 'judging', mark })
+        this.#live.set(envelope.jid, { ...offer, phase: 'judging', mark, arrivedMs })
         this.#sweepSoon(nowMs)
         return [{ type: 'ask-time', issuer }]
       case 'late': {
-        const lateMs = (clock.bounds(envelope.boot, nowMs)?.latestMs ?? 0) - envelope.startByMs
-        return this.#neverStart(offer, 'refused', `it arrived ${formatDuration(lateMs)} after its start deadline`)
+        const lateMs = (clock.bounds(envelope.boot, nowMs)?.earliestMs ?? 0) - envelope.startByMs
+        const arrivedLateMs = lateMs - (nowMs - arrivedMs)
+        const what =
+          arrivedLateMs > 0
+            ? `it arrived ${formatDuration(arrivedLateMs)}`
+            : `the master's clock was not heard until ${formatDuration(lateMs)}`
+        return this.#neverStart(offer, 'refused', `${what} after its start deadline`)
       }
       case 'timely':
         return this.#accept(offer, nowMs)

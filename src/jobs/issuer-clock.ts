@@ -63,10 +63,10 @@ export class IssuerClock {
    */
   judge(boot: string, startByMs: number, mark: number, nowMs: number): 'timely' | 'late' | 'stale' | 'unknown' {
     const bounds = this.bounds(boot, nowMs)
-    const fresh = this.sampledSince(mark)
-    if (!bounds) return fresh && this.boot !== boot ? 'stale' : 'unknown'
+    if (!bounds) return this.sampledSince(mark) && this.boot !== boot ? 'stale' : 'unknown'
     if (bounds.latestMs <= startByMs) return 'timely'
-    return bounds.earliestMs > startByMs || fresh ? 'late' : 'unknown'
+    // A reading that was held up on its way is a wide one, and the next may show that there is still time.
+    return bounds.earliestMs > startByMs ? 'late' : 'unknown'
   }
 }
 

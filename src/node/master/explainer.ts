@@ -1,5 +1,6 @@
 import { groupBy } from '../../core/batches.ts'
 import { formatAgo, formatDuration, formatTime } from '../../core/duration.ts'
+import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import { plural } from '../../core/plural.ts'
 import type { Grant } from '../../core/records.ts'
@@ -45,8 +46,7 @@ export class Explainer {
   explain(key: Key): string {
     const { clock, membership, startedMs } = this.#host
     const link = this.#presence.links(key).at(-1)
-    if (link)
-      return `its link to ${this.name(link.node)} is open, but it does not answer; it may be frozen, or the link dead`
+    if (link) return this.#unanswered(link.node)
     const absence = this.#presence.absence(key)
     if (!absence?.node) return 'this master has never seen it linked'
     if (absence.how)
@@ -101,6 +101,17 @@ export class Explainer {
   skew(skewMs: number): string {
     if (Math.abs(skewMs) < 2000) return "within 2s of this master's"
     return `${formatDuration(Math.abs(skewMs))} ${skewMs > 0 ? 'ahead of' : 'behind'} this master's, which does not affect jobs`
+  }
+
+  /** What a relay last said of a minion is only as good as the way to that relay. */
+  #unanswered(node: Key): string {
+    const open = `its link to ${this.name(node)} is open, but it does not answer`
+    if (node === this.#host.membership.key) return `${open}; it may be frozen, or the link dead`
+    const [, first = node] = this.#router.routes.get(node)?.path ?? []
+    if ((this.#router.peers.get(first)?.silentMs ?? 0) > limits.heartbeatMs) {
+      return `${this.name(first)}, which it is reached through, has gone silent`
+    }
+    return `${open}; it or ${this.name(node)} may be frozen, or a link on the way dead`
   }
 
   #outageOf(node: Key): string {

@@ -32,7 +32,8 @@ timeline: []
 `
 
 const JOB_GAP_MAX_MS = 150
-const KILL_GAP_MAX_MS = 2500
+/** Kills are paced by jobs and not by time, so that a slow machine does not spend the run restarting agents. */
+const JOBS_PER_KILL = 7
 const DOWN_MAX_MS = 2500
 const OPEN_JOBS_MAX = 60
 const ROLES = ['master', 'relay', 'relay', 'minion', 'minion', 'minion'] as const
@@ -63,7 +64,7 @@ class Chaos {
   readonly #killed: Member[] = []
   /** By name: when a job was submitted to a master that died before it answered. */
   readonly #unanswered = new Map<string, number>()
-  #submitting = true
+  readonly #outages: Promise<void>[] = []
 
   constructor(stage: Stage, timeline: Timeline) {
     this.#stage = stage
@@ -72,13 +73,7 @@ class Chaos {
 
   async run(jobCount: number): Promise<string[]> {
     await this.#stage.start()
-    const killing = this.#kill()
-    try {
-      await this.#submit(jobCount)
-    } finally {
-      this.#submitting = false
-      await killing
-    }
+    await this.#submit(jobCount).finally(() => Promise.all(this.#outages))
     await this.#stage.mend()
     await this.#adoptUnanswered()
     const faults = await judge(this.#stage, this.tracker)
@@ -86,19 +81,11 @@ class Chaos {
     return faults
   }
 
-  async #kill(): Promise<void> {
-    const members = [...this.#stage.members.values()]
-    const outages: Promise<void>[] = []
-    while (this.#submitting) {
-      const role = pick(ROLES)
-      const victim = pick(members.filter(({ spec }) => spec.role === role))
-      if (victim.host.running) outages.push(this.#outage(victim))
-      await sleep(randomInt(KILL_GAP_MAX_MS))
-    }
-    await Promise.all(outages)
-  }
-
-  async #outage(victim: Member): Promise<void> {
+  async #outage(): Promise<void> {
+    await sleep(randomInt(JOB_GAP_MAX_MS))
+    const role = pick(ROLES)
+    const victim = pick([...this.#stage.members.values()].filter(({ spec }) => spec.role === role))
+    if (!victim.host.running) return
     this.#killed.push(victim)
     await victim.stop('SIGKILL')
     await sleep(randomInt(DOWN_MAX_MS))
@@ -112,6 +99,7 @@ class Chaos {
       await until('open jobs to settle', () => this.tracker.open.length < OPEN_JOBS_MAX, 2 * patienceMs)
       await until('the master', () => askForOne(clientOf(founder), { type: 'status' }, 'status'), patienceMs)
       ledger.read()
+      if (randomInt(JOBS_PER_KILL) === 0) this.#outages.push(this.#outage())
       const name = `job-${number}`
       const submittedAtMs = performance.now()
       const request = { type: 'exec', submission: this.#plan(name), user: name, detach: true, stream: false } as const

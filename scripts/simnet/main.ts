@@ -1,6 +1,5 @@
 // `npm run simnet -- ...`
 import { existsSync } from 'node:fs'
-import { constants } from 'node:os'
 import path from 'node:path'
 import { parseArgs } from 'node:util'
 import { EXIT } from '../../src/cli/exit-status.ts'
@@ -18,7 +17,7 @@ const USAGE = `Usage: npm run simnet -- COMMAND
   run SCENARIO...   Play scenarios on real agents. Each is a YAML file, the name of a shipped one, or 'all'
   list              Name the shipped scenarios
   chaos             Run jobs on real agents while killing them at random
-  seeded            Run the state machines on a virtual clock, network and disk; see 'seeded --help'
+  seeded            Run the state machines on a virtual clock, network and disk (docs/simnet-seeded.md)
 
   --namespaces      run, chaos: use network namespaces and nftables, not proxies. Needs root
   --keep DIR        run, chaos: keep the agents' logs and the ledger of runs
@@ -50,11 +49,12 @@ async function main(argv: string[]): Promise<number> {
   if (command === 'chaos' && names.length > 0) throw new MusterError('usage', 'chaos takes only options. See --help.')
   const jobCount = parseCount(values.jobs ?? '1000', '--jobs', 1)
   const scenarios = command === 'run' ? scenarioFiles(names).map((file) => loadScenario(file, values.quick)) : []
+  // Exiting is what ends the agents, and removes their files. Inside namespaces, the process outside sees to that.
+  for (const signal of isInsideNamespaces() ? [] : (['SIGINT', 'SIGTERM', 'SIGHUP'] as const)) {
+    process.on(signal, () => process.exit(EXIT[signal]))
+  }
   if (values.namespaces && !isInsideNamespaces()) return rerunInNamespaces()
 
-  // Exiting is what ends the agents.
-  for (const signal of ['SIGINT', 'SIGTERM'] as const)
-    process.on(signal, () => process.exit(128 + constants.signals[signal]))
   const level = values.namespaces ? 'namespaces' : 'processes'
   const options = { level, print: console.log, keepIn: values.keep && fromCaller(values.keep) } as const
   if (command === 'run') return runAll(scenarios, options)

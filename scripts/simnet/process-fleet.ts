@@ -12,6 +12,7 @@ export class ProcessFleet {
   readonly hosts: ProcessHost[] = []
   readonly #onExit = (): void => {
     for (const host of this.hosts) void host.destroy()
+    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 })
   }
 
   constructor() {

@@ -1,6 +1,8 @@
 // A network namespace for each host, routed through this process's own, where nftables does the damage.
-import { execFile, spawnSync } from 'node:child_process'
-import { createWriteStream, mkdirSync, readlinkSync, rmSync, writeFileSync } from 'node:fs'
+import { execFile, spawn, spawnSync } from 'node:child_process'
+import { once } from 'node:events'
+import { createWriteStream, mkdirSync, mkdtempSync, readlinkSync, rmSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import path from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { promisify } from 'node:util'
@@ -26,7 +28,7 @@ export function isInsideNamespaces(): boolean {
  * Runs this command again in network, mount and pid namespaces of its own, and gives its exit status. The kernel then
  * removes every interface, rule, mount and process with it, however it ends.
  */
-export function rerunInNamespaces(): number {
+export async function rerunInNamespaces(): Promise<number> {
   if (process.platform !== 'linux' || process.getuid?.() !== 0) {
     throw new MusterError('unavailable', '--namespaces needs root on Linux. Leave it out to use proxies on loopback.')
   }
@@ -37,8 +39,15 @@ export function rerunInNamespaces(): number {
   const flags = ['--net', '--mount', '--pid', '--mount-proc', '--fork', '--kill-child']
   // The shell is pid 1, which reaps the jobs of killed agents.
   const command = ['sh', '-c', '"$@"; exit', 'sh', process.execPath, ...process.execArgv, ...process.argv.slice(1)]
-  const env = { ...process.env, [OUTSIDE]: ownNamespace() }
-  return spawnSync('unshare', [...flags, ...command], { stdio: 'inherit', env }).status ?? 1
+  const scratch = mkdtempSync(path.join(tmpdir(), 'simnet-'))
+  const env = { ...process.env, TMPDIR: scratch, [OUTSIDE]: ownNamespace() }
+  const child = spawn('unshare', [...flags, ...command], { stdio: 'inherit', env })
+  process.once('exit', () => {
+    child.kill('SIGKILL')
+    rmSync(scratch, { recursive: true, force: true, maxRetries: 5 })
+  })
+  const [status] = await once(child, 'exit')
+  return status ?? 1
 }
 
 async function run(...[program = '', ...words]: string[]): Promise<string> {
@@ -195,7 +204,7 @@ function commandsFor(impairment: Impairment, chain: string, ports: number[]): st
   const refuse = 'meta l4proto tcp reject with tcp reset'
   switch (impairment.type) {
     case 'cut':
-      return rules(`tcp flags & rst == rst accept`, refuse)
+      return rules('tcp flags & rst == rst accept', refuse)
     case 'blackhole':
       return rules('drop')
     case 'drop':

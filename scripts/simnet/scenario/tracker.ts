@@ -6,6 +6,8 @@ import type { Member } from './member.ts'
 import { clientOf } from './stage.ts'
 
 const LOOK_EVERY_MS = 100
+/** Looking costs the master time, so it slows down as jobs grow in size and number. */
+const LOOK_GAP_PER_JOB_MS = 20
 
 /** One job, as its master tells it over time. */
 export class TrackedJob {
@@ -17,12 +19,12 @@ export class TrackedJob {
   readonly targets = new Map<string, TargetView>()
   /** Each time that the master went back on a final outcome, or on a target. */
   readonly retractions = new Set<string>()
-  readonly #master: Member
+  readonly master: Member
 
   constructor(name: string, jid: string, master: Member, submittedAtMs: number) {
     this.name = name
     this.jid = jid
-    this.#master = master
+    this.master = master
     this.submittedAtMs = submittedAtMs
   }
 
@@ -34,7 +36,7 @@ export class TrackedJob {
   async look(signal: AbortSignal): Promise<TargetView[]> {
     const targets: TargetView[] = []
     let view: JobView | undefined
-    for await (const reply of ask(clientOf(this.#master), { type: 'job-show', jid: this.jid }, signal)) {
+    for await (const reply of ask(clientOf(this.master), { type: 'job-show', jid: this.jid }, signal)) {
       if (reply.type === 'job') view = reply.job
       else if (reply.type === 'targets') targets.push(...reply.targets)
     }
@@ -96,7 +98,7 @@ export class Tracker {
     while (!job.settled && !this.#stop.signal.aborted) {
       // A master that is down has nothing to tell yet.
       this.#onNews(job, await job.look(AbortSignal.any([this.#stop.signal])).catch(() => []))
-      await sleep(LOOK_EVERY_MS + job.targets.size)
+      await sleep(LOOK_EVERY_MS + job.targets.size + LOOK_GAP_PER_JOB_MS * this.open.length)
     }
   }
 }

@@ -1,12 +1,13 @@
+import { groupBy } from '../../../src/core/batches.ts'
 import { messageOf } from '../../../src/core/errors.ts'
 import { until } from '../until.ts'
 import { brokenPromises } from './promises.ts'
 import type { Stage } from './stage.ts'
-import type { Tracker } from './tracker.ts'
+import type { TrackedJob, Tracker } from './tracker.ts'
 
 /** Ends every fault, lets every job settle, and gives a line for each promise that was broken. */
 export async function judge(stage: Stage, tracker: Tracker): Promise<string[]> {
-  const faults: string[] = []
+  const faults = [...jidsOutOfOrder([...tracker.jobs.values()])]
   for (const name of tracker.jobs.keys()) stage.ledger.release(name)
   try {
     await stage.mend()
@@ -35,4 +36,15 @@ export async function judge(stage: Stage, tracker: Tracker): Promise<string[]> {
     if (!tracker.jobs.has(name)) faults.push(`${name}: it ran, and no master knows of it`)
   }
   return [...faults, ...members.filter(({ crashed }) => crashed).map(({ name }) => `the agent of ${name} crashed`)]
+}
+
+function* jidsOutOfOrder(jobs: TrackedJob[]): Iterable<string> {
+  const inOrder = jobs.toSorted((a, b) => a.submittedAtMs - b.submittedAtMs)
+  for (const own of groupBy(inOrder, ({ master }) => master).values()) {
+    for (const [at, { name, jid }] of own.entries()) {
+      const before = own[at - 1]
+      if (before && before.jid >= jid)
+        yield `${name}: its jid ${jid} is not after ${before.jid}, that of ${before.name}`
+    }
+  }
 }

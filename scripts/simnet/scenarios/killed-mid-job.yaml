@@ -10,7 +10,7 @@ timeline:
   - expect: upgrade
     outcomes: { web*: running }
     started: 2
-  # Output is stored about once a second.
+  # Output is stored a moment after it is printed.
   - wait: 3s
   - kill: web1
   - reboot: web2

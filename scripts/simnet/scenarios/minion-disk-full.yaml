@@ -8,7 +8,7 @@ timeline:
     options: -t 3s
   - expect: while-full
     outcomes: { web1: refused }
-    reasons: { web1: "cannot record the job: .*[Nn]o space left" }
+    reasons: { web1: "^the minion cannot record the job: .*[Nn]o space left" }
     runs: { web1: 0 }
   - free: web1
   - job: afterwards

@@ -4,19 +4,21 @@ hosts:
   east-1: { role: relay, site: east, latency: 5ms }
   east-2: { role: relay, site: east, latency: 5ms }
   west-1: { role: relay, site: west, latency: 35ms }
-  east: { site: east, crowd: 480, quick: 40 }
-  west: { site: west, crowd: 300, quick: 20 }
-  # Targets take their turns in the order of their ids, so these die before theirs.
-  worn: { site: west, crowd: 20, quick: 5 }
+  # Targets take their turns in the order of their ids. So the cache hosts die in theirs, and the workers before.
+  app: { site: east, crowd: 380 }
+  cache: { site: east, crowd: 20 }
+  db: { site: east, crowd: 100 }
+  web: { site: west, crowd: 290 }
+  worker: { site: west, crowd: 10 }
 timeline:
   - job: rollout
-    options: -b 50 -t 30s
+    options: -b 50 -t 30s --lost-wait 10s
     run: sleep 1
   - expect: rollout
-    started: 10
-  - kill: [east-1, worn]
+    started: 390
+  - kill: [east-1, cache, worker]
   - muster: job watch {rollout} --out=quiet
     status: 1
+    prints: 800 targets
   - expect: rollout
-    outcomes: { east*: ok, west*: ok, worn*: offline }
-    runs: { east*: 1, west*: 1, worn*: 0 }
+    outcomes: { app*: ok, cache*: [ok, lost, offline], db*: ok, web*: ok, worker*: offline }

@@ -9,6 +9,7 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['job', () => import('./commands/job.ts')],
   ['run', () => import('./commands/run.ts')],
   ['call', () => import('./commands/call.ts')],
+  ['cp', () => import('./commands/cp.ts')],
   ['key', () => import('./commands/key.ts')],
   ['status', () => import('./commands/status.ts')],
   ['why', () => import('./commands/why.ts')],

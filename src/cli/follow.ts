@@ -6,6 +6,7 @@ import { isFinal } from '../core/outcome.ts'
 import { AgentGone, ask, askFor, type ClientOptions, currentUser, musterFor, shellWord } from './client.ts'
 import { EXIT } from './exit-status.ts'
 import { JobReport, type ReportOptions, reportOptions } from './job-report.ts'
+import { withLargeReturns } from './large-returns.ts'
 import { inertLine } from './output/inert.ts'
 import type { Output } from './output/output.ts'
 import { nextStopSignal, type StopSignal } from './signals.ts'
@@ -101,7 +102,7 @@ async function listen(
   const draw = () => showProgress(`${progressOf(heard.report)} (${elapsed()})`)
   const progress = isInteractive(process.stderr) ? setInterval(draw, PROGRESS_EVERY_MS) : undefined
   try {
-    for await (const reply of ask(options, request, detach.signal)) {
+    for await (const reply of withLargeReturns(options, ask(options, request, detach.signal), detach.signal)) {
       if (reply.type === 'job') heard.report ??= new JobReport(reply.job, options, output)
       else if (reply.type === 'targets') heard.report?.update(reply.targets)
       else if (reply.type === 'output') heard.report?.stream(reply.id, reply.text)

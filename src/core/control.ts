@@ -2,9 +2,12 @@
 // A client needs only the types, so that it loads no schema.
 import * as v from 'valibot'
 import type { ErrorKind } from './errors.ts'
+import { FileQuery } from './file-query.ts'
+import type { Listing, ServedFile } from './files.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
-import { Count, Jid, Key, Name, Role } from './names.ts'
+import { type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
+import type { Signed } from './statements.ts'
 
 /** Who asks, as Salt writes it: `root`, or `sudo_NAME` under sudo. */
 const user = v.pipe(v.string(), v.maxLength(300))
@@ -55,6 +58,8 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('why'), id: v.nullable(v.string()) }),
   /** A runner, on a master: any `notice`, then `value` */
   v.object({ type: v.literal('run'), call: Call, user }),
+  /** Each query says what answers it. */
+  v.object({ type: v.literal('files'), query: FileQuery }),
   /** A function, on this host: `value` */
   v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user }),
 ])
@@ -90,6 +95,8 @@ export interface TargetView {
   retcode: number | null
   /** The encoded return, or the output so far of a job that was stopped. */
   value: Uint8Array | null
+  /** Set if the return is large. `value` then only says so, and the `result` query gives the return. */
+  spooled?: Content
   durationMs: number | null
   /** The ids of the relays that the result came through, from the master down. */
   via: string[]
@@ -165,6 +172,10 @@ export type Reply =
   | { type: 'status'; status: StatusView }
   /** `healthy` is false when the story explains a silence. */
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }
+  | { type: 'environments'; names: string[] }
+  | ({ type: 'listing' } & Listing)
+  | { type: 'file'; file: ServedFile; ticket: Signed | null }
+  | { type: 'bytes'; bytes: Uint8Array }
   | { type: 'value'; value: Uint8Array; retcode: number }
 
 /** On the socket, the replies are followed by one of these. Without it, the agent went away. */

@@ -19,6 +19,21 @@ export interface RunningJob {
   pid: number
 }
 
+/** Text or bytes that lie on the disk. */
+export interface LargeString {
+  size: number
+  isText: boolean
+  chunks(): AsyncIterable<Uint8Array>
+}
+
+/** Lets a job return more than it holds in memory. */
+export interface Spool {
+  /** Names a new file, which is deleted when the job ends. */
+  scratchPath(): string
+  /** Gives a value to return in its place. It means nothing to any function. */
+  standIn(part: LargeString): Uint8Array
+}
+
 /** What a running job may ask of its agent. */
 export interface JobContext {
   /** Null under `muster call`. */
@@ -40,6 +55,8 @@ export interface JobContext {
   askMaster(request: Request): AsyncIterable<Reply>
   /** The file server: a master's, or under `muster call --local` this host's own. */
   files: FileClient
+  /** Only where the return goes straight into a job's result: not under `muster call`, nor in a nested call. */
+  spool?: Spool
   running(): RunningJob[]
   /** Stops another job on this host. False if it is not running here. */
   cancel(jid: string): boolean

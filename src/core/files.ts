@@ -52,3 +52,6 @@ export function noSuchFile(path: string, saltenv: string): MusterError {
     `salt://${path} is not in the environment '${saltenv}'. List its files with cp.list_master.`,
   )
 }
+
+/** The function that `muster cp` calls. */
+export const RECEIVE = 'cp.receive'

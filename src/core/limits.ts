@@ -57,6 +57,8 @@ export const limits = {
   fileCacheMaxAgeMs: 7 * DAY,
   fileHashesMax: 50_000,
   listingMaxEntries: 200_000,
+  /** Files and folders in one `muster cp`. Their names and hashes are its arguments. */
+  sentFilesMax: 2000,
   fileRecvMaxBytes: 100 * MiB,
   /** Of one command's output, and of one return. The command line holds a return whole to print it. */
   largeResultMaxBytes: 256 * MiB,

@@ -1,8 +1,9 @@
 // Everything that is signed, by purpose. A signature covers the purpose, the fleet and the body.
 import * as v from 'valibot'
+import { Ticket } from './file-query.ts'
 import { Call } from './job.ts'
 import { limits } from './limits.ts'
-import { Bytes, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
+import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
 import { RosterRecord } from './records.ts'
 
 export const Signed = v.object({ by: Key, body: Bytes, signature: Bytes })
@@ -67,6 +68,13 @@ export const Report = v.object({
   started: v.boolean(),
   retcode: v.nullable(v.pipe(v.number(), v.safeInteger())),
   value: v.nullable(bytesUpTo(limits.resultMaxBytes + limits.resultSlackBytes)),
+  /** The encoded return, if it is too large for a report. `value` then only says so. */
+  spooled: v.optional(
+    v.pipe(
+      Content,
+      v.check(({ size }) => size <= limits.largeResultMaxBytes + limits.resultSlackBytes),
+    ),
+  ),
   durationMs: v.nullable(Count),
   pid: v.nullable(Count),
   /** While running: the minion expects to be away for this long. */
@@ -126,6 +134,7 @@ const schemas = {
   steer: Steer,
   ask: Ask,
   answer: Answer,
+  ticket: Ticket,
 }
 
 export type Purpose = keyof typeof schemas

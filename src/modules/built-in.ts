@@ -6,6 +6,7 @@ export const builtIn: ModuleTable<FunctionContext> = {
   archive: () => import('./archive.ts'),
   cmd: () => import('./cmd.ts'),
   config: () => import('./config.ts'),
+  cp: () => import('./cp.ts'),
   disk: () => import('./disk.ts'),
   file: () => import('./file.ts'),
   grains: () => import('./grains.ts'),

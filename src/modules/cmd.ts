@@ -1,8 +1,7 @@
-import { chmod, chown, mkdtemp, readFile, rm, writeFile } from 'node:fs/promises'
+import { chmod, chown, mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { basename, extname, join } from 'node:path'
+import { extname, join } from 'node:path'
 import type { Arguments } from '../core/declare.ts'
-import { MusterError } from '../core/errors.ts'
 import { loadJson } from '../core/json.ts'
 import { flag, integer, listOf, text } from '../core/params.ts'
 import { declare, type FunctionContext } from './context.ts'
@@ -10,6 +9,7 @@ import { requireUser } from './host/accounts.ts'
 import { type CommandOptions, commandLine, commandParams, runCommand } from './host/command.ts'
 import { splitWords } from './host/command-line.ts'
 import { which as findProgram } from './host/program.ts'
+import { nameOf, readSource } from './host/source.ts'
 
 const params = { cmd: commandLine(), ...commandParams }
 
@@ -18,7 +18,7 @@ export const run = declare({
   help: 'Run a command in a shell, and return its output with stderr merged in.',
   params,
   run: async ({ cmd, ...options }, context) =>
-    (await runCommand(cmd, { ...options, redirect_stderr: true }, context)).stdout,
+    (await runCommand(cmd, { ...options, redirect_stderr: true, spool: context.spool }, context)).stdout,
 })
 
 export const shell = declare({ ...run, name: 'cmd.shell', help: 'The same as cmd.run.' })
@@ -27,21 +27,23 @@ export const runAll = declare({
   name: 'cmd.run_all',
   help: 'Run a command, and return its pid, retcode, stdout and stderr.',
   params: { ...params, redirect_stderr: flag().default(false) },
-  run: ({ cmd, ...options }, context) => runCommand(cmd, options, context),
+  run: ({ cmd, ...options }, context) => runCommand(cmd, { ...options, spool: context.spool }, context),
 })
 
 export const runStdout = declare({
   name: 'cmd.run_stdout',
   help: 'Run a command, and return its stdout.',
   params,
-  run: async ({ cmd, ...options }, context) => (await runCommand(cmd, options, context)).stdout,
+  run: async ({ cmd, ...options }, context) =>
+    (await runCommand(cmd, { ...options, spool: context.spool }, context)).stdout,
 })
 
 export const runStderr = declare({
   name: 'cmd.run_stderr',
   help: 'Run a command, and return its stderr.',
   params,
-  run: async ({ cmd, ...options }, context) => (await runCommand(cmd, options, context)).stderr,
+  run: async ({ cmd, ...options }, context) =>
+    (await runCommand(cmd, { ...options, spool: context.spool }, context)).stderr,
 })
 
 export const retcode = declare({
@@ -96,7 +98,7 @@ async function runScript({ name, content, argv }: Script, options: CommandOption
     const path = join(dir, name)
     await writeFile(path, content, { mode: 0o500 })
     if (user) await Promise.all([chown(path, user.uid, user.gid), chmod(dir, 0o711)])
-    return await runCommand(argv(path), options, context)
+    return await runCommand(argv(path), { ...options, spool: context.spool }, context)
   } finally {
     // A script in the background may not have opened its file yet.
     if (!options.bg) await rm(dir, { recursive: true, force: true })
@@ -116,14 +118,12 @@ const words = (args: string | string[] | undefined) => (typeof args === 'string'
 
 export const script = declare({
   name: 'cmd.script',
-  help: 'Run a copy of a script that is on the minion, and return as cmd.run_all does.',
+  help: 'Run a script from salt://, the web or the minion, and return as cmd.run_all does.',
   params: { source: text(), args: commandLine().optional(), ...commandParams },
   async run({ source, args, ...options }, context) {
-    const path = source.replace(/^file:\/\//, '')
-    if (/^\w+:\/\//.test(path)) throw new MusterError('usage', 'cmd.script takes the path of a file on the minion.')
-    const content = await readFile(path)
+    const content = await readSource(source, options.saltenv ?? 'base', context)
     const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]
-    return runScript({ name: basename(path), content, argv }, options, context)
+    return runScript({ name: nameOf(source), content, argv }, options, context)
   },
 })
 

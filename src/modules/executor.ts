@@ -26,7 +26,7 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
     job.signal.throwIfAborted()
     const status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
     const nested = (name: string, list: Plain[] = [], kwargs: Keywords = {}) =>
-      invoke(name, (found) => bindValues(found, list.map(toValue), toDict(kwargs)), job)
+      invoke(name, (found) => bindValues(found, list.map(toValue), toDict(kwargs)), { ...job, spool: undefined })
     const context: FunctionContext = {
       ...job,
       ...host,

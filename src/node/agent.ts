@@ -10,6 +10,7 @@ import { isHub } from '../fleet/authority.ts'
 import { ed25519 } from '../fleet/keys.ts'
 import { parseToken } from '../fleet/token.ts'
 import { createExecutor } from '../modules/executor.ts'
+import { AgentBulk } from './bulk/agent-bulk.ts'
 import { serveControl } from './control-socket.ts'
 import { openDataDir } from './data-dir.ts'
 import { keyPolicy } from './key-policy.ts'
@@ -25,6 +26,7 @@ export interface Agent {
   stop(): Promise<void>
   node: Node
   network: Libp2pNetwork
+  bulk: AgentBulk
 }
 
 const MASTER_BUFFER_BYTES = 8 * 1024 * 1024
@@ -54,7 +56,10 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     undo.push(() => clock.stop())
     const network = await Libp2pNetwork.start(seed, identity.key, log)
     undo.push(() => network.stop())
+    const bulk = new AgentBulk(settings.dataDir)
+    undo.push(() => bulk.stop())
     const world: World = {
+      bulk,
       clock,
       random: randomBytes,
       signatures: ed25519,
@@ -75,6 +80,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       () => socket.close?.(),
       () => node.stop(),
     )
+    await bulk.start(node, network)
     await node.start()
     const server = await serveControl(settings, node.control, log)
     socket.close = () => server.close()
@@ -83,7 +89,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       stopping ??= undoAll()
       return stopping
     }
-    return { control: node.control, failed, stop, node, network }
+    return { control: node.control, failed, stop, node, network, bulk }
   } catch (error) {
     await undoAll()
     throw error

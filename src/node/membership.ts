@@ -16,6 +16,7 @@ const SIGNERS = {
   time: ['master'],
   steer: ['master'],
   answer: ['master'],
+  ticket: ['master'],
   report: ['minion'],
   output: ['minion'],
   grains: ['minion'],

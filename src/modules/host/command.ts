@@ -1,12 +1,15 @@
 // An operator's command, with Salt's options: what every function of `cmd` shares.
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
+import type { Spool } from '../../core/executor.ts'
+import { limits } from '../../core/limits.ts'
 import { flag, integer, listOf, octal, param, seconds, text, textOrBytes } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import type { FunctionContext } from '../context.ts'
-import { OUTPUT_MAX_BYTES, textIfUtf8 } from './capture.ts'
+import { type Channel, OUTPUT_MAX_BYTES, textIfUtf8 } from './capture.ts'
 import { inShell, prepareLaunch, splitWords } from './command-line.ts'
+import { isSpace } from './overflow.ts'
 import { type Finished, runProcess, startDetached } from './process.ts'
 
 /** Text, or an argument array from a caller that has one. */
@@ -49,7 +52,11 @@ export const commandParams = {
   saltenv: text().optional(),
 }
 
-export type CommandOptions = Arguments<typeof commandParams> & { redirect_stderr?: boolean }
+export type CommandOptions = Arguments<typeof commandParams> & {
+  redirect_stderr?: boolean
+  /** For a function that returns the output unread, which may then be a stand-in. */
+  spool?: Spool
+}
 
 export type CommandResult = {
   pid: number
@@ -65,7 +72,7 @@ export async function runCommand(
   options: CommandOptions,
   context: FunctionContext,
 ): Promise<CommandResult> {
-  const decode = decoderFor(options.output_encoding)
+  const decoder = options.output_encoding ? decoderFor(options.output_encoding) : undefined
   const program =
     typeof cmd !== 'string'
       ? { argv: cmd }
@@ -79,7 +86,8 @@ export async function runCommand(
   const { stdin: input, redirect_stderr: mergeStderr } = options
   const stdin = typeof input === 'string' && !options.stdin_raw_newlines ? input.replaceAll('\\n', '\n') : input
   const onOutput = options.hide_output ? undefined : (piece: string) => context.output(piece)
-  const done = await runProcess(launch, { stdin, timeoutMs, mergeStderr, onOutput }, context)
+  const spool = options.hide_output ? undefined : options.spool
+  const done = await runProcess(launch, { stdin, timeoutMs, mergeStderr, onOutput, spool }, context)
 
   const trouble = troubleOf(done, options)
   const retcode = trouble ? 1 : isSuccess(done, options) ? 0 : done.retcode
@@ -90,21 +98,34 @@ export async function runCommand(
     if (options.raise_err) throw new MusterError('failed', reason)
     context.fail(reason, retcode)
   }
-  const present = (bytes: Buffer, note: string | null) => {
-    const shown = options.hide_output ? '' : decode(bytes)
+  const present = async (channel: Channel, note: string | null) => {
+    const presentation = {
+      rstrip: options.rstrip,
+      encoding: decoder?.encoding,
+      suffix: note ? `\n[muster: ${note}]` : '',
+    }
+    const standIn = done.overflow?.failure === null && (await done.overflow.standIn(channel, presentation))
+    if (standIn) return standIn
+    const shown = options.hide_output ? '' : (decoder?.decode(done[channel]) ?? textIfUtf8(done[channel]))
     return withNote(options.rstrip ? trimEnd(shown) : shown, note)
   }
   const [outNote, errNote] = mergeStderr ? [trouble, null] : [null, trouble]
-  return { pid: done.pid, retcode, stdout: present(done.stdout, outNote), stderr: present(done.stderr, errNote) }
+  return { pid: done.pid, retcode, stdout: await present('stdout', outNote), stderr: await present('stderr', errNote) }
 }
 
-function troubleOf({ stoppedBy, droppedBytes }: Finished, { timeout, hide_output }: CommandOptions): string | null {
+function troubleOf(
+  { stoppedBy, overflow, ...held }: Finished,
+  { timeout, hide_output }: CommandOptions,
+): string | null {
+  const [maxBytes, { droppedBytes }] =
+    overflow?.failure === null ? [limits.largeResultMaxBytes, overflow] : [OUTPUT_MAX_BYTES, held]
   const causes = [
     stoppedBy === 'timeout' && `the command timed out after ${timeout}s`,
     stoppedBy === 'cancel' && 'the command was stopped before it finished',
     droppedBytes > 0 &&
       !hide_output &&
-      `the output was cut at the limit of ${OUTPUT_MAX_BYTES} bytes, and ${droppedBytes} more were dropped`,
+      `the output was cut at the limit of ${maxBytes} bytes, and ${droppedBytes} more were dropped`,
+    overflow?.failure && `the minion's disk could not take the rest (${overflow.failure})`,
   ]
   return causes.filter(Boolean).join('; ') || null
 }
@@ -117,11 +138,9 @@ function isSuccess({ retcode, stdout, stderr }: Finished, options: CommandOption
   )
 }
 
-function decoderFor(encoding: string | undefined): (bytes: Buffer) => string | Uint8Array {
-  if (!encoding) return textIfUtf8
+function decoderFor(encoding: string): InstanceType<typeof TextDecoder> {
   try {
-    const decoder = new TextDecoder(encoding.replace(/^latin[-_]/i, 'latin').replace(/^utf[-_]16[-_]/i, 'utf-16'))
-    return (bytes) => decoder.decode(bytes)
+    return new TextDecoder(encoding.replace(/^latin[-_]/i, 'latin').replace(/^utf[-_]16[-_]/i, 'utf-16'))
   } catch {
     throw new MusterError('usage', `output_encoding '${encoding}' is not a known encoding.`)
   }
@@ -129,7 +148,7 @@ function decoderFor(encoding: string | undefined): (bytes: Buffer) => string | U
 
 function trimEnd(output: string | Uint8Array): string | Uint8Array {
   if (typeof output === 'string') return output.trimEnd()
-  return output.subarray(0, output.findLastIndex((byte) => byte !== 32 && (byte < 9 || byte > 13)) + 1)
+  return output.subarray(0, output.findLastIndex((byte) => !isSpace(byte)) + 1)
 }
 
 function withNote(output: string | Uint8Array, note: string | null): string | Uint8Array {

@@ -7,9 +7,10 @@ import { constants } from 'node:os'
 import type { Readable } from 'node:stream'
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
-import type { JobContext } from '../../core/executor.ts'
+import type { JobContext, Spool } from '../../core/executor.ts'
 import { limits } from '../../core/limits.ts'
 import { Capture, type Channel } from './capture.ts'
+import type { Overflow } from './overflow.ts'
 import { takePipe } from './pipes.ts'
 
 export interface Launch extends Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | 'gid' | 'windowsVerbatimArguments'> {
@@ -22,6 +23,8 @@ export interface RunOptions {
   /** Sends stderr into stdout, in the order written. */
   mergeStderr?: boolean
   onOutput?: (text: string) => void
+  /** Takes output that outgrows memory. */
+  spool?: Spool
 }
 
 export interface Finished {
@@ -32,6 +35,7 @@ export interface Finished {
   stderr: Buffer
   stoppedBy: 'timeout' | 'cancel' | null
   droppedBytes: number
+  overflow: Overflow | undefined
 }
 
 export type Supervisor = Pick<JobContext, 'signal' | 'spawned'>
@@ -40,7 +44,7 @@ export type Supervisor = Pick<JobContext, 'signal' | 'spawned'>
 export async function runProcess(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {
   job.signal.throwIfAborted()
   const { child, outputs, started } = await startWithPipes(launch, options)
-  const capture = new Capture(options.onOutput)
+  const capture = new Capture(options.onOutput, options.spool)
   const drained = Promise.all(outputs.map(([channel, stream]) => drain(stream, (chunk) => capture.add(channel, chunk))))
   const exited = new Promise<number>((resolve) => {
     child.once('exit', (code, signal) => resolve(code ?? -constants.signals[signal ?? 'SIGKILL']))
@@ -53,7 +57,8 @@ export async function runProcess(launch: Launch, options: RunOptions, job: Super
   const stop = watchForStop(job.signal, options.timeoutMs)
   const finished = exited.then(() => {
     stop.clearTimeout()
-    return within(limits.outputLingerMs, drained)
+    // A slow disk must not use up the time in which the last of the output is read.
+    return Promise.resolve(capture.overflow?.caughtUp).then(() => within(limits.outputLingerMs, drained))
   })
   const stoppedBy = await Promise.race([stop.reason, finished.then(() => null)])
   stop.release()
@@ -64,8 +69,17 @@ export async function runProcess(launch: Launch, options: RunOptions, job: Super
   }
   for (const [, stream] of outputs) abandon(stream)
   const retcode = await Promise.race([exited, -constants.signals.SIGKILL])
-  const { droppedBytes } = capture
-  return { pid, retcode, stdout: capture.bytes('stdout'), stderr: capture.bytes('stderr'), stoppedBy, droppedBytes }
+  const { droppedBytes, overflow } = capture
+  await overflow?.close()
+  return {
+    pid,
+    retcode,
+    stdout: capture.bytes('stdout'),
+    stderr: capture.bytes('stderr'),
+    stoppedBy,
+    droppedBytes,
+    overflow,
+  }
 }
 
 /** Starts a program that outlives the job, and gives its pid. */
@@ -118,8 +132,13 @@ async function startWithPipes(launch: Launch, { stdin, mergeStderr }: RunOptions
   }
 }
 
-function drain(stream: Readable, onChunk: (chunk: Buffer) => void): Promise<void> {
-  return new Promise((resolve) => stream.on('data', onChunk).on('error', resolve).once('close', resolve))
+function drain(stream: Readable, onChunk: (chunk: Buffer) => Promise<unknown> | undefined): Promise<void> {
+  const take = (chunk: Buffer): void => {
+    const room = onChunk(chunk)
+    if (room) stream.pause()
+    void room?.then(() => stream.resume())
+  }
+  return new Promise((resolve) => stream.on('data', take).on('error', resolve).once('close', resolve))
 }
 
 /** A daemon that the command left behind may still hold the pipe. Closing it would kill that daemon at its next write. */

@@ -1,31 +1,23 @@
 // The functions of `saltutil` that bring `_modules` and `_grains` to this host.
-import { existsSync } from 'node:fs'
 import { mkdir, readdir, readFile, rm } from 'node:fs/promises'
-import { join, parse, resolve } from 'node:path'
+import { basename, join, parse } from 'node:path'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { flag, listOf, text } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
-import { traverseKeys } from '../../core/traverse.ts'
 import { declare, type FunctionContext } from '../context.ts'
 import { oneAtATime } from '../host/one-at-a-time.ts'
 import { replaceFile } from '../host/replace-file.ts'
+import { readSource } from '../host/source.ts'
 import { type Kind, PLUG_IN_FILE, plugInFiles, runnerFor, syncedDir } from './files.ts'
 
-/** The plug-ins in one folder of an environment, by file name. The first root that has a name wins. */
-async function fetchFolder(
-  folder: string,
-  saltenv: string,
-  { config, settings }: FunctionContext,
-): Promise<Map<string, Buffer>> {
-  const roots = traverseKeys(config, ['file_roots', saltenv]) ?? (saltenv === 'base' ? '/srv/salt' : undefined)
-  if (roots === undefined) throw new MusterError('usage', `file_roots has no environment '${saltenv}'.`)
+/** The plug-ins in one folder of an environment, by file name. */
+async function fetchFolder(folder: string, saltenv: string, context: FunctionContext): Promise<Map<string, Buffer>> {
+  if (!(await context.files.environments()).includes(saltenv))
+    throw new MusterError('usage', `file_roots has no environment '${saltenv}'.`)
   const files = new Map<string, Buffer>()
-  for (const dir of [roots]
-    .flat()
-    .map((root) => resolve(settings.configDir, str(root), folder))
-    .filter(existsSync)) {
-    for (const name of await readdir(dir))
-      if (PLUG_IN_FILE.test(name) && !files.has(name)) files.set(name, await readFile(join(dir, name)))
+  for (const path of (await context.files.list(saltenv, folder)).files) {
+    const name = path.slice(folder.length + 1)
+    if (PLUG_IN_FILE.test(name) && name === basename(name))
+      files.set(name, await readSource(`salt://${path}`, saltenv, context))
   }
   return files
 }

@@ -1,10 +1,46 @@
 // What the rest of an agent knows of files and large results.
+import type { Reply } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import type { Spool } from '../../core/executor.ts'
+import type { FileQuery } from '../../core/file-query.ts'
 import type { FileClient } from '../../core/files.ts'
+import type { Row } from '../../core/history.ts'
+import type { Content, Key } from '../../core/names.ts'
+import type { Caller } from '../master/asks.ts'
+
+export interface JobSpool extends Spool {
+  /** Syncs an encoded return that holds stand-ins, or is too large for a report. Null for any other. */
+  seal(encoded: Uint8Array): Promise<Content | null>
+  /** Deletes all but the sealed return. */
+  close(): Promise<void>
+}
+
+/** A minion's large results, each kept until a master has it. */
+export interface Spools {
+  readonly bytes: number
+  open(jid: string): JobSpool
+  /** Deletes what a crash left behind, and gives the jobs among these whose results are here. */
+  keepOnly(jids: Set<string>): Promise<Set<string>>
+  release(jid: string): void
+}
+
+/** A master's large results. */
+export interface ResultStore {
+  readonly bytes: number
+  /** True once the result is on the disk, or is not wanted. `path` is the way that its report came. */
+  collect(jid: string, minion: Key, content: Content, path: Key[]): Promise<boolean>
+  /** Notes the large results among rows from another master, and fetches them in the background. */
+  replicate(jid: string, rows: Row[]): Promise<void>
+  delete(jid: string): Promise<void>
+}
 
 export interface Bulk {
   /** `jid` is null under `muster call`. */
   files(jid: string | null, signal: AbortSignal): FileClient
+  readonly spools: Spools
+  readonly results: ResultStore | undefined
+  /** On a master. A null caller is the owner of the control socket. */
+  serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply>
 }
 
 export function filesFor({ bulk }: { bulk?: Bulk }, jid: string | null, signal: AbortSignal): FileClient {

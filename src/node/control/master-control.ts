@@ -63,13 +63,16 @@ export class MasterControl {
       }
       case 'why':
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
+      case 'files':
+        return yield* host.bulk?.serve(request.query, null, signal) ?? []
       case 'run':
         return yield* (await import('./runners.ts')).run(master, request, signal)
     }
   }
 
   async *#serveMinion(request: Request, caller: Caller, signal: AbortSignal): AsyncIterable<Reply> {
-    const { settings, membership } = this.master.host
+    const { settings, membership, bulk } = this.master.host
+    if (request.type === 'files' && bulk) return yield* bulk.serve(request.query, caller, signal)
     if (request.type === 'exec') return yield* exec(this.master, request, caller, signal)
     if (request.type === 'job-steer') return yield* steerJob(this.master, request, caller)
     if (request.type !== 'run') throw new MusterError('unavailable', 'that needs a master')

@@ -58,12 +58,17 @@ export function issuerDoubt({ host, hub, census }: Master, job: Job): string | n
 }
 
 export function targetView(job: Job, row: Row, doubt: string | null): TargetView {
-  const { retcode = null, value = null, durationMs = null } = row.report ? readStatement('report', row.report) : {}
+  const {
+    retcode = null,
+    value = null,
+    durationMs = null,
+    spooled,
+  } = row.report ? readStatement('report', row.report) : {}
   const { id, site, via } = row
   const { outcome, reason } =
     row.open && doubt !== null && row.outcome !== 'lost' ? ({ outcome: 'lost', reason: doubt } as const) : row
   const held = outcome === 'queued' && job.deliverWithinMs !== null && row.dueMs !== null
-  return { id, site, outcome, reason, held, retcode, value, durationMs, via }
+  return { id, site, outcome, reason, held, retcode, value, durationMs, via, ...(spooled && { spooled }) }
 }
 
 export async function* targetViews(master: Master, job: Job): AsyncIterable<TargetView[]> {

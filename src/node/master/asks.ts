@@ -16,6 +16,8 @@ import { ASK_AGAIN_MS } from '../minion/asker.ts'
 export interface Caller {
   grant: Grant
   depth: number
+  /** The way that its request came. */
+  path: Key[]
 }
 
 export type Serve = (request: Request, caller: Caller, signal: AbortSignal) => AsyncIterable<Reply>
@@ -29,6 +31,8 @@ interface Session {
   controller: AbortController
   /** Counts the minion's asks, so that only the latest is answered. */
   turn: number
+  /** Serving it twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
+  repeatable: boolean
   cancelExpiry(): void
 }
 
@@ -36,6 +40,10 @@ interface Session {
 const FRESH_MS = 30_000
 const IDLE_MS = 3 * FRESH_MS
 const ANSWER_BYTES = limits.frameMaxBytes / 8
+
+function hasRoom({ replies }: Session): boolean {
+  return replies.reduce((sum, reply) => sum + reply.length, 0) < ANSWER_BYTES
+}
 
 /** Serves the control requests that minions send, each as a numbered series of replies that survives a lost message. */
 export class Asks {
@@ -64,7 +72,7 @@ export class Asks {
       this.#router.sendAlong(sender.path.toReversed(), { type: 'answer', signed }, [grant.key])
     }
     const name = grant.key + ask.id
-    const session = this.#sessions.get(name) ?? this.#open(name, ask, grant)
+    const session = this.#sessions.get(name) ?? this.#open(name, ask, { grant, depth: ask.depth, path: sender.path })
     if (session instanceof MusterError)
       return send({ replies: [], ended: true, error: { kind: session.kind, message: session.message } })
     if (ask.next < session.first) return
@@ -77,15 +85,17 @@ export class Asks {
     })
     session.first += session.replies.splice(0, ask.next - session.first).length
     session.changed.ring()
-    await session.changed.until(
-      () => session.replies.length > 0 || session.ending !== null || session.turn !== turn,
-      ASK_AGAIN_MS / 2,
-    )
-    if (session.turn === turn)
-      send({ replies: session.replies, ended: session.ending !== null, error: session.ending?.error ?? null })
+    const isReady = (): boolean => (session.repeatable ? !hasRoom(session) : session.replies.length > 0)
+    await session.changed.until(() => isReady() || session.ending !== null || session.turn !== turn, ASK_AGAIN_MS / 2)
+    if (session.turn !== turn) return
+    send({ replies: session.replies, ended: session.ending !== null, error: session.ending?.error ?? null })
+    if (session.repeatable && session.ending && turn === 1) {
+      session.cancelExpiry()
+      this.#sessions.delete(name)
+    }
   }
 
-  #open(name: string, ask: Ask, grant: Grant): Session | MusterError {
+  #open(name: string, ask: Ask, caller: Caller): Session | MusterError {
     const { clock, boot, membership } = this.#host
     const master = membership.idOf(membership.key)
     if (ask.boot !== boot || ask.next > 0 || clock.now() - ask.atMs > FRESH_MS) {
@@ -96,7 +106,7 @@ export class Asks {
     }
     if (
       this.#sessions.size >= limits.askSessionsMax ||
-      (this.#active.get(grant.key) ?? 0) >= limits.askSessionsPerMinion
+      (this.#active.get(caller.grant.key) ?? 0) >= limits.askSessionsPerMinion
     ) {
       return new MusterError('failed', `master ${master} is serving too many requests from minions. Try again later.`)
     }
@@ -109,16 +119,16 @@ export class Asks {
       changed: new Bell(clock),
       controller: new AbortController(),
       turn: 0,
+      repeatable: request.type === 'files' && request.query.type !== 'push',
       cancelExpiry() {},
     }
     this.#sessions.set(name, session)
-    void this.#produce(session, request, { grant, depth: ask.depth })
+    void this.#produce(session, request, caller)
     return session
   }
 
   async #produce(session: Session, request: Request, caller: Caller): Promise<void> {
     const { signal } = session.controller
-    const hasRoom = (): boolean => session.replies.reduce((sum, reply) => sum + reply.length, 0) < ANSWER_BYTES
     this.#count(caller.grant.key, 1)
     try {
       for await (const reply of this.#serve(request, caller, signal)) {
@@ -127,7 +137,7 @@ export class Asks {
           throw new MusterError('failed', 'the answer is too large to send to a minion')
         session.replies.push(bytes)
         session.changed.ring()
-        if (!(await session.changed.until(hasRoom, Number.POSITIVE_INFINITY, signal))) break
+        if (!(await session.changed.until(() => hasRoom(session), Number.POSITIVE_INFINITY, signal))) break
       }
       session.ending = { error: null }
     } catch (error) {

@@ -63,6 +63,16 @@ export class Reception {
     if (!this.#issuer.hasRoom || this.#foreignBytes > limits.writeBacklogMaxBytes) return
     const report = membership.open('report', signed)
     if (!report) return
+    const results = this.#host.bulk?.results
+    // A report is stored, and so acknowledged, only once the result that it names is on the disk.
+    if (report.spooled && results) {
+      const collected = results.collect(report.jid, signed.by, report.spooled, path)
+      void collected.then((ready) => ready && this.#accept(signed, report, path))
+    } else this.#accept(signed, report, path)
+  }
+
+  #accept(signed: Signed, report: Report, path: Key[]): void {
+    const { membership } = this.#host
     if (masterNumberOf(report.jid) === membership.self?.master?.number) {
       this.#issuer.report(signed, report, this.#via(path, signed.by), path)
       return

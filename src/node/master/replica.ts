@@ -99,6 +99,7 @@ export class Replica {
       if (update.job.issuer === self.key) await this.#hearResults(update.job, change)
       else await this.#absorb(update, change, server)
     }
+    for (const { jid, rows } of changes) if (updates.has(jid)) await this.#host.bulk?.results?.replicate(jid, rows)
     // A result for one of this master's own jobs must be stored before the feed that brought it counts as read.
     if ([...updates.values()].some(({ job }) => job.issuer === self.key)) await this.#issuer.flushed()
     const foreign = [...updates.values()].filter(({ job }) => job.issuer !== self.key)

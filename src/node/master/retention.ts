@@ -37,7 +37,8 @@ export class Retention {
     let newestDeleted: string | undefined
     for await (const [jid, job] of tables.jobs.entries()) {
       const ageMs = clock.wall() - job.submittedAtMs
-      if (ageMs <= settings.retentionMs && this.#archive.bytes <= settings.retentionMaxBytes) break
+      const bytes = this.#archive.bytes + (this.#host.bulk?.results?.bytes ?? 0)
+      if (ageMs <= settings.retentionMs && bytes <= settings.retentionMaxBytes) break
       const progress = await tables.progress.get(jid)
       if (this.#spares(job, progress, ageMs)) continue
       await this.#archive.exclusively(() => this.#delete(jid))
@@ -72,6 +73,7 @@ export class Retention {
         rows.map(({ id }) => tables.rows.delete(rowKey(jid, id))),
         false,
       )
+    await this.#host.bulk?.results?.delete(jid)
     await journal.commit([tables.open.delete(jid), tables.progress.delete(jid), tables.jobs.delete(jid)], false)
   }
 

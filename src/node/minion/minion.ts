@@ -51,7 +51,9 @@ export class Minion {
       clocks: channel.clocks,
       concurrency: settings.concurrentJobs,
       overloaded: () =>
-        this.outbox.bytes > limits.outboxMaxBytes ? 'the minion is full of results that no master has taken' : null,
+        this.outbox.bytes > limits.outboxMaxBytes || (host.bulk?.spools.bytes ?? 0) > limits.spoolMaxBytes
+          ? 'the minion is full of results that no master has taken'
+          : null,
     })
     this.runs = new Runs(host, executor, channel, asker, {
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
@@ -77,7 +79,14 @@ export class Minion {
     await this.grains.load()
     await this.recent.load()
     const outputs = await tables.output.all()
-    for (const [jid, entry] of await tables.inbox.all()) {
+    const entries = await tables.inbox.all()
+    const named = [...entries.values()].filter((entry) => entry.state === 'finished' && entry.report.spooled)
+    const spooled = await this.#host.bulk?.spools.keepOnly(new Set(named.map(({ jid }) => jid)))
+    for (const [jid, entry] of entries) {
+      if (entry.state === 'finished' && entry.report.spooled && !spooled?.has(jid))
+        entry.report = makeReport(jid, 'failed', {
+          reason: "the job ran, but its large result is gone from the minion's disk",
+        })
       const output = outputs.get(jid)
       this.#perform(this.#inbox.load(entry, output ? encodeValue(output) : null, clock.now()))
     }
@@ -136,6 +145,7 @@ export class Minion {
           break
         case 'erase':
           this.outbox.remove(effect.jid)
+          this.#host.bulk?.spools.release(effect.jid)
           journal.tidy([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
           break
         case 'run':

@@ -5,7 +5,7 @@ import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Envelope, Report } from '../../core/statements.ts'
 import { makeReport } from '../../jobs/reports.ts'
-import { filesFor } from '../bulk/bulk.ts'
+import { filesFor, type JobSpool } from '../bulk/bulk.ts'
 import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
@@ -58,10 +58,14 @@ export class Runs {
     log.debug({ jid, fun: calls.map(({ fun }) => fun).join() }, 'job started')
 
     const startedMs = clock.now()
-    const execution = await this.#executor.execute(calls, this.#context(run, envelope, issuer, resumed))
+    const spool = this.#host.bulk?.spools.open(jid)
+    const execution = await this.#executor.execute(calls, { ...this.#context(run, envelope, issuer, resumed), spool })
+    const durationMs = Math.round(clock.now() - startedMs)
+    const report = await reportOf(run, execution, spool)
+    void spool?.close()
     this.#runs.delete(jid)
     output.close()
-    this.#events.finished({ ...reportOf(run, execution), durationMs: Math.round(clock.now() - startedMs) })
+    this.#events.finished({ ...report, durationMs })
   }
 
   stream(jid: string): void {
@@ -113,7 +117,11 @@ function stop(run: Run, why: NonNullable<Run['stop']>): void {
   run.controller.abort(new Error(why.reason))
 }
 
-function reportOf({ jid, stop, output }: Run, { value, retcode, failure }: Execution): Report {
+async function reportOf(
+  { jid, stop, output }: Run,
+  { value, retcode, failure }: Execution,
+  spool: JobSpool | undefined,
+): Promise<Report> {
   // A job that got to its end before the stop took hold has a real result.
   if (stop && failure !== null) {
     return makeReport(jid, stop.outcome, { reason: stop.reason, value: output.text ? encodeValue(output.text) : null })
@@ -122,12 +130,18 @@ function reportOf({ jid, stop, output }: Run, { value, retcode, failure }: Execu
     makeReport(jid, 'failed', { reason, retcode: retcode || 1, value: encodeValue(reason) })
   try {
     const bytes = encodeValue(value)
+    const outcome = failure === null ? 'ok' : 'failed'
+    const spooled = await spool?.seal(bytes)
+    if (spooled) {
+      const words = `[muster: this return has ${spooled.size} bytes. See it on a master: muster job show ${jid}]`
+      return makeReport(jid, outcome, { reason: failure, retcode, value: encodeValue(words), spooled })
+    }
     if (bytes.length > limits.resultMaxBytes + limits.resultSlackBytes) {
       return failed(
         `the job ran, but its result of ${bytes.length} bytes is past the limit of ${limits.resultMaxBytes}`,
       )
     }
-    return makeReport(jid, failure === null ? 'ok' : 'failed', { reason: failure, retcode, value: bytes })
+    return makeReport(jid, outcome, { reason: failure, retcode, value: bytes })
   } catch (error) {
     return failed(`the job ran, but its result cannot be sent: ${messageOf(error)}`)
   }

@@ -17,6 +17,7 @@ import type { Key } from '../../core/names.ts'
 import type { Address } from '../../core/settings.ts'
 import { SiteGossip } from '../../gossip/site-gossip.ts'
 import type { Network, Wire } from '../world.ts'
+import { BULK_PROTOCOL, BulkStream } from './bulk-stream.ts'
 import { keyOf, StreamWire } from './stream-wire.ts'
 
 export const LINK_PROTOCOL = '/muster/link/1.0.0'
@@ -100,6 +101,25 @@ export class Libp2pNetwork implements Network {
       throw new MusterError('unavailable', `cannot listen on ${formatAddress(address)}: ${describeListenError(error)}`)
     }
     return { host: address.host, port: manager.getAddrs()[0]?.nodeAddress().port ?? address.port }
+  }
+
+  /** `admit` gives what takes a bulk stream that came on this link's connection, if the link may carry one. */
+  acceptBulk(admit: (wire: Wire) => ((stream: BulkStream) => void) | undefined): Promise<void> {
+    return this.libp2p.handle(BULK_PROTOCOL, ({ connection, stream }) => {
+      const wire = this.#wires.get(connection)
+      const take = wire && admit(wire)
+      if (take) take(new BulkStream(stream, () => wire.heard()))
+      else stream.abort(new Error('the link is not admitted'))
+    })
+  }
+
+  async openBulk(wire: Wire): Promise<BulkStream> {
+    try {
+      if (!(wire instanceof StreamWire)) throw new Error('it is no link of this network')
+      return new BulkStream(await wire.openStream(BULK_PROTOCOL), () => wire.heard())
+    } catch (error) {
+      throw new MusterError('failed', `no transfer could start on the link to ${wire.address}: ${messageOf(error)}`)
+    }
   }
 
   async stop(): Promise<void> {

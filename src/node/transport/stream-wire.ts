@@ -36,6 +36,7 @@ export class StreamWire implements Wire {
   #queuedBytes = 0
   #frameMaxBytes: number
   #closed = false
+  #ear: Ear | undefined
   #release: () => void = () => {}
 
   constructor(connection: Connection, stream: Stream, gossip: SiteGossip, log: Log) {
@@ -58,7 +59,17 @@ export class StreamWire implements Wire {
     return this.#queuedBytes + this.#frames.readableLength
   }
 
+  openStream(protocol: string): Promise<Stream> {
+    return this.#connection.newStream(protocol, { signal: AbortSignal.timeout(limits.transferStallMs) })
+  }
+
+  /** Bytes have come on another stream of this connection, perhaps ahead of a heartbeat. */
+  heard(): void {
+    this.#ear?.heard()
+  }
+
   listen(ear: Ear): void {
+    this.#ear = ear
     void this.#read(ear).then((how) => {
       const closedHere = this.#closed
       this.#closed = true

@@ -1,0 +1,54 @@
+// A return that is too large for a report comes on a request of its own, one at a time.
+import type { Reply, TargetView } from '../core/control.ts'
+import { MusterError } from '../core/errors.ts'
+import { ask, type ClientOptions } from './client.ts'
+
+/** The replies about a job, with each large return in the place of the words that stand for it. */
+export async function* withLargeReturns(
+  options: ClientOptions,
+  replies: AsyncIterable<Reply>,
+  signal?: AbortSignal,
+): AsyncIterable<Reply> {
+  let jid = ''
+  const fetched = new Set<string>()
+  for await (const reply of replies) {
+    if (reply.type === 'job') jid = reply.job.jid
+    if (reply.type !== 'targets') {
+      yield reply
+      continue
+    }
+    let from = 0
+    for (const [at, target] of reply.targets.entries()) {
+      if (!target.spooled || fetched.has(target.id)) continue
+      fetched.add(target.id)
+      if (at > from) yield { type: 'targets', targets: reply.targets.slice(from, at) }
+      yield { type: 'targets', targets: [await whole(options, jid, target, target.spooled.size, signal)] }
+      from = at + 1
+    }
+    if (from === 0 || from < reply.targets.length) yield { type: 'targets', targets: reply.targets.slice(from) }
+  }
+}
+
+/** A return that cannot be had must not pass for a success. */
+async function whole(
+  options: ClientOptions,
+  jid: string,
+  target: TargetView,
+  size: number,
+  signal: AbortSignal | undefined,
+): Promise<TargetView> {
+  const value = new Uint8Array(size)
+  let length = 0
+  try {
+    for await (const reply of ask(options, { type: 'files', query: { type: 'result', jid, id: target.id } }, signal)) {
+      if (reply.type !== 'bytes') continue
+      value.set(reply.bytes, length)
+      length += reply.bytes.length
+    }
+    return length === size ? { ...target, value } : target
+  } catch (error) {
+    if (!(error instanceof MusterError)) throw error
+    const reason = `the job ended ${target.outcome}, but its large return cannot be shown: ${error.message}`
+    return { ...target, outcome: 'failed', reason }
+  }
+}

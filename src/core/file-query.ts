@@ -1,0 +1,40 @@
+// What is asked of a master about files and large results, and the tickets by which their content moves.
+import * as v from 'valibot'
+import { Content, Jid, Key } from './names.ts'
+
+const Path = v.pipe(v.string(), v.maxLength(4096))
+const Offer = v.pipe(v.string(), v.maxLength(32))
+
+export const FileQuery = v.variant('type', [
+  /** `environments` */
+  v.object({ type: v.literal('environments') }),
+  /** Any number of `listing` */
+  v.object({ type: v.literal('list'), saltenv: Path, folder: Path }),
+  /** `file`, or nothing if there is none */
+  v.object({ type: v.literal('find'), saltenv: Path, path: Path }),
+  /** `file`, for a target of this `muster cp` job */
+  v.object({ type: v.literal('sent'), jid: Jid, content: Content }),
+  /** Nothing, once the master has pulled what the minion offers */
+  v.object({ type: v.literal('push'), name: Path, offer: Offer, content: Content }),
+  /** For the operator: a `file` for each of the master's own, of which it now keeps a copy to send */
+  v.object({ type: v.literal('stage'), paths: v.array(Path) }),
+  /** For the operator: one target's large return, as `bytes` */
+  v.object({ type: v.literal('result'), jid: Jid, id: v.string() }),
+])
+export type FileQuery = v.InferOutput<typeof FileQuery>
+
+/** A master's leave for one node to read one content. Knowing a hash gives no right to it. */
+export const Ticket = v.object({
+  reader: Key,
+  holder: Key,
+  content: Content,
+  source: v.variant('type', [
+    // The signer holds these, and relays cache them.
+    v.object({ type: v.literal('root'), saltenv: Path, path: Path }),
+    v.object({ type: v.literal('sent') }),
+    // The signer reads these, and no one between keeps them.
+    v.object({ type: v.literal('result'), jid: Jid, minion: Key }),
+    v.object({ type: v.literal('push'), offer: Offer }),
+  ]),
+})
+export type Ticket = v.InferOutput<typeof Ticket>

@@ -1,0 +1,82 @@
+// Files and large results in the real world, put together around a node.
+import { setMaxListeners } from 'node:events'
+import { join } from 'node:path'
+import { every } from '../../core/clock.ts'
+import type { Reply } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { FileQuery, Ticket } from '../../core/file-query.ts'
+import type { FileClient } from '../../core/files.ts'
+import type { Caller } from '../master/asks.ts'
+import type { Node } from '../node.ts'
+import type { Libp2pNetwork } from '../transport/libp2p-network.ts'
+import { type Bulk, filesFor, type ResultStore } from './bulk.ts'
+import { Cache } from './cache.ts'
+import type { FileServer } from './file-server.ts'
+import { FleetFiles, type FleetFilesParts } from './fleet-files.ts'
+import { DiskSpools } from './spools.ts'
+import { Transfers } from './transfers.ts'
+
+const TRIM_EVERY_MS = 3_600_000
+
+export class AgentBulk implements Bulk {
+  readonly spools: DiskSpools
+  readonly #offers = new Map<string, string>()
+  readonly #stopped = new AbortController()
+  #parts: FleetFilesParts | undefined
+  #server: FileServer | undefined
+
+  constructor(dataDir: string) {
+    this.spools = new DiskSpools(join(dataDir, 'spool'))
+    // Every pull that waits for its turn listens.
+    setMaxListeners(0, this.#stopped.signal)
+  }
+
+  get results(): ResultStore | undefined {
+    return this.#server?.results
+  }
+
+  /** How much content this agent has sent to others. */
+  get sentBytes(): number {
+    return this.#parts?.transfers.sentBytes ?? 0
+  }
+
+  /** Must be done before any link opens. */
+  async start(node: Node, network: Libp2pNetwork): Promise<void> {
+    const { host, asker } = node
+    const cache = new Cache(join(host.settings.dataDir, 'cache'))
+    const transfers = new Transfers(node, network, cache, (terms) => this.#locate(terms, node))
+    if (node.master)
+      this.#server = new (await import('./file-server.ts')).FileServer(host, transfers, this.#stopped.signal)
+    await this.#server?.results.load()
+    // A master serves itself, but what was sent to it may lie on another.
+    const ask = (query: FileQuery, signal: AbortSignal): AsyncIterable<Reply> =>
+      node.master && query.type !== 'sent'
+        ? this.serve(query, null, signal)
+        : asker.ask({ type: 'files', query }, 0, signal)
+    this.#parts = { host, transfers, offers: this.#offers, ask }
+    every(host.clock, TRIM_EVERY_MS, () => void Promise.all([cache.trim(), this.#server?.sent.trim()]))
+    await transfers.listen()
+  }
+
+  stop(): void {
+    this.#stopped.abort()
+  }
+
+  files(jid: string | null, signal: AbortSignal): FileClient {
+    return this.#parts ? new FleetFiles(this.#parts, jid, signal) : filesFor({}, jid, signal)
+  }
+
+  serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
+    if (!this.#server) throw new MusterError('unavailable', 'that needs a master')
+    return this.#server.serve(query, caller, signal)
+  }
+
+  async #locate(terms: Ticket, { host: { membership } }: Node): Promise<string> {
+    const { source } = terms
+    const spooled = source.type === 'result' && source.minion === membership.key ? this.spools.find(source.jid) : null
+    const offered = source.type === 'push' ? this.#offers.get(source.offer) : null
+    const path = spooled ?? offered ?? (await this.#server?.locate(terms))
+    if (path) return path
+    throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
+  }
+}

@@ -1,0 +1,139 @@
+// What a master answers about files, and who may ask what.
+import { stat } from 'node:fs/promises'
+import { join } from 'node:path'
+import * as v from 'valibot'
+import { batches } from '../../core/batches.ts'
+import type { Reply } from '../../core/control.ts'
+import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
+import type { FileQuery, Ticket } from '../../core/file-query.ts'
+import { pathParts, RECEIVE, type ServedFile } from '../../core/files.ts'
+import { limits } from '../../core/limits.ts'
+import { type Key, Name } from '../../core/names.ts'
+import { chunksOf, contentOf, landFile, verified } from '../../modules/host/content.ts'
+import { Roots } from '../../states/files/roots.ts'
+import { rowKey } from '../../store/tables.ts'
+import type { Host } from '../host.ts'
+import type { Caller } from '../master/asks.ts'
+import { Cache } from './cache.ts'
+import { DiskResults } from './results.ts'
+import type { Transfers } from './transfers.ts'
+
+type QueryOf<T extends FileQuery['type']> = Extract<FileQuery, { type: T }>
+
+const LISTING_PIECE_CHARS = 128 * 1024
+
+export class FileServer {
+  readonly results: DiskResults
+  /** Copies of the sources of `muster cp`, so that a rollout or a retry sends what was named at first. */
+  readonly sent: Cache
+  readonly #host: Host
+  readonly #transfers: Transfers
+  readonly #roots: Roots
+
+  constructor(host: Host, transfers: Transfers, stopped: AbortSignal) {
+    this.#host = host
+    this.#transfers = transfers
+    this.#roots = new Roots(host.settings.fileRoots)
+    this.sent = new Cache(join(host.settings.dataDir, 'sent'))
+    this.results = new DiskResults(host, transfers, stopped)
+  }
+
+  async *serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
+    const reader = caller?.grant.key ?? this.#host.membership.key
+    if (caller && (query.type === 'stage' || query.type === 'result'))
+      throw new MusterError('unavailable', 'that needs a master')
+    switch (query.type) {
+      case 'environments':
+        return yield { type: 'environments', names: this.#roots.environments() }
+      case 'list':
+        return yield* this.#list(query)
+      case 'find': {
+        const { path, saltenv } = query
+        const file = await this.#roots.find(path, saltenv)
+        if (file) yield this.#offer(file, reader, { type: 'root', saltenv, path })
+        return
+      }
+      case 'sent':
+        return yield await this.#sentTo(reader, query)
+      case 'push':
+        return await this.#receive(query, reader, caller?.path ?? [reader], signal)
+      case 'stage':
+        return yield* this.#stage(query.paths, signal)
+      case 'result': {
+        const { path, content } = await this.results.open(query.jid, query.id)
+        for await (const bytes of verified(chunksOf(path), content)) yield { type: 'bytes', bytes }
+      }
+    }
+  }
+
+  async locate({ source, content }: Ticket): Promise<string | null> {
+    if (source.type === 'root') return this.#roots.locate(source.path, source.saltenv)
+    if (source.type === 'result') return this.results.find({ ...source, content })
+    return source.type === 'sent' ? this.sent.find(content) : null
+  }
+
+  async *#list({ saltenv, folder }: QueryOf<'list'>): AsyncIterable<Reply> {
+    const listing = await this.#roots.list(saltenv, folder)
+    const pieces = (paths: string[]) => batches(paths, LISTING_PIECE_CHARS, ({ length }) => length)
+    for (const files of pieces(listing.files)) yield { type: 'listing', files, dirs: [] }
+    for (const dirs of pieces(listing.dirs)) yield { type: 'listing', files: [], dirs }
+  }
+
+  #offer({ hash, size, mode }: ServedFile, reader: Key, source: Ticket['source']): Reply {
+    const { membership } = this.#host
+    const ticket = membership.sign('ticket', { reader, holder: membership.key, content: { hash, size }, source })
+    return { type: 'file', file: { hash, size, mode }, ticket }
+  }
+
+  /** A job that a minion asked for proves nothing, since that minion chose the hash. */
+  async #sentTo(reader: Key, { jid, content }: QueryOf<'sent'>): Promise<Reply> {
+    const { tables, membership } = this.#host
+    const [job, row] = await Promise.all([tables.jobs.get(jid), tables.rows.get(rowKey(jid, membership.idOf(reader)))])
+    const named = job?.calls.some(
+      ({ fun, typed }) => fun === RECEIVE && Buffer.from(typed ?? []).includes(content.hash),
+    )
+    if (named && job?.origin === null && row?.key === reader && row.open && (await this.sent.find(content)))
+      return this.#offer({ ...content, mode: 0 }, reader, { type: 'sent' })
+    throw new MusterError('unavailable', 'No master in reach holds that file for this host. Run muster cp again.')
+  }
+
+  async *#stage(paths: string[], signal: AbortSignal): AsyncIterable<Reply> {
+    let totalBytes = 0
+    for (const path of paths) {
+      try {
+        const found = await stat(path)
+        if (!found.isFile()) throw new Error('it is not a regular file')
+        totalBytes += found.size
+        if (totalBytes > limits.fileCacheMaxBytes)
+          throw new Error(`the sources come to more than the limit of ${limits.fileCacheMaxBytes} bytes`)
+        const content = await contentOf(chunksOf(path, signal))
+        await this.sent.ensure(content, '', (shared) => chunksOf(path, shared), signal)
+        yield { type: 'file', file: { ...content, mode: found.mode & 0o777 }, ticket: null }
+      } catch (error) {
+        throw new MusterError('unavailable', `the agent cannot take ${path}: ${messageOf(error)}`)
+      }
+    }
+  }
+
+  async #receive({ name, offer, content }: QueryOf<'push'>, minion: Key, path: Key[], signal: AbortSignal) {
+    const { settings, membership } = this.#host
+    const [master, id] = [membership.idOf(membership.key), membership.idOf(minion)]
+    if (!settings.fileRecv)
+      throw new MusterError('unavailable', `Master ${master} takes no files. Set 'file_recv: true' in its config.`)
+    if (content.size > settings.fileRecvMaxBytes) {
+      const limit = `file_recv_max_size of master ${master} (${settings.fileRecvMaxBytes / 2 ** 20} MiB)`
+      throw new MusterError('failed', `The file's ${content.size} bytes are past the ${limit}.`)
+    }
+    const parts = pathParts(name)
+    // A name holds no separator and begins with no dot, so it is one folder.
+    if (parts.length === 0 || !v.is(Name, id)) throw new MusterError('usage', `'${name}' does not name a file.`)
+    const chunks = this.#transfers.pull(
+      { holder: minion, content, source: { type: 'push', offer } },
+      path.toReversed(),
+      signal,
+    )
+    await landFile(join(settings.dataDir, 'minions', id, 'files', ...parts), chunks).catch((error) => {
+      throw new MusterError('failed', `Master ${master} cannot store '${name}': ${codeOf(error) ?? messageOf(error)}.`)
+    })
+  }
+}

@@ -1,0 +1,92 @@
+// The file client of a host in a fleet: it asks a master about a file, and then fetches the content by its hash.
+import { sleep } from '../../core/clock.ts'
+import type { Reply } from '../../core/control.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import type { FileQuery } from '../../core/file-query.ts'
+import type { FileClient, Listing, ServedFile } from '../../core/files.ts'
+import type { Content } from '../../core/names.ts'
+import { chunksOf, contentOf } from '../../modules/host/content.ts'
+import type { Host } from '../host.ts'
+import type { Transfers } from './transfers.ts'
+
+export interface FleetFilesParts {
+  host: Host
+  transfers: Transfers
+  /** The local files that a master may pull just now, by the name of the offer. */
+  offers: Map<string, string>
+  ask(query: FileQuery, signal: AbortSignal): AsyncIterable<Reply>
+}
+
+/** The waits before each new try. They outlast a redial, and a file that changed is found again by its new hash. */
+const RETRY_DELAYS_MS = [100, 1000, 4000]
+
+export class FleetFiles implements FileClient {
+  readonly #parts: FleetFilesParts
+  readonly #jid: string | null
+  readonly #signal: AbortSignal
+
+  constructor(parts: FleetFilesParts, jid: string | null, signal: AbortSignal) {
+    this.#parts = parts
+    this.#jid = jid
+    this.#signal = signal
+  }
+
+  async environments(): Promise<string[]> {
+    return (await this.#ask({ type: 'environments' })).flatMap((reply) =>
+      reply.type === 'environments' ? reply.names : [],
+    )
+  }
+
+  async list(saltenv: string, folder = ''): Promise<Listing> {
+    const pieces = (await this.#ask({ type: 'list', saltenv, folder })).filter((reply) => reply.type === 'listing')
+    return { files: pieces.flatMap(({ files }) => files), dirs: pieces.flatMap(({ dirs }) => dirs) }
+  }
+
+  async hash(path: string, saltenv: string): Promise<ServedFile | null> {
+    const [reply] = await this.#ask({ type: 'find', saltenv, path })
+    return reply?.type === 'file' ? reply.file : null
+  }
+
+  fetch(path: string, saltenv: string): ReturnType<FileClient['fetch']> {
+    return this.#fetch({ type: 'find', saltenv, path }, `salt://${path}`)
+  }
+
+  async fetchSent(content: Content): Promise<string> {
+    const jid = this.#jid
+    const file = jid === null ? null : await this.#fetch({ type: 'sent', jid, content }, 'a source')
+    if (file) return file.local
+    throw new MusterError('usage', 'Only a job of muster cp can receive files.')
+  }
+
+  async push(local: string, name: string): Promise<void> {
+    const { host, offers } = this.#parts
+    const content = await contentOf(chunksOf(local, this.#signal))
+    const offer = host.nonce()
+    offers.set(offer, local)
+    await this.#ask({ type: 'push', name, offer, content }).finally(() => offers.delete(offer))
+  }
+
+  async #fetch(query: FileQuery, what: string): ReturnType<FileClient['fetch']> {
+    const { host, transfers } = this.#parts
+    for (let tries = 0; ; tries++) {
+      const [reply] = await this.#ask(query)
+      if (reply?.type !== 'file' || !reply.ticket) return null
+      try {
+        return { ...reply.file, local: await transfers.download(reply.ticket, this.#signal) }
+      } catch (error) {
+        this.#signal.throwIfAborted()
+        const delayMs = RETRY_DELAYS_MS[tries]
+        if (delayMs === undefined) throw new MusterError('failed', `Cannot fetch ${what}: ${messageOf(error)}.`)
+        await sleep(host.clock, delayMs)
+      }
+    }
+  }
+
+  async #ask(query: FileQuery): Promise<Reply[]> {
+    const replies: Reply[] = []
+    for await (const reply of this.#parts.ask(query, this.#signal)) replies.push(reply)
+    // An ask that is stopped just ends, which must not read as "no such file".
+    this.#signal.throwIfAborted()
+    return replies
+  }
+}

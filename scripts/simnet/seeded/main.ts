@@ -9,11 +9,19 @@ import { parseArgs } from 'node:util'
 import { build } from 'esbuild'
 import { messageOf } from '../../../src/core/errors.ts'
 
-const USAGE = 'Usage: npm run simnet -- seeded [--count N] [--from SEED] | --seed SEED'
+const USAGE = `Usage: npm run simnet -- seeded [--count N] [--from SEED] | --seed SEED
+
+  --count N     Play this many histories (1000)
+  --from SEED   The seed of the first (1)
+  --seed SEED   Replay one history, and print its transcript`
 const SEED_MAX = 2 ** 31 - 1
 
 /** `argv` is what follows `seeded`. Resolves to the exit status. */
 export async function main(argv: string[], output: NodeJS.WritableStream = process.stdout): Promise<number> {
+  if (argv.includes('--help') || argv.includes('-h')) {
+    output.write(`${USAGE}\n`)
+    return 0
+  }
   let words: string[]
   try {
     words = readArguments(argv)

@@ -55,6 +55,9 @@ export class Settlement {
     const members = this.#members()
     // A master that was revoked while it was cut off never hears of it, and keeps its minions until it is switched off.
     for (const master of masters) if (!members.includes(master)) master.crash(false, Number.POSITIVE_INFINITY)
+    // A `key -d` whose master died before it answered may have reached only the host itself, so it is given again.
+    for (const host of members)
+      if (host.plan.doomed && host.node && !host.node.host.membership.self) this.#operator.revoke(host)
     const jobs = [...ledger.jobs.values()].filter(({ issuer }) => members.includes(issuer))
     for (const job of jobs) {
       const paused = job.issuer.node?.master?.master.issuer.dispatchOf(job.jid)?.progress.paused

@@ -1,0 +1,84 @@
+// What agents hold on to: when idle, and after many jobs.
+import { readFileSync, rmSync } from 'node:fs'
+import path from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { fileURLToPath } from 'node:url'
+import type { ProcessHost } from '../process-host.ts'
+import { until } from '../until.ts'
+import { populate, withFleet } from './fleets.ts'
+import { count, type Options, type Row, scaled } from './rows.ts'
+import { withSalt } from './salt.ts'
+import { ECHO, PING, type Question, sample, timeCommand, timeJob } from './timing.ts'
+import { cpuMs, memoryMiB, openFiles } from './usage.ts'
+
+const JOBS_BEFORE_IDLE = 30
+const IDLE_MS = 20_000
+/** Gossip remembers a message for 30 s, and forgets at the next of its heartbeats, which are 10 s apart. */
+const FORGETTING_MS = 42_000
+const WARM_UP_JOBS = 3000
+/** 100 bytes a job would be more. */
+const HEAP_NOISE_MIB = 0.75
+const PROBE = fileURLToPath(new URL('workers/probe.cjs', import.meta.url))
+
+async function idleAfterJobs(pid: number | undefined, ask: (question: Question) => Promise<number>) {
+  for (const question of [PING, ECHO]) await sample(JOBS_BEFORE_IDLE / 2, () => ask(question))
+  const beforeMs = cpuMs(pid)
+  await sleep(IDLE_MS)
+  return { rss: [memoryMiB(pid, 'VmRSS')], cpu: [(100 * (cpuMs(pid) - beforeMs)) / IDLE_MS] }
+}
+
+export async function* idle({ salt }: Options): AsyncIterable<Row> {
+  const ours = await withFleet(async (fleet) => {
+    const { master, minions } = await populate(fleet, { minions: 1, relays: 0 })
+    return idleAfterJobs(minions[0]?.process?.pid, (question) => timeCommand(master, question, 1))
+  })
+  const theirs = await withSalt(salt, { minions: 1, syndics: 0 }, (peer) =>
+    idleAfterJobs(peer.minions[0]?.pid, (question) => peer.time(question, 1)),
+  )
+  const against = (kind: keyof typeof ours) => [{ peer: 'Salt', samples: theirs?.[kind] ?? null }]
+  const work = `Idle minion after ${JOBS_BEFORE_IDLE} jobs`
+  yield { work: `${work}: RSS`, unit: 'MiB', samples: ours.rss, max: 80, against: against('rss') }
+  yield { work: `${work}: share of a core`, unit: '%', samples: ours.cpu, max: 0.5, against: against('cpu') }
+}
+
+interface Holdings {
+  heapMiB: number
+  handles: number
+  timers: number
+}
+
+async function holdingsOf(host: ProcessHost): Promise<Holdings> {
+  const file = path.join(host.dir, 'probe.json')
+  rmSync(file, { force: true })
+  host.signal('SIGUSR2')
+  const probed = await until(`${host.id} to answer the probe`, () => JSON.parse(readFileSync(file, 'utf8')))
+  // LevelDB keeps a bounded number of its own files open, and more of them as the history grows.
+  const files = openFiles(host.process?.pid).filter((target) => !target.includes('/store/'))
+  return { ...probed, handles: probed.handles + files.length }
+}
+
+export async function* endurance(options: Options): AsyncIterable<Row> {
+  const jobs = scaled(10_000, options)
+  const growths = await withFleet(async (fleet) => {
+    const { master } = await populate(fleet, { minions: 2, relays: 1 })
+    for (const host of fleet.hosts) {
+      await host.stop()
+      host.wrapper = ['env', `BENCH_PROBE_DIR=${host.dir}`, `NODE_OPTIONS=--expose-gc --require "${PROBE}"`]
+      await host.start().ready()
+    }
+    await until('the minions to answer', () => timeJob(master, 2))
+    const after = async (size: number): Promise<Holdings[]> => {
+      // Only a job with side effects takes a slot, a process and synced writes.
+      for (let job = 0; job < size; job++) await timeJob(master, 2, { question: job % 10 === 0 ? ECHO : PING })
+      await sleep(FORGETTING_MS)
+      return Promise.all(fleet.hosts.map(holdingsOf))
+    }
+    const before = await after(scaled(WARM_UP_JOBS, options))
+    const now = await after(jobs)
+    return (kind: keyof Holdings) => now.map((holdings, index) => holdings[kind] - (before[index]?.[kind] ?? 0))
+  })
+  const work = `${count(jobs)} jobs in a row: each agent's growth in`
+  yield { work: `${work} heap`, unit: 'MiB', samples: growths('heapMiB'), max: HEAP_NOISE_MIB }
+  yield { work: `${work} handles`, unit: 'count', samples: growths('handles'), max: 0 }
+  yield { work: `${work} timers`, unit: 'count', samples: growths('timers'), max: 0 }
+}

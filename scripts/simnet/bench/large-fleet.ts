@@ -1,0 +1,112 @@
+// Thousands of real minions, many to a process, behind relays that have a process each.
+import path from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
+import { batches } from '../../../src/core/batches.ts'
+import type { CrowdOptions } from '../crowd.ts'
+import { freeAddress } from '../ports.ts'
+import type { ProcessHost } from '../process-host.ts'
+import { until } from '../until.ts'
+import { populate, runningPids, withFleet } from './fleets.ts'
+import { Processes, request } from './processes.ts'
+import { count, names, type Options, type Row, scaled } from './rows.ts'
+import { askAll, countOf, sample, type Timer, timed, timeJob } from './timing.ts'
+import { memoryMiB, quiet } from './usage.ts'
+import type { FloorOrders } from './workers/floor.ts'
+
+const SITE_MINIONS = 120
+const CROWD_PROCESSES = 2
+const WARM_UP_JOBS = 2
+const START_MAX_MS = 300_000
+const FLOOR_JOB_MAX_MS = 60_000
+
+async function sampleRested(runs: number, pids: (number | undefined)[], timer: Timer): Promise<number[]> {
+  const samples = await sample(WARM_UP_JOBS + runs, () => quiet(pids).then(timer))
+  return samples.slice(WARM_UP_JOBS)
+}
+
+function shares<T>(groups: T[]): T[][] {
+  return [...batches(groups, Math.ceil(groups.length / CROWD_PROCESSES))]
+}
+
+async function measureFloor(sites: string[], runs: number): Promise<number[]> {
+  const processes = new Processes()
+  const start = (orders: FloorOrders) => processes.worker('floor', orders)
+  try {
+    const top = await freeAddress()
+    const master = await start({ type: 'master', listen: top, store: path.join(processes.root, 'store') })
+    const groups = await Promise.all(
+      sites.map(async (site) => {
+        const listen = await freeAddress()
+        await start({ type: 'relay', site, listen, join: top })
+        return { site, join: listen, size: SITE_MINIONS }
+      }),
+    )
+    await Promise.all(shares(groups).map((share) => start({ type: 'minions', groups: share })))
+    const job: FloorOrders = { type: 'job', sites, minions: sites.length * SITE_MINIONS }
+    return await sampleRested(runs, processes.pids, async () => {
+      const late = sleep(FLOOR_JOB_MAX_MS, 'late', { ref: false })
+      const [ms, answer] = await timed(() => Promise.race([request(master, job), late]))
+      if (answer === 'late') throw new Error("not all of the floor's minions answered")
+      return ms
+    })
+  } finally {
+    await processes.destroy()
+  }
+}
+
+/** Kills a host and starts it again, and asks all the while. The clock runs from the kill. */
+async function restart(host: ProcessHost, master: ProcessHost, minions: number) {
+  const startMs = performance.now()
+  await host.kill()
+  host.start()
+  const down = until('manage.down to answer', () => master.json('run', 'manage.down'))
+  let offline = 0
+  await until('every minion to answer again', async () => {
+    const outcomes = await askAll(master)
+    offline = Math.max(offline, countOf(outcomes, 'offline'))
+    return countOf(outcomes, 'ok') === minions
+  })
+  const ms = performance.now() - startMs
+  return { ms, calledDown: Math.max(offline, Object.keys(await down).length) }
+}
+
+function measureMuster(sites: number, runs: number) {
+  const minions = sites * SITE_MINIONS
+  const processes = new Processes()
+  return withFleet(async (fleet) => {
+    const { master, relays } = await populate(fleet, { minions: 0, relays: sites })
+    const token = await master.token()
+    const groups = relays.map(({ id, address }): CrowdOptions => {
+      return { root: processes.root, ids: names(`${id}-minion`, SITE_MINIONS), join: [address], token }
+    })
+    await Promise.all(shares(groups).map((share) => processes.worker('crowd', share)))
+    const pids = () => [...runningPids(fleet), ...processes.pids]
+    await until('every minion to answer', () => quiet(pids()).then(() => timeJob(master, minions)), START_MAX_MS)
+    const samples = await sampleRested(runs, pids(), () => timeJob(master, minions))
+    const [masterMiB = 0, ...relaysMiB] = [master, ...relays].map(({ process }) => memoryMiB(process?.pid, 'VmHWM'))
+    const restarts = []
+    for (const [role, host] of [
+      ['master', master],
+      ['relay', relays[0] ?? master],
+    ] as const) {
+      await quiet(pids())
+      restarts.push({ role, ...(await restart(host, master, minions)) })
+    }
+    return { samples, masterMiB, relaysMiB, restarts }
+  }).finally(() => processes.destroy())
+}
+
+export async function* largeFleet(options: Options): AsyncIterable<Row> {
+  const sites = names('site', scaled(20, options))
+  const { samples, masterMiB, relaysMiB, restarts } = await measureMuster(sites.length, options.runs)
+  const against = [{ peer: 'the floor', samples: await measureFloor(sites, options.runs), maxRatio: 1.25 }]
+  const work = `${count(sites.length * SITE_MINIONS)} minions, ${sites.length} relays: submit to last result stored`
+  yield { work, unit: 'ms', samples, against }
+  yield { work: "Its master's peak RSS", unit: 'MiB', samples: [masterMiB] }
+  yield { work: "Its relays' peak RSS", unit: 'MiB', samples: relaysMiB }
+  for (const { role, ms } of restarts) {
+    yield { work: `Its ${role} is killed and started: all answer again`, unit: 'ms', samples: [ms], max: 15_000 }
+  }
+  const calledDown = restarts.map((each) => each.calledDown)
+  yield { work: 'Minions called down meanwhile', unit: 'count', samples: calledDown, max: 0 }
+}

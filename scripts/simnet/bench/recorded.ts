@@ -1,0 +1,90 @@
+// The master's side of a fleet too large to run: real relays feed it reports that were signed beforehand.
+import { writeFileSync } from 'node:fs'
+import path from 'node:path'
+import { encode, encodeValue } from '../../../src/core/codec.ts'
+import { ed25519, type Signer } from '../../../src/fleet/keys.ts'
+import { signStatement } from '../../../src/fleet/signing.ts'
+import { formatJid } from '../../../src/jobs/jid.ts'
+import { openDataDir } from '../../../src/node/data-dir.ts'
+import type { Node } from '../../../src/node/node.ts'
+import { sortable } from '../../../src/store/tables.ts'
+import { until } from '../until.ts'
+import { withFleet } from './fleets.ts'
+import { grantOf, newSigner, pingReport, preparedMaster } from './prepared.ts'
+import { Processes } from './processes.ts'
+import { count, names, type Options, type Row, scaled } from './rows.ts'
+import { sample, timeJob } from './timing.ts'
+import { memoryMiB, quiet } from './usage.ts'
+import type { Recording, ReplayOrders } from './workers/replay.ts'
+
+const RELAYS = 5
+const RUNS = 3
+const START_DEADLINE_MS = 60_000
+const START_MAX_MS = 300_000
+/** A master's next jid follows its last, so one that lies ahead makes the jids known in advance. */
+const JIDS_AHEAD_MS = 24 * 3600 * 1000
+
+/** Enrols a site's minions, each with this machine's grains, and records their answers to the coming jobs. */
+async function recordSite(node: Node, site: string, size: number, jids: string[]): Promise<Recording> {
+  const { membership, journal, tables } = node.host
+  const fleet = membership.roster.founding.digest
+  const minions = new Map(names(`${site}-minion`, size).map((id) => [id, newSigner()]))
+  const signers = [...minions.values()]
+  membership.issue(...[...minions].map(([id, { key }]) => grantOf(key, id, site, 'minion')))
+  const grains = { serial: 1, grains: encodeValue(await node.executor().grains(site)) }
+  await journal.commit(
+    signers.map((signer) => tables.grains.put(signer.key, signStatement(signer, fleet, 'grains', grains))),
+    false,
+  )
+  const answer = (signer: Signer, jid: string): string => {
+    const signed = signStatement(signer, fleet, 'report', pingReport(jid))
+    return Buffer.from(encode({ type: 'report', signed })).toString('base64')
+  }
+  const reports = Object.fromEntries(jids.map((jid) => [jid, signers.map((signer) => answer(signer, jid))]))
+  return { keys: signers.map(({ key }) => key), reports }
+}
+
+/** The relays get the roster on their disks, which spares each of them a signature check for every minion. */
+async function prepare(node: Node, root: string, minions: number): Promise<ReplayOrders['relays']> {
+  const { membership, journal, tables } = node.host
+  const lastJidMs = Date.now() + JIDS_AHEAD_MS
+  await journal.commit([tables.counters.put('jid', lastJidMs)], false)
+  const jids = Array.from({ length: 1 + RUNS }, (_, index) => formatJid(lastJidMs + 1 + index, 0))
+  const relays = []
+  for (const id of names('relay', RELAYS)) {
+    const relay = { id, dataDir: path.join(root, id), recording: path.join(root, `${id}.json`) }
+    const data = await openDataDir(relay.dataDir, 2 ** 23)
+    membership.issue(grantOf(ed25519.signer(data.seed).key, id, id, 'relay'))
+    writeFileSync(relay.recording, JSON.stringify(await recordSite(node, id, minions / RELAYS, jids)))
+    relays.push({ relay, data })
+  }
+  const roster = [...membership.roster.records()].map(({ order, signed }) => tables.roster.put(sortable(order), signed))
+  for (const { data } of relays) await data.disk.write(roster, false).finally(data.close)
+  return relays.map(({ relay }) => relay)
+}
+
+function measure(minions: number): Promise<{ samples: number[]; peakMiB: number }> {
+  const processes = new Processes()
+  return withFleet(async (fleet) => {
+    const [master, relays] = await preparedMaster(fleet, (node) => prepare(node, processes.root, minions))
+    await processes.worker('replay', { join: master.address, relays } satisfies ReplayOrders)
+    const allUp = async () => Object.keys(Object(await master.json('run', 'manage.up'))).length === minions
+    await until('every minion to be up', allUp, START_MAX_MS)
+    const pid = master.process?.pid
+    const [, ...samples] = await sample(1 + RUNS, async () => {
+      await quiet([pid, ...processes.pids])
+      return timeJob(master, minions, { timeoutMs: START_DEADLINE_MS })
+    })
+    return { samples, peakMiB: memoryMiB(pid, 'VmHWM') }
+  }).finally(() => processes.destroy())
+}
+
+export async function* recorded(options: Options): AsyncIterable<Row> {
+  const few = RELAYS * scaled(5000 / RELAYS, options)
+  const baseline = await measure(few)
+  const { samples, peakMiB } = await measure(10 * few)
+  const against = (theirs: number[]) => ({ peer: `${count(few)} minions`, samples: theirs })
+  const work = `The master's side of ${count(10 * few)} minions`
+  yield { work, unit: 'ms', samples, against: [{ ...against(baseline.samples), maxRatio: 12 }] }
+  yield { work: 'Its peak RSS', unit: 'MiB', samples: [peakMiB], max: 1024, against: [against([baseline.peakMiB])] }
+}

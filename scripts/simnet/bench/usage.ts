@@ -1,0 +1,37 @@
+// What a process uses, as Linux's /proc tells it.
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { setTimeout as sleep } from 'node:timers/promises'
+
+const QUIET_LOOK_MS = 500
+const QUIET_MAX_WAIT_MS = 30_000
+/** Of one core. Heartbeats alone stay under it, even those of thousands of minions. */
+const QUIET_SHARE = 0.4
+
+/** `VmRSS` is the resident size now, and `VmHWM` the highest that it has been. */
+export function memoryMiB(pid: number | undefined, field: 'VmRSS' | 'VmHWM'): number {
+  const [, kib] = new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${pid}/status`, 'utf8')) ?? []
+  return Number(kib) / 1024
+}
+
+/** Of all its threads. */
+export function cpuMs(pid: number | undefined): number {
+  const nanoseconds = readdirSync(`/proc/${pid}/task`).map((thread) =>
+    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'), 10),
+  )
+  return nanoseconds.reduce((sum, each) => sum + each, 0) / 1e6
+}
+
+/** What each of its descriptors is open on. */
+export function openFiles(pid: number | undefined): string[] {
+  return readdirSync(`/proc/${pid}/fd`).map((descriptor) => readlinkSync(`/proc/${pid}/fd/${descriptor}`))
+}
+
+/** Waits until these processes have done with what came before, so that one run does not pay for another. */
+export async function quiet(pids: (number | undefined)[]): Promise<void> {
+  const usedMs = (): number => pids.reduce<number>((sum, pid) => sum + cpuMs(pid), 0)
+  for (let waitedMs = 0; waitedMs < QUIET_MAX_WAIT_MS; waitedMs += QUIET_LOOK_MS) {
+    const beforeMs = usedMs()
+    await sleep(QUIET_LOOK_MS)
+    if (usedMs() - beforeMs < QUIET_SHARE * QUIET_LOOK_MS) return
+  }
+}

@@ -1,4 +1,5 @@
 // Moves content from its holder to its reader, hop by hop along links, for whoever shows a ticket.
+import { createReadStream } from 'node:fs'
 import * as v from 'valibot'
 import { encode } from '../../core/codec.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -27,6 +28,11 @@ export type Locate = (terms: Ticket) => Promise<string>
 
 const isAdmitted = ({ kind }: Link): boolean => kind !== 'stranger' && kind !== 'dialled'
 const goesDown = ({ source }: Ticket): boolean => source.type === 'root' || source.type === 'sent'
+
+/** A file that has only grown since it was hashed, as a log does, still begins with that content. */
+async function* startOf(path: string, size: number, signal: AbortSignal): Chunks {
+  if (size > 0) yield* createReadStream(path, { end: size - 1, signal })
+}
 
 export class Transfers {
   /** How much content this node has sent to others. */
@@ -119,7 +125,7 @@ export class Transfers {
   async *#fromHolder({ ticket, terms, path: given }: Transfer, signal: AbortSignal): Chunks {
     const { hub, host } = this.#node
     const { membership } = host
-    if (terms.holder === membership.key) return yield* chunksOf(await this.#locate(terms), signal)
+    if (terms.holder === membership.key) return yield* startOf(await this.#locate(terms), terms.content.size, signal)
     const path = given.length === 0 ? (hub?.router.routes.get(terms.holder)?.path ?? []) : given
     const link = hub ? this.#linkTo(path[path.indexOf(membership.key) + 1]) : this.#parent()
     if (!link) {

@@ -31,12 +31,14 @@ export function selectKeys(
 ): { chosen: KeyView[]; passedOver: string[] } {
   const done = { accept: 'accepted', reject: 'rejected', delete: null }[action]
   const open = keys.filter(({ state }) => state !== done)
+  const heldIds = new Set(keys.filter(({ state }) => state === 'accepted').map(({ id }) => id))
   const chosen = new Set<KeyView>()
   const reasons = new Map<KeyView, string>()
   for (const pattern of patternsOf(expression)) {
     for (const key of matching(open, pattern)) {
       const exact = FINGERPRINT.test(pattern)
-      const reason = exact ? null : reasonToPassOver(key, hasWildcard(pattern), action, states)
+      const evicts = action === 'accept' && heldIds.has(key.id)
+      const reason = exact ? null : reasonToPassOver(key, hasWildcard(pattern), evicts, action, states)
       if (reason === null) chosen.add(key)
       else if (key.state === 'denied' || states.includes(key.state) || !hasWildcard(pattern)) reasons.set(key, reason)
     }
@@ -50,8 +52,17 @@ export function selectKeys(
   return { chosen: [...chosen], passedOver: left.map(([key, why]) => `left the ${key.state} key of ${key.id}: ${why}`) }
 }
 
-function reasonToPassOver(key: KeyView, byGlob: boolean, action: KeyAction, states: KeyState[]): string | null {
+function reasonToPassOver(
+  key: KeyView,
+  byGlob: boolean,
+  evicts: boolean,
+  action: KeyAction,
+  states: KeyState[],
+): string | null {
   if (!states.includes(key.state)) return `add --include-${key.state}, or name its fingerprint, ${key.fingerprint}`
+  if (evicts && !states.includes('denied')) {
+    return `it would replace the key that holds this id. Add --include-denied, or name its fingerprint, ${key.fingerprint}`
+  }
   if (!byGlob) return null
   if (action === 'accept') return key.roles.includes('master') ? 'it asks to be a master, so name it in full' : null
   const role = key.state === 'accepted' && key.roles.find((name) => name !== 'minion')

@@ -71,3 +71,10 @@ test('an id that looks like a fingerprint is not taken for one', () => {
 test('of two keys that wait for one id, neither is accepted by that id', () => {
   expect(selectKeys([pending, key(8, 'web2', 'pending')], 'web2', 'accept', ['pending']).chosen).toEqual([])
 })
+
+test("a rejected key does not take its id's holder's place unasked", () => {
+  const rejected = key(8, 'web1', 'rejected')
+  const select = (...states: KeyView['state'][]) => selectKeys([holder, rejected], '*', 'accept', states)
+  expect(select('rejected')).toEqual({ chosen: [], passedOver: [expect.stringContaining('would replace')] })
+  expect(select('rejected', 'denied').chosen).toEqual([rejected])
+})

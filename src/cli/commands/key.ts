@@ -122,7 +122,8 @@ function statesFor(action: KeyAction, options: KeyOptions): KeyState[] {
 }
 
 async function change(action: KeyAction, subject: string, options: KeyOptions, output: Output): Promise<number> {
-  const { chosen, passedOver } = selectKeys(await fetchKeys(options), subject, action, statesFor(action, options))
+  const keys = await fetchKeys(options)
+  const { chosen, passedOver } = selectKeys(keys, subject, action, statesFor(action, options))
   for (const sentence of passedOver) notice(sentence)
   if (chosen.length === 0) {
     output.show(new Map(), { layout: () => '' })
@@ -134,7 +135,7 @@ async function change(action: KeyAction, subject: string, options: KeyOptions, o
   if (!options.quiet) {
     const paint = output.outputter.strict ? output.errorPaint : output.paint
     output.writeAside(`The following keys are going to be ${done}:\n${listKeys(chosen).layout(paint)}`)
-    if (action === 'accept') for (const one of chosen) warnOfAccepting(one)
+    if (action === 'accept') for (const one of chosen) warnOfAccepting(one, keys)
     if (!options.yes) await confirm(action !== 'delete')
   }
   const request = { type: 'key-change', action, keys: chosen.map((one) => one.key) } as const
@@ -145,8 +146,9 @@ async function change(action: KeyAction, subject: string, options: KeyOptions, o
   return wanted.length === chosen.length ? EXIT.ok : EXIT.failed
 }
 
-function warnOfAccepting({ id, state, roles, fingerprint }: KeyView): void {
-  if (state === 'denied') notice(`${fingerprint} will replace the key that holds ${id} now.`)
+function warnOfAccepting({ id, roles, fingerprint }: KeyView, keys: KeyView[]): void {
+  const isHeld = keys.some((other) => other.id === id && other.state === 'accepted')
+  if (isHeld) notice(`${fingerprint} will replace the key that holds ${id} now.`)
   if (roles.some((role) => role !== 'minion')) notice(`${id} asks to be a ${roles.join(' and a ')}.`)
 }
 

@@ -62,7 +62,7 @@ function readRole(word: string): Role {
 const list = command({
   name: 'key token list',
   words: '',
-  summary: 'List the tokens that still work',
+  summary: 'List the tokens that have not expired or been revoked',
   options: { ...outputOptions, ...clientOptions },
   examples: [['muster key token list', 'Find the name of a token to revoke']],
   async run(options) {

@@ -101,7 +101,7 @@ export async function* watchJob(
     if (stream && !master.issuer.steer(jid, (dispatch, nowMs) => dispatch.stream(nowMs)) && progress.open) {
       yield { type: 'notice', text: `output streams only to master ${job.issuerId}, which runs this job` }
     }
-    yield* watch.stored()
+    yield* watch.stored(progress)
     yield* watch.changes(signal)
   } finally {
     watch.close()

@@ -44,7 +44,8 @@ export class Watch {
   }
 
   /** Every target as it is stored now. */
-  async *stored(): AsyncIterable<Reply> {
+  async *stored(progress: Progress): AsyncIterable<Reply> {
+    this.#hearPause(this.progress ?? progress)
     for await (const rows of this.#master.archive.rows(this.#job.jid)) yield* this.#show(rows)
   }
 
@@ -107,18 +108,19 @@ export class Watch {
 
   #hear({ rows, progress }: Update): void {
     this.progress = progress ?? this.progress
-    if (progress && progress.paused !== this.#paused) {
-      this.#paused = progress.paused
-      const text = progress.paused
-        ? `the rollout is paused. To go on: muster job resume ${this.#job.jid}`
-        : 'the rollout goes on'
-      this.#notes.push({ type: 'notice', text })
-    }
+    if (progress) this.#hearPause(progress)
     for (const row of rows) {
       this.#bufferedBytes += rowBytes(row)
       this.#changed.set(row.id, this.#bufferedBytes > limits.watchBufferMaxBytes ? null : row)
     }
     this.#bell.ring()
+  }
+
+  #hearPause({ open, paused }: Progress): void {
+    if (!open || paused === this.#paused) return
+    this.#paused = paused
+    const text = paused ? `the rollout is paused. To go on: muster job resume ${this.#job.jid}` : 'the rollout goes on'
+    this.#notes.push({ type: 'notice', text })
   }
 
   #hearOutput(id: string, offset: number, text: string): void {

@@ -10,6 +10,9 @@ import { filesFor } from '../bulk/bulk.ts'
 import type { Node } from '../node.ts'
 import type { Story } from './story.ts'
 
+/** A master that does not answer must not keep an operator from stopping a job on the host itself. */
+const CANCEL_PATIENCE_MS = 4000
+
 export async function* serve(node: Node, request: Request, signal: AbortSignal): AsyncIterable<Reply> {
   const { master, asker, host } = node
   if (request.type === 'status') return yield { type: 'status', status: status(node) }
@@ -18,15 +21,9 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal):
   if (master) return yield* master.serve(request, signal)
   switch (request.type) {
     case 'exec':
-    case 'job-steer':
-      if (
-        request.type === 'job-steer' &&
-        request.action === 'cancel' &&
-        node.minion?.runs.cancel(request.jid, `cancelled by ${request.user} on the host itself`)
-      ) {
-        return yield { type: 'notice', text: `job ${request.jid} is being stopped on this host` }
-      }
       return yield* asker.ask(request, 0, signal)
+    case 'job-steer':
+      return yield* steer(node, request, signal)
     case 'job-list':
       return yield {
         type: 'jobs',
@@ -45,6 +42,32 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal):
         'unavailable',
         `this command needs a master, and this host is a ${host.settings.roles.join(' and ')}`,
       )
+  }
+}
+
+/** A job that runs here is cancelled everywhere if this host asked for it, and otherwise only here. */
+async function* steer(
+  { asker, channel, host, minion }: Node,
+  request: Extract<Request, { type: 'job-steer' }>,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  const { jid, action, user } = request
+  if (action !== 'cancel' || !minion?.runs.list().some((run) => run.jid === jid))
+    return yield* asker.ask(request, 0, signal)
+
+  const patience = new AbortController()
+  const stopWaiting = host.clock.after(channel.reach(true).size > 0 ? CANCEL_PATIENCE_MS : 0, () => patience.abort())
+  try {
+    for await (const reply of asker.ask(request, 0, patience.signal)) return yield reply
+  } catch (error) {
+    if (!(error instanceof MusterError)) throw error
+  } finally {
+    stopWaiting()
+  }
+  minion.runs.cancel(jid, `cancelled by ${user} on the host itself`)
+  yield {
+    type: 'notice',
+    text: `job ${jid} is being stopped on this host only. To stop all of it, cancel it on a master.`,
   }
 }
 

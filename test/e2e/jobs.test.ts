@@ -81,6 +81,7 @@ test('jobs run side by side, and the runners show them in the shapes that Salt d
   })
 
   expect(await master.json('run', 'manage.status')).toEqual({ up: ['web1'], down: ['db1'] })
+  expect(await master.json('run', 'manage.down', 'tgt=[db1, web1]', 'tgt_type=list')).toEqual(['db1'])
   for (const name of ['up', 'present', 'alived', 'allowed'])
     expect(await master.json('run', `manage.${name}`)).toEqual(['web1'])
   for (const name of ['down', 'not_alived', 'not_reaped'])

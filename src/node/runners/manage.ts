@@ -3,17 +3,22 @@
 import { parseAddress } from '../../core/address.ts'
 import type { Arguments } from '../../core/declare.ts'
 import { TARGET_TYPES } from '../../core/job.ts'
-import { flag, listOf, oneOf, seconds, text } from '../../core/params.ts'
+import { flag, listOf, oneOf, param, seconds, text } from '../../core/params.ts'
 import { plural } from '../../core/plural.ts'
 import type { Grant } from '../../core/records.ts'
-import type { Plain } from '../../core/value.ts'
+import type { Plain, Value } from '../../core/value.ts'
 import { VERSION } from '../../core/version.ts'
 import { isHub } from '../../fleet/authority.ts'
+import { readWord } from '../../render/word.ts'
 import { declare, type RunnerContext } from './context.ts'
+
+function expressionOf(value: Value): string | undefined {
+  return Array.isArray(value) ? listOf(text()).read(value)?.value.join() : text().read(value)?.value
+}
 
 /** Salt's two time-outs bound a ping that muster does not need, and are accepted for the scripts that pass them. */
 const targeted = {
-  tgt: text().default('*'),
+  tgt: param('text or a list of ids', true, expressionOf).default('*'),
   tgt_type: oneOf(...TARGET_TYPES).default('glob'),
   timeout: seconds().optional(),
   gather_job_timeout: seconds().optional(),
@@ -38,7 +43,9 @@ async function split({ master: { census }, notice, signal }: RunnerContext, sele
 }
 
 function splitTargeted({ tgt, tgt_type }: Arguments<typeof targeted>, context: RunnerContext): Promise<Split> {
-  const target = { type: tgt_type, expression: tgt, delimiter: ':', site: null }
+  // Only a list target reads `[a,b]` as a list: to a glob, that is a set of characters.
+  const list = tgt_type === 'list' && tgt.startsWith('[') ? expressionOf(readWord(tgt)) : undefined
+  const target = { type: tgt_type, expression: list ?? tgt, delimiter: ':', site: null }
   return split(context, () => context.master.selection.match(target).minions)
 }
 

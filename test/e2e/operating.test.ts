@@ -23,3 +23,27 @@ test('a watch says that a rollout is paused, and only the minion that asked for 
   bed.open('go')
   expect(outcomes(await master.lines('job', 'watch', second))).toEqual({ a: 'ok', b: 'cancelled' })
 })
+
+test('why names what stops a direct_returns minion, and a retired master does not call the fleet well', async () => {
+  const bed = testbed()
+  const founder = await bed.master('founder')
+  const relay = await bed.relay(founder, 'east-1', 'east')
+  const minion = bed.minion('web1', [relay.address], await founder.token(), { direct_returns: true })
+  await founder.answering(1)
+  await relay.kill()
+  const { stdout } = await until('the link to end', async () => {
+    const why = await minion.run('why')
+    return why.stdout.includes('none in reach') && why
+  })
+  expect(stdout).toMatch(/returns +\S+ linked to master founder/)
+  expect(stdout).toMatch(/next +the connection/)
+
+  const token = await founder.token('--role', 'master')
+  const heir = await bed.listener('heir', ['--master', '--join', founder.address, '--token', token])
+  await until('the heir to retire the founder', async () => (await heir.run('key', '-d', 'founder', '-y')).status === 0)
+  await until('the founder to know', async () => (await founder.run('why')).stdout.includes('this master was retired'))
+  expect(await founder.run('run', 'manage.down')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining('revoked'),
+  })
+})

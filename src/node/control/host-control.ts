@@ -1,4 +1,5 @@
 // What any host says of itself, and passes on to a master.
+import { formatAddress } from '../../core/address.ts'
 import { encodeValue } from '../../core/codec.ts'
 import type { JobView, Reply, Request, StatusView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -107,41 +108,60 @@ const ADVICE: [RegExp, string][] = [
   [/./, 'the connection: check that the agent there runs and listens on that port, and any firewall between'],
 ]
 
+function isRevoked({ host: { membership } }: Node): boolean {
+  return membership.fleet !== null && !membership.self && membership.roster.revocation(membership.key) !== undefined
+}
+
+/** What to check next, or null if nothing is wrong. */
+function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
+  const { host, channel, master, minion } = node
+  if (host.journal.failure) return 'free some room in the data directory'
+  if (master && isRevoked(node))
+    return 'this master was retired: stop it, or enrol it afresh with an empty data directory and a new token'
+  if (channel.reach().size > 0) {
+    return minion && channel.reach(true).size === 0
+      ? "direct_returns holds its results, as no master can be dialled: check the masters' --advertise, and any firewall between"
+      : null
+  }
+  if (uplinks.some(({ linked }) => linked))
+    return 'this host is linked, but what it is linked to reaches no master: run "muster why" there'
+  const problem = uplinks.map(({ detail }) => detail).join('\n')
+  return ADVICE.find(([sign]) => sign.test(problem))?.[1] ?? 'give it --join'
+}
+
 function ownStory(node: Node): Story {
   const { host, channel, minion } = node
-  const { membership, journal } = host
+  const { membership, settings } = host
   const { self } = membership
   const { uplinks, warnings } = status(node)
   const masters = [...channel.reach().keys()].map((key) => membership.idOf(key))
-  const linked = uplinks.some((uplink) => uplink.linked)
   const held = minion?.outbox.size ?? 0
-  const problem = uplinks.map(({ detail }) => detail).join('\n')
-  const advice = linked
-    ? 'this host is linked, but what it is linked to reaches no master: run "muster why" there'
-    : ADVICE.find(([sign]) => sign.test(problem))?.[1]
-  const healthy = masters.length > 0 && journal.failure === null
+  const joined = settings.join.map(formatAddress)
+  const isForReturns = (address: string): boolean => settings.directReturns && !node.master && !joined.includes(address)
+  const advice = adviceFor(
+    node,
+    uplinks.filter(({ address }) => !isForReturns(address)),
+  )
+  const noGrant = isRevoked(node) ? 'its key was revoked' : 'it has no grant'
   const lines = [
     [
       'key',
-      `${self ? `granted as ${self.roles.join(', ')} in site ${self.site}` : 'it has no grant'}; fingerprint ${fingerprint(membership.key)}`,
+      `${self ? `granted as ${self.roles.join(', ')} in site ${self.site}` : noGrant}; fingerprint ${fingerprint(membership.key)}`,
     ],
     ['fleet', membership.fleet ?? 'none joined yet'],
-    ...uplinks.map(({ address, linked, detail }) => ['link', `${address}: ${linked ? 'linked to ' : ''}${detail}`]),
+    ...uplinks.map(({ address, linked, detail }) => [
+      isForReturns(address) ? 'returns' : 'link',
+      `${address}: ${linked ? 'linked to ' : ''}${detail}`,
+    ]),
     ['masters', masters.length > 0 ? masters.join(', ') : 'none in reach'],
     ...(held > 0 ? [['results', `${plural(held, 'result')} not yet acknowledged by the issuer`]] : []),
     ...warnings.map((warning) => ['warning', warning]),
     ...(minion?.recent.list() ?? [])
       .slice(0, 3)
       .map(({ functions, report }) => ['job', `${report.jid} ${functions.join()}: ${report.outcome}`]),
-    [
-      'next',
-      healthy
-        ? 'nothing: this host reaches the fleet'
-        : journal.failure
-          ? 'free some room in the data directory'
-          : (advice ?? 'give it --join'),
-    ],
+    ['next', advice ?? 'nothing: this host reaches the fleet'],
   ]
+  const healthy = advice === null
   return { type: 'story', id: ownId(node), healthy, lines: lines.map(([label = '', text = '']) => ({ label, text })) }
 }
 

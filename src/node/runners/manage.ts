@@ -30,7 +30,10 @@ interface Split {
   down: Grant[]
 }
 
-async function split({ master: { census }, notice, signal }: RunnerContext, select: () => Grant[]): Promise<Split> {
+async function split({ master, notice, signal }: RunnerContext, select: () => Grant[]): Promise<Split> {
+  const { census, registrar } = master
+  // A revoked master has no minions, which must not read as none being down.
+  registrar.authority()
   const doubtful = census.inDoubt()
   if (doubtful > 0)
     notice(`waiting a moment for ${plural(doubtful, 'minion')} whose relay or master has just gone or restarted`)

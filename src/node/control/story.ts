@@ -37,6 +37,9 @@ export async function storyOf(master: Master, id: string): Promise<Story> {
 
   const { healthy, lines, next } = isHub(grant) ? nodeState(master, grant) : minionState(master, grant)
   const clone = master.census.explainer.clone(grant.key)
+  const conflict = others.some(({ state }) => state === 'accepted')
+    ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
+    : null
   const skewMs = master.census.skewsMs.get(grant.key)
   const story = [
     line('key', `accepted as ${grant.roles.join(', ')} in site ${grant.site}; fingerprint ${fingerprint(grant.key)}`),
@@ -48,9 +51,9 @@ export async function storyOf(master: Master, id: string): Promise<Story> {
       skewMs === undefined ? 'not compared since this master started' : master.census.explainer.skew(skewMs),
     ),
     ...(await lastJobs(master, grant)),
-    line('next', clone ? 'give one of the two an empty data directory, its own id and a token' : next),
+    line('next', clone ? 'give one of the two an empty data directory, its own id and a token' : (conflict ?? next)),
   ]
-  return { type: 'story', id, healthy: healthy && !clone, lines: story }
+  return { type: 'story', id, healthy: healthy && !clone && !conflict, lines: story }
 }
 
 function unenrolled({ host }: Master, id: string, claims: KeyView[], keys: KeyView[]): Line[] {
@@ -92,7 +95,12 @@ interface State {
 }
 
 function pathTo({ host, hub, census }: Master, node: Key): string {
-  const path = hub.router.routes.get(node)?.path ?? [host.membership.key, node]
+  const { routes } = hub.router
+  const cutOff: Key[] = []
+  let above: Key | null | undefined = node
+  for (; above && !routes.has(above) && !cutOff.includes(above); above = census.outages.get(above)?.parent)
+    cutOff.unshift(above)
+  const path = [...((above && routes.get(above)?.path) || [host.membership.key]), ...cutOff]
   return path.map((key) => census.explainer.name(key)).join(' > ')
 }
 

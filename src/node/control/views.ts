@@ -88,7 +88,10 @@ export async function jobView(master: Master, { job, progress }: StoredJob): Pro
   const ownAccount = job.issuer === master.host.membership.key || (!progress.open && count === targetCount(job))
   const counts = ownAccount ? progress.counts : await tally(master, job)
   const moving = (counts.queued ?? 0) + (counts.sent ?? 0) + (counts.running ?? 0) > 0
-  const cancelling = progress.open && (progress.cancels.length > 0 || master.steering.pending.has(jid))
+  const { self } = master.host.membership
+  // A site master's cancel leaves the job going in the other sites.
+  const cancelled = progress.cancels.some(({ site }) => site === null || (self && site === scopeOf(self)))
+  const cancelling = progress.open && (cancelled || master.steering.pending.has(jid))
   const state =
     cancelling && (moving || counts.lost) ? 'cancelling' : !moving ? 'done' : progress.paused ? 'paused' : 'active'
   const present = Object.fromEntries(Object.entries(counts).filter(([, number]) => number > 0))

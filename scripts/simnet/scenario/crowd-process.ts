@@ -1,8 +1,13 @@
 // A crowd as a process of its own. It takes an agent's flags, and the ids of its minions.
 import { parseArgs } from 'node:util'
+import { batches } from '../../../src/core/batches.ts'
 import type { Call } from '../../../src/core/job.ts'
 import type { World } from '../../../src/node/world.ts'
 import { Crowd } from '../crowd.ts'
+import { until } from '../until.ts'
+
+/** They share one thread. On a busy machine, more handshakes at once all outlast their time-out, and none gets in. */
+const JOINS_AT_ONCE = 8
 
 const text = { type: 'string', default: '' } as const
 const { values } = parseArgs({
@@ -28,4 +33,14 @@ function withOwnId(world: World, id: string): World {
 const crowd = new Crowd()
 process.once('SIGTERM', () => void crowd.stop().then(() => process.exit(0)))
 const { dir, ids, join, token } = values
-await crowd.start({ root: dir, ids: ids.split(','), join: join.split(','), token, adapt: withOwnId })
+for (const some of batches(ids.split(','), JOINS_AT_ONCE)) {
+  await crowd.start({ root: dir, ids: some, join: join.split(','), token, adapt: withOwnId })
+  for (const id of some) await until(`${id} to be linked`, () => isLinked(id), Number.POSITIVE_INFINITY)
+}
+
+async function isLinked(id: string): Promise<boolean> {
+  for await (const reply of crowd.agents.get(id)?.control({ type: 'status' }, new AbortController().signal) ?? []) {
+    if (reply.type === 'status') return reply.status.uplinks.some(({ linked }) => linked)
+  }
+  return false
+}

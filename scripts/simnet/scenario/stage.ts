@@ -54,7 +54,7 @@ export class Stage {
 
   /** How long to wait for what is bound to happen, even on a busy machine. */
   get patienceMs(): number {
-    return 60_000 + 300 * this.ids.length
+    return 60_000 + 600 * this.ids.length
   }
 
   member(name: string): Member {

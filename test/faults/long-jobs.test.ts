@@ -12,7 +12,14 @@ function processesInGroup(group: number): number {
 
 test.concurrent('a long job streams its output, outlives Ctrl-C, and is watched to its end', ({ expect }) =>
   withFleet({ minions: { web1: {} } }, async ({ master, ledger, ranOn }) => {
-    const exec = master.begin('--stream', 'web1', 'cmd.run', ledger.command('long', 'echo first line', true))
+    const exec = master.begin(
+      '-t',
+      '60',
+      '--stream',
+      'web1',
+      'cmd.run',
+      ledger.command('long', 'echo first line', true),
+    )
     await until('a streamed line', () => /web1.*first line/.test(exec.stdout))
     exec.process.kill('SIGINT')
     const { status, stderr } = await exec.done
@@ -37,7 +44,7 @@ test.concurrent('job cancel ends the whole process group, and job retry runs onl
   withFleet({ minions: { web1: {}, web2: {} } }, async ({ master, ledger, ranOn }) => {
     const family = 'sh -c \'trap "" TERM; sleep 600\' & sleep 600 & echo forked; wait'
     const run = `if [ $SIMNET_ID = web2 ] && mkdir ${master.dir}/first-try; then ${family}; fi`
-    const jid = await master.submit('*', 'cmd.run', ledger.command('deploy', run, false))
+    const jid = await master.submit('-t', '60', '*', 'cmd.run', ledger.command('deploy', run, false))
     const watch = master.begin('job', 'watch', jid, '--stream', '--out=jsonl')
     await until('web1 to end, and web2 to fork', () => watch.stdout.includes('web1') && watch.stderr.includes('forked'))
     const group = ledger.runs('deploy').find(({ id }) => id === 'web2')?.pid ?? 0
@@ -60,10 +67,10 @@ test.concurrent('a job does not wait for a target that is long dead', ({ expect 
     await minions[1]?.kill()
     await until('web2 to be down for longer than -t', async () => {
       const { stdout } = await master.run('why', 'web2')
-      return Number(/([\d.]+)s ago/.exec(stdout)?.[1]) > 4
+      return Number(/([\d.]+)s ago/.exec(stdout)?.[1]) > 11
     })
     // The job's record is first stored with web2 offline: there is no moment at which it is awaited.
-    const jid = await master.submit('-t', '3', '*', 'cmd.run', ledger.command('deploy', ':', false))
+    const jid = await master.submit('-t', '10', '*', 'cmd.run', ledger.command('deploy', ':', false))
     expect((await master.lines('job', 'show', jid)).web2).toMatchObject({ outcome: 'offline' })
     await until('web1 to run it', () => ranOn('deploy').length > 0)
     expect(ranOn('deploy')).toEqual(['web1'])

@@ -6,9 +6,11 @@ hosts:
 timeline:
   # This one ends within the 10 s that a stopping agent gives it, and the next does not.
   - job: brief
+    options: -t 1m
     target: web1
     run: kill -TERM $PPID; sleep 1; echo upgraded
   - job: endless
+    options: -t 1m
     target: web2
     run: echo upgrading; kill -TERM $PPID
     hold: true

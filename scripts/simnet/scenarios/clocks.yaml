@@ -5,6 +5,7 @@ hosts:
   web2: { clock: -7h }
 timeline:
   - job: before
+    options: -t 1m
     hold: true
   - expect: before
     outcomes: { web*: running }
@@ -15,6 +16,7 @@ timeline:
   - clock: web2
     by: +30d
   - job: between
+    options: -t 1m
   - release: before
   - expect: between
     outcomes: { web*: ok }

@@ -10,6 +10,7 @@ timeline:
   - muster: why web1
     prints: is a clone
   - job: deploy
+    options: -t 1m
   - expect: deploy
     outcomes: { web1: ok }
     runs: { web1: 1 }

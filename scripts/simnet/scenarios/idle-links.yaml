@@ -9,6 +9,7 @@ timeline:
   - wait: 70s
     quick: 12s
   - job: after-the-quiet
+    options: -t 1m
   - expect: after-the-quiet
     outcomes: { web1: ok }
   # Heartbeats have kept the first link in use.

@@ -5,6 +5,7 @@ hosts:
   web2:
 timeline:
   - job: upgrade
+    options: -t 10s
     run: echo half way
     hold: true
   - expect: upgrade

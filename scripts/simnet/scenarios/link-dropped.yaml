@@ -8,5 +8,6 @@ timeline:
     made: 2
     within: 20s
   - job: deploy
+    options: -t 1m
   - expect: deploy
     outcomes: { web1: ok }

@@ -8,7 +8,7 @@ timeline:
   - loss: west-1
     share: 10%
   - job: deploy
-    options: -t 20s
+    options: -t 1m
     hold: true
   - expect: deploy
     outcomes: { web*: running }

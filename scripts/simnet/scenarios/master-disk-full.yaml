@@ -4,6 +4,7 @@ hosts:
   web1:
 timeline:
   - job: under-way
+    options: -t 1m
     run: echo the result
     hold: true
   - expect: under-way
@@ -29,5 +30,6 @@ timeline:
   - fill: master
   - free: master
   - job: afterwards
+    options: -t 1m
   - expect: afterwards
     outcomes: { web1: ok }

@@ -5,6 +5,7 @@ hosts:
   web1: { site: east }
 timeline:
   - job: deploy
+    options: -t 1m
     run: echo the result
     hold: true
   - expect: deploy

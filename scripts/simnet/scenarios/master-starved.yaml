@@ -17,5 +17,6 @@ timeline:
     prints: ^\[\]
     for: 2s
   - job: deploy
+    options: -t 1m
   - expect: deploy
     outcomes: { web*: ok }

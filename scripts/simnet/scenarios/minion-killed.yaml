@@ -10,6 +10,7 @@ timeline:
     prints: web1
     within: 1m
   - job: deploy
+    options: -t 10s
   - expect: deploy
     outcomes: { web1: offline, web2: ok }
     reasons: { web1: 'link to relay east-1 (closed|was reset) .* ago \(\d\d:\d\d:\d\d UTC\)' }

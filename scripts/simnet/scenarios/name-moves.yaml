@@ -7,5 +7,6 @@ timeline:
   - links: web1
     made: 2
   - job: deploy
+    options: -t 1m
   - expect: deploy
     outcomes: { web1: ok }

@@ -13,6 +13,7 @@ timeline:
     made: 2
     within: 10s
   - job: first
+    options: -t 1m
     target: web1
   - expect: first
     outcomes: { web1: ok }
@@ -20,5 +21,6 @@ timeline:
     made: 2
     within: 20s
   - job: second
+    options: -t 1m
   - expect: second
     outcomes: { web*: ok }

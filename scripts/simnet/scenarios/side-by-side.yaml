@@ -4,10 +4,12 @@ hosts:
   web1:
 timeline:
   - job: long
+    options: -t 1m
     hold: true
   - expect: long
     outcomes: { web1: running }
   - job: short
+    options: -t 1m
     run: sleep 0.02
   - expect: short
     outcomes: { web1: ok }

@@ -11,7 +11,7 @@ timeline:
   - muster: early test.ping
     within: 1m
   - heal: [web, db]
-  - muster: early test.ping
+  - muster: -t 30s early test.ping
     for: 5s
   - muster: status
     prints: " 0 down"

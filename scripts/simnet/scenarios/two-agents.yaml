@@ -7,6 +7,7 @@ timeline:
     status: 2
     prints: another agent \(pid \d+\) is already running
   - job: deploy
+    options: -t 1m
   - expect: deploy
     outcomes: { web1: ok }
     runs: { web1: 1 }

@@ -5,6 +5,7 @@ import { usage } from '../src/core/declare.ts'
 import { builtIn } from '../src/modules/built-in.ts'
 import { commandParams } from '../src/modules/host/command.ts'
 import { Registry } from '../src/modules/registry.ts'
+import { stateModules } from '../src/states/modules.ts'
 
 export const PAGE = new URL('../docs/functions.md', import.meta.url)
 
@@ -38,7 +39,7 @@ then \`grains\` in the config. None changes \`id\` or \`site\`. \`fqdn\` comes f
 }
 
 export async function functionReference(): Promise<string> {
-  const registry = new Registry([builtIn])
+  const registry = new Registry([builtIn, stateModules])
   const sections = [INTRODUCTION]
   for (const module of await registry.modules()) {
     const rows = (await registry.list([module])).map((declaration) => {

@@ -11,7 +11,6 @@ export function refused(type: Kind, why: string, ...alias: string[]): OptionSpec
   return { type, alias, hidden: true, refused: why }
 }
 
-export const NO_STATES = 'muster does not apply states'
 export const NO_RETURNERS = "results are kept on the masters; see 'muster job show'"
 const NO_EAUTH = "muster has no external authentication; a command acts as the agent's user"
 const NO_EXECUTORS = 'muster has no executors; to run a command as another user, give it runas=USER'
@@ -21,8 +20,6 @@ export const saltCommonOptions = {
   'hard-crash': ignored('boolean', 'set MUSTER_DEBUG=1 to see stack traces'),
   'log-file': ignored('string', 'muster logs to stderr'),
   'log-file-level': ignored('string', 'muster logs to stderr'),
-  'state-output': ignored('string', NO_STATES, 'state_output'),
-  'state-verbose': ignored('string', NO_STATES, 'state_verbose'),
 }
 
 /** `salt-key` uses `-a` for something else. */
@@ -37,7 +34,7 @@ export function saltAuthOptions(...letters: string[]) {
 
 export const saltJobOptions = {
   return: ignored('string', NO_RETURNERS),
-  'output-diff': ignored('boolean', NO_STATES),
+  'output-diff': ignored('boolean', 'to see only what changed, give --state-verbose=False'),
   'module-executors': refused('string', NO_EXECUTORS),
   'executor-opts': refused('string', NO_EXECUTORS),
 }

@@ -20,8 +20,8 @@ export const targetOptions = {
   compound: { ...target, alias: 'C', describe: "Several joined: 'G@role:web and not web1'" },
   site: { ...target, type: 'string', describe: 'Only the matches in SITE' },
   delimiter: { ...target, type: 'string', describe: "What parts a grain's path (':')" },
-  pillar: refused('boolean', 'muster has no pillar; target by grains with -G', 'I'),
-  'pillar-pcre': refused('boolean', 'muster has no pillar; target by grains with -P', 'J'),
+  pillar: refused('boolean', 'a job cannot be aimed by pillar; target by grains with -G', 'I'),
+  'pillar-pcre': refused('boolean', 'a job cannot be aimed by pillar; target by grains with -P', 'J'),
   range: refused('boolean', 'muster asks no range server; give the ids with -L', 'R'),
   hosts: refused('boolean', "list the known hosts with 'muster key -L'", 'H'),
 } as const

@@ -5,7 +5,7 @@ import type { ErrorKind } from './errors.ts'
 import { FileQuery } from './file-query.ts'
 import type { Listing, ServedFile } from './files.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
-import { type Content, Count, Jid, Key, Name, Role } from './names.ts'
+import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
 import type { Signed } from './statements.ts'
 
@@ -60,6 +60,8 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('run'), call: Call, user }),
   /** Each query says what answers it. */
   v.object({ type: v.literal('files'), query: FileQuery }),
+  /** `pillar`: the asker's own, for these encoded grains, sealed to a one-time X25519 key */
+  v.object({ type: v.literal('pillar'), pillarenv: v.nullable(v.string()), grains: Bytes, sealTo: Key }),
   /** A function, on this host: `value` */
   v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user }),
 ])
@@ -176,6 +178,7 @@ export type Reply =
   | ({ type: 'listing' } & Listing)
   | { type: 'file'; file: ServedFile; ticket: Signed | null }
   | { type: 'bytes'; bytes: Uint8Array }
+  | { type: 'pillar'; sealedBy: Key; sealed: Uint8Array }
   | { type: 'value'; value: Uint8Array; retcode: number }
 
 /** On the socket, the replies are followed by one of these. Without it, the agent went away. */

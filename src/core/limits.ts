@@ -122,6 +122,9 @@ export const limits = {
   // States
   /** Of one file's diff in a state's result. A whole run must fit in `resultMaxBytes`. */
   stateDiffMaxChars: 64 * KiB,
+  /** How many pillars a master compiles at once. The others wait their turn. */
+  pillarCompilesMax: 4,
+  pillarCompileMaxMs: MINUTE,
   /** How often a run with `queue=True` looks whether its turn has come. */
   stateQueuePollMs: 200,
   /** Of a state's source on the web. It is streamed to the data directory. */

@@ -17,17 +17,12 @@ export interface PeerRule {
   targets: string | null
 }
 
-/** Each environment's directories, the first of which wins. */
-export type Roots = Map<string, string[]>
-
 export type MergeStrategy = 'recurse' | 'overwrite' | 'none'
 
 export interface StateSettings {
   /** `file_client: local`, or `call --local`: files and pillar are this host's own. */
   masterless: boolean
-  /** Null where the config names none. */
-  fileRoots: Roots | null
-  pillarRoots: Roots | null
+  pillarRoots: Map<string, string[]>
   saltenv: string | null
   pillarenv: string | null
   pillarenvFromSaltenv: boolean

@@ -10,6 +10,7 @@ import { isHub } from '../fleet/authority.ts'
 import { ed25519 } from '../fleet/keys.ts'
 import { parseToken } from '../fleet/token.ts'
 import { createExecutor } from '../modules/executor.ts'
+import { stateModules } from '../states/modules.ts'
 import { AgentBulk } from './bulk/agent-bulk.ts'
 import { serveControl } from './control-socket.ts'
 import { openDataDir } from './data-dir.ts'
@@ -69,7 +70,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       gossip: network.gossip,
       log,
       pid: process.pid,
-      createExecutor: (effective) => createExecutor(effective, log),
+      createExecutor: (effective) => createExecutor(effective, log, stateModules),
       keyPolicy: (id) => keyPolicy(settings, log, id),
       ownAddress,
     }

@@ -9,6 +9,8 @@ export interface StateResult {
   result: boolean | null
   comment: string
   changes: Dict
+  /** Its changes are no substitute for its reaction, as they are for most states. */
+  stillReacts?: boolean
 }
 
 /** What the states of one run remember for each other. */
@@ -19,6 +21,8 @@ export interface RunMemory {
   accountIds: Map<string, number>
   packages: Dict | null
   packageListsAreFresh: boolean
+  /** What would end the agent, and so waits until every state has run. */
+  lastly: (() => Promise<unknown>)[]
 }
 
 export interface StateContext {

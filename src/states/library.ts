@@ -3,10 +3,27 @@ import { MusterError } from '../core/errors.ts'
 import type { StateFunction } from './declare.ts'
 
 const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
+  ['alias', () => import('./library/alias.ts')],
+  ['alternatives', () => import('./library/alternatives.ts')],
+  ['archive', () => import('./library/archive.ts')],
   ['cmd', () => import('./library/cmd.ts')],
+  ['cron', () => import('./library/cron.ts')],
   ['file', () => import('./library/file.ts')],
+  ['git', () => import('./library/git.ts')],
+  ['grains', () => import('./library/grains.ts')],
+  ['group', () => import('./library/group.ts')],
+  ['host', () => import('./library/host.ts')],
   ['module', () => import('./library/module.ts')],
+  ['pip', () => import('./library/pip.ts')],
+  ['pkg', () => import('./library/pkg.ts')],
+  ['pkgrepo', () => import('./library/pkgrepo.ts')],
+  ['service', () => import('./library/service.ts')],
+  ['ssh_auth', () => import('./library/ssh-auth.ts')],
+  ['sysctl', () => import('./library/sysctl.ts')],
   ['test', () => import('./library/test.ts')],
+  ['timezone', () => import('./library/timezone.ts')],
+  ['user', () => import('./library/user.ts')],
+  ['virtualenv', () => import('./library/virtualenv.ts')],
 ])
 
 const loaded = new Map<string, StateFunction[]>()

@@ -8,6 +8,7 @@ export const stateModules: ModuleTable<FunctionContext> = {
   log: () => import('./functions/log.ts'),
   match: () => import('./functions/match.ts'),
   pillar: () => import('./functions/pillar.ts'),
+  saltutil: () => import('./functions/saltutil.ts'),
   slsutil: () => import('./functions/slsutil.ts'),
   state: () => import('./functions/state.ts'),
   sys: () => import('./functions/sys.ts'),

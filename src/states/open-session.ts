@@ -1,10 +1,14 @@
 // Gathers what a session needs on this host.
+
+import { decodeValue, encodeValue } from '../core/codec.ts'
 import type { Arguments } from '../core/declare.ts'
 import { MusterError } from '../core/errors.ts'
 import { dict, text } from '../core/params.ts'
-import { type Dict, isDict, toDict, type Value } from '../core/value.ts'
+import { type Dict, isDict } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import { merged } from './merge.ts'
 import { compilePillar } from './pillar.ts'
+import { oneTimeKey } from './seal.ts'
 import { callingSession, explain, Session } from './session.ts'
 import { stateTree } from './tree.ts'
 
@@ -14,37 +18,8 @@ export type SessionOptions = Partial<Arguments<typeof environmentParams>> & { te
 
 export class PillarError extends MusterError {
   constructor(detail: string) {
-    super('failed', `The pillar failed to render.\n${detail}`)
+    super('failed', `This host's pillar could not be compiled.\n${detail}`)
   }
-}
-
-/** Stands in on a host that has no source of pillar, where an empty one would quietly give every default. */
-export class MissingPillar extends Map<Value, Value> {
-  #refuse(): never {
-    throw new MusterError(
-      'unavailable',
-      "this host has no pillar, since masters do not serve it. Set pillar_roots in the host's config, or give pillar=",
-    )
-  }
-
-  /** A dict given on the command line might be only a part of the real one. */
-  override get(key: Value): Value {
-    const given = super.get(key)
-    return given === undefined || isDict(given) ? this.#refuse() : given
-  }
-
-  override has(key: Value): boolean {
-    return super.has(key) || this.#refuse()
-  }
-
-  override get size(): number {
-    return this.#refuse()
-  }
-
-  override keys = () => this.#refuse()
-  override values = () => this.#refuse()
-  override entries = () => this.#refuse()
-  override [Symbol.iterator] = () => this.#refuse()
 }
 
 export async function openSession(context: FunctionContext, options: SessionOptions = {}): Promise<Session> {
@@ -52,7 +27,7 @@ export async function openSession(context: FunctionContext, options: SessionOpti
   const saltenv = options.saltenv ?? states.saltenv
   const pillarenv = options.pillarenv ?? (states.pillarenvFromSaltenv ? saltenv : null) ?? states.pillarenv
   const grains = await context.grains()
-  const pillar = await hostPillar(context, grains, pillarenv, toDict(options.pillar ?? {}))
+  const pillar = merged(await hostPillar(context, grains, pillarenv), options.pillar ?? new Map())
   const test = options.test ?? states.test
   return new Session(context, { tree: stateTree(context), pillar, grains, saltenv, pillarenv, test })
 }
@@ -62,13 +37,29 @@ export async function sessionFor(context: FunctionContext): Promise<Session> {
   return callingSession(context) ?? openSession(context)
 }
 
-async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: string | null, override: Dict) {
+/** A pillar that cannot be had is an error, and never reads as empty. */
+async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Dict> {
   const { id, states } = context.settings
-  if (!states.masterless && !states.pillarRoots) return new MissingPillar(override)
   try {
-    return await compilePillar({ id, grains, pillarenv, override }, context)
+    return await (states.masterless
+      ? compilePillar({ id, grains, pillarenv }, context)
+      : askPillar(context, grains, pillarenv))
   } catch (error) {
     context.signal.throwIfAborted()
     throw new PillarError(explain(error))
   }
+}
+
+async function askPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Dict> {
+  const { key, unseal } = oneTimeKey()
+  for await (const reply of context.askMaster({
+    type: 'pillar',
+    pillarenv,
+    grains: encodeValue(grains),
+    sealTo: key,
+  })) {
+    const pillar = reply.type === 'pillar' ? decodeValue(unseal(reply)) : null
+    if (isDict(pillar)) return pillar
+  }
+  throw new MusterError('failed', 'The master sent none.')
 }

@@ -2,7 +2,7 @@
 import { MusterError } from '../core/errors.ts'
 import { str } from '../core/python-text.ts'
 import { isTruthy } from '../core/truth.ts'
-import { type Dict, isDict, toDict, type Value } from '../core/value.ts'
+import { type Dict, isDict, type Value } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { slsVariables } from '../render/context.ts'
 import { absoluteName, expandName, faultAt, findSls, missingSls } from './compile/sls.ts'
@@ -16,21 +16,19 @@ export interface PillarRequest {
   grains: Dict
   /** Null merges every environment. */
   pillarenv: string | null
-  /** `pillar=` of the command line. Pillar files see it, and it wins over them. */
-  override: Dict
 }
 
 /** Templates call their functions on `host`, with the minion's id and grains. Throws at the first fault. */
 export async function compilePillar(request: PillarRequest, host: FunctionContext): Promise<Dict> {
-  const { id, grains, pillarenv, override } = request
+  const { id, grains, pillarenv } = request
   if (isTruthy(host.config.get('ext_pillar')))
     throw new MusterError('usage', 'ext_pillar is not supported, and the pillar would be incomplete without it.')
-  const roots = host.settings.states.pillarRoots ?? new Map([['base', ['/srv/pillar']]])
+  const roots = host.settings.states.pillarRoots
   if (pillarenv !== null && !roots.has(pillarenv))
     throw new MusterError('usage', `pillar_roots has no environment '${pillarenv}'.`)
   const session = new Session(
     { ...host, settings: { ...host.settings, id }, grains: async () => grains },
-    { tree: localTree(roots), pillar: toDict(override), grains, saltenv: pillarenv, pillarenv, test: false },
+    { tree: localTree(roots), pillar: new Map(), grains, saltenv: pillarenv, pillarenv, test: false },
   )
   const top = await readTop(session, { file: 'top.sls', merging: 'merge_all', envOrder: [], defaultTop: 'base' })
   let pillar: Dict = new Map()
@@ -41,7 +39,7 @@ export async function compilePillar(request: PillarRequest, host: FunctionContex
       pillar = layer(session, pillar, data ?? new Map())
     }
   }
-  return merged(pillar, override)
+  return pillar
 }
 
 function layer({ host }: Session, base: Dict, over: Dict): Dict {

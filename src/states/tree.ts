@@ -1,9 +1,8 @@
 // The one way in which states and pillar read the files of an environment.
-import { readdir, readFile, realpath, stat } from 'node:fs/promises'
-import { join, posix, sep } from 'node:path'
-import { codeOf, MusterError } from '../core/errors.ts'
-import type { Roots } from '../core/settings.ts'
+import { readFile } from 'node:fs/promises'
+import { codeOf } from '../core/errors.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import { Roots } from './files/roots.ts'
 
 export interface Tree {
   environments(): Promise<string[]>
@@ -14,12 +13,13 @@ export interface Tree {
 }
 
 /** What `salt://` names on this host. */
-export function stateTree({ settings }: FunctionContext): Tree {
-  const { fileRoots, masterless } = settings.states
-  if (fileRoots || masterless) return localTree(fileRoots ?? new Map([['base', ['/srv/salt']]]))
-  const refuse = () =>
-    Promise.reject(new MusterError('unavailable', 'This host has no state files. Set file_roots in its config.'))
-  return { environments: refuse, list: refuse, locate: refuse }
+export function stateTree({ settings, files }: FunctionContext): Tree {
+  if (settings.states.masterless) return localTree(settings.fileRoots)
+  return {
+    environments: () => files.environments(),
+    list: async (env, directory) => (await files.list(env, directory)).files,
+    locate: async (env, path) => (await files.fetch(path, env))?.local ?? null,
+  }
 }
 
 export async function readTreeText(tree: Tree, env: string, path: string): Promise<string | null> {
@@ -33,52 +33,11 @@ export function nullIfMissing(error: unknown): null {
   throw error
 }
 
-/** Holds only regular files whose real path is under one of the environment's roots. */
-export function localTree(roots: Roots): Tree {
-  const resolved = new Map<string, Promise<string[]>>()
-  function realRoots(env: string): Promise<string[]> {
-    const dirs =
-      resolved.get(env) ??
-      Promise.all((roots.get(env) ?? []).map((dir) => realpath(dir).catch(nullIfMissing))).then((all) =>
-        all.filter((dir) => dir !== null),
-      )
-    resolved.set(env, dirs)
-    return dirs
-  }
-  async function within(dirs: string[], path: string) {
-    const real = await realpath(path).catch(nullIfMissing)
-    return real !== null && dirs.some((dir) => join(real, sep).startsWith(join(dir, sep)))
-      ? { real, stats: await stat(real) }
-      : null
-  }
-  async function walk(dirs: string[], root: string, path: string, above: string[]): Promise<string[]> {
-    const found = await within(dirs, join(root, path))
-    if (found?.stats.isFile()) return above.length > 0 ? [path] : []
-    if (!found?.stats.isDirectory() || above.includes(found.real)) return []
-    const names = (await readdir(found.real)).filter((name) => name !== '.git')
-    const below = names.map((name) => walk(dirs, root, posix.join(path, name), [...above, found.real]))
-    return (await Promise.all(below)).flat()
-  }
+export function localTree(directories: ReadonlyMap<string, string[]>): Tree {
+  const roots = new Roots(directories)
   return {
-    environments: async () => [...roots.keys()],
-    async list(env, directory) {
-      const dirs = await realRoots(env)
-      const lists = await Promise.all(dirs.map((root) => walk(dirs, root, directory, [])))
-      return [...new Set(lists.flat())].sort()
-    },
-    async locate(env, path) {
-      const dirs = await realRoots(env)
-      for (const root of dirs) {
-        const found = await within(dirs, join(root, path))
-        if (found?.stats.isFile()) return found.real
-      }
-      return null
-    },
+    environments: async () => roots.environments(),
+    list: async (env, directory) => (await roots.list(env, directory)).files,
+    locate: (env, path) => roots.locate(path, env),
   }
-}
-
-/** Null for any other kind of source. `?saltenv=` overrides `env`. */
-export function parseSaltUrl(url: string, env: string): { env: string; path: string } | null {
-  const [, path, named] = /^salt:\/\/\/*(.*?)(?:\?saltenv=(.+))?$/s.exec(url) ?? []
-  return path === undefined ? null : { env: named ?? env, path: posix.normalize(path).replace(/^\.$|\/$/, '') }
 }

@@ -1,3 +1,6 @@
 import { defineConfig } from 'vitest/config'
 
-export default defineConfig({ test: { include: ['test-system/modules/*.test.ts'], testTimeout: 120_000 } })
+// The files share one root, with its package lock and its accounts.
+export default defineConfig({
+  test: { include: ['test-system/modules/*.test.ts'], testTimeout: 120_000, fileParallelism: false },
+})

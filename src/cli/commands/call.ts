@@ -1,3 +1,4 @@
+import { resolve } from 'node:path'
 import type { Call } from '../../core/job.ts'
 import type { Value } from '../../core/value.ts'
 import { resolveConfigDir } from '../../node/config/directories.ts'
@@ -10,7 +11,6 @@ import { readValue } from '../output/outputter.ts'
 import {
   ignored,
   NO_RETURNERS,
-  NO_STATES,
   refused,
   saltCommonOptions,
   saltJobOptions,
@@ -21,6 +21,10 @@ import { notice } from '../terminal.ts'
 
 const flag = { group: 'Call:', type: 'boolean' } as const
 
+const LOCAL_OPTIONS = ['id', 'file-root', 'pillar-root'] as const
+
+type LocalOptions = Record<(typeof LOCAL_OPTIONS)[number], string | undefined>
+
 const call = command({
   name: 'call',
   words: 'FUNCTION [ARG...]',
@@ -29,6 +33,8 @@ const call = command({
   options: {
     local: { ...flag, describe: 'Run it in this process, with no agent' },
     id: { ...flag, type: 'string', describe: "With --local, this host's id" },
+    'file-root': { ...flag, type: 'string', describe: 'With --local, the directory of the state tree' },
+    'pillar-root': { ...flag, type: 'string', describe: 'With --local, the directory of the pillar' },
     grains: { ...flag, alias: 'g', describe: "Show this host's grains" },
     'retcode-passthrough': { ...flag, describe: "Exit with the function's own status" },
     ...callOptions,
@@ -40,9 +46,7 @@ const call = command({
     timeout: ignored('string', 'to limit a command, give it timeout=SECONDS', 't'),
     master: refused('string', 'the agent chooses among its --join addresses'),
     'module-dirs': ignored('string', 'muster loads no Python modules', 'm'),
-    'file-root': ignored('string', NO_STATES),
-    'pillar-root': ignored('string', NO_STATES),
-    'states-dir': ignored('string', NO_STATES),
+    'states-dir': ignored('string', 'muster loads no Python modules'),
     metadata: ignored('boolean', NO_RETURNERS),
     'set-metadata': ignored('string', NO_RETURNERS),
     'refresh-grains-cache': ignored('boolean', 'grains are not cached on disk'),
@@ -56,7 +60,8 @@ const call = command({
     const implied = options.doc ? ['sys.doc'] : options.grains ? ['grains.items'] : []
     const [fun, ...rest] = [...implied, ...words]
     if (fun === undefined) throw usageError('FUNCTION is missing.', 'call')
-    if (options.id !== undefined && !options.local) throw usageError('--id needs --local.', 'call')
+    const needsLocal = LOCAL_OPTIONS.find((name) => options[name] !== undefined)
+    if (needsLocal && !options.local) throw usageError(`--${needsLocal} needs --local.`, 'call')
     const calls = await readCalls(fun, rest, options)
     const output = await openOutput(options, fun)
     const { value, retcode, signal } = await (options.local ? here(calls, options) : onAgent(calls, options))
@@ -80,7 +85,7 @@ async function onAgent(calls: Call[], options: ClientOptions): Promise<Result> {
   return { value: readValue(value), retcode }
 }
 
-async function here(calls: Call[], options: ClientOptions & { id: string | undefined }): Promise<Result> {
+async function here(calls: Call[], options: ClientOptions & LocalOptions): Promise<Result> {
   const { loadSettings } = await import('../../node/config/load.ts')
   const { callLocally } = await import('../local-call.ts')
   const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
@@ -89,6 +94,9 @@ async function here(calls: Call[], options: ClientOptions & { id: string | undef
     log_level: options['log-level'] ?? 'warning',
   })
   if (settings.logLevel !== 'silent' && settings.logLevel !== 'error') for (const text of warnings) notice(text)
+  const onlyBase = (root: string | undefined) => (root === undefined ? undefined : new Map([['base', [resolve(root)]]]))
+  settings.fileRoots = onlyBase(options['file-root']) ?? settings.fileRoots
+  settings.states.pillarRoots = onlyBase(options['pillar-root']) ?? settings.states.pillarRoots
   // Commands run in their own process group, which a terminal's Ctrl-C does not reach.
   const stop = new AbortController()
   void nextStopSignal().then((signal) => stop.abort(signal))

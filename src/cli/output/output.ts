@@ -8,6 +8,8 @@ import { isInteractive, writeError, writeOut } from '../terminal.ts'
 import { type Paint, paintFor } from './colour.ts'
 import { docsOutputter } from './docs.ts'
 import { groupedOutputter } from './grouped.ts'
+import { highstateOutputter } from './highstate.ts'
+import { readStateStyle, stateOptions } from './highstate-options.ts'
 import { jsonlOutputter, jsonOutputter } from './json.ts'
 import { nestedOutputter } from './nested.ts'
 import type { Outputter, Style } from './outputter.ts'
@@ -15,6 +17,7 @@ import { quietOutputter, rawOutputter, txtOutputter } from './plain.ts'
 
 const OUTPUTTERS = new Map<string, (style: Style) => Outputter | Promise<Outputter>>([
   ['nested', nestedOutputter],
+  ['highstate', highstateOutputter],
   ['grouped', groupedOutputter],
   ['json', jsonOutputter],
   ['jsonl', jsonlOutputter],
@@ -37,6 +40,7 @@ export const outputOptions = {
   'out-indent': { group, type: 'string', alias: 'output-indent', describe: 'Indent by N spaces; -1 keeps to one line' },
   'out-file': { group, type: 'string', alias: 'output-file', describe: 'Write the results to FILE' },
   'out-file-append': { group, type: 'boolean', alias: 'output-file-append', describe: 'Add to that file' },
+  ...stateOptions,
   'no-color': { group, type: 'boolean', alias: 'no-colour', describe: 'No colour, as with NO_COLOR' },
   'force-color': { group, type: 'boolean', alias: 'force-colour', describe: 'Colour even in a pipe or a file' },
 } as const
@@ -62,8 +66,8 @@ export interface Output {
 export async function openOutput(options: OutputOptions, fun?: string): Promise<Output> {
   const file = options['out-file']
   const paint = paintFor(file === undefined ? process.stdout : null, options)
-  const make = OUTPUTTERS.get(options.out ?? '') ?? (fun === 'sys.doc' ? docsOutputter : nestedOutputter)
-  const outputter = await make({ paint, indent: readIndent(options['out-indent']) })
+  const make = OUTPUTTERS.get(options.out ?? '') ?? (fun === 'sys.doc' ? docsOutputter : highstateOutputter)
+  const outputter = await make({ paint, indent: readIndent(options['out-indent']), states: readStateStyle(options) })
   const write = file === undefined ? writeOut : fileWriter(file, options['out-file-append'] ? 'a' : 'w')
   const chosen = options.out !== undefined
   return {

@@ -5,11 +5,13 @@ import { didNotReturn } from '../../core/outcome.ts'
 import { str } from '../../core/python-text.ts'
 import type { Value } from '../../core/value.ts'
 import type { Paint } from './colour.ts'
+import type { StateStyle } from './highstate-options.ts'
 
 export interface Style {
   paint: Paint
   /** `--out-indent`. Below zero means one line. */
   indent: number | undefined
+  states?: StateStyle
 }
 
 /** Turns values into inert text. One outputter prints either one document, or one job's targets. */

@@ -33,8 +33,7 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
     fileRecvMaxBytes: limits.fileRecvMaxBytes,
     states: {
       masterless: false,
-      fileRoots: null,
-      pillarRoots: null,
+      pillarRoots: new Map([['base', ['/srv/pillar']]]),
       saltenv: null,
       pillarenv: null,
       pillarenvFromSaltenv: false,

@@ -12,7 +12,7 @@ import { Entry } from './entry.ts'
 import { readNodegroups } from './nodegroups.ts'
 import { readPeerRules } from './peer-rules.ts'
 import { Config, type Flags, loadKeys } from './sources.ts'
-import { readStateSettings } from './states.ts'
+import { readRoots, readStateSettings } from './states.ts'
 
 const ROLE_NAMES = new Map<string, Role>([
   ['master', 'master'],
@@ -151,12 +151,6 @@ function fileSettings(config: Config, base: Settings) {
     fileRecv: config.get('file_recv')?.boolean() ?? base.fileRecv,
     fileRecvMaxBytes: maxMiB === undefined ? base.fileRecvMaxBytes : maxMiB * 2 ** 20,
   }
-}
-
-function readRoots(entry: Entry | undefined): Map<string, string[]> | undefined {
-  return (
-    entry && new Map(entry.entries().map(([saltenv, roots]) => [saltenv, roots.items().map((root) => root.path())]))
-  )
 }
 
 function readTimeoutMs(config: Config): number | undefined {

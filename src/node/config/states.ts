@@ -1,5 +1,5 @@
 // The settings of states and pillar, under Salt's keys.
-import type { MergeStrategy, Roots, StateSettings } from '../../core/settings.ts'
+import type { MergeStrategy, StateSettings } from '../../core/settings.ts'
 import type { Entry } from './entry.ts'
 import type { Config } from './sources.ts'
 
@@ -24,8 +24,7 @@ export function readStateSettings(config: Config, base: StateSettings): StateSet
   for (const key of JINJA_KEYS) config.get(key)
   return {
     masterless: config.get('file_client')?.choice(FILE_CLIENTS) ?? base.masterless,
-    fileRoots: readRoots(config.get('file_roots')),
-    pillarRoots: readRoots(config.get('pillar_roots')),
+    pillarRoots: readRoots(config.get('pillar_roots')) ?? base.pillarRoots,
     saltenv: (config.get('saltenv') ?? config.get('environment'))?.text() ?? base.saltenv,
     pillarenv: config.get('pillarenv')?.text() ?? base.pillarenv,
     pillarenvFromSaltenv: config.get('pillarenv_from_saltenv')?.boolean() ?? base.pillarenvFromSaltenv,
@@ -41,7 +40,6 @@ export function readStateSettings(config: Config, base: StateSettings): StateSet
   }
 }
 
-function readRoots(entry: Entry | undefined): Roots | null {
-  if (!entry) return null
-  return new Map(entry.entries().map(([env, dirs]) => [env, dirs.items().map((dir) => dir.path())]))
+export function readRoots(entry: Entry | undefined): Map<string, string[]> | undefined {
+  return entry && new Map(entry.entries().map(([env, dirs]) => [env, dirs.items().map((dir) => dir.path())]))
 }

@@ -1,6 +1,7 @@
 // What a master does for each request, and which of those a minion may make.
 import type { KeyView, Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import type { Grant } from '../../core/records.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Asks, type Caller } from '../master/asks.ts'
@@ -65,6 +66,8 @@ export class MasterControl {
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
       case 'files':
         return yield* host.bulk?.serve(request.query, null, signal) ?? []
+      case 'pillar':
+        return yield await this.#pillar(host.membership.self, request, signal)
       case 'run':
         return yield* (await import('./runners.ts')).run(master, request, signal)
     }
@@ -75,6 +78,7 @@ export class MasterControl {
     if (request.type === 'files' && bulk) return yield* bulk.serve(request.query, caller, signal)
     if (request.type === 'exec') return yield* exec(this.master, request, caller, signal)
     if (request.type === 'job-steer') return yield* steerJob(this.master, request, caller)
+    if (request.type === 'pillar') return yield await this.#pillar(caller.grant, request, signal)
     if (request.type !== 'run') throw new MusterError('unavailable', 'that needs a master')
     rulesFor({
       section: 'peer_run',
@@ -84,6 +88,11 @@ export class MasterControl {
       fun: request.call.fun,
     })
     yield* this.serve(request, signal)
+  }
+
+  async #pillar(grant: Grant | null | undefined, request: Extract<Request, { type: 'pillar' }>, signal: AbortSignal) {
+    const { servePillar } = await import('../master/pillars.ts')
+    return servePillar(this.master.host, grant, request, signal)
   }
 
   async *#changeKeys({ action, keys }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {

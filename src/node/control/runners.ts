@@ -9,7 +9,11 @@ import type { Master } from '../master/master.ts'
 import type { RunnerContext } from '../runners/context.ts'
 
 const runners = new Registry<RunnerContext>([
-  { jobs: () => import('../runners/jobs.ts'), manage: () => import('../runners/manage.ts') },
+  {
+    jobs: () => import('../runners/jobs.ts'),
+    pillar: () => import('../runners/pillar.ts'),
+    manage: () => import('../runners/manage.ts'),
+  },
 ])
 
 export async function* run(

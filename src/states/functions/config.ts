@@ -5,7 +5,7 @@ import { type Dict, isDict, toDict, toValue, type Value } from '../../core/value
 import * as builtIn from '../../modules/config.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { merged } from '../merge.ts'
-import { MissingPillar, openSession } from '../open-session.ts'
+import { openSession } from '../open-session.ts'
 import { callingSession } from '../session.ts'
 
 const omissions = { omit_pillar: flag().default(false), omit_master: flag().default(false) }
@@ -21,9 +21,7 @@ async function* sources(omit: Omitted, context: FunctionContext): AsyncGenerator
   const session = callingSession(context)
   if (!omit.omit_opts) yield session?.opts ?? (await optionsOf(context))
   if (!omit.omit_grains) yield session?.grains ?? toDict(await context.grains())
-  if (omit.omit_pillar) return
-  const { pillar } = session ?? (await openSession(context))
-  if (session || !(pillar instanceof MissingPillar)) yield pillar
+  if (!omit.omit_pillar) yield (session ?? (await openSession(context))).pillar
 }
 
 async function optionsOf(context: FunctionContext): Promise<Dict> {

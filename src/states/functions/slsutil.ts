@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { MusterError } from '../../core/errors.ts'
+import { parseSaltUrl } from '../../core/files.ts'
 import { anything, dict, flag, keywords, listOf, oneOf, text } from '../../core/params.ts'
 import { isTruthy } from '../../core/truth.ts'
 import type { Dict } from '../../core/value.ts'
@@ -11,7 +12,7 @@ import { merged, mergeInto } from '../merge.ts'
 import { sessionFor } from '../open-session.ts'
 import { format, deserialize as read, serialize as write } from '../serializers.ts'
 import { callingSession, explain } from '../session.ts'
-import { parseSaltUrl, stateTree } from '../tree.ts'
+import { stateTree } from '../tree.ts'
 
 const saltenv = text().default('base')
 const merging = {
@@ -63,12 +64,12 @@ export const renderer = declare({
   async run({ path, string, default_renderer, saltenv, kwargs }, context) {
     const session = await sessionFor(context)
     const url = path === undefined ? null : parseSaltUrl(path, saltenv)
-    const text = url ? await session.text(url.env, url.path) : path ? await readFile(path, 'utf8') : string
+    const text = url ? await session.text(url.saltenv, url.path) : path ? await readFile(path, 'utf8') : string
     if (text === undefined) throw new MusterError('usage', 'slsutil.renderer needs path or string.')
     if (text === null) throw new MusterError('usage', `There is no ${path}.`)
     const source = { file: url?.path ?? path ?? 'the string', text }
     const variables = [...slsVariables('', url?.path ?? ''), ...kwargs]
-    return session.render(source, url?.env ?? saltenv, variables, default_renderer).catch((error) => {
+    return session.render(source, url?.saltenv ?? saltenv, variables, default_renderer).catch((error) => {
       throw error instanceof SourceError && !callingSession(context) ? new MusterError('usage', explain(error)) : error
     })
   },

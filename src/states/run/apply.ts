@@ -10,7 +10,7 @@ import { readStoredGrains } from '../../modules/grains/stored.ts'
 import { SourceError } from '../../render/source-error.ts'
 import type { High } from '../compile/high.ts'
 import { compileLow } from '../compile/low.ts'
-import { environmentParams, MissingPillar, openSession, PillarError } from '../open-session.ts'
+import { environmentParams, openSession, PillarError } from '../open-session.ts'
 import { callingSession, explain, type Session } from '../session.ts'
 import { StateRun } from './run.ts'
 import { inTurn } from './turn.ts'
@@ -66,6 +66,8 @@ export function applyPlan(plan: Plan, args: Arguments<typeof runParams>, context
     const name = plan.names.find((each) => disabled.includes(each))
     if (name)
       throw new MusterError('unavailable', `${name} is disabled on this host. Enable it with: state.enable ${name}`)
+    const [broken] = await context.grainSource.refresh()
+    if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}`)
     const session = await openSession(context, { ...args, test })
     session.hasTurn = true
     refuseInBlackout(plan.fun, session)
@@ -93,7 +95,7 @@ function exclusionsOf(exclude: Value | undefined): Value[] {
 }
 
 function refuseInBlackout(fun: string, { pillar, grains }: Session): void {
-  for (const data of pillar instanceof MissingPillar ? [grains] : [pillar, grains]) {
+  for (const data of [pillar, grains]) {
     if (isTruthy(data.get('minion_blackout')) && ![data.get('minion_blackout_whitelist')].flat().includes(fun)) {
       const where = data === grains ? 'grains' : 'pillar'
       throw new MusterError('unavailable', `This host is in blackout. Take minion_blackout out of its ${where}.`)

@@ -33,6 +33,7 @@ export class StateRun {
     accountIds: new Map(),
     packages: null,
     packageListsAreFresh: false,
+    lastly: [],
   }
   #failedHard = false
 
@@ -49,6 +50,7 @@ export class StateRun {
   async apply(chunks: Chunk[]): Promise<void> {
     for (const chunk of chunks) await this.#settle(chunk)
     for (const chunk of [...this.#results.keys()].sort((a, b) => a.order - b.order)) await this.#listen(chunk)
+    if (!this.#session.host.signal.aborted) for (const work of this.#memory.lastly) await work()
   }
 
   /** Null once the run has stopped. */

@@ -65,6 +65,12 @@ function unsupportedKeys({ params, unsupported = '' }: StateFunction): string[] 
 function bindArguments(declaration: StateFunction, chunk: Chunk) {
   const refused = unsupportedKeys(declaration).find((key) => isTruthy(chunk.args.get(key)))
   if (refused) throw new MusterError('usage', `muster's ${declaration.name} does not support '${refused}'.`)
+  const hasSlot = (value: Value): boolean =>
+    typeof value === 'string'
+      ? value.startsWith('__slot__:')
+      : (isDict(value) || Array.isArray(value)) && [...value.values()].some(hasSlot)
+  if (hasSlot([chunk.name, ...chunk.args.values()]))
+    throw new MusterError('usage', 'muster does not support __slot__ arguments.')
   const strays = [...strayKeys(declaration, chunk), ...COMMON_KEYS]
   const taken = [...chunk.args].filter(([key]) => Object.hasOwn(declaration.params, key) || !strays.includes(key))
   return bindValues(declaration, [], new Map<Value, Value>([['name', chunk.name], ...taken]))
@@ -77,9 +83,16 @@ async function attemptOnce(declaration: StateFunction, context: StateContext, tr
     const args = bindArguments(declaration, context.chunk)
     if (trigger === 'listened' && !declaration.react)
       return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)
-    let result = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
-    if (trigger !== 'none' && declaration.react && result.changes.size === 0 && result.result !== false)
-      result = await declaration.react(args, context)
+    let { stillReacts, ...result } = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
+    if (
+      trigger !== 'none' &&
+      declaration.react &&
+      (stillReacts || result.changes.size === 0) &&
+      result.result !== false
+    ) {
+      const reaction = await declaration.react(args, context)
+      result = { ...reaction, changes: new Map([...result.changes, ...reaction.changes]) }
+    }
     if (context.test || 'check_cmd' in declaration.params) return result
     const verdict = await allHold('check_cmd', context)
     if (verdict === null) return result

@@ -4,13 +4,14 @@ import { readdir, realpath, rename, rm, stat } from 'node:fs/promises'
 import { dirname, join, relative, resolve, sep } from 'node:path'
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
+import { parseSaltUrl, pathParts } from '../../../core/files.ts'
 import { globToRegExp } from '../../../core/glob.ts'
 import { flag, integer, listOf, octal, oneOf, text } from '../../../core/params.ts'
 import { pythonRegExp } from '../../../core/python-regex.ts'
 import { str } from '../../../core/python-text.ts'
 import type { Plain, Value } from '../../../core/value.ts'
 import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { nullIfMissing, parseSaltUrl } from '../../tree.ts'
+import { nullIfMissing } from '../../tree.ts'
 import {
   type Attributes,
   drift,
@@ -157,10 +158,12 @@ async function listSource(sources: Value[], context: StateContext): Promise<Map<
   for (const source of sources.map(str)) {
     const url = parseSaltUrl(source, environmentOf(context))
     if (!url) throw new MusterError('usage', 'file.recurse takes only salt:// sources.')
-    const files = await context.session.tree.list(url.env, url.path)
-    const query = source.includes('?') ? `?saltenv=${url.env}` : ''
+    const files = await context.session.tree.list(url.saltenv, url.path)
+    const query = source.includes('?') ? `?saltenv=${url.saltenv}` : ''
     if (files.length > 0)
-      return new Map(files.map((file) => [file.slice(url.path ? url.path.length + 1 : 0), `salt://${file}${query}`]))
+      return new Map(
+        files.map((file) => [pathParts(file).slice(pathParts(url.path).length).join('/'), `salt://${file}${query}`]),
+      )
   }
   throw new MusterError('failed', `Source directory not found: ${sources.map(str).join(', ')}`)
 }

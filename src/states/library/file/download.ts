@@ -3,9 +3,11 @@ import { createHash, randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
 import { basename, join } from 'node:path'
-import { MusterError, messageOf } from '../../../core/errors.ts'
+import { MusterError } from '../../../core/errors.ts'
 import { limits } from '../../../core/limits.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
+import type { Chunks } from '../../../modules/host/content.ts'
+import { openSource } from '../../../modules/host/source.ts'
 import { type Content, hashOf } from './content.ts'
 
 export interface Digest {
@@ -44,43 +46,29 @@ export function shownUrl(url: string): string {
   return url.replace(/(?<=:\/\/)[^/]*@/, '').replace(/\?.*/, '')
 }
 
-/** The path of a copy in the cache, or null for a 404. A cached copy with the right hash is not fetched again. */
-export async function download(url: string, digest: Digest | null, host: FunctionContext): Promise<string | null> {
+/** The path of a copy in the cache. A cached copy with the right hash is not fetched again. */
+export async function download(url: string, digest: Digest | null, host: FunctionContext): Promise<string> {
   const directory = join(host.settings.dataDir, 'cache', 'downloads')
   const path = join(directory, createHash('sha256').update(url).digest('hex'))
   if (digest && existsSync(path) && (await hasDigest({ path }, digest))) return path
   const draft = `${path}.${randomUUID()}`
   try {
-    const response = await request(new URL(url), host.signal)
-    if (!response.ok || !response.body) {
-      await response.body?.cancel()
-      if (response.status === 404) return null
-      throw new Error(`the server answered ${response.status}`)
-    }
     await mkdir(directory, { recursive: true, mode: 0o700 })
-    await writeFile(draft, bounded(response.body))
+    await writeFile(draft, bounded((await openSource(url, 'base', host)).chunks()))
     await rename(draft, path)
     return path
   } catch (error) {
     await rm(draft, { force: true })
-    const cause = error instanceof Error && error.cause ? error.cause : error
-    throw new MusterError('failed', `Cannot fetch ${shownUrl(url)}: ${messageOf(cause)}`)
+    throw error
   }
 }
 
-function request(url: URL, signal: AbortSignal): Promise<Response> {
-  // The hash is of the file as published, so the server must not compress it on the way.
-  const headers = new Headers({ 'accept-encoding': 'identity' })
-  const login = decodeURIComponent(`${url.username}:${url.password}`)
-  if (login !== ':') headers.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`)
-  return fetch(url.origin + url.pathname + url.search, { headers, signal })
-}
-
-async function* bounded(body: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+async function* bounded(body: Chunks): AsyncGenerator<Uint8Array> {
   let sizeBytes = 0
   for await (const chunk of body) {
     sizeBytes += chunk.length
-    if (sizeBytes > limits.downloadMaxBytes) throw new Error(`it is larger than ${limits.downloadMaxBytes} bytes`)
+    if (sizeBytes > limits.downloadMaxBytes)
+      throw new MusterError('failed', `The source is larger than ${limits.downloadMaxBytes} bytes.`)
     yield chunk
   }
 }

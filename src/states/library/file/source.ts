@@ -4,14 +4,16 @@ import { tmpdir } from 'node:os'
 import { isAbsolute, join } from 'node:path'
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
+import { parseSaltUrl } from '../../../core/files.ts'
 import { dict, flag, param, text } from '../../../core/params.ts'
 import { str } from '../../../core/python-text.ts'
 import { isTruthy } from '../../../core/truth.ts'
 import { isDict, toDict, type Value } from '../../../core/value.ts'
+import { isWebAddress } from '../../../modules/host/source.ts'
 import { type Source, slsVariables } from '../../../render/context.ts'
 import type { StateContext } from '../../declare.ts'
 import { merged } from '../../merge.ts'
-import { nullIfMissing, parseSaltUrl } from '../../tree.ts'
+import { nullIfMissing } from '../../tree.ts'
 import { bytesOf, type Content, chunksOf } from './content.ts'
 import { type Digest, download, findDigest, hasDigest, parseDigest, shownUrl } from './download.ts'
 
@@ -38,13 +40,11 @@ type SourceArguments = Arguments<typeof sourceParams> & { name: string }
 
 export const environmentOf = ({ chunk }: StateContext) => str(chunk.args.get('saltenv') ?? chunk.env)
 
-const isOnWeb = (url: string) => /^https?:\/\//.test(url)
-
 /** A path on this host that holds the source, or null if there is no such file. */
 export async function locate(url: string, context: StateContext, digest: Digest | null = null): Promise<string | null> {
   const inTree = parseSaltUrl(url, environmentOf(context))
-  if (inTree) return context.session.tree.locate(inTree.env, inTree.path)
-  if (isOnWeb(url)) return download(url, digest, context.session.host)
+  if (inTree) return context.session.tree.locate(inTree.saltenv, inTree.path)
+  if (isWebAddress(url)) return download(url, digest, context.session.host)
   const path = url.replace(/^file:\/\//, '')
   if (!isAbsolute(path))
     throw new MusterError(
@@ -61,7 +61,7 @@ export async function expectedDigest(
   context: StateContext,
 ): Promise<Digest | null> {
   if (args.skip_verify || url.startsWith('salt://')) return null
-  if (!hash && !isOnWeb(url)) return null
+  if (!hash && !isWebAddress(url)) return null
   if (!hash) throw new MusterError('usage', `${shownUrl(url)} needs a source_hash, or skip_verify: True.`)
   const listing = /^(\w+:\/)?\//.test(hash) ? await locate(hash, context) : null
   const names = [args.source_hash_name ?? [], shownUrl(url), args.name].flat()
@@ -105,7 +105,7 @@ export function renderText(source: Source, url: string | null, args: TemplateArg
   const [user, group, mode] = ['user', 'group', 'mode'].map((key) => chunk.args.get(key))
   return session.renderTemplate(
     source,
-    parseSaltUrl(url ?? '', environmentOf(context))?.env ?? environmentOf(context),
+    parseSaltUrl(url ?? '', environmentOf(context))?.saltenv ?? environmentOf(context),
     [
       ...slsVariables('', source.file),
       ...toDict({ name: args.name, source: url, user, group, mode, ...(accumulator && { accumulator }) }),

@@ -1,0 +1,25 @@
+// Writes docs/state-reference.md from the declarations. Run it with `npm run docs:states`.
+import { writeFileSync } from 'node:fs'
+import { fileURLToPath } from 'node:url'
+import { usage } from '../src/core/declare.ts'
+import { allStateFunctions } from '../src/states/library.ts'
+
+export const PAGE = new URL('../docs/state-reference.md', import.meta.url)
+
+const INTRODUCTION = `# State reference
+
+Every state function, with its arguments and their defaults. [States](states.md) has the requisites and checks that all
+of them take. \`muster call sys.state_doc NAME\` adds each argument's type. \`npm run docs:states\` generates this page.
+
+An argument listed as not supported fails its state. Any other unknown argument gets a warning in the result.
+`
+
+export async function stateReference(): Promise<string> {
+  const sections = (await allStateFunctions()).map((state) => {
+    const lacking = state.unsupported ? `\nNot supported: ${state.unsupported.split(/\s+/).join(', ')}.\n` : ''
+    return `## ${state.name}\n\n${state.help}\n\n\`${usage(state)}\`\n${lacking}`
+  })
+  return [INTRODUCTION, ...sections].join('\n')
+}
+
+if (process.argv[1] === fileURLToPath(import.meta.url)) writeFileSync(PAGE, await stateReference())

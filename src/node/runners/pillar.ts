@@ -1,0 +1,19 @@
+import { MusterError } from '../../core/errors.ts'
+import { text } from '../../core/params.ts'
+import { PillarFault } from '../../states/pillar-compiler.ts'
+import { pillarCompiler } from '../master/pillars.ts'
+import { declare } from './context.ts'
+
+export const showPillar = declare({
+  name: 'pillar.show_pillar',
+  help: "Compile a minion's pillar here, from the grains that it last sent.",
+  params: { minion: text(), pillarenv: text().optional() },
+  async run({ minion: id, pillarenv = null }, { master, signal }) {
+    const grant = [...master.selection.minions(), master.host.membership.self].find((each) => each?.id === id)
+    if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
+    const compiled = pillarCompiler(master.host).compile({ id, grains: master.grains.of(grant), pillarenv }, signal)
+    return compiled.catch((error) => {
+      throw error instanceof PillarFault ? new MusterError('failed', error.detail) : error
+    })
+  },
+})

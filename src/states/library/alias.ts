@@ -1,0 +1,43 @@
+import { text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { runTool, which } from '../../modules/host/program.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { editLines } from './file/edit-file.ts'
+import { oneOrMore } from './file/source.ts'
+
+/** With null for `target`, the alias goes. */
+async function settle(name: string, target: string | null, context: StateContext) {
+  const { session } = context
+  const file = str(await session.call('config.option', ['aliases.file', '/etc/aliases']))
+  const result = await editLines(
+    { name: file, create: target !== null, ignore_if_missing: target === null },
+    context,
+    (lines) => {
+      const start = lines.findIndex((line) => /^([^\s:#][^:]*?)\s*:/.exec(line)?.[1] === name)
+      const entry = target === null ? [] : [`${name}: ${target}`]
+      if (start < 0) return [...lines, ...entry]
+      // An indented line continues the one above.
+      const next = lines.findIndex((line, index) => index > start && !/^\s+\S/.test(line))
+      const old = lines.slice(start, next < 0 ? undefined : next)
+      const plain = (all: string[]) => all.join('').replace(/\s+#.*|\s/g, '')
+      return plain(old) === plain(entry) ? lines : lines.toSpliced(start, old.length, ...entry)
+    },
+  )
+  if (result.result && result.changes.size > 0 && (await which('newaliases')))
+    await runTool(['newaliases'], session.host)
+  return result
+}
+
+export const present = declareState({
+  name: 'alias.present',
+  help: 'Set a mail alias.',
+  params: { name: text(), target: oneOrMore() },
+  run: ({ name, target }, context) => settle(name, target.map(str).join(', '), context),
+})
+
+export const absent = declareState({
+  name: 'alias.absent',
+  help: 'Remove a mail alias.',
+  params: { name: text() },
+  run: ({ name }, context) => settle(name, null, context),
+})

@@ -1,0 +1,98 @@
+// Entries in a user's crontab. Salt's marks are kept, so that the entries that Salt wrote are found.
+import { randomInt } from 'node:crypto'
+import { userInfo } from 'node:os'
+import { MusterError } from '../../core/errors.ts'
+import { flag, text } from '../../core/params.ts'
+import { operand, runTool, toolError, tryTool } from '../../modules/host/program.ts'
+import { change, declareState, type StateContext, unchanged } from '../declare.ts'
+import { joinLines, splitLines } from './text-file.ts'
+
+const HEADING = '# Lines below here are managed by Salt, do not edit'
+const ID_MARK = 'SALT_CRON_IDENTIFIER:'
+const OFF_MARK = '#DISABLED#'
+const JOB = /^(?:#DISABLED#\s*)?(@\w+|[^#\s=]+(?:\s+\S+){4})\s+(.*)$/
+
+const FIELDS = [
+  ['minute', 0, 59],
+  ['hour', 0, 23],
+  ['daymonth', 1, 28],
+  ['month', 1, 12],
+  ['dayweek', 0, 6],
+] as const
+
+const job = { name: text(), user: text().default('root'), identifier: text().optional(), special: text().optional() }
+const every = text().default('*')
+
+/** Where the entry lies, with the comments above it, and its schedule. */
+function findEntry(lines: string[], command: string, identifier: string) {
+  const first = lines.indexOf(HEADING) + 1
+  let start = first
+  for (const [index, line] of first > 0 ? lines.entries() : []) {
+    if (index < first || (line.startsWith('#') && !line.startsWith(OFF_MARK))) continue
+    const [, schedule, own] = JOB.exec(line) ?? []
+    const mark = lines.slice(start, index).join('\n').split(ID_MARK)[1]?.trim()
+    if (schedule && (mark === undefined ? own === command : mark === identifier))
+      return { start, count: index + 1 - start, schedule: schedule.split(/\s+/) }
+    start = index + 1
+  }
+  return null
+}
+
+async function editCrontab(user: string, name: string, context: StateContext, edit: (lines: string[]) => string[]) {
+  const { host } = context.session
+  const crontab = ['crontab', ...(user === userInfo().username ? [] : ['-u', operand(user, "user's name")])]
+  const listed = await tryTool([...crontab, '-l'], host)
+  // In a test run the user may be one that an earlier state would have added.
+  if (listed.retcode !== 0 && !/no crontab/.test(listed.stderr) && !context.test) throw toolError(crontab, listed)
+  const before = splitLines(listed.stdout)
+  const after = joinLines(edit(before))
+  if (after === joinLines(before)) return unchanged(`The crontab of ${user} is up to date`)
+  return change(context, [`The crontab of ${user}`, 'updated'], { [user]: name }, () =>
+    runTool([...crontab, '-'], host, { stdin: after }),
+  )
+}
+
+export const present = declareState({
+  name: 'cron.present',
+  help: "Keep a command in a user's crontab. A field may be random.",
+  params: {
+    ...job,
+    minute: every,
+    hour: every,
+    daymonth: every,
+    month: every,
+    dayweek: every,
+    comment: text().default(''),
+    commented: flag().default(false),
+  },
+  run(args, context) {
+    const command = args.name.trim()
+    const identifier = args.identifier ?? command
+    if ((command + identifier).includes('\n')) throw new MusterError('usage', 'A cron command must be one line.')
+    return editCrontab(args.user, command, context, (lines) => {
+      const old = findEntry(lines, command, identifier)
+      const fields = FIELDS.map(([key, least, most], index) => {
+        const had = old?.schedule[index] ?? ''
+        return args[key] !== 'random' ? args[key] : /^\d+$/.test(had) ? had : randomInt(least, most + 1)
+      })
+      const notes = `${args.comment.trimEnd()} ${ID_MARK}${identifier}`
+        .trimStart()
+        .split('\n')
+        .map((line) => `# ${line}`)
+      const entry = [...notes, `${args.commented ? OFF_MARK : ''}${args.special ?? fields.join(' ')} ${command}`]
+      if (old) return lines.toSpliced(old.start, old.count, ...entry)
+      return [...lines, ...(lines.includes(HEADING) ? [] : [HEADING]), ...entry]
+    })
+  },
+})
+
+export const absent = declareState({
+  name: 'cron.absent',
+  help: "Take a command out of a user's crontab.",
+  params: job,
+  run: ({ name, user, identifier }, context) =>
+    editCrontab(user, name, context, (lines) => {
+      const old = findEntry(lines, name.trim(), identifier ?? name.trim())
+      return old ? lines.toSpliced(old.start, old.count) : lines
+    }),
+})

@@ -1,0 +1,49 @@
+import { flag, listOf, text } from '../../core/params.ts'
+import { declareState } from '../declare.ts'
+import { editLines } from './file/edit-file.ts'
+import { wordsOf } from './text-file.ts'
+
+const HOSTS = { name: '/etc/hosts', create: true }
+const params = { name: text(), ip: listOf(text()) }
+
+/** A line that is left with no name goes. */
+function withoutName(lines: string[], name: string, isMeant: (ip: string) => boolean): string[] {
+  return lines.flatMap((line) => {
+    const [ip = '', ...names] = wordsOf(line)
+    if (!isMeant(ip) || !names.includes(name)) return line
+    const others = names.filter((each) => each !== name)
+    return others.length > 0 ? `${ip}\t\t${others.join(' ')}${/\s*#.*/.exec(line)?.[0] ?? ''}` : []
+  })
+}
+
+function withName(lines: string[], name: string, ip: string, comment: string): string[] {
+  const rows = lines.map(wordsOf)
+  if (rows.some(([address, ...names]) => address === ip && names.includes(name))) return lines
+  const index = rows.findIndex(([address]) => address === ip)
+  if (index < 0) return [...lines, `${ip}\t\t${name}${comment && `\t\t# ${comment}`}`]
+  return lines.with(
+    index,
+    (lines[index] ?? '').replace(/\s*(#.*)?$/, (tail) => ` ${name}${tail}`),
+  )
+}
+
+export const present = declareState({
+  name: 'host.present',
+  help: 'Give a name these addresses in /etc/hosts. clean takes it from any other.',
+  params: { ...params, comment: text().default(''), clean: flag().default(false) },
+  run: ({ name, ip, comment, clean }, context) =>
+    editLines(HOSTS, context, (lines) =>
+      ip.reduce(
+        (all, address) => withName(all, name, address, comment),
+        withoutName(lines, name, (address) => clean && !ip.includes(address)),
+      ),
+    ),
+})
+
+export const absent = declareState({
+  name: 'host.absent',
+  help: 'Take a name from these addresses in /etc/hosts.',
+  params,
+  run: ({ name, ip }, context) =>
+    editLines(HOSTS, context, (lines) => withoutName(lines, name, (each) => ip.includes(each))),
+})

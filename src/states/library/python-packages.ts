@@ -1,0 +1,82 @@
+// pip, for the states of `pip` and `virtualenv`.
+import { existsSync } from 'node:fs'
+import { chmod, readFile } from 'node:fs/promises'
+import { dirname, join } from 'node:path'
+import { MusterError } from '../../core/errors.ts'
+import { operand } from '../../modules/host/program.ts'
+import { outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { locate, withPrivateCopy } from './file/source.ts'
+import { type AsUser, runAs } from './tool.ts'
+
+export interface Pip extends AsUser {
+  /** A virtual environment, or the path of a pip. */
+  bin_env?: string
+}
+
+export function pipCommand({ bin_env }: Pip): string[] {
+  if (!bin_env) return ['python3', '-m', 'pip']
+  const python = join(bin_env, 'bin', 'python')
+  return existsSync(python) ? [python, '-m', 'pip'] : [bin_env]
+}
+
+export const canonical = (name: string) => name.toLowerCase().replace(/[-_.]+/g, '-')
+
+export function runPip(words: string[], pip: Pip, context: StateContext): Promise<string> {
+  return runAs([...pipCommand(pip), '--disable-pip-version-check', '--no-input', ...words], pip, context)
+}
+
+export async function pipVersions(pip: Pip, context: StateContext): Promise<Map<string, string>> {
+  const rows = [...(await runPip(['list', '--format=freeze'], pip, context)).matchAll(/^(.+?)===?(.*)$/gm)]
+  return new Map(rows.map(([, name = '', version = '']) => [canonical(name), version]))
+}
+
+function withRequirements<T>(url: string | undefined, context: StateContext, use: (words: string[]) => Promise<T>) {
+  if (url === undefined) return use([])
+  if (!url.startsWith('salt://')) return use(['-r', url])
+  return locate(url, context).then(async (path) => {
+    if (path === null) throw new MusterError('failed', `There is no ${url}.`)
+    return withPrivateCopy(await readFile(path), 'requirements.txt', undefined, async (copy) => {
+      // pip may run as another user, who can open the file but not find it.
+      await Promise.all([chmod(dirname(copy), 0o711), chmod(copy, 0o644)])
+      return use(['-r', copy])
+    })
+  })
+}
+
+export interface PipInstall extends Pip {
+  packages: string[]
+  requirements?: string
+  options: string[]
+}
+
+/** pip itself judges what a specifier needs. The versions before and after tell what it did. */
+export async function pipInstall(install: PipInstall, context: StateContext): Promise<StateResult> {
+  const { packages, requirements, options } = install
+  const before = await pipVersions(install, context)
+  const isMet = (specifier: string) => {
+    const [, name, version] = /^([\w.-]+)(?:\s*==\s*([\w.!+]+))?$/.exec(specifier) ?? []
+    return (
+      name !== undefined &&
+      before.has(canonical(name)) &&
+      (version === undefined || version === before.get(canonical(name)))
+    )
+  }
+  const isForced = options.includes('--upgrade') || options.includes('--force-reinstall')
+  if (!requirements && !isForced && packages.every(isMet)) return unchanged('All the Python packages are installed')
+  const words = [
+    'install',
+    ...options,
+    ...(context.test ? ['--dry-run'] : []),
+    ...packages.map((each) => operand(each, 'package')),
+  ]
+  const printed = await withRequirements(requirements, context, (more) => runPip([...words, ...more], install, context))
+  const planned = context.test && /^Would install (.*)/m.exec(printed)?.[1]
+  if (planned) return outcome(null, 'Python packages would be installed', { packages: planned })
+  const changed = [...(await pipVersions(install, context))].filter(([name, version]) => before.get(name) !== version)
+  if (changed.length === 0) return unchanged('All the Python packages are installed')
+  return outcome(
+    true,
+    'Python packages installed',
+    Object.fromEntries(changed.map((pair) => [pair.join('=='), 'Installed'])),
+  )
+}

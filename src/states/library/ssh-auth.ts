@@ -1,0 +1,98 @@
+import { dirname, resolve } from 'node:path'
+import type { Arguments } from '../../core/declare.ts'
+import { MusterError } from '../../core/errors.ts'
+import { text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { findUser } from '../../modules/host/accounts.ts'
+import { replaceFile } from '../../modules/host/replace-file.ts'
+import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { ensureParent, look } from './file/attributes.ts'
+import { locate, oneOrMore } from './file/source.ts'
+import { joinLines, readLines, withEntry } from './text-file.ts'
+
+const params = {
+  name: text(),
+  user: text(),
+  enc: text().default('ssh-rsa'),
+  comment: text().default(''),
+  options: oneOrMore().default([]),
+  source: text().default(''),
+  config: text().default('.ssh/authorized_keys'),
+  fingerprint_hash_type: text().optional(),
+}
+
+type KeyArguments = Arguments<typeof params>
+
+const KEY_LINE = /^(?!#)(?:(.*?)\s+)??((?:sk-)?(?:ssh|ecdsa)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)\s*(.*?)\s*$/
+
+const SHORT_TYPES = new Map([
+  ['rsa', 'ssh-rsa'],
+  ['dsa', 'ssh-dss'],
+  ['dss', 'ssh-dss'],
+  ['ecdsa', 'ecdsa-sha2-nistp521'],
+  ['ed25519', 'ssh-ed25519'],
+])
+
+function parseKey(line: string) {
+  const [, options = '', type, key, comment = ''] = KEY_LINE.exec(line.trim()) ?? []
+  return type && key ? { options, type, key, comment } : null
+}
+
+type PublicKey = NonNullable<ReturnType<typeof parseKey>>
+
+const formatKey = ({ options, type, key, comment }: PublicKey) =>
+  [options, type, key, comment].filter(Boolean).join(' ')
+
+async function keysOf(args: KeyArguments, context: StateContext): Promise<PublicKey[]> {
+  const path = args.source && (await locate(args.source, context))
+  if (path === null) throw new MusterError('failed', `There is no ${args.source}.`)
+  const own = parseKey(args.name) ?? parseKey(`${SHORT_TYPES.get(args.enc) ?? args.enc} ${args.name.trim()}`)
+  const keys = (path ? (await readLines(path)).map(parseKey) : [own]).filter((key) => key !== null)
+  if (keys.length === 0) throw new MusterError('usage', `${args.source || 'The name'} holds no public key.`)
+  const options = args.options.map(str).join()
+  if (/[\r\n]/.test(options + args.comment))
+    throw new MusterError('usage', 'options and comment must each be one line.')
+  return keys.map((key) => ({ ...key, options: options || key.options, comment: key.comment || args.comment }))
+}
+
+async function settle(args: KeyArguments, isWanted: boolean, context: StateContext): Promise<StateResult> {
+  const user = await findUser(args.user, context.session.host)
+  if (!user) return outcome(!isWanted || (context.test ? null : false), `User ${args.user} does not exist on this host`)
+  const file = resolve(
+    user.home,
+    args.config.replace(/%[uh%]/g, (token) => ({ '%u': user.name, '%h': user.home })[token] ?? '%'),
+  )
+  // The user owns these paths, and could point them at a file that only the agent may write.
+  for (const path of [dirname(file), file]) {
+    const found = await look(path)
+    if (found?.isSymbolicLink() && found.uid !== 0)
+      throw new MusterError('failed', `${path} is a user's link, and is not followed.`)
+  }
+  const before = await readLines(file)
+  let after = before
+  for (const key of await keysOf(args, context)) {
+    const isIt = (line: string) => parseKey(line)?.key === key.key
+    const same = after.find((line) => [parseKey(line)].some((old) => old && formatKey(old) === formatKey(key)))
+    after = isWanted ? withEntry(after, isIt, same ?? formatKey(key)) : after.filter((line) => !isIt(line))
+  }
+  if (joinLines(after) === joinLines(before)) return unchanged(`${file} is up to date`)
+  return change(context, [file, 'updated'], { [args.name]: isWanted ? 'New' : 'Removed' }, async () => {
+    const owner = { uid: user.uid, gid: user.gid }
+    await ensureParent(file, true, { ...owner, mode: 0o700 })
+    await replaceFile(file, joinLines(after), (await look(file)) ? {} : { ...owner, mode: 0o600 })
+  })
+}
+
+export const present = declareState({
+  name: 'ssh_auth.present',
+  help: "Add a public key, or those of a source, to a user's authorized_keys.",
+  params,
+  run: (args, context) => settle(args, true, context),
+})
+
+export const absent = declareState({
+  name: 'ssh_auth.absent',
+  help: "Remove a public key, or those of a source, from a user's authorized_keys.",
+  params,
+  run: (args, context) => settle(args, false, context),
+})

@@ -1,0 +1,39 @@
+import { existsSync } from 'node:fs'
+import { readFile, writeFile } from 'node:fs/promises'
+import { MusterError } from '../../core/errors.ts'
+import { param, text } from '../../core/params.ts'
+import { declareState, outcome, unchanged } from '../declare.ts'
+import { name as path } from './file/attributes.ts'
+import { editLines } from './file/edit-file.ts'
+import { withEntry } from './text-file.ts'
+
+const name = param('a key such as vm.swappiness', true, (value) =>
+  typeof value === 'string' && /^[\w-]+([./][\w:@-]+)+$/.test(value) ? value : undefined,
+)
+
+const plain = (value: string) => value.trim().split(/\s+/).join(' ')
+
+export const present = declareState({
+  name: 'sysctl.present',
+  help: 'Set a kernel parameter, now and at boot.',
+  params: { name, value: text(), config: path.optional() },
+  async run({ name, value, config }, context) {
+    // Where dots divide the key, a slash stands for a dot within a part, as in a VLAN's name.
+    const file = `/proc/sys/${/^[^/]*\./.test(name) ? name.replace(/[./]/g, (mark) => (mark === '.' ? '/' : '.')) : name}`
+    if (!existsSync(file) && context.test) return outcome(null, `This kernel has no parameter ${name} yet`)
+    if (!existsSync(file)) throw new MusterError('failed', `This kernel has no parameter ${name}.`)
+    const isLive = plain(await readFile(file, 'utf8')) === plain(value)
+    if (!isLive && !context.test) await writeFile(file, `${value}\n`)
+    // The file that Salt uses, so that a converged host stays as it is.
+    const stored = config ?? (existsSync('/run/systemd/system') ? '/etc/sysctl.d/99-salt.conf' : '/etc/sysctl.conf')
+    const { changes } = await editLines({ name: stored, create: true, makedirs: true }, context, (lines) => {
+      const isIt = (line: string) => line.split('=')[0]?.trim() === name
+      const same = lines.find((line) => isIt(line) && plain(line.slice(line.indexOf('=') + 1)) === plain(value))
+      return withEntry(lines, isIt, same ?? `${name} = ${plain(value)}`)
+    })
+    if (isLive && changes.size === 0) return unchanged(`${name} is ${value}`)
+    return outcome(context.test ? null : true, `${name} ${context.test ? 'would be ' : ''}set to ${value}`, {
+      [name]: value,
+    })
+  },
+})

@@ -1,0 +1,23 @@
+// For the states that keep an entry in one of the host's text files.
+import { readText } from '../../modules/file/edit-text.ts'
+import { nullIfMissing } from '../tree.ts'
+
+/** None for a file that is missing. */
+export async function readLines(path: string): Promise<string[]> {
+  return splitLines((await readText(path).catch(nullIfMissing)) ?? '')
+}
+
+export function splitLines(text: string): string[] {
+  return text === '' ? [] : text.replace(/\n$/, '').split('\n')
+}
+
+export const joinLines = (lines: string[]) => lines.map((line) => `${line}\n`).join('')
+
+/** Puts `line` in the place of the first line that matches, or else at the end, and drops the other matches. */
+export function withEntry(lines: string[], matches: (line: string) => boolean, line: string): string[] {
+  const first = lines.findIndex(matches)
+  if (first < 0) return [...lines, line]
+  return lines.with(first, line).filter((each, index) => index === first || !matches(each))
+}
+
+export const wordsOf = (line: string) => line.replace(/#.*/, '').split(/\s+/).filter(Boolean)

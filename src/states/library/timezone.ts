@@ -1,0 +1,43 @@
+import { existsSync } from 'node:fs'
+import { readFile, readlink, rename, rm, symlink } from 'node:fs/promises'
+import { MusterError } from '../../core/errors.ts'
+import { flag, text } from '../../core/params.ts'
+import { runTool } from '../../modules/host/program.ts'
+import { replaceFile } from '../../modules/host/replace-file.ts'
+import { readSystemFile } from '../../modules/host/system-file.ts'
+import { change, declareState, unchanged } from '../declare.ts'
+
+const LOCALTIME = '/etc/localtime'
+
+async function isInForce(zone: string, file: string): Promise<boolean> {
+  const link = await readlink(LOCALTIME).catch(() => null)
+  if (link !== null) return link.endsWith(`/zoneinfo/${zone}`)
+  return existsSync(LOCALTIME) && (await readFile(LOCALTIME)).equals(await readFile(file))
+}
+
+async function setZone(zone: string, file: string): Promise<void> {
+  const draft = `${LOCALTIME}.muster`
+  await rm(draft, { force: true })
+  await symlink(file, draft)
+  await rename(draft, LOCALTIME)
+  if (existsSync('/etc/timezone')) await replaceFile('/etc/timezone', `${zone}\n`)
+}
+
+export const system = declareState({
+  name: 'timezone.system',
+  help: "Set the host's time zone, and whether its hardware clock keeps UTC.",
+  params: { name: text(), utc: flag().default(true) },
+  async run({ name, utc }, context) {
+    const file = `/usr/share/zoneinfo/${name}`
+    if (name.includes('..') || !existsSync(file)) throw new MusterError('failed', `This host has no time zone ${name}.`)
+    const changes = {
+      ...(!(await isInForce(name, file)) && { timezone: name }),
+      ...((await readSystemFile('/etc/adjtime')).endsWith('LOCAL') === utc && { utc }),
+    }
+    if (Object.keys(changes).length === 0) return unchanged(`The time zone is ${name}`)
+    return change(context, [`Time zone ${name}`, 'set'], changes, async () => {
+      if ('timezone' in changes) await setZone(name, file)
+      if ('utc' in changes) await runTool(['timedatectl', 'set-local-rtc', String(!utc)], context.session.host)
+    })
+  },
+})

@@ -37,7 +37,13 @@ export const Request = v.variant('type', [
   /** `keys` */
   v.object({ type: v.literal('key-list') }),
   /** `keys`, with those that changed as they now are (a deleted one as it was), and a `notice` for each that could not */
-  v.object({ type: v.literal('key-change'), action: v.picklist(['accept', 'reject', 'delete']), keys: v.array(Key) }),
+  v.object({
+    type: v.literal('key-change'),
+    action: v.picklist(['accept', 'reject', 'delete']),
+    keys: v.array(Key),
+    /** The holders that an accepted key may replace: those that the operator was shown. */
+    replacing: v.optional(v.array(Key)),
+  }),
   /** `token`. A null takes the default. */
   v.object({
     type: v.literal('token-make'),

@@ -4,10 +4,13 @@ import { decode } from './codec.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
 import { Bytes, Count, Key, Milliseconds, Role } from './names.ts'
-import { Nonce, Signed, Text } from './statements.ts'
+import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
 
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
   v.object({ type: v.literal(type), ...entries })
+
+/** A relay passes a stranger's claim on unread, so it must be small. */
+const SignedClaim = v.object({ ...Signed.entries, body: bytesUpTo(4096) })
 
 const Serials = v.array(v.tuple([Key, Count]))
 
@@ -27,8 +30,8 @@ export const Message = v.variant('type', [
     grants: v.pipe(v.array(Signed), v.maxLength(16)),
     /** The digests of the records about masters that the dialler holds. */
     holds: v.array(Text),
-    claim: Signed,
-    proof: v.nullable(Signed),
+    claim: SignedClaim,
+    proof: v.nullable(SignedClaim),
     grainsSerial: Count,
   }),
   kind('welcome', { link: Nonce, boot: Nonce, founding: Signed, records: v.array(Signed) }),
@@ -50,7 +53,8 @@ export const Message = v.variant('type', [
     payload: Bytes,
   }),
 
-  kind('up', { to: Key, payload: Bytes }),
+  /** Well under a frame, since a relay adds a path to it, and must not lose its own link over that. */
+  kind('up', { to: Key, payload: bytesUpTo(limits.frameMaxBytes / 2) }),
   kind('down', { payload: Bytes }),
   /**
    * The masters that a minion can reach. `epoch` changes whenever something on the way to one may have been lost.

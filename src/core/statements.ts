@@ -6,17 +6,18 @@ import { limits } from './limits.ts'
 import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
 import { RosterRecord } from './records.ts'
 
-export const Signed = v.object({ by: Key, body: Bytes, signature: Bytes })
+export const bytesUpTo = (max: number) =>
+  v.pipe(
+    Bytes,
+    v.check((bytes) => bytes.length <= max),
+  )
+
+export const Signed = v.object({ by: Key, body: Bytes, signature: bytesUpTo(64) })
 export type Signed = v.InferOutput<typeof Signed>
 
 /** A random name: of one run of an agent (its boot id), of a link, or of a question. */
 export const Nonce = v.pipe(v.string(), v.maxLength(32))
 export const Text = v.pipe(v.string(), v.maxLength(2000))
-const bytesUpTo = (max: number) =>
-  v.pipe(
-    Bytes,
-    v.check((bytes) => bytes.length <= max),
-  )
 
 /** What a key asks to be. The key signs it, and so does the token if there is one. */
 export const Claim = v.object({

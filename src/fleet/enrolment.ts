@@ -5,6 +5,7 @@ import type { Key } from '../core/names.ts'
 import type { Grant, TokenRecord } from '../core/records.ts'
 import type { Claim } from '../core/statements.ts'
 import { describeNode, isHub, mayEnrol, serves } from './authority.ts'
+import { fingerprint } from './keys.ts'
 import type { Held, Roster } from './roster.ts'
 
 export interface Application {
@@ -31,7 +32,8 @@ const tell = (state: Verdict['state'], text: string): Decision => ({ type: 'tell
 export function decide(roster: Roster, master: Grant, application: Application, wallMs: number): Decision {
   const { claim, through } = application
   const revocation = roster.grant(claim.key) ? undefined : roster.revocation(claim.key)
-  if (revocation?.rejected) return tell('rejected', `its key was rejected. To undo that: muster key -d ${claim.id}`)
+  if (revocation?.rejected)
+    return tell('rejected', `its key was rejected. To undo that: muster key -d ${fingerprint(claim.key)}`)
   if (revocation) {
     const allowed = claim.roles.every((role) => role !== 'master' && revocation.roles.includes(role))
     if (allowed) return queue(roster, claim, revocation.site, false)
@@ -55,8 +57,15 @@ export function decide(roster: Roster, master: Grant, application: Application, 
   }
 
   const fault = held && tokenFault(roster, held, claim, wallMs)
-  if (fault && !application.pending) return tell('fatal', fault)
   if (held && !fault) return redeem(roster, master, held, claim, site)
+  const grant = roster.grant(claim.key)
+  if (grant) {
+    return tell(
+      'fatal',
+      `it is enrolled as a ${grant.roles.join(',')}, and asks to be a ${claim.roles.join(',')}. Start it as it was enrolled, or with a token from: muster key token --role ${claim.roles.join(',')}`,
+    )
+  }
+  if (fault && !application.pending) return tell('fatal', fault)
   if (isHub(claim)) {
     return tell(
       'fatal',
@@ -115,7 +124,7 @@ function queue(roster: Roster, claim: Claim, site: string, autorejected: boolean
     : isContested(roster, claim)
       ? {
           state: 'denied',
-          text: `another key holds the id ${claim.id}. To replace it, start this agent with a token from: muster key token --id ${claim.id}`,
+          text: `another key holds the id ${claim.id}. To replace it, start this agent with an empty data directory and a token from: muster key token --id ${claim.id}`,
         }
       : { state: 'pending', text: `its key is pending. Accept it on a master: muster key -a ${claim.id}` }
   return { type: 'queue', site, autorejected, verdict }

@@ -107,9 +107,12 @@ export class Roster {
     return this.#minionCounts.get(site) ?? 0
   }
 
-  /** The latest revocation of a key. It may since have been granted again. */
+  /** The latest revocation of a key, by a master that has a say over it. It may since have been granted again. */
   revocation(key: Key): Revocation | undefined {
-    const all = (this.#revocations.get(key) ?? []).map(({ revocation }) => revocation)
+    const host = this.grant(key) ?? this.#masters.get(key)
+    const all = (this.#revocations.get(key) ?? []).flatMap(({ revocation, by }) =>
+      !host || mayEnrol(by, host) ? revocation : [],
+    )
     return all.sort((a, b) => b.generation - a.generation || Number(b.rejected) - Number(a.rejected))[0]
   }
 
@@ -117,8 +120,10 @@ export class Roster {
     return [...this.#revocations.keys()].flatMap((key) => (this.grant(key) ? [] : (this.revocation(key) ?? [])))
   }
 
+  /** It stops at the highest that a record can hold, so a key that was given that one can still be revoked. */
   nextGeneration(key: Key): number {
-    return Math.max(this.grant(key)?.generation ?? 0, this.revocation(key)?.generation ?? 0) + 1
+    const last = Math.max(this.grant(key)?.generation ?? 0, this.revocation(key)?.generation ?? 0)
+    return Math.min(last + 1, Number.MAX_SAFE_INTEGER)
   }
 
   token(key: Key): Held<TokenRecord> | undefined {

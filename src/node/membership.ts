@@ -111,7 +111,13 @@ export class Membership {
   issue(...records: RosterRecord[]): void {
     const changes = records.map((record) => {
       const signed = this.sign('record', record)
-      return this.roster.add({ digest: digestOf(signed), signed, record, order: this.#nextOrder++ })
+      // Read back, since a stored record that fails its schema would stop the next start.
+      return this.roster.add({
+        digest: digestOf(signed),
+        signed,
+        record: readStatement('record', signed),
+        order: this.#nextOrder++,
+      })
     })
     this.#apply(changes, null)
   }

@@ -49,6 +49,9 @@ export class Node {
     await membership.load()
     const id = membership.self?.id ?? asked.id
     if (id !== asked.id) log.warn({ id, asked: asked.id }, 'this key was granted another id, and keeps it')
+    const site = membership.self?.site
+    if (site && asked.site && site !== asked.site)
+      log.warn({ site, asked: asked.site }, 'this key was granted another site, and keeps it')
     const nonce = (): string => Buffer.from(world.random(9)).toString('base64url')
     const shared = {
       boot: nonce(),

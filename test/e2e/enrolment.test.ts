@@ -118,3 +118,14 @@ test('an ephemeral host is deleted once it has been down for its time, but not w
   await bed.crowd.agents.get('gone2').stop()
   await accepted().toEqual(['behind'])
 })
+
+test('a relay that is restarted without its flag is told what it was enrolled as', async () => {
+  const bed = testbed()
+  const master = await bed.master('master', { auto_accept: true })
+  const relay = await bed.relay(master, 'east-1', 'east')
+  await until('its grant', async () => (await relay.run('why')).stdout.includes('granted as relay'))
+  await relay.stop()
+  relay.flags = ['--join', master.address]
+  expect(await relay.start().exited).toBe(1)
+  expect(lastLine(relay)).toContain('it is enrolled as a relay, and asks to be a minion')
+})

@@ -11,6 +11,7 @@ import { expect, onTestFinished, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
 import { formatAddress } from '../../src/core/address.ts'
 import { decode, encode } from '../../src/core/codec.ts'
+import { limits } from '../../src/core/limits.ts'
 import { shortNames } from '../../src/fleet/keys.ts'
 import { topicOf } from '../../src/gossip/site-gossip.ts'
 import { makeReport } from '../../src/jobs/reports.ts'
@@ -162,4 +163,64 @@ test('a stranger never reaches gossipsub, and a bad frame ends its link and noth
   expect(master.log()).toContain('a malformed frame')
   expect(master.log()).toContain('past the limit')
   expect(outcomes(await master.lines('*', 'test.ping'))).toEqual({ web1: 'ok' })
+})
+
+test("a minion's oversized payload ends its own link, and not its relay's", async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const relay = await relayWithin(bed, master, 'east-1', 'east')
+  await bed.minions(['web1'], [relay.address], await master.token())
+  await master.answering(1)
+  const [own, uplink] = [bed.crowd.agents.get('web1'), relay.agent].map(({ node }) => node.uplinks()[0].link)
+
+  own.send({ type: 'up', to: uplink.remote, payload: new Uint8Array(limits.frameMaxBytes - 100) })
+  await own.ended()
+  await master.answering(1)
+  expect(uplink.end).toBeNull()
+})
+
+test('a site master has no say outside its site, and cannot put itself beyond revoking', async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const settings = { roles: ['master'], listen: { host: '127.0.0.1', port: 0 } }
+  await bed.minions(['rogue'], [master.address], await master.token('--role', 'master', '--site', 'east'), { settings })
+  await bed.minions(['west1'], [master.address], await master.token('--site', 'west'))
+  await master.answering(1)
+  const [rogue, minion] = ['rogue', 'west1'].map((id) => bed.crowd.agents.get(id).node.host.membership)
+  await until('the whole roster', () => rogue.grant(minion.key))
+
+  const posing = {
+    type: 'revocation',
+    id: 'x',
+    site: 'east',
+    roles: ['minion'],
+    token: null,
+    rejected: false,
+    keeps: [],
+  }
+  rogue.issue(...[rogue.key, minion.key].map((key) => ({ ...posing, key, generation: Number.MAX_SAFE_INTEGER })))
+  await bed.minions(
+    ['east1'],
+    [master.address],
+    await bed.crowd.agents
+      .get('rogue')
+      .control({
+        type: 'token-make',
+        roles: ['minion'],
+        site: null,
+        id: null,
+        ttlMs: null,
+        uses: null,
+        ephemeralMs: null,
+      })
+      .next()
+      .then(({ value }) => value.token),
+  )
+  await master.answering(2)
+
+  await master.run('key', '-d', 'rogue', '-y')
+  await until('the revocation to reach the minion', () => !minion.grant(rogue.key))
+  await master.stop()
+  await master.start().ready()
+  await master.answering(2)
 })

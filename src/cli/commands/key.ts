@@ -138,7 +138,9 @@ async function change(action: KeyAction, subject: string, options: KeyOptions, o
     if (action === 'accept') for (const one of chosen) warnOfAccepting(one, keys)
     if (!options.yes) await confirm(action !== 'delete')
   }
-  const request = { type: 'key-change', action, keys: chosen.map((one) => one.key) } as const
+  const ids = new Set(action === 'accept' ? chosen.map(({ id }) => id) : [])
+  const replacing = keys.filter(({ id, state }) => state === 'accepted' && ids.has(id)).map(({ key }) => key)
+  const request = { type: 'key-change', action, keys: chosen.map((one) => one.key), replacing } as const
   const changed = (await askFor(options, request, 'keys')).flatMap((reply) => reply.keys)
   const wanted = changed.filter((one) => request.keys.includes(one.key))
   const line = ({ id, roles }: KeyView) => `Key for ${roles.includes('minion') ? 'minion' : roles[0]} ${id} ${done}.`

@@ -95,13 +95,13 @@ export class MasterControl {
     return servePillar(this.master.host, grant, request, signal)
   }
 
-  async *#changeKeys({ action, keys }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {
+  async *#changeKeys({ action, keys, replacing }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {
     const { registrar } = this.master
     const changed: KeyView[] = []
     const refusals: Reply[] = []
     for (const key of keys) {
       try {
-        changed.push(registrar.change(action, key))
+        changed.push(registrar.change(action, key, replacing))
       } catch (error) {
         if (!(error instanceof MusterError) || error.kind !== 'failed') throw error
         refusals.push({ type: 'notice', text: error.message })

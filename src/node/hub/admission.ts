@@ -27,6 +27,7 @@ export class Admission {
   readonly #greeted = new WeakSet<Link>()
   /** By key: its link, and the boot that this link pushed out. */
   readonly #holders = new Map<Key, { link: Link; displaced: string | null }>()
+  readonly #returns = new Map<Key, Link>()
   #allowance: number = limits.enrolmentsPerSecond
   #allowanceAtMs = 0
 
@@ -78,7 +79,7 @@ export class Admission {
         text: `${whose} another fleet (${hello.fleet}) than that node's (${fleet}). Check --join, or ${way}.`,
       }
     }
-    if (this.#grantFor(hello, link) || (this.#spendAllowance() && !this.#candidates.full)) return undefined
+    if (this.#grantFor(hello, link) || this.#spendAllowance()) return undefined
     return { code: 'refused', text: 'too many keys are enrolling there at once' }
   }
 
@@ -137,6 +138,9 @@ export class Admission {
     })
     if (hello.purpose === 'returns') {
       link.kind = 'returns'
+      this.#returns.get(link.remote)?.close('duplicate', 'was replaced by a new one')
+      this.#returns.set(link.remote, link)
+      link.onEnd(() => this.#returns.delete(link.remote))
       link.onEnd(this.#attachments.connect(link.remote, grant.site, link, 'returns'))
       return
     }

@@ -39,13 +39,12 @@ export class Candidates {
     })
   }
 
-  get full(): boolean {
-    return this.#waiting.size >= limits.candidatesMax
-  }
-
   add(candidate: Candidate): void {
     const { link } = candidate
     this.#waiting.get(link.remote)?.link.close('duplicate', 'was replaced by a new one')
+    // The longest wait gives way, so that keys which no one accepts cannot keep out one that has a token.
+    const [oldest] = this.#waiting.size >= limits.candidatesMax ? this.#waiting.values() : []
+    oldest?.link.close('refused', 'was turned out', 'too many keys wait to be enrolled there')
     this.#waiting.set(link.remote, candidate)
     link.onEnd(() => {
       if (this.#waiting.get(link.remote) === candidate) this.#waiting.delete(link.remote)

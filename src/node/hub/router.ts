@@ -1,6 +1,7 @@
 import { batches } from '../../core/batches.ts'
 import { Alarm } from '../../core/clock.ts'
 import { encode } from '../../core/codec.ts'
+import { messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import { type MessageOf, Payload, type PayloadOf, readChecked } from '../../core/messages.ts'
 import type { Key, Role } from '../../core/names.ts'
@@ -143,7 +144,12 @@ export class Router {
   #arrive({ path, from, to, payload }: MessageOf<'routed'>): void {
     for (const minion of to) this.deliver(minion, payload)
     const read = to.length === 0 ? readChecked(Payload, payload) : undefined
-    if (read) this.#handlers.handle(read, { path, node: path[0] ?? this.#self, minion: from })
+    try {
+      if (read) this.#handlers.handle(read, { path, node: path[0] ?? this.#self, minion: from })
+    } catch (error) {
+      // The link that it came by is not to blame, and carries a whole site.
+      this.#host.log.error({ payload: read?.type, cause: messageOf(error) }, 'cannot handle a payload')
+    }
   }
 
   #announce(): void {

@@ -85,7 +85,7 @@ export class Registrar {
   }
 
   /** Returns the key as it now is, or a deleted one as it was. */
-  change(action: KeyAction, key: Key): KeyView {
+  change(action: KeyAction, key: Key, replacing: Key[] = []): KeyView {
     const master = this.authority()
     const view = this.view(key)
     if (!view) throw new MusterError('failed', `no key has the fingerprint ${fingerprint(key)}`)
@@ -98,7 +98,10 @@ export class Registrar {
     if (action === 'accept' && view.state !== 'accepted') {
       if (view.roles.includes('master'))
         throw new MusterError('failed', `${view.id} was a master, and such a key is never accepted again`)
-      this.#grant({ ...view, site: view.site }, view.site, null)
+      const holder = this.#host.membership.roster.holder(view.id)
+      if (holder && !replacing.includes(holder.key))
+        throw new MusterError('failed', `another key has just been granted the id ${view.id}, so this one is denied`)
+      this.#grant(view, view.site, null)
     } else if (action === 'reject' && view.state !== 'rejected') {
       this.#host.membership.issue(this.#revocation(view, true))
     } else if (action === 'delete') {

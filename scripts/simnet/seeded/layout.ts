@@ -63,17 +63,18 @@ export function drawLayout(dice: Dice): HostPlan[] {
   }
   for (const host of dice.chance(0.4) ? dice.some(hosts, 3) : []) {
     host.doomed = true
-    host.doomed = staysWhole(hosts.filter(({ doomed }) => !doomed))
+    const rest = hosts.filter(({ doomed }) => !doomed)
+    host.doomed = rest.length > 0 && stranded(rest).length === 0
   }
   return hosts
 }
 
-/** Whether these hosts make one fleet by themselves. A host with no way to a master could never be accounted for. */
-function staysWhole(hosts: HostPlan[]): boolean {
-  const reached = new Set(hosts.filter(isFleetMaster).slice(0, 1))
+/** Those of these hosts that no chain of `--join` addresses among them ties to a master that stays. */
+export function stranded(hosts: HostPlan[]): HostPlan[] {
+  const reached = new Set(hosts.filter((host) => isFleetMaster(host) && !host.doomed).slice(0, 1))
   for (const hub of reached) {
     if (!isHub(hub)) continue
     for (const host of hosts) if (host.join.includes(hub.id) || hub.join.includes(host.id)) reached.add(host)
   }
-  return reached.size === hosts.length && reached.size > 0
+  return hosts.filter((host) => !reached.has(host))
 }

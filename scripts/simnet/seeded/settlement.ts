@@ -2,7 +2,7 @@
 import type { TargetView } from '../../../src/core/control.ts'
 import { isFinal } from '../../../src/core/outcome.ts'
 import type { Fleet } from './fleet.ts'
-import { governs, isFleetMaster } from './layout.ts'
+import { governs, isFleetMaster, stranded } from './layout.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'
 import type { Machine } from './machine.ts'
 import type { Operator } from './operator.ts'
@@ -55,9 +55,11 @@ export class Settlement {
     const members = this.#members()
     // A master that was revoked while it was cut off never hears of it, and keeps its minions until it is switched off.
     for (const master of masters) if (!members.includes(master)) master.crash(false, Number.POSITIVE_INFINITY)
-    // A `key -d` whose master died before it answered may have reached only the host itself, so it is given again.
-    for (const host of members)
-      if (host.plan.doomed && host.node && !host.node.host.membership.self) this.#operator.revoke(host)
+    // A `key -d` that a crash cut short may have reached only the host itself, or left it behind a revoked relay.
+    const behind = stranded(members.map(({ plan }) => plan))
+    for (const host of members.filter(({ plan }) => plan.doomed)) {
+      if (behind.includes(host.plan) || (host.node && !host.node.host.membership.self)) this.#operator.revoke(host)
+    }
     const jobs = [...ledger.jobs.values()].filter(({ issuer }) => members.includes(issuer))
     for (const job of jobs) {
       const paused = job.issuer.node?.master?.master.issuer.dispatchOf(job.jid)?.progress.paused

@@ -42,6 +42,8 @@ export const Progress = v.object({
   cancels: v.array(v.object({ site: v.nullable(Name), reason: v.string() })),
   /** About how much of this master's store the job takes. */
   bytes: Count,
+  /** When this master last stored a change to the job, which is when its retention begins. */
+  storedAtMs: v.optional(Milliseconds),
 })
 export type Progress = v.InferOutput<typeof Progress>
 

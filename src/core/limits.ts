@@ -90,8 +90,8 @@ export const limits = {
   watchBufferMaxBytes: 32 * MiB,
   recentJobsMax: 100,
   grainsMaxBytes: 256 * KiB,
-  askSessionsMax: 10_000,
-  askSessionsPerMinion: 64,
+  askSessionsMax: 100_000,
+  askSessionsPerMinion: 1000,
 
   // Links
   /** Must stay well under the idle time-out of any load balancer on the path. */

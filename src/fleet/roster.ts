@@ -254,14 +254,18 @@ export class Roster {
     return revocations.some(({ revocation, by }) => revocation.generation >= grant.generation && mayEnrol(by, grant))
   }
 
-  /** Chooses the key's grant afresh: one from a master of the fleet before one from a site master, then the newest. */
+  /**
+   * Chooses the key's grant afresh: one from a master of the fleet, else one of the site that granted it first, so
+   * that no site master can take another's minion. Among those, the newest.
+   */
   #settle(key: Key, dropped: Held[]): void {
     const live: Held<Grant>[] = []
     for (const held of this.#grants.get(key) ?? []) {
       if (!this.#isRevoked(held.record)) live.push(held)
       else if (!held.record.master && this.#records.delete(held.digest)) dropped.push(held)
     }
-    const rank = ({ signed }: Held): number => Number(isFleetMaster(this.#masters.get(signed.by)))
+    const rank = ({ signed, record }: Held<Grant>): number =>
+      isFleetMaster(this.#masters.get(signed.by)) ? 2 : Number(record.site === live[0]?.record.site)
     const [next] = live.toSorted((a, b) => rank(b) - rank(a) || b.record.generation - a.record.generation)
     const before = this.grant(key)
     if (next) {

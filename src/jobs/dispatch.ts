@@ -4,6 +4,7 @@ import { limits } from '../core/limits.ts'
 import type { Key } from '../core/names.ts'
 import { isFinal, type Outcome } from '../core/outcome.ts'
 import type { Report, Signed } from '../core/statements.ts'
+import { Queue } from './queue.ts'
 import { Window } from './rollout.ts'
 
 /** What a dispatch needs to know of presence. */
@@ -45,6 +46,7 @@ interface Target {
 }
 
 const NEVER = Number.POSITIVE_INFINITY
+const ITS_TURN = 'waits for its turn'
 /** While reports keep coming, the silent targets are most likely only behind in the queue. */
 const QUIET_MS = 500
 /** How often the age of a job with held targets is stored, and so how much of it a restart can lose. */
@@ -60,10 +62,7 @@ export class Dispatch {
   readonly #progress: Progress
   readonly #bornMs: number
   readonly #open = new Map<Key, Target>()
-  /** Queued targets wait for a slot in a lane, or are put off because their minions are down, or are held for them. */
-  readonly #lanes = new Map<string | null, Set<Target>>()
-  readonly #putOff = new Set<Target>()
-  readonly #held = new Set<Target>()
+  readonly #queue = new Queue<Target>(({ site }) => this.#window.laneOf(site))
   /** Those that were sent the job. */
   readonly #inFlight = new Set<Target>()
   /** Lost targets that count as failures. */
@@ -100,11 +99,12 @@ export class Dispatch {
       else this.#resume(target, nowMs)
     }
     this.#changed ||= fresh
+    if (!fresh) this.#window.resume(progress.counts, nowMs)
     this.#advance(nowMs)
   }
 
   get wakeAtMs(): number {
-    return Math.min(this.#wakeAtMs, this.#lanes.size > 0 && !this.#progress.paused ? this.#window.wakeAtMs : NEVER)
+    return Math.min(this.#wakeAtMs, this.#queue.waitsForSlot && !this.#progress.paused ? this.#window.wakeAtMs : NEVER)
   }
 
   get progress(): Readonly<Progress> {
@@ -183,9 +183,11 @@ export class Dispatch {
         target.tries = 0
         if (up) this.#offer(target, false, nowMs)
         this.#review(target, nowMs)
-      } else if (up && (this.#putOff.has(target) || (this.#held.has(target) && nowMs < this.#dueAtMs(target)))) {
-        this.#dequeue(target)
-        this.#lane(target).add(target)
+      } else if (
+        up &&
+        (this.#queue.putOff.has(target) || (this.#queue.held.has(target) && nowMs < this.#dueAtMs(target)))
+      ) {
+        this.#line(target)
       }
     }
     this.#advance(nowMs)
@@ -231,8 +233,8 @@ export class Dispatch {
 
   tick(nowMs: number): void {
     this.#wakeAtMs = NEVER
-    for (const target of [...this.#held, ...this.#inFlight]) this.#review(target, nowMs)
-    if (this.#held.size > 0) {
+    for (const target of [...this.#queue.held, ...this.#inFlight]) this.#review(target, nowMs)
+    if (this.#queue.held.size > 0) {
       this.#changed ||= nowMs - this.#bornMs - this.#progress.ageMs >= CHECKPOINT_MS
       this.#wake(nowMs + CHECKPOINT_MS)
     }
@@ -240,16 +242,22 @@ export class Dispatch {
   }
 
   #enqueue(target: Target, fresh: boolean, nowMs: number): void {
-    if (fresh) this.#set(target, 'queued', this.job.rollout ? 'waits for its turn' : null)
+    if (fresh) this.#set(target, 'queued', this.job.rollout ? ITS_TURN : null)
     const absence = this.#whereabouts.absence(target.key)
-    if (absence && target.row.dueMs !== null) {
-      this.#held.add(target)
+    if (absence && target.row.dueMs !== null && !(this.job.rollout && absence.doubtUntilMs > nowMs)) {
+      this.#queue.held.add(target)
       this.#review(target, nowMs)
     } else if (absence && fresh && nowMs - absence.sinceMs > this.job.timeoutMs) {
       this.#hold(target, absence, nowMs)
     } else {
-      this.#lane(target).add(target)
+      this.#line(target)
     }
+  }
+
+  /** In a rollout, a target that was held gets a whole new turn, and keeps nothing of the old one's deadline. */
+  #line(target: Target): void {
+    if (this.job.rollout && target.row.dueMs !== null) this.#set(target, 'queued', ITS_TURN, { dueMs: null })
+    this.#queue.add(target)
   }
 
   #resume(target: Target, nowMs: number): void {
@@ -268,18 +276,13 @@ export class Dispatch {
         if (!this.#inFlight.has(target)) this.#close(target, 'skipped', stop, nowMs)
     }
     if (paused) return
-    // A lane that has had a turn moves to the back, where this loop meets it again.
-    for (const [lane, targets] of this.#lanes) {
-      const [target] = targets
-      if (!target || !this.#window.hasRoom(lane, counts, nowMs)) continue
-      this.#dequeue(target)
-      if (this.#lanes.delete(lane)) this.#lanes.set(lane, targets)
-      if (this.#whereabouts.absence(target.key)) this.#putOff.add(target)
+    for (const target of this.#queue.turns((lane) => this.#window.hasRoom(lane, counts, nowMs))) {
+      if (this.#whereabouts.absence(target.key)) this.#queue.putOff.add(target)
       else this.#send(target, nowMs)
     }
-    if (this.#lanes.size > 0) return
-    for (const target of this.#putOff) {
-      this.#putOff.delete(target)
+    if (this.#queue.waitsForSlot) return
+    for (const target of this.#queue.putOff) {
+      this.#queue.putOff.delete(target)
       this.#hold(target, this.#whereabouts.absence(target.key) ?? { sinceMs: nowMs, doubtUntilMs: nowMs }, nowMs)
     }
   }
@@ -292,7 +295,7 @@ export class Dispatch {
       rollout ? absence.doubtUntilMs : nowMs,
       this.#bornMs + (deliverWithinMs ?? 0),
     )
-    this.#held.add(target)
+    this.#queue.held.add(target)
     this.#set(target, 'queued', this.#whereabouts.explain(target.key), { dueMs: untilMs - this.#bornMs })
     this.#review(target, nowMs)
     this.#wake(nowMs + CHECKPOINT_MS)
@@ -320,7 +323,7 @@ export class Dispatch {
     const due = (atMs: number): boolean => atMs <= nowMs || this.#wake(atMs)
     const explain = (): string => this.#whereabouts.explain(target.key)
     const { timeoutMs, rollout } = this.job
-    if (this.#held.has(target)) {
+    if (this.#queue.held.has(target)) {
       if (due(this.#dueAtMs(target))) this.#close(target, 'offline', explain(), nowMs)
       return
     }
@@ -351,7 +354,7 @@ export class Dispatch {
   #close(target: Target, outcome: Outcome, reason: string | null, nowMs: number, more: Partial<Row> = {}): void {
     if (this.#inFlight.delete(target) && !target.row.abandoned) this.#window.release(target.site, nowMs)
     if (target.row.abandoned) this.#givenUp--
-    this.#dequeue(target)
+    this.#queue.remove(target)
     this.#open.delete(target.key)
     this.#offers.delete(target.key)
     this.#set(target, outcome, reason, { ...more, open: false })
@@ -363,21 +366,6 @@ export class Dispatch {
     counts[outcome] = (counts[outcome] ?? 0) + 1
     target.row = { ...target.row, ...more, outcome, reason, revision: target.row.revision + 1 }
     this.#rows.set(target.row.id, target.row)
-  }
-
-  #lane(target: Target): Set<Target> {
-    const name = this.#window.laneOf(target.site)
-    const lane = this.#lanes.get(name) ?? new Set()
-    this.#lanes.set(name, lane)
-    return lane
-  }
-
-  #dequeue(target: Target): void {
-    const name = this.#window.laneOf(target.site)
-    const lane = this.#lanes.get(name)
-    if (lane?.delete(target) && lane.size === 0) this.#lanes.delete(name)
-    this.#putOff.delete(target)
-    this.#held.delete(target)
   }
 
   #cancelOf({ site }: Target): string | null {

@@ -17,6 +17,7 @@ export class Window {
   #takenInAll = 0
   /** Slots that rest for `--batch-wait`, soonest first. */
   readonly #resting: { site: string | null; untilMs: number }[] = []
+  #closedUntilMs = 0
 
   constructor(job: Job) {
     this.#rollout = job.rollout
@@ -28,7 +29,13 @@ export class Window {
   }
 
   get wakeAtMs(): number {
-    return this.#resting[0]?.untilMs ?? Number.POSITIVE_INFINITY
+    return this.#closedUntilMs || (this.#resting[0]?.untilMs ?? Number.POSITIVE_INFINITY)
+  }
+
+  /** Which slots were resting is not stored, so after a restart they all rest once. */
+  resume(counts: Progress['counts'], nowMs: number): void {
+    const waitMs = this.#rollout?.waitMs ?? 0
+    if (waitMs > 0 && this.#sent(counts) > 0) this.#closedUntilMs = nowMs + waitMs
   }
 
   /** Targets in one lane compete for the same slots. */
@@ -37,10 +44,11 @@ export class Window {
   }
 
   hasRoom(lane: string | null, counts: Progress['counts'], nowMs: number): boolean {
+    if (nowMs < this.#closedUntilMs) return false
+    this.#closedUntilMs = 0
     while (this.wakeAtMs <= nowMs) this.#count(this.#resting.shift()?.site ?? null, -1)
     const canary = this.#rollout?.canary ?? 0
-    const sent = this.#total - (counts.queued ?? 0) - (counts.offline ?? 0) - (counts.skipped ?? 0)
-    if ((counts.ok ?? 0) < canary && sent >= canary) return false
+    if ((counts.ok ?? 0) < canary && this.#sent(counts) >= canary) return false
     const siteSize = lane === null ? Number.POSITIVE_INFINITY : (this.#siteSizes.get(lane) ?? 0)
     return this.#takenInAll < this.#size && (this.#taken.get(lane) ?? 0) < siteSize
   }
@@ -60,10 +68,15 @@ export class Window {
     if (!this.#rollout) return null
     const { canary, maxFail } = this.#rollout
     const failures = (counts.failed ?? 0) + (counts.interrupted ?? 0) + (counts.refused ?? 0) + givenUp
-    if (failures > 0 && (counts.ok ?? 0) < canary) return 'the rollout stopped: a canary did not succeed'
+    if (failures + (counts.cancelled ?? 0) > 0 && (counts.ok ?? 0) < canary)
+      return 'the rollout stopped: a canary did not succeed'
     if (!maxFail || failures <= (maxFail.percent ? (maxFail.size * this.#total) / 100 : maxFail.size)) return null
     const limit = maxFail.size === 0 ? 'none may' : `at most ${maxFail.size}${maxFail.percent ? '%' : ''} may`
     return `the rollout stopped: ${failures} failed, and ${limit}`
+  }
+
+  #sent(counts: Progress['counts']): number {
+    return this.#total - (counts.queued ?? 0) - (counts.offline ?? 0) - (counts.skipped ?? 0)
   }
 
   #count(site: string | null, step: number): void {

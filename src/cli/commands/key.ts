@@ -127,7 +127,8 @@ async function change(action: KeyAction, subject: string, options: KeyOptions, o
   for (const sentence of passedOver) notice(sentence)
   if (chosen.length === 0) {
     output.show(new Map(), { layout: () => '' })
-    notice(`The key glob '${subject}' does not match any ${action === 'delete' ? '' : 'unaccepted '}keys.`)
+    if (passedOver.length === 0)
+      notice(`The key glob '${subject}' does not match any ${action === 'delete' ? '' : 'unaccepted '}keys.`)
     return subject === '*' ? EXIT.ok : EXIT.unavailable
   }
 

@@ -71,11 +71,11 @@ export class Archive {
 
   /** Syncs updates, together with how far they bring each feed. */
   async store(updates: Update[], serials: Map<Key, number>, mode: 'commit' | 'insist', also: Write[]): Promise<void> {
-    const { tables, journal } = this.#host
+    const { tables, journal, clock } = this.#host
     const writes = [...also, ...[...serials].map(([origin, serial]) => tables.serials.put(origin, serial))]
     for (const { job, isNew, progress, rows } of updates) {
       if (isNew) writes.push(tables.jobs.put(job.jid, job))
-      if (progress) writes.push(tables.progress.put(job.jid, progress))
+      if (progress) writes.push(tables.progress.put(job.jid, { ...progress, storedAtMs: clock.wall() }))
       if (progress) writes.push(progress.open ? tables.open.put(job.jid, true) : tables.open.delete(job.jid))
       for (const row of rows) writes.push(tables.rows.put(rowKey(job.jid, row.id), row))
     }

@@ -51,7 +51,8 @@ export class Asks {
   readonly #router: Router
   readonly #serve: Serve
   readonly #sessions = new Map<string, Session>()
-  readonly #active = new Map<Key, number>()
+  /** By minion: how many of the sessions are its. */
+  readonly #counts = new Map<Key, number>()
 
   constructor(host: Host, router: Router, serve: Serve) {
     this.#host = host
@@ -81,7 +82,7 @@ export class Asks {
     session.cancelExpiry()
     session.cancelExpiry = clock.after(IDLE_MS, () => {
       session.controller.abort()
-      this.#sessions.delete(name)
+      if (this.#sessions.delete(name)) this.#count(grant.key, -1)
     })
     session.first += session.replies.splice(0, ask.next - session.first).length
     session.changed.ring()
@@ -91,7 +92,7 @@ export class Asks {
     send({ replies: session.replies, ended: session.ending !== null, error: session.ending?.error ?? null })
     if (session.repeatable && session.ending && turn === 1) {
       session.cancelExpiry()
-      this.#sessions.delete(name)
+      if (this.#sessions.delete(name)) this.#count(grant.key, -1)
     }
   }
 
@@ -106,7 +107,7 @@ export class Asks {
     }
     if (
       this.#sessions.size >= limits.askSessionsMax ||
-      (this.#active.get(caller.grant.key) ?? 0) >= limits.askSessionsPerMinion
+      (this.#counts.get(caller.grant.key) ?? 0) >= limits.askSessionsPerMinion
     ) {
       return new MusterError('failed', `master ${master} is serving too many requests from minions. Try again later.`)
     }
@@ -123,13 +124,13 @@ export class Asks {
       cancelExpiry() {},
     }
     this.#sessions.set(name, session)
+    this.#count(caller.grant.key, 1)
     void this.#produce(session, request, caller)
     return session
   }
 
   async #produce(session: Session, request: Request, caller: Caller): Promise<void> {
     const { signal } = session.controller
-    this.#count(caller.grant.key, 1)
     try {
       for await (const reply of this.#serve(request, caller, signal)) {
         const bytes = encode(reply)
@@ -145,13 +146,12 @@ export class Asks {
         error: { kind: error instanceof MusterError ? error.kind : 'failed', message: messageOf(error) },
       }
     }
-    this.#count(caller.grant.key, -1)
     session.changed.ring()
   }
 
   #count(key: Key, step: number): void {
-    const count = (this.#active.get(key) ?? 0) + step
-    if (count > 0) this.#active.set(key, count)
-    else this.#active.delete(key)
+    const count = (this.#counts.get(key) ?? 0) + step
+    if (count > 0) this.#counts.set(key, count)
+    else this.#counts.delete(key)
   }
 }

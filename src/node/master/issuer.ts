@@ -35,6 +35,7 @@ export class Issuer {
   #receipts: Receipt[] = []
   #unwrittenBytes = 0
   #writing = false
+  #writes = 0
   #lastJidMs = 0
 
   constructor(host: Host, archive: Archive, census: Census, courier: Courier) {
@@ -164,9 +165,15 @@ export class Issuer {
     return true
   }
 
-  /** Resolves when all that has been decided so far is on the disk. */
+  /** Resolves when all that has been decided so far is on the disk. Rejects while that cannot be written. */
   async flushed(): Promise<void> {
-    while (this.#writing || this.#dirty.size > 0) await this.#archive.grown.wait(100)
+    // The write that is under way may have begun before the last decision, so the one after it must end too.
+    const last = this.#writes + (this.#writing ? 2 : 1)
+    while ((this.#writing || this.#dirty.size > 0) && this.#writes < last) {
+      const { failure } = this.#host.journal
+      if (failure) throw new MusterError('failed', `it takes effect once this master can write to its disk: ${failure}`)
+      await this.#archive.grown.wait(100)
+    }
   }
 
   #adopt(job: Job, progress: Progress, rows: Row[], stored: boolean): Open {
@@ -229,6 +236,7 @@ export class Issuer {
     this.#writing = true
     if (updates.length > 0) await this.#archive.record(updates, 'insist')
     this.#writing = false
+    this.#writes++
     this.#unwrittenBytes -= bytes
     for (const [{ dispatch }, { offers }] of steps) this.#courier.offer(dispatch.job, offers, dispatch.streaming, false)
     this.#courier.acknowledge(receipts)

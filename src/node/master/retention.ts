@@ -10,7 +10,7 @@ import type { Issuer } from './issuer.ts'
 
 const SWEEP_EVERY_MS = 10_000
 
-/** Deletes the oldest jobs once they are past their age, or the history is past its size. An open job is spared. */
+/** Deletes the oldest jobs once they ended long enough ago, or the history is past its size. An open job is spared. */
 export class Retention {
   readonly #host: Host
   readonly #archive: Archive
@@ -40,7 +40,13 @@ export class Retention {
       const bytes = this.#archive.bytes + (this.#host.bulk?.results?.bytes ?? 0)
       if (ageMs <= settings.retentionMs && bytes <= settings.retentionMaxBytes) break
       const progress = await tables.progress.get(jid)
-      if (this.#spares(job, progress, ageMs)) continue
+      // Even a history that is past its size lets whoever reads a job that has just ended finish.
+      const keepMs = Math.min(
+        settings.retentionMs,
+        bytes > settings.retentionMaxBytes ? SWEEP_EVERY_MS : Number.POSITIVE_INFINITY,
+      )
+      if (this.#isOpen(job, progress, ageMs) || clock.wall() - (progress?.storedAtMs ?? job.submittedAtMs) < keepMs)
+        continue
       await this.#archive.exclusively(() => this.#delete(jid))
       this.#archive.bytes -= progress?.bytes ?? 0
       newestDeleted = jid
@@ -56,9 +62,8 @@ export class Retention {
     this.#measured = true
   }
 
-  #spares(job: Job, progress: Progress | undefined, ageMs: number): boolean {
-    // Whoever is still reading a job that has just ended gets to finish.
-    if (ageMs < Math.min(SWEEP_EVERY_MS, this.#host.settings.retentionMs)) return true
+  /** It gives up a job that has been open for too long, which a later sweep then deletes. */
+  #isOpen(job: Job, progress: Progress | undefined, ageMs: number): boolean {
     const overdue = ageMs > limits.openJobMaxAgeMs + (job.deliverWithinMs ?? 0)
     const reason = `it was not heard within ${formatDuration(limits.openJobMaxAgeMs)}`
     if (this.#issuer.steer(job.jid, (dispatch, nowMs) => overdue && dispatch.giveUp(() => reason, nowMs))) return true

@@ -8,6 +8,8 @@ export interface Tree {
   environments(): Promise<string[]>
   /** The files under a directory, or all for `''`, as sorted paths from the root. */
   list(env: string, directory: string): Promise<string[]>
+  /** As `list`, for the directories. */
+  directories(env: string, directory: string): Promise<string[]>
   /** Where on this host the file can be read, or null if the environment lacks it. */
   locate(env: string, path: string): Promise<string | null>
 }
@@ -18,6 +20,7 @@ export function stateTree({ settings, files }: FunctionContext): Tree {
   return {
     environments: () => files.environments(),
     list: async (env, directory) => (await files.list(env, directory)).files,
+    directories: async (env, directory) => (await files.list(env, directory)).dirs,
     locate: async (env, path) => (await files.fetch(path, env))?.local ?? null,
   }
 }
@@ -38,6 +41,7 @@ export function localTree(directories: ReadonlyMap<string, string[]>): Tree {
   return {
     environments: async () => roots.environments(),
     list: async (env, directory) => (await roots.list(env, directory)).files,
+    directories: async (env, directory) => (await roots.list(env, directory)).dirs,
     locate: (env, path) => roots.locate(path, env),
   }
 }

@@ -1,7 +1,7 @@
 import { execSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
-import { chmodSync, readdirSync, statSync } from 'node:fs'
+import { chmodSync, mkdirSync, readdirSync, statSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { join } from 'node:path'
@@ -52,6 +52,14 @@ test('clean spares what the source has, what is required, and what is excluded',
 own: {file.managed: [name: $DIR/out/own]}
 site: {file.recurse: [name: $DIR/out, source: salt://site/, clean: true, exclude_pat: "*.keep", require: [own]]}`)
   expect(readdirSync(join(host.dir, 'out'), { recursive: true }).sort()).toEqual(['a', 'deep', 'deep/x.keep', 'own'])
+})
+
+test('include_empty copies a directory that holds nothing, and clean spares it', async () => {
+  const host = masterless({ 'salt/site/a': 'a' })
+  mkdirSync(join(host.dir, 'salt/site/empty'))
+  const sls = 'a: {file.recurse: [name: $DIR/out, source: salt://site, include_empty: true, clean: true]}'
+  expect(await host.thrice(sls)).toEqual(['a?', 'a*', 'a'])
+  expect(readdirSync(join(host.dir, 'out')).sort()).toEqual(['a', 'empty'])
 })
 
 test.each([

@@ -153,17 +153,21 @@ export const directory = declareState({
   },
 })
 
-/** The files of the first source that has any, by their paths within it. */
-async function listSource(sources: Value[], context: StateContext): Promise<Map<string, string>> {
+/** What the first source that is not empty holds, by paths within it. Each file has its URL. */
+async function listSource(sources: Value[], withDirectories: boolean, context: StateContext) {
+  const { tree } = context.session
   for (const source of sources.map(str)) {
     const url = parseSaltUrl(source, environmentOf(context))
     if (!url) throw new MusterError('usage', 'file.recurse takes only salt:// sources.')
-    const files = await context.session.tree.list(url.saltenv, url.path)
+    const files = await tree.list(url.saltenv, url.path)
+    const directories = withDirectories ? await tree.directories(url.saltenv, url.path) : []
+    if (files.length + directories.length === 0) continue
+    const within = (path: string) => pathParts(path).slice(pathParts(url.path).length).join('/')
     const query = source.includes('?') ? `?saltenv=${url.saltenv}` : ''
-    if (files.length > 0)
-      return new Map(
-        files.map((file) => [pathParts(file).slice(pathParts(url.path).length).join('/'), `salt://${file}${query}`]),
-      )
+    return {
+      files: files.map((file): [string, string] => [within(file), `salt://${file}${query}`]),
+      directories: directories.map(within),
+    }
   }
   throw new MusterError('failed', `Source directory not found: ${sources.map(str).join(', ')}`)
 }
@@ -177,23 +181,26 @@ export const recurse = declareState({
     dir_mode: octal().optional(),
     ...templateParams,
     include_pat: oneOrMore().default([]),
+    include_empty: no,
     maxdepth: integer().optional(),
     replace: flag().default(true),
     show_changes: flag().default(true),
     makedirs: flag().default(true),
     backup: text().optional(),
   },
-  unsupported: `keep_symlinks force_symlinks sym_mode include_empty ${WINDOWS_ARGUMENTS}`,
+  unsupported: `keep_symlinks force_symlinks sym_mode ${WINDOWS_ARGUMENTS}`,
   async run(args, context) {
     const isIncluded = patternTest(args.include_pat.length > 0 ? args.include_pat : ['*'])
     const isExcluded = patternTest(args.exclude_pat)
-    const files = [...(await listSource(args.source, context))].filter(
-      ([path]) => isIncluded(path) && !isExcluded(path) && path.split('/').length - 1 <= (args.maxdepth ?? Infinity),
-    )
+    const isWanted = (path: string) =>
+      isIncluded(path) && !isExcluded(path) && path.split('/').length - 1 <= (args.maxdepth ?? Infinity)
+    const source = await listSource(args.source, args.include_empty, context)
+    const files = source.files.filter(([path]) => isWanted(path))
+    const directories = source.directories.filter(isWanted).map((path) => join(args.name, path))
     const wanted = await wantedAttributes(args, args.dir_mode, context)
     const changes: Changes = new Map()
     const above = (path: string) => path.split('/').map((_, depth, parts) => join(args.name, ...parts.slice(0, depth)))
-    for (const path of new Set([args.name, ...files.flatMap(([file]) => above(file))]))
+    for (const path of new Set([args.name, ...files.flatMap(([file]) => above(file)), ...directories]))
       await ensureDirectory(path, wanted, changes, context)
     for (const [file, url] of files) {
       const options = { ...args, name: join(args.name, file) }
@@ -206,7 +213,7 @@ export const recurse = declareState({
       const done = await installFile(content, { ...wanted, mode: args.file_mode }, options, context)
       if (done.changes.size > 0) changes.set(options.name, done.changes)
     }
-    const kept = files.map(([file]) => join(args.name, file))
+    const kept = [...directories, ...files.map(([file]) => join(args.name, file))]
     if (args.clean) await clean(args.name, kept, args.exclude_pat, changes, context)
     return summary(args.name, changes, context)
   },

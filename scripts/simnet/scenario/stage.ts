@@ -1,7 +1,5 @@
 import { cpSync } from 'node:fs'
-import { createRequire } from 'node:module'
 import path from 'node:path'
-import { fileURLToPath, pathToFileURL } from 'node:url'
 import { askForOne, type ClientOptions } from '../../../src/cli/client.ts'
 import { NamespaceNetwork } from '../network/namespace-network.ts'
 import type { Network, Route } from '../network/network.ts'
@@ -9,6 +7,7 @@ import { ProxyNetwork } from '../network/proxy-network.ts'
 import { ProcessFleet } from '../process-fleet.ts'
 import { MUSTER_BIN } from '../process-host.ts'
 import { until } from '../until.ts'
+import { bundleCrowd } from './crowd-bundle.ts'
 import { Ledger } from './ledger.ts'
 import { Member } from './member.ts'
 import type { HostSpec } from './schema.ts'
@@ -17,8 +16,6 @@ import { cloneName, minionIds, parentsOf } from './topology.ts'
 export type Level = 'processes' | 'namespaces'
 
 const PRELOAD = new URL('preload.js', import.meta.url).href
-const CROWD_PROCESS = fileURLToPath(new URL('crowd-process.ts', import.meta.url))
-const TSX = pathToFileURL(createRequire(import.meta.url).resolve('tsx')).href
 
 /** The real hosts of a scenario, the network between them, and the ledger of what they ran. */
 export class Stage {
@@ -29,6 +26,7 @@ export class Stage {
   readonly root: string
   readonly #fleet: ProcessFleet
   readonly #hosts: Map<string, HostSpec>
+  #crowdBundle = ''
 
   private constructor(fleet: ProcessFleet, network: Network, hosts: Map<string, HostSpec>) {
     this.#fleet = fleet
@@ -136,7 +134,8 @@ export class Stage {
     this.members.set(name, member)
     const { wrapper, listen } = await this.network.place(name, member.dataDir, fills)
     host.wrapper = [...wrapper, 'env', 'SHELL=/bin/sh', `SIMNET_ID=${id}`, `SIMNET_CLOCK=${member.clockFile}`]
-    host.entry = ['--import', PRELOAD, ...(spec.crowd ? ['--import', TSX, CROWD_PROCESS] : [MUSTER_BIN])]
+    if (spec.crowd) this.#crowdBundle ||= await bundleCrowd(this.root)
+    host.entry = ['--import', PRELOAD, spec.crowd ? this.#crowdBundle : MUSTER_BIN]
     if (spec.crowd) host.flags.push('--ids', ids.join())
     if (spec.role !== 'minion') host.flags.push(`--${spec.role}`, '--listen', listen)
     // Masters would find each other by the roster, and so get round the faults on their routes.

@@ -1,11 +1,12 @@
 // Sends 50 MiB of output and a 1 GiB file through a relay, and watches every agent's memory and a ping meanwhile.
 // It reads /proc, so it needs Linux, and about 5 GiB in the temporary directory.
-import { createHash, randomBytes } from 'node:crypto'
+import { spawn } from 'node:child_process'
+import { randomBytes } from 'node:crypto'
+import { once } from 'node:events'
 import { readFileSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { chunksOf, contentOf } from '../src/modules/host/content.ts'
 import { ProcessFleet } from './simnet/process-fleet.ts'
 import type { ProcessHost } from './simnet/process-host.ts'
 
@@ -25,12 +26,18 @@ async function pingMs(master: ProcessHost): Promise<number> {
   return status === 0 ? performance.now() - startMs : Number.POSITIVE_INFINITY
 }
 
+async function sameFiles(a: string, b: string): Promise<boolean> {
+  const [status] = await once(spawn('cmp', ['-s', a, b], { stdio: 'ignore' }), 'exit')
+  return status === 0
+}
+
 function describePings(pingsMs: number[]): string {
   const sorted = pingsMs.toSorted((a, b) => a - b).map(Math.round)
   return `${sorted.length} pings: median ${sorted[sorted.length >> 1]} ms, longest ${sorted.at(-1)} ms`
 }
 
 const fleet = new ProcessFleet()
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => void fleet.destroy().then(() => process.exit(1)))
 try {
   const master = await fleet.master()
   const relay = await fleet.relay(master, 'relay', 'east')
@@ -67,18 +74,14 @@ try {
     async () => (await master.lines('web1', 'cmd.run', `cat ${at('text')}`)).web1?.return === text,
   )
 
-  const hash = createHash('sha256')
+  const block = randomBytes(MiB)
   function* blocks() {
-    for (let count = 0; count < 1024; count++) {
-      const block = randomBytes(MiB)
-      hash.update(block)
-      yield block
-    }
+    for (let count = 0; count < 1024; count++) yield block.fill(`${count} `, 0, 16)
   }
   await writeFile(at('source'), blocks())
   await measure('a 1 GiB file', async () => {
     const { status } = await master.run('cp', 'web1', at('source'), at('copy'))
-    return status === 0 && (await contentOf(chunksOf(at('copy')))).hash === hash.digest('hex')
+    return status === 0 && (await sameFiles(at('source'), at('copy')))
   })
 } finally {
   await fleet.destroy()

@@ -17,15 +17,17 @@ export async function* withLargeReturns(
       yield reply
       continue
     }
+    // A target may be sent again, and its words must not then replace its return.
+    const targets = reply.targets.filter(({ id }) => !fetched.has(id))
     let from = 0
-    for (const [at, target] of reply.targets.entries()) {
+    for (const [at, target] of targets.entries()) {
       if (!target.spooled || fetched.has(target.id)) continue
       fetched.add(target.id)
-      if (at > from) yield { type: 'targets', targets: reply.targets.slice(from, at) }
+      if (at > from) yield { type: 'targets', targets: targets.slice(from, at) }
       yield { type: 'targets', targets: [await whole(options, jid, target, target.spooled.size, signal)] }
       from = at + 1
     }
-    if (from === 0 || from < reply.targets.length) yield { type: 'targets', targets: reply.targets.slice(from) }
+    if (from === 0 || from < targets.length) yield { type: 'targets', targets: targets.slice(from) }
   }
 }
 

@@ -67,6 +67,8 @@ export const limits = {
   /** What one transfer may have in flight. Raising it fills a long link, and lets more queue ahead of a heartbeat. */
   transferWindowBytes: MiB,
   transfersPerLink: 8,
+  /** How many files a master or relay sends at once. Raising it costs memory: a window for each. */
+  sendsMax: 32,
   /** How many results and pushed files a master pulls at once. */
   pullsMax: 16,
   transferStallMs: MINUTE,

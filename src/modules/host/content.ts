@@ -1,8 +1,9 @@
 // Files of any size, known by their hash, and never held whole.
 import { createHash, randomUUID } from 'node:crypto'
-import { createReadStream } from 'node:fs'
-import { mkdir, open, rename, rm, writeFile } from 'node:fs/promises'
+import { createReadStream, createWriteStream } from 'node:fs'
+import { mkdir, open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
+import { pipeline } from 'node:stream/promises'
 import { MusterError } from '../../core/errors.ts'
 import type { Content } from '../../core/names.ts'
 
@@ -10,14 +11,18 @@ export type Chunks = AsyncIterable<Uint8Array>
 
 export const DRAFT_PREFIX = '.muster-'
 
-export class WrongContent extends MusterError {
+/** Each read and write is a trip to another thread, which on a busy host costs more than the bytes do. */
+export const READ_BYTES = 256 * 1024
+const WRITE_BYTES = 1024 * 1024
+
+class WrongContent extends MusterError {
   constructor() {
     super('failed', 'the file does not match its hash: it changed while it was read, or was damaged')
   }
 }
 
 export async function* chunksOf(path: string, signal?: AbortSignal): Chunks {
-  yield* createReadStream(path, { signal })
+  yield* createReadStream(path, { highWaterMark: READ_BYTES, signal })
 }
 
 /** Passes chunks on. Once they have ended, `content` names them. */
@@ -58,8 +63,9 @@ export async function landFile(path: string, chunks: Chunks): Promise<void> {
   const made = await mkdir(dir, { recursive: true, mode: 0o700 })
   const draft = join(dir, DRAFT_PREFIX + randomUUID())
   try {
+    // Made first, and never by the stream, which could otherwise make it after a failure has removed it.
     const file = await open(draft, 'wx', 0o600)
-    await writeFile(file, chunks)
+    await pipeline(chunks, createWriteStream(draft, { flags: 'r+', highWaterMark: WRITE_BYTES }))
       .then(() => file.sync())
       .finally(() => file.close())
     await rename(draft, path)

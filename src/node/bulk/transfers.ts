@@ -9,7 +9,7 @@ import { readChecked } from '../../core/messages.ts'
 import { Key } from '../../core/names.ts'
 import { Signed } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
-import { type Chunks, chunksOf, verified } from '../../modules/host/content.ts'
+import { type Chunks, chunksOf, READ_BYTES, verified } from '../../modules/host/content.ts'
 import type { Link } from '../links/link.ts'
 import type { Node } from '../node.ts'
 import type { Libp2pNetwork } from '../transport/libp2p-network.ts'
@@ -26,12 +26,15 @@ interface Transfer extends v.InferOutput<typeof BulkRequest> {
 /** Gives the local file that a ticket names. Throws if there is none. */
 export type Locate = (terms: Ticket) => Promise<string>
 
+/** State files and templates are this small, and must not queue behind a release that goes to a whole site. */
+const SMALL_BYTES = 64 * 1024
+
 const isAdmitted = ({ kind }: Link): boolean => kind !== 'stranger' && kind !== 'dialled'
 const goesDown = ({ source }: Ticket): boolean => source.type === 'root' || source.type === 'sent'
 
 /** A file that has only grown since it was hashed, as a log does, still begins with that content. */
 async function* startOf(path: string, size: number, signal: AbortSignal): Chunks {
-  if (size > 0) yield* createReadStream(path, { end: size - 1, signal })
+  if (size > 0) yield* createReadStream(path, { end: size - 1, highWaterMark: READ_BYTES, signal })
 }
 
 export class Transfers {
@@ -42,6 +45,7 @@ export class Transfers {
   readonly #cache: Cache
   readonly #locate: Locate
   readonly #slots = new WeakMap<Link, Slots>()
+  readonly #sends = new Slots(limits.sendsMax)
   readonly #pulls = new Slots(limits.pullsMax)
 
   constructor(node: Node, network: Libp2pNetwork, cache: Cache, locate: Locate) {
@@ -93,9 +97,16 @@ export class Transfers {
       transfer.terms.holder !== membership.key &&
       governs(membership.grant(transfer.ticket.by), membership.self?.site ?? null)
     const chunks = caches ? chunksOf(await this.#cached(transfer, signal)) : this.#fromHolder(transfer, signal)
-    for await (const chunk of chunks) {
-      this.sentBytes += chunk.length
-      yield chunk
+    // Only what is read from this disk takes a turn, so that no turn waits for another node's.
+    const isHere = caches || (goesDown(terms) && terms.holder === membership.key)
+    const release = isHere && terms.content.size >= SMALL_BYTES ? await this.#sends.take(signal) : undefined
+    try {
+      for await (const chunk of chunks) {
+        this.sentBytes += chunk.length
+        yield chunk
+      }
+    } finally {
+      release?.()
     }
   }
 

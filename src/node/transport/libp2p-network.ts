@@ -105,12 +105,16 @@ export class Libp2pNetwork implements Network {
 
   /** `admit` gives what takes a bulk stream that came on this link's connection, if the link may carry one. */
   acceptBulk(admit: (wire: Wire) => ((stream: BulkStream) => void) | undefined): Promise<void> {
-    return this.libp2p.handle(BULK_PROTOCOL, ({ connection, stream }) => {
-      const wire = this.#wires.get(connection)
-      const take = wire && admit(wire)
-      if (take) take(new BulkStream(stream, () => wire.heard()))
-      else stream.abort(new Error('the link is not admitted'))
-    })
+    return this.libp2p.handle(
+      BULK_PROTOCOL,
+      ({ connection, stream }) => {
+        const wire = this.#wires.get(connection)
+        const take = wire && admit(wire)
+        if (take) take(new BulkStream(stream, () => wire.heard()))
+        else stream.abort(new Error('the link is not admitted'))
+      },
+      { maxInboundStreams: 2 * limits.transfersPerLink },
+    )
   }
 
   async openBulk(wire: Wire): Promise<BulkStream> {

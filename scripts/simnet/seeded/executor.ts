@@ -8,6 +8,11 @@ import type { Stage } from './stage.ts'
 export const READ_ONLY = 'sim.read'
 export const FUNCTIONS = [READ_ONLY, 'sim.short', 'sim.short', 'sim.long', 'sim.long', 'sim.flaky', 'sim.reboot']
 
+/** No one can tell a failure from the effect of a stop that came before it. */
+function failure({ signal }: JobContext): 'stopped' | 'failed' {
+  return signal.aborted ? 'stopped' : 'failed'
+}
+
 export function createExecutor(stage: Stage, ledger: Ledger, machine: Machine, life: Life): Executor {
   const { dice } = stage
 
@@ -20,7 +25,7 @@ export function createExecutor(stage: Stage, ledger: Ledger, machine: Machine, l
       }
       const ms = fun === 'sim.long' ? dice.spanMs(200, 20_000) : fun === READ_ONLY ? 0 : dice.spanMs(1, 500)
       if (fun === 'sim.long') context.output('working\n')
-      life.after(ms, () => end(fun === 'sim.flaky' && dice.chance(0.5) ? 'failed' : 'ok'))
+      life.after(ms, () => end(fun === 'sim.flaky' && dice.chance(0.5) ? failure(context) : 'ok'))
       context.signal.addEventListener('abort', () => life.after(dice.spanMs(1, 2000), () => end('stopped')))
     })
 
@@ -28,7 +33,7 @@ export function createExecutor(stage: Stage, ledger: Ledger, machine: Machine, l
     try {
       await context.announceAbsence(dice.spanMs(1000, 20_000), null)
     } catch {
-      ledger.ended(run, 'failed')
+      ledger.ended(run, failure(context))
       return { value: run.value, retcode: 1, failure: 'it cannot announce its reboot' }
     }
     stage.tally.count('reboot in a job')

@@ -80,6 +80,12 @@ export class Selection {
       )
     }
     const matcher = compileTarget(target, settings.nodegroups)
+    // With no pillar to match, `not I@env:prod` would take in every host.
+    if (matcher.usesPillar)
+      throw new MusterError(
+        'usage',
+        'a job cannot be aimed by pillar, with I@ or J@. Use grains, or a nodegroup of ids.',
+      )
     const named = matcher.listed ?? (matcher.exact === null ? null : [matcher.exact])
     const pool =
       named?.flatMap((id) => roster.holder(id) ?? []).filter((grant) => this.#mayTarget(grant)) ?? this.minions()

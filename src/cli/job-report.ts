@@ -1,9 +1,10 @@
 // Prints each target of a job exactly once, as early as its outcome is certain.
 import type { JobView, TargetView } from '../core/control.ts'
 import { isFinal } from '../core/outcome.ts'
+import { hasReturned } from '../core/returns.ts'
 import type { OptionValues } from './command.ts'
 import type { Output } from './output/output.ts'
-import { byCodeUnit, hasReturned } from './output/outputter.ts'
+import { byCodeUnit } from './output/outputter.ts'
 import { StreamedLines } from './streamed-lines.ts'
 import { groupByCause, saltSummary, summarise } from './summary.ts'
 import { writeError, writeOut } from './terminal.ts'

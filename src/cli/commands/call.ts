@@ -1,5 +1,6 @@
 import { resolve } from 'node:path'
 import type { Call } from '../../core/job.ts'
+import { readValue } from '../../core/returns.ts'
 import type { Value } from '../../core/value.ts'
 import { resolveConfigDir } from '../../node/config/directories.ts'
 import { callOptions, readCalls } from '../calls.ts'
@@ -7,7 +8,6 @@ import { askForOne, type ClientOptions, clientOptions, currentUser } from '../cl
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { readValue } from '../output/outputter.ts'
 import {
   ignored,
   NO_RETURNERS,

@@ -1,9 +1,9 @@
+import { readValue } from '../../core/returns.ts'
 import { callOptions, readCalls } from '../calls.ts'
 import { askForOne, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { readValue } from '../output/outputter.ts'
 import { ignored, refused, saltAuthOptions, saltCommonOptions, saltProfilingOptions } from '../salt-options.ts'
 
 const run = command({

@@ -1,8 +1,9 @@
 // The `json` and `jsonl` outputters, laid out as Python's json module does.
 import { dumpJson } from '../../core/json.ts'
+import { readValue } from '../../core/returns.ts'
 import { toValue, type Value } from '../../core/value.ts'
 import { inertJson } from './inert.ts'
-import { type Outputter, readValue, type Style, shownValue } from './outputter.ts'
+import { type Outputter, type Style, shownValue } from './outputter.ts'
 
 /** One object for the whole job, written a member at a time. */
 export function jsonOutputter({ indent: width = 4 }: Style): Outputter {

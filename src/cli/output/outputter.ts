@@ -1,8 +1,7 @@
-import { decodeValue } from '../../core/codec.ts'
 import type { TargetView } from '../../core/control.ts'
-import { messageOf } from '../../core/errors.ts'
 import { didNotReturn } from '../../core/outcome.ts'
 import { str } from '../../core/python-text.ts'
+import { hasReturned, readValue } from '../../core/returns.ts'
 import type { Value } from '../../core/value.ts'
 import type { Paint } from './colour.ts'
 import type { StateStyle } from './highstate-options.ts'
@@ -34,21 +33,9 @@ export function documentPerTarget(strict: boolean, document: Outputter['document
   }
 }
 
-export function hasReturned({ outcome, value }: TargetView): boolean {
-  return value !== null && (outcome === 'ok' || outcome === 'failed')
-}
-
-export function readValue(bytes: Uint8Array): Value {
-  try {
-    return decodeValue(bytes)
-  } catch (error) {
-    return `The return cannot be read: ${messageOf(error)}`
-  }
-}
-
 /** The return, or the words that scripts look for in its place, followed by any output of a job that was stopped. */
 export function shownValue(target: TargetView): Value {
-  const value = target.value && readValue(target.value)
+  const value = readValue(target.value)
   if (hasReturned(target)) return value
   const output = value === null ? '' : textOf(value)
   return didNotReturn(target.outcome, target.reason) + (output && `\n${output}`)

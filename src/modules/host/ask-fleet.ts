@@ -1,4 +1,5 @@
 // Jobs and runners that a minion asks a master for, under the `peer` and `peer_run` rules.
+
 import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { TargetView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -6,6 +7,7 @@ import { type Call, TARGET_TYPES, type Target } from '../../core/job.ts'
 import { didNotReturn } from '../../core/outcome.ts'
 import { oneOf, param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
+import { hasReturned, readValue } from '../../core/returns.ts'
 import type { Dict, Value } from '../../core/value.ts'
 import { readWord } from '../../render/word.ts'
 import type { FunctionContext } from '../context.ts'
@@ -69,8 +71,9 @@ export async function askFleet(
     if (reply.type === 'job') jid = reply.job.jid
     if (reply.type === 'targets') for (const target of reply.targets) targets.set(target.id, target)
   }
-  const answers = [...targets.values()].map(({ id, outcome, reason, value, retcode }) => {
-    const ret = value && (outcome === 'ok' || outcome === 'failed') ? decodeValue(value) : didNotReturn(outcome, reason)
+  const answers = [...targets.values()].map((target) => {
+    const { id, outcome, reason, value, retcode } = target
+    const ret = hasReturned(target) ? readValue(value) : didNotReturn(outcome, reason)
     return { id, jid, outcome, reason, ret, retcode: outcome === 'ok' ? 0 : retcode || 1 }
   })
   const bad = answers.filter(({ outcome }) => outcome !== 'ok').length

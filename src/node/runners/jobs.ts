@@ -1,10 +1,11 @@
 // The job history, in Salt's shapes.
-import { decodeValue } from '../../core/codec.ts'
+
 import type { TargetView } from '../../core/control.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import type { Job } from '../../core/history.ts'
 import type { Call } from '../../core/job.ts'
 import { flag, listOf, text } from '../../core/params.ts'
+import { hasReturned, readValue } from '../../core/returns.ts'
 import type { Dict, Plain, Value } from '../../core/value.ts'
 import { typedArguments } from '../../modules/bind.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
@@ -54,19 +55,6 @@ async function targetsOf(master: Master, job: Job | undefined): Promise<TargetVi
   return targets
 }
 
-/** Clients poll for returns to learn who has finished, so only a job that came to its own end has one. */
-function hasReturned({ outcome }: TargetView): boolean {
-  return outcome === 'ok' || outcome === 'failed'
-}
-
-function returnOf({ value }: TargetView): Value {
-  try {
-    return value && decodeValue(value)
-  } catch {
-    return 'ERROR: the minion sent a result that cannot be read'
-  }
-}
-
 function byId(targets: TargetView[], pick: (target: TargetView) => Plain): Map<string, Plain> {
   return new Map(targets.map((target) => [target.id, pick(target)]))
 }
@@ -103,7 +91,7 @@ export const listJob = declare({
       ...head(job),
       Minions: targets.map(({ id }) => id),
       Result: byId(targets.filter(hasReturned), (target) => ({
-        return: returnOf(target),
+        return: readValue(target.value),
         retcode: target.retcode,
         success: target.outcome === 'ok',
       })),
@@ -119,7 +107,7 @@ export const lookupJid = declare({
   async run({ jid, returned, missing }, { master }) {
     const targets = await targetsOf(master, (await findJob(master, jid))?.job)
     const wanted = targets.filter((target) => (hasReturned(target) ? returned : missing))
-    return byId(wanted, (target) => (hasReturned(target) ? returnOf(target) : 'Minion did not return'))
+    return byId(wanted, (target) => (hasReturned(target) ? readValue(target.value) : 'Minion did not return'))
   },
 })
 

@@ -4,7 +4,7 @@ import { bigIntDecoder, bigIntEncoder, bigNegIntDecoder } from 'cborg/taglib'
 import { limits } from './limits.ts'
 import { Float, type Value } from './value.ts'
 
-const IN_ORDER = { mapSorter: () => 0 } satisfies EncodeOptions
+const IN_ORDER = { mapSorter: undefined } satisfies EncodeOptions
 const STRICT = { allowIndefinite: false, allowUndefined: false, allowBigInt: true }
 
 export function encode(message: unknown): Uint8Array {

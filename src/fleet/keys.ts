@@ -11,11 +11,22 @@ export interface Signer {
 export interface Signatures {
   signer(seed: Uint8Array): Signer
   verify(key: Key, bytes: Uint8Array, signature: Uint8Array): boolean
+  /** As `verify`, but off the agent's own thread. */
+  verifyAside(key: Key, bytes: Uint8Array, signature: Uint8Array): Promise<boolean>
 }
 
 const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex')
 const KEPT_KEYS_MAX = 100_000
 const keyObjects = new Map<Key, KeyObject>()
+
+function publicKeyOf(key: Key): KeyObject {
+  const kept = keyObjects.get(key)
+  if (kept) return kept
+  if (keyObjects.size >= KEPT_KEYS_MAX) keyObjects.clear()
+  const object = createPublicKey({ key: { kty: 'OKP', crv: 'Ed25519', x: key }, format: 'jwk' })
+  keyObjects.set(key, object)
+  return object
+}
 
 export const ed25519: Signatures = {
   signer(seed) {
@@ -23,13 +34,12 @@ export const ed25519: Signatures = {
     return { key: String(secret.export({ format: 'jwk' }).x), sign: (bytes) => sign(null, bytes, secret) }
   },
 
-  verify(key, bytes, signature) {
-    if (keyObjects.size >= KEPT_KEYS_MAX) keyObjects.clear()
-    const object =
-      keyObjects.get(key) ?? createPublicKey({ key: { kty: 'OKP', crv: 'Ed25519', x: key }, format: 'jwk' })
-    keyObjects.set(key, object)
-    return verify(null, bytes, object, signature)
-  },
+  verify: (key, bytes, signature) => verify(null, bytes, publicKeyOf(key), signature),
+
+  verifyAside: (key, bytes, signature) =>
+    new Promise((resolve) => {
+      verify(null, bytes, publicKeyOf(key), signature, (error, genuine) => resolve(!error && genuine))
+    }),
 }
 
 export function sha256(...parts: (string | Uint8Array)[]): Buffer {

@@ -32,6 +32,17 @@ export function verifyStatement<P extends Purpose>(
   return readChecked(STATEMENTS[purpose], signed.body)
 }
 
+/** As `verifyStatement`, for statements that come by the thousand. */
+export async function verifyStatementAside<P extends Purpose>(
+  signatures: Signatures,
+  fleet: string,
+  purpose: P,
+  signed: Signed,
+): Promise<Statements[P] | undefined> {
+  const genuine = await signatures.verifyAside(signed.by, covered(purpose, fleet, signed.body), signed.signature)
+  return genuine ? readChecked(STATEMENTS[purpose], signed.body) : undefined
+}
+
 /** For a statement that was verified before it was stored. */
 export function readStatement<P extends Purpose>(purpose: P, signed: Signed): Statements[P] {
   return v.parse<v.GenericSchema<unknown, Statements[P]>>(STATEMENTS[purpose], decode(signed.body))

@@ -3,7 +3,14 @@ import type { Key, Role } from '../core/names.ts'
 import type { Grant, RosterRecord } from '../core/records.ts'
 import type { Purpose, Signed, Statements } from '../core/statements.ts'
 import { type Held, Roster, type RosterChange } from '../fleet/roster.ts'
-import { digestOf, NO_FLEET, readStatement, signStatement, verifyStatement } from '../fleet/signing.ts'
+import {
+  digestOf,
+  NO_FLEET,
+  readStatement,
+  signStatement,
+  verifyStatement,
+  verifyStatementAside,
+} from '../fleet/signing.ts'
 import type { Journal } from '../store/journal.ts'
 import { sortable, type Tables } from '../store/tables.ts'
 import type { World } from './world.ts'
@@ -132,9 +139,19 @@ export class Membership {
 
   /** The statement, if it is genuine and its signer holds a role that may make it. */
   open<P extends keyof typeof SIGNERS>(purpose: P, signed: Signed): Statements[P] | undefined {
-    const roles: Role[] = SIGNERS[purpose]
-    if (!this.grant(signed.by)?.roles.some((role) => roles.includes(role))) return undefined
+    if (!this.maySign(purpose, signed.by)) return undefined
     return verifyStatement(this.#world.signatures, this.roster.founding.digest, purpose, signed)
+  }
+
+  /** As `open`, on another thread. The signer may be revoked meanwhile, so the caller asks `maySign` again. */
+  async openAside<P extends keyof typeof SIGNERS>(purpose: P, signed: Signed): Promise<Statements[P] | undefined> {
+    if (!this.maySign(purpose, signed.by)) return undefined
+    return verifyStatementAside(this.#world.signatures, this.roster.founding.digest, purpose, signed)
+  }
+
+  maySign(purpose: keyof typeof SIGNERS, key: Key): boolean {
+    const roles: Role[] = SIGNERS[purpose]
+    return this.grant(key)?.roles.some((role) => roles.includes(role)) ?? false
   }
 
   #apply(changes: RosterChange[], source: Key | null): void {

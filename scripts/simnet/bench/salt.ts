@@ -9,7 +9,7 @@ import { CHILD_ENV } from '../process-host.ts'
 import { until } from '../until.ts'
 import { Processes } from './processes.ts'
 import { names } from './rows.ts'
-import { expectAnswers, PING, type Question, run, timed } from './timing.ts'
+import { expectAnswers, PING, type Question, rest, run, timed } from './timing.ts'
 
 const START_MAX_MS = 300_000
 /** More at once starve the master, and its minions then back off for seconds. */
@@ -50,6 +50,7 @@ export class SaltFleet {
 
   async time(question: Question, answers: number): Promise<number> {
     const words = ['-c', this.#topDir, '--out=json', '--static', '*', ...question.words]
+    await rest()
     // Its exit status is not 0 when a minion is dead, and the answers are checked anyway.
     const [ms, { stdout }] = await timed(() =>
       run(path.join(this.#commands, 'salt'), words, { env: CHILD_ENV }).catch((error) => error),

@@ -5,7 +5,7 @@ import { freeAddress } from '../ports.ts'
 import { until } from '../until.ts'
 import { Processes } from './processes.ts'
 import { names } from './rows.ts'
-import { run, sample } from './timing.ts'
+import { rest, run, sample } from './timing.ts'
 
 /** A query is gossiped, and now and then misses a member. Such a run is left out, which favours Serf. */
 const TRIES = 5
@@ -22,6 +22,7 @@ export async function measureSerf(
     const rpc = await startCluster(processes, program, members)
     const time = (query: string, mark: string) => async () => {
       for (let tries = 0; tries < TRIES; tries++) {
+        await rest()
         const ms = await lastAnswerMs(program, [rpc, query], mark, members)
         if (ms !== null) return ms
       }

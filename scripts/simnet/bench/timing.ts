@@ -1,5 +1,6 @@
 // Times whole commands and jobs. Each throws unless every answer came, so a run that failed is never a fast run.
 import { execFile } from 'node:child_process'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
 import { ask } from '../../../src/cli/client.ts'
 import type { Request } from '../../../src/core/control.ts'
@@ -18,6 +19,11 @@ export const PING: Question = { words: ['test.ping'], answer: true }
 export const ECHO: Question = { words: ['cmd.run', 'echo hello'], answer: 'hello' }
 
 export const run = promisify(execFile)
+
+/** Acknowledgements follow a job. An operator's next command does not meet them, so neither does a timed one. */
+export function rest(): Promise<void> {
+  return sleep(400)
+}
 
 export async function timed<T>(work: () => Promise<T>): Promise<[ms: number, result: T]> {
   const startMs = performance.now()
@@ -53,11 +59,13 @@ export function expectAnswers(json: string, { words, answer }: Question, wanted:
 }
 
 export async function timeBareNode(): Promise<number> {
+  await rest()
   const [ms] = await timed(() => run(process.execPath, ['-e', '0'], { env: CHILD_ENV }))
   return ms
 }
 
 export async function timeCommand(master: ProcessHost, question: Question, minions: number): Promise<number> {
+  await rest()
   const [ms, { stdout }] = await timed(() => master.run('--out=json', '*', ...question.words))
   expectAnswers(stdout, question, minions)
   return ms

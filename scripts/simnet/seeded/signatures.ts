@@ -15,4 +15,5 @@ export const cheapSignatures: Signatures = {
     return { key, sign: (bytes) => checksum(key, bytes) }
   },
   verify: (key, bytes, signature) => checksum(key, bytes).every((byte, at) => byte === signature[at]),
+  verifyAside: async (key, bytes, signature) => cheapSignatures.verify(key, bytes, signature),
 }

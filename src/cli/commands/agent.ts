@@ -66,6 +66,8 @@ export const commands = [agent]
 async function runUntilStopped(settings: Settings, log: Log): Promise<number> {
   // Asked for first, so that a signal during the start is not lost.
   const stopSignal = nextStopSignal()
+  const { tuneV8 } = await import('../../node/v8-settings.ts')
+  tuneV8(settings)
   const { startAgent } = await import('../../node/agent.ts')
   const running = await startAgent(settings, log)
   const cause = await Promise.race([stopSignal, running.failed])

@@ -24,7 +24,8 @@ const NAMES_PER_MESSAGE = 128
 const FRESH_LINK_MS = 2000
 /** Acknowledgements wait for a lull, so that they do not compete with the answers still to come. */
 const ACK_LULL_MS = 100
-const ACK_MAX_DELAY_MS = 2000
+/** Well under the time after which a minion sends its report again. */
+const ACK_MAX_DELAY_MS = 2500
 
 /** Signs envelopes and acknowledgements, and sends each the cheapest way that shows it to no one else. */
 export class Courier {
@@ -58,13 +59,15 @@ export class Courier {
     }
   }
 
-  acknowledge(receipts: Receipt[]): void {
+  /** `moreToCome` says that other targets of those jobs are about to answer, so that a silence is no lull. */
+  acknowledge(receipts: Receipt[], moreToCome = false): void {
     if (receipts.length === 0) return
     const nowMs = this.#host.clock.now()
     if (this.#receipts.length === 0) this.#firstReceiptMs = nowMs
     for (const receipt of receipts) this.#receipts.push(receipt)
+    const latestMs = this.#firstReceiptMs + ACK_MAX_DELAY_MS
     this.#flushAcks.clear()
-    this.#flushAcks.at(Math.min(nowMs + ACK_LULL_MS, this.#firstReceiptMs + ACK_MAX_DELAY_MS))
+    this.#flushAcks.at(Math.min(moreToCome ? latestMs : nowMs + ACK_LULL_MS, latestMs))
   }
 
   /** A whole site reads its topic. So it is worth waking only for most of them, and sees arguments only if all are targets. */

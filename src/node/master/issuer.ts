@@ -239,7 +239,8 @@ export class Issuer {
     this.#writes++
     this.#unwrittenBytes -= bytes
     for (const [{ dispatch }, { offers }] of steps) this.#courier.offer(dispatch.job, offers, dispatch.streaming, false)
-    this.#courier.acknowledge(receipts)
+    const moreToCome = updates.some(({ progress }) => (progress?.counts.sent ?? 0) > 0)
+    this.#courier.acknowledge(receipts, moreToCome)
     if (this.#dirty.size > 0 || this.#receipts.length > 0) this.#flush.after(0)
   }
 }

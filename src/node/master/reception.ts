@@ -8,11 +8,12 @@ import { masterNumberOf } from '../../jobs/jid.ts'
 import { takenRow } from '../../jobs/rows.ts'
 import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
-import type { Router, Sender } from '../hub/router.ts'
+import type { Router } from '../hub/router.ts'
 import type { Archive, Update } from './archive.ts'
 import type { Census } from './census.ts'
 import type { Courier, Receipt } from './courier.ts'
 import type { Issuer } from './issuer.ts'
+import { ReportChecks } from './report-checks.ts'
 
 interface Foreign extends Receipt {
   signed: Signed
@@ -37,7 +38,8 @@ export class Reception {
     this.#issuer = issuer
     this.#courier = courier
     const { membership, clock, boot } = host
-    router.on('report', ({ signed }, sender) => this.#report(signed, sender))
+    const checks = new ReportChecks(host, (...checked) => this.#report(...checked))
+    router.on('report', ({ signed }, { path }) => checks.add(signed, path))
     router.on('output', ({ signed }) => {
       const output = this.#listeners.size > 0 ? membership.open('output', signed) : undefined
       const id = output && issuer.dispatchOf(output.jid)?.idOf(signed.by)
@@ -58,11 +60,8 @@ export class Reception {
     return () => this.#listeners.delete(listener)
   }
 
-  #report(signed: Signed, { path }: Sender): void {
-    const { membership } = this.#host
+  #report(signed: Signed, report: Report, path: Key[]): void {
     if (!this.#issuer.hasRoom || this.#foreignBytes > limits.writeBacklogMaxBytes) return
-    const report = membership.open('report', signed)
-    if (!report) return
     const results = this.#host.bulk?.results
     // A report is stored, and so acknowledged, only once the result that it names is on the disk.
     if (report.spooled && results) {

@@ -25,6 +25,8 @@ import { Runs } from './runs.ts'
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
 const LAST_WORDS_MS = 3000
 const LAST_ACKS_MS = 500
+/** How long a read-only job's result waits for its acknowledgement, before it is written after all. */
+const UNWRITTEN_MAX_MS = 3000
 
 export class Minion {
   readonly runs: Runs
@@ -38,6 +40,9 @@ export class Minion {
   readonly #executor: Executor
   readonly #inbox: Inbox
   readonly #alarm: Alarm
+  /** By jid: the results of read-only jobs that are on their way to a master, and not on the disk. */
+  readonly #unwritten = new Map<string, InboxEntry>()
+  readonly #writeLate: Alarm
 
   constructor(host: Host, channel: Channel, asker: Asker, executor: Executor) {
     const { clock, membership, settings } = host
@@ -57,8 +62,14 @@ export class Minion {
     })
     this.runs = new Runs(host, executor, channel, asker, {
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
-      finished: (report) => this.#perform(this.#inbox.finished(report)),
+      finished: (report) => {
+        // Or it would still wake for the "running" report that a short job never sends.
+        this.#alarm.clear()
+        this.#perform(this.#inbox.finished(report))
+        this.#alarm.at(this.outbox.wakeAtMs)
+      },
     })
+    this.#writeLate = new Alarm(clock, () => this.#writeUnwritten())
     this.#alarm = new Alarm(clock, () => {
       this.#deliver(this.outbox.tick(clock.now()))
       this.#perform(this.#inbox.tick(clock.now()))
@@ -118,6 +129,7 @@ export class Minion {
       await this.progressed.until(idle, LAST_WORDS_MS)
     }
     await this.progressed.until(() => this.outbox.size === 0 || this.#channel.reach(true).size === 0, LAST_ACKS_MS)
+    this.#writeUnwritten()
   }
 
   #acknowledged(signed: Signed): void {
@@ -141,10 +153,11 @@ export class Minion {
     for (const effect of effects) {
       switch (effect.type) {
         case 'store':
-          this.#store(effect.entry, effect.sync)
+          if (effect.sync || !this.#putOff(effect.entry)) this.#store(effect.entry, effect.sync)
           break
         case 'erase':
           this.outbox.remove(effect.jid)
+          this.#unwritten.delete(effect.jid)
           this.#host.bulk?.spools.release(effect.jid)
           journal.tidy([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
           break
@@ -166,8 +179,21 @@ export class Minion {
     this.progressed.ring()
   }
 
+  /** Only a read-only job's result needs no sync. Nearly always a master has it before the write would matter. */
+  #putOff(entry: InboxEntry): boolean {
+    if (entry.state !== 'finished' || entry.report.spooled || !this.#channel.reach(true).has(entry.issuer)) return false
+    this.#unwritten.set(entry.jid, entry)
+    this.#writeLate.after(UNWRITTEN_MAX_MS)
+    return true
+  }
+
+  #writeUnwritten(): void {
+    for (const entry of this.#unwritten.values()) this.#store(entry, false)
+  }
+
   #store(entry: InboxEntry, sync: boolean): void {
     const { journal, tables, clock } = this.#host
+    if (this.#unwritten.delete(entry.jid) && this.#unwritten.size === 0) this.#writeLate.clear()
     if (entry.state === 'finished') this.recent.reported(entry.report)
     const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes()]
     if (entry.state !== 'started') writes.push(tables.output.delete(entry.jid))

@@ -40,10 +40,10 @@ test('synced functions and grains work with no restart, and go when their file d
       'app.go',
       "async ({ n }, { call, grains }) => [await call('test.echo', [n + 1]), grains.rack]",
     ),
-    'srv/_grains/rack.mjs': "export default (grains) => ({ rack: 'r-' + grains.saltversion })",
+    'srv/_grains/rack.mjs': "export default (grains) => ({ rack: grains.id + '-' + grains.saltversion })",
   })
   expect(await value('saltutil.sync_all')).toEqual({ grains: ['grains.rack'], modules: ['modules.app'] })
-  expect(await value('app.go', 'n=2')).toEqual([3, 'r-3006.0'])
+  expect(await value('app.go', 'n=2')).toEqual([3, 'web1-3006.0'])
   expect(await failure('app.go', 'x')).toBe("app.go needs 'n' to be a whole number.")
   rmSync(join(dir, 'srv/_modules/app.mjs'))
   await value('saltutil.sync_modules')

@@ -62,7 +62,7 @@ export class GrainSource {
       this.#log.warn({ source }, 'a source of grains is broken and left out: saltutil.refresh_grains says why')
       return []
     }
-    const core = await coreGrains()
+    const core = new Map([...(await coreGrains()), ['id', this.#settings.id]])
     const stored = new Map(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))
     this.#configured ??= configuredGrains(this.#settings, stored)
     const grains = new Map([...core, ...stored])

@@ -18,6 +18,7 @@ complete -o default -F _muster muster
 `
 
 const ZSH = `_muster() {
+  compset -P '--*='
   compadd -- \${(f)"$(muster completion --list -- "\${(@)words[2,CURRENT]}" 2>/dev/null)"}
 }
 compdef _muster muster
@@ -42,10 +43,10 @@ export function completionCommand(
     ],
     async run(options, words) {
       if (options.list) {
-        const [before, partial = ''] = [words.slice(0, -1), words.at(-1)]
+        const { before, partial, kept } = atCursor(words)
         const all = await candidates(before, partial, await findCommand(before), await everyCommand())
         const fitting = new Set(all.filter((word) => word.startsWith(partial) && HARMLESS.test(word)))
-        writeOut([...fitting].map((word) => `${word}\n`).join(''))
+        writeOut([...fitting].map((word) => `${kept}${word}\n`).join(''))
         return EXIT.ok
       }
       const [shell = 'bash'] = words
@@ -54,6 +55,12 @@ export function completionCommand(
       return EXIT.ok
     },
   })
+}
+
+/** Bash replaces only what follows the `=` of `--out=js`, but all of the list `web1,we`, whose start is therefore kept. */
+function atCursor(words: string[]) {
+  const [, option, kept = '', partial = ''] = /^(?:(--[\w-]+)=)?(.*,)?(.*)$/s.exec(words.at(-1) ?? '') ?? []
+  return { before: [...words.slice(0, -1), ...(option ? [option] : [])], partial, kept }
 }
 
 async function candidates(before: string[], partial: string, named: Command | undefined, all: Command[]) {
@@ -72,7 +79,7 @@ async function candidates(before: string[], partial: string, named: Command | un
     .flatMap((parts) => (words.every((word, index) => parts[index] === word) ? (parts[words.length] ?? []) : []))
   const position = words.length - (named ? name.split(' ').length : 0)
   if (!named && words.length > 0 && nextWords.length > 0) return nextWords
-  if (position === 0 && (name === 'exec' || name === 'why')) return [...nextWords, ...(await ids(client, false))]
+  if (position === 0 && ['exec', 'why', 'cp'].includes(name)) return [...nextWords, ...(await ids(client, false))]
   if ((name === 'exec' && position === 1) || (name === 'call' && position === 0)) return functions()
   if (position === 0 && named?.words === 'JID') return jids(client)
   return nextWords

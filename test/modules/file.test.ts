@@ -57,3 +57,14 @@ test('bad input names its cause', async () => {
   expect(await failure('file.chown', path, 'no-such-user')).toContain("'no-such-user' does not exist")
   expect(await failure('file.replace', path, '(', 'x')).toContain('not a valid regular expression')
 })
+
+test('find selects by size and age', async () => {
+  const { value, failure, path, dir } = withFile('x'.repeat(2500))
+  await value('file.touch', path, `mtime=${Math.floor(Date.now() / 1000) - 3 * 86_400}`)
+  const finds = (word: string) => value('file.find', dir, 'name=a.conf', word)
+  for (const word of ['size=+2k', 'size=2k', 'size=-1m', 'mtime=2', 'mtime=+2d12h', 'mtime=-1w'])
+    expect(await finds(word), word).toEqual([path])
+  for (const word of ['size=+3k', 'size=1k', 'size=-2k', 'mtime=4d', 'mtime=-2h'])
+    expect(await finds(word), word).toEqual([])
+  expect(await failure('file.find', dir, 'size=big')).toContain('a size such as')
+})

@@ -11,6 +11,7 @@ import { declare, type FunctionContext } from '../context.ts'
 import { findGroup, findUser } from '../host/accounts.ts'
 import { OUTPUT_MAX_BYTES, textIfUtf8 } from '../host/capture.ts'
 import { readBounded } from './edit-text.ts'
+import { ageTest, isWithin, sizeTest } from './find-ranges.ts'
 import { absolutePath } from './path.ts'
 
 const path = absolutePath()
@@ -173,7 +174,7 @@ async function* walk(
 
 export const find = declare({
   name: 'file.find',
-  help: 'List the paths under a directory, by a glob on the name, type letters (f, d, l) and depth.',
+  help: 'List the paths under a directory, by a glob on the name, type letters (f, d, l), depth, size (+100m, -1k) and mtime (7d or older; -2h or newer).',
   params: {
     path,
     name: text().optional(),
@@ -181,15 +182,18 @@ export const find = declare({
     type: text().optional(),
     mindepth: integer().default(0),
     maxdepth: integer().optional(),
+    size: sizeTest().optional(),
+    mtime: ageTest().optional(),
   },
-  async run({ path, name, iname, type, mindepth, maxdepth }, { signal }) {
+  async run({ path, name, iname, type, mindepth, maxdepth, size, mtime }, { signal }) {
     const [exact, folded] = [globToRegExp(name ?? '*'), globToRegExp(iname?.toLowerCase() ?? '*')]
     const matches: string[] = []
     let sizeBytes = 0
-    for await (const [file, { mode }, depth] of walk(path, maxdepth ?? Infinity, signal)) {
+    for await (const [file, stats, depth] of walk(path, maxdepth ?? Infinity, signal)) {
       const base = paths.basename(file)
       if (depth < mindepth || !exact.test(base) || !folded.test(base.toLowerCase())) continue
-      if (type && !type.includes(TYPES[mode & constants.S_IFMT]?.[1] ?? 'f')) continue
+      if (type && !type.includes(TYPES[stats.mode & constants.S_IFMT]?.[1] ?? 'f')) continue
+      if (!isWithin(stats.size, size) || !isWithin((Date.now() - stats.mtimeMs) / 1000, mtime)) continue
       matches.push(file)
       sizeBytes += file.length + 3
       if (sizeBytes > OUTPUT_MAX_BYTES)

@@ -1,6 +1,7 @@
-import { readFile } from 'node:fs/promises'
+import { readFile, statfs } from 'node:fs/promises'
 import * as os from 'node:os'
-import { text } from '../core/params.ts'
+import { globToRegExp } from '../core/glob.ts'
+import { rest, text } from '../core/params.ts'
 import { Float } from '../core/value.ts'
 import { declare } from './context.ts'
 import { lines, tryTool } from './host/program.ts'
@@ -60,6 +61,29 @@ export const cpuinfo = declare({
         .map((line) => line.split(/\s*:\s*/))
         .map(([key, value = '']) => [key, key === 'flags' ? value.split(' ') : value]),
     ),
+})
+
+export const diskusage = declare({
+  name: 'status.diskusage',
+  help: 'Return the available and total bytes at these paths and on these types of file system, or on all.',
+  params: { args: rest(text()) },
+  async run({ args }) {
+    const paths = args.filter((arg) => arg.startsWith('/'))
+    const types = (args.length > 0 ? args : ['*']).filter((arg) => !paths.includes(arg)).map((arg) => globToRegExp(arg))
+    const mounts = (types.length > 0 ? await procLines('mounts') : [])
+      .map((line) => line.split(' '))
+      .filter(([, , type = '']) => types.some((glob) => glob.test(type)))
+      .map(([, point = '']) =>
+        point.replace(/\\([0-7]{3})/g, (_, code) => String.fromCharCode(Number.parseInt(code, 8))),
+      )
+    const usage = new Map<string, { available: number; total: number }>()
+    for (const path of [...paths, ...mounts]) {
+      // A mount that cannot be read is left out, unless it was named.
+      const found = await statfs(path).catch((error) => (paths.includes(path) ? Promise.reject(error) : null))
+      if (found) usage.set(path, { available: found.bavail * found.bsize, total: found.blocks * found.bsize })
+    }
+    return usage
+  },
 })
 
 export const vmstats = declare({

@@ -74,3 +74,11 @@ test('the host is described as it is', async () => {
   expect(await value('user.info', userInfo().username)).toMatchObject({ uid: userInfo().uid })
   expect(await value('status.loadavg')).toHaveProperty(['1-min'])
 })
+
+test('status.diskusage gives the space at a path, and fails on a missing one', async () => {
+  const { value, failure, dir } = minion()
+  expect(await value('status.diskusage', dir)).toEqual({
+    [dir]: { available: expect.any(Number), total: expect.any(Number) },
+  })
+  expect(await failure('status.diskusage', join(dir, 'none'))).toContain('no such file')
+})

@@ -22,8 +22,10 @@ const NOTES: Record<string, string> = {
   archive: "These run the host's `tar`, `gzip`, `zip` and `unzip`.",
   cmd: `A command runs in its own process group, which ends whole on a cancel or at \`timeout\`; its output so far is kept.
 Output that is not UTF-8 stays bytes. Output past the limit is cut, says so, and fails the host. \`output_loglevel\`,
-\`use_vt\` and, outside \`cmd.script\`, \`saltenv\` are accepted and change nothing. On Windows the shell is \`cmd.exe\`, or PowerShell with
+\`use_vt\` and, outside \`cmd.script\` and templates, \`saltenv\` are accepted and change nothing. On Windows the shell is \`cmd.exe\`, or PowerShell with
 \`shell=powershell\`; \`runas\`, \`group\` and \`umask\` do not work there. [Windows](windows.md) says what was tried.
+
+Except in \`exec_code\`, \`template=jinja\` first renders the command and \`cwd\`, or the script, with grains and pillar.
 
 OPTIONS stands for \`${usage({ name: '', help: '', params: commandParams }).slice(1, -1)}\`.`,
   file: 'Paths are absolute, or start with `~/`. An edit replaces the file in one step, keeping its owner and mode, but not its hard links or extended attributes.',

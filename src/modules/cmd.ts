@@ -3,7 +3,8 @@ import { tmpdir } from 'node:os'
 import { extname, join } from 'node:path'
 import type { Arguments } from '../core/declare.ts'
 import { loadJson } from '../core/json.ts'
-import { flag, integer, listOf, text } from '../core/params.ts'
+import { flag, integer, listOf, oneOf, text } from '../core/params.ts'
+import { str } from '../core/python-text.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { requireUser } from './host/accounts.ts'
 import { type CommandOptions, commandLine, commandParams, runCommand } from './host/command.ts'
@@ -11,14 +12,31 @@ import { splitWords } from './host/command-line.ts'
 import { which as findProgram } from './host/program.ts'
 import { nameOf, readSource } from './host/source.ts'
 
-const params = { cmd: commandLine(), ...commandParams }
+const template = oneOf('jinja').optional()
+const params = { cmd: commandLine(), ...commandParams, template }
+
+async function render(string: string, { saltenv = 'base' }: CommandOptions, context: FunctionContext) {
+  return str(await context.call('slsutil.renderer', [], { string, default_renderer: 'jinja', saltenv }))
+}
+
+/** With `template`, the command and `cwd` are rendered first. */
+async function runLine(
+  cmd: string | string[],
+  options: CommandOptions & { template?: string },
+  context: FunctionContext,
+) {
+  if (!options.template) return runCommand(cmd, options, context)
+  const fill = (source: string) => render(source, options, context)
+  const line = await (typeof cmd === 'string' ? fill(cmd) : Promise.all(cmd.map(fill)))
+  return runCommand(line, { ...options, cwd: options.cwd && (await fill(options.cwd)) }, context)
+}
 
 export const run = declare({
   name: 'cmd.run',
   help: 'Run a command in a shell, and return its output with stderr merged in.',
   params,
   run: async ({ cmd, ...options }, context) =>
-    (await runCommand(cmd, { ...options, redirect_stderr: true, spool: context.spool }, context)).stdout,
+    (await runLine(cmd, { ...options, redirect_stderr: true, spool: context.spool }, context)).stdout,
 })
 
 export const shell = declare({ ...run, name: 'cmd.shell', help: 'The same as cmd.run.' })
@@ -27,7 +45,7 @@ export const runAll = declare({
   name: 'cmd.run_all',
   help: 'Run a command, and return its pid, retcode, stdout and stderr.',
   params: { ...params, redirect_stderr: flag().default(false) },
-  run: ({ cmd, ...options }, context) => runCommand(cmd, { ...options, spool: context.spool }, context),
+  run: ({ cmd, ...options }, context) => runLine(cmd, { ...options, spool: context.spool }, context),
 })
 
 export const runStdout = declare({
@@ -35,7 +53,7 @@ export const runStdout = declare({
   help: 'Run a command, and return its stdout.',
   params,
   run: async ({ cmd, ...options }, context) =>
-    (await runCommand(cmd, { ...options, spool: context.spool }, context)).stdout,
+    (await runLine(cmd, { ...options, spool: context.spool }, context)).stdout,
 })
 
 export const runStderr = declare({
@@ -43,15 +61,14 @@ export const runStderr = declare({
   help: 'Run a command, and return its stderr.',
   params,
   run: async ({ cmd, ...options }, context) =>
-    (await runCommand(cmd, { ...options, spool: context.spool }, context)).stderr,
+    (await runLine(cmd, { ...options, spool: context.spool }, context)).stderr,
 })
 
 export const retcode = declare({
   name: 'cmd.retcode',
   help: 'Run a command, and return its exit status.',
   params,
-  run: async ({ cmd, ...options }, context) =>
-    (await runCommand(cmd, { ...options, hide_output: true }, context)).retcode,
+  run: async ({ cmd, ...options }, context) => (await runLine(cmd, { ...options, hide_output: true }, context)).retcode,
 })
 
 export const runBg = declare({
@@ -59,7 +76,7 @@ export const runBg = declare({
   help: 'Start a command in the background, and return its pid.',
   params,
   run: async ({ cmd, ...options }, context) => ({
-    pid: (await runCommand(cmd, { ...options, bg: true }, context)).pid,
+    pid: (await runLine(cmd, { ...options, bg: true }, context)).pid,
   }),
 })
 
@@ -119,9 +136,10 @@ const words = (args: string | string[] | undefined) => (typeof args === 'string'
 export const script = declare({
   name: 'cmd.script',
   help: 'Run a script from salt://, the web or the minion, and return as cmd.run_all does.',
-  params: { source: text(), args: commandLine().optional(), ...commandParams },
+  params: { source: text(), args: commandLine().optional(), ...commandParams, template },
   async run({ source, args, ...options }, context) {
-    const content = await readSource(source, options.saltenv ?? 'base', context)
+    const raw = await readSource(source, options.saltenv ?? 'base', context)
+    const content = options.template ? Buffer.from(await render(raw.toString(), options, context)) : raw
     const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]
     return runScript({ name: nameOf(source), content, argv }, options, context)
   },
@@ -154,7 +172,7 @@ export const powershell = declare({
   params: { ...params, cmd: text(), depth: integer().default(2) },
   async run({ cmd, depth, ...options }, context) {
     const piped = `& { ${cmd} } | ConvertTo-Json -Compress -Depth ${depth}`
-    const { stdout, stderr, retcode } = await runCommand(
+    const { stdout, stderr, retcode } = await runLine(
       piped,
       { ...options, shell: options.shell ?? 'powershell' },
       context,

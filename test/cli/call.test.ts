@@ -1,0 +1,16 @@
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { muster, temporaryDir } from './scripted-agent.ts'
+
+test('a command or a script is a template only when asked', async () => {
+  const dir = temporaryDir()
+  const line = 'echo {{ grains.id }}'
+  writeFileSync(join(dir, 'muster.yaml'), 'id: web1')
+  writeFileSync(join(dir, 'a.sh'), `#!/bin/sh\n${line}\n`)
+  const call = async (...words: string[]) =>
+    JSON.parse((await muster(['call', '--local', '-c', dir, '--out=json', ...words]).done).stdout).local
+  expect(await call('cmd.run', line)).toBe('{{ grains.id }}')
+  expect(await call('cmd.run', line, 'template=jinja')).toBe('web1')
+  expect(await call('cmd.script', join(dir, 'a.sh'), 'template=jinja')).toMatchObject({ stdout: 'web1' })
+})

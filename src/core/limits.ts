@@ -101,6 +101,8 @@ export const limits = {
   /** Lowering it finds dead links sooner, and ends more that were only congested. */
   missedHeartbeats: 3,
   dialTimeoutMs: 5 * SECOND,
+  /** Raising it lets a slower listener get through a crowd, and lets a stranger hold a handshake's slot for longer. */
+  handshakeMaxMs: 30 * SECOND,
   helloTimeoutMs: 10 * SECOND,
   redialMaxMs: 3 * SECOND,
   /** How long a minion that went quiet with its relay or master is expected back, and not yet called down. */

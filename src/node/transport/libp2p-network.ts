@@ -9,7 +9,6 @@ import { tcp } from '@libp2p/tcp'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
 import { createLibp2p } from 'libp2p'
 import { formatAddress } from '../../core/address.ts'
-import { formatDuration } from '../../core/duration.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Log } from '../../core/log.ts'
@@ -18,6 +17,7 @@ import type { Address } from '../../core/settings.ts'
 import { SiteGossip } from '../../gossip/site-gossip.ts'
 import type { Network, Wire } from '../world.ts'
 import { BULK_PROTOCOL, BulkStream } from './bulk-stream.ts'
+import { readDialFailure } from './dial-failure.ts'
 import { keyOf, StreamWire } from './stream-wire.ts'
 
 export const LINK_PROTOCOL = '/muster/link/1.0.0'
@@ -30,6 +30,8 @@ export class Libp2pNetwork implements Network {
   readonly #key: Key
   readonly #log: Log
   readonly #wires = new Map<Connection, StreamWire>()
+  /** By address: how long its next dial may take, where the last one showed it to be slow. */
+  readonly #patienceMs = new Map<string, number>()
 
   static async start(seed: Uint8Array, key: Key, log: Log): Promise<Libp2pNetwork> {
     const libp2p = await createLibp2p<Services>({
@@ -45,7 +47,7 @@ export class Libp2pNetwork implements Network {
         maxIncomingPendingConnections: limits.handshakesMax,
         // A whole site can sit behind one address.
         inboundConnectionThreshold: Number.MAX_SAFE_INTEGER,
-        inboundUpgradeTimeout: limits.dialTimeoutMs,
+        inboundUpgradeTimeout: limits.handshakeMaxMs,
       },
       services: {
         gossip: (components) => new SiteGossip(components),
@@ -71,10 +73,15 @@ export class Libp2pNetwork implements Network {
     })
     let problem = ''
     for (const { address, family } of found) {
+      const target = toMultiaddr(address, family, port)
+      const timeoutMs = this.#patienceMs.get(target.toString()) ?? limits.dialTimeoutMs
+      this.#patienceMs.delete(target.toString())
       try {
-        return await this.#connect(toMultiaddr(address, family, port))
+        return await this.#connect(target, timeoutMs)
       } catch (error) {
-        problem = describeDialError(error)
+        const failure = readDialFailure(error, timeoutMs)
+        if (failure.nextTimeoutMs) this.#patienceMs.set(target.toString(), failure.nextTimeoutMs)
+        problem = failure.problem
       }
     }
     throw new Error(problem)
@@ -135,11 +142,11 @@ export class Libp2pNetwork implements Network {
   }
 
   /** Straight through the transport: libp2p's dial queue would hand back a half-open connection to the same address. */
-  async #connect(address: Multiaddr): Promise<Wire> {
+  async #connect(address: Multiaddr, timeoutMs: number): Promise<Wire> {
     // The socket keeps the signal, and would be destroyed by a time-out that fired after the dial.
     const controller = new AbortController()
     const { signal } = controller
-    const timer = setTimeout(() => controller.abort(), limits.dialTimeoutMs)
+    const timer = setTimeout(() => controller.abort(), timeoutMs)
     let connection: Connection | undefined
     try {
       connection = await this.libp2p.services.transports.manager.dial(address, { signal })
@@ -163,18 +170,6 @@ export class Libp2pNetwork implements Network {
 
 function toMultiaddr(ip: string, family: number, port: number): Multiaddr {
   return multiaddr(`/ip${family}/${ip}/tcp/${port}`)
-}
-
-function describeDialError(error: unknown): string {
-  const text = `${error instanceof Error ? error.name : ''} ${codeOf(error)} ${messageOf(error)}`
-  if (/ECONNREFUSED/.test(text)) return 'connection refused: nothing listens there'
-  if (/EHOSTUNREACH|ENETUNREACH/.test(text)) return 'no connection: there is no route to that host'
-  if (/dial self/i.test(text)) return 'that address is this agent itself, or a clone of it'
-  if (/abort|timeout|timed out/i.test(text))
-    return `no connection: it did not answer within ${formatDuration(limits.dialTimeoutMs)}`
-  if (/UnsupportedProtocol/.test(text))
-    return `it does not speak ${LINK_PROTOCOL}: it is no master or relay, or is of a distant release`
-  return 'the connection ended during the handshake: what listens there is busy, or is not muster'
 }
 
 function describeListenError(error: unknown): string {

@@ -9,9 +9,10 @@ import { populate, withFleet } from './fleets.ts'
 import { count, type Options, type Row, scaled } from './rows.ts'
 import { withSalt } from './salt.ts'
 import { ECHO, PING, type Question, sample, timeCommand, timeJob } from './timing.ts'
-import { cpuMs, memoryMiB, openFiles } from './usage.ts'
+import { cpuMs, familyOf, memoryMiB, openFiles } from './usage.ts'
 
 const JOBS_BEFORE_IDLE = 30
+const LAST_JOB_ENDS_MS = 2000
 const IDLE_MS = 20_000
 /** Gossip remembers a message for 30 s, and forgets at the next of its heartbeats, which are 10 s apart. */
 const FORGETTING_MS = 42_000
@@ -22,9 +23,12 @@ const PROBE = fileURLToPath(new URL('workers/probe.cjs', import.meta.url))
 
 async function idleAfterJobs(pid: number | undefined, ask: (question: Question) => Promise<number>) {
   for (const question of [PING, ECHO]) await sample(JOBS_BEFORE_IDLE / 2, () => ask(question))
-  const beforeMs = cpuMs(pid)
+  await sleep(LAST_JOB_ENDS_MS)
+  const family = familyOf(pid)
+  const beforeMs = cpuMs(...family)
   await sleep(IDLE_MS)
-  return { rss: [memoryMiB(pid, 'VmRSS')], cpu: [(100 * (cpuMs(pid) - beforeMs)) / IDLE_MS] }
+  const largestMiB = Math.max(...family.map((member) => memoryMiB(member, 'VmRSS')))
+  return { rss: [largestMiB], cpu: [(100 * (cpuMs(...family) - beforeMs)) / IDLE_MS] }
 }
 
 export async function* idle({ salt }: Options): AsyncIterable<Row> {

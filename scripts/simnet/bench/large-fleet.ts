@@ -1,12 +1,19 @@
 // Thousands of real minions, many to a process, behind relays that have a process each.
+import { randomBytes } from 'node:crypto'
+import { mkdirSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { batches } from '../../../src/core/batches.ts'
+import type { Role } from '../../../src/core/names.ts'
+import { ed25519 } from '../../../src/fleet/keys.ts'
+import type { Node } from '../../../src/node/node.ts'
 import type { CrowdOptions } from '../crowd.ts'
 import { freeAddress } from '../ports.ts'
+import type { ProcessFleet } from '../process-fleet.ts'
 import type { ProcessHost } from '../process-host.ts'
 import { until } from '../until.ts'
-import { populate, runningPids, withFleet } from './fleets.ts'
+import { runningPids, withFleet } from './fleets.ts'
+import { grantOf, preparedMaster } from './prepared.ts'
 import { Processes, request } from './processes.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
 import { askAll, countOf, sample, type Timer, timed, timeJob } from './timing.ts'
@@ -16,7 +23,7 @@ import type { FloorOrders } from './workers/floor.ts'
 const SITE_MINIONS = 120
 const CROWD_PROCESSES = 2
 const WARM_UP_JOBS = 2
-const START_MAX_MS = 300_000
+const START_MAX_MS = 90_000
 const FLOOR_JOB_MAX_MS = 60_000
 
 async function sampleRested(runs: number, pids: (number | undefined)[], timer: Timer): Promise<number[]> {
@@ -70,15 +77,40 @@ async function restart(host: ProcessHost, master: ProcessHost, minions: number) 
   return { ms, calledDown: Math.max(offline, Object.keys(await down).length) }
 }
 
+/** Gives a data directory its key, and grants that key. Enrolling thousands by token would take minutes. */
+function enrol({ host }: Node, dataDir: string, id: string, site: string, role: Role): void {
+  const seed = randomBytes(32)
+  mkdirSync(dataDir, { recursive: true })
+  writeFileSync(path.join(dataDir, 'key'), seed.toString('base64url'), { mode: 0o600 })
+  host.membership.issue(grantOf(ed25519.signer(seed).key, id, site, role))
+}
+
+/** Starts the master and the relays, and gives each relay's group of minions. */
+async function startHubs(fleet: ProcessFleet, root: string, sites: number) {
+  const relays: ProcessHost[] = []
+  const groups: CrowdOptions[] = []
+  const [master] = await preparedMaster(fleet, async (node) => {
+    for (const site of names('relay', sites)) {
+      const address = await freeAddress()
+      const relay = fleet.host(site, ['--relay', '--listen', address], {}, address)
+      const ids = names(`${site}-minion`, SITE_MINIONS)
+      enrol(node, path.join(relay.dir, 'data'), site, site, 'relay')
+      for (const id of ids) enrol(node, path.join(root, id), id, site, 'minion')
+      relays.push(relay)
+      groups.push({ root, ids, join: [address], token: null })
+    }
+  })
+  for (const relay of relays) relay.flags.push('--join', master.address)
+  for (const some of batches(relays, 4)) await Promise.all(some.map((relay) => relay.start().ready()))
+  await quiet(runningPids(fleet))
+  return { master, relays, groups }
+}
+
 function measureMuster(sites: number, runs: number) {
   const minions = sites * SITE_MINIONS
   const processes = new Processes()
   return withFleet(async (fleet) => {
-    const { master, relays } = await populate(fleet, { minions: 0, relays: sites })
-    const token = await master.token()
-    const groups = relays.map(({ id, address }): CrowdOptions => {
-      return { root: processes.root, ids: names(`${id}-minion`, SITE_MINIONS), join: [address], token }
-    })
+    const { master, relays, groups } = await startHubs(fleet, processes.root, sites)
     await Promise.all(shares(groups).map((share) => processes.worker('crowd', share)))
     const pids = () => [...runningPids(fleet), ...processes.pids]
     await until('every minion to answer', () => quiet(pids()).then(() => timeJob(master, minions)), START_MAX_MS)

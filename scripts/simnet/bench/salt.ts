@@ -49,13 +49,17 @@ export class SaltFleet {
   }
 
   async time(question: Question, answers: number): Promise<number> {
-    const words = ['-c', this.#topDir, '--out=json', '--static', '*', ...question.words]
+    // Not --static, with which Salt pings the fleet before each job. This prints a line of JSON for each minion.
+    const words = ['-c', this.#topDir, '--out=json', '--out-indent=-1', '*', ...question.words]
     await rest()
     // Its exit status is not 0 when a minion is dead, and the answers are checked anyway.
     const [ms, { stdout }] = await timed(() =>
       run(path.join(this.#commands, 'salt'), words, { env: CHILD_ENV }).catch((error) => error),
     )
-    expectAnswers(stdout, question, answers)
+    const lines = String(stdout)
+      .split('\n')
+      .filter((line) => line.startsWith('{'))
+    expectAnswers(Object.assign({}, ...lines.map((line) => JSON.parse(line))), question, answers)
     return ms
   }
 

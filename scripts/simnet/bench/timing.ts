@@ -52,9 +52,9 @@ export function expectCount(what: string, got: number, wanted: number): void {
   if (got !== wanted) throw new Error(`${what}: ${got}, where ${wanted} were expected`)
 }
 
-/** For `--out=json`, which has one shape in Salt and muster. */
-export function expectAnswers(json: string, { words, answer }: Question, wanted: number): void {
-  const right = Object.values(JSON.parse(json)).filter((value) => value === answer)
+/** `returns` holds each minion's, by its id. */
+export function expectAnswers(returns: object, { words, answer }: Question, wanted: number): void {
+  const right = Object.values(returns).filter((value) => value === answer)
   expectCount(`answers to ${words.join(' ')}`, right.length, wanted)
 }
 
@@ -67,7 +67,7 @@ export async function timeBareNode(): Promise<number> {
 export async function timeCommand(master: ProcessHost, question: Question, minions: number): Promise<number> {
   await rest()
   const [ms, { stdout }] = await timed(() => master.run('--out=json', '*', ...question.words))
-  expectAnswers(stdout, question, minions)
+  expectAnswers(JSON.parse(stdout), question, minions)
   return ms
 }
 

@@ -13,12 +13,17 @@ export function memoryMiB(pid: number | undefined, field: 'VmRSS' | 'VmHWM'): nu
   return Number(kib) / 1024
 }
 
-/** Of all its threads. */
-export function cpuMs(pid: number | undefined): number {
-  const nanoseconds = readdirSync(`/proc/${pid}/task`).map((thread) =>
-    Number.parseInt(readFileSync(`/proc/${pid}/task/${thread}/schedstat`, 'utf8'), 10),
-  )
+/** Of all their threads. */
+export function cpuMs(...pids: (number | undefined)[]): number {
+  const threads = pids.flatMap((pid) => readdirSync(`/proc/${pid}/task`).map((thread) => `/proc/${pid}/task/${thread}`))
+  const nanoseconds = threads.map((thread) => Number.parseInt(readFileSync(`${thread}/schedstat`, 'utf8'), 10))
   return nanoseconds.reduce((sum, each) => sum + each, 0) / 1e6
+}
+
+/** The process and those below it. Salt's minion does its work in a child. */
+export function familyOf(pid: number | undefined): (number | undefined)[] {
+  const children = readFileSync(`/proc/${pid}/task/${pid}/children`, 'utf8').split(' ').filter(Boolean)
+  return [pid, ...children.flatMap((child) => familyOf(Number(child)))]
 }
 
 /** What each of its descriptors is open on. */
@@ -28,10 +33,9 @@ export function openFiles(pid: number | undefined): string[] {
 
 /** Waits until these processes have done with what came before, so that one run does not pay for another. */
 export async function quiet(pids: (number | undefined)[]): Promise<void> {
-  const usedMs = (): number => pids.reduce<number>((sum, pid) => sum + cpuMs(pid), 0)
   for (let waitedMs = 0; waitedMs < QUIET_MAX_WAIT_MS; waitedMs += QUIET_LOOK_MS) {
-    const beforeMs = usedMs()
+    const beforeMs = cpuMs(...pids)
     await sleep(QUIET_LOOK_MS)
-    if (usedMs() - beforeMs < QUIET_SHARE * QUIET_LOOK_MS) return
+    if (cpuMs(...pids) - beforeMs < QUIET_SHARE * QUIET_LOOK_MS) return
   }
 }

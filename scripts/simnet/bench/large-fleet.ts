@@ -24,6 +24,8 @@ const SITE_MINIONS = 120
 const CROWD_PROCESSES = 2
 const WARM_UP_JOBS = 2
 const START_MAX_MS = 90_000
+/** A process that holds a thousand minions can take longer than the default deadline to get to the last of them. */
+const PATIENTLY = { timeoutMs: 60_000 }
 const FLOOR_JOB_MAX_MS = 60_000
 
 async function sampleRested(runs: number, pids: (number | undefined)[], timer: Timer): Promise<number[]> {
@@ -113,8 +115,12 @@ function measureMuster(sites: number, runs: number) {
     const { master, relays, groups } = await startHubs(fleet, processes.root, sites)
     await Promise.all(shares(groups).map((share) => processes.worker('crowd', share)))
     const pids = () => [...runningPids(fleet), ...processes.pids]
-    await until('every minion to answer', () => quiet(pids()).then(() => timeJob(master, minions)), START_MAX_MS)
-    const samples = await sampleRested(runs, pids(), () => timeJob(master, minions))
+    await until(
+      'every minion to answer',
+      () => quiet(pids()).then(() => timeJob(master, minions, PATIENTLY)),
+      START_MAX_MS,
+    )
+    const samples = await sampleRested(runs, pids(), () => timeJob(master, minions, PATIENTLY))
     const [masterMiB = 0, ...relaysMiB] = [master, ...relays].map(({ process }) => memoryMiB(process?.pid, 'VmHWM'))
     const restarts = []
     for (const [role, host] of [

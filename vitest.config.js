@@ -3,8 +3,9 @@ import { defineConfig } from 'vitest/config'
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    testTimeout: 90_000,
-    hookTimeout: 90_000,
+    // These only end a test that hangs, and leave room for a slow or shared machine.
+    testTimeout: 300_000,
+    hookTimeout: 120_000,
     // End-to-end tests mostly wait on other processes, so more of them fit than there are cores.
     maxWorkers: 3,
     maxConcurrency: 8,

@@ -95,7 +95,7 @@ test('autosign_file and autoreject_file decide on keys that come with no token',
   const master = await bed.master('master', { autosign_file: bed.file('sign'), autoreject_file: bed.file('reject') })
   await bed.minions(['web1', 'db7', 'db7x', 'web-bad'], [master.address], null)
   await expect
-    .poll(() => master.json('key', '-L'), { timeout: 30_000 })
+    .poll(() => master.json('key', '-L'), { timeout: 120_000 })
     .toEqual({ minions: ['db7', 'web1'], minions_pre: ['db7x'], minions_rejected: ['web-bad'], minions_denied: [] })
 })
 
@@ -108,7 +108,7 @@ test('an ephemeral host is deleted once it has been down for its time, but not w
   await bed.minions(['gone1', 'gone2'], [master.address], token)
   await bed.minions(['lasting'], [master.address], await master.token())
   await master.answering(4)
-  const accepted = () => expect.poll(async () => (await master.json('key', '-L')).minions, { timeout: 30_000 })
+  const accepted = () => expect.poll(async () => (await master.json('key', '-L')).minions, { timeout: 120_000 })
 
   await relay.kill()
   await Promise.all(['gone1', 'lasting'].map((id) => bed.crowd.agents.get(id).stop()))

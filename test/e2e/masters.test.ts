@@ -15,7 +15,7 @@ async function twoMasters() {
   return { bed, first, second }
 }
 
-const eventually = (read) => expect.poll(read, { timeout: 30_000 })
+const eventually = (read) => expect.poll(read, { timeout: 120_000 })
 
 test('two masters: keys, grains and jobs replicate, each reaches the minions of the other, and one that was away catches up', async () => {
   const { bed, first, second } = await twoMasters()

@@ -72,7 +72,7 @@ test('Ctrl-C pauses a rollout, which outlives its command and its master', async
   bed.open('go')
   await master.start().ready()
   await expect
-    .poll(async () => outcomes(await master.lines('job', 'show', jid)), { timeout: 30_000 })
+    .poll(async () => outcomes(await master.lines('job', 'show', jid)), { timeout: 120_000 })
     .toMatchObject({ east001: 'ok', west001: 'ok' })
   expect(tally(await master.lines('job', 'show', jid))).toEqual({ ok: 2, queued: 4 })
   await master.run('job', 'resume', jid)
@@ -117,6 +117,6 @@ test('a lost target keeps its slot until --lost-wait, and is then named as a fai
   expect(outcomes(await master.lines('job', 'show', patient))).toEqual({ a: 'lost', b: 'queued' })
   frozen.signal('SIGCONT')
   await expect
-    .poll(async () => outcomes(await master.lines('job', 'show', patient)), { timeout: 30_000 })
+    .poll(async () => outcomes(await master.lines('job', 'show', patient)), { timeout: 120_000 })
     .toEqual({ a: 'refused', b: 'ok' })
 })

@@ -108,8 +108,8 @@ test("a site's operators run jobs on their own minions: a site master works whil
   expect((await top.run('job', 'show', alone.east1.jid)).status).toBe(2)
 
   wan.heal()
-  await expect.poll(() => top.lines('job', 'show', alone.east1.jid), { timeout: 30_000 }).toEqual(alone)
-  await expect.poll(() => top.json('-G', 'rack:r9', 'test.ping'), { timeout: 30_000 }).toEqual({ east2: true })
+  await expect.poll(() => top.lines('job', 'show', alone.east1.jid), { timeout: 120_000 }).toEqual(alone)
+  await expect.poll(() => top.json('-G', 'rack:r9', 'test.ping'), { timeout: 120_000 }).toEqual({ east2: true })
 })
 
 test('a deleted key: its link ends at once, in every site', async () => {

@@ -112,9 +112,9 @@ export class Hub {
     const { membership, links } = this.#host
     const forMinions = added.filter((held) => membership.roster.concernsMinions(held))
     const revoked = added.some(({ record }) => record.type === 'revocation')
-    for (const link of forMinions.length > 0 || revoked ? links.all() : []) {
+    if (forMinions.length > 0) void this.#tellMinions(forMinions)
+    for (const link of revoked ? links.all() : []) {
       if (link.kind === 'stranger' || link.kind === 'dialled') continue
-      if (link.kind === 'minion') sendRecords(link, forMinions)
       if (!membership.grant(link.remote))
         link.close('refused', 'was ended as its key was revoked', 'its key has been revoked')
       else if (!membership.self)
@@ -130,6 +130,13 @@ export class Hub {
     ) {
       this.#follow()
     }
+  }
+
+  /** Minions hand no record back up. So one that a crash took from this node would be known to them alone, for good. */
+  async #tellMinions(records: Held[]): Promise<void> {
+    const { journal, links } = this.#host
+    await journal.insist([])
+    for (const link of links.all()) if (link.kind === 'minion') sendRecords(link, records)
   }
 
   /** A master of the fleet carries every site's topic; any other node its own, and those of the nodes below it. */

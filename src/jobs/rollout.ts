@@ -1,3 +1,4 @@
+import { formatAmount } from '../core/amount.ts'
 import { type Job, type Progress, targetCount } from '../core/history.ts'
 import type { Amount, Rollout } from '../core/job.ts'
 
@@ -71,7 +72,7 @@ export class Window {
     if (failures + (counts.cancelled ?? 0) > 0 && (counts.ok ?? 0) < canary)
       return 'the rollout stopped: a canary did not succeed'
     if (!maxFail || failures <= (maxFail.percent ? (maxFail.size * this.#total) / 100 : maxFail.size)) return null
-    const limit = maxFail.size === 0 ? 'none may' : `at most ${maxFail.size}${maxFail.percent ? '%' : ''} may`
+    const limit = maxFail.size === 0 ? 'none may' : `at most ${formatAmount(maxFail)} may`
     return `the rollout stopped: ${failures} failed, and ${limit}`
   }
 

@@ -1,3 +1,4 @@
+import { formatAmount } from '../../core/amount.ts'
 import { groupBy } from '../../core/batches.ts'
 import { encode } from '../../core/codec.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -139,7 +140,7 @@ export class Selection {
         group.length,
       ]),
     }
-    const size = safe?.window && `${safe.window.size}${safe.window.percent ? '%' : ''}`
+    const size = safe?.window && formatAmount(safe.window)
     return {
       job,
       rows,

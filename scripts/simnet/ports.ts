@@ -1,14 +1,29 @@
 import { randomInt } from 'node:crypto'
+import dgram from 'node:dgram'
 import net from 'node:net'
 
-/** A free loopback address. Its port is below those that the system hands to outgoing connections, so it stays free through a restart. */
+/**
+ * A loopback address that stays free for this process, also while the agent on it starts or restarts: its port is below
+ * those that the system hands to outgoing connections, and no other caller gets it, in this process or another.
+ */
 export async function freeAddress(): Promise<string> {
   for (;;) {
     const port = randomInt(10_000, 32_000)
-    const server = net.createServer()
-    const free = await new Promise((resolve) =>
-      server.once('error', () => resolve(false)).listen(port, '127.0.0.1', () => server.close(() => resolve(true))),
-    )
-    if (free) return `127.0.0.1:${port}`
+    if ((await claim(port)) && (await isFree(port))) return `127.0.0.1:${port}`
   }
+}
+
+/** The UDP port of the same number serves as the lock, which the system lets go when this process ends. */
+function claim(port: number): Promise<boolean> {
+  const lock = dgram.createSocket('udp4').unref()
+  return new Promise((resolve) =>
+    lock.once('error', () => lock.close(() => resolve(false))).bind(port, '127.0.0.1', () => resolve(true)),
+  )
+}
+
+function isFree(port: number): Promise<boolean> {
+  const server = net.createServer()
+  return new Promise((resolve) =>
+    server.once('error', () => resolve(false)).listen(port, '127.0.0.1', () => server.close(() => resolve(true))),
+  )
 }

@@ -43,6 +43,7 @@ export const Request = v.variant('type', [
     keys: v.array(Key),
     /** The holders that an accepted key may replace: those that the operator was shown. */
     replacing: v.optional(v.array(Key)),
+    user: v.optional(user),
   }),
   /** `token`. A null takes the default. */
   v.object({
@@ -53,11 +54,12 @@ export const Request = v.variant('type', [
     ttlMs: v.nullable(Count),
     uses: v.nullable(Count),
     ephemeralMs: v.nullable(Count),
+    user: v.optional(user),
   }),
   /** `tokens`: those that have not expired or been revoked */
   v.object({ type: v.literal('token-list') }),
   /** A `notice`. `token` is a token's name from the list, or the token itself. */
-  v.object({ type: v.literal('token-revoke'), token: v.string() }),
+  v.object({ type: v.literal('token-revoke'), token: v.string(), user: v.optional(user) }),
   /** `status` */
   v.object({ type: v.literal('status') }),
   /** `story`. No id means this host. */

@@ -21,6 +21,8 @@ export const Job = v.object({
   rollout: v.nullable(Rollout),
   /** How many targets each site has. Unknown ids count under null. */
   sites: v.array(v.tuple([v.nullable(Name), Count])),
+  /** The returners that it asked for, beside those that take every job. */
+  returners: v.optional(v.array(v.string())),
 })
 export type Job = v.InferOutput<typeof Job>
 

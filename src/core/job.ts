@@ -58,5 +58,7 @@ export const Submission = v.object({
   /** Salt's `batch_safe_limit` and `batch_safe_size`; null takes the master's. */
   safeLimit: v.nullable(Count),
   safeWindow: v.nullable(Amount),
+  /** The names that `--return` gives. */
+  returners: v.optional(v.array(v.string())),
 })
 export type Submission = v.InferOutput<typeof Submission>

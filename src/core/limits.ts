@@ -134,6 +134,10 @@ export const limits = {
   /** Of a state's source on the web. It is streamed to the data directory. */
   downloadMaxBytes: 8192 * MiB,
 
+  // Returners, logs and the audit trail
+  /** Of one text in an audit record, such as a target. */
+  auditTextMaxChars: 1000,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
   /** How long a client may take to send its request. */

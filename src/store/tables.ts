@@ -1,5 +1,6 @@
 // The layout of the store: format 1.
 import * as v from 'valibot'
+import { AuditHead, AuditRecord } from '../core/audit.ts'
 import { FeedEntry, Job, Progress, Row } from '../core/history.ts'
 import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
 import { Count } from '../core/names.ts'
@@ -45,6 +46,10 @@ export class Tables {
   readonly sightings: Table<Sighting>
   /** By key */
   readonly pending: Table<PendingKey>
+  /** By `feedKey` */
+  readonly audit: Table<AuditRecord>
+  /** By a master's key */
+  readonly auditHeads: Table<AuditHead>
 
   constructor(disk: Disk) {
     this.roster = new Table(disk, 'roster', Signed)
@@ -63,6 +68,8 @@ export class Tables {
     this.grains = new Table(disk, 'grains', Signed)
     this.sightings = new Table(disk, 'sighting', Sighting)
     this.pending = new Table(disk, 'pending', PendingKey)
+    this.audit = new Table(disk, 'audit', AuditRecord)
+    this.auditHeads = new Table(disk, 'audit-head', AuditHead)
   }
 }
 

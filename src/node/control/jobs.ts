@@ -23,6 +23,7 @@ export async function* exec(
 ): AsyncIterable<Reply> {
   const { submission, user, detach, stream } = request
   master.registrar.authority()
+  master.returners.check(submission.returners)
   const { job: planned, rows, notices } = master.selection.plan(submission, resolve(master, submission, caller))
   for (const text of notices) yield { type: 'notice', text }
   if (rows.length === 0) return
@@ -117,6 +118,7 @@ export async function* steerJob(
   const { job, progress } = await requireJob(master, jid)
   if (caller && job.origin !== caller.grant.id)
     throw new MusterError('unavailable', `only a master, or the host that asked for it, may ${action} job ${jid}`)
+  master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
   yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }
 }
 
@@ -143,6 +145,8 @@ export async function* retryJob(master: Master, request: Of<'job-retry'>, signal
     subset: null,
     safeLimit: null,
     safeWindow: null,
+    returners: job.returners,
   }
+  master.audit.record({ user: request.user, action: 'job.retry', jid: job.jid, minions: ids })
   yield* exec(master, { ...request, submission }, null, signal)
 }

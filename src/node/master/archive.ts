@@ -29,6 +29,8 @@ export class Archive {
   readonly grown: Bell
   /** Roughly what the history takes on the disk. */
   bytes = 0
+  /** What else is written, in the same write, with a job that this master issues. */
+  withNewJob: (update: Update) => Write[] = () => []
   readonly #host: Host
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
@@ -66,7 +68,8 @@ export class Archive {
     const { tables, membership } = this.#host
     const feed = updates.flatMap((update) => this.#entriesOf(update))
     const entries = feed.map((entry) => tables.feed.put(feedKey(membership.key, ++this.#lastSerial), entry))
-    await this.store(updates, new Map([[membership.key, this.#lastSerial]]), mode, [...entries, ...also])
+    const writes = [...entries, ...also, ...updates.filter(({ isNew }) => isNew).flatMap(this.withNewJob)]
+    await this.store(updates, new Map([[membership.key, this.#lastSerial]]), mode, writes)
   }
 
   /** Syncs updates, together with how far they bring each feed. */

@@ -3,6 +3,7 @@
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Archive } from './archive.ts'
+import { Audit } from './audit.ts'
 import { Census } from './census.ts'
 import { Courier } from './courier.ts'
 import { reapEphemeral } from './ephemeral.ts'
@@ -14,6 +15,7 @@ import { Reception } from './reception.ts'
 import { Registrar } from './registrar.ts'
 import { Replica } from './replica.ts'
 import { Retention } from './retention.ts'
+import { Returners } from './returners.ts'
 import { Selection } from './selection.ts'
 import { Steering } from './steering.ts'
 
@@ -21,6 +23,8 @@ export class Master {
   readonly host: Host
   readonly hub: Hub
   readonly archive: Archive
+  readonly audit: Audit
+  readonly returners: Returners
   readonly census: Census
   readonly grains: Grains
   readonly selection: Selection
@@ -36,6 +40,8 @@ export class Master {
     this.host = host
     this.hub = hub
     this.archive = new Archive(host)
+    this.audit = new Audit(host, this.archive)
+    this.returners = new Returners()
     this.census = new Census(host, router)
     this.grains = new Grains(host, hub, this.census)
     this.selection = new Selection(host, this.grains, this.census)
@@ -53,6 +59,7 @@ export class Master {
   /** Reads its state back. It must be done before any link opens. */
   async load(): Promise<void> {
     const { host } = this
+    await this.audit.load()
     for (const part of [this.archive, this.census, this.grains, this.registrar, this.steering, this.issuer])
       await part.load()
     reapEphemeral(host, this.census, this.registrar)

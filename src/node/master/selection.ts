@@ -135,6 +135,7 @@ export class Selection {
       timeoutMs: submission.timeoutMs ?? settings.timeoutMs,
       deliverWithinMs,
       rollout: safe ?? submission.rollout,
+      ...(submission.returners && { returners: submission.returners }),
       sites: [...groupBy(rows, ({ site }) => site)].map(([site, group]): [string | null, number] => [
         site,
         group.length,

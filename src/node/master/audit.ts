@@ -1,0 +1,80 @@
+import { deflateRawSync } from 'node:zlib'
+import type { Act, AuditHead, AuditRecord } from '../../core/audit.ts'
+import { Bell } from '../../core/bell.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Write } from '../../store/disk.ts'
+import { feedKey } from '../../store/tables.ts'
+import type { Host } from '../host.ts'
+import type { Archive, Update } from './archive.ts'
+
+/** Writes this master's audit trail. Its records outlast the jobs that they speak of. */
+export class Audit {
+  /** By master. This master's own may be a moment ahead of the disk. */
+  heads = new Map<Key, AuditHead>()
+  /** Rings when records may have reached the disk. */
+  readonly grown: Bell
+  readonly #host: Host
+
+  constructor(host: Host, archive: Archive) {
+    this.#host = host
+    this.grown = new Bell(host.clock)
+    archive.withNewJob = (update) => this.#writesOf(actOf(update))
+  }
+
+  async load(): Promise<void> {
+    this.heads = await this.#host.tables.auditHeads.all()
+  }
+
+  /** It is written at once, and synced with the next write that is. A job's submission needs no call. */
+  record(act: Act): void {
+    const { journal, log } = this.#host
+    const { user, action, target, jid } = act
+    journal.commit(this.#writesOf(act), false).then(
+      () => this.grown.ring(),
+      () => log.error({ user: cut(user), action, target: cut(target), jid }, 'cannot store an audit record'),
+    )
+  }
+
+  #writesOf(act: Act): Write[] {
+    const { clock, membership, tables } = this.#host
+    const { key } = membership
+    const before = this.heads.get(key) ?? { serial: 0, totalBytes: 0 }
+    const atMs = Math.max(0, Math.floor(clock.wall()))
+    const told = {
+      user: cut(act.user) ?? '',
+      action: act.action,
+      target: cut(act.target),
+      minions: act.minions?.length ? deflateRawSync(act.minions.join('\n'), { level: 1 }) : null,
+      jid: act.jid ?? null,
+      from: cut(act.from),
+      detail: cut(act.detail),
+    }
+    const bytes = Object.values(told).reduce((sum, part) => sum + (part?.length ?? 0), RECORD_BYTES)
+    const head = { serial: Math.max(before.serial + 1, atMs), totalBytes: before.totalBytes + bytes }
+    const record: AuditRecord = { ...head, ...told, atMs, master: membership.idOf(key), refused: act.refused === true }
+    this.heads.set(key, head)
+    return [tables.audit.put(feedKey(key, head.serial), record), tables.auditHeads.put(key, head)]
+  }
+}
+
+/** What a record takes beside its texts. */
+const RECORD_BYTES = 200
+
+function cut(text: string | null | undefined): string | null {
+  const max = limits.auditTextMaxChars
+  return text && text.length > max ? `${text.slice(0, max)}...` : (text ?? null)
+}
+
+function actOf({ job, rows }: Update): Act {
+  const { jid, user, origin, target, calls } = job
+  return {
+    user,
+    action: 'job.run',
+    target: target.expression,
+    minions: rows.map(({ id }) => id),
+    jid,
+    from: origin,
+    detail: calls.map(({ fun }) => fun).join(),
+  }
+}

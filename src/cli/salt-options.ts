@@ -11,15 +11,15 @@ export function refused(type: Kind, why: string, ...alias: string[]): OptionSpec
   return { type, alias, hidden: true, refused: why }
 }
 
-export const NO_RETURNERS = "results are kept on the masters; see 'muster job show'"
+export const NO_METADATA = 'a job carries no metadata'
 const NO_EAUTH = "muster has no external authentication; a command acts as the agent's user"
 const NO_EXECUTORS = 'muster has no executors; to run a command as another user, give it runas=USER'
 
 export const saltCommonOptions = {
   saltfile: refused('string', 'muster reads no Saltfile; give its options on the command line'),
   'hard-crash': ignored('boolean', 'set MUSTER_DEBUG=1 to see stack traces'),
-  'log-file': ignored('string', 'muster logs to stderr'),
-  'log-file-level': ignored('string', 'muster logs to stderr'),
+  'log-file': ignored('string', "a command logs to stderr; an agent's log_file is set in its config"),
+  'log-file-level': ignored('string', "a command logs to stderr; an agent's log_file is set in its config"),
 }
 
 /** `salt-key` uses `-a` for something else. */
@@ -33,7 +33,6 @@ export function saltAuthOptions(...letters: string[]) {
 }
 
 export const saltJobOptions = {
-  return: ignored('string', NO_RETURNERS),
   'output-diff': ignored('boolean', 'to see only what changed, give --state-verbose=False'),
   'module-executors': refused('string', NO_EXECUTORS),
   'executor-opts': refused('string', NO_EXECUTORS),

@@ -31,6 +31,7 @@ const rollout = { group: 'Rollout:', type: 'string' } as const
 export const submissionOptions = {
   timeout: { group: 'Job:', type: 'string', alias: 't', describe: 'How long the job may take to start (5s)' },
   'deliver-within': { group: 'Job:', type: 'string', describe: 'Hold the job this long for minions that are down' },
+  return: { group: 'Job:', type: 'string', describe: 'Also send the results to these returners: pgjsonb,etcd,webhook' },
   batch: { ...rollout, alias: ['b', 'batch-size'], describe: 'Run on at most N or N% at a time' },
   'batch-per-site': {
     ...rollout,
@@ -94,6 +95,7 @@ export function readSubmission(target: Target, calls: Call[], options: Submissio
     subset: readOption(options, 'subset', (text, what) => parseCount(text, what, 1)),
     safeLimit: readOption(options, 'batch-safe-limit', parseCount),
     safeWindow: readOption(options, 'batch-safe-size', parseAmount),
+    ...(options.return && { returners: options.return.split(',').map((name) => name.trim()) }),
   }
 }
 

@@ -10,7 +10,7 @@ import { EXIT } from '../exit-status.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
 import {
   ignored,
-  NO_RETURNERS,
+  NO_METADATA,
   refused,
   saltCommonOptions,
   saltJobOptions,
@@ -47,8 +47,9 @@ const call = command({
     master: refused('string', 'the agent chooses among its --join addresses'),
     'module-dirs': ignored('string', 'muster loads no Python modules', 'm'),
     'states-dir': ignored('string', 'muster loads no Python modules'),
-    metadata: ignored('boolean', NO_RETURNERS),
-    'set-metadata': ignored('string', NO_RETURNERS),
+    return: ignored('string', 'returners run on the masters, and a call is not reported to them'),
+    metadata: ignored('boolean', NO_METADATA),
+    'set-metadata': ignored('string', NO_METADATA),
     'refresh-grains-cache': ignored('boolean', 'grains are not cached on disk'),
     'no-return-event': ignored('boolean', 'a call is not reported to the master'),
   },

@@ -6,7 +6,7 @@ import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { asyncOption, followJob, followOptions, startJob } from '../follow.ts'
 import { type Output, openOutput, outputOptions } from '../output/output.ts'
-import { ignored, NO_RETURNERS, refused, saltAuthOptions, saltCommonOptions, saltJobOptions } from '../salt-options.ts'
+import { ignored, NO_METADATA, refused, saltAuthOptions, saltCommonOptions, saltJobOptions } from '../salt-options.ts'
 import { readSubmission, readTarget, submissionOptions, targetOptions } from '../submission.ts'
 
 export const exec = command({
@@ -30,9 +30,9 @@ export const exec = command({
     ...saltAuthOptions('a'),
     ...saltJobOptions,
     progress: ignored('boolean', 'a terminal always shows progress', 'p'),
-    return_config: ignored('string', NO_RETURNERS),
-    return_kwargs: ignored('string', NO_RETURNERS),
-    metadata: ignored('string', NO_RETURNERS),
+    return_config: refused('string', "a returner's settings come only from the master's config"),
+    return_kwargs: refused('string', "a returner's settings come only from the master's config"),
+    metadata: ignored('string', NO_METADATA),
     'config-dump': refused('boolean', "see the settings with 'muster call --local config.items'"),
   },
   examples: [

@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline'
 import type { KeyView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
-import { askFor, type ClientOptions, directoryOptions, logOptions } from '../client.ts'
+import { askFor, type ClientOptions, currentUser, directoryOptions, logOptions } from '../client.ts'
 import { command, type OptionValues, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { listKeys, SALT_SECTIONS, type Section, sectionOf } from '../key-listing.ts'
@@ -141,7 +141,13 @@ async function change(action: KeyAction, subject: string, options: KeyOptions, o
   }
   const ids = new Set(action === 'accept' ? chosen.map(({ id }) => id) : [])
   const replacing = keys.filter(({ id, state }) => state === 'accepted' && ids.has(id)).map(({ key }) => key)
-  const request = { type: 'key-change', action, keys: chosen.map((one) => one.key), replacing } as const
+  const request = {
+    type: 'key-change',
+    action,
+    keys: chosen.map((one) => one.key),
+    replacing,
+    user: currentUser(),
+  } as const
   const changed = (await askFor(options, request, 'keys')).flatMap((reply) => reply.keys)
   const wanted = changed.filter((one) => request.keys.includes(one.key))
   const line = ({ id, roles }: KeyView) => `Key for ${roles.includes('minion') ? 'minion' : roles[0]} ${id} ${done}.`

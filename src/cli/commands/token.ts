@@ -2,7 +2,7 @@ import { parseCount } from '../../core/amount.ts'
 import type { TokenView } from '../../core/control.ts'
 import { formatDuration } from '../../core/duration.ts'
 import type { Role } from '../../core/names.ts'
-import { askFor, askForOne, clientOptions } from '../client.ts'
+import { askFor, askForOne, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { inert } from '../output/inert.ts'
@@ -39,6 +39,7 @@ const make = command({
       options,
       {
         type: 'token-make',
+        user: currentUser(),
         roles: [...new Set(roles)],
         site: options.site ?? null,
         id: options.id ?? null,
@@ -88,7 +89,7 @@ const revoke = command({
   options: clientOptions,
   examples: [['muster key token revoke "$TOKEN"', 'Revoke a token that has leaked']],
   async run(options, [token = '']) {
-    for (const reply of await askFor(options, { type: 'token-revoke', token }, 'notice')) {
+    for (const reply of await askFor(options, { type: 'token-revoke', token, user: currentUser() }, 'notice')) {
       writeOut(`${inert(reply.text)}\n`)
     }
     return EXIT.ok

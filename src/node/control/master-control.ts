@@ -7,7 +7,7 @@ import type { Hub } from '../hub/hub.ts'
 import { Asks, type Caller } from '../master/asks.ts'
 import { Master } from '../master/master.ts'
 import { rulesFor } from '../master/peer-rules.ts'
-import { listTokens, makeToken, revokeToken } from '../master/tokens.ts'
+import { listTokens, makeToken, nameOfToken, revokeToken } from '../master/tokens.ts'
 import { fleetStatus } from './fleet-status.ts'
 import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
 import { storyOf } from './story.ts'
@@ -30,7 +30,7 @@ export class MasterControl {
   /** For the owner of the control socket, who may do anything. */
   async *serve(request: MasterRequest, signal: AbortSignal): AsyncIterable<Reply> {
     const { master } = this
-    const { host, registrar } = master
+    const { host, registrar, audit } = master
     switch (request.type) {
       case 'exec':
         return yield* exec(master, request, null, signal)
@@ -52,6 +52,8 @@ export class MasterControl {
         return yield* this.#changeKeys(request)
       case 'token-make': {
         const token = makeToken(host, registrar.authority(), request)
+        const { user = 'unknown', roles } = request
+        audit.record({ user, action: 'token.make', target: nameOfToken(host, token), detail: roles.join() })
         await registrar.stored()
         return yield { type: 'token', token }
       }
@@ -59,6 +61,7 @@ export class MasterControl {
         return yield { type: 'tokens', tokens: listTokens(host, registrar.authority()) }
       case 'token-revoke': {
         const name = revokeToken(host, registrar.authority(), request.token)
+        audit.record({ user: request.user ?? 'unknown', action: 'token.revoke', target: name })
         await registrar.stored()
         return yield { type: 'notice', text: `token ${name} is revoked. The hosts that it enrolled keep their keys.` }
       }
@@ -87,7 +90,7 @@ export class MasterControl {
       master: membership.idOf(membership.key),
       fun: request.call.fun,
     })
-    yield* this.serve(request, signal)
+    yield* (await import('./runners.ts')).run(this.master, request, signal, caller.grant.id)
   }
 
   async #pillar(grant: Grant | null | undefined, request: Extract<Request, { type: 'pillar' }>, signal: AbortSignal) {
@@ -95,13 +98,18 @@ export class MasterControl {
     return servePillar(this.master.host, grant, request, signal)
   }
 
-  async *#changeKeys({ action, keys, replacing }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {
+  async *#changeKeys({
+    action,
+    keys,
+    replacing,
+    user,
+  }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {
     const { registrar } = this.master
     const changed: KeyView[] = []
     const refusals: Reply[] = []
     for (const key of keys) {
       try {
-        changed.push(registrar.change(action, key, replacing))
+        changed.push(registrar.change(action, key, replacing, user))
       } catch (error) {
         if (!(error instanceof MusterError) || error.kind !== 'failed') throw error
         refusals.push({ type: 'notice', text: error.message })

@@ -18,11 +18,13 @@ const runners = new Registry<RunnerContext>([
 
 export async function* run(
   master: Master,
-  { call }: Extract<Request, { type: 'run' }>,
+  { call, user }: Extract<Request, { type: 'run' }>,
   signal: AbortSignal,
+  from: string | null = null,
 ): AsyncIterable<Reply> {
   const runner = await runners.find(call.fun)
   const args = bindCall(runner, call)
+  master.audit.record({ user, action: 'runner.run', from, detail: call.fun })
   const notices: Reply[] = []
   const bell = new Bell(master.host.clock)
   const notice = (text: string): void => {

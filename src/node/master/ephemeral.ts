@@ -25,7 +25,7 @@ export function reapEphemeral(host: Host, census: Census, registrar: Registrar):
       downMs.set(key, totalMs)
       if (!counts || totalMs < grant.ephemeralMs) continue
       log.info({ id: grant.id }, 'deleting an ephemeral host that stayed down')
-      registrar.change('delete', key)
+      registrar.change('delete', key, [], 'ephemeral')
     }
   })
 }

@@ -49,7 +49,7 @@ export class Master {
     this.issuer = new Issuer(host, this.archive, this.census, courier)
     this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census)
     this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
-    this.registrar = new Registrar(host, router)
+    this.registrar = new Registrar(host, router, this.audit)
     this.retention = new Retention(host, this.archive, this.issuer)
     this.mesh = new Mesh(host, hub)
     new Feed(host, this.archive)

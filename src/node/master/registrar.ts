@@ -13,6 +13,7 @@ import { NO_FLEET, verifyStatement } from '../../fleet/signing.ts'
 import { tokenName } from '../../fleet/token.ts'
 import type { Host } from '../host.ts'
 import type { Router, Sender } from '../hub/router.ts'
+import type { Audit } from './audit.ts'
 
 type KeyAction = Extract<Request, { type: 'key-change' }>['action']
 
@@ -20,10 +21,12 @@ type KeyAction = Extract<Request, { type: 'key-change' }>['action']
 export class Registrar {
   readonly #host: Host
   readonly #router: Router
+  readonly #audit: Audit
   #pending = new Map<Key, PendingKey>()
 
-  constructor(host: Host, router: Router) {
+  constructor(host: Host, router: Router, audit: Audit) {
     this.#host = host
+    this.#audit = audit
     this.#router = router
     router.on('enrol', (payload, sender) => this.#apply(payload, sender))
     host.membership.onChange((added) => {
@@ -84,8 +87,8 @@ export class Registrar {
     }
   }
 
-  /** Returns the key as it now is, or a deleted one as it was. */
-  change(action: KeyAction, key: Key, replacing: Key[] = []): KeyView {
+  /** Returns the key as it now is, or a deleted one as it was. `user` is who asks, for the audit trail. */
+  change(action: KeyAction, key: Key, replacing: Key[] = [], user = 'unknown'): KeyView {
     const master = this.authority()
     const view = this.view(key)
     if (!view) throw new MusterError('failed', `no key has the fingerprint ${fingerprint(key)}`)
@@ -111,6 +114,7 @@ export class Registrar {
       this.#forget(key)
     }
     this.#host.log.info({ action, id: view.id, fingerprint: view.fingerprint }, 'key changed')
+    this.#audit.record({ user, action: `key.${action}`, target: view.id, minions: [view.id], detail: view.fingerprint })
     return (action !== 'delete' && this.view(key)) || view
   }
 
@@ -144,7 +148,18 @@ export class Registrar {
     }
     const decision = decide(roster, self, application, clock.wall())
     if (decision.type === 'grant') {
-      if (lead || !decision.token) this.#grant(claim, decision.site, decision.token)
+      if (!lead && decision.token) return
+      this.#grant(claim, decision.site, decision.token)
+      const user = decision.token ? `token:${tokenName(decision.token.key)}` : 'autosign'
+      const { id, key } = claim
+      this.#audit.record({
+        user,
+        action: 'key.accept',
+        target: id,
+        minions: [id],
+        from: address,
+        detail: fingerprint(key),
+      })
       return
     }
     if (decision.type === 'queue' && governs(self, decision.site)) {

@@ -47,9 +47,15 @@ export function listTokens({ membership, clock }: Host, master: Grant): TokenVie
   })
 }
 
-/** `text` is a token or its name. Returns the name. */
-export function revokeToken({ membership, signatures, log }: Host, master: Grant, text: string): string {
-  const name = looksLikeToken(text) ? tokenName(signatures.signer(parseToken(text).seed).key) : text
+/** `text` is a token or its name. */
+export function nameOfToken({ signatures }: Host, text: string): string {
+  return looksLikeToken(text) ? tokenName(signatures.signer(parseToken(text).seed).key) : text
+}
+
+/** Returns the token's name. */
+export function revokeToken(host: Host, master: Grant, text: string): string {
+  const { membership, log } = host
+  const name = nameOfToken(host, text)
   const token = [...membership.roster.tokens()].find(
     ({ record }) => tokenName(record.key) === name && mayEnrol(master, record),
   )

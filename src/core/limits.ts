@@ -138,6 +138,16 @@ export const limits = {
   /** Of one text in an audit record, such as a target. */
   auditTextMaxChars: 1000,
 
+  // Metrics and the dashboard
+  metricsConnectionsMax: 64,
+  metricsIdleMs: 30 * SECOND,
+  /** Of one job's different results, sent to a page unasked. */
+  dashboardResultsMaxChars: 2 * MiB,
+  dashboardResultMaxChars: 256 * KiB,
+  /** Of streamed output: from all hosts in a second, and so also the most that a page has to take in. */
+  dashboardOutputMaxChars: 256 * KiB,
+  hostJobsSearched: 500,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
   /** How long a client may take to send its request. */

@@ -49,6 +49,7 @@ export interface Settings {
   /** Null on a plain minion, which opens no port. */
   listen: Address | null
   advertise: Address[]
+  metrics: Address | null
   logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'silent'
 
   // Minions

@@ -72,6 +72,11 @@ export class Inbox {
     return this.#inPhase('starting', 'running', 'closing').filter((live) => !waitsForRestart(live)).length
   }
 
+  /** The jobs that wait for a slot. */
+  get waiting(): number {
+    return this.#inPhase('waiting').length
+  }
+
   /** Takes what the disk held at start. `output` is what an unfinished job had printed. */
   load(entry: InboxEntry, output: Uint8Array | null, nowMs: number): InboxEffect[] {
     const { jid, issuer, windowMs } = entry

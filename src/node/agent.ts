@@ -76,11 +76,17 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     }
     const node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)
     // The socket closes only after running jobs have had their grace, since they may use it.
-    const socket: { close?(): Promise<void> } = {}
+    const socket: { close?(): Promise<void>; closeMetrics?(): Promise<void> } = {}
     undo.push(
+      () => socket.closeMetrics?.(),
       () => socket.close?.(),
       () => node.stop(),
     )
+    if (settings.metrics) {
+      const { serveMetrics } = await import('../api/metrics/server.ts')
+      const { instrumentsOf } = await import('./instruments.ts')
+      socket.closeMetrics = (await serveMetrics(settings.metrics, instrumentsOf(node), log)).close
+    }
     await bulk.start(node, network)
     await node.start()
     const server = await serveControl(settings, node.control, log)

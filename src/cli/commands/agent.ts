@@ -26,6 +26,7 @@ const agent = command({
     listen: { ...fleet, describe: 'Where a master or a relay listens (0.0.0.0:4507)' },
     advertise: { ...fleet, array: true, describe: 'Where other masters can dial this one: HOST:PORT,...' },
     'direct-returns': { ...fleet, type: 'boolean', describe: 'Send results straight to a master' },
+    metrics: { group: 'Monitoring:', type: 'string', describe: 'Serve /metrics, /healthz and /readyz on HOST:PORT' },
     ...clientOptions,
   },
   examples: [
@@ -46,6 +47,7 @@ const agent = command({
       site: options.site,
       listen: options.listen,
       direct_returns: options['direct-returns'],
+      metrics: options.metrics,
       data_dir: options['data-dir'],
       log_level: options['log-level'],
     })

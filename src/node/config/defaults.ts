@@ -13,6 +13,7 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
     token: null,
     listen: listens ? { host: '0.0.0.0', port: DEFAULT_PORT } : null,
     advertise: [],
+    metrics: null,
     logLevel: 'info',
     grains: new Map(),
     directReturns: false,

@@ -36,6 +36,7 @@ const LOG_LEVELS = new Map<string, Settings['logLevel']>([
   ['all', 'trace'],
 ])
 
+const METRICS_PORT = 4509
 const HOUR_MS = 3_600_000
 
 /** Throws a `MusterError` that names the flag, or the file and line, of a wrong value. */
@@ -56,6 +57,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     token: config.get('token')?.text().trim() ?? base.token,
     listen: base.listen && (listen ?? base.listen),
     advertise: readAddresses(config.get('advertise'), listen?.port || DEFAULT_PORT) ?? base.advertise,
+    metrics: config.get('metrics')?.address(METRICS_PORT) ?? base.metrics,
     logLevel: config.get('log_level')?.choice(LOG_LEVELS) ?? base.logLevel,
     ...minionSettings(config, base),
     ...masterSettings(config, base),

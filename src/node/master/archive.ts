@@ -31,6 +31,8 @@ export class Archive {
   bytes = 0
   /** What else is written, in the same write, with a job that this master issues. */
   withNewJob: (update: Update) => Write[] = () => []
+  /** Hears each update of every job once it is on the disk. */
+  onStored: Watcher | undefined
   readonly #host: Host
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
@@ -89,6 +91,7 @@ export class Archive {
       this.bytes += update.isNew ? jobBytes(update.job) : 0
       for (const row of update.rows) if (!row.open) this.bytes += rowBytes(row)
       for (const watcher of this.#watchers.get(update.job.jid) ?? []) watcher(update)
+      this.onStored?.(update)
     }
     this.grown.ring()
   }

@@ -55,6 +55,10 @@ export class Issuer {
     return this.#host.journal.failure === null && this.#unwrittenBytes < limits.writeBacklogMaxBytes
   }
 
+  get unwrittenBytes(): number {
+    return this.#unwrittenBytes
+  }
+
   get openCount(): number {
     return this.#open.size
   }

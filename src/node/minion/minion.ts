@@ -35,6 +35,8 @@ export class Minion {
   readonly outbox = new Outbox()
   /** Rings whenever a job has moved on. */
   readonly progressed: Bell
+  /** Hears of each job that has run here. */
+  onRan: ((report: Report) => void) | undefined
   readonly #host: Host
   readonly #channel: Channel
   readonly #executor: Executor
@@ -63,6 +65,7 @@ export class Minion {
     this.runs = new Runs(host, executor, channel, asker, {
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
       finished: (report) => {
+        this.onRan?.(report)
         // Or it would still wake for the "running" report that a short job never sends.
         this.#alarm.clear()
         this.#perform(this.#inbox.finished(report))
@@ -83,6 +86,10 @@ export class Minion {
     channel.onClock((master) => this.#perform(this.#inbox.clocked(master, clock.now())))
     channel.onReach(() => this.#deliver(this.outbox.reach(channel.reach(true), clock.now())))
     membership.onChange(() => this.#dropRevoked())
+  }
+
+  get waiting(): number {
+    return this.#inbox.waiting
   }
 
   async load(): Promise<void> {

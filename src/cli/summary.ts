@@ -1,7 +1,7 @@
 // What is said about a job once its results have been printed.
 import type { TargetView } from '../core/control.ts'
+import { foldIds } from '../core/id-ranges.ts'
 import { OUTCOME_COLOURS, type Paint } from './output/colour.ts'
-import { foldIds } from './output/id-ranges.ts'
 import { inertLine } from './output/inert.ts'
 import { plural } from './output/table.ts'
 import { countOutcomes, formatCounts, OUTCOME_ORDER } from './tally.ts'

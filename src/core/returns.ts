@@ -2,6 +2,7 @@
 import { decodeValue } from './codec.ts'
 import type { TargetView } from './control.ts'
 import { messageOf } from './errors.ts'
+import { str } from './python-text.ts'
 import type { Value } from './value.ts'
 
 /** Only a job that came to its own end has a return. One that was stopped has at most its output so far. */
@@ -16,4 +17,9 @@ export function readValue(bytes: Uint8Array | null): Value {
   } catch (error) {
     return `The return cannot be read: ${messageOf(error)}`
   }
+}
+
+/** As Python's `str()`, but bytes are read as UTF-8. */
+export function textOf(value: Value): string {
+  return value instanceof Uint8Array ? Buffer.from(value).toString() : str(value)
 }

@@ -1,7 +1,8 @@
 // Folds hosts with the same result into one block, rarest last, so that the odd host stands out.
+
+import { foldIds } from '../../core/id-ranges.ts'
 import type { Outcome } from '../../core/outcome.ts'
 import { OUTCOME_COLOURS } from './colour.ts'
-import { foldIds } from './id-ranges.ts'
 import { inertLine } from './inert.ts'
 import { nested, nestedOutputter } from './nested.ts'
 import { byCodeUnit, type Outputter, type Style, shownValue } from './outputter.ts'

@@ -1,8 +1,9 @@
 // Groups hosts by what a state run changed or failed on them, rarest last, so that the odd host stands out.
+
+import { foldIds } from '../../core/id-ranges.ts'
 import { plural } from '../../core/plural.ts'
 import type { Paint } from './colour.ts'
 import { type ShownState, VERDICT_COLOURS } from './highstate-results.ts'
-import { foldIds } from './id-ranges.ts'
 import { inertLine } from './inert.ts'
 
 const STATES_SHOWN = 8

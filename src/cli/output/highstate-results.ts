@@ -1,44 +1,21 @@
-// Reads the return of a state run. It comes from another host, so nothing about it is taken for granted.
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+// The return of a state run, made fit for a terminal.
+import { readStateReturns, type StateReturn } from '../../core/state-returns.ts'
+import type { Value } from '../../core/value.ts'
 import { inertLine } from './inert.ts'
-import { textOf } from './outputter.ts'
 
-export type Verdict = 'failed' | 'would change' | 'changed' | 'clean'
+export { hasChanges } from '../../core/state-returns.ts'
 
 /** `id`, `name` and `fun` are inert. */
-export interface ShownState {
-  id: string
-  name: string
-  fun: string
-  verdict: Verdict
-  durationMs: number
-  fields: Dict
-}
+export type ShownState = StateReturn
 
 export const VERDICT_COLOURS = { failed: 'red', 'would change': 'yellow', changed: 'cyan', clean: 'green' } as const
 
-export function hasChanges(fields: Dict): boolean {
-  const changes = fields.get('changes')
-  return isDict(changes) && changes.size > 0
-}
-
-/** In the order that they ran. Null for any other return. */
 export function readStates(value: Value): ShownState[] | null {
-  if (!isDict(value) || value.size === 0) return null
-  const states: ShownState[] = []
-  for (const [tag, fields] of value) {
-    const parts = textOf(tag).split('_|-').map(inertLine)
-    if (parts.length < 4 || !isDict(fields) || !fields.has('__run_num__')) return null
-    const result = fields.get('result')
-    states.push({
-      id: parts[1] ?? '',
-      name: parts.slice(2, -1).join('_|-'),
-      fun: `${parts[0]}.${parts.at(-1)}`,
-      verdict: result === null ? 'would change' : result !== true ? 'failed' : hasChanges(fields) ? 'changed' : 'clean',
-      durationMs: Number(textOf(fields.get('duration') ?? 0n)) || 0,
-      fields,
-    })
-  }
-  const place = ({ fields }: ShownState) => Number(textOf(fields.get('__run_num__') ?? 0n))
-  return states.sort((a, b) => place(a) - place(b))
+  const shown = (state: StateReturn): ShownState => ({
+    ...state,
+    id: inertLine(state.id),
+    name: inertLine(state.name),
+    fun: inertLine(state.fun),
+  })
+  return readStateReturns(value)?.map(shown) ?? null
 }

@@ -1,7 +1,6 @@
 import type { TargetView } from '../../core/control.ts'
 import { didNotReturn } from '../../core/outcome.ts'
-import { str } from '../../core/python-text.ts'
-import { hasReturned, readValue } from '../../core/returns.ts'
+import { hasReturned, readValue, textOf } from '../../core/returns.ts'
 import type { Value } from '../../core/value.ts'
 import type { Paint } from './colour.ts'
 import type { StateStyle } from './highstate-options.ts'
@@ -41,11 +40,5 @@ export function shownValue(target: TargetView): Value {
   return didNotReturn(target.outcome, target.reason) + (output && `\n${output}`)
 }
 
-/** As Python's `str()`, but bytes are read as UTF-8. */
-export function textOf(value: Value): string {
-  return value instanceof Uint8Array ? Buffer.from(value).toString() : str(value)
-}
-
-export function byCodeUnit(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b)
-}
+export { byCodeUnit } from '../../core/id-ranges.ts'
+export { textOf }

@@ -2,11 +2,11 @@
 import type { Request } from '../core/control.ts'
 import { formatDuration } from '../core/duration.ts'
 import { MusterError, messageOf } from '../core/errors.ts'
+import { withLargeReturns } from '../core/large-returns.ts'
 import { isFinal } from '../core/outcome.ts'
 import { AgentGone, ask, askFor, type ClientOptions, currentUser, musterFor, shellWord } from './client.ts'
 import { EXIT } from './exit-status.ts'
 import { JobReport, type ReportOptions, reportOptions } from './job-report.ts'
-import { withLargeReturns } from './large-returns.ts'
 import { inertLine } from './output/inert.ts'
 import type { Output } from './output/output.ts'
 import { nextStopSignal, type StopSignal } from './signals.ts'
@@ -102,7 +102,8 @@ async function listen(
   const draw = () => showProgress(`${progressOf(heard.report)} (${elapsed()})`)
   const progress = isInteractive(process.stderr) ? setInterval(draw, PROGRESS_EVERY_MS) : undefined
   try {
-    for await (const reply of withLargeReturns(options, ask(options, request, detach.signal), detach.signal)) {
+    const askAgent = (each: Request) => ask(options, each, detach.signal)
+    for await (const reply of withLargeReturns(askAgent, askAgent(request))) {
       if (reply.type === 'job') heard.report ??= new JobReport(reply.job, options, output)
       else if (reply.type === 'targets') heard.report?.update(reply.targets)
       else if (reply.type === 'output') heard.report?.stream(reply.id, reply.text)

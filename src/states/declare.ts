@@ -11,6 +11,8 @@ export interface StateResult {
   changes: Dict
   /** Its changes are no substitute for its reaction, as they are for most states. */
   stillReacts?: boolean
+  /** The job that a step of an orchestration ran, under Salt's key. */
+  __jid__?: string
 }
 
 /** What the states of one run remember for each other. */

@@ -17,6 +17,7 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['pip', () => import('./library/pip.ts')],
   ['pkg', () => import('./library/pkg.ts')],
   ['pkgrepo', () => import('./library/pkgrepo.ts')],
+  ['salt', () => import('./library/salt.ts')],
   ['service', () => import('./library/service.ts')],
   ['ssh_auth', () => import('./library/ssh-auth.ts')],
   ['sysctl', () => import('./library/sysctl.ts')],

@@ -1,12 +1,12 @@
 import { parseCount } from '../../core/amount.ts'
 import type { JobView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import { withLargeReturns } from '../../core/large-returns.ts'
 import { ask, askFor, clientOptions, currentUser, shellWord } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { asyncOption, followJob, followOptions, startJob } from '../follow.ts'
 import { JobReport, reportOptions } from '../job-report.ts'
-import { withLargeReturns } from '../large-returns.ts'
 import { inert, inertLine } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
 import { formatTime, table } from '../output/table.ts'
@@ -63,7 +63,8 @@ const show = command({
     const output = await openOutput(options)
     let report: JobReport | undefined
     try {
-      for await (const reply of withLargeReturns(options, ask(options, { type: 'job-show', jid }))) {
+      const replies = ask(options, { type: 'job-show', jid })
+      for await (const reply of withLargeReturns((request) => ask(options, request), replies)) {
         if (reply.type === 'job') {
           if (!output.outputter.strict) writeError(`${inertLine(heading(reply.job))}\n`)
           report ??= new JobReport(reply.job, options, output)

@@ -19,8 +19,8 @@ const run = command({
     ...saltCommonOptions,
     ...saltAuthOptions('a'),
     ...saltProfilingOptions,
-    timeout: ignored('string', 'runners look their answers up, and wait for no minion', 't'),
-    async: ignored('boolean', 'runners answer at once'),
+    timeout: ignored('string', 'a runner is followed to its end', 't'),
+    async: ignored('boolean', 'a runner is followed to its end'),
     jid: refused('string', 'the master chooses job ids'),
   },
   examples: [

@@ -1,5 +1,5 @@
 // Salt's layout for state runs. Any other return is shown as `nested` shows it.
-import { isDict, type Value } from '../../core/value.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { writeError } from '../terminal.ts'
 import { FleetChanges } from './highstate-fleet.ts'
 import { hasChanges, readStates, type ShownState, VERDICT_COLOURS } from './highstate-results.ts'
@@ -11,28 +11,49 @@ const LABEL_WIDTH = 12
 
 export function highstateOutputter(style: Style): Outputter {
   const fleet = new FleetChanges(style.paint)
-  function host(id: string, value: Value, failed: boolean): string {
-    const states = readStates(value)
-    if (!states) return nested(new Map([[id, value]]), 0, failed, style)
-    fleet.add(id, states)
-    const colour = states.some(({ verdict }) => verdict === 'failed') ? 'red' : 'green'
-    const shown = states.filter(({ verdict }) => style.states?.verbose !== false || verdict !== 'clean')
-    const body = shown.map((state) => (getsBlock(state, style) ? block(state, style) : line(state, style)))
-    return `${style.paint(colour, `${inertLine(id)}:`)}\n${body.join('')}${totals(inertLine(id), states, style)}`
-  }
   return {
     strict: false,
     document(value, failed) {
-      if (!isDict(value) || ![...value.values()].some(readStates)) return nested(value, 0, failed, style)
-      return [...value].map(([id, each]) => host(textOf(id), each, failed)).join('')
+      const hosts = orchestrated(value) ?? value
+      const holdsStates = isDict(hosts) && [...hosts.values()].some(readStates)
+      return holdsStates ? eachHost(hosts, failed, style) : nested(hosts, 0, failed, style)
     },
-    target: (target) => host(target.id, shownValue(target), target.outcome !== 'ok'),
+    target: (target) => host(target.id, shownValue(target), target.outcome !== 'ok', style, fleet),
     end() {
       const summary = fleet.summary()
       if (summary) writeError(summary)
       return ''
     },
   }
+}
+
+function host(id: string, value: Value, failed: boolean, style: Style, fleet?: FleetChanges): string {
+  const states = readStates(value)
+  if (!states) return nested(new Map([[id, value]]), 0, failed, style)
+  fleet?.add(id, states)
+  const colour = states.some(({ verdict }) => verdict === 'failed') ? 'red' : 'green'
+  const shown = states.filter(({ verdict }) => style.states?.verbose !== false || verdict !== 'clean')
+  const body = shown.map((state) => (getsBlock(state, style) ? block(state, style) : line(state, style)))
+  return `${style.paint(colour, `${inertLine(id)}:`)}\n${body.join('')}${totals(inertLine(id), states, style)}`
+}
+
+function eachHost(hosts: Dict, failed: boolean, style: Style): string {
+  return [...hosts].map(([id, each]) => host(textOf(id), each, failed, style)).join('')
+}
+
+/** The runs by host, if this is the return of an orchestration. */
+function orchestrated(value: Value | undefined): Dict | null {
+  const data = isDict(value) && value.get('outputter') === 'highstate' ? value.get('data') : null
+  return isDict(data) ? data : null
+}
+
+/** The changes of a step of an orchestration hold whole runs, which are laid out as runs. */
+function changesOf({ fields, verdict }: ShownState, style: Style): string {
+  const changes = fields.get('changes')
+  if (!isDict(changes) || changes.size === 0) return ''
+  const runs = changes.get('out') === 'highstate' ? changes.get('ret') : orchestrated(changes.get('return'))
+  if (!isDict(runs)) return nested(changes, LABEL_WIDTH + 2, false, style)
+  return eachHost(runs, verdict === 'failed', style).replace(/^(?=.)/gm, ' '.repeat(LABEL_WIDTH + 2))
 }
 
 function getsBlock({ verdict }: ShownState, { states }: Style): boolean {
@@ -50,7 +71,8 @@ function line({ id, name, fun, verdict, durationMs, fields }: ShownState, { pain
   return `${paint(VERDICT_COLOURS[verdict], `${text} - Started: ${started} - Duration: ${durationMs} ms`)}\n`
 }
 
-function block({ id, name, fun, verdict, durationMs, fields }: ShownState, style: Style): string {
+function block(state: ShownState, style: Style): string {
+  const { id, name, fun, verdict, durationMs, fields } = state
   const paint = (text: string) => `${style.paint(VERDICT_COLOURS[verdict], text)}\n`
   const row = (label: string, value: Value | undefined) => {
     const lines = inertLines([value ?? ''].flat().map(textOf).join('\n'))
@@ -66,7 +88,7 @@ function block({ id, name, fun, verdict, durationMs, fields }: ShownState, style
     row('Started', fields.get('start_time')),
     row('Duration', `${durationMs} ms`),
     row('Changes', '  '),
-    hasChanges(fields) ? nested(fields.get('changes') ?? null, LABEL_WIDTH + 2, false, style) : '',
+    changesOf(state, style),
     fields.has('warnings') ? row('Warnings', fields.get('warnings')) : '',
   ].join('')
 }

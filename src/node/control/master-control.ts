@@ -5,21 +5,18 @@ import type { Grant } from '../../core/records.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Asks, type Caller } from '../master/asks.ts'
-import { Master } from '../master/master.ts'
+import { Master, type MasterRequest } from '../master/master.ts'
 import { rulesFor } from '../master/peer-rules.ts'
 import { listTokens, makeToken, nameOfToken, revokeToken } from '../master/tokens.ts'
 import { fleetStatus } from './fleet-status.ts'
 import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
 import { storyOf } from './story.ts'
 
-/** The requests that a host answers by itself, whatever its roles. */
-export type MasterRequest = Exclude<Request, { type: 'status' | 'call' }>
-
 export class MasterControl {
   readonly master: Master
 
   constructor(host: Host, hub: Hub) {
-    this.master = new Master(host, hub)
+    this.master = new Master(host, hub, (request, signal) => this.serve(request, signal))
     new Asks(host, hub.router, (request, caller, signal) => this.#serveMinion(request, caller, signal))
   }
 

@@ -13,6 +13,7 @@ const runners = new Registry<RunnerContext>([
     jobs: () => import('../runners/jobs.ts'),
     pillar: () => import('../runners/pillar.ts'),
     manage: () => import('../runners/manage.ts'),
+    state: () => import('../runners/state.ts'),
   },
 ])
 
@@ -31,8 +32,12 @@ export async function* run(
     notices.push({ type: 'notice', text })
     bell.ring()
   }
+  let retcode = 0
+  const fail = (): void => {
+    retcode = 1
+  }
   let running = true
-  const result = (async () => runner.run(args, { master, signal, notice }))().finally(() => {
+  const result = (async () => runner.run(args, { master, user, signal, notice, fail }))().finally(() => {
     running = false
     bell.ring()
   })
@@ -42,5 +47,5 @@ export async function* run(
     if (notices.length === 0) await bell.wait()
     yield* notices.splice(0)
   }
-  yield { type: 'value', value: encodeValue(toValue(await result)), retcode: 0 }
+  yield { type: 'value', value: encodeValue(toValue(await result)), retcode }
 }

@@ -1,5 +1,6 @@
 // The master capability: its parts, and the order in which they start.
 
+import type { Reply, Request } from '../../core/control.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Archive } from './archive.ts'
@@ -19,6 +20,9 @@ import { Returners } from './returners.ts'
 import { Selection } from './selection.ts'
 import { Steering } from './steering.ts'
 
+/** What a master answers. The rest a host answers by itself, whatever its roles. */
+export type MasterRequest = Exclude<Request, { type: 'status' | 'call' }>
+
 export class Master {
   readonly host: Host
   readonly hub: Hub
@@ -34,11 +38,14 @@ export class Master {
   readonly registrar: Registrar
   readonly retention: Retention
   readonly mesh: Mesh
+  /** Asks this master as the owner of its control socket would. */
+  readonly serve: (request: MasterRequest, signal: AbortSignal) => AsyncIterable<Reply>
 
-  constructor(host: Host, hub: Hub) {
+  constructor(host: Host, hub: Hub, serve: Master['serve']) {
     const { router } = hub
     this.host = host
     this.hub = hub
+    this.serve = serve
     this.archive = new Archive(host)
     this.audit = new Audit(host, this.archive)
     this.returners = new Returners()

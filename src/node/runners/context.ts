@@ -3,9 +3,13 @@ import type { Master } from '../master/master.ts'
 
 export interface RunnerContext {
   master: Master
+  /** Who called it: the `user` of the request. The jobs that it starts are recorded under this name. */
+  user: string
   signal: AbortSignal
   /** Tells the operator something beside the result. */
   notice(text: string): void
+  /** Fails the runner, though it goes on to return a value. */
+  fail(): void
 }
 
 export const declare = declarer<RunnerContext>()

@@ -1,76 +1,45 @@
-import type { Arguments } from '../../core/declare.ts'
-import { MusterError } from '../../core/errors.ts'
 import { dict, flag, keywords, listOf, text } from '../../core/params.ts'
-import { type Dict, type Plain, toDict } from '../../core/value.ts'
+import type { Plain } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { showChunk } from '../compile/chunk.ts'
-import { type High, highOf, loadHigh, showHigh } from '../compile/high.ts'
+import { type High, showHigh } from '../compile/high.ts'
 import { compileLow } from '../compile/low.ts'
 import { findSls } from '../compile/sls.ts'
-import { readTop, type Wanted } from '../compile/top.ts'
 import { environmentParams, openSession, type SessionOptions } from '../open-session.ts'
-import { applyPlan, DISABLED_GRAIN, disabledNames, type Plan, reportingFaults, runParams } from '../run/apply.ts'
+import { applyPlan, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
+import { dataPlan, filesPlan, loadNamed, loadTop, singleState, topOf } from '../run/plan.ts'
 import { currentHolder, describeHolder } from '../run/turn.ts'
 import type { Session } from '../session.ts'
 
 const mods = listOf(text())
 const showParams = { test: flag().optional(), ...environmentParams, queue: flag().default(false) }
 
-function topOf(session: Session, file?: string): Promise<Wanted[] | null> {
-  const { topFile, topMerging, envOrder, defaultTop } = session.host.settings.states
-  return readTop(session, { file: file ?? topFile, merging: topMerging, envOrder, defaultTop })
-}
-
-async function loadTop(session: Session, file?: string): Promise<High> {
-  const wanted = await topOf(session, file)
-  if (wanted?.length) return loadHigh(session, wanted)
-  const { id, states } = session.host.settings
-  const cause = wanted ? `No target of the top file matches ${id}` : `There is no ${file ?? states.topFile}`
-  throw new MusterError('usage', `${cause}, so there is no highstate. To apply one file: state.apply NAME`)
-}
-
-function loadNamed(session: Session, names: string[]): Promise<High> {
-  return loadHigh(
-    session,
-    names.map((name) => ({ env: session.saltenv ?? 'base', name })),
-  )
-}
-
-function loadData(session: Session, data: Dict, sls: string): Promise<High> {
-  return highOf(session, data, { sls, env: session.saltenv ?? 'base', source: { file: sls, text: '' } })
-}
-
-function planFor(fun: string, names: string[] | undefined): Plan {
-  if (names?.length === 0) throw new MusterError('usage', `${fun} got an empty list of state files.`)
-  return names ? { fun, names, load: (each) => loadNamed(each, names) } : { fun, names: ['highstate'], load: loadTop }
-}
-
 export const apply = declare({
   name: 'state.apply',
   help: 'Apply the state files named, or with none the highstate. With test=True, only say what would change.',
   params: { mods: mods.optional(), ...runParams },
-  run: (args, context) => applyPlan(planFor('state.apply', args.mods), args, context),
+  run: (args, context) => applyPlan(filesPlan('state.apply', args.mods), args, context),
 })
 
 export const test = declare({
   ...apply,
   name: 'state.test',
   help: 'The same as state.apply with test=True.',
-  run: (args, context) => applyPlan(planFor('state.test', args.mods), { ...args, test: true }, context),
+  run: (args, context) => applyPlan(filesPlan('state.test', args.mods), { ...args, test: true }, context),
 })
 
 export const sls = declare({
   name: 'state.sls',
   help: 'Apply the state files named.',
   params: { mods, ...runParams },
-  run: (args, context) => applyPlan(planFor('state.sls', args.mods), args, context),
+  run: (args, context) => applyPlan(filesPlan('state.sls', args.mods), args, context),
 })
 
 export const highstate = declare({
   name: 'state.highstate',
   help: 'Apply all that the top file gives this host.',
   params: runParams,
-  run: (args, context) => applyPlan(planFor('state.highstate', undefined), args, context),
+  run: (args, context) => applyPlan(filesPlan('state.highstate', undefined), args, context),
 })
 
 export const top = declare({
@@ -85,28 +54,21 @@ export const slsId = declare({
   name: 'state.sls_id',
   help: 'Apply one ID of the state files named, with its requisites.',
   params: { id_: text(), mods, ...runParams },
-  run: (args, context) => applyPlan({ ...planFor('state.sls_id', args.mods), onlyId: args.id_ }, args, context),
+  run: (args, context) => applyPlan({ ...filesPlan('state.sls_id', args.mods), onlyId: args.id_ }, args, context),
 })
-
-function applyData(fun: string, data: Dict, args: Arguments<typeof runParams>, context: FunctionContext) {
-  return applyPlan({ fun, names: [], load: (session) => loadData(session, data, fun) }, args, context)
-}
 
 export const single = declare({
   name: 'state.single',
   help: 'Apply one state, given as a function, a name and its arguments.',
   params: { fun: text(), name: text(), ...runParams, kwargs: keywords() },
-  run({ fun, name, kwargs, ...args }, context) {
-    const items = [...kwargs].map((pair) => new Map([pair]))
-    return applyData('state.single', new Map([[name, new Map([[fun, items]])]]), args, context)
-  },
+  run: (args, context) => applyPlan(dataPlan('state.single', singleState(args)), args, context),
 })
 
 export const high = declare({
   name: 'state.high',
   help: 'Apply states given as a dict, in the form of a state file.',
   params: { data: dict(), ...runParams },
-  run: (args, context) => applyData('state.high', toDict(args.data), args, context),
+  run: (args, context) => applyPlan(dataPlan('state.high', args.data), args, context),
 })
 
 function show(args: SessionOptions, context: FunctionContext, view: (session: Session) => Promise<Plain>) {

@@ -8,10 +8,10 @@ import { type Dict, isDict, type Plain, type Value } from '../../core/value.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { readStoredGrains } from '../../modules/grains/stored.ts'
 import { SourceError } from '../../render/source-error.ts'
-import type { High } from '../compile/high.ts'
 import { compileLow } from '../compile/low.ts'
 import { environmentParams, openSession, PillarError } from '../open-session.ts'
 import { callingSession, explain, type Session } from '../session.ts'
+import type { Plan } from './plan.ts'
 import { StateRun } from './run.ts'
 import { inTurn } from './turn.ts'
 
@@ -27,15 +27,6 @@ export const runParams = {
   queue: flag().default(false),
   concurrent: flag().default(false),
   failhard: flag().optional(),
-}
-
-export interface Plan {
-  /** The function that was called, and the names under which `state.disable` stops it. */
-  fun: string
-  names: string[]
-  load(session: Session): Promise<High>
-  /** Runs only the states of this ID, with their requisites. */
-  onlyId?: string
 }
 
 /** Read from the file, since another process may have changed it. */
@@ -71,23 +62,34 @@ export function applyPlan(plan: Plan, args: Arguments<typeof runParams>, context
     const session = await openSession(context, { ...args, test })
     session.hasTurn = true
     refuseInBlackout(plan.fun, session)
-    const high = await plan.load(session)
-    high.exclusions.push(...exclusionsOf(args.exclude))
-    const index = compileLow(high)
-    const chunks = index.chunks.filter(({ id }) => id === (plan.onlyId ?? id))
-    if (plan.onlyId !== undefined && chunks.length === 0)
-      throw new MusterError('usage', `No state of ${plan.names.join(', ')} has the ID '${plan.onlyId}'.`)
-    const states = new StateRun(session, index, {
-      test,
-      disabled,
-      failhard: args.failhard ?? context.settings.states.failhard,
-    })
-    await states.apply(chunks)
-    if (context.signal.aborted) context.fail(`it was stopped after ${states.report.size} states`)
-    if (states.failedIds.length > 0) context.fail(describeFailures(states), RETCODE.statesFailed)
-    return states.report
+    return runPlan(plan, session, args, disabled)
   }
   return reportingFaults(context, () => (args.concurrent || caller?.hasTurn ? run() : inTurn(context, args.queue, run)))
+}
+
+export async function runPlan(
+  plan: Plan,
+  session: Session,
+  args: Arguments<typeof runParams>,
+  disabled: string[],
+): Promise<Dict> {
+  const context = session.host
+  const test = isTruthy(session.opts.get('test'))
+  const high = await plan.load(session)
+  high.exclusions.push(...exclusionsOf(args.exclude))
+  const index = compileLow(high)
+  const chunks = index.chunks.filter(({ id }) => id === (plan.onlyId ?? id))
+  if (plan.onlyId !== undefined && chunks.length === 0)
+    throw new MusterError('usage', `No state of ${plan.names.join(', ')} has the ID '${plan.onlyId}'.`)
+  const states = new StateRun(session, index, {
+    test,
+    disabled,
+    failhard: args.failhard ?? context.settings.states.failhard,
+  })
+  await states.apply(chunks)
+  if (context.signal.aborted) context.fail(`it was stopped after ${states.report.size} states`)
+  if (states.failedIds.length > 0) context.fail(describeFailures(states), RETCODE.statesFailed)
+  return states.report
 }
 
 function exclusionsOf(exclude: Value | undefined): Value[] {

@@ -1,14 +1,11 @@
 // A return that is too large for a report comes on a request of its own, one at a time.
-import type { Reply, TargetView } from '../core/control.ts'
-import { MusterError } from '../core/errors.ts'
-import { ask, type ClientOptions } from './client.ts'
+import type { Reply, Request, TargetView } from './control.ts'
+import { MusterError } from './errors.ts'
+
+type Ask = (request: Request) => AsyncIterable<Reply>
 
 /** The replies about a job, with each large return in the place of the words that stand for it. */
-export async function* withLargeReturns(
-  options: ClientOptions,
-  replies: AsyncIterable<Reply>,
-  signal?: AbortSignal,
-): AsyncIterable<Reply> {
+export async function* withLargeReturns(ask: Ask, replies: AsyncIterable<Reply>): AsyncIterable<Reply> {
   let jid = ''
   const fetched = new Set<string>()
   for await (const reply of replies) {
@@ -24,7 +21,7 @@ export async function* withLargeReturns(
       if (!target.spooled || fetched.has(target.id)) continue
       fetched.add(target.id)
       if (at > from) yield { type: 'targets', targets: targets.slice(from, at) }
-      yield { type: 'targets', targets: [await whole(options, jid, target, target.spooled.size, signal)] }
+      yield { type: 'targets', targets: [await whole(ask, jid, target, target.spooled.size)] }
       from = at + 1
     }
     if (from === 0 || from < targets.length) yield { type: 'targets', targets: targets.slice(from) }
@@ -32,17 +29,11 @@ export async function* withLargeReturns(
 }
 
 /** A return that cannot be had must not pass for a success. */
-async function whole(
-  options: ClientOptions,
-  jid: string,
-  target: TargetView,
-  size: number,
-  signal: AbortSignal | undefined,
-): Promise<TargetView> {
+async function whole(ask: Ask, jid: string, target: TargetView, size: number): Promise<TargetView> {
   const value = new Uint8Array(size)
   let length = 0
   try {
-    for await (const reply of ask(options, { type: 'files', query: { type: 'result', jid, id: target.id } }, signal)) {
+    for await (const reply of ask({ type: 'files', query: { type: 'result', jid, id: target.id } })) {
       if (reply.type !== 'bytes') continue
       value.set(reply.bytes, length)
       length += reply.bytes.length

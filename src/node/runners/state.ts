@@ -1,0 +1,123 @@
+// Orchestration. The steps ask this master for jobs and runners in the name of the user who called the runner.
+import type { Reply, Request } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { JobContext } from '../../core/executor.ts'
+import { limits } from '../../core/limits.ts'
+import { anything, dict, flag, keywords, listOf, text } from '../../core/params.ts'
+import { type Dict, toDict } from '../../core/value.ts'
+import { createExecutor } from '../../modules/executor.ts'
+import { toCall } from '../../modules/host/ask-fleet.ts'
+import { orchestrationModules } from '../../states/orchestration.ts'
+import { filesFor } from '../bulk/bulk.ts'
+import type { Master } from '../master/master.ts'
+import { servePillar } from '../master/pillars.ts'
+import { declare, type RunnerContext } from './context.ts'
+
+/** How deep each orchestration is nested, by the signal that it hands to the runners that it calls. */
+const depths = new WeakMap<AbortSignal, number>()
+
+/** Salt's name for a master as the host of an orchestration. Its pillar is compiled for this id. */
+const orchestratorId = ({ host: { membership } }: Master) => `${membership.idOf(membership.key)}_master`
+
+/** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
+async function* ask({ master, user }: RunnerContext, request: Request, signal: AbortSignal): AsyncIterable<Reply> {
+  const { host } = master
+  const { self } = host.membership
+  if (request.type === 'status' || request.type === 'call') throw new MusterError('usage', 'that is not for a master')
+  if (request.type === 'pillar')
+    return yield await servePillar(host, self && { ...self, id: orchestratorId(master) }, request, signal)
+  let rolloutJid: string | undefined
+  for await (const reply of master.serve(request, signal)) {
+    if (reply.type === 'job' && request.type === 'exec' && reply.job.rollout) rolloutJid = reply.job.jid
+    yield reply
+  }
+  if (rolloutJid && signal.aborted)
+    yield* master.serve({ type: 'job-steer', jid: rolloutJid, action: 'pause', user }, signal)
+}
+
+function jobContext(context: RunnerContext): JobContext {
+  const signal = AbortSignal.any([context.signal])
+  const depth = (depths.get(context.signal) ?? 0) + 1
+  if (depth > limits.jobMaxDepth)
+    throw new MusterError('failed', `orchestrations may nest only ${limits.jobMaxDepth} deep. Does one call itself?`)
+  depths.set(signal, depth)
+  return {
+    jid: null,
+    user: context.user,
+    signal,
+    resumed: undefined,
+    files: filesFor(context.master.host, null, signal),
+    output: (text) => context.notice(text.trimEnd()),
+    spawned() {},
+    async announceAbsence() {},
+    askMaster: (request) => ask(context, request, signal),
+    running: () => [],
+    cancel: () => false,
+  }
+}
+
+/** The function's return under the orchestrator's id. */
+async function execute(fun: string, kwargs: Dict, context: RunnerContext) {
+  const { settings, log } = context.master.host
+  const id = orchestratorId(context.master)
+  const states = { ...settings.states, masterless: false }
+  const executor = createExecutor({ ...settings, id, states }, log, orchestrationModules)
+  const { value, failure } = await executor.execute([toCall(fun, [], kwargs)], jobContext(context))
+  if (failure !== null) context.fail()
+  return { data: new Map([[id, value]]), retcode: failure === null ? 0 : 1 }
+}
+
+const options = {
+  saltenv: text().optional(),
+  test: flag().optional(),
+  exclude: anything().optional(),
+  pillar: dict().optional(),
+  pillarenv: text().optional(),
+}
+
+export const orchestrate = declare({
+  name: 'state.orchestrate',
+  help: 'Apply state files on this master, whose salt.* states run jobs on the fleet in order.',
+  params: { mods: listOf(text()), ...options, failhard: flag().optional() },
+  async run(args, context) {
+    const { data, retcode } = await execute('orchestrate.sls', toDict(args), context)
+    return { data, outputter: 'highstate', retcode }
+  },
+})
+
+export const orch = declare({ ...orchestrate, name: 'state.orch', help: 'The same as state.orchestrate.' })
+export const sls = declare({ ...orchestrate, name: 'state.sls', help: 'The same as state.orchestrate.' })
+
+export const orchestrateHigh = declare({
+  name: 'state.orchestrate_high',
+  help: 'Orchestrate states given as a dict, in the form of a state file.',
+  params: { data: dict(), ...options },
+  run: async (args, context) => (await execute('orchestrate.high', toDict(args), context)).data,
+})
+
+export const orchestrateSingle = declare({
+  name: 'state.orchestrate_single',
+  help: 'Orchestrate one state, given as a function, a name and its arguments.',
+  params: { fun: text(), name: text(), kwargs: keywords() },
+  run: async ({ kwargs, ...args }, context) =>
+    (await execute('orchestrate.single', new Map([...kwargs, ...toDict(args)]), context)).data,
+})
+
+export const orchestrateShowSls = declare({
+  name: 'state.orchestrate_show_sls',
+  help: 'Return what the files of an orchestration declare, once rendered.',
+  params: {
+    mods: listOf(text()),
+    saltenv: options.saltenv,
+    test: options.test,
+    pillar: options.pillar,
+    pillarenv: options.pillarenv,
+  },
+  run: async (args, context) => (await execute('state.show_sls', toDict(args), context)).data,
+})
+
+export const orchShowSls = declare({
+  ...orchestrateShowSls,
+  name: 'state.orch_show_sls',
+  help: 'The same as state.orchestrate_show_sls.',
+})

@@ -1,0 +1,138 @@
+// One job of an orchestration, with every target accounted for.
+import { parseAmount } from '../../../core/amount.ts'
+import type { TargetView } from '../../../core/control.ts'
+import type { Arguments } from '../../../core/declare.ts'
+import { MusterError } from '../../../core/errors.ts'
+import type { Call, Submission } from '../../../core/job.ts'
+import { withLargeReturns } from '../../../core/large-returns.ts'
+import { limits } from '../../../core/limits.ts'
+import { didNotReturn, isFinal } from '../../../core/outcome.ts'
+import { flag, integer, listOf, seconds, text } from '../../../core/params.ts'
+import { plural } from '../../../core/plural.ts'
+import { compareText } from '../../../core/python-order.ts'
+import { hasReturned, readValue } from '../../../core/returns.ts'
+import type { Value } from '../../../core/value.ts'
+import type { FunctionContext } from '../../../modules/context.ts'
+import { targetParam, targetType } from '../../../modules/host/ask-fleet.ts'
+import type { StateContext } from '../../declare.ts'
+
+export const fleetParams = {
+  name: text(),
+  tgt: targetParam(),
+  tgt_type: targetType,
+  batch: text().optional(),
+  batch_wait: seconds().default(0),
+  subset: integer().optional(),
+  timeout: seconds().optional(),
+  expect_minions: flag().default(true),
+  fail_minions: listOf(text()).default([]),
+  allow_fail: integer().default(0),
+  failhard: flag().optional(),
+  ret: listOf(text()).default([]),
+}
+
+type FleetArguments = Arguments<typeof fleetParams>
+
+/** What a step makes of the return of a target that is `ok`. */
+interface Reading {
+  keeps(value: Value): boolean
+  /** Why it is a failure all the same, or null. */
+  objection?(value: Value): Promise<string | null>
+}
+
+/** Ids are sorted. */
+export interface FleetStep {
+  jid: string
+  hasFailed: boolean
+  succeeded: string[]
+  /** Without those that `fail_minions` or `expect_minions` excuse. */
+  failed: string[]
+  /** A line for each outcome and reason of the targets that are not `ok`, with their ids. */
+  causes: string[]
+  returns: Map<string, Value>
+}
+
+interface Verdict {
+  /** Null for a success. */
+  cause: string | null
+  isExcused: boolean
+  kept: Value | undefined
+}
+
+/** Null if the target matches no host. */
+export async function runOnFleet(
+  args: FleetArguments,
+  call: Call,
+  { chunk, session: { host } }: StateContext,
+  reading: Reading,
+): Promise<FleetStep | null> {
+  const submission = submissionOf(args, call, host)
+  const request = { type: 'exec', submission, user: host.user, detach: false, stream: false } as const
+  const verdicts = new Map<string, Verdict>()
+  let jid = ''
+  for await (const reply of withLargeReturns(host.askMaster, host.askMaster(request))) {
+    if (reply.type === 'notice') host.output(`${reply.text}\n`)
+    if (reply.type === 'job') {
+      jid = reply.job.jid
+      host.output(
+        `${'started'.padEnd(12)} ${call.fun} ${chunk.id}: job ${jid}, ${plural(reply.job.targetCount, 'target')}\n`,
+      )
+    }
+    if (reply.type !== 'targets') continue
+    for (const target of reply.targets) {
+      if (isFinal(target.outcome) || target.outcome === 'lost')
+        verdicts.set(target.id, await judge(target, args, reading))
+    }
+  }
+  host.signal.throwIfAborted()
+  return jid ? { jid, ...summarise(verdicts, args.allow_fail) } : null
+}
+
+function submissionOf(args: FleetArguments, call: Call, { settings }: FunctionContext): Submission {
+  const { tgt, tgt_type, batch, subset = null, timeout, allow_fail, failhard = settings.states.failhard } = args
+  if (subset !== null && subset < 1) throw new MusterError('usage', 'subset must be 1 or more.')
+  if (allow_fail < 0) throw new MusterError('usage', 'allow_fail must be 0 or more.')
+  const pace = {
+    siteWindow: null,
+    waitMs: Math.round(args.batch_wait * 1000),
+    canary: 0,
+    maxFail: failhard ? { size: allow_fail, percent: false } : null,
+    lostWaitMs: limits.lostWaitMs,
+  }
+  return {
+    target: { type: tgt_type, expression: tgt, delimiter: ':', site: null },
+    calls: [call],
+    timeoutMs: timeout ? Math.ceil(timeout * 1000) : null,
+    deliverWithinMs: null,
+    rollout: batch === undefined ? null : { ...pace, window: parseAmount(batch, 'batch') },
+    subset,
+    safeLimit: null,
+    safeWindow: null,
+    ...(args.ret.length > 0 && { returners: args.ret }),
+  }
+}
+
+/** Only what the step reports is kept, since thousands of whole highstates would not fit in memory. */
+async function judge(target: TargetView, args: FleetArguments, reading: Reading): Promise<Verdict> {
+  const { id, outcome, reason } = target
+  const value = hasReturned(target) ? readValue(target.value) : didNotReturn(outcome, reason)
+  const objection = outcome === 'ok' ? await reading.objection?.(value) : null
+  const cause = outcome !== 'ok' ? `${outcome}: ${reason}` : objection ? `failed: ${objection}` : null
+  const isUnexpected = outcome === 'offline' && !args.expect_minions
+  const isKept = cause === null ? reading.keeps(value) : !isUnexpected
+  return { cause, isExcused: isUnexpected || args.fail_minions.includes(id), kept: isKept ? value : undefined }
+}
+
+function summarise(verdicts: Map<string, Verdict>, allowedFailures: number): Omit<FleetStep, 'jid'> {
+  const [succeeded, failed]: [string[], string[]] = [[], []]
+  const byCause = new Map<string, string[]>()
+  const returns = new Map<string, Value>()
+  for (const [id, { cause, isExcused, kept }] of [...verdicts].sort(([a], [b]) => compareText(a, b))) {
+    if (kept !== undefined) returns.set(id, kept)
+    if (cause === null) succeeded.push(id)
+    else byCause.set(cause, [...(byCause.get(cause) ?? []), id])
+    if (cause !== null && !isExcused) failed.push(id)
+  }
+  const causes = [...byCause].map(([cause, ids]) => `${ids.join(', ')}: ${cause}`)
+  return { hasFailed: failed.length > allowedFailures, succeeded, failed, causes, returns }
+}

@@ -1,0 +1,54 @@
+// What a run is to apply: the highstate, named files, or states given as data.
+import { MusterError } from '../../core/errors.ts'
+import { type Dict, toDict } from '../../core/value.ts'
+import { type High, highOf, loadHigh } from '../compile/high.ts'
+import { readTop, type Wanted } from '../compile/top.ts'
+import type { Session } from '../session.ts'
+
+export interface Plan {
+  /** The function that was called, and the names under which `state.disable` stops it. */
+  fun: string
+  names: string[]
+  load(session: Session): Promise<High>
+  /** Runs only the states of this ID, with their requisites. */
+  onlyId?: string
+}
+
+export function topOf(session: Session, file?: string): Promise<Wanted[] | null> {
+  const { topFile, topMerging, envOrder, defaultTop } = session.host.settings.states
+  return readTop(session, { file: file ?? topFile, merging: topMerging, envOrder, defaultTop })
+}
+
+export async function loadTop(session: Session, file?: string): Promise<High> {
+  const wanted = await topOf(session, file)
+  if (wanted?.length) return loadHigh(session, wanted)
+  const { id, states } = session.host.settings
+  const cause = wanted ? `No target of the top file matches ${id}` : `There is no ${file ?? states.topFile}`
+  throw new MusterError('usage', `${cause}, so there is no highstate. To apply one file: state.apply NAME`)
+}
+
+export function loadNamed(session: Session, names: string[]): Promise<High> {
+  return loadHigh(
+    session,
+    names.map((name) => ({ env: session.saltenv ?? 'base', name })),
+  )
+}
+
+/** With no names, the highstate. */
+export function filesPlan(fun: string, names: string[] | undefined): Plan {
+  if (names?.length === 0) throw new MusterError('usage', `${fun} got an empty list of state files.`)
+  return names ? { fun, names, load: (each) => loadNamed(each, names) } : { fun, names: ['highstate'], load: loadTop }
+}
+
+export function dataPlan(fun: string, data: Dict): Plan {
+  const source = { file: fun, text: '' }
+  return {
+    fun,
+    names: [],
+    load: (each) => highOf(each, toDict(data), { sls: fun, env: each.saltenv ?? 'base', source }),
+  }
+}
+
+export function singleState({ fun, name, kwargs }: { fun: string; name: string; kwargs: Dict }): Dict {
+  return new Map([[name, new Map([[fun, [...kwargs].map((pair) => new Map([pair]))]])]])
+}

@@ -11,6 +11,7 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['call', () => import('./commands/call.ts')],
   ['cp', () => import('./commands/cp.ts')],
   ['key', () => import('./commands/key.ts')],
+  ['user', () => import('./commands/user.ts')],
   ['status', () => import('./commands/status.ts')],
   ['why', () => import('./commands/why.ts')],
   ['demo', () => import('./commands/demo.ts')],

@@ -8,6 +8,7 @@ import { Call, type Rollout, Submission, Target } from './job.ts'
 import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
 import type { Signed } from './statements.ts'
+import { UserRequest, type UserView } from './user-request.ts'
 
 /** Who asks, as Salt writes it: `root`, or `sudo_NAME` under sudo. */
 const user = v.pipe(v.string(), v.maxLength(300))
@@ -60,6 +61,8 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('token-list') }),
   /** A `notice`. `token` is a token's name from the list, or the token itself. */
   v.object({ type: v.literal('token-revoke'), token: v.string(), user: v.optional(user) }),
+  /** About the users of the API. Each request says what answers it. */
+  v.object({ type: v.literal('users'), request: UserRequest, user }),
   /** `status` */
   v.object({ type: v.literal('status') }),
   /** `story`. No id means this host. */
@@ -179,6 +182,7 @@ export type Reply =
   | { type: 'keys'; keys: KeyView[] }
   | { type: 'token'; token: string }
   | { type: 'tokens'; tokens: TokenView[] }
+  | { type: 'users'; users: UserView[] }
   | { type: 'status'; status: StatusView }
   /** `healthy` is false when the story explains a silence. */
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }

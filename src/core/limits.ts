@@ -148,6 +148,28 @@ export const limits = {
   dashboardOutputMaxChars: 256 * KiB,
   hostJobsSearched: 500,
 
+  // The API and logins
+  apiBodyMaxBytes: MiB,
+  apiCallsMax: 100,
+  apiRequestMaxMs: 30 * SECOND,
+  apiConnectionsMax: 2000,
+  /** Of the returns in one response, which is held whole. */
+  apiReturnsMaxBytes: 256 * MiB,
+  sessionMs: 12 * 60 * MINUTE,
+  /** pepper logs in on every run, and never out. */
+  sessionsPerUser: 2000,
+  sessionsMax: 20_000,
+  passwordMaxChars: 1024,
+  passwordCommandMaxMs: 10 * SECOND,
+  passwordCommandsMax: 8,
+  loginsWaitingMax: 500,
+  loginFailuresFree: 5,
+  loginWaitMaxMs: MINUTE,
+  loginFailuresMaxAgeMs: 15 * MINUTE,
+  loginFailuresKept: 30_000,
+  /** Connections of one local user to the shared socket. */
+  guestConnectionsMax: 100,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
   /** How long a client may take to send its request. */

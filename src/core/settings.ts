@@ -1,4 +1,5 @@
 // An agent's configuration, once files and flags have been read and checked.
+import type { AccessSettings } from './access.ts'
 import type { Amount } from './job.ts'
 import type { Role } from './names.ts'
 import type { Dict } from './value.ts'
@@ -71,6 +72,7 @@ export interface Settings {
   autorejectFile: string | null
   peer: PeerRule[]
   peerRun: PeerRule[]
+  access: AccessSettings
   /** The folders of each environment. `muster call --local` serves them too. */
   fileRoots: Map<string, string[]>
   fileRecv: boolean

@@ -28,6 +28,7 @@ export interface Agent {
   node: Node
   network: Libp2pNetwork
   bulk: AgentBulk
+  apiUrl: string | null
 }
 
 const MASTER_BUFFER_BYTES = 8 * 1024 * 1024
@@ -91,12 +92,16 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     await node.start()
     const server = await serveControl(settings, node.control, log)
     socket.close = () => server.close()
+    const { api, publisherAcl } = settings.access
+    const entrances =
+      node.master && (api || publisherAcl.length > 0) ? await (await import('./entrances.ts')).open(node.master) : null
+    undo.push(() => entrances?.close())
     log.info({ id: node.host.settings.id, roles: settings.roles.join(), version: VERSION }, 'agent started')
     const stop = (): Promise<void> => {
       stopping ??= undoAll()
       return stopping
     }
-    return { control: node.control, failed, stop, node, network, bulk }
+    return { control: node.control, failed, stop, node, network, bulk, apiUrl: entrances?.apiUrl ?? null }
   } catch (error) {
     await undoAll()
     throw error

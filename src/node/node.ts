@@ -78,7 +78,9 @@ export class Node {
     this.#tether = new Tether(host, greeter, this.channel)
     this.hub = Hub && isHub(settings) ? new Hub(host, greeter) : undefined
     this.master =
-      MasterControl && this.hub && settings.roles.includes('master') ? new MasterControl(host, this.hub) : undefined
+      MasterControl && this.hub && settings.roles.includes('master')
+        ? new MasterControl(host, this.hub, (...asked) => serve(this, ...asked))
+        : undefined
     this.minion = settings.roles.includes('minion')
       ? new Minion(host, this.channel, this.asker, this.executor())
       : undefined

@@ -1,5 +1,6 @@
 // The layout of the store: format 1.
 import * as v from 'valibot'
+import { Pass, User } from '../core/accounts.ts'
 import { AuditHead, AuditRecord } from '../core/audit.ts'
 import { FeedEntry, Job, Progress, Row } from '../core/history.ts'
 import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
@@ -46,6 +47,10 @@ export class Tables {
   readonly sightings: Table<Sighting>
   /** By key */
   readonly pending: Table<PendingKey>
+  /** By name */
+  readonly users: Table<User>
+  /** By the hash of a session's or a token's secret */
+  readonly passes: Table<Pass>
   /** By `feedKey` */
   readonly audit: Table<AuditRecord>
   /** By a master's key */
@@ -68,6 +73,8 @@ export class Tables {
     this.grains = new Table(disk, 'grains', Signed)
     this.sightings = new Table(disk, 'sighting', Sighting)
     this.pending = new Table(disk, 'pending', PendingKey)
+    this.users = new Table(disk, 'user', User)
+    this.passes = new Table(disk, 'pass', Pass)
     this.audit = new Table(disk, 'audit', AuditRecord)
     this.auditHeads = new Table(disk, 'audit-head', AuditHead)
   }

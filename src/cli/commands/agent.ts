@@ -9,6 +9,7 @@ import { nextStopSignal } from '../signals.ts'
 
 const role = { group: 'Roles (a minion by default):', type: 'boolean' } as const
 const fleet = { group: 'Fleet:', type: 'string' } as const
+const api = { group: 'REST API, on a master:', type: 'string' } as const
 
 const agent = command({
   name: 'agent',
@@ -26,6 +27,10 @@ const agent = command({
     listen: { ...fleet, describe: 'Where a master or a relay listens (0.0.0.0:4507)' },
     advertise: { ...fleet, array: true, describe: 'Where other masters can dial this one: HOST:PORT,...' },
     'direct-returns': { ...fleet, type: 'boolean', describe: 'Send results straight to a master' },
+    api: { ...api, describe: 'Serve it, and the dashboard, on HOST:PORT' },
+    'api-cert': { ...api, describe: 'A certificate for TLS, as PEM' },
+    'api-key': { ...api, describe: "The certificate's key" },
+    'api-plain-http': { ...api, type: 'boolean', describe: 'Serve it without TLS, even off loopback' },
     metrics: { group: 'Monitoring:', type: 'string', describe: 'Serve /metrics, /healthz and /readyz on HOST:PORT' },
     ...clientOptions,
   },
@@ -47,6 +52,10 @@ const agent = command({
       site: options.site,
       listen: options.listen,
       direct_returns: options['direct-returns'],
+      api: options.api,
+      api_cert: options['api-cert'],
+      api_key: options['api-key'],
+      api_plain_http: options['api-plain-http'],
       metrics: options.metrics,
       data_dir: options['data-dir'],
       log_level: options['log-level'],

@@ -7,6 +7,7 @@ import type { Ticket } from '../../core/file-query.ts'
 import { limits } from '../../core/limits.ts'
 import { readChecked } from '../../core/messages.ts'
 import { Key } from '../../core/names.ts'
+import { Slots } from '../../core/slots.ts'
 import { Signed } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
 import { type Chunks, chunksOf, READ_BYTES, verified } from '../../modules/host/content.ts'
@@ -14,7 +15,6 @@ import type { Link } from '../links/link.ts'
 import type { Node } from '../node.ts'
 import type { Libp2pNetwork } from '../transport/libp2p-network.ts'
 import type { Cache } from './cache.ts'
-import { Slots } from './slots.ts'
 
 /** `path` runs from the first node that knew the way to the holder. A minion leaves it empty. */
 const BulkRequest = v.object({ ticket: Signed, path: v.pipe(v.array(Key), v.maxLength(limits.routeMaxHops + 2)) })

@@ -6,6 +6,7 @@ import { DEFAULT_PORT } from '../../core/address.ts'
 import type { Role } from '../../core/names.ts'
 import type { Address, Settings } from '../../core/settings.ts'
 import type { Dict } from '../../core/value.ts'
+import { readAccess } from './access.ts'
 import { defaultSettings } from './defaults.ts'
 import { defaultDataDir, readConfigFile, readConfigFiles } from './directories.ts'
 import { Entry } from './entry.ts'
@@ -62,6 +63,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     ...minionSettings(config, base),
     ...masterSettings(config, base),
     ...fileSettings(config, base),
+    access: readAccess(config, base.access, base.roles),
     states: readStateSettings(config, base.states),
   }
   const warnings = config.unknown().map(unknownKeyWarning)

@@ -1,4 +1,5 @@
 // What any host says of itself, and passes on to a master.
+import type { Guard } from '../../core/access.ts'
 import { formatAddress } from '../../core/address.ts'
 import { encodeValue } from '../../core/codec.ts'
 import type { JobView, Reply, Request, StatusView } from '../../core/control.ts'
@@ -14,12 +15,12 @@ import type { Story } from './story.ts'
 /** A master that does not answer must not keep an operator from stopping a job on the host itself. */
 const CANCEL_PATIENCE_MS = 4000
 
-export async function* serve(node: Node, request: Request, signal: AbortSignal): AsyncIterable<Reply> {
+export async function* serve(node: Node, request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
   const { master, asker, host } = node
   if (request.type === 'status') return yield { type: 'status', status: status(node) }
   if (request.type === 'call') return yield await call(node, request, signal)
   if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownStory(node)
-  if (master) return yield* master.serve(request, signal)
+  if (master) return yield* master.serve(request, signal, guard)
   switch (request.type) {
     case 'exec':
       return yield* asker.ask(request, 0, signal)

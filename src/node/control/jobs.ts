@@ -1,4 +1,5 @@
 // A master's answers to `exec` and `job`.
+import type { Guard } from '../../core/access.ts'
 import type { JobView, Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Submission } from '../../core/job.ts'
@@ -20,11 +21,17 @@ export async function* exec(
   request: Omit<Of<'exec'>, 'type'>,
   caller: Caller | null,
   signal: AbortSignal,
+  guard?: Guard,
 ): AsyncIterable<Reply> {
   const { submission, user, detach, stream } = request
   master.registrar.authority()
   master.returners.check(submission.returners)
-  const { job: planned, rows, notices } = master.selection.plan(submission, resolve(master, submission, caller))
+  const matches = resolve(master, submission, caller)
+  guard?.admit(
+    submission.calls,
+    matches.minions.map(({ id }) => id),
+  )
+  const { job: planned, rows, notices } = master.selection.plan(submission, matches)
   for (const text of notices) yield { type: 'notice', text }
   if (rows.length === 0) return
 
@@ -74,11 +81,11 @@ export async function* preview(master: Master, { target }: Of<'preview'>): Async
   yield { type: 'matches', ids: minions.map(({ id }) => id).sort() }
 }
 
-export async function* listJobs(master: Master, { limit }: Of<'job-list'>): AsyncIterable<Reply> {
+export async function* listJobs(master: Master, { limit }: Of<'job-list'>, guard?: Guard): AsyncIterable<Reply> {
   const jobs: JobView[] = []
   for await (const stored of storedJobs(master)) {
     if (jobs.length >= limit) break
-    jobs.push(await jobView(master, stored))
+    if (!guard || (await guard.seesJob(stored.job.jid))) jobs.push(await jobView(master, stored))
   }
   yield { type: 'jobs', jobs }
 }
@@ -122,7 +129,12 @@ export async function* steerJob(
   yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }
 }
 
-export async function* retryJob(master: Master, request: Of<'job-retry'>, signal: AbortSignal): AsyncIterable<Reply> {
+export async function* retryJob(
+  master: Master,
+  request: Of<'job-retry'>,
+  signal: AbortSignal,
+  guard?: Guard,
+): AsyncIterable<Reply> {
   const { job } = await requireJob(master, request.jid)
   const ids: string[] = []
   let lost = 0
@@ -148,5 +160,5 @@ export async function* retryJob(master: Master, request: Of<'job-retry'>, signal
     returners: job.returners,
   }
   master.audit.record({ user: request.user, action: 'job.retry', jid: job.jid, minions: ids })
-  yield* exec(master, { ...request, submission }, null, signal)
+  yield* exec(master, { ...request, submission }, null, signal, guard)
 }

@@ -1,4 +1,6 @@
 // What a master does for each request, and which of those a minion may make.
+import type { Backend } from '../../api/backend.ts'
+import type { Guard } from '../../core/access.ts'
 import type { KeyView, Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Grant } from '../../core/records.ts'
@@ -11,11 +13,16 @@ import { listTokens, makeToken, nameOfToken, revokeToken } from '../master/token
 import { fleetStatus } from './fleet-status.ts'
 import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
 import { storyOf } from './story.ts'
+import type { Users } from './users.ts'
 
 export class MasterControl {
   readonly master: Master
+  readonly #serveGuarded: Backend['serve']
+  #users: Promise<Users> | undefined
 
-  constructor(host: Host, hub: Hub) {
+  /** `serveGuarded` is the whole agent's control, which also answers what any host does. */
+  constructor(host: Host, hub: Hub, serveGuarded: Backend['serve']) {
+    this.#serveGuarded = serveGuarded
     this.master = new Master(host, hub, (request, signal) => this.serve(request, signal))
     new Asks(host, hub.router, (request, caller, signal) => this.#serveMinion(request, caller, signal))
   }
@@ -24,17 +31,22 @@ export class MasterControl {
     return fleetStatus(this.master)
   }
 
-  /** For the owner of the control socket, who may do anything. */
-  async *serve(request: MasterRequest, signal: AbortSignal): AsyncIterable<Reply> {
+  users(): Promise<Users> {
+    this.#users ??= import('./users.ts').then(({ openUsers }) => openUsers(this.master, this.#serveGuarded))
+    return this.#users
+  }
+
+  /** With no guard, this is for the owner of the control socket, who may do anything. */
+  async *serve(request: MasterRequest, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
     const { master } = this
     const { host, registrar, audit } = master
     switch (request.type) {
       case 'exec':
-        return yield* exec(master, request, null, signal)
+        return yield* exec(master, request, null, signal, guard)
       case 'preview':
         return yield* preview(master, request)
       case 'job-list':
-        return yield* listJobs(master, request)
+        return yield* listJobs(master, request, guard)
       case 'job-show':
         return yield* showJob(master, request)
       case 'job-watch':
@@ -42,7 +54,7 @@ export class MasterControl {
       case 'job-steer':
         return yield* steerJob(master, request, null)
       case 'job-retry':
-        return yield* retryJob(master, request, signal)
+        return yield* retryJob(master, request, signal, guard)
       case 'key-list':
         return yield { type: 'keys', keys: registrar.keys() }
       case 'key-change':
@@ -62,6 +74,8 @@ export class MasterControl {
         await registrar.stored()
         return yield { type: 'notice', text: `token ${name} is revoked. The hosts that it enrolled keep their keys.` }
       }
+      case 'users':
+        return yield await (await this.users()).admin.serve(request.request, request.user)
       case 'why':
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
       case 'files':
@@ -69,7 +83,7 @@ export class MasterControl {
       case 'pillar':
         return yield await this.#pillar(host.membership.self, request, signal)
       case 'run':
-        return yield* (await import('./runners.ts')).run(master, request, signal)
+        return yield* (await import('./runners.ts')).run(master, request, signal, null, guard)
     }
   }
 

@@ -1,4 +1,5 @@
 // `muster run`: functions that a master answers from what it knows.
+import type { Guard } from '../../core/access.ts'
 import { Bell } from '../../core/bell.ts'
 import { encodeValue } from '../../core/codec.ts'
 import type { Reply, Request } from '../../core/control.ts'
@@ -22,6 +23,7 @@ export async function* run(
   { call, user }: Extract<Request, { type: 'run' }>,
   signal: AbortSignal,
   from: string | null = null,
+  guard?: Guard,
 ): AsyncIterable<Reply> {
   const runner = await runners.find(call.fun)
   const args = bindCall(runner, call)
@@ -37,7 +39,7 @@ export async function* run(
     retcode = 1
   }
   let running = true
-  const result = (async () => runner.run(args, { master, user, signal, notice, fail }))().finally(() => {
+  const result = (async () => runner.run(args, { master, user, signal, notice, fail, guard }))().finally(() => {
     running = false
     bell.ring()
   })

@@ -1,3 +1,4 @@
+import type { Guard } from '../../core/access.ts'
 import { declarer } from '../../core/declare.ts'
 import type { Master } from '../master/master.ts'
 
@@ -6,6 +7,8 @@ export interface RunnerContext {
   /** Who called it: the `user` of the request. The jobs that it starts are recorded under this name. */
   user: string
   signal: AbortSignal
+  /** Set for a user whose rights are limited. */
+  guard?: Guard
   /** Tells the operator something beside the result. */
   notice(text: string): void
   /** Fails the runner, though it goes on to return a value. */

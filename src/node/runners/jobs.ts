@@ -11,7 +11,7 @@ import { typedArguments } from '../../modules/bind.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
 import { findJob, storedJobs, targetViews } from '../control/views.ts'
 import type { Master } from '../master/master.ts'
-import { declare } from './context.ts'
+import { declare, type RunnerContext } from './context.ts'
 
 const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ')
 
@@ -49,6 +49,10 @@ function head({ jid, calls, target, user }: Job): Record<string, Plain> {
   }
 }
 
+async function visibleJob({ master, guard }: RunnerContext, jid: string): Promise<Job | undefined> {
+  return guard && !(await guard.seesJob(jid)) ? undefined : (await findJob(master, jid))?.job
+}
+
 async function targetsOf(master: Master, job: Job | undefined): Promise<TargetView[]> {
   const targets: TargetView[] = []
   if (job) for await (const views of targetViews(master, job)) targets.push(...views)
@@ -63,7 +67,7 @@ export const listJobs = declare({
   name: 'jobs.list_jobs',
   help: 'List the jobs that are kept, or those whose function and target match these globs.',
   params: { search_function: listOf(text()).optional(), search_target: listOf(text()).optional() },
-  async run({ search_function, search_target }, { master }) {
+  async run({ search_function, search_target }, { master, guard }) {
     const matcher = (globs: string[] | undefined) => {
       const patterns = globs?.map(globToRegExp)
       return (texts: string[]) => !patterns || patterns.some((pattern) => texts.some((each) => pattern.test(each)))
@@ -72,7 +76,8 @@ export const listJobs = declare({
     const jobs: [string, Plain][] = []
     for await (const { job } of storedJobs(master)) {
       const targets = job.target.type === 'list' ? job.target.expression.split(',') : [job.target.expression]
-      if (matchesFunction(job.calls.map(({ fun }) => fun)) && matchesTarget(targets)) jobs.push([job.jid, head(job)])
+      if (!matchesFunction(job.calls.map(({ fun }) => fun)) || !matchesTarget(targets)) continue
+      if (!guard || (await guard.seesJob(job.jid))) jobs.push([job.jid, head(job)])
     }
     return new Map(jobs.reverse())
   },
@@ -82,10 +87,10 @@ export const listJob = declare({
   name: 'jobs.list_job',
   help: 'Show a job, the returns so far, and the outcome of every target.',
   params: { jid: text() },
-  async run({ jid }, { master }) {
-    const job = (await findJob(master, jid))?.job
+  async run({ jid }, context) {
+    const job = await visibleJob(context, jid)
     if (!job) return { jid, Error: 'this master has no job with this jid', StartTime: startTime(jid), Result: {} }
-    const targets = await targetsOf(master, job)
+    const targets = await targetsOf(context.master, job)
     return {
       jid,
       ...head(job),
@@ -104,8 +109,8 @@ export const lookupJid = declare({
   name: 'jobs.lookup_jid',
   help: "Give each minion's return. With missing, also name the targets that have none.",
   params: { jid: text(), returned: flag().default(true), missing: flag().default(false) },
-  async run({ jid, returned, missing }, { master }) {
-    const targets = await targetsOf(master, (await findJob(master, jid))?.job)
+  async run({ jid, returned, missing }, context) {
+    const targets = await targetsOf(context.master, await visibleJob(context, jid))
     const wanted = targets.filter((target) => (hasReturned(target) ? returned : missing))
     return byId(wanted, (target) => (hasReturned(target) ? readValue(target.value) : 'Minion did not return'))
   },
@@ -115,8 +120,8 @@ export const exitSuccess = declare({
   name: 'jobs.exit_success',
   help: 'Say for each target whether the job succeeded there.',
   params: { jid: text() },
-  async run({ jid }, { master }) {
-    return byId(await targetsOf(master, (await findJob(master, jid))?.job), ({ outcome }) => outcome === 'ok')
+  async run({ jid }, context) {
+    return byId(await targetsOf(context.master, await visibleJob(context, jid)), ({ outcome }) => outcome === 'ok')
   },
 })
 
@@ -124,11 +129,12 @@ export const active = declare({
   name: 'jobs.active',
   help: 'List the jobs that are running somewhere, with the pid on each minion.',
   params: {},
-  async run(_, { master }) {
+  async run(_, context) {
+    const { master } = context
     const { tables, membership } = master.host
     const jobs = new Map<string, Plain>()
     for (const jid of (await tables.open.all()).keys()) {
-      const job = await tables.jobs.get(jid)
+      const job = await visibleJob(context, jid)
       const targets = await targetsOf(master, job)
       const running = targets.filter(({ outcome }) => outcome === 'running')
       if (!job || running.length === 0) continue

@@ -1,0 +1,139 @@
+// The one way from a user to the fleet. The REST API, the dashboard and the shared socket all use `Access.control`:
+// a `Control` that serves only what the user's rights allow, shows only what they cover, and names the user itself,
+// whatever `user` a request carries. It throws `Denied`, and does so for any type of request that it does not list.
+//
+// A route gets its user's `Access` as `c.var.access`. What it learns by any other way, it must pass through
+// `rights.visible` (hosts), `seesJob` (jobs) or `rights.mayCall` (such as `grains.items`) before it shows it.
+import type { Guard } from '../../core/access.ts'
+import type { Control, NodeView, Reply, Request } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Call } from '../../core/job.ts'
+import { plural } from '../../core/plural.ts'
+import type { Backend } from '../backend.ts'
+import { bareCall, Denied, type Rights } from './rights.ts'
+
+export class Access implements Guard {
+  readonly rights: Rights
+  readonly control: Control = (request, signal) => this.#serve(request, signal)
+  readonly #backend: Backend
+
+  constructor(rights: Rights, backend: Backend) {
+    this.rights = rights
+    this.#backend = backend
+  }
+
+  admit(calls: Call[], ids: string[]): void {
+    const { rights } = this
+    for (const call of calls) {
+      rights.require('minion', call)
+      const outside = rights.outside(call, ids)
+      if (outside.length === 0) continue
+      const hosts = rights.visible(outside)[0] ?? plural(outside.length, 'host')
+      throw new Denied(
+        `${rights.user} may not run ${call.fun} on ${hosts}, which the target matches. Narrow the target.`,
+      )
+    }
+  }
+
+  /** A user sees their own jobs, and with `@jobs` those that they could have submitted. */
+  async seesJob(jid: string): Promise<boolean> {
+    const { rights } = this
+    const job = await this.#backend.job(jid)
+    if (!job) return false
+    // The user of a job that a minion asked for is only that minion's word.
+    if (job.user === rights.user && job.origin === null) return !rights.isEmpty
+    if (!this.#readsHistory) return false
+    if (rights.unlimited) return true
+    if (!job.calls.every((call) => rights.mayCall('minion', call))) return false
+    const bounded = job.calls.filter((call) => !rights.mayRunEverywhere(call))
+    if (bounded.length === 0) return true
+    for await (const ids of this.#backend.targets(jid))
+      if (bounded.some((call) => rights.outside(call, ids).length > 0)) return false
+    return true
+  }
+
+  get #readsHistory(): boolean {
+    return ['jobs.list_job', 'jobs.list_jobs', 'jobs.lookup_jid'].some((fun) =>
+      this.rights.mayCall('runner', bareCall(fun)),
+    )
+  }
+
+  async *#serve(request: Request, signal: AbortSignal): AsyncIterable<Reply> {
+    const named = { ...request, user: this.rights.user }
+    try {
+      await this.#check(request)
+      for await (const reply of this.#backend.serve(named, signal, this)) yield this.#narrow(reply)
+    } catch (error) {
+      if (error instanceof Denied) this.#record(request, error)
+      throw error
+    }
+  }
+
+  /** Only attempts to act go in the audit trail: a page may keep asking for what it cannot show. */
+  #record(request: Request, { message }: Denied): void {
+    const act = { user: this.rights.user, detail: message, refused: true }
+    if (request.type === 'exec')
+      this.#backend.audit({ ...act, action: 'job.run', target: request.submission.target.expression })
+    else if (request.type === 'job-retry') this.#backend.audit({ ...act, action: 'job.retry', jid: request.jid })
+    else if (request.type === 'key-change') this.#backend.audit({ ...act, action: `key.${request.action}` })
+    else if (request.type === 'run') this.#backend.audit({ ...act, action: 'runner.run' })
+  }
+
+  async #check(request: Request): Promise<void> {
+    const { rights } = this
+    if (rights.isEmpty) throw new Denied(`${rights.user} may do nothing here: no rule gives this user any rights.`)
+    switch (request.type) {
+      case 'exec':
+        // The hosts are checked by `admit`, once the master has resolved the target.
+        for (const call of request.submission.calls) rights.require('minion', call)
+        return rights.requireTarget(request.submission.target)
+      case 'preview':
+        return rights.requireTarget(request.target)
+      case 'status':
+      case 'job-list':
+        return
+      case 'job-show':
+      case 'job-watch':
+      case 'job-steer':
+      case 'job-retry':
+        return this.#requireJob(request.jid)
+      case 'why':
+        if (rights.seesFleet || (request.id !== null && rights.visible([request.id]).length > 0)) return
+        throw new Denied(`${rights.user} may not see ${request.id ?? 'this master'}: no rule covers that host.`)
+      case 'key-list':
+        return rights.require('wheel', bareCall('key.list_all'))
+      case 'key-change':
+        return rights.require('wheel', bareCall(`key.${request.action}`))
+      case 'run':
+        return rights.require('runner', request.call)
+      case 'files':
+        if (request.query.type === 'result') return this.#requireJob(request.query.jid)
+    }
+    throw new Denied(`${rights.user} may not do that: it is only for the agent's own user, on the master.`)
+  }
+
+  /** Says the same of a job that is hidden as of one that does not exist. */
+  async #requireJob(jid: string): Promise<void> {
+    if (!(await this.seesJob(jid)))
+      throw new MusterError('unavailable', `this master has no job ${jid} that ${this.rights.user} may see.`)
+  }
+
+  #narrow(reply: Reply): Reply {
+    const { rights } = this
+    if (reply.type === 'matches') return { ...reply, ids: rights.visible(reply.ids) }
+    if (reply.type === 'story' && !(rights.unlimited && this.#readsHistory))
+      return { ...reply, lines: reply.lines.filter(({ label }) => label !== 'job') }
+    if (reply.type !== 'status' || rights.seesFleet) return reply
+    const tree = reply.status.tree.map((node) => this.#narrowNode(node))
+    return { ...reply, status: { ...reply.status, tree, warnings: [] } }
+  }
+
+  #narrowNode(node: NodeView): NodeView {
+    const shown = new Set(this.rights.visible(node.minionsDown.map(({ id }) => id)))
+    return {
+      ...node,
+      minionsDown: node.minionsDown.filter(({ id }) => shown.has(id)),
+      children: node.children.map((child) => this.#narrowNode(child)),
+    }
+  }
+}

@@ -1,0 +1,43 @@
+// The compound targets that access rules name, compiled once.
+import { MusterError } from '../../core/errors.ts'
+import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
+import type { Backend } from '../backend.ts'
+
+export class RuleTargets {
+  readonly #backend: Backend
+  readonly #matchers = new Map<string, Matcher>()
+
+  /** Throws on a target that cannot be honoured. */
+  constructor(backend: Backend) {
+    const { externalAuth, publisherAcl } = backend.settings.access
+    this.#backend = backend
+    for (const { who, permits } of [...externalAuth.values()].flatMap(({ rules }) => rules).concat(publisherAcl)) {
+      for (const { scope } of permits)
+        if (scope.type === 'minion' && scope.targets !== null) this.#compile(scope.targets, who)
+    }
+  }
+
+  /** The ids that the target does not match. A host that has left the fleet is judged by its id alone. */
+  without(expression: string, ids: string[]): string[] {
+    const matcher = this.#matchers.get(expression)
+    if (!matcher) return ids
+    const hosts = ids.flatMap(
+      (id) => this.#backend.host(id) ?? (matcher.usesGrains ? [] : { id, site: '', grains: new Map() }),
+    )
+    const matched = new Set(matcher.select(hosts).map(({ id }) => id))
+    return ids.filter((id) => !matched.has(id))
+  }
+
+  #compile(expression: string, who: string): void {
+    try {
+      const target = { type: 'compound', expression, delimiter: ':', site: null } as const
+      const matcher = compileTarget(target, this.#backend.settings.nodegroups)
+      if (matcher.usesPillar)
+        throw new MusterError('usage', 'rights cannot be given by pillar. Use ids or a nodegroup.')
+      this.#matchers.set(expression, matcher)
+    } catch (error) {
+      if (!(error instanceof MusterError)) throw error
+      throw new MusterError('usage', `the access rule of ${who} for '${expression}': ${error.message}`)
+    }
+  }
+}

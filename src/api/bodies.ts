@@ -1,0 +1,74 @@
+// Bodies as JSON, YAML or a form, read into the value model and written from it.
+import { HTTPException } from 'hono/http-exception'
+import type { ContentfulStatusCode } from 'hono/utils/http-status'
+import { groupBy } from '../core/batches.ts'
+import { MusterError } from '../core/errors.ts'
+import { dumpJson, loadJson } from '../core/json.ts'
+import { limits } from '../core/limits.ts'
+import { type Plain, toValue, type Value } from '../core/value.ts'
+import { dumpYaml } from '../render/yaml-dump.ts'
+import { loadYaml } from '../render/yaml-load.ts'
+import type { Exchange } from './context.ts'
+
+const FORM = 'application/x-www-form-urlencoded'
+const YAML = /^(application|text)\/(x-)?yaml$/
+
+function mediaType(header: string | undefined): string {
+  return header?.split(/[;,]/)[0]?.trim().toLowerCase() ?? ''
+}
+
+export async function readText(c: Exchange): Promise<string> {
+  const tooLarge = () =>
+    new HTTPException(413, { message: `the body is larger than ${limits.apiBodyMaxBytes / 1024} KiB.` })
+  const { incoming } = c.env
+  if (Number(incoming.headers['content-length']) > limits.apiBodyMaxBytes) throw tooLarge()
+  const chunks: Buffer[] = []
+  let bytes = 0
+  for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
+    bytes += chunk.length
+    if (bytes > limits.apiBodyMaxBytes) throw tooLarge()
+    chunks.push(chunk)
+  }
+  try {
+    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))
+  } catch {
+    throw new MusterError('usage', 'the body is not UTF-8.')
+  }
+}
+
+/** An empty body is an empty dict. In a form, a field that is given more than once is a list. */
+export function parseBody(c: Exchange, text: string): Value {
+  const type = mediaType(c.req.header('content-type'))
+  if (text === '') return new Map()
+  if (type === 'application/json' || type === 'text/plain') return loadJson(text, 'the body')
+  if (YAML.test(type)) return loadYaml(text, 'the body')
+  if (type !== FORM)
+    throw new HTTPException(415, { message: `give a Content-Type of application/json, application/x-yaml or ${FORM}.` })
+  if (/^\s*[[{]/.test(text))
+    throw new MusterError(
+      'usage',
+      'the body looks like JSON, but is sent as a form. Give Content-Type: application/json.',
+    )
+  const fields = groupBy([...new URLSearchParams(text)], ([name]) => name)
+  return new Map(
+    [...fields].map(([name, pairs]): [string, Value] => {
+      const values = pairs.map(([, value]) => value)
+      return [name, values.length === 1 ? values.join('') : values]
+    }),
+  )
+}
+
+export async function readBody(c: Exchange): Promise<Value> {
+  return parseBody(c, await readText(c))
+}
+
+export function jsonOf(body: Plain): string {
+  return dumpJson(toValue(body), { strict: true })
+}
+
+/** JSON, unless the client asks for YAML first. */
+export function respond(c: Exchange, body: Plain, status: ContentfulStatusCode = 200): Response {
+  if (YAML.test(mediaType(c.req.header('accept'))))
+    return c.body(dumpYaml(toValue(body)), status, { 'Content-Type': 'application/x-yaml' })
+  return c.body(`${jsonOf(body)}\n`, status, { 'Content-Type': 'application/json' })
+}

@@ -1,0 +1,54 @@
+// What every request passes before a route sees it.
+import type { MiddlewareHandler } from 'hono'
+import { getCookie } from 'hono/cookie'
+import { HTTPException } from 'hono/http-exception'
+import type { Env, Exchange } from './context.ts'
+import { type Logins, NotLoggedIn } from './logins/logins.ts'
+
+export const SESSION_COOKIE = 'session_id'
+
+/** A browser says where a request comes from, and a page cannot change that. Other clients say nothing. */
+function refuseOtherSites(c: Exchange): void {
+  const site = c.req.header('sec-fetch-site')
+  const origin = c.req.header('origin')
+  const isOwn = site
+    ? site === 'same-origin' || site === 'none'
+    : origin === undefined || (URL.canParse(origin) && new URL(origin).host === c.req.header('host'))
+  if (!isOwn) throw new HTTPException(403, { message: "a page of another site may not use this master's API." })
+}
+
+export const everyRequest: MiddlewareHandler<Env> = async (c, next) => {
+  const gone = new AbortController()
+  c.env.outgoing.once('close', () => gone.abort())
+  c.set('signal', gone.signal)
+  c.header('X-Content-Type-Options', 'nosniff')
+  c.header('Cache-Control', 'no-store')
+  if (c.req.method !== 'GET' && c.req.method !== 'HEAD') refuseOtherSites(c)
+  await next()
+}
+
+export function secretOf(c: Exchange): string | undefined {
+  const given = c.req.header('x-auth-token') ?? /^Bearer (.+)$/i.exec(c.req.header('authorization') ?? '')?.[1]
+  // A browser's EventSource can set no header.
+  const inQuery = c.req.path === '/events' ? (c.req.query('token') ?? c.req.query('salt_token')) : undefined
+  return given ?? inQuery ?? getCookie(c, SESSION_COOKIE)
+}
+
+export function behindLogin(logins: Logins): MiddlewareHandler<Env> {
+  return async (c, next) => {
+    // Even a GET may submit a job, as /minions does.
+    refuseOtherSites(c)
+    const secret = secretOf(c)
+    if (secret === undefined) throw new NotLoggedIn('log in at /login, and send its token as X-Auth-Token.')
+    const session = logins.find(secret)
+    if (!session) throw new NotLoggedIn('the token is wrong, has expired or was revoked. Log in again.')
+    const stopWatching = logins.accounts.watch(session.hash, () => {
+      // A logout must still be answered.
+      if (c.req.path !== '/logout') c.env.outgoing.destroy()
+    })
+    c.env.outgoing.once('close', stopWatching)
+    c.set('session', session)
+    c.set('access', session.access)
+    await next()
+  }
+}

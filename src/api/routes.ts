@@ -1,0 +1,29 @@
+// Every route of the API. To add some, write a function that takes the app, and call it here: above the login only if
+// it shows nothing of the fleet. Below it, a route has `c.var.access` (see access/access.ts) and `c.var.signal`.
+// It reads a body with `readBody` or `readText`, which bound it, and throws a `MusterError` to refuse.
+import { Hono } from 'hono'
+import { HTTPException } from 'hono/http-exception'
+import type { Backend } from './backend.ts'
+import type { App, Env } from './context.ts'
+import { respondToFailure } from './failures.ts'
+import { behindLogin, everyRequest } from './gate.ts'
+import type { Logins } from './logins/logins.ts'
+import { addLogin, addLogout } from './rest/session.ts'
+
+export function createApp(backend: Backend, logins: Logins): App {
+  const sections = [...backend.settings.access.externalAuth.keys()]
+  const app = new Hono<Env>({ strict: false })
+  app.onError((error, c) => respondToFailure(error, c, backend.log))
+  app.use(everyRequest)
+
+  addLogin(app, logins, sections)
+
+  app.use(behindLogin(logins))
+
+  addLogout(app, logins)
+
+  app.all('*', () => {
+    throw new HTTPException(404, { message: 'the API has no such route, or not for this method.' })
+  })
+  return app
+}

@@ -1,0 +1,67 @@
+// An HTTP or HTTPS listener for an app.
+import { once } from 'node:events'
+import { readFile } from 'node:fs/promises'
+import http from 'node:http'
+import https from 'node:https'
+import { getRequestListener } from '@hono/node-server'
+import type { ApiSettings } from '../core/access.ts'
+import { formatAddress } from '../core/address.ts'
+import { codeOf, MusterError, messageOf } from '../core/errors.ts'
+import { limits } from '../core/limits.ts'
+import type { Log } from '../core/log.ts'
+
+export interface HttpServer {
+  /** With the port that it really has. */
+  url: string
+  close(): Promise<void>
+}
+
+type Fetch = Parameters<typeof getRequestListener>[0]
+
+/** A response may take as long as a job does. These bound only how long a request takes to arrive. */
+const TIMEOUTS = { requestTimeout: limits.apiRequestMaxMs, headersTimeout: limits.apiRequestMaxMs }
+
+async function createServer(tls: ApiSettings['tls']): Promise<http.Server> {
+  if (!tls) return http.createServer(TIMEOUTS)
+  const { certificateFile, keyFile } = tls
+  try {
+    return https.createServer({ ...TIMEOUTS, cert: await readFile(certificateFile), key: await readFile(keyFile) })
+  } catch (error) {
+    throw new MusterError(
+      'usage',
+      `cannot use the certificate ${certificateFile} with the key ${keyFile}: ${messageOf(error)}. Give a matching pair, as PEM.`,
+    )
+  }
+}
+
+/** `what` names the listener for errors. */
+export async function serveHttp(
+  what: string,
+  fetch: Fetch,
+  { listen, tls }: Pick<ApiSettings, 'listen' | 'tls'>,
+  log: Log,
+): Promise<HttpServer> {
+  const server = await createServer(tls)
+  server.maxConnections = limits.apiConnectionsMax
+  server.on('request', getRequestListener(fetch, { overrideGlobalObjects: false }))
+  try {
+    await once(server.listen(listen.port, listen.host), 'listening')
+  } catch (error) {
+    const cause = codeOf(error) === 'EADDRINUSE' ? 'another program has that port' : messageOf(error)
+    throw new MusterError(
+      'unavailable',
+      `cannot serve ${what} on ${formatAddress(listen)}: ${cause}. Give another address.`,
+    )
+  }
+  server.on('error', (error) => log.warn({ error: messageOf(error) }, `cannot accept a connection to ${what}`))
+  const bound = server.address()
+  const port = bound && typeof bound === 'object' ? bound.port : listen.port
+  return {
+    url: `${tls ? 'https' : 'http'}://${formatAddress({ ...listen, port })}`,
+    async close() {
+      const closed = new Promise((resolve) => server.close(resolve))
+      server.closeAllConnections()
+      await closed
+    },
+  }
+}

@@ -1,0 +1,43 @@
+// A master's users and their rights. It loads with the API, the shared socket or the first `muster user`.
+import { Policy } from '../../api/access/policy.ts'
+import type { Backend } from '../../api/backend.ts'
+import { Accounts } from '../../api/logins/accounts.ts'
+import { UserAdmin } from '../../api/logins/user-admin.ts'
+import type { Master } from '../master/master.ts'
+
+export interface Users {
+  backend: Backend
+  policy: Policy
+  accounts: Accounts
+  admin: UserAdmin
+}
+
+export async function openUsers(master: Master, serve: Backend['serve']): Promise<Users> {
+  const { settings, clock, log, membership, tables } = master.host
+  const backend: Backend = {
+    settings,
+    clock,
+    log,
+    serve,
+    audit: (act) => master.audit.record(act),
+    host(id) {
+      const grant = membership.roster.holder(id)
+      return (
+        grant && {
+          id,
+          site: grant.site,
+          get grains() {
+            return master.grains.of(grant)
+          },
+        }
+      )
+    },
+    job: (jid) => tables.jobs.get(jid),
+    async *targets(jid) {
+      for await (const rows of master.archive.rows(jid)) yield rows.map(({ id }) => id)
+    },
+  }
+  const policy = new Policy(backend)
+  const accounts = await Accounts.open(master.host)
+  return { backend, policy, accounts, admin: new UserAdmin(accounts, policy, backend) }
+}

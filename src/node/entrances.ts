@@ -1,0 +1,29 @@
+// The ways into a master for users whose rights are limited: the API, and the socket that local users share.
+import type { ApiSettings } from '../core/access.ts'
+import type { MasterControl } from './control/master-control.ts'
+import type { Users } from './control/users.ts'
+
+export interface Entrances {
+  apiUrl: string | null
+  close(): Promise<void>
+}
+
+export async function open(control: MasterControl): Promise<Entrances> {
+  const users = await control.users()
+  const { api } = users.backend.settings.access
+  const server = api && (await startApi(users, api))
+  return { apiUrl: server?.url ?? null, close: async () => server?.close() }
+}
+
+async function startApi({ backend, policy, accounts }: Users, api: ApiSettings) {
+  const { Logins } = await import('../api/logins/logins.ts')
+  const { createApp } = await import('../api/routes.ts')
+  const { serveHttp } = await import('../api/server.ts')
+  const { log, settings } = backend
+  const app = createApp(backend, new Logins(accounts, policy, backend))
+  const server = await serveHttp('the API', app.fetch, api, log)
+  log.info({ url: server.url }, 'serving the API')
+  if (settings.access.externalAuth.size === 0)
+    log.warn({}, 'no one can log in to the API until external_auth has a rule')
+  return server
+}

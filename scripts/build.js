@@ -1,5 +1,5 @@
 // Bundles the `muster` bin twice: whole, and as a client that starts fast. The launcher picks one for each run.
-import { chmodSync, copyFileSync, rmSync, writeFileSync } from 'node:fs'
+import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
 
 rmSync('dist', { recursive: true, force: true })
@@ -45,6 +45,19 @@ await build({
   ],
   logLevel: 'warning',
 })
+
+// What the package exports. Its types are one file with nothing else in it, so they need no compiler.
+await build({
+  entryPoints: ['src/node/library.ts'],
+  outfile: 'dist/library.mjs',
+  bundle: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  logLevel: 'warning',
+})
+const types = readFileSync('src/api/client/interface.ts', 'utf8')
+writeFileSync('dist/library.d.mts', `${types}\nexport declare const connect: Connect\n`)
 
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n')
 copyFileSync('scripts/launcher.cjs', 'dist/muster.js')

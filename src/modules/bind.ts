@@ -19,14 +19,22 @@ interface Sorted {
 /** Throws a usage error that names the function and the argument at fault. */
 export function bindCall(signature: Signature, call: Call): Arguments<Params> {
   const sorted: Sorted = { positional: [], named: new Map() }
-  for (const word of call.words) {
-    const [key, text] = splitKeyword(word) ?? []
-    if (key === undefined || text === undefined) sorted.positional.push({ word })
-    else if (!takes(signature, key)) sorted.positional.push({ word, strayKey: key })
+  const [listed, kwargs] = argumentsInOrder(call)
+  for (const given of listed) {
+    const [key, text] = ('word' in given && splitKeyword(given.word)) || []
+    if (key === undefined || text === undefined) sorted.positional.push(given)
+    else if (!takes(signature, key)) sorted.positional.push({ ...given, strayKey: key })
     else sorted.named.set(key, call.unparsed.includes(key) ? { value: text } : { word: text })
   }
-  const [args, kwargs] = typedArguments(call)
-  return bind(signature, sorted, args, kwargs)
+  return bind(signature, sorted, [], kwargs)
+}
+
+/** The words come first, unless the call says for each how many of the typed arguments stand before it. */
+export function argumentsInOrder(call: Call): [({ word: string } | { value: Value })[], Dict] {
+  const [args, kwargs, places] = decodeTyped(call)
+  const words = call.words.map((word, index) => ({ place: places[index] ?? 0, given: { word } }))
+  const values = args.map((value, place) => ({ place, given: { value } }))
+  return [[...words, ...values].sort((a, b) => a.place - b.place).map(({ given }) => given), kwargs]
 }
 
 /** As `bindCall`, for arguments that are values already. */
@@ -34,11 +42,17 @@ export function bindValues(signature: Signature, args: Value[], kwargs: Dict): A
   return bind(signature, { positional: [], named: new Map() }, args, kwargs)
 }
 
-export function typedArguments({ fun, typed }: Call): [Value[], Dict] {
-  if (!typed) return [[], new Map()]
+export function typedArguments(call: Call): [Value[], Dict] {
+  const [args, kwargs] = decodeTyped(call)
+  return [args, kwargs]
+}
+
+function decodeTyped({ fun, typed }: Call): [args: Value[], kwargs: Dict, places: number[]] {
+  if (!typed) return [[], new Map(), []]
   const pair = decodeValue(typed)
-  const [args, kwargs] = Array.isArray(pair) ? pair : []
-  if (Array.isArray(args) && isDict(kwargs)) return [args, kwargs]
+  const [args, kwargs, places] = Array.isArray(pair) ? pair : []
+  const numbers = Array.isArray(places) ? places.map((place) => (typeof place === 'bigint' ? Number(place) : 0)) : []
+  if (Array.isArray(args) && isDict(kwargs)) return [args, kwargs, numbers]
   throw new MusterError('usage', `${fun}: its arguments are not a list and a dict.`)
 }
 

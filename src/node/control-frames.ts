@@ -13,7 +13,7 @@ export function frame(message: unknown): Buffer {
 }
 
 /** Ends quietly where the source does, even within a frame. */
-export async function* readFrames(source: AsyncIterable<Buffer>): AsyncGenerator<unknown> {
+export async function* readFrames(source: AsyncIterable<Buffer>, maxBytes?: number): AsyncGenerator<unknown> {
   let chunks: Buffer[] = []
   let heldBytes = 0
   let neededBytes = HEADER_BYTES
@@ -23,7 +23,7 @@ export async function* readFrames(source: AsyncIterable<Buffer>): AsyncGenerator
     if (heldBytes < neededBytes) continue
     let rest = Buffer.concat(chunks)
     for (;;) {
-      neededBytes = HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : checked(rest.readUInt32BE()))
+      neededBytes = HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : checked(rest.readUInt32BE(), maxBytes))
       if (rest.length < neededBytes) break
       yield decode(rest.subarray(HEADER_BYTES, neededBytes))
       rest = rest.subarray(neededBytes)
@@ -33,7 +33,7 @@ export async function* readFrames(source: AsyncIterable<Buffer>): AsyncGenerator
   }
 }
 
-function checked(length: number): number {
-  if (length <= limits.controlFrameMaxBytes) return length
-  throw new MusterError('failed', `a message of ${length} bytes is over the limit of ${limits.controlFrameMaxBytes}.`)
+function checked(length: number, maxBytes: number = limits.controlFrameMaxBytes): number {
+  if (length <= maxBytes) return length
+  throw new MusterError('failed', `a message of ${length} bytes is over the limit of ${maxBytes}.`)
 }

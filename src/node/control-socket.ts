@@ -21,38 +21,53 @@ import {
 } from './control-address.ts'
 import { frame, readFrames } from './control-frames.ts'
 
+export interface Listener {
+  server: net.Server
+  close(): Promise<void>
+}
+
 /** The caller holds the data directory's lock, so a socket that is already there is a dead agent's. */
-export async function serveControl(
-  settings: Settings,
-  control: Control,
+export async function serveControl(settings: Settings, control: Control, log: Log): Promise<Listener> {
+  try {
+    await leavePointer(settings, log)
+    return await listenForClients(settings.dataDir, 0o600, log, (socket) => void serveClient(socket, control, log))
+  } catch (error) {
+    if (error instanceof MusterError) throw error
+    throw new MusterError('unavailable', `cannot open the control socket in ${settings.dataDir}: ${messageOf(error)}`)
+  }
+}
+
+export async function listenForClients(
+  dir: string,
+  mode: number,
   log: Log,
-): Promise<{ close(): Promise<void> }> {
+  accept: (socket: net.Socket) => void,
+): Promise<Listener> {
   const clients = new Set<net.Socket>()
   const server = net.createServer((socket) => {
     clients.add(socket)
     socket.once('close', () => clients.delete(socket))
-    void serveClient(socket, control, log)
+    accept(socket)
   })
   try {
-    await leavePointer(settings, log)
-    await listen(server, settings.dataDir)
+    await listen(server, dir, mode)
   } catch (error) {
     server.close()
-    if (error instanceof MusterError) throw error
-    throw new MusterError('unavailable', `cannot open the control socket in ${settings.dataDir}: ${messageOf(error)}`)
+    throw error
   }
   server.on('error', (error) => log.warn({ error: messageOf(error) }, 'cannot accept a control connection'))
   return {
+    server,
     async close() {
       const closed = new Promise((resolve) => server.close(resolve))
       for (const socket of clients) socket.destroy()
       await closed
-      await rm(path.join(settings.dataDir, SOCKET_NAME), { force: true })
+      await rm(path.join(dir, SOCKET_NAME), { force: true })
     },
   }
 }
 
-async function listen(server: net.Server, dataDir: string): Promise<void> {
+async function listen(server: net.Server, dataDir: string, mode: number): Promise<void> {
   const file = path.join(dataDir, SOCKET_NAME)
   const bind = (address: string) => once(server.listen({ path: address }), 'listening')
   if (process.platform === 'win32') {
@@ -61,10 +76,10 @@ async function listen(server: net.Server, dataDir: string): Promise<void> {
     await bind(pipe)
     return writeFile(file, pipe, { mode: 0o600 })
   }
-  // The socket gets its name only once it is private and answers.
+  // The socket gets its name only once it has its mode and answers.
   const draft = `.${randomBytes(5).toString('hex')}`
   await withSocketPath(dataDir, draft, bind)
-  await chmod(path.join(dataDir, draft), 0o600)
+  await chmod(path.join(dataDir, draft), mode)
   await rename(path.join(dataDir, draft), file)
 }
 
@@ -102,13 +117,18 @@ async function answers(dataDir: string): Promise<boolean> {
   return socket !== null
 }
 
-async function serveClient(socket: net.Socket, control: Control, log: Log): Promise<void> {
+export async function serveClient(
+  socket: net.Socket,
+  control: Control,
+  log: Log,
+  requestMaxBytes?: number,
+): Promise<void> {
   const gone = new AbortController()
   socket.once('close', () => gone.abort())
   socket.on('error', () => socket.destroy())
   let ending: Ending = { type: 'end' }
   try {
-    const request = await readRequest(socket)
+    const request = await readRequest(socket, requestMaxBytes)
     if (!request) return
     for await (const reply of control(request, gone.signal)) {
       if (gone.signal.aborted) return
@@ -123,14 +143,16 @@ async function serveClient(socket: net.Socket, control: Control, log: Log): Prom
       ending = { type: 'error', kind: 'failed', message: `the agent failed: ${messageOf(error)}. Its log has more.` }
     }
   }
-  socket.end(frame(ending))
+  // A client that never closes its end must not keep its place among the connections.
+  socket.end(frame(ending), () => socket.destroy())
 }
 
 /** Undefined if the client left without asking. */
-async function readRequest(socket: net.Socket): Promise<Request | undefined> {
+async function readRequest(socket: net.Socket, maxBytes: number | undefined): Promise<Request | undefined> {
   const deadline = setTimeout(() => socket.destroy(), limits.controlRequestMs)
   try {
-    for await (const message of readFrames(socket.iterator({ destroyOnReturn: false }))) return checkRequest(message)
+    for await (const message of readFrames(socket.iterator({ destroyOnReturn: false }), maxBytes))
+      return checkRequest(message)
     return undefined
   } catch (error) {
     throw error instanceof MusterError ? error : new MusterError('usage', 'the request is not CBOR.')

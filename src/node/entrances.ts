@@ -10,9 +10,18 @@ export interface Entrances {
 
 export async function open(control: MasterControl): Promise<Entrances> {
   const users = await control.users()
-  const { api } = users.backend.settings.access
-  const server = api && (await startApi(users, api))
-  return { apiUrl: server?.url ?? null, close: async () => server?.close() }
+  const { settings, log } = users.backend
+  const { api, publisherAcl } = settings.access
+  const guests =
+    publisherAcl.length > 0 ? await (await import('./guest-socket.ts')).serveGuests(settings, users.policy, log) : null
+  try {
+    const server = api && (await startApi(users, api))
+    const close = async (): Promise<void> => void (await Promise.all([server?.close(), guests?.close()]))
+    return { apiUrl: server?.url ?? null, close }
+  } catch (error) {
+    await guests?.close()
+    throw error
+  }
 }
 
 async function startApi({ backend, policy, accounts }: Users, api: ApiSettings) {

@@ -2,7 +2,7 @@
 import type { ArgumentRule } from '../../core/access.ts'
 import type { Call } from '../../core/job.ts'
 import { str } from '../../core/python-text.ts'
-import { typedArguments } from '../../modules/bind.ts'
+import { argumentsInOrder } from '../../modules/bind.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
 
 function readings(word: string): string[] {
@@ -15,14 +15,13 @@ function fits(pattern: RegExp | null, texts: string[] | undefined): boolean {
 }
 
 export function keepsTo(rule: ArgumentRule, call: Call): boolean {
-  const [args, kwargs] = typedArguments(call)
-  const keywords = call.words.map(splitKeyword)
+  const [listed, kwargs] = argumentsInOrder(call)
+  const keywords = listed.map((given) => ('word' in given ? splitKeyword(given.word) : null))
   // A KEY=VALUE may be a keyword or fill a place, so no place from there on is certain.
   const doubtful = keywords.findIndex((keyword) => keyword !== null)
-  const places =
-    doubtful < 0
-      ? [...call.words.map(readings), ...args.map((value) => [str(value)])]
-      : call.words.slice(0, doubtful).map(readings)
+  const places = listed
+    .slice(0, doubtful < 0 ? undefined : doubtful)
+    .map((given) => ('word' in given ? readings(given.word) : [str(given.value)]))
   const named = (key: string): string[] => [
     ...keywords.flatMap((keyword) => (keyword?.[0] === key ? readings(keyword[1]) : [])),
     ...[...kwargs].flatMap(([name, value]) => (str(name) === key ? [str(value)] : [])),

@@ -1,0 +1,23 @@
+// The typed client's transport to an agent on this host. Values pass through JSON, so that they are as over the API.
+import type { Control } from '../../core/control.ts'
+import { dumpJson } from '../../core/json.ts'
+import { toDict, toValue } from '../../core/value.ts'
+import { readSubmission } from '../rest/lowstate.ts'
+import { outcomeLines, startJob, steerJob } from '../rest/outcomes.ts'
+import type { Transport } from './client.ts'
+
+export function overControl(control: Control, user: string): Transport {
+  const never = (): AbortSignal => new AbortController().signal
+  return {
+    submit: async (request) => startJob(control, readSubmission(toDict(request)), user, never()),
+    async *changes(jid, signal = never()) {
+      for await (const lines of outcomeLines(control, jid, signal))
+        for (const line of lines) yield JSON.parse(dumpJson(toValue(line), { strict: true }))
+      signal.throwIfAborted()
+    },
+    async steer(jid, action) {
+      await steerJob(control, { jid, action, user }, never())
+    },
+    async close() {},
+  }
+}

@@ -1,0 +1,46 @@
+// A job through a `Control`, in the forms that the REST routes and the typed client share.
+import type { Control, Request, TargetView } from '../../core/control.ts'
+import type { Submission } from '../../core/job.ts'
+import { withLargeReturns } from '../../core/large-returns.ts'
+import { readValue } from '../../core/returns.ts'
+import type { Plain } from '../../core/value.ts'
+
+/** Submits a job, and does not wait for it. Null if nothing matched. */
+export async function startJob(
+  control: Control,
+  submission: Submission,
+  user: string,
+  signal: AbortSignal,
+): Promise<{ jid: string; minions: string[] } | null> {
+  let jid: string | undefined
+  for await (const reply of control({ type: 'exec', submission, user, detach: true, stream: false }, signal))
+    if (reply.type === 'job') jid = reply.job.jid
+  if (jid === undefined) return null
+  const minions: string[] = []
+  for await (const reply of control({ type: 'job-show', jid }, signal))
+    if (reply.type === 'targets') for (const { id } of reply.targets) minions.push(id)
+  return { jid, minions }
+}
+
+/** Each target as it stands, and then each change, in the form of `--out=jsonl`. */
+export async function* outcomeLines(control: Control, jid: string, signal: AbortSignal): AsyncIterable<Plain[]> {
+  const line = (target: TargetView): Plain => {
+    const { id, outcome, reason, retcode, value, durationMs, via } = target
+    return { jid, id, outcome, reason, retcode, return: readValue(value), duration_ms: durationMs, via }
+  }
+  const ask = (request: Request) => control(request, signal)
+  for await (const reply of withLargeReturns(ask, ask({ type: 'job-watch', jid, stream: false })))
+    if (reply.type === 'targets') yield reply.targets.map(line)
+}
+
+/** Resolves to the master's words on what it did. */
+export async function steerJob(
+  control: Control,
+  request: Omit<Extract<Request, { type: 'job-steer' }>, 'type'>,
+  signal: AbortSignal,
+): Promise<string> {
+  const notices: string[] = []
+  for await (const reply of control({ type: 'job-steer', ...request }, signal))
+    if (reply.type === 'notice') notices.push(reply.text)
+  return notices.join(' ')
+}

@@ -11,7 +11,8 @@ import { currentUser } from './client.ts'
 
 export function callLocally(settings: Settings, calls: Call[], signal: AbortSignal): Promise<Execution> {
   const masterless = { ...settings, states: { ...settings.states, masterless: true } }
-  return createExecutor(masterless, createLogger(settings.logLevel), stateModules).execute(calls, {
+  const log = createLogger(settings.logLevel)
+  return createExecutor(masterless, log, stateModules).execute(calls, {
     jid: null,
     user: currentUser(),
     signal,
@@ -22,7 +23,7 @@ export function callLocally(settings: Settings, calls: Call[], signal: AbortSign
     askMaster() {
       throw new MusterError('unavailable', 'this function needs a master. Call it without --local.')
     },
-    files: localFiles(settings.fileRoots),
+    files: localFiles(settings, log),
     running: () => [],
     cancel: () => false,
   })

@@ -1,5 +1,6 @@
 // The control protocol: a client sends one request, and the agent answers with a series of replies.
 // A client needs only the types, so that it loads no schema.
+
 import * as v from 'valibot'
 import type { ErrorKind } from './errors.ts'
 import { FileQuery } from './file-query.ts'
@@ -7,6 +8,8 @@ import type { Listing, ServedFile } from './files.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
 import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
+import type { Revision } from './revision.ts'
+import { Pin } from './revision.ts'
 import type { Signed } from './statements.ts'
 import { UserRequest, type UserView } from './user-request.ts'
 
@@ -72,7 +75,13 @@ export const Request = v.variant('type', [
   /** Each query says what answers it. */
   v.object({ type: v.literal('files'), query: FileQuery }),
   /** `pillar`: the asker's own, for these encoded grains, sealed to a one-time X25519 key */
-  v.object({ type: v.literal('pillar'), pillarenv: v.nullable(v.string()), grains: Bytes, sealTo: Key }),
+  v.object({
+    type: v.literal('pillar'),
+    pillarenv: v.nullable(v.string()),
+    grains: Bytes,
+    sealTo: Key,
+    pin: v.optional(Pin),
+  }),
   /** A function, on this host: `value` */
   v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user }),
 ])
@@ -90,6 +99,8 @@ export interface JobView {
   submittedAtMs: number
   targetCount: number
   rollout: Rollout | null
+  /** What it reads of the git remotes. */
+  git?: Revision
   state: 'active' | 'paused' | 'cancelling' | 'done'
   /** How many targets have each outcome. */
   counts: Partial<Record<Outcome, number>>
@@ -190,7 +201,15 @@ export type Reply =
   | ({ type: 'listing' } & Listing)
   | { type: 'file'; file: ServedFile; ticket: Signed | null }
   | { type: 'bytes'; bytes: Uint8Array }
-  | { type: 'pillar'; sealedBy: Key; sealed: Uint8Array }
+  /** `options` are the master's settings for states. */
+  | {
+      type: 'pillar'
+      sealedBy: Key
+      sealed: Uint8Array
+      options?: { sealedBy: Key; sealed: Uint8Array }
+      revision?: string
+    }
+  | { type: 'revision'; revision: string }
   | { type: 'value'; value: Uint8Array; retcode: number }
 
 /** On the socket, the replies are followed by one of these. Without it, the agent went away. */

@@ -1,17 +1,21 @@
 // What is asked of a master about files and large results, and the tickets by which their content moves.
+
 import * as v from 'valibot'
 import { Content, Jid, Key } from './names.ts'
+import { Pin } from './revision.ts'
 
 const Path = v.pipe(v.string(), v.maxLength(4096))
 const Offer = v.pipe(v.string(), v.maxLength(32))
+/** A master with git remotes follows its answer to a query without one with the `revision` that it read. */
+const pin = v.optional(Pin)
 
 export const FileQuery = v.variant('type', [
   /** `environments` */
-  v.object({ type: v.literal('environments') }),
+  v.object({ type: v.literal('environments'), pin }),
   /** Any number of `listing` */
-  v.object({ type: v.literal('list'), saltenv: Path, folder: Path }),
+  v.object({ type: v.literal('list'), saltenv: Path, folder: Path, pin }),
   /** `file`, or nothing if there is none */
-  v.object({ type: v.literal('find'), saltenv: Path, path: Path }),
+  v.object({ type: v.literal('find'), saltenv: Path, path: Path, pin }),
   /** `file`, for a target of this `muster cp` job */
   v.object({ type: v.literal('sent'), jid: Jid, content: Content }),
   /** Nothing, once the master has pulled what the minion offers */
@@ -30,7 +34,7 @@ export const Ticket = v.object({
   content: Content,
   source: v.variant('type', [
     // The signer holds these, and relays cache them.
-    v.object({ type: v.literal('root'), saltenv: Path, path: Path }),
+    v.object({ type: v.literal('root'), saltenv: Path, path: Path, pin }),
     v.object({ type: v.literal('sent') }),
     // The signer reads these, and no one between keeps them.
     v.object({ type: v.literal('result'), jid: Jid, minion: Key }),

@@ -1,6 +1,8 @@
 // The seam between functions and the file server, wherever it is.
+
 import { MusterError } from './errors.ts'
 import type { Content } from './names.ts'
+import type { Pin } from './revision.ts'
 
 export interface ServedFile extends Content {
   /** Permission bits. */
@@ -18,6 +20,8 @@ export interface Listing {
  * environment that the server lacks is empty.
  */
 export interface FileClient {
+  /** The masters' git revision that this job reads. Without one from its issuer, the first answer sets it. */
+  pin?: Pin
   environments(): Promise<string[]>
   /** What lies below `folder`, or everything. */
   list(saltenv: string, folder?: string): Promise<Listing>

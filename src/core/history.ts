@@ -1,8 +1,10 @@
 // A job as masters store and share it.
+
 import * as v from 'valibot'
 import { Call, Rollout, Target } from './job.ts'
 import { Count, Jid, Key, Milliseconds, Name } from './names.ts'
 import { OUTCOMES } from './outcome.ts'
+import { Revision } from './revision.ts'
 import { Signed } from './statements.ts'
 
 /** What was submitted. It never changes. */
@@ -19,6 +21,7 @@ export const Job = v.object({
   timeoutMs: Count,
   deliverWithinMs: v.nullable(Count),
   rollout: v.nullable(Rollout),
+  git: v.optional(Revision),
   /** How many targets each site has. Unknown ids count under null. */
   sites: v.array(v.tuple([v.nullable(Name), Count])),
   /** The returners that it asked for, beside those that take every job. */

@@ -15,7 +15,18 @@ export const Call = v.object({
 export type Call = v.InferOutput<typeof Call>
 
 /** Salt's `tgt_type` names. */
-export const TARGET_TYPES = ['glob', 'list', 'pcre', 'grain', 'grain_pcre', 'ipcidr', 'nodegroup', 'compound'] as const
+export const TARGET_TYPES = [
+  'glob',
+  'list',
+  'pcre',
+  'grain',
+  'grain_pcre',
+  'pillar',
+  'pillar_pcre',
+  'ipcidr',
+  'nodegroup',
+  'compound',
+] as const
 
 export const Target = v.object({
   type: v.picklist(TARGET_TYPES),

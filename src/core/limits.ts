@@ -129,6 +129,18 @@ export const limits = {
   /** How many pillars a master compiles at once. The others wait their turn. */
   pillarCompilesMax: 4,
   pillarCompileMaxMs: MINUTE,
+  /** For all the pillars that one target reads. */
+  pillarTargetMaxMs: 2 * MINUTE,
+  /** Lowering it costs more runs of gpg, and takes a key that was removed out of use sooner. */
+  secretRememberedMs: MINUTE,
+  secretsRememberedMax: 10_000,
+  gitCommandMaxMs: 10 * MINUTE,
+  /** How long a job waits for a remote of which there is no copy, or a minion for a commit that its master lacks. */
+  gitWaitMaxMs: 20 * SECOND,
+  /** Of one remote. Every job records the commit of each. */
+  gitEnvironmentsMax: 2000,
+  gitUnusedMaxMs: 60 * MINUTE,
+  gitRevisionsMax: 100,
   /** How often a run with `queue=True` looks whether its turn has come. */
   stateQueuePollMs: 200,
   /** Of a state's source on the web. It is streamed to the data directory. */

@@ -1,7 +1,9 @@
 // An agent's configuration, once files and flags have been read and checked.
+
 import type { AccessSettings } from './access.ts'
 import type { Amount } from './job.ts'
 import type { Role } from './names.ts'
+import type { SourceSettings } from './sources.ts'
 import type { Dict } from './value.ts'
 
 export interface Address {
@@ -36,6 +38,7 @@ export interface StateSettings {
   renderer: string
   failhard: boolean
   test: boolean
+  sources: SourceSettings
 }
 
 export interface Settings {

@@ -1,10 +1,12 @@
 // Everything that is signed, by purpose. A signature covers the purpose, the fleet and the body.
+
 import * as v from 'valibot'
 import { Ticket } from './file-query.ts'
 import { Call } from './job.ts'
 import { limits } from './limits.ts'
 import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
 import { RosterRecord } from './records.ts'
+import { RevisionId } from './revision.ts'
 
 export const bytesUpTo = (max: number) =>
   v.pipe(
@@ -53,6 +55,8 @@ export const Envelope = v.object({
   /** How many jobs lie between an operator and this one. */
   depth: Count,
   stream: v.boolean(),
+  /** Of the git remotes, if the issuer has any. */
+  revision: v.optional(RevisionId),
   /** If set, the job is to be stopped, for this reason. Only then may the signer be another master than the issuer. */
   cancel: v.nullable(v.object({ issuer: Key, reason: Text })),
 })

@@ -22,6 +22,8 @@ export interface Candidate {
 export interface Matcher {
   /** Keeps the candidates' order. Throws a usage error if a regular expression takes too long. */
   select<T extends Candidate>(candidates: Iterable<T>): T[]
+  /** Those whose pillar may decide whether they match. For the rest, `select` needs none. */
+  undecided<T extends Candidate>(candidates: T[]): T[]
   /** For a list: its ids, deduplicated, so that the master can look them up and report unknown ones. */
   listed: string[] | null
   /** For a glob with no wildcard: that id. */
@@ -45,10 +47,7 @@ const TYPES: Record<string, string> = {
 }
 
 /** Throws a usage error for a malformed target, or an unknown or circular nodegroup. */
-export function compileTarget(
-  target: Omit<Target, 'type'> & { type: Target['type'] | 'pillar' | 'pillar_pcre' },
-  nodegroups: ReadonlyMap<string, string>,
-): Matcher {
+export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, string>): Matcher {
   const { type, expression, delimiter, site } = target
   const compiler = new Compiler(nodegroups, delimiter)
   const test = compiler.compile(type, expression, delimiter)
@@ -71,15 +70,35 @@ export function compileTarget(
     return withinTime(limits.regexMaxMs, complaint, () => loaded.filter(test)).map(({ candidate }) => candidate)
   }
 
+  /** Tries every way in which the terms that read the pillar could come out. */
+  function undecided<T extends Candidate>(candidates: T[]): T[] {
+    const inSite = candidates.filter((candidate) => site === null || candidate.site === site)
+    if (compiler.pillarTerms > ASSUMED_TERMS_MAX) return inSite
+    try {
+      const outcomes = Array.from({ length: 2 ** compiler.pillarTerms }, (_, bits) => {
+        compiler.assumed = bits
+        return new Set(select(inSite))
+      })
+      return inSite.filter((each) => new Set(outcomes.map((matched) => matched.has(each))).size > 1)
+    } finally {
+      compiler.assumed = null
+    }
+  }
+
   const listed = type === 'list' ? listedIds(expression) : null
   const exact = type === 'glob' && !hasWildcard(expression) ? expression : null
-  return { select, listed, exact, usesGrains, usesPillar }
+  return { select, undecided, listed, exact, usesGrains, usesPillar }
 }
 
 const NOTHING: Dict = new Map()
+/** Each term doubles the matching that `undecided` does. */
+const ASSUMED_TERMS_MAX = 4
 
 class Compiler {
   readonly used = new Set<string>()
+  pillarTerms = 0
+  /** While set, its bits stand in for the terms that read the pillar. */
+  assumed: number | null = null
   readonly #nodegroups: ReadonlyMap<string, string>
   readonly #delimiter: string
   readonly #expanding: string[] = []
@@ -109,7 +128,9 @@ class Compiler {
         return compileCompound(expression, (word) => this.#word(word))
       default: {
         const test = compileDataMatch(expression, delimiter, type.endsWith('_pcre') ? 'regex' : 'glob')
-        return type.startsWith('grain') ? ({ grains }) => test(grains) : ({ pillar }) => test(pillar ?? NOTHING)
+        if (type.startsWith('grain')) return ({ grains }) => test(grains)
+        const bit = 1 << this.pillarTerms++
+        return ({ pillar }) => (this.assumed === null ? test(pillar ?? NOTHING) : (this.assumed & bit) !== 0)
       }
     }
   }

@@ -1,4 +1,5 @@
 // Runs a job's calls on this host.
+
 import type { Arguments, Params } from '../core/declare.ts'
 import { messageOf } from '../core/errors.ts'
 import type { Execution, Executor, JobContext } from '../core/executor.ts'
@@ -8,6 +9,7 @@ import type { Settings } from '../core/settings.ts'
 import { isTruthy } from '../core/truth.ts'
 import { type Dict, isDict, type Plain, toDict, toValue } from '../core/value.ts'
 import { bindCall, bindValues } from './bind.ts'
+import { guardJob } from './blackout.ts'
 import { builtIn } from './built-in.ts'
 import type { FunctionContext, Keywords, MinionFunction } from './context.ts'
 import { GrainSource } from './grains/source.ts'
@@ -43,8 +45,14 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
     return { value, ...status }
   }
 
-  const executeOne = (call: Call, job: JobContext): Promise<Execution> =>
-    invoke(call.fun, (found) => bindCall(found, call), job).catch((error) => thrown(error, job))
+  async function executeOne(call: Call, job: JobContext): Promise<Execution> {
+    try {
+      if (job.jid !== null) await guardJob(call.fun, host)
+      return await invoke(call.fun, (found) => bindCall(found, call), job)
+    } catch (error) {
+      return thrown(error, job)
+    }
+  }
 
   return {
     async execute(calls, job) {

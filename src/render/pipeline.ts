@@ -1,4 +1,5 @@
 // Passes a file through its renderers: those on its `#!` line, or else the default ones.
+import { MusterError } from '../core/errors.ts'
 import { loadJson } from '../core/json.ts'
 import type { Value } from '../core/value.ts'
 import type { RenderContext, Source } from './context.ts'
@@ -48,7 +49,11 @@ const STAGES = new Map<string, (source: Source, context: RenderContext) => Value
 
 function stage(name: string, source: Source, context: RenderContext): (input: Value) => Value | Promise<Value> {
   const supplied = context.renderers?.get(name)
-  if (supplied) return supplied
+  if (supplied)
+    return (input) =>
+      supplied(input).catch((error) => {
+        throw error instanceof MusterError ? new SourceError(source, 1, error.message) : error
+      })
   const run = STAGES.get(name)
   if (!run) {
     const known = [...STAGES.keys(), ...(context.renderers?.keys() ?? [])].join(', ')

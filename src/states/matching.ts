@@ -1,15 +1,12 @@
 // Whether a target matches the host of a session.
-import { TARGET_TYPES } from '../core/job.ts'
+import type { Target } from '../core/job.ts'
 import { str } from '../core/python-text.ts'
 import type { Dict } from '../core/value.ts'
 import { compileTarget } from '../fleet/targeting.ts'
 import type { FunctionContext } from '../modules/context.ts'
 
-/** A job cannot be aimed by pillar, but a host can ask whether its own matches. */
-export const MATCH_TYPES = [...TARGET_TYPES, 'pillar', 'pillar_pcre'] as const
-
 export interface HostTarget {
-  type: (typeof MATCH_TYPES)[number]
+  type: Target['type']
   expression: string
   delimiter: string
   /** In place of the host's own. */

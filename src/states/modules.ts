@@ -7,6 +7,7 @@ export const stateModules: ModuleTable<FunctionContext> = {
   defaults: () => import('./functions/defaults.ts'),
   log: () => import('./functions/log.ts'),
   match: () => import('./functions/match.ts'),
+  nacl: () => import('./functions/nacl.ts'),
   pillar: () => import('./functions/pillar.ts'),
   saltutil: () => import('./functions/saltutil.ts'),
   slsutil: () => import('./functions/slsutil.ts'),

@@ -1,27 +1,28 @@
-// Compiles minions' pillars on a master, a few at a time.
-import { MusterError } from '../core/errors.ts'
+// Compiles minions' pillars on a master.
+import { type ErrorKind, MusterError } from '../core/errors.ts'
 import type { Executor, JobContext } from '../core/executor.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
 import { dict, text } from '../core/params.ts'
+import type { Revision } from '../core/revision.ts'
 import type { Settings } from '../core/settings.ts'
 import { type Dict, isDict, toValue } from '../core/value.ts'
 import { declare } from '../modules/context.ts'
 import { createExecutor } from '../modules/executor.ts'
 import { toCall } from '../modules/host/ask-fleet.ts'
-import { oneAtATime } from '../modules/host/one-at-a-time.ts'
 import { SourceError } from '../render/source-error.ts'
 import { localFiles } from './files/local-files.ts'
 import { stateModules } from './modules.ts'
-import { compilePillar, type PillarRequest } from './pillar.ts'
+import { compilePillar, ExtPillarError, type PillarRequest } from './pillar.ts'
 import { explain } from './session.ts'
 
 /** A pillar file may hold other minions' secrets, so only `detail` quotes it, and only a master's operator sees that. */
 export class PillarFault extends MusterError {
   readonly detail: string
 
-  constructor(where: string, detail: string) {
-    super('failed', where)
+  /** `unavailable` says that another master may do better. */
+  constructor(where: string, detail: string, kind: ErrorKind = 'failed') {
+    super(kind, where)
     this.detail = detail
   }
 }
@@ -36,43 +37,58 @@ const compile = declare({
       return { pillar: await compilePillar({ id, grains, pillarenv }, context) }
     } catch (error) {
       context.signal.throwIfAborted()
-      return { where: error instanceof SourceError ? `${error.file}, line ${error.line}` : '', detail: explain(error) }
+      const isUnavailable = error instanceof ExtPillarError && error.kind === 'unavailable'
+      return { where: placeOf(error), detail: explain(error), isUnavailable }
     }
   },
 })
 
+function placeOf(error: unknown): string {
+  if (error instanceof SourceError) return `${error.file}, line ${error.line}`
+  return error instanceof ExtPillarError ? error.source : ''
+}
+
 export class PillarCompiler {
   readonly #settings: Settings
   readonly #executor: Executor
-  #count = 0
+  readonly #log: Log
 
   constructor(settings: Settings, log: Log) {
     this.#settings = { ...settings, states: { ...settings.states, masterless: true } }
+    this.#log = log
     this.#executor = createExecutor(this.#settings, log, { ...stateModules, master: async () => ({ compile }) })
   }
 
-  compile({ id, grains, pillarenv }: PillarRequest, signal: AbortSignal): Promise<Dict> {
-    const lane = this.#count++ % limits.pillarCompilesMax
-    return oneAtATime(`pillar ${lane} ${this.#settings.dataDir}`, async () => {
-      const timeUp = AbortSignal.timeout(limits.pillarCompileMaxMs)
-      const call = toCall(compile.name, [id, toValue(grains), pillarenv])
-      const { value } = await this.#executor.execute([call], this.#job(AbortSignal.any([signal, timeUp])))
-      if (timeUp.aborted) throw new MusterError('failed', `It took over ${limits.pillarCompileMaxMs / 1000} s.`)
-      const pillar = isDict(value) ? value.get('pillar') : null
-      if (isDict(pillar)) return pillar
-      throw isDict(value)
-        ? new PillarFault(String(value.get('where')), String(value.get('detail')))
-        : new PillarFault('', String(value))
-    })
+  /** Throws a `PillarFault`, or the signal's reason. */
+  async compile(
+    { id, grains, pillarenv }: PillarRequest,
+    revision: Revision | null,
+    signal: AbortSignal,
+  ): Promise<Dict> {
+    const controller = new AbortController()
+    const stop = () => controller.abort()
+    const timer = setTimeout(stop, limits.pillarCompileMaxMs)
+    signal.addEventListener('abort', stop)
+    const call = toCall(compile.name, [id, toValue(grains), pillarenv])
+    const { value } = await this.#executor.execute([call], this.#job(revision, controller.signal))
+    clearTimeout(timer)
+    signal.removeEventListener('abort', stop)
+    signal.throwIfAborted()
+    if (controller.signal.aborted) throw new PillarFault('', `It took over ${limits.pillarCompileMaxMs / 1000} s.`)
+    if (!isDict(value)) throw new PillarFault('', String(value))
+    const pillar = value.get('pillar')
+    if (isDict(pillar)) return pillar
+    const kind = value.get('isUnavailable') ? 'unavailable' : 'failed'
+    throw new PillarFault(String(value.get('where')), String(value.get('detail')), kind)
   }
 
-  #job(signal: AbortSignal): JobContext {
+  #job(revision: Revision | null, signal: AbortSignal): JobContext {
     return {
       jid: null,
       user: 'pillar',
       signal,
       resumed: undefined,
-      files: localFiles(this.#settings.fileRoots),
+      files: localFiles(this.#settings, this.#log, revision),
       output() {},
       spawned() {},
       async announceAbsence() {},

@@ -1,13 +1,12 @@
-// Compiles one minion's pillar from the pillar roots of the host that it runs on.
-import { MusterError } from '../core/errors.ts'
-import { str } from '../core/python-text.ts'
-import { isTruthy } from '../core/truth.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+// Compiles one minion's pillar from the pillar roots and the external pillars of the host that it runs on.
+import { MusterError, messageOf } from '../core/errors.ts'
+import type { ExtPillar } from '../core/sources.ts'
+import { traverseKeys } from '../core/traverse.ts'
+import { type Dict, isDict, toDict } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
-import { slsVariables } from '../render/context.ts'
-import { absoluteName, expandName, faultAt, findSls, missingSls } from './compile/sls.ts'
-import { readTop } from './compile/top.ts'
-import { merged } from './merge.ts'
+import { SourceError } from '../render/source-error.ts'
+import { layer, renderPillarTree } from './pillar-tree.ts'
+import { decrypt } from './secrets/decrypt.ts'
 import { Session } from './session.ts'
 import { localTree } from './tree.ts'
 
@@ -18,57 +17,73 @@ export interface PillarRequest {
   pillarenv: string | null
 }
 
-/** Templates call their functions on `host`, with the minion's id and grains. Throws at the first fault. */
-export async function compilePillar(request: PillarRequest, host: FunctionContext): Promise<Dict> {
+/** `source` may be told to the minion. The message may quote what is not its own. */
+export class ExtPillarError extends MusterError {
+  readonly source: string
+
+  constructor(name: string, cause: unknown) {
+    super(cause instanceof MusterError ? cause.kind : 'failed', `ext_pillar ${name}: ${messageOf(cause)}`)
+    this.source = `ext_pillar ${name}`
+  }
+}
+
+/** Templates call their functions on `context`, with the minion's id and grains. Throws at the first fault. */
+export async function compilePillar(request: PillarRequest, context: FunctionContext): Promise<Dict> {
   const { id, grains, pillarenv } = request
-  if (isTruthy(host.config.get('ext_pillar')))
-    throw new MusterError('usage', 'ext_pillar is not supported, and the pillar would be incomplete without it.')
-  const roots = host.settings.states.pillarRoots
-  if (pillarenv !== null && !roots.has(pillarenv))
-    throw new MusterError('usage', `pillar_roots has no environment '${pillarenv}'.`)
-  const session = new Session(
-    { ...host, settings: { ...host.settings, id }, grains: async () => grains },
-    { tree: localTree(roots), pillar: new Map(), grains, saltenv: pillarenv, pillarenv, test: false },
-  )
-  const top = await readTop(session, { file: 'top.sls', merging: 'merge_all', envOrder: [], defaultTop: 'base' })
-  let pillar: Dict = new Map()
-  for (const { env, name, optional } of top ?? []) {
-    for (const sls of await expandName(session, env, name)) {
-      const data = await renderPillar(session, env, sls, new Map(), [])
-      if (!data && !optional) throw missingSls(sls, env)
-      pillar = layer(session, pillar, data ?? new Map())
+  const { pillarRoots, sources } = context.settings.states
+  const host = { ...context, settings: { ...context.settings, id }, grains: async () => grains }
+  const isInRoots = pillarenv === null || pillarRoots.has(pillarenv)
+  let isKnown = isInRoots
+
+  async function withExternal(start: Dict): Promise<Dict> {
+    let pillar = start
+    for (const source of sources.extPillar) {
+      const data = await external(source, request, host, pillar).catch((error) => {
+        throw error instanceof SourceError
+          ? error
+          : new ExtPillarError('name' in source ? source.name : source.type, error)
+      })
+      isKnown ||= data !== null
+      if (data) pillar = layer(host, pillar, data)
     }
+    return pillar
+  }
+
+  const first: Dict = sources.extPillarFirst ? await withExternal(new Map()) : new Map()
+  const parts = {
+    tree: localTree(pillarRoots),
+    pillar: toDict(first),
+    grains,
+    saltenv: pillarenv,
+    pillarenv,
+    test: false,
+  }
+  const own = (await renderPillarTree(new Session(host, parts))) ?? new Map()
+  const pillar = sources.extPillarFirst ? layer(host, first, own) : await withExternal(own)
+  if (!isKnown)
+    throw new MusterError('usage', `pillar_roots has no environment '${pillarenv}', and nor has ext_pillar.`)
+  return withDecrypted(pillar, host)
+}
+
+/** Null if the source has no such environment. */
+async function external(source: ExtPillar, request: PillarRequest, host: FunctionContext, pillar: Dict) {
+  switch (source.type) {
+    case 'git':
+      return (await import('./pillar-git.ts')).gitPillar(source, request, host)
+    case 'stack':
+      return (await import('./pillar-stack.ts')).stackPillar(source, request, host, pillar)
+    case 'cmd_json':
+    case 'cmd_yaml':
+      return (await import('./pillar-command.ts')).commandPillar(source, host)
+    case 'unsupported':
+      throw new MusterError('usage', 'it is not supported. The external pillars are stack, git, cmd_json and cmd_yaml.')
+  }
+}
+
+async function withDecrypted(pillar: Dict, host: FunctionContext): Promise<Dict> {
+  for (const { path, cipher } of host.settings.states.sources.decrypt) {
+    const [parent, key] = [traverseKeys(pillar, path.slice(0, -1)), path.at(-1) ?? '']
+    if (isDict(parent) && parent.has(key)) parent.set(key, await decrypt(cipher, parent.get(key) ?? null, host, path))
   }
   return pillar
-}
-
-function layer({ host }: Session, base: Dict, over: Dict): Dict {
-  return merged(base, over, host.settings.states.pillarMerging, host.settings.states.pillarMergeLists)
-}
-
-/** Null if there is no such file. A file wins over those that it includes. */
-async function renderPillar(session: Session, env: string, sls: string, defaults: Dict, above: string[]) {
-  const source = await findSls(session, env, sls)
-  if (!source) return null
-  const data = (await session.render(source, env, [...slsVariables(sls, source.file), ...defaults])) ?? new Map()
-  if (!isDict(data)) throw faultAt(source, '', 'a pillar file must be a mapping')
-  const includes = data.get('include') ?? []
-  if (!Array.isArray(includes)) throw faultAt(source, 'include', 'include must be a list')
-  data.delete('include')
-
-  let included: Dict = new Map()
-  for (const item of includes) {
-    const [written, options] = (isDict(item) && [...item][0]) || [item, null]
-    const option = (key: string): Value => (isDict(options) && options.get(key)) || null
-    const [variables, key] = [option('defaults'), option('key')]
-    for (const name of await expandName(session, env, absoluteName(str(written), sls, source))) {
-      if (name === sls || above.includes(name)) continue
-      const part = await renderPillar(session, env, name, isDict(variables) ? variables : new Map(), [...above, sls])
-      if (!part) throw faultAt(source, str(written), missingSls(name, env).message)
-      const path = key === null ? [] : str(key).split(':')
-      const nested = path.reduceRight((inner: Dict, step): Dict => new Map([[step, inner]]), part)
-      included = layer(session, included, nested)
-    }
-  }
-  return layer(session, included, data)
 }

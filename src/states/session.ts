@@ -1,4 +1,5 @@
 // What the templates and states of one run share: files, pillar, grains, and the functions that they call.
+
 import { join } from 'node:path'
 import { messageOf } from '../core/errors.ts'
 import type { Execution } from '../core/executor.ts'
@@ -8,6 +9,7 @@ import type { FunctionContext, Keywords } from '../modules/context.ts'
 import type { RenderContext, Source } from '../render/context.ts'
 import { render, renderTemplate } from '../render/pipeline.ts'
 import { SourceError } from '../render/source-error.ts'
+import { secretRenderers } from './secrets/decrypt.ts'
 import { readTreeText, type Tree } from './tree.ts'
 
 export interface SessionParts {
@@ -120,6 +122,7 @@ export class Session {
     return {
       variables: new Map<Value, Value>([...Object.entries({ grains, pillar, opts, saltenv: env }), ...variables]),
       signal: this.host.signal,
+      renderers: secretRenderers(this.host),
       load: async (path) => this.#prepareFor(await this.text(env, path)),
       salt: {
         has: (name) => this.#functionNames?.has(name) === true,
@@ -130,7 +133,7 @@ export class Session {
 
   /** Listing the functions loads every module, which only a template that uses `salt` needs. */
   async #prepareFor(text: string | null): Promise<string | null> {
-    if (!this.#functionNames && text !== null && /\bsalt\b(?!:)/.test(text))
+    if (!this.#functionNames && text !== null && /\bsalt\b(?!:)|__salt__/.test(text))
       this.#functionNames = new Set((await this.host.functions.list()).map(({ name }) => name))
     return text
   }

@@ -1,8 +1,11 @@
 // The one way in which states and pillar read the files of an environment.
+
 import { readFile } from 'node:fs/promises'
 import { codeOf } from '../core/errors.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import { ownShelves } from './files/local-files.ts'
 import { Roots } from './files/roots.ts'
+import { type Shelves, shelfOf } from './files/shelf.ts'
 
 export interface Tree {
   environments(): Promise<string[]>
@@ -12,16 +15,19 @@ export interface Tree {
   directories(env: string, directory: string): Promise<string[]>
   /** Where on this host the file can be read, or null if the environment lacks it. */
   locate(env: string, path: string): Promise<string | null>
+  /** A file's permission bits, or null if the environment lacks it. */
+  mode(env: string, path: string): Promise<number | null>
 }
 
 /** What `salt://` names on this host. */
-export function stateTree({ settings, files }: FunctionContext): Tree {
-  if (settings.states.masterless) return localTree(settings.fileRoots)
+export function stateTree({ settings, files, log }: FunctionContext): Tree {
+  if (settings.states.masterless) return shelfTree(ownShelves({ settings, files, log }))
   return {
     environments: () => files.environments(),
     list: async (env, directory) => (await files.list(env, directory)).files,
     directories: async (env, directory) => (await files.list(env, directory)).dirs,
     locate: async (env, path) => (await files.fetch(path, env))?.local ?? null,
+    mode: async (env, path) => (await files.hash(path, env))?.mode ?? null,
   }
 }
 
@@ -38,10 +44,15 @@ export function nullIfMissing(error: unknown): null {
 
 export function localTree(directories: ReadonlyMap<string, string[]>): Tree {
   const roots = new Roots(directories)
+  return shelfTree({ environments: async () => roots.environments(), shelf: async (env) => shelfOf(roots, env) })
+}
+
+export function shelfTree({ environments, shelf }: Shelves): Tree {
   return {
-    environments: async () => roots.environments(),
-    list: async (env, directory) => (await roots.list(env, directory)).files,
-    directories: async (env, directory) => (await roots.list(env, directory)).dirs,
-    locate: (env, path) => roots.locate(path, env),
+    environments,
+    list: async (env, directory) => (await (await shelf(env)).list(directory)).files,
+    directories: async (env, directory) => (await (await shelf(env)).list(directory)).dirs,
+    locate: async (env, path) => (await shelf(env)).locate(path),
+    mode: async (env, path) => (await (await shelf(env)).find(path))?.mode ?? null,
   }
 }

@@ -81,7 +81,7 @@ describe('the command line', () => {
     [['*', 'a.b', '-b', '0'], 'not a number of targets'],
     [['*', 'a.b', '--max-fail', '2'], 'Add -b'],
     [['*', 'cmd.run', 'ls', '-la'], "goes after '--'"],
-    [['-I', 'a:b', 'a.b'], '-I is not supported'],
+    [['-R', 'a:b', 'a.b'], '-R is not supported'],
     [['*', 'a.b', '--site', 'no good'], "site: 'no good' must be"],
     [['job', 'show', '12'], 'is not a job id'],
   ])('%j is refused in one line, and nothing is sent', async (argv, message) => {

@@ -137,7 +137,6 @@ test('a master can be a minion too, and keeps its secrets to itself', async () =
   expect(await master.json('boss', 'cmd.run', 'echo hunter2')).toEqual({ boss: 'hunter2' })
   expect(await master.json('key', '-L')).toMatchObject({ minions: ['boss'] })
   expect(await master.json('boss', 'test.pnig')).toEqual({ boss: expect.stringContaining("Did you mean 'test.ping'") })
-  expect(await master.run('-C', 'not I@env:prod', 'test.ping')).toMatchObject({ status: 64, stdout: '' })
   expect(statSync(path.join(master.dir, 'data', 'key')).mode & 0o777).toBe(0o600)
   expect(await master.stop()).toBe(0)
   expect(master.log()).not.toMatch(new RegExp(`hunter2|${token}`))

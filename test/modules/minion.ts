@@ -1,7 +1,7 @@
 // A minion's executor in a temporary directory, with the agent's side of a job played by the test.
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import type { JobContext } from '../../src/core/executor.ts'
 import type { Call } from '../../src/core/job.ts'
@@ -27,17 +27,12 @@ export function minion(
   const dir = mkdtempSync(join(tmpdir(), 'muster-test-'))
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }))
   const raw = config(dir)
-  const fileRoots = new Map(
-    Object.entries<string[]>(Object(raw.file_roots)).map(([saltenv, roots]) => [
-      saltenv,
-      roots.map((root) => resolve(dir, root)),
-    ]),
-  )
   const logged: string[] = []
   const record = (fields: object, message: string) => logged.push(JSON.stringify({ ...fields, message }))
   writeFileSync(join(dir, 'muster.yaml'), JSON.stringify({ id: 'web1', ...raw }))
   const { settings } = loadSettings(dir)
-  const executor = createExecutor(settings, { debug: record, info: record, warn: record, error: record }, more)
+  const log = { debug: record, info: record, warn: record, error: record }
+  const executor = createExecutor(settings, log, more)
 
   async function execute(calls: Call | Call[], job: Partial<JobContext> = {}) {
     const execution = await executor.execute([calls].flat(), {
@@ -51,7 +46,7 @@ export function minion(
       askMaster() {
         throw new Error('the test expects no request')
       },
-      files: localFiles(fileRoots),
+      files: localFiles(settings, log),
       running: () => [],
       cancel: () => false,
       ...job,

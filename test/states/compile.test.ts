@@ -92,7 +92,7 @@ test('a pillar that is broken, or would be incomplete, stops the run', async () 
     retcode: 5,
     value: [expect.stringContaining('part.sls, line 1')],
   })
-  await expect(masterless({}, { ext_pillar: [{ git: [] }] }).applyText('a: test.nop')).rejects.toThrow('ext_pillar')
+  await expect(masterless({}, { ext_pillar: [{ vault: [] }] }).applyText('a: test.nop')).rejects.toThrow('ext_pillar')
 })
 
 test("a template's changes to grains and pillar last for its own run only", async () => {

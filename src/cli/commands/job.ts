@@ -11,6 +11,7 @@ import { inert, inertLine } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
 import { formatTime, table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
+import { revisionLines } from '../revision-lines.ts'
 import { readOption } from '../submission.ts'
 import { formatCounts } from '../tally.ts'
 import { flush, notice, writeError, writeOut } from '../terminal.ts'
@@ -66,7 +67,8 @@ const show = command({
       const replies = ask(options, { type: 'job-show', jid })
       for await (const reply of withLargeReturns((request) => ask(options, request), replies)) {
         if (reply.type === 'job') {
-          if (!output.outputter.strict) writeError(`${inertLine(heading(reply.job))}\n`)
+          const lines = [heading(reply.job), ...revisionLines(reply.job.git, options.verbose === true)]
+          if (!output.outputter.strict) writeError(`${lines.map(inertLine).join('\n')}\n`)
           report ??= new JobReport(reply.job, options, output)
         } else if (reply.type === 'targets') report?.update(reply.targets)
         else if (reply.type === 'notice') notice(reply.text)

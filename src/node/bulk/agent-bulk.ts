@@ -35,6 +35,10 @@ export class AgentBulk implements Bulk {
     return this.#server?.results
   }
 
+  get revisions(): Bulk['revisions'] {
+    return this.#server?.revisions
+  }
+
   /** How much content this agent has sent to others. */
   get sentBytes(): number {
     return this.#parts?.transfers.sentBytes ?? 0
@@ -62,8 +66,8 @@ export class AgentBulk implements Bulk {
     this.#stopped.abort()
   }
 
-  files(jid: string | null, signal: AbortSignal): FileClient {
-    return this.#parts ? new FleetFiles(this.#parts, jid, signal) : filesFor({}, jid, signal)
+  files(jid: string | null, signal: AbortSignal, revision?: string): FileClient {
+    return this.#parts ? new FleetFiles(this.#parts, jid, signal, revision) : filesFor({}, jid, signal)
   }
 
   serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {

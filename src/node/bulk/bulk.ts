@@ -1,4 +1,5 @@
 // What the rest of an agent knows of files and large results.
+
 import type { Reply } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Spool } from '../../core/executor.ts'
@@ -7,6 +8,7 @@ import type { FileClient } from '../../core/files.ts'
 import type { Row } from '../../core/history.ts'
 import type { Content, Key } from '../../core/names.ts'
 import type { Caller } from '../master/asks.ts'
+import type { Revisions } from './revisions.ts'
 
 export interface JobSpool extends Spool {
   /** Syncs an encoded return that holds stand-ins, or is too large for a report. Null for any other. */
@@ -36,15 +38,22 @@ export interface ResultStore {
 
 export interface Bulk {
   /** `jid` is null under `muster call`. */
-  files(jid: string | null, signal: AbortSignal): FileClient
+  files(jid: string | null, signal: AbortSignal, revision?: string): FileClient
+  /** On a master with git remotes. */
+  readonly revisions: Revisions | undefined
   readonly spools: Spools
   readonly results: ResultStore | undefined
   /** On a master. A null caller is the owner of the control socket. */
   serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply>
 }
 
-export function filesFor({ bulk }: { bulk?: Bulk }, jid: string | null, signal: AbortSignal): FileClient {
-  if (bulk) return bulk.files(jid, signal)
+export function filesFor(
+  { bulk }: { bulk?: Bulk },
+  jid: string | null,
+  signal: AbortSignal,
+  revision?: string,
+): FileClient {
+  if (bulk) return bulk.files(jid, signal, revision)
   const none = () => Promise.reject(new MusterError('unavailable', 'this agent has no file server'))
   return { environments: none, list: none, hash: none, fetch: none, fetchSent: none, push: none }
 }

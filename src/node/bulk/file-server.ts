@@ -6,16 +6,18 @@ import { batches } from '../../core/batches.ts'
 import type { Reply } from '../../core/control.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import type { FileQuery, Ticket } from '../../core/file-query.ts'
-import { pathParts, RECEIVE, type ServedFile } from '../../core/files.ts'
+import { type Listing, pathParts, RECEIVE, type ServedFile } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
 import { type Key, Name } from '../../core/names.ts'
 import { chunksOf, contentOf, landFile, verified } from '../../modules/host/content.ts'
-import { Roots } from '../../states/files/roots.ts'
+import { Backends } from '../../states/files/backends.ts'
+import { gitSourcesOf } from '../../states/files/git-sources.ts'
 import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import type { Caller } from '../master/asks.ts'
 import { Cache } from './cache.ts'
 import { DiskResults } from './results.ts'
+import { Revisions } from './revisions.ts'
 import type { Transfers } from './transfers.ts'
 
 type QueryOf<T extends FileQuery['type']> = Extract<FileQuery, { type: T }>
@@ -26,14 +28,20 @@ export class FileServer {
   readonly results: DiskResults
   /** Copies of the sources of `muster cp`, so that a rollout or a retry sends what was named at first. */
   readonly sent: Cache
+  /** Only where the config names git remotes. */
+  readonly revisions: Revisions | undefined
   readonly #host: Host
   readonly #transfers: Transfers
-  readonly #roots: Roots
+  readonly #backends: Backends
+  readonly #stopped: AbortSignal
 
   constructor(host: Host, transfers: Transfers, stopped: AbortSignal) {
     this.#host = host
     this.#transfers = transfers
-    this.#roots = new Roots(host.settings.fileRoots)
+    this.#stopped = stopped
+    this.#backends = new Backends(host.settings)
+    const git = gitSourcesOf(host.settings)
+    this.revisions = git ? new Revisions(host, git, stopped) : undefined
     this.sent = new Cache(join(host.settings.dataDir, 'sent'))
     this.results = new DiskResults(host, transfers, stopped)
   }
@@ -44,15 +52,9 @@ export class FileServer {
       throw new MusterError('unavailable', 'that needs a master')
     switch (query.type) {
       case 'environments':
-        return yield { type: 'environments', names: this.#roots.environments() }
       case 'list':
-        return yield* this.#list(query)
-      case 'find': {
-        const { path, saltenv } = query
-        const file = await this.#roots.find(path, saltenv)
-        if (file) yield this.#offer(file, reader, { type: 'root', saltenv, path })
-        return
-      }
+      case 'find':
+        return yield* this.#read(query, reader, signal)
       case 'sent':
         return yield await this.#sentTo(reader, query)
       case 'push':
@@ -66,14 +68,35 @@ export class FileServer {
     }
   }
 
-  async locate({ source, content }: Ticket): Promise<string | null> {
-    if (source.type === 'root') return this.#roots.locate(source.path, source.saltenv)
+  async locate({ source, content, reader }: Ticket): Promise<string | null> {
+    if (source.type === 'root') {
+      const revision = (await this.revisions?.find(source.pin, reader, this.#stopped)) ?? null
+      return this.#backends.shelf(source.saltenv, revision).locate(source.path)
+    }
     if (source.type === 'result') return this.results.find({ ...source, content })
     return source.type === 'sent' ? this.sent.find(content) : null
   }
 
-  async *#list({ saltenv, folder }: QueryOf<'list'>): AsyncIterable<Reply> {
-    const listing = await this.#roots.list(saltenv, folder)
+  /** The revision is named last: a master that has given a reply can no longer leave the query to another. */
+  async *#read(
+    query: QueryOf<'environments' | 'list' | 'find'>,
+    reader: Key,
+    signal: AbortSignal,
+  ): AsyncIterable<Reply> {
+    const revision = (await this.revisions?.find(query.pin, reader, signal)) ?? null
+    if (query.type === 'environments') yield { type: 'environments', names: this.#backends.environments(revision) }
+    else if (query.type === 'list')
+      yield* this.#list(await this.#backends.shelf(query.saltenv, revision).list(query.folder))
+    else {
+      const { path, saltenv } = query
+      const file = await this.#backends.shelf(saltenv, revision).find(path)
+      const pin = revision && (query.pin ?? { revision: revision.id, jid: null })
+      if (file) yield this.#offer(file, reader, { type: 'root', saltenv, path, ...(pin && { pin }) })
+    }
+    if (revision && !query.pin) yield { type: 'revision', revision: revision.id }
+  }
+
+  *#list(listing: Listing): Iterable<Reply> {
     const pieces = (paths: string[]) => batches(paths, LISTING_PIECE_CHARS, ({ length }) => length)
     for (const files of pieces(listing.files)) yield { type: 'listing', files, dirs: [] }
     for (const dirs of pieces(listing.dirs)) yield { type: 'listing', files: [], dirs }

@@ -1,10 +1,12 @@
 // The file client of a host in a fleet: it asks a master about a file, and then fetches the content by its hash.
+
 import { sleep } from '../../core/clock.ts'
 import type { Reply } from '../../core/control.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { FileQuery } from '../../core/file-query.ts'
 import type { FileClient, Listing, ServedFile } from '../../core/files.ts'
 import type { Content } from '../../core/names.ts'
+import type { Pin } from '../../core/revision.ts'
 import { chunksOf, contentOf } from '../../modules/host/content.ts'
 import type { Host } from '../host.ts'
 import type { Transfers } from './transfers.ts'
@@ -21,11 +23,13 @@ export interface FleetFilesParts {
 const RETRY_DELAYS_MS = [100, 1000, 4000]
 
 export class FleetFiles implements FileClient {
+  pin: Pin | undefined
   readonly #parts: FleetFilesParts
   readonly #jid: string | null
   readonly #signal: AbortSignal
 
-  constructor(parts: FleetFilesParts, jid: string | null, signal: AbortSignal) {
+  constructor(parts: FleetFilesParts, jid: string | null, signal: AbortSignal, revision?: string) {
+    this.pin = revision === undefined ? undefined : { revision, jid }
     this.#parts = parts
     this.#jid = jid
     this.#signal = signal
@@ -84,7 +88,11 @@ export class FleetFiles implements FileClient {
 
   async #ask(query: FileQuery): Promise<Reply[]> {
     const replies: Reply[] = []
-    for await (const reply of this.#parts.ask(query, this.#signal)) replies.push(reply)
+    const pinned = { ...query, ...(this.pin && { pin: this.pin }) }
+    for await (const reply of this.#parts.ask(pinned, this.#signal)) {
+      if (reply.type === 'revision') this.pin ??= { revision: reply.revision, jid: null }
+      else replies.push(reply)
+    }
     // An ask that is stopped just ends, which must not read as "no such file".
     this.#signal.throwIfAborted()
     return replies

@@ -1,6 +1,7 @@
 import { DEFAULT_PORT } from '../../core/address.ts'
 import { limits } from '../../core/limits.ts'
 import type { Settings } from '../../core/settings.ts'
+import { defaultSources } from '../../core/sources.ts'
 
 /** The settings of an agent with no config files. Its config directory is its data directory unless one is given. */
 export function defaultSettings(overrides: Partial<Settings> & { dataDir: string; id: string }): Settings {
@@ -55,6 +56,7 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
       renderer: 'jinja|yaml',
       failhard: false,
       test: false,
+      sources: defaultSources(),
     },
     raw: new Map(),
     ...overrides,

@@ -1,6 +1,9 @@
 // The settings of states and pillar, under Salt's keys.
+
 import type { MergeStrategy, StateSettings } from '../../core/settings.ts'
+import { JINJA_KEYS } from '../../core/sources.ts'
 import type { Entry } from './entry.ts'
+import { readOrigins } from './origins.ts'
 import type { Config } from './sources.ts'
 
 const FILE_CLIENTS = new Map([
@@ -17,11 +20,8 @@ const PILLAR_MERGING = new Map<string, MergeStrategy>([
 
 const TOP_MERGING = new Map((['merge', 'merge_all', 'same'] as const).map((name) => [name, name]))
 
-/** Templates read these from `opts`. */
-const JINJA_KEYS = ['jinja_env', 'jinja_sls_env', 'jinja_trim_blocks', 'jinja_lstrip_blocks', 'allow_undefined']
-
 export function readStateSettings(config: Config, base: StateSettings): StateSettings {
-  for (const key of JINJA_KEYS) config.get(key)
+  for (const key of [...JINJA_KEYS, 'allow_undefined']) config.get(key)
   return {
     masterless: config.get('file_client')?.choice(FILE_CLIENTS) ?? base.masterless,
     pillarRoots: readRoots(config.get('pillar_roots')) ?? base.pillarRoots,
@@ -37,6 +37,7 @@ export function readStateSettings(config: Config, base: StateSettings): StateSet
     renderer: config.get('renderer')?.text() ?? base.renderer,
     failhard: config.get('failhard')?.boolean() ?? base.failhard,
     test: config.get('test')?.boolean() ?? base.test,
+    sources: readOrigins(config, base.sources),
   }
 }
 

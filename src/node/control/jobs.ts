@@ -9,7 +9,7 @@ import { blankProgress } from '../../jobs/rows.ts'
 import type { Caller } from '../master/asks.ts'
 import type { Master } from '../master/master.ts'
 import { checkTargets, rulesFor } from '../master/peer-rules.ts'
-import type { Matches } from '../master/selection.ts'
+import type { Matches, ResolveOptions } from '../master/selection.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
 
@@ -26,7 +26,8 @@ export async function* exec(
   const { submission, user, detach, stream } = request
   master.registrar.authority()
   master.returners.check(submission.returners)
-  const matches = resolve(master, submission, caller)
+  const git = await master.host.bulk?.revisions?.forJob(submission.calls, signal)
+  const matches = await resolve(master, submission, caller, { pillar: !caller, signal })
   guard?.admit(
     submission.calls,
     matches.minions.map(({ id }) => id),
@@ -37,6 +38,7 @@ export async function* exec(
 
   const job = {
     ...planned,
+    ...(git && { git }),
     jid: master.issuer.nextJid(),
     user,
     origin: caller?.grant.id ?? null,
@@ -52,8 +54,13 @@ export async function* exec(
   }
 }
 
-function resolve({ host, selection }: Master, { target, calls }: Submission, caller: Caller | null): Matches {
-  if (!caller) return selection.match(target)
+async function resolve(
+  { host, selection }: Master,
+  { target, calls }: Submission,
+  caller: Caller | null,
+  options: ResolveOptions,
+): Promise<Matches> {
+  if (!caller) return selection.resolve(target, options)
   if (caller.depth > limits.jobMaxDepth) {
     throw new MusterError('failed', `jobs may start jobs only ${limits.jobMaxDepth} deep, and this one would be deeper`)
   }
@@ -67,15 +74,17 @@ function resolve({ host, selection }: Master, { target, calls }: Submission, cal
   }))
   // The functions come first, so that a minion with no rights learns nothing of the fleet and costs no matching.
   for (const question of questions) rulesFor(question)
-  const matches = selection.match(target)
-  const select = (expression: string) =>
-    selection.match({ type: 'compound', expression, delimiter: ':', site: null }).minions
-  for (const question of questions) checkTargets(question, matches.minions, select)
+  const matches = await selection.resolve(target, options)
+  // A rule is the operator's own, and so may read the pillar.
+  const ofRules = { ...options, pillar: true, among: matches.minions }
+  const select = async (expression: string) =>
+    (await selection.resolve({ type: 'compound', expression, delimiter: ':', site: null }, ofRules)).minions
+  for (const question of questions) await checkTargets(question, matches.minions, select)
   return matches
 }
 
-export async function* preview(master: Master, { target }: Of<'preview'>): AsyncIterable<Reply> {
-  const { minions, strangers, notices } = master.selection.match(target)
+export async function* preview(master: Master, { target }: Of<'preview'>, signal: AbortSignal): AsyncIterable<Reply> {
+  const { minions, strangers, notices } = await master.selection.resolve(target, { pillar: true, signal })
   for (const text of [...notices, ...strangers.map(({ id, reason }) => `${id}: ${reason}`)])
     yield { type: 'notice', text }
   yield { type: 'matches', ids: minions.map(({ id }) => id).sort() }

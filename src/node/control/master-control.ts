@@ -44,7 +44,7 @@ export class MasterControl {
       case 'exec':
         return yield* exec(master, request, null, signal, guard)
       case 'preview':
-        return yield* preview(master, request)
+        return yield* preview(master, request, signal)
       case 'job-list':
         return yield* listJobs(master, request, guard)
       case 'job-show':

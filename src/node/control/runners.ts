@@ -11,6 +11,8 @@ import type { RunnerContext } from '../runners/context.ts'
 
 const runners = new Registry<RunnerContext>([
   {
+    fileserver: () => import('../runners/fileserver.ts'),
+    git_pillar: () => import('../runners/git-pillar.ts'),
     jobs: () => import('../runners/jobs.ts'),
     pillar: () => import('../runners/pillar.ts'),
     manage: () => import('../runners/manage.ts'),

@@ -107,6 +107,7 @@ export async function jobView(master: Master, { job, progress }: StoredJob): Pro
     rollout,
     state,
     counts: present,
+    ...(job.git && { git: job.git }),
   }
 }
 

@@ -113,7 +113,10 @@ export class Archive {
   }
 }
 
-export function jobBytes({ calls, target }: Job): number {
+export function jobBytes({ calls, target, git }: Job): number {
   const words = calls.flatMap((call) => [...call.words, call.typed ?? ''])
-  return words.reduce((sum, word) => sum + word.length, 500 + target.expression.length)
+  return words.reduce(
+    (sum, word) => sum + word.length,
+    500 + target.expression.length + (git ? JSON.stringify(git).length : 0),
+  )
 }

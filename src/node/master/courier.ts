@@ -114,6 +114,7 @@ export class Courier {
       user,
       depth,
       stream,
+      ...(job.git && { revision: job.git.id }),
       ...work,
     })
   }

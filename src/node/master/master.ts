@@ -83,7 +83,13 @@ export class Master {
           `${keys.length} keys hold the id ${id}, and this master keeps to the first. Delete the wrong one by its fingerprint: muster key -f ${id}`,
       )
     const clones = this.selection.minions().flatMap(({ key }) => this.census.explainer.clone(key) ?? [])
-    return [...conflicts, ...clones, ...this.mesh.warnings(), ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : [])]
+    return [
+      ...conflicts,
+      ...clones,
+      ...this.mesh.warnings(),
+      ...(this.host.bulk?.revisions?.git.warnings() ?? []),
+      ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : []),
+    ]
   }
 }
 

@@ -38,10 +38,15 @@ export function rulesFor(question: Question): PeerRule[] {
 }
 
 /** Throws unless every one of the minions is covered by a rule. `select` resolves a rule's compound target. */
-export function checkTargets(question: Question, minions: Grant[], select: (expression: string) => Grant[]): void {
+export async function checkTargets(
+  question: Question,
+  minions: Grant[],
+  select: (expression: string) => Promise<Grant[]>,
+): Promise<void> {
   const rules = rulesFor(question)
   if (rules.some(({ targets }) => targets === null)) return
-  const covered = new Set(rules.flatMap(({ targets }) => select(targets ?? '')).map(({ key }) => key))
+  const selected = await Promise.all(rules.map(({ targets }) => select(targets ?? '')))
+  const covered = new Set(selected.flat().map(({ key }) => key))
   const outside = minions.find(({ key }) => !covered.has(key))
   if (outside) throw denial(question, ` on ${outside.id}`)
 }

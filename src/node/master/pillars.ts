@@ -2,41 +2,63 @@
 import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
 import type { Grant } from '../../core/records.ts'
-import { isDict } from '../../core/value.ts'
+import type { Revision } from '../../core/revision.ts'
+import { Slots } from '../../core/slots.ts'
+import { type Dict, isDict } from '../../core/value.ts'
+import { encodeMasterOptions } from '../../states/master-options.ts'
+import type { PillarRequest } from '../../states/pillar.ts'
 import { PillarCompiler, PillarFault } from '../../states/pillar-compiler.ts'
 import { seal } from '../../states/seal.ts'
 import type { Host } from '../host.ts'
 
-const compilers = new WeakMap<Host, PillarCompiler>()
+const compilers = new WeakMap<Host, { compiler: PillarCompiler; turns: Slots }>()
 
-export function pillarCompiler(host: Host): PillarCompiler {
-  const compiler = compilers.get(host) ?? new PillarCompiler(host.settings, host.log)
-  compilers.set(host, compiler)
-  return compiler
+/** Waits for a turn. `revision` is that of the git remotes, if there are any. Throws a `PillarFault`. */
+export async function compileFor(
+  host: Host,
+  request: PillarRequest,
+  revision: Revision | null,
+  signal: AbortSignal,
+): Promise<Dict> {
+  const parts = compilers.get(host) ?? {
+    compiler: new PillarCompiler(host.settings, host.log),
+    turns: new Slots(limits.pillarCompilesMax),
+  }
+  compilers.set(host, parts)
+  const release = await parts.turns.take(signal)
+  return parts.compiler.compile(request, revision, signal).finally(release)
 }
 
 /** The id and the site are those of the asker's grant, whatever its grains claim. */
 export async function servePillar(
   host: Host,
   grant: Grant | null | undefined,
-  request: Extract<Request, { type: 'pillar' }>,
+  { pillarenv, pin, sealTo, grains: claimed }: Extract<Request, { type: 'pillar' }>,
   signal: AbortSignal,
 ): Promise<Reply> {
   if (!grant?.roles.some((role) => role !== 'relay'))
     throw new MusterError('failed', 'A host that is only a relay gets no pillar.')
-  const { id, site } = grant
-  const grains = decodeValue(request.grains)
+  const { id, site, key } = grant
+  const grains = decodeValue(claimed)
   if (!isDict(grains)) throw new MusterError('failed', 'The grains are not a dict.')
   grains.set('id', id).set('site', site)
+  const revision = (await host.bulk?.revisions?.find(pin, key, signal)) ?? null
   try {
-    const pillar = await pillarCompiler(host).compile({ id, grains, pillarenv: request.pillarenv }, signal)
-    return { type: 'pillar', ...seal(encodeValue(pillar), request.sealTo) }
+    const pillar = await compileFor(host, { id, grains, pillarenv }, revision, signal)
+    const options = encodeMasterOptions(host.settings)
+    return {
+      type: 'pillar',
+      ...seal(encodeValue(pillar), sealTo),
+      ...(options && { options: seal(options, sealTo) }),
+      ...(revision && { revision: revision.id }),
+    }
   } catch (error) {
     if (!(error instanceof PillarFault)) throw error
     host.log.warn({ minion: id, at: error.message }, 'a pillar failed to compile')
-    const command = `muster run pillar.show_pillar ${id}${request.pillarenv ? ` pillarenv=${request.pillarenv}` : ''}`
+    const command = `muster run pillar.show_pillar ${id}${pillarenv ? ` pillarenv=${pillarenv}` : ''}`
     const where = error.message && `The fault is in ${error.message}. `
-    throw new MusterError('failed', `${where}For the cause, on ${host.settings.id}: ${command}`)
+    throw new MusterError(error.kind, `${where}For the cause, on ${host.settings.id}: ${command}`)
   }
 }

@@ -8,7 +8,7 @@ import { limits } from '../../core/limits.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Dict } from '../../core/value.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
-import { compileTarget } from '../../fleet/targeting.ts'
+import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import { queuedRow, unknownRow } from '../../jobs/rows.ts'
 import type { Host } from '../host.ts'
 import type { Census } from './census.ts'
@@ -19,6 +19,14 @@ export interface Matches {
   /** Ids that were listed by name, and that this master cannot send to. */
   strangers: { id: string; reason: string }[]
   notices: string[]
+}
+
+export interface ResolveOptions {
+  /** Whether the target may read the pillar. */
+  pillar: boolean
+  /** The only minions whose pillars are worth compiling. */
+  among?: Grant[]
+  signal: AbortSignal
 }
 
 export interface Plan {
@@ -70,27 +78,65 @@ export class Selection {
     return this.#minions
   }
 
+  /** Refuses a target that reads the pillar. */
   match(target: Target): Matches {
-    const { membership, settings } = this.#host
-    const { self, roster } = membership
-    const scope = self ? scopeOf(self) : null
+    const matcher = this.#compile(target)
+    // With no pillar to match, `not I@env:prod` would take in every host.
+    if (matcher.usesPillar)
+      throw new MusterError(
+        'usage',
+        "only a job that is submitted on a master can be aimed by pillar, with I@ or J@. Use grains, or a nodegroup of ids.",
+      )
+    const named = matcher.listed ?? (matcher.exact === null ? null : [matcher.exact])
+    const { roster } = this.#host.membership
+    const pool =
+      named?.flatMap((id) => roster.holder(id) ?? []).filter((grant) => this.#mayTarget(grant)) ?? this.minions()
+    return this.#matches(
+      target,
+      matcher,
+      matcher.select(this.#candidates(pool)).map(({ grant }) => grant),
+    )
+  }
+
+  /** As `match`, but `pillar` lets the target read it. Which hosts match tells their values, so few may ask. */
+  async resolve(target: Target, { pillar, among, signal }: ResolveOptions): Promise<Matches> {
+    const matcher = pillar ? this.#compile(target) : null
+    if (!matcher?.usesPillar) return this.match(target)
+    const { matchByPillar } = await import('./pillar-targets.ts')
+    const pool = among ?? this.minions()
+    const ids = await matchByPillar(this.#host, matcher, this.#candidates(pool), signal)
+    // Keys may have been revoked or replaced meanwhile.
+    const keys = new Set(pool.filter(({ id }) => ids.has(id)).map(({ key }) => key))
+    return this.#matches(
+      target,
+      matcher,
+      this.minions().filter(({ key }) => keys.has(key)),
+    )
+  }
+
+  #compile(target: Target): Matcher {
+    const scope = this.#scope()
     if (scope !== null && target.site !== null && target.site !== scope) {
       throw new MusterError(
         'unavailable',
         `this is a site master of ${scope}, and cannot run jobs on site ${target.site}. Use a master of the whole fleet.`,
       )
     }
-    const matcher = compileTarget(target, settings.nodegroups)
-    // With no pillar to match, `not I@env:prod` would take in every host.
-    if (matcher.usesPillar)
-      throw new MusterError(
-        'usage',
-        'a job cannot be aimed by pillar, with I@ or J@. Use grains, or a nodegroup of ids.',
-      )
-    const named = matcher.listed ?? (matcher.exact === null ? null : [matcher.exact])
-    const pool =
-      named?.flatMap((id) => roster.holder(id) ?? []).filter((grant) => this.#mayTarget(grant)) ?? this.minions()
-    const minions = matcher.select(pool.map((grant) => new Candidate(grant, this.#grains))).map(({ grant }) => grant)
+    return compileTarget(target, this.#host.settings.nodegroups)
+  }
+
+  #scope(): string | null {
+    const { self } = this.#host.membership
+    return self ? scopeOf(self) : null
+  }
+
+  #candidates(grants: Grant[]): Candidate[] {
+    return grants.map((grant) => new Candidate(grant, this.#grains))
+  }
+
+  #matches(target: Target, matcher: Matcher, minions: Grant[]): Matches {
+    const { roster } = this.#host.membership
+    const scope = this.#scope()
     const strangers = (matcher.listed ?? []).flatMap((id) => {
       const grant = roster.holder(id)
       if (grant && this.#mayTarget(grant)) return []
@@ -107,7 +153,10 @@ export class Selection {
     return {
       minions,
       strangers,
-      notices: scope !== null && !matcher.listed ? this.#leftOut(matcher.usesGrains ? null : target, scope) : [],
+      notices:
+        scope !== null && !matcher.listed
+          ? this.#leftOut(matcher.usesGrains || matcher.usesPillar ? null : target, scope)
+          : [],
     }
   }
 
@@ -162,9 +211,7 @@ export class Selection {
     const others = [...membership.roster.members()].filter(
       (grant) => grant.roles.includes('minion') && grant.site !== scope,
     )
-    const matched = compileTarget(target, settings.nodegroups).select(
-      others.map((grant) => new Candidate(grant, this.#grains)),
-    )
+    const matched = compileTarget(target, settings.nodegroups).select(this.#candidates(others))
     if (matched.length === 0) return []
     const names = matched
       .slice(0, 5)

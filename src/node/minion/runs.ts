@@ -105,7 +105,7 @@ export class Runs {
         this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
       },
       askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),
-      files: filesFor(this.#host, jid, controller.signal),
+      files: filesFor(this.#host, jid, controller.signal, envelope.revision),
       running: () => this.list(),
       cancel: (other) => this.cancel(other, `cancelled by ${user} with job ${jid}`),
     }

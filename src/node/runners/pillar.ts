@@ -1,7 +1,7 @@
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { PillarFault } from '../../states/pillar-compiler.ts'
-import { pillarCompiler } from '../master/pillars.ts'
+import { compileFor } from '../master/pillars.ts'
 import { declare } from './context.ts'
 
 export const showPillar = declare({
@@ -11,7 +11,8 @@ export const showPillar = declare({
   async run({ minion: id, pillarenv = null }, { master, signal }) {
     const grant = [...master.selection.minions(), master.host.membership.self].find((each) => each?.id === id)
     if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
-    const compiled = pillarCompiler(master.host).compile({ id, grains: master.grains.of(grant), pillarenv }, signal)
+    const revision = (await master.host.bulk?.revisions?.newest(signal)) ?? null
+    const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, revision, signal)
     return compiled.catch((error) => {
       throw error instanceof PillarFault ? new MusterError('failed', error.detail) : error
     })

@@ -1,4 +1,5 @@
 // The names that every template starts with.
+
 import type { RenderContext, SaltFunctions } from '../context.ts'
 import { bind, type Library } from './builtin.ts'
 import { update } from './collection-methods.ts'
@@ -17,6 +18,7 @@ import {
   Undefined,
   type Work,
 } from './item.ts'
+import { addStackGlobals } from './stack-globals.ts'
 
 export function globalsFor(context: RenderContext, library: Library): Map<string, Item> {
   const globals = new Map<string, Item>(Object.entries(FUNCTIONS).map(([name, call]) => [name, new Callable(call)]))
@@ -24,6 +26,7 @@ export function globalsFor(context: RenderContext, library: Library): Map<string
   globals.set('ifelse', new Callable((args) => ifElse(args, library)))
   globals.set('show_full_context', new Callable(() => new Map(context.variables)))
   for (const [name, value] of context.variables) if (typeof name === 'string') globals.set(name, value)
+  addStackGlobals(globals, context)
   return globals
 }
 

@@ -1,11 +1,13 @@
 // Reads the top files, and picks what they give this host.
+
 import { messageOf } from '../../core/errors.ts'
+import { TARGET_TYPES } from '../../core/job.ts'
 import { str } from '../../core/python-text.ts'
 import type { StateSettings } from '../../core/settings.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
-import { MATCH_TYPES, matchesHost } from '../matching.ts'
+import { matchesHost } from '../matching.ts'
 import type { Session } from '../session.ts'
 import { expandName, faultAt, findSls, missingSls } from './sls.ts'
 
@@ -102,8 +104,8 @@ function optionOf({ items }: Rule, key: string): Value | undefined {
 
 async function applies(rule: Rule, session: Session): Promise<boolean> {
   const written = optionOf(rule, 'match') ?? 'compound'
-  const type = MATCH_TYPES.find((each) => each === written)
-  if (!type) throw faultAt(rule.source, str(written), `match must be one of ${MATCH_TYPES.join(', ')}`)
+  const type = TARGET_TYPES.find((each) => each === written)
+  if (!type) throw faultAt(rule.source, str(written), `match must be one of ${TARGET_TYPES.join(', ')}`)
   const target = { type, expression: rule.target, delimiter: ':' }
   return matchesHost(target, session.host, async () => session.pillar).catch((error) => {
     throw faultAt(rule.source, rule.target, messageOf(error))

@@ -1,18 +1,57 @@
+// A host that serves itself, as under `muster call --local`, or a master that compiles a pillar.
 import { MusterError } from '../../core/errors.ts'
 import type { FileClient } from '../../core/files.ts'
-import { Roots } from './roots.ts'
+import type { Log } from '../../core/log.ts'
+import type { Revision } from '../../core/revision.ts'
+import type { Settings } from '../../core/settings.ts'
+import { Backends } from './backends.ts'
+import { gitSourcesOf } from './git-sources.ts'
+import type { Shelves } from './shelf.ts'
 
-/** Serves this host's own folders, as `muster call --local` does. */
-export function localFiles(folders: ReadonlyMap<string, string[]>): FileClient {
-  const roots = new Roots(folders)
+interface Reader {
+  settings: Settings
+  log: Log
+  files: FileClient
+}
+
+/** Each job has a file client of its own, which so stands for the job. */
+const revisions = new WeakMap<FileClient, Promise<Revision | null>>()
+
+/** The revision of this host's own remotes that a job reads. Its first use fixes it. */
+export function ownRevision(reader: Reader): Promise<Revision | null> {
+  const revision = revisions.get(reader.files) ?? newest(reader)
+  revisions.set(reader.files, revision)
+  return revision
+}
+
+async function newest({ settings, log }: Reader): Promise<Revision | null> {
+  const git = gitSourcesOf(settings)
+  await git?.loaded
+  if (git && !git.isPolled) for (const failure of await git.update()) log.warn({}, failure)
+  return git?.current() ?? null
+}
+
+export function ownShelves(reader: Reader): Shelves {
+  const backends = new Backends(reader.settings)
+  return {
+    environments: async () => backends.environments(await ownRevision(reader)),
+    shelf: async (env) => backends.shelf(env, await ownRevision(reader)),
+  }
+}
+
+export function localFiles(settings: Settings, log: Log, revision?: Revision | null): FileClient {
   const needsMaster = () =>
     Promise.reject(new MusterError('unavailable', 'this function needs a master. Call it without --local.'))
-  return {
-    environments: async () => roots.environments(),
-    list: (saltenv, folder) => roots.list(saltenv, folder),
-    hash: (path, saltenv) => roots.find(path, saltenv),
-    fetch: (path, saltenv) => roots.find(path, saltenv),
+  const find = async (path: string, saltenv: string) => (await shelves.shelf(saltenv)).find(path)
+  const files: FileClient = {
+    environments: () => shelves.environments(),
+    list: async (saltenv, folder = '') => (await shelves.shelf(saltenv)).list(folder),
+    hash: find,
+    fetch: find,
     fetchSent: needsMaster,
     push: needsMaster,
   }
+  const shelves = ownShelves({ settings, log, files })
+  if (revision !== undefined) revisions.set(files, Promise.resolve(revision))
+  return files
 }

@@ -1,9 +1,10 @@
+import { TARGET_TYPES } from '../../core/job.ts'
 import { dict, oneOf, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isDict } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { targetParam } from '../../modules/host/ask-fleet.ts'
-import { type HostTarget, MATCH_TYPES, matchesHost } from '../matching.ts'
+import { type HostTarget, matchesHost } from '../matching.ts'
 import { merged } from '../merge.ts'
 import { sessionFor } from '../open-session.ts'
 
@@ -35,7 +36,7 @@ export const filterBy = declare({
   help: 'Pick the first entry of a dict whose key, a target, matches this host.',
   params: {
     lookup: dict(),
-    tgt_type: oneOf(...MATCH_TYPES).default('compound'),
+    tgt_type: oneOf(...TARGET_TYPES).default('compound'),
     minion_id: text().optional(),
     merge: dict().optional(),
     default: text().default('default'),

@@ -1,10 +1,12 @@
 // A run from end to end: what may keep it from starting, its turn, and how its faults are returned.
+
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { anything, flag } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Plain, type Value } from '../../core/value.ts'
+import { checkBlackout, whitelistOf } from '../../modules/blackout.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { readStoredGrains } from '../../modules/grains/stored.ts'
 import { SourceError } from '../../render/source-error.ts'
@@ -61,7 +63,7 @@ export function applyPlan(plan: Plan, args: Arguments<typeof runParams>, context
     if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}`)
     const session = await openSession(context, { ...args, test })
     session.hasTurn = true
-    refuseInBlackout(plan.fun, session)
+    for (const where of ['pillar', 'grains'] as const) checkBlackout(plan.fun, whitelistOf(session[where]), where)
     return runPlan(plan, session, args, disabled)
   }
   return reportingFaults(context, () => (args.concurrent || caller?.hasTurn ? run() : inTurn(context, args.queue, run)))
@@ -94,15 +96,6 @@ export async function runPlan(
 
 function exclusionsOf(exclude: Value | undefined): Value[] {
   return typeof exclude === 'string' ? exclude.split(',') : isDict(exclude) ? [exclude] : [exclude ?? []].flat()
-}
-
-function refuseInBlackout(fun: string, { pillar, grains }: Session): void {
-  for (const data of [pillar, grains]) {
-    if (isTruthy(data.get('minion_blackout')) && ![data.get('minion_blackout_whitelist')].flat().includes(fun)) {
-      const where = data === grains ? 'grains' : 'pillar'
-      throw new MusterError('unavailable', `This host is in blackout. Take minion_blackout out of its ${where}.`)
-    }
-  }
 }
 
 function describeFailures({ failedIds, report }: StateRun): string {

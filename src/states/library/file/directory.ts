@@ -1,4 +1,5 @@
 // The states that manage a directory and what is in it.
+
 import type { Stats } from 'node:fs'
 import { readdir, realpath, rename, rm, stat } from 'node:fs/promises'
 import { dirname, join, relative, resolve, sep } from 'node:path'
@@ -27,6 +28,7 @@ import {
 } from './attributes.ts'
 import { installFile } from './install.ts'
 import { environmentOf, locate, oneOrMore, renderFile, templateParams } from './source.ts'
+import { modeOrKeep, wantedMode } from './source-mode.ts'
 
 const no = flag().default(false)
 const treeParams = {
@@ -178,6 +180,7 @@ export const recurse = declareState({
   params: {
     ...treeParams,
     source: oneOrMore(),
+    file_mode: modeOrKeep().optional(),
     dir_mode: octal().optional(),
     ...templateParams,
     include_pat: oneOrMore().default([]),
@@ -210,7 +213,8 @@ export const recurse = declareState({
       if (path === null) throw new MusterError('failed', `${url} vanished during the run.`)
       const isKept = !args.replace && (await look(options.name))
       const content = isKept ? null : args.template ? await renderFile(path, url, options, context) : { path }
-      const done = await installFile(content, { ...wanted, mode: args.file_mode }, options, context)
+      const mode = await wantedMode(args.file_mode, [url], context)
+      const done = await installFile(content, { ...wanted, mode }, options, context)
       if (done.changes.size > 0) changes.set(options.name, done.changes)
     }
     const kept = [...directories, ...files.map(([file]) => join(args.name, file))]

@@ -1,4 +1,5 @@
 // The states that give a file its whole content.
+
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
 import { anything, dict, flag, listOf, octal, param, text } from '../../../core/params.ts'
@@ -13,6 +14,7 @@ import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes } 
 import type { Content } from './content.ts'
 import { existingFile, installFile } from './install.ts'
 import { oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
+import { modeOrKeep, wantedMode } from './source-mode.ts'
 
 const yes = flag().default(true)
 
@@ -31,6 +33,7 @@ const fileParams = {
 
 const managedParams = {
   ...fileParams,
+  mode: modeOrKeep().optional(),
   ...sourceParams,
   contents: anything().optional(),
   contents_pillar: oneOrMore().optional(),
@@ -81,7 +84,7 @@ export const managed = declareState({
       throw new MusterError('usage', 'Give only one of source, contents, contents_pillar and contents_grains.')
     const old = await existingFile(args.name)
     if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
-    const wanted = await wantedAttributes(args, args.mode, context)
+    const wanted = await wantedAttributes(args, await wantedMode(args.mode, args.source ?? [], context), context)
     const read = () =>
       args.source?.length ? sourceContent(args, context, old ? args.name : undefined) : inlineContent(args, context)
     const content = old && !args.replace ? null : await read()

@@ -1,0 +1,67 @@
+// `minion_blackout`: a host in it runs no job, but for the functions on its whitelist.
+import { readFile, rm } from 'node:fs/promises'
+import { join } from 'node:path'
+import { Readable } from 'node:stream'
+import { codeOf, MusterError } from '../core/errors.ts'
+import { str } from '../core/python-text.ts'
+import { isTruthy } from '../core/truth.ts'
+import type { Dict } from '../core/value.ts'
+import type { FunctionContext } from './context.ts'
+import { oneAtATime } from './host/one-at-a-time.ts'
+
+type Host = Pick<FunctionContext, 'settings' | 'grains' | 'grainSource'>
+
+/** The functions that may run, or null if there is no blackout. */
+type Whitelist = string[] | null
+
+const WAY_OUT = 'saltutil.refresh_pillar'
+
+/** What the pillar said when it was last compiled, by a host's grain source, of which its executor has one. */
+const lastSaid = new WeakMap<object, Whitelist>()
+
+/** By id, since a master's orchestrations have a pillar of their own. */
+const fileOf = ({ settings }: Host) => join(settings.dataDir, `${settings.id}.blackout`)
+
+export function whitelistOf(data: Dict): Whitelist {
+  return isTruthy(data.get('minion_blackout')) ? [data.get('minion_blackout_whitelist') ?? []].flat().map(str) : null
+}
+
+const bars = (whitelist: Whitelist, fun: string) => whitelist !== null && fun !== WAY_OUT && !whitelist.includes(fun)
+
+export function checkBlackout(fun: string, whitelist: Whitelist, where: 'pillar' | 'grains'): void {
+  if (!bars(whitelist, fun)) return
+  const then = where === 'pillar' ? `, then run ${WAY_OUT}` : ''
+  throw new MusterError('unavailable', `Minion in blackout mode. Take minion_blackout out of its ${where}${then}.`)
+}
+
+/** Throws for a function that a job may not call. It asks no master. */
+export async function guardJob(fun: string, host: Host): Promise<void> {
+  checkBlackout(fun, await pillarWhitelist(host), 'pillar')
+  if (!bars(whitelistOf(await host.grains()), fun)) return
+  // No job could make the host read its grains again.
+  await host.grainSource.refresh()
+  checkBlackout(fun, whitelistOf(await host.grains()), 'grains')
+}
+
+/** A blackout goes on the disk, so that a restart does not end it. */
+export function notePillar(pillar: Dict, host: Host): Promise<void> {
+  return oneAtATime(fileOf(host), async () => {
+    const whitelist = whitelistOf(pillar)
+    if (JSON.stringify(whitelist) === JSON.stringify(await pillarWhitelist(host))) return
+    const { landFile } = await import('./host/content.ts')
+    if (whitelist) await landFile(fileOf(host), Readable.from([Buffer.from(whitelist.join('\n'))]))
+    else await rm(fileOf(host), { force: true })
+    lastSaid.set(host.grainSource, whitelist)
+  })
+}
+
+async function pillarWhitelist(host: Host): Promise<Whitelist> {
+  if (!lastSaid.has(host.grainSource)) {
+    const text = await readFile(fileOf(host), 'utf8').catch((error) => {
+      if (codeOf(error) === 'ENOENT') return null
+      throw error
+    })
+    if (!lastSaid.has(host.grainSource)) lastSaid.set(host.grainSource, text?.split('\n').filter(Boolean) ?? null)
+  }
+  return lastSaid.get(host.grainSource) ?? null
+}

@@ -1,0 +1,56 @@
+// Matches a target that reads the pillar. Each pillar is compiled, tested and dropped, so none is kept anywhere.
+import { formatDuration } from '../../core/duration.ts'
+import { MusterError } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import type { Candidate, Matcher } from '../../fleet/targeting.ts'
+import { PillarFault } from '../../states/pillar-compiler.ts'
+import type { Host } from '../host.ts'
+import { compileFor } from './pillars.ts'
+
+/** A fault in a file that all share fails every pillar, and the first few say as much as all would. */
+const FAULTS_NAMED = 10
+
+/** The ids that match. Throws if a pillar that could decide does not compile: its minion may be a target, or not. */
+export async function matchByPillar(host: Host, matcher: Matcher, candidates: Candidate[], signal: AbortSignal) {
+  const undecided = new Set(matcher.undecided(candidates))
+  const matched = new Set(matcher.select(candidates.filter((each) => !undecided.has(each))).map(({ id }) => id))
+  const revision = (await host.bulk?.revisions?.newest(signal)) ?? null
+  const timeUp = AbortSignal.timeout(limits.pillarTargetMaxMs)
+  const over = new AbortController()
+  const stop = AbortSignal.any([signal, timeUp, over.signal])
+  const faults = new Map<string, string>()
+  const queue = undecided.values()
+
+  async function work(): Promise<void> {
+    for (const { id, site, grains } of queue) {
+      try {
+        const pillar = await compileFor(host, { id, grains, pillarenv: null }, revision, stop)
+        if (matcher.select([{ id, site, grains, pillar }]).length > 0) matched.add(id)
+      } catch (error) {
+        if (stop.aborted) return
+        if (!(error instanceof PillarFault)) throw error
+        if (faults.set(id, error.message).size >= FAULTS_NAMED) over.abort()
+      }
+    }
+  }
+  // Half of the compiler's turns stay free for the minions that are running states.
+  await Promise.all(Array.from({ length: limits.pillarCompilesMax / 2 }, work)).finally(() => over.abort())
+
+  signal.throwIfAborted()
+  if (faults.size > 0) throw undecidable(faults)
+  if (!timeUp.aborted) return matched
+  throw new MusterError(
+    'unavailable',
+    `compiling the pillars of ${undecided.size} minions took over ${formatDuration(limits.pillarTargetMaxMs)}, so nothing was sent. Narrow the target, as in -C 'web* and I@role:front'.`,
+  )
+}
+
+function undecidable(faults: Map<string, string>): MusterError {
+  const ids = [...faults.keys()].sort()
+  const [where] = [...faults.values()].filter(Boolean)
+  const who = ids.join(', ') + (ids.length >= FAULTS_NAMED ? ' and maybe others' : '')
+  return new MusterError(
+    'unavailable',
+    `the target cannot be matched, so nothing was sent: the pillar of ${who} does not compile${where ? ` (${where})` : ''}. For the cause: muster run pillar.show_pillar ${ids[0]}. Or leave them out: -C '... and not L@${ids.join()}'`,
+  )
+}

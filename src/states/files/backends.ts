@@ -1,0 +1,49 @@
+// What `salt://` names on the host that serves it: `file_roots` and the git remotes, in the order of `fileserver_backend`.
+import { join } from 'node:path'
+import type { Revision } from '../../core/revision.ts'
+import type { Settings } from '../../core/settings.ts'
+import { gitSourcesOf, type PinnedRemote } from './git-sources.ts'
+import { Roots } from './roots.ts'
+import { layered, type Shelf, shelfOf } from './shelf.ts'
+
+export class Backends {
+  readonly #settings: Settings
+  readonly #roots: Roots
+  readonly #pinned = new WeakMap<Revision, PinnedRemote[]>()
+
+  constructor(settings: Settings) {
+    this.#settings = settings
+    this.#roots = new Roots(settings.fileRoots)
+  }
+
+  /** `revision` is null where there are no remotes. */
+  environments(revision: Revision | null, backends = this.#settings.states.sources.backends): string[] {
+    const fromGit = () => this.#remotes(revision).flatMap(({ environments }) => environments)
+    const baseFirst = (names: string[]) => [...names.filter((name) => name === 'base'), ...names]
+    return [
+      ...new Set(backends.flatMap((each) => (each === 'git' ? baseFirst(fromGit()) : this.#roots.environments()))),
+    ]
+  }
+
+  shelf(env: string, revision: Revision | null, backends = this.#settings.states.sources.backends): Shelf {
+    const { fileRoots, states } = this.#settings
+    const shelves = backends.flatMap((each) =>
+      each === 'git' ? this.#remotes(revision).flatMap((remote) => remote.shelf(env) ?? []) : shelfOf(this.#roots, env),
+    )
+    // Salt tries a pattern on the path within the environment, and on that on the disk.
+    const folders = ['/', ...(fileRoots.get(env) ?? [])]
+    const spellings = (path: string) => [path, ...folders.map((folder) => join(folder, path))]
+    return layered(shelves, (path) =>
+      states.sources.ignore.some((rule) => spellings(path).some((each) => rule.test(each))),
+    )
+  }
+
+  #remotes(revision: Revision | null): PinnedRemote[] {
+    const git = gitSourcesOf(this.#settings)
+    if (!git || !revision) return []
+    const remotes =
+      this.#pinned.get(revision) ?? this.#settings.states.sources.gitfs.map((each) => git.pinned(revision, each))
+    this.#pinned.set(revision, remotes)
+    return remotes
+  }
+}

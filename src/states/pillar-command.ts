@@ -1,0 +1,39 @@
+// `cmd_json` and `cmd_yaml`: a command prints the pillar. `%s` stands for the minion's id.
+import { split } from 'shlex'
+import { MusterError } from '../core/errors.ts'
+import { loadJson } from '../core/json.ts'
+import { limits } from '../core/limits.ts'
+import type { ExtPillar } from '../core/sources.ts'
+import { type Dict, isDict } from '../core/value.ts'
+import type { FunctionContext } from '../modules/context.ts'
+import { runTool } from '../modules/host/program.ts'
+import { loadYaml } from '../render/yaml-load.ts'
+
+/** As in Salt, `cmd_yaml` has a shell and `cmd_json` has none. */
+export async function commandPillar(
+  { type, command }: Extract<ExtPillar, { command: string }>,
+  host: FunctionContext,
+): Promise<Dict> {
+  const { id } = host.settings
+  const argv =
+    type === 'cmd_yaml'
+      ? ['sh', '-c', withIdAsArgument(command), 'sh', id]
+      : split(command).map((word) => word.split('%s').join(id))
+  // An interpreter must be able to print any text.
+  const output = await runTool(argv, host, {
+    timeoutMs: limits.pillarCompileMaxMs,
+    env: { LC_ALL: process.env.LC_ALL ?? '' },
+  })
+  const what = `the output of ext_pillar ${type}`
+  const data = type === 'cmd_yaml' ? (loadYaml(output, what) ?? new Map()) : loadJson(output, what)
+  if (isDict(data)) return data
+  throw new MusterError('failed', 'the command must print a mapping.')
+}
+
+/** The shell expands the id from `$1`, however `%s` is quoted, and so never reads it as a part of the command. */
+function withIdAsArgument(command: string): string {
+  return command.replace(/'[^']*'|"(?:\\.|[^"\\])*"|\\.|%s/gs, (piece) => {
+    const quote = /^['"]/.exec(piece)?.[0] ?? ''
+    return piece.split('%s').join(`${quote}"$1"${quote}`)
+  })
+}

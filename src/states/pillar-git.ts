@@ -1,0 +1,56 @@
+// The git pillar: each remote is a tree of pillar files with a top file, read at the job's revision.
+import { MusterError } from '../core/errors.ts'
+import type { ExtPillar } from '../core/sources.ts'
+import type { Dict } from '../core/value.ts'
+import type { FunctionContext } from '../modules/context.ts'
+import { gitSourcesOf } from './files/git-sources.ts'
+import { ownRevision } from './files/local-files.ts'
+import { layered } from './files/shelf.ts'
+import type { PillarRequest } from './pillar.ts'
+import { layer, renderPillarTree } from './pillar-tree.ts'
+import { Session } from './session.ts'
+import { shelfTree } from './tree.ts'
+
+/** Null if no remote serves the environment. */
+export async function gitPillar(
+  { remotes, includes }: Extract<ExtPillar, { type: 'git' }>,
+  { grains, pillarenv }: PillarRequest,
+  host: FunctionContext,
+): Promise<Dict | null> {
+  const [git, revision] = [gitSourcesOf(host.settings), await ownRevision(host)]
+  if (!git || !revision) return null
+  const trees = remotes.flatMap((remote) => {
+    const branchEnv = remote.branchEnv ?? pillarenv ?? 'base'
+    const env = remote.env ?? branchEnv
+    if (env !== (pillarenv ?? env)) return []
+    const shelf = git.pinned(revision, remote).shelf(branchEnv)
+    // A branch that a minion chose need not be in every repository.
+    if (!shelf && (remote.branchEnv !== null || branchEnv === 'base'))
+      throw new MusterError(
+        'failed',
+        `${remote.access.url} has no '${remote.environments.get(branchEnv)?.ref ?? remote.base}'.`,
+      )
+    return shelf ? [{ remote, env, shelf }] : []
+  })
+
+  let pillar: Dict | null = null
+  // A mounted remote only lends its files to the others.
+  for (const { remote, env, shelf } of trees.filter((tree) => tree.remote.mountpoint === '')) {
+    const others = trees.filter((other) => includes && other.env === env && other.remote !== remote)
+    const all = layered([shelf, ...others.map((other) => other.shelf)])
+    const tree = shelfTree({
+      environments: async () => [env],
+      shelf: async (asked) => (asked === env ? all : layered([])),
+    })
+    const data = await renderPillarTree(
+      new Session(host, { tree, pillar: new Map(), grains, saltenv: env, pillarenv, test: false }),
+    )
+    if (!data)
+      throw new MusterError(
+        'failed',
+        `${remote.name} has no top.sls. Name the folder that holds it with the root option.`,
+      )
+    pillar = layer(host, pillar ?? new Map(), data)
+  }
+  return pillar
+}

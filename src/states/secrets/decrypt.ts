@@ -1,0 +1,66 @@
+// The `gpg` and `nacl` renderers: they decrypt the secrets in a text, or in the values of any data.
+import { isUtf8 } from 'node:buffer'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import { str } from '../../core/python-text.ts'
+import type { Settings } from '../../core/settings.ts'
+import type { Cipher } from '../../core/sources.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
+
+interface Host {
+  settings: Settings
+  signal: AbortSignal
+}
+
+const CIPHERS = {
+  gpg: { mark: /-----BEGIN PGP MESSAGE-----/, load: () => import('./gpg.ts') },
+  nacl: { mark: /^NACL\[.*\]\n?$/s, load: () => import('./nacl.ts') },
+}
+
+/** By config, then by ciphertext. A fleet shares most secrets, and each would else cost every minion a process. */
+const memories = new WeakMap<object, Map<string, Promise<Buffer>>>()
+
+export function secretRenderers(host: Host): Map<string, (input: Value) => Promise<Value>> {
+  return new Map((['gpg', 'nacl'] as const).map((cipher) => [cipher, (input) => decrypt(cipher, input, host, [])]))
+}
+
+/** Throws for a secret that cannot be decrypted, and names the keys that lead to it. */
+export async function decrypt(cipher: Cipher, value: Value, host: Host, path: string[]): Promise<Value> {
+  if (Array.isArray(value)) {
+    const items: Value[] = []
+    for (const [index, item] of value.entries()) items.push(await decrypt(cipher, item, host, [...path, `${index}`]))
+    return items
+  }
+  if (isDict(value)) {
+    const dict: Dict = new Map()
+    for (const [key, item] of value) dict.set(key, await decrypt(cipher, item, host, [...path, str(key)]))
+    return dict
+  }
+  if (typeof value !== 'string' || !CIPHERS[cipher].mark.test(value)) return value
+  try {
+    return textIfUtf8(await remembered(cipher, value, host.settings))
+  } catch (error) {
+    const place = path.length > 0 ? ` at ${path.join(':')}` : ''
+    throw new MusterError('failed', `the ${cipher} secret${place} cannot be decrypted: ${messageOf(error)}`)
+  } finally {
+    host.signal.throwIfAborted()
+  }
+}
+
+export function textIfUtf8(bytes: Buffer): Value {
+  return isUtf8(bytes) ? bytes.toString() : new Uint8Array(bytes)
+}
+
+function remembered(cipher: Cipher, text: string, settings: Settings): Promise<Buffer> {
+  const memory = memories.get(settings.states.sources) ?? new Map<string, Promise<Buffer>>()
+  memories.set(settings.states.sources, memory)
+  const known = memory.get(cipher + text)
+  if (known) return known
+  const plain = CIPHERS[cipher].load().then(({ decryptText }) => decryptText(text, settings))
+  if (memory.size < limits.secretsRememberedMax) {
+    const forget = () => memory.delete(cipher + text)
+    memory.set(cipher + text, plain)
+    plain.then(() => setTimeout(forget, limits.secretRememberedMs).unref(), forget)
+  }
+  return plain
+}

@@ -59,6 +59,8 @@ await build({
 const types = readFileSync('src/api/client/interface.ts', 'utf8')
 writeFileSync('dist/library.d.mts', `${types}\nexport declare const connect: Connect\n`)
 
+await import('./build-dashboard.js')
+
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n')
 copyFileSync('scripts/launcher.cjs', 'dist/muster.js')
 chmodSync('dist/muster.js', 0o755)

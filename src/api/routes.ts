@@ -5,6 +5,8 @@ import { Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
 import type { Backend } from './backend.ts'
 import type { App, Env } from './context.ts'
+import { addLoginPage } from './dashboard/pages.ts'
+import { addDashboard } from './dashboard/routes.ts'
 import { respondToFailure } from './failures.ts'
 import { behindLogin, everyRequest } from './gate.ts'
 import type { Logins } from './logins/logins.ts'
@@ -17,10 +19,12 @@ export function createApp(backend: Backend, logins: Logins): App {
   app.use(everyRequest)
 
   addLogin(app, logins, sections)
+  addLoginPage(app)
 
   app.use(behindLogin(logins))
 
   addLogout(app, logins)
+  addDashboard(app)
 
   app.all('*', () => {
     throw new HTTPException(404, { message: 'the API has no such route, or not for this method.' })

@@ -5,6 +5,7 @@ import * as v from 'valibot'
 import type { ErrorKind } from './errors.ts'
 import { FileQuery } from './file-query.ts'
 import type { Listing, ServedFile } from './files.ts'
+import { HostQuery, type HostReply } from './host-query.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
 import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
@@ -66,6 +67,8 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('token-revoke'), token: v.string(), user: v.optional(user) }),
   /** About the users of the API. Each request says what answers it. */
   v.object({ type: v.literal('users'), request: UserRequest, user }),
+  /** Each query says what answers it. */
+  v.object({ type: v.literal('hosts'), query: HostQuery }),
   /** `status` */
   v.object({ type: v.literal('status') }),
   /** `story`. No id means this host. */
@@ -194,6 +197,7 @@ export type Reply =
   | { type: 'token'; token: string }
   | { type: 'tokens'; tokens: TokenView[] }
   | { type: 'users'; users: UserView[] }
+  | HostReply
   | { type: 'status'; status: StatusView }
   /** `healthy` is false when the story explains a silence. */
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }

@@ -91,8 +91,7 @@ async function readMaster(master: Master): Promise<MasterReadings> {
     ]),
     writeBacklogBytes: issuer.unwrittenBytes,
     historyBytes: archive.bytes,
-    returnerLagEvents: [],
-    returnerLagSeconds: [],
+    returners: await master.returners.lag(),
   }
 }
 

@@ -7,6 +7,7 @@
 import type { Guard } from '../../core/access.ts'
 import type { Control, NodeView, Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import type { HostQuery } from '../../core/host-query.ts'
 import type { Call } from '../../core/job.ts'
 import { plural } from '../../core/plural.ts'
 import type { Backend } from '../backend.ts'
@@ -100,6 +101,8 @@ export class Access implements Guard {
       case 'why':
         if (rights.seesFleet || (request.id !== null && rights.visible([request.id]).length > 0)) return
         throw new Denied(`${rights.user} may not see ${request.id ?? 'this master'}: no rule covers that host.`)
+      case 'hosts':
+        return this.#requireHost(request.query)
       case 'key-list':
         return rights.require('wheel', bareCall('key.list_all'))
       case 'key-change':
@@ -112,6 +115,18 @@ export class Access implements Guard {
     throw new Denied(`${rights.user} may not do that: it is only for the agent's own user, on the master.`)
   }
 
+  /** Grains are shown to one who could ask the host for them. */
+  #requireHost(query: HostQuery): void {
+    const { rights } = this
+    if (query.type === 'list') return
+    if (rights.visible([query.id]).length === 0)
+      throw new Denied(`${rights.user} may not see ${query.id}: no rule covers that host.`)
+    if (query.type === 'grains' && rights.outside(bareCall('grains.items'), [query.id]).length > 0)
+      throw new Denied(
+        `${rights.user} may not see the grains of ${query.id}: that needs the right to grains.items there.`,
+      )
+  }
+
   /** Says the same of a job that is hidden as of one that does not exist. */
   async #requireJob(jid: string): Promise<void> {
     if (!(await this.seesJob(jid)))
@@ -121,6 +136,10 @@ export class Access implements Guard {
   #narrow(reply: Reply): Reply {
     const { rights } = this
     if (reply.type === 'matches') return { ...reply, ids: rights.visible(reply.ids) }
+    if (reply.type === 'hosts') {
+      const shown = new Set(rights.visible(reply.hosts.map(({ id }) => id)))
+      return { ...reply, hosts: reply.hosts.filter(({ id }) => shown.has(id)) }
+    }
     if (reply.type === 'story' && !(rights.unlimited && this.#readsHistory))
       return { ...reply, lines: reply.lines.filter(({ label }) => label !== 'job') }
     if (reply.type !== 'status' || rights.seesFleet) return reply

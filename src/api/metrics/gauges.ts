@@ -1,5 +1,6 @@
 // The metrics that are read off the agent at each scrape.
 import { Counter, Gauge, Registry } from 'prom-client'
+import type { ReturnerView } from '../../core/returners.ts'
 import { VERSION } from '../../core/version.ts'
 import type { AgentReadings, MasterReadings, Sample } from './readings.ts'
 
@@ -47,6 +48,8 @@ function hubRow(hub: NonNullable<AgentReadings['hub']>): Row {
 }
 
 function masterRows(master: MasterReadings): Row[] {
+  const each = (read: (returner: ReturnerView) => number): Sample[] =>
+    master.returners.map((returner) => [{ returner: returner.name }, read(returner)])
   return [
     ['muster_minions', 'Accepted minions, by site and presence.', master.minions],
     ['muster_hubs', 'Masters and relays, by site and presence.', master.hubs],
@@ -55,8 +58,14 @@ function masterRows(master: MasterReadings): Row[] {
     ['muster_open_targets', "The targets of this master's open jobs that are not final.", master.openTargets],
     ['muster_write_backlog_bytes', 'Results that have come and are not on the disk yet.', master.writeBacklogBytes],
     ['muster_history_bytes', 'About what the job history takes on the disk.', master.historyBytes],
-    ['muster_returner_lag_events', 'Events that a returner has yet to deliver.', master.returnerLagEvents],
-    ['muster_returner_lag_seconds', 'The age of the oldest of those events.', master.returnerLagSeconds],
+    [
+      'muster_returner_pending',
+      'Jobs, results and events that a returner has yet to write.',
+      each(({ pending }) => pending),
+    ],
+    ['muster_returner_lag_seconds', 'How long the oldest of those has waited.', each(({ lagMs }) => lagMs / 1000)],
+    ['muster_returner_dropped', 'How many a returner never wrote.', each(({ dropped }) => dropped)],
+    ['muster_returner_failing', "Whether a returner's last write failed.", each(({ error }) => Number(error !== null))],
   ]
 }
 

@@ -1,6 +1,7 @@
 // What an agent tells its metrics. Nothing here is per minion, so the number of series grows only with the sites.
 import type { Role } from '../../core/names.ts'
 import type { Outcome } from '../../core/outcome.ts'
+import type { ReturnerView } from '../../core/returners.ts'
 
 /** A value under one set of labels. */
 export type Sample = [labels: Record<string, string>, value: number]
@@ -32,9 +33,7 @@ export interface MasterReadings {
   openTargets: Sample[]
   writeBacklogBytes: number
   historyBytes: number
-  /** Each by `returner`. */
-  returnerLagEvents: Sample[]
-  returnerLagSeconds: Sample[]
+  returners: ReturnerView[]
 }
 
 /** What cannot be read back at a scrape, and so is counted as it happens. */

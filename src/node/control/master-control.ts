@@ -11,6 +11,7 @@ import { Master, type MasterRequest } from '../master/master.ts'
 import { rulesFor } from '../master/peer-rules.ts'
 import { listTokens, makeToken, nameOfToken, revokeToken } from '../master/tokens.ts'
 import { fleetStatus } from './fleet-status.ts'
+import { answerHosts } from './hosts.ts'
 import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
 import { storyOf } from './story.ts'
 import type { Users } from './users.ts'
@@ -76,6 +77,8 @@ export class MasterControl {
       }
       case 'users':
         return yield await (await this.users()).admin.serve(request.request, request.user)
+      case 'hosts':
+        return yield await answerHosts(master, request.query, guard)
       case 'why':
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
       case 'files':

@@ -9,15 +9,13 @@ import type { Grant } from '../../core/records.ts'
 import { governs, isHub } from '../../fleet/authority.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import type { Absence } from '../../fleet/presence.ts'
-import { rowKey } from '../../store/tables.ts'
 import type { Master } from '../master/master.ts'
-import { issuerDoubt, storedJobs, targetView } from './views.ts'
+import { jobsOf } from './hosts.ts'
 
 export type Story = Extract<Reply, { type: 'story' }>
 type Line = Story['lines'][number]
 
 const JOBS_SHOWN = 3
-const JOBS_SEARCHED = 500
 /** Minions that go quiet this close together most likely share a cause. */
 const TOGETHER_MS = 20_000
 const line = (label: string, text: string): Line => ({ label, text })
@@ -171,18 +169,9 @@ function quietWith({ census, host }: Master, key: Key, { sinceMs }: Absence): st
   return together.map(([other]) => host.membership.idOf(other)).sort()
 }
 
-async function lastJobs(master: Master, { id, key }: Grant): Promise<Line[]> {
-  const lines: Line[] = []
-  let searched = 0
-  for await (const { job } of storedJobs(master)) {
-    const row = await master.host.tables.rows.get(rowKey(job.jid, id))
-    if (row?.key === key) {
-      const { outcome, reason } = targetView(job, row, issuerDoubt(master, job))
-      lines.push(
-        line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
-      )
-    }
-    if (lines.length === JOBS_SHOWN || ++searched === JOBS_SEARCHED) break
-  }
+async function lastJobs(master: Master, grant: Grant): Promise<Line[]> {
+  const lines = (await jobsOf(master, grant, JOBS_SHOWN)).map(({ job, outcome, reason }) =>
+    line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
+  )
   return lines.length > 0 ? lines : [line('job', 'none lately')]
 }

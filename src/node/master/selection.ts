@@ -85,7 +85,7 @@ export class Selection {
     if (matcher.usesPillar)
       throw new MusterError(
         'usage',
-        "only a job that is submitted on a master can be aimed by pillar, with I@ or J@. Use grains, or a nodegroup of ids.",
+        'only a job that is submitted on a master can be aimed by pillar, with I@ or J@. Use grains, or a nodegroup of ids.',
       )
     const named = matcher.listed ?? (matcher.exact === null ? null : [matcher.exact])
     const { roster } = this.#host.membership

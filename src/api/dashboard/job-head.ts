@@ -1,0 +1,57 @@
+// A job, in the words that would have been typed for it.
+import { quote } from 'shlex'
+import { formatAmount } from '../../core/amount.ts'
+import type { JobView } from '../../core/control.ts'
+import type { Call, Rollout, Target } from '../../core/job.ts'
+import { textOf } from '../../core/returns.ts'
+import { typedArguments } from '../../modules/bind.ts'
+import type { JobHead } from './wire.ts'
+
+const SHOWN_CHARS = { brief: 200, full: 4000 }
+
+export function jobHead(job: JobView, length: keyof typeof SHOWN_CHARS): JobHead {
+  const { jid, issuer, submittedAtMs, state, targetCount, counts } = job
+  const cut = (text: string): string =>
+    text.length > SHOWN_CHARS[length] ? `${text.slice(0, SHOWN_CHARS[length])}…` : text
+  return {
+    ...{ jid, issuer, submittedAtMs, state, targetCount, counts },
+    command: cut(job.calls.map(callText).join(', ')),
+    target: cut(targetText(job.target)),
+    // The user of a job that a minion asked for is only that minion's word.
+    user: job.origin ? `${job.user} from ${job.origin}` : job.user,
+    rollout: job.rollout && rolloutText(job.rollout),
+  }
+}
+
+/** A minion may submit arguments that cannot be read, and must not take the list of jobs down with them. */
+function typedWords(call: Call): string[] {
+  try {
+    const [args, kwargs] = typedArguments(call)
+    return [...args.map(textOf), ...[...kwargs].map(([key, value]) => `${textOf(key)}=${textOf(value)}`)]
+  } catch {
+    return ['(arguments that cannot be read)']
+  }
+}
+
+function callText(call: Call): string {
+  return [call.fun, ...[...call.words, ...typedWords(call)].map(shown)].join(' ')
+}
+
+/** Double quotes read better around a word that has single ones, wherever a shell would read them the same. */
+function shown(word: string): string {
+  return word.includes("'") && !/["$`\\!]/.test(word) ? `"${word}"` : quote(word)
+}
+
+function targetText({ type, expression, site }: Target): string {
+  return `${type === 'glob' || type === 'list' ? '' : `${type} `}${expression}${site ? ` in site ${site}` : ''}`
+}
+
+function rolloutText({ window, siteWindow, canary, maxFail }: Rollout): string {
+  const parts = [
+    canary > 0 && `${canary} first`,
+    window && `${formatAmount(window)} at a time`,
+    siteWindow && `${formatAmount(siteWindow)} at a time in each site`,
+    maxFail && `stops past ${formatAmount(maxFail)} failed`,
+  ]
+  return `rollout: ${parts.filter(Boolean).join(', ')}`
+}

@@ -1,0 +1,172 @@
+// One job for one page: a line of JSON for each piece of news, until every target is final.
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
+import { stripVTControlCharacters } from 'node:util'
+import { stream } from 'hono/streaming'
+import { batches } from '../../core/batches.ts'
+import type { JobView, TargetView } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import { isFinal } from '../../core/outcome.ts'
+import type { Exchange } from '../context.ts'
+import { ask } from './asking.ts'
+import { jobHead } from './job-head.ts'
+import { digestOf, resultOf } from './result.ts'
+import type { JobNews, JobTarget, Result } from './wire.ts'
+
+const BEAT_MS = 1000
+const OUTPUT_EVERY_MS = 200
+/** The master's other work gets a turn after this many. */
+const TARGETS_A_TURN = 200
+/** A larger result is fetched only if it is opened. */
+const SENT_UNASKED_MAX_CHARS = 32 * 1024
+
+/** A job that the user may not see is refused before the stream begins. */
+export async function streamJob(c: Exchange, jid: string): Promise<Response> {
+  const look = async (): Promise<JobView> => (await ask(c, { type: 'job-show', jid }, 'job')).job
+  const first = await look()
+  c.header('Content-Type', 'application/x-ndjson')
+  // Or nginx holds the lines back.
+  c.header('X-Accel-Buffering', 'no')
+  return stream(c, async (out) => {
+    const send = (news: JobNews): Promise<unknown> => out.writeln(JSON.stringify(news))
+    await new JobStream(c, send).run(first, look).catch(async (error) => {
+      if (error instanceof MusterError) await send({ type: 'error', text: error.message })
+      else if (!c.var.signal.aborted) throw error
+    })
+  })
+}
+
+interface Watch {
+  withOutput: boolean
+  /** The job's counts when it began. */
+  counts: string
+  stop: AbortController
+  ended: boolean
+  done: Promise<void>
+}
+
+class JobStream {
+  readonly #c: Exchange
+  readonly #send: (news: JobNews) => Promise<unknown>
+  /** By id: what the page was last told. */
+  readonly #told = new Map<string, Pick<TargetView, 'outcome' | 'reason'>>()
+  readonly #digests = new Set<string>()
+  #resultChars = 0
+  #output: [id: string, text: string][] = []
+  #outputChars = 0
+
+  constructor(c: Exchange, send: (news: JobNews) => Promise<unknown>) {
+    this.#c = c
+    this.#send = send
+  }
+
+  /**
+   * Output is asked for only once something is seen running, so that a short job costs the fleet nothing more. A watch
+   * ends at `lost` and held targets, so it is taken up again when the counts move.
+   */
+  async run(first: JobView, look: () => Promise<JobView>): Promise<void> {
+    let watch: Watch | undefined
+    try {
+      for (let job = first; ; job = await look()) {
+        await this.#send({ type: 'job', job: jobHead(job, 'full') })
+        if (watch?.ended && this.#isSettled(job)) return void (await this.#send({ type: 'end' }))
+        const running = (job.counts.running ?? 0) > 0
+        if (!watch || (watch.ended ? watch.counts !== JSON.stringify(job.counts) : running && !watch.withOutput)) {
+          watch?.stop.abort()
+          await watch?.done
+          watch = this.#watch(job, running)
+        }
+        await this.#beat(watch)
+      }
+    } finally {
+      watch?.stop.abort()
+    }
+  }
+
+  /** Passes output on until the next look, which comes at once if the watch ends. */
+  async #beat(watch: Watch): Promise<void> {
+    const hadEnded = watch.ended
+    for (let waitedMs = 0; waitedMs < BEAT_MS && watch.ended === hadEnded; waitedMs += OUTPUT_EVERY_MS) {
+      await sleep(OUTPUT_EVERY_MS, undefined, { signal: this.#c.var.signal })
+      const pieces = this.#output.splice(0)
+      this.#outputChars = 0
+      if (pieces.length > 0) await this.#send({ type: 'output', pieces })
+    }
+    if (watch.ended) await watch.done
+  }
+
+  #isSettled({ state, targetCount }: JobView): boolean {
+    const told = [...this.#told.values()]
+    return state === 'done' && told.length >= targetCount && told.every(({ outcome }) => isFinal(outcome))
+  }
+
+  #watch({ jid, counts }: JobView, withOutput: boolean): Watch {
+    const stop = new AbortController()
+    const follow = async (): Promise<void> => {
+      for await (const reply of this.#c.var.access.control(
+        { type: 'job-watch', jid, stream: withOutput },
+        stop.signal,
+      )) {
+        if (reply.type === 'targets') await this.#tell(reply.targets)
+        else if (reply.type === 'output') this.#print(reply.id, reply.text)
+        // The page has the job's state, and buttons in place of the command line's advice.
+        else if (reply.type === 'notice' && !reply.text.startsWith('the rollout')) await this.#send(reply)
+      }
+    }
+    const done = follow().finally(() => {
+      watch.ended = true
+    })
+    // A failure is thrown at the next beat, or dropped with the page.
+    done.catch(() => {})
+    const watch: Watch = { withOutput, counts: JSON.stringify(counts), stop, ended: false, done }
+    return watch
+  }
+
+  #print(id: string, text: string): void {
+    const maxChars = (limits.dashboardOutputMaxChars * OUTPUT_EVERY_MS) / BEAT_MS
+    const piece = stripVTControlCharacters(text.slice(-maxChars))
+    this.#output.push([id, piece])
+    this.#outputChars += piece.length
+    while (this.#outputChars > maxChars) this.#outputChars -= this.#output.shift()?.[1].length ?? 0
+  }
+
+  async #tell(views: TargetView[]): Promise<void> {
+    const news = views.filter(({ id, outcome, reason }) => {
+      const told = this.#told.get(id)
+      return told?.outcome !== outcome || told.reason !== reason
+    })
+    for (const some of batches(news, TARGETS_A_TURN)) {
+      const results: [string, Result][] = []
+      const targets = some.map((view): JobTarget => {
+        const { id, site, outcome, reason, retcode, durationMs, via } = view
+        this.#told.set(id, { outcome, reason })
+        return {
+          id,
+          site,
+          outcome,
+          reason,
+          retcode,
+          durationMs,
+          via,
+          digest: view.value && this.#digest(view, results),
+        }
+      })
+      await this.#send({ type: 'targets', targets, results })
+      await nextTurn()
+    }
+  }
+
+  /** Adds the result to `results` if the page lacks it, and it is worth sending unasked. */
+  #digest(view: TargetView, results: [string, Result][]): string {
+    const result = resultOf(view, Number.POSITIVE_INFINITY)
+    const digest = digestOf(result, view)
+    if (this.#digests.has(digest)) return digest
+    this.#digests.add(digest)
+    const chars = JSON.stringify(result).length
+    if (chars <= SENT_UNASKED_MAX_CHARS && this.#resultChars + chars <= limits.dashboardResultsMaxChars) {
+      this.#resultChars += chars
+      results.push([digest, result])
+    }
+    return digest
+  }
+}

@@ -1,0 +1,112 @@
+// One host: what `muster why` says of it, its recent jobs and its grains.
+import { Fragment } from 'preact'
+import { useState } from 'preact/hooks'
+import type { Grain, HostJob, Story } from '../wire.ts'
+import { useLive } from './live.ts'
+import { Mark, Sign } from './marks.tsx'
+import { Awaited, Panel, Some } from './parts.tsx'
+import { linkTo } from './route.ts'
+import { Ago } from './words.tsx'
+
+export function HostPage({ id }: { id: string }) {
+  const query = `id=${encodeURIComponent(id)}`
+  const story = useLive<Story>(`host/story?${query}`)
+  const lineOf = (label: string) => story.data?.lines.find((line) => line.label === label)?.text
+  const healthy = story.data?.healthy
+  return (
+    <>
+      <div class="heading">
+        <h1 class="id">{id}</h1>
+        <div class="actions">
+          <a class="button" href={linkTo('run', undefined, { type: 'list', target: id })}>
+            Run a job here
+          </a>
+        </div>
+      </div>
+      {story.data && (
+        <p class={healthy ? 'all-well' : 'all-well unwell'} role="status">
+          <Sign status={healthy ? 'up' : 'down'} /> <b>{healthy ? 'Up.' : 'Needs attention.'}</b>{' '}
+          {!healthy && `Next: ${lineOf('next')}`}
+        </p>
+      )}
+      <div class="columns">
+        <div>
+          <Panel title="Why" aside={<code class="dim">muster why {id}</code>}>
+            <Awaited live={story} />
+            <dl class="pairs">
+              {story.data?.lines
+                .filter(({ label }) => label !== 'job' && (healthy || label !== 'next'))
+                .map(({ label, text }, index) => (
+                  <Fragment key={index}>
+                    <dt>{label}</dt>
+                    <dd>{text}</dd>
+                  </Fragment>
+                ))}
+            </dl>
+          </Panel>
+          <RecentJobs query={query} />
+        </div>
+        <Grains query={query} />
+      </div>
+    </>
+  )
+}
+
+function RecentJobs({ query }: { query: string }) {
+  const live = useLive<HostJob[]>(`host/jobs?${query}`, { everyMs: 4000 })
+  return (
+    <Panel title="Recent jobs">
+      <Awaited live={live} />
+      {live.data?.length === 0 && <p class="note">None lately.</p>}
+      {live.data?.map(({ job, outcome, reason }) => (
+        <div class="group" key={job.jid}>
+          <div class="group-head">
+            <Mark status={outcome} />
+            <a class="id one-line" href={linkTo('jobs', job.jid)}>
+              {job.command}
+            </a>
+            <span class="dim count">
+              <Ago atMs={job.submittedAtMs} />
+            </span>
+          </div>
+          {reason && <p class="reason">{reason}</p>}
+        </div>
+      ))}
+    </Panel>
+  )
+}
+
+function Grains({ query }: { query: string }) {
+  const live = useLive<Grain[]>(`host/grains?${query}`, { everyMs: 10_000 })
+  const [search, setSearch] = useState('')
+  const text = search.trim().toLowerCase()
+  const grains =
+    live.data?.filter(({ path, values }) => `${path}:${values.join(' ')}`.toLowerCase().includes(text)) ?? []
+  const aside = (
+    <input
+      type="search"
+      aria-label="Search grains"
+      placeholder="Search grains   /"
+      value={search}
+      onInput={(event) => setSearch(event.currentTarget.value)}
+    />
+  )
+  return (
+    <Panel title="Grains" aside={aside}>
+      <Awaited live={live} />
+      {live.data && grains.length === 0 && <p class="note">No grain to show.</p>}
+      <Some items={grains} step={100}>
+        {(shown) => (
+          <dl class="pairs id">
+            {shown.map(({ path, values }) => (
+              <Fragment key={path}>
+                <dt>{path}</dt>
+                <dd>{values.join(', ')}</dd>
+              </Fragment>
+            ))}
+          </dl>
+        )}
+      </Some>
+    </Panel>
+  )
+}

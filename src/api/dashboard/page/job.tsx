@@ -1,0 +1,183 @@
+// One job: its results, worst and rarest first, beside a grid of its targets.
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { groupBy } from '../../../core/batches.ts'
+import { formatDuration } from '../../../core/duration.ts'
+import { byCodeUnit } from '../../../core/id-ranges.ts'
+import type { Outcome } from '../../../core/outcome.ts'
+import type { Counts, JobHead, JobTarget } from '../wire.ts'
+import { Grid, NAMED_MAX } from './grid.tsx'
+import { JobActions } from './job-actions.tsx'
+import { type JobFeed, type OutputLine, useJobFeed } from './job-feed.ts'
+import { MARKS, Mark, present } from './marks.tsx'
+import { Dialog, Notices, Panel, Problem } from './parts.tsx'
+import { ResultGroups, ResultOf } from './results.tsx'
+import { Ago, counted, HostLink } from './words.tsx'
+
+export function JobPage({ jid }: { jid: string }) {
+  const feed = useJobFeed(jid)
+  const [only, setOnly] = useState<Outcome | null>(null)
+  const [opened, setOpened] = useState<string | null>(null)
+  const { job } = feed
+  if (!job) return <p class="note">{feed.refusal ?? 'Loading…'}</p>
+
+  const all = [...feed.targets.values()].sort((a, b) => byCodeUnit(a.id, b.id))
+  const counts = all.length < job.targetCount ? job.counts : countsOf(all)
+  const shown = only && counts[only] ? all.filter(({ outcome }) => outcome === only) : all
+  const target = opened === null ? undefined : feed.targets.get(opened)
+  return (
+    <>
+      <div class="heading">
+        <h1 class="id command">{job.command}</h1>
+        <JobActions job={job} counts={counts} />
+      </div>
+      <Facts job={job} />
+      <Problem
+        text={
+          feed.refusal ?? (feed.broken ? 'The stream of this job has broken, so it may be behind. Trying again…' : null)
+        }
+      />
+      <Notices texts={feed.notices} />
+      <Progress counts={counts} only={only} onChoose={setOnly} />
+      <div class="columns">
+        <div>
+          <ResultGroups feed={feed} jid={jid} targets={shown} />
+          {feed.lines.length > 0 && <Output lines={feed.lines} />}
+        </div>
+        <Targets targets={shown} onOpen={setOpened} />
+      </div>
+      {target && <TargetDialog feed={feed} jid={jid} target={target} onClose={() => setOpened(null)} />}
+    </>
+  )
+}
+
+function countsOf(targets: JobTarget[]): Counts {
+  const counts: Counts = {}
+  for (const { outcome } of targets) counts[outcome] = (counts[outcome] ?? 0) + 1
+  return counts
+}
+
+function Facts({ job }: { job: JobHead }) {
+  return (
+    <p class="facts">
+      <span class={`badge ${job.state === 'done' ? 'idle' : job.state === 'active' ? 'busy' : 'warn'}`}>
+        {job.state}
+      </span>
+      <span class="one-line">
+        {counted(job.targetCount, 'target')}: <span class="id">{job.target}</span>
+      </span>
+      {job.rollout && <span>{job.rollout}</span>}
+      <span>
+        <Ago atMs={job.submittedAtMs} />, by {job.user} on {job.issuer}
+      </span>
+      <span class="id">{job.jid}</span>
+    </p>
+  )
+}
+
+interface ProgressProps {
+  counts: Counts
+  only: Outcome | null
+  onChoose(outcome: Outcome | null): void
+}
+
+/** The counts are the grid's legend, and each narrows the page to its outcome. */
+function Progress({ counts, only, onChoose }: ProgressProps) {
+  return (
+    <div class="progress">
+      <fieldset aria-label="Outcomes">
+        {present(counts).map(([outcome, count]) => (
+          <button
+            key={outcome}
+            type="button"
+            aria-pressed={only === outcome}
+            title={`Show only the ${outcome}`}
+            onClick={() => onChoose(only === outcome ? null : outcome)}
+          >
+            <Mark status={outcome} count={count} />
+          </button>
+        ))}
+      </fieldset>
+      <div class="meter" aria-hidden="true">
+        {present(counts).map(([outcome, count]) => (
+          <span key={outcome} class={MARKS[outcome].tone} style={{ flexGrow: count }} />
+        ))}
+      </div>
+    </div>
+  )
+}
+
+function Targets({ targets, onOpen }: { targets: JobTarget[]; onOpen(id: string): void }) {
+  const sites = [...groupBy(targets, ({ site }) => (site === null ? 'unknown ids' : `site ${site}`))]
+  return (
+    <Panel title="Hosts" aside={<span class="dim">Choose one for its own result</span>}>
+      {sites
+        .sort(([a], [b]) => a.localeCompare(b))
+        .map(([site, members]) => (
+          <div class="branch" key={site}>
+            <div class="hub dim">
+              {site} <span class="count">{counted(members.length, 'host')}</span>
+            </div>
+            <Grid
+              label={`Targets in ${site}`}
+              named={targets.length <= NAMED_MAX}
+              onOpen={onOpen}
+              cells={members.map(({ id, outcome, reason }) => ({ id, status: outcome, reason }))}
+            />
+          </div>
+        ))}
+    </Panel>
+  )
+}
+
+/** Keeps to the newest line, unless the reader has scrolled up. */
+function Output({ lines }: { lines: OutputLine[] }) {
+  const element = useRef<HTMLPreElement>(null)
+  const following = useRef(true)
+  useLayoutEffect(() => {
+    if (following.current) element.current?.scrollTo(0, element.current.scrollHeight)
+  }, [lines])
+  const scrolled = ({ scrollHeight, scrollTop, clientHeight }: HTMLElement): void => {
+    following.current = scrollHeight - scrollTop - clientHeight < 24
+  }
+  return (
+    <Panel title="Live output" aside={<span class="dim">The last lines from all hosts</span>}>
+      <pre ref={element} class="stream" onScroll={(event) => scrolled(event.currentTarget)}>
+        {lines.map(({ serial, id, text }) => (
+          <div key={serial}>
+            <span class="dim">{`${id} │ `}</span>
+            {text}
+          </div>
+        ))}
+      </pre>
+    </Panel>
+  )
+}
+
+interface TargetProps {
+  feed: JobFeed
+  jid: string
+  target: JobTarget
+  onClose(): void
+}
+
+function TargetDialog({ feed, jid, target, onClose }: TargetProps) {
+  const { id, outcome, reason, retcode, durationMs, via, digest } = target
+  const tail = feed.tails.get(id)
+  return (
+    <Dialog title={<span class="id">{id}</span>} wide onClose={onClose}>
+      <div class="body">
+        <p class="facts">
+          <Mark status={outcome} />
+          {durationMs !== null && <span>took {formatDuration(durationMs)}</span>}
+          {retcode !== null && <span>retcode {retcode}</span>}
+          {via.length > 0 && <span>via {via.join(' > ')}</span>}
+          <span>
+            host page: <HostLink id={id} />
+          </span>
+        </p>
+        {reason && <p>{reason}</p>}
+        {digest === null ? tail && <pre>{tail}</pre> : <ResultOf feed={feed} jid={jid} target={target} />}
+      </div>
+    </Dialog>
+  )
+}

@@ -1,0 +1,121 @@
+import { render } from 'preact'
+import { useEffect, useRef } from 'preact/hooks'
+import type { Fleet } from '../wire.ts'
+import { type Connection, useConnection } from './connection.ts'
+import { FleetPage } from './fleet.tsx'
+import { HostPage } from './host.tsx'
+import { JobPage } from './job.tsx'
+import { JobsPage } from './jobs.tsx'
+import { KeysPage } from './keys.tsx'
+import { type Live, useLive } from './live.ts'
+import { Awaited } from './parts.tsx'
+import { linkTo, type Route, useRoute } from './route.ts'
+import { RunPage } from './run.tsx'
+import { Ago, utc } from './words.tsx'
+
+function App() {
+  const route = useRoute()
+  const connection = useConnection()
+  const fleet = useLive<Fleet>('fleet')
+  const main = useRef<HTMLElement>(null)
+  const down = downCount(fleet.data)
+
+  useEffect(() => {
+    const alarm = connection.state !== 'live' ? '(not live) ' : down > 0 ? `(${down} down) ` : ''
+    document.title = `${alarm}${route.item ?? (route.section || 'fleet')} · muster`
+  }, [route, down, connection.state])
+  useEffect(() => {
+    // Without this, the focus would be on a link that has gone.
+    if (route.visit > 0) main.current?.focus({ preventScroll: true })
+    scrollTo(0, 0)
+  }, [route])
+  useEffect(() => {
+    addEventListener('keydown', focusSearch)
+    return () => removeEventListener('keydown', focusSearch)
+  }, [])
+
+  return (
+    <>
+      <div class="top">
+        <Bar route={route} fleet={fleet.data} connection={connection} />
+        <Banner connection={connection} />
+      </div>
+      <main ref={main} tabIndex={-1} class={connection.state === 'live' ? '' : 'stale'}>
+        <Page key={route.visit} route={route} fleet={fleet} />
+      </main>
+    </>
+  )
+}
+
+function focusSearch(event: KeyboardEvent): void {
+  const search = document.querySelector<HTMLInputElement>('input[type=search]')
+  if (event.key !== '/' || !search || event.target instanceof HTMLInputElement) return
+  event.preventDefault()
+  search.focus()
+}
+
+function downCount(fleet: Fleet | undefined): number {
+  const hubs = fleet?.hubs.filter(({ down }) => down !== null).map(({ id }) => id) ?? []
+  return new Set([...hubs, ...(fleet?.clusters.flatMap(({ down }) => down.map(([id]) => id)) ?? [])]).size
+}
+
+function Page({ route: { section, item, query }, fleet }: { route: Route; fleet: Live<Fleet> }) {
+  if (section === 'jobs') return item ? <JobPage jid={item} /> : <JobsPage />
+  if (section === 'hosts' && item) return <HostPage id={item} />
+  if (section === 'run') return <RunPage query={query} fleet={fleet.data} />
+  if (section === 'keys') return <KeysPage />
+  return fleet.data ? <FleetPage fleet={fleet.data} query={query} /> : <Awaited live={fleet} />
+}
+
+async function logOut(): Promise<void> {
+  await fetch('/logout', { method: 'POST' }).finally(() => location.reload())
+}
+
+function Bar({ route, fleet, connection }: { route: Route; fleet: Fleet | undefined; connection: Connection }) {
+  const down = downCount(fleet)
+  const here = route.section === 'hosts' ? '' : route.section
+  const tab = (section: string, name: string, badge?: [tone: string, text: string] | false) => (
+    <a href={linkTo(section)} aria-current={section === here ? 'page' : undefined}>
+      {name} {badge && <span class={`badge ${badge[0]}`}>{badge[1]}</span>}
+    </a>
+  )
+  return (
+    <header class="bar">
+      <span class="brand">muster</span>
+      <nav aria-label="Pages">
+        {tab('', 'Fleet', down > 0 && ['bad', `${down.toLocaleString('en')} down`])}
+        {tab('jobs', 'Jobs')}
+        {tab('run', 'Run')}
+        {fleet?.pendingKeys !== null && tab('keys', 'Keys', !!fleet?.pendingKeys && ['warn', `${fleet.pendingKeys}`])}
+      </nav>
+      <span class="who">
+        <span class={`pulse ${connection.state}`}>{connection.state === 'live' ? 'live' : 'not live'}</span>
+        {fleet && <span class="user">{`${fleet.user} on ${fleet.master}`}</span>}
+        <button type="button" class="link" onClick={logOut}>
+          Log out
+        </button>
+      </span>
+    </header>
+  )
+}
+
+function Banner({ connection: { state, heardAtMs } }: { connection: Connection }) {
+  if (state === 'live') return null
+  return (
+    <p class="banner">
+      <b role="alert">{state === 'lost' ? 'The agent does not answer.' : 'Your session has ended.'}</b> This page shows
+      how things were <Ago atMs={heardAtMs} />, at {utc(heardAtMs).slice(11)}.{' '}
+      {state === 'lost' ? (
+        'Trying again…'
+      ) : (
+        <button type="button" onClick={() => location.reload()}>
+          Log in again
+        </button>
+      )}
+    </p>
+  )
+}
+
+export function start(): void {
+  render(<App />, document.body.appendChild(document.createElement('div')))
+}

@@ -1,0 +1,189 @@
+// Runs a job, once its hosts and its function's help have been shown.
+import { useMemo, useState } from 'preact/hooks'
+import type { Fleet, FunctionHelp, Matches, RunForm } from '../wire.ts'
+import { type Cell, Grid, NAMED_MAX } from './grid.tsx'
+import { type Live, useLive } from './live.ts'
+import { Mark } from './marks.tsx'
+import { type Action, Confirm, Notices, Panel, Problem } from './parts.tsx'
+import { go, linkTo } from './route.ts'
+import { counted, HostNames } from './words.tsx'
+
+const TARGET_TYPES = new Map([
+  ['glob', ['Glob', 'web*']],
+  ['list', ['List', 'web1,db1']],
+  ['grain', ['Grain', 'os:Debian']],
+  ['compound', ['Compound', 'G@role:web and not web1']],
+  ['nodegroup', ['Nodegroup', 'databases']],
+  ['pcre', ['Regular expression', 'web\\d+']],
+  ['grain_pcre', ['Grain, by regular expression', 'os:(Debian|Ubuntu)']],
+  ['ipcidr', ['Subnet', '10.0.0.0/24']],
+])
+
+const OPTIONS = [
+  ['batch', 'At a time', 'all; or 10, 25%'],
+  ['canary', 'Canaries first', '0'],
+  ['maxFail', 'Stop past this many failures', 'never'],
+  ['timeout', 'Start within', "the master's timeout"],
+  ['deliverWithin', 'Hold for down hosts', 'no; or 1h'],
+] as const
+
+const BLANK = { fun: '', args: '', timeout: '', deliverWithin: '', batch: '', canary: '', maxFail: '' }
+
+export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet | undefined }) {
+  // A link may fill in the target, and never the command.
+  const [form, setForm] = useState<RunForm>({
+    ...BLANK,
+    targetType: query.get('type') ?? 'glob',
+    target: query.get('target') ?? '',
+  })
+  const [action, setAction] = useState<Action | null>(null)
+  const body = { targetType: form.targetType, target: form.target.trim() }
+  const matches = useLive<Matches>(body.target ? 'matches' : null, { body, delayMs: 200, everyMs: 5000 })
+  const functions = useLive<FunctionHelp[]>('functions', { everyMs: null }).data
+  const ids = (!matches.stale && matches.data?.ids) || []
+  const ready = ids.length > 0 && form.fun.trim() !== ''
+
+  const field = (name: keyof RunForm) => ({
+    value: form[name],
+    spellcheck: false,
+    autocomplete: 'off',
+    onInput: ({ currentTarget: { value } }: { currentTarget: { value: string } }) =>
+      setForm((old) => ({ ...old, [name]: value })),
+  })
+  const submit = (event: Event): void => {
+    event.preventDefault()
+    if (ready) setAction(runAction(form, ids))
+  }
+
+  return (
+    <>
+      <h1>Run a job</h1>
+      <div class="run">
+        <form class="panel body" onSubmit={submit}>
+          <div class="pair">
+            <label>
+              Match by
+              <select {...field('targetType')}>
+                {[...TARGET_TYPES].map(([type, [name]]) => (
+                  <option key={type} value={type}>
+                    {name}
+                  </option>
+                ))}
+              </select>
+            </label>
+            <label>
+              Target{' '}
+              <input class="id" required placeholder={TARGET_TYPES.get(form.targetType)?.[1]} {...field('target')} />
+            </label>
+          </div>
+          <label>
+            Function <input class="id" required list="functions" placeholder="cmd.run" {...field('fun')} />
+          </label>
+          <datalist id="functions">
+            {functions?.map(({ name }) => (
+              <option key={name} value={name} />
+            ))}
+          </datalist>
+          <label>
+            Arguments, quoted as in a shell <input class="id" placeholder="'uptime -p' timeout=30" {...field('args')} />
+          </label>
+          <details>
+            <summary>Rollout and deadlines</summary>
+            <div class="options">
+              {OPTIONS.map(([name, label, hint]) => (
+                <label key={name}>
+                  {label} <input placeholder={hint} {...field(name)} />
+                </label>
+              ))}
+            </div>
+          </details>
+          <button type="submit" class="primary" aria-disabled={!ready}>
+            {ids.length > 0 ? `Run on ${counted(ids.length, 'host')}…` : 'Run…'}
+          </button>
+        </form>
+        <Help fun={form.fun.trim()} functions={functions} />
+        <Matched matches={matches} fleet={fleet} asked={body.target !== ''} />
+      </div>
+      {action && <Confirm action={action} onClose={() => setAction(null)} />}
+    </>
+  )
+}
+
+function runAction(form: RunForm, ids: string[]): Action {
+  const options = OPTIONS.flatMap(([name, label]) => (form[name].trim() ? `${label}: ${form[name]}.` : []))
+  return {
+    title: `Run on ${counted(ids.length, 'host')}?`,
+    verb: 'Run the job',
+    details: (
+      <>
+        <pre>{`${form.fun} ${form.args}`}</pre>
+        <p>
+          <HostNames ids={ids} />
+        </p>
+        <p class="dim">
+          {[...(form.batch.trim() || form.canary.trim() || ids.length < 2 ? [] : ['All at once.']), ...options].join(
+            ' ',
+          )}
+        </p>
+      </>
+    ),
+    path: 'jobs',
+    body: { ...form, matched: ids.length },
+    done: ({ jid }) => go(linkTo('jobs', jid ?? undefined)),
+  }
+}
+
+function Help({ fun, functions }: { fun: string; functions: FunctionHelp[] | undefined }) {
+  const found = functions?.find(({ name }) => name === fun)
+  const near = functions?.filter(({ name }) => name.includes(fun)).map(({ name }) => name) ?? []
+  return (
+    <Panel title={found ? <span class="id">{fun}</span> : 'Help'}>
+      {found && <pre class="help">{found.help}</pre>}
+      {fun === '' && <p class="note">Type a function to see what it does and takes.</p>}
+      {fun !== '' && !found && functions && (
+        <p class="note">
+          {near.length > 0
+            ? near.slice(0, 40).join(', ')
+            : `${fun} is not built in. It runs only on hosts that have it as a plug-in.`}
+        </p>
+      )}
+    </Panel>
+  )
+}
+
+function Matched({ matches, fleet, asked }: { matches: Live<Matches>; fleet: Fleet | undefined; asked: boolean }) {
+  const cells = useMemo(() => {
+    const reasons = new Map(fleet?.clusters.flatMap(({ down }) => down))
+    const cell = (id: string): Cell => ({
+      id,
+      status: reasons.has(id) ? 'down' : 'up',
+      reason: reasons.get(id) ?? null,
+    })
+    return matches.data?.ids.map(cell) ?? []
+  }, [matches.data, fleet])
+  const down = cells.filter(({ status }) => status === 'down').length
+  const aside = (
+    <span class="tally" role="status">
+      {down > 0 && <Mark status="down" count={down} />}
+      {cells.length > down && <Mark status="up" count={cells.length - down} />}
+    </span>
+  )
+  return (
+    <Panel title="Matched hosts" aside={aside}>
+      <div class={matches.stale ? 'branch stale' : 'branch'}>
+        {!asked && <p class="dim">Type a target to see its hosts. Nothing is sent to them.</p>}
+        <Problem text={matches.refusal} />
+        <Notices texts={matches.data?.notices.slice(0, 5) ?? []} />
+        {matches.data?.ids.length === 0 && <p class="dim">No host matches.</p>}
+        {cells.length > 0 && (
+          <Grid
+            label="Matched hosts"
+            cells={cells}
+            named={cells.length <= NAMED_MAX}
+            onOpen={(id) => open(linkTo('hosts', id))}
+          />
+        )}
+      </div>
+    </Panel>
+  )
+}

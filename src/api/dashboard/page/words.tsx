@@ -1,0 +1,64 @@
+// Counts, times and lists of hosts, as they are read.
+import { Fragment } from 'preact'
+import { useEffect, useMemo, useState } from 'preact/hooks'
+import { formatDuration } from '../../../core/duration.ts'
+import { foldIds } from '../../../core/id-ranges.ts'
+import { linkTo } from './route.ts'
+
+/** More than this many are folded into ranges, and are no longer a tab stop each. */
+const LINKED_MAX = 4
+const RANGES_SHOWN = 8
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
+}
+
+/** In UTC, as the agent's reasons are. */
+export function utc(atMs: number): string {
+  return `${new Date(atMs).toISOString().slice(0, 19).replace('T', ' ')} UTC`
+}
+
+export function Ago({ atMs }: { atMs: number }) {
+  const [nowMs, setNowMs] = useState(Date.now())
+  useEffect(() => {
+    const timer = setInterval(() => setNowMs(Date.now()), 1000)
+    return () => clearInterval(timer)
+  }, [])
+  const agoMs = Math.max(1000, Math.round((nowMs - atMs) / 1000) * 1000)
+  return <time title={utc(atMs)}>{formatDuration(agoMs)} ago</time>
+}
+
+export function HostLink({ id }: { id: string }) {
+  return (
+    <a class="id" href={linkTo('hosts', id)}>
+      {id}
+    </a>
+  )
+}
+
+export function HostNames({ ids }: { ids: string[] }) {
+  const [all, setAll] = useState(false)
+  const ranges = useMemo(() => foldIds(ids), [ids.join()])
+  if (ids.length <= LINKED_MAX) {
+    return (
+      <span class="names">
+        {ranges.map((id, index) => (
+          <Fragment key={id}>
+            {index > 0 && ', '}
+            <HostLink id={id} />
+          </Fragment>
+        ))}
+      </span>
+    )
+  }
+  return (
+    <span class="names">
+      <span class="id">{(all ? ranges : ranges.slice(0, RANGES_SHOWN)).join(', ')}</span>{' '}
+      {ranges.length > RANGES_SHOWN && (
+        <button type="button" class="link" onClick={() => setAll(!all)}>
+          {all ? 'fewer' : 'and more…'}
+        </button>
+      )}
+    </span>
+  )
+}

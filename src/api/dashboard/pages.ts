@@ -1,0 +1,47 @@
+// The page's own files, which the build puts in dist/ui.
+import { readFile } from 'node:fs/promises'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import type { App, Exchange } from '../context.ts'
+
+/** The agent runs from dist/chunks, or in a test from its source. */
+const FOLDER = new URL(import.meta.url.endsWith('.ts') ? '../../../dist/ui/' : '../ui/', import.meta.url)
+
+/** Nothing from elsewhere, nothing inline, no frame around it, and no text ever read as markup. */
+const POLICY = [
+  "default-src 'none'",
+  "script-src 'self'",
+  "style-src 'self'",
+  "img-src 'self'",
+  "connect-src 'self'",
+  "base-uri 'none'",
+  "form-action 'none'",
+  "frame-ancestors 'none'",
+  "require-trusted-types-for 'script'",
+  "trusted-types 'none'",
+].join('; ')
+
+function file(name: string, type: string) {
+  let text: string | undefined
+  return async (c: Exchange): Promise<Response> => {
+    text ??= await readFile(new URL(name, FOLDER), 'utf8').catch((error) => {
+      throw new MusterError('failed', `this installation lacks the dashboard's files: ${messageOf(error)}`)
+    })
+    return c.body(text, 200, {
+      'Content-Type': `${type}; charset=utf-8`,
+      'Content-Security-Policy': POLICY,
+      'Referrer-Policy': 'same-origin',
+    })
+  }
+}
+
+/** Served to anyone. It loads the rest once it has a session. */
+export function addLoginPage(app: App): void {
+  app.get('/ui', file('index.html', 'text/html'))
+  app.get('/ui/login.js', file('login.js', 'text/javascript'))
+  app.get('/ui/style.css', file('style.css', 'text/css'))
+  app.get('/ui/icon.svg', file('icon.svg', 'image/svg+xml'))
+}
+
+export function addScript(app: App): void {
+  app.get('/ui/main.js', file('main.js', 'text/javascript'))
+}

@@ -1,0 +1,81 @@
+// From the run form to a submission, and the help that the form shows.
+import { split } from 'shlex'
+import * as v from 'valibot'
+import { parseAmount, parseCount } from '../../core/amount.ts'
+import { documentation } from '../../core/declare.ts'
+import { parseDurationMs } from '../../core/duration.ts'
+import { MusterError } from '../../core/errors.ts'
+import { type Rollout, type Submission, TARGET_TYPES, type Target } from '../../core/job.ts'
+import { limits } from '../../core/limits.ts'
+import { Count } from '../../core/names.ts'
+import { builtIn } from '../../modules/built-in.ts'
+import { Registry } from '../../modules/registry.ts'
+import { stateModules } from '../../states/modules.ts'
+import type { FunctionHelp, RunForm } from './wire.ts'
+
+const text = v.pipe(v.string(), v.trim())
+
+export const TargetFields = v.object({ targetType: v.picklist(TARGET_TYPES), target: text })
+
+export const FilledForm = v.object({
+  ...TargetFields.entries,
+  ...{ fun: text, args: text, timeout: text, deliverWithin: text, batch: text, canary: text, maxFail: text },
+  /** How many hosts the user was shown. */
+  matched: Count,
+}) satisfies v.GenericSchema<RunForm>
+
+export function targetOf({ targetType, target }: v.InferOutput<typeof TargetFields>): Target {
+  return { type: targetType, expression: target, delimiter: ':', site: null }
+}
+
+export function submissionOf(form: v.InferOutput<typeof FilledForm>): Submission {
+  if (!/^[\w-]{1,99}\.[\w.-]{1,100}$/.test(form.fun))
+    throw new MusterError(
+      'usage',
+      'the function must be MODULE.FUNCTION, such as test.ping. Its arguments have a field of their own.',
+    )
+  return {
+    target: targetOf(form),
+    calls: [{ fun: form.fun, words: wordsOf(form.args), unparsed: [], typed: null }],
+    timeoutMs: someTimeMs(form.timeout, 'Start within'),
+    deliverWithinMs: someTimeMs(form.deliverWithin, 'Hold for down hosts'),
+    rollout: rolloutOf(form),
+    subset: null,
+    safeLimit: null,
+    safeWindow: null,
+  }
+}
+
+function wordsOf(args: string): string[] {
+  try {
+    return split(args)
+  } catch {
+    throw new MusterError('usage', 'the arguments have a quote that is not closed, or end in a backslash.')
+  }
+}
+
+function someTimeMs(field: string, what: string): number | null {
+  const ms = field ? parseDurationMs(field, what) : null
+  if (ms === 0) throw new MusterError('usage', `${what}: '${field}' leaves no time. Give a longer duration.`)
+  return ms
+}
+
+function rolloutOf(form: RunForm): Rollout | null {
+  const window = form.batch ? parseAmount(form.batch, 'At a time') : null
+  const canary = form.canary ? parseCount(form.canary, 'Canaries first') : 0
+  const maxFail = form.maxFail ? parseAmount(form.maxFail, 'Stop past this many failures', 0) : null
+  if (window || canary > 0)
+    return { window, siteWindow: null, waitMs: 0, canary, maxFail, lostWaitMs: limits.lostWaitMs }
+  if (maxFail)
+    throw new MusterError(
+      'usage',
+      'failures can stop only a rollout. Fill in "At a time", or every host starts at once.',
+    )
+  return null
+}
+
+/** That of the built-in functions, which is the manual's and tells nothing of the fleet. */
+export async function functionHelp(): Promise<FunctionHelp[]> {
+  const functions = await new Registry([builtIn, stateModules]).list()
+  return functions.map((declaration) => ({ name: declaration.name, help: documentation(declaration) }))
+}

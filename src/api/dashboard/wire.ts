@@ -1,0 +1,141 @@
+// What the agent and the page say to each other, as JSON. The page is checked without Node's types, so this imports little.
+import type { Outcome } from '../../core/outcome.ts'
+
+export interface Hub {
+  id: string
+  role: 'master' | 'site master' | 'relay'
+  site: string
+  /** The hub that it is reached through. Null for a master of the whole fleet. */
+  parent: string | null
+  /** Why it is out of reach, or null while it is up. */
+  down: string | null
+}
+
+/** The hosts of one site that are, or last were, linked to one hub. */
+export interface Cluster {
+  site: string
+  /** Null for hosts that were never seen linked. */
+  hub: string | null
+  ids: string[]
+  down: [id: string, reason: string][]
+}
+
+export interface Fleet {
+  user: string
+  /** The id of the master that answers. */
+  master: string
+  hubs: Hub[]
+  clusters: Cluster[]
+  /** Null for a user who may not list keys. */
+  pendingKeys: number | null
+  warnings: string[]
+}
+
+export type Counts = Partial<Record<Outcome, number>>
+
+export interface JobHead {
+  jid: string
+  /** As they would be typed, and cut if they are very long. */
+  command: string
+  target: string
+  user: string
+  issuer: string
+  submittedAtMs: number
+  /** In words. */
+  rollout: string | null
+  state: 'active' | 'paused' | 'cancelling' | 'done'
+  targetCount: number
+  counts: Counts
+}
+
+export interface JobTarget {
+  id: string
+  site: string | null
+  outcome: Outcome
+  reason: string | null
+  retcode: number | null
+  durationMs: number | null
+  via: string[]
+  /** Equal for targets whose results read the same. Null if there is no result. */
+  digest: string | null
+}
+
+export interface StateResult {
+  id: string
+  fun: string
+  name: string
+  verdict: 'failed' | 'would change' | 'changed' | 'clean'
+  comment: string
+  changes: string
+}
+
+/** `cut` says that there is more than this. */
+export type Result = { cut: boolean } & ({ text: string } | { states: StateResult[] })
+
+/** One line of a job's stream. `job` comes every second, so a stream that is silent is dead. */
+export type JobNews =
+  | { type: 'job'; job: JobHead }
+  /** With those of their results that are new to this stream, and small. */
+  | { type: 'targets'; targets: JobTarget[]; results: [digest: string, result: Result][] }
+  | { type: 'output'; pieces: [id: string, text: string][] }
+  | { type: 'notice'; text: string }
+  | { type: 'error'; text: string }
+  /** Every target is final. */
+  | { type: 'end' }
+
+export interface Story {
+  healthy: boolean
+  lines: { label: string; text: string }[]
+}
+
+export interface Grain {
+  /** As a grain target names it: `ip_interfaces:eth0`. */
+  path: string
+  values: string[]
+}
+
+export interface HostJob {
+  job: JobHead
+  outcome: Outcome
+  reason: string | null
+}
+
+export interface Matches {
+  ids: string[]
+  notices: string[]
+}
+
+export interface FunctionHelp {
+  name: string
+  help: string
+}
+
+export interface WaitingKey {
+  key: string
+  id: string
+  state: 'pending' | 'denied' | 'rejected'
+  fingerprint: string
+  roles: string[]
+  site: string
+  /** The accepted key that has this id, which accepting this one would replace. */
+  holder: { key: string; fingerprint: string } | null
+}
+
+/** The run form, as it was filled in. An empty option takes the default. */
+export interface RunForm {
+  targetType: string
+  target: string
+  fun: string
+  args: string
+  timeout: string
+  deliverWithin: string
+  batch: string
+  canary: string
+  maxFail: string
+}
+
+/** The answer to whatever changes something. `jid` is that of a new job. */
+export interface Done {
+  notices: string[]
+  jid: string | null
+}

@@ -19,7 +19,7 @@ interface Item {
 }
 
 /** Long enough for a master to get through a whole fleet's answers. A lost link is noticed by other means. */
-const FIRST_RETRY_MS = 5000
+const FIRST_RETRY_MS = 10_000
 
 /** Sends each final report until its issuer acknowledges it, and to another master while the issuer is out of reach. */
 export class Outbox {

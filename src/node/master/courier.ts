@@ -25,7 +25,7 @@ const FRESH_LINK_MS = 2000
 /** Acknowledgements wait for a lull, so that they do not compete with the answers still to come. */
 const ACK_LULL_MS = 100
 /** Well under the time after which a minion sends its report again. */
-const ACK_MAX_DELAY_MS = 2500
+const ACK_MAX_DELAY_MS = 6000
 
 /** Signs envelopes and acknowledgements, and sends each the cheapest way that shows it to no one else. */
 export class Courier {

@@ -26,7 +26,7 @@ import { Runs } from './runs.ts'
 const LAST_WORDS_MS = 3000
 const LAST_ACKS_MS = 500
 /** How long a read-only job's result waits for its acknowledgement, before it is written after all. */
-const UNWRITTEN_MAX_MS = 3000
+const UNWRITTEN_MAX_MS = 8000
 
 export class Minion {
   readonly runs: Runs

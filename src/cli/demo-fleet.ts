@@ -30,10 +30,17 @@ export class DemoFleet {
     return this.#agents.get(id)?.pid
   }
 
-  start(id: string, flags: string[], grains: Record<string, string> = {}): void {
+  write(id: string, files: Record<string, string>): void {
+    for (const [name, text] of Object.entries(files)) {
+      const file = path.join(this.dirOf(id), name)
+      mkdirSync(path.dirname(file), { recursive: true })
+      writeFileSync(file, text)
+    }
+  }
+
+  start(id: string, flags: string[], config: object = {}): void {
     const dir = this.dirOf(id)
-    mkdirSync(dir)
-    writeFileSync(path.join(dir, 'muster.yaml'), JSON.stringify({ id, grains }))
+    this.write(id, { 'muster.yaml': JSON.stringify({ id, ...config }) })
     const log = openSync(path.join(dir, 'agent.log'), 'a')
     const argv = [...process.argv.slice(1, 2), 'agent', '-c', dir, ...flags]
     this.#agents.set(id, spawn(process.execPath, argv, { stdio: ['ignore', log, log] }))

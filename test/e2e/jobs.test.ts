@@ -162,5 +162,6 @@ test('the demo shows a fleet at work, and leaves nothing behind', async () => {
   })
   expect(stdout).toContain("$ muster '*' test.ping")
   expect(stdout.match(/^ {4}True$/gm)).toHaveLength(6)
+  expect(stdout.match(/Result: Changed/g)).toHaveLength(10)
   expect(readdirSync(bed.file('tmp'))).toEqual([])
 })

@@ -1,7 +1,9 @@
+import { join } from 'node:path'
 import type { Role } from '../../core/names.ts'
 import { askForOne, shellWord } from '../client.ts'
 import { command } from '../command.ts'
 import { DemoFleet, freeAddress } from '../demo-fleet.ts'
+import { DEMO_TREE } from '../demo-tree.ts'
 import { EXIT } from '../exit-status.ts'
 import { ignored } from '../salt-options.ts'
 import { nextStopSignal } from '../signals.ts'
@@ -9,7 +11,12 @@ import { writeOut } from '../terminal.ts'
 
 const SITES = { east: ['web1', 'web2', 'db1'], west: ['web3', 'web4', 'db2'] }
 
-const TOUR = [['status'], ['*', 'test.ping'], ['-G', 'role:db', 'cmd.run', 'echo hello from a database host']]
+const TOUR = [
+  ['status'],
+  ['*', 'test.ping'],
+  ['-G', 'role:db', 'cmd.run', 'echo hello from a database host'],
+  ['*', 'state.apply', '--state-output=terse_id'],
+]
 
 const demo = command({
   name: 'demo',
@@ -17,6 +24,7 @@ const demo = command({
   summary: 'Try a fleet on this machine',
   details:
     'It starts a master, two relays and six minions on loopback, in a temporary directory.\n' +
+    'It then applies a small state tree, which writes only there.\n' +
     'On a terminal they stay up until Ctrl-C. Nothing is left behind.',
   options: { 'config-dir': ignored('string', 'the demo makes its own directories', 'c') },
   examples: [['muster demo', 'Then run your own commands from a second terminal']],
@@ -58,13 +66,18 @@ async function startFleet(fleet: DemoFleet): Promise<void> {
     return (await fleet.until('the master', ask)).token
   }
   const status = async () => (await askForOne(master, { type: 'status' }, 'status')).status
-  const start = (id: string, flags: string[], token?: string, grains?: Record<string, string>) => {
+  const start = (id: string, flags: string[], token?: string, config?: object) => {
     writeOut(`$ muster agent --id ${id} ${flags.join(' ')}${token ? ' --token ...' : ''}\n`)
-    fleet.start(id, token ? [...flags, '--token', token] : flags, grains)
+    fleet.start(id, token ? [...flags, '--token', token] : flags, config)
   }
 
   const top = await freeAddress()
-  start('master', ['--master', '--listen', top])
+  fleet.write('master', DEMO_TREE)
+  const roots = (name: string) => ({ base: [join(fleet.dirOf('master'), name)] })
+  start('master', ['--master', '--listen', top], undefined, {
+    file_roots: roots('salt'),
+    pillar_roots: roots('pillar'),
+  })
   const sites = []
   for (const [site, ids] of Object.entries(SITES)) {
     const token = await makeToken('relay')
@@ -75,7 +88,7 @@ async function startFleet(fleet: DemoFleet): Promise<void> {
   await fleet.until('the relays', async () => (await status()).tree[0]?.children.length === sites.length)
   const token = await makeToken('minion')
   for (const { address, ids } of sites) {
-    for (const id of ids) start(id, ['--join', address], token, { role: id.replace(/\d+$/, '') })
+    for (const id of ids) start(id, ['--join', address], token, { grains: { role: id.replace(/\d+$/, '') } })
   }
   const count = sites.flatMap(({ ids }) => ids).length
   await fleet.until('the minions', async () => (await status()).minions?.up === count)
@@ -93,6 +106,8 @@ The fleet stays up. In another terminal:
   alias muster=${shellWord(program)}
   muster '*' cmd.run uptime --out=grouped
   muster 'web*' -b 2 --stream cmd.run 'echo start; sleep 2; echo done'
+  echo 'port: 9090' > "$MUSTER_DIR/pillar/web.sls"    # the states are in salt/ beside it
+  muster 'web*' state.apply test=True
   kill ${fleet.pidOf('relay-west')}    # relay-west, which cuts its site off
   muster '*' test.ping
   muster why db2

@@ -3,6 +3,7 @@ import type { FunctionContext } from './context.ts'
 import type { ModuleTable } from './registry.ts'
 
 export const builtIn: ModuleTable<FunctionContext> = {
+  alternatives: () => import('./alternatives.ts'),
   archive: () => import('./archive.ts'),
   cmd: () => import('./cmd.ts'),
   config: () => import('./config.ts'),

@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { connect as dial } from 'node:net'
 import { hostname, networkInterfaces } from 'node:os'
 import { MusterError, messageOf } from '../core/errors.ts'
-import { formatIp, inNetwork, parseIp } from '../core/ip.ts'
+import { formatIp, hostBits, inNetwork, parseIp } from '../core/ip.ts'
 import { flag, integer, oneOf, seconds, text } from '../core/params.ts'
 import { declare } from './context.ts'
 import { operand, tryTool } from './host/program.ts'
@@ -193,5 +193,15 @@ export const ping = declare({
     if (return_boolean) return retcode === 0
     if (retcode !== 0) context.fail(`ping exited with status ${retcode}`, retcode)
     return stdout.trimEnd()
+  },
+})
+
+export const calcNet = declare({
+  name: 'network.calc_net',
+  help: 'Return the network of an address with a prefix or a netmask.',
+  params: { ip_addr: text(), netmask: text().optional() },
+  run({ ip_addr, netmask }) {
+    const ip = networkOf(netmask === undefined ? ip_addr : `${ip_addr}/${netmask}`)
+    return `${formatIp(ip.version, (ip.address >> hostBits(ip)) << hostBits(ip))}/${ip.prefix}`
   },
 })

@@ -115,3 +115,10 @@ export const pid = declare({
   params: { sig: text() },
   run: async ({ sig }, context) => (await tryTool(['pgrep', '-f', '--', sig], context)).stdout.trim(),
 })
+
+export const time = declare({
+  name: 'status.time',
+  help: "Return this host's local time, in a format of strftime.",
+  params: { format: text().default('%A, %d. %B %Y %I:%M%p') },
+  run: async ({ format }) => (await import('../render/jinja/filters/time.ts')).strftime(new Date(), format),
+})

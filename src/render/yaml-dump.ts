@@ -19,6 +19,17 @@ export interface YamlOptions {
   explicitEnd?: boolean
   /** Writes a list or dict that occurs twice as an anchor and an alias. */
   anchors?: boolean
+  /** Leaves the keys of a dict that has passed `markOrdered` unsorted. */
+  keepsOrdered?: boolean
+}
+
+const ordered = new WeakSet<Dict>()
+
+/** Marks the dicts in a value as those that are OrderedDicts in Salt, which its `yaml` filter does not sort. */
+export function markOrdered<T extends Value>(value: T): T {
+  if (isDict(value)) ordered.add(value)
+  if (isCollection(value)) for (const item of value.values()) markOrdered(item)
+  return value
 }
 
 /** The text ends with a newline. */
@@ -81,7 +92,8 @@ class Emitter {
   }
 
   #entries(dict: Dict): [Value, Value][] {
-    return this.#options.sortKeys === false ? [...dict] : sortedEntries(dict)
+    const { sortKeys, keepsOrdered } = this.#options
+    return sortKeys === false || (keepsOrdered && ordered.has(dict)) ? [...dict] : sortedEntries(dict)
   }
 
   #node(value: Value, place: Place): void {

@@ -35,6 +35,8 @@ export interface StateContext {
   /** The states that this one requires or watches. */
   required: Chunk[]
   memory: RunMemory
+  /** The arguments that its function does not take. As in Salt, its template gets them as variables. */
+  strays?: Dict
 }
 
 export interface StateFunction<P extends Params = Params> extends Signature<P> {

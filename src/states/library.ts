@@ -8,11 +8,13 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['archive', () => import('./library/archive.ts')],
   ['cmd', () => import('./library/cmd.ts')],
   ['cron', () => import('./library/cron.ts')],
+  ['debconf', () => import('./library/debconf.ts')],
   ['file', () => import('./library/file.ts')],
   ['git', () => import('./library/git.ts')],
   ['grains', () => import('./library/grains.ts')],
   ['group', () => import('./library/group.ts')],
   ['host', () => import('./library/host.ts')],
+  ['locale', () => import('./library/locale.ts')],
   ['module', () => import('./library/module.ts')],
   ['pip', () => import('./library/pip.ts')],
   ['pkg', () => import('./library/pkg.ts')],
@@ -20,6 +22,7 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['salt', () => import('./library/salt.ts')],
   ['service', () => import('./library/service.ts')],
   ['ssh_auth', () => import('./library/ssh-auth.ts')],
+  ['ssh_known_hosts', () => import('./library/ssh-known-hosts.ts')],
   ['sysctl', () => import('./library/sysctl.ts')],
   ['test', () => import('./library/test.ts')],
   ['timezone', () => import('./library/timezone.ts')],
@@ -48,8 +51,6 @@ export async function findStateFunction(module: string, fun: string): Promise<St
   const names = (await allStateFunctions()).map((each) => each.name)
   const nearest = closest(name, names)
   const hint =
-    distance(name, nearest) <= 2
-      ? `Did you mean '${nearest}'?`
-      : 'sys.list_state_functions lists those that are; Python modules in _states cannot run.'
+    distance(name, nearest) <= 2 ? `Did you mean '${nearest}'?` : 'sys.list_state_functions lists those that are.'
   throw new MusterError('usage', `State '${name}' is not available. ${hint}`)
 }

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { build } from 'esbuild'
 import { beforeAll, expect, test, vi } from 'vitest'
+import { brief, masterless } from '../states/masterless.ts'
 import { call, minion } from './minion.ts'
 
 // Node.js cannot run the child's TypeScript, so it is bundled here as it is in the product.
@@ -42,7 +43,7 @@ test('synced functions and grains work with no restart, and go when their file d
     ),
     'srv/_grains/rack.mjs': "export default (grains) => ({ rack: grains.id + '-' + grains.saltversion })",
   })
-  expect(await value('saltutil.sync_all')).toEqual({ grains: ['grains.rack'], modules: ['modules.app'] })
+  expect(await value('saltutil.sync_all')).toEqual({ grains: ['grains.rack'], modules: ['modules.app'], states: [] })
   expect(await value('app.go', 'n=2')).toEqual([3, 'web1-3006.0'])
   expect(await failure('app.go', 'x')).toBe("app.go needs 'n' to be a whole number.")
   rmSync(join(dir, 'srv/_modules/app.mjs'))
@@ -69,4 +70,36 @@ test('a looping plug-in holds up no other job, and ends on a cancel', async () =
   const stop = new AbortController()
   const output = () => value('test.ping').then(() => stop.abort())
   expect((await execute(call('spin.go'), { signal: stop.signal, output })).failure).toContain('stopped')
+})
+
+const MARKER = `export default ({ declare, text }) => [declare({ name: 'marker.present', help: 'Help.', params: { name: text() },
+  async run({ name }, { call, test }) {
+    if (await call('file.file_exists', [name])) return { result: true, comment: 'there' }
+    if (!test) await call('file.write', [name, await call('pillar.get', ['word'])])
+    return { result: true, comment: 'made', changes: { made: name } }
+  },
+  react: () => ({ result: true, comment: 'reacted', changes: { poked: true } }) })]`
+
+test('a highstate syncs its plug-ins, and a state from _states tests, changes and reacts', async () => {
+  const host = masterless({
+    'salt/_states/marker.mjs': MARKER,
+    'salt/_grains/rack.mjs': "export default () => ({ rack: 'r1' })",
+    'salt/top.sls': "base: {'*': [main]}",
+    'salt/main.sls': '{{ grains.rack }}: {marker.present: [name: $DIR/mark]}',
+  })
+  expect(brief(await host.results('test=True'))).toBe('r1?')
+  expect(await host.value('file.file_exists', `${host.dir}/mark`)).toBe(false)
+  expect(brief(await host.results('pillar={word: hi}'))).toBe('r1*')
+  expect(host.read('mark')).toBe('hi\n')
+  const watching = 'a: test.succeed_with_changes\nb: {marker.present: [name: $DIR/mark, watch: [a]]}'
+  expect((await host.applyText(watching))[1]?.comment).toBe('reacted')
+})
+
+test('a Python state is named as unsupported, and a Python grain stops the run until it is gone', async () => {
+  const host = masterless({ 'salt/_states/mine.py': '', 'salt/top.sls': "base: {'*': [main]}" })
+  expect((await host.applyText('a: mine.present'))[0]?.comment).toContain('_states/mine.py: Python plug-ins are not')
+  host.write({ 'salt/_grains/old.py': '', 'salt/main.sls': 'a: test.nop' })
+  await expect(host.results()).rejects.toThrow('old.py: Python plug-ins are not supported')
+  rmSync(join(host.dir, 'salt/_grains/old.py'))
+  expect(brief(await host.results())).toBe('a')
 })

@@ -8,6 +8,7 @@ import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { oneAtATime } from '../host/one-at-a-time.ts'
 import { plugInFiles, runnerFor } from '../plug-ins/files.ts'
 import { coreGrains } from './core.ts'
+import { derivedGrains } from './derived.ts'
 import { readStoredGrains } from './stored.ts'
 
 export class GrainSource {
@@ -62,7 +63,11 @@ export class GrainSource {
       this.#log.warn({ source }, 'a source of grains is broken and left out: saltutil.refresh_grains says why')
       return []
     }
-    const core = new Map([...(await coreGrains()), ['id', this.#settings.id]])
+    const core = new Map([
+      ...(await coreGrains()),
+      ...(await derivedGrains(this.#settings.id)),
+      ['id', this.#settings.id],
+    ])
     const stored = new Map(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))
     this.#configured ??= configuredGrains(this.#settings, stored)
     const grains = new Map([...core, ...stored])

@@ -45,9 +45,13 @@ const Declared = v.object({
   help: v.string(),
   params: v.record(v.string(), v.looseObject({ read: v.function() })),
   run: v.function(),
+  react: v.optional(v.function()),
 })
 
-function isDeclaration(candidate: unknown): candidate is Declaration<object> {
+/** Only a state has a reaction. */
+type PlugInDeclaration = Declaration<object> & { react?: Declaration<object>['run'] }
+
+function isDeclaration(candidate: unknown): candidate is PlugInDeclaration {
   return v.is(Declared, candidate)
 }
 
@@ -67,9 +71,10 @@ async function perform(task: Task): Promise<Report> {
   if (!declared.every(isDeclaration))
     throw new Error('it must return declarations, each with a name, help, params and run')
   if (task.type === 'describe') {
-    const functions = declared.map(({ name, help, params }) => ({
+    const functions = declared.map(({ name, help, params, react }) => ({
       name,
       help,
+      reacts: react !== undefined,
       params: Object.entries(params).map(([key, { expects, verbatim, kind, fallback }]) => ({
         key,
         expects,
@@ -88,7 +93,7 @@ async function perform(task: Task): Promise<Report> {
     fail: (reason: unknown, retcode = 1) => send({ type: 'fail', reason: String(reason), retcode }),
   }
   return returned(
-    await declaration.run(
+    await declaration[task.type]?.(
       fitted(declaration, decodeValue(task.args)),
       Object.assign(context, ordinary(decodeValue(task.facts))),
     ),

@@ -7,7 +7,9 @@ import type { Settings } from '../../core/settings.ts'
 import type { FunctionContext } from '../context.ts'
 import type { Overlay } from '../registry.ts'
 
-export type Kind = 'modules' | 'grains'
+export type Kind = 'modules' | 'grains' | 'states'
+
+const DIRS_KEY = { modules: 'module_dirs', grains: 'grains_dirs', states: 'states_dirs' }
 
 export const PLUG_IN_FILE = /^[^._][^.]*\.([cm]?js|py)$/
 
@@ -17,7 +19,7 @@ export function syncedDir({ dataDir }: Settings, kind: Kind): string {
 
 /** Each plug-in's file by its name. A configured directory wins over the synced one, and JavaScript over Python. */
 export async function plugInFiles(settings: Settings, kind: Kind): Promise<Map<string, string>> {
-  const configured = [settings.raw.get(kind === 'modules' ? 'module_dirs' : 'grains_dirs') ?? []].flat()
+  const configured = [settings.raw.get(DIRS_KEY[kind]) ?? []].flat()
   const files = new Map<string, string>()
   for (const dir of [...configured.map((each) => resolve(settings.configDir, str(each))), syncedDir(settings, kind)]) {
     for (const name of (await readdir(dir).catch(() => [])).filter((each) => PLUG_IN_FILE.test(each)).sort()) {

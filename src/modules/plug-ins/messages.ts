@@ -5,7 +5,7 @@ import { Bytes } from '../../core/names.ts'
 export const Task = v.variant('type', [
   v.object({ type: v.literal('describe'), file: v.string() }),
   v.object({ type: v.literal('grains'), file: v.string(), grains: Bytes }),
-  v.object({ type: v.literal('run'), file: v.string(), fun: v.string(), args: Bytes, facts: Bytes }),
+  v.object({ type: v.picklist(['run', 'react']), file: v.string(), fun: v.string(), args: Bytes, facts: Bytes }),
 ])
 export type Task = v.InferOutput<typeof Task>
 
@@ -22,7 +22,7 @@ const Param = v.object({
 export const Report = v.variant('type', [
   v.object({
     type: v.literal('signatures'),
-    functions: v.array(v.object({ name: v.string(), help: v.string(), params: v.array(Param) })),
+    functions: v.array(v.object({ name: v.string(), help: v.string(), params: v.array(Param), reacts: v.boolean() })),
   }),
   v.object({ type: v.literal('value'), value: Bytes }),
   v.object({ type: v.literal('error'), message: v.string() }),

@@ -2,6 +2,7 @@
 import { spawn } from 'node:child_process'
 import * as v from 'valibot'
 import { decodeValue, encodeValue } from '../../core/codec.ts'
+import type { Signature } from '../../core/declare.ts'
 import { formatDuration } from '../../core/duration.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
@@ -62,10 +63,16 @@ async function answer({ id, fun, typed }: Extract<Report, { type: 'call' }>, con
 
 const valueIn = (report: Report): Value => (report.type === 'value' ? decodeValue(report.value) : null)
 
+export interface PlugInFunction extends Signature {
+  reacts: boolean
+  /** `facts` are added to the context that the plug-in sees. */
+  perform(method: 'run' | 'react', args: object, context: FunctionContext, facts?: object): Promise<Value>
+}
+
 /** Stand-ins for the plug-in's functions. They place the arguments, and the plug-in's own types check them. */
-export async function loadFunctions(file: string, module: string): Promise<MinionFunction[]> {
+export async function describe(file: string, module: string): Promise<PlugInFunction[]> {
   const report = await perform({ type: 'describe', file })
-  return (report.type === 'signatures' ? report.functions : []).map(({ name, help, params }) => {
+  return (report.type === 'signatures' ? report.functions : []).map(({ name, help, params, reacts }) => {
     if (!name.startsWith(`${module}.`))
       throw new MusterError('failed', `${file}: the name '${name}' must start with '${module}.', after the file.`)
     const passing = params.map(({ key, fallback, ...shape }): [string, Param<unknown>] => [
@@ -76,13 +83,23 @@ export async function loadFunctions(file: string, module: string): Promise<Minio
       name,
       help,
       params: Object.fromEntries(passing),
-      async run(given, context) {
+      reacts,
+      async perform(type, given, context, more) {
         const args = encodeValue(toValue(new Map(Object.entries(given).filter(([, value]) => value !== undefined))))
-        const facts = encodeValue(toValue({ grains: await context.grains(), jid: context.jid, user: context.user }))
-        return valueIn(await perform({ type: 'run', file, fun: name, args, facts }, context))
+        const facts = encodeValue(
+          toValue({ grains: await context.grains(), jid: context.jid, user: context.user, ...more }),
+        )
+        return valueIn(await perform({ type, file, fun: name, args, facts }, context))
       },
     }
   })
+}
+
+export async function loadFunctions(file: string, module: string): Promise<MinionFunction[]> {
+  return (await describe(file, module)).map((each) => ({
+    ...each,
+    run: (args, context) => each.perform('run', args, context),
+  }))
 }
 
 export async function loadGrains(file: string, core: Dict): Promise<Dict> {

@@ -1,43 +1,20 @@
-// The functions of `saltutil` that bring `_modules` and `_grains` to this host.
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises'
-import { basename, join, parse } from 'node:path'
+// The functions of `saltutil` that bring `_modules`, `_grains` and `_states` to this host.
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { flag, listOf, text } from '../../core/params.ts'
 import { declare, type FunctionContext } from '../context.ts'
-import { oneAtATime } from '../host/one-at-a-time.ts'
-import { replaceFile } from '../host/replace-file.ts'
 import { readSource } from '../host/source.ts'
-import { type Kind, PLUG_IN_FILE, plugInFiles, runnerFor, syncedDir } from './files.ts'
+import { type Kind, plugInFiles, runnerFor } from './files.ts'
+import { mirror, type PlugInSource } from './mirror.ts'
 
-/** The plug-ins in one folder of an environment, by file name. */
-async function fetchFolder(folder: string, saltenv: string, context: FunctionContext): Promise<Map<string, Buffer>> {
-  if (!(await context.files.environments()).includes(saltenv))
-    throw new MusterError('usage', `file_roots has no environment '${saltenv}'.`)
-  const files = new Map<string, Buffer>()
-  for (const path of (await context.files.list(saltenv, folder)).files) {
-    const name = path.slice(folder.length + 1)
-    if (PLUG_IN_FILE.test(name) && name === basename(name))
-      files.set(name, await readSource(`salt://${path}`, saltenv, context))
+function fileServer(context: FunctionContext): PlugInSource {
+  return {
+    async list(saltenv, folder) {
+      if (!(await context.files.environments()).includes(saltenv))
+        throw new MusterError('usage', `file_roots has no environment '${saltenv}'.`)
+      return (await context.files.list(saltenv, folder)).files
+    },
+    read: (saltenv, path) => readSource(`salt://${path}`, saltenv, context),
   }
-  return files
-}
-
-/** Lists what changed, as Salt does. */
-function mirror(kind: Kind, environments: string[], context: FunctionContext): Promise<string[]> {
-  return oneAtATime(`sync ${kind}`, async () => {
-    const folders = await Promise.all(environments.map((saltenv) => fetchFolder(`_${kind}`, saltenv, context)))
-    const wanted = new Map(folders.flatMap((folder) => [...folder]))
-    const dir = syncedDir(context.settings, kind)
-    await mkdir(dir, { recursive: true, mode: 0o700 })
-    for (const name of await readdir(dir)) if (!wanted.has(name)) await rm(join(dir, name), { recursive: true })
-    const changed: string[] = []
-    for (const [name, content] of wanted) {
-      if ((await readFile(join(dir, name)).catch(() => null))?.equals(content)) continue
-      await replaceFile(join(dir, name), content)
-      changed.push(`${kind}.${parse(name).name}`)
-    }
-    return changed.sort()
-  })
 }
 
 /** Loads each plug-in, so that a broken one is named now and not at its first use. */
@@ -47,7 +24,7 @@ async function problemsOf(kind: Kind, context: FunctionContext): Promise<string[
   const problems: string[] = []
   for (const [module, file] of await plugInFiles(context.settings, kind)) {
     await runnerFor(file)
-      .then(({ loadFunctions }) => loadFunctions(file, module))
+      .then(({ describe }) => describe(file, module))
       .catch((error) => problems.push(messageOf(error)))
   }
   return problems
@@ -63,7 +40,7 @@ async function sync(
   const changed = new Map<Kind, string[]>()
   const problems: string[] = []
   for (const kind of kinds) {
-    changed.set(kind, await mirror(kind, saltenv, context))
+    changed.set(kind, (await mirror(kind, saltenv, fileServer(context), context.settings)).changed)
     if (refresh) problems.push(...(await problemsOf(kind, context)))
   }
   if (problems.length > 0) context.fail(problems.join('; '))
@@ -80,12 +57,13 @@ const syncing = (kind: Kind) =>
 
 export const syncModules = syncing('modules')
 export const syncGrains = syncing('grains')
+export const syncStates = syncing('states')
 
 export const syncAll = declare({
   name: 'saltutil.sync_all',
-  help: 'Sync both modules and grains.',
+  help: 'Sync grains, modules and states.',
   params,
-  run: (args, context) => sync(['grains', 'modules'], args, context),
+  run: (args, context) => sync(['grains', 'modules', 'states'], args, context),
 })
 
 export const refreshModules = declare({

@@ -113,7 +113,7 @@ function readListen(config: Config): Address | undefined {
 
 function minionSettings(config: Config, base: Settings) {
   // Plug-ins read these from the raw config.
-  for (const key of ['module_dirs', 'grains_dirs']) config.get(key)
+  for (const key of ['module_dirs', 'grains_dirs', 'states_dirs', 'autoload_dynamic_modules']) config.get(key)
   // Salt's -1 and 0 mean "no limit", and muster always has one.
   const processes = config.get('process_count_max')?.count(-1) ?? 0
   return {

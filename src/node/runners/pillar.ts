@@ -9,7 +9,10 @@ export const showPillar = declare({
   help: "Compile a minion's pillar here, from the grains that it last sent.",
   params: { minion: text(), pillarenv: text().optional() },
   async run({ minion: id, pillarenv = null }, { master, signal }) {
-    const grant = [...master.selection.minions(), master.host.membership.self].find((each) => each?.id === id)
+    const { self } = master.host.membership
+    const grant = [...master.selection.minions(), self, self && { ...self, id: `${self.id}_master` }].find(
+      (each) => each?.id === id,
+    )
     if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
     const revision = (await master.host.bulk?.revisions?.newest(signal)) ?? null
     const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, revision, signal)

@@ -22,6 +22,11 @@ export function compileLow(high: High): ChunkIndex {
   return index
 }
 
+/** As Salt's `show_low_sls` has them: in order, and before `extend`, `exclude` and the `_in` requisites take effect. */
+export function chunksAsWritten(high: High): Chunk[] {
+  return inOrder([...high.declared.values()].flatMap(chunksOf))
+}
+
 function exclusionTest(exclusions: Value[]): (state: { id: string; sls: string }) => boolean {
   const named = (key: string) => exclusions.flatMap((item) => (isDict(item) ? (item.get(key) ?? []) : [])).map(str)
   const ids = new Set(named('id'))
@@ -31,7 +36,7 @@ function exclusionTest(exclusions: Value[]): (state: { id: string; sls: string }
 
 const keyOf = (item: Value) => (isDict(item) ? str([...item.keys()][0] ?? '') : null)
 
-/** A later argument replaces an earlier one and requisites add up, so an extension is appended. */
+/** An extension's arguments replace those that were there, and its requisites add to them. */
 function extend({ declared }: High, extension: Declared): void {
   for (const [module, items] of extension.modules) {
     const hasName = (each: Declared) =>
@@ -42,17 +47,24 @@ function extend({ declared }: High, extension: Declared): void {
     const replaced = new Set(items.map(keyOf).filter((key) => key === null || !REQUISITE_KEYS.has(key)))
     if (replaced.has('name')) replaced.add('names')
     const old = (target.modules.get(module) ?? []).filter((item) => !replaced.has(keyOf(item)))
-    target.modules.set(module, [...old, ...items])
+    target.modules.set(module, withRequisitesOf(old, items))
   }
 }
 
-function addArguments(args: Map<string, Value>, items: Value[]): Map<string, Value> {
-  for (const [key, value] of items.filter(isDict).flatMap((item) => [...item])) {
-    const old = args.get(str(key))
-    const addsUp = REQUISITE_KEYS.has(str(key)) && Array.isArray(old) && Array.isArray(value)
-    args.set(str(key), addsUp ? [...old, ...value] : value)
-  }
-  return args
+/** As in Salt, the last of two arguments with one key wins, even for a requisite. */
+function argumentsOf(items: Value[]): Map<string, Value> {
+  return new Map(items.filter(isDict).flatMap((item) => [...item].map(([key, value]) => [str(key), value] as const)))
+}
+
+function withRequisitesOf(old: Value[], items: Value[]): Value[] {
+  const had = argumentsOf(old)
+  const added = [...argumentsOf(items)].flatMap(([key, value]) => {
+    const before = had.get(key)
+    return REQUISITE_KEYS.has(key) && Array.isArray(before) && Array.isArray(value)
+      ? new Map([[key, [...before, ...value]]])
+      : []
+  })
+  return [...old, ...items, ...added]
 }
 
 function chunksOf(declared: Declared): Chunk[] {
@@ -62,7 +74,7 @@ function chunksOf(declared: Declared): Chunk[] {
     if (fun === undefined) throw faultIn(declared, `names no function of the module ${module}`)
     if (extra !== undefined)
       throw faultIn(declared, `names both '${fun}' and '${extra}' as its function; is a colon or a space missing?`)
-    const shared = addArguments(new Map(), items)
+    const shared = argumentsOf(items)
     const names = shared.get('names') ?? []
     if (!Array.isArray(names)) throw faultIn(declared, 'needs names to be a list')
     shared.delete('names')
@@ -70,7 +82,7 @@ function chunksOf(declared: Declared): Chunk[] {
     const entries = names.length > 0 ? [...new Set(names)] : [typeof own === 'string' ? own : declared.id]
     return entries.map((entry, position): Chunk => {
       const [name, more] = (isDict(entry) && [...entry][0]) || [entry, []]
-      const args = new Map([...shared, ...addArguments(new Map(), [more].flat())])
+      const args = new Map([...shared, ...argumentsOf([more].flat())])
       const order = placeOf(args.get('order')) + (names.length > 0 ? (position + 1) / 10_000 : 0)
       args.delete('name')
       args.delete('order')

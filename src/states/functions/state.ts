@@ -3,11 +3,11 @@ import type { Plain } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { showChunk } from '../compile/chunk.ts'
 import { type High, showHigh } from '../compile/high.ts'
-import { compileLow } from '../compile/low.ts'
+import { chunksAsWritten, compileLow } from '../compile/low.ts'
 import { findSls } from '../compile/sls.ts'
 import { environmentParams, openSession, type SessionOptions } from '../open-session.ts'
 import { applyPlan, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
-import { dataPlan, filesPlan, loadNamed, loadTop, singleState, topOf } from '../run/plan.ts'
+import { dataPlan, filesPlan, loadNamed, loadTop, singleState, topOf, topPlan } from '../run/plan.ts'
 import { currentHolder, describeHolder } from '../run/turn.ts'
 import type { Session } from '../session.ts'
 
@@ -46,8 +46,7 @@ export const top = declare({
   name: 'state.top',
   help: 'Apply all that another top file gives this host.',
   params: { topfn: text(), ...runParams },
-  run: (args, context) =>
-    applyPlan({ fun: 'state.top', names: ['highstate'], load: (each) => loadTop(each, args.topfn) }, args, context),
+  run: (args, context) => applyPlan(topPlan('state.top', args.topfn), args, context),
 })
 
 export const slsId = declare({
@@ -88,7 +87,8 @@ export const showLowSls = declare({
   name: 'state.show_low_sls',
   help: 'List the states of the files named, in order.',
   params: { mods, ...showParams },
-  run: (args, context) => show(args, context, (session) => loadNamed(session, args.mods).then(showLow)),
+  run: (args, context) =>
+    show(args, context, async (session) => chunksAsWritten(await loadNamed(session, args.mods)).map(showChunk)),
 })
 
 export const showHighstate = declare({

@@ -2,15 +2,16 @@
 import { documentation } from '../../core/declare.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import { rest, text } from '../../core/params.ts'
-import { declare } from '../../modules/context.ts'
+import { declare, type FunctionContext } from '../../modules/context.ts'
 import { moduleOf } from '../../modules/registry.ts'
 import { allStateFunctions } from '../library.ts'
+import { plugInStates } from '../run/plug-ins.ts'
 
 const params = { names: rest(text()) }
 
-async function matching(names: string[]) {
+async function matching(names: string[], context: FunctionContext) {
   const globs = (names.length > 0 ? names : ['*']).map(globToRegExp)
-  const all = await allStateFunctions()
+  const all = [...(await allStateFunctions()), ...(await plugInStates(context))]
   return all.filter(({ name }) => globs.some((glob) => glob.test(name) || glob.test(moduleOf(name))))
 }
 
@@ -18,19 +19,20 @@ export const listStateFunctions = declare({
   name: 'sys.list_state_functions',
   help: 'List the state functions: all, or those of some modules or globs.',
   params,
-  run: async ({ names }) => (await matching(names)).map(({ name }) => name),
+  run: async ({ names }, context) => [...new Set((await matching(names, context)).map(({ name }) => name))].sort(),
 })
 
 export const listStateModules = declare({
   name: 'sys.list_state_modules',
   help: 'List the state modules.',
   params,
-  run: async ({ names }) => [...new Set((await matching(names)).map(({ name }) => moduleOf(name)))],
+  run: async ({ names }, context) => [...new Set((await matching(names, context)).map(({ name }) => moduleOf(name)))],
 })
 
 export const stateDoc = declare({
   name: 'sys.state_doc',
   help: 'Describe state functions and their arguments.',
   params,
-  run: async ({ names }) => new Map((await matching(names)).map((each) => [each.name, documentation(each)])),
+  run: async ({ names }, context) =>
+    new Map((await matching(names, context)).map((each) => [each.name, documentation(each)])),
 })

@@ -96,3 +96,40 @@ export const absent = declareState({
       return old ? lines.toSpliced(old.start, old.count) : lines
     }),
 })
+
+const variable = { name: text(), user: job.user }
+
+/** Only the lines below the heading are muster's to change. */
+function variableIndex(lines: string[], name: string): number {
+  const first = lines.indexOf(HEADING)
+  return first < 0 ? -1 : lines.findIndex((line, index) => index > first && /^\s*(\S+?)\s*=/.exec(line)?.[1] === name)
+}
+
+export const envPresent = declareState({
+  name: 'cron.env_present',
+  help: "Set a variable in a user's crontab, above its commands.",
+  params: { ...variable, value: text().default('') },
+  run({ name, user, value }, context) {
+    const line = `${name}=${value || '""'}`
+    if (line.includes('\n')) throw new MusterError('usage', "A crontab's variable must be one line.")
+    return editCrontab(user, name, context, (old) => {
+      const lines = old.includes(HEADING) ? old : [...old, HEADING]
+      const at = variableIndex(lines, name)
+      if (at >= 0) return lines.with(at, line)
+      const first = lines.indexOf(HEADING)
+      const end = lines.findIndex((each, index) => index > first && !/^\w+\s*=/.test(each))
+      return lines.toSpliced(end < 0 ? lines.length : end, 0, line)
+    })
+  },
+})
+
+export const envAbsent = declareState({
+  name: 'cron.env_absent',
+  help: "Take a variable out of a user's crontab.",
+  params: variable,
+  run: ({ name, user }, context) =>
+    editCrontab(user, name, context, (lines) => {
+      const at = variableIndex(lines, name)
+      return lines.filter((_, index) => index !== at)
+    }),
+})

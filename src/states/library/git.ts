@@ -12,6 +12,8 @@ import { name as path } from './file/attributes.ts'
 import { shownUrl } from './file/download.ts'
 import { runAs, tryAs } from './tool.ts'
 
+export * from './git-config.ts'
+
 const no = flag().default(false)
 
 const params = {

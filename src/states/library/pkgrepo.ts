@@ -8,6 +8,7 @@ import { flag, keywords, listOf, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import type { Value } from '../../core/value.ts'
+import { operand, runTool } from '../../modules/host/program.ts'
 import { replaceFile } from '../../modules/host/replace-file.ts'
 import { declareState, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { nullIfMissing } from '../tree.ts'
@@ -165,10 +166,10 @@ export const managed = declareState({
 
 export const absent = declareState({
   name: 'pkgrepo.absent',
-  help: 'Remove a package source.',
-  params: { name: text() },
-  unsupported: 'ppa ppa_auth copr keyid keyid_ppa',
-  async run({ name }, context) {
+  help: 'Remove a package source, and with it the key keyid from apt.',
+  params: { name: text(), keyid: text().optional() },
+  unsupported: 'ppa ppa_auth copr keyid_ppa',
+  async run({ name, keyid }, context) {
     const isIt = usesYum(context) ? null : entryTest(requireEntry(name), identity)
     let result = unchanged('The source is absent')
     for (const file of await (isIt ? filesWith(await aptFiles(), isIt) : yumFilesWith(name))) {
@@ -178,6 +179,8 @@ export const absent = declareState({
       })
       context.memory.packageListsAreFresh = false
     }
+    if (keyid && isIt && result.result && result.changes.size > 0)
+      await runTool(['apt-key', 'del', operand(keyid, "key's id")], context.session.host)
     return result
   },
 })

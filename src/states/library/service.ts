@@ -1,4 +1,5 @@
 import { existsSync } from 'node:fs'
+import { readlink } from 'node:fs/promises'
 import { setTimeout } from 'node:timers/promises'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -119,3 +120,21 @@ const atBoot = (fun: string, enable: boolean, help: string) =>
 
 export const enabled = atBoot('enabled', true, 'Make a service start at boot.')
 export const disabled = atBoot('disabled', false, 'Keep a service from starting at boot.')
+
+const masking = (verb: 'mask' | 'unmask', help: string) =>
+  declareState({
+    name: `service.${verb}ed`,
+    help,
+    params: { name: text() },
+    unsupported: 'runtime',
+    async run({ name }, context) {
+      const unit = /\.(service|socket|timer|target|path|mount|automount|swap)$/.test(name) ? name : `${name}.service`
+      const isMasked = (await readlink(`/etc/systemd/system/${unit}`).catch(() => null)) === '/dev/null'
+      if (isMasked === (verb === 'mask')) return unchanged(`Service ${name} is ${isMasked ? '' : 'not '}masked`)
+      const changes = { masked: { old: isMasked, new: !isMasked } }
+      return change(context, [`Service ${name}`, `${verb}ed`], changes, () => isTrue(context, verb, name))
+    },
+  })
+
+export const masked = masking('mask', 'Keep a systemd unit from being started at all.')
+export const unmasked = masking('unmask', 'Let a systemd unit be started.')

@@ -1,13 +1,12 @@
-import { dirname, resolve } from 'node:path'
+import { resolve } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { findUser } from '../../modules/host/accounts.ts'
-import { replaceFile } from '../../modules/host/replace-file.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
-import { ensureParent, look } from './file/attributes.ts'
 import { locate, oneOrMore } from './file/source.ts'
+import { readKeyFile, writeKeyFile } from './ssh-files.ts'
 import { joinLines, readLines, withEntry } from './text-file.ts'
 
 const params = {
@@ -62,13 +61,7 @@ async function settle(args: KeyArguments, isWanted: boolean, context: StateConte
     user.home,
     args.config.replace(/%[uh%]/g, (token) => ({ '%u': user.name, '%h': user.home })[token] ?? '%'),
   )
-  // The user owns these paths, and could point them at a file that only the agent may write.
-  for (const path of [dirname(file), file]) {
-    const found = await look(path)
-    if (found?.isSymbolicLink() && found.uid !== 0)
-      throw new MusterError('failed', `${path} is a user's link, and is not followed.`)
-  }
-  const before = await readLines(file)
+  const before = await readKeyFile(file)
   let after = before
   for (const key of await keysOf(args, context)) {
     const isIt = (line: string) => parseKey(line)?.key === key.key
@@ -76,11 +69,9 @@ async function settle(args: KeyArguments, isWanted: boolean, context: StateConte
     after = isWanted ? withEntry(after, isIt, same ?? formatKey(key)) : after.filter((line) => !isIt(line))
   }
   if (joinLines(after) === joinLines(before)) return unchanged(`${file} is up to date`)
-  return change(context, [file, 'updated'], { [args.name]: isWanted ? 'New' : 'Removed' }, async () => {
-    const owner = { uid: user.uid, gid: user.gid }
-    await ensureParent(file, true, { ...owner, mode: 0o700 })
-    await replaceFile(file, joinLines(after), (await look(file)) ? {} : { ...owner, mode: 0o600 })
-  })
+  return change(context, [file, 'updated'], { [args.name]: isWanted ? 'New' : 'Removed' }, () =>
+    writeKeyFile(file, joinLines(after), user, 0o600),
+  )
 }
 
 export const present = declareState({

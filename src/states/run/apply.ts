@@ -1,5 +1,4 @@
 // A run from end to end: what may keep it from starting, its turn, and how its faults are returned.
-
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { anything, flag } from '../../core/params.ts'
@@ -10,10 +9,12 @@ import { checkBlackout, whitelistOf } from '../../modules/blackout.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { readStoredGrains } from '../../modules/grains/stored.ts'
 import { SourceError } from '../../render/source-error.ts'
+import { markOrdered } from '../../render/yaml-dump.ts'
 import { compileLow } from '../compile/low.ts'
-import { environmentParams, openSession, PillarError } from '../open-session.ts'
+import { environmentParams, openSession, PillarError, type SessionOptions } from '../open-session.ts'
 import { callingSession, explain, type Session } from '../session.ts'
 import type { Plan } from './plan.ts'
+import { syncPlugIns } from './plug-ins.ts'
 import { StateRun } from './run.ts'
 import { inTurn } from './turn.ts'
 
@@ -59,14 +60,32 @@ export function applyPlan(plan: Plan, args: Arguments<typeof runParams>, context
     const name = plan.names.find((each) => disabled.includes(each))
     if (name)
       throw new MusterError('unavailable', `${name} is disabled on this host. Enable it with: state.enable ${name}`)
-    const [broken] = await context.grainSource.refresh()
-    if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}`)
-    const session = await openSession(context, { ...args, test })
-    session.hasTurn = true
-    for (const where of ['pillar', 'grains'] as const) checkBlackout(plan.fun, whitelistOf(session[where]), where)
-    return runPlan(plan, session, args, disabled)
+    return runPlan(plan, await openRun(plan, { ...args, test }, context), args, disabled)
   }
   return reportingFaults(context, () => (args.concurrent || caller?.hasTurn ? run() : inTurn(context, args.queue, run)))
+}
+
+/** A broken grain plug-in may be about to be mended by the sync, so it stops the run only after that. */
+async function openRun(plan: Plan, options: SessionOptions, context: FunctionContext): Promise<Session> {
+  async function open() {
+    const session = await openSession(context, options)
+    session.hasTurn = true
+    for (const where of ['pillar', 'grains'] as const) checkBlackout(plan.fun, whitelistOf(session[where]), where)
+    return session
+  }
+  let [broken] = await context.grainSource.refresh()
+  const refuseIfBroken = () => {
+    if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}`)
+  }
+  if (!plan.environments) refuseIfBroken()
+  try {
+    const session = await open()
+    const hasNewGrains = plan.environments && (await syncPlugIns(session, await plan.environments(session)))
+    if (hasNewGrains) [broken] = await context.grainSource.refresh()
+    return hasNewGrains ? await open() : session
+  } finally {
+    refuseIfBroken()
+  }
 }
 
 export async function runPlan(
@@ -77,6 +96,8 @@ export async function runPlan(
 ): Promise<Dict> {
   const context = session.host
   const test = isTruthy(session.opts.get('test'))
+  // Under Salt, a pillar loses its order only on its way from a master.
+  if (context.settings.states.masterless) markOrdered(session.pillar)
   const high = await plan.load(session)
   high.exclusions.push(...exclusionsOf(args.exclude))
   const index = compileLow(high)

@@ -10,6 +10,8 @@ export interface Plan {
   fun: string
   names: string[]
   load(session: Session): Promise<High>
+  /** For a highstate: the environments whose plug-ins it syncs first. */
+  environments?(session: Session): Promise<string[]>
   /** Runs only the states of this ID, with their requisites. */
   onlyId?: string
 }
@@ -19,13 +21,15 @@ export function topOf(session: Session, file?: string): Promise<Wanted[] | null>
   return readTop(session, { file: file ?? topFile, merging: topMerging, envOrder, defaultTop })
 }
 
-export async function loadTop(session: Session, file?: string): Promise<High> {
+async function requireTop(session: Session, file?: string): Promise<Wanted[]> {
   const wanted = await topOf(session, file)
-  if (wanted?.length) return loadHigh(session, wanted)
+  if (wanted?.length) return wanted
   const { id, states } = session.host.settings
   const cause = wanted ? `No target of the top file matches ${id}` : `There is no ${file ?? states.topFile}`
   throw new MusterError('usage', `${cause}, so there is no highstate. To apply one file: state.apply NAME`)
 }
+
+export const loadTop = async (session: Session) => loadHigh(session, await requireTop(session))
 
 export function loadNamed(session: Session, names: string[]): Promise<High> {
   return loadHigh(
@@ -34,10 +38,25 @@ export function loadNamed(session: Session, names: string[]): Promise<High> {
   )
 }
 
+export function topPlan(fun: string, file?: string): Plan {
+  const wanted = new WeakMap<Session, Wanted[]>()
+  async function wantedBy(session: Session): Promise<Wanted[]> {
+    const found = wanted.get(session) ?? (await requireTop(session, file))
+    wanted.set(session, found)
+    return found
+  }
+  return {
+    fun,
+    names: ['highstate'],
+    environments: async (session) => [...new Set((await wantedBy(session)).map(({ env }) => env))],
+    load: async (session) => loadHigh(session, await wantedBy(session)),
+  }
+}
+
 /** With no names, the highstate. */
 export function filesPlan(fun: string, names: string[] | undefined): Plan {
   if (names?.length === 0) throw new MusterError('usage', `${fun} got an empty list of state files.`)
-  return names ? { fun, names, load: (each) => loadNamed(each, names) } : { fun, names: ['highstate'], load: loadTop }
+  return names ? { fun, names, load: (each) => loadNamed(each, names) } : topPlan(fun)
 }
 
 export function dataPlan(fun: string, data: Dict): Plan {

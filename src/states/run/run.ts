@@ -7,6 +7,7 @@ import { type Chunk, REQUISITES, type Requisite, referencesOf, tagOf } from '../
 import type { ChunkIndex } from '../compile/chunk-index.ts'
 import { outcome, type RunMemory } from '../declare.ts'
 import type { Session } from '../session.ts'
+import { StateFinder } from './plug-ins.ts'
 import { judge, type Met } from './requisites.ts'
 import { runStep, type StepResult, type Trigger } from './step.ts'
 
@@ -24,6 +25,7 @@ export class StateRun {
   readonly #session: Session
   readonly #index: ChunkIndex
   readonly #options: RunOptions
+  readonly #finder: StateFinder
   readonly #results = new Map<Chunk, StepResult>()
   /** The states that wait for their requisites, and those whose changes are being predicted. */
   readonly #waiting = new Set<Chunk>()
@@ -41,6 +43,7 @@ export class StateRun {
     this.#session = session
     this.#index = index
     this.#options = options
+    this.#finder = new StateFinder(session)
   }
 
   get #stopped(): boolean {
@@ -114,7 +117,8 @@ export class StateRun {
     if (rule) return outcome(false, `${fun} is disabled on this host. Enable it with: state.enable ${rule}`)
     const required = ['require', 'watch'].flatMap((kind) => this.#targets(chunk, kind))
     const memory = this.#memory
-    const result = await runStep({ test, session: this.#session, chunk, required, memory }, verdict)
+    const result = await runStep({ test, session: this.#session, chunk, required, memory }, verdict, this.#finder)
+    if (isTruthy(chunk.args.get('reload_modules'))) this.#finder.forget()
     if (!test && chunk.module !== 'file' && (result.changes.size > 0 || result.result === false)) {
       memory.accountIds.clear()
       memory.packages = null

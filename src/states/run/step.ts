@@ -7,9 +7,9 @@ import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { bindValues } from '../../modules/bind.ts'
 import { type Chunk, REQUISITE_KEYS } from '../compile/chunk.ts'
 import { outcome, type StateContext, type StateFunction, type StateResult, unchanged } from '../declare.ts'
-import { findStateFunction } from '../library.ts'
 import { explain } from '../session.ts'
 import { allHold, reasonToSkip } from './guards.ts'
+import type { StateFinder } from './plug-ins.ts'
 
 export interface StepResult extends StateResult {
   warnings?: string[]
@@ -39,14 +39,17 @@ const RETRY = {
 export type Trigger = 'none' | 'watched' | 'listened'
 
 /** Never rejects. */
-export async function runStep(context: StateContext, trigger: Trigger): Promise<StepResult> {
+export async function runStep(context: StateContext, trigger: Trigger, finder: StateFinder): Promise<StepResult> {
   const { chunk, session } = context
   try {
-    const declaration = await findStateFunction(chunk.module, chunk.fun)
-    const attempt = () => attemptOnce(declaration, context, trigger)
+    const declaration = await finder.find(chunk)
+    const keys = strayKeys(declaration, chunk).filter((key) => !unsupportedKeys(declaration).includes(key))
+    const strays = new Map([...chunk.args].filter(([key]) => keys.includes(key)))
+    const attempt = () => attemptOnce(declaration, { ...context, strays }, trigger)
     const result = await (isTruthy(chunk.args.get('retry')) && !context.test ? retrying(attempt, context) : attempt())
-    const strays = strayKeys(declaration, chunk).filter((key) => !unsupportedKeys(declaration).includes(key))
-    const warnings = strays.map((key) => `'${key}' is not an argument of ${declaration.name}, and has no effect`)
+    if (chunk.module === 'file' && 'template' in declaration.params && isTruthy(chunk.args.get('template')))
+      return result
+    const warnings = keys.map((key) => `'${key}' is not an argument of ${declaration.name}, and has no effect`)
     return warnings.length > 0 ? { ...result, warnings } : result
   } catch (error) {
     return outcome(false, session.host.signal.aborted ? 'The job was stopped' : explain(error))

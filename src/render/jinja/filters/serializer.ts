@@ -55,7 +55,11 @@ export const SERIALIZER_FILTERS = signatures<Item>({
 })
 
 function yaml(item: Item, flow: Item): string {
-  return dumpYaml(withoutNatives(item), { flow: flow === null ? null : truthy(flow), anchors: true }).trim()
+  return dumpYaml(withoutNatives(item), {
+    flow: flow === null ? null : truthy(flow),
+    anchors: true,
+    keepsOrdered: true,
+  }).trim()
 }
 
 /** Under Salt, `| yaml` is the one use of an undefined value that is no error. */

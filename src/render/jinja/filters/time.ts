@@ -30,7 +30,7 @@ const COMPOUND: Record<string, string> = {
   X: '%H:%M:%S',
 }
 
-function strftime(date: Date, format: string): string {
+export function strftime(date: Date, format: string): string {
   const [year, month, day, weekday] = [date.getFullYear(), date.getMonth(), date.getDate(), date.getDay()]
   const dayOfYear = (Date.UTC(year, month, day) - Date.UTC(year, 0, 1)) / DAY_MS
   const numbers: Record<string, [value: number, width: number]> = {

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { MusterError } from '../../../core/errors.ts'
 import { type EditOptions, editText } from '../../../modules/file/edit-text.ts'
+import { changeLines } from '../../../modules/file/line-edit.ts'
 import { outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { ensureParent } from './attributes.ts'
 import { shownDiff } from './install.ts'
@@ -32,20 +33,12 @@ export async function reportEdit(
   return outcome(test ? null : true, `File ${name} ${test ? 'would be ' : ''}updated`, changes)
 }
 
-/** `change` gets the lines without their ends. A file whose lines all end in CRLF stays so. */
 export function editLines(
   options: Edit,
   context: StateContext,
   change: (lines: string[]) => string[],
 ): Promise<StateResult> {
   return reportEdit(options, context, () =>
-    editText(options.name, { ...options, dry_run: context.test }, (old) => {
-      const end = old.includes('\n') && !/(?<!\r)\n/.test(old) ? '\r\n' : '\n'
-      const before = old.split(end)
-      if (before.at(-1) === '') before.pop()
-      const after = change(before)
-      const isSame = after.length === before.length && after.every((line, index) => line === before[index])
-      return isSame ? old : after.map((line) => line + end).join('')
-    }),
+    editText(options.name, { ...options, dry_run: context.test }, (old) => changeLines(old, change)),
   )
 }

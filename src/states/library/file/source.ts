@@ -11,8 +11,8 @@ import { isTruthy } from '../../../core/truth.ts'
 import { isDict, toDict, type Value } from '../../../core/value.ts'
 import { isWebAddress } from '../../../modules/host/source.ts'
 import { type Source, slsVariables } from '../../../render/context.ts'
+import { markOrdered } from '../../../render/yaml-dump.ts'
 import type { StateContext } from '../../declare.ts'
-import { merged } from '../../merge.ts'
 import { nullIfMissing } from '../../tree.ts'
 import { bytesOf, type Content, chunksOf } from './content.ts'
 import { type Digest, download, findDigest, hasDigest, parseDigest, shownUrl } from './download.ts'
@@ -100,7 +100,7 @@ export async function renderFile(path: string, url: string, args: TemplateArgume
 }
 
 export function renderText(source: Source, url: string | null, args: TemplateArguments, context: StateContext) {
-  const { chunk, session, memory } = context
+  const { chunk, session, memory, strays } = context
   const accumulator = memory.accumulated.get(args.name)
   const [user, group, mode] = ['user', 'group', 'mode'].map((key) => chunk.args.get(key))
   return session.renderTemplate(
@@ -109,7 +109,7 @@ export function renderText(source: Source, url: string | null, args: TemplateArg
     [
       ...slsVariables('', source.file),
       ...toDict({ name: args.name, source: url, user, group, mode, ...(accumulator && { accumulator }) }),
-      ...merged(args.defaults ?? new Map(), args.context ?? new Map()),
+      ...markOrdered(toDict(new Map([...(strays ?? []), ...(args.defaults ?? []), ...(args.context ?? [])]))),
     ],
   )
 }

@@ -1,0 +1,42 @@
+import { MusterError } from '../../core/errors.ts'
+import { dict, text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { isDict, type Value } from '../../core/value.ts'
+import { runTool, tryTool } from '../../modules/host/program.ts'
+import { change, declareState, unchanged } from '../declare.ts'
+
+function readAnswer([key, written]: [Value, Value]) {
+  const [type, value] = ['type', 'value'].map((field) => (isDict(written) ? written.get(field) : undefined))
+  const question = str(key)
+  if (type === undefined || value === undefined)
+    throw new MusterError('usage', `The question ${question} needs a type and a value.`)
+  const answer = type === 'boolean' ? str(value).toLowerCase() : str(value)
+  if (/\s/.test(question + str(type)) || /[\r\n]/.test(answer))
+    throw new MusterError(
+      'usage',
+      `The question ${question} and its type must be one word each, and its value one line.`,
+    )
+  return { question, type: str(type), answer }
+}
+
+export const set = declareState({
+  name: 'debconf.set',
+  help: "Answer a Debian package's questions. data maps each to a type and a value.",
+  params: { name: text(), data: dict() },
+  async run({ name, data }, context) {
+    const { host } = context.session
+    const answers = [...data].map(readAnswer)
+    const stdin = answers.map(({ question }) => `GET ${question}\n`).join('')
+    const stored = (await tryTool(['debconf-communicate'], host, { stdin })).stdout.split('\n')
+    const wrong = answers.filter(({ answer }, index) => stored[index]?.trim() !== `0 ${answer}`.trim())
+    if (wrong.length === 0) return unchanged(`The questions of ${name} have these answers`)
+    const shown = wrong.map(({ question, type, answer }) => [
+      question,
+      type === 'password' ? '(password hidden)' : answer,
+    ])
+    const selections = wrong.map(({ question, type, answer }) => `${name} ${question} ${type} ${answer}\n`).join('')
+    return change(context, [`The questions of ${name}`, 'answered'], Object.fromEntries(shown), () =>
+      runTool(['debconf-set-selections'], host, { stdin: selections }),
+    )
+  },
+})

@@ -1,0 +1,28 @@
+// The files of keys in a user's `.ssh`.
+import { dirname } from 'node:path'
+import { MusterError } from '../../core/errors.ts'
+import { replaceFile } from '../../modules/host/replace-file.ts'
+import { ensureParent, look } from './file/attributes.ts'
+import { readLines } from './text-file.ts'
+
+export async function readKeyFile(file: string): Promise<string[]> {
+  // The user owns these paths, and could point them at a file that only the agent may write.
+  for (const path of [dirname(file), file]) {
+    const found = await look(path)
+    if (found?.isSymbolicLink() && found.uid !== 0)
+      throw new MusterError('failed', `${path} is a user's link, and is not followed.`)
+  }
+  return readLines(file)
+}
+
+/** The owner and the mode are those of a new file. With no user, it is one for the whole host. */
+export async function writeKeyFile(
+  file: string,
+  text: string,
+  user: { uid: number; gid: number } | null,
+  mode: number,
+) {
+  const owner = user && { uid: user.uid, gid: user.gid }
+  await ensureParent(file, true, { ...owner, mode: user ? 0o700 : 0o755 })
+  await replaceFile(file, text, (await look(file)) ? {} : { ...owner, mode })
+}

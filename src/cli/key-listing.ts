@@ -1,5 +1,6 @@
 // Keys in the sections of salt-key, and three more for what Salt has no place for.
 import type { KeyView } from '../core/control.ts'
+import { type Section, sectionOf } from '../core/key-selection.ts'
 import type { Dict } from '../core/value.ts'
 import type { Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'
@@ -14,17 +15,6 @@ const SECTIONS = [
   { name: 'masters', heading: 'Master Keys', colour: 'cyan' },
   { name: 'relays', heading: 'Relay Keys', colour: 'cyan' },
 ] as const
-
-export type Section = (typeof SECTIONS)[number]['name']
-
-export const SALT_SECTIONS: Section[] = ['minions', 'minions_pre', 'minions_rejected', 'minions_denied']
-
-export function sectionOf({ state, local, roles }: KeyView): Section {
-  if (state !== 'accepted') return state === 'pending' ? 'minions_pre' : `minions_${state}`
-  if (roles.includes('minion')) return 'minions'
-  if (local) return 'local'
-  return roles.includes('master') ? 'masters' : 'relays'
-}
 
 export interface Listing {
   value: Dict

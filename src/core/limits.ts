@@ -182,6 +182,25 @@ export const limits = {
   /** Connections of one local user to the shared socket. */
   guestConnectionsMax: 100,
 
+  // Events and the reactor
+  eventTagMaxChars: 1000,
+  eventMaxBytes: 256 * KiB,
+  /** A job's events take about 24 bytes a target of this, as their data stays in the job history. */
+  eventLogMaxBytes: 256 * MiB,
+  eventOutboxMaxEvents: 10_000,
+  eventOutboxMaxBytes: 32 * MiB,
+  /** From one minion to one master. Raising these lets a minion push others' events out of the log sooner. */
+  eventsPerSecond: 50,
+  eventBurstMax: 500,
+  eventBytesPerSecond: 256 * KiB,
+  reactionMaxDepth: 8,
+  /** For one reactor file, of the reactions that are third or later in a chain. It stops a loop that fans out. */
+  chainedReactionsPerMinute: 500,
+  reactionRunnersMax: 100,
+  /** No one waits for a reaction, so it can wait for a minion that is only just linking. */
+  reactionHoldMs: 30 * SECOND,
+  reactorRenderMaxMs: MINUTE,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
   /** How long a client may take to send its request. */

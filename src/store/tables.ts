@@ -8,11 +8,13 @@ import { Count } from '../core/names.ts'
 import { PendingKey, Sighting } from '../core/sighting.ts'
 import { Signed } from '../core/statements.ts'
 import type { Disk } from './disk.ts'
+import { EventTables } from './event-tables.ts'
 import { Table } from './table.ts'
 
 export class Tables {
   /** By `sortable(order)`. The first is the founding record. */
   readonly roster: Table<Signed>
+  readonly events: EventTables
 
   // On a minion
   /** By jid */
@@ -58,6 +60,7 @@ export class Tables {
 
   constructor(disk: Disk) {
     this.roster = new Table(disk, 'roster', Signed)
+    this.events = new EventTables(disk)
     this.inbox = new Table(disk, 'inbox', InboxEntry)
     this.output = new Table(disk, 'output', v.string())
     this.recent = new Table(disk, 'recent', RecentJob)

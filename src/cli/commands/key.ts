@@ -1,11 +1,19 @@
 import { createInterface } from 'node:readline'
 import type { KeyView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import {
+  findKeys,
+  type KeyAction,
+  type KeyState,
+  SALT_SECTIONS,
+  type Section,
+  sectionOf,
+  selectKeys,
+} from '../../core/key-selection.ts'
 import { askFor, type ClientOptions, currentUser, directoryOptions, logOptions } from '../client.ts'
 import { command, type OptionValues, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
-import { listKeys, SALT_SECTIONS, type Section, sectionOf } from '../key-listing.ts'
-import { findKeys, type KeyAction, type KeyState, selectKeys } from '../key-selection.ts'
+import { listKeys } from '../key-listing.ts'
 import { inertLine } from '../output/inert.ts'
 import { type Output, openOutput, outputOptions } from '../output/output.ts'
 import { ignored, refused, saltAuthOptions, saltCommonOptions } from '../salt-options.ts'

@@ -3,22 +3,8 @@ import type { Guard } from '../../core/access.ts'
 import { Bell } from '../../core/bell.ts'
 import { encodeValue } from '../../core/codec.ts'
 import type { Reply, Request } from '../../core/control.ts'
-import { toValue } from '../../core/value.ts'
-import { bindCall } from '../../modules/bind.ts'
-import { Registry } from '../../modules/registry.ts'
 import type { Master } from '../master/master.ts'
-import type { RunnerContext } from '../runners/context.ts'
-
-const runners = new Registry<RunnerContext>([
-  {
-    fileserver: () => import('../runners/fileserver.ts'),
-    git_pillar: () => import('../runners/git-pillar.ts'),
-    jobs: () => import('../runners/jobs.ts'),
-    pillar: () => import('../runners/pillar.ts'),
-    manage: () => import('../runners/manage.ts'),
-    state: () => import('../runners/state.ts'),
-  },
-])
+import { startCall } from '../runners/master-call.ts'
 
 export async function* run(
   master: Master,
@@ -27,29 +13,30 @@ export async function* run(
   from: string | null = null,
   guard?: Guard,
 ): AsyncIterable<Reply> {
-  const runner = await runners.find(call.fun)
-  const args = bindCall(runner, call)
-  master.audit.record({ user, action: 'runner.run', from, detail: call.fun })
-  const notices: Reply[] = []
+  const replies: Reply[] = []
   const bell = new Bell(master.host.clock)
-  const notice = (text: string): void => {
-    notices.push({ type: 'notice', text })
+  const reply = (next: Reply): void => {
+    replies.push(next)
     bell.ring()
   }
-  let retcode = 0
-  const fail = (): void => {
-    retcode = 1
+  const notice = (text: string): void => reply({ type: 'notice', text })
+  const print = async (text: string): Promise<void> => {
+    reply({ type: 'output', id: '', text })
+    await bell.until(() => replies.length === 0, Number.POSITIVE_INFINITY, signal)
   }
+  const { result } = await startCall(master, { client: 'runner', call, user, from, signal, notice, print, guard })
   let running = true
-  const result = (async () => runner.run(args, { master, user, signal, notice, fail, guard }))().finally(() => {
+  void result.then(() => {
     running = false
     bell.ring()
   })
-  // A failure is thrown below, or dropped with the client.
-  result.catch(() => {})
-  while (running || notices.length > 0) {
-    if (notices.length === 0) await bell.wait()
-    yield* notices.splice(0)
+  while (running || replies.length > 0) {
+    if (replies.length === 0) await bell.wait()
+    const ready = replies.splice(0)
+    bell.ring()
+    yield* ready
   }
-  yield { type: 'value', value: encodeValue(toValue(await result)), retcode }
+  const { value, success, error } = await result
+  if (error !== undefined) throw error
+  yield { type: 'value', value: encodeValue(value), retcode: success ? 0 : 1 }
 }

@@ -5,6 +5,7 @@ import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Write } from '../../store/disk.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
+import type { EventLog } from '../events/event-log.ts'
 import type { Host } from '../host.ts'
 
 /** What is to be stored of one job. */
@@ -34,12 +35,14 @@ export class Archive {
   /** Hears each update of every job once it is on the disk. */
   onStored: Watcher | undefined
   readonly #host: Host
+  readonly #events: EventLog
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
   #turn: Promise<unknown> = Promise.resolve()
 
-  constructor(host: Host) {
+  constructor(host: Host, events: EventLog) {
     this.#host = host
+    this.#events = events
     this.grown = new Bell(host.clock)
   }
 
@@ -84,7 +87,10 @@ export class Archive {
       if (progress) writes.push(progress.open ? tables.open.put(job.jid, true) : tables.open.delete(job.jid))
       for (const row of rows) writes.push(tables.rows.put(rowKey(job.jid, row.id), row))
     }
+    const events = this.#events.pointTo(updates)
+    writes.push(...events.writes)
     await (mode === 'insist' ? journal.insist(writes) : journal.commit(writes, true))
+    events.stored()
 
     for (const [origin, serial] of serials) this.serials.set(origin, Math.max(serial, this.serials.get(origin) ?? 0))
     for (const update of updates) {

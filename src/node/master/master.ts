@@ -1,6 +1,7 @@
 // The master capability: its parts, and the order in which they start.
 
 import type { Reply, Request } from '../../core/control.ts'
+import { Events } from '../events/events.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Archive } from './archive.ts'
@@ -26,6 +27,7 @@ export type MasterRequest = Exclude<Request, { type: 'status' | 'call' }>
 export class Master {
   readonly host: Host
   readonly hub: Hub
+  readonly events: Events
   readonly archive: Archive
   readonly audit: Audit
   readonly returners: Returners
@@ -46,7 +48,8 @@ export class Master {
     this.host = host
     this.hub = hub
     this.serve = serve
-    this.archive = new Archive(host)
+    this.events = new Events(this)
+    this.archive = new Archive(host, this.events.log)
     this.audit = new Audit(host, this.archive)
     this.returners = new Returners()
     this.census = new Census(host, router)
@@ -66,6 +69,7 @@ export class Master {
   /** Reads its state back. It must be done before any link opens. */
   async load(): Promise<void> {
     const { host } = this
+    await this.events.load()
     await this.audit.load()
     for (const part of [this.archive, this.census, this.grains, this.registrar, this.steering, this.issuer])
       await part.load()

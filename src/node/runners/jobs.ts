@@ -3,12 +3,10 @@
 import type { TargetView } from '../../core/control.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import type { Job } from '../../core/history.ts'
-import type { Call } from '../../core/job.ts'
 import { flag, listOf, text } from '../../core/params.ts'
 import { hasReturned, readValue } from '../../core/returns.ts'
-import type { Dict, Plain, Value } from '../../core/value.ts'
-import { typedArguments } from '../../modules/bind.ts'
-import { readWord, splitKeyword } from '../../render/word.ts'
+import type { Plain } from '../../core/value.ts'
+import { argumentsOf } from '../../events/job-events.ts'
 import { findJob, storedJobs, targetViews } from '../control/views.ts'
 import type { Master } from '../master/master.ts'
 import { declare, type RunnerContext } from './context.ts'
@@ -23,25 +21,11 @@ function startTime(jid: string): string {
   return name ? `${year}, ${name} ${day} ${hour}:${minute}:${second}.${fraction}` : ''
 }
 
-/** Read as Salt would, since only a minion knows the parameters' types. */
-function argumentsOf(call: Call): Value[] {
-  const [typedArgs, typedKwargs] = typedArguments(call)
-  const args: Value[] = []
-  const kwargs: Dict = new Map()
-  for (const word of call.words) {
-    const keyword = splitKeyword(word)
-    if (keyword) kwargs.set(keyword[0], readWord(keyword[1]))
-    else args.push(readWord(word))
-  }
-  const keywords = kwargs.size + typedKwargs.size > 0 ? [new Map([['__kwarg__', true], ...kwargs, ...typedKwargs])] : []
-  return [...args, ...typedArgs, ...keywords]
-}
-
 function head({ jid, calls, target, user }: Job): Record<string, Plain> {
   const single = calls.length === 1 ? calls[0] : undefined
   return {
     Function: single?.fun ?? calls.map(({ fun }) => fun),
-    Arguments: single ? argumentsOf(single) : calls.map(argumentsOf),
+    Arguments: single ? argumentsOf(single, true) : calls.map((call) => argumentsOf(call, true)),
     Target: target.type === 'list' ? target.expression.split(',').map((id) => id.trim()) : target.expression,
     'Target-type': target.type,
     User: user,

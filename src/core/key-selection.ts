@@ -1,9 +1,20 @@
 // Which keys an id, a glob or a fingerprint stands for. Anyone can ask to enrol under any id, so this errs toward fewer.
-import type { KeyView } from '../core/control.ts'
-import { globToRegExp, hasWildcard } from '../core/glob.ts'
+import type { KeyView } from './control.ts'
+import { globToRegExp, hasWildcard } from './glob.ts'
 
 export type KeyAction = 'accept' | 'reject' | 'delete'
 export type KeyState = KeyView['state']
+
+export type Section = 'local' | 'minions' | 'minions_denied' | 'minions_pre' | 'minions_rejected' | 'masters' | 'relays'
+
+export const SALT_SECTIONS: Section[] = ['minions', 'minions_pre', 'minions_rejected', 'minions_denied']
+
+export function sectionOf({ state, local, roles }: KeyView): Section {
+  if (state !== 'accepted') return state === 'pending' ? 'minions_pre' : `minions_${state}`
+  if (roles.includes('minion')) return 'minions'
+  if (local) return 'local'
+  return roles.includes('master') ? 'masters' : 'relays'
+}
 
 const FINGERPRINT = /^(?:[\da-f]{2}:){15,}[\da-f]{2}$/i
 

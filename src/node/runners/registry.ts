@@ -1,0 +1,17 @@
+// The functions that a master runs itself.
+import { Registry } from '../../modules/registry.ts'
+import type { RunnerContext } from './context.ts'
+
+export const MASTER_FUNCTIONS = {
+  runner: new Registry<RunnerContext>([
+    {
+      fileserver: () => import('./fileserver.ts'),
+      git_pillar: () => import('./git-pillar.ts'),
+      jobs: () => import('./jobs.ts'),
+      pillar: () => import('./pillar.ts'),
+      manage: () => import('./manage.ts'),
+      state: () => import('./state.ts'),
+    },
+  ]),
+  wheel: new Registry<RunnerContext>([{ key: () => import('../wheel/key.ts') }]),
+}

@@ -1,0 +1,38 @@
+import * as v from 'valibot'
+import { Duties, LogEntry, MinionEvent } from '../core/events.ts'
+import { Count } from '../core/names.ts'
+import type { Disk } from './disk.ts'
+import { Table } from './table.ts'
+
+export class EventTables {
+  /** On a minion, by `sortable(order)`: the events that no master has taken */
+  readonly outbox: Table<MinionEvent>
+
+  // On a master
+  /** By `sortable(serial)` */
+  readonly log: Table<LogEntry>
+  /** By id: the shared events that are in the log */
+  readonly held: Table<true>
+  /** Under `serial` and `time`: the newest entry that was deleted from the log */
+  readonly trimmed: Table<number>
+  /** By a master's key: how much of its log has been read from here */
+  readonly pulled: Table<number>
+  /** By a master's key */
+  readonly duties: Table<Duties>
+  /** Under `place`: the reactor is past `cursor`, and has begun these reactions to the event `id` */
+  readonly reactor: Table<{ cursor: string; id: string | null; begun: string[] }>
+
+  constructor(disk: Disk) {
+    this.outbox = new Table(disk, 'event-outbox', MinionEvent)
+    this.log = new Table(disk, 'event', LogEntry)
+    this.held = new Table(disk, 'event-held', v.literal(true))
+    this.trimmed = new Table(disk, 'event-trimmed', Count)
+    this.pulled = new Table(disk, 'event-pulled', Count)
+    this.duties = new Table(disk, 'duties', Duties)
+    this.reactor = new Table(
+      disk,
+      'reactor',
+      v.object({ cursor: v.string(), id: v.nullable(v.string()), begun: v.array(v.string()) }),
+    )
+  }
+}

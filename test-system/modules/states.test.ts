@@ -119,3 +119,25 @@ test('a virtual environment gets a package, and loses it', async () => {
 probe: {pip.installed: [name: probe >= 1, bin_env: /tmp/venv, no_index: true, find_links: /tmp/wheel]}`)
   await converges('probe: {pip.removed: [bin_env: /tmp/venv]}')
 })
+
+test("a user's crontab variables, git config and known hosts converge", async () => {
+  await converges(`kim: user.present
+job: {cron.present: [name: date, user: kim]}
+MAILTO: {cron.env_present: [value: ops, user: kim]}
+user.name: {git.config_set: [value: Kim Lee, user: kim, global: true]}
+known: {ssh_known_hosts.present: [name: git.example, user: kim, enc: ssh-rsa, key: AAAA, hash_known_hosts: false]}`)
+  expect(sh('crontab -u kim -l')).toMatch(/edit\nMAILTO=ops\n# SALT/)
+  expect(read('/home/kim/.gitconfig')).toContain('name = Kim Lee')
+  expect(read('/home/kim/.ssh/known_hosts')).toBe('git.example ssh-rsa AAAA\n')
+  await converges(`MAILTO: {cron.env_absent: [user: kim]}
+user.*: {git.config_unset: [user: kim, global: true]}`)
+})
+
+test("a locale, a package's questions and a unit's mask converge", async () => {
+  await converges(`made: {locale.present: [name: nl_BE.UTF-8 UTF-8]}
+chosen: {locale.system: [name: nl_BE.UTF-8]}
+asked: {debconf.set: [data: {probe/on: {type: boolean, value: true}, probe/word: {type: password, value: a b}}]}
+probe-unit: service.masked`)
+  expect(sh('locale -a')).toContain('nl_BE.utf8')
+  await converges('probe-unit: service.unmasked')
+})

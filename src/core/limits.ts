@@ -131,6 +131,8 @@ export const limits = {
   pillarCompileMaxMs: MINUTE,
   /** For all the pillars that one target reads. */
   pillarTargetMaxMs: 2 * MINUTE,
+  /** The files of one tree that those pillars share in memory. */
+  pillarTextsMax: 1000,
   /** Lowering it costs more runs of gpg, and takes a key that was removed out of use sooner. */
   secretRememberedMs: MINUTE,
   secretsRememberedMax: 10_000,

@@ -1,17 +1,16 @@
 // Compiles minions' pillars on a master.
 import { type ErrorKind, MusterError } from '../core/errors.ts'
 import type { Executor, JobContext } from '../core/executor.ts'
+import type { FileClient } from '../core/files.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
 import { dict, text } from '../core/params.ts'
-import type { Revision } from '../core/revision.ts'
 import type { Settings } from '../core/settings.ts'
 import { type Dict, isDict, toValue } from '../core/value.ts'
 import { declare } from '../modules/context.ts'
 import { createExecutor } from '../modules/executor.ts'
 import { toCall } from '../modules/host/ask-fleet.ts'
 import { SourceError } from '../render/source-error.ts'
-import { localFiles } from './files/local-files.ts'
 import { stateModules } from './modules.ts'
 import { compilePillar, ExtPillarError, type PillarRequest } from './pillar.ts'
 import { explain } from './session.ts'
@@ -49,28 +48,21 @@ function placeOf(error: unknown): string {
 }
 
 export class PillarCompiler {
-  readonly #settings: Settings
   readonly #executor: Executor
-  readonly #log: Log
 
   constructor(settings: Settings, log: Log) {
-    this.#settings = { ...settings, states: { ...settings.states, masterless: true } }
-    this.#log = log
-    this.#executor = createExecutor(this.#settings, log, { ...stateModules, master: async () => ({ compile }) })
+    const masterless = { ...settings, states: { ...settings.states, masterless: true } }
+    this.#executor = createExecutor(masterless, log, { ...stateModules, master: async () => ({ compile }) })
   }
 
   /** Throws a `PillarFault`, or the signal's reason. */
-  async compile(
-    { id, grains, pillarenv }: PillarRequest,
-    revision: Revision | null,
-    signal: AbortSignal,
-  ): Promise<Dict> {
+  async compile({ id, grains, pillarenv }: PillarRequest, files: FileClient, signal: AbortSignal): Promise<Dict> {
     const controller = new AbortController()
     const stop = () => controller.abort()
     const timer = setTimeout(stop, limits.pillarCompileMaxMs)
     signal.addEventListener('abort', stop)
     const call = toCall(compile.name, [id, toValue(grains), pillarenv])
-    const { value } = await this.#executor.execute([call], this.#job(revision, controller.signal))
+    const { value } = await this.#executor.execute([call], this.#job(files, controller.signal))
     clearTimeout(timer)
     signal.removeEventListener('abort', stop)
     signal.throwIfAborted()
@@ -82,13 +74,13 @@ export class PillarCompiler {
     throw new PillarFault(String(value.get('where')), String(value.get('detail')), kind)
   }
 
-  #job(revision: Revision | null, signal: AbortSignal): JobContext {
+  #job(files: FileClient, signal: AbortSignal): JobContext {
     return {
       jid: null,
       user: 'pillar',
       signal,
       resumed: undefined,
-      files: localFiles(this.#settings, this.#log, revision),
+      files,
       output() {},
       spawned() {},
       async announceAbsence() {},

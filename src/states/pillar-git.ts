@@ -1,4 +1,5 @@
 // The git pillar: each remote is a tree of pillar files with a top file, read at the job's revision.
+
 import { MusterError } from '../core/errors.ts'
 import type { ExtPillar } from '../core/sources.ts'
 import type { Dict } from '../core/value.ts'
@@ -7,6 +8,7 @@ import { gitSourcesOf } from './files/git-sources.ts'
 import { ownRevision } from './files/local-files.ts'
 import { layered } from './files/shelf.ts'
 import type { PillarRequest } from './pillar.ts'
+import { sharedTexts } from './pillar-texts.ts'
 import { layer, renderPillarTree } from './pillar-tree.ts'
 import { Session } from './session.ts'
 import { shelfTree } from './tree.ts'
@@ -43,7 +45,15 @@ export async function gitPillar(
       shelf: async (asked) => (asked === env ? all : layered([])),
     })
     const data = await renderPillarTree(
-      new Session(host, { tree, pillar: new Map(), grains, saltenv: env, pillarenv, test: false }),
+      new Session(host, {
+        tree,
+        texts: sharedTexts(host.files, remote.name),
+        pillar: new Map(),
+        grains,
+        saltenv: env,
+        pillarenv,
+        test: false,
+      }),
     )
     if (!data)
       throw new MusterError(

@@ -1,4 +1,5 @@
 // PillarStack: a config lists YAML files, and each is rendered with what the earlier ones gave, and merged into it.
+
 import { readdir } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { MusterError } from '../core/errors.ts'
@@ -14,6 +15,7 @@ import { loadYaml } from '../render/yaml-load.ts'
 import { faultAt } from './compile/sls.ts'
 import type { PillarRequest } from './pillar.ts'
 import { mergeStack, UnknownStrategy } from './pillar-stack-merge.ts'
+import { sharedTexts } from './pillar-texts.ts'
 import { Session } from './session.ts'
 import { localTree, nullIfMissing } from './tree.ts'
 
@@ -30,6 +32,7 @@ export async function stackPillar(
   const sessionIn = (folders: string[]) =>
     new Session(host, {
       tree: localTree(new Map([[env, folders]])),
+      texts: sharedTexts(host.files, `stack ${folders}`),
       pillar,
       grains,
       saltenv: env,

@@ -1,10 +1,12 @@
 // Compiles one minion's pillar from the pillar roots and the external pillars of the host that it runs on.
+
 import { MusterError, messageOf } from '../core/errors.ts'
 import type { ExtPillar } from '../core/sources.ts'
 import { traverseKeys } from '../core/traverse.ts'
 import { type Dict, isDict, toDict } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { SourceError } from '../render/source-error.ts'
+import { sharedTexts } from './pillar-texts.ts'
 import { layer, renderPillarTree } from './pillar-tree.ts'
 import { decrypt } from './secrets/decrypt.ts'
 import { Session } from './session.ts'
@@ -32,8 +34,7 @@ export async function compilePillar(request: PillarRequest, context: FunctionCon
   const { id, grains, pillarenv } = request
   const { pillarRoots, sources } = context.settings.states
   const host = { ...context, settings: { ...context.settings, id }, grains: async () => grains }
-  const isInRoots = pillarenv === null || pillarRoots.has(pillarenv)
-  let isKnown = isInRoots
+  let isKnown = pillarenv === null || pillarRoots.has(pillarenv)
 
   async function withExternal(start: Dict): Promise<Dict> {
     let pillar = start
@@ -43,7 +44,8 @@ export async function compilePillar(request: PillarRequest, context: FunctionCon
           ? error
           : new ExtPillarError('name' in source ? source.name : source.type, error)
       })
-      isKnown ||= data !== null
+      // A command is not told the environment, so its output does not make a mistyped one real.
+      isKnown ||= data !== null && !('command' in source)
       if (data) pillar = layer(host, pillar, data)
     }
     return pillar
@@ -52,6 +54,7 @@ export async function compilePillar(request: PillarRequest, context: FunctionCon
   const first: Dict = sources.extPillarFirst ? await withExternal(new Map()) : new Map()
   const parts = {
     tree: localTree(pillarRoots),
+    texts: sharedTexts(host.files, 'roots'),
     pillar: toDict(first),
     grains,
     saltenv: pillarenv,

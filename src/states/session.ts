@@ -20,7 +20,11 @@ export interface SessionParts {
   saltenv: string | null
   pillarenv: string | null
   test: boolean
+  /** What other sessions have read of the same tree. */
+  texts?: Texts
 }
+
+export type Texts = Map<string, Promise<string | null>>
 
 export type Variables = Iterable<readonly [Value, Value]>
 
@@ -40,13 +44,14 @@ export class Session {
   readonly saltenv: string | null
   /** Whether this session has the host's turn to run states. */
   hasTurn = false
-  readonly #texts = new Map<string, Promise<string | null>>()
+  readonly #texts: Texts
   #functionNames: Set<string> | undefined
 
-  constructor(host: FunctionContext, { tree, pillar, grains, saltenv, pillarenv, test }: SessionParts) {
+  constructor(host: FunctionContext, { tree, pillar, grains, saltenv, pillarenv, test, texts }: SessionParts) {
     const { id, configDir, dataDir, states } = host.settings
     this.host = host
     this.tree = tree
+    this.#texts = texts ?? new Map()
     this.pillar = pillar
     this.grains = toDict(grains)
     this.saltenv = saltenv

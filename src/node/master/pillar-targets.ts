@@ -1,11 +1,14 @@
 // Matches a target that reads the pillar. Each pillar is compiled, tested and dropped, so none is kept anywhere.
+
+import { setImmediate } from 'node:timers/promises'
 import { formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Candidate, Matcher } from '../../fleet/targeting.ts'
 import { PillarFault } from '../../states/pillar-compiler.ts'
+import { shareTexts } from '../../states/pillar-texts.ts'
 import type { Host } from '../host.ts'
-import { compileFor } from './pillars.ts'
+import { compileFor, pillarFiles } from './pillars.ts'
 
 /** A fault in a file that all share fails every pillar, and the first few say as much as all would. */
 const FAULTS_NAMED = 10
@@ -14,7 +17,8 @@ const FAULTS_NAMED = 10
 export async function matchByPillar(host: Host, matcher: Matcher, candidates: Candidate[], signal: AbortSignal) {
   const undecided = new Set(matcher.undecided(candidates))
   const matched = new Set(matcher.select(candidates.filter((each) => !undecided.has(each))).map(({ id }) => id))
-  const revision = (await host.bulk?.revisions?.newest(signal)) ?? null
+  const files = pillarFiles(host, await host.bulk?.revisions?.newest(signal))
+  shareTexts(files)
   const timeUp = AbortSignal.timeout(limits.pillarTargetMaxMs)
   const over = new AbortController()
   const stop = AbortSignal.any([signal, timeUp, over.signal])
@@ -23,8 +27,10 @@ export async function matchByPillar(host: Host, matcher: Matcher, candidates: Ca
 
   async function work(): Promise<void> {
     for (const { id, site, grains } of queue) {
+      // With its files in memory a pillar waits for nothing, and the master's other work would get no turn.
+      await setImmediate()
       try {
-        const pillar = await compileFor(host, { id, grains, pillarenv: null }, revision, stop)
+        const pillar = await compileFor(host, { id, grains, pillarenv: null }, files, stop)
         if (matcher.select([{ id, site, grains, pillar }]).length > 0) matched.add(id)
       } catch (error) {
         if (stop.aborted) return

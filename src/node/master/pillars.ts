@@ -1,12 +1,15 @@
 // Gives each minion its own pillar, and nobody else's.
+
 import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import type { FileClient } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Revision } from '../../core/revision.ts'
 import { Slots } from '../../core/slots.ts'
 import { type Dict, isDict } from '../../core/value.ts'
+import { localFiles } from '../../states/files/local-files.ts'
 import { encodeMasterOptions } from '../../states/master-options.ts'
 import type { PillarRequest } from '../../states/pillar.ts'
 import { PillarCompiler, PillarFault } from '../../states/pillar-compiler.ts'
@@ -15,11 +18,16 @@ import type { Host } from '../host.ts'
 
 const compilers = new WeakMap<Host, { compiler: PillarCompiler; turns: Slots }>()
 
-/** Waits for a turn. `revision` is that of the git remotes, if there are any. Throws a `PillarFault`. */
+/** What a pillar reads, at a revision of the git remotes if there are any. */
+export function pillarFiles({ settings, log }: Host, revision: Revision | undefined): FileClient {
+  return localFiles(settings, log, revision ?? null)
+}
+
+/** Waits for a turn. Throws a `PillarFault`. */
 export async function compileFor(
   host: Host,
   request: PillarRequest,
-  revision: Revision | null,
+  files: FileClient,
   signal: AbortSignal,
 ): Promise<Dict> {
   const parts = compilers.get(host) ?? {
@@ -28,7 +36,7 @@ export async function compileFor(
   }
   compilers.set(host, parts)
   const release = await parts.turns.take(signal)
-  return parts.compiler.compile(request, revision, signal).finally(release)
+  return parts.compiler.compile(request, files, signal).finally(release)
 }
 
 /** The id and the site are those of the asker's grant, whatever its grains claim. */
@@ -44,9 +52,9 @@ export async function servePillar(
   const grains = decodeValue(claimed)
   if (!isDict(grains)) throw new MusterError('failed', 'The grains are not a dict.')
   grains.set('id', id).set('site', site)
-  const revision = (await host.bulk?.revisions?.find(pin, key, signal)) ?? null
+  const revision = await host.bulk?.revisions?.find(pin, key, signal)
   try {
-    const pillar = await compileFor(host, { id, grains, pillarenv }, revision, signal)
+    const pillar = await compileFor(host, { id, grains, pillarenv }, pillarFiles(host, revision), signal)
     const options = encodeMasterOptions(host.settings)
     return {
       type: 'pillar',

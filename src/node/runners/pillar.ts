@@ -1,7 +1,7 @@
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { PillarFault } from '../../states/pillar-compiler.ts'
-import { compileFor } from '../master/pillars.ts'
+import { compileFor, pillarFiles } from '../master/pillars.ts'
 import { declare } from './context.ts'
 
 export const showPillar = declare({
@@ -14,8 +14,8 @@ export const showPillar = declare({
       (each) => each?.id === id,
     )
     if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
-    const revision = (await master.host.bulk?.revisions?.newest(signal)) ?? null
-    const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, revision, signal)
+    const files = pillarFiles(master.host, await master.host.bulk?.revisions?.newest(signal))
+    const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
     return compiled.catch((error) => {
       throw error instanceof PillarFault ? new MusterError('failed', error.detail) : error
     })

@@ -1,4 +1,5 @@
 // This host's copy of one repository. It outlives the agent, and so serves while the remote is down.
+import { existsSync } from 'node:fs'
 import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf } from '../../core/errors.ts'
@@ -76,10 +77,13 @@ export class GitMirror {
   }
 
   async #fetch(): Promise<void> {
-    if (!this.refs) {
+    const attributes = join(this.#dir, 'info', 'attributes')
+    if (!existsSync(attributes)) {
+      this.refs = null
+      this.fetchedAtMs = null
       await mkdir(join(this.#dir, 'info'), { recursive: true, mode: 0o700 })
       await this.#git.run(['init', '--quiet', '--bare', '--template='])
-      await writeFile(join(this.#dir, 'info', 'attributes'), ATTRIBUTES)
+      await writeFile(attributes, ATTRIBUTES)
     }
     await this.#git.fetch(REFSPECS)
     const [before, now] = [this.refs, await this.#readRefs()]

@@ -16,20 +16,27 @@ import { runningPids, withFleet } from './fleets.ts'
 import { grantOf, preparedMaster } from './prepared.ts'
 import { Processes, request } from './processes.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
-import { askAll, countOf, sample, type Timer, timed, timeJob } from './timing.ts'
+import { sample, type Timer, timed, timeJob } from './timing.ts'
 import { memoryMiB, quiet } from './usage.ts'
 import type { FloorOrders } from './workers/floor.ts'
 
 const SITE_MINIONS = 120
 const CROWD_PROCESSES = 2
 const WARM_UP_JOBS = 2
-const START_MAX_MS = 90_000
+const RUNS_MAX = 5
+/** Enough for a job's acknowledgements. */
+const REST_MS_A_MINION = 3
 /** A process that holds a thousand minions can take longer than the default deadline to get to the last of them. */
 const PATIENTLY = { timeoutMs: 60_000 }
 const FLOOR_JOB_MAX_MS = 60_000
 
-async function sampleRested(runs: number, pids: (number | undefined)[], timer: Timer): Promise<number[]> {
-  const samples = await sample(WARM_UP_JOBS + runs, () => quiet(pids).then(timer))
+/** Thousands of links' heartbeats never let the cores fall quiet, so each job waits a time that grows with the fleet. */
+function rested(minions: number): Promise<void> {
+  return sleep(REST_MS_A_MINION * minions)
+}
+
+async function sampleRested(runs: number, minions: number, timer: Timer): Promise<number[]> {
+  const samples = await sample(WARM_UP_JOBS + Math.min(runs, RUNS_MAX), () => rested(minions).then(timer))
   return samples.slice(WARM_UP_JOBS)
 }
 
@@ -51,8 +58,9 @@ async function measureFloor(sites: string[], runs: number): Promise<number[]> {
       }),
     )
     await Promise.all(shares(groups).map((share) => start({ type: 'minions', groups: share })))
-    const job: FloorOrders = { type: 'job', sites, minions: sites.length * SITE_MINIONS }
-    return await sampleRested(runs, processes.pids, async () => {
+    const minions = sites.length * SITE_MINIONS
+    const job: FloorOrders = { type: 'job', sites, minions }
+    return await sampleRested(runs, minions, async () => {
       const late = sleep(FLOOR_JOB_MAX_MS, 'late', { ref: false })
       const [ms, answer] = await timed(() => Promise.race([request(master, job), late]))
       if (answer === 'late') throw new Error("not all of the floor's minions answered")
@@ -63,20 +71,14 @@ async function measureFloor(sites: string[], runs: number): Promise<number[]> {
   }
 }
 
-/** Kills a host and starts it again, and asks all the while. The clock runs from the kill. */
+/** Kills a host and starts it again, and at once asks who is down and pings all. The clock runs from the kill. */
 async function restart(host: ProcessHost, master: ProcessHost, minions: number) {
   const startMs = performance.now()
   await host.kill()
   host.start()
   const down = until('manage.down to answer', () => master.json('run', 'manage.down'))
-  let offline = 0
-  await until('every minion to answer again', async () => {
-    const outcomes = await askAll(master)
-    offline = Math.max(offline, countOf(outcomes, 'offline'))
-    return countOf(outcomes, 'ok') === minions
-  })
-  const ms = performance.now() - startMs
-  return { ms, calledDown: Math.max(offline, Object.keys(await down).length) }
+  await until('every minion to answer again', () => timeJob(master, minions, PATIENTLY))
+  return { ms: performance.now() - startMs, calledDown: Object.keys(await down).length }
 }
 
 /** Gives a data directory its key, and grants that key. Enrolling thousands by token would take minutes. */
@@ -114,20 +116,14 @@ function measureMuster(sites: number, runs: number) {
   return withFleet(async (fleet) => {
     const { master, relays, groups } = await startHubs(fleet, processes.root, sites)
     await Promise.all(shares(groups).map((share) => processes.worker('crowd', share)))
-    const pids = () => [...runningPids(fleet), ...processes.pids]
-    await until(
-      'every minion to answer',
-      () => quiet(pids()).then(() => timeJob(master, minions, PATIENTLY)),
-      START_MAX_MS,
-    )
-    const samples = await sampleRested(runs, pids(), () => timeJob(master, minions, PATIENTLY))
+    const samples = await sampleRested(runs, minions, () => timeJob(master, minions, PATIENTLY))
     const [masterMiB = 0, ...relaysMiB] = [master, ...relays].map(({ process }) => memoryMiB(process?.pid, 'VmHWM'))
     const restarts = []
     for (const [role, host] of [
       ['master', master],
       ['relay', relays[0] ?? master],
     ] as const) {
-      await quiet(pids())
+      await rested(minions)
       restarts.push({ role, ...(await restart(host, master, minions)) })
     }
     return { samples, masterMiB, relaysMiB, restarts }

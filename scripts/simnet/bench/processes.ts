@@ -7,6 +7,9 @@ import { fileURLToPath } from 'node:url'
 import { build } from 'esbuild'
 import { CHILD_ENV } from '../process-host.ts'
 
+/** A thousand nodes in one heap outgrow the young generation that V8 sizes for one. */
+const WORKER_FLAGS = ['--min-semi-space-size=64', '--max-semi-space-size=64']
+
 const here = (file: string): string => fileURLToPath(new URL(file, import.meta.url))
 
 /** Processes that are not muster's command: the peers, and the programs in `workers/`. None outlives the benchmark. */
@@ -38,7 +41,7 @@ export class Processes {
       const node = { platform: 'node', format: 'esm', external: ['level'] satisfies string[], banner: { js } } as const
       await build({ entryPoints: [here(`workers/${name}.ts`)], outfile, bundle: true, logLevel: 'warning', ...node })
     }
-    const child = this.#keep(fork(outfile, { execArgv: [], env: CHILD_ENV, detached: true }))
+    const child = this.#keep(fork(outfile, { execArgv: WORKER_FLAGS, env: CHILD_ENV, detached: true }))
     await request(child, orders)
     return child
   }

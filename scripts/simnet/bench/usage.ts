@@ -4,7 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 
 const QUIET_LOOK_MS = 500
 const QUIET_MAX_WAIT_MS = 30_000
-/** Of one core. Heartbeats alone stay under it, even those of thousands of minions. */
+/** Of one core. */
 const QUIET_SHARE = 0.4
 
 /** `VmRSS` is the resident size now, and `VmHWM` the highest that it has been. */

@@ -41,7 +41,8 @@ export class Link {
   boot = ''
   end: LinkEnd | null = null
   #silentTicks = 0
-  #ticks = 0
+  /** Since the last message went out. Any message does a heartbeat's work. */
+  #idleTicks = 0
   readonly #endListeners: ((end: LinkEnd) => void)[] = []
 
   constructor(wire: Wire, outbound: boolean, receive: (message: Message, link: Link) => void) {
@@ -68,6 +69,7 @@ export class Link {
 
   send(message: Message): void {
     if (this.end) return
+    this.#idleTicks = 0
     if (this.wire.backlogBytes > limits.linkBacklogMaxBytes)
       this.close('stalled', 'was ended as it stopped taking data')
     else this.wire.send(message)
@@ -96,7 +98,7 @@ export class Link {
 
   tick(): void {
     if (++this.#silentTicks > SILENT_TICKS_MAX) this.close('stalled', 'went silent, and was given up')
-    else if (this.#ticks++ % 2 === 0) this.send({ type: 'heartbeat' })
+    else if (++this.#idleTicks >= 2) this.send({ type: 'heartbeat' })
   }
 
   #finish(end: LinkEnd): void {

@@ -18,6 +18,7 @@ import { SiteGossip } from '../../gossip/site-gossip.ts'
 import type { Network, Wire } from '../world.ts'
 import { BULK_PROTOCOL, BulkStream } from './bulk-stream.ts'
 import { readDialFailure } from './dial-failure.ts'
+import { noiseCrypto } from './noise-crypto.ts'
 import { keyOf, StreamWire } from './stream-wire.ts'
 
 export const LINK_PROTOCOL = '/muster/link/1.0.0'
@@ -38,7 +39,7 @@ export class Libp2pNetwork implements Network {
       privateKey: privateKeyFromRaw(Buffer.concat([seed, Buffer.from(key, 'base64url')])),
       // The link's heartbeat is the one judge of whether a peer is there, so every other time-out and ping is off.
       transports: [tcp({ inboundSocketInactivityTimeout: 0, outboundSocketInactivityTimeout: 0, backlog: 4096 })],
-      connectionEncrypters: [noise()],
+      connectionEncrypters: [noise({ crypto: noiseCrypto })],
       streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 64 })],
       connectionMonitor: { enabled: false },
       connectionGater: { denyDialMultiaddr: () => false },

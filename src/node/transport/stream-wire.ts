@@ -16,6 +16,8 @@ import type { Ear, Wire } from '../world.ts'
 
 /** Small messages that are sent together share a frame, and so one encryption and one system call. */
 const SHARED_FRAME_BYTES = 32 * 1024
+/** On a link that has been quiet for this long, a message has none to wait for. */
+const QUIET_MS = 50
 /** How long a closing link gets to deliver its last words. */
 const LINGER_MS = 500
 
@@ -34,6 +36,7 @@ export class StreamWire implements Wire {
   readonly #frames = pushable<Uint8Array>()
   #queued: Uint8Array[] = []
   #queuedBytes = 0
+  #flushedMs = 0
   #frameMaxBytes: number
   #closed = false
   #ear: Ear | undefined
@@ -83,7 +86,9 @@ export class StreamWire implements Wire {
     if (this.#closed) return
     const bytes = encode(message)
     this.#queuedBytes += bytes.length
-    if (this.#queued.push(bytes) === 1) setImmediate(() => this.#flush())
+    if (this.#queued.push(bytes) > 1) return
+    if (performance.now() - this.#flushedMs > QUIET_MS) queueMicrotask(() => this.#flush())
+    else setImmediate(() => this.#flush())
   }
 
   trust(): void {
@@ -122,6 +127,7 @@ export class StreamWire implements Wire {
     }
     this.#queued = []
     this.#queuedBytes = 0
+    this.#flushedMs = performance.now()
   }
 
   /** Resolves to how the link ended. */

@@ -15,3 +15,57 @@ export interface ReturnerView {
   /** Why its last write failed, until one succeeds. */
   error: string | null
 }
+
+export const RETURNER_NAMES = ['pgjsonb', 'etcd', 'webhook'] as const
+
+/** The paths of PEM files. */
+export interface TlsFiles {
+  ca: string | null
+  cert: string | null
+  key: string | null
+}
+
+export const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'] as const
+
+export interface PostgresSettings {
+  name: 'pgjsonb'
+  /** A name, an address, or the directory of a Unix socket. */
+  host: string
+  port: number
+  user: string
+  password: string
+  database: string
+  sslMode: (typeof SSL_MODES)[number]
+  tls: TlsFiles & { crl: string | null }
+}
+
+export interface EtcdSettings {
+  name: 'etcd'
+  /** Scheme, host and port. */
+  origin: string
+  login: { name: string; password: string } | null
+  tls: TlsFiles
+  root: string
+  /** 0 keeps keys for ever. */
+  ttlSeconds: number
+  encodeKeys: boolean
+  encodeValues: boolean
+}
+
+export interface WebhookSettings {
+  name: 'webhook'
+  /** Any part of it but the origin may be a secret. */
+  url: string
+  headers: Record<string, string>
+  tls: TlsFiles
+}
+
+export type SinkSettings = PostgresSettings | EtcdSettings | WebhookSettings
+
+export interface ReturnerSettings {
+  sink: SinkSettings
+  /** Whether it takes every job, and not only those that name it. */
+  everyJob: boolean
+  /** Globs of tags. An empty whitelist lets all through. Null if it takes no events. */
+  events: { whitelist: string[]; blacklist: string[] } | null
+}

@@ -19,7 +19,10 @@ export class Audit {
   constructor(host: Host, archive: Archive) {
     this.#host = host
     this.grown = new Bell(host.clock)
-    archive.withNewJob = (update) => this.#writesOf(actOf(update))
+    archive.withNewJob = (update) => {
+      host.clock.after(0, () => this.grown.ring())
+      return this.#writesOf(actOf(update))
+    }
   }
 
   async load(): Promise<void> {
@@ -36,6 +39,25 @@ export class Audit {
     )
   }
 
+  /** Deletes each master's oldest records, once they are past their age, or its records are past their size. */
+  async prune(): Promise<void> {
+    const { tables, journal, clock, settings } = this.#host
+    for (const [origin, { totalBytes }] of this.heads) {
+      for await (const page of tables.audit.pages({ under: `${origin}/` })) {
+        const old = page.filter(
+          ([, record]) =>
+            clock.wall() - record.atMs > settings.auditRetentionMs ||
+            totalBytes - record.totalBytes > limits.auditMaxBytes,
+        )
+        if (old.length === 0) break
+        await journal.commit(
+          old.map(([key]) => tables.audit.delete(key)),
+          false,
+        )
+      }
+    }
+  }
+
   #writesOf(act: Act): Write[] {
     const { clock, membership, tables } = this.#host
     const { key } = membership
@@ -50,16 +72,18 @@ export class Audit {
       from: cut(act.from),
       detail: cut(act.detail),
     }
-    const bytes = Object.values(told).reduce((sum, part) => sum + (part?.length ?? 0), RECORD_BYTES)
-    const head = { serial: Math.max(before.serial + 1, atMs), totalBytes: before.totalBytes + bytes }
+    const head = { serial: Math.max(before.serial + 1, atMs), totalBytes: before.totalBytes + recordBytes(told) }
     const record: AuditRecord = { ...head, ...told, atMs, master: membership.idOf(key), refused: act.refused === true }
     this.heads.set(key, head)
     return [tables.audit.put(feedKey(key, head.serial), record), tables.auditHeads.put(key, head)]
   }
 }
 
-/** What a record takes beside its texts. */
-const RECORD_BYTES = 200
+/** Roughly what it takes on the disk. */
+export function recordBytes(record: Omit<AuditRecord, keyof AuditHead | 'atMs' | 'master' | 'refused'>): number {
+  const { user, action, target, minions, jid, from, detail } = record
+  return [user, action, target, minions, jid, from, detail].reduce((sum, part) => sum + (part?.length ?? 0), 200)
+}
 
 function cut(text: string | null | undefined): string | null {
   const max = limits.auditTextMaxChars

@@ -6,21 +6,30 @@ import { limits } from '../../core/limits.ts'
 import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import type { Archive } from './archive.ts'
+import type { Audit } from './audit.ts'
 import type { Issuer } from './issuer.ts'
+import type { Returners } from './returners.ts'
 
 const SWEEP_EVERY_MS = 10_000
 
-/** Deletes the oldest jobs once they ended long enough ago, or the history is past its size. An open job is spared. */
+/**
+ * Deletes the oldest jobs once they ended long enough ago, or the history is past its size. An open job is spared, and
+ * so is one that a returner has yet to write, while there is room.
+ */
 export class Retention {
   readonly #host: Host
   readonly #archive: Archive
   readonly #issuer: Issuer
+  readonly #returners: Returners
+  readonly #audit: Audit
   #measured = false
 
-  constructor(host: Host, archive: Archive, issuer: Issuer) {
+  constructor(host: Host, archive: Archive, issuer: Issuer, returners: Returners, audit: Audit) {
     this.#host = host
     this.#archive = archive
     this.#issuer = issuer
+    this.#returners = returners
+    this.#audit = audit
   }
 
   async run(): Promise<void> {
@@ -47,11 +56,14 @@ export class Retention {
       )
       if (this.#isOpen(job, progress, ageMs) || clock.wall() - (progress?.storedAtMs ?? job.submittedAtMs) < keepMs)
         continue
+      if ((await this.#returners.need(job)) && bytes <= settings.retentionMaxBytes) continue
+      this.#returners.forfeit(job)
       await this.#archive.exclusively(() => this.#delete(jid))
       this.#archive.bytes -= progress?.bytes ?? 0
       newestDeleted = jid
     }
     if (newestDeleted !== undefined) await this.#trimFeeds(newestDeleted)
+    await this.#audit.prune()
   }
 
   async #measure(): Promise<void> {

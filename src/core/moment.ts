@@ -1,0 +1,18 @@
+import { parseDurationMs } from './duration.ts'
+import { MusterError } from './errors.ts'
+
+const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?))? ?(Z|[+-]\d\d:?\d\d)?$/
+
+/** The wall time that a time, or a duration before now, stands for. A time with no zone is UTC. */
+export function parseMomentMs(text: string, what: string, wallNowMs: number): number {
+  const [, day, time = '00:00', zone = 'Z'] = TIME.exec(text) ?? []
+  const atMs = Date.parse(`${day}T${time}${zone}`)
+  try {
+    return Math.max(0, day && !Number.isNaN(atMs) ? atMs : wallNowMs - parseDurationMs(text, what))
+  } catch {
+    throw new MusterError(
+      'usage',
+      `${what}: '${text}' is neither a duration such as 2h, nor a time such as 2026-01-15T10:20.`,
+    )
+  }
+}

@@ -13,6 +13,7 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['key', () => import('./commands/key.ts')],
   ['user', () => import('./commands/user.ts')],
   ['status', () => import('./commands/status.ts')],
+  ['audit', () => import('./commands/audit.ts')],
   ['why', () => import('./commands/why.ts')],
   ['demo', () => import('./commands/demo.ts')],
   [

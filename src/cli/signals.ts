@@ -2,10 +2,14 @@ const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 
 export type StopSignal = (typeof STOP_SIGNALS)[number]
 
-/** Resolves on the next signal that asks this process to stop. The one after it has its usual effect again. */
-export function nextStopSignal(): Promise<StopSignal> {
+/**
+ * Resolves on the next signal that asks this process to stop. The one after it has its usual effect again.
+ * To a process with a log file, SIGHUP only says that the file was rotated.
+ */
+export function nextStopSignal(hasLogFile = false): Promise<StopSignal> {
   return new Promise((resolve) => {
     const heard = (signal: StopSignal) => {
+      if (signal === 'SIGHUP' && hasLogFile) return
       for (const name of STOP_SIGNALS) process.off(name, heard)
       resolve(signal)
     }

@@ -2,6 +2,7 @@
 // A client needs only the types, so that it loads no schema.
 
 import * as v from 'valibot'
+import { AuditQuery, type AuditView } from './audit.ts'
 import type { ErrorKind } from './errors.ts'
 import { FileQuery } from './file-query.ts'
 import type { Listing, ServedFile } from './files.ts'
@@ -9,6 +10,7 @@ import { HostQuery, type HostReply } from './host-query.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
 import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
+import type { ReturnerView } from './returners.ts'
 import type { Revision } from './revision.ts'
 import { Pin } from './revision.ts'
 import type { Signed } from './statements.ts'
@@ -69,6 +71,8 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('users'), request: UserRequest, user }),
   /** Each query says what answers it. */
   v.object({ type: v.literal('hosts'), query: HostQuery }),
+  /** Any number of `audit`, newest first */
+  v.object({ type: v.literal('audit'), query: AuditQuery }),
   /** `status` */
   v.object({ type: v.literal('status') }),
   /** `story`. No id means this host. */
@@ -181,6 +185,8 @@ export interface StatusView {
   /** Null on a host that is no master. */
   minions: { up: number; down: number; pending: number } | null
   openJobs: number
+  /** Only on a master. */
+  returners?: ReturnerView[]
   /** Clones, conflicting ids, a full disk: whatever needs an operator. */
   warnings: string[]
 }
@@ -199,6 +205,7 @@ export type Reply =
   | { type: 'users'; users: UserView[] }
   | HostReply
   | { type: 'status'; status: StatusView }
+  | { type: 'audit'; records: AuditView[] }
   /** `healthy` is false when the story explains a silence. */
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }
   | { type: 'environments'; names: string[] }

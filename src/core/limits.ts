@@ -151,6 +151,25 @@ export const limits = {
   // Returners, logs and the audit trail
   /** Of one text in an audit record, such as a target. */
   auditTextMaxChars: 1000,
+  auditRetentionMs: 365 * DAY,
+  /** Of each master's records, so that a flood on one deletes no other's. */
+  auditMaxBytes: 512 * MiB,
+  auditSearchMaxRecords: 100_000,
+  logBacklogMaxBytes: MiB,
+  /** Lowering it writes sooner, and more often in the middle of a job. */
+  returnerQuietMs: 500,
+  returnerGatherMaxMs: 5 * SECOND,
+  returnerBatchMaxItems: 1000,
+  returnerBatchMaxBytes: 4 * MiB,
+  /** Each is one write to the master's store, and takes some hundred bytes of memory. */
+  returnerBacklogMaxWrites: 200_000,
+  returnerTimeoutMs: 30 * SECOND,
+  returnerRetryMaxMs: 5 * SECOND,
+  returnerLargeWaitMs: 10 * MINUTE,
+  /** A master holds an item several times over while it writes it. */
+  postgresItemMaxBytes: 128 * MiB,
+  etcdItemMaxBytes: 10 * MiB,
+  webhookItemMaxBytes: 64 * MiB,
 
   // Metrics and the dashboard
   metricsConnectionsMax: 64,

@@ -1,5 +1,6 @@
 // What travels on a link. docs/protocol.md says when each is sent.
 import * as v from 'valibot'
+import { AuditRecord } from './audit.ts'
 import { decode } from './codec.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
@@ -64,6 +65,8 @@ export const Message = v.variant('type', [
 
   kind('pull', { id: Count, serials: Serials, skip: v.array(Key) }),
   kind('changes', { id: Count, changes: v.array(Change), serials: Serials }),
+  kind('audit-pull', { serials: Serials }),
+  kind('audit-records', { origin: Key, records: v.array(AuditRecord) }),
   kind('grains-held', { serials: Serials }),
   kind('grains-shared', { grains: v.array(Signed) }),
 ])

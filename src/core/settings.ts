@@ -2,7 +2,9 @@
 
 import type { AccessSettings } from './access.ts'
 import type { Amount } from './job.ts'
+import type { LogLevel, LogSettings } from './log.ts'
 import type { Role } from './names.ts'
+import type { ReturnerSettings } from './returners.ts'
 import type { SourceSettings } from './sources.ts'
 import type { Dict } from './value.ts'
 
@@ -54,7 +56,8 @@ export interface Settings {
   listen: Address | null
   advertise: Address[]
   metrics: Address | null
-  logLevel: 'trace' | 'debug' | 'info' | 'warn' | 'error' | 'silent'
+  logLevel: LogLevel
+  logs: LogSettings
 
   // Minions
   grains: Dict
@@ -70,6 +73,8 @@ export interface Settings {
   batchSafeSize: Amount
   retentionMs: number
   retentionMaxBytes: number
+  auditRetentionMs: number
+  returners: ReturnerSettings[]
   autoAccept: boolean
   autosignFile: string | null
   autorejectFile: string | null

@@ -1,6 +1,7 @@
 // A place in one master's event log, and the ways to ask for one.
-import { parseDurationMs } from '../core/duration.ts'
+
 import { MusterError } from '../core/errors.ts'
+import { parseMomentMs } from '../core/moment.ts'
 
 export interface Cursor {
   /** The number of the master whose log it is. */
@@ -22,17 +23,12 @@ export function parseCursor(text: string): Cursor | undefined {
   return { master: Number(master), serial: Number(serial), skip: Number(skip), atMs: Number(atMs) }
 }
 
-const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?))? ?(Z|[+-]\d\d:?\d\d)?$/
-
 /** A cursor, or the wall time that a duration or a time stands for. A time with no zone is UTC, as `_stamp` is. */
 export function parseSince(text: string, wallNowMs: number): Cursor | number {
   const cursor = parseCursor(text)
   if (cursor) return cursor
-  const [, day, time = '00:00', zone = 'Z'] = TIME.exec(text) ?? []
-  const atMs = Date.parse(`${day}T${time}${zone}`)
-  if (day && !Number.isNaN(atMs)) return atMs
   try {
-    return wallNowMs - parseDurationMs(text, 'since')
+    return parseMomentMs(text, 'since', wallNowMs)
   } catch {
     throw new MusterError(
       'usage',

@@ -135,6 +135,7 @@ export class Node {
     await this.minion?.stop()
     this.master?.master.census.save()
     links.close()
+    this.master?.master.returners.stop()
     await journal.commit([], true).catch(() => {})
   }
 

@@ -9,6 +9,7 @@ import { PendingKey, Sighting } from '../core/sighting.ts'
 import { Signed } from '../core/statements.ts'
 import type { Disk } from './disk.ts'
 import { EventTables } from './event-tables.ts'
+import { ReturnerCursor } from './returner-cursor.ts'
 import { Table } from './table.ts'
 
 export class Tables {
@@ -57,6 +58,8 @@ export class Tables {
   readonly audit: Table<AuditRecord>
   /** By a master's key */
   readonly auditHeads: Table<AuditHead>
+  /** By a returner's name */
+  readonly returners: Table<ReturnerCursor>
 
   constructor(disk: Disk) {
     this.roster = new Table(disk, 'roster', Signed)
@@ -80,6 +83,7 @@ export class Tables {
     this.passes = new Table(disk, 'pass', Pass)
     this.audit = new Table(disk, 'audit', AuditRecord)
     this.auditHeads = new Table(disk, 'audit-head', AuditHead)
+    this.returners = new Table(disk, 'returner', ReturnerCursor)
   }
 }
 

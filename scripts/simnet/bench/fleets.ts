@@ -24,8 +24,12 @@ export async function withFleet<T>(measure: (fleet: ProcessFleet) => Promise<T>)
 }
 
 /** Each relay has a site of its own, and the minions are spread over them. Resolves once all answer. */
-export async function populate(fleet: ProcessFleet, size: { minions: number; relays: number }): Promise<Hosts> {
-  const master = await fleet.master()
+export async function populate(
+  fleet: ProcessFleet,
+  size: { minions: number; relays: number },
+  masterConfig: Record<string, unknown> = {},
+): Promise<Hosts> {
+  const master = await fleet.master('master', masterConfig)
   const relays: ProcessHost[] = []
   for (const some of batches(names('relay', size.relays), STARTS_AT_ONCE)) {
     relays.push(...(await Promise.all(some.map((id) => fleet.relay(master, id, id)))))

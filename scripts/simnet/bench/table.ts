@@ -76,7 +76,10 @@ function linesOf({ work, unit, figure, max, holds, against }: Summary): string[]
     versus.maxRatio === null ? '' : verdict(formatRatio(versus.maxRatio), versus.holds),
   ])
   const lines = bound || peers.length === 0 ? [['', '', '', bound], ...peers] : peers
-  return lines.map((line, index) => [...(index === 0 ? [work, formatSpread(figure, unit)] : ['', '']), ...line])
+  return lines.map((line, index) => [
+    ...(index === 0 ? [work, figure.runs > 0 ? formatSpread(figure, unit) : 'not measured'] : ['', '']),
+    ...line,
+  ])
 }
 
 /** Markdown that also reads well in a terminal. */

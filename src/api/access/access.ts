@@ -144,7 +144,7 @@ export class Access implements Guard {
       return { ...reply, lines: reply.lines.filter(({ label }) => label !== 'job') }
     if (reply.type !== 'status' || rights.seesFleet) return reply
     const tree = reply.status.tree.map((node) => this.#narrowNode(node))
-    return { ...reply, status: { ...reply.status, tree, warnings: [] } }
+    return { ...reply, status: { ...reply.status, tree, returners: [], warnings: [] } }
   }
 
   #narrowNode(node: NodeView): NodeView {

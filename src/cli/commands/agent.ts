@@ -32,6 +32,9 @@ const agent = command({
     'api-key': { ...api, describe: "The certificate's key" },
     'api-plain-http': { ...api, type: 'boolean', describe: 'Serve it without TLS, even off loopback' },
     metrics: { group: 'Monitoring:', type: 'string', describe: 'Serve /metrics, /healthz and /readyz on HOST:PORT' },
+    'log-file': { group: 'Log:', type: 'string', describe: 'Log to this file as well' },
+    'log-file-level': { ...clientOptions['log-level'], group: 'Log:', alias: [], describe: "The file's level" },
+    'log-format': { group: 'Log:', type: 'string', describe: 'json or text (json)' },
     ...clientOptions,
   },
   examples: [
@@ -59,6 +62,9 @@ const agent = command({
       metrics: options.metrics,
       data_dir: options['data-dir'],
       log_level: options['log-level'],
+      log_file: options['log-file'],
+      log_level_logfile: options['log-file-level'],
+      log_format: options['log-format'],
     })
     if (settings.join.length === 0 && !settings.roles.includes('master')) {
       throw usageError(`a ${settings.roles[0]} needs --join HOST:PORT. To found a fleet, give --master.`, 'agent')
@@ -66,7 +72,7 @@ const agent = command({
     if (settings.join.length === 0 && settings.token !== null) {
       throw usageError('a token needs --join HOST:PORT. To found a new fleet, give no token.', 'agent')
     }
-    const log = createLogger(settings.logLevel)
+    const log = createLogger(settings.logLevel, settings.logs)
     for (const warning of warnings) log.warn({}, warning)
     return runUntilStopped(settings, log)
   },
@@ -76,7 +82,7 @@ export const commands = [agent]
 
 async function runUntilStopped(settings: Settings, log: Log): Promise<number> {
   // Asked for first, so that a signal during the start is not lost.
-  const stopSignal = nextStopSignal()
+  const stopSignal = nextStopSignal(settings.logs.file !== null)
   const { tuneV8 } = await import('../../node/v8-settings.ts')
   tuneV8(settings)
   const { startAgent } = await import('../../node/agent.ts')

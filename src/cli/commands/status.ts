@@ -1,5 +1,7 @@
 import type { NodeView, StatusView } from '../../core/control.ts'
+import { formatDuration } from '../../core/duration.ts'
 import { foldIds } from '../../core/id-ranges.ts'
+import type { ReturnerView } from '../../core/returners.ts'
 import { askForOne, clientOptions } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
@@ -42,11 +44,21 @@ function layout(view: StatusView, shown: number, paint: Paint): string {
     ...view.uplinks.map(({ address, linked, detail }) =>
       paint(linked ? 'green' : 'yellow', inertLine(`link to ${address}: ${detail}`)),
     ),
+    ...(view.returners ?? []).map((returner) => returnerLine(returner, paint)),
     ...(view.tree.length > 0 ? [''] : []),
     ...view.tree.flatMap((node) => branch(node, shown, paint)),
     ...view.warnings.map((warning) => paint('red', inertLine(`warning: ${warning}`))),
   ]
   return `${lines.join('\n')}\n`
+}
+
+function returnerLine({ name, address, pending, lagMs, dropped, error }: ReturnerView, paint: Paint): string {
+  const parts = [
+    pending > 0 ? `${pending} to write, ${formatDuration(lagMs)} behind` : 'up to date',
+    ...(dropped > 0 ? [`${dropped} never written`] : []),
+    ...(error ? [`cannot write: ${error}`] : []),
+  ]
+  return paint(error ? 'red' : 'green', inertLine(`returner ${name} (${address}): ${parts.join('; ')}`))
 }
 
 function branch(node: NodeView, shown: number, paint: Paint): string[] {

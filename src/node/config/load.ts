@@ -10,8 +10,10 @@ import { readAccess } from './access.ts'
 import { defaultSettings } from './defaults.ts'
 import { defaultDataDir, readConfigFile, readConfigFiles } from './directories.ts'
 import { Entry } from './entry.ts'
+import { readLogs } from './logs.ts'
 import { readNodegroups } from './nodegroups.ts'
 import { readPeerRules } from './peer-rules.ts'
+import { readReturners } from './returners.ts'
 import { Config, type Flags, loadKeys } from './sources.ts'
 import { readRoots, readStateSettings } from './states.ts'
 
@@ -20,21 +22,6 @@ const ROLE_NAMES = new Map<string, Role>([
   ['relay', 'relay'],
   ['syndic', 'relay'],
   ['minion', 'minion'],
-])
-
-const LOG_LEVELS = new Map<string, Settings['logLevel']>([
-  ['quiet', 'silent'],
-  ['silent', 'silent'],
-  ['critical', 'error'],
-  ['error', 'error'],
-  ['warning', 'warn'],
-  ['warn', 'warn'],
-  ['info', 'info'],
-  ['profile', 'info'],
-  ['debug', 'debug'],
-  ['trace', 'trace'],
-  ['garbage', 'trace'],
-  ['all', 'trace'],
 ])
 
 const METRICS_PORT = 4509
@@ -51,6 +38,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     raw: config.raw,
   })
   const listen = readListen(config)
+  const warnings: string[] = []
   const settings: Settings = {
     ...base,
     site: config.get('site')?.name() ?? base.site,
@@ -59,14 +47,15 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     listen: base.listen && (listen ?? base.listen),
     advertise: readAddresses(config.get('advertise'), listen?.port || DEFAULT_PORT) ?? base.advertise,
     metrics: config.get('metrics')?.address(METRICS_PORT) ?? base.metrics,
-    logLevel: config.get('log_level')?.choice(LOG_LEVELS) ?? base.logLevel,
+    ...readLogs(config, warnings),
+    returners: readReturners(config, base.roles.includes('master'), warnings),
     ...minionSettings(config, base),
     ...masterSettings(config, base),
     ...fileSettings(config, base),
     access: readAccess(config, base.access, base.roles),
     states: readStateSettings(config, base.states),
   }
-  const warnings = config.unknown().map(unknownKeyWarning)
+  warnings.push(...config.unknown().map(unknownKeyWarning))
   if (listen && !base.listen) warnings.push('a minion opens no port, so listen is ignored. Add --relay or --master.')
   return { settings, warnings }
 }
@@ -140,6 +129,8 @@ function masterSettings(config: Config, base: Settings) {
     batchSafeSize: config.get('batch_safe_size')?.amount() ?? base.batchSafeSize,
     retentionMs: readRetentionMs(config) ?? base.retentionMs,
     retentionMaxBytes: config.get('keep_jobs_max_bytes')?.count(1) ?? base.retentionMaxBytes,
+    auditRetentionMs:
+      (config.get('keep_audit_seconds')?.durationMs() ?? base.auditRetentionMs) || Number.MAX_SAFE_INTEGER,
     autoAccept: config.get('auto_accept')?.boolean() ?? base.autoAccept,
     autosignFile: config.get('autosign_file')?.path() ?? base.autosignFile,
     autorejectFile: config.get('autoreject_file')?.path() ?? base.autorejectFile,

@@ -2,6 +2,7 @@
 import { MusterError } from '../../core/errors.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
+import { SourceError } from '../../render/source-error.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
 import type { ConfigFile } from './directories.ts'
 import { Entry } from './entry.ts'
@@ -53,13 +54,28 @@ export class Config {
 }
 
 export function loadKeys({ file, text }: ConfigFile): Dict {
-  const value = loadYaml(text, file) ?? new Map()
+  const value = loadConfigYaml(text, file) ?? new Map()
   if (isDict(value)) return value
   const line = text.split('\n').findIndex((candidate) => !/^\s*(#|---|$)/.test(candidate)) + 1
   throw new MusterError(
     'usage',
     `${file}, line ${line}: expected lines of the form 'key: value', with a space after ':'.`,
   )
+}
+
+/** YAML's words for an unknown alias or tag repeat it, and it may be a password. */
+function loadConfigYaml(text: string, file: string): Value {
+  try {
+    return loadYaml(text, file)
+  } catch (error) {
+    if (!(error instanceof SourceError) || !/^(unidentified alias|unknown tag|undeclared tag|tag )/.test(error.reason))
+      throw error
+    throw new SourceError(
+      { file, text },
+      error.line,
+      'an unknown alias or tag. Put quotes around text that starts with * or !.',
+    )
+  }
 }
 
 function merge(under: Dict, over: Dict): Dict {

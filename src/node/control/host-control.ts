@@ -17,7 +17,11 @@ const CANCEL_PATIENCE_MS = 4000
 
 export async function* serve(node: Node, request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
   const { master, asker, host } = node
-  if (request.type === 'status') return yield { type: 'status', status: status(node) }
+  if (request.type === 'status')
+    return yield {
+      type: 'status',
+      status: { ...status(node), ...(master && { returners: await master.master.returners.lag() }) },
+    }
   if (request.type === 'call') return yield await call(node, request, signal)
   if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownStory(node)
   if (master) return yield* master.serve(request, signal, guard)

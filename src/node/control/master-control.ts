@@ -79,6 +79,8 @@ export class MasterControl {
         return yield await (await this.users()).admin.serve(request.request, request.user)
       case 'hosts':
         return yield await answerHosts(master, request.query, guard)
+      case 'audit':
+        return yield* (await import('./audit.ts')).searchAudit(master, request.query, signal)
       case 'why':
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
       case 'files':

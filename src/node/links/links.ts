@@ -23,6 +23,8 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
   masters: ['parent'],
   pull: ['master'],
   changes: ['master'],
+  'audit-pull': ['master'],
+  'audit-records': ['master'],
   'grains-held': ['master'],
   'grains-shared': ['master'],
 }

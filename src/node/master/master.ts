@@ -6,6 +6,7 @@ import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Archive } from './archive.ts'
 import { Audit } from './audit.ts'
+import { AuditExchange } from './audit-exchange.ts'
 import { Census } from './census.ts'
 import { Courier } from './courier.ts'
 import { reapEphemeral } from './ephemeral.ts'
@@ -51,7 +52,7 @@ export class Master {
     this.events = new Events(this)
     this.archive = new Archive(host, this.events.log)
     this.audit = new Audit(host, this.archive)
-    this.returners = new Returners()
+    this.returners = new Returners(this)
     this.census = new Census(host, router)
     this.grains = new Grains(host, hub, this.census)
     this.selection = new Selection(host, this.grains, this.census)
@@ -60,8 +61,9 @@ export class Master {
     this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census)
     this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
     this.registrar = new Registrar(host, router, this.audit)
-    this.retention = new Retention(host, this.archive, this.issuer)
+    this.retention = new Retention(host, this.archive, this.issuer, this.returners, this.audit)
     this.mesh = new Mesh(host, hub)
+    new AuditExchange(host, hub, this.audit)
     new Feed(host, this.archive)
     new Replica(host, hub, this.archive, this.issuer)
   }
@@ -73,6 +75,7 @@ export class Master {
     await this.audit.load()
     for (const part of [this.archive, this.census, this.grains, this.registrar, this.steering, this.issuer])
       await part.load()
+    await this.returners.load()
     reapEphemeral(host, this.census, this.registrar)
     void this.retention.run()
     if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)

@@ -4,8 +4,8 @@ import { once } from 'node:events'
 import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises'
 import net from 'node:net'
 import path from 'node:path'
-import * as v from 'valibot'
-import { type Control, type Ending, Request } from '../core/control.ts'
+import { checkRequest } from '../core/check-request.ts'
+import type { Control, Ending, Request } from '../core/control.ts'
 import { MusterError, messageOf } from '../core/errors.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
@@ -161,19 +161,4 @@ async function readRequest(socket: net.Socket, maxBytes: number | undefined): Pr
     // Only a socket that is being read notices that its client has gone.
     socket.resume()
   }
-}
-
-function checkRequest(message: unknown): Request {
-  const result = v.safeParse(Request, message, { abortEarly: true })
-  if (result.success) return result.output
-  const [issue] = result.issues
-  const field = issue.path?.findLast(({ key }) => typeof key === 'string')?.key
-  // Our own schemas word their messages to follow the value; the library's begin with "Invalid".
-  if (!issue.message.startsWith('Invalid')) {
-    throw new MusterError('usage', `${String(field)}: '${String(issue.input)}' ${issue.message}.`)
-  }
-  throw new MusterError(
-    'usage',
-    `the agent cannot take the request's ${v.getDotPath(issue) ?? 'form'}. If muster was upgraded, restart the agent.`,
-  )
 }

@@ -1,0 +1,52 @@
+// A job as Salt's job cache lists it.
+import type { JobView, TargetView } from '../core/control.ts'
+import { hasReturned, readValue } from '../core/returns.ts'
+import type { Plain } from '../core/value.ts'
+import { argumentsOf } from './job-events.ts'
+
+type Listed = Pick<JobView, 'jid' | 'calls' | 'target' | 'user'>
+
+const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ')
+
+/** As Salt reads the time out of a jid. */
+export function startTime(jid: string): string {
+  const [, year, month, day, hour, minute, second, fraction] =
+    /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{6})$/.exec(jid) ?? []
+  const name = MONTHS[Number(month) - 1]
+  return name ? `${year}, ${name} ${day} ${hour}:${minute}:${second}.${fraction}` : ''
+}
+
+export function head({ jid, calls, target, user }: Listed): Record<string, Plain> {
+  const single = calls.length === 1 ? calls[0] : undefined
+  return {
+    Function: single?.fun ?? calls.map(({ fun }) => fun),
+    Arguments: single ? argumentsOf(single, true) : calls.map((call) => argumentsOf(call, true)),
+    Target: target.type === 'list' ? target.expression.split(',').map((id) => id.trim()) : target.expression,
+    'Target-type': target.type,
+    User: user,
+    StartTime: startTime(jid),
+  }
+}
+
+export function byId(targets: TargetView[], pick: (target: TargetView) => Plain): Map<string, Plain> {
+  return new Map(targets.map((target) => [target.id, pick(target)]))
+}
+
+export function outcomesOf(targets: TargetView[]): Map<string, Plain> {
+  return byId(targets, ({ outcome, reason }) => ({ outcome, reason }))
+}
+
+/** What `jobs.list_job` gives. */
+export function jobDetails(job: Listed, targets: TargetView[]): Record<string, Plain> {
+  return {
+    jid: job.jid,
+    ...head(job),
+    Minions: targets.map(({ id }) => id),
+    Result: byId(targets.filter(hasReturned), (target) => ({
+      return: readValue(target.value),
+      retcode: target.retcode,
+      success: target.outcome === 'ok',
+    })),
+    Outcomes: outcomesOf(targets),
+  }
+}

@@ -4,9 +4,27 @@ import type { Act } from '../core/audit.ts'
 import type { Clock } from '../core/clock.ts'
 import type { Reply, Request } from '../core/control.ts'
 import type { Job } from '../core/history.ts'
+import type { Call } from '../core/job.ts'
 import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
+import type { Dict, Value } from '../core/value.ts'
+import type { EventPage } from '../events/event.ts'
 import type { Candidate } from '../fleet/targeting.ts'
+
+/** A runner or a wheel function that has begun. */
+export interface BegunCall {
+  jid: string
+  tag: string
+  /** `error` is what it threw, if it did. `data` is that of its `ret` event. */
+  result: Promise<{ value: Value; error: unknown; data: Dict }>
+}
+
+export interface EventQuery {
+  /** A cursor, a duration or a time. Null starts with the next event. */
+  since: string | null
+  follow: boolean
+  matches?(tag: string): boolean
+}
 
 export interface Backend {
   settings: Settings
@@ -15,6 +33,16 @@ export interface Backend {
   audit(act: Act): void
   /** A master's `Control`, which asks the guard before it submits or lists a job. */
   serve(request: Request, signal: AbortSignal, guard: Guard): AsyncIterable<Reply>
+  begin(asked: {
+    client: 'runner' | 'wheel'
+    call: Call
+    user: string
+    signal: AbortSignal
+    guard: Guard
+  }): Promise<BegunCall>
+  events(query: EventQuery, signal: AbortSignal): AsyncIterable<EventPage>
+  /** Resolves once the event is on disk. */
+  fire(tag: string, data: Dict): Promise<void>
   /** The accepted host that holds this id. */
   host(id: string): Candidate | undefined
   job(jid: string): Promise<Job | undefined>

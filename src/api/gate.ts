@@ -1,9 +1,10 @@
 // What every request passes before a route sees it.
+import { setMaxListeners } from 'node:events'
 import type { MiddlewareHandler } from 'hono'
 import { getCookie } from 'hono/cookie'
 import { HTTPException } from 'hono/http-exception'
 import type { Env, Exchange } from './context.ts'
-import { type Logins, NotLoggedIn } from './logins/logins.ts'
+import { type Logins, NotLoggedIn, type Session } from './logins/logins.ts'
 
 export const SESSION_COOKIE = 'session_id'
 
@@ -20,6 +21,8 @@ function refuseOtherSites(c: Exchange): void {
 export const everyRequest: MiddlewareHandler<Env> = async (c, next) => {
   const gone = new AbortController()
   c.env.outgoing.once('close', () => gone.abort())
+  // Each call of a body may listen.
+  setMaxListeners(0, gone.signal)
   c.set('signal', gone.signal)
   c.header('X-Content-Type-Options', 'nosniff')
   c.header('Cache-Control', 'no-store')
@@ -34,19 +37,26 @@ export function secretOf(c: Exchange): string | undefined {
   return given ?? inQuery ?? getCookie(c, SESSION_COOKIE)
 }
 
+/** The response is cut off if the session ends before it does. */
+export function sessionOf(c: Exchange, logins: Logins, secret: string): Session {
+  const session = logins.find(secret)
+  if (!session) throw new NotLoggedIn('the token is wrong, has expired or was revoked. Log in again.')
+  const stopWatching = logins.accounts.watch(session.hash, () => {
+    // A logout must still be answered.
+    if (c.req.path !== '/logout') c.env.outgoing.destroy()
+  })
+  if (c.var.signal.aborted) stopWatching()
+  else c.var.signal.addEventListener('abort', stopWatching)
+  return session
+}
+
 export function behindLogin(logins: Logins): MiddlewareHandler<Env> {
   return async (c, next) => {
     // Even a GET may submit a job, as /minions does.
     refuseOtherSites(c)
     const secret = secretOf(c)
     if (secret === undefined) throw new NotLoggedIn('log in at /login, and send its token as X-Auth-Token.')
-    const session = logins.find(secret)
-    if (!session) throw new NotLoggedIn('the token is wrong, has expired or was revoked. Log in again.')
-    const stopWatching = logins.accounts.watch(session.hash, () => {
-      // A logout must still be answered.
-      if (c.req.path !== '/logout') c.env.outgoing.destroy()
-    })
-    c.env.outgoing.once('close', stopWatching)
+    const session = sessionOf(c, logins, secret)
     c.set('session', session)
     c.set('access', session.access)
     await next()

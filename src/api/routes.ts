@@ -3,6 +3,7 @@
 // It reads a body with `readBody` or `readText`, which bound it, and throws a `MusterError` to refuse.
 import { Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
+import type { ApiSettings } from '../core/access.ts'
 import type { Backend } from './backend.ts'
 import type { App, Env } from './context.ts'
 import { addLoginPage } from './dashboard/pages.ts'
@@ -10,20 +11,30 @@ import { addDashboard } from './dashboard/routes.ts'
 import { respondToFailure } from './failures.ts'
 import { behindLogin, everyRequest } from './gate.ts'
 import type { Logins } from './logins/logins.ts'
+import { addCommands, addRun } from './rest/commands.ts'
+import { addEvents, addHook } from './rest/events.ts'
+import { addJobs } from './rest/jobs.ts'
 import { addLogin, addLogout } from './rest/session.ts'
 
-export function createApp(backend: Backend, logins: Logins): App {
+export function createApp(backend: Backend, logins: Logins, { hookNeedsLogin }: ApiSettings): App {
+  const { log } = backend
   const sections = [...backend.settings.access.externalAuth.keys()]
   const app = new Hono<Env>({ strict: false })
-  app.onError((error, c) => respondToFailure(error, c, backend.log))
+  app.onError((error, c) => respondToFailure(error, c, log))
   app.use(everyRequest)
 
   addLogin(app, logins, sections)
   addLoginPage(app)
+  addRun(app, logins, sections, log)
+  if (!hookNeedsLogin) addHook(app, backend, false)
 
   app.use(behindLogin(logins))
 
   addLogout(app, logins)
+  addCommands(app, log)
+  addJobs(app, log)
+  addEvents(app)
+  if (hookNeedsLogin) addHook(app, backend, true)
   addDashboard(app)
 
   app.all('*', () => {

@@ -57,4 +57,6 @@ export interface Guard {
   /** Throws unless each call may run on each of these hosts, which are the very ones that the job will get. */
   admit(calls: Call[], ids: string[]): void
   seesJob(jid: string): Promise<boolean>
+  /** Of a runner or a wheel function that `user` called. `fun` is such as `runner.manage.up`. */
+  seesCall(user: string, fun: string): boolean
 }

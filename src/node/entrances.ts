@@ -29,7 +29,7 @@ async function startApi({ backend, policy, accounts }: Users, api: ApiSettings) 
   const { createApp } = await import('../api/routes.ts')
   const { serveHttp } = await import('../api/server.ts')
   const { log, settings } = backend
-  const app = createApp(backend, new Logins(accounts, policy, backend))
+  const app = createApp(backend, new Logins(accounts, policy, backend), api)
   const server = await serveHttp('the API', app.fetch, api, log)
   log.info({ url: server.url }, 'serving the API')
   if (settings.access.externalAuth.size === 0)

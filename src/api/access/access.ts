@@ -1,17 +1,33 @@
 // The one way from a user to the fleet. The REST API, the dashboard and the shared socket all use `Access.control`:
 // a `Control` that serves only what the user's rights allow, shows only what they cover, and names the user itself,
 // whatever `user` a request carries. It throws `Denied`, and does so for any type of request that it does not list.
+// `start` and `events` do the same for runners and wheel functions under a jid, and for the event log.
 //
 // A route gets its user's `Access` as `c.var.access`. What it learns by any other way, it must pass through
 // `rights.visible` (hosts), `seesJob` (jobs) or `rights.mayCall` (such as `grains.items`) before it shows it.
 import type { Guard } from '../../core/access.ts'
+import { checkRequest } from '../../core/check-request.ts'
 import type { Control, NodeView, Reply, Request } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
 import type { HostQuery } from '../../core/host-query.ts'
 import type { Call } from '../../core/job.ts'
 import { plural } from '../../core/plural.ts'
-import type { Backend } from '../backend.ts'
+import type { EventPage } from '../../events/event.ts'
+import { isHub } from '../../fleet/authority.ts'
+import { typedArguments } from '../../modules/bind.ts'
+import type { Backend, BegunCall, EventQuery } from '../backend.ts'
+import { coveredEvents } from './event-filter.ts'
 import { bareCall, Denied, type Rights } from './rights.ts'
+
+/** A job's arguments are stored, and read again by everyone who lists the history. */
+function readable(call: Call): Call {
+  try {
+    typedArguments(call)
+    return call
+  } catch (error) {
+    throw new MusterError('usage', `the arguments of ${call.fun} cannot be read: ${messageOf(error)}`)
+  }
+}
 
 export class Access implements Guard {
   readonly rights: Rights
@@ -36,14 +52,40 @@ export class Access implements Guard {
     }
   }
 
+  /** Starts a runner or a wheel function. With no signal, it outlives the request. */
+  async start(client: 'runner' | 'wheel', call: Call, signal: AbortSignal | null): Promise<BegunCall> {
+    const { user } = this.rights
+    try {
+      this.rights.require(client, call)
+    } catch (error) {
+      this.#backend.audit({ user, action: `${client}.run`, detail: messageOf(error), refused: true })
+      throw error
+    }
+    return this.#backend.begin({ client, call, user, signal: signal ?? new AbortController().signal, guard: this })
+  }
+
+  /** The events that the user's rights cover. With no `since`, from the moment of this call. */
+  events(query: EventQuery, signal: AbortSignal): AsyncIterable<EventPage> {
+    this.rights.requireAny()
+    return coveredEvents(this.#backend.events(query, signal), this.rights, (jid) => this.#coversJob(jid, true))
+  }
+
   /** A user sees their own jobs, and with `@jobs` those that they could have submitted. */
-  async seesJob(jid: string): Promise<boolean> {
+  seesJob(jid: string): Promise<boolean> {
+    return this.#coversJob(jid, this.#readsHistory)
+  }
+
+  seesCall(user: string, fun: string): boolean {
+    return this.rights.seesCall(user, fun)
+  }
+
+  async #coversJob(jid: string, ofOthers: boolean): Promise<boolean> {
     const { rights } = this
     const job = await this.#backend.job(jid)
     if (!job) return false
     // The user of a job that a minion asked for is only that minion's word.
     if (job.user === rights.user && job.origin === null) return !rights.isEmpty
-    if (!this.#readsHistory) return false
+    if (!ofOthers) return false
     if (rights.unlimited) return true
     if (!job.calls.every((call) => rights.mayCall('minion', call))) return false
     const bounded = job.calls.filter((call) => !rights.mayRunEverywhere(call))
@@ -59,11 +101,11 @@ export class Access implements Guard {
     )
   }
 
-  async *#serve(request: Request, signal: AbortSignal): AsyncIterable<Reply> {
-    const named = { ...request, user: this.rights.user }
+  async *#serve(asked: Request, signal: AbortSignal): AsyncIterable<Reply> {
+    const request = checkRequest({ ...asked, user: this.rights.user })
     try {
       await this.#check(request)
-      for await (const reply of this.#backend.serve(named, signal, this)) yield this.#narrow(reply)
+      for await (const reply of this.#backend.serve(request, signal, this)) yield this.#narrow(reply)
     } catch (error) {
       if (error instanceof Denied) this.#record(request, error)
       throw error
@@ -82,11 +124,11 @@ export class Access implements Guard {
 
   async #check(request: Request): Promise<void> {
     const { rights } = this
-    if (rights.isEmpty) throw new Denied(`${rights.user} may do nothing here: no rule gives this user any rights.`)
+    rights.requireAny()
     switch (request.type) {
       case 'exec':
         // The hosts are checked by `admit`, once the master has resolved the target.
-        for (const call of request.submission.calls) rights.require('minion', call)
+        for (const call of request.submission.calls) rights.require('minion', readable(call))
         return rights.requireTarget(request.submission.target)
       case 'preview':
         return rights.requireTarget(request.target)
@@ -106,13 +148,26 @@ export class Access implements Guard {
       case 'key-list':
         return rights.require('wheel', bareCall('key.list_all'))
       case 'key-change':
-        return rights.require('wheel', bareCall(`key.${request.action}`))
+        rights.require('wheel', bareCall(`key.${request.action}`))
+        return this.#requireMinionKeys(request.keys)
       case 'run':
         return rights.require('runner', request.call)
       case 'files':
         if (request.query.type === 'result') return this.#requireJob(request.query.jid)
     }
     throw new Denied(`${rights.user} may not do that: it is only for the agent's own user, on the master.`)
+  }
+
+  /** To delete a master's or a relay's key cuts off more than one host, and for a master cannot be undone. */
+  async #requireMinionKeys(keys: string[]): Promise<void> {
+    for await (const reply of this.#backend.serve({ type: 'key-list' }, new AbortController().signal, this)) {
+      const views = reply.type === 'keys' ? reply.keys : []
+      const hub = views.find((view) => view.state === 'accepted' && isHub(view) && keys.includes(view.key))
+      if (hub)
+        throw new Denied(
+          `${this.rights.user} may not change the key of ${hub.id}: only the agent's own user may, for a master or a relay.`,
+        )
+    }
   }
 
   /** Grains are shown to one who could ask the host for them. */

@@ -58,6 +58,17 @@ export class Rights {
     return this.#permits.length === 0
   }
 
+  requireAny(): void {
+    if (this.isEmpty) throw new Denied(`${this.user} may do nothing here: no rule gives this user any rights.`)
+  }
+
+  /** Another's runner may have returned any job's results, so only one who may see every job sees it. */
+  seesCall(user: string, fun: string): boolean {
+    const [, kind, name = ''] = /^(runner|wheel)\.(.*)$/s.exec(fun) ?? []
+    if (user === this.user) return !this.isEmpty
+    return this.unlimited && (kind === 'runner' || kind === 'wheel') && this.mayCall(kind, bareCall(name))
+  }
+
   /** For a minion's function: on some host, at least. */
   mayCall(kind: CallKind, call: Call): boolean {
     return this.#permitsFor(kind, call).length > 0

@@ -3,7 +3,6 @@ import type { Control, JobView, Reply, Request, TargetView } from '../../core/co
 import { MusterError } from '../../core/errors.ts'
 import { withLargeReturns } from '../../core/large-returns.ts'
 import { limits } from '../../core/limits.ts'
-import type { Plain } from '../../core/value.ts'
 
 export interface Gathered {
   /** Null if nothing matched. */
@@ -42,8 +41,4 @@ export async function gather(control: Control, request: Request, signal: AbortSi
     }
   }
   return { job, targets: [...targets.values()] }
-}
-
-export function outcomesOf(targets: TargetView[]): Map<string, Plain> {
-  return new Map(targets.map(({ id, outcome, reason }) => [id, { outcome, reason }]))
 }

@@ -1,4 +1,4 @@
-// /login and /logout
+// /login, /token and /logout
 import { deleteCookie, setCookie } from 'hono/cookie'
 import { MusterError } from '../../core/errors.ts'
 import { str } from '../../core/python-text.ts'
@@ -43,10 +43,18 @@ export function addLogin(app: App, logins: Logins, sections: string[]): void {
     return respond(c, { status: null, return: greeting, eauth: sections, session: session && describe(session) })
   })
 
-  app.post('/login', async (c) => {
+  async function open(c: Exchange): Promise<Session & { secret: string }> {
     const body = await readBody(c)
-    const credentials = readCredentials(Array.isArray(body) ? body[0] : body, sections)
-    const session = await logins.open(credentials, addressOf(c), c.var.signal)
+    return logins.open(readCredentials(Array.isArray(body) ? body[0] : body, sections), addressOf(c), c.var.signal)
+  }
+
+  app.post('/token', async (c) => {
+    const session = await open(c)
+    return respond(c, [{ token: session.secret, name: session.pass.user, ...describe(session) }])
+  })
+
+  app.post('/login', async (c) => {
+    const session = await open(c)
     c.header('X-Auth-Token', session.secret)
     setCookie(c, SESSION_COOKIE, session.secret, { path: '/', httpOnly: true, sameSite: 'Strict', secure: isSecure(c) })
     return respond(c, { return: [{ token: session.secret, ...describe(session) }] })

@@ -4,6 +4,7 @@ import type { Backend } from '../../api/backend.ts'
 import { Accounts } from '../../api/logins/accounts.ts'
 import { UserAdmin } from '../../api/logins/user-admin.ts'
 import type { Master } from '../master/master.ts'
+import { startCall } from '../runners/master-call.ts'
 
 export interface Users {
   backend: Backend
@@ -20,6 +21,9 @@ export async function openUsers(master: Master, serve: Backend['serve']): Promis
     log,
     serve,
     audit: (act) => master.audit.record(act),
+    begin: (asked) => startCall(master, asked),
+    events: (query, signal) => master.events.read(query, signal),
+    fire: (tag, data) => master.events.publish(tag, data),
     host(id) {
       const grant = membership.roster.holder(id)
       return (

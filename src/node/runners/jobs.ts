@@ -6,32 +6,11 @@ import type { Job } from '../../core/history.ts'
 import { flag, listOf, text } from '../../core/params.ts'
 import { hasReturned, readValue } from '../../core/returns.ts'
 import type { Plain } from '../../core/value.ts'
-import { argumentsOf } from '../../events/job-events.ts'
+import { byId, head, jobDetails, startTime } from '../../events/job-listing.ts'
 import { findJob, storedJobs, targetViews } from '../control/views.ts'
 import type { Master } from '../master/master.ts'
 import { declare, type RunnerContext } from './context.ts'
-
-const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ')
-
-/** As Salt reads the time out of a jid. */
-function startTime(jid: string): string {
-  const [, year, month, day, hour, minute, second, fraction] =
-    /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{6})$/.exec(jid) ?? []
-  const name = MONTHS[Number(month) - 1]
-  return name ? `${year}, ${name} ${day} ${hour}:${minute}:${second}.${fraction}` : ''
-}
-
-function head({ jid, calls, target, user }: Job): Record<string, Plain> {
-  const single = calls.length === 1 ? calls[0] : undefined
-  return {
-    Function: single?.fun ?? calls.map(({ fun }) => fun),
-    Arguments: single ? argumentsOf(single, true) : calls.map((call) => argumentsOf(call, true)),
-    Target: target.type === 'list' ? target.expression.split(',').map((id) => id.trim()) : target.expression,
-    'Target-type': target.type,
-    User: user,
-    StartTime: startTime(jid),
-  }
-}
+import { findCall } from './past-call.ts'
 
 async function visibleJob({ master, guard }: RunnerContext, jid: string): Promise<Job | undefined> {
   return guard && !(await guard.seesJob(jid)) ? undefined : (await findJob(master, jid))?.job
@@ -41,10 +20,6 @@ async function targetsOf(master: Master, job: Job | undefined): Promise<TargetVi
   const targets: TargetView[] = []
   if (job) for await (const views of targetViews(master, job)) targets.push(...views)
   return targets
-}
-
-function byId(targets: TargetView[], pick: (target: TargetView) => Plain): Map<string, Plain> {
-  return new Map(targets.map((target) => [target.id, pick(target)]))
 }
 
 export const listJobs = declare({
@@ -73,19 +48,13 @@ export const listJob = declare({
   params: { jid: text() },
   async run({ jid }, context) {
     const job = await visibleJob(context, jid)
-    if (!job) return { jid, Error: 'this master has no job with this jid', StartTime: startTime(jid), Result: {} }
-    const targets = await targetsOf(context.master, job)
-    return {
-      jid,
-      ...head(job),
-      Minions: targets.map(({ id }) => id),
-      Result: byId(targets.filter(hasReturned), (target) => ({
-        return: readValue(target.value),
-        retcode: target.retcode,
-        success: target.outcome === 'ok',
-      })),
-      Outcomes: byId(targets, ({ outcome, reason }) => ({ outcome, reason })),
-    }
+    if (job) return jobDetails(job, await targetsOf(context.master, job))
+    const call = await findCall(context, jid)
+    if (!call) return { jid, Error: 'this master has no job with this jid', StartTime: startTime(jid), Result: {} }
+    const { id, data, ended } = call
+    const Result = new Map(ended ? [[id, { return: data }]] : [])
+    const about = { Function: data.get('fun'), Arguments: data.get('fun_args'), Target: id, 'Target-type': 'list' }
+    return { jid, ...about, User: data.get('user'), StartTime: startTime(jid), Minions: [id], Result }
   },
 })
 
@@ -94,7 +63,10 @@ export const lookupJid = declare({
   help: "Give each minion's return. With missing, also name the targets that have none.",
   params: { jid: text(), returned: flag().default(true), missing: flag().default(false) },
   async run({ jid, returned, missing }, context) {
-    const targets = await targetsOf(context.master, await visibleJob(context, jid))
+    const job = await visibleJob(context, jid)
+    const call = job ? undefined : await findCall(context, jid)
+    if (call?.ended) return new Map([[call.id, call.data]])
+    const targets = await targetsOf(context.master, job)
     const wanted = targets.filter((target) => (hasReturned(target) ? returned : missing))
     return byId(wanted, (target) => (hasReturned(target) ? readValue(target.value) : 'Minion did not return'))
   },

@@ -1,0 +1,72 @@
+// /jobs: Salt's history, and muster's own routes that follow and steer a job.
+import { HTTPException } from 'hono/http-exception'
+import type { Log } from '../../core/log.ts'
+import { hasReturned, readValue } from '../../core/returns.ts'
+import { isDict, type Plain, toDict, toValue } from '../../core/value.ts'
+import { byId, jobDetails, outcomesOf } from '../../events/job-listing.ts'
+import { jsonOf, respond } from '../bodies.ts'
+import type { App, Exchange } from '../context.ts'
+import { failureOf } from '../failures.ts'
+import { streamed } from '../streamed.ts'
+import { callMaster } from './calls.ts'
+import { gather } from './gather.ts'
+import { readMasterCall } from './lowstate.ts'
+import { outcomeLines, steerJob } from './outcomes.ts'
+
+async function requireJob(c: Exchange, jid: string): Promise<void> {
+  if (!(await c.var.access.seesJob(jid)))
+    throw new HTTPException(404, { message: `this master has no such job that ${c.var.access.rights.user} may see.` })
+}
+
+/** Rundeck takes every field here for a list, and a target in `return` for one that has finished. */
+async function showJob(c: Exchange, jid: string): Promise<Plain> {
+  const { access, signal } = c.var
+  const call = readMasterCall(toDict({ fun: 'jobs.list_job', jid }))
+  access.rights.require('runner', call)
+  // Clients poll this, so a job is read with no runner's events and audit record.
+  const shown = (await access.seesJob(jid)) ? await gather(access.control, { type: 'job-show', jid }, signal) : null
+  if (shown?.job) {
+    const { job, targets } = shown
+    const returns = byId(targets.filter(hasReturned), ({ value }) => readValue(value))
+    return { info: [jobDetails(job, targets)], return: [returns], outcomes: [outcomesOf(targets)] }
+  }
+  // It is a runner's jid, or no job's.
+  const info = toValue((await callMaster('runner', call, false)(access, signal)).items[0])
+  const results = isDict(info) ? info.get('Result') : undefined
+  const returns = [...(isDict(results) ? results : [])].map(
+    ([id, one]) => [id, isDict(one) ? one.get('return') : one] as const,
+  )
+  return { info: [info], return: [new Map(returns)] }
+}
+
+export function addJobs(app: App, log: Log): void {
+  app.get('/jobs', async (c) => {
+    const call = readMasterCall(toDict({ fun: 'jobs.list_jobs' }))
+    return respond(c, { return: (await callMaster('runner', call, false)(c.var.access, c.var.signal)).items })
+  })
+
+  app.get('/jobs/:jid', async (c) => respond(c, await showJob(c, c.req.param('jid'))))
+
+  app.get('/jobs/:jid/outcomes', async (c) => {
+    const jid = c.req.param('jid')
+    await requireJob(c, jid)
+    async function* lines(): AsyncIterable<string> {
+      try {
+        for await (const some of outcomeLines(c.var.access.control, jid, c.var.signal))
+          yield some.map((line) => `${jsonOf(line)}\n`).join('')
+      } catch (error) {
+        yield `${jsonOf({ ...failureOf(error, c, log) })}\n`
+      }
+    }
+    return streamed(c, 'application/x-ndjson', '\n', lines())
+  })
+
+  for (const action of ['cancel', 'pause', 'resume'] as const) {
+    app.post(`/jobs/:jid/${action}`, async (c) => {
+      const { access, signal } = c.var
+      const jid = c.req.param('jid')
+      await requireJob(c, jid)
+      return respond(c, { return: await steerJob(access.control, { jid, action, user: access.rights.user }, signal) })
+    })
+  }
+}

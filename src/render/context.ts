@@ -1,6 +1,7 @@
 // What a caller supplies to render a file.
 import { posix } from 'node:path'
 import type { Value } from '../core/value.ts'
+import type { Stencil } from './stencil.ts'
 
 export interface Source {
   /** Its path under the file root, such as `nginx/init.sls`. Errors name it. */
@@ -26,6 +27,8 @@ export interface RenderContext {
   load(path: string): Promise<string | null>
   /** Further stages for a `#!` line, such as `gpg`. */
   renderers?: ReadonlyMap<string, (input: Value) => Promise<Value>>
+  /** Keeps the values that the template prints out of its text. */
+  stencil?: Stencil
   signal?: AbortSignal
 }
 

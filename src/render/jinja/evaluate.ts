@@ -22,6 +22,7 @@ import {
   type Work,
 } from './item.ts'
 import { Loop } from './loop.ts'
+import { valueOrText } from './print.ts'
 import type { Frame } from './run.ts'
 import type { Applied, Argument, Expression } from './syntax.ts'
 
@@ -99,7 +100,9 @@ export function* call(callee: Item, args: Item[], kwargs: Kwargs): Work<Item> {
 
 export function* apply(kind: 'filter' | 'test', { name, args }: Applied, operand: Item, frame: Frame): Work<Item> {
   const result = frame.run.library.apply(kind, name, operand, ...(yield* evaluateArguments(args, frame)))
-  return relaxed(bounded(yield* settle(result)), frame)
+  const item = relaxed(bounded(yield* settle(result)), frame)
+  if (typeof item === 'string') frame.run.stencil?.filtered(name, () => valueOrText(operand), item)
+  return item
 }
 
 function* compare(first: Expression, rest: [string, Expression][], frame: Frame): Work<boolean> {

@@ -19,6 +19,7 @@ import {
   type Work,
 } from './item.ts'
 import { Loop } from './loop.ts'
+import { print } from './print.ts'
 import { type Frame, Output, type Page, type Run } from './run.ts'
 import { Scope } from './scope.ts'
 import type { Applied, Expression, MacroDefinition, Statement, StatementOf, Target, Template } from './syntax.ts'
@@ -73,7 +74,7 @@ const inner = (frame: Frame): Frame => ({ ...frame, scope: new Scope(frame.scope
 function* executeOne(statement: Statement, frame: Frame): Work<Jump> {
   switch (statement.kind) {
     case 'print':
-      if (!isMuted(frame)) frame.output.write(show(yield* evaluate(statement.value, frame)))
+      if (!isMuted(frame)) print(yield* evaluate(statement.value, frame), frame, statement.value)
       break
     case 'do':
       yield* evaluate(statement.value, frame)
@@ -122,6 +123,7 @@ function* executeOne(statement: Statement, frame: Frame): Work<Jump> {
 function* captured(body: Statement[], frame: Frame): Work<string> {
   const output = new Output()
   yield* execute(body, { ...frame, output })
+  frame.run.stencil?.wrote(output.text)
   return output.text
 }
 
@@ -161,6 +163,7 @@ function* runLoop(statement: StatementOf<'for'>, items: Item, frame: Frame, leve
     if (!statement.recursive) fail('loop() needs a loop that is marked recursive')
     const output = new Output()
     yield* runLoop(statement, nested, { ...frame, output, depth: deeper(frame) }, level + 1)
+    frame.run.stencil?.wrote(output.text)
     return output.text
   }
 

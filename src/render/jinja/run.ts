@@ -45,6 +45,7 @@ export class Run {
   readonly dialect: Dialect
   readonly strict: boolean
   readonly library: Library
+  readonly stencil: RenderContext['stencil']
   readonly globals = new Scope(null)
   /** A template imported without context runs once, and its importers share what it defined. */
   readonly modules = new Map<Template, Module>()
@@ -57,6 +58,7 @@ export class Run {
   constructor(context: RenderContext) {
     const opts = dictAt(context.variables, 'opts')
     this.#context = context
+    this.stencil = context.stencil
     this.dialect = dialectOf(opts, Boolean(context.variables.get('sls')))
     this.strict = !truthy(opts.get('allow_undefined') ?? false)
     this.library = libraryFor(context.salt)

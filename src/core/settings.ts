@@ -1,6 +1,7 @@
 // An agent's configuration, once files and flags have been read and checked.
 
 import type { AccessSettings } from './access.ts'
+import type { ReactorRule } from './events.ts'
 import type { Amount } from './job.ts'
 import type { LogLevel, LogSettings } from './log.ts'
 import type { Role } from './names.ts'
@@ -80,6 +81,9 @@ export interface Settings {
   autorejectFile: string | null
   peer: PeerRule[]
   peerRun: PeerRule[]
+  reactor: ReactorRule[]
+  /** Null unless `presence_events` is on. */
+  presenceEveryMs: number | null
   access: AccessSettings
   /** The folders of each environment. `muster call --local` serves them too. */
   fileRoots: Map<string, string[]>

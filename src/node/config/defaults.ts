@@ -33,6 +33,8 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
     autorejectFile: null,
     peer: [],
     peerRun: [],
+    reactor: [],
+    presenceEveryMs: null,
     access: {
       api: null,
       externalAuth: new Map(),

@@ -14,6 +14,7 @@ import { readLogs } from './logs.ts'
 import { readNodegroups } from './nodegroups.ts'
 import { readPeerRules } from './peer-rules.ts'
 import { readReturners } from './returners.ts'
+import { readEventSettings } from './reactor.ts'
 import { Config, type Flags, loadKeys } from './sources.ts'
 import { readRoots, readStateSettings } from './states.ts'
 
@@ -51,6 +52,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     returners: readReturners(config, base.roles.includes('master'), warnings),
     ...minionSettings(config, base),
     ...masterSettings(config, base),
+    ...readEventSettings(config, base),
     ...fileSettings(config, base),
     access: readAccess(config, base.access, base.roles),
     states: readStateSettings(config, base.states),

@@ -4,6 +4,7 @@
 import * as v from 'valibot'
 import { AuditQuery, type AuditView } from './audit.ts'
 import type { ErrorKind } from './errors.ts'
+import { MinionEvent } from './events.ts'
 import { FileQuery } from './file-query.ts'
 import type { Listing, ServedFile } from './files.ts'
 import { HostQuery, type HostReply } from './host-query.ts'
@@ -19,9 +20,12 @@ import { UserRequest, type UserView } from './user-request.ts'
 /** Who asks, as Salt writes it: `root`, or `sudo_NAME` under sudo. */
 const user = v.pipe(v.string(), v.maxLength(300))
 
+/** How many reactions and jobs lie between an operator and the request. */
+const depth = v.optional(Count)
+
 export const Request = v.variant('type', [
   /** `job`, then `targets`, `output` and `notice` until no target is awaited. With `detach`, only `job`. No match: no reply. */
-  v.object({ type: v.literal('exec'), submission: Submission, user, detach: v.boolean(), stream: v.boolean() }),
+  v.object({ type: v.literal('exec'), submission: Submission, user, depth, detach: v.boolean(), stream: v.boolean() }),
   /** `matches` */
   v.object({ type: v.literal('preview'), target: Target }),
   /** `jobs`, newest first */
@@ -78,7 +82,11 @@ export const Request = v.variant('type', [
   /** `story`. No id means this host. */
   v.object({ type: v.literal('why'), id: v.nullable(v.string()) }),
   /** A runner, on a master: any `notice`, then `value` */
-  v.object({ type: v.literal('run'), call: Call, user }),
+  v.object({ type: v.literal('run'), call: Call, user, depth }),
+  /** An `event` for each that matches, and a `notice` for each gap. `since` is a cursor, a duration or a time. */
+  v.object({ type: v.literal('events'), glob: v.string(), since: v.nullable(v.string()), follow: v.boolean() }),
+  /** From a minion's outbox: `taken` */
+  v.object({ type: v.literal('event-send'), events: v.array(MinionEvent) }),
   /** Each query says what answers it. */
   v.object({ type: v.literal('files'), query: FileQuery }),
   /** `pillar`: the asker's own, for these encoded grains, sealed to a one-time X25519 key */
@@ -90,7 +98,7 @@ export const Request = v.variant('type', [
     pin: v.optional(Pin),
   }),
   /** A function, on this host: `value` */
-  v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user }),
+  v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user, depth }),
 ])
 export type Request = v.InferOutput<typeof Request>
 
@@ -197,6 +205,8 @@ export type Reply =
   /** A piece of a target's output. It may end in the middle of a line. */
   | { type: 'output'; id: string; text: string }
   | { type: 'notice'; text: string }
+  | { type: 'event'; tag: string; data: Uint8Array; cursor: string }
+  | { type: 'taken'; count: number }
   | { type: 'matches'; ids: string[] }
   | { type: 'jobs'; jobs: JobView[] }
   | { type: 'keys'; keys: KeyView[] }

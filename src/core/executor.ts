@@ -39,6 +39,10 @@ export interface JobContext {
   /** Null under `muster call`. */
   jid: string | null
   user: string
+  /** How many reactions and jobs lie between an operator and this job. */
+  depth?: number
+  /** Sends an event, and resolves once it is on a disk. Absent where there is no fleet to send it to. */
+  emit?(tag: string, data: Value): Promise<void>
   /** Fires when the job is cancelled or the agent stops. The execution then ends its processes, and resolves. */
   signal: AbortSignal
   /** Output as it appears, for `--stream` and for the report of a job that is stopped. */

@@ -2,6 +2,7 @@
 import * as v from 'valibot'
 import { AuditRecord } from './audit.ts'
 import { decode } from './codec.ts'
+import { Duties, SharedEvent } from './events.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
 import { Bytes, Count, Key, Milliseconds, Role } from './names.ts'
@@ -67,6 +68,9 @@ export const Message = v.variant('type', [
   kind('changes', { id: Count, changes: v.array(Change), serials: Serials }),
   kind('audit-pull', { serials: Serials }),
   kind('audit-records', { origin: Key, records: v.array(AuditRecord) }),
+  kind('events-pull', { after: Count }),
+  kind('events', { events: v.array(SharedEvent), reached: Count }),
+  kind('duties', { duties: v.array(Duties) }),
   kind('grains-held', { serials: Serials }),
   kind('grains-shared', { grains: v.array(Signed) }),
 ])

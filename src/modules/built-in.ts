@@ -9,6 +9,7 @@ export const builtIn: ModuleTable<FunctionContext> = {
   config: () => import('./config.ts'),
   cp: () => import('./cp.ts'),
   disk: () => import('./disk.ts'),
+  event: () => import('./event.ts'),
   file: () => import('./file.ts'),
   grains: () => import('./grains.ts'),
   group: () => import('./group.ts'),

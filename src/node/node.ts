@@ -133,6 +133,7 @@ export class Node {
   async stop(): Promise<void> {
     const { links, journal } = this.host
     await this.minion?.stop()
+    this.master?.master.events.automation.stop()
     this.master?.master.census.save()
     links.close()
     this.master?.master.returners.stop()

@@ -4,6 +4,10 @@ import { Count } from '../core/names.ts'
 import type { Disk } from './disk.ts'
 import { Table } from './table.ts'
 
+/** The reactor is past `cursor`, and has begun these reactions to the event `id`. */
+const ReactorPlace = v.object({ cursor: v.string(), id: v.nullable(v.string()), begun: v.array(v.string()) })
+export type ReactorPlace = v.InferOutput<typeof ReactorPlace>
+
 export class EventTables {
   /** On a minion, by `sortable(order)`: the events that no master has taken */
   readonly outbox: Table<MinionEvent>
@@ -19,8 +23,8 @@ export class EventTables {
   readonly pulled: Table<number>
   /** By a master's key */
   readonly duties: Table<Duties>
-  /** Under `place`: the reactor is past `cursor`, and has begun these reactions to the event `id` */
-  readonly reactor: Table<{ cursor: string; id: string | null; begun: string[] }>
+  /** Under `place` */
+  readonly reactor: Table<ReactorPlace>
 
   constructor(disk: Disk) {
     this.outbox = new Table(disk, 'event-outbox', MinionEvent)
@@ -29,10 +33,6 @@ export class EventTables {
     this.trimmed = new Table(disk, 'event-trimmed', Count)
     this.pulled = new Table(disk, 'event-pulled', Count)
     this.duties = new Table(disk, 'duties', Duties)
-    this.reactor = new Table(
-      disk,
-      'reactor',
-      v.object({ cursor: v.string(), id: v.nullable(v.string()), begun: v.array(v.string()) }),
-    )
+    this.reactor = new Table(disk, 'reactor', ReactorPlace)
   }
 }

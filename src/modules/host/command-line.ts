@@ -66,7 +66,9 @@ export async function prepareLaunch(program: Program, around: Surroundings, job:
   const inherited = around.clean_env ? {} : { ...process.env, NOTIFY_SOCKET: undefined }
   const locale = around.reset_system_locale && process.platform !== 'win32' ? C_LOCALE : {}
   const login = user && (await loginEnvironment(user, become, job))
-  const env: NodeJS.ProcessEnv = { ...inherited, ...login, ...locale, ...around.env }
+  // So that a loop is still counted where it passes through a script that calls muster.
+  const chain = { MUSTER_DEPTH: job.depth ? String(job.depth) : undefined }
+  const env: NodeJS.ProcessEnv = { ...inherited, ...login, ...locale, ...chain, ...around.env }
   if (around.prepend_path) {
     const key = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH'
     env[key] = [around.prepend_path, env[key]].filter(Boolean).join(delimiter)

@@ -38,7 +38,7 @@ export interface Finished {
   overflow: Overflow | undefined
 }
 
-export type Supervisor = Pick<JobContext, 'signal' | 'spawned'>
+export type Supervisor = Pick<JobContext, 'signal' | 'spawned' | 'depth'>
 
 /** Throws only if the program could not be started. */
 export async function runProcess(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {

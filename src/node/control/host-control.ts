@@ -160,6 +160,7 @@ function ownStory(node: Node): Story {
     ]),
     ['masters', masters.length > 0 ? masters.join(', ') : 'none in reach'],
     ...(held > 0 ? [['results', `${plural(held, 'result')} not yet acknowledged by the issuer`]] : []),
+    ...(minion?.events.size ? [['events', `${plural(minion.events.size, 'event')} not yet taken by a master`]] : []),
     ...warnings.map((warning) => ['warning', warning]),
     ...(minion?.recent.list() ?? [])
       .slice(0, 3)
@@ -202,7 +203,7 @@ async function* showRecent(node: Node, jid: string, wait: boolean, signal: Abort
 
 async function call(
   node: Node,
-  { calls, user }: Extract<Request, { type: 'call' }>,
+  { calls, user, depth = 0 }: Extract<Request, { type: 'call' }>,
   signal: AbortSignal,
 ): Promise<Reply> {
   const { master, asker, minion, host } = node
@@ -217,6 +218,10 @@ async function call(
     output() {},
     spawned() {},
     announceAbsence: async () => {},
+    depth,
+    emit: minion
+      ? (tag, data) => minion.events.put(tag, data, { jid: null, depth })
+      : master && ((tag, data) => master.master.events.relay(tag, data, depth)),
     // Whoever can open a master's socket needs no rule.
     askMaster: (request) => (master ? serve(node, request, signal) : asker.ask(request, 0, signal)),
     files: filesFor(host, null, signal),

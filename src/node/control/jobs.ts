@@ -6,6 +6,7 @@ import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
 import { isFinal } from '../../core/outcome.ts'
 import { blankProgress } from '../../jobs/rows.ts'
+import type { Write } from '../../store/disk.ts'
 import type { Caller } from '../master/asks.ts'
 import type { Master } from '../master/master.ts'
 import { checkTargets, rulesFor } from '../master/peer-rules.ts'
@@ -15,10 +16,10 @@ import { Watch } from './watch.ts'
 
 type Of<T extends Request['type']> = Extract<Request, { type: T }>
 
-/** `caller` is the minion that asks, or null for an operator on this master. */
+/** `caller` is the minion that asks, or null for an operator on this master. `also` is synced with the job. */
 export async function* exec(
   master: Master,
-  request: Omit<Of<'exec'>, 'type'>,
+  request: Omit<Of<'exec'>, 'type'> & { also?: Write[] },
   caller: Caller | null,
   signal: AbortSignal,
   guard?: Guard,
@@ -42,11 +43,11 @@ export async function* exec(
     jid: master.issuer.nextJid(),
     user,
     origin: caller?.grant.id ?? null,
-    depth: caller?.depth ?? 0,
+    depth: caller?.depth ?? request.depth ?? 0,
   }
   const watch = new Watch(master, job, stream)
   try {
-    await master.issuer.submit(job, rows, stream && !detach)
+    await master.issuer.submit(job, rows, stream && !detach, request.also)
     yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }) }
     if (!detach) yield* watch.changes(signal)
   } finally {

@@ -10,6 +10,7 @@ import { Asks, type Caller } from '../master/asks.ts'
 import { Master, type MasterRequest } from '../master/master.ts'
 import { rulesFor } from '../master/peer-rules.ts'
 import { listTokens, makeToken, nameOfToken, revokeToken } from '../master/tokens.ts'
+import { showEvents } from './events.ts'
 import { fleetStatus } from './fleet-status.ts'
 import { answerHosts } from './hosts.ts'
 import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
@@ -81,6 +82,10 @@ export class MasterControl {
         return yield await answerHosts(master, request.query, guard)
       case 'audit':
         return yield* (await import('./audit.ts')).searchAudit(master, request.query, signal)
+      case 'events':
+        return yield* showEvents(master, request, signal)
+      case 'event-send':
+        throw new MusterError('usage', 'only a minion has an outbox of events')
       case 'why':
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
       case 'files':
@@ -96,6 +101,8 @@ export class MasterControl {
     const { settings, membership, bulk } = this.master.host
     if (request.type === 'files' && bulk) return yield* bulk.serve(request.query, caller, signal)
     if (request.type === 'exec') return yield* exec(this.master, request, caller, signal)
+    if (request.type === 'event-send')
+      return yield { type: 'taken', count: await this.master.events.take(caller.grant, request.events) }
     if (request.type === 'job-steer') return yield* steerJob(this.master, request, caller)
     if (request.type === 'pillar') return yield await this.#pillar(caller.grant, request, signal)
     if (request.type !== 'run') throw new MusterError('unavailable', 'that needs a master')
@@ -106,7 +113,7 @@ export class MasterControl {
       master: membership.idOf(membership.key),
       fun: request.call.fun,
     })
-    yield* (await import('./runners.ts')).run(this.master, request, signal, caller.grant.id)
+    yield* (await import('./runners.ts')).run(this.master, { ...request, depth: caller.depth }, signal, caller.grant.id)
   }
 
   async #pillar(grant: Grant | null | undefined, request: Extract<Request, { type: 'pillar' }>, signal: AbortSignal) {

@@ -8,7 +8,7 @@ import { startCall } from '../runners/master-call.ts'
 
 export async function* run(
   master: Master,
-  { call, user }: Extract<Request, { type: 'run' }>,
+  { call, user, depth }: Extract<Request, { type: 'run' }>,
   signal: AbortSignal,
   from: string | null = null,
   guard?: Guard,
@@ -24,7 +24,17 @@ export async function* run(
     reply({ type: 'output', id: '', text })
     await bell.until(() => replies.length === 0, Number.POSITIVE_INFINITY, signal)
   }
-  const { result } = await startCall(master, { client: 'runner', call, user, from, signal, notice, print, guard })
+  const { result } = await startCall(master, {
+    client: 'runner',
+    call,
+    user,
+    depth,
+    from,
+    signal,
+    notice,
+    print,
+    guard,
+  })
   let running = true
   void result.then(() => {
     running = false

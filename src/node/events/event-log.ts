@@ -44,6 +44,11 @@ export class EventLog {
     this.#trimSoon = new Alarm(host.clock, () => void this.trim())
   }
 
+  /** When the last entry was logged. */
+  get lastAtMs(): number {
+    return this.#last.loggedAtMs
+  }
+
   async load(): Promise<void> {
     const { tables, clock, settings } = this.#host
     const [serial = 0, atMs = 0] = await tables.events.trimmed.getMany(['serial', 'time'])

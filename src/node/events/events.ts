@@ -1,14 +1,20 @@
 // A master's event bus: what the rest of the master publishes to, and reads from.
-import { messageOf } from '../../core/errors.ts'
-import type { SharedEvent } from '../../core/events.ts'
-import { type Dict, type Plain, toDict } from '../../core/value.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import type { MinionEvent, SharedEvent } from '../../core/events.ts'
+import type { Grant } from '../../core/records.ts'
+import { type Dict, type Plain, toDict, type Value } from '../../core/value.ts'
 import { formatCursor } from '../../events/cursor.ts'
 import { type EventPage, encodeData } from '../../events/event.ts'
+import { EventIntake, minionEventData } from '../../events/minion-events.ts'
+import { requireTag } from '../../events/tags.ts'
 import { scopeOf } from '../../fleet/authority.ts'
 import type { Write } from '../../store/disk.ts'
 import type { Master } from '../master/master.ts'
+import { Automation } from './automation.ts'
+import { DutyRoll } from './duty-roll.ts'
 import { EventLog } from './event-log.ts'
 import { type EventQuery, EventReader, endOf } from './reader.ts'
+import { Sharing } from './sharing.ts'
 
 /** What an event is about, which decides who sees it. A site master's events are all of its site. */
 export type Subject = Partial<Pick<SharedEvent, 'jid' | 'minion' | 'site' | 'depth'>>
@@ -17,15 +23,24 @@ export type EventData = Dict | Record<string, Plain>
 
 export class Events {
   readonly log: EventLog
+  readonly duties: DutyRoll
+  readonly automation: Automation
   readonly #master: Master
+  readonly #intake: EventIntake
 
   constructor(master: Master) {
     this.#master = master
-    this.log = new EventLog(master.host)
+    const { host, hub } = master
+    this.log = new EventLog(host)
+    this.automation = new Automation(master)
+    this.duties = new DutyRoll(host, hub, () => this.automation.review())
+    this.#intake = new EventIntake(host.membership.key)
+    new Sharing(host, hub, this.log)
   }
 
   async load(): Promise<void> {
     await this.log.load()
+    await this.duties.load()
   }
 
   /** The cursor from which a reader gets only what is yet to come. */
@@ -51,6 +66,24 @@ export class Events {
    */
   read(query: EventQuery, signal: AbortSignal): AsyncIterable<EventPage> {
     return new EventReader(this.#master, this.log, query, signal).pages()
+  }
+
+  /** Fires what `event.send` sends from this master's own host, in the shape that a minion's would have. */
+  async relay(tag: string, data: Value, depth: number): Promise<void> {
+    requireTag(tag, null)
+    await this.publish(tag, minionEventData(this.#master.host.settings.id, tag, data), { depth })
+  }
+
+  /** Syncs as many of a minion's events as its rate allows, and says how many. The rest stay in its outbox. */
+  async take(sender: Grant, offered: MinionEvent[]): Promise<number> {
+    const { clock, log } = this.#master.host
+    const { taken, events, fault } = this.#intake.admit(sender, offered, clock.now(), Math.floor(clock.wall()))
+    if (fault) log.warn({ minion: sender.id, cause: fault }, "dropped a minion's event")
+    if (events.length === 0) return taken
+    await this.log.merge(events).catch((error) => {
+      throw new MusterError('unavailable', `this master cannot write to its disk: ${messageOf(error)}`)
+    })
+    return taken
   }
 
   compose(tag: string, data: EventData, subject: Subject): SharedEvent {

@@ -25,6 +25,9 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
   changes: ['master'],
   'audit-pull': ['master'],
   'audit-records': ['master'],
+  'events-pull': ['master'],
+  events: ['master'],
+  duties: ['master'],
   'grains-held': ['master'],
   'grains-shared': ['master'],
 }

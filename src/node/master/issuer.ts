@@ -8,6 +8,7 @@ import type { Report, Signed } from '../../core/statements.ts'
 import { Dispatch, type Step } from '../../jobs/dispatch.ts'
 import { formatJid } from '../../jobs/jid.ts'
 import { blankProgress } from '../../jobs/rows.ts'
+import type { Write } from '../../store/disk.ts'
 import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
@@ -88,7 +89,7 @@ export class Issuer {
   }
 
   /** Resolves once the job is on the disk, and only then sends it. */
-  async submit(job: Job, rows: Row[], stream: boolean): Promise<void> {
+  async submit(job: Job, rows: Row[], stream: boolean, also: Write[] = []): Promise<void> {
     const { clock, tables, log } = this.#host
     if (this.#open.size >= limits.openJobsMax) {
       throw new MusterError(
@@ -108,7 +109,7 @@ export class Issuer {
     const step = open.dispatch.drain(clock.now())
     try {
       const update = { job, isNew: true, progress: step.progress, rows: [...closed, ...step.rows] }
-      await this.#archive.record([update], 'commit', [tables.counters.put('jid', this.#lastJidMs)])
+      await this.#archive.record([update], 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also])
     } catch (error) {
       this.#close(open)
       throw new MusterError(

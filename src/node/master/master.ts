@@ -60,8 +60,8 @@ export class Master {
     this.issuer = new Issuer(host, this.archive, this.census, courier)
     this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census)
     this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
-    this.registrar = new Registrar(host, router, this.audit)
     this.retention = new Retention(host, this.archive, this.issuer, this.returners, this.audit)
+    this.registrar = new Registrar(host, router, this.audit, this.events)
     this.mesh = new Mesh(host, hub)
     new AuditExchange(host, hub, this.audit)
     new Feed(host, this.archive)
@@ -76,6 +76,7 @@ export class Master {
     for (const part of [this.archive, this.census, this.grains, this.registrar, this.steering, this.issuer])
       await part.load()
     await this.returners.load()
+    await this.events.automation.load()
     reapEphemeral(host, this.census, this.registrar)
     void this.retention.run()
     if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
@@ -94,6 +95,7 @@ export class Master {
       ...conflicts,
       ...clones,
       ...this.mesh.warnings(),
+      ...this.events.automation.warnings(),
       ...(this.host.bulk?.revisions?.git.warnings() ?? []),
       ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : []),
     ]

@@ -11,6 +11,7 @@ import { decide, isContested } from '../../fleet/enrolment.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import { NO_FLEET, verifyStatement } from '../../fleet/signing.ts'
 import { tokenName } from '../../fleet/token.ts'
+import type { Events } from '../events/events.ts'
 import type { Host } from '../host.ts'
 import type { Router, Sender } from '../hub/router.ts'
 import type { Audit } from './audit.ts'
@@ -22,9 +23,13 @@ export class Registrar {
   readonly #host: Host
   readonly #router: Router
   readonly #audit: Audit
+  readonly #events: Events
+  /** The waiting keys that have had their event since this master started. */
+  readonly #announced = new WeakSet<PendingKey>()
   #pending = new Map<Key, PendingKey>()
 
-  constructor(host: Host, router: Router, audit: Audit) {
+  constructor(host: Host, router: Router, audit: Audit, events: Events) {
+    this.#events = events
     this.#host = host
     this.#audit = audit
     this.#router = router
@@ -115,6 +120,11 @@ export class Registrar {
     }
     this.#host.log.info({ action, id: view.id, fingerprint: view.fingerprint }, 'key changed')
     this.#audit.record({ user, action: `key.${action}`, target: view.id, minions: [view.id], detail: view.fingerprint })
+    void this.#events.announce(
+      'salt/key',
+      { result: true, act: action, id: view.id },
+      { minion: view.id, site: view.site },
+    )
     return (action !== 'delete' && this.view(key)) || view
   }
 
@@ -164,6 +174,7 @@ export class Registrar {
     }
     if (decision.type === 'queue' && governs(self, decision.site)) {
       this.#queue({ claim, site: decision.site, address, autorejected: decision.autorejected })
+      if (lead) this.#announce(claim.key)
     }
     if (lead) this.#router.reply(sender, { type: 'verdict', key: claim.key, verdict: decision.verdict })
   }
@@ -244,6 +255,16 @@ export class Registrar {
     this.#pending.set(key, pending)
     journal.note([tables.pending.put(key, pending)])
     log.info({ id, address: pending.address, fingerprint: fingerprint(key) }, 'a key waits to be accepted')
+  }
+
+  #announce(key: Key): void {
+    const pending = this.#pending.get(key)
+    if (!pending || this.#announced.has(pending)) return
+    this.#announced.add(pending)
+    const state = this.view(key)?.state
+    const act = state === 'pending' ? 'pend' : state === 'denied' ? 'denied' : 'reject'
+    const data = { result: act === 'pend', act, id: pending.claim.id, pub: key }
+    void this.#events.announce('salt/auth', data, { site: pending.site })
   }
 
   #forget(key: Key): void {

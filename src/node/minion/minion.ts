@@ -18,6 +18,7 @@ import { makeReport } from '../../jobs/reports.ts'
 import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
+import { EventOutbox } from './event-outbox.ts'
 import { OwnGrains } from './own-grains.ts'
 import { Recent } from './recent.ts'
 import { Runs } from './runs.ts'
@@ -32,6 +33,7 @@ export class Minion {
   readonly runs: Runs
   readonly grains: OwnGrains
   readonly recent: Recent
+  readonly events: EventOutbox
   readonly outbox = new Outbox()
   /** Rings whenever a job has moved on. */
   readonly progressed: Bell
@@ -54,6 +56,7 @@ export class Minion {
     this.progressed = new Bell(clock)
     this.grains = new OwnGrains(host, executor, channel)
     this.recent = new Recent(host)
+    this.events = new EventOutbox(host, channel, asker)
     this.#inbox = new Inbox({
       clocks: channel.clocks,
       concurrency: settings.concurrentJobs,
@@ -63,6 +66,7 @@ export class Minion {
           : null,
     })
     this.runs = new Runs(host, executor, channel, asker, {
+      emit: (...event) => this.events.put(...event),
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
       finished: (report) => {
         this.onRan?.(report)
@@ -96,6 +100,7 @@ export class Minion {
     const { tables, clock } = this.#host
     await this.grains.load()
     await this.recent.load()
+    await this.events.load()
     const outputs = await tables.output.all()
     const entries = await tables.inbox.all()
     const named = [...entries.values()].filter((entry) => entry.state === 'finished' && entry.report.spooled)

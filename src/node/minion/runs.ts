@@ -9,6 +9,7 @@ import { filesFor, type JobSpool } from '../bulk/bulk.ts'
 import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
+import type { EventOutbox } from './event-outbox.ts'
 import { Output } from './output.ts'
 
 interface Run extends RunningJob {
@@ -22,6 +23,7 @@ interface Run extends RunningJob {
 export interface RunEvents {
   update(jid: string, details: Partial<Report>): void
   finished(report: Report): void
+  emit: EventOutbox['put']
 }
 
 /** The jobs that are being executed. */
@@ -104,6 +106,8 @@ export class Runs {
         run.away = true
         this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
       },
+      depth: envelope.depth,
+      emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
       askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),
       files: filesFor(this.#host, jid, controller.signal, envelope.revision),
       running: () => this.list(),

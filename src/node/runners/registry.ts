@@ -5,6 +5,7 @@ import type { RunnerContext } from './context.ts'
 export const MASTER_FUNCTIONS = {
   runner: new Registry<RunnerContext>([
     {
+      event: () => import('./event.ts'),
       fileserver: () => import('./fileserver.ts'),
       git_pillar: () => import('./git-pillar.ts'),
       jobs: () => import('./jobs.ts'),
@@ -12,6 +13,7 @@ export const MASTER_FUNCTIONS = {
       manage: () => import('./manage.ts'),
       state: () => import('./state.ts'),
     },
+    { state: () => import('./state-event.ts') },
   ]),
   wheel: new Registry<RunnerContext>([{ key: () => import('../wheel/key.ts') }]),
 }

@@ -8,10 +8,10 @@ import { type Dict, toDict } from '../../core/value.ts'
 import { createExecutor } from '../../modules/executor.ts'
 import { toCall } from '../../modules/host/ask-fleet.ts'
 import { orchestrationModules } from '../../states/orchestration.ts'
-import { filesFor } from '../bulk/bulk.ts'
 import type { Master } from '../master/master.ts'
 import { servePillar } from '../master/pillars.ts'
 import { declare, type RunnerContext } from './context.ts'
+import { masterJobContext } from './job-context.ts'
 
 /** How deep each orchestration is nested, by the signal that it hands to the runners that it calls. */
 const depths = new WeakMap<AbortSignal, number>()
@@ -20,14 +20,19 @@ const depths = new WeakMap<AbortSignal, number>()
 const orchestratorId = ({ host: { membership } }: Master) => `${membership.idOf(membership.key)}_master`
 
 /** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
-async function* ask({ master, user }: RunnerContext, request: Request, signal: AbortSignal): AsyncIterable<Reply> {
+async function* ask(
+  { master, user, depth }: RunnerContext,
+  request: Request,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
   const { host } = master
   const { self } = host.membership
   if (request.type === 'status' || request.type === 'call') throw new MusterError('usage', 'that is not for a master')
   if (request.type === 'pillar')
     return yield await servePillar(host, self && { ...self, id: orchestratorId(master) }, request, signal)
   let rolloutJid: string | undefined
-  for await (const reply of master.serve(request, signal)) {
+  const chained = request.type === 'exec' || request.type === 'run' ? { ...request, depth } : request
+  for await (const reply of master.serve(chained, signal)) {
     if (reply.type === 'job' && request.type === 'exec' && reply.job.rollout) rolloutJid = reply.job.jid
     yield reply
   }
@@ -41,19 +46,7 @@ function jobContext(context: RunnerContext): JobContext {
   if (depth > limits.jobMaxDepth)
     throw new MusterError('failed', `orchestrations may nest only ${limits.jobMaxDepth} deep. Does one call itself?`)
   depths.set(signal, depth)
-  return {
-    jid: null,
-    user: context.user,
-    signal,
-    resumed: undefined,
-    files: filesFor(context.master.host, null, signal),
-    output: (text) => context.notice(text.trimEnd()),
-    spawned() {},
-    async announceAbsence() {},
-    askMaster: (request) => ask(context, request, signal),
-    running: () => [],
-    cancel: () => false,
-  }
+  return { ...masterJobContext({ ...context, signal }), askMaster: (request) => ask(context, request, signal) }
 }
 
 /** The function's return under the orchestrator's id. */

@@ -1,0 +1,129 @@
+// Finds a reactor's files, and gives their templates what Salt does.
+import { readdir, readFile } from 'node:fs/promises'
+import path from 'node:path'
+import { encodeValue } from '../../core/codec.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Executor, JobContext } from '../../core/executor.ts'
+import { parseSaltUrl } from '../../core/files.ts'
+import { globToRegExp, hasWildcard } from '../../core/glob.ts'
+import { str } from '../../core/python-text.ts'
+import { toDict, toValue, type Value } from '../../core/value.ts'
+import type { FleetEvent } from '../../events/event.ts'
+import type { RenderContext, Source } from '../../render/context.ts'
+import { nullIfMissing } from '../../states/tree.ts'
+import { filesFor } from '../bulk/bulk.ts'
+import type { Master } from '../master/master.ts'
+import { masterJobContext } from '../runners/job-context.ts'
+
+export const REACTOR_USER = 'Reactor'
+
+export class ReactorFiles {
+  readonly #master: Master
+  #executor: Executor | undefined
+  #functionNames = new Set<string>()
+
+  constructor(master: Master) {
+    this.#master = master
+  }
+
+  /** The files that a `salt://` URL or an absolute path names, either of which may be a glob. Throws for none. */
+  async find(pattern: string, signal: AbortSignal): Promise<Source[]> {
+    const url = parseSaltUrl(pattern)
+    const sources = url ? await this.#served(url.path, url.saltenv, signal) : await localSources(pattern)
+    if (sources.length > 0) return sources
+    throw new MusterError(
+      'failed',
+      url ? `no such file is in the environment '${url.saltenv}'` : 'there is no such file',
+    )
+  }
+
+  async contextFor(source: Source, event: FleetEvent, signal: AbortSignal): Promise<RenderContext> {
+    const { settings, membership } = this.#master.host
+    const saltenv = parseSaltUrl(source.file)?.saltenv ?? 'base'
+    const job = masterJobContext({
+      master: this.#master,
+      user: REACTOR_USER,
+      depth: event.depth + 1,
+      signal,
+      notice() {},
+    })
+    await this.#prepareFor(source.text, job)
+    const site = membership.self?.site ?? 'default'
+    const grains = /\b(grains|import|include|from)\b/.test(source.text) ? await this.#functions().grains(site) : {}
+    const opts = new Map([...[...settings.raw].filter(([key]) => key !== 'token'), ['id', settings.id]])
+    return {
+      // A copy, as a template may change it in place.
+      variables: toDict({ tag: event.tag, data: event.data, grains, pillar: {}, opts, saltenv, sls: '' }),
+      signal,
+      load: async (file) => this.#prepareFor(await this.#text(file, saltenv, signal), job),
+      salt: { has: (name) => this.#functionNames.has(name), call: (...call) => this.#call(job, ...call) },
+    }
+  }
+
+  #functions(): Executor {
+    const { host } = this.#master
+    this.#executor ??= host.createExecutor(host.settings)
+    return this.#executor
+  }
+
+  async #call(job: JobContext, fun: string, args: Value[], kwargs = new Map<string, Value>()): Promise<Value> {
+    const call = { fun, words: [], unparsed: [], typed: encodeValue([args, toValue(kwargs)]) }
+    const { value, failure } = await this.#functions().execute([call], job)
+    if (failure !== null && str(value).startsWith('ERROR: ')) throw new MusterError('failed', failure)
+    return value
+  }
+
+  /** Listing the functions loads every module, which only a template that uses `salt` needs. */
+  async #prepareFor(text: string | null, job: JobContext): Promise<string | null> {
+    if (this.#functionNames.size > 0 || text === null || !/\bsalt\s*[[.]/.test(text)) return text
+    const names = await this.#call(job, 'sys.list_functions', [])
+    this.#functionNames = new Set(Array.isArray(names) ? names.map(str) : [])
+    return text
+  }
+
+  async #text(file: string, saltenv: string, signal: AbortSignal): Promise<string | null> {
+    const fetched = await filesFor(this.#master.host, null, signal).fetch(file, saltenv)
+    return fetched && readFile(fetched.local, 'utf8')
+  }
+
+  async #served(pattern: string, saltenv: string, signal: AbortSignal): Promise<Source[]> {
+    const parts = pattern.split('/')
+    let names = [pattern]
+    if (hasWildcard(pattern)) {
+      const folder = parts.slice(0, parts.findIndex(hasWildcard)).join('/')
+      const { files } = await filesFor(this.#master.host, null, signal).list(saltenv, folder)
+      const glob = globToRegExp(pattern)
+      names = files.filter((name) => glob.test(name) && name.split('/').length === parts.length)
+    }
+    const sources: Source[] = []
+    for (const name of names) {
+      const text = await this.#text(name, saltenv, signal)
+      if (text !== null)
+        sources.push({ file: `salt://${name}${saltenv === 'base' ? '' : `?saltenv=${saltenv}`}`, text })
+    }
+    return sources
+  }
+}
+
+async function localSources(pattern: string): Promise<Source[]> {
+  const sources: Source[] = []
+  for (const file of await expand(pattern)) {
+    const text = await readFile(file, 'utf8').catch(nullIfMissing)
+    if (text !== null) sources.push({ file, text })
+  }
+  return sources
+}
+
+/** As a shell would, so a wildcard passes over an editor's hidden files. */
+async function expand(pattern: string): Promise<string[]> {
+  if (!hasWildcard(pattern)) return [pattern]
+  const last = path.basename(pattern)
+  const glob = globToRegExp(last)
+  const found: string[] = []
+  for (const folder of await expand(path.dirname(pattern))) {
+    const names = (await readdir(folder).catch(nullIfMissing)) ?? []
+    const matching = names.filter((name) => glob.test(name) && (last.startsWith('.') || !name.startsWith('.')))
+    found.push(...matching.sort().map((name) => path.join(folder, name)))
+  }
+  return found
+}

@@ -1,0 +1,185 @@
+// Follows the events that belong to this master. Its place in the log is synced with each reaction that it begins.
+import { Bell } from '../../core/bell.ts'
+import { Alarm, sleep } from '../../core/clock.ts'
+import { encodeValue } from '../../core/codec.ts'
+import { messageOf } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import { assignGlobs, globMatches } from '../../events/duties.ts'
+import type { FleetEvent } from '../../events/event.ts'
+import { type Action, type Reaction, renderReactions } from '../../events/reactor-file.ts'
+import { MISSING, ReactorGuard } from '../../events/reactor-guard.ts'
+import type { Source } from '../../render/context.ts'
+import { SourceError } from '../../render/source-error.ts'
+import type { Write } from '../../store/disk.ts'
+import type { ReactorPlace } from '../../store/event-tables.ts'
+import { exec } from '../control/jobs.ts'
+import type { Master } from '../master/master.ts'
+import { startCall } from '../runners/master-call.ts'
+import { REACTOR_USER, ReactorFiles } from './reactor-files.ts'
+
+const RETRY_MS = 1000
+/** Passing over an event again does no harm, so a place that follows no reaction is written late, and not synced. */
+const SAVE_AFTER_MS = 1000
+
+export class Reactor {
+  readonly #master: Master
+  readonly #signal: AbortSignal
+  readonly #files: ReactorFiles
+  readonly #guard = new ReactorGuard()
+  readonly #save: Alarm
+  readonly #runnerEnded: Bell
+  #place: ReactorPlace
+  #runners = 0
+  #isBusy = false
+
+  constructor(master: Master, place: ReactorPlace, signal: AbortSignal) {
+    const { clock, journal, tables } = master.host
+    this.#master = master
+    this.#place = place
+    this.#signal = signal
+    this.#files = new ReactorFiles(master)
+    this.#runnerEnded = new Bell(clock)
+    this.#save = new Alarm(clock, () => {
+      if (!this.#isBusy) journal.note([tables.events.reactor.put('place', this.#place)])
+    })
+  }
+
+  warnings(): string[] {
+    return this.#guard.warnings(this.#master.host.clock.wall())
+  }
+
+  /** When the store fails, it goes on from its last place once that works again. */
+  async run(): Promise<void> {
+    const { clock, log } = this.#master.host
+    while (!this.#signal.aborted) {
+      await this.#follow().catch((error) => log.debug({ cause: messageOf(error) }, 'the reactor waits for the store'))
+      await sleep(clock, RETRY_MS)
+    }
+  }
+
+  async #follow(): Promise<void> {
+    const { events, host } = this.#master
+    const matches = (tag: string): boolean =>
+      events.duties.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
+    const query = { since: this.#place.cursor, follow: true, own: true, handovers: true, matches }
+    for await (const page of events.read(query, this.#signal)) {
+      if (page.gap) this.#report('the event log', 'gap', `it fell behind: ${page.gap}`)
+      this.#isBusy = true
+      for (const event of page.events) {
+        if (this.#place.id !== event.id) this.#place = { cursor: this.#place.cursor, id: event.id, begun: [] }
+        if (host.membership.self) await this.#react(event)
+        if (this.#signal.aborted) return
+        this.#place = { cursor: event.cursor, id: null, begun: [] }
+      }
+      this.#place = { ...this.#place, cursor: page.cursor }
+      this.#isBusy = false
+      this.#save.after(SAVE_AFTER_MS)
+    }
+  }
+
+  async #react(event: FleetEvent): Promise<void> {
+    const { membership, settings } = this.#master.host
+    const assignment = event.handover
+      ? new Map([[membership.key, event.handover]])
+      : assignGlobs(event, membership.key, this.#master.events.duties.candidates())
+    const globs = assignment.get(membership.key) ?? []
+    assignment.delete(membership.key)
+    if (assignment.size > 0) await this.#once('handover', (also) => this.#handOver(event, assignment, also))
+
+    const rules = settings.reactor.filter(({ glob }) => globs.includes(glob) && globMatches(glob, event.tag))
+    const sources = new Map<string, Source>()
+    for (const pattern of new Set(rules.flatMap(({ files }) => files))) {
+      try {
+        for (const source of await this.#files.find(pattern, this.#signal)) sources.set(source.file, source)
+        this.#guard.found(pattern)
+      } catch (error) {
+        this.#report(pattern, MISSING, messageOf(error))
+      }
+    }
+    for (const source of sources.values())
+      for (const reaction of await this.#render(source, event)) await this.#perform(reaction, source.file, event)
+  }
+
+  async #handOver(event: FleetEvent, assignment: Map<Key, string[]>, also: Write[]): Promise<void> {
+    const { events } = this.#master
+    const copy = { ...events.compose(event.tag, {}, event), data: encodeValue(event.data) }
+    const copies = [...assignment].map(([owner, handover], at) => ({
+      ...copy,
+      id: `${copy.id}/${at}`,
+      owner,
+      handover,
+    }))
+    await events.log.append(copies, also)
+  }
+
+  async #render(source: Source, event: FleetEvent): Promise<Reaction[]> {
+    const { file, text } = source
+    const timeUp = new AbortController()
+    const cancel = this.#master.host.clock.after(limits.reactorRenderMaxMs, () =>
+      timeUp.abort(new Error(`it took over ${limits.reactorRenderMaxMs / 1000} s to render`)),
+    )
+    this.#guard.read(file, text)
+    try {
+      return await renderReactions(source, await this.#files.contextFor(source, event, timeUp.signal))
+    } catch (error) {
+      if (error instanceof SourceError)
+        this.#report(file, `line ${error.line}`, error.reason, `${error.file}, line ${error.line}`)
+      else this.#report(file, 'render', messageOf(error))
+      return []
+    } finally {
+      cancel()
+    }
+  }
+
+  async #perform({ name, line, action }: Reaction, file: string, event: FleetEvent): Promise<void> {
+    const { clock, journal } = this.#master.host
+    const report = (problem: string) => this.#report(file, `reaction ${line}`, problem, `${file}, line ${line}`)
+    const loop = this.#guard.loopIn(file, event.depth, clock.now())
+    if (loop) return this.#report(file, 'loop', loop, `${file}, line ${line}`)
+    try {
+      await this.#once(`${file} ${name}`, (also) => this.#begin(action(), event.depth + 1, also, report))
+    } catch (error) {
+      if (journal.failure) throw error
+      report(messageOf(error))
+    }
+  }
+
+  /** `step` must sync `also` with its own first write, and do nothing before that. */
+  async #once(name: string, step: (also: Write[]) => Promise<void>): Promise<void> {
+    if (this.#place.begun.includes(name) || this.#signal.aborted) return
+    const place = { ...this.#place, begun: [...this.#place.begun, name] }
+    await step([this.#master.host.tables.events.reactor.put('place', place)])
+    this.#place = place
+  }
+
+  async #begin(action: Action, depth: number, also: Write[], report: (problem: string) => void): Promise<void> {
+    const master = this.#master
+    const signal = this.#signal
+    if (action.client === 'local') {
+      const request = { submission: action.submission, user: REACTOR_USER, detach: true, stream: false, depth, also }
+      for await (const reply of exec(master, request, null, signal))
+        if (reply.type === 'job') master.host.log.debug({ jid: reply.job.jid }, 'a reaction started a job')
+      return
+    }
+    await this.#runnerEnded.until(() => this.#runners < limits.reactionRunnersMax, Number.POSITIVE_INFINITY, signal)
+    signal.throwIfAborted()
+    const { result } = await startCall(master, { ...action, user: REACTOR_USER, signal, depth, also })
+    this.#runners++
+    const ended = result.then(({ error, data }) => {
+      this.#runners--
+      this.#runnerEnded.ring()
+      // What a runner throws may quote its arguments, so only its event has that.
+      if (error !== undefined)
+        report(`${action.call.fun} failed. For the cause: muster events '*/${data.get('jid')}/ret' --since 1d`)
+    })
+    // A key is settled at once, and the next reaction may count on it.
+    if (action.client === 'wheel') await ended
+  }
+
+  #report(file: string, place: string, problem: string, where = file): void {
+    const { clock, log } = this.#master.host
+    if (!this.#signal.aborted && this.#guard.fault(file, place, `${where}: ${problem}`, clock.wall()))
+      log.error({ at: where, cause: problem }, 'a reaction failed')
+  }
+}

@@ -12,6 +12,7 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['cp', () => import('./commands/cp.ts')],
   ['key', () => import('./commands/key.ts')],
   ['user', () => import('./commands/user.ts')],
+  ['events', () => import('./commands/events.ts')],
   ['status', () => import('./commands/status.ts')],
   ['audit', () => import('./commands/audit.ts')],
   ['why', () => import('./commands/why.ts')],

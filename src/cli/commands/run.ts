@@ -1,10 +1,12 @@
 import { readValue } from '../../core/returns.ts'
 import { callOptions, readCalls } from '../calls.ts'
-import { askForOne, clientOptions, currentUser } from '../client.ts'
+import { ask, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
+import { inert } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
 import { ignored, refused, saltAuthOptions, saltCommonOptions, saltProfilingOptions } from '../salt-options.ts'
+import { flush, notice } from '../terminal.ts'
 
 const run = command({
   name: 'run',
@@ -32,9 +34,15 @@ const run = command({
     const output = await openOutput(options.quiet ? { ...options, out: 'quiet' } : options)
     let failed = false
     for (const call of await readCalls(fun, words, { ...options, 'args-separator': undefined, doc: undefined })) {
-      const { value, retcode } = await askForOne(options, { type: 'run', call, user: currentUser() }, 'value')
-      failed = retcode !== 0
-      output.show(readValue(value), { failed })
+      for await (const reply of ask(options, { type: 'run', call, user: currentUser() })) {
+        if (reply.type === 'notice') notice(reply.text)
+        if (reply.type === 'output' && !options.quiet) output.write(inert(reply.text))
+        await flush()
+        if (reply.type !== 'value') continue
+        failed = reply.retcode !== 0
+        // Its lines are its result, and scripts read every one as an event.
+        if (fun !== 'state.event') output.show(readValue(reply.value), { failed })
+      }
     }
     return failed ? EXIT.failed : EXIT.ok
   },

@@ -9,6 +9,7 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['cmd', () => import('./library/cmd.ts')],
   ['cron', () => import('./library/cron.ts')],
   ['debconf', () => import('./library/debconf.ts')],
+  ['event', () => import('./library/event.ts')],
   ['file', () => import('./library/file.ts')],
   ['git', () => import('./library/git.ts')],
   ['grains', () => import('./library/grains.ts')],

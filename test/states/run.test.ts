@@ -26,7 +26,8 @@ test.each([
   ['unless: [{fun: file.directory_exists, path: /}]', 'it'],
   ['creates: /', 'it'],
   ['check_cmd: ["false"]', 'it!'],
-  ['fire_event: true', 'it!'],
+  ['fire_event: true', 'it*'],
+  ['reload_pillar: true', 'it!'],
   ['comment: "__slot__:salt:test.echo(a)"', 'it!'],
 ])('%s', async (argument, expected) => {
   const results = await masterless().applyText(`${TARGETS}it: {test.succeed_with_changes: [${argument}]}`)

@@ -7,6 +7,7 @@ import { type Chunk, REQUISITES, type Requisite, referencesOf, tagOf } from '../
 import type { ChunkIndex } from '../compile/chunk-index.ts'
 import { outcome, type RunMemory } from '../declare.ts'
 import type { Session } from '../session.ts'
+import { fireResult } from './fire-event.ts'
 import { StateFinder } from './plug-ins.ts'
 import { judge, type Met } from './requisites.ts'
 import { runStep, type StepResult, type Trigger } from './step.ts'
@@ -149,7 +150,9 @@ export class StateRun {
       duration: new Float(Math.round((performance.now() - startedMs) * 1000) / 1000),
       __id__: chunk.id,
     }
-    this.report.set(tag, toDict(entry))
+    const result = toDict(entry)
+    this.report.set(tag, result)
+    if (!this.#options.test) await fireResult(chunk, result, this.#session.host)
     this.#session.host.output(progressLine(chunk, step))
     if (step.result === false) {
       this.failedIds.push(chunk.id)

@@ -18,11 +18,11 @@ export interface StepResult extends StateResult {
 /** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
 const COMMON_KEYS = new Set([
   ...REQUISITE_KEYS,
-  ...'onlyif unless creates check_cmd retry failhard cwd env'.split(' '),
+  ...'onlyif unless creates check_cmd retry failhard fire_event cwd env'.split(' '),
   ...'reload_modules reload_grains aggregate parallel saltenv'.split(' '),
 ])
 
-const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask fire_event reload_pillar'
+const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask reload_pillar'
 
 const RETRY = {
   name: 'retry',

@@ -38,7 +38,14 @@ export function ask(options: ClientOptions, request: Request, signal?: AbortSign
     if (/^(debug|trace|garbage|all)$/.test(options['log-level'] ?? ''))
       notice(`sending '${request.type}' to the agent in ${dataDir} (config directory ${configDir})`)
   }
-  return askAgent({ configDir: options['config-dir'], dataDir: options['data-dir'], found }, request, signal)
+  return askAgent({ configDir: options['config-dir'], dataDir: options['data-dir'], found }, chained(request), signal)
+}
+
+/** A script that a reaction runs is told how deep in a chain it lies, and its own requests go on from there. */
+function chained(request: Request): Request {
+  const depth = process.env.MUSTER_DEPTH ?? ''
+  const counts = request.type === 'exec' || request.type === 'run' || request.type === 'call'
+  return counts && /^\d{1,3}$/.test(depth) ? { ...request, depth: Number(depth) } : request
 }
 
 /** Every reply of one type. Notices are shown as they come. */

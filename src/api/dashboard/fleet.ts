@@ -9,6 +9,9 @@ import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
 import type { Cluster, Fleet, Grain, Hub, WaitingKey } from './wire.ts'
 
+const TELLING_GRAINS = /^(fqdn|ipv4|kernelrelease|mem_total|num_cpus|os|osrelease|roles?|site)$/
+const LONG_GRAIN_CHARS = 200
+
 export async function fleetOf(c: Exchange): Promise<Fleet> {
   const { rights } = c.var.access
   const { status } = await ask(c, { type: 'status' }, 'status')
@@ -36,10 +39,19 @@ function hubsFrom({ id, roles, site, down, children }: NodeView, parent: string 
   return [{ id, role, site, parent, down }, ...children.flatMap((child) => hubsFrom(child, id))]
 }
 
-export function grainsOf(value: Value, path: string[] = []): Grain[] {
+/** What says which host this is comes first, and what is long or empty last. */
+export function grainsOf(value: Value): Grain[] {
+  const rank = ({ path, values }: Grain): number => {
+    const { length } = values.join('')
+    return TELLING_GRAINS.test(path) ? 0 : length === 0 || length > LONG_GRAIN_CHARS ? 2 : 1
+  }
+  return flatGrains(value, []).sort((a, b) => rank(a) - rank(b))
+}
+
+function flatGrains(value: Value, path: string[]): Grain[] {
   if (!isDict(value)) return [{ path: path.join(':'), values: (Array.isArray(value) ? value : [value]).map(textOf) }]
   const entries = [...value].map(([key, item]) => [textOf(key), item] as const).sort(([a], [b]) => byCodeUnit(a, b))
-  return entries.flatMap(([key, item]) => grainsOf(item, [...path, key]))
+  return entries.flatMap(([key, item]) => flatGrains(item, [...path, key]))
 }
 
 export function waitingKeys(keys: KeyView[]): WaitingKey[] {

@@ -7,6 +7,9 @@ import { readStateReturns, type StateReturn } from '../../core/state-returns.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import type { Result, StateResult } from './wire.ts'
 
+/** The two lines that begin a state's diff name no file. */
+const NAMELESS_FILES = /^ *--- ?\n *\+\+\+ ?\n(?= *@@ )/gm
+
 export function resultOf({ value: bytes, spooled }: TargetView, maxChars: number): Result {
   const value = readValue(bytes)
   const states = readStateReturns(value)?.map(stateResult)
@@ -28,7 +31,7 @@ function stateResult({ id, fun, name, verdict, fields }: StateReturn): StateResu
   const changes = fields.get('changes')
   const told = isDict(changes) ? new Map([...changes].filter(([key]) => key !== 'pid')) : new Map()
   const comment = outline(fields.get('comment') ?? '')
-  return { id, fun, name, verdict, comment, changes: told.size > 0 ? outline(told) : '' }
+  return { id, fun, name, verdict, comment, changes: told.size > 0 ? outline(told).replace(NAMELESS_FILES, '') : '' }
 }
 
 /** Failures get their room first, then changes. */

@@ -107,7 +107,7 @@ function jobItems(jobs: JobHead[]): Item[] {
     why: (
       <>
         <Tally counts={counts} />{' '}
-        <span class="dim">
+        <span class="dim when">
           <Ago atMs={submittedAtMs} />, by {user}
         </span>
       </>

@@ -24,9 +24,14 @@ export function HostPage({ id }: { id: string }) {
         </div>
       </div>
       {story.data && (
-        <p class={healthy ? 'all-well' : 'all-well unwell'} role="status">
-          <Sign status={healthy ? 'up' : 'down'} /> <b>{healthy ? 'Up.' : 'Needs attention.'}</b>{' '}
-          {!healthy && `Next: ${lineOf('next')}`}
+        <p class={healthy ? 'all-well' : 'all-well unwell'}>
+          <Sign status={healthy ? 'up' : 'down'} /> <b>{healthy ? 'Up.' : 'Needs attention:'}</b>{' '}
+          {!healthy && (
+            <>
+              {lineOf('clone') ?? lineOf('link')?.replace(/^down: /, '')}
+              <span class="next">Next: {lineOf('next')}</span>
+            </>
+          )}
         </p>
       )}
       <div class="columns">

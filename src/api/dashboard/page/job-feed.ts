@@ -3,7 +3,9 @@ import { useEffect, useState } from 'preact/hooks'
 import type { JobHead, JobNews, JobTarget, Result } from '../wire.ts'
 import { hasExpired, PATIENCE_MS, Refusal, request, rest } from './connection.ts'
 
-const REDRAW_MS = 150
+const REDRAW_MS = { least: 150, most: 2000 }
+/** A slow machine rests this many times as long as it drew. */
+const REST_FACTOR = 3
 const RECONNECT_MS = 2000
 const LINES_KEPT = 300
 const LINE_MAX_CHARS = 500
@@ -115,13 +117,20 @@ export function useJobFeed(jid: string): JobFeed {
   useEffect(() => {
     const stop = new AbortController()
     let due = false
+    let drawMs = 0
+    const draw = (): void => {
+      due = false
+      const startMs = performance.now()
+      setDrawn((count) => count + 1)
+      const painted = (): void => {
+        drawMs = performance.now() - startMs
+      }
+      requestAnimationFrame(() => setTimeout(painted))
+    }
     const changed = (): void => {
       if (due) return
       due = true
-      setTimeout(() => {
-        due = false
-        setDrawn((count) => count + 1)
-      }, REDRAW_MS)
+      setTimeout(draw, Math.min(REDRAW_MS.most, Math.max(REDRAW_MS.least, REST_FACTOR * drawMs)))
     }
     void feed.follow(jid, changed, stop.signal)
     return () => stop.abort()

@@ -13,6 +13,8 @@ import { Dialog, Notices, Panel, Problem } from './parts.tsx'
 import { ResultGroups, ResultOf } from './results.tsx'
 import { Ago, counted, HostLink } from './words.tsx'
 
+const ID_COLUMN_MAX_CHARS = 24
+
 export function JobPage({ jid }: { jid: string }) {
   const feed = useJobFeed(jid)
   const [only, setOnly] = useState<Outcome | null>(null)
@@ -39,11 +41,11 @@ export function JobPage({ jid }: { jid: string }) {
       <Notices texts={feed.notices} />
       <Progress counts={counts} only={only} onChoose={setOnly} />
       <div class="columns">
+        <ResultGroups feed={feed} jid={jid} targets={shown} />
         <div>
-          <ResultGroups feed={feed} jid={jid} targets={shown} />
           {feed.lines.length > 0 && <Output lines={feed.lines} />}
+          <Targets targets={shown} onOpen={setOpened} />
         </div>
-        <Targets targets={shown} onOpen={setOpened} />
       </div>
       {target && <TargetDialog feed={feed} jid={jid} target={target} onClose={() => setOpened(null)} />}
     </>
@@ -139,12 +141,13 @@ function Output({ lines }: { lines: OutputLine[] }) {
   const scrolled = ({ scrollHeight, scrollTop, clientHeight }: HTMLElement): void => {
     following.current = scrollHeight - scrollTop - clientHeight < 24
   }
+  const width = Math.min(ID_COLUMN_MAX_CHARS, Math.max(...lines.map(({ id }) => id.length)))
   return (
     <Panel title="Live output" aside={<span class="dim">The last lines from all hosts</span>}>
       <pre ref={element} class="stream" onScroll={(event) => scrolled(event.currentTarget)}>
         {lines.map(({ serial, id, text }) => (
           <div key={serial}>
-            <span class="dim">{`${id} │ `}</span>
+            <span class="dim">{`${id.padEnd(width)} │ `}</span>
             {text}
           </div>
         ))}

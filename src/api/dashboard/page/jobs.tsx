@@ -36,7 +36,11 @@ export function JobsPage() {
           problems
         </label>
         {live.data && jobs && (
-          <span class="dim">{`${jobs.length} of the newest ${counted(live.data.length, 'job')}`}</span>
+          <span class="dim">
+            {jobs.length < live.data.length && `${jobs.length} of `}
+            {live.data.length === limit && 'the newest '}
+            {counted(live.data.length, 'job')}
+          </span>
         )}
       </search>
       <div class="panel">
@@ -74,7 +78,7 @@ function JobTable({ jobs }: { jobs: JobHead[] }) {
               </a>
             </td>
             <td>
-              <span class="id one-line">{target}</span>
+              <span class="id one-line target">{target}</span>
             </td>
             <td class="lead">
               {state !== 'done' && <span class="badge busy">{state}</span>} <Tally counts={counts} />

@@ -82,7 +82,9 @@ function KeyTable({ keys, ask }: { keys: WaitingKey[]; ask(change: Change, keys:
                   <b>{key.id}</b>
                 </td>
                 <td>{asksToBe(key)}</td>
-                <td class="id lead">{key.fingerprint}</td>
+                <td class="lead">
+                  <p class="id fingerprint">{key.fingerprint}</p>
+                </td>
                 <td class="lead">
                   <div class="actions">
                     <button type="button" aria-label={`Accept ${key.id}`} onClick={() => ask('accept', [key])}>

@@ -12,10 +12,12 @@ const TARGET_TYPES = new Map([
   ['glob', ['Glob', 'web*']],
   ['list', ['List', 'web1,db1']],
   ['grain', ['Grain', 'os:Debian']],
+  ['pillar', ['Pillar', 'env:prod']],
   ['compound', ['Compound', 'G@role:web and not web1']],
   ['nodegroup', ['Nodegroup', 'databases']],
-  ['pcre', ['Regular expression', 'web\\d+']],
-  ['grain_pcre', ['Grain, by regular expression', 'os:(Debian|Ubuntu)']],
+  ['pcre', ['Regex', 'web\\d+']],
+  ['grain_pcre', ['Grain regex', 'os:(Debian|Ubuntu)']],
+  ['pillar_pcre', ['Pillar regex', 'env:(prod|stage)']],
   ['ipcidr', ['Subnet', '10.0.0.0/24']],
 ])
 
@@ -23,7 +25,7 @@ const OPTIONS = [
   ['batch', 'At a time', 'all; or 10, 25%'],
   ['canary', 'Canaries first', '0'],
   ['maxFail', 'Stop past this many failures', 'never'],
-  ['timeout', 'Start within', "the master's timeout"],
+  ['timeout', 'Start within', 'as configured; or 30s'],
   ['deliverWithin', 'Hold for down hosts', 'no; or 1h'],
 ] as const
 
@@ -52,7 +54,7 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
   })
   const submit = (event: Event): void => {
     event.preventDefault()
-    if (ready) setAction(runAction(form, ids))
+    if (ready) setAction(runAction(form, ids, fleet))
   }
 
   return (
@@ -109,7 +111,13 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
   )
 }
 
-function runAction(form: RunForm, ids: string[]): Action {
+function downReasons(fleet: Fleet | undefined): Map<string, string> {
+  return new Map(fleet?.clusters.flatMap(({ down }) => down))
+}
+
+function runAction(form: RunForm, ids: string[], fleet: Fleet | undefined): Action {
+  const reasons = downReasons(fleet)
+  const down = ids.filter((id) => reasons.has(id))
   const options = OPTIONS.flatMap(([name, label]) => (form[name].trim() ? `${label}: ${form[name]}.` : []))
   return {
     title: `Run on ${counted(ids.length, 'host')}?`,
@@ -120,6 +128,11 @@ function runAction(form: RunForm, ids: string[]): Action {
         <p>
           <HostNames ids={ids} />
         </p>
+        {down.length > 0 && (
+          <p>
+            <Mark status="down" count={down.length} /> <HostNames ids={down} />
+          </p>
+        )}
         <p class="dim">
           {[...(form.batch.trim() || form.canary.trim() || ids.length < 2 ? [] : ['All at once.']), ...options].join(
             ' ',
@@ -153,7 +166,7 @@ function Help({ fun, functions }: { fun: string; functions: FunctionHelp[] | und
 
 function Matched({ matches, fleet, asked }: { matches: Live<Matches>; fleet: Fleet | undefined; asked: boolean }) {
   const cells = useMemo(() => {
-    const reasons = new Map(fleet?.clusters.flatMap(({ down }) => down))
+    const reasons = downReasons(fleet)
     const cell = (id: string): Cell => ({
       id,
       status: reasons.has(id) ? 'down' : 'up',

@@ -160,6 +160,7 @@ test('the demo shows a fleet at work, and leaves nothing behind', async () => {
   const { stdout } = await promisify(execFile)(process.execPath, [MUSTER_BIN, 'demo'], {
     env: { ...CHILD_ENV, TMPDIR: bed.file('tmp') },
   })
+  expect(stdout).toMatch(/http:\/\/127\.0\.0\.1:\d+\/ui +user: demo +password: \w{18}$/m)
   expect(stdout).toContain("$ muster '*' test.ping")
   expect(stdout.match(/^ {4}True$/gm)).toHaveLength(6)
   expect(stdout.match(/Result: Changed/g)).toHaveLength(10)

@@ -2,6 +2,7 @@ import { join } from 'node:path'
 import type { Role } from '../../core/names.ts'
 import { askForOne, shellWord } from '../client.ts'
 import { command } from '../command.ts'
+import { addDashboardUser, DASHBOARD_CONFIG } from '../demo-dashboard.ts'
 import { DemoFleet, freeAddress } from '../demo-fleet.ts'
 import { DEMO_TREE } from '../demo-tree.ts'
 import { EXIT } from '../exit-status.ts'
@@ -24,7 +25,7 @@ const demo = command({
   summary: 'Try a fleet on this machine',
   details:
     'It starts a master, two relays and six minions on loopback, in a temporary directory.\n' +
-    'It then applies a small state tree, which writes only there.\n' +
+    'It prints the address of their dashboard with a login, and applies a small state tree, which writes only there.\n' +
     'On a terminal they stay up until Ctrl-C. Nothing is left behind.',
   options: { 'config-dir': ignored('string', 'the demo makes its own directories', 'c') },
   examples: [['muster demo', 'Then run your own commands from a second terminal']],
@@ -34,13 +35,14 @@ const demo = command({
     const fleet = new DemoFleet(stop.signal)
     try {
       writeOut('Starting a master, two relays and six minions on loopback.\n\n')
-      await startFleet(fleet)
+      const dashboard = await startFleet(fleet)
+      writeOut(`\n${dashboard}`)
       for (const words of TOUR) {
         writeOut(`\n$ muster ${words.map(shellWord).join(' ')}\n`)
         await fleet.run(words)
       }
       if (process.stdout.isTTY) {
-        writeOut(invitation(fleet))
+        writeOut(invitation(fleet, dashboard))
         // Signals alone do not keep a process alive, and the user may stop every agent.
         const alive = setInterval(() => {}, 60_000)
         await stopped
@@ -58,7 +60,8 @@ const demo = command({
 
 export const commands = [demo]
 
-async function startFleet(fleet: DemoFleet): Promise<void> {
+/** Gives the words that lead to its dashboard. */
+async function startFleet(fleet: DemoFleet): Promise<string> {
   const master = { 'config-dir': fleet.dirOf('master'), 'data-dir': undefined, 'log-level': undefined }
   const makeToken = async (role: Role) => {
     const defaults = { site: null, id: null, ttlMs: null, uses: null, ephemeralMs: null }
@@ -71,10 +74,11 @@ async function startFleet(fleet: DemoFleet): Promise<void> {
     fleet.start(id, token ? [...flags, '--token', token] : flags, config)
   }
 
-  const top = await freeAddress()
+  const [top, api] = await Promise.all([freeAddress(), freeAddress()])
   fleet.write('master', DEMO_TREE)
   const roots = (name: string) => ({ base: [join(fleet.dirOf('master'), name)] })
-  start('master', ['--master', '--listen', top], undefined, {
+  start('master', ['--master', '--listen', top, '--api', api], undefined, {
+    ...DASHBOARD_CONFIG,
     file_roots: roots('salt'),
     pillar_roots: roots('pillar'),
   })
@@ -95,9 +99,10 @@ async function startFleet(fleet: DemoFleet): Promise<void> {
   const target = { type: 'grain', expression: 'role:*', delimiter: ':', site: null } as const
   const withGrains = async () => (await askForOne(master, { type: 'preview', target }, 'matches')).ids.length
   await fleet.until("the minions' grains", async () => (await withGrains()) === count)
+  return addDashboardUser(master, api)
 }
 
-function invitation(fleet: DemoFleet): string {
+function invitation(fleet: DemoFleet, dashboard: string): string {
   const program = [process.execPath, ...process.argv.slice(1, 2)].map(shellWord).join(' ')
   return `
 The fleet stays up. In another terminal:
@@ -112,6 +117,7 @@ The fleet stays up. In another terminal:
   muster '*' test.ping
   muster why db2
 
+${dashboard}
 Ctrl-C here stops the fleet and removes it.
 `
 }

@@ -92,6 +92,6 @@ export interface Settings {
 
   states: StateSettings
 
-  /** Every key of the config files, known or not, for `config.get`. */
+  /** Every key of the config files, known or not, for `config.get`. A master leaves out its passwords. */
   raw: Dict
 }

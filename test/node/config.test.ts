@@ -64,3 +64,25 @@ test('an unknown key gets a warning, and stays readable', () => {
   expect(warnings).toEqual([expect.stringMatching(/line 1: nodegroup: .*Did you mean nodegroups/)])
   expect(settings.raw.get('nodegroup')).toBe('x')
 })
+
+test("a master's jobs cannot read its passwords, and a minion's read all of its config", () => {
+  const lines = [
+    'etcd.returner: mine',
+    'mine: {etcd.username: root, etcd.password: s3cret}',
+    'returner: {pgjsonb: {passwd: s3cret}}',
+    'returner.webhook.url: https://hooks.example/s3cret',
+    'gitfs_password: s3cret',
+    'gitfs_remotes: ["https://bot:s3cret@git.example/a"]',
+    'ext_pillar: [git: ["main https://bot:s3cret@git.example/b"]]',
+    'motd: hello',
+  ]
+  const dir = configDir({ 'muster.yaml': lines.join('\n') })
+  const { settings } = loadSettings(dir, { roles: ['master', 'minion'] })
+  expect(settings.returners.map(({ sink }) => sink)).toMatchObject([
+    { name: 'pgjsonb', password: 's3cret' },
+    { name: 'etcd', login: { password: 's3cret' } },
+    { name: 'webhook' },
+  ])
+  expect([...settings.raw.keys()]).toEqual(['motd'])
+  expect(loadSettings(dir).settings.raw.size).toBe(lines.length)
+})

@@ -21,7 +21,7 @@ const audit = command({
   summary: 'Show who did what, on any master, newest first',
   options: {
     user: { ...search, describe: 'Who asked, also under sudo' },
-    action: { ...search, describe: 'job, runner, key, token or login, or one such as key.delete' },
+    action: { ...search, describe: 'job, runner, wheel, key, token, user or login, or one such as key.delete' },
     target: { ...search, describe: "A job's target as it was written, a key's id or a token's name" },
     minion: { ...search, describe: 'A host that it touched' },
     jid: { ...search, describe: 'A job' },

@@ -24,12 +24,12 @@ const UPDATE_INTERVAL_MS = 60_000
 /** Marks the global keys as known, also where there is no remote. Those that choose Salt's library mean nothing here. */
 export function acceptGitKeys(config: Config): void {
   for (const [prefix, names] of Object.entries(GLOBAL))
-    for (const name of [...names, 'provider', 'global_lock']) config.get(`${prefix}_${name}`)
+    for (const name of [...names, 'provider', 'global_lock']) config.getPrivate(`${prefix}_${name}`)
   for (const key of ['git_pillar_branch', 'git_pillar_includes']) config.get(key)
 }
 
 export function readGitfs(config: Config): GitRemote[] {
-  return readEach(config, 'gitfs', config.get('gitfs_remotes'), (address, option, item) => {
+  return readEach(config, 'gitfs', config.getPrivate('gitfs_remotes'), (address, option, item) => {
     const patterns = (list: string) =>
       (option(`saltenv_${list}`) ?? option(`env_${list}`))?.items().flatMap(environmentPatterns) ?? []
     return {

@@ -57,6 +57,8 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     access: readAccess(config, base.access, base.roles),
     states: readStateSettings(config, base.states),
   }
+  // Its own minion runs other people's jobs, and their results go to the returners.
+  if (base.roles.includes('master')) settings.raw = config.withoutPrivate()
   warnings.push(...config.unknown().map(unknownKeyWarning))
   if (listen && !base.listen) warnings.push('a minion opens no port, so listen is ignored. Add --relay or --master.')
   return { settings, warnings }

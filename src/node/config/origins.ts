@@ -24,7 +24,7 @@ export function readOrigins(config: Config, base: SourceSettings): SourceSetting
       ...items('file_ignore_regex').map(readRegex),
       ...items('file_ignore_glob').map((item) => globToRegExp(item.text())),
     ],
-    extPillar: items('ext_pillar').flatMap((item) =>
+    extPillar: (config.getPrivate('ext_pillar')?.items() ?? []).flatMap((item) =>
       item.entries().map(([name, entry]) => readExtPillar(config, name, entry)),
     ),
     extPillarFirst: config.get('ext_pillar_first')?.boolean() ?? base.extPillarFirst,

@@ -17,7 +17,7 @@ type Keys = (key: string) => Entry | undefined
 
 /** Only a master has returners. Any other host may share its config, and passes over what it does not know. */
 export function readReturners(config: Config, isMaster: boolean, warnings: string[]): ReturnerSettings[] {
-  const top: Keys = (key) => config.get(key)
+  const top: Keys = (key) => config.getPrivate(key)
   const caches = ['master_job_cache', 'ext_job_cache'].flatMap((key) => readNames(top(key), isMaster))
   const takeEvents = readNames(top('event_return'), isMaster)
   const globs = (key: string): string[] => (top(key)?.items() ?? []).map((item) => item.text())
@@ -94,13 +94,15 @@ function readPostgres(top: Keys, isNamed: boolean, warnings: string[]): Postgres
 }
 
 function readEtcd(top: Keys, isNamed: boolean, warnings: string[]): EtcdSettings | null {
-  const [writeProfile, profile, root] = [
+  const [writeProfile, profile, root, readProfile] = [
     'returner_write_profile',
     'returner',
     'returner_root',
     'returner_read_profile',
   ].map((key) => find(top, `etcd.${key}`))
-  if (profile) top(profile.text())
+  // Settings that go unused are still known keys, and still private.
+  for (const unused of [profile, readProfile]) if (unused) top(unused.text())
+  find(top, 'etcd.password')
   const chosen = writeProfile ?? profile
   if (chosen && !isDict(top(chosen.text())?.value))
     throw chosen.wrong(`the config has no profile named '${chosen.text()}'.`)

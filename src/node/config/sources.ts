@@ -17,6 +17,7 @@ export class Config {
   readonly #sources: (ConfigFile & { keys: Dict })[]
   readonly #flags: Flags
   readonly #asked = new Set<string>()
+  readonly #private = new Set<Value>()
 
   constructor(configDir: string, files: ConfigFile[], flags: Flags) {
     this.#configDir = configDir
@@ -35,6 +36,17 @@ export class Config {
     const value = this.raw.get(key) ?? null
     if (value === null) return undefined
     return new Entry(value, [key], { where: (keys) => this.#where(keys), directory: this.#configDir })
+  }
+
+  /** As `get`, for a key that may hold a master's password. */
+  getPrivate(key: string): Entry | undefined {
+    this.#private.add(key)
+    return this.get(key)
+  }
+
+  /** What the files say under all other keys, once everything has been read. */
+  withoutPrivate(): Dict {
+    return new Map([...this.raw].filter(([key]) => !this.#private.has(key)))
   }
 
   /** The keys that nothing has asked for, once everything has been read. */

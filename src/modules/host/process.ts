@@ -141,10 +141,25 @@ function drain(stream: Readable, onChunk: (chunk: Buffer) => Promise<unknown> | 
   return new Promise((resolve) => stream.on('data', take).on('error', resolve).once('close', resolve))
 }
 
-/** A daemon that the command left behind may still hold the pipe. Closing it would kill that daemon at its next write. */
+/**
+ * A daemon that the command left behind may still hold the pipe, and with no reader would die at its next write. So a
+ * `cat` takes it over, which outlives the agent and ends with the daemon. Where there is none, the agent reads on.
+ */
 function abandon(stream: Readable): void {
-  stream.removeAllListeners('data').resume()
-  if (stream instanceof Socket && !stream.destroyed) stream.unref()
+  stream.removeAllListeners('data')
+  if (!(stream instanceof Socket) || stream.destroyed) return
+  if (process.platform !== 'win32' && handToCat(stream)) stream.destroy()
+  else stream.resume().unref()
+}
+
+function handToCat(pipe: Socket): boolean {
+  try {
+    const reader = start({ argv: ['cat'], cwd: '/' }, [pipe, 'ignore', 'ignore']).on('error', () => {})
+    reader.unref()
+    return reader.pid !== undefined
+  } catch {
+    return false
+  }
 }
 
 function watchForStop(signal: AbortSignal, timeoutMs: number | undefined) {

@@ -6,6 +6,7 @@ import { splitWords } from './words.ts'
 export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>([
   ['exec', () => import('./commands/exec.ts')],
   ['agent', () => import('./commands/agent.ts')],
+  ['service', () => import('./commands/service.ts')],
   ['job', () => import('./commands/job.ts')],
   ['run', () => import('./commands/run.ts')],
   ['call', () => import('./commands/call.ts')],

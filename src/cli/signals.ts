@@ -1,5 +1,8 @@
 const STOP_SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const
 
+/** Asks an agent to stop as soon as that cuts no job short. */
+export const FINISH_SIGNAL = 'SIGUSR2'
+
 export type StopSignal = (typeof STOP_SIGNALS)[number]
 
 /**

@@ -18,12 +18,15 @@ import { keyPolicy } from './key-policy.ts'
 import { type Capabilities, Node } from './node.ts'
 import { SystemClock } from './system-clock.ts'
 import { Libp2pNetwork } from './transport/libp2p-network.ts'
+import { Work } from './work.ts'
 import type { World } from './world.ts'
 
 export interface Agent {
   control: Control
   /** Resolves on a fault that the agent cannot outlive, such as an expired token. */
   failed: Promise<MusterError>
+  /** Resolves once `stop` would cut no job short. */
+  idle(): Promise<void>
   stop(): Promise<void>
   node: Node
   network: Libp2pNetwork
@@ -90,7 +93,8 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     }
     await bulk.start(node, network)
     await node.start()
-    const server = await serveControl(settings, node.control, log)
+    const work = new Work(node)
+    const server = await serveControl(settings, work.control, log)
     socket.close = () => server.close()
     const { api, publisherAcl } = settings.access
     const entrances =
@@ -101,7 +105,16 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       stopping ??= undoAll()
       return stopping
     }
-    return { control: node.control, failed, stop, node, network, bulk, apiUrl: entrances?.apiUrl ?? null }
+    return {
+      control: node.control,
+      failed,
+      idle: () => work.done(),
+      stop,
+      node,
+      network,
+      bulk,
+      apiUrl: entrances?.apiUrl ?? null,
+    }
   } catch (error) {
     await undoAll()
     throw error

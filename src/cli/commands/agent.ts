@@ -5,7 +5,7 @@ import { resolveConfigDir } from '../../node/config/directories.ts'
 import { clientOptions } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
-import { nextStopSignal } from '../signals.ts'
+import { FINISH_SIGNAL, nextStopSignal } from '../signals.ts'
 
 const role = { group: 'Roles (a minion by default):', type: 'boolean' } as const
 const fleet = { group: 'Fleet:', type: 'string' } as const
@@ -83,11 +83,17 @@ export const commands = [agent]
 async function runUntilStopped(settings: Settings, log: Log): Promise<number> {
   // Asked for first, so that a signal during the start is not lost.
   const stopSignal = nextStopSignal(settings.logs.file !== null)
+  const finishSignal = new Promise((resolve) => process.on(FINISH_SIGNAL, resolve))
   const { tuneV8 } = await import('../../node/v8-settings.ts')
   tuneV8(settings)
   const { startAgent } = await import('../../node/agent.ts')
   const running = await startAgent(settings, log)
-  const cause = await Promise.race([stopSignal, running.failed])
+  const finished = finishSignal.then(async () => {
+    log.info({}, 'the agent will stop as soon as it runs no job')
+    await running.idle()
+    return FINISH_SIGNAL
+  })
+  const cause = await Promise.race([stopSignal, finished, running.failed])
   if (!(cause instanceof MusterError)) log.info({ signal: cause }, 'stopping')
   await running.stop()
   if (cause instanceof MusterError) throw cause

@@ -96,6 +96,10 @@ export class Minion {
     return this.#inbox.waiting
   }
 
+  get hasJobs(): boolean {
+    return this.#inbox.busy + this.#inbox.waiting > 0
+  }
+
   async load(): Promise<void> {
     const { tables, clock } = this.#host
     await this.grains.load()

@@ -1,0 +1,59 @@
+// The agent's systemd unit: the same for the system packages and for `muster service install`.
+import { MusterError } from '../core/errors.ts'
+
+export const UNIT_NAME = 'muster.service'
+
+/** Begins a unit that muster wrote, and may write again. */
+export const UNIT_HEADING = '# Written by muster. Make your changes with: systemctl edit muster'
+
+/** Absolute paths. */
+export interface Installation {
+  node: string
+  dist: string
+  /** The `node_modules` that holds LevelDB. */
+  modules: string
+}
+
+const COPY_NAME = 'muster-program'
+const COPY = `/run/${COPY_NAME}`
+
+export function systemdUnit({ node, dist, modules }: Installation, flags: string[] = []): string {
+  if (/["'\\$]/.test(node)) {
+    throw new MusterError('failed', `systemd cannot run ${node}: the path has a quote, a backslash or a dollar sign.`)
+  }
+  return `${UNIT_HEADING}
+[Unit]
+Description=muster agent
+After=network.target
+StartLimitIntervalSec=0
+
+[Service]
+# The agent loads its parts as it needs them. It runs from a copy, so that an upgrade cannot take them away.
+RuntimeDirectory=${COPY_NAME}
+ExecStartPre=${commandLine(['/bin/cp', '-RT', dist, `${COPY}/dist`])}
+ExecStartPre=${commandLine(['/bin/ln', '-sfT', modules, `${COPY}/node_modules`])}
+ExecStart=${commandLine([node, `${COPY}/dist/muster.js`, 'agent', ...flags])}
+ExecReload=/bin/sh -c 'kill -HUP $MAINPID'
+# "muster service restart" only asks the agent to end, and relies on this. Status 64 is a wrong config.
+Restart=always
+RestartSec=1
+RestartPreventExitStatus=64
+# The agent ends its own jobs. What they left running on purpose stays, and no job's fate is the agent's.
+KillMode=process
+OOMPolicy=continue
+TasksMax=infinity
+LimitNOFILE=65536
+
+[Install]
+WantedBy=multi-user.target
+`
+}
+
+function commandLine(words: string[]): string {
+  return words.map(unitWord).join(' ')
+}
+
+/** systemd reads C escapes within double quotes, and expands `%` and `$` everywhere. */
+function unitWord(word: string): string {
+  return /^[\w@+=:,./-]+$/.test(word) ? word : JSON.stringify(word).replace(/[%$]/g, '$&$&')
+}

@@ -3,12 +3,13 @@ import { build } from 'esbuild'
 
 const page = (name) => `src/api/dashboard/page/${name}`
 
-await build({
+export const dashboard = await build({
   entryPoints: ['index.html', 'icon.svg', 'style.css', 'login.tsx', 'main.tsx'].map(page),
   loader: { '.html': 'copy', '.svg': 'copy' },
   outdir: 'dist/ui',
   bundle: true,
   format: 'esm',
   minify: true,
+  metafile: true,
   logLevel: 'warning',
 })

@@ -1,17 +1,19 @@
 // Bundles the `muster` bin twice: whole, and as a client that starts fast. The launcher picks one for each run.
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { build } from 'esbuild'
+import { licencesOf } from './licences.js'
 
 rmSync('dist', { recursive: true, force: true })
 
 // What is imported dynamically becomes its own chunk, and loads on first use.
-await build({
+const full = await build({
   entryPoints: { full: 'src/cli/main.ts' },
   outExtension: { '.js': '.mjs' },
   outdir: 'dist',
   chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
   splitting: true,
+  metafile: true,
   format: 'esm',
   platform: 'node',
   target: 'node20',
@@ -59,7 +61,8 @@ await build({
 const types = readFileSync('src/api/client/interface.ts', 'utf8')
 writeFileSync('dist/library.d.mts', `${types}\nexport declare const connect: Connect\n`)
 
-await import('./build-dashboard.js')
+const { dashboard } = await import('./build-dashboard.js')
+writeFileSync('dist/LICENSES.txt', licencesOf([full.metafile, dashboard.metafile]))
 
 writeFileSync('dist/package.json', '{ "type": "commonjs" }\n')
 copyFileSync('scripts/launcher.cjs', 'dist/muster.js')

@@ -49,6 +49,8 @@ const NEVER = Number.POSITIVE_INFINITY
 const ITS_TURN = 'waits for its turn'
 /** While reports keep coming, the silent targets are most likely only behind in the queue. */
 const QUIET_MS = 500
+/** Many answers at once take longer to begin, and sending the job again to all would delay them further. */
+const QUIET_MS_PER_SILENT = 2
 /** How often the age of a job with held targets is stored, and so how much of it a restart can lose. */
 const CHECKPOINT_MS = 30_000
 
@@ -70,7 +72,8 @@ export class Dispatch {
   #rows = new Map<string, Row>()
   #offers = new Map<Key, Offer>()
   #changed = false
-  #heardAtMs = Number.NEGATIVE_INFINITY
+  /** When the job began, or a target was last heard. */
+  #stirredAtMs: number
   #wakeAtMs = NEVER
 
   /** `rows` are the job's open rows, fresh or from the store. */
@@ -80,6 +83,7 @@ export class Dispatch {
     this.#window = new Window(job)
     this.#progress = structuredClone(progress)
     this.#bornMs = nowMs - progress.ageMs
+    this.#stirredAtMs = nowMs
     this.#givenUp = (progress.counts.lost ?? 0) - rows.filter((row) => row.outcome === 'lost' && !row.abandoned).length
     const fresh = progress.revision === 0
     for (const row of rows) {
@@ -145,7 +149,7 @@ export class Dispatch {
     const target = this.#open.get(signed.by)
     if (!target) return isFinal(report.outcome)
     if (!this.#inFlight.has(target)) return false
-    this.#heardAtMs = nowMs
+    this.#stirredAtMs = nowMs
     if (report.onlyBoot !== null && report.onlyBoot !== boot) {
       this.#offer(target, false, nowMs)
       return false
@@ -347,8 +351,12 @@ export class Dispatch {
       this.#givenUp++
       this.#window.release(target.site, nowMs)
     }
-    const patientUntilMs = Math.min(this.#heardAtMs + QUIET_MS, this.#dueAtMs(target) - timeoutMs / 4)
-    if (!absence && due(Math.max(target.resendAtMs, patientUntilMs))) this.#offer(target, false, nowMs)
+    if (absence || !due(target.resendAtMs)) return
+    const quietMs = QUIET_MS + QUIET_MS_PER_SILENT * (this.#progress.counts.sent ?? 0)
+    const patientUntilMs = Math.min(this.#stirredAtMs + quietMs, this.#dueAtMs(target) - timeoutMs / 4)
+    if (patientUntilMs <= nowMs) this.#offer(target, false, nowMs)
+    // Patience shrinks with each answer.
+    else this.#wake(Math.min(patientUntilMs, nowMs + QUIET_MS))
   }
 
   #close(target: Target, outcome: Outcome, reason: string | null, nowMs: number, more: Partial<Row> = {}): void {

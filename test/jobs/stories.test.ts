@@ -14,7 +14,7 @@ const signed = { by: 'web1-key', body: new Uint8Array(), signature: new Uint8Arr
 const row = queuedRow({ id: 'web1', key: signed.by, site: 'east' })
 const ok = makeReport(jid, 'ok')
 
-function sentJob(): Dispatch {
+function sentJob(rows = [row]): Dispatch {
   const job: Job = {
     jid,
     issuer: 'master-key',
@@ -28,10 +28,10 @@ function sentJob(): Dispatch {
     timeoutMs: 5000,
     deliverWithinMs: null,
     rollout: null,
-    sites: [['east', 1]],
+    sites: [['east', rows.length]],
   }
   const alwaysUp = { absence: () => undefined, explain: () => 'it does not answer' }
-  const dispatch = new Dispatch(job, blankProgress({ queued: 1 }), [row], alwaysUp, 0)
+  const dispatch = new Dispatch(job, blankProgress({ queued: rows.length }), rows, alwaysUp, 0)
   dispatch.drain(0)
   return dispatch
 }
@@ -44,6 +44,22 @@ test.each([
   dispatch.report(signed, makeReport(jid, 'running', { started }), [], 'boot', 0)
   dispatch.tick(limits.retryMaxMs)
   expect(dispatch.drain(limits.retryMaxMs).offers).toHaveLength(resends)
+})
+
+test('a thousand silent targets are waited for, and the last silent one is sent the job again', () => {
+  const keys = Array.from({ length: 1000 }, (_, index) => `key${index}`)
+  const dispatch = sentJob(keys.map((key) => queuedRow({ id: key, key, site: 'east' })))
+  dispatch.tick(limits.resendMs)
+  expect(dispatch.drain(limits.resendMs).offers).toEqual([])
+
+  for (const by of keys.slice(1)) dispatch.report({ ...signed, by }, ok, [], 'boot', limits.resendMs)
+  const offered = []
+  while (dispatch.wakeAtMs <= 2 * limits.resendMs) {
+    const nowMs = dispatch.wakeAtMs
+    dispatch.tick(nowMs)
+    offered.push(...dispatch.drain(nowMs).offers.map(({ key }) => key))
+  }
+  expect(offered).toEqual(['key0'])
 })
 
 test('a result that another master took outlasts the revocation of its minion', () => {

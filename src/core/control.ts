@@ -220,6 +220,7 @@ export type Reply =
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }
   | { type: 'environments'; names: string[] }
   | ({ type: 'listing' } & Listing)
+  | { type: 'survey'; contents: (Content | null)[] }
   | { type: 'file'; file: ServedFile; ticket: Signed | null }
   | { type: 'bytes'; bytes: Uint8Array }
   /** `options` are the master's settings for states. */

@@ -1,6 +1,7 @@
 // What is asked of a master about files and large results, and the tickets by which their content moves.
 
 import * as v from 'valibot'
+import { limits } from './limits.ts'
 import { Content, Jid, Key } from './names.ts'
 import { Pin } from './revision.ts'
 
@@ -16,6 +17,13 @@ export const FileQuery = v.variant('type', [
   v.object({ type: v.literal('list'), saltenv: Path, folder: Path, pin }),
   /** `file`, or nothing if there is none */
   v.object({ type: v.literal('find'), saltenv: Path, path: Path, pin }),
+  /** `survey`: the content of each path, or null. It gives no ticket. */
+  v.object({
+    type: v.literal('survey'),
+    saltenv: Path,
+    paths: v.pipe(v.array(Path), v.maxLength(limits.surveyMaxFiles)),
+    pin,
+  }),
   /** `file`, for a target of this `muster cp` job */
   v.object({ type: v.literal('sent'), jid: Jid, content: Content }),
   /** Nothing, once the master has pulled what the minion offers */

@@ -29,6 +29,8 @@ export interface FileClient {
   hash(path: string, saltenv: string): Promise<ServedFile | null>
   /** As `hash`, with a local file that holds the content. Read it soon, and do not change it. */
   fetch(path: string, saltenv: string): Promise<(ServedFile & { local: string }) | null>
+  /** Where the server is far: for each path, a local file that already holds its content, or else null. */
+  held?(paths: string[], saltenv: string): Promise<Map<string, string | null>>
   /** As `fetch`, for a source of the `muster cp` job that is running. */
   fetchSent(content: Content): Promise<string>
   /** Copies a local file to a master, which files it under this minion as `name`. */

@@ -56,6 +56,8 @@ export const limits = {
   fileCacheMaxBytes: 4096 * MiB,
   fileCacheMaxAgeMs: 7 * DAY,
   fileHashesMax: 50_000,
+  /** Raising it saves a state run round trips, and holds a master longer for each minion. */
+  surveyMaxFiles: 200,
   listingMaxEntries: 200_000,
   /** Files and folders in one `muster cp`. Their names and hashes are its arguments. */
   sentFilesMax: 2000,

@@ -2,6 +2,7 @@
 import type { Arguments, Params, Signature } from '../core/declare.ts'
 import { type Dict, type Plain, toDict } from '../core/value.ts'
 import type { Chunk } from './compile/chunk.ts'
+import type { LookAhead } from './run/look-ahead.ts'
 import type { Session } from './session.ts'
 
 export interface StateResult {
@@ -23,6 +24,7 @@ export interface RunMemory {
   accountIds: Map<string, number>
   packages: Dict | null
   packageListsAreFresh: boolean
+  sources: LookAhead
   /** What would end the agent, and so waits until every state has run. */
   lastly: (() => Promise<unknown>)[]
 }

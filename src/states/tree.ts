@@ -15,6 +15,8 @@ export interface Tree {
   directories(env: string, directory: string): Promise<string[]>
   /** Where on this host the file can be read, or null if the environment lacks it. */
   locate(env: string, path: string): Promise<string | null>
+  /** Where the files are a master's: as `locate` for many, with null for each that is not on this host yet. */
+  held?(env: string, paths: string[]): Promise<Map<string, string | null>>
   /** A file's permission bits, or null if the environment lacks it. */
   mode(env: string, path: string): Promise<number | null>
 }
@@ -27,6 +29,7 @@ export function stateTree({ settings, files, log }: FunctionContext): Tree {
     list: async (env, directory) => (await files.list(env, directory)).files,
     directories: async (env, directory) => (await files.list(env, directory)).dirs,
     locate: async (env, path) => (await files.fetch(path, env))?.local ?? null,
+    held: async (env, paths) => (await files.held?.(paths, env)) ?? new Map(paths.map((path) => [path, null])),
     mode: async (env, path) => (await files.hash(path, env))?.mode ?? null,
   }
 }

@@ -1,7 +1,7 @@
 // A master, a relay and 20 minions of one site, all real agents in this process, driven by the real command line.
 import { createHash, randomBytes } from 'node:crypto'
 import * as fs from 'node:fs'
-import { join } from 'node:path'
+import { basename, join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { Crowd } from '../../scripts/simnet/crowd.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
@@ -78,6 +78,26 @@ test('a file for 20 minions of a site leaves the master once, and is not fetched
 
   put('srv/app.bin', 'new')
   expect((await one('web1', 'cp.get_file_str', 'salt://app.bin'))?.return).toBe('new')
+})
+
+test('a state run fetches only the sources that changed, and sees one that its own state rewrites', async () => {
+  const managed = (name) => `${at('made', name)}: {file.managed: [source: 'salt://three/${name}', makedirs: true]}\n`
+  for (const name of 'abc') put(`srv/three/${name}`, `${name} as it was`)
+  put('srv/three.sls', [...'abc'].map(managed).join(''))
+  const changed = async (sls) => {
+    const steps = Object.values((await one('web3', 'state.apply', sls))?.return)
+    expect(steps.map(({ result }) => result)).not.toContain(false)
+    return steps.filter(({ changes }) => Object.keys(changes).length > 0).map(({ name }) => basename(name))
+  }
+  expect(await changed('three')).toEqual(['a', 'b', 'c'])
+  const before = agent('relay').bulk.sentBytes
+  put('srv/three/b', 'new b')
+  expect(await changed('three')).toEqual(['b'])
+  expect(agent('relay').bulk.sentBytes - before).toBe('new b'.length)
+
+  put('srv/rewrite.sls', `${managed('a')}${at('srv/three/c')}: {file.managed: [contents: new c]}\n${managed('c')}`)
+  expect(await changed('rewrite')).toEqual(['c', 'c'])
+  expect(fs.readFileSync(at('made/c'), 'utf8')).toBe('new c\n')
 })
 
 test("a damaged copy in a relay's cache is fetched again", async () => {

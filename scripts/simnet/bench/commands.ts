@@ -3,13 +3,11 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { limits } from '../../../src/core/limits.ts'
 import { populate, runningPids, withFleet } from './fleets.ts'
 import { type Options, type Row, scaled } from './rows.ts'
-import { withSalt } from './salt.ts'
+import { SALT_RUNS, withSalt } from './salt.ts'
 import { measureSerf } from './serf.ts'
 import { ECHO, PING, sample, sampleBoth, timeBareNode, timeCommand } from './timing.ts'
 import { quiet } from './usage.ts'
 
-/** Each of Salt's takes seconds. */
-const SALT_RUNS = 3
 /** Two medians of the same work differ by about this much. */
 const NO_SLOWER = 1.1
 

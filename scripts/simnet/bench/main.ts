@@ -12,10 +12,22 @@ import { largeFleet } from './large-fleet.ts'
 import { recorded } from './recorded.ts'
 import { returner } from './returner.ts'
 import type { Benchmark, Options } from './rows.ts'
+import { states } from './states.ts'
 import { formatTable, missesTarget, type Summary, summarise } from './table.ts'
 
 const BENCHMARKS = new Map<string, Benchmark>(
-  Object.entries({ one: oneMinion, direct, relayed, fleet: largeFleet, recorded, history, returner, idle, endurance }),
+  Object.entries({
+    one: oneMinion,
+    direct,
+    relayed,
+    fleet: largeFleet,
+    recorded,
+    history,
+    states,
+    returner,
+    idle,
+    endurance,
+  }),
 )
 
 const USAGE = `Usage: npm run bench -- [OPTIONS] [BENCHMARK...]

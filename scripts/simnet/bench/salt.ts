@@ -11,9 +11,18 @@ import { Processes } from './processes.ts'
 import { names } from './rows.ts'
 import { expectAnswers, PING, type Question, rest, run, timed } from './timing.ts'
 
+/** Each of Salt's takes seconds. */
+export const SALT_RUNS = 3
 const START_MAX_MS = 300_000
 /** More at once starve the master, and its minions then back off for seconds. */
 const STARTS_AT_ONCE = 8
+
+interface Layout {
+  minions: number
+  syndics: number
+  /** For the top master. */
+  config?: object
+}
 
 interface Master {
   dir: string
@@ -33,8 +42,8 @@ export class SaltFleet {
     this.#commands = commands
   }
 
-  async start(minions: number, syndics: number): Promise<void> {
-    const top = await this.#master('master', { order_masters: syndics > 0 })
+  async start({ minions, syndics, config }: Layout): Promise<void> {
+    const top = await this.#master('master', { order_masters: syndics > 0, ...config })
     this.#topDir = top.dir
     const parents = syndics > 0 ? await Promise.all(names('syndic', syndics).map((id) => this.#syndic(id, top))) : [top]
     const accepted = (): number => parents.flatMap(({ dir }) => readdirSync(`${dir}/pki/master/minions`)).length
@@ -110,13 +119,13 @@ async function freePort(): Promise<number> {
 /** Null where Salt is not to be measured. */
 export async function withSalt<T>(
   commands: string | null,
-  size: { minions: number; syndics: number },
+  layout: Layout,
   measure: (salt: SaltFleet) => Promise<T>,
 ): Promise<T | null> {
   if (commands === null) return null
   const salt = new SaltFleet(commands)
   try {
-    await salt.start(size.minions, size.syndics)
+    await salt.start(layout)
     return await measure(salt)
   } finally {
     await salt.destroy()

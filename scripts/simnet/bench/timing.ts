@@ -12,11 +12,11 @@ export type Timer = () => Promise<number>
 /** A function, its arguments, and what each minion must answer. */
 export interface Question {
   words: string[]
-  answer: unknown
+  isRight(answer: unknown): boolean
 }
 
-export const PING: Question = { words: ['test.ping'], answer: true }
-export const ECHO: Question = { words: ['cmd.run', 'echo hello'], answer: 'hello' }
+export const PING: Question = { words: ['test.ping'], isRight: (answer) => answer === true }
+export const ECHO: Question = { words: ['cmd.run', 'echo hello'], isRight: (answer) => answer === 'hello' }
 
 export const run = promisify(execFile)
 
@@ -53,8 +53,8 @@ export function expectCount(what: string, got: number, wanted: number): void {
 }
 
 /** `returns` holds each minion's, by its id. */
-export function expectAnswers(returns: object, { words, answer }: Question, wanted: number): void {
-  const right = Object.values(returns).filter((value) => value === answer)
+export function expectAnswers(returns: object, { words, isRight }: Question, wanted: number): void {
+  const right = Object.values(returns).filter(isRight)
   expectCount(`answers to ${words.join(' ')}`, right.length, wanted)
 }
 

@@ -57,7 +57,7 @@ export class AgentBulk implements Bulk {
       node.master && query.type !== 'sent'
         ? this.serve(query, null, signal)
         : asker.ask({ type: 'files', query }, 0, signal)
-    this.#parts = { host, transfers, offers: this.#offers, ask }
+    this.#parts = { host, transfers, cache, offers: this.#offers, ask }
     every(host.clock, TRIM_EVERY_MS, () => void Promise.all([cache.trim(), this.#server?.sent.trim()]))
     await transfers.listen()
   }

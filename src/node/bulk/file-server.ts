@@ -23,6 +23,8 @@ import type { Transfers } from './transfers.ts'
 type QueryOf<T extends FileQuery['type']> = Extract<FileQuery, { type: T }>
 
 const LISTING_PIECE_CHARS = 128 * 1024
+/** Each may open a file, and a whole fleet asks at once. */
+const FINDS_AT_ONCE = 8
 
 export class FileServer {
   readonly results: DiskResults
@@ -54,6 +56,7 @@ export class FileServer {
       case 'environments':
       case 'list':
       case 'find':
+      case 'survey':
         return yield* this.#read(query, reader, signal)
       case 'sent':
         return yield await this.#sentTo(reader, query)
@@ -79,7 +82,7 @@ export class FileServer {
 
   /** The revision is named last: a master that has given a reply can no longer leave the query to another. */
   async *#read(
-    query: QueryOf<'environments' | 'list' | 'find'>,
+    query: QueryOf<'environments' | 'list' | 'find' | 'survey'>,
     reader: Key,
     signal: AbortSignal,
   ): AsyncIterable<Reply> {
@@ -87,7 +90,14 @@ export class FileServer {
     if (query.type === 'environments') yield { type: 'environments', names: this.#backends.environments(revision) }
     else if (query.type === 'list')
       yield* this.#list(await this.#backends.shelf(query.saltenv, revision).list(query.folder))
-    else {
+    else if (query.type === 'survey') {
+      const shelf = this.#backends.shelf(query.saltenv, revision)
+      const files: (ServedFile | null)[] = []
+      // A path that cannot be served gets its error when it is asked for alone.
+      for (const some of batches(query.paths, FINDS_AT_ONCE))
+        files.push(...(await Promise.all(some.map((path) => shelf.find(path).catch(() => null)))))
+      yield { type: 'survey', contents: files.map((file) => file && { hash: file.hash, size: file.size }) }
+    } else {
       const { path, saltenv } = query
       const file = await this.#backends.shelf(saltenv, revision).find(path)
       const pin = revision && (query.pin ?? { revision: revision.id, jid: null })

@@ -9,11 +9,13 @@ import type { Content } from '../../core/names.ts'
 import type { Pin } from '../../core/revision.ts'
 import { chunksOf, contentOf } from '../../modules/host/content.ts'
 import type { Host } from '../host.ts'
+import type { Cache } from './cache.ts'
 import type { Transfers } from './transfers.ts'
 
 export interface FleetFilesParts {
   host: Host
   transfers: Transfers
+  cache: Cache
   /** The local files that a master may pull just now, by the name of the offer. */
   offers: Map<string, string>
   ask(query: FileQuery, signal: AbortSignal): AsyncIterable<Reply>
@@ -53,6 +55,13 @@ export class FleetFiles implements FileClient {
 
   fetch(path: string, saltenv: string): ReturnType<FileClient['fetch']> {
     return this.#fetch({ type: 'find', saltenv, path }, `salt://${path}`)
+  }
+
+  async held(paths: string[], saltenv: string): Promise<Map<string, string | null>> {
+    const [reply] = await this.#ask({ type: 'survey', saltenv, paths })
+    const contents = reply?.type === 'survey' ? reply.contents : []
+    const locals = await Promise.all(contents.map((content) => content && this.#parts.cache.find(content)))
+    return new Map(paths.map((path, index) => [path, locals[index] ?? null]))
   }
 
   async fetchSent(content: Content): Promise<string> {

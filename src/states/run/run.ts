@@ -8,6 +8,7 @@ import type { ChunkIndex } from '../compile/chunk-index.ts'
 import { outcome, type RunMemory } from '../declare.ts'
 import type { Session } from '../session.ts'
 import { fireResult } from './fire-event.ts'
+import { LookAhead } from './look-ahead.ts'
 import { StateFinder } from './plug-ins.ts'
 import { judge, type Met } from './requisites.ts'
 import { runStep, type StepResult, type Trigger } from './step.ts'
@@ -31,13 +32,7 @@ export class StateRun {
   /** The states that wait for their requisites, and those whose changes are being predicted. */
   readonly #waiting = new Set<Chunk>()
   readonly #predicting = new Set<Chunk>()
-  readonly #memory: RunMemory = {
-    accumulated: new Map(),
-    accountIds: new Map(),
-    packages: null,
-    packageListsAreFresh: false,
-    lastly: [],
-  }
+  readonly #memory: RunMemory
   #failedHard = false
 
   constructor(session: Session, index: ChunkIndex, options: RunOptions) {
@@ -45,6 +40,14 @@ export class StateRun {
     this.#index = index
     this.#options = options
     this.#finder = new StateFinder(session)
+    this.#memory = {
+      accumulated: new Map(),
+      accountIds: new Map(),
+      packages: null,
+      packageListsAreFresh: false,
+      sources: new LookAhead(session.tree, index.chunks),
+      lastly: [],
+    }
   }
 
   get #stopped(): boolean {
@@ -120,7 +123,9 @@ export class StateRun {
     const memory = this.#memory
     const result = await runStep({ test, session: this.#session, chunk, required, memory }, verdict, this.#finder)
     if (isTruthy(chunk.args.get('reload_modules'))) this.#finder.forget()
-    if (!test && chunk.module !== 'file' && (result.changes.size > 0 || result.result === false)) {
+    const mayHaveChanged = !test && (result.changes.size > 0 || result.result === false)
+    if (mayHaveChanged) memory.sources.doubt()
+    if (mayHaveChanged && chunk.module !== 'file') {
       memory.accountIds.clear()
       memory.packages = null
     }

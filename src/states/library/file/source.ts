@@ -43,7 +43,7 @@ export const environmentOf = ({ chunk }: StateContext) => str(chunk.args.get('sa
 /** A path on this host that holds the source, or null if there is no such file. */
 export async function locate(url: string, context: StateContext, digest: Digest | null = null): Promise<string | null> {
   const inTree = parseSaltUrl(url, environmentOf(context))
-  if (inTree) return context.session.tree.locate(inTree.saltenv, inTree.path)
+  if (inTree) return context.memory.sources.locate(inTree.saltenv, inTree.path)
   if (isWebAddress(url)) return download(url, digest, context.session.host)
   const path = url.replace(/^file:\/\//, '')
   if (!isAbsolute(path))

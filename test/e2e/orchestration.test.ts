@@ -94,3 +94,25 @@ test('a file that is at fault runs nothing, and one that calls itself ends', asy
   const loop = await master.run('run', 'state.orch', 'loop')
   expect([loop.status, loop.stdout]).toEqual([1, expect.stringContaining('may nest only 4 deep')])
 })
+
+test('a wait sees the events of an earlier step, and each event ends one wait', async () => {
+  const wait = "name: 'salt/job/*/ret/*', id_list: [web1, web2]"
+  const { first, again } = await steps(`
+ping: {salt.function: [name: test.ping, tgt: 'web*', timeout: 60]}
+between: test.nop
+first: {salt.wait_for_event: [${wait}, timeout: 60]}
+again: {salt.wait_for_event: [${wait}, timeout: 0.2]}`)
+  expect(first).toMatchObject({ result: true, changes: { minions_seen: expect.arrayContaining(['web1', 'web2']) } })
+  expect(again).toMatchObject({ result: false, comment: 'Timeout value reached. No event came for web1, web2.' })
+})
+
+test('a step calls a wheel function or a runner, and on a minion a wheel step is refused', async () => {
+  const { keys, up, wrong } = await steps(`
+keys: {salt.wheel: [name: key.name_match, match: 'db*']}
+up: {salt.runner: [name: manage.up]}
+wrong: {salt.wheel: [name: key.nothing]}`)
+  expect([keys?.changes, up?.changes]).toEqual([{ return: { minions: ['db1'] } }, { return: ['db1', 'web1', 'web2'] }])
+  expect(wrong?.result).toBe(false)
+  const { stdout } = await master.run('-t', '60', 'db1', 'state.single', 'salt.wheel', 'key.list_all')
+  expect(stdout).toContain('salt.wheel works only on a master')
+})

@@ -1,5 +1,7 @@
 import type { Guard } from '../../core/access.ts'
 import { declarer } from '../../core/declare.ts'
+import type { Call } from '../../core/job.ts'
+import type { Value } from '../../core/value.ts'
 import type { Master } from '../master/master.ts'
 
 export interface RunnerContext {
@@ -18,6 +20,8 @@ export interface RunnerContext {
   print(text: string): Promise<void>
   /** Fails the runner, though it goes on to return a value. */
   fail(): void
+  /** Calls a wheel function for the same user, under a jid of its own. */
+  wheel(call: Call): Promise<{ jid: string; value: Value; success: boolean }>
 }
 
 export const declare = declarer<RunnerContext>()

@@ -59,12 +59,18 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
     void events.announce(`${tag}/ret`, data, { jid, depth })
     return { value, success, error, data }
   }
+  const wheel: RunnerContext['wheel'] = async (call) => {
+    const started = await startCall(master, { client: 'wheel', call, user, depth, guard, notice, signal })
+    return { jid: started.jid, ...(await started.result) }
+  }
   const run = async (): Promise<MasterResult> => {
     let success = true
     const fail = (): void => {
       success = false
     }
-    const value = toValue(await declaration.run(args, { master, signal, jid, user, depth, notice, print, fail, guard }))
+    const value = toValue(
+      await declaration.run(args, { master, signal, jid, user, depth, notice, print, fail, guard, wheel }),
+    )
     return finish(value, success)
   }
   return { jid, tag, result: run().catch((error) => finish(messageOf(error), false, error)) }

@@ -8,10 +8,12 @@ import { type Dict, toDict } from '../../core/value.ts'
 import { createExecutor } from '../../modules/executor.ts'
 import { toCall } from '../../modules/host/ask-fleet.ts'
 import { orchestrationModules } from '../../states/orchestration.ts'
+import { orchestrators } from '../../states/orchestrator.ts'
 import type { Master } from '../master/master.ts'
 import { servePillar } from '../master/pillars.ts'
 import { declare, type RunnerContext } from './context.ts'
 import { masterJobContext } from './job-context.ts'
+import { orchestratorFor } from './orchestrator.ts'
 
 /** How deep each orchestration is nested, by the signal that it hands to the runners that it calls. */
 const depths = new WeakMap<AbortSignal, number>()
@@ -46,6 +48,7 @@ function jobContext(context: RunnerContext): JobContext {
   if (depth > limits.jobMaxDepth)
     throw new MusterError('failed', `orchestrations may nest only ${limits.jobMaxDepth} deep. Does one call itself?`)
   depths.set(signal, depth)
+  orchestrators.set(signal, orchestratorFor(context))
   return { ...masterJobContext({ ...context, signal }), askMaster: (request) => ask(context, request, signal) }
 }
 

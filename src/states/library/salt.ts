@@ -8,6 +8,8 @@ import { argumentList, askRunner, toCall } from '../../modules/host/ask-fleet.ts
 import { declareState, outcome } from '../declare.ts'
 import { fleetParams, runOnFleet } from './salt/fleet-step.ts'
 
+export * from './salt/master-steps.ts'
+
 const unsupported = 'ssh roster ret_config ret_kwargs'
 
 const given = (values: Record<string, Value | string[] | undefined>): Dict =>

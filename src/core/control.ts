@@ -219,7 +219,7 @@ export type Reply =
   /** `healthy` is false when the story explains a silence. */
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }
   | { type: 'environments'; names: string[] }
-  | ({ type: 'listing' } & Listing)
+  | ({ type: 'listing' } & Partial<Listing>)
   | { type: 'survey'; contents: (Content | null)[] }
   | { type: 'file'; file: ServedFile; ticket: Signed | null }
   | { type: 'bytes'; bytes: Uint8Array }

@@ -9,10 +9,14 @@ export interface ServedFile extends Content {
   mode: number
 }
 
+export type Link = [path: string, target: string]
+
 /** Sorted paths from the top of an environment, with forward slashes. */
 export interface Listing {
   files: string[]
   dirs: string[]
+  /** The symbolic links that stay within the roots, with their text. What each leads to is also listed under its path. */
+  links: Link[]
 }
 
 /**

@@ -2,6 +2,7 @@
 
 import { readFile } from 'node:fs/promises'
 import { codeOf } from '../core/errors.ts'
+import type { Listing } from '../core/files.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { ownShelves } from './files/local-files.ts'
 import { Roots } from './files/roots.ts'
@@ -11,8 +12,8 @@ export interface Tree {
   environments(): Promise<string[]>
   /** The files under a directory, or all for `''`, as sorted paths from the root. */
   list(env: string, directory: string): Promise<string[]>
-  /** As `list`, for the directories. */
-  directories(env: string, directory: string): Promise<string[]>
+  /** As `list`, with the directories and the links. */
+  listing(env: string, directory: string): Promise<Listing>
   /** Where on this host the file can be read, or null if the environment lacks it. */
   locate(env: string, path: string): Promise<string | null>
   /** Where the files are a master's: as `locate` for many, with null for each that is not on this host yet. */
@@ -27,7 +28,7 @@ export function stateTree({ settings, files, log }: FunctionContext): Tree {
   return {
     environments: () => files.environments(),
     list: async (env, directory) => (await files.list(env, directory)).files,
-    directories: async (env, directory) => (await files.list(env, directory)).dirs,
+    listing: (env, directory) => files.list(env, directory),
     locate: async (env, path) => (await files.fetch(path, env))?.local ?? null,
     held: async (env, paths) => (await files.held?.(paths, env)) ?? new Map(paths.map((path) => [path, null])),
     mode: async (env, path) => (await files.hash(path, env))?.mode ?? null,
@@ -54,7 +55,7 @@ export function shelfTree({ environments, shelf }: Shelves): Tree {
   return {
     environments,
     list: async (env, directory) => (await (await shelf(env)).list(directory)).files,
-    directories: async (env, directory) => (await (await shelf(env)).list(directory)).dirs,
+    listing: async (env, directory) => (await shelf(env)).list(directory),
     locate: async (env, path) => (await shelf(env)).locate(path),
     mode: async (env, path) => (await (await shelf(env)).find(path))?.mode ?? null,
   }

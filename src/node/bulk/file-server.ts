@@ -110,6 +110,8 @@ export class FileServer {
     const pieces = (paths: string[]) => batches(paths, LISTING_PIECE_CHARS, ({ length }) => length)
     for (const files of pieces(listing.files)) yield { type: 'listing', files, dirs: [] }
     for (const dirs of pieces(listing.dirs)) yield { type: 'listing', files: [], dirs }
+    for (const links of batches(listing.links, LISTING_PIECE_CHARS, ([path, target]) => path.length + target.length))
+      yield { type: 'listing', files: [], dirs: [], links }
   }
 
   #offer({ hash, size, mode }: ServedFile, reader: Key, source: Ticket['source']): Reply {

@@ -45,7 +45,11 @@ export class FleetFiles implements FileClient {
 
   async list(saltenv: string, folder = ''): Promise<Listing> {
     const pieces = (await this.#ask({ type: 'list', saltenv, folder })).filter((reply) => reply.type === 'listing')
-    return { files: pieces.flatMap(({ files }) => files), dirs: pieces.flatMap(({ dirs }) => dirs) }
+    return {
+      files: pieces.flatMap(({ files = [] }) => files),
+      dirs: pieces.flatMap(({ dirs = [] }) => dirs),
+      links: pieces.flatMap(({ links = [] }) => links),
+    }
   }
 
   async hash(path: string, saltenv: string): Promise<ServedFile | null> {

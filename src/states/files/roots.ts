@@ -1,6 +1,6 @@
 // The file server's view of the disk: only regular files whose real path is under a root.
-import { readdir, realpath, stat } from 'node:fs/promises'
-import { isAbsolute, join, relative, sep } from 'node:path'
+import { readdir, readlink, realpath, stat } from 'node:fs/promises'
+import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { codeOf, MusterError } from '../../core/errors.ts'
 import { type Listing, pathParts, type ServedFile } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
@@ -80,6 +80,7 @@ export class Roots {
   async #walk(saltenv: string, start: string[]): Promise<Listing> {
     const roots = await this.#realRoots(saltenv)
     const [files, dirs] = [new Set<string>(), new Set<string>()]
+    const links = new Map<string, string>()
     const served = async (path: string): Promise<string | null> => {
       const real = await realpath(path).catch(nullIfAbsent)
       return real !== null && roots.some((root) => isUnder(real, root)) ? real : null
@@ -88,12 +89,17 @@ export class Roots {
       for (const entry of (await readdir(dir, { withFileTypes: true }).catch(nullIfAbsent)) ?? []) {
         const path = join(dir, entry.name)
         const real = entry.isSymbolicLink() ? await served(path) : path
+        const own = [...parts, entry.name]
+        if (entry.isSymbolicLink() && !links.has(own.join('/'))) {
+          const target = await readlink(path)
+          if (real !== null || roots.some((root) => isUnder(resolve(dir, target), root)))
+            links.set(own.join('/'), target)
+        }
         if (real === null || real === dir || above.includes(real)) continue
         const kind = entry.isSymbolicLink() ? await stat(real) : entry
-        const own = [...parts, entry.name]
         if (kind.isFile()) files.add(own.join('/'))
         if (kind.isDirectory()) dirs.add(own.join('/'))
-        if (files.size + dirs.size > limits.listingMaxEntries)
+        if (files.size + dirs.size + links.size > limits.listingMaxEntries)
           throw new MusterError('failed', `'${saltenv}' has over ${limits.listingMaxEntries} files. List one folder.`)
         if (kind.isDirectory()) await visit(real, own, [...above, dir])
       }
@@ -102,7 +108,7 @@ export class Roots {
       const dir = await served(join(root, ...start))
       if (dir !== null) await visit(dir, start, [])
     }
-    return { files: [...files].sort(), dirs: [...dirs].sort() }
+    return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort() }
   }
 
   /** Resolved at each use, since a root is often a link that a deployment moves. */

@@ -37,9 +37,10 @@ export function layered(shelves: Shelf[], isIgnored: (path: string) => boolean =
   return {
     async list(folder) {
       const listings = await Promise.all(shelves.map((shelf) => shelf.list(folder)))
-      const all = (kind: keyof Listing) =>
+      const all = (kind: 'files' | 'dirs') =>
         [...new Set(listings.flatMap((listing) => listing[kind]))].filter((path) => !isIgnored(path)).sort()
-      return { files: all('files'), dirs: all('dirs') }
+      const links = new Map(listings.flatMap((listing) => listing.links).reverse())
+      return { files: all('files'), dirs: all('dirs'), links: [...links].filter(([path]) => !isIgnored(path)).sort() }
     },
     locate: (path) => first(path, (shelf) => shelf.locate(path)),
     find: (path) => first(path, (shelf) => shelf.find(path)),
@@ -60,10 +61,14 @@ export function mounted(open: () => Promise<Roots>, env: string, place: GitPlace
   return {
     async list(folder) {
       const parts = pathParts(folder)
-      if (!startsWith(parts, mountpoint) && !startsWith(mountpoint, parts)) return { files: [], dirs: [] }
-      const { files, dirs } = await (await open()).list(env, inner(parts))
+      if (!startsWith(parts, mountpoint) && !startsWith(mountpoint, parts)) return { files: [], dirs: [], links: [] }
+      const { files, dirs, links } = await (await open()).list(env, inner(parts))
       const above = mountpoint.map((_, depth) => mountpoint.slice(0, depth + 1).join('/')).slice(parts.length)
-      return { files: files.map(outer), dirs: [...above, ...dirs.map(outer)] }
+      return {
+        files: files.map(outer),
+        dirs: [...above, ...dirs.map(outer)],
+        links: links.map(([path, target]) => [outer(path), target]),
+      }
     },
     locate: (path) => at(path, (roots, within) => roots.locate(within, env)),
     async find(path) {

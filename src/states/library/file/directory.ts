@@ -2,10 +2,10 @@
 
 import type { Stats } from 'node:fs'
 import { readdir, realpath, rename, rm, stat } from 'node:fs/promises'
-import { dirname, join, relative, resolve, sep } from 'node:path'
+import { dirname, join, posix, relative, resolve, sep } from 'node:path'
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
-import { parseSaltUrl, pathParts } from '../../../core/files.ts'
+import { type Link, parseSaltUrl, pathParts } from '../../../core/files.ts'
 import { globToRegExp } from '../../../core/glob.ts'
 import { flag, integer, listOf, octal, oneOf, text } from '../../../core/params.ts'
 import { pythonRegExp } from '../../../core/python-regex.ts'
@@ -27,6 +27,7 @@ import {
   wantedAttributes,
 } from './attributes.ts'
 import { installFile } from './install.ts'
+import { placeLink } from './link.ts'
 import { environmentOf, locate, oneOrMore, renderFile, templateParams } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 
@@ -156,19 +157,28 @@ export const directory = declareState({
 })
 
 /** What the first source that is not empty holds, by paths within it. Each file has its URL. */
-async function listSource(sources: Value[], withDirectories: boolean, context: StateContext) {
+async function listSource(
+  sources: Value[],
+  keep: { include_empty: boolean; keep_symlinks: boolean },
+  context: StateContext,
+) {
   const { tree } = context.session
   for (const source of sources.map(str)) {
     const url = parseSaltUrl(source, environmentOf(context))
     if (!url) throw new MusterError('usage', 'file.recurse takes only salt:// sources.')
-    const files = await tree.list(url.saltenv, url.path)
-    const directories = withDirectories ? await tree.directories(url.saltenv, url.path) : []
-    if (files.length + directories.length === 0) continue
+    const listing = await tree.listing(url.saltenv, url.path)
+    const linked = new Map(keep.keep_symlinks ? listing.links : [])
+    const isBelowLink = (path: string): boolean => path.includes('/') && isLinked(posix.dirname(path))
+    const isLinked = (path: string) => linked.has(path) || isBelowLink(path)
+    const files = listing.files.filter((path) => !isLinked(path))
+    const directories = keep.include_empty ? listing.dirs.filter((path) => !isLinked(path)) : []
+    if (files.length + directories.length + linked.size === 0) continue
     const within = (path: string) => pathParts(path).slice(pathParts(url.path).length).join('/')
     const query = source.includes('?') ? `?saltenv=${url.saltenv}` : ''
     return {
       files: files.map((file): [string, string] => [within(file), `salt://${file}${query}`]),
       directories: directories.map(within),
+      links: [...linked].filter(([path]) => !isBelowLink(path)).map(([path, target]): Link => [within(path), target]),
     }
   }
   throw new MusterError('failed', `Source directory not found: ${sources.map(str).join(', ')}`)
@@ -185,30 +195,38 @@ export const recurse = declareState({
     ...templateParams,
     include_pat: oneOrMore().default([]),
     include_empty: no,
+    keep_symlinks: no,
+    force_symlinks: no,
+    sym_mode: octal().optional(),
     maxdepth: integer().optional(),
     replace: flag().default(true),
     show_changes: flag().default(true),
     makedirs: flag().default(true),
     backup: text().optional(),
   },
-  unsupported: `keep_symlinks force_symlinks sym_mode ${WINDOWS_ARGUMENTS}`,
+  unsupported: WINDOWS_ARGUMENTS,
   async run(args, context) {
     const isIncluded = patternTest(args.include_pat.length > 0 ? args.include_pat : ['*'])
     const isExcluded = patternTest(args.exclude_pat)
     const isWanted = (path: string) =>
       isIncluded(path) && !isExcluded(path) && path.split('/').length - 1 <= (args.maxdepth ?? Infinity)
-    const source = await listSource(args.source, args.include_empty, context)
+    const source = await listSource(args.source, args, context)
     const files = source.files.filter(([path]) => isWanted(path))
+    const links = source.links.filter(([path]) => isWanted(path))
+    const paths = [...files, ...links].map(([path]) => path)
+    const placeOf = (path: string) => {
+      const place = join(args.name, path)
+      if (!place.startsWith(join(args.name, sep))) throw new MusterError('failed', `${path} leaves its directory.`)
+      return place
+    }
     const directories = source.directories.filter(isWanted).map((path) => join(args.name, path))
     const wanted = await wantedAttributes(args, args.dir_mode, context)
     const changes: Changes = new Map()
     const above = (path: string) => path.split('/').map((_, depth, parts) => join(args.name, ...parts.slice(0, depth)))
-    for (const path of new Set([args.name, ...files.flatMap(([file]) => above(file)), ...directories]))
+    for (const path of new Set([args.name, ...paths.flatMap(above), ...directories]))
       await ensureDirectory(path, wanted, changes, context)
     for (const [file, url] of files) {
-      const options = { ...args, name: join(args.name, file) }
-      if (!options.name.startsWith(join(args.name, sep)))
-        throw new MusterError('failed', `${url} leaves its directory.`)
+      const options = { ...args, name: placeOf(file) }
       const path = await locate(url, context)
       if (path === null) throw new MusterError('failed', `${url} vanished during the run.`)
       const isKept = !args.replace && (await look(options.name))
@@ -217,7 +235,12 @@ export const recurse = declareState({
       const done = await installFile(content, { ...wanted, mode }, options, context)
       if (done.changes.size > 0) changes.set(options.name, done.changes)
     }
-    const kept = [...directories, ...files.map(([file]) => join(args.name, file))]
+    for (const [path, target] of links) {
+      const link = { name: placeOf(path), target, force: args.force_symlinks, makedirs: true }
+      const done = await placeLink(link, { ...wanted, mode: args.sym_mode }, context, 'force_symlinks')
+      if (done.changes.size > 0) changes.set(link.name, done.changes)
+    }
+    const kept = [...directories, ...paths.map(placeOf)]
     if (args.clean) await clean(args.name, kept, args.exclude_pat, changes, context)
     return summary(args.name, changes, context)
   },

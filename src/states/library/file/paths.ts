@@ -1,13 +1,10 @@
-// The states that link, copy, move and remove paths.
-import { randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
 import * as fs from 'node:fs/promises'
-import { basename, dirname, join, resolve } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { MusterError } from '../../../core/errors.ts'
 import { flag, number, octal, text } from '../../../core/params.ts'
 import { change, declareState, outcome, unchanged } from '../../declare.ts'
 import {
-  drift,
   ensureParent,
   look,
   name,
@@ -18,6 +15,7 @@ import {
   wantedAttributes,
 } from './attributes.ts'
 import { installFile } from './install.ts'
+import { placeLink } from './link.ts'
 
 const no = flag().default(false)
 
@@ -57,38 +55,8 @@ export const symlink = declareState({
     atomic: no,
   },
   unsupported: `inherit_user_and_group ${WINDOWS_ARGUMENTS}`,
-  async run({ name, target, force, backupname, ...args }, context) {
-    const wanted = await wantedAttributes(args, args.mode, context)
-    const old = await look(name)
-    if (
-      old?.isSymbolicLink() &&
-      (await fs.readlink(name)).replace(/(?<=.)\/+$/, '') === target.replace(/(?<=.)\/+$/, '')
-    ) {
-      const changes = drift(old, wanted)
-      if (Object.keys(changes).length === 0) return unchanged(`Symlink ${name} points to ${target}`)
-      return change(context, [`Symlink ${name}`, 'updated'], changes, () => setAttributes(name, wanted))
-    }
-    const isInTheWay = old !== null && !old.isSymbolicLink()
-    if (isInTheWay && !force && !backupname)
-      throw new MusterError('failed', `${name} is there, and is no link. Replace it with force: True.`)
-    return change(context, [`Symlink ${name} -> ${target}`, 'created'], { new: name }, async () => {
-      await ensureParent(name, args.makedirs, wanted)
-      if (isInTheWay && backupname) await moveAside(name, resolve(dirname(name), backupname), force)
-      else if (old?.isDirectory()) await fs.rm(name, { recursive: true })
-      // Renamed into place, so that there is no moment without a link.
-      const draft = join(dirname(name), `.muster-${randomUUID()}`)
-      await fs.symlink(target, draft)
-      await fs.rename(draft, name)
-      await setAttributes(name, wanted)
-    })
-  },
+  run: async (args, context) => placeLink(args, await wantedAttributes(args, args.mode, context), context),
 })
-
-async function moveAside(path: string, backup: string, force: boolean): Promise<void> {
-  if (!force && (await look(backup))) throw new MusterError('failed', `${backup} exists. Replace it with force: True.`)
-  await fs.rm(backup, { recursive: true, force: true })
-  await fs.rename(path, backup)
-}
 
 export const touch = declareState({
   name: 'file.touch',

@@ -1,5 +1,7 @@
 // What public formulas rely on, each seen to work under Salt.
 import { createHash } from 'node:crypto'
+import { readdirSync, readlinkSync, symlinkSync } from 'node:fs'
+import { userInfo } from 'node:os'
 import { expect, test } from 'vitest'
 import { brief, masterless } from './masterless.ts'
 
@@ -81,4 +83,24 @@ test('file.line is also a function', async () => {
   expect(await host.value('file.line', ...words)).toContain('+  b = 2')
   expect(await host.value('file.line', ...words)).toBe(false)
   expect(await host.failure('file.line', `${host.dir}/conf`, 'c', 'mode=insert')).toContain('needs before, after')
+})
+
+test('file.recurse with keep_symlinks makes links as links, and replaces a file only when forced', async () => {
+  const host = masterless({ 'salt/app/v1/conf': 'x', 'other/soon': 'mine' })
+  for (const [path, target] of Object.entries({ current: 'v1', 'v1/alias': 'conf', soon: 'v2', out: host.dir }))
+    symlinkSync(target, `${host.dir}/salt/app/${path}`)
+  const copy = (to: string, more: string) =>
+    `c: {file.recurse: [name: $DIR/${to}, source: salt://app, keep_symlinks: true, include_empty: true, ${more}]}`
+  expect(await host.thrice(copy('copy', 'clean: true'))).toEqual(['c?', 'c*', 'c'])
+  expect(readdirSync(`${host.dir}/copy`)).toEqual(['current', 'soon', 'v1'])
+  const targets = ['current', 'v1/alias', 'soon'].map((path) => readlinkSync(`${host.dir}/copy/${path}`))
+  expect(targets).toEqual(['v1', 'conf', 'v2'])
+  const [refused] = await host.applyText(copy('other', 'sym_mode: 755'))
+  expect([refused?.comment, host.read('other/soon')]).toEqual([expect.stringContaining('force_symlinks: True'), 'mine'])
+  expect(await host.thrice(copy('other', 'force_symlinks: true'))).toEqual(['c?', 'c*', 'c'])
+})
+
+test("any state takes a runas that names the agent's own user, and no other", async () => {
+  const sls = `own: {test.nop: [runas: '${userInfo().username}']}\nother: {test.nop: [runas: somebody-else]}`
+  expect(brief(await masterless().applyText(sls))).toBe('own other!')
 })

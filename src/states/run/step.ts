@@ -1,4 +1,5 @@
 // Runs one state's function: its arguments, its checks and its retries.
+import { userInfo } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import { MusterError } from '../../core/errors.ts'
 import { flag, integer, seconds } from '../../core/params.ts'
@@ -66,7 +67,8 @@ function unsupportedKeys({ params, unsupported = '' }: StateFunction): string[] 
 }
 
 function bindArguments(declaration: StateFunction, chunk: Chunk) {
-  const refused = unsupportedKeys(declaration).find((key) => isTruthy(chunk.args.get(key)))
+  const isSo = (key: string) => key === 'runas' && chunk.args.get(key) === userInfo().username
+  const refused = unsupportedKeys(declaration).find((key) => isTruthy(chunk.args.get(key)) && !isSo(key))
   if (refused) throw new MusterError('usage', `muster's ${declaration.name} does not support '${refused}'.`)
   const hasSlot = (value: Value): boolean =>
     typeof value === 'string'

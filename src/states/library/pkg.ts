@@ -19,12 +19,13 @@ const installParams = {
   reinstall: flag().default(false),
   allow_updates: flag().default(false),
   hold: flag().optional(),
+  update_holds: flag().default(false),
   sources: listOf(dict()).optional(),
   cache_valid_time: text().optional(),
   skip_suggestions: flag().default(false),
 }
 
-const unsupported = `pkg_verify update_holds only_upgrade force_yes force_conf_new downloadonly download_only debconf
+const unsupported = `pkg_verify only_upgrade force_yes force_conf_new downloadonly download_only debconf
   enablerepo disablerepo disableexcludes setopt resolve_capabilities split_arch ignore_epoch`
 
 type InstallArguments = Arguments<typeof installParams>
@@ -112,6 +113,25 @@ async function installFiles(
   )
 }
 
+/** Null on a host without apt. */
+async function heldPackages({ session }: StateContext): Promise<string[] | null> {
+  return (await which('apt-mark')) ? lines(await runTool(['apt-mark', 'showhold'], session.host)) : null
+}
+
+/** Those of `names` that are held are free during the work, and held again even if it fails. */
+async function withoutHolds(names: string[], context: StateContext, work: () => Promise<Value>): Promise<Value> {
+  const held = names.length > 0 ? await heldPackages(context) : []
+  if (!held) throw new MusterError('usage', "muster's pkg.installed supports 'update_holds' only with apt.")
+  const pkgs = names.filter((name) => held.includes(name))
+  if (pkgs.length === 0) return work()
+  await context.session.call('pkg.unhold', [], { pkgs })
+  try {
+    return await work()
+  } finally {
+    await context.session.call('pkg.hold', [], { pkgs })
+  }
+}
+
 async function install(wanted: Wanted, args: InstallArguments, context: StateContext): Promise<StateResult> {
   const hasLatest = [...wanted.values()].includes('latest')
   await resolveLatest(wanted, args.refresh, context)
@@ -131,13 +151,15 @@ async function install(wanted: Wanted, args: InstallArguments, context: StateCon
     [name]: /^[<>!]/.test(pin) ? null : pin.replace(COMPARISON, '') || null,
   }))
   const files = args.sources?.flatMap((each) => [...each]).map(([name, url]): [string, string] => [str(name), str(url)])
-  const changes = await (files
-    ? installFiles(
-        files.filter(([name]) => needed.has(name)),
-        args,
-        context,
-      )
-    : context.session.call('pkg.install', [], { pkgs, fromrepo, skip_verify, install_recommends, reinstall }))
+  const changes = await withoutHolds(args.update_holds ? [...needed.keys()] : [], context, () =>
+    files
+      ? installFiles(
+          files.filter(([name]) => needed.has(name)),
+          args,
+          context,
+        )
+      : context.session.call('pkg.install', [], { pkgs, fromrepo, skip_verify, install_recommends, reinstall }),
+  )
   context.memory.packages = null
   const failed = await unsatisfied(needed, args.allow_updates, context)
   if (failed.size > 0)
@@ -152,11 +174,11 @@ async function settleHolds(
   context: StateContext,
 ): Promise<StateResult> {
   const { session } = context
-  if (!(await which('apt-mark'))) {
+  const held = await heldPackages(context)
+  if (!held) {
     if (hold) throw new MusterError('usage', "muster's pkg.installed supports 'hold' only with apt.")
     return done
   }
-  const held = lines(await runTool(['apt-mark', 'showhold'], session.host))
   const pkgs = names.filter((name) => held.includes(name) !== hold)
   if (pkgs.length === 0) return done
   const verb = hold ? 'held' : 'unheld'

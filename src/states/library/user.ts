@@ -3,6 +3,7 @@ import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { flag, integer, listOf, param, text } from '../../core/params.ts'
 import type { Plain } from '../../core/value.ts'
+import type { FunctionContext } from '../../modules/context.ts'
 import { allGroups, changeAccount, findUser, requireUser, type User } from '../../modules/host/accounts.ts'
 import { oneAtATime } from '../../modules/host/one-at-a-time.ts'
 import { runTool } from '../../modules/host/program.ts'
@@ -28,9 +29,10 @@ const params = {
   unique: yes,
   system: no,
   // A line break would let it set another account's password too.
-  password: param('a hash', true, (value) =>
-    typeof value === 'string' && !/[\n:]/.test(value) ? value : undefined,
+  password: param('one line of text', true, (value) =>
+    typeof value === 'string' && !value.includes('\n') ? value : undefined,
   ).optional(),
+  hash_password: no,
   enforce_password: yes,
   empty_password: no,
   fullname: someText,
@@ -109,11 +111,20 @@ async function accountFixes(user: User, args: UserArguments, { session, test }: 
   return fixes
 }
 
+/** Hashes with the method and the salt of the `stored` hash where it can, so that the same password is no change. */
+async function hashOf(password: string, stored: string, host: FunctionContext): Promise<string> {
+  if (Buffer.byteLength(password) > 256) throw new MusterError('usage', 'hash_password takes at most 256 bytes.')
+  const [, method = '6', salt] = /^\$([156])\$((?:rounds=\d+\$)?[^$]+)\$/.exec(stored) ?? []
+  const argv = ['openssl', 'passwd', `-${method}`, ...(salt ? ['-salt', salt] : []), '-stdin']
+  return (await runTool(argv, host, { stdin: `${password}\n` })).trim()
+}
+
 async function shadowFixes(args: UserArguments, isNew: boolean, { session: { host } }: StateContext): Promise<Fix[]> {
-  const password = args.empty_password ? '' : isNew || args.enforce_password ? args.password : undefined
-  if (password === undefined && AGEING.every(([key]) => args[key] === undefined)) return []
+  const given = args.empty_password ? '' : isNew || args.enforce_password ? args.password : undefined
+  if (given === undefined && AGEING.every(([key]) => args[key] === undefined)) return []
   const row = (await readLines('/etc/shadow')).find((line) => line.startsWith(`${args.name}:`))
-  const [, hash, ...days] = row?.split(':') ?? []
+  const [, hash = '', ...days] = row?.split(':') ?? []
+  const password = given && args.hash_password ? await hashOf(given, hash, host) : given
   const fixes = AGEING.flatMap(([key, option], index): Fix[] =>
     args[key] === undefined || args[key] === Number(days[index] || -1)
       ? []
@@ -149,10 +160,15 @@ async function add(args: UserArguments, context: StateContext): Promise<void> {
 
 export const present = declareState({
   name: 'user.present',
-  help: 'Add a user, or bring one up to date. password is a hash.',
+  help: 'Add a user, or bring one up to date. password is a hash, or with hash_password the text to hash.',
   params,
-  unsupported: 'hash_password password_lock loginclass nologinit gid_from_name',
+  unsupported: 'password_lock loginclass nologinit gid_from_name',
   async run(args, context) {
+    if (!args.hash_password && args.password?.includes(':'))
+      throw new MusterError(
+        'usage',
+        'password must be a hash, which has no colon. For plain text add hash_password: True.',
+      )
     const subject = `User ${args.name}`
     const user = await findUser(args.name, context.session.host)
     if (!user) return change(context, [subject, 'added'], { name: args.name }, () => add(args, context))

@@ -19,7 +19,7 @@ import {
   type Work,
 } from './item.ts'
 import { Loop } from './loop.ts'
-import { print } from './print.ts'
+import { print, printFiltered } from './print.ts'
 import { type Frame, Output, type Page, type Run } from './run.ts'
 import { Scope } from './scope.ts'
 import type { Applied, Expression, MacroDefinition, Statement, StatementOf, Target, Template } from './syntax.ts'
@@ -101,7 +101,7 @@ function* executeOne(statement: Statement, frame: Frame): Work<Jump> {
     }
     case 'capture': {
       const item = yield* filtered(yield* captured(statement.body, inner(frame)), statement.filters, frame)
-      if (statement.target === null) frame.output.write(show(item))
+      if (statement.target === null) printFiltered(item, frame, statement.filters)
       else assign(statement.target, item, frame.scope)
       break
     }

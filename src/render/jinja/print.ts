@@ -2,13 +2,19 @@
 import type { Value } from '../../core/value.ts'
 import { asValue, holdsNative, type Item, show } from './item.ts'
 import type { Frame } from './run.ts'
-import type { Expression } from './syntax.ts'
+import type { Applied, Expression } from './syntax.ts'
 
 /** `source` is the expression that gave the item, if one did. */
 export function print(item: Item, { run, output }: Frame, source?: Expression): void {
   const text = show(item)
   const { stencil } = run
   output.write(!stencil || (source && isLiteral(source)) ? text : stencil.print(text, valueOrText(item), output.text))
+}
+
+/** A filter block stays the template's own text, unless an argument could have put data into it. */
+export function printFiltered(item: Item, frame: Frame, filters: Applied[]): void {
+  if (filters.every(({ args }) => args.every(({ value }) => isLiteral(value)))) frame.output.write(show(item))
+  else print(item, frame)
 }
 
 export function valueOrText(item: Item): Value {

@@ -37,16 +37,19 @@ export class ReactorFiles {
     )
   }
 
-  async contextFor(source: Source, event: FleetEvent, signal: AbortSignal): Promise<RenderContext> {
-    const { settings, membership } = this.#master.host
+  /** `admit` is called before the template sends an event, and throws to prevent that. */
+  async contextFor(source: Source, event: FleetEvent, signal: AbortSignal, admit: () => void): Promise<RenderContext> {
+    const { events, host } = this.#master
+    const { settings, membership } = host
     const saltenv = parseSaltUrl(source.file)?.saltenv ?? 'base'
-    const job = masterJobContext({
-      master: this.#master,
-      user: REACTOR_USER,
-      depth: event.depth + 1,
-      signal,
-      notice() {},
-    })
+    const depth = event.depth + 1
+    const job: JobContext = {
+      ...masterJobContext({ master: this.#master, user: REACTOR_USER, depth, signal, notice() {} }),
+      async emit(tag, data) {
+        admit()
+        await events.relay(tag, data, depth)
+      },
+    }
     await this.#prepareFor(source.text, job)
     const site = membership.self?.site ?? 'default'
     const grains = /\b(grains|import|include|from)\b/.test(source.text) ? await this.#functions().grains(site) : {}

@@ -2,7 +2,7 @@
 import { Bell } from '../../core/bell.ts'
 import { Alarm, sleep } from '../../core/clock.ts'
 import { encodeValue } from '../../core/codec.ts'
-import { messageOf } from '../../core/errors.ts'
+import { MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import { assignGlobs, globMatches } from '../../events/duties.ts'
@@ -115,13 +115,20 @@ export class Reactor {
 
   async #render(source: Source, event: FleetEvent): Promise<Reaction[]> {
     const { file, text } = source
+    const { clock } = this.#master.host
+    const admit = (): void => {
+      const loop = this.#guard.loopIn(file, event.depth, clock.now())
+      if (loop) throw new MusterError('failed', loop)
+    }
     const timeUp = new AbortController()
-    const cancel = this.#master.host.clock.after(limits.reactorRenderMaxMs, () =>
+    const cancel = clock.after(limits.reactorRenderMaxMs, () =>
       timeUp.abort(new Error(`it took over ${limits.reactorRenderMaxMs / 1000} s to render`)),
     )
     this.#guard.read(file, text)
     try {
-      return await renderReactions(source, await this.#files.contextFor(source, event, timeUp.signal))
+      // No reaction leads this deep, but a command that a template runs can.
+      if (event.depth > limits.reactionMaxDepth + limits.jobMaxDepth) admit()
+      return await renderReactions(source, await this.#files.contextFor(source, event, timeUp.signal, admit))
     } catch (error) {
       if (error instanceof SourceError)
         this.#report(file, `line ${error.line}`, error.reason, `${error.file}, line ${error.line}`)

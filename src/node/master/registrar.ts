@@ -93,7 +93,7 @@ export class Registrar {
   }
 
   /** Returns the key as it now is, or a deleted one as it was. `user` is who asks, for the audit trail. */
-  change(action: KeyAction, key: Key, replacing: Key[] = [], user = 'unknown'): KeyView {
+  change(action: KeyAction, key: Key, replacing: Key[] = [], user = 'unknown', depth = 0): KeyView {
     const master = this.authority()
     const view = this.view(key)
     if (!view) throw new MusterError('failed', `no key has the fingerprint ${fingerprint(key)}`)
@@ -123,7 +123,7 @@ export class Registrar {
     void this.#events.announce(
       'salt/key',
       { result: true, act: action, id: view.id },
-      { minion: view.id, site: view.site },
+      { minion: view.id, site: view.site, depth },
     )
     return (action !== 'delete' && this.view(key)) || view
   }

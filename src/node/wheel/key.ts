@@ -58,7 +58,7 @@ async function change(
   for (const sentence of passedOver) context.notice(sentence)
   for (const { id, key } of chosen.filter(among)) {
     const holders = keys.filter((other) => other.id === id && other.state === 'accepted').map((other) => other.key)
-    registrar.change(action, key, holders, context.user)
+    registrar.change(action, key, holders, context.user, context.depth)
   }
   await registrar.stored()
   return idsBySection(findKeys(minionKeys(context), expression))

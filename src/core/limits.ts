@@ -224,6 +224,19 @@ export const limits = {
   reactionHoldMs: 30 * SECOND,
   reactorRenderMaxMs: MINUTE,
 
+  // The mine and schedules
+  /** Of one minion. Every master holds every minion's in memory. */
+  mineMaxBytes: 256 * KiB,
+  scheduleMaxJobs: 1000,
+  /** Of one scheduled job, and then of all, that no master has taken. */
+  scheduledResultsMax: 10_000,
+  scheduledResultsMaxBytes: 128 * MiB,
+  /** Raising it empties a backlog sooner over a long link, and makes a fleet's return heavier on its master. */
+  scheduledResultsAtOnce: 16,
+  /** Lowering it brings a pillar's schedule to idle minions sooner, and costs the masters more compiling. */
+  pillarRefreshMs: 60 * MINUTE,
+  pillarRefreshGapMs: 100,
+
   // Control socket
   controlFrameMaxBytes: 64 * MiB,
   /** How long a client may take to send its request. */

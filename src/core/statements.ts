@@ -2,7 +2,7 @@
 
 import * as v from 'valibot'
 import { Ticket } from './file-query.ts'
-import { Call } from './job.ts'
+import { Call, Target } from './job.ts'
 import { limits } from './limits.ts'
 import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
 import { RosterRecord } from './records.ts'
@@ -92,7 +92,7 @@ export type Report = v.InferOutput<typeof Report>
 const Ack = v.object({ jid: Jid, targets: v.string(), boot: Nonce, nowMs: Milliseconds })
 export type Ack = v.InferOutput<typeof Ack>
 
-const Time = v.object({ to: Key, nonce: Nonce, boot: Nonce, nowMs: Milliseconds })
+const Time = v.object({ to: Key, nonce: Nonce, boot: Nonce, nowMs: Milliseconds, pillarSpreadMs: v.optional(Count) })
 export type Time = v.InferOutput<typeof Time>
 
 const Steer = v.object({
@@ -126,6 +126,13 @@ const Answer = v.object({
 })
 export type Answer = v.InferOutput<typeof Answer>
 
+/** `allow` is the target that a reader must match. `value` is encoded, and masters pass it on unread. */
+const MineEntry = v.object({ name: v.string(), allow: v.nullable(Target), value: Bytes })
+export type MineEntry = v.InferOutput<typeof MineEntry>
+
+export const ScheduledRun = v.object({ name: Text, call: Call, returners: v.array(Text), startedAtMs: Count })
+export type ScheduledRun = v.InferOutput<typeof ScheduledRun>
+
 const schemas = {
   record: RosterRecord,
   claim: Claim,
@@ -136,6 +143,10 @@ const schemas = {
   ack: Ack,
   time: Time,
   grains: v.object({ serial: Count, grains: bytesUpTo(limits.grainsMaxBytes) }),
+  mine: v.object({ serial: Count, entries: v.array(MineEntry) }),
+  /** The jid for a run of a minion's schedule, which the minion knows as `run`. */
+  numbering: v.object({ to: Key, run: Jid, jid: Jid }),
+  scheduled: v.object({ run: ScheduledRun, numbering: Signed, report: Signed }),
   steer: Steer,
   ask: Ask,
   answer: Answer,

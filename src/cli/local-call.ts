@@ -20,7 +20,9 @@ export function callLocally(settings: Settings, calls: Call[], signal: AbortSign
     spawned() {},
     async announceAbsence() {},
     resumed: undefined,
-    askMaster() {
+    async *askMaster({ type }) {
+      // With no fleet the mine is empty, as in Salt, so that a formula which reads it still renders.
+      if (type === 'mine-get') return yield { type: 'mine', found: [] }
       throw new MusterError('unavailable', 'this function needs a master. Call it without --local.')
     },
     files: localFiles(settings, log),

@@ -97,6 +97,8 @@ export const Request = v.variant('type', [
     sealTo: Key,
     pin: v.optional(Pin),
   }),
+  /** `mine`, any number of times */
+  v.object({ type: v.literal('mine-get'), target: Target, names: v.array(v.string()) }),
   /** A function, on this host: `value` */
   v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user, depth }),
 ])
@@ -232,6 +234,7 @@ export type Reply =
       revision?: string
     }
   | { type: 'revision'; revision: string }
+  | { type: 'mine'; found: [id: string, name: string, value: Uint8Array][] }
   | { type: 'value'; value: Uint8Array; retcode: number }
 
 /** On the socket, the replies are followed by one of these. Without it, the agent went away. */

@@ -1,7 +1,9 @@
 // The seam between a job's life and the functions that it calls.
+
 import type { Reply, Request } from './control.ts'
 import type { FileClient } from './files.ts'
 import type { Call } from './job.ts'
+import type { Routines } from './routines.ts'
 import type { Dict, Value } from './value.ts'
 
 export interface Execution {
@@ -61,6 +63,8 @@ export interface JobContext {
   files: FileClient
   /** Only where the return goes straight into a job's result: not under `muster call`, nor in a nested call. */
   spool?: Spool
+  /** The host's mine and schedule. Absent where there is no agent. */
+  routines?: Routines
   running(): RunningJob[]
   /** Stops another job on this host. False if it is not running here. */
   cancel(jid: string): boolean

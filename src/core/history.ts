@@ -26,6 +26,8 @@ export const Job = v.object({
   sites: v.array(v.tuple([v.nullable(Name), Count])),
   /** The returners that it asked for, beside those that take every job. */
   returners: v.optional(v.array(v.string())),
+  /** Set for a run of a minion's schedule. Its issuer only gave it the jid, and any master may have stored it first. */
+  scheduled: v.optional(v.object({ name: v.string(), numbering: Signed })),
 })
 export type Job = v.InferOutput<typeof Job>
 

@@ -5,7 +5,7 @@ import { decode } from './codec.ts'
 import { Duties, SharedEvent } from './events.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
-import { Bytes, Count, Key, Milliseconds, Role } from './names.ts'
+import { Bytes, Count, Jid, Key, Milliseconds, Role } from './names.ts'
 import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
 
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
@@ -13,6 +13,8 @@ const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) 
 
 /** A relay passes a stranger's claim on unread, so it must be small. */
 const SignedClaim = v.object({ ...Signed.entries, body: bytesUpTo(4096) })
+
+const SignedMine = v.object({ ...Signed.entries, body: bytesUpTo(limits.mineMaxBytes) })
 
 const Serials = v.array(v.tuple([Key, Count]))
 
@@ -73,6 +75,8 @@ export const Message = v.variant('type', [
   kind('duties', { duties: v.array(Duties) }),
   kind('grains-held', { serials: Serials }),
   kind('grains-shared', { grains: v.array(Signed) }),
+  kind('mine-held', { serials: Serials }),
+  kind('mine-shared', { mines: v.array(SignedMine) }),
 ])
 export type Message = v.InferOutput<typeof Message>
 export type MessageOf<T extends Message['type']> = Extract<Message, { type: T }>
@@ -100,10 +104,16 @@ export const Payload = v.variant('type', [
   kind('time', { signed: Signed }),
   kind('answer', { signed: Signed }),
   kind('grains-wanted', { master: Key }),
+  kind('mine-serial', { master: Key, serial: Count }),
+  kind('numbering', { signed: Signed }),
 
   kind('report', { signed: Signed }),
   kind('output', { signed: Signed }),
   kind('grains', { signed: Signed }),
+  /** With null, it only asks which serial the master has. */
+  kind('mine', { signed: v.nullable(SignedMine) }),
+  kind('jids-wanted', { runs: v.pipe(v.array(Jid), v.minLength(1), v.maxLength(limits.scheduledResultsAtOnce)) }),
+  kind('scheduled', { signed: Signed }),
   kind('ask', { signed: Signed }),
   kind('time-wanted', { nonce: Nonce, wallMs: Milliseconds }),
 

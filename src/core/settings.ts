@@ -6,6 +6,7 @@ import type { Amount } from './job.ts'
 import type { LogLevel, LogSettings } from './log.ts'
 import type { Role } from './names.ts'
 import type { ReturnerSettings } from './returners.ts'
+import type { RoutineSettings } from './routines.ts'
 import type { SourceSettings } from './sources.ts'
 import type { Dict } from './value.ts'
 
@@ -91,6 +92,7 @@ export interface Settings {
   fileRecvMaxBytes: number
 
   states: StateSettings
+  routines: RoutineSettings
 
   /** Every key of the config files, known or not, for `config.get`. A master leaves out its passwords. */
   raw: Dict

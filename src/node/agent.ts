@@ -1,4 +1,5 @@
 // A node in the real world: LevelDB, libp2p, the system's clock and a control socket.
+
 import { randomBytes } from 'node:crypto'
 import { networkInterfaces } from 'node:os'
 import type { Control } from '../core/control.ts'
@@ -14,6 +15,7 @@ import { stateModules } from '../states/modules.ts'
 import { AgentBulk } from './bulk/agent-bulk.ts'
 import { serveControl } from './control-socket.ts'
 import { openDataDir } from './data-dir.ts'
+import { hasPillar } from './has-pillar.ts'
 import { keyPolicy } from './key-policy.ts'
 import { type Capabilities, Node } from './node.ts'
 import { SystemClock } from './system-clock.ts'
@@ -76,6 +78,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       pid: process.pid,
       createExecutor: (effective) => createExecutor(effective, log, stateModules),
       keyPolicy: (id) => keyPolicy(settings, log, id),
+      hasPillar: () => hasPillar(settings.states),
       ownAddress,
     }
     const node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)

@@ -1,3 +1,4 @@
+import type { Reply, Request } from '../core/control.ts'
 import type { MusterError } from '../core/errors.ts'
 import type { Settings } from '../core/settings.ts'
 import type { Journal } from '../store/journal.ts'
@@ -17,6 +18,8 @@ export interface Host extends World {
   membership: Membership
   links: Links
   nonce(): string
+  /** On a master: answers a template of the pillar of `id`. */
+  servePillarTemplate?(request: Request, id: string, signal: AbortSignal): AsyncIterable<Reply>
   /** Ends the agent, for a fault that it cannot outlive. */
   fail(error: MusterError): void
 }

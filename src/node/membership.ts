@@ -27,6 +27,9 @@ const SIGNERS = {
   report: ['minion'],
   output: ['minion'],
   grains: ['minion'],
+  mine: ['minion'],
+  scheduled: ['minion'],
+  numbering: ['master'],
   ask: ['minion', 'relay'],
 } satisfies Partial<Record<Purpose, Role[]>>
 

@@ -1,4 +1,5 @@
 // One agent, put together from its capabilities, in whatever world it is given.
+
 import type { Control } from '../core/control.ts'
 import { MusterError } from '../core/errors.ts'
 import type { Executor } from '../core/executor.ts'
@@ -21,6 +22,7 @@ import { Asker } from './minion/asker.ts'
 import { Channel } from './minion/channel.ts'
 import { Minion } from './minion/minion.ts'
 import { Tether } from './minion/tether.ts'
+import { HostRoutines } from './routines/routines.ts'
 import type { World } from './world.ts'
 
 /** The classes for the roles that an agent has. They are handed in, so that a minion need not load them. */
@@ -36,6 +38,7 @@ export class Node {
   readonly hub: Hub | undefined
   readonly master: MasterControl | undefined
   readonly minion: Minion | undefined
+  readonly routines: HostRoutines
   readonly control: Control = (request, signal) => serve(this, request, signal)
   readonly #tether: Tether
   #executor: Executor | undefined
@@ -64,6 +67,7 @@ export class Node {
       fail,
     }
     const node = new Node({ ...world, ...shared, settings: { ...asked, id } }, capabilities)
+    await node.routines.load()
     await node.minion?.load()
     await node.master?.master.load()
     return node
@@ -84,6 +88,7 @@ export class Node {
     this.minion = settings.roles.includes('minion')
       ? new Minion(host, this.channel, this.asker, this.executor())
       : undefined
+    this.routines = new HostRoutines(this)
     greeter.grainsSerial = () => this.minion?.grains.serial ?? 0
     links.on('records', ({ records }, link) => membership.learn(records, link.remote))
     gossip.receive((site, data) => {
@@ -127,11 +132,13 @@ export class Node {
       this.#tether.dial(hopeless)
     }
     if (settings.directReturns && minion) this.#tether.dialForReturns()
+    await this.routines.start()
   }
 
   /** Lets running jobs end, says goodbye on every link, and waits for the last write. */
   async stop(): Promise<void> {
     const { links, journal } = this.host
+    this.routines.stop()
     await this.minion?.stop()
     this.master?.master.events.automation.stop()
     this.master?.master.census.save()

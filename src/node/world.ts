@@ -62,6 +62,8 @@ export interface World {
   createExecutor(settings: Settings): Executor
   /** What `auto_accept`, `autosign_file` and `autoreject_file` make of an id. */
   keyPolicy(id: string): 'accept' | 'reject' | null
+  /** Whether a minion's pillar, compiled here, may hold anything. */
+  hasPillar?(): boolean
   /** An address of this host that others can likely reach, for a master that listens on all. */
   ownAddress(): string | undefined
   /** The agent's own process. */

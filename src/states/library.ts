@@ -21,6 +21,7 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['pkg', () => import('./library/pkg.ts')],
   ['pkgrepo', () => import('./library/pkgrepo.ts')],
   ['salt', () => import('./library/salt.ts')],
+  ['schedule', () => import('./library/schedule.ts')],
   ['service', () => import('./library/service.ts')],
   ['ssh_auth', () => import('./library/ssh-auth.ts')],
   ['ssh_known_hosts', () => import('./library/ssh-known-hosts.ts')],

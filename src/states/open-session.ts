@@ -1,15 +1,14 @@
 // Gathers what a session needs on this host.
 
-import { decodeValue, encodeValue } from '../core/codec.ts'
 import type { Arguments } from '../core/declare.ts'
 import { MusterError } from '../core/errors.ts'
 import { dict, text } from '../core/params.ts'
-import { type Dict, isDict } from '../core/value.ts'
+import type { Dict } from '../core/value.ts'
 import { notePillar } from '../modules/blackout.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import { askPillar, usualPillarenv } from './ask-pillar.ts'
 import { withMasterOptions } from './master-options.ts'
 import { merged } from './merge.ts'
-import { oneTimeKey } from './seal.ts'
 import { callingSession, explain, Session } from './session.ts'
 import { stateTree } from './tree.ts'
 
@@ -29,8 +28,9 @@ export async function openSession(context: FunctionContext, options: SessionOpti
   const pillarenv = options.pillarenv ?? (states.pillarenvFromSaltenv ? saltenv : null) ?? states.pillarenv
   const grains = await context.grains()
   const { host, pillar: own } = await hostPillar(context, grains, pillarenv)
-  const usualEnv = (states.pillarenvFromSaltenv ? states.saltenv : null) ?? states.pillarenv
-  if (!states.masterless && pillarenv === usualEnv) await notePillar(own, context)
+  const isUsual = pillarenv === usualPillarenv(states)
+  if (!states.masterless && isUsual) await notePillar(own, context)
+  if (isUsual) await context.routines?.pillarSeen(own)
   const pillar = merged(own, options.pillar ?? new Map())
   const test = options.test ?? states.test
   return new Session(host, { tree: stateTree(context), pillar, grains, saltenv, pillarenv, test })
@@ -51,7 +51,7 @@ interface Compiled {
 async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Compiled> {
   const { id, states } = context.settings
   try {
-    if (!states.masterless) return await askPillar(context, grains, pillarenv)
+    if (!states.masterless) return await masterPillar(context, grains, pillarenv)
     const { compilePillar } = await import('./pillar.ts')
     return { host: context, pillar: await compilePillar({ id, grains, pillarenv }, context) }
   } catch (error) {
@@ -60,20 +60,12 @@ async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: str
   }
 }
 
-async function askPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Compiled> {
-  const { key, unseal } = oneTimeKey()
-  for await (const reply of context.askMaster({
-    type: 'pillar',
+async function masterPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Compiled> {
+  const { files, askMaster } = context
+  const { pillar, revision, options } = await askPillar(askMaster, grains, {
     pillarenv,
-    grains: encodeValue(grains),
-    sealTo: key,
-    ...(context.files.pin && { pin: context.files.pin }),
-  })) {
-    if (reply.type !== 'pillar') continue
-    if (reply.revision) context.files.pin ??= { revision: reply.revision, jid: null }
-    const pillar = decodeValue(unseal(reply))
-    if (isDict(pillar))
-      return { host: reply.options ? withMasterOptions(context, unseal(reply.options)) : context, pillar }
-  }
-  throw new MusterError('failed', 'The master sent none.')
+    ...(files.pin && { pin: files.pin }),
+  })
+  if (revision) files.pin ??= { revision, jid: null }
+  return { host: options ? withMasterOptions(context, options) : context, pillar }
 }

@@ -1,4 +1,5 @@
 // Compiles minions' pillars on a master.
+import type { Reply, Request } from '../core/control.ts'
 import { type ErrorKind, MusterError } from '../core/errors.ts'
 import type { Executor, JobContext } from '../core/executor.ts'
 import type { FileClient } from '../core/files.ts'
@@ -47,10 +48,15 @@ function placeOf(error: unknown): string {
   return error instanceof ExtPillarError ? error.source : ''
 }
 
+/** Answers a template of the pillar of `id`. */
+type Serve = (request: Request, id: string, signal: AbortSignal) => AsyncIterable<Reply>
+
 export class PillarCompiler {
   readonly #executor: Executor
+  readonly #serve: Serve | undefined
 
-  constructor(settings: Settings, log: Log) {
+  constructor(settings: Settings, log: Log, serve?: Serve) {
+    this.#serve = serve
     const masterless = { ...settings, states: { ...settings.states, masterless: true } }
     this.#executor = createExecutor(masterless, log, { ...stateModules, master: async () => ({ compile }) })
   }
@@ -62,7 +68,7 @@ export class PillarCompiler {
     const timer = setTimeout(stop, limits.pillarCompileMaxMs)
     signal.addEventListener('abort', stop)
     const call = toCall(compile.name, [id, toValue(grains), pillarenv])
-    const { value } = await this.#executor.execute([call], this.#job(files, controller.signal))
+    const { value } = await this.#executor.execute([call], this.#job(id, files, controller.signal))
     clearTimeout(timer)
     signal.removeEventListener('abort', stop)
     signal.throwIfAborted()
@@ -74,7 +80,7 @@ export class PillarCompiler {
     throw new PillarFault(String(value.get('where')), String(value.get('detail')), kind)
   }
 
-  #job(files: FileClient, signal: AbortSignal): JobContext {
+  #job(id: string, files: FileClient, signal: AbortSignal): JobContext {
     return {
       jid: null,
       user: 'pillar',
@@ -84,7 +90,8 @@ export class PillarCompiler {
       output() {},
       spawned() {},
       async announceAbsence() {},
-      askMaster() {
+      askMaster: (request) => {
+        if (this.#serve) return this.#serve(request, id, signal)
         throw new MusterError('unavailable', 'a pillar file cannot start a job or a runner')
       },
       running: () => [],

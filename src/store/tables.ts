@@ -1,10 +1,12 @@
 // The layout of the store: format 1.
+
 import * as v from 'valibot'
 import { Pass, User } from '../core/accounts.ts'
 import { AuditHead, AuditRecord } from '../core/audit.ts'
 import { FeedEntry, Job, Progress, Row } from '../core/history.ts'
 import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
-import { Count } from '../core/names.ts'
+import { Bytes, Count } from '../core/names.ts'
+import { HeldRun } from '../core/scheduled-run.ts'
 import { PendingKey, Sighting } from '../core/sighting.ts'
 import { Signed } from '../core/statements.ts'
 import type { Disk } from './disk.ts'
@@ -26,6 +28,10 @@ export class Tables {
   readonly recent: Table<RecentJob>
   /** Under `grains`: what it last told the masters */
   readonly told: Table<{ serial: number; digest: string }>
+  /** Under `mine`, `schedule` and `pillar-schedule`: this host's own, encoded */
+  readonly own: Table<Uint8Array>
+  /** By the minion's own number for the run */
+  readonly scheduled: Table<HeldRun>
 
   // On a master
   /** By jid */
@@ -46,6 +52,8 @@ export class Tables {
   readonly counters: Table<number>
   /** By key */
   readonly grains: Table<Signed>
+  /** By key */
+  readonly mine: Table<Signed>
   /** By key */
   readonly sightings: Table<Sighting>
   /** By key */
@@ -77,6 +85,9 @@ export class Tables {
     this.cancels = new Table(disk, 'cancel', v.string())
     this.counters = new Table(disk, 'counter', Count)
     this.grains = new Table(disk, 'grains', Signed)
+    this.mine = new Table(disk, 'mine', Signed)
+    this.own = new Table(disk, 'own', Bytes)
+    this.scheduled = new Table(disk, 'scheduled', HeldRun)
     this.sightings = new Table(disk, 'sighting', Sighting)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)

@@ -47,7 +47,7 @@ interface Question {
 export async function askFleet(
   { tgt, tgt_type, timeout }: Question,
   call: Call,
-  context: FunctionContext,
+  context: Pick<FunctionContext, 'askMaster' | 'user' | 'fail'>,
 ): Promise<Answer[]> {
   const submission = {
     target: { type: tgt_type, expression: tgt, delimiter: ':', site: null },

@@ -63,6 +63,14 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
       test: false,
       sources: defaultSources(),
     },
+    routines: {
+      mineFunctions: null,
+      mineIntervalMs: 3_600_000,
+      mineReaders: null,
+      schedule: null,
+      scheduleReturners: [],
+      startup: null,
+    },
     raw: new Map(),
     ...overrides,
   }

@@ -1,4 +1,5 @@
 // From flags and files to settings. A key is known because it is read here; docs/configuration.md lists them.
+
 import { hostname } from 'node:os'
 import path from 'node:path'
 import { closest, distance } from 'fastest-levenshtein'
@@ -15,6 +16,7 @@ import { readNodegroups } from './nodegroups.ts'
 import { readPeerRules } from './peer-rules.ts'
 import { readEventSettings } from './reactor.ts'
 import { readReturners } from './returners.ts'
+import { readRoutineSettings } from './routines.ts'
 import { Config, type Flags, loadKeys } from './sources.ts'
 import { readRoots, readStateSettings } from './states.ts'
 
@@ -56,6 +58,7 @@ export function loadSettings(configDir: string, flags: Flags = {}): { settings: 
     ...fileSettings(config, base),
     access: readAccess(config, base.access, base.roles),
     states: readStateSettings(config, base.states),
+    routines: readRoutineSettings(config, base.routines),
   }
   // Its own minion runs other people's jobs, and their results go to the returners.
   if (base.roles.includes('master')) settings.raw = config.withoutPrivate()

@@ -89,6 +89,7 @@ function status(node: Node): StatusView {
   const warnings = [
     ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
     ...(hub?.warnings() ?? []),
+    ...node.routines.warnings(),
     ...(membership.self && master ? master.master.warnings() : []),
   ]
   const uplinks = node.uplinks().flatMap((uplink) => uplink.view())
@@ -225,6 +226,7 @@ async function call(
     // Whoever can open a master's socket needs no rule.
     askMaster: (request) => (master ? serve(node, request, signal) : asker.ask(request, 0, signal)),
     files: filesFor(host, null, signal),
+    routines: node.routines,
     running: () => minion?.runs.list() ?? [],
     cancel: (jid) => minion?.runs.cancel(jid, `cancelled by ${user} on the host itself`) ?? false,
   })

@@ -90,6 +90,8 @@ export class MasterControl {
         return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
       case 'files':
         return yield* host.bulk?.serve(request.query, null, signal) ?? []
+      case 'mine-get':
+        return yield* master.mine.serve(request)
       case 'pillar':
         return yield await this.#pillar(host.membership.self, request, signal)
       case 'run':
@@ -104,6 +106,7 @@ export class MasterControl {
     if (request.type === 'event-send')
       return yield { type: 'taken', count: await this.master.events.take(caller.grant, request.events) }
     if (request.type === 'job-steer') return yield* steerJob(this.master, request, caller)
+    if (request.type === 'mine-get') return yield* this.master.mine.serve(request, caller.grant)
     if (request.type === 'pillar') return yield await this.#pillar(caller.grant, request, signal)
     if (request.type !== 'run') throw new MusterError('unavailable', 'that needs a master')
     rulesFor({

@@ -30,6 +30,8 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
   duties: ['master'],
   'grains-held': ['master'],
   'grains-shared': ['master'],
+  'mine-held': ['master'],
+  'mine-shared': ['master'],
 }
 
 /** A tick this late means that the process itself was held up. */

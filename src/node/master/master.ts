@@ -14,11 +14,13 @@ import { Feed } from './feed.ts'
 import { Grains } from './grains.ts'
 import { Issuer } from './issuer.ts'
 import { Mesh } from './mesh.ts'
+import { Mine } from './mine.ts'
 import { Reception } from './reception.ts'
 import { Registrar } from './registrar.ts'
 import { Replica } from './replica.ts'
 import { Retention } from './retention.ts'
 import { Returners } from './returners.ts'
+import { ScheduledResults } from './scheduled-results.ts'
 import { Selection } from './selection.ts'
 import { Steering } from './steering.ts'
 
@@ -34,6 +36,7 @@ export class Master {
   readonly returners: Returners
   readonly census: Census
   readonly grains: Grains
+  readonly mine: Mine
   readonly selection: Selection
   readonly issuer: Issuer
   readonly reception: Reception
@@ -55,6 +58,7 @@ export class Master {
     this.returners = new Returners(this)
     this.census = new Census(host, router)
     this.grains = new Grains(host, hub, this.census)
+    this.mine = new Mine(host, hub, this.grains)
     this.selection = new Selection(host, this.grains, this.census)
     const courier = new Courier(host, router, this.census.presence)
     this.issuer = new Issuer(host, this.archive, this.census, courier)
@@ -64,6 +68,8 @@ export class Master {
     this.registrar = new Registrar(host, router, this.audit, this.events)
     this.mesh = new Mesh(host, hub)
     new AuditExchange(host, hub, this.audit)
+    new ScheduledResults(host, router, this.archive, this.issuer, courier)
+    host.servePillarTemplate = (...asked) => this.#servePillarTemplate(...asked)
     new Feed(host, this.archive)
     new Replica(host, hub, this.archive, this.issuer)
   }
@@ -73,13 +79,17 @@ export class Master {
     const { host } = this
     await this.events.load()
     await this.audit.load()
-    for (const part of [this.archive, this.census, this.grains, this.registrar, this.steering, this.issuer])
+    for (const part of [this.archive, this.census, this.grains, this.mine, this.registrar, this.steering, this.issuer])
       await part.load()
     await this.returners.load()
     await this.events.automation.load()
     reapEphemeral(host, this.census, this.registrar)
     void this.retention.run()
     if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
+  }
+
+  async *#servePillarTemplate(request: Request, id: string, signal: AbortSignal): AsyncIterable<Reply> {
+    yield* (await import('./pillar-asks.ts')).serveTemplate(this, request, id, signal)
   }
 
   warnings(): string[] {

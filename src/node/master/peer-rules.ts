@@ -10,7 +10,7 @@ function matches(pattern: string, text: string): boolean {
 }
 
 interface Question {
-  section: 'peer' | 'peer_run'
+  section: 'peer' | 'peer_run' | 'mine_get'
   rules: PeerRule[]
   caller: string
   master: string

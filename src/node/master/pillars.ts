@@ -31,7 +31,7 @@ export async function compileFor(
   signal: AbortSignal,
 ): Promise<Dict> {
   const parts = compilers.get(host) ?? {
-    compiler: new PillarCompiler(host.settings, host.log),
+    compiler: new PillarCompiler(host.settings, host.log, host.servePillarTemplate),
     turns: new Slots(limits.pillarCompilesMax),
   }
   compilers.set(host, parts)

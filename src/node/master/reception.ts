@@ -13,6 +13,7 @@ import type { Archive, Update } from './archive.ts'
 import type { Census } from './census.ts'
 import type { Courier, Receipt } from './courier.ts'
 import type { Issuer } from './issuer.ts'
+import { pillarNotice } from './pillar-notice.ts'
 import { ReportChecks } from './report-checks.ts'
 
 interface Foreign extends Receipt {
@@ -50,7 +51,10 @@ export class Reception {
       const to = sender.minion
       if (to === null || !governs(membership.self, membership.grant(to)?.site ?? null)) return
       census.skewsMs.set(to, wallMs - clock.wall())
-      router.reply(sender, { type: 'time', signed: membership.sign('time', { to, nonce, boot, nowMs: clock.now() }) })
+      router.reply(sender, {
+        type: 'time',
+        signed: membership.sign('time', { to, nonce, boot, nowMs: clock.now(), ...pillarNotice(host) }),
+      })
     })
   }
 

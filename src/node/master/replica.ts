@@ -1,4 +1,5 @@
 // The pulling half of replication: asks each linked master for what is lacking here, and merges it.
+
 import { sleep } from '../../core/clock.ts'
 import { messageOf } from '../../core/errors.ts'
 import { type Change, type Job, type Row, rowBytes } from '../../core/history.ts'
@@ -18,6 +19,7 @@ import type { Link } from '../links/link.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import { mayServe } from './feed.ts'
 import type { Issuer } from './issuer.ts'
+import { openNumbering } from './scheduled-results.ts'
 
 const RETRY_MS = 1000
 
@@ -96,13 +98,13 @@ export class Replica {
         rows: rows.map(({ id, revision }): [string, number] => [id, revision]),
       }
       feed.push(tables.feed.put(feedKey(origin, serial), entry))
-      if (update.job.issuer === self.key) await this.#hearResults(update.job, change)
+      if (this.#dispatches(update.job)) await this.#hearResults(update.job, change)
       else await this.#absorb(update, change, server)
     }
     for (const { jid, rows } of changes) if (updates.has(jid)) await this.#host.bulk?.results?.replicate(jid, rows)
     // A result for one of this master's own jobs must be stored before the feed that brought it counts as read.
-    if ([...updates.values()].some(({ job }) => job.issuer === self.key)) await this.#issuer.flushed()
-    const foreign = [...updates.values()].filter(({ job }) => job.issuer !== self.key)
+    if ([...updates.values()].some(({ job }) => this.#dispatches(job))) await this.#issuer.flushed()
+    const foreign = [...updates.values()].filter(({ job }) => !this.#dispatches(job))
     const reached = new Map(serials.filter(([origin, serial]) => isNews(origin, serial)))
     await this.#archive.store(
       foreign.map((update) => ({ ...update, rows: [...update.byId.values()] })),
@@ -119,12 +121,15 @@ export class Replica {
     const { tables, membership } = this.#host
     const [known, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
     const issuer = offered && membership.roster.everMaster(offered.issuer)
-    const sound =
-      offered?.jid === jid && issuer?.master?.number === masterNumberOf(jid) && issuer.key !== membership.key
+    const sound = offered?.jid === jid && issuer?.master?.number === masterNumberOf(jid) && !this.#dispatches(offered)
     const job = known ?? (sound && this.#vouches(server, offered) ? offered : undefined)
     return (
       job && { job, isNew: !known, progress: progress ?? blankProgress({}, jobBytes(job)), rows: [], byId: new Map() }
     )
+  }
+
+  #dispatches({ issuer, scheduled }: Job): boolean {
+    return issuer === this.#host.membership.key && !scheduled
   }
 
   /** Whether this server's word on the job is taken as it is. Otherwise only a minion's signed result is. */
@@ -132,6 +137,10 @@ export class Replica {
     const { self, roster } = this.#host.membership
     const scope = scopeOf(server)
     if (isFleetMaster(server) || (self && scopeOf(self) === scope)) return true
+    // A site master may have taken a scheduled run of its site under a jid that another master gave.
+    const numbering = job.scheduled && openNumbering(this.#host, job.scheduled.numbering)
+    if (numbering?.jid === job.jid)
+      return (roster.grant(numbering.to)?.site ?? scope) === scope && job.sites.every(([site]) => site === scope)
     const issuer = roster.everMaster(job.issuer)
     return (
       issuer !== undefined && scopeOf(issuer) === scope && job.sites.every(([site]) => site === scope || site === null)

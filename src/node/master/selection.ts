@@ -35,7 +35,7 @@ export interface Plan {
   notices: string[]
 }
 
-class Candidate {
+export class Candidate {
   readonly grant: Grant
   readonly id: string
   readonly site: string

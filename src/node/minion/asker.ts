@@ -53,18 +53,19 @@ export class Asker {
     const rank = (key: Key): number => Number(isFleetMaster(membership.grant(key)))
     let refusal: MusterError | undefined
     for (const master of ready().sort((a, b) => rank(b) - rank(a))) {
-      const error = yield* this.#converse(master, bytes, depth, signal)
+      const error = yield* this.#converse(master, bytes, depth, request.type === 'mine-get', signal)
       if (!error) return
       refusal ??= error
     }
     throw refusal ?? new MusterError('unavailable', 'this host cannot reach a master. To see what stops it: muster why')
   }
 
-  /** Returns the error with which the master declined, having done nothing. Throws any other. */
+  /** Returns the error with which the master declined, having done nothing. Throws any other. A `harmless` request may go to two. */
   async *#converse(
     master: Key,
     request: Uint8Array,
     depth: number,
+    harmless: boolean,
     signal: AbortSignal,
   ): AsyncGenerator<Reply, MusterError | undefined> {
     const { membership, clock } = this.#host
@@ -74,6 +75,8 @@ export class Asker {
     this.#sessions.set(id, session)
     try {
       for (let heardMs = clock.now(); !signal.aborted; ) {
+        if (harmless && session.next === 0 && !this.#channel.reach(true).has(master))
+          return new MusterError('unavailable', `master ${membership.idOf(master)} went out of reach`)
         if (clock.now() - heardMs > GIVE_UP_MS) {
           throw new MusterError(
             'failed',

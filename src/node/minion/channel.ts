@@ -4,6 +4,7 @@ import { encode } from '../../core/codec.ts'
 import { limits } from '../../core/limits.ts'
 import { type MessageOf, Payload, type PayloadOf, readChecked } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
+import type { Time } from '../../core/statements.ts'
 import { IssuerClocks } from '../../jobs/issuer-clock.ts'
 import type { Host } from '../host.ts'
 import { Handlers } from '../links/handlers.ts'
@@ -15,7 +16,7 @@ export interface Way {
   send(message: MessageOf<'up'>): void
 }
 
-type Downward = 'offer' | 'ack' | 'answer' | 'grains-wanted'
+type Downward = 'offer' | 'ack' | 'answer' | 'grains-wanted' | 'mine-serial' | 'numbering'
 
 /** A question about the time is not asked again sooner. */
 const TIME_RETRY_MS = 1000
@@ -29,7 +30,7 @@ export class Channel {
   readonly #handlers = new Handlers<Payload, null>()
   readonly #ways: { link?: Way; returns?: Way } = {}
   readonly #reachListeners: (() => void)[] = []
-  readonly #clockListeners: ((master: Key) => void)[] = []
+  readonly #clockListeners: ((master: Key, time: Time) => void)[] = []
   /** The masters whose clocks are to be read, each with when it was last asked. */
   readonly #unread = new Map<Key, number>()
   readonly #askAgain: Alarm
@@ -46,7 +47,7 @@ export class Channel {
       if (time?.to !== host.membership.key) return
       if (!this.clocks.of(signed.by).answered(time.nonce, time.boot, time.nowMs, host.clock.now())) return
       this.#unread.delete(signed.by)
-      for (const listener of this.#clockListeners) listener(signed.by)
+      for (const listener of this.#clockListeners) listener(signed.by, time)
       this.changed.ring()
     })
     // A third of a reading's life, stretched a little so that a fleet does not ask all at once.
@@ -64,7 +65,7 @@ export class Channel {
     this.#reachListeners.push(listener)
   }
 
-  onClock(listener: (master: Key) => void): void {
+  onClock(listener: (master: Key, time: Time) => void): void {
     this.#clockListeners.push(listener)
   }
 

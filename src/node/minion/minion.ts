@@ -39,6 +39,8 @@ export class Minion {
   readonly progressed: Bell
   /** Hears of each job that has run here. */
   onRan: ((report: Report) => void) | undefined
+  /** Hears of each result that a master has acknowledged. */
+  onAck: ((jid: string) => void) | undefined
   readonly #host: Host
   readonly #channel: Channel
   readonly #executor: Executor
@@ -68,6 +70,7 @@ export class Minion {
     this.runs = new Runs(host, executor, channel, asker, {
       emit: (...event) => this.events.put(...event),
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
+      ownEnded: () => this.progressed.ring(),
       finished: (report) => {
         this.onRan?.(report)
         // Or it would still wake for the "running" report that a short job never sends.
@@ -138,7 +141,7 @@ export class Minion {
 
   /** Gives running jobs their grace, interrupts the rest, and lets the last reports out. */
   async stop(): Promise<void> {
-    const idle = (): boolean => this.#inbox.busy === 0
+    const idle = (): boolean => this.#inbox.busy === 0 && this.runs.ownCount === 0
     this.#perform(this.#inbox.stop())
     if (!(await this.progressed.until(idle, limits.stopGraceMs))) {
       this.runs.interrupt(`the agent was stopped, and the job did not end within ${formatDuration(limits.stopGraceMs)}`)
@@ -153,6 +156,7 @@ export class Minion {
     const ack = membership.open('ack', signed)
     if (!ack || !isNamed(membership.key, ack.targets)) return
     if (!governs(membership.grant(signed.by), membership.self?.site ?? null)) return
+    this.onAck?.(ack.jid)
     const byIssuer = this.outbox.acknowledged(ack.jid, signed.by)
     this.#perform(this.#inbox.acknowledged(signed.by, ack, clock.now()))
     if (!byIssuer) this.#dropRevoked()

@@ -3,7 +3,10 @@ import { messageOf } from '../../core/errors.ts'
 import type { Execution, Executor, JobContext, RunningJob } from '../../core/executor.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
+import type { Routines } from '../../core/routines.ts'
 import type { Envelope, Report } from '../../core/statements.ts'
+import type { Value } from '../../core/value.ts'
+import { formatJid, wallMsOf } from '../../jobs/jid.ts'
 import { makeReport } from '../../jobs/reports.ts'
 import { filesFor, type JobSpool } from '../bulk/bulk.ts'
 import type { Host } from '../host.ts'
@@ -24,16 +27,26 @@ export interface RunEvents {
   update(jid: string, details: Partial<Report>): void
   finished(report: Report): void
   emit: EventOutbox['put']
+  ownEnded(): void
+}
+
+/** A run that no master issued. */
+export interface OwnRun extends Pick<Envelope, 'jid' | 'calls' | 'user'> {
+  /** Whether its output so far is saved, for the caller to delete. */
+  keepsOutput: boolean
 }
 
 /** The jobs that are being executed. */
 export class Runs {
+  routines: Routines | undefined
+  ownCount = 0
   readonly #host: Host
   readonly #executor: Executor
   readonly #channel: Channel
   readonly #asker: Asker
   readonly #events: RunEvents
   readonly #runs = new Map<string, Run>()
+  #lastOwnMs = 0
 
   constructor(host: Host, executor: Executor, channel: Channel, asker: Asker, events: RunEvents) {
     this.#host = host
@@ -61,13 +74,52 @@ export class Runs {
 
     const startedMs = clock.now()
     const spool = this.#host.bulk?.spools.open(jid)
-    const execution = await this.#executor.execute(calls, { ...this.#context(run, envelope, issuer, resumed), spool })
+    const execution = await this.#executor.execute(calls, {
+      ...this.#context(run, envelope),
+      resumed: resumed ? decodeValue(resumed) : undefined,
+      announceAbsence: (forMs, note) => this.#announceAbsence(run, envelope, issuer, forMs, note),
+      spool,
+    })
     const durationMs = Math.round(clock.now() - startedMs)
     const report = await reportOf(run, execution, spool)
     void spool?.close()
     this.#runs.delete(jid)
     output.close()
     this.#events.finished({ ...report, durationMs })
+  }
+
+  /** A jid for use on this host alone. It ends in a number that no master has. */
+  ownJid(): string {
+    const { membership, clock } = this.#host
+    const taken = membership.fleet === null ? undefined : membership.roster.masterNumbers()
+    let number = 999
+    while (taken?.has(number)) number--
+    this.#lastOwnMs = Math.max(this.#lastOwnMs + 1, Math.floor(clock.wall()))
+    return formatJid(this.#lastOwnMs, number)
+  }
+
+  /** Keeps a clock that has stepped back from giving that one again. */
+  usedOwnJid(jid: string): void {
+    this.#lastOwnMs = Math.max(this.#lastOwnMs, wallMsOf(jid))
+  }
+
+  /** The agent's stop waits for it, and for `finished`, as for any job. */
+  startOwn({ jid, calls, user, keepsOutput }: OwnRun, finished: (report: Report) => void): void {
+    const { clock, pid } = this.#host
+    const output = new Output(this.#host, jid, () => {})
+    const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
+    const context = { ...this.#context(run, { depth: 0 }), ...(!keepsOutput && { output() {} }) }
+    const startedMs = clock.now()
+    this.#runs.set(jid, run)
+    this.ownCount++
+    void this.#executor.execute(calls, context).then(async (execution) => {
+      const report = await reportOf(run, execution, undefined)
+      this.#runs.delete(jid)
+      output.close()
+      finished({ ...report, durationMs: Math.round(clock.now() - startedMs) })
+      this.ownCount--
+      this.#events.ownEnded()
+    })
   }
 
   stream(jid: string): void {
@@ -84,28 +136,32 @@ export class Runs {
     for (const run of this.#runs.values()) if (!run.away) stop(run, { outcome: 'interrupted', reason })
   }
 
-  #context(run: Run, envelope: Envelope, issuer: Key, resumed: Uint8Array | null): JobContext {
-    const { jid, user, controller } = run
+  async #announceAbsence(run: Run, envelope: Envelope, issuer: Key, forMs: number, note: Value): Promise<void> {
     const { journal, tables } = this.#host
+    const { jid } = run
+    const resume = { envelope, note: encodeValue(note) }
+    await journal.commit(
+      [tables.inbox.put(jid, { state: 'started', jid, issuer, windowMs: envelope.windowMs, resume })],
+      true,
+    )
+    run.away = true
+    this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
+  }
+
+  #context(run: Run, envelope: Pick<Envelope, 'depth' | 'revision'>): JobContext {
+    const { jid, user, controller } = run
     return {
       jid,
       user,
       signal: controller.signal,
-      resumed: resumed ? decodeValue(resumed) : undefined,
+      resumed: undefined,
       output: (text) => run.output.append(text),
       spawned: (pid) => {
         run.pid = pid
         this.#events.update(jid, { pid })
       },
-      announceAbsence: async (forMs, note) => {
-        const resume = { envelope, note: encodeValue(note) }
-        await journal.commit(
-          [tables.inbox.put(jid, { state: 'started', jid, issuer, windowMs: envelope.windowMs, resume })],
-          true,
-        )
-        run.away = true
-        this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
-      },
+      announceAbsence: async () => {},
+      routines: this.routines,
       depth: envelope.depth,
       emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
       askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),

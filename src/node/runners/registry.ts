@@ -11,6 +11,7 @@ export const MASTER_FUNCTIONS = {
       jobs: () => import('./jobs.ts'),
       pillar: () => import('./pillar.ts'),
       manage: () => import('./manage.ts'),
+      mine: () => import('./mine.ts'),
       state: () => import('./state.ts'),
     },
     { state: () => import('./state-event.ts') },

@@ -4,7 +4,7 @@ import { openSession } from '../open-session.ts'
 
 export const refreshPillar = declare({
   name: 'saltutil.refresh_pillar',
-  help: 'Compile the pillar, and take up or end a minion_blackout that it sets. Nothing else of it is kept.',
+  help: 'Compile the pillar, and take up its schedule, mine_functions and minion_blackout. Nothing else of it is kept.',
   params: { wait: flag().default(false), timeout: seconds().optional() },
   run: (_, context) => openSession(context).then(() => true),
 })

@@ -1,0 +1,138 @@
+import { batches } from '../../core/batches.ts'
+import { limits } from '../../core/limits.ts'
+import type { Message } from '../../core/messages.ts'
+import type { Key } from '../../core/names.ts'
+import type { Grant } from '../../core/records.ts'
+import type { Signed } from '../../core/statements.ts'
+import { readStatement } from '../../fleet/signing.ts'
+import type { Table } from '../../store/table.ts'
+import type { Host } from '../host.ts'
+import type { Hub } from '../hub/hub.ts'
+import type { Link } from '../links/link.ts'
+
+interface Held<T> {
+  serial: number
+  signed: Signed
+  decoded?: T
+}
+
+export interface ShelfKind<T> {
+  purpose: 'grains' | 'mine'
+  table: Table<Signed>
+  decode(signed: Signed): T
+  /** Whether that master is sent this minion's statement. */
+  isFor(master: Grant | undefined, minion: Key): boolean
+  /** The messages that say what this master has, and that carry what another lacks. */
+  held(serials: [Key, number][]): Message
+  shared(statements: Signed[]): Message
+  /** Hears of the minions that had no statement here before, ahead of the other masters. */
+  onFirst?(keys: Key[]): void
+}
+
+/** A decoded statement takes several times the room, so a very large fleet decodes the rest at each use. */
+const DECODED_MAX = 10_000
+
+/** The latest statement of one kind by each minion, as it signed it. Masters pass them on, and drop them with the key. */
+export class Shelf<T> {
+  readonly #host: Host
+  readonly #hub: Hub
+  readonly #kind: ShelfKind<T>
+  readonly #held = new Map<Key, Held<T>>()
+  #decodedCount = 0
+
+  constructor(host: Host, hub: Hub, kind: ShelfKind<T>) {
+    this.#host = host
+    this.#hub = hub
+    this.#kind = kind
+    hub.onMasterLink((link) => link.send(kind.held([...this.#held].map(([key, { serial }]) => [key, serial]))))
+    host.membership.onChange((added) => {
+      for (const { record } of added) {
+        if (record.type !== 'revocation' || host.membership.grant(record.key)) continue
+        this.#drop(record.key)
+        host.journal.tidy([kind.table.delete(record.key)])
+      }
+    })
+  }
+
+  async load(): Promise<void> {
+    const { purpose, table } = this.#kind
+    for await (const [key, signed] of table.entries()) {
+      if (this.#host.membership.grant(key))
+        this.#held.set(key, { serial: readStatement(purpose, signed).serial, signed })
+      else this.#host.journal.note([table.delete(key)])
+    }
+  }
+
+  keys(): Key[] {
+    return [...this.#held.keys()]
+  }
+
+  /** 0 for a minion that has said nothing. */
+  serialOf(key: Key): number {
+    return this.#held.get(key)?.serial ?? 0
+  }
+
+  of(key: Key): T | undefined {
+    const held = this.#held.get(key)
+    if (!held || held.decoded) return held?.decoded
+    const decoded = this.#kind.decode(held.signed)
+    if (this.#decodedCount < DECODED_MAX) {
+      held.decoded = decoded
+      this.#decodedCount++
+    }
+    return decoded
+  }
+
+  /** Sends a master what is newer than the serials that it has. */
+  catchUp(link: Link, serials: [Key, number][]): void {
+    const theirs = new Map(serials)
+    this.#send(
+      link,
+      this.keys().filter((key) => this.serialOf(key) > (theirs.get(key) ?? -1)),
+    )
+  }
+
+  /** Takes those that are genuine and new. A null source is the minion itself. */
+  learn(statements: Signed[], source: Link | null): void {
+    const { membership, journal } = this.#host
+    const { purpose, table, onFirst } = this.#kind
+    const first: Key[] = []
+    const news = statements.flatMap((signed) => {
+      const known = this.#held.get(signed.by)
+      if (known && Buffer.compare(known.signed.signature, signed.signature) === 0) return []
+      const serial = membership.open(purpose, signed)?.serial ?? -1
+      if (serial <= (known?.serial ?? -1) || !(source || this.#kind.isFor(membership.self, signed.by))) return []
+      if (!known) first.push(signed.by)
+      this.#drop(signed.by)
+      this.#held.set(signed.by, { serial, signed })
+      journal.note([table.put(signed.by, signed)])
+      return [signed.by]
+    })
+    onFirst?.(first)
+    this.share(news, (link) => link !== source)
+  }
+
+  share(keys: Key[], wanted: (link: Link) => boolean): void {
+    if (keys.length === 0) return
+    for (const link of this.#hub.router.peers.values())
+      if (link.kind === 'master' && wanted(link)) this.#send(link, keys)
+  }
+
+  #drop(key: Key): void {
+    if (this.#held.get(key)?.decoded) this.#decodedCount--
+    this.#held.delete(key)
+  }
+
+  /** Sent a frame at a time, since a new master may lack a whole fleet's worth. */
+  #send(link: Link, keys: Key[]): void {
+    const peer = this.#host.membership.grant(link.remote)
+    const statements = keys.flatMap((key) => (this.#kind.isFor(peer, key) && this.#held.get(key)?.signed) || [])
+    const parts = [...batches(statements, limits.frameMaxBytes / 8, ({ body }) => body.length)]
+    const sendSome = (): void => {
+      while (parts.length > 0 && !link.end && link.wire.backlogBytes < limits.frameMaxBytes)
+        link.send(this.#kind.shared(parts.pop() ?? []))
+      if (parts.length > 0 && !link.end) this.#host.clock.after(100, sendSome)
+    }
+    sendSome()
+  }
+}

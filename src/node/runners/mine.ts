@@ -1,0 +1,35 @@
+import { anything, flag } from '../../core/params.ts'
+import { toDict } from '../../core/value.ts'
+import { askFleet, targetParam, targetType, toCall } from '../../modules/host/ask-fleet.ts'
+import { mineAnswer, mineQuestion, searchParams } from '../../modules/host/mine-search.ts'
+import { exec } from '../control/jobs.ts'
+import { declare } from './context.ts'
+
+export const get = declare({
+  name: 'mine.get',
+  help: "Return what the minions that match have in the mine. An entry's allow_tgt must match this master.",
+  params: searchParams,
+  run: (args, { master }) => mineAnswer(args, master.mine.find(mineQuestion(args))),
+})
+
+export const update = declare({
+  name: 'mine.update',
+  help: 'Run mine.update on the minions that match.',
+  params: {
+    tgt: targetParam(),
+    tgt_type: targetType,
+    clear: flag().default(false),
+    mine_functions: anything().optional(),
+    refresh_pillar: flag().default(true),
+  },
+  async run({ tgt, tgt_type, ...options }, { master, user, signal, guard, fail }) {
+    const answers = await askFleet({ tgt, tgt_type, timeout: undefined }, toCall('mine.update', [], toDict(options)), {
+      user,
+      fail,
+      async *askMaster(request) {
+        if (request.type === 'exec') yield* exec(master, request, null, signal, guard)
+      },
+    })
+    return new Map(answers.map(({ id, ret }) => [id, ret]))
+  },
+})

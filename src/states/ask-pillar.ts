@@ -1,0 +1,26 @@
+// Fetches this host's pillar from a master. It loads no renderer, so that an idle minion can afford it.
+import { decodeValue, encodeValue } from '../core/codec.ts'
+import type { Request } from '../core/control.ts'
+import { MusterError } from '../core/errors.ts'
+import type { JobContext } from '../core/executor.ts'
+import type { StateSettings } from '../core/settings.ts'
+import { type Dict, isDict } from '../core/value.ts'
+import { oneTimeKey } from './seal.ts'
+
+type Question = Pick<Extract<Request, { type: 'pillar' }>, 'pillarenv' | 'pin'>
+
+/** That of a run which names no environment. */
+export function usualPillarenv(states: StateSettings): string | null {
+  return (states.pillarenvFromSaltenv ? states.saltenv : null) ?? states.pillarenv
+}
+
+/** `options` are the encoded settings that the master passes on. */
+export async function askPillar(ask: JobContext['askMaster'], grains: Dict, question: Question) {
+  const { key, unseal } = oneTimeKey()
+  for await (const reply of ask({ type: 'pillar', grains: encodeValue(grains), sealTo: key, ...question })) {
+    if (reply.type !== 'pillar') continue
+    const pillar = decodeValue(unseal(reply))
+    if (isDict(pillar)) return { pillar, revision: reply.revision, options: reply.options && unseal(reply.options) }
+  }
+  throw new MusterError('failed', 'The master sent none.')
+}

@@ -120,7 +120,9 @@ export class Asks {
       changed: new Bell(clock),
       controller: new AbortController(),
       turn: 0,
-      repeatable: ['event-send', 'mine-get'].includes(request.type) || (request.type === 'files' && request.query.type !== 'push'),
+      repeatable:
+        ['event-send', 'mine-get'].includes(request.type) ||
+        (request.type === 'files' && request.query.type !== 'push'),
       cancelExpiry() {},
     }
     this.#sessions.set(name, session)

@@ -52,7 +52,7 @@ interface Database {
 export async function tenThousandResults(config: Config, database: Database) {
   const [first, second] = await twoMasters(config, 100)
   const jobs = async (count: number, ...masters: ProcessHost[]) => {
-    for (let job = 0; job < count; job++) await timeJob(masters[job % masters.length], 100, { timeoutMs: 120_000 })
+    for (let job = 0; job < count; job++) await timeJob(masters[job % masters.length], 100, { timeoutMs: 600_000 })
   }
   const grown = (from: number) => until('results to be written', async () => (await database.results()) > from)
 

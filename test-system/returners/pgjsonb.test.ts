@@ -33,8 +33,8 @@ test('a commit whose reply is lost is not made again, by a master that goes on o
   const more = { 'returner.pgjsonb.port': proxy.port, event_return: 'pgjsonb', event_return_whitelist: ['salt/job/*'] }
   const master = await oneMaster(cached(database, more), ['web1', 'web2'])
   const loseReply = async (restart: () => unknown) => {
-    const { swallowed } = proxy
-    await until('a commit', () => proxy.swallowed > swallowed)
+    await until('a commit', () => proxy.swallowed > 0)
+    proxy.swallowed = 0
     await restart()
   }
   const revive = async () => {
@@ -103,6 +103,18 @@ test('what jsonb or a column cannot hold is reduced and marked, and a large resu
     { fun: longName.slice(0, 50), mark: [expect.stringContaining(longName)] },
   ])
   expect([rows[4].return.length, rows[4].mark]).toEqual([5_000_000, null])
+})
+
+test("a fault of the server's own costs no result", async () => {
+  const database = await postgres()
+  await database.query(`CREATE FUNCTION fail() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE internal_error; END $$;
+    CREATE TRIGGER fail BEFORE INSERT ON salt_returns FOR EACH ROW EXECUTE FUNCTION fail()`)
+  const master = await oneMaster(cached(database))
+  await master.run('-t', '120', '*', 'test.ping')
+  expect(await until('the fault', async () => (await lagOf(master)).error)).toBe('internal_error')
+  await database.query('DROP TRIGGER fail ON salt_returns')
+  await caughtUp(master)
+  expect(await database.query('SELECT return FROM salt_returns')).toEqual([{ return: true }])
 })
 
 test('a wrong password and a missing table are each reported once, and stop nothing else', async () => {

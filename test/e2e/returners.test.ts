@@ -61,7 +61,7 @@ test('events go through the whitelist and the blacklist', async () => {
   const filter = { event_return_whitelist: ['salt/job/*'], event_return_blacklist: ['*/new'] }
   const { hook, master, lag } = await hooked({ event_return: 'webhook', ...filter })
   const { jid } = (await master.lines('-t', '120', 'm', 'test.ping')).m
-  expect(await lag()).toMatchObject({ pending: 1 })
+  await until('the event to wait', async () => (await lag()).pending === 1)
   hook.status = 200
   await until('the event', async () => (await lag()).pending === 0)
   expect(hook.items).toMatchObject([

@@ -18,8 +18,10 @@ const TAG_MAX_CHARS = 255
 /** In an event's data, where Salt's index on that column finds it. */
 const EVENT_ID = 'muster_id'
 
-/** Bad data, a limit that was passed, and a value that is too large to allocate. */
-const DATA_FAULT = /^(22|54|XX000)/
+/** The classes of errors for bad data, and for a limit that was passed. */
+const DATA_FAULT = /^(22|54)/
+/** Its code, XX000, also stands for the server's own faults, which must cost no result. */
+const TOO_LARGE = /^invalid memory alloc request size/
 const ADVICE: Record<string, string> = {
   '28P01': 'Check returner.pgjsonb.user and returner.pgjsonb.pass.',
   '3D000': 'Check returner.pgjsonb.db.',
@@ -39,6 +41,7 @@ export class Pgjsonb implements Sink {
 
   async write(items: Item[], timeoutMs: number): Promise<void> {
     let timedOut = false
+    let hasSentData = false
     const timer = setTimeout(() => {
       timedOut = true
       this.close()
@@ -46,6 +49,7 @@ export class Pgjsonb implements Sink {
     try {
       const client = await this.#connected()
       await client.query(opening(timeoutMs))
+      hasSentData = true
       await insertJobs(
         client,
         items.filter((item) => item.kind === 'job'),
@@ -61,7 +65,7 @@ export class Pgjsonb implements Sink {
       await client.query('COMMIT')
     } catch (error) {
       this.close()
-      throw timedOut ? new Error(`no answer within ${formatDuration(timeoutMs)}`) : explained(error)
+      throw timedOut ? new Error(`no answer within ${formatDuration(timeoutMs)}`) : explained(error, hasSentData)
     } finally {
       clearTimeout(timer)
     }
@@ -92,9 +96,10 @@ function opening(timeoutMs: number): string {
 }
 
 /** The server's own words for a data fault may quote the data. */
-function explained(error: unknown): Error {
+function explained(error: unknown, hasSentData: boolean): Error {
   const code = codeOf(error) ?? ''
-  if (DATA_FAULT.test(code)) return new Rejection(`PostgreSQL refused it with error ${code}`)
+  if (hasSentData && (DATA_FAULT.test(code) || TOO_LARGE.test(messageOf(error))))
+    return new Rejection(`PostgreSQL refused it with error ${code}`)
   return new Error([messageOf(error) || code, ...(ADVICE[code] ? [ADVICE[code]] : [])].join('. '))
 }
 

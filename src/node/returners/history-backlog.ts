@@ -34,6 +34,8 @@ export class HistoryBacklog implements Backlog {
   readonly #byJob = new Map<string, Set<Owed>>()
   /** Whether the last survey stopped short, at the limit. */
   #isFull = false
+  /** A feed holds runs of entries of one job. */
+  #lastJob: Job | undefined
 
   constructor(
     master: Master,
@@ -137,7 +139,8 @@ export class HistoryBacklog implements Backlog {
     { jid, withJob, rows }: FeedEntry,
   ): Promise<{ job: Job; isNew: boolean; returned: Row[] } | undefined> {
     const { tables } = this.#master.host
-    const job = await tables.jobs.get(jid)
+    const job = this.#lastJob?.jid === jid ? this.#lastJob : await tables.jobs.get(jid)
+    this.#lastJob = job
     if (!job || !this.#wants(job)) return undefined
     const stored = await tables.rows.getMany(rows.map(([id]) => rowKey(jid, id)))
     // A row that has changed since is in a later entry.

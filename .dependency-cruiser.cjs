@@ -6,6 +6,7 @@ const layers = [
   ['states', 'events'],
   ['api'],
   ['node'],
+  ['migrate'],
   ['cli'],
 ]
 

@@ -17,6 +17,8 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['status', () => import('./commands/status.ts')],
   ['audit', () => import('./commands/audit.ts')],
   ['why', () => import('./commands/why.ts')],
+  ['check', () => import('./commands/check.ts')],
+  ['shims', () => import('./commands/shims.ts')],
   ['demo', () => import('./commands/demo.ts')],
   [
     'completion',

@@ -64,7 +64,7 @@ function isNamed({ params }: Signature, key: string): boolean {
   return Object.hasOwn(params, key) && (params[key]?.kind === 'required' || params[key]?.kind === 'optional')
 }
 
-function takes(signature: Signature, key: string): boolean {
+export function takes(signature: Signature, key: string): boolean {
   return isNamed(signature, key) || byKind(signature, 'keywords').length > 0
 }
 

@@ -6,6 +6,8 @@ import type { RenderContext, Source } from './context.ts'
 import { SourceError } from './source-error.ts'
 import { loadYaml } from './yaml-load.ts'
 
+const SHEBANG = /^#!(?!\/)(.*)/
+
 /** Jinja alone, as for a managed file: a `#!` line is just text. Throws a SourceError. */
 export async function renderTemplate(source: Source, context: RenderContext): Promise<string> {
   const { renderJinja } = await import('./jinja/render.ts')
@@ -15,8 +17,8 @@ export async function renderTemplate(source: Source, context: RenderContext): Pr
 /** An empty YAML or JSON document is an empty dict. Throws a MusterError that names the file and the line. */
 export async function render(source: Source, context: RenderContext, defaultPipeline = 'jinja|yaml'): Promise<Value> {
   const text = source.text.replace(/^\ufeff/, '')
-  const shebang = /^#!(?!\/)(.*)/.exec(text)
-  const names = stageNames(shebang?.[1] ?? defaultPipeline)
+  const shebang = SHEBANG.exec(text)
+  const names = renderersOf(text, defaultPipeline)
   const stages = names.map((name) => stage(name, source, context))
   // To YAML the line is a comment, and keeping it keeps the line numbers.
   let value: Value = text
@@ -33,7 +35,8 @@ function withoutLine(text: string, line: string): string {
 }
 
 /** `yaml_jinja` is the old way to write `jinja|yaml`. A stage's own options are dropped. */
-function stageNames(pipeline: string): string[] {
+export function renderersOf(text: string, defaultPipeline: string): string[] {
+  const pipeline = SHEBANG.exec(text)?.[1] ?? defaultPipeline
   const modern = pipeline.trim().replace(/^(yaml|json|yamlex)_(jinja|mako|wempy)$/, '$2|$1')
   return modern.split('|').map((part) => part.trim().replace(/\s.*/, ''))
 }
@@ -47,6 +50,13 @@ const STAGES = new Map<string, (source: Source, context: RenderContext) => Value
   ['text', ({ text }) => text],
 ])
 
+/** Null for a renderer that is built in or supplied. */
+export function rendererFault(name: string, supplied: readonly string[]): string | null {
+  const known = [...STAGES.keys(), ...supplied]
+  const fault = PYTHON_RENDERERS.has(name) ? 'needs Python, and is not supported' : 'is not supported'
+  return known.includes(name) ? null : `the renderer '${name}' ${fault}; the renderers are ${known.join(', ')}`
+}
+
 function stage(name: string, source: Source, context: RenderContext): (input: Value) => Value | Promise<Value> {
   const supplied = context.renderers?.get(name)
   if (supplied)
@@ -55,11 +65,7 @@ function stage(name: string, source: Source, context: RenderContext): (input: Va
         throw error instanceof MusterError ? new SourceError(source, 1, error.message) : error
       })
   const run = STAGES.get(name)
-  if (!run) {
-    const known = [...STAGES.keys(), ...(context.renderers?.keys() ?? [])].join(', ')
-    const fault = PYTHON_RENDERERS.has(name) ? 'needs Python, and is not supported' : 'is not supported'
-    throw new SourceError(source, 1, `the renderer '${name}' ${fault}; the renderers are ${known}`)
-  }
+  if (!run) throw new SourceError(source, 1, rendererFault(name, [...(context.renderers?.keys() ?? [])]) ?? '')
   return (text) => {
     if (typeof text !== 'string') throw new SourceError(source, 1, `${name} reads text, so it must come earlier`)
     // Lines move when a template is rendered, so an error says which text it counts in.

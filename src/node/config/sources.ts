@@ -56,12 +56,18 @@ export class Config {
     return keys.map((key) => ({ key, where: this.#where([key]), known }))
   }
 
-  #where(keys: string[]): string {
+  /** Where the value at these keys is written. */
+  place(keys: string[]): { file: string; line: number } | undefined {
     for (let depth = keys.length; depth > 0; depth--) {
       const source = this.#sources.findLast((candidate) => holds(candidate.keys, keys.slice(0, depth)))
-      if (source) return `${source.file}, line ${lineOf(source.text, keys)}: ${keys.join(': ')}`
+      if (source) return { file: source.file, line: lineOf(source.text, keys) }
     }
-    return keys.join(': ')
+    return undefined
+  }
+
+  #where(keys: string[]): string {
+    const place = this.place(keys)
+    return [...(place ? [`${place.file}, line ${place.line}`] : []), ...keys].join(': ')
   }
 }
 

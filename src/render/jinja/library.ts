@@ -16,7 +16,7 @@ import { asValue, fail, type Item } from './item.ts'
 import { TESTS } from './tests.ts'
 
 /** Filters that look at the host. Its functions do the looking, so rendering itself touches nothing. */
-const HOST_FILTERS = {
+export const HOST_FILTERS = {
   which: 'cmd.which',
   file_hashsum: 'file.get_hash',
   get_uid: 'file.user_to_uid',
@@ -42,9 +42,11 @@ const BUILTINS = {
   ]),
 }
 
+export const definesBuiltin: Library['defines'] = (kind, name) => BUILTINS[kind].has(name)
+
 export function libraryFor(salt: SaltFunctions): Library {
   const library: Library = {
-    defines: (kind, name) => BUILTINS[kind].has(name),
+    defines: definesBuiltin,
     apply(kind, name, self, args, kwargs) {
       const builtin = BUILTINS[kind].get(name)
       if (!builtin) fail(`there is no ${kind} '${name}'; the nearest is '${closest(name, [...BUILTINS[kind].keys()])}'`)

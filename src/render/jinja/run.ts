@@ -128,7 +128,7 @@ function dictAt(dict: ReadonlyMap<Value, Value>, key: string): Dict {
   return isDict(value) ? value : new Map()
 }
 
-function dialectOf(opts: Dict, isSls: boolean): Dialect {
+export function dialectOf(opts: Dict, isSls: boolean): Dialect {
   const dialect = {
     ...DEFAULT_DIALECT,
     trim_blocks: opts.get('jinja_trim_blocks') === true,

@@ -57,12 +57,16 @@ export async function runStep(context: StateContext, trigger: Trigger, finder: S
   }
 }
 
-function strayKeys({ params }: StateFunction, { args }: Chunk): string[] {
-  if (Object.values(params).some(({ kind }) => kind === 'keywords')) return []
-  return [...args.keys()].filter((key) => !Object.hasOwn(params, key) && !COMMON_KEYS.has(key))
+export function isStray({ params }: StateFunction, key: string): boolean {
+  const takesAny = Object.values(params).some(({ kind }) => kind === 'keywords')
+  return !takesAny && !Object.hasOwn(params, key) && !COMMON_KEYS.has(key)
 }
 
-function unsupportedKeys({ params, unsupported = '' }: StateFunction): string[] {
+function strayKeys(declaration: StateFunction, { args }: Chunk): string[] {
+  return [...args.keys()].filter((key) => isStray(declaration, key))
+}
+
+export function unsupportedKeys({ params, unsupported = '' }: StateFunction): string[] {
   return `${UNSUPPORTED_EVERYWHERE} ${unsupported}`.split(/\s+/).filter((key) => !Object.hasOwn(params, key))
 }
 

@@ -17,11 +17,13 @@ const CIPHERS = {
   nacl: { mark: /^NACL\[.*\]\n?$/s, load: () => import('./nacl.ts') },
 }
 
+export const CIPHER_NAMES = ['gpg', 'nacl'] as const
+
 /** By config, then by ciphertext. A fleet shares most secrets, and each would else cost every minion a process. */
 const memories = new WeakMap<object, Map<string, Promise<Buffer>>>()
 
 export function secretRenderers(host: Host): Map<string, (input: Value) => Promise<Value>> {
-  return new Map((['gpg', 'nacl'] as const).map((cipher) => [cipher, (input) => decrypt(cipher, input, host, [])]))
+  return new Map(CIPHER_NAMES.map((cipher) => [cipher, (input) => decrypt(cipher, input, host, [])]))
 }
 
 /** Throws for a secret that cannot be decrypted, and names the keys that lead to it. */

@@ -1,0 +1,87 @@
+// The files that a check reads: the folders that it was given, or all that the config serves.
+import { readdir, realpath, stat } from 'node:fs/promises'
+import { join, relative, resolve } from 'node:path'
+import { MusterError, messageOf } from '../../core/errors.ts'
+import type { Log } from '../../core/log.ts'
+import type { Settings } from '../../core/settings.ts'
+import { localFiles, ownShelves } from '../../states/files/local-files.ts'
+import { localTree, shelfTree, type Tree } from '../../states/tree.ts'
+import { type Finding, unsupported } from './finding.ts'
+
+export interface TreeFile {
+  /** From the root, as `salt://` has it. */
+  path: string
+  /** Where it can be read. */
+  local: string
+  /** What the operator knows it by. */
+  shown: string
+}
+
+/** One environment of states or of pillar. */
+export interface CheckedTree {
+  isPillar: boolean
+  files: TreeFile[]
+  /** The links that muster would not follow. */
+  findings: Finding[]
+}
+
+export interface Selection {
+  /** With neither these nor `pillar`, the config decides. */
+  states: string[]
+  pillar: string[]
+  saltenv: string | undefined
+}
+
+const isHidden = (path: string) => /(^|\/)\./.test(path)
+
+export async function treesToCheck(selection: Selection, settings: Settings, log: Log): Promise<CheckedTree[]> {
+  const { states, pillar, saltenv } = selection
+  const folders = (roots: string[], isPillar: boolean) =>
+    read(localTree(new Map([['base', roots]])), 'base', roots, isPillar)
+  for (const folder of [...states, ...pillar]) {
+    if (!(await stat(folder).catch(() => null))?.isDirectory())
+      throw new MusterError('unavailable', `${folder} is not a folder. Give the root of a tree, such as /srv/salt.`)
+  }
+  if (states.length + pillar.length > 0) return Promise.all([folders(states, false), folders(pillar, true)])
+
+  const served = shelfTree(ownShelves({ settings, log, files: localFiles(settings, log) }))
+  const environments = saltenv ? [saltenv] : [...new Set(['base', ...settings.fileRoots.keys()])]
+  return Promise.all([
+    ...environments.map((env) => read(served, env, settings.fileRoots.get(env) ?? [], false)),
+    ...[...settings.states.pillarRoots.values()].map((roots) => folders(roots, true)),
+  ])
+}
+
+async function read(tree: Tree, env: string, roots: string[], isPillar: boolean): Promise<CheckedTree> {
+  const files: TreeFile[] = []
+  const findings: Finding[] = []
+  const realRoots = await Promise.all(roots.map((root) => realpath(root).catch(() => resolve(root))))
+  for (const path of (await tree.list(env, '')).filter((each) => !isHidden(each))) {
+    const local = await tree.locate(env, path).catch(() => null)
+    if (local === null) continue
+    const index = realRoots.findIndex((root) => !relative(root, local).startsWith('..'))
+    const url = `salt://${path}${env === 'base' ? '' : `?saltenv=${env}`}`
+    files.push({
+      path,
+      local,
+      shown: index < 0 ? url : join(roots[index] ?? '', relative(realRoots[index] ?? '', local)),
+    })
+  }
+  for (const root of roots) {
+    for (const path of await linksIn(root, ''))
+      await tree
+        .locate(env, path)
+        .catch((error) => findings.push({ file: join(root, path), ...unsupported(1, messageOf(error)) }))
+  }
+  return { isPillar, files, findings }
+}
+
+async function linksIn(root: string, folder: string): Promise<string[]> {
+  const links: string[] = []
+  for (const entry of await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])) {
+    if (isHidden(entry.name)) continue
+    if (entry.isSymbolicLink()) links.push(folder + entry.name)
+    if (entry.isDirectory()) links.push(...(await linksIn(root, `${folder}${entry.name}/`)))
+  }
+  return links
+}

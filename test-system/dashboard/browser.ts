@@ -37,7 +37,7 @@ export async function fillJob(page: Page, target: string, fun: string, args = ''
   await page.getByLabel('Function').fill(fun)
   await page.getByLabel('Arguments').fill(args)
   await page.getByText('Rollout and deadlines').click()
-  await page.getByLabel('Start within').fill('120')
+  await page.getByLabel('Start within').fill('2m')
 }
 
 /** Presses a button, and then the one in the dialog that asks. */

@@ -95,7 +95,7 @@ export async function largeFleet(fleet: ProcessFleet, script: Script) {
         })
       return world
     }
-    const settings = { roles: ['relay' as const] }
+    const settings = { roles: ['relay' as const], listen: null }
     await crowd.start({ root: fleet.root, ids: [`relay-${site}`], join: [master.address], token, settings, adapt })
     const { membership, nonce } = crowd.agents.get(`relay-${site}`).node.host
     const own = minions.filter((each) => each.site === site)

@@ -1,6 +1,7 @@
 // Takes a picture of every page, light, dark and narrow, and measures the page while a job on 2,400 hosts comes in.
 //   npm run build && npx tsx test-system/dashboard/survey.ts 8|2400 FOLDER
 import { mkdirSync, writeFileSync } from 'node:fs'
+import { loadavg } from 'node:os'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { Page } from 'playwright-core'
 import { ProcessFleet } from '../../scripts/simnet/process-fleet.ts'
@@ -85,6 +86,16 @@ const script: Script = (id, fun) => {
   return { value, reason: full ? '1 of 31 states failed' : undefined }
 }
 
+/** The CPU time of the page's main thread, which other work on the machine does not lengthen. */
+async function cpuMsOf(page: Page, work: () => Promise<void>): Promise<number> {
+  const session = await page.context().newCDPSession(page)
+  await session.send('Performance.enable', { timeDomain: 'threadTicks' })
+  await work()
+  const { metrics } = await session.send('Performance.getMetrics')
+  await session.detach()
+  return Math.round(1000 * (metrics.find(({ name }) => name === 'TaskDuration')?.value ?? Number.NaN))
+}
+
 /** From the click that submits to the last result: each long task, and each arrow key from its press to the next frame. */
 async function measure(page: Page, fun: string, args: string): Promise<void> {
   await fillJob(page, '*', fun, args)
@@ -94,19 +105,28 @@ async function measure(page: Page, fun: string, args: string): Promise<void> {
     var tasks = [], keys = [], watching = new PerformanceObserver((list) => tasks.push(...list.getEntries().map((task) => task.duration)))
     watching.observe({ type: 'longtask' })
     onkeydown = ({ timeStamp }) => requestAnimationFrame(() => setTimeout(() => keys.push(performance.now() - timeStamp)))`)
-  await page.locator('dialog .primary').click()
-  await page.waitForFunction("document.querySelector('.meter') && document.querySelector('.grid')")
-  await page.evaluate("document.querySelector('.grid').focus()")
-  while (await page.evaluate("document.querySelector('.facts .badge').textContent !== 'done'")) {
-    await page.keyboard.press('ArrowRight')
-    await sleep(100)
-  }
+  const jobMs = await cpuMsOf(page, async () => {
+    await page.locator('dialog .primary').click()
+    await page.locator('.columns .grid').first().waitFor()
+    await page.evaluate("document.querySelector('.grid').focus()")
+    while (await page.evaluate("document.querySelector('.facts .badge').textContent !== 'done'")) {
+      await page.keyboard.press('ArrowRight')
+      await sleep(100)
+    }
+  })
   const [tasks, keys] = await page.evaluate<number[][]>(
     '[tasks, keys].map((all) => all.map(Math.round).sort((a, b) => a - b))',
   )
   console.log(
     `${fun}: ${tasks.length} tasks over 50 ms, longest ${tasks.at(-1) ?? 'none'}; ${keys.length} keys, median ${keys[keys.length >> 1]} ms, slowest ${keys.at(-1)} ms`,
   )
+  const keysMs = await cpuMsOf(page, async () => {
+    for (let press = 0; press < 10; press++) {
+      await page.keyboard.press('ArrowRight')
+      await page.evaluate('new Promise((drawn) => requestAnimationFrame(() => setTimeout(drawn)))')
+    }
+  })
+  console.log(`  CPU time: ${jobMs} ms for the job, ${keysMs / 10} ms for a key; load ${loadavg()[0]?.toFixed(1)}`)
 }
 
 async function surveyLarge(fleet: ProcessFleet): Promise<void> {
@@ -115,9 +135,9 @@ async function surveyLarge(fleet: ProcessFleet): Promise<void> {
   const page = await openPage(browser, url)
   await logIn(page, 'ada')
   await shoot(page, 'fleet-well', 'Nothing needs attention')
-  for (let run = 0; run < 3; run++) await measure(page, 'cmd.run', "'uname -r'")
+  await measure(page, 'cmd.run', "'uname -r'")
   await shoot(page, 'job', '2,400 ok')
-  for (let run = 0; run < 3; run++) await measure(page, 'state.apply', 'nginx')
+  await measure(page, 'state.apply', 'nginx')
 
   for (const id of ['web044.ams', 'db031.lon', 'web280.lon']) drop(id)
   await crowd.agents.get('relay-sin').stop()

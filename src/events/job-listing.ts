@@ -1,10 +1,12 @@
 // A job as Salt's job cache lists it.
 import type { JobView, TargetView } from '../core/control.ts'
+import type { Job } from '../core/history.ts'
 import { hasReturned, readValue } from '../core/returns.ts'
 import type { Plain } from '../core/value.ts'
+import { formatJid } from '../jobs/jid.ts'
 import { argumentsOf } from './job-events.ts'
 
-type Listed = Pick<JobView, 'jid' | 'calls' | 'target' | 'user'>
+type Listed = Pick<JobView, 'jid' | 'calls' | 'target' | 'user' | 'submittedAtMs'> & Pick<Job, 'scheduled'>
 
 const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ')
 
@@ -16,7 +18,7 @@ export function startTime(jid: string): string {
   return name ? `${year}, ${name} ${day} ${hour}:${minute}:${second}.${fraction}` : ''
 }
 
-export function head({ jid, calls, target, user }: Listed): Record<string, Plain> {
+export function head({ jid, calls, target, user, scheduled, submittedAtMs }: Listed): Record<string, Plain> {
   const single = calls.length === 1 ? calls[0] : undefined
   return {
     Function: single?.fun ?? calls.map(({ fun }) => fun),
@@ -24,7 +26,8 @@ export function head({ jid, calls, target, user }: Listed): Record<string, Plain
     Target: target.type === 'list' ? target.expression.split(',').map((id) => id.trim()) : target.expression,
     'Target-type': target.type,
     User: user,
-    StartTime: startTime(jid),
+    // A scheduled run gets its jid only when a master hears of it.
+    StartTime: startTime(scheduled ? formatJid(submittedAtMs, 0) : jid),
   }
 }
 

@@ -16,6 +16,8 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['events', () => import('./commands/events.ts')],
   ['status', () => import('./commands/status.ts')],
   ['audit', () => import('./commands/audit.ts')],
+  ['backup', () => import('./commands/backup.ts')],
+  ['restore', () => import('./commands/restore.ts')],
   ['why', () => import('./commands/why.ts')],
   ['check', () => import('./commands/check.ts')],
   ['shims', () => import('./commands/shims.ts')],

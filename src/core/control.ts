@@ -3,6 +3,7 @@
 
 import * as v from 'valibot'
 import { AuditQuery, type AuditView } from './audit.ts'
+import type { BackupPart } from './backup.ts'
 import type { ErrorKind } from './errors.ts'
 import { MinionEvent } from './events.ts'
 import { FileQuery } from './file-query.ts'
@@ -77,6 +78,8 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('hosts'), query: HostQuery }),
   /** Any number of `audit`, newest first */
   v.object({ type: v.literal('audit'), query: AuditQuery }),
+  /** A `backup` for each part */
+  v.object({ type: v.literal('backup'), user }),
   /** `status` */
   v.object({ type: v.literal('status') }),
   /** `story`. No id means this host. */
@@ -217,6 +220,7 @@ export type Reply =
   | { type: 'users'; users: UserView[] }
   | HostReply
   | { type: 'status'; status: StatusView }
+  | { type: 'backup'; part: BackupPart }
   | { type: 'audit'; records: AuditView[] }
   /** `healthy` is false when the story explains a silence. */
   | { type: 'story'; id: string; healthy: boolean; lines: { label: string; text: string }[] }

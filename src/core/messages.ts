@@ -26,6 +26,8 @@ export const Message = v.variant('type', [
   kind('hello', {
     fleet: v.nullable(Text),
     version: Text,
+    /** The oldest and the newest that the dialler speaks. */
+    protocols: v.tuple([Count, Count]),
     boot: Nonce,
     roles: v.pipe(v.array(Role), v.minLength(1), v.maxLength(3)),
     /** `probe` asks for a link only if this node has a route to a master; `returns`, for one that carries results. */

@@ -40,3 +40,8 @@ export function supersedes(row: Row, other: Row | undefined): boolean {
     Buffer.compare(row.report?.body ?? nothing, other.report?.body ?? nothing)
   return order > 0
 }
+
+/** A job never opens again. Only an issuer that came from a backup closes one at a revision that others are past. */
+export function isLater(progress: Progress, other: Progress): boolean {
+  return progress.open === other.open ? progress.revision > other.revision : other.open
+}

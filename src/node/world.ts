@@ -69,3 +69,6 @@ export interface World {
   /** The agent's own process. */
   pid: number
 }
+
+/** What a wire says ended it, when a frame held no messages that this release can read. */
+export const MALFORMED_FRAME = 'a malformed frame'

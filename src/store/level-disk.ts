@@ -3,10 +3,8 @@ import path from 'node:path'
 import { Level } from 'level'
 import { codeOf, MusterError, messageOf } from '../core/errors.ts'
 import type { Disk, Scan, Write } from './disk.ts'
+import { checkFormatFile, checkFormatKey, writeFormatFile } from './format.ts'
 
-/** Raise it with a migration whenever a release stores something that the one before would misread. */
-export const FORMAT_VERSION = 1
-const FORMAT_KEY = 'meta/format'
 const PAGE_ENTRIES = 512
 const PAGE_BYTES = 1024 * 1024
 
@@ -26,10 +24,12 @@ export class LevelDisk implements Disk {
 
   /** `bufferBytes` trades memory for fewer compactions. Throws `StoreLockedError` if another agent has the store. */
   static async open(directory: string, bufferBytes: number): Promise<LevelDisk> {
+    const isLabelled = await checkFormatFile(directory)
     const disk = new LevelDisk(directory, bufferBytes)
     try {
       await disk.#db.open()
-      await disk.#checkFormat()
+      await checkFormatKey(disk, directory)
+      if (!isLabelled) await writeFormatFile(directory)
       return disk
     } catch (error) {
       await disk.close()
@@ -38,17 +38,6 @@ export class LevelDisk implements Disk {
       if (codeOf(cause) === 'LEVEL_LOCKED') throw new StoreLockedError(messageOf(cause))
       throw new MusterError('unavailable', `cannot open the store in ${directory}: ${messageOf(cause)}`)
     }
-  }
-
-  async #checkFormat(): Promise<void> {
-    const [stored] = await this.getMany([FORMAT_KEY])
-    if (!stored) return this.write([{ key: FORMAT_KEY, value: Buffer.from(String(FORMAT_VERSION)) }], true)
-    const format = Buffer.from(stored).toString()
-    if (format === String(FORMAT_VERSION)) return
-    throw new MusterError(
-      'unavailable',
-      `the store in ${this.#db.location} has format ${format}, and this release reads format ${FORMAT_VERSION}. Upgrade muster.`,
-    )
   }
 
   getMany(keys: string[]): Promise<(Uint8Array | undefined)[]> {

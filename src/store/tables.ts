@@ -48,7 +48,10 @@ export class Tables {
   readonly serials: Table<number>
   /** By jid: who cancelled another master's job here, until that master confirms */
   readonly cancels: Table<string>
-  /** Under `jid`: the time in the last jid that it issued */
+  /**
+   * Under `jid`: the time in the last jid that it issued. Under `restored`: when it came from a backup, and under
+   * `unsettled` a 1 until it has closed the jobs that were open there.
+   */
   readonly counters: Table<number>
   /** By key */
   readonly grains: Table<Signed>

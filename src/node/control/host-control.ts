@@ -108,6 +108,7 @@ function status(node: Node): StatusView {
 /** What to check, by what the last dial came to. */
 const ADVICE: [RegExp, string][] = [
   [/cannot resolve/, 'the name: check DNS, and the spelling in --join'],
+  [/no protocol|distant release/, 'the releases: upgrade the older of the two'],
   [/another fleet/, 'the fleet identity: check that --join names the right fleet'],
   [/pending|holds the id/, 'the key: it needs an operator on a master, as said above'],
   [/clone|rejected|revoked|deleted|token/, 'the key, as said above'],

@@ -82,6 +82,10 @@ export class MasterControl {
         return yield await answerHosts(master, request.query, guard)
       case 'audit':
         return yield* (await import('./audit.ts')).searchAudit(master, request.query, signal)
+      case 'backup':
+        audit.record({ user: request.user, action: 'backup' })
+        for await (const part of (await import('../backup/take.ts')).takeBackup(host)) yield { type: 'backup', part }
+        return
       case 'events':
         return yield* showEvents(master, request, signal)
       case 'event-send':

@@ -18,6 +18,7 @@ type Line = Story['lines'][number]
 const JOBS_SHOWN = 3
 /** Minions that go quiet this close together most likely share a cause. */
 const TOGETHER_MS = 20_000
+const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
 export async function storyOf(master: Master, id: string): Promise<Story> {
@@ -110,6 +111,8 @@ function nodeState(master: Master, { key, id }: Grant): State {
       next: 'nothing: it is linked',
     }
   const lines = [line('link', master.census.explainer.unreachable([key]))]
+  const misfit = master.hub.misfit(key)
+  if (misfit) return { healthy: false, lines: [...lines, line('release', misfit)], next: UPGRADE }
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
@@ -153,6 +156,7 @@ function minionState(master: Master, { key, id }: Grant): State {
   ]
   const relay = host.membership.idOf(absence.node)
   if (behindOutage) return { healthy: false, lines, next: `the fault is above this host: muster why ${relay}` }
+  if (absence.how?.includes(' muster ')) return { healthy: false, lines, next: UPGRADE }
   if (absence.how?.includes('silent'))
     return {
       healthy: false,

@@ -49,7 +49,8 @@ export class EventLog {
     return this.#last.loggedAtMs
   }
 
-  async load(): Promise<void> {
+  /** New serials come after `floor`. */
+  async load(floor: number): Promise<void> {
     const { tables, clock, settings } = this.#host
     const [serial = 0, atMs = 0] = await tables.events.trimmed.getMany(['serial', 'time'])
     Object.assign(this.trimmed, { serial, atMs })
@@ -60,6 +61,7 @@ export class EventLog {
     }
     this.head = this.#last.serial
     this.lastShared = this.head
+    this.#last.serial = Math.max(this.head, floor)
     this.#startBytes = (await this.#firstFrom(0))?.[1].offsetBytes ?? 0
     every(clock, Math.min(TRIM_EVERY_MS, Math.max(1000, settings.retentionMs)), () => void this.trim())
   }

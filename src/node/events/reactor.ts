@@ -59,7 +59,7 @@ export class Reactor {
   }
 
   async #follow(): Promise<void> {
-    const { events, host } = this.#master
+    const { events, host, restoration } = this.#master
     const matches = (tag: string): boolean =>
       events.duties.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
     const query = { since: this.#place.cursor, follow: true, own: true, handovers: true, matches }
@@ -68,7 +68,8 @@ export class Reactor {
       this.#isBusy = true
       for (const event of page.events) {
         if (this.#place.id !== event.id) this.#place = { cursor: this.#place.cursor, id: event.id, begun: [] }
-        if (host.membership.self) await this.#react(event)
+        // A master that came from a backup may have reacted to anything older.
+        if (host.membership.self && event.atMs >= restoration.atMs) await this.#react(event)
         if (this.#signal.aborted) return
         this.#place = { cursor: event.cursor, id: null, begun: [] }
       }

@@ -2,12 +2,14 @@ import { limits } from '../../core/limits.ts'
 import type { MessageOf } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Grant } from '../../core/records.ts'
+import { VERSION } from '../../core/version.ts'
 import { describeNode, governs, isHub, serves } from '../../fleet/authority.ts'
 import type { Host } from '../host.ts'
 import type { Goodbye, Link } from '../links/link.ts'
-import type { Wire } from '../world.ts'
+import { MALFORMED_FRAME, type Wire } from '../world.ts'
 import type { Attachments } from './attachments.ts'
 import { type Candidate, Candidates } from './candidates.ts'
+import { Misfits, mismatchOf } from './misfits.ts'
 import type { Router } from './router.ts'
 
 type Hello = MessageOf<'hello'>
@@ -19,6 +21,7 @@ const CLONE_MEMORY_MS = 30_000
 export class Admission {
   /** By key: the address of a second agent with that key, which was turned away. */
   readonly clones = new Map<Key, { address: string; forget(): void }>()
+  readonly misfits: Misfits
   readonly #host: Host
   readonly #router: Router
   readonly #attachments: Attachments
@@ -36,6 +39,7 @@ export class Admission {
     this.#router = router
     this.#attachments = attachments
     this.#addPeer = addPeer
+    this.misfits = new Misfits(host, attachments)
     this.#candidates = new Candidates(host, router)
     host.links.on('hello', (hello, link) => this.#hello(hello, link))
   }
@@ -45,7 +49,11 @@ export class Admission {
     const cancel = this.#host.clock.after(limits.helloTimeoutMs, () => {
       if (!this.#greeted.has(link)) link.close('refused', 'never said hello')
     })
-    link.onEnd(cancel)
+    link.onEnd(({ how }) => {
+      cancel()
+      if (!this.#greeted.has(link) && how.endsWith(MALFORMED_FRAME))
+        this.misfits.note(link.remote, `its hello cannot be read by muster ${VERSION} (it may be of a distant release)`)
+    })
   }
 
   granted(key: Key): void {
@@ -69,6 +77,11 @@ export class Admission {
     const { self, fleet } = this.#host.membership
     if (this.#greeted.has(link)) return { code: 'refused', text: 'it said hello twice' }
     if (!self) return { code: 'refused', text: 'that node is not enrolled in a fleet itself' }
+    const mismatch = mismatchOf(hello)
+    if (mismatch) {
+      this.misfits.note(link.remote, mismatch)
+      return { code: 'refused', text: mismatch }
+    }
     if (hello.fleet !== null && hello.fleet !== fleet) {
       const [whose, way] =
         hello.grants.length > 0
@@ -128,6 +141,7 @@ export class Admission {
     const { roster } = membership
     const holds = new Set(hello.holds)
     const records = [...roster.recordsForMinions(), roster.heldGrant(membership.key), roster.heldGrant(link.remote)]
+    this.misfits.forget(link.remote)
     link.wire.trust()
     link.send({
       type: 'welcome',

@@ -96,7 +96,12 @@ export class Hub {
         ? [`${membership.idOf(key)} is a clone: agents at ${peer.wire.address} and ${address} run on one key`]
         : []
     })
-    return this.#inLoop ? [...clones, this.#loopWarning()] : clones
+    return [...clones, ...this.#admission.misfits.warnings(), ...(this.#inLoop ? [this.#loopWarning()] : [])]
+  }
+
+  /** Why this node turns that one away, if it cannot understand it. */
+  misfit(key: Key): string | undefined {
+    return this.#admission.misfits.problemOf(key)
   }
 
   #addPeer(link: Link): void {

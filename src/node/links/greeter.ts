@@ -5,7 +5,7 @@ import type { MessageOf, Verdict } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Address } from '../../core/settings.ts'
 import type { Signed } from '../../core/statements.ts'
-import { VERSION } from '../../core/version.ts'
+import { PROTOCOLS, VERSION } from '../../core/version.ts'
 import { isHub, serves } from '../../fleet/authority.ts'
 import { digestOf, NO_FLEET, signStatement } from '../../fleet/signing.ts'
 import { parseToken } from '../../fleet/token.ts'
@@ -100,6 +100,7 @@ export class Greeter {
       type: 'hello',
       fleet: membership.fleet ?? this.#pinnedFleet,
       version: VERSION,
+      protocols: PROTOCOLS,
       boot,
       roles: settings.roles,
       purpose: pending.greeting.purpose,

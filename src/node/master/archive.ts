@@ -46,9 +46,10 @@ export class Archive {
     this.grown = new Bell(host.clock)
   }
 
-  async load(): Promise<void> {
+  /** New serials come after `floor`. */
+  async load(floor: number): Promise<void> {
     this.serials = await this.#host.tables.serials.all()
-    this.#lastSerial = this.serials.get(this.#host.membership.key) ?? 0
+    this.#lastSerial = Math.max(floor, this.serials.get(this.#host.membership.key) ?? 0)
   }
 
   /** Hears each update of a job once it is on the disk. Returns what ends the watch. */

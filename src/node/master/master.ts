@@ -18,6 +18,7 @@ import { Mine } from './mine.ts'
 import { Reception } from './reception.ts'
 import { Registrar } from './registrar.ts'
 import { Replica } from './replica.ts'
+import { Restoration } from './restoration.ts'
 import { Retention } from './retention.ts'
 import { Returners } from './returners.ts'
 import { ScheduledResults } from './scheduled-results.ts'
@@ -32,6 +33,7 @@ export class Master {
   readonly hub: Hub
   readonly events: Events
   readonly archive: Archive
+  readonly restoration: Restoration
   readonly audit: Audit
   readonly returners: Returners
   readonly census: Census
@@ -54,6 +56,7 @@ export class Master {
     this.serve = serve
     this.events = new Events(this)
     this.archive = new Archive(host, this.events.log)
+    this.restoration = new Restoration(host, this.archive)
     this.audit = new Audit(host, this.archive)
     this.returners = new Returners(this)
     this.census = new Census(host, router)
@@ -62,7 +65,7 @@ export class Master {
     this.selection = new Selection(host, this.grains, this.census)
     const courier = new Courier(host, router, this.census.presence)
     this.issuer = new Issuer(host, this.archive, this.census, courier)
-    this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census)
+    this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census, this.restoration)
     this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
     this.retention = new Retention(host, this.archive, this.issuer, this.returners, this.audit)
     this.registrar = new Registrar(host, router, this.audit, this.events)
@@ -77,9 +80,12 @@ export class Master {
   /** Reads its state back. It must be done before any link opens. */
   async load(): Promise<void> {
     const { host } = this
+    await this.restoration.load()
     await this.events.load()
     await this.audit.load()
-    for (const part of [this.archive, this.census, this.grains, this.mine, this.registrar, this.steering, this.issuer])
+    await this.archive.load(this.restoration.atMs)
+    await this.restoration.settle()
+    for (const part of [this.census, this.grains, this.mine, this.registrar, this.steering, this.issuer])
       await part.load()
     await this.returners.load()
     await this.events.automation.load()

@@ -15,6 +15,7 @@ import type { Courier, Receipt } from './courier.ts'
 import type { Issuer } from './issuer.ts'
 import { pillarNotice } from './pillar-notice.ts'
 import { ReportChecks } from './report-checks.ts'
+import type { Restoration } from './restoration.ts'
 
 interface Foreign extends Receipt {
   signed: Signed
@@ -29,15 +30,25 @@ export class Reception {
   readonly #archive: Archive
   readonly #issuer: Issuer
   readonly #courier: Courier
+  readonly #restoration: Restoration
   readonly #listeners = new Map<OutputListener, string>()
   #foreign: Foreign[] = []
   #foreignBytes = 0
 
-  constructor(host: Host, router: Router, archive: Archive, issuer: Issuer, courier: Courier, census: Census) {
+  constructor(
+    host: Host,
+    router: Router,
+    archive: Archive,
+    issuer: Issuer,
+    courier: Courier,
+    census: Census,
+    restoration: Restoration,
+  ) {
     this.#host = host
     this.#archive = archive
     this.#issuer = issuer
     this.#courier = courier
+    this.#restoration = restoration
     const { membership, clock, boot } = host
     const checks = new ReportChecks(host, (...checked) => this.#report(...checked))
     router.on('report', ({ signed }, { path }) => checks.add(signed, path))
@@ -77,7 +88,9 @@ export class Reception {
   #accept(signed: Signed, report: Report, path: Key[]): void {
     const { membership } = this.#host
     if (masterNumberOf(report.jid) === membership.self?.master?.number) {
-      this.#issuer.report(signed, report, this.#via(path, signed.by), path)
+      const via = this.#via(path, signed.by)
+      if (this.#restoration.predates(report.jid)) this.#restoration.takeLate(this.#issuer, signed, report, via, path)
+      else this.#issuer.report(signed, report, via, path)
       return
     }
     if (report.outcome === 'running' || !report.started) return

@@ -10,7 +10,7 @@ import type { Report, Signed } from '../../core/statements.ts'
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
 import { masterNumberOf } from '../../jobs/jid.ts'
-import { blankProgress, supersedes, takenRow } from '../../jobs/rows.ts'
+import { blankProgress, isLater, supersedes, takenRow } from '../../jobs/rows.ts'
 import type { Write } from '../../store/disk.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
@@ -154,7 +154,7 @@ export class Replica {
   ): Promise<void> {
     const vouched = this.#vouches(server, update.job)
     const own = update.progress ?? blankProgress()
-    update.progress = vouched && progress && progress.revision > own.revision ? { ...progress, bytes: own.bytes } : own
+    update.progress = vouched && progress && isLater(progress, own) ? { ...progress, bytes: own.bytes } : own
     const stored = await this.#host.tables.rows.getMany(rows.map(({ id }) => rowKey(jid, id)))
     for (const [index, offered] of rows.entries()) {
       const current = update.byId.get(offered.id) ?? stored[index]

@@ -12,7 +12,7 @@ import type { Log } from '../../core/log.ts'
 import { type Message, readFrame } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { SiteGossip } from '../../gossip/site-gossip.ts'
-import type { Ear, Wire } from '../world.ts'
+import { type Ear, MALFORMED_FRAME, type Wire } from '../world.ts'
 
 /** Small messages that are sent together share a frame, and so one encryption and one system call. */
 const SHARED_FRAME_BYTES = 32 * 1024
@@ -163,7 +163,7 @@ function parse(frame: Uint8ArrayList): Message[] {
   try {
     return readFrame(frame.subarray())
   } catch {
-    throw new BadFrameError('a malformed frame')
+    throw new BadFrameError(MALFORMED_FRAME)
   }
 }
 

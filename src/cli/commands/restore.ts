@@ -1,0 +1,33 @@
+import { resolve } from 'node:path'
+import { plural } from '../../core/plural.ts'
+import { resolveConfigDir } from '../../node/config/directories.ts'
+import { clientOptions, musterFor } from '../client.ts'
+import { command } from '../command.ts'
+import { EXIT } from '../exit-status.ts'
+import { formatTime } from '../output/table.ts'
+import { notice } from '../terminal.ts'
+
+const restore = command({
+  name: 'restore',
+  words: 'FILE',
+  summary: 'Fill an empty data directory from a backup',
+  details: 'The master that the backup was taken of must be gone for good. No job is sent again.',
+  options: clientOptions,
+  examples: [['muster restore /srv/backups/master.muster', 'Then start the master at its old address']],
+  async run(options, [file = '']) {
+    const { loadSettings } = await import('../../node/config/load.ts')
+    const { restoreBackup } = await import('../../node/backup/restore.ts')
+    const { dataDir } = loadSettings(resolveConfigDir(options['config-dir']), {
+      data_dir: options['data-dir'],
+    }).settings
+    const { head, openJobs } = await restoreBackup(resolve(file), dataDir)
+    const taken = `${formatTime(head.takenAtMs)} UTC`
+    notice(`restored master ${head.id} into ${dataDir}, as it was at ${taken}.`)
+    if (openJobs > 0) notice(`${plural(openJobs, 'job')} had open targets. They will be lost, and are not sent again.`)
+    notice(`warning: repeat every revocation made since ${taken}: of keys, tokens and users, and changed passwords.`)
+    notice(`start it at its old address: ${musterFor(options)} agent --master`)
+    return EXIT.ok
+  },
+})
+
+export const commands = [restore]

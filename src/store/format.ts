@@ -1,0 +1,37 @@
+// Which releases may open a store.
+import { readFile, writeFile } from 'node:fs/promises'
+import path from 'node:path'
+import { MusterError } from '../core/errors.ts'
+import type { Disk } from './disk.ts'
+
+/** Raise it with a migration whenever a release stores something that the one before would misread. */
+export const FORMAT_VERSION = 1
+/** The key changes in one write with a migration's last. The file repeats it, since merely opening LevelDB rewrites files. */
+const FORMAT_KEY = 'meta/format'
+const FORMAT_FILE = 'FORMAT'
+
+function demand(format: string, directory: string): void {
+  if (format === String(FORMAT_VERSION)) return
+  throw new MusterError(
+    'unavailable',
+    `the store in ${directory} has format ${format}, and this release reads format ${FORMAT_VERSION}. Upgrade muster.`,
+  )
+}
+
+/** Before the store is opened. False if there is no such file, or a power cut left it empty. */
+export async function checkFormatFile(directory: string): Promise<boolean> {
+  const format = (await readFile(path.join(directory, FORMAT_FILE), 'utf8').catch(() => '')).trim()
+  if (format) demand(format, directory)
+  return format !== ''
+}
+
+export async function writeFormatFile(directory: string): Promise<void> {
+  // The key is the guard, so a full disk need not stop the start.
+  await writeFile(path.join(directory, FORMAT_FILE), `${FORMAT_VERSION}\n`).catch(() => {})
+}
+
+export async function checkFormatKey(disk: Disk, directory: string): Promise<void> {
+  const [stored] = await disk.getMany([FORMAT_KEY])
+  if (stored) demand(Buffer.from(stored).toString(), directory)
+  else await disk.write([{ key: FORMAT_KEY, value: Buffer.from(String(FORMAT_VERSION)) }], true)
+}

@@ -1,5 +1,5 @@
 // Finds functions by name, and loads each module on first use.
-import { closest } from 'fastest-levenshtein'
+import { closest, distance } from 'fastest-levenshtein'
 import type { Declaration } from '../core/declare.ts'
 import { MusterError } from '../core/errors.ts'
 
@@ -46,7 +46,8 @@ export class Registry<Context> {
     if (problem) throw problem
     const neighbours = await this.list([closest(moduleOf(fun), await this.modules())])
     const names = neighbours.map(({ name }) => name)
-    const hint = names.length > 0 ? ` Did you mean '${closest(fun, names)}'?` : ''
+    const nearest = names.length > 0 ? closest(fun, names) : null
+    const hint = nearest && distance(fun, nearest) <= fun.length / 2 ? ` Did you mean '${nearest}'?` : ''
     throw new MusterError('usage', `'${fun}' is not available.${hint}`)
   }
 

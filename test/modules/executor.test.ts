@@ -41,6 +41,7 @@ test('an unknown function names the nearest one', async () => {
   const { failure } = minion()
   expect(await failure('test.pnig')).toBe("'test.pnig' is not available. Did you mean 'test.ping'?")
   expect(await failure('cdm.run')).toContain("Did you mean 'cmd.run'?")
+  expect(await failure('dockercompose.build')).toBe("'dockercompose.build' is not available.")
   expect(await failure('constructor')).toContain('is not available')
 })
 

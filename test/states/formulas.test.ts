@@ -104,3 +104,13 @@ test("any state takes a runas that names the agent's own user, and no other", as
   const sls = `own: {test.nop: [runas: '${userInfo().username}']}\nother: {test.nop: [runas: somebody-else]}`
   expect(brief(await masterless().applyText(sls))).toBe('own other!')
 })
+
+test('a requisite under which a loop wrote nothing is empty', async () => {
+  expect(brief(await masterless().applyText('a:\n  test.nop:\n    - require:\n    - watch_in:'))).toBe('a')
+})
+
+test('a no-break space after a colon is named, in a top file and among the arguments of a state', async () => {
+  const host = masterless({ 'salt/top.sls': "base:\n  'os:Debian':\n    - match:\u00a0grain\n    - main\n" })
+  await expect(host.results()).rejects.toThrow(/top.sls, line 3: .*no-break space/)
+  await expect(host.applyText('a:\n  test.nop:\n    - name:\u00a0b')).rejects.toThrow(/line 3: .*no-break space/)
+})

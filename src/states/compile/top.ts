@@ -9,7 +9,7 @@ import { isDict, type Value } from '../../core/value.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
 import { matchesHost } from '../matching.ts'
 import type { Session } from '../session.ts'
-import { expandName, faultAt, findSls, missingSls } from './sls.ts'
+import { expandName, faultAt, findSls, missingSls, refusePastedSpace } from './sls.ts'
 
 export interface Wanted {
   env: string
@@ -103,6 +103,7 @@ function optionOf({ items }: Rule, key: string): Value | undefined {
 }
 
 async function applies(rule: Rule, session: Session): Promise<boolean> {
+  refusePastedSpace(rule.items, rule.source)
   const written = optionOf(rule, 'match') ?? 'compound'
   const type = TARGET_TYPES.find((each) => each === written)
   if (!type) throw faultAt(rule.source, str(written), `match must be one of ${TARGET_TYPES.join(', ')}`)

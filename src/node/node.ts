@@ -140,7 +140,7 @@ export class Node {
     const { links, journal } = this.host
     this.routines.stop()
     await this.minion?.stop()
-    this.master?.master.events.automation.stop()
+    this.master?.master.events.ownDuties.stop()
     this.master?.master.census.save()
     links.close()
     this.master?.master.returners.stop()

@@ -10,9 +10,9 @@ import { requireTag } from '../../events/tags.ts'
 import { scopeOf } from '../../fleet/authority.ts'
 import type { Write } from '../../store/disk.ts'
 import type { Master } from '../master/master.ts'
-import { Automation } from './automation.ts'
 import { DutyRoll } from './duty-roll.ts'
 import { EventLog } from './event-log.ts'
+import { OwnDuties } from './own-duties.ts'
 import { type EventQuery, EventReader, endOf } from './reader.ts'
 import { Sharing } from './sharing.ts'
 
@@ -24,7 +24,7 @@ export type EventData = Dict | Record<string, Plain>
 export class Events {
   readonly log: EventLog
   readonly duties: DutyRoll
-  readonly automation: Automation
+  readonly ownDuties: OwnDuties
   readonly #master: Master
   readonly #intake: EventIntake
 
@@ -32,8 +32,8 @@ export class Events {
     this.#master = master
     const { host, hub } = master
     this.log = new EventLog(host)
-    this.automation = new Automation(master)
-    this.duties = new DutyRoll(host, hub, () => this.automation.review())
+    this.ownDuties = new OwnDuties(master)
+    this.duties = new DutyRoll(host, hub, () => this.ownDuties.review())
     this.#intake = new EventIntake(host.membership.key)
     new Sharing(host, hub, this.log)
   }

@@ -88,7 +88,7 @@ export class Master {
     for (const part of [this.census, this.grains, this.mine, this.registrar, this.steering, this.issuer])
       await part.load()
     await this.returners.load()
-    await this.events.automation.load()
+    await this.events.ownDuties.load()
     reapEphemeral(host, this.census, this.registrar)
     void this.retention.run()
     if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
@@ -111,7 +111,7 @@ export class Master {
       ...conflicts,
       ...clones,
       ...this.mesh.warnings(),
-      ...this.events.automation.warnings(),
+      ...this.events.ownDuties.warnings(),
       ...(this.host.bulk?.revisions?.git.warnings() ?? []),
       ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : []),
     ]

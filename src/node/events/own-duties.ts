@@ -4,7 +4,7 @@ import type { Master } from '../master/master.ts'
 import type { Reactor } from './reactor.ts'
 
 /** Loads the reactor and presence events, and only where they are needed. */
-export class Automation {
+export class OwnDuties {
   readonly #master: Master
   readonly #stopped = new AbortController()
   #place: ReactorPlace | undefined

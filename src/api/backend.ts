@@ -37,7 +37,8 @@ export interface Backend {
     client: 'runner' | 'wheel'
     call: Call
     user: string
-    signal: AbortSignal
+    /** With none, it lasts until it ends or the master stops. */
+    signal: AbortSignal | null
     guard: Guard
   }): Promise<BegunCall>
   events(query: EventQuery, signal: AbortSignal): AsyncIterable<EventPage>

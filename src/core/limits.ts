@@ -186,6 +186,8 @@ export const limits = {
   // The API and logins
   apiBodyMaxBytes: MiB,
   apiCallsMax: 100,
+  /** Of `runner_async` and `wheel_async`, running at once. */
+  apiAsyncCallsMax: 200,
   apiRequestMaxMs: 30 * SECOND,
   apiConnectionsMax: 2000,
   /** Of the returns in one response, which is held whole. */

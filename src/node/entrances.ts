@@ -16,7 +16,10 @@ export async function open(control: MasterControl): Promise<Entrances> {
     publisherAcl.length > 0 ? await (await import('./guest-socket.ts')).serveGuests(settings, users.policy, log) : null
   try {
     const server = api && (await startApi(users, api))
-    const close = async (): Promise<void> => void (await Promise.all([server?.close(), guests?.close()]))
+    const close = async (): Promise<void> => {
+      await Promise.all([server?.close(), guests?.close()])
+      users.detached.stop()
+    }
     return { apiUrl: server?.url ?? null, close }
   } catch (error) {
     await guests?.close()

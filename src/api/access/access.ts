@@ -61,7 +61,7 @@ export class Access implements Guard {
       this.#backend.audit({ user, action: `${client}.run`, detail: messageOf(error), refused: true })
       throw error
     }
-    return this.#backend.begin({ client, call, user, signal: signal ?? new AbortController().signal, guard: this })
+    return this.#backend.begin({ client, call, user, signal, guard: this })
   }
 
   /** The events that the user's rights cover. With no `since`, from the moment of this call. */

@@ -4,6 +4,7 @@ import type { Backend } from '../../api/backend.ts'
 import { Accounts } from '../../api/logins/accounts.ts'
 import { UserAdmin } from '../../api/logins/user-admin.ts'
 import type { Master } from '../master/master.ts'
+import { DetachedCalls } from '../runners/detached-calls.ts'
 import { startCall } from '../runners/master-call.ts'
 
 export interface Users {
@@ -11,17 +12,22 @@ export interface Users {
   policy: Policy
   accounts: Accounts
   admin: UserAdmin
+  detached: DetachedCalls
 }
 
 export async function openUsers(master: Master, serve: Backend['serve']): Promise<Users> {
   const { settings, clock, log, membership, tables } = master.host
+  const detached = new DetachedCalls()
   const backend: Backend = {
     settings,
     clock,
     log,
     serve,
     audit: (act) => master.audit.record(act),
-    begin: (asked) => startCall(master, asked),
+    begin(asked) {
+      const start = (signal: AbortSignal) => startCall(master, { ...asked, signal })
+      return asked.signal ? start(asked.signal) : detached.start(start)
+    },
     events: (query, signal) => master.events.read(query, signal),
     fire: (tag, data) => master.events.publish(tag, data),
     host(id) {
@@ -43,5 +49,5 @@ export async function openUsers(master: Master, serve: Backend['serve']): Promis
   }
   const policy = new Policy(backend)
   const accounts = await Accounts.open(master.host)
-  return { backend, policy, accounts, admin: new UserAdmin(accounts, policy, backend) }
+  return { backend, policy, accounts, detached, admin: new UserAdmin(accounts, policy, backend) }
 }

@@ -1,8 +1,10 @@
 // An HTTP or HTTPS listener for an app.
 import { once } from 'node:events'
+import { unwatchFile, watchFile } from 'node:fs'
 import { readFile } from 'node:fs/promises'
 import http from 'node:http'
 import https from 'node:https'
+import { createSecureContext, type SecureContextOptions } from 'node:tls'
 import { getRequestListener } from '@hono/node-server'
 import type { ApiSettings } from '../core/access.ts'
 import { formatAddress } from '../core/address.ts'
@@ -21,17 +23,45 @@ type Fetch = Parameters<typeof getRequestListener>[0]
 /** A response may take as long as a job does. These bound only how long a request takes to arrive. */
 const TIMEOUTS = { requestTimeout: limits.apiRequestMaxMs, headersTimeout: limits.apiRequestMaxMs }
 
-async function createServer(tls: ApiSettings['tls']): Promise<http.Server> {
-  if (!tls) return http.createServer(TIMEOUTS)
-  const { certificateFile, keyFile } = tls
+const RENEWAL_POLL_MS = 1000
+
+type Tls = NonNullable<ApiSettings['tls']>
+
+async function readPair({ certificateFile, keyFile }: Tls): Promise<SecureContextOptions> {
   try {
-    return https.createServer({ ...TIMEOUTS, cert: await readFile(certificateFile), key: await readFile(keyFile) })
+    const pair = { cert: await readFile(certificateFile), key: await readFile(keyFile) }
+    createSecureContext(pair)
+    return pair
   } catch (error) {
     throw new MusterError(
       'usage',
       `cannot use the certificate ${certificateFile} with the key ${keyFile}: ${messageOf(error)}. Give a matching pair, as PEM.`,
     )
   }
+}
+
+/** A renewed certificate is served with no restart. Until both files fit each other, the last pair stays. */
+function followRenewals(server: https.Server, tls: Tls, log: Log): void {
+  const renew = (): void => {
+    readPair(tls)
+      .then((pair) => {
+        server.setSecureContext(pair)
+        log.info({ file: tls.certificateFile }, 'serving a renewed certificate')
+      })
+      .catch((error) => log.warn({ error: messageOf(error) }, 'still serving the last certificate'))
+  }
+  // Polling follows the links that certbot and Kubernetes swap.
+  for (const file of new Set([tls.certificateFile, tls.keyFile])) {
+    server.once('listening', () => watchFile(file, { interval: RENEWAL_POLL_MS, persistent: false }, renew))
+    server.once('close', () => unwatchFile(file, renew))
+  }
+}
+
+async function createServer(tls: Tls | null, log: Log): Promise<http.Server> {
+  if (!tls) return http.createServer(TIMEOUTS)
+  const server = https.createServer({ ...TIMEOUTS, ...(await readPair(tls)) })
+  followRenewals(server, tls, log)
+  return server
 }
 
 /** `what` names the listener for errors. */
@@ -41,7 +71,7 @@ export async function serveHttp(
   { listen, tls }: Pick<ApiSettings, 'listen' | 'tls'>,
   log: Log,
 ): Promise<HttpServer> {
-  const server = await createServer(tls)
+  const server = await createServer(tls, log)
   server.maxConnections = limits.apiConnectionsMax
   server.on('request', getRequestListener(fetch, { overrideGlobalObjects: false }))
   try {

@@ -1,4 +1,5 @@
 // Bodies as JSON, YAML or a form, read into the value model and written from it.
+import { isUtf8 } from 'node:buffer'
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
 import { groupBy } from '../core/batches.ts'
@@ -36,7 +37,7 @@ export async function readText(c: Exchange): Promise<string> {
   }
 }
 
-/** An empty body is an empty dict. In a form, a field that is given more than once is a list. */
+/** An empty body is an empty dict. */
 export function parseBody(c: Exchange, text: string): Value {
   const type = mediaType(c.req.header('content-type'))
   if (text === '') return new Map()
@@ -49,13 +50,32 @@ export function parseBody(c: Exchange, text: string): Value {
       'usage',
       'the body looks like JSON, but is sent as a form. Give Content-Type: application/json.',
     )
-  const fields = groupBy([...new URLSearchParams(text)], ([name]) => name)
+  return parseForm(text)
+}
+
+/** A field that is given more than once is a list. jQuery writes such a field as `NAME[]`. */
+function parseForm(text: string): Value {
+  // URLSearchParams would put U+FFFD in the place of such bytes, and so change a command.
+  for (const [escaped] of text.matchAll(/(?:%[0-9a-f]{2})+/gi))
+    if (!isUtf8(Buffer.from(escaped.replaceAll('%', ''), 'hex')))
+      throw new MusterError('usage', `${escaped.slice(0, 12)} in the form is not UTF-8. Write a % itself as %25.`)
+  const fields = groupBy([...new URLSearchParams(text)], ([name]) => name.replace(/\[\]$/, ''))
   return new Map(
     [...fields].map(([name, pairs]): [string, Value] => {
       const values = pairs.map(([, value]) => value)
       return [name, values.length === 1 ? values.join('') : values]
     }),
   )
+}
+
+/** As `parseBody`, but plain text that is not JSON stays text. */
+export function parsePayload(c: Exchange, text: string): Value {
+  try {
+    return parseBody(c, text)
+  } catch (error) {
+    if (mediaType(c.req.header('content-type')) === 'text/plain') return text
+    throw error
+  }
 }
 
 export async function readBody(c: Exchange): Promise<Value> {

@@ -122,6 +122,16 @@ describe('clients', () => {
     expect((await fleet.http('/minions/db1', admin)).body.return[0].db1.id).toBe('db1')
   })
 
+  test('only so many async runners run at once, and each that ends makes room', async () => {
+    const low = { client: 'runner_async', fun: 'state.event', tagmatch: 'salt/netapi/hook/release', count: 1 }
+    const some = Array(limits.apiCallsMax).fill(low)
+    for (let n = 0; n < limits.apiAsyncCallsMax; n += some.length)
+      expect((await fleet.http('/', admin, some)).status).toBe(200)
+    const another = () => call(admin, { client: 'runner_async', fun: 'manage.up' })
+    expect((await another()).body).toMatchObject({ status: 409, error: expect.stringContaining('async runners') })
+    await until('room', async () => (await fleet.http('/hook/release', admin, {})) && (await another()).status === 200)
+  })
+
   test('/run takes a password or a token in each call', async () => {
     const low = { client: 'local', tgt: 'web1', fun: 'test.ping' }
     const calls = [
@@ -211,6 +221,14 @@ describe('rights', () => {
     }
   })
 
+  test("without @jobs, a user polls their own job and no other's", async () => {
+    const { token } = (await logIn('lee', 'from ldap', 'ldap')).body.return[0]
+    const pollOf = async (user: string) =>
+      fleet.http(`/jobs/${(await call(user, { tgt: 'web1', fun: 'test.ping' })).body.jids[0]}`, token)
+    expect((await pollOf(token)).body.return).toEqual([{ web1: true }])
+    expect((await pollOf(admin)).status).toBe(401)
+  })
+
   test("a user's control names the user itself, checks a retry, and refuses what it does not list", async () => {
     const { policy } = await (fleet.master.node.master?.users() ?? Promise.reject())
     const drain = async (groups: string[], request: object) => {
@@ -251,9 +269,25 @@ describe('bad input', () => {
     ['{"client": "local", "tgt": "(", "tgt_type": "pcre", "fun": "test.ping"}', 400, 'regular expression'],
     ['{"client": "local", "tgt": "*", "site": "a b", "fun": "test.ping"}', 400, 'site'],
     ['{"client": "runner", "fun": "manage.up", "tgt": "I@a:b", "tgt_type": "compound"}', 400, 'pillar'],
+    ['{"client": "local", "tgt": "*", "fun": "test.ping", "btach": 1}', 400, 'Did you mean batch?'],
+    ['{"client": "local", "tgt": "*", "fun": "test.arg", "kwargs": {"a": 1}}', 400, 'Did you mean kwarg?'],
+    ['{"client": "local", "tgt": "*", "fun": "state.apply", "test": true}', 400, 'keyword in kwarg'],
     ['{"client": "runner", "fun": "no.such"}', 400, 'no.such'],
   ])('%s gets its cause', async (body, status, cause) => {
     expect((await fleet.http('/', admin, body)).body).toMatchObject({ status, error: expect.stringContaining(cause) })
+  })
+
+  test('a form loses no argument, and a hook takes plain text', async () => {
+    const headers = { 'Content-Type': 'application/x-www-form-urlencoded' }
+    const post = async (fields: string) =>
+      (await fleet.http('/', admin, `client=local&tgt=web1&fun=test.arg&http_response=5&${fields}`, headers)).body
+    expect((await post('arg[]=5%&arg[]=%C3%B6')).return[0].web1.args).toEqual(['5%', 'ö'])
+    expect((await post('arg=date +%de')).error).toContain('%de in the form is not UTF-8')
+    expect((await post('kwarg[test]=true')).error).toContain('no field kwarg[test]')
+
+    const stream = await fleet.listen(admin)
+    await fleet.http('/hook/note', admin, 'all done', { 'Content-Type': 'text/plain' })
+    expect((await stream.heard('salt/netapi/hook/note')).data.post).toBe('all done')
   })
 
   test('a body that is too large, or of an unknown type, is refused', async () => {

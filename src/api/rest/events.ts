@@ -7,7 +7,7 @@ import { limits } from '../../core/limits.ts'
 import { toDict } from '../../core/value.ts'
 import type { EventPage } from '../../events/event.ts'
 import type { Backend } from '../backend.ts'
-import { jsonOf, parseBody, readText, respond } from '../bodies.ts'
+import { jsonOf, parsePayload, readText, respond } from '../bodies.ts'
 import type { App, Exchange } from '../context.ts'
 import { streamed } from '../streamed.ts'
 
@@ -54,7 +54,7 @@ export function addHook(app: App, backend: Backend, loggedIn: boolean): void {
     if (tag.length > limits.eventTagMaxChars)
       throw new MusterError('usage', `an event's tag may have at most ${limits.eventTagMaxChars} characters.`)
     const body = await readText(c)
-    const data = toDict({ body, post: parseBody(c, body), headers: headersOf(c, loggedIn), user: rights?.user })
+    const data = toDict({ body, post: parsePayload(c, body), headers: headersOf(c, loggedIn), user: rights?.user })
     if (encodeValue(data).length > limits.eventMaxBytes) {
       const message = `the event, which holds the body both as text and as data, is over ${limits.eventMaxBytes / 1024} KiB.`
       throw new HTTPException(413, { message })

@@ -21,8 +21,6 @@ async function requireJob(c: Exchange, jid: string): Promise<void> {
 /** Rundeck takes every field here for a list, and a target in `return` for one that has finished. */
 async function showJob(c: Exchange, jid: string): Promise<Plain> {
   const { access, signal } = c.var
-  const call = readMasterCall(toDict({ fun: 'jobs.list_job', jid }))
-  access.rights.require('runner', call)
   // Clients poll this, so a job is read with no runner's events and audit record.
   const shown = (await access.seesJob(jid)) ? await gather(access.control, { type: 'job-show', jid }, signal) : null
   if (shown?.job) {
@@ -31,6 +29,7 @@ async function showJob(c: Exchange, jid: string): Promise<Plain> {
     return { info: [jobDetails(job, targets)], return: [returns], outcomes: [outcomesOf(targets)] }
   }
   // It is a runner's jid, or no job's.
+  const call = readMasterCall(toDict({ fun: 'jobs.list_job', jid }))
   const info = toValue((await callMaster('runner', call, false)(access, signal)).items[0])
   const results = isDict(info) ? info.get('Result') : undefined
   const returns = [...(isDict(results) ? results : [])].map(

@@ -1,4 +1,5 @@
 // From one call in a body, which Salt calls a lowstate, to what a master is asked.
+import { closest, distance } from 'fastest-levenshtein'
 import { parseAmount, parseCount } from '../../core/amount.ts'
 import { encodeValue } from '../../core/codec.ts'
 import { parseDurationMs } from '../../core/duration.ts'
@@ -7,6 +8,7 @@ import { type Call, type Rollout, type Submission, TARGET_TYPES, type Target } f
 import { limits } from '../../core/limits.ts'
 import { flag, listOf, oneOf, type Param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
+import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
 
@@ -15,6 +17,13 @@ const OWN_FIELDS = 'client fun arg args kwarg username password eauth token time
 
 /** To pass over one of these would run the job in another way than was asked. */
 const REFUSED_FIELDS = ['module_executors', 'executor_opts', 'jid']
+
+/** The fields that say where and how a job runs. */
+const JOB_FIELDS = `tgt tgt_type expr_form delimiter site fun arg kwarg timeout deliver_within ret subset
+  batch batch_per_site batch_wait canary max_fail failhard lost_wait`.split(/\s+/)
+
+/** Without these, `state.apply` would apply everything, for real. */
+const STATE_KEYWORDS = ['test', 'mods', 'pillar']
 
 function wrong(problem: string): MusterError {
   return new MusterError('usage', problem)
@@ -121,7 +130,22 @@ function readRollout(low: Dict): Rollout | null {
   return null
 }
 
+/** Salt's clients send many fields that mean nothing here, so only one that looks like a mistake is refused. */
+function refuseMistakes(low: Dict): void {
+  for (const [key, value] of low) {
+    const name = str(key)
+    if (JOB_FIELDS.includes(name) || !isTruthy(value)) continue
+    if (STATE_KEYWORDS.includes(name) || name.startsWith('kwarg['))
+      throw wrong(`a job has no field ${name}. Give a function's keyword in kwarg, or as KEY=VALUE in arg.`)
+    const stem = name.replace(/\[.*/s, '')
+    const nearest = closest(stem, JOB_FIELDS)
+    if (name.length > 3 && distance(stem, nearest) <= 2)
+      throw wrong(`a job has no field ${name}. Did you mean ${nearest}?`)
+  }
+}
+
 export function readSubmission(low: Dict): Submission {
+  refuseMistakes(low)
   const refused = REFUSED_FIELDS.find((name) => low.get(name))
   if (refused) throw wrong(`muster cannot honour ${refused}. Leave it out.`)
   const returners = field(low, 'ret', listOf(text()))?.filter(Boolean) ?? []

@@ -5,6 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import { ProcessFleet } from '../../scripts/simnet/process-fleet.ts'
 import { MUSTER_BIN, type ProcessHost } from '../../scripts/simnet/process-host.ts'
+import { until } from '../../scripts/simnet/until.ts'
 import { run } from './programs.ts'
 
 const fleet = new ProcessFleet()
@@ -12,9 +13,13 @@ const [certificate, key] = [path.join(fleet.root, 'api.crt'), path.join(fleet.ro
 let master: ProcessHost
 let url = ''
 
-beforeAll(async () => {
+function makeCertificate() {
   const subject = ['-subj', '/CN=muster', '-addext', 'subjectAltName=IP:127.0.0.1']
   run('openssl', ['req', '-x509', '-newkey', 'rsa:2048', '-nodes', ...subject, '-out', certificate, '-keyout', key])
+}
+
+beforeAll(async () => {
+  makeCertificate()
   const api = await freeAddress()
   url = `https://${api}`
   master = await fleet.listener('master', ['--master', '--api', api, '--api-cert', certificate, '--api-key', key], {
@@ -32,7 +37,7 @@ afterAll(() => fleet.destroy())
 
 function pepper(words: string[], password = 'secret') {
   const login = { SALTAPI_URL: url, SALTAPI_USER: 'alice', SALTAPI_PASS: password, SALTAPI_EAUTH: 'pam' }
-  return run('pepper', words, {
+  return run('salt-pepper', words, {
     env: { PATH: process.env.PATH, HOME: fleet.root, SSL_CERT_FILE: certificate, ...login },
   })
 }
@@ -80,4 +85,9 @@ test('a TypeScript program uses the client from the packed package, with none of
   const flags = ['--strict', '--module', 'nodenext', '--target', 'es2022', 'main.mts']
   expect(run(path.resolve('node_modules/.bin/tsc'), flags, { cwd: app })).toMatchObject({ status: 0, stdout: '' })
   expect(run(process.execPath, ['main.mjs'], { cwd: app })).toMatchObject({ stdout: 'web1 HI\nweb1 HI\n', stderr: '' })
+})
+
+test('a renewed certificate is served with no restart', async () => {
+  makeCertificate()
+  await until('pepper to trust it', () => pepper(['web1', 'test.ping']).status === 0)
 })

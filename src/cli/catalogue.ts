@@ -19,6 +19,7 @@ export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>
   ['backup', () => import('./commands/backup.ts')],
   ['restore', () => import('./commands/restore.ts')],
   ['why', () => import('./commands/why.ts')],
+  ['import-salt', () => import('./commands/import-salt.ts')],
   ['check', () => import('./commands/check.ts')],
   ['shims', () => import('./commands/shims.ts')],
   ['demo', () => import('./commands/demo.ts')],

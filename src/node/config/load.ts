@@ -32,7 +32,10 @@ const HOUR_MS = 3_600_000
 
 /** Throws a `MusterError` that names the flag, or the file and line, of a wrong value. */
 export function loadSettings(configDir: string, flags: Flags = {}): { settings: Settings; warnings: string[] } {
-  const config = new Config(configDir, readConfigFiles(configDir), flags)
+  return settingsFrom(new Config(configDir, readConfigFiles(configDir), flags), configDir)
+}
+
+export function settingsFrom(config: Config, configDir: string): { settings: Settings; warnings: string[] } {
   const base = defaultSettings({
     configDir,
     dataDir: config.get('data_dir')?.path() ?? defaultDataDir(configDir),

@@ -1,0 +1,115 @@
+// What a Salt host is, and where it links to, in muster's terms.
+import { existsSync } from 'node:fs'
+import path from 'node:path'
+import { DEFAULT_PORT, formatAddress, parseAddress } from '../../core/address.ts'
+import { parseCount } from '../../core/amount.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Role } from '../../core/names.ts'
+import { str } from '../../core/python-text.ts'
+import type { Value } from '../../core/value.ts'
+import { readConfigFile } from '../../node/config/directories.ts'
+import type { Daemon, SaltConfig, SaltSetting } from './salt-config.ts'
+import { type Verdict, verdictOn } from './verdict.ts'
+
+export interface SaltHost extends Record<Daemon, SaltConfig> {
+  dir: string
+}
+
+/** What the operator says in place of Salt's config. */
+export interface Overrides {
+  roles: Role[] | undefined
+  join: string[] | undefined
+  listen: string | undefined
+}
+
+export interface Identity {
+  roles: Role[]
+  settings: Map<string, Value>
+  verdicts: Verdict[]
+}
+
+const SALT_PORT = 4506
+
+/** The keys that are settled here, and never copied. */
+export const IDENTITY_KEYS = 'id master master_port syndic_master syndic_master_port interface ret_port'.split(' ')
+
+/** A package installs a config that is all comments, so a daemon counts where there are signs of its use. */
+function rolesOf(host: SaltHost): Role[] {
+  const has = (...parts: string[]) => existsSync(path.join(host.dir, ...parts))
+  const isUsed = (daemon: Daemon) => host[daemon].size > 0 || has('pki', daemon, `${daemon}.pem`)
+  const used = { master: isUsed('master'), minion: isUsed('minion') || has('minion_id') }
+  const { master, minion } = used.master || used.minion ? used : { master: has('master'), minion: has('minion') }
+  if (!master && !minion) throw new MusterError('unavailable', `${host.dir} has no master or minion config of Salt's.`)
+  const server: Role = host.master.get('syndic_master')?.value ? 'relay' : 'master'
+  return [...(master ? [server] : []), ...(minion ? ['minion' as const] : [])]
+}
+
+const placeOf = ({ file, line, key }: SaltSetting) => `${file}, line ${line}: ${key}`
+
+/** muster's port is the one after Salt's, so that both can run, and every host works out the same one. */
+function addressesOf(hosts: SaltSetting | undefined, port: SaltSetting | undefined, usual: string): string[] {
+  const saltPort = port ? parseCount(str(port.value), placeOf(port), 1) : SALT_PORT
+  return [hosts?.value ?? usual].flat().map((written) => {
+    const address = parseAddress(str(written), hosts ? placeOf(hosts) : usual, saltPort)
+    return formatAddress({ host: address.host, port: address.port + DEFAULT_PORT - SALT_PORT })
+  })
+}
+
+function idOf({ dir, master, minion }: SaltHost): SaltSetting | undefined {
+  const file = path.join(dir, 'minion_id')
+  const value = readConfigFile(file)
+    ?.text.trim()
+    .split(/\s*[\r\n]/)[0]
+  const cached = value ? ({ key: 'id', value, daemon: 'minion', file, line: 1 } as const) : undefined
+  const found = minion.get('id') ?? cached ?? master.get('id')
+  const domain = str(minion.get('append_domain')?.value ?? '')
+  const id = str(found?.value ?? '')
+  return found && { ...found, value: id.endsWith(domain) || id.endsWith('.') ? id : `${id}.${domain}` }
+}
+
+export function identityOf(host: SaltHost, overrides: Overrides, warnings: string[]): Identity {
+  const { master, minion } = host
+  const roles = overrides.roles ?? rolesOf(host)
+  const listens = roles.some((role) => role !== 'minion')
+  const settings = new Map<string, Value>([['roles', roles]])
+  const kept = new Map<string, Verdict>()
+  const settle = (key: string, value: string | string[], from: (SaltSetting | undefined)[]) => {
+    settings.set(key, value)
+    for (const each of from)
+      if (each) kept.set(placeOf(each), verdictOn(each, 'kept', `as ${key}: ${[value].flat().join(', ')}`))
+  }
+
+  const id = idOf(host)
+  if (id) settle('id', str(id.value), [id])
+  else if (roles.includes('minion'))
+    warnings.push("Salt has no id written down here, so muster will use the host's name.")
+
+  const [parents, port] = listens
+    ? [master.get('syndic_master'), master.get('syndic_master_port')]
+    : [minion.get('master'), minion.get('master_port')]
+  const type = minion.get('master_type')?.value
+  const isAlone = type === 'disable' || type === 'func' || minion.get('file_client')?.value === 'local'
+  if (overrides.join) settle('join', overrides.join, [])
+  else if (listens ? parents?.value : type !== 'func' && (parents || !isAlone))
+    settle('join', addressesOf(parents, port, 'salt'), [parents, port])
+
+  const own = [master.get('interface'), master.get('ret_port')] as const
+  if (listens) {
+    const [listen = ''] = addressesOf(...own, '0.0.0.0')
+    settle('listen', overrides.listen ?? listen, overrides.listen ? [] : [...own])
+    if (!overrides.listen && listen.endsWith(`:${str(master.get('publish_port')?.value ?? '')}`))
+      warnings.push(`Salt publishes on ${listen}. To run both, give --listen here, and --join on the hosts below.`)
+  }
+
+  const others = [...master.values(), ...minion.values()]
+    .filter((each) => IDENTITY_KEYS.includes(each.key) && !kept.has(placeOf(each)))
+    .map((each) => {
+      const isOwnMinion = listens && each.daemon === 'minion' && each.key.startsWith('master')
+      return verdictOn(
+        each,
+        'unneeded',
+        isOwnMinion ? `this host's minion is part of its ${roles[0]}` : 'an agent has one id and one set of addresses',
+      )
+    })
+  return { roles, settings, verdicts: [...kept.values(), ...others] }
+}

@@ -1,0 +1,84 @@
+// Reads the config of one of Salt's daemons, with its includes, by Salt's rules.
+import { existsSync, readdirSync, statSync } from 'node:fs'
+import { homedir } from 'node:os'
+import path from 'node:path'
+import { isDeepStrictEqual } from 'node:util'
+import { MusterError } from '../../core/errors.ts'
+import { globToRegExp, hasWildcard } from '../../core/glob.ts'
+import { str } from '../../core/python-text.ts'
+import { isDict, type Value } from '../../core/value.ts'
+import { readConfigFile } from '../../node/config/directories.ts'
+import { Config } from '../../node/config/sources.ts'
+
+export type Daemon = 'master' | 'minion'
+
+export interface SaltSetting {
+  key: string
+  value: Value
+  daemon: Daemon
+  file: string
+  line: number
+}
+
+export type SaltConfig = Map<string, SaltSetting>
+
+/** What is included replaces the main file's key whole. Among themselves, included files merge maps and join lists. */
+export function readSaltConfig(saltDir: string, daemon: Daemon, warnings: string[]): SaltConfig {
+  function included(patterns: Value[], from: string[], mustMatch: boolean): SaltConfig {
+    const all: SaltConfig = new Map()
+    for (const pattern of patterns.map(str).filter(Boolean)) {
+      const files = expand(path.resolve(path.dirname(from[0] ?? ''), pattern.replace(/^~(?=\/)/, homedir())))
+      if (files.length === 0 && mustMatch) warnings.push(`${from[0]} includes ${pattern}, which matches no file.`)
+      for (const file of files) {
+        if (from.includes(file)) throw new MusterError('usage', `${from[0]} includes ${file}, which leads back to it.`)
+        const own = settingsIn(file, daemon)
+        for (const [key, setting] of new Map([...own, ...included(includesOf(own), [file, ...from], true)]))
+          all.set(key, { ...setting, value: joined(all.get(key)?.value, setting.value) })
+      }
+    }
+    return all
+  }
+  const main = path.join(saltDir, daemon)
+  const own = settingsIn(main, daemon)
+  const dropIns = own.has('default_include') ? includesOf(own, 'default_include') : [`${daemon}.d/*.conf`]
+  const all = new Map([...own, ...included(dropIns, [main], false), ...included(includesOf(own), [main], true)])
+  return new Map([...all].filter(([, { value }]) => value !== null))
+}
+
+function includesOf(config: SaltConfig, key = 'include'): Value[] {
+  return [config.get(key)?.value ?? []].flat()
+}
+
+export function settingsIn(file: string, daemon: Daemon): SaltConfig {
+  const found = readConfigFile(file)
+  if (found?.text.includes('\0')) throw new MusterError('usage', `${file} is not UTF-8 text. Save it as UTF-8.`)
+  const config = new Config(path.dirname(file), found ? [found] : [], {})
+  return new Map(
+    [...config.raw].map(([name, value]) => {
+      const key = str(name)
+      return [key, { key, value, daemon, file, line: config.place([key])?.line ?? 1 }]
+    }),
+  )
+}
+
+function joined(under: Value | undefined, over: Value): Value {
+  if (Array.isArray(under) && Array.isArray(over))
+    return [...under, ...over.filter((item) => !under.some((old) => isDeepStrictEqual(old, item)))]
+  if (!isDict(under) || !isDict(over)) return over
+  return new Map([...under, ...[...over].map(([key, item]) => [key, joined(under.get(key), item)] as const)])
+}
+
+/** The files that an absolute glob matches, in order. A wildcard does not match a leading dot. */
+function expand(pattern: string): string[] {
+  const { root } = path.parse(pattern)
+  const step = (folders: string[], part: string) =>
+    folders.flatMap((folder) => {
+      if (!hasWildcard(part)) return path.join(folder, part)
+      const names = existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder) : []
+      return names
+        .filter((name) => globToRegExp(part).test(name) && name.startsWith('.') === part.startsWith('.'))
+        .map((name) => path.join(folder, name))
+    })
+  const found = pattern.slice(root.length).split(path.sep).reduce(step, [root])
+  return found.filter((file) => existsSync(file) && statSync(file).isFile()).sort()
+}

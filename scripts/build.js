@@ -26,7 +26,7 @@ const full = await build({
 
 // One CommonJS file, since loading a few dozen ES modules takes longer than starting Node.js does.
 const BEYOND_A_CLIENT =
-  /\/(node\/(agent|backup\/restore|logger|v8-settings|config\/load)|migrate\/(check\/check|import\/import)|local-call)\.ts$/
+  /\/(node\/(agent|backup\/restore|logger|reloader|v8-settings|config\/load)|migrate\/(check\/check|import\/import)|local-call)\.ts$/
 await build({
   entryPoints: { client: 'src/cli/main.ts' },
   outdir: 'dist',

@@ -7,12 +7,12 @@ export type StopSignal = (typeof STOP_SIGNALS)[number]
 
 /**
  * Resolves on the next signal that asks this process to stop. The one after it has its usual effect again.
- * To a process with a log file, SIGHUP only says that the file was rotated.
+ * `except` is one that means something else to this process.
  */
-export function nextStopSignal(hasLogFile = false): Promise<StopSignal> {
+export function nextStopSignal(except?: StopSignal): Promise<StopSignal> {
   return new Promise((resolve) => {
     const heard = (signal: StopSignal) => {
-      if (signal === 'SIGHUP' && hasLogFile) return
+      if (signal === except) return
       for (const name of STOP_SIGNALS) process.off(name, heard)
       resolve(signal)
     }

@@ -20,9 +20,12 @@ import { type ModuleTable, Registry } from './registry.ts'
 export function createExecutor(settings: Settings, log: Log, more: ModuleTable<FunctionContext> = {}): Executor {
   const functions = new Registry([builtIn, more], plugInModules(settings))
   const grainSource = new GrainSource(settings, log)
-  const host = { settings, config: settings.raw, log, functions, grainSource, grains: () => grainSource.current() }
+  const shared = { log, functions, grainSource, grains: () => grainSource.current() }
+  /** A job keeps the settings that it began with, also if the config is reloaded. */
+  const begin = (job: JobContext) => ({ ...job, ...shared, settings: { ...settings }, config: settings.raw })
+  type Job = ReturnType<typeof begin>
 
-  async function invoke(fun: string, bind: (found: MinionFunction) => Arguments<Params>, job: JobContext) {
+  async function invoke(fun: string, bind: (found: MinionFunction) => Arguments<Params>, job: Job) {
     const declaration = await functions.find(fun)
     const args = bind(declaration)
     job.signal.throwIfAborted()
@@ -31,7 +34,6 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
       invoke(name, (found) => bindValues(found, list.map(toValue), toDict(kwargs)), { ...job, spool: undefined })
     const context: FunctionContext = {
       ...job,
-      ...host,
       call: async (...call) => (await nested(...call)).value,
       attempt: (...call) => nested(...call).catch((error) => thrown(error, job)),
       fail(reason, retcode = 1) {
@@ -45,9 +47,9 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
     return { value, ...status }
   }
 
-  async function executeOne(call: Call, job: JobContext): Promise<Execution> {
+  async function executeOne(call: Call, job: Job): Promise<Execution> {
     try {
-      if (job.jid !== null) await guardJob(call.fun, host)
+      if (job.jid !== null) await guardJob(call.fun, job)
       return await invoke(call.fun, (found) => bindCall(found, call), job)
     } catch (error) {
       return thrown(error, job)
@@ -55,7 +57,8 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
   }
 
   return {
-    async execute(calls, job) {
+    async execute(calls, context) {
+      const job = begin(context)
       if (calls.length === 1 && calls[0]) return executeOne(calls[0], job)
       const value: Dict = new Map()
       let status: Omit<Execution, 'value'> = { retcode: 0, failure: null }

@@ -77,11 +77,11 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       log,
       pid: process.pid,
       createExecutor: (effective) => createExecutor(effective, log, stateModules),
-      keyPolicy: (id) => keyPolicy(settings, log, id),
-      hasPillar: () => hasPillar(settings.states),
+      keyPolicy: (id) => keyPolicy(node.host.settings, log, id),
+      hasPillar: () => hasPillar(node.host.settings.states),
       ownAddress,
     }
-    const node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)
+    const node: Node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)
     // The socket closes only after running jobs have had their grace, since they may use it.
     const socket: { close?(): Promise<void>; closeMetrics?(): Promise<void> } = {}
     undo.push(

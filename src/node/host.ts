@@ -9,6 +9,7 @@ import type { World } from './world.ts'
 
 /** What every capability of one agent shares. */
 export interface Host extends World {
+  /** A reload replaces its fields, so read them at each use. */
   settings: Settings
   /** Names this run of the agent. */
   boot: string

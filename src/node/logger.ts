@@ -8,28 +8,52 @@ const LOWEST_FIRST = ['trace', 'debug', 'info', 'warn', 'error'] as const
 
 const STDERR_ONLY: LogSettings = { format: 'json', file: null, logstash: [] }
 
+export interface Logger extends Log {
+  /** The Logstash handlers stay as they are. */
+  reconfigure(level: LogLevel, settings: LogSettings): void
+}
+
+interface Destination {
+  level: LogLevel
+  stream: DestinationStream
+}
+
 /** Writes to stderr and to a file are synchronous, so that the last lines before a crash are not lost. */
-export function createLogger(level: LogLevel, { format, file, logstash }: LogSettings = STDERR_ONLY): Log {
-  const streams = multistream<LogLevel>([])
-  const wanted = [level, file?.level, ...logstash.map((handler) => handler.level)]
+export function createLogger(firstLevel: LogLevel, firstSettings: LogSettings = STDERR_ONLY): Logger {
+  // A destination finds its fault in the middle of a line, which the others must get first.
+  const warn: Log['warn'] = (fields, message) => queueMicrotask(() => log.warn(fields, message))
+  const shippers = firstSettings.logstash.map((handler): Destination => {
+    const shipper = handler.protocol === 'udp' ? new UdpShipper(handler, warn) : new TcpShipper(handler, warn)
+    return { level: handler.level, stream: { write: (line) => shipper.write(logstashLine(readLine(line), handler)) } }
+  })
+  const open = (level: LogLevel, { format, file }: LogSettings): Log =>
+    logTo([
+      { level, stream: formatted(format, process.stderr) },
+      ...(file ? [{ level: file.level, stream: formatted(file.format, new LogFile(file, warn)) }] : []),
+      ...shippers,
+    ])
+  let log = open(firstLevel, firstSettings)
+  return {
+    debug: (fields, message) => log.debug(fields, message),
+    info: (fields, message) => log.info(fields, message),
+    warn: (fields, message) => log.warn(fields, message),
+    error: (fields, message) => log.error(fields, message),
+    reconfigure(level, settings) {
+      log = open(level, settings)
+    },
+  }
+}
+
+function logTo(destinations: Destination[]): Log {
   const options = {
-    level: LOWEST_FIRST.find((name) => wanted.includes(name)) ?? 'silent',
+    level: LOWEST_FIRST.find((name) => destinations.some(({ level }) => level === name)) ?? 'silent',
     base: null,
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (label: string) => ({ level: label }) },
   }
-  const log = pino(options, streams)
-  // A destination finds its fault in the middle of a line, which the others must get first.
-  const warn: Log['warn'] = (fields, message) => queueMicrotask(() => log.warn(fields, message))
-
-  streams.add({ level, stream: formatted(format, process.stderr) })
-  if (file) streams.add({ level: file.level, stream: formatted(file.format, new LogFile(file, warn)) })
-  for (const handler of logstash) {
-    const shipper = handler.protocol === 'udp' ? new UdpShipper(handler, warn) : new TcpShipper(handler, warn)
-    const write = (line: string): void => shipper.write(logstashLine(readLine(line), handler))
-    streams.add({ level: handler.level, stream: { write } })
-  }
-  return log
+  const streams = multistream<LogLevel>([])
+  for (const destination of destinations) streams.add(destination)
+  return pino(options, streams)
 }
 
 function formatted(format: LogFormat, stream: DestinationStream): DestinationStream {

@@ -40,6 +40,8 @@ export class Node {
   readonly minion: Minion | undefined
   readonly routines: HostRoutines
   readonly control: Control = (request, signal) => serve(this, request, signal)
+  /** What the last reload of the config left undone. */
+  configWarnings: string[] = []
   readonly #tether: Tether
   #executor: Executor | undefined
 
@@ -133,6 +135,16 @@ export class Node {
     }
     if (settings.directReturns && minion) this.#tether.dialForReturns()
     await this.routines.start()
+  }
+
+  /** Throws, changing nothing, if the settings cannot be honoured. */
+  async reconfigure(settings: Settings): Promise<void> {
+    await this.master?.vet(settings)
+    const { routines } = this.host.settings
+    Object.assign(this.host.settings, settings)
+    this.minion?.grains.refresh()
+    this.master?.master.events.duties.declare()
+    await this.routines.reconfigure(routines)
   }
 
   /** Lets running jobs end, says goodbye on every link, and waits for the last write. */

@@ -1,5 +1,6 @@
 // From who someone is to their access.
 import type { AccessRule } from '../../core/access.ts'
+import type { Settings } from '../../core/settings.ts'
 import type { Backend } from '../backend.ts'
 import { Access } from './access.ts'
 import { Rights } from './rights.ts'
@@ -16,12 +17,17 @@ function applies({ who, pattern }: AccessRule, { user, groups }: Identity): bool
 
 export class Policy {
   readonly #backend: Backend
-  readonly #targets: RuleTargets
+  #targets: RuleTargets
 
   /** Throws on a rule that cannot be honoured. */
   constructor(backend: Backend) {
     this.#backend = backend
     this.#targets = new RuleTargets(backend)
+  }
+
+  /** Throws on a rule of other settings that could not be honoured. */
+  vet(settings: Settings): void {
+    new RuleTargets({ ...this.#backend, settings })
   }
 
   /** Under one section of `external_auth`. As in Salt, `*` is for those whom no other rule names. */
@@ -45,6 +51,7 @@ export class Policy {
   }
 
   #access({ user }: Identity, rules: AccessRule[]): Access {
+    if (this.#targets.isStale) this.#targets = new RuleTargets(this.#backend)
     return new Access(new Rights(user, rules, this.#backend, this.#targets), this.#backend)
   }
 }

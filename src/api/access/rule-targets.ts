@@ -1,20 +1,28 @@
 // The compound targets that access rules name, compiled once.
+import type { AccessSettings } from '../../core/access.ts'
 import { MusterError } from '../../core/errors.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import type { Backend } from '../backend.ts'
 
 export class RuleTargets {
   readonly #backend: Backend
+  readonly #rules: AccessSettings
   readonly #matchers = new Map<string, Matcher>()
 
   /** Throws on a target that cannot be honoured. */
   constructor(backend: Backend) {
     const { externalAuth, publisherAcl } = backend.settings.access
     this.#backend = backend
+    this.#rules = backend.settings.access
     for (const { who, permits } of [...externalAuth.values()].flatMap(({ rules }) => rules).concat(publisherAcl)) {
       for (const { scope } of permits)
         if (scope.type === 'minion' && scope.targets !== null) this.#compile(scope.targets, who)
     }
+  }
+
+  /** Whether the config has been reloaded since. */
+  get isStale(): boolean {
+    return this.#rules !== this.#backend.settings.access
   }
 
   /** The ids that the target does not match. A host that has left the fleet is judged by its id alone. */

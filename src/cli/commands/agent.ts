@@ -1,7 +1,9 @@
+import { on } from 'node:events'
 import { MusterError } from '../../core/errors.ts'
-import type { Log } from '../../core/log.ts'
 import type { Settings } from '../../core/settings.ts'
 import { resolveConfigDir } from '../../node/config/directories.ts'
+import type { Logger } from '../../node/logger.ts'
+import type { Load } from '../../node/reloader.ts'
 import { clientOptions } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
@@ -15,7 +17,8 @@ const agent = command({
   name: 'agent',
   words: '',
   summary: 'Run a master, a relay or a minion',
-  details: 'It logs to stderr, and stops on SIGTERM or Ctrl-C. Every option is also a key of muster.yaml.',
+  details:
+    'It logs to stderr, reloads its config on SIGHUP, and stops on SIGTERM or Ctrl-C.\nEvery option is also a key of muster.yaml.',
   options: {
     master: { ...role, describe: 'Issue jobs and enrol hosts; with no --join, found a fleet' },
     relay: { ...role, alias: 'syndic', describe: 'Pass jobs down and results up' },
@@ -46,7 +49,7 @@ const agent = command({
     const { loadSettings } = await import('../../node/config/load.ts')
     const { createLogger } = await import('../../node/logger.ts')
     const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])
-    const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
+    const flags = {
       roles: roles.length > 0 ? roles : undefined,
       join: options.join?.map(String),
       advertise: options.advertise?.map(String),
@@ -65,7 +68,9 @@ const agent = command({
       log_file: options['log-file'],
       log_level_logfile: options['log-file-level'],
       log_format: options['log-format'],
-    })
+    }
+    const load = () => loadSettings(resolveConfigDir(options['config-dir']), flags)
+    const { settings, warnings } = load()
     if (settings.join.length === 0 && !settings.roles.includes('master')) {
       throw usageError(`a ${settings.roles[0]} needs --join HOST:PORT. To found a fleet, give --master.`, 'agent')
     }
@@ -74,20 +79,23 @@ const agent = command({
     }
     const log = createLogger(settings.logLevel, settings.logs)
     for (const warning of warnings) log.warn({}, warning)
-    return runUntilStopped(settings, log)
+    return runUntilStopped(settings, log, load)
   },
 })
 
 export const commands = [agent]
 
-async function runUntilStopped(settings: Settings, log: Log): Promise<number> {
+async function runUntilStopped(settings: Settings, log: Logger, load: Load): Promise<number> {
   // Asked for first, so that a signal during the start is not lost.
-  const stopSignal = nextStopSignal(settings.logs.file !== null)
+  const stopSignal = nextStopSignal('SIGHUP')
+  const reloadSignals = on(process, 'SIGHUP')
   const finishSignal = new Promise((resolve) => process.on(FINISH_SIGNAL, resolve))
   const { tuneV8 } = await import('../../node/v8-settings.ts')
   tuneV8(settings)
   const { startAgent } = await import('../../node/agent.ts')
+  const { Reloader } = await import('../../node/reloader.ts')
   const running = await startAgent(settings, log)
+  void new Reloader(running.node, settings, log, load).follow(reloadSignals)
   const finished = finishSignal.then(async () => {
     log.info({}, 'the agent will stop as soon as it runs no job')
     await running.idle()

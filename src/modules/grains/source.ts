@@ -18,6 +18,8 @@ export class GrainSource {
   #site: string
   #configured: Dict | undefined
   #gathered: Promise<Dict> | undefined
+  /** The settings' grains, which a reload of the config replaces. */
+  #given: Dict | undefined
 
   constructor(settings: Settings, log: Log) {
     this.#settings = settings
@@ -32,6 +34,11 @@ export class GrainSource {
   }
 
   async current(): Promise<Dict> {
+    if (this.#given !== this.#settings.grains) {
+      this.#given = this.#settings.grains
+      this.#configured = undefined
+      this.#gathered = undefined
+    }
     this.#gathered ??= this.#gather()
     return new Map([...(await this.#gathered), ['id', this.#settings.id], ['site', this.#site]])
   }
@@ -69,12 +76,12 @@ export class GrainSource {
       ['id', this.#settings.id],
     ])
     const stored = new Map(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))
-    this.#configured ??= configuredGrains(this.#settings, stored)
     const grains = new Map([...core, ...stored])
     for (const file of (await plugInFiles(this.#settings, 'grains')).values()) {
       const added = runnerFor(file).then(({ loadGrains }) => loadGrains(file, core))
       for (const [key, value] of await added.catch(leaveOut(file))) grains.set(key, value)
     }
+    this.#configured ??= configuredGrains(this.#settings, stored)
     return new Map([...grains, ...this.#configured])
   }
 }

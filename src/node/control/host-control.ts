@@ -88,6 +88,7 @@ function status(node: Node): StatusView {
     membership.self && master ? master.status() : { tree: [], minions: null, openJobs: minion?.runs.list().length ?? 0 }
   const warnings = [
     ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
+    ...node.configWarnings,
     ...(hub?.warnings() ?? []),
     ...node.routines.warnings(),
     ...(membership.self && master ? master.master.warnings() : []),

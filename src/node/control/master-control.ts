@@ -4,6 +4,7 @@ import type { Guard } from '../../core/access.ts'
 import type { KeyView, Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Grant } from '../../core/records.ts'
+import type { Settings } from '../../core/settings.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Asks, type Caller } from '../master/asks.ts'
@@ -31,6 +32,12 @@ export class MasterControl {
 
   status(): ReturnType<typeof fleetStatus> {
     return fleetStatus(this.master)
+  }
+
+  /** Throws if these settings hold an access rule that cannot be honoured. */
+  async vet(settings: Settings): Promise<void> {
+    const users = await this.#users?.catch(() => undefined)
+    users?.policy.vet(settings)
   }
 
   users(): Promise<Users> {

@@ -28,13 +28,26 @@ export class DutyRoll {
   }
 
   async load(): Promise<void> {
-    const { tables, settings, membership, clock } = this.#host
-    this.#duties = await tables.events.duties.all()
+    this.#duties = await this.#host.tables.events.duties.all()
+    this.#noteOwn()
+  }
+
+  /** Makes a change to this master's own rules known. */
+  declare(): void {
+    const news = this.#noteOwn()
+    for (const link of this.#links) this.#tell(link, news)
+    this.#changed()
+  }
+
+  #noteOwn(): Duties[] {
+    const { settings, membership, clock } = this.#host
     const master = membership.key
     const before = this.#duties.get(master) ?? { master, serial: 0, rules: [], presence: false }
     const now = { ...before, rules: settings.reactor, presence: settings.presenceEveryMs !== null }
-    if (Buffer.compare(encode(before), encode(now)) !== 0)
-      this.#keep([{ ...now, serial: Math.max(before.serial + 1, Math.floor(clock.wall())) }])
+    if (Buffer.compare(encode(before), encode(now)) === 0) return []
+    const news = [{ ...now, serial: Math.max(before.serial + 1, Math.floor(clock.wall())) }]
+    this.#keep(news)
+    return news
   }
 
   /** The masters that have a duty, and hold their grants. */

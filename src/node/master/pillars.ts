@@ -7,6 +7,7 @@ import type { FileClient } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Revision } from '../../core/revision.ts'
+import type { StateSettings } from '../../core/settings.ts'
 import { Slots } from '../../core/slots.ts'
 import { type Dict, isDict } from '../../core/value.ts'
 import { localFiles } from '../../states/files/local-files.ts'
@@ -16,7 +17,9 @@ import { PillarCompiler, PillarFault } from '../../states/pillar-compiler.ts'
 import { seal } from '../../states/seal.ts'
 import type { Host } from '../host.ts'
 
-const compilers = new WeakMap<Host, { compiler: PillarCompiler; turns: Slots }>()
+/** By the settings that it was made for, which a reload replaces. */
+const compilers = new WeakMap<StateSettings, PillarCompiler>()
+const turnsByHost = new WeakMap<Host, Slots>()
 
 /** What a pillar reads, at a revision of the git remotes if there are any. */
 export function pillarFiles({ settings, log }: Host, revision: Revision | undefined): FileClient {
@@ -30,13 +33,13 @@ export async function compileFor(
   files: FileClient,
   signal: AbortSignal,
 ): Promise<Dict> {
-  const parts = compilers.get(host) ?? {
-    compiler: new PillarCompiler(host.settings, host.log, host.servePillarTemplate),
-    turns: new Slots(limits.pillarCompilesMax),
-  }
-  compilers.set(host, parts)
-  const release = await parts.turns.take(signal)
-  return parts.compiler.compile(request, files, signal).finally(release)
+  const compiler =
+    compilers.get(host.settings.states) ?? new PillarCompiler(host.settings, host.log, host.servePillarTemplate)
+  const turns = turnsByHost.get(host) ?? new Slots(limits.pillarCompilesMax)
+  compilers.set(host.settings.states, compiler)
+  turnsByHost.set(host, turns)
+  const release = await turns.take(signal)
+  return compiler.compile(request, files, signal).finally(release)
 }
 
 /** The id and the site are those of the asker's grant, whatever its grains claim. */

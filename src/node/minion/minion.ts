@@ -100,7 +100,7 @@ export class Minion {
   }
 
   get hasJobs(): boolean {
-    return this.#inbox.busy + this.#inbox.waiting > 0
+    return this.#inbox.busy + this.#inbox.waiting + this.runs.ownCount > 0
   }
 
   async load(): Promise<void> {

@@ -24,12 +24,9 @@ export class OwnGrains {
     this.#executor = executor
     this.#channel = channel
     channel.on('grains-wanted', ({ master }) => this.#tell(master))
-    const refresh = (): void => {
-      this.#read().catch((error) => host.log.error({ cause: messageOf(error) }, 'cannot read the grains'))
-    }
-    executor.onGrainsChange(refresh)
+    executor.onGrainsChange(() => this.refresh())
     host.membership.onChange((added) => {
-      if (added.some(({ record }) => record.type === 'grant' && record.key === host.membership.key)) refresh()
+      if (added.some(({ record }) => record.type === 'grant' && record.key === host.membership.key)) this.refresh()
     })
     // The serial in a hello goes stale when the grains change, so whoever was out of reach then is told unasked.
     channel.onReach(() => this.#tellTheUntold())
@@ -41,6 +38,10 @@ export class OwnGrains {
     this.#digest = told?.digest ?? ''
     await this.#read()
     this.#changedSinceStart = false
+  }
+
+  refresh(): void {
+    this.#read().catch((error) => this.#host.log.error({ cause: messageOf(error) }, 'cannot read the grains'))
   }
 
   async #read(): Promise<void> {

@@ -75,6 +75,10 @@ export class MinionMine implements OwnMine {
     this.#fromPillar = definitions
   }
 
+  updateSoon(): void {
+    this.#update.after(0)
+  }
+
   async change(put: MineEntry[], keep: (name: string) => boolean = () => true): Promise<void> {
     await oneAtATime(`mine ${this.#host.boot}`, () => this.#store(put, keep))
     await this.#confirmation.until(() => this.#behind().length === 0, limits.startDeadlineMs)

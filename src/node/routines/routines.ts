@@ -1,9 +1,10 @@
 // The mine and the schedule of this host. Each is loaded only once a config, a pillar or a function has a use for it.
 
+import { isDeepStrictEqual } from 'node:util'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
-import type { Routines } from '../../core/routines.ts'
+import type { RoutineSettings, Routines } from '../../core/routines.ts'
 import { isTruthy } from '../../core/truth.ts'
 import type { Dict } from '../../core/value.ts'
 import type { Node } from '../node.ts'
@@ -49,6 +50,15 @@ export class HostRoutines implements Routines {
         { jid: minion.runs.ownJid(), calls: [REFRESH], user: 'pillar', keepsOutput: false },
         () => {},
       )
+  }
+
+  /** Takes up what a reload of the config has changed. */
+  async reconfigure(before: RoutineSettings): Promise<void> {
+    const { host, minion } = this.#node
+    const now = host.settings.routines
+    if (isDeepStrictEqual(before, now)) return
+    if (this.#scheduler || isTruthy(now.schedule)) await (await this.schedule()).setConfig(now.schedule)
+    if (minion && (this.#mine || isTruthy(now.mineFunctions))) (await this.mine()).updateSoon()
   }
 
   stop(): void {

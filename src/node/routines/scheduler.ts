@@ -107,6 +107,12 @@ export class Scheduler implements OwnSchedule {
     })
   }
 
+  setConfig(schedule: Value): Promise<void> {
+    return this.#change(async () => {
+      this.#sources.config = schedule
+    })
+  }
+
   /** It is kept on the disk, so that it also runs after a restart with no master in reach. */
   async setPillar(schedule: Value): Promise<void> {
     const { journal, tables } = this.#node.host

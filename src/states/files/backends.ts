@@ -8,12 +8,19 @@ import { layered, type Shelf, shelfOf } from './shelf.ts'
 
 export class Backends {
   readonly #settings: Settings
-  readonly #roots: Roots
+  readonly #rootsBySetting = new WeakMap<Settings['fileRoots'], Roots>()
   readonly #pinned = new WeakMap<Revision, PinnedRemote[]>()
 
   constructor(settings: Settings) {
     this.#settings = settings
-    this.#roots = new Roots(settings.fileRoots)
+  }
+
+  /** A reload of the config replaces `file_roots`. */
+  get #roots(): Roots {
+    const { fileRoots } = this.#settings
+    const roots = this.#rootsBySetting.get(fileRoots) ?? new Roots(fileRoots)
+    this.#rootsBySetting.set(fileRoots, roots)
+    return roots
   }
 
   /** `revision` is null where there are no remotes. */

@@ -10,4 +10,6 @@ const installed = Object.keys({ ...dependencies, ...devDependencies }).every((na
   const manifest = `node_modules/${name}/package.json`
   return existsSync(manifest) && read(manifest).version === packages[`node_modules/${name}`].version
 })
-if (!installed) execSync('npm ci --include=dev', { stdio: ['ignore', 2, 2] })
+// npm passes its own options on, as those of `npm install --global git+URL` or `npm pack --dry-run`.
+const HERE = '--global=false --location=project --dry-run=false --loglevel=warn'
+if (!installed) execSync(`npm ci --include=dev ${HERE}`, { stdio: ['ignore', 2, 2] })

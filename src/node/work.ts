@@ -4,6 +4,7 @@ import type { Control, Request } from '../core/control.ts'
 import type { Node } from './node.ts'
 
 const POLL_MS = 250
+const ENDLESS_RUNNER = 'state.event'
 
 export class Work {
   readonly #node: Node
@@ -19,10 +20,14 @@ export class Work {
     return awaitsResult(request) ? this.#counted(replies) : replies
   }
 
-  /** Resolves once no job runs or waits for a slot here, and no command on this host waits for a result. */
+  /** Resolves once no job or runner is under way here, and no command on this host waits for a result. */
   async done(): Promise<void> {
     do await sleep(POLL_MS)
-    while (this.#commands > 0 || this.#node.minion?.hasJobs)
+    while (this.#commands > 0 || this.#node.minion?.hasJobs || this.#hasRunners())
+  }
+
+  #hasRunners(): boolean {
+    return [...(this.#node.master?.master.calls.values() ?? [])].some((fun) => fun !== ENDLESS_RUNNER)
   }
 
   async *#counted(replies: ReturnType<Control>): ReturnType<Control> {
@@ -36,7 +41,6 @@ export class Work {
 }
 
 function awaitsResult(request: Request): boolean {
-  // Following the event bus has no end.
-  if (request.type === 'run') return request.call.fun !== 'state.event'
+  if (request.type === 'run') return request.call.fun !== ENDLESS_RUNNER
   return request.type === 'call' || request.type === 'exec' || request.type === 'job-retry'
 }

@@ -46,6 +46,8 @@ export class Master {
   readonly registrar: Registrar
   readonly retention: Retention
   readonly mesh: Mesh
+  /** The runners and wheel functions that are under way, by jid. */
+  readonly calls = new Map<string, string>()
   /** Asks this master as the owner of its control socket would. */
   readonly serve: (request: MasterRequest, signal: AbortSignal) => AsyncIterable<Reply>
 

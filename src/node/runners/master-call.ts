@@ -55,6 +55,7 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
   else await events.announce(`${tag}/new`, head, { jid, depth })
 
   const finish = (value: Value, success: boolean, error?: unknown): MasterResult => {
+    master.calls.delete(jid)
     const data = toDict({ ...head, _stamp: formatStamp(host.clock.wall()), return: value, success })
     void events.announce(`${tag}/ret`, data, { jid, depth })
     return { value, success, error, data }
@@ -73,5 +74,6 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
     )
     return finish(value, success)
   }
+  master.calls.set(jid, call.fun)
   return { jid, tag, result: run().catch((error) => finish(messageOf(error), false, error)) }
 }

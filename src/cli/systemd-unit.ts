@@ -28,6 +28,8 @@ After=network.target
 StartLimitIntervalSec=0
 
 [Service]
+# This also gives jobs their HOME.
+User=root
 # The agent loads its parts as it needs them. It runs from a copy, so that an upgrade cannot take them away.
 RuntimeDirectory=${COPY_NAME}
 ExecStartPre=${commandLine(['/bin/cp', '-RT', dist, `${COPY}/dist`])}

@@ -11,18 +11,21 @@ import { loadScenario } from './scenario/load.ts'
 import { type RunOptions, runScenario } from './scenario/run.ts'
 import type { Scenario } from './scenario/schema.ts'
 import { shippedScenarios } from './scenario/shipped.ts'
+import { runSoak } from './soak.ts'
 
 const USAGE = `Usage: npm run simnet -- COMMAND
 
   run SCENARIO...   Play scenarios on real agents. Each is a YAML file, the name of a shipped one, or 'all'
   list              Name the shipped scenarios
   chaos             Run jobs on real agents while killing them at random
+  soak              Run mixed jobs and faults on 200 minions, and watch their memory
   seeded            Run the state machines on a virtual clock, network and disk (docs/simnet-seeded.md)
 
-  --namespaces      run, chaos: use network namespaces and nftables, not proxies. Needs root
-  --keep DIR        run, chaos: keep the agents' logs and the ledger of runs
+  --namespaces      Use network namespaces and nftables, not proxies. Needs root
+  --keep DIR        Keep the agents' logs and the ledger of runs
   --quick           run: take the shorter waits and smaller crowds that a scenario offers
   --jobs N          chaos: how many jobs (1000)
+  --minutes N       soak: how long (30)
 
 docs/simnet.md describes scenarios.`
 
@@ -32,10 +35,11 @@ const fromCaller = (file: string): string => path.resolve(process.env.INIT_CWD ?
 async function main(argv: string[]): Promise<number> {
   if (argv[0] === 'seeded') return (await import('./seeded/main.ts')).main(argv.slice(1))
   const flag = { type: 'boolean', default: false } as const
+  const text = { type: 'string' } as const
   const { values, positionals } = parseArgs({
     args: argv,
     allowPositionals: true,
-    options: { namespaces: flag, quick: flag, help: flag, keep: { type: 'string' }, jobs: { type: 'string' } },
+    options: { namespaces: flag, quick: flag, help: flag, keep: text, jobs: text, minutes: text },
   })
   const [command, ...names] = positionals
   if (values.help || command === undefined) {
@@ -43,10 +47,12 @@ async function main(argv: string[]): Promise<number> {
     return values.help ? EXIT.ok : EXIT.usage
   }
   if (command === 'list') return list()
-  if (command !== 'run' && command !== 'chaos') {
-    throw new MusterError('usage', `'${command}' is no command. Give run, list, chaos or seeded.`)
+  if (command !== 'run' && command !== 'chaos' && command !== 'soak') {
+    throw new MusterError('usage', `'${command}' is no command. Give run, list, chaos, soak or seeded.`)
   }
-  if (command === 'chaos' && names.length > 0) throw new MusterError('usage', 'chaos takes only options. See --help.')
+  if (command !== 'run' && names.length > 0)
+    throw new MusterError('usage', `${command} takes only options. See --help.`)
+  const minutes = parseCount(values.minutes ?? '30', '--minutes', 1)
   const jobCount = parseCount(values.jobs ?? '1000', '--jobs', 1)
   const scenarios = command === 'run' ? scenarioFiles(names).map((file) => loadScenario(file, values.quick)) : []
   // Exiting is what ends the agents, and removes their files. Inside namespaces, the process outside sees to that.
@@ -58,7 +64,8 @@ async function main(argv: string[]): Promise<number> {
   const level = values.namespaces ? 'namespaces' : 'processes'
   const options = { level, print: console.log, keepIn: values.keep && fromCaller(values.keep) } as const
   if (command === 'run') return runAll(scenarios, options)
-  return (await runChaos(jobCount, options)).length > 0 ? EXIT.failed : EXIT.ok
+  const faults = await (command === 'soak' ? runSoak(minutes * 60_000, options) : runChaos(jobCount, options))
+  return faults.length > 0 ? EXIT.failed : EXIT.ok
 }
 
 function list(): number {

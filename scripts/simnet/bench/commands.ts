@@ -1,12 +1,12 @@
 // Whole commands, from Enter to the exit, beside Salt's and Serf's.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { limits } from '../../../src/core/limits.ts'
+import { quiet } from '../usage.ts'
 import { populate, runningPids, withFleet } from './fleets.ts'
 import { type Options, type Row, scaled } from './rows.ts'
 import { SALT_RUNS, withSalt } from './salt.ts'
 import { measureSerf } from './serf.ts'
 import { ECHO, PING, sample, sampleBoth, timeBareNode, timeCommand } from './timing.ts'
-import { quiet } from './usage.ts'
 
 /** Two medians of the same work differ by about this much. */
 const NO_SLOWER = 1.1

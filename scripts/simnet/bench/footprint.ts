@@ -1,15 +1,11 @@
-// What agents hold on to: when idle, and after many jobs.
-import { readFileSync, rmSync } from 'node:fs'
-import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
-import type { ProcessHost } from '../process-host.ts'
+import { addProbe, type Holdings, holdingsOf } from '../holdings.ts'
 import { until } from '../until.ts'
+import { cpuMs, familyOf, memoryMiB } from '../usage.ts'
 import { populate, withFleet } from './fleets.ts'
 import { count, type Options, type Row, scaled } from './rows.ts'
 import { withSalt } from './salt.ts'
 import { ECHO, PING, type Question, sample, timeCommand, timeJob } from './timing.ts'
-import { cpuMs, familyOf, memoryMiB, openFiles } from './usage.ts'
 
 const JOBS_BEFORE_IDLE = 30
 const LAST_JOB_ENDS_MS = 2000
@@ -19,7 +15,6 @@ const FORGETTING_MS = 42_000
 const WARM_UP_JOBS = 3000
 /** 100 bytes a job would be more. */
 const HEAP_NOISE_MIB = 0.75
-const PROBE = fileURLToPath(new URL('workers/probe.cjs', import.meta.url))
 
 async function idleAfterJobs(pid: number | undefined, ask: (question: Question) => Promise<number>) {
   for (const question of [PING, ECHO]) await sample(JOBS_BEFORE_IDLE / 2, () => ask(question))
@@ -45,29 +40,13 @@ export async function* idle({ salt }: Options): AsyncIterable<Row> {
   yield { work: `${work}: share of a core`, unit: '%', samples: ours.cpu, max: 0.5, against: against('cpu') }
 }
 
-interface Holdings {
-  heapMiB: number
-  handles: number
-  timers: number
-}
-
-async function holdingsOf(host: ProcessHost): Promise<Holdings> {
-  const file = path.join(host.dir, 'probe.json')
-  rmSync(file, { force: true })
-  host.signal('SIGUSR2')
-  const probed = await until(`${host.id} to answer the probe`, () => JSON.parse(readFileSync(file, 'utf8')))
-  // LevelDB keeps a bounded number of its own files open, and more of them as the history grows.
-  const files = openFiles(host.process?.pid).filter((target) => !target.includes('/store/'))
-  return { ...probed, handles: probed.handles + files.length }
-}
-
 export async function* endurance(options: Options): AsyncIterable<Row> {
   const jobs = scaled(10_000, options)
   const growths = await withFleet(async (fleet) => {
     const { master } = await populate(fleet, { minions: 2, relays: 1 })
     for (const host of fleet.hosts) {
       await host.stop()
-      host.wrapper = ['env', `BENCH_PROBE_DIR=${host.dir}`, `NODE_OPTIONS=--expose-gc --require "${PROBE}"`]
+      addProbe(host)
       await host.start().ready()
     }
     await until('the minions to answer', () => timeJob(master, 2))

@@ -10,11 +10,11 @@ import { blankProgress, queuedRow } from '../../../src/jobs/rows.ts'
 import type { Update } from '../../../src/node/master/archive.ts'
 import type { Node } from '../../../src/node/node.ts'
 import type { ProcessHost } from '../process-host.ts'
+import { quiet } from '../usage.ts'
 import { runningPids, withFleet } from './fleets.ts'
 import { grantOf, newSigner, pingReport, preparedMaster } from './prepared.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
 import { expectCount, sampleBoth, timed } from './timing.ts'
-import { quiet } from './usage.ts'
 
 const MINIONS = 50
 const JOBS_A_WRITE = 100

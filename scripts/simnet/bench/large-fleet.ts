@@ -12,12 +12,12 @@ import { freeAddress } from '../ports.ts'
 import type { ProcessFleet } from '../process-fleet.ts'
 import type { ProcessHost } from '../process-host.ts'
 import { until } from '../until.ts'
+import { memoryMiB, quiet } from '../usage.ts'
 import { runningPids, withFleet } from './fleets.ts'
 import { grantOf, preparedMaster } from './prepared.ts'
 import { Processes, request } from './processes.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
 import { sample, type Timer, timed, timeJob } from './timing.ts'
-import { memoryMiB, quiet } from './usage.ts'
 import type { FloorOrders } from './workers/floor.ts'
 
 const SITE_MINIONS = 120

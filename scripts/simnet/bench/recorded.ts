@@ -9,12 +9,12 @@ import { openDataDir } from '../../../src/node/data-dir.ts'
 import type { Node } from '../../../src/node/node.ts'
 import { sortable } from '../../../src/store/tables.ts'
 import { until } from '../until.ts'
+import { memoryMiB, quiet } from '../usage.ts'
 import { withFleet } from './fleets.ts'
 import { grantOf, newSigner, pingReport, preparedMaster } from './prepared.ts'
 import { Processes } from './processes.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
 import { sample, timeJob } from './timing.ts'
-import { memoryMiB, quiet } from './usage.ts'
 import type { Recording, ReplayOrders } from './workers/replay.ts'
 
 const RELAYS = 5

@@ -1,10 +1,10 @@
 // What a returner costs a job, with its database on the same cores.
 import { findPostgres, Postgres } from '../postgres.ts'
 import { until } from '../until.ts'
+import { quiet } from '../usage.ts'
 import { populate, runningPids, withFleet } from './fleets.ts'
 import { type Options, type Row, scaled } from './rows.ts'
 import { PING, sample, timeCommand } from './timing.ts'
-import { quiet } from './usage.ts'
 
 const ROUNDS = 2
 const MAX_RATIO = 1.1

@@ -62,8 +62,9 @@ export class Stage {
   }
 
   /** Resolves once every minion is linked. `filled` are the hosts whose disks are going to be. */
-  async start(filled: string[] = []): Promise<void> {
+  async start(filled: string[] = [], prepare: (member: Member) => void = () => {}): Promise<void> {
     for (const [name, spec] of this.#hosts) await this.#add(name, spec, minionIds(name, spec), filled.includes(name))
+    for (const member of this.members.values()) prepare(member)
     const [, ...others] = this.members.values()
     for (const member of others) await this.#join(member, parentsOf(member.name, this.#hosts))
     await this.launch([this.founder])

@@ -1,0 +1,30 @@
+import { readdirSync, readFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { settingsFrom } from '../../src/node/config/load.ts'
+import { Config } from '../../src/node/config/sources.ts'
+
+const page = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), 'utf8')
+
+/** A key is known because an agent with every role asks for it. */
+function knownKeys() {
+  const config = new Config('/nowhere', [{ file: 'muster.yaml', text: 'roles: master,relay,minion\nstray: 1' }], {})
+  settingsFrom(config, '/nowhere')
+  return config.unknown()[0].known
+}
+
+test('the manual names every config key', () => {
+  const manual = readdirSync(new URL('../../docs', import.meta.url)).filter((name) => name.endsWith('.md'))
+  const words = new Set(manual.flatMap((name) => page(name).match(/\w+(\.\w+)*/g)))
+  // A sink's keys are documented once, for each prefix that Salt allows.
+  const bare = (key) => key.replace(/^(returner\.|master_job_cache\.)?(pgjsonb|etcd|webhook)\./, '')
+  expect(knownKeys().filter((key) => !words.has(key) && !words.has(bare(key)))).toEqual([])
+})
+
+test('every key in the reference is one that an agent reads', () => {
+  const tables = page('configuration.md').split(/^\| Key /m).slice(1)
+  const cells = tables.flatMap((table) => [...table.split('\n\n')[0].matchAll(/^\| (`[^|]+)\|/gm)].map(([, cell]) => cell))
+  const listed = cells.flatMap((cell) => cell.match(/[\w.]+/g))
+  const known = knownKeys()
+  expect(listed.length).toBeGreaterThan(50)
+  expect(listed.filter((key) => !known.includes(key))).toEqual([])
+})

@@ -87,7 +87,7 @@ class Soak {
   async run(durationMs: number): Promise<string[]> {
     await this.#stage.start([], ({ host }) => addProbe(host))
     this.#endMs = performance.now() + durationMs
-    await Promise.all([
+    const loops = [
       this.#repeat(
         () => randomInt(JOB_GAP_MAX_MS),
         () => this.#submit(),
@@ -100,7 +100,9 @@ class Soak {
         () => durationMs / MEMORY_SAMPLES,
         () => this.#sample(),
       ),
-    ])
+    ]
+    await Promise.allSettled(loops)
+    await Promise.all(loops)
     await this.#stage.mend()
     await this.workload.adoptUnanswered()
     const faults = await judge(this.#stage, this.workload.tracker)
@@ -115,7 +117,12 @@ class Soak {
   }
 
   async #repeat(gapMs: () => number, step: () => Promise<void>): Promise<void> {
-    while (performance.now() < this.#endMs) await sleep(gapMs()).then(step)
+    try {
+      while (performance.now() < this.#endMs) await sleep(gapMs()).then(step)
+    } finally {
+      // One that fails ends the others.
+      this.#endMs = 0
+    }
   }
 
   async #submit(): Promise<void> {

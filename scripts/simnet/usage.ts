@@ -28,7 +28,14 @@ export function familyOf(pid: number | undefined): (number | undefined)[] {
 
 /** What each of its descriptors is open on. */
 export function openFiles(pid: number | undefined): string[] {
-  return readdirSync(`/proc/${pid}/fd`).map((descriptor) => readlinkSync(`/proc/${pid}/fd/${descriptor}`))
+  return readdirSync(`/proc/${pid}/fd`).flatMap((descriptor) => {
+    try {
+      return readlinkSync(`/proc/${pid}/fd/${descriptor}`)
+    } catch {
+      // It was closed just now.
+      return []
+    }
+  })
 }
 
 /** Waits until these processes have done with what came before, so that one run does not pay for another. */

@@ -172,7 +172,8 @@ function Matched({ matches, fleet, asked }: { matches: Live<Matches>; fleet: Fle
       status: reasons.has(id) ? 'down' : 'up',
       reason: reasons.get(id) ?? null,
     })
-    return matches.data?.ids.map(cell) ?? []
+    const downFirst = (a: string, b: string): number => Number(reasons.has(b)) - Number(reasons.has(a))
+    return matches.data?.ids.toSorted(downFirst).map(cell) ?? []
   }, [matches.data, fleet])
   const down = cells.filter(({ status }) => status === 'down').length
   const aside = (

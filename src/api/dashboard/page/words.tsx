@@ -53,7 +53,12 @@ export function HostNames({ ids }: { ids: string[] }) {
   }
   return (
     <span class="names">
-      <span class="id">{(all ? ranges : ranges.slice(0, RANGES_SHOWN)).join(', ')}</span>{' '}
+      {(all ? ranges : ranges.slice(0, RANGES_SHOWN)).map((range, index) => (
+        <Fragment key={range}>
+          {index > 0 && ', '}
+          <span class="id range">{range}</span>
+        </Fragment>
+      ))}{' '}
       {ranges.length > RANGES_SHOWN && (
         <button type="button" class="link" onClick={() => setAll(!all)}>
           {all ? 'fewer' : 'and more…'}

@@ -1,4 +1,5 @@
 // Who may do what through the API and the shared socket, as the config says it.
+import type { KeyView } from './control.ts'
 import type { Call } from './job.ts'
 import type { Address } from './settings.ts'
 import type { Value } from './value.ts'
@@ -56,6 +57,10 @@ export interface AccessSettings {
 export interface Guard {
   /** Throws unless each call may run on each of these hosts, which are the very ones that the job will get. */
   admit(calls: Call[], ids: string[]): void
+  /** Throws unless each of these keys may be changed or replaced. */
+  admitKeys(keys: KeyView[]): void
+  /** Those of the hosts that may be named. */
+  visible(ids: string[]): string[]
   seesJob(jid: string): Promise<boolean>
   /** Of a runner or a wheel function that `user` called. `fun` is such as `runner.manage.up`. */
   seesCall(user: string, fun: string): boolean

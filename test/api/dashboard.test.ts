@@ -1,6 +1,7 @@
 // The dashboard's routes. test-system/dashboard drives its page.
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
+import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import { digestOf, resultOf } from '../../src/api/dashboard/result.ts'
 import { encodeValue } from '../../src/core/codec.ts'
@@ -16,6 +17,7 @@ const FORM = {
 const bed = new Testbed()
 const cookies = { ada: '', bob: '', nobody: '' }
 let origin = ''
+let master: ProcessHost
 
 function call(user: keyof typeof cookies, path: string, body?: unknown, headers = {}) {
   return fetch(`${origin}${path}`, {
@@ -40,7 +42,7 @@ async function newsOf(jid: string) {
 beforeAll(async () => {
   const api = await freeAddress()
   origin = `http://${api}`
-  const master = await bed.master('master', dashboardConfig(api))
+  master = await bed.master('master', dashboardConfig(api))
   await bed.minions(['web1', 'db1'], [master.address], await master.token())
   for (const username of ['ada', 'bob'] as const) {
     addUser(master, username)
@@ -115,6 +117,38 @@ test("a user is shown nothing of others' hosts, grains, jobs or keys", async () 
   expect(await ask('bob', 'jobs?limit=9')).toMatchObject([{ jid: own.jid, user: 'bob' }])
   expect(await ask('bob', 'host/jobs?id=web1')).toMatchObject([{ job: { jid: own.jid } }])
   expect(await ask('ada', 'host/grains?id=db1')).toContainEqual({ path: 'id', values: ['db1'] })
+})
+
+test("a host's story names no host that the user may not see", async () => {
+  const told = async (user: 'ada' | 'bob', id: string) => JSON.stringify(await ask(user, `host/story?id=${id}`))
+  await bed.minions(['wep22'], [master.address], await master.token())
+  await until('wep22', async () => (await ask('ada', 'host/story?id=wep22')).healthy)
+  expect(await told('ada', 'web22')).toContain('wep22')
+  expect(await told('bob', 'web22')).not.toContain('wep22')
+
+  await bed.crowd.stop()
+  await until('both to be down', async () => (await told('ada', 'web1')).includes('went quiet then: db1'))
+  expect(await told('bob', 'web1')).toMatch(/other minions? went quiet then"/)
+})
+
+test("no user revokes a relay's key, by replacing it or because it is also a minion", async () => {
+  const token = await master.token('--role', 'relay,minion')
+  await bed.listener('edge', ['--relay', '--minion', '--join', master.address, '--token', token])
+  const isUp = async () => (await ask('ada', 'host/story?id=edge')).healthy
+  await until('the relay', isUp)
+  await bed.minions(['edge'], [master.address], null)
+  const { key, holder } = await until('a second key for its id', async () => (await ask('ada', 'keys'))[0])
+
+  const refusal = 'may not change the key of edge'
+  expect((await ask('ada', 'keys', { action: 'accept', keys: [key], replacing: [holder.key] })).error).toContain(
+    refusal,
+  )
+  for (const low of [{ fun: 'key.delete' }, { fun: 'key.accept', include_denied: true }])
+    expect(await (await call('ada', '/', { client: 'wheel', match: 'edge', ...low })).text()).toContain(refusal)
+  expect(await isUp()).toBe(true)
+  expect((await ask('ada', 'keys', { action: 'reject', keys: [key], replacing: [] })).notices).toEqual([
+    'Rejected edge.',
+  ])
 })
 
 test('state runs that differ only in times and pids are the same, and a failure is never what is cut', () => {

@@ -7,7 +7,7 @@
 // `rights.visible` (hosts), `seesJob` (jobs) or `rights.mayCall` (such as `grains.items`) before it shows it.
 import type { Guard } from '../../core/access.ts'
 import { checkRequest } from '../../core/check-request.ts'
-import type { Control, NodeView, Reply, Request } from '../../core/control.ts'
+import type { Control, KeyView, NodeView, Reply, Request } from '../../core/control.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { HostQuery } from '../../core/host-query.ts'
 import type { Call } from '../../core/job.ts'
@@ -50,6 +50,19 @@ export class Access implements Guard {
         `${rights.user} may not run ${call.fun} on ${hosts}, which the target matches. Narrow the target.`,
       )
     }
+  }
+
+  /** To revoke a master's or a relay's key cuts off more than one host, and for a master cannot be undone. */
+  admitKeys(keys: KeyView[]): void {
+    const hub = keys.find((view) => view.state === 'accepted' && isHub(view))
+    if (hub)
+      throw new Denied(
+        `${this.rights.user} may not change the key of ${hub.id}: only the agent's own user may, for a master or a relay.`,
+      )
+  }
+
+  visible(ids: string[]): string[] {
+    return this.rights.visible(ids)
   }
 
   /** Starts a runner or a wheel function. With no signal, it outlives the request. */
@@ -148,26 +161,14 @@ export class Access implements Guard {
       case 'key-list':
         return rights.require('wheel', bareCall('key.list_all'))
       case 'key-change':
-        rights.require('wheel', bareCall(`key.${request.action}`))
-        return this.#requireMinionKeys(request.keys)
+        // The keys are checked by `admitKeys`.
+        return rights.require('wheel', bareCall(`key.${request.action}`))
       case 'run':
         return rights.require('runner', request.call)
       case 'files':
         if (request.query.type === 'result') return this.#requireJob(request.query.jid)
     }
     throw new Denied(`${rights.user} may not do that: it is only for the agent's own user, on the master.`)
-  }
-
-  /** To delete a master's or a relay's key cuts off more than one host, and for a master cannot be undone. */
-  async #requireMinionKeys(keys: string[]): Promise<void> {
-    for await (const reply of this.#backend.serve({ type: 'key-list' }, new AbortController().signal, this)) {
-      const views = reply.type === 'keys' ? reply.keys : []
-      const hub = views.find((view) => view.state === 'accepted' && isHub(view) && keys.includes(view.key))
-      if (hub)
-        throw new Denied(
-          `${this.rights.user} may not change the key of ${hub.id}: only the agent's own user may, for a master or a relay.`,
-        )
-    }
   }
 
   /** Grains are shown to one who could ask the host for them. */

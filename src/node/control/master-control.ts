@@ -67,6 +67,7 @@ export class MasterControl {
       case 'key-list':
         return yield { type: 'keys', keys: registrar.keys() }
       case 'key-change':
+        guard?.admitKeys(request.keys.concat(request.replacing ?? []).flatMap((key) => registrar.view(key) ?? []))
         return yield* this.#changeKeys(request)
       case 'token-make': {
         const token = makeToken(host, registrar.authority(), request)
@@ -98,7 +99,7 @@ export class MasterControl {
       case 'event-send':
         throw new MusterError('usage', 'only a minion has an outbox of events')
       case 'why':
-        return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key))
+        return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key), guard)
       case 'files':
         return yield* host.bulk?.serve(request.query, null, signal) ?? []
       case 'mine-get':

@@ -1,5 +1,6 @@
 // A master's answer to `muster why ID`.
 import { closest, distance } from 'fastest-levenshtein'
+import type { Guard } from '../../core/access.ts'
 import type { KeyView, Reply } from '../../core/control.ts'
 import { formatAgo, formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -21,12 +22,17 @@ const TOGETHER_MS = 20_000
 const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
-export async function storyOf(master: Master, id: string): Promise<Story> {
+/** With a guard, it names no other host that the user may not see. */
+export async function storyOf(master: Master, id: string, guard?: Guard): Promise<Story> {
+  const visible: Guard['visible'] = (ids) => guard?.visible(ids) ?? ids
   const { membership } = master.host
   const grant = membership.roster.holder(id)
   const keys = master.registrar.keys()
   const others = keys.filter((view) => view.id === id && view.key !== grant?.key)
-  if (!grant) return { type: 'story', id, healthy: false, lines: unenrolled(master, id, others, keys) }
+  if (!grant) {
+    const known = visible(keys.map((view) => view.id))
+    return { type: 'story', id, healthy: false, lines: unenrolled(master, id, others, known) }
+  }
   if (!governs(membership.self, grant.site) && !isHub(grant)) {
     throw new MusterError(
       'unavailable',
@@ -34,7 +40,7 @@ export async function storyOf(master: Master, id: string): Promise<Story> {
     )
   }
 
-  const { healthy, lines, next } = isHub(grant) ? nodeState(master, grant) : minionState(master, grant)
+  const { healthy, lines, next } = isHub(grant) ? nodeState(master, grant) : minionState(master, grant, visible)
   const clone = master.census.explainer.clone(grant.key)
   const conflict = others.some(({ state }) => state === 'accepted')
     ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
@@ -55,7 +61,7 @@ export async function storyOf(master: Master, id: string): Promise<Story> {
   return { type: 'story', id, healthy: healthy && !clone && !conflict, lines: story }
 }
 
-function unenrolled({ host }: Master, id: string, claims: KeyView[], keys: KeyView[]): Line[] {
+function unenrolled({ host }: Master, id: string, claims: KeyView[], known: string[]): Line[] {
   const [claim] = claims
   if (claim) {
     const next =
@@ -73,13 +79,7 @@ function unenrolled({ host }: Master, id: string, claims: KeyView[], keys: KeyVi
       line('next', `start its agent, then: muster key -a ${id}`),
     ]
   }
-  const nearest =
-    keys.length > 0
-      ? closest(
-          id,
-          keys.map((view) => view.id),
-        )
-      : undefined
+  const nearest = known.length > 0 ? closest(id, known) : undefined
   const hint = nearest !== undefined && distance(id, nearest) <= 3 ? `; the nearest id is ${nearest}` : ''
   return [
     line('key', `no key has claimed this id${hint}`),
@@ -116,7 +116,7 @@ function nodeState(master: Master, { key, id }: Grant): State {
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
-function minionState(master: Master, { key, id }: Grant): State {
+function minionState(master: Master, { key, id }: Grant, visible: Guard['visible']): State {
   const { census, hub, host } = master
   const link = census.presence.links(key).at(-1)
   if (link) {
@@ -143,6 +143,8 @@ function minionState(master: Master, { key, id }: Grant): State {
 
   const behindOutage = absence.how === null && !hub.router.routes.has(absence.node)
   const company = quietWith(master, key, absence)
+  const named = visible(company).slice(0, 5)
+  const names = named.length > 0 ? `: ${named.join(', ')}${company.length > named.length ? ', ...' : ''}` : ''
   const lines = [
     line('path', `last ${pathTo(master, absence.node)} > ${id}${absence.address ? `, from ${absence.address}` : ''}`),
     line('heard', `last ${formatAgo(host.clock.now() - absence.sinceMs, host.clock.wall())}`),
@@ -151,7 +153,7 @@ function minionState(master: Master, { key, id }: Grant): State {
       'with it',
       company.length === 0
         ? 'no other minion went quiet then'
-        : `${plural(company.length, 'other minion')} went quiet then: ${company.slice(0, 5).join(', ')}${company.length > 5 ? ', ...' : ''}`,
+        : `${plural(company.length, 'other minion')} went quiet then${names}`,
     ),
   ]
   const relay = host.membership.idOf(absence.node)

@@ -56,9 +56,15 @@ async function change(
   )
   const { chosen, passedOver } = selectKeys(keys, expression, action, taken)
   for (const sentence of passedOver) context.notice(sentence)
-  for (const { id, key } of chosen.filter(among)) {
-    const holders = keys.filter((other) => other.id === id && other.state === 'accepted').map((other) => other.key)
-    registrar.change(action, key, holders, context.user, context.depth)
+  const changes = chosen.filter(among).map((view) => ({
+    view,
+    holders: action === 'accept' ? keys.filter(({ id, state }) => id === view.id && state === 'accepted') : [],
+  }))
+  // A master or a relay that is also a minion is among these keys.
+  context.guard?.admitKeys(changes.flatMap(({ view, holders }) => [view, ...holders]))
+  for (const { view, holders } of changes) {
+    const replacing = holders.map(({ key }) => key)
+    registrar.change(action, view.key, replacing, context.user, context.depth)
   }
   await registrar.stored()
   return idsBySection(findKeys(minionKeys(context), expression))

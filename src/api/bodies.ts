@@ -19,15 +19,17 @@ function mediaType(header: string | undefined): string {
 }
 
 export async function readText(c: Exchange): Promise<string> {
-  const tooLarge = () =>
-    new HTTPException(413, { message: `the body is larger than ${limits.apiBodyMaxBytes / 1024} KiB.` })
+  const { loggedIn } = c.var
+  const maxBytes = loggedIn ? limits.apiBodyMaxBytes : limits.apiAnonymousBodyMaxBytes
+  const advice = loggedIn ? '' : ', which is the most without a token in X-Auth-Token'
+  const tooLarge = () => new HTTPException(413, { message: `the body is larger than ${maxBytes / 1024} KiB${advice}.` })
   const { incoming } = c.env
-  if (Number(incoming.headers['content-length']) > limits.apiBodyMaxBytes) throw tooLarge()
+  if (Number(incoming.headers['content-length']) > maxBytes) throw tooLarge()
   const chunks: Buffer[] = []
   let bytes = 0
   for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
     bytes += chunk.length
-    if (bytes > limits.apiBodyMaxBytes) throw tooLarge()
+    if (bytes > maxBytes) throw tooLarge()
     chunks.push(chunk)
   }
   try {

@@ -9,6 +9,8 @@ export interface Env {
   Variables: {
     /** Fires when the client has gone, or its session has ended. Pass it to whatever waits. */
     signal: AbortSignal
+    /** Whether the request came with a token that is good, on any route. */
+    loggedIn: boolean
     /** These two are set only behind the login. */
     session: Session
     access: Access

@@ -4,6 +4,7 @@ import type { MiddlewareHandler } from 'hono'
 import { getCookie } from 'hono/cookie'
 import { HTTPException } from 'hono/http-exception'
 import type { Env, Exchange } from './context.ts'
+import { hashOf } from './logins/accounts.ts'
 import { type Logins, NotLoggedIn, type Session } from './logins/logins.ts'
 
 export const SESSION_COOKIE = 'session_id'
@@ -35,6 +36,13 @@ export function secretOf(c: Exchange): string | undefined {
   // A browser's EventSource can set no header.
   const inQuery = c.req.path === '/events' ? (c.req.query('token') ?? c.req.query('salt_token')) : undefined
   return given ?? inQuery ?? getCookie(c, SESSION_COOKIE)
+}
+
+export function noteLogin(logins: Logins): MiddlewareHandler<Env> {
+  return (c, next) => {
+    c.set('loggedIn', logins.accounts.find(hashOf(secretOf(c) ?? '')) !== undefined)
+    return next()
+  }
 }
 
 /** The response is cut off if the session ends before it does. */

@@ -185,6 +185,8 @@ export const limits = {
 
   // The API and logins
   apiBodyMaxBytes: MiB,
+  /** Anyone can send one, and a MiB of YAML holds the master up for a second. */
+  apiAnonymousBodyMaxBytes: 64 * KiB,
   apiCallsMax: 100,
   /** Of `runner_async` and `wheel_async`, running at once. */
   apiAsyncCallsMax: 200,

@@ -291,7 +291,11 @@ describe('bad input', () => {
   })
 
   test('a body that is too large, or of an unknown type, is refused', async () => {
-    expect((await fleet.http('/login', null, ' '.repeat(limits.apiBodyMaxBytes + 1))).status).toBe(413)
+    expect((await fleet.http('/', admin, ' '.repeat(limits.apiBodyMaxBytes + 1))).status).toBe(413)
+    const padded = `{"client": "runner", "fun": "manage.up"}${' '.repeat(limits.apiAnonymousBodyMaxBytes)}`
+    for (const route of ['/login', '/token', '/run'])
+      expect((await fleet.http(route, 'f'.repeat(40), padded)).body.error).toContain('the most without a token')
+    expect((await fleet.http('/run', admin, padded)).status).toBe(200)
     expect((await fleet.http('/', admin, '<x/>', { 'Content-Type': 'text/xml' })).status).toBe(415)
   })
 

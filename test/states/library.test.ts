@@ -4,6 +4,7 @@ import { once } from 'node:events'
 import { chmodSync, mkdirSync, readdirSync, statSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
+import { userInfo } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { brief, masterless } from './masterless.ts'
@@ -123,4 +124,16 @@ test('grains are set once', async () => {
   const sls = 'role: {grains.present: [value: web]}\ntags: {grains.list_present: [value: [a, b]]}'
   expect(await host.thrice(sls)).toEqual(['role? tags?', 'role* tags*', 'role tags'])
   expect(await host.value('grains.item', 'role', 'tags')).toEqual({ role: 'web', tags: ['a', 'b'] })
+})
+
+test('a name that only begins with a key is not that key', async () => {
+  const where = `user: ${userInfo().username}, config: $DIR/keys`
+  const host = masterless()
+  expect(
+    await host.thrice(`
+add: {ssh_auth.present: [name: PUBLICKEY my laptop, ${where}]}
+drop: {ssh_auth.absent: [name: PUBLICKEY_TO_BE_REMOVED, ${where}]}`),
+  ).toEqual(['add? drop', 'add* drop', 'add drop'])
+  expect(brief(await host.applyText(`bad: {ssh_auth.present: [name: NO_KEY, ${where}]}`))).toBe('bad!')
+  expect(host.read('keys')).toBe('ssh-rsa PUBLICKEY my laptop\n')
 })

@@ -22,7 +22,8 @@ const params = {
 
 type KeyArguments = Arguments<typeof params>
 
-const KEY_LINE = /^(?!#)(?:(.*?)\s+)??((?:sk-)?(?:ssh|ecdsa)-[\w@.-]+)\s+([A-Za-z0-9+/=]+)\s*(.*?)\s*$/
+const KEY_LINE = /^(?!#)(?:(.*?)\s+)??((?:sk-)?(?:ssh|ecdsa)-[\w@.-]+)\s+(\S+)(?:\s+(.*))?$/
+const BASE64 = /^[A-Za-z0-9+/=]+$/
 
 const SHORT_TYPES = new Map([
   ['rsa', 'ssh-rsa'],
@@ -64,6 +65,8 @@ async function settle(args: KeyArguments, isWanted: boolean, context: StateConte
   const before = await readKeyFile(file)
   let after = before
   for (const key of await keysOf(args, context)) {
+    if (isWanted && !BASE64.test(key.key))
+      throw new MusterError('usage', `${args.source || 'The name'} holds a public key that is not base64.`)
     const isIt = (line: string) => parseKey(line)?.key === key.key
     const same = after.find((line) => [parseKey(line)].some((old) => old && formatKey(old) === formatKey(key)))
     after = isWanted ? withEntry(after, isIt, same ?? formatKey(key)) : after.filter((line) => !isIt(line))

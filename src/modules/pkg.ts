@@ -5,16 +5,15 @@ import { str } from '../core/python-text.ts'
 import { isDict, type Value } from '../core/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { oneAtATime } from './host/one-at-a-time.ts'
-import { operand, which } from './host/program.ts'
+import { operand } from './host/program.ts'
 import { apt } from './pkg/apt.ts'
 import type { Backend, Versions, Wanted } from './pkg/backend.ts'
+import { packageManager } from './pkg/detect.ts'
 import { dnf } from './pkg/dnf.ts'
 
 async function backend(context: FunctionContext): Promise<Backend> {
-  const isRedHat = (await context.grains()).get('os_family') === 'RedHat'
-  if (!isRedHat && (await which('apt-get'))) return apt(context)
-  for (const program of ['dnf', 'yum'] as const) if (await which(program)) return dnf(program, context)
-  throw new MusterError('failed', 'This host has none of apt, dnf and yum.')
+  const manager = await packageManager(context)
+  return manager === 'apt' ? apt(context) : dnf(manager, context)
 }
 
 /** Salt's shape for what changed: `{name: {old, new}}`. */

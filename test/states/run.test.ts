@@ -71,6 +71,16 @@ c: file.manged`)
   ])
 })
 
+test('a provider fails its state, unless muster uses it anyway', async () => {
+  const results = await masterless().applyText(`
+a: {cmd.run: [name: 'true', provider: cmdmod]}
+b: {cmd.run: [name: 'true', provider: [cmd: cmdmod, service: runit]]}
+c: {file.managed: [name: $DIR/c, provider: win_file]}`)
+  expect(brief(results)).toBe('a* b! c!')
+  expect(results[0]?.warnings).toBeUndefined()
+  expect(results[1]?.comment).toContain("provider 'runit' for service")
+})
+
 test('a second run is refused, or with queue=True waits, and each state is reported as it ends', async () => {
   const host = masterless({
     'salt/slow.sls': 'a: test.nop\nb: {cmd.run: [name: "while [ -d $DIR -a ! -e $DIR/go ]; do sleep 0.02; done"]}',

@@ -57,6 +57,8 @@ function checkArgument(arg: Outline, state: StateFunction, declaration: Declarat
   const value = scalarOf(arg)
   if (unsupportedKeys(state).includes(key))
     return value === undefined || isTruthy(value) ? unsupported(line, `${state.name} does not support ${key}`) : null
+  if (key === 'provider' && !Object.hasOwn(state.params, key))
+    return unsupported(line, 'provider fails its state, unless it names what muster uses on that host anyway')
   if (isStray(state, key)) {
     const isVariable = state.name.startsWith('file.') && argumentOf(declaration, 'template')
     return isVariable ? null : { line, kind: 'ignored', message: `${key} is not an argument of ${state.name}` }

@@ -21,8 +21,10 @@ export interface InitSystem {
   isOwn(name: string): Promise<boolean>
 }
 
+export const runsSystemd = () => existsSync('/run/systemd/system')
+
 export function initSystem(job: Supervisor): InitSystem {
-  if (existsSync('/run/systemd/system')) return systemd(job)
+  if (runsSystemd()) return systemd(job)
   if (existsSync('/etc/init.d')) return initScripts(job)
   throw new MusterError('failed', 'This host has neither a running systemd nor /etc/init.d.')
 }

@@ -11,6 +11,7 @@ import { outcome, type StateContext, type StateFunction, type StateResult, uncha
 import { explain } from '../session.ts'
 import { allHold, reasonToSkip } from './guards.ts'
 import type { StateFinder } from './plug-ins.ts'
+import { checkProvider } from './provider.ts'
 
 export interface StepResult extends StateResult {
   warnings?: string[]
@@ -19,7 +20,7 @@ export interface StepResult extends StateResult {
 /** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
 const COMMON_KEYS = new Set([
   ...REQUISITE_KEYS,
-  ...'onlyif unless creates check_cmd retry failhard fire_event cwd env'.split(' '),
+  ...'onlyif unless creates check_cmd retry failhard fire_event cwd env provider'.split(' '),
   ...'reload_modules reload_grains aggregate parallel saltenv'.split(' '),
 ])
 
@@ -89,6 +90,7 @@ async function attemptOnce(declaration: StateFunction, context: StateContext, tr
   try {
     const skip = await reasonToSkip(context)
     if (skip) return unchanged(skip)
+    await checkProvider(declaration, context)
     const args = bindArguments(declaration, context.chunk)
     if (trigger === 'listened' && !declaration.react)
       return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)

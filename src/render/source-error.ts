@@ -12,12 +12,19 @@ export class SourceError extends MusterError {
   readonly excerpt: string
 
   constructor(source: { file: string; text: string }, line: number, reason: string) {
-    super('usage', `${source.file}, line ${line}: ${reason}`)
+    const cause = reason + noBreakHint(source.text, line)
+    super('usage', `${source.file}, line ${line}: ${cause}`)
     this.file = source.file
     this.line = line
-    this.reason = reason
+    this.reason = cause
     this.excerpt = excerpt(source.text, line)
   }
+}
+
+/** Pasted from a web page, it looks like a space in the excerpt too, and the fault may show only lines later. */
+function noBreakHint(text: string, line: number): string {
+  const index = text.split(/\r\n?|\n/, line).findLastIndex((each) => /^[ -]*\u00a0|^[^#'"]*: *\u00a0/.test(each))
+  return index < 0 ? '' : `; line ${index + 1} has a no-break space (U+00A0), which YAML does not take for a space`
 }
 
 function excerpt(text: string, line: number): string {

@@ -29,6 +29,8 @@ const bomb = Array.from({ length: 40 }, (_, n) => `k${n + 1}: &a${n + 1} [*a${n}
 test.each([
   ['a: 1\nb: 2\na: 3\n', "f, line 3: the key 'a' appears twice"],
   ['a: 1\nb: {{ x }}\n', 'f, line 2: a key cannot be a list or a mapping'],
+  ['a: 1\nb:\u00a0x\nc: 2\n', 'line 2 has a no-break space'],
+  ['a:\n\u00a0 b: 1\n  c: 2\n', 'line 2 has a no-break space'],
   ['a: &a [*a]', 'contains itself'],
   [`k0: &a0 x\n${bomb}`, 'its aliases expand to more than'],
   ['['.repeat(10_000), 'f, line 1: '],

@@ -36,8 +36,12 @@ export class LookAhead {
         asked.push(next)
       }
       this.#reach = Math.min(2 * this.#reach, limits.surveyMaxFiles)
-      if (asked.length > 1)
-        this.#held.set(env, { untilMs: performance.now() + FRESH_MS, paths: await this.#tree.held(env, asked) })
+      if (asked.length > 1) {
+        const untilMs = performance.now() + FRESH_MS
+        // A later state's source may be at fault, and must not fail this one. From here on, each asks for its own.
+        const paths = await this.#tree.held(env, asked).catch(() => coming.clear())
+        if (paths) this.#held.set(env, { untilMs, paths })
+      }
     }
     return this.#answers(env)?.get(path) ?? this.#tree.locate(env, path)
   }

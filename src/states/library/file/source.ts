@@ -88,8 +88,9 @@ export async function sourceContent(args: SourceArguments, context: StateContext
       throw new MusterError('failed', `${shownUrl(url)} does not have the ${digest.algorithm} hash in source_hash.`)
     return args.template ? renderFile(path, url, args, context) : { path }
   }
-  const urls = choices.map(({ url }) => shownUrl(url)).join(', ')
-  throw new MusterError('failed', `Source file not found in saltenv '${environmentOf(context)}': ${urls}`)
+  const urls = choices.map(({ url }) => (url.startsWith('salt://') ? url : shownUrl(url))).join(', ')
+  const env = parseSaltUrl(choices[0]?.url ?? '', environmentOf(context))?.saltenv ?? environmentOf(context)
+  throw new MusterError('failed', `Source file not found in saltenv '${env}': ${urls}`)
 }
 
 type TemplateArguments = Arguments<typeof templateParams> & { name: string }

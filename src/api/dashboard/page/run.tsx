@@ -40,7 +40,11 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
   })
   const [action, setAction] = useState<Action | null>(null)
   const body = { targetType: form.targetType, target: form.target.trim() }
-  const matches = useLive<Matches>(body.target ? 'matches' : null, { body, delayMs: 200, everyMs: 5000 })
+  // To match by pillar, the master compiles every host's. So wait for the typing to end, and seldom ask again.
+  const byPillar =
+    body.targetType.startsWith('pillar') || (body.targetType === 'compound' && /\b[IJ]\W?@/.test(body.target))
+  const pace = byPillar ? { delayMs: 800, everyMs: 60_000 } : { delayMs: 200, everyMs: 5000 }
+  const matches = useLive<Matches>(body.target ? 'matches' : null, { body, ...pace })
   const functions = useLive<FunctionHelp[]>('functions', { everyMs: null }).data
   const ids = (!matches.stale && matches.data?.ids) || []
   const ready = ids.length > 0 && form.fun.trim() !== ''

@@ -11,17 +11,17 @@ import { type Live, useLive } from './live.ts'
 import { Awaited } from './parts.tsx'
 import { linkTo, type Route, useRoute } from './route.ts'
 import { RunPage } from './run.tsx'
-import { Ago, utc } from './words.tsx'
+import { Ago, counted, utc } from './words.tsx'
 
 function App() {
   const route = useRoute()
   const connection = useConnection()
   const fleet = useLive<Fleet>('fleet')
   const main = useRef<HTMLElement>(null)
-  const down = downCount(fleet.data)
+  const down = downText(fleet.data)
 
   useEffect(() => {
-    const alarm = connection.state !== 'live' ? '(not live) ' : down > 0 ? `(${down} down) ` : ''
+    const alarm = connection.state !== 'live' ? '(not live) ' : down ? `(${down}) ` : ''
     document.title = `${alarm}${route.item ?? (route.section || 'fleet')} · muster`
   }, [route, down, connection.state])
   useEffect(() => {
@@ -54,9 +54,13 @@ function focusSearch(event: KeyboardEvent): void {
   search.focus()
 }
 
-function downCount(fleet: Fleet | undefined): number {
-  const hubs = fleet?.hubs.filter(({ down }) => down !== null).map(({ id }) => id) ?? []
-  return new Set([...hubs, ...(fleet?.clusters.flatMap(({ down }) => down.map(([id]) => id)) ?? [])]).size
+/** The fleet page's count of hosts. A master or relay shows only while no host is down, as the bar is narrow. */
+function downText(fleet: Fleet | undefined): string {
+  const hosts = fleet?.clusters.reduce((sum, { down }) => sum + down.length, 0) ?? 0
+  if (hosts > 0) return `${hosts.toLocaleString('en')} down`
+  const hubs = fleet?.hubs.filter(({ down }) => down !== null) ?? []
+  const masters = hubs.filter(({ role }) => role !== 'relay').length
+  return hubs.length === 0 ? '' : `${masters > 0 ? counted(masters, 'master') : counted(hubs.length, 'relay')} down`
 }
 
 function Page({ route: { section, item, query }, fleet }: { route: Route; fleet: Live<Fleet> }) {
@@ -72,7 +76,7 @@ async function logOut(): Promise<void> {
 }
 
 function Bar({ route, fleet, connection }: { route: Route; fleet: Fleet | undefined; connection: Connection }) {
-  const down = downCount(fleet)
+  const down = downText(fleet)
   const here = route.section === 'hosts' ? '' : route.section
   const tab = (section: string, name: string, badge?: [tone: string, text: string] | false) => (
     <a href={linkTo(section)} aria-current={section === here ? 'page' : undefined}>
@@ -83,7 +87,7 @@ function Bar({ route, fleet, connection }: { route: Route; fleet: Fleet | undefi
     <header class="bar">
       <span class="brand">muster</span>
       <nav aria-label="Pages">
-        {tab('', 'Fleet', down > 0 && ['bad', `${down.toLocaleString('en')} down`])}
+        {tab('', 'Fleet', down !== '' && ['bad', down])}
         {tab('jobs', 'Jobs')}
         {tab('run', 'Run')}
         {fleet?.pendingKeys !== null && tab('keys', 'Keys', !!fleet?.pendingKeys && ['warn', `${fleet.pendingKeys}`])}

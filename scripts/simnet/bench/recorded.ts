@@ -1,6 +1,7 @@
 // The master's side of a fleet too large to run: real relays feed it reports that were signed beforehand.
 import { writeFileSync } from 'node:fs'
 import path from 'node:path'
+import { askForOne } from '../../../src/cli/client.ts'
 import { encode, encodeValue } from '../../../src/core/codec.ts'
 import { ed25519, type Signer } from '../../../src/fleet/keys.ts'
 import { signStatement } from '../../../src/fleet/signing.ts'
@@ -68,7 +69,9 @@ function measure(minions: number): Promise<{ samples: number[]; peakMiB: number 
   return withFleet(async (fleet) => {
     const [master, relays] = await preparedMaster(fleet, (node) => prepare(node, processes.root, minions))
     await processes.worker('replay', { join: master.address, relays } satisfies ReplayOrders)
-    const allUp = async () => Object.keys(Object(await master.json('run', 'manage.up'))).length === minions
+    // Not `manage.up`: a runner would use up one of the jids that the reports were signed for.
+    const options = { 'config-dir': master.dir, 'data-dir': undefined, 'log-level': undefined }
+    const allUp = async () => (await askForOne(options, { type: 'status' }, 'status')).status.minions?.up === minions
     await until('every minion to be up', allUp, START_MAX_MS)
     const pid = master.process?.pid
     const [, ...samples] = await sample(1 + RUNS, async () => {

@@ -11,12 +11,14 @@ import { ECHO, PING, sample, sampleBoth, timeBareNode, timeCommand } from './tim
 /** Two medians of the same work differ by about this much. */
 const NO_SLOWER = 1.1
 
-export async function* oneMinion({ runs, salt }: Options): AsyncIterable<Row> {
+export async function* oneMinion(options: Options): AsyncIterable<Row> {
   const [samples, bare] = await withFleet(async (fleet) => {
     const { master } = await populate(fleet, { minions: 1, relays: 0 })
-    return sampleBoth(2 * runs, () => timeCommand(master, PING, 1), timeBareNode)
+    return sampleBoth(2 * options.runs, () => timeCommand(master, PING, 1), timeBareNode)
   })
-  const theirs = await withSalt(salt, { minions: 1, syndics: 0 }, (peer) => sample(SALT_RUNS, () => peer.time(PING, 1)))
+  const theirs = await withSalt(options, { minions: 1, syndics: 0 }, (peer) =>
+    sample(SALT_RUNS, () => peer.time(PING, 1)),
+  )
   const against = [
     { peer: '`node -e 0`', samples: bare, maxRatio: 2.5 },
     { peer: 'Salt', samples: theirs },
@@ -32,8 +34,8 @@ export async function* direct(options: Options): AsyncIterable<Row> {
     const ping = await sample(options.runs, () => timeCommand(master, PING, minions))
     return { ping, echo: await sample(options.runs, () => timeCommand(master, ECHO, minions)) }
   })
-  const serf = await measureSerf(options.serf, minions, options.runs)
-  const salt = await withSalt(options.salt, { minions, syndics: 0 }, async (peer) => ({
+  const serf = await options.attempt('Serf', () => measureSerf(options.serf, minions, options.runs))
+  const salt = await withSalt(options, { minions, syndics: 0 }, async (peer) => ({
     ping: await sample(SALT_RUNS, () => peer.time(PING, minions)),
     echo: await sample(SALT_RUNS, () => peer.time(ECHO, minions)),
   }))
@@ -61,7 +63,7 @@ export async function* relayed(options: Options): AsyncIterable<Row> {
     await sleep(limits.startDeadlineMs + 1000)
     return { ping, echo, dead: await sample(options.runs, () => timeCommand(hosts.master, PING, minions - 1)) }
   })
-  const salt = await withSalt(options.salt, { minions, syndics: 2 }, async (peer) => {
+  const salt = await withSalt(options, { minions, syndics: 2 }, async (peer) => {
     const ping = await sample(SALT_RUNS, () => peer.time(PING, minions))
     const echo = await sample(SALT_RUNS, () => peer.time(ECHO, minions))
     await peer.killMinion()

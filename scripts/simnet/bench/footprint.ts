@@ -26,12 +26,12 @@ async function idleAfterJobs(pid: number | undefined, ask: (question: Question) 
   return { rss: [largestMiB], cpu: [(100 * (cpuMs(...family) - beforeMs)) / IDLE_MS] }
 }
 
-export async function* idle({ salt }: Options): AsyncIterable<Row> {
+export async function* idle(options: Options): AsyncIterable<Row> {
   const ours = await withFleet(async (fleet) => {
     const { master, minions } = await populate(fleet, { minions: 1, relays: 0 })
     return idleAfterJobs(minions[0]?.process?.pid, (question) => timeCommand(master, question, 1))
   })
-  const theirs = await withSalt(salt, { minions: 1, syndics: 0 }, (peer) =>
+  const theirs = await withSalt(options, { minions: 1, syndics: 0 }, (peer) =>
     idleAfterJobs(peer.minions[0]?.pid, (question) => peer.time(question, 1)),
   )
   const against = (kind: keyof typeof ours) => [{ peer: 'Salt', samples: theirs?.[kind] ?? null }]

@@ -76,9 +76,13 @@ async function restart(host: ProcessHost, master: ProcessHost, minions: number) 
   const startMs = performance.now()
   await host.kill()
   host.start()
-  const down = until('manage.down to answer', () => master.json('run', 'manage.down'))
-  await until('every minion to answer again', () => timeJob(master, minions, PATIENTLY))
-  return { ms: performance.now() - startMs, calledDown: Object.keys(await down).length }
+  const [down, ms] = await Promise.all([
+    until('manage.down to answer', () => master.json('run', 'manage.down')),
+    until('every minion to answer again', () => timeJob(master, minions, PATIENTLY)).then(
+      () => performance.now() - startMs,
+    ),
+  ])
+  return { ms, calledDown: Object.keys(down).length }
 }
 
 /** Gives a data directory its key, and grants that key. Enrolling thousands by token would take minutes. */
@@ -110,7 +114,7 @@ async function startHubs(fleet: ProcessFleet, root: string, sites: number) {
   return { master, relays, groups }
 }
 
-function measureMuster(sites: number, runs: number) {
+function measureMuster(sites: number, { runs, attempt }: Options) {
   const minions = sites * SITE_MINIONS
   const processes = new Processes()
   return withFleet(async (fleet) => {
@@ -124,7 +128,8 @@ function measureMuster(sites: number, runs: number) {
       ['relay', relays[0] ?? master],
     ] as const) {
       await rested(minions)
-      restarts.push({ role, ...(await restart(host, master, minions)) })
+      const figures = await attempt(`the restart of a ${role}`, () => restart(host, master, minions))
+      if (figures) restarts.push({ role, ...figures })
     }
     return { samples, masterMiB, relaysMiB, restarts }
   }).finally(() => processes.destroy())
@@ -132,8 +137,9 @@ function measureMuster(sites: number, runs: number) {
 
 export async function* largeFleet(options: Options): AsyncIterable<Row> {
   const sites = names('site', scaled(20, options))
-  const { samples, masterMiB, relaysMiB, restarts } = await measureMuster(sites.length, options.runs)
-  const against = [{ peer: 'the floor', samples: await measureFloor(sites, options.runs), maxRatio: 1.25 }]
+  const { samples, masterMiB, relaysMiB, restarts } = await measureMuster(sites.length, options)
+  const floor = await options.attempt('the floor', () => measureFloor(sites, options.runs))
+  const against = [{ peer: 'the floor', samples: floor, maxRatio: 1.25 }]
   const work = `${count(sites.length * SITE_MINIONS)} minions, ${sites.length} relays: submit to last result stored`
   yield { work, unit: 'ms', samples, against }
   yield { work: "Its master's peak RSS", unit: 'MiB', samples: [masterMiB] }
@@ -142,5 +148,5 @@ export async function* largeFleet(options: Options): AsyncIterable<Row> {
     yield { work: `Its ${role} is killed and started: all answer again`, unit: 'ms', samples: [ms], max: 15_000 }
   }
   const calledDown = restarts.map((each) => each.calledDown)
-  yield { work: 'Minions called down meanwhile', unit: 'count', samples: calledDown, max: 0 }
+  if (restarts.length > 0) yield { work: 'Minions called down meanwhile', unit: 'count', samples: calledDown, max: 0 }
 }

@@ -47,7 +47,7 @@ function positive(flag: string, text: string): number {
   throw new Error(`${flag} takes a number above 0, not '${text}'`)
 }
 
-function readArguments(): { chosen: string[]; options: Options; json: string | undefined } {
+function readArguments(): { chosen: string[]; options: Omit<Options, 'attempt'>; json: string | undefined } {
   const text = { type: 'string' } as const
   const { values, positionals } = parseArgs({
     allowPositionals: true,
@@ -73,21 +73,28 @@ function readArguments(): { chosen: string[]; options: Options; json: string | u
 async function measure({ chosen, options, json }: ReturnType<typeof readArguments>): Promise<number> {
   const rows: Summary[] = []
   const failures: Record<string, string> = {}
-  for (const name of chosen) {
-    const startMs = performance.now()
-    try {
-      for await (const row of BENCHMARKS.get(name)?.(options) ?? []) rows.push(summarise(row))
-      console.error(`${name}: measured in ${Math.round((performance.now() - startMs) / 1000)} s`)
-    } catch (error) {
-      const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : ''
-      failures[name] = `${messageOf(error)}${cause}`
-      console.error(`${name}: FAILED: ${failures[name]}`)
-    }
-  }
   const memory = `${Math.round(os.totalmem() / 2 ** 30)} GiB`
   const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model}, ${memory}, Node.js ${process.version}`
-  console.log(`${machine}\nMedian (least to most). The ratio is muster's over the other's.\n\n${formatTable(rows)}`)
-  if (json) writeFileSync(json, `${JSON.stringify({ machine, scale: options.scale, rows, failures }, null, 2)}\n`)
+  // At the exit, so that a run which is stopped or crashes still gives what it has measured.
+  process.once('exit', () => {
+    console.log(`${machine}\nMedian (least to most). The ratio is muster's over the other's.\n\n${formatTable(rows)}`)
+    if (json) writeFileSync(json, `${JSON.stringify({ machine, scale: options.scale, rows, failures }, null, 2)}\n`)
+  })
+  const attempt: Options['attempt'] = (part, work) =>
+    work().catch((error) => {
+      const cause = error instanceof Error && error.cause ? ` (${messageOf(error.cause)})` : ''
+      failures[part] = `${messageOf(error)}${cause}`
+      console.error(`${part}: FAILED: ${failures[part]}`)
+      return null
+    })
+  for (const name of chosen) {
+    const startMs = performance.now()
+    const own: Options = { ...options, attempt: (part, work) => attempt(`${name}, ${part}`, work) }
+    await attempt(name, async () => {
+      for await (const row of BENCHMARKS.get(name)?.(own) ?? []) rows.push(summarise(row))
+      console.error(`${name}: measured in ${Math.round((performance.now() - startMs) / 1000)} s`)
+    })
+  }
   return Object.keys(failures).length > 0 ? 2 : Number(rows.some(missesTarget))
 }
 

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { existsSync, mkdtempSync, rmSync, symlinkSync } from 'node:fs'
+import { mkdtempSync, rmSync, symlinkSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import path from 'node:path'
 import { fileURLToPath } from 'node:url'
@@ -16,6 +16,8 @@ const here = (file: string): string => fileURLToPath(new URL(file, import.meta.u
 export class Processes {
   readonly root = mkdtempSync(path.join(tmpdir(), 'muster-bench-'))
   readonly #children = new Set<ChildProcess>()
+  /** By worker. Two that start together must not both write the file that they run. */
+  readonly #bundles = new Map<string, Promise<unknown>>()
   readonly #onExit = (): void => {
     for (const child of this.#children) killGroup(child)
   }
@@ -36,11 +38,13 @@ export class Processes {
   /** Starts `workers/NAME.ts`, bundled as the product is, and resolves once it says that it is ready. */
   async worker(name: string, orders: unknown): Promise<ChildProcess> {
     const outfile = path.join(this.root, `${name}.mjs`)
-    if (!existsSync(outfile)) {
+    if (!this.#bundles.has(name)) {
       const js = "import { createRequire as __cr } from 'node:module'; const require = __cr(import.meta.url);"
       const node = { platform: 'node', format: 'esm', external: ['level'] satisfies string[], banner: { js } } as const
-      await build({ entryPoints: [here(`workers/${name}.ts`)], outfile, bundle: true, logLevel: 'warning', ...node })
+      const entryPoints = [here(`workers/${name}.ts`)]
+      this.#bundles.set(name, build({ entryPoints, outfile, bundle: true, logLevel: 'warning', ...node }))
     }
+    await this.#bundles.get(name)
     const child = this.#keep(fork(outfile, { execArgv: WORKER_FLAGS, env: CHILD_ENV, detached: true }))
     await request(child, orders)
     return child

@@ -9,6 +9,8 @@ export interface Options {
   salt: string | null
   /** The `serf` program, if Serf is to be measured. */
   serf: string | null
+  /** Runs a part whose failure must not cost the other figures. It gives null then, and the run counts as failed. */
+  attempt<T>(part: string, measure: () => Promise<T>): Promise<T | null>
 }
 
 export type Unit = 'ms' | 'MiB' | '%' | 'count'

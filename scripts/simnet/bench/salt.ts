@@ -8,12 +8,15 @@ import { freeAddress } from '../ports.ts'
 import { CHILD_ENV } from '../process-host.ts'
 import { until } from '../until.ts'
 import { Processes } from './processes.ts'
-import { names } from './rows.ts'
+import { names, type Options } from './rows.ts'
 import { expectAnswers, PING, type Question, rest, run, timed } from './timing.ts'
 
 /** Each of Salt's takes seconds. */
 export const SALT_RUNS = 3
+/** On busy cores Salt gives up on a minion now and then. Such a run is left out, which favours Salt. */
+const TRIES = 3
 const START_MAX_MS = 300_000
+const COMMAND_MAX_MS = 120_000
 /** More at once starve the master, and its minions then back off for seconds. */
 const STARTS_AT_ONCE = 8
 
@@ -54,16 +57,23 @@ export class SaltFleet {
       }
       await until("Salt's minions to start", () => accepted() >= this.minions.length, START_MAX_MS)
     }
-    await until("Salt's minions to answer", () => this.time(PING, minions), START_MAX_MS)
+    await until("Salt's minions to answer", () => this.#timeOnce(PING, minions), START_MAX_MS)
   }
 
-  async time(question: Question, answers: number): Promise<number> {
+  time(question: Question, answers: number, tries = TRIES): Promise<number> {
+    const timing = this.#timeOnce(question, answers)
+    return tries > 1 ? timing.catch(() => this.time(question, answers, tries - 1)) : timing
+  }
+
+  async #timeOnce(question: Question, answers: number): Promise<number> {
     // Not --static, with which Salt pings the fleet before each job. This prints a line of JSON for each minion.
     const words = ['-c', this.#topDir, '--out=json', '--out-indent=-1', '*', ...question.words]
     await rest()
     // Its exit status is not 0 when a minion is dead, and the answers are checked anyway.
     const [ms, { stdout }] = await timed(() =>
-      run(path.join(this.#commands, 'salt'), words, { env: CHILD_ENV }).catch((error) => error),
+      run(path.join(this.#commands, 'salt'), words, { env: CHILD_ENV, timeout: COMMAND_MAX_MS }).catch(
+        (error) => error,
+      ),
     )
     const lines = String(stdout)
       .split('\n')
@@ -116,18 +126,20 @@ async function freePort(): Promise<number> {
   return parseAddress(await freeAddress(), 'address').port
 }
 
-/** Null where Salt is not to be measured. */
+/** Null where Salt is not to be measured, or fails. */
 export async function withSalt<T>(
-  commands: string | null,
+  { salt: commands, attempt }: Options,
   layout: Layout,
   measure: (salt: SaltFleet) => Promise<T>,
 ): Promise<T | null> {
   if (commands === null) return null
-  const salt = new SaltFleet(commands)
-  try {
-    await salt.start(layout)
-    return await measure(salt)
-  } finally {
-    await salt.destroy()
-  }
+  return attempt('Salt', async () => {
+    const salt = new SaltFleet(commands)
+    try {
+      await salt.start(layout)
+      return await measure(salt)
+    } finally {
+      await salt.destroy()
+    }
+  })
 }

@@ -43,7 +43,7 @@ export async function* states(options: Options): AsyncIterable<Row> {
       return sampleBoth(options.runs, timer(few.again), timer(many.again))
     })
     // Salt finds the files as muster left them. Its first run fills its cache.
-    const salt = await withSalt(options.salt, { minions: 1, syndics: 0, config }, async (peer) =>
+    const salt = await withSalt(options, { minions: 1, syndics: 0, config }, async (peer) =>
       (await sample(1 + SALT_RUNS, () => peer.time(few.again, 1))).slice(1),
     )
     const work = (states: number): string => `${count(states)} unchanged \`file.managed\``

@@ -18,13 +18,13 @@ function hostWith(files: Record<string, string>) {
 test('import-salt gives a verdict on each setting, shows no secret, and replaces nothing unasked', async () => {
   const { bed, host } = hostWith({
     'salt/master':
-      'order_masters: True\nnodegroups: {old: a}\nlog_file: /var/log/salt/master\nuser: root\nengines: [x]\n',
+      'order_masters: True\nnodegroups: {old: a}\nlog_file: /var/log/salt/master\nuser: root\nengines: [x]\nschedule: {a: {function: manage.up, hours: 1}}\npki_dir: /m\n',
     'salt/master.d/1.conf': 'nodegroups: {webs: web*}\nfile_roots: {base: [/a]}\ngitfs_password: hunter2\n',
     'salt/master.d/2.conf':
       '\ufefffile_roots:\r\n  base: [/b]\r\ngitfs_remotes:\r\n- https://u:hunter3@git/x:\r\n  - refspecs: [a]\r\n',
     'salt/minion':
-      'master: localhost\nauto_accept: True\nroles: [web]\nmysql.pass: hunter4\nappend_domain: example.com\n',
-    'salt/minion.d/_schedule.conf': 'schedule:\n  __mine_interval: {function: mine.update}\n',
+      'master: localhost\nauto_accept: True\nroles: [web]\nmysql.pass: hunter4\nappend_domain: example.com\npki_dir: /n\n',
+    'salt/minion.d/_schedule.conf': 'schedule:\n  __mine_interval: {function: mine.update}\n  b: {function: test.ping, hours: 1}\n',
     'salt/minion_id': 'boss\n',
     'salt/grains': 'rack: 7\n',
   })
@@ -37,8 +37,8 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
   const { status, stdout, stderr } = await host.run('import-salt', bed.file('salt'), '--out=json')
   const verdicts: { key: string; fate: string }[] = JSON.parse(stdout)
   const keys = (fate: string) => verdicts.flatMap((each) => (each.fate === fate ? each.key : [])).join(' ')
-  expect(keys('kept')).toBe('grains nodegroups gitfs_password file_roots mysql.pass id')
-  expect(keys('unneeded')).toBe('order_masters log_file user master append_domain schedule')
+  expect(keys('kept')).toBe('grains schedule nodegroups gitfs_password file_roots mysql.pass schedule id')
+  expect(keys('unneeded')).toBe('order_masters log_file user pki_dir master append_domain pki_dir')
   expect(keys('unsupported')).toBe('engines auto_accept roles')
   expect([keys('refused'), status]).toEqual(['gitfs_remotes', 1])
   expect(stdout + stderr).not.toContain('hunter')
@@ -56,6 +56,7 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
   const { settings } = loadSettings(host.dir)
   expect(settings).toMatchObject({ id: 'boss.example.com', roles: ['master', 'minion'], join: [], autoAccept: false })
   expect([settings.fileRoots.get('base'), [...settings.nodegroups.keys()]]).toEqual([['/a', '/b'], ['webs']])
+  expect([...Object(settings.routines.schedule).keys()]).toEqual(['a', 'b'])
   expect(settings.grains.get('rack')).toBe(7n)
 })
 

@@ -52,7 +52,7 @@ const unneeded = reasons({
     'pillar_cache* minion_pillar_cache gpg_cache* grains_cache* cache_sreqs roots_update_interval fileserver_list_cache_time',
   'muster has one port, and its own transport': `
     transport publish_port zmq_* pub_hwm ipc_* tcp_pu*_port tcp_master_* ipv6 serial ssl sock_pool_size file_buffer_size
-    salt_cp_chunk_size max_event_size source_ret_port source_publish_port *detect_remote_minions remote_minions_port`,
+    salt_cp_chunk_size max_event_size source_ret_port source_publish_port detect_remote_minions remote_minions_port`,
   "every host has its own key, everything is signed, and a token pins the fleet's identity": `
     pki_dir keysize master_finger syndic_finger master_sign_* verify_master_pubkey_sign always_verify_signature
     master_*pubkey_signature sign_pub_messages *minion_sign_messages drop_messages_signature_fail rotate_aes_key
@@ -83,12 +83,12 @@ const unsupported = reasons({
     'disable_modules disable_returners whitelist_modules renderer_*list cmd_safe cmd_*list_glob',
   'give it on the command line':
     'state_verbose state_output* state_compress_ids output output_file color strip_colors cli_summary',
-  'the agent runs as whoever starts it; set User= in its unit': 'user sudo_user',
+  'the agent runs as whoever starts it; set User= in its unit': 'user syndic_user sudo_user',
   'enrol hosts with a token, or by autosign_file': 'open_mode autosign_grains* autosign_timeout discovery',
   'only rest_cherrypy is served': 'rest_tornado rest_wsgi rest_timeout',
   "passwords are checked against muster's users, or by a program":
     'auth.* django_auth_* eauth_acl_module sudo_acl token_expire_user_override username password',
-  'muster always does as Salt does by default': `
+  'muster has no such option': `
     backup_mode lock_saltenv local use_master_when_local on_demand_ext_pillar gpg_decrypt_must_succeed snapper_states*
     decrypt_pillar_renderers mine_return_job enable_*_grains enable_lspci enable_legacy_startup_events state_queue
     state_auto_order state_events state_aggregate event_match_type range_server archive_jobs *_refspecs pillar_opts
@@ -96,7 +96,7 @@ const unsupported = reasons({
     fileserver_events runner_returns search grains_blacklist grains_refresh_* grains_deep_merge start_event_grains
     max_minions http_* return scheduler_before_connect allow_minion_key_revoke auth_events disabled_requisites
     global_state_conditions fips_mode server_id_use_crc source_interface_name source_address update_url
-    update_restart_services sqlite_queue_dir bootstrap_delay dummy_pub`,
+    update_restart_services sqlite_queue_dir bootstrap_delay dummy_pub pillar_gitfs_ssl_verify`,
 })
 
 /** Salt's defaults among those, where they are not false or empty. */

@@ -5,11 +5,11 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Role } from '../../core/names.ts'
 import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { IDENTITY_KEYS, type Identity, type SaltHost } from './identity.ts'
 import type { SaltSetting } from './salt-config.ts'
 import { fateOfUnread, isMustersOwn, leftBehind, noteOn, servesFleet } from './salt-keys.ts'
-import { type Trial, tryConfig } from './trial.ts'
+import { configText, type Trial, tryConfig } from './trial.ts'
 import { type Verdict, verdictOn } from './verdict.ts'
 
 export interface Translation {
@@ -26,9 +26,12 @@ export function translate(host: SaltHost, identity: Identity, configDir: string)
   for (const written of [...host.master.values(), ...host.minion.values()]) {
     if (IDENTITY_KEYS.includes(written.key)) continue
     const setting = withoutInternals(written)
-    const verdict = objectionTo(setting, roles, candidates.get(setting.key))
+    const rival = candidates.get(setting.key)
+    const both = rival && jointSchedule(rival, setting)
+    const verdict = objectionTo(setting, roles, both ? undefined : rival)
     if (verdict) verdicts.push(verdict)
-    else candidates.set(setting.key, setting)
+    else candidates.set(setting.key, { ...setting, value: both ?? setting.value })
+    if (both && !verdict) verdicts.push(verdictOn(rival, 'kept', noteOn(rival.key)))
   }
 
   const values = (settings: SaltSetting[]) => settings.map(({ key, value }) => [key, value] as const)
@@ -37,16 +40,11 @@ export function translate(host: SaltHost, identity: Identity, configDir: string)
   const written = judged.filter(({ verdict }) => verdict.fate === 'kept' || verdict.fate === 'refused')
   const settings = new Map([...identity.settings, ...values(written.map(({ setting }) => setting))])
   if (!roles.includes('relay') || roles.includes('master')) pointAtSecretKeys(settings, host.dir)
-  for (const key of identity.settings.keys()) {
-    const refusal = trial.refusals.get(key)
-    if (refusal)
-      verdicts.push(
-        verdictOn(
-          { key, file: path.join(configDir, 'muster.yaml'), line: [...settings.keys()].indexOf(key) + 1 },
-          'refused',
-          refusal,
-        ),
-      )
+  const file = path.join(configDir, 'muster.yaml')
+  const config = configText(identity.settings).split('\n')
+  for (const [key, refusal] of trial.refusals) {
+    const line = config.findIndex((text) => text.startsWith(`${key}:`)) + 1
+    if (identity.settings.has(key)) verdicts.push(verdictOn({ key, file, line }, 'refused', refusal))
   }
   return { settings, verdicts: [...verdicts, ...judged.map(({ verdict }) => verdict)] }
 }
@@ -56,6 +54,13 @@ function withoutInternals(setting: SaltSetting): SaltSetting {
   const { key, value } = setting
   if (key !== 'schedule' || !isDict(value)) return setting
   return { ...setting, value: new Map([...value].filter(([name]) => !str(name).startsWith('__'))) }
+}
+
+/** One agent runs the jobs of both, unless two have one name. */
+function jointSchedule({ key, value: first }: SaltSetting, { value: second }: SaltSetting): Dict | undefined {
+  if (key !== 'schedule' || !isDict(first) || !isDict(second)) return undefined
+  const both = new Map([...first, ...second])
+  return both.size === first.size + second.size ? both : undefined
 }
 
 /** Why a setting stays out, whether or not muster has its key. `rival` is the master's setting of that name. */
@@ -74,11 +79,11 @@ function objectionTo(setting: SaltSetting, roles: Role[], rival: SaltSetting | u
   if (daemon === 'master' && key === 'file_client') return unneeded('a master always serves its own files')
   if (daemon === 'master' && !isMaster && (servesFleet(key) || key === 'schedule')) return unsupported(NOT_ON_A_RELAY)
   if (rival && isDeepStrictEqual(rival.value, value)) return unneeded("the master's config says the same")
-  if (daemon === 'minion' && isMaster && key === 'schedule')
-    return unsupported("a master's schedule holds runners; move these jobs to this host's pillar")
   if (daemon === 'minion' && isMaster && servesFleet(key))
     return unsupported('on a master it would count for the whole fleet')
-  return rival ? unsupported(`an agent has one ${key}, and the master's comes first`) : null
+  if (!rival) return null
+  const unread = fateOfUnread(key, value)
+  return unread?.fate === 'unneeded' ? unneeded(unread.reason) : unsupported(`an agent has one ${key}, and the master's comes first`)
 }
 
 function usesSdb(value: Value): boolean {

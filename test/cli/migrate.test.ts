@@ -24,7 +24,8 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
       '\ufefffile_roots:\r\n  base: [/b]\r\ngitfs_remotes:\r\n- https://u:hunter3@git/x:\r\n  - refspecs: [a]\r\n',
     'salt/minion':
       'master: localhost\nauto_accept: True\nroles: [web]\nmysql.pass: hunter4\nappend_domain: example.com\npki_dir: /n\n',
-    'salt/minion.d/_schedule.conf': 'schedule:\n  __mine_interval: {function: mine.update}\n  b: {function: test.ping, hours: 1}\n',
+    'salt/minion.d/_schedule.conf':
+      'schedule:\n  __mine_interval: {function: mine.update}\n  b: {function: test.ping, hours: 1}\n',
     'salt/minion_id': 'boss\n',
     'salt/grains': 'rack: 7\n',
   })

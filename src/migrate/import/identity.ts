@@ -93,7 +93,8 @@ export function identityOf(host: SaltHost, overrides: Overrides, warnings: strin
   else if (listens ? parents?.value : type !== 'func' && (parents || !isAlone))
     settle('join', addressesOf(parents, port, 'salt'), [parents, port])
 
-  if (settings.has('join') && !overrides.join && !parents) warnings.push("no master is named, so it is Salt's default, 'salt'.")
+  if (settings.has('join') && !overrides.join && !parents)
+    warnings.push("no master is named, so it is Salt's default, 'salt'.")
 
   const own = [master.get('interface'), master.get('ret_port')] as const
   if (listens) {

@@ -83,7 +83,9 @@ function objectionTo(setting: SaltSetting, roles: Role[], rival: SaltSetting | u
     return unsupported('on a master it would count for the whole fleet')
   if (!rival) return null
   const unread = fateOfUnread(key, value)
-  return unread?.fate === 'unneeded' ? unneeded(unread.reason) : unsupported(`an agent has one ${key}, and the master's comes first`)
+  return unread?.fate === 'unneeded'
+    ? unneeded(unread.reason)
+    : unsupported(`an agent has one ${key}, and the master's comes first`)
 }
 
 function usesSdb(value: Value): boolean {

@@ -63,11 +63,13 @@ test('an argument that muster lacks fails its state, and a stray one gets a warn
   const results = await masterless().applyText(`
 a: {file.managed: [name: $DIR/a, attrs: i]}
 b: {file.managed: [name: $DIR/b, owner: root]}
-c: file.manged`)
+c: file.manged
+d: {cmd.run: [name: 'true', timeout: 1, ignore_timeout: true]}`)
   expect(results).toMatchObject([
     { result: false, comment: expect.stringContaining("'attrs'") },
     { result: true, warnings: [expect.stringContaining("'owner'")] },
     { result: false, comment: expect.stringContaining("'file.managed'?") },
+    { result: false, comment: expect.stringContaining("'ignore_timeout'") },
   ])
 })
 

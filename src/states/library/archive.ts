@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { pathParts } from '../../core/files.ts'
-import { flag, oneOf, text } from '../../core/params.ts'
+import { flag, oneOf, param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { digest } from '../../fleet/keys.ts'
 import { splitWords } from '../../modules/host/command-line.ts'
@@ -34,6 +34,7 @@ const params = {
   keep: flag().default(true),
   trim_output: text().optional(),
   use_cmd_unzip: no,
+  extract_perms: param('True', false, (value) => value === true || undefined).default(true),
 }
 
 type ArchiveArguments = Arguments<typeof params>
@@ -67,7 +68,7 @@ export const extracted = declareState({
   name: 'archive.extracted',
   help: 'Extract a tar or zip file into a directory, unless all that it holds is there.',
   params,
-  unsupported: 'password list_options clean_parent force enforce_ownership_on skip_files_list_verify',
+  unsupported: 'password list_options clean_parent force enforce_ownership_on skip_files_list_verify use_etag',
   async run(args, context) {
     const { host } = context.session
     if (args.if_missing && existsSync(args.if_missing)) return unchanged(`${args.if_missing} exists`)

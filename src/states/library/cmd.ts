@@ -12,7 +12,7 @@ import { sourceContent, sourceParams, withPrivateCopy } from './file/source.ts'
 
 const runParams = { name: text(), ...commandParams, stateful: anything().default(false) }
 const scriptParams = { ...runParams, ...sourceParams, args: commandLine().optional() }
-const unsupported = 'root password'
+const unsupported = 'root password ignore_timeout'
 
 /** `stateful: [{test_name: COMMAND}]` names a command that is safe in a test run. */
 function testCommand(stateful: Value): string | undefined {

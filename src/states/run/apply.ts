@@ -75,7 +75,8 @@ async function openRun(plan: Plan, options: SessionOptions, context: FunctionCon
   }
   let [broken] = await context.grainSource.refresh()
   const refuseIfBroken = () => {
-    if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}`)
+    const advice = plan.environments ? '' : '\nAfter mending a file in _grains, run saltutil.sync_grains.'
+    if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}${advice}`)
   }
   if (!plan.environments) refuseIfBroken()
   try {

@@ -1,4 +1,4 @@
-import { readdirSync, readFileSync, statSync } from 'node:fs'
+import { readdirSync, readFileSync, readlinkSync, statSync, symlinkSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { writeFiles } from '../states/masterless.ts'
@@ -40,6 +40,24 @@ odd: {test.configurable_test_state: [changes: false, result: {{ grains.id != 'db
   expect(holding(bed.root, 'hunter2')).toEqual(['out/db1', 'out/web1', 'out/web2'])
   expect([master, relay, ...minions].map((host) => host.log()).join()).not.toContain('hunter2')
   expect((await relay.run('call', 'pillar.items')).stdout).toContain('only a relay')
+
+  // A diff and pillar.items put secrets into results, which only the master and their own minion may keep.
+  writeFiles(bed.root, { 'salt/conf.j2': '{{ pillar.password }}' })
+  expect((await master.run('-b', '1', 'web*', 'state.highstate')).stdout).toContain('+hunter2-web2')
+  expect((await master.run('web1', 'pillar.items')).stdout).toContain('hunter2-web1')
+  expect([relay, ...minions.slice(1)].flatMap(({ dir }) => holding(dir, 'hunter2-web1'))).toEqual([])
+  expect([master, relay, ...minions].map((host) => host.log()).join()).not.toContain('hunter2')
+
+  writeFiles(bed.root, {
+    'salt/site/page': 'text',
+    'salt/files.sls': `
+page: {file.managed: [name: $DIR/out/page, source: salt://site/page]}
+long: {file.managed: [name: $DIR/out/long, source: salt://${'x'.repeat(5000)}]}
+site: {file.recurse: [name: $DIR/out/site, source: salt://site, keep_symlinks: true]}`,
+  })
+  symlinkSync('page', bed.file('salt/site/link'))
+  expect((await master.run('web1', 'state.apply', 'files')).stderr).toContain('1 of 3 states failed: long')
+  expect(readlinkSync(bed.file('out/site/link'))).toBe('page')
 
   writeFiles(bed.root, { 'pillar/own.sls': '# of-another-minion\n{{ nothing }}' })
   const broken = await master.run('web1', 'state.apply')

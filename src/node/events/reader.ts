@@ -75,8 +75,9 @@ export class EventReader {
   async #seek(): Promise<void> {
     const start = this.#start
     const end = endOf(this.#master, this.#log)
-    if (typeof start !== 'number' && start.master === end.master && start.serial <= end.serial) {
-      this.#place = start
+    // A master's own cursors are from its disk, and may be from before it enrolled and was given its number.
+    if (typeof start !== 'number' && (this.#query.own || start.master === end.master) && start.serial <= end.serial) {
+      this.#place = { ...start, master: end.master }
       return
     }
     const atMs = Math.max(0, Math.floor(typeof start === 'number' ? start : start.atMs))

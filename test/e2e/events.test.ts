@@ -38,11 +38,15 @@ admit: {wheel.key.accept: [match: {{ data.id }}]}
   'salt/loop/key.sls': `{% if data.id == 'new1' %}
 flip: {wheel.key.{{ 'reject' if data.act == 'accept' else 'accept' }}: [match: new1, include_{{ data.act }}ed: true]}
 {% endif %}`,
+  'salt/burst.sls': "{% for v in range(60) %}{% do salt['event.send']('app/burst', {'v': v}) %}{% endfor %}",
+  'salt/count.sls': 'count: {local.test.echo: [tgt: west1, arg: [{{ data.data.v }}]]}',
   'salt/fires.sls': 'quiet: {test.nop: [fire_event: done]}\napp/state: {event.send: [data: {v: 1}]}',
 }
 
 const RULES = {
   'app/deployed': 'deployed.sls',
+  'app/flood': 'burst.sls',
+  'app/burst': 'count.sls',
   'salt/auth': 'admit.sls',
   'salt/minion/new1/start': 'greet.sls',
   'app/broken': ['broken/*.sls', 'absent.sls'],
@@ -189,6 +193,19 @@ test('an event in one site fires one reaction in another, also through crashes a
   await expect.poll(async () => (await jobs()).length, { timeout: 120_000 }).toBe(6)
   expect(bed.appended('deployed')).toHaveLength(5)
   await expect.poll(() => logged(m1, 'app/deployed'), { timeout: 120_000 }).toHaveLength(5)
+})
+
+test('a burst of events starts one job each, in order, through a crash', async () => {
+  const started = async () =>
+    (await logged(m1, 'salt/job/*/new')).flatMap(({ data }) => (data.fun === 'test.echo' ? data.arg : []))
+  await m1.run('run', 'event.send', 'app/flood')
+  await until('a reaction', () => /"fun":"test\.echo"/.test(m1.log()))
+  await m1.kill()
+  await m1.start().ready()
+  await m1.run('run', 'event.send', 'app/burst', '{data: {v: last}}')
+  await expect.poll(started, { timeout: 120_000 }).toContain('last')
+  expect(await started()).toEqual([...Array(60).keys(), 'last'])
+  await until('west1', async () => (await m1.run('west1', 'test.ping')).status === 0)
 })
 
 test('a wheel reaction accepts a key, and a runner reaction greets the minion', async () => {

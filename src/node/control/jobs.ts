@@ -6,25 +6,53 @@ import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
 import { isFinal } from '../../core/outcome.ts'
 import { blankProgress } from '../../jobs/rows.ts'
-import type { Write } from '../../store/disk.ts'
 import type { Caller } from '../master/asks.ts'
 import type { Master } from '../master/master.ts'
 import { checkTargets, rulesFor } from '../master/peer-rules.ts'
-import type { Matches, ResolveOptions } from '../master/selection.ts'
+import type { Matches, Plan, ResolveOptions } from '../master/selection.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
 
 type Of<T extends Request['type']> = Extract<Request, { type: T }>
 
-/** `caller` is the minion that asks, or null for an operator on this master. `also` is synced with the job. */
+/** `caller` is the minion that asks, or null for an operator on this master. */
 export async function* exec(
   master: Master,
-  request: Omit<Of<'exec'>, 'type'> & { also?: Write[] },
+  request: Omit<Of<'exec'>, 'type'>,
   caller: Caller | null,
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {
   const { submission, user, detach, stream } = request
+  const { job: planned, rows, notices } = await planJob(master, submission, caller, signal, guard)
+  for (const text of notices) yield { type: 'notice', text }
+  if (rows.length === 0) return
+
+  const job = {
+    ...planned,
+    jid: master.issuer.nextJid(),
+    user,
+    origin: caller?.grant.id ?? null,
+    depth: caller?.depth ?? request.depth ?? 0,
+  }
+  const watch = new Watch(master, job, stream)
+  try {
+    await master.issuer.submit([{ job, rows }], stream && !detach)
+    yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }) }
+    if (!detach) yield* watch.changes(signal)
+  } finally {
+    watch.close()
+  }
+}
+
+/** Throws for a job that may not be submitted. */
+export async function planJob(
+  master: Master,
+  submission: Submission,
+  caller: Caller | null,
+  signal: AbortSignal,
+  guard?: Guard,
+): Promise<Plan> {
   master.registrar.authority()
   master.returners.check(submission.returners)
   const git = await master.host.bulk?.revisions?.forJob(submission.calls, signal)
@@ -33,26 +61,8 @@ export async function* exec(
     submission.calls,
     matches.minions.map(({ id }) => id),
   )
-  const { job: planned, rows, notices } = master.selection.plan(submission, matches)
-  for (const text of notices) yield { type: 'notice', text }
-  if (rows.length === 0) return
-
-  const job = {
-    ...planned,
-    ...(git && { git }),
-    jid: master.issuer.nextJid(),
-    user,
-    origin: caller?.grant.id ?? null,
-    depth: caller?.depth ?? request.depth ?? 0,
-  }
-  const watch = new Watch(master, job, stream)
-  try {
-    await master.issuer.submit(job, rows, stream && !detach, request.also)
-    yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }) }
-    if (!detach) yield* watch.changes(signal)
-  } finally {
-    watch.close()
-  }
+  const plan = master.selection.plan(submission, matches)
+  return git ? { ...plan, job: { ...plan.job, git } } : plan
 }
 
 async function resolve(

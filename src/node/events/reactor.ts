@@ -3,6 +3,7 @@ import { Bell } from '../../core/bell.ts'
 import { Alarm, sleep } from '../../core/clock.ts'
 import { encodeValue } from '../../core/codec.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
+import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import { assignGlobs, globMatches } from '../../events/duties.ts'
@@ -13,9 +14,10 @@ import type { Source } from '../../render/context.ts'
 import { SourceError } from '../../render/source-error.ts'
 import type { Write } from '../../store/disk.ts'
 import type { ReactorPlace } from '../../store/event-tables.ts'
-import { exec } from '../control/jobs.ts'
+import { planJob } from '../control/jobs.ts'
 import type { Master } from '../master/master.ts'
 import { startCall } from '../runners/master-call.ts'
+import { type Mark, ReactionJobs } from './reaction-jobs.ts'
 import { REACTOR_USER, ReactorFiles } from './reactor-files.ts'
 
 const RETRY_MS = 1000
@@ -29,19 +31,26 @@ export class Reactor {
   readonly #guard = new ReactorGuard()
   readonly #save: Alarm
   readonly #runnerEnded: Bell
+  /** By pattern. They are read after a page of events is, so that no event meets a file that is older than itself. */
+  readonly #found = new Map<string, Promise<Source[]>>()
+  #jobs: ReactionJobs
   #place: ReactorPlace
+  /** Trails `#place` by the jobs that are not on the disk yet. */
+  #safePlace: ReactorPlace
   #runners = 0
   #isBusy = false
 
   constructor(master: Master, place: ReactorPlace, signal: AbortSignal) {
-    const { clock, journal, tables } = master.host
+    const { clock, journal } = master.host
     this.#master = master
     this.#place = place
+    this.#safePlace = place
+    this.#jobs = new ReactionJobs(master, () => this.#mark())
     this.#signal = signal
     this.#files = new ReactorFiles(master)
     this.#runnerEnded = new Bell(clock)
     this.#save = new Alarm(clock, () => {
-      if (!this.#isBusy) journal.note([tables.events.reactor.put('place', this.#place)])
+      if (!this.#isBusy) journal.note(this.#mark().writes)
     })
   }
 
@@ -54,6 +63,9 @@ export class Reactor {
     const { clock, log } = this.#master.host
     while (!this.#signal.aborted) {
       await this.#follow().catch((error) => log.debug({ cause: messageOf(error) }, 'the reactor waits for the store'))
+      await this.#jobs.settled().catch(() => {})
+      this.#place = this.#safePlace
+      this.#jobs = new ReactionJobs(this.#master, () => this.#mark())
       await sleep(clock, RETRY_MS)
     }
   }
@@ -66,6 +78,7 @@ export class Reactor {
     for await (const page of events.read(query, this.#signal)) {
       if (page.gap) this.#report('the event log', 'gap', `it fell behind: ${page.gap}`)
       this.#isBusy = true
+      this.#found.clear()
       for (const event of page.events) {
         if (this.#place.id !== event.id) this.#place = { cursor: this.#place.cursor, id: event.id, begun: [] }
         // A master that came from a backup may have reacted to anything older.
@@ -73,7 +86,9 @@ export class Reactor {
         if (this.#signal.aborted) return
         this.#place = { cursor: event.cursor, id: null, begun: [] }
       }
+      await this.#jobs.settled()
       this.#place = { ...this.#place, cursor: page.cursor }
+      this.#safePlace = this.#place
       this.#isBusy = false
       this.#save.after(SAVE_AFTER_MS)
     }
@@ -92,7 +107,9 @@ export class Reactor {
     const sources = new Map<string, Source>()
     for (const pattern of new Set(rules.flatMap(({ files }) => files))) {
       try {
-        for (const source of await this.#files.find(pattern, this.#signal)) sources.set(source.file, source)
+        const found = this.#found.get(pattern) ?? this.#files.find(pattern, this.#signal)
+        this.#found.set(pattern, found)
+        for (const source of await found) sources.set(source.file, source)
         this.#guard.found(pattern)
       } catch (error) {
         this.#report(pattern, MISSING, messageOf(error))
@@ -145,10 +162,15 @@ export class Reactor {
     const report = (problem: string) => this.#report(file, `reaction ${line}`, problem, `${file}, line ${line}`)
     const loop = this.#guard.loopIn(file, event.depth, clock.now())
     if (loop) return this.#report(file, 'loop', loop, `${file}, line ${line}`)
+    const step = `${file} ${name}`
+    if (this.#place.begun.includes(step)) return
     try {
-      await this.#once(`${file} ${name}`, (also) => this.#begin(action(), event.depth + 1, also, report))
+      const asked = action()
+      if (asked.client === 'local') await this.#submit(step, asked.submission, event.depth + 1, report)
+      else await this.#once(step, (also) => this.#call(asked, event.depth + 1, also, report))
     } catch (error) {
       if (journal.failure) throw error
+      await this.#jobs.settled()
       report(messageOf(error))
     }
   }
@@ -156,20 +178,42 @@ export class Reactor {
   /** `step` must sync `also` with its own first write, and do nothing before that. */
   async #once(name: string, step: (also: Write[]) => Promise<void>): Promise<void> {
     if (this.#place.begun.includes(name) || this.#signal.aborted) return
-    const place = { ...this.#place, begun: [...this.#place.begun, name] }
-    await step([this.#master.host.tables.events.reactor.put('place', place)])
+    await this.#jobs.settled()
+    const place = this.#placeAfter(name)
+    const { writes, synced } = this.#mark(place)
+    await step(writes)
     this.#place = place
+    synced()
   }
 
-  async #begin(action: Action, depth: number, also: Write[], report: (problem: string) => void): Promise<void> {
+  #placeAfter(step: string): ReactorPlace {
+    return { ...this.#place, begun: [...this.#place.begun, step] }
+  }
+
+  #mark(place = this.#place): Mark {
+    const synced = (): void => {
+      this.#safePlace = place
+    }
+    return { writes: [this.#master.host.tables.events.reactor.put('place', place)], synced }
+  }
+
+  /** It does not wait for the disk, or a burst of events would cost a sync each. */
+  async #submit(step: string, submission: Submission, depth: number, report: (problem: string) => void): Promise<void> {
+    const { job, rows } = await planJob(this.#master, submission, null, this.#signal)
+    if (rows.length === 0 || this.#signal.aborted) return
+    const jid = this.#master.issuer.nextJid()
+    this.#place = this.#placeAfter(step)
+    this.#jobs.add({ job: { ...job, jid, user: REACTOR_USER, origin: null, depth }, rows }, report)
+  }
+
+  async #call(
+    action: Exclude<Action, { client: 'local' }>,
+    depth: number,
+    also: Write[],
+    report: (problem: string) => void,
+  ): Promise<void> {
     const master = this.#master
     const signal = this.#signal
-    if (action.client === 'local') {
-      const request = { submission: action.submission, user: REACTOR_USER, detach: true, stream: false, depth, also }
-      for await (const reply of exec(master, request, null, signal))
-        if (reply.type === 'job') master.host.log.debug({ jid: reply.job.jid }, 'a reaction started a job')
-      return
-    }
     await this.#runnerEnded.until(() => this.#runners < limits.reactionRunnersMax, Number.POSITIVE_INFINITY, signal)
     signal.throwIfAborted()
     const { result } = await startCall(master, { ...action, user: REACTOR_USER, signal, depth, also })

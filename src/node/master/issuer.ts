@@ -15,6 +15,11 @@ import { type Archive, jobBytes, type Update } from './archive.ts'
 import type { Census } from './census.ts'
 import type { Courier, Receipt } from './courier.ts'
 
+export interface NewJob {
+  job: Job
+  rows: Row[]
+}
+
 interface Open {
   dispatch: Dispatch
   alarm: Alarm
@@ -88,48 +93,45 @@ export class Issuer {
     return formatJid(this.#lastJidMs, membership.self?.master?.number ?? 0)
   }
 
-  /** Resolves once the job is on the disk, and only then sends it. */
-  async submit(job: Job, rows: Row[], stream: boolean, also: Write[] = []): Promise<void> {
-    const { clock, tables, log } = this.#host
-    if (this.#open.size >= limits.openJobsMax) {
+  /** Resolves once the jobs and `also` are on the disk, in one write, and only then sends them. */
+  async submit(jobs: NewJob[], stream: boolean, also: Write[] = []): Promise<void> {
+    const { tables, log } = this.#host
+    if (this.#open.size + jobs.length > limits.openJobsMax) {
       throw new MusterError(
         'unavailable',
         `${limits.openJobsMax} jobs are open on this master. Delete the keys of hosts that are gone for good, or cancel jobs.`,
       )
     }
-    const closed = rows.filter((row) => !row.open)
-    const progress = blankProgress({ queued: rows.length - closed.length, offline: closed.length }, jobBytes(job))
-    const open = this.#adopt(
-      job,
-      progress,
-      rows.filter((row) => row.open),
-      false,
-    )
-    open.dispatch.streaming = stream
-    const step = open.dispatch.drain(clock.now())
+    const begun = jobs.map((job) => this.#begin(job, stream))
     try {
-      const update = { job, isNew: true, progress: step.progress, rows: [...closed, ...step.rows] }
-      await this.#archive.record([update], 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also])
+      const updates = begun.map(({ update }) => update)
+      await this.#archive.record(updates, 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also])
     } catch (error) {
-      this.#close(open)
+      for (const { open } of begun) this.#close(open)
       throw new MusterError(
         'unavailable',
         `the job was not submitted, as this master cannot write to its disk: ${messageOf(error)}`,
       )
     }
-    open.stored = true
-    this.#courier.offer(job, step.offers, stream, true)
-    this.#touch(open)
-    log.info(
-      {
-        jid: job.jid,
-        fun: job.calls.map(({ fun }) => fun).join(),
-        user: job.user,
-        origin: job.origin,
-        targets: rows.length,
-      },
-      'job submitted',
-    )
+    for (const { open, offers, targets } of begun) {
+      const { job } = open.dispatch
+      open.stored = true
+      this.#courier.offer(job, offers, stream, true)
+      this.#touch(open)
+      const fun = job.calls.map(({ fun }) => fun).join()
+      log.info({ jid: job.jid, fun, user: job.user, origin: job.origin, targets }, 'job submitted')
+    }
+  }
+
+  #begin({ job, rows }: NewJob, stream: boolean) {
+    const closed = rows.filter((row) => !row.open)
+    const queued = rows.filter((row) => row.open)
+    const progress = blankProgress({ queued: queued.length, offline: closed.length }, jobBytes(job))
+    const open = this.#adopt(job, progress, queued, false)
+    open.dispatch.streaming = stream
+    const step = open.dispatch.drain(this.#host.clock.now())
+    const update: Update = { job, isNew: true, progress: step.progress, rows: [...closed, ...step.rows] }
+    return { open, update, offers: step.offers, targets: rows.length }
   }
 
   /** Takes a minion's word on one of this master's jobs. `path` is the way to acknowledge it, if it came from the minion. */

@@ -134,6 +134,7 @@ export class Node {
       this.#tether.dial(hopeless)
     }
     if (settings.directReturns && minion) this.#tether.dialForReturns()
+    this.master?.master.events.ownDuties.start()
     await this.routines.start()
   }
 

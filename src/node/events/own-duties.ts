@@ -10,6 +10,10 @@ export class OwnDuties {
   #place: ReactorPlace | undefined
   #reactor: Reactor | undefined
   #isWanted = false
+  #start = (): void => {}
+  readonly #started = new Promise<void>((resolve) => {
+    this.#start = resolve
+  })
 
   constructor(master: Master) {
     this.#master = master
@@ -28,6 +32,11 @@ export class OwnDuties {
     void new PresenceEvents(this.#master, settings.presenceEveryMs).run(this.#stopped.signal)
   }
 
+  /** The reactor waits for this, since events may be waiting for it and its files need the file server. */
+  start(): void {
+    this.#start()
+  }
+
   /** A master with no rules of its own runs the reactor too, to hand its events to those that have some. */
   review(): void {
     const { host, events } = this.#master
@@ -36,7 +45,8 @@ export class OwnDuties {
     this.#isWanted = true
     const place = this.#place ?? { cursor: events.cursor, id: null, begun: [] }
     host.journal.tidy([host.tables.events.reactor.put('place', place)])
-    import('./reactor.ts')
+    this.#started
+      .then(() => import('./reactor.ts'))
       .then(({ Reactor }) => {
         this.#reactor = new Reactor(this.#master, place, this.#stopped.signal)
         return this.#reactor.run()

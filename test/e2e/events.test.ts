@@ -29,7 +29,8 @@ const FILES = {
   'salt/admit.sls': `{% if data.act == 'pend' and data.id == 'new1' %}
 admit: {wheel.key.accept: [match: {{ data.id }}]}
 {% endif %}`,
-  'salt/greet.sls': 'greet: {runner.event.send: [args: [tag: app/greeted, data: {who: {{ data.id }}}]]}',
+  'salt/greet.sls': `greet:
+  runner.event.send: [args: [tag: app/greeted, data: {who: {{ data.id }}, mine: {{ salt['mine.get']('*', 'x') }}}]]`,
   'salt/broken/a.sls': 'fine: 1\n{% if %}',
   'salt/broken/b.sls': 'lost: {local.test.ping: []}\nkept: {runner.event.send: [tag: app/kept]}',
   'salt/loop/runner.sls': 'again: {runner.event.send: [tag: loop/runner]}',
@@ -210,7 +211,7 @@ test('a burst of events starts one job each, in order, through a crash', async (
 
 test('a wheel reaction accepts a key, and a runner reaction greets the minion', async () => {
   await bed.minions(['new1'], [m2.address], null)
-  expect((await first(1, m1, 'app/greeted'))[0].data).toEqual({ who: 'new1', _stamp })
+  expect((await first(1, m1, 'app/greeted'))[0].data).toEqual({ who: 'new1', mine: {}, _stamp })
   expect((await first(1, m1, 'salt/key')).map(({ data }) => data)).toEqual([
     { result: true, act: 'accept', id: 'new1', _stamp },
   ])

@@ -17,8 +17,10 @@ export function masterJobContext({ master, user, depth, signal, notice }: Asking
     output: (text) => notice(text.trimEnd()),
     spawned() {},
     async announceAbsence() {},
-    askMaster() {
-      throw new MusterError('unavailable', 'a template on a master cannot start a job or a runner')
+    async *askMaster(request) {
+      if (request.type !== 'mine-get')
+        throw new MusterError('unavailable', 'a template on a master cannot start a job or a runner')
+      yield* master.mine.serve(request)
     },
     emit: (tag, data) => master.events.relay(tag, data, depth),
     running: () => [],

@@ -1,7 +1,8 @@
 // From a reactor's SLS file and an event to the calls that it asks for.
+import { parseAmount } from '../core/amount.ts'
 import { encodeValue } from '../core/codec.ts'
 import { MusterError } from '../core/errors.ts'
-import type { Call, Submission } from '../core/job.ts'
+import type { Call, Rollout, Submission } from '../core/job.ts'
 import { limits } from '../core/limits.ts'
 import { listOf, type Param, seconds, text } from '../core/params.ts'
 import { str } from '../core/python-text.ts'
@@ -14,7 +15,9 @@ import { Stencil } from '../render/stencil.ts'
 import { readWord, splitKeyword } from '../render/word.ts'
 import { loadYamlWithLines } from '../render/yaml-load.ts'
 
-export type Action = { client: 'local'; submission: Submission } | { client: 'runner' | 'wheel'; call: Call }
+export type Action =
+  | { client: 'local'; submission: Submission /** Names the options that have no effect. */; warning: string | null }
+  | { client: 'runner' | 'wheel'; call: Call }
 
 export interface Reaction {
   /** Its ID and function, which tell it from the file's others. */
@@ -62,6 +65,8 @@ function declarationsIn(body: Value): [head: string, options: Value][] {
   })
 }
 
+const LOCAL_OPTIONS = new Set('tgt tgt_type expr_form delimiter timeout ret batch batch_wait args arg kwarg'.split(' '))
+
 const wrong = (problem: string) => new MusterError('usage', problem)
 
 function actionOf(head: string, written: Value, stencil: Stencil): Action {
@@ -85,6 +90,8 @@ function actionOf(head: string, written: Value, stencil: Stencil): Action {
   const type = option(options.has('expr_form') ? 'expr_form' : 'tgt_type', targetType)
   const timeout = option('timeout', seconds().optional())
   const returners = option('ret', listOf(text()).optional())
+  const batch = options.get('batch') ?? null
+  const waitMs = Math.round(option('batch_wait', seconds().default(0)) * 1000)
   const submission: Submission = {
     target: {
       type,
@@ -95,13 +102,26 @@ function actionOf(head: string, written: Value, stencil: Stencil): Action {
     calls: [callOf(fun, options, false, stencil)],
     timeoutMs: timeout ? Math.ceil(timeout * 1000) : null,
     deliverWithinMs: limits.reactionHoldMs,
-    rollout: null,
+    rollout: batch === null ? null : rolloutOf(str(batch), waitMs),
     subset: null,
     safeLimit: null,
     safeWindow: null,
     returners,
   }
-  return { client: 'local', submission }
+  // Salt passes over these too, and so its files hold some.
+  const ignored = [...options.keys()].map(str).filter((key) => !LOCAL_OPTIONS.has(key))
+  const names = ignored.map((key) => (/^\w{1,30}$/.test(key) ? `'${key}'` : 'an option')).join(', ')
+  const warning = names ? `${head} runs without ${names}. The function's own keywords go under 'args'.` : null
+  return { client: 'local', submission, warning }
+}
+
+function rolloutOf(batch: string, waitMs: number): Rollout {
+  try {
+    const window = parseAmount(batch, 'batch')
+    return { window, siteWindow: null, waitMs, canary: 0, maxFail: null, lostWaitMs: limits.lostWaitMs }
+  } catch {
+    throw wrong("'batch' must be a whole number from 1, or a percentage such as 10%")
+  }
 }
 
 /** A map, or a list of maps as Salt writes options. */

@@ -65,7 +65,17 @@ d: {cmd.jobs.lookup_jid: [tgt: '*', kwarg: {jid: x}]}`
   expect(await callsOf(text, null)).toEqual([call, call, call, call])
 })
 
+test('batch makes a rollout, and an option with no effect is named', async () => {
+  const text = 'a: {local.state.apply: [tgt: web*, batch: 10%, batch_wait: 2, kwargs: {test: true}]}'
+  const [reaction] = await renderReactions({ file: 'r.sls', text }, contextWith({}, {}))
+  expect(reaction.action()).toMatchObject({
+    submission: { rollout: { window: { size: 10, percent: true }, waitMs: 2000 } },
+    warning: expect.stringContaining("runs without 'kwargs'."),
+  })
+})
+
 test.each([
+  ['a: {local.test.ping: [tgt: web1, batch: few]}', "'batch' must be"],
   ['a: {caller.test.ping: []}', "Use 'local' with a tgt"],
   ['a: {local.test.ping: [tgt: web1, tgt_type: nope]}', "needs 'tgt_type'"],
   ['a: {test.ping: []}', 'a reaction is local.MODULE.FUNCTION'],

@@ -159,13 +159,15 @@ export class Reactor {
 
   async #perform({ name, line, action }: Reaction, file: string, event: FleetEvent): Promise<void> {
     const { clock, journal } = this.#master.host
-    const report = (problem: string) => this.#report(file, `reaction ${line}`, problem, `${file}, line ${line}`)
+    const where = `${file}, line ${line}`
+    const report = (problem: string) => this.#report(file, `reaction ${line}`, problem, where)
     const loop = this.#guard.loopIn(file, event.depth, clock.now())
-    if (loop) return this.#report(file, 'loop', loop, `${file}, line ${line}`)
+    if (loop) return this.#report(file, 'loop', loop, where)
     const step = `${file} ${name}`
     if (this.#place.begun.includes(step)) return
     try {
       const asked = action()
+      if (asked.client === 'local' && asked.warning) this.#report(file, `options ${line}`, asked.warning, where, 'warn')
       if (asked.client === 'local') await this.#submit(step, asked.submission, event.depth + 1, report)
       else await this.#once(step, (also) => this.#call(asked, event.depth + 1, also, report))
     } catch (error) {
@@ -229,9 +231,12 @@ export class Reactor {
     if (action.client === 'wheel') await ended
   }
 
-  #report(file: string, place: string, problem: string, where = file): void {
+  #report(file: string, place: string, problem: string, where = file, level: 'warn' | 'error' = 'error'): void {
     const { clock, log } = this.#master.host
     if (!this.#signal.aborted && this.#guard.fault(file, place, `${where}: ${problem}`, clock.wall()))
-      log.error({ at: where, cause: problem }, 'a reaction failed')
+      log[level](
+        { at: where, cause: problem },
+        level === 'warn' ? 'a reaction may be written wrongly' : 'a reaction failed',
+      )
   }
 }

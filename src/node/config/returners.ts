@@ -25,6 +25,10 @@ export function readReturners(config: Config, isMaster: boolean, warnings: strin
   // muster gathers events by itself.
   for (const key of ['event_return_queue', 'event_return_queue_max_seconds']) top(key)
 
+  const ofMinion = top('return')
+  if (ofMinion)
+    warnings.push(`${ofMinion.where}: this has no effect, as returners run on masters. Set master_job_cache there.`)
+
   const named = new Set([...caches, ...takeEvents])
   const sinks = [
     readPostgres(top, named.has('pgjsonb'), warnings),

@@ -16,3 +16,8 @@ export function parseMomentMs(text: string, what: string, wallNowMs: number): nu
     )
   }
 }
+
+/** The date and the time to the second, in UTC, as `parseMomentMs` reads them. */
+export function formatMoment(atMs: number): string {
+  return new Date(atMs).toISOString().slice(0, 19).replace('T', ' ')
+}

@@ -1,12 +1,12 @@
 import { parseCount } from '../../core/amount.ts'
 import type { AuditView } from '../../core/audit.ts'
 import { limits } from '../../core/limits.ts'
-import { parseMomentMs } from '../../core/moment.ts'
+import { formatMoment, parseMomentMs } from '../../core/moment.ts'
 import { askFor, clientOptions } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { formatTime, table } from '../output/table.ts'
+import { table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
 import { readOption } from '../submission.ts'
 import { notice } from '../terminal.ts'
@@ -59,7 +59,7 @@ export const commands = [audit]
 
 function row({ atMs, master, user, from, action, refused, target, jid, detail }: AuditView): string[] {
   return [
-    formatTime(atMs),
+    formatMoment(atMs),
     master,
     from ? `${user}@${from}` : user,
     refused ? `${action} (refused)` : action,

@@ -2,6 +2,7 @@ import { parseCount } from '../../core/amount.ts'
 import type { JobView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { withLargeReturns } from '../../core/large-returns.ts'
+import { formatMoment } from '../../core/moment.ts'
 import { ask, askFor, clientOptions, currentUser, shellWord } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
@@ -9,7 +10,7 @@ import { asyncOption, followJob, followOptions, startJob } from '../follow.ts'
 import { JobReport, reportOptions } from '../job-report.ts'
 import { inert, inertLine } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { formatTime, table } from '../output/table.ts'
+import { table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
 import { revisionLines } from '../revision-lines.ts'
 import { readOption } from '../submission.ts'
@@ -45,7 +46,7 @@ function row({ jid, submittedAtMs, user, origin, state, target, calls, counts }:
   const functions = calls.map(({ fun }) => fun).join(',')
   return [
     jid,
-    formatTime(submittedAtMs),
+    formatMoment(submittedAtMs),
     origin ? `${user}@${origin}` : user,
     state,
     matched,
@@ -86,7 +87,7 @@ function heading({ calls, target, user, origin, issuer, submittedAtMs }: JobView
   const line = calls.map(({ fun, words }) => [fun, ...words].map(shellWord).join(' ')).join(' , ')
   const site = target.site === null ? '' : ` in ${target.site}`
   const who = `${user} on ${origin ?? issuer}`
-  return `${line} on ${target.type} ${shellWord(target.expression)}${site}, by ${who} at ${formatTime(submittedAtMs)} UTC`
+  return `${line} on ${target.type} ${shellWord(target.expression)}${site}, by ${who} at ${formatMoment(submittedAtMs)} UTC`
 }
 
 const watch = command({

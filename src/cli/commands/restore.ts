@@ -1,10 +1,10 @@
 import { resolve } from 'node:path'
+import { formatMoment } from '../../core/moment.ts'
 import { plural } from '../../core/plural.ts'
 import { resolveConfigDir } from '../../node/config/directories.ts'
 import { clientOptions, musterFor } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
-import { formatTime } from '../output/table.ts'
 import { notice } from '../terminal.ts'
 
 const restore = command({
@@ -21,7 +21,7 @@ const restore = command({
       data_dir: options['data-dir'],
     }).settings
     const { head, openJobs } = await restoreBackup(resolve(file), dataDir)
-    const taken = `${formatTime(head.takenAtMs)} UTC`
+    const taken = `${formatMoment(head.takenAtMs)} UTC`
     notice(`restored master ${head.id} into ${dataDir}, as it was at ${taken}.`)
     if (openJobs > 0) notice(`${plural(openJobs, 'job')} had open targets. They will be lost, and are not sent again.`)
     notice(`warning: repeat every revocation made since ${taken}: of keys, tokens and users, and changed passwords.`)

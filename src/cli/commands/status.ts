@@ -1,6 +1,7 @@
 import type { NodeView, StatusView } from '../../core/control.ts'
 import { formatDuration } from '../../core/duration.ts'
 import { foldIds } from '../../core/id-ranges.ts'
+import { plural } from '../../core/plural.ts'
 import type { ReturnerView } from '../../core/returners.ts'
 import { askForOne, clientOptions } from '../client.ts'
 import { command } from '../command.ts'
@@ -8,7 +9,6 @@ import { EXIT } from '../exit-status.ts'
 import type { Paint } from '../output/colour.ts'
 import { inertLine } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { plural } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
 
 const status = command({

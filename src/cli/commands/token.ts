@@ -1,13 +1,14 @@
 import { parseCount } from '../../core/amount.ts'
 import type { TokenView } from '../../core/control.ts'
 import { formatDuration } from '../../core/duration.ts'
+import { formatMoment } from '../../core/moment.ts'
 import type { Role } from '../../core/names.ts'
 import { askFor, askForOne, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { inert } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { formatTime, table } from '../output/table.ts'
+import { table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
 import { parseSomeTimeMs, readOption } from '../submission.ts'
 import { writeOut } from '../terminal.ts'
@@ -78,7 +79,7 @@ const list = command({
 function row({ name, roles, site, id, expiresAtMs, uses, used, ephemeralMs, madeBy }: TokenView): string[] {
   const usage = uses === null ? String(used) : `${used}/${uses}`
   const ephemeral = ephemeralMs === null ? '-' : formatDuration(ephemeralMs)
-  return [name, roles.join(','), site ?? '-', id ?? '-', formatTime(expiresAtMs), usage, ephemeral, madeBy]
+  return [name, roles.join(','), site ?? '-', id ?? '-', formatMoment(expiresAtMs), usage, ephemeral, madeBy]
 }
 
 const revoke = command({

@@ -1,11 +1,12 @@
 import type { Request } from '../../core/control.ts'
+import { formatMoment } from '../../core/moment.ts'
 import type { UserRequest, UserView } from '../../core/user-request.ts'
 import { askFor, askForOne, type ClientOptions, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { inert } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
-import { formatTime, table } from '../output/table.ts'
+import { table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
 import { passwordFromStdin, promptForPassword } from '../password.ts'
 import { parseSomeTimeMs, readOption } from '../submission.ts'
@@ -67,7 +68,7 @@ const list = command({
       hasPassword ? 'yes' : 'no',
       String(sessions),
       String(tokens.length),
-      formatTime(addedAtMs),
+      formatMoment(addedAtMs),
     ])
     output.show(viewValue(users), { layout: (paint) => table(headings, rows, paint) })
     return EXIT.ok
@@ -117,8 +118,8 @@ const listTokens = command({
       name,
       user,
       eauth,
-      formatTime(madeAtMs),
-      expiresAtMs === null ? 'never' : formatTime(expiresAtMs),
+      formatMoment(madeAtMs),
+      expiresAtMs === null ? 'never' : formatMoment(expiresAtMs),
     ])
     output.show(viewValue(tokens), { layout: (paint) => table(headings, rows, paint) })
     return EXIT.ok

@@ -7,11 +7,3 @@ export function table(headings: string[], rows: string[][], paint: Paint): strin
   const lines = cells.map((row) => row.map((cell, column) => cell.padEnd(widths[column] ?? 0)).join('  '))
   return lines.map((line, index) => `${index === 0 ? paint('bold', line.trimEnd()) : line.trimEnd()}\n`).join('')
 }
-
-export function formatTime(atMs: number): string {
-  return new Date(atMs).toISOString().slice(0, 19).replace('T', ' ')
-}
-
-export function plural(count: number, noun: string): string {
-  return `${count} ${noun}${count === 1 ? '' : 's'}`
-}

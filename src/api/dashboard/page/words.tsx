@@ -3,6 +3,7 @@ import { Fragment } from 'preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import { formatDuration } from '../../../core/duration.ts'
 import { foldIds } from '../../../core/id-ranges.ts'
+import { formatMoment } from '../../../core/moment.ts'
 import { linkTo } from './route.ts'
 
 /** More than this many are folded into ranges, and are no longer a tab stop each. */
@@ -15,7 +16,7 @@ export function counted(count: number, noun: string): string {
 
 /** In UTC, as the agent's reasons are. */
 export function utc(atMs: number): string {
-  return `${new Date(atMs).toISOString().slice(0, 19).replace('T', ' ')} UTC`
+  return `${formatMoment(atMs)} UTC`
 }
 
 export function Ago({ atMs }: { atMs: number }) {

@@ -1,3 +1,4 @@
+import { backoffMs } from '../core/backoff.ts'
 import { limits } from '../core/limits.ts'
 import type { Key } from '../core/names.ts'
 
@@ -89,7 +90,7 @@ export class RunOutbox {
       const masters = [...this.#epochs.keys()].sort((a, b) => isOwn(b) - isOwn(a))
       const to = masters[Math.floor(item.tries / TRIES_PER_MASTER) % masters.length]
       if (to === undefined || item.dueMs > nowMs) return []
-      item.dueMs = nowMs + Math.min(limits.retryMaxMs, FIRST_RETRY_MS * 2 ** item.tries++)
+      item.dueMs = nowMs + backoffMs(FIRST_RETRY_MS, item.tries++)
       return [{ type: item.numbered ? 'deliver' : 'number', run, to }]
     })
   }

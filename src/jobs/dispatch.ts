@@ -1,3 +1,4 @@
+import { backoffMs } from '../core/backoff.ts'
 import { formatDuration } from '../core/duration.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../core/history.ts'
 import { limits } from '../core/limits.ts'
@@ -317,7 +318,7 @@ export class Dispatch {
 
   #offer(target: Target, first: boolean, nowMs: number): void {
     const { key, site } = target
-    target.resendAtMs = nowMs + Math.min(limits.retryMaxMs, limits.resendMs * 2 ** target.tries++)
+    target.resendAtMs = nowMs + backoffMs(limits.resendMs, target.tries++)
     this.#offers.set(key, { key, site, first, startByMs: this.#dueAtMs(target), cancel: this.#cancelOf(target) })
     this.#wake(target.resendAtMs)
   }

@@ -1,4 +1,4 @@
-import { limits } from '../core/limits.ts'
+import { backoffMs } from '../core/backoff.ts'
 import type { Key } from '../core/names.ts'
 import type { Signed } from '../core/statements.ts'
 
@@ -86,7 +86,7 @@ export class Outbox {
       item.dueMs = Number.POSITIVE_INFINITY
       return []
     }
-    item.dueMs = nowMs + Math.min(limits.retryMaxMs, FIRST_RETRY_MS * 2 ** item.tries++)
+    item.dueMs = nowMs + backoffMs(FIRST_RETRY_MS, item.tries++)
     return [{ to, signed: item.signed }]
   }
 }

@@ -1,4 +1,5 @@
 import { formatAddress } from '../../core/address.ts'
+import { backoffMs } from '../../core/backoff.ts'
 import { Bell } from '../../core/bell.ts'
 import { sleep } from '../../core/clock.ts'
 import type { StatusView } from '../../core/control.ts'
@@ -82,7 +83,7 @@ export class Uplink {
       const linkedAtMs = clock.now()
       await this.#stay()
       if (clock.now() - linkedAtMs >= STEADY_MS) failures = 0
-      else await this.#rest(Math.min(limits.redialMaxMs, FIRST_REDIAL_MS * 2 ** failures++))
+      else await this.#rest(backoffMs(FIRST_REDIAL_MS, failures++, limits.redialMaxMs))
     }
   }
 

@@ -1,3 +1,4 @@
+import { backoffMs } from '../../core/backoff.ts'
 import { batches } from '../../core/batches.ts'
 import { Bell } from '../../core/bell.ts'
 import { encodeValue } from '../../core/codec.ts'
@@ -13,7 +14,7 @@ import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
 
-const RETRY_MS = 500
+const FIRST_RETRY_MS = 500
 
 type Cause = Pick<MinionEvent, 'jid' | 'depth'>
 
@@ -112,7 +113,7 @@ export class EventOutbox {
         this.#host.log.debug({ cause: messageOf(error) }, 'cannot send events now')
         failures++
       }
-      if (!attempt.signal.aborted) await this.#rerouted.wait(Math.min(limits.retryMaxMs, RETRY_MS * 2 ** failures))
+      if (!attempt.signal.aborted) await this.#rerouted.wait(backoffMs(FIRST_RETRY_MS, failures))
     }
     this.#sending = false
   }

@@ -1,4 +1,5 @@
 import * as v from 'valibot'
+import { backoffMs } from '../../core/backoff.ts'
 import { Bell } from '../../core/bell.ts'
 import { Alarm } from '../../core/clock.ts'
 import { decode, encode } from '../../core/codec.ts'
@@ -117,7 +118,7 @@ export class MinionMine implements OwnMine {
   #tell(changed: boolean): void {
     const behind = this.#behind()
     for (const master of behind) this.#send(master, changed)
-    if (behind.length > 0) this.#retry.after(Math.min(limits.retryMaxMs, FIRST_RETRY_MS * 2 ** this.#tries++))
+    if (behind.length > 0) this.#retry.after(backoffMs(FIRST_RETRY_MS, this.#tries++))
   }
 
   #send(master: Key, whole: boolean): void {

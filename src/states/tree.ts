@@ -2,6 +2,7 @@
 
 import { readFile } from 'node:fs/promises'
 import { codeOf } from '../core/errors.ts'
+import { fileText } from '../core/file-text.ts'
 import type { Listing } from '../core/files.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { ownShelves } from './files/local-files.ts'
@@ -37,7 +38,7 @@ export function stateTree({ settings, files, log }: FunctionContext): Tree {
 
 export async function readTreeText(tree: Tree, env: string, path: string): Promise<string | null> {
   const file = await tree.locate(env, path)
-  return file === null ? null : readFile(file, 'utf8')
+  return file === null ? null : fileText(await readFile(file))
 }
 
 /** For `catch`: a path that is not there is null. One that cannot be read stays an error. */

@@ -1,7 +1,9 @@
 // `muster check`: what in a state tree muster cannot run. It renders and runs nothing, so it sees every branch.
+
 import { readFile, stat } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { MusterError, messageOf } from '../../core/errors.ts'
+import { fileText } from '../../core/file-text.ts'
 import { limits } from '../../core/limits.ts'
 import type { Settings } from '../../core/settings.ts'
 import { PLUG_IN_FILE, plugInFiles } from '../../modules/plug-ins/files.ts'
@@ -86,5 +88,5 @@ async function checkText({ path, local }: TreeFile, checker: Checker): Promise<C
   const bytes = await readFile(local).catch(messageOf)
   if (typeof bytes === 'string') return { ...unread(`it cannot be read: ${bytes}`), isCertain: true }
   if (bytes.includes(0)) return unread('it is not UTF-8 text')
-  return checkFile({ file: path, text: new TextDecoder().decode(bytes) }, checker)
+  return checkFile({ file: path, text: fileText(bytes) }, checker)
 }

@@ -2,12 +2,13 @@
 import { mkdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { codeOf, MusterError } from '../../core/errors.ts'
+import { fileText } from '../../core/file-text.ts'
 import { type Dict, isDict } from '../../core/value.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
 
 export async function readStoredGrains(configDir: string): Promise<Dict> {
   const path = join(configDir, 'grains')
-  const text = await readFile(path, 'utf8').catch((error) => (codeOf(error) === 'ENOENT' ? '' : Promise.reject(error)))
+  const text = await readFile(path).then(fileText, (error) => (codeOf(error) === 'ENOENT' ? '' : Promise.reject(error)))
   const grains = loadYaml(text, path) ?? new Map()
   if (!isDict(grains)) throw new MusterError('failed', `${path} must hold a dict of grains.`)
   return grains

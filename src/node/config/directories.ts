@@ -3,6 +3,7 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
+import { fileText } from '../../core/file-text.ts'
 
 export interface ConfigFile {
   file: string
@@ -45,7 +46,7 @@ export function readConfigFiles(configDir: string): ConfigFile[] {
 }
 
 export function readConfigFile(file: string): ConfigFile | undefined {
-  return unlessMissing(file, () => ({ file, text: new TextDecoder().decode(readFileSync(file)) }))
+  return unlessMissing(file, () => ({ file, text: fileText(readFileSync(file)) }))
 }
 
 function unlessMissing<T>(file: string, read: () => T): T | undefined {

@@ -4,6 +4,7 @@ import path from 'node:path'
 import { encodeValue } from '../../core/codec.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Executor, JobContext } from '../../core/executor.ts'
+import { fileText } from '../../core/file-text.ts'
 import { parseSaltUrl } from '../../core/files.ts'
 import { globToRegExp, hasWildcard } from '../../core/glob.ts'
 import { str } from '../../core/python-text.ts'
@@ -86,7 +87,7 @@ export class ReactorFiles {
 
   async #text(file: string, saltenv: string, signal: AbortSignal): Promise<string | null> {
     const fetched = await filesFor(this.#master.host, null, signal).fetch(file, saltenv)
-    return fetched && readFile(fetched.local, 'utf8')
+    return fetched && fileText(await readFile(fetched.local))
   }
 
   async #served(pattern: string, saltenv: string, signal: AbortSignal): Promise<Source[]> {
@@ -111,7 +112,7 @@ export class ReactorFiles {
 async function localSources(pattern: string): Promise<Source[]> {
   const sources: Source[] = []
   for (const file of await expand(pattern)) {
-    const text = await readFile(file, 'utf8').catch(nullIfMissing)
+    const text = await readFile(file).then(fileText, nullIfMissing)
     if (text !== null) sources.push({ file, text })
   }
   return sources

@@ -6,7 +6,12 @@ const TOKEN = /\*+|\[(?:!.|[^!])[^\]]*\]|./gsu
 /** Matches the whole text, case-sensitively. `*` also matches `/` and newlines. Every pattern is valid. */
 export function globToRegExp(pattern: string): RegExp {
   const pieces = ['']
-  for (const [token] of pattern.matchAll(TOKEN)) {
+  // No set starts after the last `]`, and looking for one from each `[` there would take quadratic time.
+  const setsEnd = pattern.lastIndexOf(']') + 1
+  for (const token of [
+    ...(pattern.slice(0, setsEnd).match(TOKEN) ?? []),
+    ...(pattern.slice(setsEnd).match(/\*+|./gsu) ?? []),
+  ]) {
     if (token.startsWith('*')) pieces.push('')
     else
       pieces[pieces.length - 1] += token === '?' ? '.' : /^\[./s.test(token) ? set(token.slice(1, -1)) : literal(token)

@@ -81,6 +81,7 @@ class Reader {
     const word = this.#match(LITERAL) ?? this.#fail('a value is expected')
     if (word === 'null') return null
     if (word === 'true' || word === 'false') return word === 'true'
+    if (word.length > limits.numberMaxChars) this.#fail(`a number is longer than ${limits.numberMaxChars} characters`)
     return /^-?\d+$/.test(word) ? BigInt(word) : new Float(Number(word))
   }
 

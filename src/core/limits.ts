@@ -9,6 +9,9 @@ const DAY = 24 * 60 * MINUTE
 export const limits = {
   // Values and jobs
   valueMaxDepth: 200,
+  /** Lists, dicts and byte strings in one message or value, beyond one for every eight of its bytes. */
+  decodedObjectsMax: 250_000,
+  numberMaxChars: 4300,
   /** Arguments travel in every envelope of a job. */
   argumentsMaxBytes: 512 * KiB,
   /** A result shares a link with heartbeats, and must leave room in a frame. */
@@ -26,13 +29,22 @@ export const limits = {
   // Targets, YAML and templates
   /** A regular expression runs on the agent's one thread, so this is the longest stall that one can cause. */
   regexMaxMs: 1 * SECOND,
+  /** How long one that was stopped is not tried again. Lowering it lets a peer stall the agent more often. */
+  regexRestMs: MINUTE,
   targetMaxDepth: 100,
+  targetMaxChars: 4 * MiB,
+  /** Of all of a target's globs and regular expressions, with its nodegroups' own. */
+  targetPatternsMaxChars: 256 * KiB,
+  /** Of one glob, or one match on grains or pillar. */
+  targetTermMaxChars: 8 * KiB,
   yamlAliasMaxNodes: 1_000_000,
+  yamlAliasMaxChars: 32 * MiB,
   /** A template's own computing. The time that it waits for functions and files does not count. */
   templateMaxMs: 30 * SECOND,
   /** How long a template computes before the agent's other work gets a turn. */
   templateSliceMs: 10,
   templateMaxDepth: 150,
+  templateMaxBranches: 1000,
   templateMaxChars: 32 * MiB,
   templateMaxItems: 1_000_000,
   templateIntegerMaxBits: 65_536,

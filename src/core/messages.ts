@@ -130,6 +130,8 @@ export const Payload = v.variant('type', [
 export type Payload = v.InferOutput<typeof Payload>
 export type PayloadOf<T extends Payload['type']> = Extract<Payload, { type: T }>
 
+/** Otherwise each wrong item of a long list would be described, at some hundred times its size. */
+const FIRST_FAULT = { abortEarly: true }
 const Typed = v.object({ type: v.string() })
 const MESSAGE_TYPES = new Set<string>(Message.options.map((option) => option.entries.type.literal))
 
@@ -137,13 +139,15 @@ const MESSAGE_TYPES = new Set<string>(Message.options.map((option) => option.ent
 export function readFrame(frame: Uint8Array): Message[] {
   const items = decode(frame)
   if (!Array.isArray(items)) throw new Error('a frame is a list of messages')
-  return items.filter((item) => MESSAGE_TYPES.has(v.parse(Typed, item).type)).map((item) => v.parse(Message, item))
+  return items
+    .filter((item) => MESSAGE_TYPES.has(v.parse(Typed, item).type))
+    .map((item) => v.parse(Message, item, FIRST_FAULT))
 }
 
 /** Undefined for bytes that do not hold what the schema describes. */
 export function readChecked<T>(schema: v.GenericSchema<unknown, T>, bytes: Uint8Array): T | undefined {
   try {
-    return v.parse(schema, decode(bytes))
+    return v.parse(schema, decode(bytes), FIRST_FAULT)
   } catch {
     return undefined
   }

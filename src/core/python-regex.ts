@@ -2,6 +2,7 @@
 import { MusterError, messageOf } from './errors.ts'
 import { literal } from './glob.ts'
 import { repr } from './python-text.ts'
+import { TimedRegExp } from './timed-regex.ts'
 
 export interface RegexOptions {
   ignoreCase?: boolean
@@ -18,8 +19,16 @@ export function pythonRegExp(pattern: string, options: RegexOptions = {}): RegEx
   const asked = [options.ignoreCase && 'i', options.multiline && 'm', options.dotAll && 's', options.verbose && 'x']
   const flags = inline + asked.filter(Boolean).join('')
   try {
-    const source = new Translator(pattern, flags).translate()
-    return new RegExp(options.anchored ? `^(?:${source})` : source, flags.includes('i') ? 'iu' : 'u')
+    const translator = new Translator(pattern, flags)
+    const source = translator.translate()
+    const { choices, repeats } = translator
+    const starts = options.anchored ? 0 : 1
+    return new TimedRegExp(
+      options.anchored ? `^(?:${source})` : source,
+      flags.includes('i') ? 'iu' : 'u',
+      pattern,
+      (length) => pattern.length * 2 ** choices * (length + 2) ** (repeats + starts),
+    )
   } catch (error) {
     const reason = messageOf(error).replace(/^Invalid regular expression: .*: /s, '')
     throw new MusterError('usage', `${repr(pattern)} is not a valid regular expression: ${reason.toLowerCase()}`)
@@ -88,6 +97,9 @@ const ASCII_CLASSES: Record<string, string> = { d: '0-9', w: 'a-zA-Z0-9_', s: ' 
 
 /** Spells out what flags would do, since JavaScript's differ at line ends and cannot be set for one group. */
 class Translator {
+  /** What a match can backtrack over. A group that is repeated counts as repeats without end. */
+  choices = 0
+  repeats = 0
   readonly #pattern: string
   readonly #allIgnoreCase: boolean
   readonly #outerFlags: string[] = []
@@ -101,12 +113,17 @@ class Translator {
 
   translate(): string {
     let source = ''
+    let afterGroup = false
     for (let position = 0; position < this.#pattern.length; ) {
       TOKEN.lastIndex = position
       const token = TOKEN.exec(this.#pattern)?.[0] ?? ''
       position += token.length
-      if (!this.#flags.includes('x') || !/^[\s#]$/.test(token)) source += this.#token(token)
-      else if (token === '#') position = `${this.#pattern}\n`.indexOf('\n', position)
+      if (!this.#flags.includes('x') || !/^[\s#]$/.test(token)) {
+        if (token === '|' || token === '?') this.choices++
+        else if (/^(?:[*+]|\{.+|\\[1-9]\d?|\(\?P=.*)$/.test(token)) this.repeats += afterGroup ? Infinity : 1
+        afterGroup = token.endsWith(')') && !token.startsWith('\\')
+        source += this.#token(token)
+      } else if (token === '#') position = this.#pattern.indexOf('\n', position) + 1 || this.#pattern.length
     }
     if (this.#outerFlags.length > 0) throw new Error('a ( is not closed')
     return source

@@ -4,9 +4,15 @@ import { MusterError } from './errors.ts'
 
 let runner: { script: Script; context: { work?: () => void } } | undefined
 
+/** Whether the caller is inside `withinTime` already. */
+export function isTimed(): boolean {
+  return runner?.context.work !== undefined
+}
+
 /** Throws `complaint` as a usage error once the time is up. A call costs about 0.1 ms, so wrap a loop, not its body. */
 export function withinTime<T>(limitMs: number, complaint: string, work: () => T): T {
   runner ??= { script: new Script('work()'), context: createContext({}) }
+  const outer = runner.context.work
   runner.context.work = work
   try {
     return runner.script.runInContext(runner.context, { timeout: limitMs, displayErrors: false })
@@ -16,6 +22,6 @@ export function withinTime<T>(limitMs: number, complaint: string, work: () => T)
       typeof error === 'object' && error && 'code' in error && error.code === 'ERR_SCRIPT_EXECUTION_TIMEOUT'
     throw timedOut ? new MusterError('usage', complaint) : error
   } finally {
-    runner.context.work = undefined
+    runner.context.work = outer
   }
 }

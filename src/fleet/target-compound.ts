@@ -12,7 +12,7 @@ export function compoundWords(expression: string): string[] {
   return (expression.match(/\S+/g) ?? []).flatMap((word) => {
     const opening = /^(?:\(|(?:and|or|not)(?=\())*/.exec(word)?.[0] ?? ''
     const rest = word.slice(opening.length)
-    const counted = rest.replace(/\\.|\[[^\]]*\]/g, '')
+    const counted = rest.replace(/\\.|\[[^\]]{0,255}\]/g, '')
     const unbalanced = counted.split(')').length - counted.split('(').length
     let end = rest.length
     while (rest.length - end < unbalanced && rest[end - 1] === ')') end--

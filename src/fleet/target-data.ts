@@ -1,6 +1,7 @@
 // Targets that look into grains or pillar, such as `role:web` and `app:port:80*`.
 import { MusterError } from '../core/errors.ts'
 import { globToRegExp } from '../core/glob.ts'
+import { limits } from '../core/limits.ts'
 import { pythonRegExp } from '../core/python-regex.ts'
 import { repr, str } from '../core/python-text.ts'
 import { traverseKeys } from '../core/traverse.ts'
@@ -43,7 +44,9 @@ class DataMatch {
     let readings = this.#readings.get(expression)
     if (readings) return readings
     const parts = expression.split(this.#delimiter)
-    readings = parts.map((_, at) => ({ keys: parts.slice(0, at), pattern: parts.slice(at).join(this.#delimiter) }))
+    readings = parts
+      .slice(0, limits.targetMaxDepth + 1)
+      .map((_, at) => ({ keys: parts.slice(0, at), pattern: parts.slice(at).join(this.#delimiter) }))
     readings = readings.slice(1).reverse()
     this.#readings.set(expression, readings)
     return readings

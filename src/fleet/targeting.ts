@@ -30,6 +30,8 @@ export interface Matcher {
   exact: string | null
   usesGrains: boolean
   usesPillar: boolean
+  /** Whether it reads a grain that a minion may lie about: any but `id` and `site`. */
+  trustsClaims: boolean
 }
 
 type Test = (candidate: Candidate) => boolean
@@ -50,14 +52,19 @@ const TYPES: Record<string, string> = {
 export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, string>): Matcher {
   const { type, expression, delimiter, site } = target
   const compiler = new Compiler(nodegroups, delimiter)
-  const test = compiler.compile(type, expression, delimiter)
+  const timed = <T>(work: () => T): T => {
+    const shown = repr(expression.length > UNTIMED_MAX_CHARS ? `${expression.slice(0, 60)}...` : expression)
+    return withinTime(limits.regexMaxMs, `matching ${shown} took over ${limits.regexMaxMs} ms; simplify it`, work)
+  }
+  const compile = () => compiler.compile(type, expression, delimiter)
+  const test = type !== 'list' && expression.length > UNTIMED_MAX_CHARS ? timed(compile) : compile()
   const uses = (...types: string[]) => types.some((used) => compiler.used.has(used))
   const usesGrains = uses('grain', 'grain_pcre', 'ipcidr')
   const usesPillar = uses('pillar', 'pillar_pcre')
 
   function select<T extends Candidate>(candidates: Iterable<T>): T[] {
     const inSite = [...candidates].filter((candidate) => site === null || candidate.site === site)
-    if (!uses('pcre', 'grain_pcre', 'pillar_pcre')) return inSite.filter(test)
+    if (!compiler.mayBeSlow) return inSite.filter(test)
     // Lazy getters run first: their time is not the expression's fault, and they must not be stopped half-way.
     const loaded = inSite.map((candidate) => ({
       candidate,
@@ -66,8 +73,7 @@ export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, st
       grains: usesGrains ? candidate.grains : NOTHING,
       pillar: usesPillar ? candidate.pillar : NOTHING,
     }))
-    const complaint = `matching ${repr(expression)} took over ${limits.regexMaxMs} ms; simplify its regular expression`
-    return withinTime(limits.regexMaxMs, complaint, () => loaded.filter(test)).map(({ candidate }) => candidate)
+    return timed(() => loaded.filter(test)).map(({ candidate }) => candidate)
   }
 
   /** Tries every way in which the terms that read the pillar could come out. */
@@ -87,16 +93,22 @@ export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, st
 
   const listed = type === 'list' ? listedIds(expression) : null
   const exact = type === 'glob' && !hasWildcard(expression) ? expression : null
-  return { select, undecided, listed, exact, usesGrains, usesPillar }
+  return { select, undecided, listed, exact, usesGrains, usesPillar, trustsClaims: compiler.trustsClaims }
 }
 
 const NOTHING: Dict = new Map()
 /** Each term doubles the matching that `undecided` does. */
 const ASSUMED_TERMS_MAX = 4
+/** Globs this short are quick on any id or grain. */
+const UNTIMED_MAX_CHARS = 500
 
 class Compiler {
   readonly used = new Set<string>()
   pillarTerms = 0
+  trustsClaims = false
+  #backtracks = false
+  #chars = 0
+  #patternChars = 0
   /** While set, its bits stand in for the terms that read the pillar. */
   assumed: number | null = null
   readonly #nodegroups: ReadonlyMap<string, string>
@@ -108,7 +120,12 @@ class Compiler {
     this.#delimiter = delimiter
   }
 
+  get mayBeSlow(): boolean {
+    return this.#backtracks || this.#patternChars > UNTIMED_MAX_CHARS
+  }
+
   compile(type: string, expression: string, delimiter: string): Test {
+    this.#measure(type, expression, delimiter)
     if (expression.trim() === '') throw new MusterError('usage', "the target is empty; '*' means every minion")
     this.used.add(type)
     switch (type) {
@@ -133,6 +150,26 @@ class Compiler {
         return ({ pillar }) => (this.assumed === null ? test(pillar ?? NOTHING) : (this.assumed & bit) !== 0)
       }
     }
+  }
+
+  /** A list is one look-up however long it is, and a compound target's words are measured one by one. */
+  #measure(type: string, expression: string, delimiter: string): void {
+    const isPattern = type !== 'list' && type !== 'compound'
+    const isData = /^(grain|pillar)/.test(type)
+    const refuse = (what: string, max: number): never => {
+      throw new MusterError('usage', `${what} longer than ${max} characters. Name many hosts in a list: -L or L@.`)
+    }
+    this.#chars += expression.length
+    this.#patternChars += isPattern ? expression.length : 0
+    if (this.#chars > limits.targetMaxChars)
+      throw new MusterError('usage', `the target is longer than ${limits.targetMaxChars} characters`)
+    if (isPattern && type !== 'pcre' && expression.length > limits.targetTermMaxChars)
+      refuse('a term of the target is', limits.targetTermMaxChars)
+    if (this.#patternChars > limits.targetPatternsMaxChars)
+      refuse("the target's patterns are", limits.targetPatternsMaxChars)
+    this.#backtracks ||= type.endsWith('pcre') || (isData && expression.includes(`*${delimiter}`))
+    const isGranted = ['id', 'site'].some((key) => expression.startsWith(key + delimiter))
+    this.trustsClaims ||= type === 'ipcidr' || (type.startsWith('grain') && !isGranted)
   }
 
   #word(word: string): Test {

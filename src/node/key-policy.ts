@@ -1,5 +1,6 @@
 import { readFileSync, statSync } from 'node:fs'
 import { messageOf } from '../core/errors.ts'
+import { fileText } from '../core/file-text.ts'
 import { globToRegExp } from '../core/glob.ts'
 import type { Log } from '../core/log.ts'
 import { pythonRegExp } from '../core/python-regex.ts'
@@ -24,7 +25,7 @@ function patternsOf(file: string): string[] {
   const stats = statSync(file, { throwIfNoEntry: false })
   if (!stats) return []
   if (process.platform !== 'win32' && stats.mode & 0o002) throw new Error('anyone may write to it')
-  const lines = readFileSync(file, 'utf8')
+  const lines = fileText(readFileSync(file))
     .split('\n')
     .map((line) => line.trim())
   return lines.filter((line) => line !== '' && !line.startsWith('#'))
@@ -33,9 +34,11 @@ function patternsOf(file: string): string[] {
 /** A line is an id, a glob or a regular expression, and must match the whole id. */
 function matches(pattern: string, id: string): boolean {
   if (globToRegExp(pattern).test(id)) return true
+  let regex: RegExp
   try {
-    return pythonRegExp(`\\A(?:${pattern})\\Z`).test(id)
+    regex = pythonRegExp(`\\A(?:${pattern})\\Z`)
   } catch {
     return false
   }
+  return regex.test(id)
 }

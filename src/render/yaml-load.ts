@@ -23,12 +23,14 @@ class Builder {
   readonly #source: { file: string; text: string }
   readonly #tree: YamlTree
   #nodesLeft: number
+  #charsLeft: number
   #line = 1
 
   constructor(source: { file: string; text: string }) {
     this.#source = source
     this.#tree = parseYaml(source)
     this.#nodesLeft = 2 * source.text.length + limits.yamlAliasMaxNodes
+    this.#charsLeft = source.text.length + limits.yamlAliasMaxChars
   }
 
   document(): Value {
@@ -41,12 +43,19 @@ class Builder {
       return this.#build(node.content, depth)
     }
     if (this.#nodesLeft-- === 0) this.#fail(`its aliases expand to more than ${limits.yamlAliasMaxNodes} values`)
-    if (typeof node === 'string') return node
+    if (typeof node === 'string') return this.#counted(node)
     if (typeof node !== 'object' || node === null) return null
-    if (node instanceof Unquoted) return readScalar(node.text)
+    if (node instanceof Unquoted) return readScalar(this.#counted(node.text))
     if (node instanceof Tagged) return this.#tagged(node, depth)
     if (depth === limits.valueMaxDepth) this.#fail(`it is nested more than ${depth} deep, or an alias contains itself`)
     return Array.isArray(node) ? node.map((item) => this.#build(item, depth + 1)) : this.#mapping(node, depth)
+  }
+
+  /** Copies of a text share their memory here, but not once the value is encoded or printed. */
+  #counted(text: string): string {
+    this.#charsLeft -= text.length
+    if (this.#charsLeft < 0) this.#fail(`its aliases expand to more than ${limits.yamlAliasMaxChars} characters`)
+    return text
   }
 
   #mapping(node: object, depth: number): Dict {
@@ -80,7 +89,10 @@ class Builder {
     let inner = content
     while (inner instanceof YamlNode) inner = inner.content
     const text = inner instanceof Unquoted ? inner.text : (inner ?? '')
-    const value = typeof text === 'string' ? taggedScalar(tag, text) : taggedCollection(tag, this.#build(inner, depth))
+    const value =
+      typeof text === 'string'
+        ? taggedScalar(tag, this.#counted(text))
+        : taggedCollection(tag, this.#build(inner, depth))
     return value === undefined ? this.#fail(`this value cannot be read as !!${tag}`) : value
   }
 

@@ -1,4 +1,5 @@
 // What an unquoted YAML scalar means: version 1.1, but 0644 is 644 and a date is text, as in Salt.
+import { limits } from '../core/limits.ts'
 import { Float, type Value } from '../core/value.ts'
 
 const WORDS = new Map<string, Value>([
@@ -16,10 +17,11 @@ const INTEGER = /^[-+]?(?:0b_*[01][01_]*|0x_*[\da-fA-F][\da-fA-F_]*|0[0-7_]*|[1-
 const FLOAT = /^(?:(?:[-+]?\d[\d_]*\.[\d_]*|\.\d[\d_]*)(?:[eE][-+]\d+)?|[-+]?\d[\d_]*(?::[0-5]?\d)+\.[\d_]*)$/
 const NOT_FINITE = /^(?:[-+]?\.(?:inf|Inf|INF)|\.(?:nan|NaN|NAN))$/
 
+/** Digits past `numberMaxChars` stay text, as reading them takes more than linear time. */
 export function readScalar(text: string): Value {
   const word = text.length <= 5 ? WORDS.get(text) : undefined
   if (word !== undefined) return word
-  if (!/^[-+.\d]/.test(text)) return text
+  if (!/^[-+.\d]/.test(text) || text.length > limits.numberMaxChars) return text
   if (INTEGER.test(text)) return readInteger(text)
   if (FLOAT.test(text)) return readFloat(text)
   if (NOT_FINITE.test(text))

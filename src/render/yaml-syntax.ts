@@ -52,6 +52,13 @@ export interface YamlTree {
   key(name: string): YamlNode | undefined
 }
 
+interface OpenNode {
+  position: number
+  line: number
+  /** Whether it is in brackets, once a scalar in it has asked. */
+  isFlow?: boolean
+}
+
 const STANDARD_TAG = 'tag:yaml.org,2002:'
 const SCHEMA = new Schema({
   implicit: [new Type('unquoted', { kind: 'scalar', construct: (text) => new Unquoted(text) })],
@@ -67,7 +74,7 @@ const SCHEMA = new Schema({
 
 export function parseYaml(source: { file: string; text: string }): YamlTree {
   const nodes: YamlNode[] = []
-  const open: { position: number; line: number }[] = []
+  const open: OpenNode[] = []
   const endsMidLine = /\S[ \t]*$/.test(source.text.slice(source.text.lastIndexOf('\n') + 1))
 
   function listener(event: EventType, state: State): void {
@@ -77,7 +84,7 @@ export function parseYaml(source: { file: string; text: string }): YamlTree {
     }
     const line = open.pop()?.line ?? 1
     if (state.result === null || state.result instanceof YamlNode) return
-    if (state.result instanceof Unquoted) continueInFlow(state, state.result, open.at(-1)?.position)
+    if (state.result instanceof Unquoted) continueInFlow(state, state.result, open.at(-1))
     // js-yaml adds a last newline where there is none, and a block scalar would keep it.
     if (endsMidLine && state.position >= state.length && typeof state.result === 'string')
       state.result = state.result.replace(/\n$/, '')
@@ -108,10 +115,11 @@ const FLOW_START = /(?:\s|#.*\n|[&!]\S*\s)*[[{]/y
 const NEXT_LINE = /[ \t]*\r?\n(\s*)(?![\s#])((?:[^\r\n,[\]{}:#]|(?<!\s)#|:(?![\s,[\]{}]))+)/y
 
 /** Inside brackets PyYAML lets a scalar go on at any indentation, and the `yaml` filter's wrapped lines rely on that. */
-function continueInFlow(state: State, scalar: Unquoted, parentPosition: number | undefined): void {
-  if (parentPosition === undefined) return
-  FLOW_START.lastIndex = parentPosition
-  if (!FLOW_START.test(state.input)) return
+function continueInFlow(state: State, scalar: Unquoted, parent: OpenNode | undefined): void {
+  if (!parent) return
+  FLOW_START.lastIndex = parent.position
+  parent.isFlow ??= FLOW_START.test(state.input)
+  if (!parent.isFlow) return
   for (;;) {
     NEXT_LINE.lastIndex = state.position
     const [, gap = '', words] = NEXT_LINE.exec(state.input) ?? []

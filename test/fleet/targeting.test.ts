@@ -101,5 +101,5 @@ test('leaves grains unread when it matches ids', () => {
 
 test('stops a regular expression that would stall the master', () => {
   const host = { id: `${'a'.repeat(60)}!`, site: 'east', grains: new Map() }
-  expect(() => compile('pcre', '(a+)+$').select([host])).toThrow('simplify its regular expression')
+  expect(() => compile('pcre', '(a+)+$').select([host])).toThrow('simplify it')
 })

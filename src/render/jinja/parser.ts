@@ -1,4 +1,5 @@
 // Jinja's tags, with `do`, `break` and `continue`, and Salt's tags for loading data.
+import { limits } from '../../core/limits.ts'
 import type { Source } from '../context.ts'
 import { ExpressionParser } from './expression-parser.ts'
 import { type Dialect, tokenize } from './lexer.ts'
@@ -137,11 +138,13 @@ class Parser {
     return []
   }
 
-  #if(): Instruction {
+  #if(branches = 1): Instruction {
     const condition = this.#expressions.tuple(false)
     const body = this.#section('elif', 'else', 'endif')
     const { line } = this.#tokens.peek()
-    const otherwise = this.#tokens.take('elif') ? [{ ...this.#if(), line }] : this.#otherwise('endif')
+    if (branches > limits.templateMaxBranches)
+      this.#tokens.fail(`this if has more than ${limits.templateMaxBranches} branches; look the value up in a dict`)
+    const otherwise = this.#tokens.take('elif') ? [{ ...this.#if(branches + 1), line }] : this.#otherwise('endif')
     return { kind: 'if', condition, body, otherwise }
   }
 

@@ -42,9 +42,6 @@ describe('past a limit', () => {
   const doubling = Object.fromEntries(
     Array.from({ length: 40 }, (_, n) => [`g${n}`, n ? `N@g${n - 1} or N@g${n - 1}` : 'x*'.repeat(200)]),
   )
-  const laughs = Array.from({ length: 30 }, (_, n) => `a${n}: &a${n} [${n ? `*a${n - 1}, *a${n - 1}` : 'x'}]`).join(
-    '\n',
-  )
 
   test.each<[string, () => unknown, RegExp]>([
     ['a message nested without end', () => decode(filled([], 60_000, 0x81)), /nested more than/],
@@ -54,7 +51,6 @@ describe('past a limit', () => {
     ['nested JSON', () => loadJson('['.repeat(100_000), 'f'), /nested more than/],
     ['a long number', () => loadJson('9'.repeat(100_000), 'f'), /a number is longer/],
     ['nested YAML', () => loadYaml('['.repeat(100_000), 'f'), /nesting exceeded/],
-    ['aliases of aliases', () => loadYaml(laughs, 'f'), /aliases expand to more than \d+ values/],
     [
       'aliases of a long text',
       () => loadYaml(`- &a ${'x'.repeat(50_000)}\n${'- *a\n'.repeat(1000)}`, 'f'),

@@ -6,6 +6,7 @@ import { groupBy } from '../core/batches.ts'
 import { MusterError } from '../core/errors.ts'
 import { dumpJson, loadJson } from '../core/json.ts'
 import { limits } from '../core/limits.ts'
+import { readWithin } from '../core/read-within.ts'
 import { type Plain, toValue, type Value } from '../core/value.ts'
 import { dumpYaml } from '../render/yaml-dump.ts'
 import { loadYaml } from '../render/yaml-load.ts'
@@ -25,15 +26,10 @@ export async function readText(c: Exchange): Promise<string> {
   const tooLarge = () => new HTTPException(413, { message: `the body is larger than ${maxBytes / 1024} KiB${advice}.` })
   const { incoming } = c.env
   if (Number(incoming.headers['content-length']) > maxBytes) throw tooLarge()
-  const chunks: Buffer[] = []
-  let bytes = 0
-  for await (const chunk of incoming.iterator({ destroyOnReturn: false })) {
-    bytes += chunk.length
-    if (bytes > maxBytes) throw tooLarge()
-    chunks.push(chunk)
-  }
+  const body = await readWithin(incoming.iterator({ destroyOnReturn: false }), maxBytes)
+  if (!body) throw tooLarge()
   try {
-    return new TextDecoder('utf-8', { fatal: true }).decode(Buffer.concat(chunks))
+    return new TextDecoder('utf-8', { fatal: true }).decode(body)
   } catch {
     throw new MusterError('usage', 'the body is not UTF-8.')
   }

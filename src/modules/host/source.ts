@@ -4,6 +4,7 @@ import { basename, posix } from 'node:path'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { noSuchFile, parseSaltUrl } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
+import { readWithin } from '../../core/read-within.ts'
 import type { FunctionContext } from '../context.ts'
 import { type Chunks, chunksOf, verified } from './content.ts'
 
@@ -39,18 +40,10 @@ export function nameOf(url: string): string {
 }
 
 export async function readSource(url: string, saltenv: string, context: FunctionContext): Promise<Buffer> {
-  const chunks: Uint8Array[] = []
-  let size = 0
-  for await (const chunk of (await openSource(url, saltenv, context)).chunks()) {
-    size += chunk.length
-    if (size > limits.editedFileMaxBytes)
-      throw new MusterError(
-        'failed',
-        `The file is past the ${limits.editedFileMaxBytes} bytes that are read into memory.`,
-      )
-    chunks.push(chunk)
-  }
-  return Buffer.concat(chunks)
+  const source = await openSource(url, saltenv, context)
+  const bytes = await readWithin(source.chunks(), limits.editedFileMaxBytes)
+  if (bytes) return bytes
+  throw new MusterError('failed', `The file is past the ${limits.editedFileMaxBytes} bytes that are read into memory.`)
 }
 
 async function* download(address: string, signal: AbortSignal): Chunks {

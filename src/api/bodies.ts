@@ -36,7 +36,7 @@ export async function readText(c: Exchange): Promise<string> {
 }
 
 /** An empty body is an empty dict. */
-export function parseBody(c: Exchange, text: string): Value {
+function parseBody(c: Exchange, text: string): Value {
   const type = mediaType(c.req.header('content-type'))
   if (text === '') return new Map()
   if (type === 'application/json' || type === 'text/plain') return loadJson(text, 'the body')

@@ -4,7 +4,7 @@ import { limits } from './limits.ts'
 import { Bytes, Count, Jid, Key, Name } from './names.ts'
 import { bytesUpTo, Nonce, Text } from './statements.ts'
 
-export const Tag = v.pipe(v.string(), v.minLength(1), v.maxLength(limits.eventTagMaxChars))
+const Tag = v.pipe(v.string(), v.minLength(1), v.maxLength(limits.eventTagMaxChars))
 
 /** An event in a minion's outbox. */
 export const MinionEvent = v.object({

@@ -8,7 +8,7 @@ export interface IpNetwork {
   prefix: number
 }
 
-export const IP_BITS = { 4: 32, 6: 128 } as const
+const IP_BITS = { 4: 32, 6: 128 } as const
 
 /** Reads `10.0.0.1`, `10.0.0.0/8`, `10.0.0.0/255.0.0.0` or `fe80::/64`; null if it is none of these. */
 export function parseIp(text: string): IpNetwork | null {

@@ -49,7 +49,7 @@ export const TokenRecord = v.object({
 })
 export type TokenRecord = v.InferOutput<typeof TokenRecord>
 
-export const TokenRevocation = v.object({ type: v.literal('token-revocation'), key: Key })
+const TokenRevocation = v.object({ type: v.literal('token-revocation'), key: Key })
 
 const Address = v.object({ host: Label, port: v.pipe(Count, v.maxValue(65535)) })
 

@@ -78,7 +78,7 @@ interface Asking {
 }
 
 /** Asks every minion through the control socket. A master shows an outcome only once it is on its disk. */
-export async function askAll(master: ProcessHost, { question = PING, timeoutMs }: Asking = {}): Promise<Outcome[]> {
+async function askAll(master: ProcessHost, { question = PING, timeoutMs }: Asking = {}): Promise<Outcome[]> {
   const [fun = '', ...words] = question.words
   const request: Request = {
     type: 'exec',
@@ -104,7 +104,7 @@ export async function askAll(master: ProcessHost, { question = PING, timeoutMs }
   return [...outcomes.values()]
 }
 
-export function countOf(outcomes: Outcome[], wanted: Outcome): number {
+function countOf(outcomes: Outcome[], wanted: Outcome): number {
   return outcomes.filter((outcome) => outcome === wanted).length
 }
 

@@ -27,7 +27,7 @@ const LOCALE_KEYS =
 const C_LOCALE = Object.fromEntries([...LOCALE_KEYS.split(' ').map((key) => [`LC_${key}`, 'C']), ['LANGUAGE', 'C']])
 const LOGIN_TIMEOUT_MS = 30_000
 
-export function defaultShell(): string {
+function defaultShell(): string {
   if (process.platform === 'win32') return process.env.ComSpec ?? 'cmd.exe'
   const { SHELL } = process.env
   return SHELL && !/(nologin|false)$/.test(SHELL) ? SHELL : '/bin/sh'

@@ -13,7 +13,7 @@ export interface Pip extends AsUser {
   bin_env?: string
 }
 
-export function pipCommand({ bin_env }: Pip): string[] {
+function pipCommand({ bin_env }: Pip): string[] {
   if (!bin_env) return ['python3', '-m', 'pip']
   const python = join(bin_env, 'bin', 'python')
   return existsSync(python) ? [python, '-m', 'pip'] : [bin_env]

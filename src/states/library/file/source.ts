@@ -54,7 +54,7 @@ export async function locate(url: string, context: StateContext, digest: Digest 
   return (await stat(path).catch(nullIfMissing))?.isFile() ? path : null
 }
 
-export async function expectedDigest(
+async function expectedDigest(
   url: string,
   hash: string | undefined,
   args: Pick<SourceArguments, 'name' | 'source_hash_name' | 'skip_verify'>,

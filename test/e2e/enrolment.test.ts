@@ -26,6 +26,7 @@ test('no job reaches a pending key, until it is accepted; a deleted one comes ba
 
   await master.run('key', '-d', 'web1', '-y')
   await listed(master, 'minions_pre', 'web1')
+  await until('it says so itself', async () => (await member.run('why')).stdout.includes('no longer accepted'))
   expect(outcomes(await master.lines('*', 'test.ping'))).toEqual({ new1: 'ok' })
   await master.run('key', '-r', 'web1', '-y')
   await listed(master, 'minions_rejected', 'web1')

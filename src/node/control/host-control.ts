@@ -120,6 +120,17 @@ function isRevoked({ host: { membership } }: Node): boolean {
   return membership.fleet !== null && !membership.self && membership.roster.revocation(membership.key) !== undefined
 }
 
+/** What a host hears when its key is not in the roster. A minion is never sent its own revocation, only this. */
+const NOT_ACCEPTED = /^(its key (is pending|was rejected|was deleted|has been revoked)|another key holds the id)/
+
+function keyStanding(node: Node, uplinks: StatusView['uplinks']): string {
+  const { self } = node.host.membership
+  if (!self) return isRevoked(node) ? 'its key was revoked' : 'it has no grant'
+  const grant = `as ${self.roles.join(', ')} in site ${self.site}`
+  const turnedAway = !uplinks.some(({ linked }) => linked) && uplinks.some(({ detail }) => NOT_ACCEPTED.test(detail))
+  return turnedAway ? `no longer accepted; it was enrolled ${grant}` : `granted ${grant}`
+}
+
 /** What to check next, or null if nothing is wrong. */
 function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
   const { host, channel, master, minion } = node
@@ -140,7 +151,6 @@ function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
 function ownStory(node: Node): Story {
   const { host, channel, minion } = node
   const { membership, settings } = host
-  const { self } = membership
   const { uplinks, warnings } = status(node)
   const masters = [...channel.reach().keys()].map((key) => membership.idOf(key))
   const held = minion?.outbox.size ?? 0
@@ -150,12 +160,8 @@ function ownStory(node: Node): Story {
     node,
     uplinks.filter(({ address }) => !isForReturns(address)),
   )
-  const noGrant = isRevoked(node) ? 'its key was revoked' : 'it has no grant'
   const lines = [
-    [
-      'key',
-      `${self ? `granted as ${self.roles.join(', ')} in site ${self.site}` : noGrant}; fingerprint ${fingerprint(membership.key)}`,
-    ],
+    ['key', `${keyStanding(node, uplinks)}; fingerprint ${fingerprint(membership.key)}`],
     ['fleet', membership.fleet ?? 'none joined yet'],
     ...uplinks.map(({ address, linked, detail }) => [
       isForReturns(address) ? 'returns' : 'link',

@@ -2,6 +2,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import path from 'node:path'
 import { expect, test } from 'vitest'
+import { Access } from '../../src/api/access/access.ts'
 import { Policy } from '../../src/api/access/policy.ts'
 import { bareCall } from '../../src/api/access/rights.ts'
 import { Throttle } from '../../src/api/logins/throttle.ts'
@@ -88,6 +89,14 @@ test.each([
   const rights = rightsOf("[{'*': [{state.apply: {args: [nginx$], kwargs: {test: True$}}}]}]")
   const [call] = readSubmission(toDict({ tgt: '*', fun: 'state.apply', ...low })).calls
   expect(rights.mayCall('minion', call)).toBe(allowed)
+})
+
+test('a refusal tells arguments that no rule allows on a host from a host that no rule covers', () => {
+  const rules = "[{web1: [state.apply]}, {'db*': [{state.apply: {args: [pg$]}}]}, {web2: [test.ping]}]"
+  const access = new Access(rightsOf(rules), {})
+  const { calls } = readSubmission(toDict({ tgt: '*', fun: 'state.apply', arg: ['sshd'] }))
+  expect(() => access.admit(calls, ['web1', 'db1'])).toThrow('on db1: no rule allows these arguments there')
+  expect(() => access.admit(calls, ['web1', 'web2'])).toThrow('on web2, which the target matches. Narrow the target')
 })
 
 test("a runner's rule on arguments also sees the keywords that stand beside fun", () => {

@@ -45,7 +45,10 @@ export class Access implements Guard {
       rights.require('minion', call)
       const outside = rights.outside(call, ids)
       if (outside.length === 0) continue
-      const hosts = rights.visible(outside)[0] ?? plural(outside.length, 'host')
+      const [shown] = rights.visible(outside)
+      if (shown !== undefined && rights.limitsArguments(call.fun, shown))
+        throw new Denied(`${rights.user} may not run ${call.fun} on ${shown}: no rule allows these arguments there.`)
+      const hosts = shown ?? plural(outside.length, 'host')
       throw new Denied(
         `${rights.user} may not run ${call.fun} on ${hosts}, which the target matches. Narrow the target.`,
       )

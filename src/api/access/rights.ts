@@ -85,6 +85,12 @@ export class Rights {
     return this.#uncovered(this.#permitsFor('minion', call), ids)
   }
 
+  /** Whether a rule gives the function on that host for certain arguments only. */
+  limitsArguments(fun: string, id: string): boolean {
+    const limited = this.#permits.filter((permit) => gives(permit, 'minion', fun) && permit.arguments !== null)
+    return this.#uncovered(limited, [id]).length === 0
+  }
+
   mayRunEverywhere(call: Call): boolean {
     return this.#permitsFor('minion', call).some(isEverywhere)
   }

@@ -75,7 +75,8 @@ function reasonToPassOver(
     return `it would replace the key that holds this id. Add --include-denied, or name its fingerprint, ${key.fingerprint}`
   }
   if (!byGlob) return null
-  if (action === 'accept') return key.roles.includes('master') ? 'it asks to be a master, so name it in full' : null
+  if (action === 'accept')
+    return key.roles.includes('master') ? 'it was a master, and such a key is never accepted again' : null
   const role = key.state === 'accepted' && key.roles.find((name) => name !== 'minion')
   return role ? `it is a ${role}, so name it in full` : null
 }

@@ -1,5 +1,6 @@
 import { createWriteStream, existsSync } from 'node:fs'
 import { rename, rm, stat } from 'node:fs/promises'
+import { dirname } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { createGzip } from 'node:zlib'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
@@ -28,7 +29,8 @@ const backup = command({
     } catch (error) {
       if (existsSync(draft)) await rm(draft)
       if (error instanceof MusterError || !codeOf(error)) throw error
-      throw new MusterError('failed', `cannot write ${file}: ${messageOf(error)}`)
+      const cause = codeOf(error) === 'ENOENT' ? `the folder ${dirname(file)} does not exist` : messageOf(error)
+      throw new MusterError('failed', `cannot write ${file}: ${cause}`)
     }
     notice(`wrote ${file}. It holds the master's key: keep it secret.`)
     return EXIT.ok

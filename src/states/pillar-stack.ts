@@ -2,7 +2,7 @@
 
 import { readdir } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { MusterError } from '../core/errors.ts'
+import { MusterError, nullIfMissing } from '../core/errors.ts'
 import { pathParts } from '../core/files.ts'
 import { globToRegExp, hasWildcard } from '../core/glob.ts'
 import { repr, str } from '../core/python-text.ts'
@@ -17,7 +17,7 @@ import type { PillarRequest } from './pillar.ts'
 import { mergeStack, UnknownStrategy } from './pillar-stack-merge.ts'
 import { sharedTexts } from './pillar-texts.ts'
 import { Session } from './session.ts'
-import { localTree, nullIfMissing } from './tree.ts'
+import { localTree } from './tree.ts'
 
 export async function stackPillar(
   { configs, selectors }: Extract<ExtPillar, { type: 'stack' }>,

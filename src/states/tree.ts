@@ -1,7 +1,6 @@
 // The one way in which states and pillar read the files of an environment.
 
 import { readFile } from 'node:fs/promises'
-import { codeOf } from '../core/errors.ts'
 import { fileText } from '../core/file-text.ts'
 import type { Listing } from '../core/files.ts'
 import type { FunctionContext } from '../modules/context.ts'
@@ -39,12 +38,6 @@ export function stateTree({ settings, files, log }: FunctionContext): Tree {
 export async function readTreeText(tree: Tree, env: string, path: string): Promise<string | null> {
   const file = await tree.locate(env, path)
   return file === null ? null : fileText(await readFile(file))
-}
-
-/** For `catch`: a path that is not there is null. One that cannot be read stays an error. */
-export function nullIfMissing(error: unknown): null {
-  if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return null
-  throw error
 }
 
 export function localTree(directories: ReadonlyMap<string, string[]>): Tree {

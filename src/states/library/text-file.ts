@@ -1,6 +1,7 @@
 // For the states that keep an entry in one of the host's text files.
+
+import { nullIfMissing } from '../../core/errors.ts'
 import { readText } from '../../modules/file/edit-text.ts'
-import { nullIfMissing } from '../tree.ts'
 
 /** None for a file that is missing. */
 export async function readLines(path: string): Promise<string[]> {

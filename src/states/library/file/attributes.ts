@@ -2,13 +2,12 @@
 import { existsSync, type Stats } from 'node:fs'
 import { chmod, lchown, lstat, mkdir } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
+import { MusterError, nullIfMissing } from '../../../core/errors.ts'
 import { flag, octal, param, text } from '../../../core/params.ts'
 import { absolutePath } from '../../../modules/file/path.ts'
 import { findGroup, findUser } from '../../../modules/host/accounts.ts'
 import type { Ownership } from '../../../modules/host/replace-file.ts'
 import type { StateContext } from '../../declare.ts'
-import { nullIfMissing } from '../../tree.ts'
 
 /** Without a last slash, with which the system would follow a link. */
 export const name = param('an absolute path', true, (value) => {

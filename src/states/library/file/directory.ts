@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { readdir, realpath, rename, rm, stat } from 'node:fs/promises'
 import { dirname, join, posix, relative, resolve, sep } from 'node:path'
 import type { Arguments } from '../../../core/declare.ts'
-import { MusterError } from '../../../core/errors.ts'
+import { MusterError, nullIfMissing } from '../../../core/errors.ts'
 import { type Link, parseSaltUrl, pathParts } from '../../../core/files.ts'
 import { globToRegExp } from '../../../core/glob.ts'
 import { flag, integer, listOf, octal, oneOf, text } from '../../../core/params.ts'
@@ -12,7 +12,6 @@ import { pythonRegExp } from '../../../core/python-regex.ts'
 import { str } from '../../../core/python-text.ts'
 import type { Plain, Value } from '../../../core/value.ts'
 import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { nullIfMissing } from '../../tree.ts'
 import {
   type Attributes,
   drift,

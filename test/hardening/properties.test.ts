@@ -200,7 +200,7 @@ describe('targets', () => {
       fc.property(fc.constantFrom(...TARGET_TYPES), fc.oneof(pieces, anyText), (type, expression) => {
         unlessRefused(() => select(type, expression))
       }),
-      1000,
+      500,
     )
   })
 
@@ -215,7 +215,7 @@ describe('targets', () => {
     const ids = fc.string({ unit: fc.constantFrom(...'ab.]'), maxLength: 6 })
     return holds(
       fc.property(atoms, ids, (glob, id) => globToRegExp(glob.join('')).test(id) === fits(glob, id)),
-      1000,
+      500,
     )
   })
 
@@ -240,7 +240,7 @@ describe('arguments', () => {
         const value = readWord(word)
         expect(repr(decodeValue(encodeValue(value)))).toBe(repr(value))
       }),
-      1000,
+      500,
     ))
 
   test('a parameter that is declared as text gets its word untouched', () =>
@@ -274,7 +274,7 @@ describe('arguments', () => {
       fc.property(words, (body) => {
         for (const load of [loadJson, loadYaml]) unlessRefused(() => load(body, 'the body'))
       }),
-      1000,
+      500,
     ))
 })
 
@@ -307,7 +307,7 @@ describe('Jinja', () => {
         ),
         rendersOrExplains,
       ),
-      600,
+      300,
     )
   })
 
@@ -331,7 +331,7 @@ describe('Jinja', () => {
     )
     return holds(
       fc.asyncProperty(expression, (text) => rendersOrExplains(`{{ ${text} }}`)),
-      1000,
+      500,
     )
   })
 

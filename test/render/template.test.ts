@@ -31,6 +31,8 @@ describe('an error', () => {
     ["{{ salt['no.such']() }}", 'there is no function no.such'],
     ["{{ salt['grains.get'](nosuch) }}", "'nosuch' is undefined"],
     ["{{ 'a }}", 'a string is not closed'],
+    ["{{ '%c' % -1 }}", 'no character has the number -1'],
+    ['{{ (10 ** 400) | filesizeformat }}', 'needs a finite number'],
     ['{# a', 'a comment is not closed'],
   ])('explains %j', (text, message) => expect(run(text)).rejects.toThrow(message))
 })

@@ -63,7 +63,7 @@ function repeat(item: Item, times: number): Item | undefined {
 
 export function repeated(text: string, times: number): string {
   checkLength(text.length * times)
-  return text.repeat(Math.max(0, times))
+  return text === '' ? '' : text.repeat(Math.max(0, times))
 }
 
 const bits = (integer: bigint) => (integer >= -1n && integer <= 1n ? 0 : integer.toString(16).length * 4)

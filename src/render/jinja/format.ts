@@ -104,9 +104,13 @@ function formatText(text: string, spec: Specification): string {
 
 const RADIXES: Record<string, number> = { b: 2, o: 8, d: 10, x: 16 }
 
+function characterAt(code: number): string {
+  return code >= 0 && code <= 0x10ffff ? String.fromCodePoint(code) : fail(`no character has the number ${code}`)
+}
+
 function formatNumber(item: Item, spec: Specification): string {
   const type = spec.type.toLowerCase()
-  if (type === 'c') return pad('', String.fromCodePoint(asCount(item)), spec)
+  if (type === 'c') return pad('', characterAt(asCount(item)), spec)
   const radix = RADIXES[type]
   const number = asNumber(item)
   checkLength(spec.precision ?? 0)

@@ -70,6 +70,7 @@ function round(item: Item, places: number, method: string): Item {
   if (method === 'ceil' || method === 'floor') return new Float(Math[method](number * scale) / scale + 0)
   if (method !== 'common') fail("round's method is common, ceil or floor")
   if (!Number.isFinite(number) || (isInteger(item) && places >= 0)) return item
+  if (!Number.isFinite(10 ** -places)) return isInteger(item) ? 0n : new Float(0)
   const size =
     places >= 0
       ? Number(fixed(Math.abs(number), places))
@@ -81,6 +82,7 @@ function round(item: Item, places: number, method: string): Item {
 const UNITS = 'bkmgtpezy'
 
 function fileSize(bytes: number, binary: boolean): string {
+  if (!Number.isFinite(bytes)) fail('filesizeformat needs a finite number')
   const base = binary ? 1024 : 1000
   if (bytes < base) return bytes === 1 ? '1 Byte' : `${Math.trunc(bytes)} Bytes`
   let power = 1

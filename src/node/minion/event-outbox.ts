@@ -115,6 +115,8 @@ export class EventOutbox {
       }
       if (!attempt.signal.aborted) await this.#rerouted.wait(backoffMs(FIRST_RETRY_MS, failures))
     }
+    // An abort's reason holds its stack, and through that the link which ended.
+    this.#attempt = undefined
     this.#sending = false
   }
 

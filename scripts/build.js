@@ -1,5 +1,7 @@
 // Bundles the `muster` bin twice: whole, and as a client that starts fast. The launcher picks one for each run.
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { setFlagsFromString } from 'node:v8'
+import { Script } from 'node:vm'
 import { build } from 'esbuild'
 import { licencesOf } from './licences.js'
 
@@ -39,7 +41,11 @@ await build({
   supported: { 'dynamic-import': false },
   // yargs looks for translations relative to this, and would otherwise look around the current directory.
   define: { 'import.meta.url': '__url' },
-  banner: { js: "'use strict'; const __url = require('node:url').pathToFileURL(__filename).href;" },
+  // The launcher calls this function.
+  banner: {
+    js: "(function (require, __filename) { 'use strict'; const __url = require('node:url').pathToFileURL(__filename).href;",
+  },
+  footer: { js: '})' },
   plugins: [
     {
       name: 'client-only',
@@ -48,6 +54,12 @@ await build({
   ],
   logLevel: 'warning',
 })
+
+// Compiling is a large part of a short command's time. V8 keeps only the functions that it has compiled, hence the flag.
+setFlagsFromString('--no-lazy')
+const client = new Script(readFileSync('dist/client.js', 'utf8'))
+setFlagsFromString('--lazy')
+writeFileSync('dist/client.bytecode', client.createCachedData())
 
 // What the package exports. Its types are one file with nothing else in it, so they need no compiler.
 await build({

@@ -3,4 +3,13 @@
 const NEED_EVERYTHING = ['agent', 'call', 'check', 'import-salt', 'completion', 'restore', 'service']
 
 if (process.argv.some((word) => NEED_EVERYTHING.includes(word))) import('./full.mjs')
-else require('./client.js')
+else runClient()
+
+/** V8 passes over bytecode that another Node.js made, and compiles the source instead. */
+function runClient() {
+  const { existsSync, readFileSync } = require('node:fs')
+  const { Script } = require('node:vm')
+  const [filename, bytecode] = [`${__dirname}/client.js`, `${__dirname}/client.bytecode`]
+  const cachedData = existsSync(bytecode) ? readFileSync(bytecode) : undefined
+  new Script(readFileSync(filename, 'utf8'), { filename, cachedData }).runInThisContext()(require, filename)
+}

@@ -1,4 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { PIPES_AT_ONCE } from '../../../src/modules/host/pipes.ts'
 import { addProbe, type Holdings, holdingsOf } from '../holdings.ts'
 import { until } from '../until.ts'
 import { cpuMs, familyOf, memoryMiB } from '../usage.ts'
@@ -13,6 +14,9 @@ const IDLE_MS = 20_000
 /** Gossip remembers a message for 30 s, and forgets at the next of its heartbeats, which are 10 s apart. */
 const FORGETTING_MS = 42_000
 const WARM_UP_JOBS = 3000
+const JOBS_PER_COMMAND = 10
+/** A minion makes pipes a batch at a time, so it is probed with as many spare ones both times. */
+const ROUND_JOBS = JOBS_PER_COMMAND * PIPES_AT_ONCE
 /** 100 bytes a job would be more. */
 const HEAP_NOISE_MIB = 0.75
 
@@ -41,7 +45,7 @@ export async function* idle(options: Options): AsyncIterable<Row> {
 }
 
 export async function* endurance(options: Options): AsyncIterable<Row> {
-  const jobs = scaled(10_000, options)
+  const jobs = Math.ceil(scaled(10_000, options) / ROUND_JOBS) * ROUND_JOBS
   const growths = await withFleet(async (fleet) => {
     const { master } = await populate(fleet, { minions: 2, relays: 1 })
     for (const host of fleet.hosts) {
@@ -52,7 +56,8 @@ export async function* endurance(options: Options): AsyncIterable<Row> {
     await until('the minions to answer', () => timeJob(master, 2))
     const after = async (size: number): Promise<Holdings[]> => {
       // Only a job with side effects takes a slot, a process and synced writes.
-      for (let job = 0; job < size; job++) await timeJob(master, 2, { question: job % 10 === 0 ? ECHO : PING })
+      for (let job = 0; job < size; job++)
+        await timeJob(master, 2, { question: job % JOBS_PER_COMMAND === 0 ? ECHO : PING })
       await sleep(FORGETTING_MS)
       return Promise.all(fleet.hosts.map(holdingsOf))
     }

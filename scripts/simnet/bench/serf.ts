@@ -1,7 +1,7 @@
 // Serf with its default settings, on loopback.
 import { spawn } from 'node:child_process'
 import { createInterface } from 'node:readline'
-import { freeAddress } from '../ports.ts'
+import { freeAddress, freeUdpAddress } from '../ports.ts'
 import { until } from '../until.ts'
 import { Processes } from './processes.ts'
 import { names } from './rows.ts'
@@ -41,7 +41,7 @@ export async function measureSerf(
 async function startCluster(processes: Processes, program: string, members: number): Promise<string> {
   let first: { bind: string; rpc: string } | undefined
   for (const name of names('member', members)) {
-    const own = { bind: await freeAddress(), rpc: `-rpc-addr=${await freeAddress()}` }
+    const own = { bind: await freeUdpAddress(), rpc: `-rpc-addr=${await freeAddress()}` }
     const join = first ? [`-retry-join=${first.bind}`, '-retry-interval=1s'] : []
     const handler = '-event-handler=query:echo=echo hello'
     processes.start(program, ['agent', `-node=${name}`, `-bind=${own.bind}`, own.rpc, handler, ...join])

@@ -12,7 +12,7 @@ export interface Pipe {
 }
 
 /** Making pipes takes a process, so they are made several at a time. */
-const BATCH = 12
+export const PIPES_AT_ONCE = 12
 
 const spare: Pipe[] = []
 let making: Promise<void> | undefined
@@ -36,7 +36,7 @@ export async function takePipe(): Promise<Pipe | null> {
 async function makeBatch(): Promise<void> {
   const dir = await mkdtemp(join(tmpdir(), 'muster-pipes-'))
   try {
-    const paths = Array.from({ length: BATCH }, (_, index) => join(dir, String(index)))
+    const paths = Array.from({ length: PIPES_AT_ONCE }, (_, index) => join(dir, String(index)))
     // A command under `runas` must be able to reopen its own output. The private directory keeps others out.
     await promisify(execFile)('mkfifo', ['-m', '622', ...paths])
     for (const path of paths) {

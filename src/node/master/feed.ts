@@ -83,10 +83,11 @@ export class Feed {
         const holds = (site: string | null): boolean =>
           governs(client, site) || isOfOwnSite(membership.roster, client, job)
         if (!job?.sites.some(([site]) => holds(site))) continue
-        // A row that has changed since is in a later entry.
+        // A row that has changed since is in a later entry. A taken result (revision 0) is in another feed, where it
+        // may count only for a master that has the row.
         const stored = await tables.rows.getMany(entry.rows.map(([id]) => rowKey(jid, id)))
         const rows = stored.flatMap((row, at) =>
-          row && row.revision === entry.rows[at]?.[1] && holds(row.site) ? [row] : [],
+          row && (row.revision === 0 || row.revision === entry.rows[at]?.[1]) && holds(row.site) ? [row] : [],
         )
         changes.push({ origin, serial, jid, job: entry.withJob ? job : null, progress, rows })
         bytes += rows.reduce((sum, row) => sum + rowBytes(row), entry.withJob ? jobBytes(job) : 0)

@@ -3,15 +3,12 @@ import { randomInt } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { askForOne } from '../../src/cli/client.ts'
 import { groupBy } from '../../src/core/batches.ts'
-import { messageOf } from '../../src/core/errors.ts'
-import { parseScenario } from './scenario/load.ts'
 import type { Member } from './scenario/member.ts'
-import { printVerdict, type RunOptions } from './scenario/run.ts'
-import { clientOf, Stage } from './scenario/stage.ts'
-import { Timeline } from './scenario/timeline.ts'
-import { judge } from './scenario/verdict.ts'
+import type { RunOptions } from './scenario/run.ts'
+import { clientOf, type Stage } from './scenario/stage.ts'
+import type { Timeline } from './scenario/timeline.ts'
 import { until } from './until.ts'
-import { pick, Workload } from './workload.ts'
+import { pick, runTrial, Workload } from './workload.ts'
 
 const FLEET = `
 name: chaos
@@ -35,38 +32,30 @@ const DOWN_MAX_MS = 2500
 const OPEN_JOBS_MAX = 60
 const ROLES = ['master', 'relay', 'relay', 'minion', 'minion', 'minion'] as const
 
-/** Prints progress and a verdict, and gives what went wrong. */
-export async function runChaos(jobCount: number, { level, print, keepIn }: RunOptions): Promise<string[]> {
+export function runChaos(jobCount: number, options: RunOptions): Promise<string[]> {
   const name = `${jobCount} jobs under random SIGKILLs`
-  print(`${name} (${level})`)
-  const stage = await Stage.open(parseScenario(FLEET, 'chaos').hosts, level)
-  const chaos = new Chaos(stage, new Timeline(print))
-  const faults = await chaos.run(jobCount).catch((error) => [messageOf(error)])
-  await chaos.workload.tracker.stop()
-  await stage.close(keepIn)
-  printVerdict(name, faults, print)
-  return faults
+  return runTrial(name, FLEET, options, (stage, timeline) => new Chaos(stage, timeline, jobCount))
 }
 
 class Chaos {
   readonly workload: Workload
   readonly #stage: Stage
   readonly #timeline: Timeline
+  readonly #jobCount: number
   readonly #killed: Member[] = []
   readonly #outages: Promise<void>[] = []
 
-  constructor(stage: Stage, timeline: Timeline) {
+  constructor(stage: Stage, timeline: Timeline, jobCount: number) {
     this.#stage = stage
     this.#timeline = timeline
+    this.#jobCount = jobCount
     this.workload = new Workload(stage, ['*', 'east*', 'west*', '*-a'], { size: 2, percent: false })
   }
 
-  async run(jobCount: number): Promise<string[]> {
+  async run(): Promise<string[]> {
     await this.#stage.start()
-    await this.#submit(jobCount).finally(() => Promise.all(this.#outages))
-    await this.#stage.mend()
-    await this.workload.adoptUnanswered()
-    const faults = await judge(this.#stage, this.workload.tracker)
+    await this.#submit().finally(() => Promise.all(this.#outages))
+    const faults = await this.workload.settle()
     this.#summarise()
     return faults
   }
@@ -82,10 +71,10 @@ class Chaos {
     victim.start()
   }
 
-  async #submit(jobCount: number): Promise<void> {
+  async #submit(): Promise<void> {
     const { founder, patienceMs } = this.#stage
     const { tracker } = this.workload
-    while (tracker.jobs.size < jobCount) {
+    while (tracker.jobs.size < this.#jobCount) {
       await sleep(randomInt(JOB_GAP_MAX_MS))
       await until('open jobs to settle', () => tracker.open.length < OPEN_JOBS_MAX, 2 * patienceMs)
       await until('the master', () => askForOne(clientOf(founder), { type: 'status' }, 'status'), patienceMs)

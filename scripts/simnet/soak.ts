@@ -5,15 +5,13 @@ import { askForOne } from '../../src/cli/client.ts'
 import { groupBy } from '../../src/core/batches.ts'
 import { messageOf } from '../../src/core/errors.ts'
 import { addProbe, holdingsOf } from './holdings.ts'
-import { parseScenario } from './scenario/load.ts'
 import type { Member } from './scenario/member.ts'
-import { printVerdict, type RunOptions } from './scenario/run.ts'
-import { clientOf, Stage } from './scenario/stage.ts'
-import { Timeline } from './scenario/timeline.ts'
-import { judge } from './scenario/verdict.ts'
+import type { RunOptions } from './scenario/run.ts'
+import { clientOf, type Stage } from './scenario/stage.ts'
+import type { Timeline } from './scenario/timeline.ts'
 import { until } from './until.ts'
 import { memoryMiB } from './usage.ts'
-import { pick, Workload } from './workload.ts'
+import { pick, runTrial, Workload } from './workload.ts'
 
 const FLEET = `
 name: soak
@@ -52,31 +50,25 @@ const MEMORY_SAMPLES = 15
 /** The least heap in the last third may be this far above the least in the middle third. The first warms up. */
 const GROWTH_MAX = { share: 0.05, MiB: 1 }
 
-/** Prints progress and a verdict, and gives what went wrong. */
-export async function runSoak(durationMs: number, { level, print, keepIn }: RunOptions): Promise<string[]> {
+export function runSoak(durationMs: number, options: RunOptions): Promise<string[]> {
   const name = `${durationMs / 60_000} minutes of mixed jobs and random faults`
-  print(`${name} (${level})`)
-  const stage = await Stage.open(parseScenario(FLEET, 'soak').hosts, level)
-  const soak = new Soak(stage, new Timeline(print))
-  const faults = await soak.run(durationMs).catch((error) => [messageOf(error)])
-  await soak.workload.tracker.stop()
-  await stage.close(keepIn)
-  printVerdict(name, faults, print)
-  return faults
+  return runTrial(name, FLEET, options, (stage, timeline) => new Soak(stage, timeline, durationMs))
 }
 
 class Soak {
   readonly workload: Workload
   readonly #stage: Stage
   readonly #timeline: Timeline
+  readonly #durationMs: number
   readonly #inflicted: string[] = []
   readonly #samples: { name: string; heapMiB: number; rssMiB: number }[] = []
   #otherJobs = 0
   #endMs = 0
 
-  constructor(stage: Stage, timeline: Timeline) {
+  constructor(stage: Stage, timeline: Timeline, durationMs: number) {
     this.#stage = stage
     this.#timeline = timeline
+    this.#durationMs = durationMs
     this.workload = new Workload(stage, TARGETS, { size: 25, percent: true })
   }
 
@@ -84,9 +76,9 @@ class Soak {
     return [...this.#stage.members.values()].filter(({ spec }) => spec.role === 'master')
   }
 
-  async run(durationMs: number): Promise<string[]> {
+  async run(): Promise<string[]> {
     await this.#stage.start([], ({ host }) => addProbe(host))
-    this.#endMs = performance.now() + durationMs
+    this.#endMs = performance.now() + this.#durationMs
     const loops = [
       this.#repeat(
         () => randomInt(JOB_GAP_MAX_MS),
@@ -97,15 +89,13 @@ class Soak {
         () => this.#inflict(),
       ),
       this.#repeat(
-        () => durationMs / MEMORY_SAMPLES,
+        () => this.#durationMs / MEMORY_SAMPLES,
         () => this.#sample(),
       ),
     ]
     await Promise.allSettled(loops)
     await Promise.all(loops)
-    await this.#stage.mend()
-    await this.workload.adoptUnanswered()
-    const faults = await judge(this.#stage, this.workload.tracker)
+    const faults = await this.workload.settle()
     for (const master of this.#masters) {
       const isIdle = async () => (await askForOne(clientOf(master), { type: 'status' }, 'status')).status.openJobs === 0
       await until(`${master.name} to have no open job`, isIdle).catch((error) => faults.push(messageOf(error)))

@@ -2,16 +2,45 @@
 import { randomInt } from 'node:crypto'
 import { askForOne } from '../../src/cli/client.ts'
 import { countOutcomes, formatCounts } from '../../src/cli/tally.ts'
+import { messageOf } from '../../src/core/errors.ts'
 import type { Amount, Submission } from '../../src/core/job.ts'
 import { limits } from '../../src/core/limits.ts'
+import { parseScenario } from './scenario/load.ts'
 import type { Member } from './scenario/member.ts'
-import { clientOf, type Stage } from './scenario/stage.ts'
+import { printVerdict, type RunOptions } from './scenario/run.ts'
+import { clientOf, Stage } from './scenario/stage.ts'
+import { Timeline } from './scenario/timeline.ts'
 import { TrackedJob, Tracker } from './scenario/tracker.ts'
+import { judge } from './scenario/verdict.ts'
 
 export function pick<T>(items: readonly T[]): T {
   const item = items[randomInt(items.length)]
   if (item === undefined) throw new Error('there is nothing to pick from')
   return item
+}
+
+/** Something that puts a workload and faults on a stage. */
+interface Trial {
+  readonly workload: Workload
+  /** Gives what went wrong. */
+  run(): Promise<string[]>
+}
+
+/** Opens a stage for the hosts of `fleet`, a scenario's text. Prints progress and a verdict, and gives what went wrong. */
+export async function runTrial(
+  name: string,
+  fleet: string,
+  { level, print, keepIn }: RunOptions,
+  trialOn: (stage: Stage, timeline: Timeline) => Trial,
+): Promise<string[]> {
+  print(`${name} (${level})`)
+  const stage = await Stage.open(parseScenario(fleet, name).hosts, level)
+  const trial = trialOn(stage, new Timeline(print))
+  const faults = await trial.run().catch((error) => [messageOf(error)])
+  await trial.workload.tracker.stop()
+  await stage.close(keepIn)
+  printVerdict(name, faults, print)
+  return faults
 }
 
 export class Workload {
@@ -42,8 +71,15 @@ export class Workload {
     return reply !== undefined
   }
 
+  /** Ends every fault, lets every job settle, and gives the promises that were broken. */
+  async settle(): Promise<string[]> {
+    await this.#stage.mend()
+    await this.#adoptUnanswered()
+    return judge(this.#stage, this.tracker)
+  }
+
   /** Such a job may be on its master's disk, and then the promises hold for it too. */
-  async adoptUnanswered(): Promise<void> {
+  async #adoptUnanswered(): Promise<void> {
     for (const asked of new Set([...this.#unanswered.values()].map(({ master }) => master))) {
       const { jobs } = await askForOne(clientOf(asked), { type: 'job-list', limit: 10 * this.#count }, 'jobs')
       for (const { user, jid } of jobs) {

@@ -1,7 +1,8 @@
 // Scripts with the names of Salt's commands, which run muster's.
-import { lstat, mkdir, readFile, rename, rm } from 'node:fs/promises'
+import { lstat, readFile, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { MusterError } from '../core/errors.ts'
+import { makeDirectories } from '../modules/host/directories.ts'
 import { replaceFile } from '../modules/host/replace-file.ts'
 
 const COMMANDS = { salt: 'exec', 'salt-call': 'call', 'salt-run': 'run', 'salt-key': 'key', 'salt-cp': 'cp' }
@@ -69,7 +70,7 @@ export async function writeShims(dir: string, options: ShimOptions, tell: (step:
     if ((await occupantOf(aside)) !== 'none')
       throw new MusterError('unavailable', `nothing was written, since ${aside} is there already. Move it away.`)
   }
-  await mkdir(dir, { recursive: true })
+  await makeDirectories(dir)
   for (const { file, command } of shimsIn(dir)) {
     if (taken.includes(file)) {
       await rename(file, asideOf(file))

@@ -1,6 +1,6 @@
 // Files from the file server, the web and `muster cp`, and back to a master.
 import { createHash } from 'node:crypto'
-import { mkdir, realpath, rm, stat } from 'node:fs/promises'
+import { realpath, rm, stat } from 'node:fs/promises'
 import { dirname, isAbsolute, join, posix } from 'node:path'
 import * as v from 'valibot'
 import { MusterError } from '../core/errors.ts'
@@ -11,6 +11,7 @@ import { isDict, type Value } from '../core/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { textIfUtf8 } from './host/capture.ts'
 import { type Chunks, chunksOf, contentOf, verified } from './host/content.ts'
+import { isDirectory, makeDirectories } from './host/directories.ts'
 import { replaceFile } from './host/replace-file.ts'
 import { isWebAddress, nameOf, openSource, readSource } from './host/source.ts'
 
@@ -20,10 +21,6 @@ const gzip = integer().optional()
 
 const absolutePath = () =>
   param('an absolute path', true, (value) => (typeof value === 'string' && isAbsolute(value) ? value : undefined))
-
-async function isDirectory(path: string): Promise<boolean> {
-  return (await stat(path).catch(() => null))?.isDirectory() === true
-}
 
 const namesDirectory = async (path: string) => /[\\/]$/.test(path) || (await isDirectory(path))
 
@@ -62,7 +59,7 @@ async function copy({ path, dest, saltenv, makedirs, source_hash }: Copy, contex
   if (!dest && !isWebAddress(path) && !parseSaltUrl(path)) return path.replace(/^file:\/\//, '')
   const inside = dest && (await namesDirectory(dest))
   const target = inside ? join(dest, nameOf(path)) : dest || keptPath(path, saltenv, context)
-  if (makedirs || !dest) await mkdir(dirname(target), { recursive: true })
+  if (makedirs || !dest) await makeDirectories(dirname(target))
   else if (!(await isDirectory(dirname(target))))
     throw new MusterError('failed', `There is no directory ${dirname(target)}. Give makedirs=True to make it.`)
   await replaceFile(target, rereadable(source_hash ? () => checked(chunks(), source_hash) : chunks))
@@ -128,7 +125,7 @@ async function copyFolder(url: string, dest: string, env: string, context: Funct
   if (files.length + dirs.length === 0)
     throw new MusterError('failed', `${url} is empty, or is no folder of '${saltenv}'. See cp.list_master_dirs.`)
   const placeOf = (path: string) => dest && join(dest, ...pathParts(path).slice(Math.max(0, parts.length - 1)))
-  if (dest) for (const dir of dirs) await mkdir(placeOf(dir), { recursive: true })
+  if (dest) for (const dir of dirs) await makeDirectories(placeOf(dir))
   const copies: string[] = []
   for (const file of files)
     copies.push(await copy({ path: `salt://${file}`, dest: placeOf(file), saltenv, makedirs: true }, context))
@@ -266,7 +263,7 @@ export const receive = declare({
     const written = new Map<string, boolean>()
     for (const { name, file } of sources) {
       const target = inside ? join(dest, ...pathParts(name)) : dest
-      await mkdir(file ? dirname(target) : target, { recursive: true })
+      await makeDirectories(file ? dirname(target) : target)
       if (!file) continue
       const local = await files.fetchSent({ hash: file.hash, size: file.size })
       await replaceFile(

@@ -1,7 +1,7 @@
 // The agent's end of the control socket: one request a connection, its replies, then an ending.
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { chmod, mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { chmod, rename, rm, writeFile } from 'node:fs/promises'
 import net from 'node:net'
 import path from 'node:path'
 import { checkRequest } from '../core/check-request.ts'
@@ -10,6 +10,7 @@ import { MusterError, messageOf } from '../core/errors.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
+import { makeDirectories } from '../modules/host/directories.ts'
 import { configuredDataDir } from './config/directories.ts'
 import {
   connectToAgent,
@@ -98,7 +99,7 @@ async function leavePointer({ configDir, dataDir, roles }: Settings, log: Log): 
   for (const file of pointerFiles(configDir)) {
     try {
       if (dataDir !== configured) {
-        await mkdir(path.dirname(file), { recursive: true, mode: 0o700 })
+        await makeDirectories(path.dirname(file), 0o700)
         return await writeFile(file, `${configDir}\n${dataDir}\n`)
       }
       if (readPointer(file)[1] === current) await rm(file)

@@ -1,8 +1,9 @@
 // The data directory: `key` (the identity), `store/` (LevelDB, whose lock admits one agent) and `agent.pid`.
 import { randomBytes } from 'node:crypto'
-import { mkdir, readFile, rename, rm, writeFile } from 'node:fs/promises'
+import { readFile, rename, rm, writeFile } from 'node:fs/promises'
 import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../core/errors.ts'
+import { makeDirectories } from '../modules/host/directories.ts'
 import { LevelDisk, StoreLockedError } from '../store/level-disk.ts'
 
 const SEED_BYTES = 32
@@ -17,7 +18,7 @@ export async function openDataDir(directory: string, bufferBytes: number): Promi
   const pidFile = path.join(directory, 'agent.pid')
   let disk: LevelDisk | undefined
   try {
-    await mkdir(path.join(directory, 'store'), { recursive: true, mode: 0o700 })
+    await makeDirectories(path.join(directory, 'store'), 0o700)
     disk = await LevelDisk.open(path.join(directory, 'store'), bufferBytes)
     const seed = await loadSeed(path.join(directory, 'key'), disk)
     // It is only for the message below, so a full disk need not stop the start.

@@ -1,7 +1,7 @@
 // The agent's end of the socket that it shares with local users, under `publisher_acl`. See guest-address.ts.
 import { execFile } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
-import { chmod, lstat, mkdir, rmdir } from 'node:fs/promises'
+import { chmod, lstat, rmdir } from 'node:fs/promises'
 import path from 'node:path'
 import { promisify } from 'node:util'
 import type { Identity, Policy } from '../api/access/policy.ts'
@@ -10,6 +10,7 @@ import { MusterError, messageOf } from '../core/errors.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
+import { makeDirectories } from '../modules/host/directories.ts'
 import { frame } from './control-frames.ts'
 import { type Listener, listenForClients, serveClient } from './control-socket.ts'
 import { guestDir, PROOFS_NAME } from './guest-address.ts'
@@ -41,7 +42,7 @@ export async function serveGuests({ configDir, access }: Settings, policy: Polic
 }
 
 async function makeOwnFolder(folder: string, mode: number): Promise<void> {
-  await mkdir(folder, { recursive: true, mode: 0o700 })
+  await makeDirectories(folder, 0o700)
   const found = await lstat(folder)
   if (!found.isDirectory() || found.uid !== process.getuid?.())
     throw new Error(`${folder} is not the agent's own folder`)

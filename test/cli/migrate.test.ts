@@ -152,3 +152,19 @@ test("shims run muster, and replace Salt's commands only when told to, and until
   for (const name of ['salt-call', 'salt-key']) expect(readFileSync(join(bin, name), 'utf8')).toBe('the real one')
   expect(existsSync(join(bin, 'salt'))).toBe(false)
 })
+
+test.runIf(process.platform === 'linux')('a directory that cannot be made, as in /proc, is an error', async () => {
+  const { bed, host } = hostWith({ 'salt/minion': 'id: web1', 'empty/file': '' })
+  const nowhere = '/proc/muster/x'
+  for (const words of [
+    ['shims', nowhere],
+    ['import-salt', bed.file('salt'), '-c', nowhere],
+    ['agent', '--master', '--listen', '127.0.0.1:0', '--data-dir', nowhere, '--log-file', `${nowhere}/log`],
+    ['call', '--local', 'file.mkdir', nowhere],
+    ['call', '--local', 'file.copy', bed.file('empty'), nowhere, 'recurse=True'],
+  ]) {
+    const { status, stdout, stderr } = await host.run(...words)
+    expect(status).not.toBe(0)
+    expect(stdout + stderr).toContain("mkdir '/proc/muster'")
+  }
+})

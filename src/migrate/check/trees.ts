@@ -1,9 +1,10 @@
 // The files that a check reads: the folders that it was given, or all that the config serves.
-import { readdir, realpath, stat } from 'node:fs/promises'
+import { readdir, realpath } from 'node:fs/promises'
 import { join, relative, resolve } from 'node:path'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { Settings } from '../../core/settings.ts'
+import { isDirectory } from '../../modules/host/directories.ts'
 import { localFiles, ownShelves } from '../../states/files/local-files.ts'
 import { localTree, shelfTree, type Tree } from '../../states/tree.ts'
 import { type Finding, unsupported } from './finding.ts'
@@ -39,7 +40,7 @@ export async function treesToCheck(selection: Selection, settings: Settings, log
   const folders = (roots: string[], isPillar: boolean) =>
     read(localTree(new Map([['base', roots]])), 'base', roots, isPillar)
   for (const folder of [...states, ...pillar]) {
-    if (!(await stat(folder).catch(() => null))?.isDirectory())
+    if (!(await isDirectory(folder)))
       throw new MusterError('unavailable', `${folder} is not a folder. Give the root of a tree, such as /srv/salt.`)
   }
   if (states.length + pillar.length > 0) return Promise.all([folders(states, false), folders(pillar, true)])

@@ -1,9 +1,10 @@
 // `muster import-salt`: reads Salt's config directory, and writes muster's.
 import { existsSync, realpathSync, statSync } from 'node:fs'
-import { chmod, mkdir, rename } from 'node:fs/promises'
+import { chmod, rename } from 'node:fs/promises'
 import path from 'node:path'
 import { MusterError } from '../../core/errors.ts'
 import type { Role } from '../../core/names.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { replaceFile } from '../../modules/host/replace-file.ts'
 import { readConfigFile } from '../../node/config/directories.ts'
 import { identityOf, type Overrides } from './identity.ts'
@@ -58,7 +59,7 @@ export async function writeImported({ files }: Imported, force: boolean): Promis
     )
   }
   for (const [file, text] of files) {
-    await mkdir(path.dirname(file), { recursive: true })
+    await makeDirectories(path.dirname(file))
     if (taken.includes(file)) await rename(file, `${file}.old`)
     await (existsSync(file) ? chmod(file, 0o600) : replaceFile(file, text, { mode: 0o600 }))
   }

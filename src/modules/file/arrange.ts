@@ -6,6 +6,7 @@ import { codeOf, MusterError } from '../../core/errors.ts'
 import { flag, number, octal, text } from '../../core/params.ts'
 import { declare, type FunctionContext } from '../context.ts'
 import { requireGroup, requireUser } from '../host/accounts.ts'
+import { isDirectory, makeDirectories } from '../host/directories.ts'
 import { absolutePath } from './path.ts'
 
 const path = absolutePath()
@@ -53,7 +54,7 @@ export const mkdir = declare({
   params: { dir_path: path, ...ownership },
   async run({ dir_path, mode, ...owner }, context) {
     const ids = await idsOf(owner, context)
-    const first = await fs.mkdir(resolve(dir_path), { recursive: true })
+    const first = await makeDirectories(resolve(dir_path))
     for (let dir = resolve(dir_path); first && dir.length >= first.length; dir = dirname(dir)) {
       if (owner.user || owner.group) await fs.chown(dir, ...ids)
       if (mode !== undefined) await fs.chmod(dir, mode)
@@ -137,7 +138,7 @@ export const move = declare({
   help: 'Move a path, into dst if that is a directory, and across file systems too.',
   params: { src: path, dst: path },
   async run({ src, dst }) {
-    const target = (await fs.stat(dst).catch(() => null))?.isDirectory() ? join(dst, basename(src)) : dst
+    const target = (await isDirectory(dst)) ? join(dst, basename(src)) : dst
     await fs.rename(src, target).catch(async (error) => {
       if (codeOf(error) !== 'EXDEV') throw error
       await fs.cp(src, target, AS_IS)
@@ -158,6 +159,7 @@ export const copy = declare({
       if (join(resolve(src), sep).startsWith(join(resolve(dst), sep)))
         throw new MusterError('usage', `${src} lies within ${dst}.`)
       if (remove_existing) await removeTree(dst)
+      await makeDirectories(dirname(dst))
       await fs.cp(src, dst, AS_IS)
     } else await fs.copyFile(src, dst)
     if (process.getuid?.() === 0) await fs.chown(dst, source.uid, source.gid)

@@ -1,10 +1,11 @@
 // The file `grains` in the config directory, where `grains.setval` keeps its values.
-import { mkdir, readFile } from 'node:fs/promises'
+import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { codeOf, MusterError } from '../../core/errors.ts'
 import { fileText } from '../../core/file-text.ts'
 import { type Dict, isDict } from '../../core/value.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
+import { makeDirectories } from '../host/directories.ts'
 
 export async function readStoredGrains(configDir: string): Promise<Dict> {
   const path = join(configDir, 'grains')
@@ -19,6 +20,6 @@ export async function writeStoredGrains(configDir: string, grains: Dict): Promis
     import('../../render/yaml-dump.ts'),
     import('../host/replace-file.ts'),
   ])
-  await mkdir(configDir, { recursive: true })
+  await makeDirectories(configDir)
   await replaceFile(join(configDir, 'grains'), dumpYaml(grains))
 }

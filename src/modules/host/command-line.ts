@@ -1,10 +1,9 @@
-// Turns an operator's command into the program, environment and identity that run it.
-import { stat } from 'node:fs/promises'
 import { homedir } from 'node:os'
 import { delimiter, isAbsolute, sep, win32 } from 'node:path'
 import { split } from 'shlex'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { requireGroup, requireUser, type User } from './accounts.ts'
+import { isDirectory } from './directories.ts'
 import { type Launch, runProcess, type Supervisor } from './process.ts'
 import { which } from './program.ts'
 
@@ -109,7 +108,6 @@ async function loginEnvironment(user: User, become: Become, job: Supervisor): Pr
 }
 
 async function workingDirectory(cwd: string | undefined, home: string): Promise<string> {
-  const isDirectory = async (path: string) => (await stat(path).catch(() => null))?.isDirectory()
   if (!cwd) return (await isDirectory(home)) ? home : sep
   if (!isAbsolute(cwd)) throw new MusterError('usage', `cwd '${cwd}' is not an absolute path.`)
   if (!(await isDirectory(cwd))) throw new MusterError('failed', `cwd '${cwd}' is not a directory on this host.`)

@@ -1,11 +1,12 @@
 // Files of any size, known by their hash, and never held whole.
 import { createHash, randomUUID } from 'node:crypto'
 import { createReadStream, createWriteStream } from 'node:fs'
-import { mkdir, open, rename, rm } from 'node:fs/promises'
+import { open, rename, rm } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { pipeline } from 'node:stream/promises'
 import { MusterError } from '../../core/errors.ts'
 import type { Content } from '../../core/names.ts'
+import { makeDirectories } from './directories.ts'
 
 export type Chunks = AsyncIterable<Uint8Array>
 
@@ -60,7 +61,7 @@ export async function* verified(source: Chunks, expected: Content): Chunks {
 /** Writes a private file of the agent's. It appears whole or not at all, and is on the disk when this resolves. */
 export async function landFile(path: string, chunks: Chunks): Promise<void> {
   const dir = dirname(path)
-  const made = await mkdir(dir, { recursive: true, mode: 0o700 })
+  const made = await makeDirectories(dir, 0o700)
   const draft = join(dir, DRAFT_PREFIX + randomUUID())
   try {
     // Made first, and never by the stream, which could otherwise make it after a failure has removed it.

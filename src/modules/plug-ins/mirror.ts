@@ -1,7 +1,8 @@
 // Keeps this host's copy of one kind of plug-in the same as the state tree's.
-import { mkdir, readdir, readFile, rm } from 'node:fs/promises'
+import { readdir, readFile, rm } from 'node:fs/promises'
 import { basename, join, parse } from 'node:path'
 import type { Settings } from '../../core/settings.ts'
+import { makeDirectories } from '../host/directories.ts'
 import { oneAtATime } from '../host/one-at-a-time.ts'
 import { replaceFile } from '../host/replace-file.ts'
 import { type Kind, PLUG_IN_FILE, syncedDir } from './files.ts'
@@ -28,7 +29,7 @@ export function mirror(kind: Kind, environments: string[], source: PlugInSource,
   const dir = syncedDir(settings, kind)
   return oneAtATime(`sync ${dir}`, async () => {
     const wanted = await fetchAll(`_${kind}`, environments, source)
-    if (wanted.size > 0) await mkdir(dir, { recursive: true, mode: 0o700 })
+    if (wanted.size > 0) await makeDirectories(dir, 0o700)
     const unwanted = (await readdir(dir).catch(() => [])).filter((name) => !wanted.has(name))
     for (const name of unwanted) await rm(join(dir, name), { recursive: true })
     const changed: string[] = []

@@ -1,6 +1,6 @@
 // Fills an empty data directory from a backup. The master does the rest when it next starts.
 import { createReadStream, existsSync } from 'node:fs'
-import { appendFile, mkdir, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises'
+import { appendFile, mkdtemp, readdir, rename, rm, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { pipeline } from 'node:stream'
 import { createGunzip } from 'node:zlib'
@@ -8,6 +8,7 @@ import * as v from 'valibot'
 import { BACKUP_FORMAT, BackupHead, BackupLabel, BackupPart, KEPT_FOLDERS } from '../../core/backup.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import { pathParts } from '../../core/files.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
 import { LevelDisk } from '../../store/level-disk.ts'
 import { Tables } from '../../store/tables.ts'
@@ -34,7 +35,7 @@ export async function restoreBackup(file: string, dataDir: string): Promise<Rest
   let draft: string | undefined
   try {
     const head = readHead((await parts.next()).value, file)
-    await mkdir(dataDir, { recursive: true, mode: 0o700 })
+    await makeDirectories(dataDir, 0o700)
     draft = await mkdtemp(join(dataDir, '.restoring-'))
     const openJobs = await unpack(parts, draft, file)
     await writeFile(join(draft, 'key'), head.key, { mode: 0o600, flush: true })
@@ -94,7 +95,7 @@ async function addPiece(draft: string, path: string, bytes: Uint8Array, file: st
   const [folder = '', ...rest] = pathParts(path)
   if (!KEPT_FOLDERS.includes(folder)) throw damaged(file, `it names the file ${path}`)
   const target = join(draft, folder, ...rest)
-  await mkdir(dirname(target), { recursive: true, mode: 0o700 })
+  await makeDirectories(dirname(target), 0o700)
   await appendFile(target, bytes, { mode: 0o600, flush: bytes.length === 0 })
 }
 

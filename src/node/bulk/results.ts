@@ -1,5 +1,5 @@
 // A master's large results: a folder for each job, and in it a file for each minion.
-import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises'
+import { readdir, rm, stat, writeFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { every } from '../../core/clock.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
@@ -9,6 +9,7 @@ import { governs } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import { masterNumberOf } from '../../jobs/jid.ts'
 import { DRAFT_PREFIX, landFile } from '../../modules/host/content.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import type { ResultStore } from './bulk.ts'
@@ -105,7 +106,7 @@ export class DiskResults implements ResultStore {
     for (const result of rows.flatMap((row) => resultOf(jid, row) ?? [])) {
       if (await this.find(result)) continue
       const path = this.#pathOf(result)
-      await mkdir(dirname(path), { recursive: true, mode: 0o700 })
+      await makeDirectories(dirname(path), 0o700)
       await writeFile(path + WANTED, '')
       this.#wanted.set(path, result)
     }

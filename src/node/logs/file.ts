@@ -1,7 +1,8 @@
-import { appendFileSync, existsSync, mkdirSync, renameSync, rmSync, statSync } from 'node:fs'
+import { appendFileSync, existsSync, renameSync, rmSync, statSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { messageOf } from '../../core/errors.ts'
 import type { Log, LogFileSettings } from '../../core/log.ts'
+import { makeDirectoriesSync } from '../../modules/host/directories.ts'
 
 /** It opens the file by name for each line, so one that is moved away or cut needs no signal. */
 export class LogFile {
@@ -18,7 +19,7 @@ export class LogFile {
     const { path, rotateBytes } = this.#settings
     try {
       const stats = statSync(path, { throwIfNoEntry: false })
-      if (!stats) mkdirSync(dirname(path), { recursive: true })
+      if (!stats) makeDirectoriesSync(dirname(path))
       else if (rotateBytes > 0 && stats.isFile() && stats.size + Buffer.byteLength(line) > rotateBytes) this.#rotate()
       appendFileSync(path, line, { mode: 0o640 })
       this.#failing = false

@@ -1,9 +1,10 @@
 // Commits as folders. Each is written when it is first read, never changes, and goes once it has been unused for a while.
-import { mkdir, mkdtemp, readdir, rm } from 'node:fs/promises'
+import { mkdtemp, readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { sendSignal } from '../../modules/host/process.ts'
 import type { GitMirror } from './git-mirror.ts'
 import { Roots } from './roots.ts'
@@ -59,7 +60,7 @@ export class GitCheckouts {
   async #make(mirror: GitMirror, commit: string): Checkout['made'] {
     if (!(await mirror.has(commit))) await this.#catchUp(mirror, commit)
     await this.#cleared
-    await mkdir(this.#dir, { recursive: true, mode: 0o700 })
+    await makeDirectories(this.#dir, 0o700)
     const folder = await mkdtemp(join(this.#dir, `${commit}-`))
     try {
       await mirror.checkOut(commit, folder)

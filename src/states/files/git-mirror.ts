@@ -1,10 +1,11 @@
 // This host's copy of one repository. It outlives the agent, and so serves while the remote is down.
 import { existsSync } from 'node:fs'
-import { mkdir, readdir, rm, stat, writeFile } from 'node:fs/promises'
+import { readdir, rm, stat, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { GitAccess } from '../../core/sources.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { oneAtATime } from '../../modules/host/one-at-a-time.ts'
 import { GitCommand } from './git-command.ts'
 
@@ -81,7 +82,7 @@ export class GitMirror {
     if (!existsSync(attributes)) {
       this.refs = null
       this.fetchedAtMs = null
-      await mkdir(join(this.#dir, 'info'), { recursive: true, mode: 0o700 })
+      await makeDirectories(join(this.#dir, 'info'), 0o700)
       await this.#git.run(['init', '--quiet', '--bare', '--template='])
       await writeFile(attributes, ATTRIBUTES)
     }

@@ -1,5 +1,5 @@
 import { existsSync } from 'node:fs'
-import { mkdir, readFile, rm } from 'node:fs/promises'
+import { readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError, nullIfMissing } from '../../core/errors.ts'
@@ -8,6 +8,7 @@ import { flag, oneOf, param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { digest } from '../../fleet/keys.ts'
 import { splitWords } from '../../modules/host/command-line.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { lines, runTool } from '../../modules/host/program.ts'
 import { replaceFile } from '../../modules/host/replace-file.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
@@ -103,12 +104,12 @@ export const extracted = declareState({
     const changes = { extracted_files: all.slice(0, NAMES_SHOWN).map((parts) => parts.join('/')), count: all.length }
     return change(context, ['The archive', `extracted to ${args.name}`], changes, async () => {
       if (args.clean) for (const top of tops) await rm(join(args.name, top), { recursive: true, force: true })
-      await mkdir(args.name, { recursive: true })
+      await makeDirectories(args.name)
       const unzip = ['unzip', '-o', '-q', ...optionsOf(args), content.path]
       await runTool(isZip ? unzip : ['tar', '-x', ...optionsOf(args), '-f', content.path], host, { cwd: args.name })
       await own()
       if (hash === null) return
-      await mkdir(join(note, '..'), { recursive: true })
+      await makeDirectories(join(note, '..'))
       await replaceFile(note, hash)
     })
   },

@@ -1,6 +1,6 @@
 // Package sources: one-line entries for apt, and sections of .repo files for dnf and yum.
 import { existsSync } from 'node:fs'
-import { mkdir, readdir } from 'node:fs/promises'
+import { readdir } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError, nullIfMissing } from '../../core/errors.ts'
@@ -8,6 +8,7 @@ import { flag, keywords, listOf, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import type { Value } from '../../core/value.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 import { operand, runTool } from '../../modules/host/program.ts'
 import { replaceFile } from '../../modules/host/replace-file.ts'
 import { declareState, type StateContext, type StateResult, unchanged } from '../declare.ts'
@@ -88,7 +89,7 @@ async function installKey(file: string, { key_url, key_text }: RepoArguments, co
   // apt reads an armoured key only from a file that ends in .asc.
   const blocks = [...key.toString().matchAll(/-----BEGIN PGP PUBLIC KEY BLOCK-----.*?\n\s*\n([A-Za-z0-9+/\s]+)/gs)]
   const binary = Buffer.concat(blocks.map(([, body = '']) => Buffer.from(body, 'base64')))
-  await mkdir(dirname(file), { recursive: true })
+  await makeDirectories(dirname(file))
   await replaceFile(file, blocks.length > 0 && !file.endsWith('.asc') ? binary : key, { mode: 0o644 })
 }
 

@@ -1,12 +1,13 @@
 // One state run at a time on a host. A file holds the turn, since `call --local` is a process of its own.
 import { randomUUID } from 'node:crypto'
-import { linkSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { linkSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { uptime } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { codeOf, MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { FunctionContext } from '../../modules/context.ts'
+import { makeDirectories } from '../../modules/host/directories.ts'
 
 export interface Holder {
   pid: number
@@ -50,7 +51,6 @@ function isAlive(pid: number): boolean {
 function tryToTake(context: FunctionContext): boolean {
   const file = turnFile(context)
   const draft = `${file}.${randomUUID()}`
-  mkdirSync(context.settings.dataDir, { recursive: true, mode: 0o700 })
   writeFileSync(draft, `${process.pid} ${context.jid ?? ''}`)
   try {
     const found = statSync(file, { throwIfNoEntry: false })
@@ -68,6 +68,7 @@ function tryToTake(context: FunctionContext): boolean {
 }
 
 export async function inTurn<T>(context: FunctionContext, queue: boolean, work: () => Promise<T>): Promise<T> {
+  await makeDirectories(context.settings.dataDir, 0o700)
   for (let told = false; !tryToTake(context); ) {
     const holder = currentHolder(context)
     if (holder && !queue)

@@ -1,12 +1,13 @@
 // Sources on the web, and the hashes that vouch for them.
 import { createHash, randomUUID } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { mkdir, rename, rm, writeFile } from 'node:fs/promises'
+import { rename, rm, writeFile } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { MusterError } from '../../../core/errors.ts'
 import { limits } from '../../../core/limits.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import type { Chunks } from '../../../modules/host/content.ts'
+import { makeDirectories } from '../../../modules/host/directories.ts'
 import { openSource } from '../../../modules/host/source.ts'
 import { type Content, hashOf } from './content.ts'
 
@@ -53,7 +54,7 @@ export async function download(url: string, digest: Digest | null, host: Functio
   if (digest && existsSync(path) && (await hasDigest({ path }, digest))) return path
   const draft = `${path}.${randomUUID()}`
   try {
-    await mkdir(directory, { recursive: true, mode: 0o700 })
+    await makeDirectories(directory, 0o700)
     await writeFile(draft, bounded((await openSource(url, 'base', host)).chunks()))
     await rename(draft, path)
     return path

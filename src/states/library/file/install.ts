@@ -1,13 +1,14 @@
 // Makes one file hold some content, with an owner and a mode.
 import { isUtf8 } from 'node:buffer'
 import type { Stats } from 'node:fs'
-import { mkdir, realpath, rm, stat } from 'node:fs/promises'
+import { realpath, rm, stat } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { MusterError, nullIfMissing } from '../../../core/errors.ts'
 import { limits } from '../../../core/limits.ts'
 import { str } from '../../../core/python-text.ts'
 import { isDict, type Value } from '../../../core/value.ts'
 import { unifiedDiff } from '../../../modules/file/edit-text.ts'
+import { makeDirectories } from '../../../modules/host/directories.ts'
 import { replaceFile } from '../../../modules/host/replace-file.ts'
 import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { type Attributes, drift, ensureParent, look, searchable, setAttributes } from './attributes.ts'
@@ -92,6 +93,6 @@ function vet(content: Content, options: InstallOptions, { session }: StateContex
 async function keepBackup(name: string, old: Stats, { session }: StateContext): Promise<void> {
   const stamp = new Date().toISOString().replaceAll(':', '-')
   const copy = join(session.host.settings.dataDir, 'file_backup', `${name.replace(':', '')}_${stamp}`)
-  await mkdir(dirname(copy), { recursive: true, mode: 0o700 })
+  await makeDirectories(dirname(copy), 0o700)
   await replaceFile(copy, chunksOf({ path: name }), { mode: old.mode & 0o777 })
 }

@@ -102,6 +102,36 @@ describe('a template', () => {
     await expect(rendered).rejects.toThrow('cancelled')
   })
 
+  test('can be cancelled within one filter that tests each item', async () => {
+    const cancel = new AbortController()
+    const text = "{% set r = range(100000) %}{{ r | select('in', r) | list | length }}"
+    const rendered = run(text, { ...contextWith(), signal: cancel.signal })
+    setImmediate(() => setImmediate(() => cancel.abort(new Error('cancelled'))))
+    await expect(rendered).rejects.toThrow('cancelled')
+  })
+
+  // Each has a way to go wrong that compares or copies every pair.
+  test.each([
+    ['ones | sum(start=[])', 20_000],
+    ['ones | unique', 20_000],
+    ["all | difference(all[1:] | map('float') | list)", 1],
+    ['ones | intersect(ones[::-1])', 20_000],
+    ['all - all[4:]', 4],
+    ['{}.fromkeys(all | zip(all)) | compare_dicts({}.fromkeys(all[5:] | zip(all[5:])))', 5],
+    ["all | compress('x' * 20000)", 20_000],
+    ["('10.0.0.0/16' | network_hosts) | filter_by_networks('10.0.128.0/17' | network_hosts)", 32_766],
+  ])('takes a long list in its stride: %s', async (expression, length) => {
+    const lists = '{% set all = range(20000) %}{% set ones = all | batch(1) | list %}'
+    expect(await run(`${lists}{{ (${expression}) | list | length }}`)).toBe(String(length))
+  })
+
+  test("keeps Python's equality in sets and keys", async () => {
+    const items = "[1, 1.0, true, '1', [1], [1.0], (1,), {'a': 1, 'b': 2}, {'b': 2, 'a': true}, none, none]"
+    expect(await run(`{{ ${items} | unique }} {{ {}.fromkeys([1.5, 2, 2.0, 1.5, (1,), (true,)]) | list }}`)).toBe(
+      "[1, '1', [1], (1,), {'a': 1, 'b': 2}, None] [1.5, 2, (1,)]",
+    )
+  })
+
   test('that does not end runs out of time', async ({ onTestFinished }) => {
     let now = 0
     const clock = vi.spyOn(performance, 'now').mockImplementation(() => (now += limits.templateMaxMs / 100))

@@ -1,7 +1,7 @@
 // Python's operators.
 import { limits } from '../../core/limits.ts'
 import { Float } from '../../core/value.ts'
-import { contains } from './compare.ts'
+import { without } from './compare.ts'
 import { percentFormat } from './format.ts'
 import {
   asNumber,
@@ -35,14 +35,19 @@ export function calculate(operator: string, left: Item, right: Item): Item {
   return fail(`cannot apply ${operator} to ${typeName(left)} and ${typeName(right)}${hint}`)
 }
 
+/** Python's `sum`. Sequences are added in halves, since one after another each would copy all before it. */
+export function sum(items: Item[], start: Item = 0n): Item {
+  if (items.length < 2 || !(Array.isArray(start) || start instanceof Uint8Array))
+    return items.reduce<Item>((total, item) => calculate('+', total, item), start)
+  const half = Math.floor(items.length / 2)
+  return calculate('+', sum(items.slice(0, half), start), sum(items.slice(half + 1), items[half]))
+}
+
 function onSequences(operator: string, left: Item, right: Item): Item | undefined {
   if (operator === '*')
     return isInteger(left) ? repeat(right, Number(left)) : isInteger(right) ? repeat(left, Number(right)) : undefined
   if (operator === '-' && Array.isArray(left) && kindOf(left) === 'view')
-    return marked(
-      'view',
-      left.filter((item) => !contains(itemsOf(right), item)),
-    )
+    return marked('view', without(left, itemsOf(right)))
   if (operator !== '+') return undefined
   if (typeof left === 'string' && typeof right === 'string') return left + right
   if (left instanceof Uint8Array && right instanceof Uint8Array) return Buffer.concat([left, right])

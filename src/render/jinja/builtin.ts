@@ -1,9 +1,11 @@
 // How filters, tests and methods are declared, and how Python's arguments reach them.
-import { fail, type Item, type Kwargs, type Result } from './item.ts'
+import { fail, type Item, type Kwargs, type Result, type Work } from './item.ts'
 
 /** What a builtin may ask of the render that calls it. */
 export interface Library {
   apply(kind: 'filter' | 'test', name: string, self: Item, args: Item[], kwargs: Kwargs): Result
+  /** As `apply`, for one of many items: the render may first give way to other work, or be stopped. */
+  applyInTurn(...call: Parameters<Library['apply']>): Work<Item>
   defines(kind: 'filter' | 'test', name: string): boolean
   callSalt(name: string, args: Item[], kwargs: Kwargs): Promise<Item>
 }

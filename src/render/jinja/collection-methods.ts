@@ -1,6 +1,6 @@
 // The methods of Python's list, tuple and dict.
 import { type Method, signatures } from './builtin.ts'
-import { equal, has, keyIn, lookUp, sortedBy, store } from './compare.ts'
+import { equal, has, keyFinder, keyIn, lookUp, sortedBy, store } from './compare.ts'
 import {
   asCount,
   bounded,
@@ -72,11 +72,12 @@ export const LIST_METHODS = new Map<string, Method<Item[]>>([
 /** Python's `dict.update`: from a dict or a list of pairs, and then from keywords. */
 export function update(mapping: Mapping, args: Item[], kwargs: Kwargs = new Map()): Mapping {
   if (args.length > 1) fail(`a dict is updated from one argument, not ${args.length}`)
+  const keyOf = keyFinder(mapping)
   for (const source of args) {
     for (const pair of source instanceof Map ? source : itemsOf(source).map(itemsOf)) {
       const [key = null, item = null] = pair
       if (pair.length !== 2) fail('a dict is updated from a dict, or from a list of pairs')
-      store(mapping, key, item)
+      checkCount(mapping.set(keyOf(key), item).size)
     }
   }
   for (const [key, item] of kwargs) mapping.set(key, item)

@@ -16,6 +16,7 @@ import {
   Undefined,
   used,
 } from './item.ts'
+import { ItemSet } from './item-set.ts'
 
 const magnitude = (item: boolean | bigint | Float) => (item instanceof Float ? item.value : BigInt(item))
 
@@ -34,7 +35,11 @@ function same(left: Item, right: Item, steps: { count: number }): boolean {
   }
   if (left instanceof Map && right instanceof Map) {
     if (left.size !== right.size) return false
-    return [...left].every(([key, item]) => has(right, key) && same(item, lookUp(right, key) ?? null, steps))
+    const keyOf = keyFinder(right)
+    return [...left].every(([key, item]) => {
+      const other = right.get(keyOf(key))
+      return other !== undefined && same(item, other, steps)
+    })
   }
   if (left instanceof Uint8Array && right instanceof Uint8Array) return Buffer.compare(left, right) === 0
   return left instanceof Undefined && right instanceof Undefined
@@ -69,25 +74,63 @@ export function contains(container: Item, item: Item): boolean {
   return typeof item === 'string' ? items.includes(item) : items.some((member) => equal(member, item))
 }
 
+/** As `contains`, for many items in a row, while the container stays as it is. */
+export function membership(container: Item): (item: Item) => boolean {
+  if (container instanceof Map) {
+    const keyOf = keyFinder(container)
+    return (item) => container.has(keyOf(item))
+  }
+  if (typeof container === 'string' || container instanceof Native) return (item) => contains(container, item)
+  let texts: Set<Item> | undefined
+  let members: ItemSet | undefined
+  return (item) => {
+    if (typeof item === 'string') {
+      texts ??= new Set(itemsOf(container))
+      return texts.has(item)
+    }
+    members ??= new ItemSet(itemsOf(container))
+    return members.has(item)
+  }
+}
+
+export function without(items: Item, others: Item): Item[] {
+  const isOther = membership(others)
+  return itemsOf(items).filter((item) => !isOther(item))
+}
+
 export function distinct(items: Item[]): Item[] {
-  const seen: Mapping = new Map()
-  const containers: Item[] = []
+  const seen = new ItemSet()
   return items.filter((item) => {
-    const isContainer = Array.isArray(item) || item instanceof Map
-    if (isContainer ? contains(containers, item) : has(seen, item)) return false
-    if (isContainer) containers.push(item)
-    else store(seen, item, null)
-    return true
+    const isNew = !seen.has(item)
+    seen.add(item)
+    return isNew
   })
+}
+
+/** Whether a Map may hold an equal key that it takes for another. */
+function needsSearch(mapping: Mapping, key: Item): boolean {
+  if (typeof key === 'string' || key === null || mapping.has(key)) return false
+  if (isList(used(key)) || key instanceof Map) fail(`a ${typeName(key)} cannot be a key of a dict`)
+  return typeof key !== 'bigint' || key === 0n || key === 1n
 }
 
 /** A Map tells objects apart by identity, so this finds the key that Python would take for the same one. */
 export function keyIn(mapping: Mapping, key: Item): Item {
-  if (typeof key === 'string' || key === null || mapping.has(key)) return key
-  if (isList(used(key)) || key instanceof Map) fail(`a ${typeName(key)} cannot be a key of a dict`)
-  if (typeof key === 'bigint' && key !== 0n && key !== 1n) return key
-  for (const other of mapping.keys()) if (equal(other, key)) return other
+  if (needsSearch(mapping, key)) for (const other of mapping.keys()) if (equal(other, key)) return other
   return key
+}
+
+/** As `keyIn`, for many keys in a row. Meanwhile the dict may gain only the keys that this gives. */
+export function keyFinder(mapping: Mapping): (key: Item) => Item {
+  let keys: ItemSet | undefined
+  return (key) => {
+    if (needsSearch(mapping, key)) {
+      keys ??= new ItemSet(mapping.keys())
+      return keys.add(key)
+    }
+    keys?.add(key)
+    return key
+  }
 }
 
 export const has = (mapping: Mapping, key: Item) => mapping.has(keyIn(mapping, key))

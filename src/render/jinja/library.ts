@@ -12,7 +12,7 @@ import { SERIALIZER_FILTERS } from './filters/serializer.ts'
 import { TEXT_FILTERS } from './filters/text.ts'
 import { TIME_FILTERS } from './filters/time.ts'
 import { XML_FILTERS } from './filters/xml.ts'
-import { asValue, fail, type Item } from './item.ts'
+import { asValue, fail, type Item, settle } from './item.ts'
 import { TESTS } from './tests.ts'
 
 /** Filters that look at the host. Its functions do the looking, so rendering itself touches nothing. */
@@ -44,13 +44,18 @@ const BUILTINS = {
 
 export const definesBuiltin: Library['defines'] = (kind, name) => BUILTINS[kind].has(name)
 
-export function libraryFor(salt: SaltFunctions): Library {
+export function libraryFor(salt: SaltFunctions, pause: () => Promise<Item> | null): Library {
   const library: Library = {
     defines: definesBuiltin,
     apply(kind, name, self, args, kwargs) {
       const builtin = BUILTINS[kind].get(name)
       if (!builtin) fail(`there is no ${kind} '${name}'; the nearest is '${closest(name, [...BUILTINS[kind].keys()])}'`)
       return builtin(self, args, kwargs, library)
+    },
+    *applyInTurn(...call) {
+      const turn = pause()
+      if (turn) yield turn
+      return yield* settle(library.apply(...call))
     },
     async callSalt(name, args, kwargs) {
       try {

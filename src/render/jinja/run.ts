@@ -61,7 +61,7 @@ export class Run {
     this.stencil = context.stencil
     this.dialect = dialectOf(opts, Boolean(context.variables.get('sls')))
     this.strict = !truthy(opts.get('allow_undefined') ?? false)
-    this.library = libraryFor(context.salt)
+    this.library = libraryFor(context.salt, () => this.pause())
     for (const [name, item] of globalsFor(context, this.library)) this.globals.own.set(name, item)
   }
 
@@ -80,7 +80,7 @@ export class Run {
     return step.value
   }
 
-  /** Asked before each statement and each turn of a loop. What it returns, if anything, must be yielded. */
+  /** Asked before each statement, and each turn of a loop or of `map`. What it returns, if anything, must be yielded. */
   pause(): Promise<Item> | null {
     const now = performance.now()
     if (now - this.#yieldedAt < limits.templateSliceMs) return null

@@ -4,7 +4,7 @@ import { traverseKeys } from '../../../core/traverse.ts'
 import { missing, ownAttribute } from '../access.ts'
 import { signatures, variadic } from '../builtin.ts'
 import { extend, update } from '../collection-methods.ts'
-import { contains, distinct, equal, has, lookUp } from '../compare.ts'
+import { distinct, equal, keyFinder, membership, without } from '../compare.ts'
 import {
   asCount,
   asMapping,
@@ -24,7 +24,6 @@ import {
 } from '../item.ts'
 
 const isCollection = (item: Item) => isIterable(item) && typeof item !== 'string'
-const without = (items: Item, others: Item) => itemsOf(items).filter((item) => !contains(others, item))
 const asList = (item: Item) => (Array.isArray(item) && isList(item) ? item : fail('the last key does not hold a list'))
 
 export const DATA_FILTERS = [
@@ -45,7 +44,7 @@ export const DATA_FILTERS = [
     is_iter: isCollection,
     unique: (items) => distinct(itemsOf(items)),
     'union(lst2)': (items, others) => distinct([...itemsOf(items), ...itemsOf(others)]),
-    'intersect(lst2)': (items, others) => distinct(itemsOf(items).filter((item) => contains(others, item))),
+    'intersect(lst2)': (items, others) => distinct(itemsOf(items).filter(membership(others))),
     'difference(lst2)': (items, others) => distinct(without(items, others)),
     'symmetric_difference(lst2)': (items, others) => distinct([...without(items, others), ...without(others, items)]),
     'flatten(levels, preserve_nulls)': (items, levels = null, keepNulls = false) =>
@@ -78,11 +77,15 @@ function flatten(items: Item, levels: number, keepNulls: boolean): Item[] {
 }
 
 function compareDicts(old: Mapping, now: Mapping): Mapping {
-  const side = (mapping: Mapping, key: Item) => (has(mapping, key) ? (lookUp(mapping, key) ?? null) : '')
-  const changed = distinct([...now.keys(), ...old.keys()]).filter(
-    (key) => has(old, key) !== has(now, key) || !equal(side(old, key), side(now, key)),
-  )
-  return new Map(changed.map((key) => [key, new Map(Object.entries({ old: side(old, key), new: side(now, key) }))]))
+  const [oldKey, newKey] = [keyFinder(old), keyFinder(now)]
+  const changes: Mapping = new Map()
+  for (const key of distinct([...now.keys(), ...old.keys()])) {
+    const sides = [old.get(oldKey(key)), now.get(newKey(key))]
+    const [before = '', after = ''] = sides
+    if (sides.includes(undefined) || !equal(before, after))
+      changes.set(key, new Map(Object.entries({ old: before, new: after })))
+  }
+  return changes
 }
 
 function extended(old: Item, items: Item): Item[] {

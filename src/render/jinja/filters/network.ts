@@ -1,6 +1,6 @@
 // Salt's filters on IP and MAC addresses.
 import { randomBytes } from 'node:crypto'
-import { formatIp, hostBits, type IpNetwork, inNetwork, parseIp } from '../../../core/ip.ts'
+import { formatIp, hostBits, type IpNetwork, parseIp } from '../../../core/ip.ts'
 import { signatures } from '../builtin.ts'
 import { asText, checkCount, fail, type Item, itemsOf, quote, truthy, used } from '../item.ts'
 
@@ -20,8 +20,8 @@ export const NETWORK_FILTERS = signatures<Item>({
   ipwrap: (item) => (Array.isArray(item) ? item.map(bracketed) : bracketed(item)),
   'filter_by_networks(networks)': (item, networks) => {
     if (networks === null) return item
-    const allowed = itemsOf(networks).map(parsed)
-    const within = (ips: Item) => itemsOf(ips).filter((ip) => allowed.some((network) => inNetwork(network, parsed(ip))))
+    const isAllowed = inAnyOf(itemsOf(networks).map(parsed))
+    const within = (ips: Item) => itemsOf(ips).filter((ip) => isAllowed(parsed(ip)))
     return item instanceof Map ? new Map([...item].map(([name, ips]) => [name, within(ips)])) : within(item)
   },
   gen_mac: (prefix) => asText(prefix) + randomBytes(3).toString('hex').toUpperCase().replace(/../g, ':$&'),
@@ -37,10 +37,15 @@ function parsed(item: Item): IpNetwork {
   return parseIp(asText(item)) ?? fail(`${quote(item)} is no IP address or network`)
 }
 
-function among(networks: string): (ip: IpNetwork) => boolean {
-  const all = networks.split(' ').map(parsed)
-  return (ip) => all.some((network) => inNetwork(network, ip))
+/** One look-up for each length of prefix, however many networks there are. */
+function inAnyOf(networks: IpNetwork[]): (ip: IpNetwork) => boolean {
+  const nameOf = ({ version, address }: IpNetwork, bits: bigint) => `${version} ${address >> bits} ${bits}`
+  const names = new Set(networks.map((network) => nameOf(network, hostBits(network))))
+  const sizes = [...new Set(networks.map(hostBits))]
+  return (ip) => sizes.some((bits) => names.has(nameOf(ip, bits)))
 }
+
+const among = (networks: string) => inAnyOf(networks.split(' ').map(parsed))
 
 const isPrivate = among(
   '0.0.0.0/8 10.0.0.0/8 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.0.0.0/29 192.0.0.170/31 192.0.2.0/24 ' +

@@ -1,6 +1,6 @@
 // Filters that make or take numbers and booleans.
 import { Float } from '../../../core/value.ts'
-import { calculate } from '../arithmetic.ts'
+import { calculate, sum } from '../arithmetic.ts'
 import { signatures } from '../builtin.ts'
 import {
   asCount,
@@ -28,14 +28,7 @@ export const NUMBER_FILTERS = signatures<Item>({
   abs: (item) =>
     item instanceof Float ? new Float(Math.abs(item.value)) : asInteger(item) * (asInteger(item) < 0n ? -1n : 1n),
   'round(precision, method)': (item, places = 0n, method = 'common') => round(item, asCount(places), asText(method)),
-  avg: (item) =>
-    Array.isArray(item)
-      ? calculate(
-          '/',
-          item.reduce((sum, next) => calculate('+', sum, next), 0n),
-          BigInt(item.length),
-        )
-      : toFloat(item),
+  avg: (item) => (Array.isArray(item) ? calculate('/', sum(item), BigInt(item.length)) : toFloat(item)),
   is_hex: (item) => typeof item === 'string' && parseInteger(item, 16) !== null,
   to_bool: toBoolean,
   'exactly_n_true|exactly_one_true(amount)': (items, amount = 1n) =>

@@ -1,7 +1,7 @@
 // Jinja's filters on sequences, and those that Salt takes from Python's itertools.
 import { randomInt } from 'node:crypto'
 import { itemAt } from '../access.ts'
-import { calculate } from '../arithmetic.ts'
+import { calculate, sum } from '../arithmetic.ts'
 import { type Builtin, keyword, type Library, signatures, variadic } from '../builtin.ts'
 import { equal, order, sortedBy } from '../compare.ts'
 import {
@@ -16,7 +16,6 @@ import {
   lengthOf,
   marked,
   pairsOf,
-  settle,
   show,
   truthy,
   tuple,
@@ -39,10 +38,7 @@ export const SEQUENCE_FILTERS = [
     items: (mapping) => generator(mapping instanceof Undefined ? [] : pairsOf(asMapping(mapping))),
     'join(d, attribute)': (items, separator = '', path = null) =>
       join(itemsOf(items).map(getter(path)).map(show), show(separator)),
-    'sum(attribute, start)': (items, path = null, start = 0n) =>
-      itemsOf(items)
-        .map(getter(path))
-        .reduce((sum, item) => calculate('+', sum, item), start),
+    'sum(attribute, start)': (items, path = null, start = 0n) => sum(itemsOf(items).map(getter(path)), start),
     // Salt's min and max replace Jinja's, and heed case unless they are told otherwise.
     'min(case_sensitive, attribute)': (items, heedCase = true, path = null) =>
       extreme(items, sortKey(path, heedCase), -1),
@@ -63,8 +59,10 @@ export const SEQUENCE_FILTERS = [
       generator(batches(itemsOf(items), positive(size), fill)),
     'slice(slices, fill_with)': (items, count, fill = null) =>
       generator(columns(itemsOf(items), positive(count), fill)),
-    'compress(selectors)': (items, keep) =>
-      generator(itemsOf(items).filter((_, index) => truthy(itemsOf(keep)[index] ?? false))),
+    'compress(selectors)': (items, keep) => {
+      const selectors = itemsOf(keep)
+      return generator(itemsOf(items).filter((_, index) => truthy(selectors[index] ?? false)))
+    },
     'permutations(r)': (items, size = null) => arrangements(items, size, (chosen, next) => !chosen.includes(next)),
     'combinations(r)': (items, size) => arrangements(items, size, (chosen, next) => next > (chosen.at(-1) ?? -1)),
     'combinations_with_replacement(r)': (items, size) =>
@@ -184,7 +182,7 @@ function* map(items: Item, [name, ...args]: Item[], kwargs: Kwargs, library: Lib
     return generator(all.map(getter(keyword(kwargs, 'attribute', null), keyword(kwargs, 'default', null))))
   }
   const results: Item[] = []
-  for (const item of all) results.push(yield* settle(library.apply('filter', asText(name), item, args, kwargs)))
+  for (const item of all) results.push(yield* library.applyInTurn('filter', asText(name), item, args, kwargs))
   return generator(results)
 }
 
@@ -195,7 +193,7 @@ function selector(wanted: boolean, byAttribute: boolean): Builtin<Item> {
     const kept: Item[] = []
     for (const item of truthy(items) ? itemsOf(items) : []) {
       const verdict =
-        test === undefined ? get(item) : yield* settle(library.apply('test', asText(test), get(item), args, kwargs))
+        test === undefined ? get(item) : yield* library.applyInTurn('test', asText(test), get(item), args, kwargs)
       if (truthy(verdict) === wanted) kept.push(item)
     }
     return generator(kept)

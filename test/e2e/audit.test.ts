@@ -13,6 +13,7 @@ test('a master tells who did what on another that is gone, and keeps no argument
   const { jid } = (await first.lines('-t', '120', '-b', '1', 'web*', 'test.echo', 's3cret')).web1
   await first.run('run', 'jobs.lookup_jid', 's3cret')
   const second = await bed.listener('second', ['--master', '--join', first.address, '--token', masterToken])
+  expect((await first.run('job', 'pause', jid)).stdout).toContain('has already ended')
   await first.run('key', '-d', 'web2', '-y')
   await until(
     'the records to be copied',

@@ -145,7 +145,8 @@ export async function* steerJob(
   const { job, progress } = await requireJob(master, jid)
   if (caller && job.origin !== caller.grant.id)
     throw new MusterError('unavailable', `only a master, or the host that asked for it, may ${action} job ${jid}`)
-  master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
+  if (progress.open)
+    master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
   yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }
 }
 

@@ -36,6 +36,7 @@ test('saltutil.cmd on a minion: it works under the peer rules, or names the rule
   expect(await denied(minion, 'call', 'publish.runner', 'manage.down')).toContain(
     "peer_run: {'minion1$': ['manage.down$']}",
   )
+  expect(await denied(minion, 'run', 'manage.up')).toMatch(/needs a master.*peer_run.*call saltutil\.runner/)
   expect(await denied(minion, 'key', '-L')).toContain('needs a master')
   expect(bed.appended('runs')).toEqual([])
 

@@ -14,6 +14,7 @@ import type { Story } from './story.ts'
 
 /** A master that does not answer must not keep an operator from stopping a job on the host itself. */
 const CANCEL_PATIENCE_MS = 4000
+const RUNNER_ADVICE = "For a runner that a master's peer_run rules allow this host: muster call saltutil.runner NAME"
 
 export async function* serve(node: Node, request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
   const { master, asker, host } = node
@@ -43,11 +44,10 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal, 
         'unavailable',
         `only a master knows about other hosts. For this one, ${ownId(node)}: muster why`,
       )
-    default:
-      throw new MusterError(
-        'unavailable',
-        `this command needs a master, and this host is a ${host.settings.roles.join(' and ')}`,
-      )
+    default: {
+      const refusal = `this command needs a master, and this host is a ${host.settings.roles.join(' and ')}`
+      throw new MusterError('unavailable', request.type === 'run' ? `${refusal}. ${RUNNER_ADVICE}` : refusal)
+    }
   }
 }
 

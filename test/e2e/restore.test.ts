@@ -3,7 +3,10 @@ import { join } from 'node:path'
 import { gunzipSync, gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
+import { ed25519 } from '../../src/fleet/keys.ts'
+import { restoreBackup } from '../../src/node/backup/restore.ts'
 import { frame } from '../../src/node/control-frames.ts'
+import { Tables } from '../../src/store/tables.ts'
 import { outcomes, testbed } from '../support/testbed.ts'
 
 test('a fleet whose only master was wiped answers again after a restore, and nothing runs twice', async () => {
@@ -72,4 +75,25 @@ test('a fleet whose only master was wiped answers again after a restore, and not
     expect((await spare.run('restore', bed.file('bad'))).stderr).toMatch(error)
     expect(fs.readdirSync(spare.dir, { recursive: true }).filter((name) => name !== 'data')).toEqual(['muster.yaml'])
   }
+})
+
+test("a restore counts as lost only the master's own open jobs", async () => {
+  const bed = testbed()
+  const [seed, otherSeed] = [Buffer.alloc(32, 1), Buffer.alloc(32, 2)]
+  const target = { type: 'glob', expression: '*', delimiter: ':', site: null }
+  const job = { target, calls: [], user: 'root', origin: null, depth: 0, submittedAtMs: 0, timeoutMs: 1, sites: [] }
+  const { jobs, open } = new Tables(null)
+  const entries = [seed, otherSeed, otherSeed].flatMap((each, index) => {
+    const jid = `2026011510203005700${index}`
+    const issuer = { issuer: ed25519.signer(each).key, issuerId: 'master' }
+    const writes = [
+      jobs.put(jid, { ...job, ...issuer, jid, deliverWithinMs: null, rollout: null }),
+      open.put(jid, true),
+    ]
+    return writes.map(({ key, value }) => [key, value])
+  })
+  const head = { type: 'head', format: 1, storeFormat: 1, version: '0.1.0', id: 'master', fleet: '', takenAtMs: 0 }
+  const parts = [{ ...head, key: seed.toString('base64url') }, { type: 'entries', entries }, { type: 'end' }]
+  fs.writeFileSync(bed.file('backup'), gzipSync(Buffer.concat(parts.map(frame))))
+  expect(await restoreBackup(bed.file('backup'), bed.file('data'))).toMatchObject({ openJobs: 1 })
 })

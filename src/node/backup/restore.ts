@@ -8,6 +8,8 @@ import * as v from 'valibot'
 import { BACKUP_FORMAT, BackupHead, BackupLabel, BackupPart, KEPT_FOLDERS } from '../../core/backup.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import { pathParts } from '../../core/files.ts'
+import type { Key } from '../../core/names.ts'
+import { ed25519 } from '../../fleet/keys.ts'
 import { makeDirectories } from '../../modules/host/directories.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
 import { LevelDisk } from '../../store/level-disk.ts'
@@ -37,7 +39,7 @@ export async function restoreBackup(file: string, dataDir: string): Promise<Rest
     const head = readHead((await parts.next()).value, file)
     await makeDirectories(dataDir, 0o700)
     draft = await mkdtemp(join(dataDir, '.restoring-'))
-    const openJobs = await unpack(parts, draft, file)
+    const openJobs = await unpack(parts, draft, file, ownKey(head))
     await writeFile(join(draft, 'key'), head.key, { mode: 0o600, flush: true })
     const made = await readdir(draft)
     for (const name of RESTORED.filter((each) => made.includes(each)))
@@ -69,8 +71,8 @@ function readHead(part: unknown, file: string): BackupHead {
   throw damaged(file, 'it has no head')
 }
 
-/** Reads to the very end, where gzip checks its sum. Gives how many jobs were open. */
-async function unpack(parts: AsyncIterable<unknown>, draft: string, file: string): Promise<number> {
+/** Reads to the very end, where gzip checks its sum. Gives how many jobs of `master` were open. */
+async function unpack(parts: AsyncIterable<unknown>, draft: string, file: string, master: Key): Promise<number> {
   const disk = await LevelDisk.open(join(draft, 'store'), BUFFER_BYTES)
   try {
     let ended = false
@@ -85,7 +87,8 @@ async function unpack(parts: AsyncIterable<unknown>, draft: string, file: string
         )
     }
     if (!ended) throw damaged(file, 'it ends too soon')
-    return await markRestored(disk)
+    await markRestored(disk)
+    return await countOpenJobs(new Tables(disk), master)
   } finally {
     await disk.close()
   }
@@ -100,15 +103,23 @@ async function addPiece(draft: string, path: string, bytes: Uint8Array, file: st
 }
 
 /** What the master's own minion still had to do, it may have done since. */
-async function markRestored(disk: LevelDisk): Promise<number> {
-  const { counters, inbox, events, open } = new Tables(disk)
+async function markRestored(disk: LevelDisk): Promise<void> {
+  const { counters, inbox, events } = new Tables(disk)
   const writes = [counters.put('restored', Date.now())]
   for (const [jid, entry] of await inbox.all())
     if (entry.state === 'started') writes.push(inbox.put(jid, { ...entry, resume: null }))
   for (const order of (await events.outbox.all()).keys()) writes.push(events.outbox.delete(order))
-  const jids = [...(await open.all()).keys()]
   await disk.write([...writes, counters.put('unsettled', 1)], true)
-  return jids.length
+}
+
+function ownKey({ key }: BackupHead): Key {
+  return ed25519.signer(Buffer.from(key.trim(), 'base64url')).key
+}
+
+/** Another master's go on, since their issuer was not lost. */
+async function countOpenJobs({ open, jobs }: Tables, master: Key): Promise<number> {
+  const found = await jobs.getMany([...(await open.all()).keys()])
+  return found.filter((job) => job?.issuer === master).length
 }
 
 function damaged(file: string, cause: string): MusterError {

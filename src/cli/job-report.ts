@@ -1,10 +1,10 @@
 // Prints each target of a job exactly once, as early as its outcome is certain.
 import type { JobView, TargetView } from '../core/control.ts'
+import { inIdOrder } from '../core/order.ts'
 import { isFinal } from '../core/outcome.ts'
 import { hasReturned } from '../core/returns.ts'
 import type { OptionValues } from './command.ts'
 import type { Output } from './output/output.ts'
-import { byCodeUnit } from './output/outputter.ts'
 import { StreamedLines } from './streamed-lines.ts'
 import { groupByCause, saltSummary, summarise } from './summary.ts'
 import { writeError, writeOut } from './terminal.ts'
@@ -69,7 +69,7 @@ export class JobReport {
 
   /** Prints what is left as it stands, ends the document and sums up. */
   close(about: string): void {
-    const rest = this.targets.filter(({ id }) => this.#unprinted.has(id)).sort((a, b) => byCodeUnit(a.id, b.id))
+    const rest = this.targets.filter(({ id }) => this.#unprinted.has(id)).sort(inIdOrder)
     const silent = this.#foldsSilence ? rest.filter(({ value }) => value === null) : []
     const folded = new Set(groupByCause(silent).flatMap((cause) => (cause.length > SILENT_SHOWN ? cause : [])))
     this.#print(rest.filter((target) => !folded.has(target)))

@@ -1,10 +1,10 @@
 // Keys in the sections of salt-key, and three more for what Salt has no place for.
 import type { KeyView } from '../core/control.ts'
 import { type Section, sectionOf } from '../core/key-selection.ts'
+import { inIdOrder } from '../core/order.ts'
 import type { Dict } from '../core/value.ts'
 import type { Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'
-import { byCodeUnit } from './output/outputter.ts'
 
 const SECTIONS = [
   { name: 'local', heading: 'Local Keys', colour: 'magenta' },
@@ -27,7 +27,7 @@ export function listKeys(
   { sections, detail }: { sections?: Section[]; detail?: (key: KeyView) => string } = {},
 ): Listing {
   const names = sections ?? [...new Set(keys.map(sectionOf))]
-  const keysIn = (name: Section) => keys.filter((key) => sectionOf(key) === name).sort((a, b) => byCodeUnit(a.id, b.id))
+  const keysIn = (name: Section) => keys.filter((key) => sectionOf(key) === name).sort(inIdOrder)
   const entry = (own: KeyView[]) => {
     if (!detail) return own.map(({ id }) => id)
     const byId = new Map<string, string>()

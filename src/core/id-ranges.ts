@@ -1,3 +1,5 @@
+import { byCodeUnit } from './order.ts'
+
 /** A shorter run is as easy to read in full, and can still be searched for. */
 const FOLD_FROM = 5
 
@@ -6,10 +8,6 @@ interface Run {
   after: string
   /** As written, with any leading zeros. Empty for an id with no number. */
   numbers: string[]
-}
-
-export function byCodeUnit(a: string, b: string): number {
-  return a < b ? -1 : Number(a > b)
 }
 
 /** Sorts ids, and writes a run such as web01 to web40 as `web[01-40]`. */

@@ -45,7 +45,7 @@ const OCTAL = '0[0-7]{0,2}|[0-3][0-7]{2}'
 const TEMPLATE_TOKEN = new RegExp(`\\\\(?:(${OCTAL})|g<([^>]*)>|(\\d\\d?)|(.|$))|[^\\\\]+`, 'gs')
 
 /** Turns a template with `\1` or `\g<name>` into a function of a match of `regex`. */
-export function pythonReplacement(regex: RegExp, template: string): (match: RegExpMatchArray) => string {
+function pythonReplacement(regex: RegExp, template: string): (match: RegExpMatchArray) => string {
   const groups = new RegExp(`${regex.source}|`, regex.flags).exec('')
   const fail = (reason: string): never => {
     throw new MusterError('usage', `the replacement for a regular expression has ${reason}`)

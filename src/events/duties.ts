@@ -2,6 +2,7 @@
 import type { ReactorRule } from '../core/events.ts'
 import { globToRegExp } from '../core/glob.ts'
 import type { Key } from '../core/names.ts'
+import { byCodeUnit } from '../core/order.ts'
 
 export interface Candidate {
   key: Key
@@ -48,5 +49,5 @@ export function assignGlobs(
 /** Every master sees who is present. Of those that see what one of this scope does, the first in reach announces it. */
 export function announcerFor(scope: string | null, masters: Candidate[]): Candidate | undefined {
   const able = masters.filter((each) => each.presence && each.inReach && (each.scope === null || each.scope === scope))
-  return able.sort((a, b) => Number(b.scope === null) - Number(a.scope === null) || (a.key < b.key ? -1 : 1))[0]
+  return able.sort((a, b) => Number(b.scope === null) - Number(a.scope === null) || byCodeUnit(a.key, b.key))[0]
 }

@@ -1,6 +1,7 @@
 // Which entries of the mine a reader gets.
 import { MusterError } from '../core/errors.ts'
 import type { Target } from '../core/job.ts'
+import { inIdOrder } from '../core/order.ts'
 import type { MineEntry } from '../core/statements.ts'
 import { type Candidate, compileTarget } from '../fleet/targeting.ts'
 
@@ -42,7 +43,7 @@ export function queryMine({ target, names, reader, nodegroups }: MineQuery, hold
   }
   return matcher
     .select(shown.keys())
-    .sort((a, b) => (a.id < b.id ? -1 : 1))
+    .sort(inIdOrder)
     .flatMap((minion) => (shown.get(minion) ?? []).map(({ name, value }): Finding => [minion.id, name, value]))
 }
 

@@ -2,6 +2,7 @@
 import { closest, distance } from 'fastest-levenshtein'
 import type { Declaration } from '../core/declare.ts'
 import { MusterError } from '../core/errors.ts'
+import { byCodeUnit } from '../core/order.ts'
 
 /** Gives declarations under any keys, as `import()` of a file that exports only declarations does. */
 export type ModuleLoader<Context> = () => Promise<Record<string, Declaration<Context>>>
@@ -60,7 +61,7 @@ export class Registry<Context> {
   async list(modules?: string[]): Promise<Declaration<Context>[]> {
     const loads = await Promise.allSettled((modules ?? (await this.modules())).map((module) => this.#load(module)))
     const all = loads.flatMap((load) => (load.status === 'fulfilled' ? [...load.value.functions.values()] : []))
-    return all.sort((a, b) => (a.name < b.name ? -1 : 1))
+    return all.sort((a, b) => byCodeUnit(a.name, b.name))
   }
 
   /** Makes the next use of each module ask the overlay again. */

@@ -1,5 +1,6 @@
 // Every state module. Each loads on first use.
 import { MusterError } from '../core/errors.ts'
+import { byCodeUnit } from '../core/order.ts'
 import type { StateFunction } from './declare.ts'
 
 const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
@@ -42,7 +43,7 @@ async function functionsOf(module: string): Promise<StateFunction[]> {
 
 export async function allStateFunctions(): Promise<StateFunction[]> {
   const all = (await Promise.all([...MODULES.keys()].map(functionsOf))).flat()
-  return all.sort((a, b) => (a.name < b.name ? -1 : 1))
+  return all.sort((a, b) => byCodeUnit(a.name, b.name))
 }
 
 export async function findStateFunction(module: string, fun: string): Promise<StateFunction> {

@@ -1,7 +1,7 @@
 // The fleet, grains and keys, in the page's shapes.
 import { groupBy } from '../../core/batches.ts'
 import type { KeyView, NodeView } from '../../core/control.ts'
-import { byCodeUnit } from '../../core/id-ranges.ts'
+import { byCodeUnit, inIdOrder } from '../../core/order.ts'
 import { textOf } from '../../core/returns.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { bareCall } from '../access/rights.ts'
@@ -72,5 +72,5 @@ export function waitingKeys(keys: KeyView[]): WaitingKey[] {
         },
       ]
     })
-    .sort((a, b) => byCodeUnit(a.id, b.id))
+    .sort(inIdOrder)
 }

@@ -2,6 +2,7 @@
 import type { Reply } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
+import { byCodeUnit } from '../../core/order.ts'
 import { plural } from '../../core/plural.ts'
 import type { UserRequest, UserView } from '../../core/user-request.ts'
 import type { Policy } from '../access/policy.ts'
@@ -68,7 +69,7 @@ export class UserAdmin {
 
   #list(): UserView[] {
     const passes = this.#accounts.passes()
-    const users = [...this.#accounts.users].sort(([a], [b]) => (a < b ? -1 : 1))
+    const users = [...this.#accounts.users].sort(([a], [b]) => byCodeUnit(a, b))
     return users.map(([name, { groups, password, addedAtMs }]) => {
       const own = passes.filter(([, pass]) => pass.user === name)
       const tokens = own

@@ -1,11 +1,12 @@
 // Folds hosts with the same result into one block, rarest last, so that the odd host stands out.
 
 import { foldIds } from '../../core/id-ranges.ts'
+import { byCodeUnit } from '../../core/order.ts'
 import type { Outcome } from '../../core/outcome.ts'
 import { OUTCOME_COLOURS } from './colour.ts'
 import { inertLine } from './inert.ts'
 import { nested, nestedOutputter } from './nested.ts'
-import { byCodeUnit, type Outputter, type Style, shownValue } from './outputter.ts'
+import { type Outputter, type Style, shownValue } from './outputter.ts'
 
 interface Group {
   outcome: Outcome

@@ -3,8 +3,6 @@ import { readStateReturns, type StateReturn } from '../../core/state-returns.ts'
 import type { Value } from '../../core/value.ts'
 import { inertLine } from './inert.ts'
 
-export { hasChanges } from '../../core/state-returns.ts'
-
 /** `id`, `name` and `fun` are inert. */
 export type ShownState = StateReturn
 

@@ -1,11 +1,14 @@
 // Salt's layout for state runs. Any other return is shown as `nested` shows it.
+
+import { textOf } from '../../core/returns.ts'
+import { hasChanges } from '../../core/state-returns.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { writeError } from '../terminal.ts'
 import { FleetChanges } from './highstate-fleet.ts'
-import { hasChanges, readStates, type ShownState, VERDICT_COLOURS } from './highstate-results.ts'
+import { readStates, type ShownState, VERDICT_COLOURS } from './highstate-results.ts'
 import { inertLine, inertLines } from './inert.ts'
 import { nested } from './nested.ts'
-import { type Outputter, type Style, shownValue, textOf } from './outputter.ts'
+import { type Outputter, type Style, shownValue } from './outputter.ts'
 
 const LABEL_WIDTH = 12
 

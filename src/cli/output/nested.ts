@@ -1,7 +1,10 @@
 // Salt's default outputter.
+
+import { byCodeUnit } from '../../core/order.ts'
+import { textOf } from '../../core/returns.ts'
 import { type Dict, Float, isDict, type Value } from '../../core/value.ts'
 import { inertLine, inertLines } from './inert.ts'
-import { byCodeUnit, documentPerTarget, type Outputter, type Style, textOf } from './outputter.ts'
+import { documentPerTarget, type Outputter, type Style } from './outputter.ts'
 
 export function nestedOutputter(style: Style): Outputter {
   return documentPerTarget(false, (value, failed) => nested(value, 0, failed, style))

@@ -39,6 +39,3 @@ export function shownValue(target: TargetView): Value {
   const output = value === null ? '' : textOf(value)
   return didNotReturn(target.outcome, target.reason) + (output && `\n${output}`)
 }
-
-export { byCodeUnit } from '../../core/id-ranges.ts'
-export { textOf }

@@ -1,8 +1,9 @@
 // The outputters `txt`, `raw` and `quiet`.
 import { str } from '../../core/python-text.ts'
+import { textOf } from '../../core/returns.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { inert, inertLine, inertLines } from './inert.ts'
-import { documentPerTarget, type Outputter, textOf } from './outputter.ts'
+import { documentPerTarget, type Outputter } from './outputter.ts'
 
 export function txtOutputter(): Outputter {
   const labelled = ([key, item]: [Value, Value]) => {

@@ -5,6 +5,7 @@ import { posix } from 'node:path'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { fileText } from '../../core/file-text.ts'
 import { limits } from '../../core/limits.ts'
+import { byCodeUnit } from '../../core/order.ts'
 import type { Settings } from '../../core/settings.ts'
 import { PLUG_IN_FILE, plugInFiles } from '../../modules/plug-ins/files.ts'
 import { readConfigFiles } from '../../node/config/directories.ts'
@@ -39,7 +40,7 @@ export async function checkTrees(selection: Selection, configDir: string, flags:
   const distinct = new Map(findings.map((each) => [`${each.file}\0${each.line}\0${each.message}`, each]))
   return {
     fileCount: new Set(files.map(({ local }) => local)).size,
-    findings: [...distinct.values()].sort((a, b) => (a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1)),
+    findings: [...distinct.values()].sort((a, b) => byCodeUnit(a.file, b.file) || a.line - b.line),
   }
 }
 

@@ -4,6 +4,7 @@ import { chmod, rename } from 'node:fs/promises'
 import path from 'node:path'
 import { MusterError } from '../../core/errors.ts'
 import type { Role } from '../../core/names.ts'
+import { byCodeUnit } from '../../core/order.ts'
 import { makeDirectories } from '../../modules/host/directories.ts'
 import { replaceFile } from '../../modules/host/replace-file.ts'
 import { readConfigFile } from '../../node/config/directories.ts'
@@ -45,7 +46,7 @@ export function importSalt(saltDir: string, configDir: string, overrides: Overri
     files.set(path.join(configDir, 'grains'), readConfigFile(file)?.text ?? '')
     verdicts.push(verdictOn({ key: 'grains', file, line: 1 }, 'kept', 'as a file of that name'))
   }
-  verdicts.sort((a, b) => (a.file === b.file ? a.line - b.line : a.file < b.file ? -1 : 1))
+  verdicts.sort((a, b) => byCodeUnit(a.file, b.file) || a.line - b.line)
   return { roles: identity.roles, joins: settings.has('join'), verdicts, warnings, files }
 }
 

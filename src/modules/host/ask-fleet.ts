@@ -4,6 +4,7 @@ import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { TargetView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { type Call, TARGET_TYPES, type Target } from '../../core/job.ts'
+import { inIdOrder } from '../../core/order.ts'
 import { didNotReturn } from '../../core/outcome.ts'
 import { oneOf, param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
@@ -78,7 +79,7 @@ export async function askFleet(
   })
   const bad = answers.filter(({ outcome }) => outcome !== 'ok').length
   if (bad > 0) context.fail(`${bad} of ${answers.length} targets of job ${jid} are not ok`)
-  return answers.sort((a, b) => (a.id < b.id ? -1 : 1))
+  return answers.sort(inIdOrder)
 }
 
 export async function askRunner(call: Call, context: FunctionContext): Promise<Value> {

@@ -1,6 +1,7 @@
 // A master's view of the fleet, for `muster status`.
 import type { NodeView, StatusView } from '../../core/control.ts'
 import type { Key } from '../../core/names.ts'
+import { inIdOrder } from '../../core/order.ts'
 import type { Grant } from '../../core/records.ts'
 import { governs, isFleetMaster, isHub } from '../../fleet/authority.ts'
 import type { Master } from '../master/master.ts'
@@ -11,9 +12,7 @@ export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions'
   const hubs = [...roster.members()].filter(
     (grant) => isHub(grant) && (isFleetMaster(grant) || governs(self, grant.site)),
   )
-  const nodes = new Map(
-    hubs.sort((a, b) => (a.id < b.id ? -1 : 1)).map((grant) => [grant.key, nodeView(master, grant)]),
-  )
+  const nodes = new Map(hubs.sort(inIdOrder).map((grant) => [grant.key, nodeView(master, grant)]))
 
   const minions = { up: 0, down: 0, pending: registrar.pendingCount }
   for (const { key, id } of selection.minions()) {

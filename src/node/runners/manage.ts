@@ -3,6 +3,7 @@
 import { parseAddress } from '../../core/address.ts'
 import type { Arguments } from '../../core/declare.ts'
 import { TARGET_TYPES } from '../../core/job.ts'
+import { inIdOrder } from '../../core/order.ts'
 import { flag, listOf, oneOf, param, seconds, text } from '../../core/params.ts'
 import { plural } from '../../core/plural.ts'
 import type { Grant } from '../../core/records.ts'
@@ -38,7 +39,7 @@ async function split({ master, notice, signal }: RunnerContext, select: () => Gr
   if (doubtful > 0)
     notice(`waiting a moment for ${plural(doubtful, 'minion')} whose relay or master has just gone or restarted`)
   await census.settled(signal)
-  const minions = select().toSorted((a, b) => (a.id < b.id ? -1 : 1))
+  const minions = select().toSorted(inIdOrder)
   return {
     up: minions.filter(({ key }) => !census.absence(key)),
     down: minions.filter(({ key }) => census.absence(key)),

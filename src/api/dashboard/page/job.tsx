@@ -2,7 +2,7 @@
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { groupBy } from '../../../core/batches.ts'
 import { formatDuration } from '../../../core/duration.ts'
-import { byCodeUnit } from '../../../core/id-ranges.ts'
+import { inIdOrder } from '../../../core/order.ts'
 import type { Outcome } from '../../../core/outcome.ts'
 import type { Counts, JobHead, JobTarget } from '../wire.ts'
 import { Grid, NAMED_MAX } from './grid.tsx'
@@ -22,7 +22,7 @@ export function JobPage({ jid }: { jid: string }) {
   const { job } = feed
   if (!job) return <p class="note">{feed.refusal ?? 'Loading…'}</p>
 
-  const all = [...feed.targets.values()].sort((a, b) => byCodeUnit(a.id, b.id))
+  const all = [...feed.targets.values()].sort(inIdOrder)
   const counts = all.length < job.targetCount ? job.counts : countsOf(all)
   const shown = only && counts[only] ? all.filter(({ outcome }) => outcome === only) : all
   const target = opened === null ? undefined : feed.targets.get(opened)

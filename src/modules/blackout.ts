@@ -2,7 +2,7 @@
 import { readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Readable } from 'node:stream'
-import { codeOf, MusterError } from '../core/errors.ts'
+import { MusterError, nullIfMissing } from '../core/errors.ts'
 import { str } from '../core/python-text.ts'
 import { isTruthy } from '../core/truth.ts'
 import type { Dict } from '../core/value.ts'
@@ -57,10 +57,7 @@ export function notePillar(pillar: Dict, host: Host): Promise<void> {
 
 async function pillarWhitelist(host: Host): Promise<Whitelist> {
   if (!lastSaid.has(host.grainSource)) {
-    const text = await readFile(fileOf(host), 'utf8').catch((error) => {
-      if (codeOf(error) === 'ENOENT') return null
-      throw error
-    })
+    const text = await readFile(fileOf(host), 'utf8').catch(nullIfMissing)
     if (!lastSaid.has(host.grainSource)) lastSaid.set(host.grainSource, text?.split('\n').filter(Boolean) ?? null)
   }
   return lastSaid.get(host.grainSource) ?? null

@@ -1,4 +1,6 @@
 // Slows the guessing of passwords.
+
+import { backoffMs } from '../../core/backoff.ts'
 import type { Clock } from '../../core/clock.ts'
 import { limits } from '../../core/limits.ts'
 
@@ -30,7 +32,7 @@ export class Throttle {
     const waits = tallies(address, user).map(([key, free]) => {
       const failures = this.#recent(key)
       if (!failures || failures.count < free) return 0
-      return failures.lastMs + Math.min(1000 * 2 ** (failures.count - free), limits.loginWaitMaxMs) - this.#clock.now()
+      return failures.lastMs + backoffMs(1000, failures.count - free, limits.loginWaitMaxMs) - this.#clock.now()
     })
     return Math.max(0, ...waits)
   }

@@ -1,3 +1,4 @@
+import { append } from '../../core/batches.ts'
 import type { NodeView, StatusView } from '../../core/control.ts'
 import { formatDuration } from '../../core/duration.ts'
 import { foldIds } from '../../core/id-ranges.ts'
@@ -79,7 +80,7 @@ function branch(node: NodeView, shown: number, paint: Paint): string[] {
 /** One line for each reason. */
 function downLines({ minionsDown }: NodeView, shown: number): string[] {
   const byReason = new Map<string, string[]>()
-  for (const { id, reason } of minionsDown) byReason.set(reason, [...(byReason.get(reason) ?? []), id])
+  for (const { id, reason } of minionsDown) append(byReason, reason, id)
   const groups = [...byReason].sort(([, a], [, b]) => b.length - a.length)
   const rest = groups.splice(shown).flatMap(([, ids]) => ids)
   if (rest.length > 0) groups.push(['for other reasons, which -v lists', rest])

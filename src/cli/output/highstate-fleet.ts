@@ -1,5 +1,6 @@
 // Groups hosts by what a state run changed or failed on them, rarest last, so that the odd host stands out.
 
+import { append } from '../../core/batches.ts'
 import { foldIds } from '../../core/id-ranges.ts'
 import { plural } from '../../core/plural.ts'
 import type { Paint } from './colour.ts'
@@ -26,9 +27,7 @@ export class FleetChanges {
       return ids.length > 0 ? line : []
     })
     const body = lines.join('') || '    no changes\n'
-    const group = this.#groups.get(body) ?? []
-    group.push(id)
-    this.#groups.set(body, group)
+    append(this.#groups, body, id)
     this.#count++
   }
 

@@ -2,7 +2,7 @@
 import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { BACKUP_FORMAT, type BackupPart, KEPT_FOLDERS } from '../../core/backup.ts'
-import { codeOf } from '../../core/errors.ts'
+import { nullIfMissing } from '../../core/errors.ts'
 import { VERSION } from '../../core/version.ts'
 import { chunksOf, DRAFT_PREFIX } from '../../modules/host/content.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
@@ -25,8 +25,9 @@ export async function* takeBackup({ settings, membership, disk, clock }: Host): 
   yield { type: 'end' }
 }
 
+/** Retention goes on during a backup, so what has gone is passed over. */
 async function* piecesUnder(dataDir: string, folder: string): AsyncIterable<BackupPart> {
-  for (const entry of await readdir(join(dataDir, folder), { withFileTypes: true }).catch(noneIfGone)) {
+  for (const entry of (await readdir(join(dataDir, folder), { withFileTypes: true }).catch(nullIfMissing)) ?? []) {
     const path = `${folder}/${entry.name}`
     if (entry.isDirectory()) yield* piecesUnder(dataDir, path)
     if (!entry.isFile() || entry.name.startsWith(DRAFT_PREFIX)) continue
@@ -35,13 +36,7 @@ async function* piecesUnder(dataDir: string, folder: string): AsyncIterable<Back
       // So that an empty file is made too.
       yield { type: 'piece', path, bytes: new Uint8Array() }
     } catch (error) {
-      noneIfGone(error)
+      nullIfMissing(error)
     }
   }
-}
-
-/** Retention goes on during a backup. */
-function noneIfGone(error: unknown): never[] {
-  if (codeOf(error) === 'ENOENT') return []
-  throw error
 }

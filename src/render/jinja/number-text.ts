@@ -1,4 +1,6 @@
 // Numbers to and from text, as Python has them.
+
+import { limits } from '../../core/limits.ts'
 import { floatText } from '../../core/python-text.ts'
 
 /** Python's `int(text, base)`; null where that raises. */
@@ -9,13 +11,10 @@ export function parseInteger(text: string, base = 10): bigint | null {
   const digits = [...written.slice(prefixed === radix ? 2 : 0).replaceAll('_', '')].map((digit) =>
     Number.parseInt(digit, radix),
   )
-  if (digits.length === 0 || digits.length > DIGITS_MAX || digits.some(Number.isNaN)) return null
+  if (digits.length === 0 || digits.length > limits.numberMaxChars || digits.some(Number.isNaN)) return null
   const size = digits.reduce((sum, digit) => sum * BigInt(radix) + BigInt(digit), 0n)
   return sign === '-' ? -size : size
 }
-
-/** Python's own bound. */
-const DIGITS_MAX = 4300
 
 /** Python's `float(text)`; null where that raises. */
 export function parseFloatText(text: string): number | null {

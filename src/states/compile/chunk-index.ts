@@ -1,4 +1,6 @@
 // Finds the states that a requisite names.
+
+import { append } from '../../core/batches.ts'
 import { globToRegExp, hasWildcard } from '../../core/glob.ts'
 import type { Chunk, Reference } from './chunk.ts'
 
@@ -11,11 +13,7 @@ export class ChunkIndex {
     this.chunks = chunks
     this.#includes = includes
     for (const chunk of chunks) {
-      for (const word of new Set([chunk.id, chunk.name])) {
-        const known = this.#byWord.get(word)
-        if (known) known.push(chunk)
-        else this.#byWord.set(word, [chunk])
-      }
+      for (const word of new Set([chunk.id, chunk.name])) append(this.#byWord, word, chunk)
     }
   }
 

@@ -1,4 +1,6 @@
 // Renders state files and those that they include into one set of declarations: Salt's high data.
+
+import { append } from '../../core/batches.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, toDict, type Value } from '../../core/value.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
@@ -89,7 +91,7 @@ class Loader {
   async #include(item: Value, { sls, env, source }: Origin): Promise<void> {
     const [from, written] = (isDict(item) && [...item][0]) || [env, item]
     for (const name of await expandName(this.#session, str(from), absoluteName(str(written), sls, source))) {
-      this.high.includes.set(sls, [...(this.high.includes.get(sls) ?? []), name])
+      append(this.high.includes, sls, name)
       if (!(await this.load(str(from), name))) throw faultAt(source, str(written), missingSls(name, str(from)).message)
     }
   }

@@ -3,6 +3,7 @@ import { anything, dict, flag, rest, text } from '../../core/params.ts'
 import { traverse } from '../../core/traverse.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
+import { typeName } from '../../render/jinja/item.ts'
 import { merged } from '../merge.ts'
 import { environmentParams, openSession, type SessionOptions, sessionFor } from '../open-session.ts'
 
@@ -91,9 +92,7 @@ export const keys = declare({
 function typesOnly(value: Value): Value {
   if (isDict(value)) return new Map([...value].map(([key, each]) => [key, typesOnly(each)]))
   if (Array.isArray(value)) return value.map(typesOnly)
-  const names: Record<string, string> = { string: 'str', bigint: 'int', boolean: 'bool' }
-  const other = value === null ? 'NoneType' : value instanceof Uint8Array ? 'bytes' : 'float'
-  return `<${names[typeof value] ?? other}>`
+  return `<${typeName(value)}>`
 }
 
 export const obfuscate = declare({

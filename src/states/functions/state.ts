@@ -1,3 +1,4 @@
+import { append } from '../../core/batches.ts'
 import { dict, flag, keywords, listOf, text } from '../../core/params.ts'
 import type { Plain } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
@@ -122,7 +123,7 @@ export const showTop = declare({
   run: (args, context) =>
     show(args, context, async (session) => {
       const byEnv = new Map<string, string[]>()
-      for (const { env, name } of (await topOf(session)) ?? []) byEnv.set(env, [...(byEnv.get(env) ?? []), name])
+      for (const { env, name } of (await topOf(session)) ?? []) append(byEnv, env, name)
       return byEnv
     }),
 })

@@ -1,5 +1,6 @@
 // One job of an orchestration, with every target accounted for.
 import { parseAmount } from '../../../core/amount.ts'
+import { append } from '../../../core/batches.ts'
 import type { TargetView } from '../../../core/control.ts'
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
@@ -130,7 +131,7 @@ function summarise(verdicts: Map<string, Verdict>, allowedFailures: number): Omi
   for (const [id, { cause, isExcused, kept }] of [...verdicts].sort(([a], [b]) => compareText(a, b))) {
     if (kept !== undefined) returns.set(id, kept)
     if (cause === null) succeeded.push(id)
-    else byCause.set(cause, [...(byCause.get(cause) ?? []), id])
+    else append(byCause, cause, id)
     if (cause !== null && !isExcused) failed.push(id)
   }
   const causes = [...byCause].map(([cause, ids]) => `${ids.join(', ')}: ${cause}`)

@@ -1,6 +1,7 @@
 // The command line's end of the control socket.
 import type { Reply, Request } from '../core/control.ts'
 import { MusterError } from '../core/errors.ts'
+import { shellWord } from '../core/shell-word.ts'
 import { askAgent } from '../node/control-client.ts'
 import type { OptionValues } from './command.ts'
 import { notice } from './terminal.ts'
@@ -77,8 +78,4 @@ export async function askForOne<Type extends Reply['type']>(
 export function musterFor(options: ClientOptions): string {
   const flag = (name: string, value: string | undefined) => (value ? ` ${name} ${shellWord(value)}` : '')
   return `muster${flag('-c', options['config-dir'])}${flag('--data-dir', options['data-dir'])}`
-}
-
-export function shellWord(word: string): string {
-  return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`
 }

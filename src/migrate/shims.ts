@@ -2,6 +2,7 @@
 import { lstat, readFile, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { MusterError } from '../core/errors.ts'
+import { shellWord } from '../core/shell-word.ts'
 import { makeDirectories } from '../modules/host/directories.ts'
 import { replaceFile } from '../modules/host/replace-file.ts'
 
@@ -41,9 +42,10 @@ function script(command: string, { program, configDir }: ShimOptions): string {
       '',
     ].join('\r\n')
   }
-  const quote = (word: string) => `'${word.replaceAll("'", "'\\''")}'`
-  const config = configDir ? [`[ -n "$MUSTER_DIR" ] || export MUSTER_DIR=${quote(configDir)}`] : []
-  return ['#!/bin/sh', `# ${MARK}`, ...config, `exec ${program.map(quote).join(' ')} ${command} "$@"`, ''].join('\n')
+  const config = configDir ? [`[ -n "$MUSTER_DIR" ] || export MUSTER_DIR=${shellWord(configDir)}`] : []
+  return ['#!/bin/sh', `# ${MARK}`, ...config, `exec ${program.map(shellWord).join(' ')} ${command} "$@"`, ''].join(
+    '\n',
+  )
 }
 
 /** A link is never a shim: writing to it would change the file that it leads to. */

@@ -1,6 +1,7 @@
 import { join } from 'node:path'
 import type { Role } from '../../core/names.ts'
-import { askForOne, shellWord } from '../client.ts'
+import { shellWord } from '../../core/shell-word.ts'
+import { askForOne } from '../client.ts'
 import { command } from '../command.ts'
 import { addDashboardUser, DASHBOARD_CONFIG } from '../demo-dashboard.ts'
 import { DemoFleet, freeAddress } from '../demo-fleet.ts'

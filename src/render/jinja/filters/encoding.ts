@@ -1,6 +1,7 @@
 // Filters that hash text, or make it safe for a shell, a URL or HTML.
 import { isUtf8 } from 'node:buffer'
 import { createHash, createHmac, randomBytes } from 'node:crypto'
+import { pythonShellWord } from '../../../core/shell-word.ts'
 import { signatures } from '../builtin.ts'
 import {
   asBytes,
@@ -41,7 +42,7 @@ export const ENCODING_FILTERS = signatures<Item>({
     const bytes = Buffer.from(asBytes(item).toString(), 'base64')
     return isUtf8(bytes) ? bytes.toString() : bytes
   },
-  quote: (item) => shellQuote(truthy(item) ? asText(item) : ''),
+  quote: (item) => pythonShellWord(truthy(item) ? asText(item) : ''),
   urlencode: urlEncode,
   'escape|e|forceescape': (item) => escapeHtml(show(item)),
   striptags: (item) =>
@@ -68,10 +69,6 @@ function uuid(name: Item): string {
   bytes[6] = (bytes.readUInt8(6) & 0x0f) | 0x50
   bytes[8] = (bytes.readUInt8(8) & 0x3f) | 0x80
   return bytes.toString('hex', 0, 16).replace(/^(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-')
-}
-
-function shellQuote(text: string): string {
-  return /^[\w@%+=:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", `'"'"'`)}'`
 }
 
 function urlEncode(item: Item): string {

@@ -28,6 +28,7 @@ test('a fleet whose only master was wiped answers again after a restore, and not
   expect(await master.run('backup', bed.file('backup'))).toMatchObject({ status: 0 })
   expect(fs.statSync(bed.file('backup')).mode & 0o777).toBe(0o600)
   expect((await master.run('backup', bed.file('backup'))).stderr).toMatch(/exists.*--force/)
+  expect((await master.run('backup', bed.file('no/backup'))).stderr).toMatch(/the folder .* does not exist/)
   bed.open('first')
   await until('b to run', () => bed.appended('ran').length === 2)
   await bed.minions(['late'], [master.address], await master.token())
@@ -64,6 +65,7 @@ test('a fleet whose only master was wiped answers again after a restore, and not
   flipped[whole.length - 6] ^= 1
   const newer = { type: 'head', format: 1, storeFormat: 2, version: '9.0.0' }
   const spare = bed.host('spare', [])
+  expect((await spare.run('backup', join(spare.dir, 'backup'))).stderr).toMatch(/no agent is running/)
   for (const [content, error] of [
     [whole.subarray(0, whole.length / 2), /is damaged/],
     [flipped, /is damaged/],

@@ -1,9 +1,9 @@
-import { createWriteStream, existsSync } from 'node:fs'
-import { rename, rm, stat } from 'node:fs/promises'
+import { stat } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { pipeline } from 'node:stream/promises'
+import { pipeline } from 'node:stream'
 import { createGzip } from 'node:zlib'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
+import { writeWhole } from '../../modules/host/content.ts'
 import { frame } from '../../node/control-frames.ts'
 import { ask, type ClientOptions, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
@@ -21,13 +21,9 @@ const backup = command({
     const old = await stat(file).catch(() => null)
     if (old && !old.isFile()) throw usageError(`${file} is not a regular file.`, 'backup')
     if (old && !options.force) throw usageError(`${file} exists. To replace it, give --force.`, 'backup')
-    const draft = `${file}.${process.pid}.part`
     try {
-      const sink = createWriteStream(draft, { flags: 'wx', mode: 0o600, flush: true })
-      await pipeline(framesOf(options), createGzip({ level: 1 }), sink)
-      await rename(draft, file)
+      await writeWhole(file, gzipped(framesOf(options)))
     } catch (error) {
-      if (existsSync(draft)) await rm(draft)
       if (error instanceof MusterError || !codeOf(error)) throw error
       const cause = codeOf(error) === 'ENOENT' ? `the folder ${dirname(file)} does not exist` : messageOf(error)
       throw new MusterError('failed', `cannot write ${file}: ${cause}`)
@@ -36,6 +32,11 @@ const backup = command({
     return EXIT.ok
   },
 })
+
+/** An error of the source ends the stream, and so reaches its reader. */
+async function* gzipped(source: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
+  yield* pipeline(source, createGzip({ level: 1 }), () => {})
+}
 
 async function* framesOf(options: ClientOptions): AsyncIterable<Buffer> {
   for await (const reply of ask(options, { type: 'backup', user: currentUser() }))

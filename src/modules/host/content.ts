@@ -62,7 +62,19 @@ export async function* verified(source: Chunks, expected: Content): Chunks {
 export async function landFile(path: string, chunks: Chunks): Promise<void> {
   const dir = dirname(path)
   const made = await makeDirectories(dir, 0o700)
-  const draft = join(dir, DRAFT_PREFIX + randomUUID())
+  await writeWhole(path, chunks)
+  await syncDirectory(dir)
+  if (made) await syncDirectory(dirname(made))
+}
+
+/** A new name in the same directory, for what is to be renamed to `path` once it is whole. */
+export function draftOf(path: string): string {
+  return join(dirname(path), DRAFT_PREFIX + randomUUID())
+}
+
+/** Writes a private file into a directory that exists. It appears whole or not at all. */
+export async function writeWhole(path: string, chunks: Chunks): Promise<void> {
+  const draft = draftOf(path)
   try {
     // Made first, and never by the stream, which could otherwise make it after a failure has removed it.
     const file = await open(draft, 'wx', 0o600)
@@ -71,11 +83,9 @@ export async function landFile(path: string, chunks: Chunks): Promise<void> {
       .finally(() => file.close())
     await rename(draft, path)
   } catch (error) {
-    await rm(draft, { force: true })
+    await rm(draft, { force: true }).catch(() => {})
     throw error
   }
-  await syncDirectory(dir)
-  if (made) await syncDirectory(dirname(made))
 }
 
 async function syncDirectory(dir: string): Promise<void> {

@@ -1,8 +1,6 @@
-// Replaces a file in one step, so that no reader and no crash ever sees half of it.
-import { randomUUID } from 'node:crypto'
 import { open, realpath, rename, rm, stat, writeFile } from 'node:fs/promises'
-import { dirname, join } from 'node:path'
 import { codeOf } from '../../core/errors.ts'
+import { draftOf } from './content.ts'
 
 export interface Ownership {
   mode?: number
@@ -19,7 +17,7 @@ export async function replaceFile(path: string, content: Content, wanted: Owners
   const old = await stat(target).catch(() => undefined)
   // A device, or a file of /proc or /sys, is not ours to replace.
   if (old && (!old.isFile() || /^\/(proc|sys)\//.test(target))) return writeInPlace(target, content, wanted)
-  const draft = join(dirname(target), `.muster-${randomUUID()}`)
+  const draft = draftOf(target)
   const { mode = old?.mode, uid = old?.uid, gid = old?.gid } = wanted
   try {
     await writeInPlace(draft, content, { mode, uid, gid }, 'wx')

@@ -1,12 +1,11 @@
 // Sources on the web, and the hashes that vouch for them.
-import { createHash, randomUUID } from 'node:crypto'
+import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { rename, rm, writeFile } from 'node:fs/promises'
 import { basename, join } from 'node:path'
 import { MusterError } from '../../../core/errors.ts'
 import { limits } from '../../../core/limits.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
-import type { Chunks } from '../../../modules/host/content.ts'
+import { type Chunks, writeWhole } from '../../../modules/host/content.ts'
 import { makeDirectories } from '../../../modules/host/directories.ts'
 import { openSource } from '../../../modules/host/source.ts'
 import { type Content, hashOf } from './content.ts'
@@ -52,16 +51,9 @@ export async function download(url: string, digest: Digest | null, host: Functio
   const directory = join(host.settings.dataDir, 'cache', 'downloads')
   const path = join(directory, createHash('sha256').update(url).digest('hex'))
   if (digest && existsSync(path) && (await hasDigest({ path }, digest))) return path
-  const draft = `${path}.${randomUUID()}`
-  try {
-    await makeDirectories(directory, 0o700)
-    await writeFile(draft, bounded((await openSource(url, 'base', host)).chunks()))
-    await rename(draft, path)
-    return path
-  } catch (error) {
-    await rm(draft, { force: true })
-    throw error
-  }
+  await makeDirectories(directory, 0o700)
+  await writeWhole(path, bounded((await openSource(url, 'base', host)).chunks()))
+  return path
 }
 
 async function* bounded(body: Chunks): AsyncGenerator<Uint8Array> {

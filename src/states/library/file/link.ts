@@ -1,7 +1,7 @@
-import { randomUUID } from 'node:crypto'
 import * as fs from 'node:fs/promises'
-import { dirname, join, resolve } from 'node:path'
+import { dirname, resolve } from 'node:path'
 import { MusterError } from '../../../core/errors.ts'
+import { draftOf } from '../../../modules/host/content.ts'
 import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { type Attributes, drift, ensureParent, look, setAttributes } from './attributes.ts'
 
@@ -37,7 +37,7 @@ export async function placeLink(
     if (isInTheWay && backupname) await moveAside(name, resolve(dirname(name), backupname), force)
     else if (old?.isDirectory()) await fs.rm(name, { recursive: true })
     // Renamed into place, so that there is no moment without a link.
-    const draft = join(dirname(name), `.muster-${randomUUID()}`)
+    const draft = draftOf(name)
     await fs.symlink(target, draft)
     await fs.rename(draft, name)
     await setAttributes(name, wanted)

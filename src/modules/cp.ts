@@ -7,11 +7,12 @@ import { MusterError } from '../core/errors.ts'
 import { parseSaltUrl, pathParts, RECEIVE } from '../core/files.ts'
 import { Content } from '../core/names.ts'
 import { flag, integer, listOf, param, text } from '../core/params.ts'
+import { textIfUtf8 } from '../core/text-if-utf8.ts'
 import { isDict, type Value } from '../core/value.ts'
 import { declare, type FunctionContext } from './context.ts'
-import { textIfUtf8 } from './host/capture.ts'
 import { type Chunks, chunksOf, contentOf, verified } from './host/content.ts'
 import { isDirectory, makeDirectories } from './host/directories.ts'
+import { algorithmOf } from './host/hashes.ts'
 import { replaceFile } from './host/replace-file.ts'
 import { isWebAddress, nameOf, openSource, readSource } from './host/source.ts'
 
@@ -66,18 +67,9 @@ async function copy({ path, dest, saltenv, makedirs, source_hash }: Copy, contex
   return target
 }
 
-const ALGORITHM_BY_DIGITS: Record<number, string> = {
-  32: 'md5',
-  40: 'sha1',
-  56: 'sha224',
-  64: 'sha256',
-  96: 'sha384',
-  128: 'sha512',
-}
-
 async function* checked(chunks: Chunks, sourceHash: string): Chunks {
   const expected = /^(?:\w+[=:])?([0-9a-f]+)$/.exec(sourceHash.toLowerCase())?.[1] ?? ''
-  const algorithm = ALGORITHM_BY_DIGITS[expected.length]
+  const algorithm = algorithmOf(expected)
   if (!algorithm) throw new MusterError('usage', 'source_hash must be a digest in hex, such as sha256=9f86d0...')
   const hash = createHash(algorithm)
   for await (const chunk of chunks) {

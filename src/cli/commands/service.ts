@@ -1,8 +1,9 @@
 import { spawnSync } from 'node:child_process'
-import { existsSync, lstatSync, readFileSync, realpathSync, writeFileSync } from 'node:fs'
+import { lstatSync, readFileSync, realpathSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
+import { runsSystemd } from '../../modules/host/systemd.ts'
 import { resolveConfigDir } from '../../node/config/directories.ts'
 import { directoryOptions } from '../client.ts'
 import { command } from '../command.ts'
@@ -34,7 +35,7 @@ const install = command({
       return EXIT.ok
     }
     writeUnit(unit)
-    if (systemdRuns()) systemctl('daemon-reload')
+    if (runsSystemd()) systemctl('daemon-reload')
     const configFile = path.resolve(configDir || '/etc/muster', 'muster.yaml')
     writeOut(`Wrote ${UNIT_FILE}. Put this host's settings in ${configFile}, then: systemctl enable --now muster\n`)
     return EXIT.ok
@@ -49,7 +50,7 @@ const restart = command({
   options: { 'config-dir': directoryOptions['config-dir'] },
   examples: [['npm install -g ./muster.tgz && muster service restart', 'Upgrade, also from within a job']],
   async run(options) {
-    const pid = systemdRuns() ? systemctl('show', '--value', '--property=MainPID', UNIT_NAME) : '0'
+    const pid = runsSystemd() ? systemctl('show', '--value', '--property=MainPID', UNIT_NAME) : '0'
     if (pid === '0') {
       notice(`${UNIT_NAME} is not running, so there is nothing to restart.`)
       return EXIT.ok
@@ -84,10 +85,6 @@ function writeUnit(unit: string): void {
     }
     throw new MusterError('failed', `cannot write ${UNIT_FILE}: ${causes[codeOf(error) ?? ''] ?? messageOf(error)}.`)
   }
-}
-
-function systemdRuns(): boolean {
-  return existsSync('/run/systemd/system')
 }
 
 function systemctl(...args: string[]): string {

@@ -9,6 +9,7 @@ import type { Value } from '../../core/value.ts'
 import { declare } from '../context.ts'
 import { replaceFile } from '../host/replace-file.ts'
 import { bounded, editText, readText } from './edit-text.ts'
+import { joinLines } from './line-edit.ts'
 import { absolutePath } from './path.ts'
 
 const path = absolutePath()
@@ -43,7 +44,6 @@ const ended = (content: string) => (content === '' || content.endsWith('\n') ? c
 const lineParams = { path, lines: rest(text()), args: anything().optional() }
 const linesOf = ({ lines, args }: { lines: string[]; args: Value | undefined }) =>
   args === undefined ? lines : [args].flat().map(str)
-const joined = (lines: string[]) => lines.map((line) => `${line}\n`).join('')
 
 const writing = (
   name: string,
@@ -56,7 +56,7 @@ const writing = (
     help,
     params: lineParams,
     async run(args) {
-      await write(args.path, joined(linesOf(args)))
+      await write(args.path, joinLines(linesOf(args)))
       return `${verb} ${linesOf(args).length} lines to "${args.path}"`
     },
   })

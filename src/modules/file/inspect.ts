@@ -1,22 +1,21 @@
-// The functions of `file` that change nothing.
-import { createHash } from 'node:crypto'
-import { constants, createReadStream, type Stats } from 'node:fs'
+import { constants, type Stats } from 'node:fs'
 import * as fs from 'node:fs/promises'
 import * as paths from 'node:path'
 import { MusterError } from '../../core/errors.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import { flag, integer, oneOf, rest, text } from '../../core/params.ts'
+import { textIfUtf8 } from '../../core/text-if-utf8.ts'
 import { Float } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../context.ts'
 import { findGroup, findUser } from '../host/accounts.ts'
-import { OUTPUT_MAX_BYTES, textIfUtf8 } from '../host/capture.ts'
+import { OUTPUT_MAX_BYTES } from '../host/capture.ts'
+import { algorithmOf, HASHES, hashFile } from '../host/hashes.ts'
 import { readBounded } from './edit-text.ts'
 import { ageTest, isWithin, sizeTest } from './find-ranges.ts'
 import { absolutePath } from './path.ts'
 
 const path = absolutePath()
 const follow_symlinks = flag().default(true)
-const HASHES = ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512'] as const
 const statOf = (file: string, follow: boolean) => (follow ? fs.stat(file) : fs.lstat(file))
 
 const test = (name: string, help: string, follow: boolean, holds: (stats: Stats) => boolean) =>
@@ -60,17 +59,11 @@ export const getGid = attribute('file.get_gid', 'gid', ({ gid }) => gid)
 export const getUser = attribute('file.get_user', 'owner', ({ uid }, context) => userName(uid, context))
 export const getGroup = attribute('file.get_group', 'group', ({ gid }, context) => groupName(gid, context))
 
-async function digest(file: string, form: string, { signal }: FunctionContext): Promise<string> {
-  const hash = createHash(form)
-  for await (const chunk of createReadStream(file, { signal })) hash.update(chunk)
-  return hash.digest('hex')
-}
-
 export const getHash = declare({
   name: 'file.get_hash',
   help: "Return a file's hash.",
   params: { path, form: oneOf(...HASHES).default('sha256') },
-  run: ({ path, form }, context) => digest(path, form, context),
+  run: ({ path, form }, context) => hashFile(path, form, context.signal),
 })
 
 export const getSum = declare({ ...getHash, name: 'file.get_sum', help: 'The same as file.get_hash.' })
@@ -81,9 +74,9 @@ export const checkHash = declare({
   params: { path, file_hash: text() },
   async run({ path, file_hash }, context) {
     const hex = file_hash.replace(/^\w+[=:]/, '').toLowerCase()
-    const form = HASHES.find((each) => createHash(each).digest('hex').length === hex.length)
+    const form = algorithmOf(hex)
     if (!form) throw new MusterError('usage', `file_hash has the length of none of ${HASHES.join(', ')}.`)
-    return (await digest(path, form, context)) === hex
+    return (await hashFile(path, form, context.signal)) === hex
   },
 })
 
@@ -114,7 +107,7 @@ export const stats = declare({
       ctime: new Float(found.ctimeMs / 1000),
       size: found.size,
       mode: modeOf(found),
-      ...(hash_type && { sum: await digest(path, hash_type, context) }),
+      ...(hash_type && { sum: await hashFile(path, hash_type, context.signal) }),
       type: TYPES[found.mode & constants.S_IFMT]?.[0] ?? 'file',
       target: await fs.realpath(path).catch(() => path),
     }

@@ -82,3 +82,5 @@ export function changeLines(old: string, change: (lines: string[]) => string[]):
   const isSame = after.length === before.length && after.every((line, index) => line === before[index])
   return isSame ? old : after.map((line) => line + end).join('')
 }
+
+export const joinLines = (lines: string[]) => lines.map((line) => `${line}\n`).join('')

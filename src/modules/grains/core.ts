@@ -4,6 +4,7 @@ import * as os from 'node:os'
 import { type Dict, type Plain, toDict } from '../../core/value.ts'
 import { SALT_VERSION, VERSION } from '../../core/version.ts'
 import { readSystemFile } from '../host/system-file.ts'
+import { runsSystemd } from '../host/systemd.ts'
 import { networkGrains } from './network.ts'
 import { osGrains } from './os.ts'
 
@@ -70,7 +71,7 @@ async function agentGrains(): Promise<Record<string, Plain>> {
     saltversioninfo: SALT_VERSION.split('.').map(Number),
     musterversion: VERSION,
     ...(machineId && { machine_id: machineId }),
-    init: existsSync('/run/systemd/system') ? 'systemd' : (inits[firstProcess] ?? 'unknown'),
+    init: runsSystemd() ? 'systemd' : (inits[firstProcess] ?? 'unknown'),
     shell: process.env.SHELL ?? process.env.ComSpec ?? '/bin/sh',
     path,
     systempath: path.split(process.platform === 'win32' ? ';' : ':'),

@@ -1,5 +1,3 @@
-// Holds a command's output, within a bound.
-import { isUtf8 } from 'node:buffer'
 import { StringDecoder } from 'node:string_decoder'
 import type { Spool } from '../../core/executor.ts'
 import { limits } from '../../core/limits.ts'
@@ -49,9 +47,4 @@ export class Capture {
   bytes(channel: Channel): Buffer {
     return Buffer.concat(this.#chunks[channel])
   }
-}
-
-/** Text if it is UTF-8, else the bytes as they are. */
-export function textIfUtf8(bytes: Buffer): string | Uint8Array {
-  return isUtf8(bytes) ? bytes.toString() : new Uint8Array(bytes)
 }

@@ -5,6 +5,7 @@ import { MusterError } from '../../core/errors.ts'
 import type { Supervisor } from '../host/process.ts'
 import { lines, runTool, tryTool, which } from '../host/program.ts'
 import { readSystemFile } from '../host/system-file.ts'
+import { runsSystemd } from '../host/systemd.ts'
 
 export type Action = 'start' | 'stop' | 'restart' | 'reload' | 'force-reload'
 
@@ -20,8 +21,6 @@ export interface InitSystem {
   /** Whether the agent runs as this service. */
   isOwn(name: string): Promise<boolean>
 }
-
-export const runsSystemd = () => existsSync('/run/systemd/system')
 
 export function initSystem(job: Supervisor): InitSystem {
   if (runsSystemd()) return systemd(job)

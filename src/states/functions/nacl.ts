@@ -1,7 +1,7 @@
 import type { Arguments } from '../../core/declare.ts'
 import { oneOf, text, textOrBytes } from '../../core/params.ts'
+import { textIfUtf8 } from '../../core/text-if-utf8.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
-import { textIfUtf8 } from '../secrets/decrypt.ts'
 
 const keyParams = {
   box_type: oneOf('sealedbox', 'secretbox').optional(),

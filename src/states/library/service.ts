@@ -1,10 +1,10 @@
-import { existsSync } from 'node:fs'
 import { readlink } from 'node:fs/promises'
 import { setTimeout } from 'node:timers/promises'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { flag, seconds, text } from '../../core/params.ts'
 import { tryTool } from '../../modules/host/program.ts'
+import { runsSystemd } from '../../modules/host/systemd.ts'
 import { initSystem } from '../../modules/service/init-system.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 
@@ -29,7 +29,7 @@ const isTrue = async ({ session }: StateContext, fun: string, ...args: (string |
 
 /** systemd goes on with a unit's old file until it is told to read it again. */
 async function noticeUnitFile(name: string, { session, test }: StateContext): Promise<void> {
-  if (test || !existsSync('/run/systemd/system')) return
+  if (test || !runsSystemd()) return
   const { stdout } = await tryTool(['systemctl', 'show', '--property=NeedDaemonReload', '--', name], session.host)
   if (stdout.includes('=yes')) await session.call('service.systemctl_reload')
 }

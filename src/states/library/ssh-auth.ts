@@ -3,11 +3,12 @@ import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
+import { joinLines } from '../../modules/file/line-edit.ts'
 import { findUser } from '../../modules/host/accounts.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { locate, oneOrMore } from './file/source.ts'
 import { readKeyFile, writeKeyFile } from './ssh-files.ts'
-import { joinLines, readLines, withEntry } from './text-file.ts'
+import { readLines, withEntry } from './text-file.ts'
 
 const params = {
   name: text(),

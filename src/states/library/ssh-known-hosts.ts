@@ -3,11 +3,12 @@ import { resolve } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { flag, integer, oneOf, param, text } from '../../core/params.ts'
+import { joinLines } from '../../modules/file/line-edit.ts'
 import { findUser } from '../../modules/host/accounts.ts'
 import { lines, tryTool } from '../../modules/host/program.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { readKeyFile, writeKeyFile } from './ssh-files.ts'
-import { joinLines, wordsOf } from './text-file.ts'
+import { wordsOf } from './text-file.ts'
 
 const word = (expects: string) =>
   param(expects, true, (value) => (typeof value === 'string' && /^[^\s-]\S*$/.test(value) ? value : undefined))

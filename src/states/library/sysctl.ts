@@ -2,6 +2,7 @@ import { existsSync } from 'node:fs'
 import { readFile, writeFile } from 'node:fs/promises'
 import { MusterError } from '../../core/errors.ts'
 import { param, text } from '../../core/params.ts'
+import { runsSystemd } from '../../modules/host/systemd.ts'
 import { declareState, outcome, unchanged } from '../declare.ts'
 import { name as path } from './file/attributes.ts'
 import { editLines } from './file/edit-file.ts'
@@ -25,7 +26,7 @@ export const present = declareState({
     const isLive = plain(await readFile(file, 'utf8')) === plain(value)
     if (!isLive && !context.test) await writeFile(file, `${value}\n`)
     // The file that Salt uses, so that a converged host stays as it is.
-    const stored = config ?? (existsSync('/run/systemd/system') ? '/etc/sysctl.d/99-salt.conf' : '/etc/sysctl.conf')
+    const stored = config ?? (runsSystemd() ? '/etc/sysctl.d/99-salt.conf' : '/etc/sysctl.conf')
     const { changes } = await editLines({ name: stored, create: true, makedirs: true }, context, (lines) => {
       const isIt = (line: string) => line.split('=')[0]?.trim() === name
       const same = lines.find((line) => isIt(line) && plain(line.slice(line.indexOf('=') + 1)) === plain(value))

@@ -12,8 +12,6 @@ export function splitLines(text: string): string[] {
   return text === '' ? [] : text.replace(/\n$/, '').split('\n')
 }
 
-export const joinLines = (lines: string[]) => lines.map((line) => `${line}\n`).join('')
-
 /** Puts `line` in the place of the first line that matches, or else at the end, and drops the other matches. */
 export function withEntry(lines: string[], matches: (line: string) => boolean, line: string): string[] {
   const first = lines.findIndex(matches)

@@ -4,6 +4,7 @@ import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import type { FunctionContext } from '../../modules/context.ts'
+import { runsSystemd } from '../../modules/host/systemd.ts'
 import type { StateContext, StateFunction } from '../declare.ts'
 
 const SALT_NAMES = new Map([
@@ -19,7 +20,6 @@ async function providersOf(module: string, host: FunctionContext): Promise<strin
     return (await packageManager(host)) === 'apt' ? ['aptpkg', 'apt'] : ['yumpkg', 'yum', 'dnf']
   }
   if (module === 'service') {
-    const { runsSystemd } = await import('../../modules/service/init-system.ts')
     return runsSystemd() ? ['systemd', 'systemd_service'] : ['service', 'linux_service', 'debian_service', 'rh_service']
   }
   return [SALT_NAMES.get(module) ?? module]

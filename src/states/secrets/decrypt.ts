@@ -1,10 +1,9 @@
-// The `gpg` and `nacl` renderers: they decrypt the secrets in a text, or in the values of any data.
-import { isUtf8 } from 'node:buffer'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import { str } from '../../core/python-text.ts'
 import type { Settings } from '../../core/settings.ts'
 import type { Cipher } from '../../core/sources.ts'
+import { textIfUtf8 } from '../../core/text-if-utf8.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 
 interface Host {
@@ -47,10 +46,6 @@ export async function decrypt(cipher: Cipher, value: Value, host: Host, path: st
   } finally {
     host.signal.throwIfAborted()
   }
-}
-
-export function textIfUtf8(bytes: Buffer): Value {
-  return isUtf8(bytes) ? bytes.toString() : new Uint8Array(bytes)
 }
 
 function remembered(cipher: Cipher, text: string, settings: Settings): Promise<Buffer> {

@@ -4,6 +4,7 @@ import { createReadStream } from 'node:fs'
 import { readFile, stat } from 'node:fs/promises'
 import { limits } from '../../../core/limits.ts'
 import { readBounded } from '../../../modules/file/edit-text.ts'
+import { hashFile } from '../../../modules/host/hashes.ts'
 
 export type Content = Buffer | { path: string }
 
@@ -22,10 +23,8 @@ export async function sizeOf(content: Content): Promise<number> {
 }
 
 export async function hashOf(content: Content, algorithm = 'sha256'): Promise<string> {
-  const hash = createHash(algorithm)
-  if (content instanceof Uint8Array) hash.update(content)
-  else for await (const chunk of createReadStream(content.path)) hash.update(chunk)
-  return hash.digest('hex')
+  if (content instanceof Uint8Array) return createHash(algorithm).update(content).digest('hex')
+  return hashFile(content.path, algorithm)
 }
 
 /** Whether the file at `path`, of `sizeBytes`, holds this content. */

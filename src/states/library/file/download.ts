@@ -7,6 +7,7 @@ import { limits } from '../../../core/limits.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { type Chunks, writeWhole } from '../../../modules/host/content.ts'
 import { makeDirectories } from '../../../modules/host/directories.ts'
+import { algorithmOf } from '../../../modules/host/hashes.ts'
 import { openSource } from '../../../modules/host/source.ts'
 import { type Content, hashOf } from './content.ts'
 
@@ -15,14 +16,10 @@ export interface Digest {
   hex: string
 }
 
-const ALGORITHMS = new Map(
-  ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512'].map((name) => [createHash(name).digest('hex').length, name]),
-)
-
 /** Reads `HEX` or `sha256=HEX`. */
 export function parseDigest(text: string): Digest | null {
   const hex = /^(?:\w+=)?([0-9a-f]+)$/i.exec(text.trim())?.[1]?.toLowerCase() ?? ''
-  const algorithm = ALGORITHMS.get(hex.length)
+  const algorithm = algorithmOf(hex)
   return algorithm ? { algorithm, hex } : null
 }
 

@@ -6,6 +6,7 @@ import { pythonRegExp } from '../../../core/python-regex.ts'
 import { str } from '../../../core/python-text.ts'
 import type { Value } from '../../../core/value.ts'
 import * as functions from '../../../modules/file/edit.ts'
+import { joinLines } from '../../../modules/file/line-edit.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { name } from './attributes.ts'
 import { bytesOf } from './content.ts'
@@ -109,11 +110,7 @@ export const blockreplace = declareState({
     const blocks = [...(await textsOf(args, [own], context)), ...accumulated].filter(Boolean)
     // Salt's append_newline: True adds a line end even to content that has one.
     const last = args.append_newline && blocks.at(-1)?.endsWith('\n') ? '\n' : ''
-    const content =
-      blocks
-        .flatMap(linesOf)
-        .map((line) => `${line}\n`)
-        .join('') + last
+    const content = joinLines(blocks.flatMap(linesOf)) + last
     return reportEdit(args, context, async () => {
       const call = { ...args, path: args.name, content, dry_run: context.test, show_changes: true }
       return String(await functions.blockreplace.run(call, context.session.host))

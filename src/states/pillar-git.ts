@@ -4,14 +4,14 @@ import { MusterError } from '../core/errors.ts'
 import type { ExtPillar } from '../core/sources.ts'
 import type { Dict } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import { layered } from './files/environment.ts'
 import { gitSourcesOf } from './files/git-sources.ts'
 import { ownRevision } from './files/local-files.ts'
-import { layered } from './files/shelf.ts'
 import type { PillarRequest } from './pillar.ts'
 import { sharedTexts } from './pillar-texts.ts'
 import { layer, renderPillarTree } from './pillar-tree.ts'
 import { Session } from './session.ts'
-import { shelfTree } from './tree.ts'
+import { treeOfEnvironments } from './tree.ts'
 
 /** Null if no remote serves the environment. */
 export async function gitPillar(
@@ -25,24 +25,24 @@ export async function gitPillar(
     const branchEnv = remote.branchEnv ?? pillarenv ?? 'base'
     const env = remote.env ?? branchEnv
     if (env !== (pillarenv ?? env)) return []
-    const shelf = git.pinned(revision, remote).shelf(branchEnv)
+    const environment = git.pinned(revision, remote).environment(branchEnv)
     // A branch that a minion chose need not be in every repository.
-    if (!shelf && (remote.branchEnv !== null || branchEnv === 'base'))
+    if (!environment && (remote.branchEnv !== null || branchEnv === 'base'))
       throw new MusterError(
         'failed',
         `${remote.access.url} has no '${remote.environments.get(branchEnv)?.ref ?? remote.base}'.`,
       )
-    return shelf ? [{ remote, env, shelf }] : []
+    return environment ? [{ remote, env, environment }] : []
   })
 
   let pillar: Dict | null = null
   // A mounted remote only lends its files to the others.
-  for (const { remote, env, shelf } of trees.filter((tree) => tree.remote.mountpoint === '')) {
+  for (const { remote, env, environment } of trees.filter((tree) => tree.remote.mountpoint === '')) {
     const others = trees.filter((other) => includes && other.env === env && other.remote !== remote)
-    const all = layered([shelf, ...others.map((other) => other.shelf)])
-    const tree = shelfTree({
+    const all = layered([environment, ...others.map((other) => other.environment)])
+    const tree = treeOfEnvironments({
       environments: async () => [env],
-      shelf: async (asked) => (asked === env ? all : layered([])),
+      environment: async (asked) => (asked === env ? all : layered([])),
     })
     const data = await renderPillarTree(
       new Session(host, {

@@ -4,9 +4,9 @@ import { readFile } from 'node:fs/promises'
 import { fileText } from '../core/file-text.ts'
 import type { Listing } from '../core/files.ts'
 import type { FunctionContext } from '../modules/context.ts'
-import { ownShelves } from './files/local-files.ts'
+import { type Environments, environmentIn } from './files/environment.ts'
+import { ownEnvironments } from './files/local-files.ts'
 import { Roots } from './files/roots.ts'
-import { type Shelves, shelfOf } from './files/shelf.ts'
 
 export interface Tree {
   environments(): Promise<string[]>
@@ -24,7 +24,7 @@ export interface Tree {
 
 /** What `salt://` names on this host. */
 export function stateTree({ settings, files, log }: FunctionContext): Tree {
-  if (settings.states.masterless) return shelfTree(ownShelves({ settings, files, log }))
+  if (settings.states.masterless) return treeOfEnvironments(ownEnvironments({ settings, files, log }))
   return {
     environments: () => files.environments(),
     list: async (env, directory) => (await files.list(env, directory)).files,
@@ -42,15 +42,18 @@ export async function readTreeText(tree: Tree, env: string, path: string): Promi
 
 export function localTree(directories: ReadonlyMap<string, string[]>): Tree {
   const roots = new Roots(directories)
-  return shelfTree({ environments: async () => roots.environments(), shelf: async (env) => shelfOf(roots, env) })
+  return treeOfEnvironments({
+    environments: async () => roots.environments(),
+    environment: async (env) => environmentIn(roots, env),
+  })
 }
 
-export function shelfTree({ environments, shelf }: Shelves): Tree {
+export function treeOfEnvironments({ environments, environment }: Environments): Tree {
   return {
     environments,
-    list: async (env, directory) => (await (await shelf(env)).list(directory)).files,
-    listing: async (env, directory) => (await shelf(env)).list(directory),
-    locate: async (env, path) => (await shelf(env)).locate(path),
-    mode: async (env, path) => (await (await shelf(env)).find(path))?.mode ?? null,
+    list: async (env, directory) => (await (await environment(env)).list(directory)).files,
+    listing: async (env, directory) => (await environment(env)).list(directory),
+    locate: async (env, path) => (await environment(env)).locate(path),
+    mode: async (env, path) => (await (await environment(env)).find(path))?.mode ?? null,
   }
 }

@@ -3,7 +3,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import { digestOf, resultOf } from '../../src/api/dashboard/result.ts'
+import { resultDigest, resultOf } from '../../src/api/dashboard/result.ts'
 import { encodeValue } from '../../src/core/codec.ts'
 import { toValue } from '../../src/core/value.ts'
 import { addUser, dashboardConfig, PASSWORD } from '../support/dashboard.ts'
@@ -165,7 +165,7 @@ test('state runs that differ only in times and pids are the same, and a failure 
     }
     return { value: encodeValue(toValue(value)) }
   }
-  const digest = (view) => digestOf(resultOf(view, Number.POSITIVE_INFINITY), view)
+  const digest = (view) => resultDigest(resultOf(view, Number.POSITIVE_INFINITY), view)
   expect(digest(target(1, 'done'))).toBe(digest(target(2, 'done')))
   expect(digest(target(1, 'done'))).not.toBe(digest(target(1, 'other')))
   expect(resultOf(target(1, 'x'.repeat(1000)), 100)).toMatchObject({

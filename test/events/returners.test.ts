@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest'
 import { Float, toDict } from '../../src/core/value.ts'
 import { storable, toJson } from '../../src/events/returners/reduce.ts'
+import { Config } from '../../src/node/config/config.ts'
 import { readReturners } from '../../src/node/config/returners.ts'
-import { Config } from '../../src/node/config/sources.ts'
 
 function read(text: string) {
   const config = new Config('/etc/muster', [{ file: 'muster.yaml', text }], {})

@@ -111,7 +111,7 @@ describe('a pattern that would never end', () => {
 
   test('serves no file as file_ignore_regex', async () => {
     const settings = settingsOf(`file_roots: {base: [.]}\nfile_ignore_regex: ['${endless()}']`, { [TEXT]: '' })
-    await expect(async () => new Backends(settings).shelf('base', null).list('')).rejects.toThrow(STOPPED)
+    await expect(async () => new Backends(settings).environment('base', null).list('')).rejects.toThrow(STOPPED)
   })
 
   test('is not tried again for a while', () => {

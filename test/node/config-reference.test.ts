@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
+import { Config } from '../../src/node/config/config.ts'
 import { settingsFrom } from '../../src/node/config/load.ts'
-import { Config } from '../../src/node/config/sources.ts'
 
 const page = (name) => readFileSync(new URL(`../../docs/${name}`, import.meta.url), 'utf8')
 

@@ -10,7 +10,7 @@ import { isFinal } from '../../core/outcome.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
 import { jobHead } from './job-head.ts'
-import { digestOf, resultOf } from './result.ts'
+import { resultDigest, resultOf } from './result.ts'
 import type { JobNews, JobTarget, Result } from './wire.ts'
 
 const BEAT_MS = 1000
@@ -159,7 +159,7 @@ class JobStream {
   /** Adds the result to `results` if the page lacks it, and it is worth sending unasked. */
   #digest(view: TargetView, results: [string, Result][]): string {
     const result = resultOf(view, Number.POSITIVE_INFINITY)
-    const digest = digestOf(result, view)
+    const digest = resultDigest(result, view)
     if (this.#digests.has(digest)) return digest
     this.#digests.add(digest)
     const chars = JSON.stringify(result).length

@@ -19,7 +19,7 @@ export function resultOf({ value: bytes, spooled }: TargetView, maxChars: number
 }
 
 /** Of a result that is not cut. A large return is known by the hash of its content, which is not read here. */
-export function digestOf(result: Result, { spooled }: TargetView): string {
+export function resultDigest(result: Result, { spooled }: TargetView): string {
   return createHash('sha256')
     .update(JSON.stringify([result, spooled]))
     .digest('base64url')

@@ -5,8 +5,8 @@ import { MusterError, messageOf } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { Settings } from '../../core/settings.ts'
 import { isDirectory } from '../../modules/host/directories.ts'
-import { localFiles, ownShelves } from '../../states/files/local-files.ts'
-import { localTree, shelfTree, type Tree } from '../../states/tree.ts'
+import { localFiles, ownEnvironments } from '../../states/files/local-files.ts'
+import { localTree, type Tree, treeOfEnvironments } from '../../states/tree.ts'
 import { type Finding, unsupported } from './finding.ts'
 
 export interface TreeFile {
@@ -45,7 +45,7 @@ export async function treesToCheck(selection: Selection, settings: Settings, log
   }
   if (states.length + pillar.length > 0) return Promise.all([folders(states, false), folders(pillar, true)])
 
-  const served = shelfTree(ownShelves({ settings, log, files: localFiles(settings, log) }))
+  const served = treeOfEnvironments(ownEnvironments({ settings, log, files: localFiles(settings, log) }))
   const environments = saltenv ? [saltenv] : [...new Set(['base', ...settings.fileRoots.keys()])]
   return Promise.all([
     ...environments.map((env) => read(served, env, settings.fileRoots.get(env) ?? [], false)),

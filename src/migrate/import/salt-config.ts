@@ -7,8 +7,8 @@ import { MusterError } from '../../core/errors.ts'
 import { globToRegExp, hasWildcard } from '../../core/glob.ts'
 import { str } from '../../core/python-text.ts'
 import { isDict, type Value } from '../../core/value.ts'
+import { Config } from '../../node/config/config.ts'
 import { readConfigFile } from '../../node/config/directories.ts'
-import { Config } from '../../node/config/sources.ts'
 
 export type Daemon = 'master' | 'minion'
 

@@ -1,8 +1,8 @@
 // Asks the agent's own config loader what it makes of some settings, so that the import cannot drift from it.
 import { MusterError } from '../../core/errors.ts'
 import { isDict, type Value } from '../../core/value.ts'
+import { Config } from '../../node/config/config.ts'
 import { settingsFrom } from '../../node/config/load.ts'
-import { Config } from '../../node/config/sources.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
 
 export interface Trial {

@@ -74,7 +74,7 @@ export class FileServer {
   async locate({ source, content, reader }: Ticket): Promise<string | null> {
     if (source.type === 'root') {
       const revision = (await this.revisions?.find(source.pin, reader, this.#stopped)) ?? null
-      return this.#backends.shelf(source.saltenv, revision).locate(source.path)
+      return this.#backends.environment(source.saltenv, revision).locate(source.path)
     }
     if (source.type === 'result') return this.results.find({ ...source, content })
     return source.type === 'sent' ? this.sent.find(content) : null
@@ -89,17 +89,17 @@ export class FileServer {
     const revision = (await this.revisions?.find(query.pin, reader, signal)) ?? null
     if (query.type === 'environments') yield { type: 'environments', names: this.#backends.environments(revision) }
     else if (query.type === 'list')
-      yield* this.#list(await this.#backends.shelf(query.saltenv, revision).list(query.folder))
+      yield* this.#list(await this.#backends.environment(query.saltenv, revision).list(query.folder))
     else if (query.type === 'survey') {
-      const shelf = this.#backends.shelf(query.saltenv, revision)
+      const environment = this.#backends.environment(query.saltenv, revision)
       const files: (ServedFile | null)[] = []
       // A path that cannot be served gets its error when it is asked for alone.
       for (const some of batches(query.paths, FINDS_AT_ONCE))
-        files.push(...(await Promise.all(some.map((path) => shelf.find(path).catch(() => null)))))
+        files.push(...(await Promise.all(some.map((path) => environment.find(path).catch(() => null)))))
       yield { type: 'survey', contents: files.map((file) => file && { hash: file.hash, size: file.size }) }
     } else {
       const { path, saltenv } = query
-      const file = await this.#backends.shelf(saltenv, revision).find(path)
+      const file = await this.#backends.environment(saltenv, revision).find(path)
       const pin = revision && (query.pin ?? { revision: revision.id, jid: null })
       if (file) yield this.#offer(file, reader, { type: 'root', saltenv, path, ...(pin && { pin }) })
     }

@@ -5,8 +5,8 @@ import { globToRegExp } from '../../core/glob.ts'
 import type { Role } from '../../core/names.ts'
 import { pythonRegExp } from '../../core/python-regex.ts'
 import { isDict } from '../../core/value.ts'
+import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
-import type { Config } from './sources.ts'
 
 const DEFAULT_API_PORT = 8000
 

@@ -32,7 +32,7 @@ export function defaultDataDir(configDir: string): string {
 export async function configuredDataDir(configDir: string): Promise<string> {
   const files = readConfigFiles(configDir).filter(({ text }) => text.includes('data_dir'))
   if (files.length === 0) return defaultDataDir(configDir)
-  const { Config } = await import('./sources.ts')
+  const { Config } = await import('./config.ts')
   return new Config(configDir, files, {}).get('data_dir')?.path() ?? defaultDataDir(configDir)
 }
 

@@ -5,8 +5,8 @@ import { globToRegExp } from '../../core/glob.ts'
 import { pythonRegExp } from '../../core/python-regex.ts'
 import type { GitAccess, GitRemote, PillarRemote } from '../../core/sources.ts'
 import { isDict } from '../../core/value.ts'
+import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
-import type { Config } from './sources.ts'
 
 type Option = (name: string) => Entry | undefined
 

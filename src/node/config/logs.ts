@@ -1,7 +1,7 @@
 // Where the log goes, under Salt's keys.
 import type { LogFileSettings, LogFormat, LogLevel, LogSettings, LogstashSettings } from '../../core/log.ts'
+import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
-import type { Config } from './sources.ts'
 
 const LEVELS = new Map<string, LogLevel>([
   ['quiet', 'silent'],

@@ -4,9 +4,9 @@ import { globToRegExp } from '../../core/glob.ts'
 import { pythonRegExp } from '../../core/python-regex.ts'
 import { BACKENDS, type ExtPillar, gitRemotes, type SourceSettings, type StackSelector } from '../../core/sources.ts'
 import { isDict } from '../../core/value.ts'
+import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
 import { acceptGitKeys, readGitfs, readPillarRemotes } from './git-remotes.ts'
-import type { Config } from './sources.ts'
 
 const CIPHERS = new Map((['gpg', 'nacl'] as const).map((name) => [name, name]))
 const BOX_TYPES = new Map((['sealedbox', 'secretbox'] as const).map((name) => [name, name]))

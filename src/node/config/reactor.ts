@@ -3,9 +3,9 @@ import path from 'node:path'
 import type { ReactorRule } from '../../core/events.ts'
 import type { Settings } from '../../core/settings.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
+import type { Config } from './config.ts'
 import { readConfigFile } from './directories.ts'
 import { Entry } from './entry.ts'
-import type { Config } from './sources.ts'
 
 export function readEventSettings(config: Config, base: Settings) {
   // These tune Salt's own machinery, and have nothing to do here.

@@ -9,8 +9,8 @@ import {
   type WebhookSettings,
 } from '../../core/returners.ts'
 import { isDict } from '../../core/value.ts'
+import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
-import type { Config } from './sources.ts'
 
 /** Gives the value under one key, if there is one. */
 type Keys = (key: string) => Entry | undefined

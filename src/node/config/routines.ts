@@ -4,8 +4,8 @@ import { encodeValue } from '../../core/codec.ts'
 import type { Call } from '../../core/job.ts'
 import type { RoutineSettings } from '../../core/routines.ts'
 import type { Value } from '../../core/value.ts'
+import type { Config } from './config.ts'
 import { readPeerRules } from './peer-rules.ts'
-import type { Config } from './sources.ts'
 
 const STARTUP_STATES = new Map([
   ['highstate', { fun: 'state.highstate', key: null }],

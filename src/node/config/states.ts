@@ -2,9 +2,9 @@
 
 import type { MergeStrategy, StateSettings } from '../../core/settings.ts'
 import { JINJA_KEYS } from '../../core/sources.ts'
+import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
 import { readOrigins } from './origins.ts'
-import type { Config } from './sources.ts'
 
 const FILE_CLIENTS = new Map([
   ['local', true],

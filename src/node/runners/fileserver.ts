@@ -22,7 +22,7 @@ async function revisionOf({ master, signal, notice }: RunnerContext) {
 
 async function listing(args: Arguments<typeof listed>, context: RunnerContext) {
   const served = new Backends(context.master.host.settings)
-  return served.shelf(args.saltenv, await revisionOf(context), backendsOf(args, context)).list('')
+  return served.environment(args.saltenv, await revisionOf(context), backendsOf(args, context)).list('')
 }
 
 export const update = declare({

@@ -2,9 +2,9 @@
 import { join } from 'node:path'
 import type { Revision } from '../../core/revision.ts'
 import type { Settings } from '../../core/settings.ts'
+import { type Environment, environmentIn, layered } from './environment.ts'
 import { gitSourcesOf, type PinnedRemote } from './git-sources.ts'
 import { Roots } from './roots.ts'
-import { layered, type Shelf, shelfOf } from './shelf.ts'
 
 export class Backends {
   readonly #settings: Settings
@@ -32,15 +32,17 @@ export class Backends {
     ]
   }
 
-  shelf(env: string, revision: Revision | null, backends = this.#settings.states.sources.backends): Shelf {
+  environment(env: string, revision: Revision | null, backends = this.#settings.states.sources.backends): Environment {
     const { fileRoots, states } = this.#settings
-    const shelves = backends.flatMap((each) =>
-      each === 'git' ? this.#remotes(revision).flatMap((remote) => remote.shelf(env) ?? []) : shelfOf(this.#roots, env),
+    const layers = backends.flatMap((each) =>
+      each === 'git'
+        ? this.#remotes(revision).flatMap((remote) => remote.environment(env) ?? [])
+        : environmentIn(this.#roots, env),
     )
     // Salt tries a pattern on the path within the environment, and on that on the disk.
     const folders = ['/', ...(fileRoots.get(env) ?? [])]
     const spellings = (path: string) => [path, ...folders.map((folder) => join(folder, path))]
-    return layered(shelves, (path) =>
+    return layered(layers, (path) =>
       states.sources.ignore.some((rule) => spellings(path).some((each) => rule.test(each))),
     )
   }

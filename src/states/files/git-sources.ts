@@ -7,10 +7,10 @@ import { limits } from '../../core/limits.ts'
 import type { Revision } from '../../core/revision.ts'
 import type { Settings } from '../../core/settings.ts'
 import { type GitRemote, gitRemotes } from '../../core/sources.ts'
+import { type Environment, mounted } from './environment.ts'
 import { CHECKOUT, GitCheckouts } from './git-checkouts.ts'
 import { ANY_OTHER, commitsOf, isExposed, namedCommits } from './git-environments.ts'
 import { GitMirror, type Refs } from './git-mirror.ts'
-import { mounted, type Shelf } from './shelf.ts'
 
 const digest = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 16)
 
@@ -18,7 +18,7 @@ const digest = (text: string) => createHash('sha256').update(text).digest('hex')
 export interface PinnedRemote {
   environments: string[]
   /** Null if the remote has nothing for that environment. */
-  shelf(env: string): Shelf | null
+  environment(env: string): Environment | null
 }
 
 export class GitSources {
@@ -110,7 +110,7 @@ export class GitSources {
     const commits = new Map(listed)
     return {
       environments: [...commits.keys()].filter((env) => env !== ANY_OTHER),
-      shelf: (env) => {
+      environment: (env) => {
         const commit = commits.get(env) ?? commits.get(ANY_OTHER)
         if (!commit || !isExposed(remote, env)) return null
         const { root = remote.root, mountpoint = remote.mountpoint } = remote.environments.get(env) ?? {}

@@ -5,8 +5,8 @@ import type { Log } from '../../core/log.ts'
 import type { Revision } from '../../core/revision.ts'
 import type { Settings } from '../../core/settings.ts'
 import { Backends } from './backends.ts'
+import type { Environments } from './environment.ts'
 import { gitSourcesOf } from './git-sources.ts'
-import type { Shelves } from './shelf.ts'
 
 interface Reader {
   settings: Settings
@@ -31,27 +31,27 @@ async function newest({ settings, log }: Reader): Promise<Revision | null> {
   return git?.current() ?? null
 }
 
-export function ownShelves(reader: Reader): Shelves {
+export function ownEnvironments(reader: Reader): Environments {
   const backends = new Backends(reader.settings)
   return {
     environments: async () => backends.environments(await ownRevision(reader)),
-    shelf: async (env) => backends.shelf(env, await ownRevision(reader)),
+    environment: async (env) => backends.environment(env, await ownRevision(reader)),
   }
 }
 
 export function localFiles(settings: Settings, log: Log, revision?: Revision | null): FileClient {
   const needsMaster = () =>
     Promise.reject(new MusterError('unavailable', 'this function needs a master. Call it without --local.'))
-  const find = async (path: string, saltenv: string) => (await shelves.shelf(saltenv)).find(path)
+  const find = async (path: string, saltenv: string) => (await own.environment(saltenv)).find(path)
   const files: FileClient = {
-    environments: () => shelves.environments(),
-    list: async (saltenv, folder = '') => (await shelves.shelf(saltenv)).list(folder),
+    environments: () => own.environments(),
+    list: async (saltenv, folder = '') => (await own.environment(saltenv)).list(folder),
     hash: find,
     fetch: find,
     fetchSent: needsMaster,
     push: needsMaster,
   }
-  const shelves = ownShelves({ settings, log, files })
+  const own = ownEnvironments({ settings, log, files })
   if (revision !== undefined) revisions.set(files, Promise.resolve(revision))
   return files
 }

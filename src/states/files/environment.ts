@@ -3,7 +3,7 @@ import { type Listing, pathParts, type ServedFile } from '../../core/files.ts'
 import type { GitPlace } from '../../core/sources.ts'
 import type { Roots } from './roots.ts'
 
-export interface Shelf {
+export interface Environment {
   list(folder: string): Promise<Listing>
   /** The real path of a file, or null if there is none. */
   locate(path: string): Promise<string | null>
@@ -11,12 +11,12 @@ export interface Shelf {
   find(path: string): Promise<(ServedFile & { local: string }) | null>
 }
 
-export interface Shelves {
+export interface Environments {
   environments(): Promise<string[]>
-  shelf(env: string): Promise<Shelf>
+  environment(env: string): Promise<Environment>
 }
 
-export function shelfOf(roots: Roots, env: string): Shelf {
+export function environmentIn(roots: Roots, env: string): Environment {
   return {
     list: (folder) => roots.list(env, folder),
     locate: (path) => roots.locate(path, env),
@@ -25,32 +25,32 @@ export function shelfOf(roots: Roots, env: string): Shelf {
 }
 
 /** The first that has a path wins. What `isIgnored` names is neither listed nor found. */
-export function layered(shelves: Shelf[], isIgnored: (path: string) => boolean = () => false): Shelf {
-  async function first<T>(path: string, look: (shelf: Shelf) => Promise<T | null>): Promise<T | null> {
+export function layered(layers: Environment[], isIgnored: (path: string) => boolean = () => false): Environment {
+  async function first<T>(path: string, look: (layer: Environment) => Promise<T | null>): Promise<T | null> {
     if (isIgnored(pathParts(path).join('/'))) return null
-    for (const shelf of shelves) {
-      const found = await look(shelf)
+    for (const layer of layers) {
+      const found = await look(layer)
       if (found !== null) return found
     }
     return null
   }
   return {
     async list(folder) {
-      const listings = await Promise.all(shelves.map((shelf) => shelf.list(folder)))
+      const listings = await Promise.all(layers.map((layer) => layer.list(folder)))
       const all = (kind: 'files' | 'dirs') =>
         [...new Set(listings.flatMap((listing) => listing[kind]))].filter((path) => !isIgnored(path)).sort()
       const links = new Map(listings.flatMap((listing) => listing.links).reverse())
       return { files: all('files'), dirs: all('dirs'), links: [...links].filter(([path]) => !isIgnored(path)).sort() }
     },
-    locate: (path) => first(path, (shelf) => shelf.locate(path)),
-    find: (path) => first(path, (shelf) => shelf.find(path)),
+    locate: (path) => first(path, (layer) => layer.locate(path)),
+    find: (path) => first(path, (layer) => layer.find(path)),
   }
 }
 
 const startsWith = (parts: string[], start: string[]) => start.every((part, index) => parts[index] === part)
 
 /** Shows a checkout's `root` at `mountpoint`. It is opened only for a path that lies there. */
-export function mounted(open: () => Promise<Roots>, env: string, place: GitPlace): Shelf {
+export function mounted(open: () => Promise<Roots>, env: string, place: GitPlace): Environment {
   const [root, mountpoint] = [pathParts(place.root), pathParts(place.mountpoint)]
   const inner = (parts: string[]) => [...root, ...parts.slice(mountpoint.length)].join('/')
   const outer = (path: string) => [...mountpoint, ...path.split('/').slice(root.length)].join('/')

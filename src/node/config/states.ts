@@ -4,7 +4,7 @@ import type { MergeStrategy, StateSettings } from '../../core/settings.ts'
 import { JINJA_KEYS } from '../../core/sources.ts'
 import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
-import { readOrigins } from './origins.ts'
+import { readSources } from './sources.ts'
 
 const FILE_CLIENTS = new Map([
   ['local', true],
@@ -37,7 +37,7 @@ export function readStateSettings(config: Config, base: StateSettings): StateSet
     renderer: config.get('renderer')?.text() ?? base.renderer,
     failhard: config.get('failhard')?.boolean() ?? base.failhard,
     test: config.get('test')?.boolean() ?? base.test,
-    sources: readOrigins(config, base.sources),
+    sources: readSources(config, base.sources),
   }
 }
 

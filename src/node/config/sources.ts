@@ -11,7 +11,7 @@ import { acceptGitKeys, readGitfs, readPillarRemotes } from './git-remotes.ts'
 const CIPHERS = new Map((['gpg', 'nacl'] as const).map((name) => [name, name]))
 const BOX_TYPES = new Map((['sealedbox', 'secretbox'] as const).map((name) => [name, name]))
 
-export function readOrigins(config: Config, base: SourceSettings): SourceSettings {
+export function readSources(config: Config, base: SourceSettings): SourceSettings {
   acceptGitKeys(config)
   const items = (key: string) => config.get(key)?.items() ?? []
   const named = config.get('fileserver_backend')?.commaItems()

@@ -1,10 +1,11 @@
 // Random jobs on a stage, each followed to its end.
 import { randomInt } from 'node:crypto'
 import { askForOne } from '../../src/cli/client.ts'
-import { countOutcomes, formatCounts } from '../../src/cli/tally.ts'
+import { formatCounts } from '../../src/cli/tally.ts'
 import { messageOf } from '../../src/core/errors.ts'
 import type { Amount, Submission } from '../../src/core/job.ts'
 import { limits } from '../../src/core/limits.ts'
+import { countOutcomes } from '../../src/core/outcome.ts'
 import { parseScenario } from './scenario/load.ts'
 import type { Member } from './scenario/member.ts'
 import { printVerdict, type RunOptions } from './scenario/run.ts'

@@ -77,6 +77,16 @@ export function command<const Specs extends OptionSpecs>(declaration: Declaratio
   }
 }
 
+/** Null where the option was not given. */
+export function readOption<Name extends string, T>(
+  options: { [name in NoInfer<Name>]: string | undefined },
+  name: Name,
+  parse: (text: string, what: string) => T,
+): T | null {
+  const text = options[name]
+  return text === undefined ? null : parse(text, `--${name}`)
+}
+
 export function usageError(problem: string, commandName: string): MusterError {
   return new MusterError('usage', `${problem} See: muster ${commandName} --help`)
 }

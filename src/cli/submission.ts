@@ -1,10 +1,10 @@
 // From the options of `exec` to what the master is asked for.
 import { parseAmount, parseCount } from '../core/amount.ts'
-import { parseDurationMs } from '../core/duration.ts'
+import { parseDurationMs, parseSomeTimeMs } from '../core/duration.ts'
 import { MusterError } from '../core/errors.ts'
 import type { Call, Rollout, Submission, Target } from '../core/job.ts'
 import { limits } from '../core/limits.ts'
-import type { OptionValues } from './command.ts'
+import { type OptionValues, readOption } from './command.ts'
 import { refused } from './salt-options.ts'
 import { notice } from './terminal.ts'
 
@@ -69,22 +69,6 @@ export function readTarget(expression: string, options: OptionValues<typeof targ
   }
   if (options.delimiter === '') throw new MusterError('usage', '--delimiter cannot be empty.')
   return { type: chosen?.[1] ?? 'glob', expression, delimiter: options.delimiter ?? ':', site: options.site ?? null }
-}
-
-/** Null where the option was not given. */
-export function readOption<Name extends string, T>(
-  options: { [name in NoInfer<Name>]: string | undefined },
-  name: Name,
-  parse: (text: string, what: string) => T,
-): T | null {
-  const text = options[name]
-  return text === undefined ? null : parse(text, `--${name}`)
-}
-
-export function parseSomeTimeMs(text: string, what: string): number {
-  const ms = parseDurationMs(text, what)
-  if (ms > 0) return ms
-  throw new MusterError('usage', `${what}: '${text}' leaves no time. Give a longer duration.`)
 }
 
 export function readSubmission(target: Target, calls: Call[], options: SubmissionOptions): Submission {

@@ -1,10 +1,11 @@
 // What is said about a job once its results have been printed.
 import type { TargetView } from '../core/control.ts'
 import { foldIds } from '../core/id-ranges.ts'
+import { countOutcomes } from '../core/outcome.ts'
 import { plural } from '../core/plural.ts'
 import { OUTCOME_COLOURS, type Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'
-import { countOutcomes, formatCounts, OUTCOME_ORDER } from './tally.ts'
+import { formatCounts, OUTCOME_ORDER } from './tally.ts'
 
 // The summary has to fit a screen. `-v` lifts these.
 const CAUSES_SHOWN = 8

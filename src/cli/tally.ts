@@ -1,13 +1,4 @@
-import type { TargetView } from '../core/control.ts'
-import { OUTCOMES, type Outcome } from '../core/outcome.ts'
-
-export type Counts = Partial<Record<Outcome, number>>
-
-export function countOutcomes(targets: Iterable<TargetView>): Counts {
-  const counts: Counts = {}
-  for (const { outcome } of targets) counts[outcome] = (counts[outcome] ?? 0) + 1
-  return counts
-}
+import { type Counts, OUTCOMES, type Outcome } from '../core/outcome.ts'
 
 /** What is settled comes first. */
 export const OUTCOME_ORDER = [...OUTCOMES.slice(OUTCOMES.indexOf('ok')), 'lost', 'running', 'sent', 'queued'] as const

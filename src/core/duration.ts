@@ -2,12 +2,22 @@ import { MusterError } from './errors.ts'
 
 const UNIT_MS: Record<string, number> = { ms: 1, s: 1000, m: 60_000, h: 3_600_000, d: 86_400_000 }
 
+/** Node's timers overflow past this, and then fire at once. */
+export const TIMER_MAX_MS = 2 ** 31 - 1
+
 /** Reads seconds, or a number with a unit. `what` names the option or key for the error. */
 export function parseDurationMs(text: string, what: string): number {
   const [, amount, unit = 's'] = /^(\d+(?:\.\d+)?|\.\d+)\s*(ms|s|m|h|d)?$/.exec(text.trim()) ?? []
   const ms = Math.round(Number(amount) * (UNIT_MS[unit] ?? Number.NaN))
   if (Number.isSafeInteger(ms)) return ms
   throw new MusterError('usage', `${what}: '${text}' is not a duration. Give seconds, or 500ms, 30s, 5m, 1h or 7d.`)
+}
+
+/** As `parseDurationMs`, where zero makes no sense. */
+export function parseSomeTimeMs(text: string, what: string): number {
+  const ms = parseDurationMs(text, what)
+  if (ms > 0) return ms
+  throw new MusterError('usage', `${what}: '${text}' leaves no time. Give a longer duration.`)
 }
 
 /** Rounded for a person, in the units that `parseDurationMs` reads. */

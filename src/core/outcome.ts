@@ -22,3 +22,12 @@ export function isFinal(outcome: Outcome): boolean {
 export function didNotReturn(outcome: Outcome, reason: string | null): string {
   return `Minion did not return. [${outcome}${reason ? `: ${reason}` : ''}]`
 }
+
+/** How many targets have each outcome. */
+export type Counts = Partial<Record<Outcome, number>>
+
+export function countOutcomes(targets: Iterable<{ outcome: Outcome }>): Counts {
+  const counts: Counts = {}
+  for (const { outcome } of targets) counts[outcome] = (counts[outcome] ?? 0) + 1
+  return counts
+}

@@ -1,5 +1,5 @@
 // Parameter types. One declaration gives a function's argument binding, its validation and its documentation.
-import { parseDurationMs } from './duration.ts'
+import { parseDurationMs, TIMER_MAX_MS } from './duration.ts'
 import { repr, str } from './python-text.ts'
 import { type Dict, Float, isDict, type Plain, toValue, type Value } from './value.ts'
 
@@ -78,9 +78,6 @@ export const integer = () =>
   param('a whole number', false, (value) => (Number.isSafeInteger(asNumber(value)) ? asNumber(value) : undefined))
 
 export const number = () => param('a number', false, asNumber)
-
-/** The longest wait that a timer holds. */
-const TIMER_MAX_MS = 2 ** 31 - 1
 
 export const seconds = () =>
   param('seconds or a duration such as 5m, under 24d', true, (value) => {

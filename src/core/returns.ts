@@ -2,8 +2,9 @@
 import { decodeValue } from './codec.ts'
 import type { TargetView } from './control.ts'
 import { messageOf } from './errors.ts'
+import { didNotReturn } from './outcome.ts'
 import { str } from './python-text.ts'
-import type { Value } from './value.ts'
+import type { Plain, Value } from './value.ts'
 
 /** Only a job that came to its own end has a return. One that was stopped has at most its output so far. */
 export function hasReturned({ outcome, value }: TargetView): boolean {
@@ -22,4 +23,14 @@ export function readValue(bytes: Uint8Array | null): Value {
 /** As Python's `str()`, but bytes are read as UTF-8. */
 export function textOf(value: Value): string {
   return value instanceof Uint8Array ? Buffer.from(value).toString() : str(value)
+}
+
+/** The return, or the words that scripts look for in its place. */
+export function returnOrExcuse(target: TargetView): Value {
+  return hasReturned(target) ? readValue(target.value) : didNotReturn(target.outcome, target.reason)
+}
+
+/** A target as a line of `--out=jsonl`, which the API and the typed client give too. */
+export function outcomeLine(jid: string, { id, outcome, reason, retcode, value, durationMs, via }: TargetView): Plain {
+  return { jid, id, outcome, reason, retcode, return: readValue(value), duration_ms: durationMs, via }
 }

@@ -1,7 +1,5 @@
 import type { Clock } from '../core/clock.ts'
-
-/** Node's timers overflow past this, and then fire at once. */
-const TIMER_MAX_MS = 2 ** 31 - 1
+import { TIMER_MAX_MS } from '../core/duration.ts'
 
 /** The real clock. Stopping it calls off every timer, which is what stops all of an agent's parts. */
 export class SystemClock implements Clock {

@@ -1,8 +1,9 @@
 import { inertLines } from '../../../src/cli/output/inert.ts'
-import { countOutcomes, formatCounts } from '../../../src/cli/tally.ts'
+import { formatCounts } from '../../../src/cli/tally.ts'
 import { groupBy } from '../../../src/core/batches.ts'
 import type { TargetView } from '../../../src/core/control.ts'
 import { foldIds } from '../../../src/core/id-ranges.ts'
+import { countOutcomes } from '../../../src/core/outcome.ts'
 import type { TrackedJob } from './tracker.ts'
 
 const QUOTED_LINES_MAX = 12

@@ -3,7 +3,7 @@ import { split } from 'shlex'
 import * as v from 'valibot'
 import { parseAmount, parseCount } from '../../core/amount.ts'
 import { documentation } from '../../core/declare.ts'
-import { parseDurationMs } from '../../core/duration.ts'
+import { parseSomeTimeMs } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
 import { type Rollout, type Submission, TARGET_TYPES, type Target } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
@@ -37,8 +37,8 @@ export function submissionOf(form: v.InferOutput<typeof FilledForm>): Submission
   return {
     target: targetOf(form),
     calls: [{ fun: form.fun, words: wordsOf(form.args), unparsed: [], typed: null }],
-    timeoutMs: someTimeMs(form.timeout, 'Start within'),
-    deliverWithinMs: someTimeMs(form.deliverWithin, 'Hold for down hosts'),
+    timeoutMs: form.timeout ? parseSomeTimeMs(form.timeout, 'Start within') : null,
+    deliverWithinMs: form.deliverWithin ? parseSomeTimeMs(form.deliverWithin, 'Hold for down hosts') : null,
     rollout: rolloutOf(form),
     subset: null,
     safeLimit: null,
@@ -52,12 +52,6 @@ function wordsOf(args: string): string[] {
   } catch {
     throw new MusterError('usage', 'the arguments have a quote that is not closed, or end in a backslash.')
   }
-}
-
-function someTimeMs(field: string, what: string): number | null {
-  const ms = field ? parseDurationMs(field, what) : null
-  if (ms === 0) throw new MusterError('usage', `${what}: '${field}' leaves no time. Give a longer duration.`)
-  return ms
 }
 
 function rolloutOf(form: RunForm): Rollout | null {

@@ -1,5 +1,5 @@
 // What the agent and the page say to each other, as JSON. The page is checked without Node's types, so this imports little.
-import type { Outcome } from '../../core/outcome.ts'
+import type { Counts, Outcome } from '../../core/outcome.ts'
 
 export interface Hub {
   id: string
@@ -30,8 +30,6 @@ export interface Fleet {
   pendingKeys: number | null
   warnings: string[]
 }
-
-export type Counts = Partial<Record<Outcome, number>>
 
 export interface JobHead {
   jid: string

@@ -1,8 +1,8 @@
 // A job through a `Control`, in the forms that the REST routes and the typed client share.
-import type { Control, Request, TargetView } from '../../core/control.ts'
+import type { Control, Request } from '../../core/control.ts'
 import type { Submission } from '../../core/job.ts'
 import { withLargeReturns } from '../../core/large-returns.ts'
-import { readValue } from '../../core/returns.ts'
+import { outcomeLine } from '../../core/returns.ts'
 import type { Plain } from '../../core/value.ts'
 
 /** Submits a job, and does not wait for it. Null if nothing matched. */
@@ -24,13 +24,9 @@ export async function startJob(
 
 /** Each target as it stands, and then each change, in the form of `--out=jsonl`. */
 export async function* outcomeLines(control: Control, jid: string, signal: AbortSignal): AsyncIterable<Plain[]> {
-  const line = (target: TargetView): Plain => {
-    const { id, outcome, reason, retcode, value, durationMs, via } = target
-    return { jid, id, outcome, reason, retcode, return: readValue(value), duration_ms: durationMs, via }
-  }
   const ask = (request: Request) => control(request, signal)
   for await (const reply of withLargeReturns(ask, ask({ type: 'job-watch', jid, stream: false })))
-    if (reply.type === 'targets') yield reply.targets.map(line)
+    if (reply.type === 'targets') yield reply.targets.map((target) => outcomeLine(jid, target))
 }
 
 /** Resolves to the master's words on what it did. */

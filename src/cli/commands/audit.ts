@@ -3,12 +3,11 @@ import type { AuditView } from '../../core/audit.ts'
 import { limits } from '../../core/limits.ts'
 import { formatMoment, parseMomentMs } from '../../core/moment.ts'
 import { askFor, clientOptions } from '../client.ts'
-import { command, usageError } from '../command.ts'
+import { command, readOption, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
 import { table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
-import { readOption } from '../submission.ts'
 import { notice } from '../terminal.ts'
 
 const DEFAULT_COUNT = 50

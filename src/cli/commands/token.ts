@@ -1,16 +1,15 @@
 import { parseCount } from '../../core/amount.ts'
 import type { TokenView } from '../../core/control.ts'
-import { formatDuration } from '../../core/duration.ts'
+import { formatDuration, parseSomeTimeMs } from '../../core/duration.ts'
 import { formatMoment } from '../../core/moment.ts'
 import type { Role } from '../../core/names.ts'
 import { askFor, askForOne, clientOptions, currentUser } from '../client.ts'
-import { command, usageError } from '../command.ts'
+import { command, readOption, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { inert } from '../output/inert.ts'
 import { openOutput, outputOptions } from '../output/output.ts'
 import { table } from '../output/table.ts'
 import { viewValue } from '../output/view-value.ts'
-import { parseSomeTimeMs, readOption } from '../submission.ts'
 import { writeOut } from '../terminal.ts'
 
 const text = { group: 'Token:', type: 'string' } as const

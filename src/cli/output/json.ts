@@ -1,6 +1,6 @@
 // The `json` and `jsonl` outputters, laid out as Python's json module does.
 import { dumpJson } from '../../core/json.ts'
-import { readValue } from '../../core/returns.ts'
+import { outcomeLine } from '../../core/returns.ts'
 import { toValue, type Value } from '../../core/value.ts'
 import { inertJson } from './inert.ts'
 import { type Outputter, type Style, shownValue } from './outputter.ts'
@@ -32,10 +32,7 @@ export function jsonlOutputter(): Outputter {
   return {
     strict: true,
     document: line,
-    target({ id, outcome, reason, retcode, value, durationMs, via }, { jid }) {
-      const returned = value && readValue(value)
-      return line(toValue({ jid, id, outcome, reason, retcode, return: returned, duration_ms: durationMs, via }))
-    },
+    target: (target, { jid }) => line(toValue(outcomeLine(jid, target))),
     end: () => '',
   }
 }

@@ -5,10 +5,9 @@ import type { TargetView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { type Call, TARGET_TYPES, type Target } from '../../core/job.ts'
 import { inIdOrder } from '../../core/order.ts'
-import { didNotReturn } from '../../core/outcome.ts'
 import { oneOf, param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
-import { hasReturned, readValue } from '../../core/returns.ts'
+import { returnOrExcuse } from '../../core/returns.ts'
 import type { Dict, Value } from '../../core/value.ts'
 import { readWord } from '../../render/word.ts'
 import type { FunctionContext } from '../context.ts'
@@ -73,8 +72,8 @@ export async function askFleet(
     if (reply.type === 'targets') for (const target of reply.targets) targets.set(target.id, target)
   }
   const answers = [...targets.values()].map((target) => {
-    const { id, outcome, reason, value, retcode } = target
-    const ret = hasReturned(target) ? readValue(value) : didNotReturn(outcome, reason)
+    const { id, outcome, reason, retcode } = target
+    const ret = returnOrExcuse(target)
     return { id, jid, outcome, reason, ret, retcode: outcome === 'ok' ? 0 : retcode || 1 }
   })
   const bad = answers.filter(({ outcome }) => outcome !== 'ok').length

@@ -1,7 +1,7 @@
 // Cancel, pause, resume and retry.
 import { useState } from 'preact/hooks'
-import { isFinal } from '../../../core/outcome.ts'
-import type { Counts, Done, JobHead } from '../wire.ts'
+import { type Counts, isFinal } from '../../../core/outcome.ts'
+import type { Done, JobHead } from '../wire.ts'
 import { present, Tally } from './marks.tsx'
 import { type Action, Confirm, Notices } from './parts.tsx'
 import { go, linkTo } from './route.ts'

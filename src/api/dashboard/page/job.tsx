@@ -3,8 +3,8 @@ import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { groupBy } from '../../../core/batches.ts'
 import { formatDuration } from '../../../core/duration.ts'
 import { inIdOrder } from '../../../core/order.ts'
-import type { Outcome } from '../../../core/outcome.ts'
-import type { Counts, JobHead, JobTarget } from '../wire.ts'
+import { type Counts, countOutcomes, type Outcome } from '../../../core/outcome.ts'
+import type { JobHead, JobTarget } from '../wire.ts'
 import { Grid, NAMED_MAX } from './grid.tsx'
 import { JobActions } from './job-actions.tsx'
 import { type JobFeed, type OutputLine, useJobFeed } from './job-feed.ts'
@@ -23,7 +23,7 @@ export function JobPage({ jid }: { jid: string }) {
   if (!job) return <p class="note">{feed.refusal ?? 'Loading…'}</p>
 
   const all = [...feed.targets.values()].sort(inIdOrder)
-  const counts = all.length < job.targetCount ? job.counts : countsOf(all)
+  const counts = all.length < job.targetCount ? job.counts : countOutcomes(all)
   const shown = only && counts[only] ? all.filter(({ outcome }) => outcome === only) : all
   const target = opened === null ? undefined : feed.targets.get(opened)
   return (
@@ -50,12 +50,6 @@ export function JobPage({ jid }: { jid: string }) {
       {target && <TargetDialog feed={feed} jid={jid} target={target} onClose={() => setOpened(null)} />}
     </>
   )
-}
-
-function countsOf(targets: JobTarget[]): Counts {
-  const counts: Counts = {}
-  for (const { outcome } of targets) counts[outcome] = (counts[outcome] ?? 0) + 1
-  return counts
 }
 
 function Facts({ job }: { job: JobHead }) {

@@ -1,6 +1,6 @@
 // How outcomes and presence look. Each has a sign and a word of its own, so that colour is never the only difference.
-import type { Outcome } from '../../../core/outcome.ts'
-import type { Counts, StateResult } from '../wire.ts'
+import type { Counts, Outcome } from '../../../core/outcome.ts'
+import type { StateResult } from '../wire.ts'
 
 export type Status = Outcome | 'up' | 'down' | Exclude<StateResult['verdict'], 'failed'>
 type Tone = 'bad' | 'warn' | 'idle' | 'busy' | 'good'

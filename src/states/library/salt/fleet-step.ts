@@ -7,11 +7,11 @@ import { MusterError } from '../../../core/errors.ts'
 import type { Call, Submission } from '../../../core/job.ts'
 import { withLargeReturns } from '../../../core/large-returns.ts'
 import { limits } from '../../../core/limits.ts'
-import { didNotReturn, isFinal } from '../../../core/outcome.ts'
+import { isFinal } from '../../../core/outcome.ts'
 import { flag, integer, listOf, seconds, text } from '../../../core/params.ts'
 import { plural } from '../../../core/plural.ts'
 import { compareText } from '../../../core/python-order.ts'
-import { hasReturned, readValue } from '../../../core/returns.ts'
+import { returnOrExcuse } from '../../../core/returns.ts'
 import type { Value } from '../../../core/value.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { targetParam, targetType } from '../../../modules/host/ask-fleet.ts'
@@ -116,7 +116,7 @@ function submissionOf(args: FleetArguments, call: Call, { settings }: FunctionCo
 /** Only what the step reports is kept, since thousands of whole highstates would not fit in memory. */
 async function judge(target: TargetView, args: FleetArguments, reading: Reading): Promise<Verdict> {
   const { id, outcome, reason } = target
-  const value = hasReturned(target) ? readValue(target.value) : didNotReturn(outcome, reason)
+  const value = returnOrExcuse(target)
   const objection = outcome === 'ok' ? await reading.objection?.(value) : null
   const cause = outcome !== 'ok' ? `${outcome}: ${reason}` : objection ? `failed: ${objection}` : null
   const isUnexpected = outcome === 'offline' && !args.expect_minions

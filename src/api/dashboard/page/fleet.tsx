@@ -3,10 +3,10 @@ import { useEffect, useMemo, useState } from 'preact/hooks'
 import { groupBy } from '../../../core/batches.ts'
 import type { Cluster, Fleet, Hub, Matches } from '../wire.ts'
 import { Attention } from './attention.tsx'
-import { type Cell, Grid, NAMED_MAX } from './grid.tsx'
+import { type Cell, Grid, NAMED_MAX, presenceCells } from './grid.tsx'
 import { useLive } from './live.ts'
 import { Mark, Sign } from './marks.tsx'
-import { Panel, Problem } from './parts.tsx'
+import { Panel, Problem, SearchBox } from './parts.tsx'
 import { go, linkTo } from './route.ts'
 import { counted, HostLink } from './words.tsx'
 
@@ -32,12 +32,7 @@ export function FleetPage({ fleet, query }: { fleet: Fleet; query: URLSearchPara
       const placed = [cluster.site, cluster.hub].some((name) => name?.toLowerCase() === text)
       const wanted = (id: string) =>
         (placed || id.toLowerCase().includes(text)) && (matched?.has(id) ?? true) && (!onlyDown || reasons.has(id))
-      const cell = (id: string): Cell => ({
-        id,
-        status: reasons.has(id) ? 'down' : 'up',
-        reason: reasons.get(id) ?? null,
-      })
-      return { ...cluster, cells: cluster.ids.filter(wanted).map(cell) }
+      return { ...cluster, cells: presenceCells(cluster.ids.filter(wanted), reasons) }
     })
   }, [fleet, search, byGrain.data, onlyDown])
   const ids = clusters.flatMap(({ cells }) => cells.map(({ id }) => id))
@@ -49,13 +44,12 @@ export function FleetPage({ fleet, query }: { fleet: Fleet; query: URLSearchPara
       <h1 class="unseen">Fleet</h1>
       <Attention fleet={fleet} />
       <search class="filters">
-        <input
-          type="search"
-          aria-label="Search hosts"
-          placeholder="Search hosts, or name a site   /"
+        <SearchBox
+          label="Search hosts"
+          hint="Search hosts, or name a site"
           value={search}
-          onInput={(event) => setSearch(event.currentTarget.value)}
-          onKeyDown={({ key }) => key === 'Enter' && ids.length === 1 && go(linkTo('hosts', ids[0]))}
+          onChange={setSearch}
+          onEnter={() => ids.length === 1 && go(linkTo('hosts', ids[0]))}
         />
         <input
           aria-label="Filter by grain"

@@ -15,6 +15,11 @@ export interface Cell {
   reason: string | null
 }
 
+/** `reasons` says by id why each host that is down is so. */
+export function presenceCells(ids: string[], reasons: Map<string, string>): Cell[] {
+  return ids.map((id) => ({ id, status: reasons.has(id) ? 'down' : 'up', reason: reasons.get(id) ?? null }))
+}
+
 interface RunProps {
   cells: Cell[]
   /** The grid's own element id, and the place of the first cell in it. */

@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks'
 import type { Grain, HostJob, Story } from '../wire.ts'
 import { useLive } from './live.ts'
 import { Mark, Sign } from './marks.tsx'
-import { Awaited, Panel, Some } from './parts.tsx'
+import { Awaited, Panel, SearchBox, Some } from './parts.tsx'
 import { linkTo } from './route.ts'
 import { Ago } from './words.tsx'
 
@@ -87,15 +87,7 @@ function Grains({ query }: { query: string }) {
   const text = search.trim().toLowerCase()
   const grains =
     live.data?.filter(({ path, values }) => `${path}:${values.join(' ')}`.toLowerCase().includes(text)) ?? []
-  const aside = (
-    <input
-      type="search"
-      aria-label="Search grains"
-      placeholder="Search grains   /"
-      value={search}
-      onInput={(event) => setSearch(event.currentTarget.value)}
-    />
-  )
+  const aside = <SearchBox label="Search grains" value={search} onChange={setSearch} />
   return (
     <Panel title="Grains" aside={aside}>
       <Awaited live={live} />

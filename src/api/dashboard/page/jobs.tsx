@@ -2,7 +2,7 @@ import { useState } from 'preact/hooks'
 import type { JobHead } from '../wire.ts'
 import { useLive } from './live.ts'
 import { hasTrouble, Tally } from './marks.tsx'
-import { Awaited } from './parts.tsx'
+import { Awaited, SearchBox } from './parts.tsx'
 import { linkTo } from './route.ts'
 import { Ago, counted } from './words.tsx'
 
@@ -24,13 +24,7 @@ export function JobsPage() {
     <>
       <h1>Jobs</h1>
       <search class="filters">
-        <input
-          type="search"
-          aria-label="Search jobs"
-          placeholder="Search by command, target or user   /"
-          value={search}
-          onInput={(event) => setSearch(event.currentTarget.value)}
-        />
+        <SearchBox label="Search jobs" hint="Search by command, target or user" value={search} onChange={setSearch} />
         <label>
           <input type="checkbox" checked={onlyTrouble} onChange={() => setOnlyTrouble(!onlyTrouble)} /> Only with
           problems

@@ -2,7 +2,7 @@
 import { useState } from 'preact/hooks'
 import type { Done, WaitingKey } from '../wire.ts'
 import { useLive } from './live.ts'
-import { type Action, Awaited, Confirm, Notices, Panel, Some } from './parts.tsx'
+import { type Action, Awaited, Confirm, Notices, Panel, SearchBox, Some } from './parts.tsx'
 import { counted } from './words.tsx'
 
 type Change = 'accept' | 'reject'
@@ -25,13 +25,7 @@ export function KeysPage() {
     <>
       <h1>Keys</h1>
       <search class="filters">
-        <input
-          type="search"
-          aria-label="Search keys"
-          placeholder="Search by id or fingerprint   /"
-          value={search}
-          onInput={(event) => setSearch(event.currentTarget.value)}
-        />
+        <SearchBox label="Search keys" hint="Search by id or fingerprint" value={search} onChange={setSearch} />
       </search>
       <Notices texts={done?.notices ?? []} />
       <Awaited live={live} />

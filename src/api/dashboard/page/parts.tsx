@@ -39,6 +39,29 @@ export function Awaited({ live }: { live: Live<unknown> }) {
   return <p class="note">{live.refusal ?? 'Loading…'}</p>
 }
 
+interface SearchProps {
+  label: string
+  /** What it can be searched by, if the label does not say enough. */
+  hint?: string
+  value: string
+  onChange(value: string): void
+  onEnter?(): void
+}
+
+/** A page has at most one, and `/` moves the focus to it. */
+export function SearchBox({ label, hint = label, value, onChange, onEnter }: SearchProps) {
+  return (
+    <input
+      type="search"
+      aria-label={label}
+      placeholder={`${hint}   /`}
+      value={value}
+      onInput={(event) => onChange(event.currentTarget.value)}
+      onKeyDown={({ key }) => key === 'Enter' && onEnter?.()}
+    />
+  )
+}
+
 interface SomeProps<T> {
   items: T[]
   step: number

@@ -1,7 +1,7 @@
 // Runs a job, once its hosts and its function's help have been shown.
 import { useMemo, useState } from 'preact/hooks'
 import type { Fleet, FunctionHelp, Matches, RunForm } from '../wire.ts'
-import { type Cell, Grid, NAMED_MAX } from './grid.tsx'
+import { Grid, NAMED_MAX, presenceCells } from './grid.tsx'
 import { type Live, useLive } from './live.ts'
 import { Mark } from './marks.tsx'
 import { type Action, Confirm, Notices, Panel, Problem } from './parts.tsx'
@@ -171,13 +171,8 @@ function Help({ fun, functions }: { fun: string; functions: FunctionHelp[] | und
 function Matched({ matches, fleet, asked }: { matches: Live<Matches>; fleet: Fleet | undefined; asked: boolean }) {
   const cells = useMemo(() => {
     const reasons = downReasons(fleet)
-    const cell = (id: string): Cell => ({
-      id,
-      status: reasons.has(id) ? 'down' : 'up',
-      reason: reasons.get(id) ?? null,
-    })
     const downFirst = (a: string, b: string): number => Number(reasons.has(b)) - Number(reasons.has(a))
-    return matches.data?.ids.toSorted(downFirst).map(cell) ?? []
+    return presenceCells(matches.data?.ids.toSorted(downFirst) ?? [], reasons)
   }, [matches.data, fleet])
   const down = cells.filter(({ status }) => status === 'down').length
   const aside = (

@@ -1,6 +1,6 @@
 // Runs functions in this process, with no agent.
 import { MusterError } from '../core/errors.ts'
-import type { Execution } from '../core/executor.ts'
+import { type Execution, NO_JOB } from '../core/executor.ts'
 import type { Call } from '../core/job.ts'
 import type { Settings } from '../core/settings.ts'
 import { createExecutor } from '../modules/executor.ts'
@@ -13,20 +13,14 @@ export function callLocally(settings: Settings, calls: Call[], signal: AbortSign
   const masterless = { ...settings, states: { ...settings.states, masterless: true } }
   const log = createLogger(settings.logLevel)
   return createExecutor(masterless, log, stateModules).execute(calls, {
-    jid: null,
+    ...NO_JOB,
     user: currentUser(),
     signal,
-    output() {},
-    spawned() {},
-    async announceAbsence() {},
-    resumed: undefined,
     async *askMaster({ type }) {
       // With no fleet the mine is empty, as in Salt, so that a formula which reads it still renders.
       if (type === 'mine-get') return yield { type: 'mine', found: [] }
       throw new MusterError('unavailable', 'this function needs a master. Call it without --local.')
     },
     files: localFiles(settings, log),
-    running: () => [],
-    cancel: () => false,
   })
 }

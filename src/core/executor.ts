@@ -70,6 +70,17 @@ export interface JobContext {
   cancel(jid: string): boolean
 }
 
+/** The rest of the context of functions that are called outside any job, where no one follows or stops them by a jid. */
+export const NO_JOB: Omit<JobContext, 'user' | 'signal' | 'askMaster' | 'files'> = {
+  jid: null,
+  resumed: undefined,
+  output() {},
+  spawned() {},
+  async announceAbsence() {},
+  running: () => [],
+  cancel: () => false,
+}
+
 export interface Executor {
   /** Never rejects: a bad function, bad arguments and a crash are all failures. */
   execute(calls: Call[], context: JobContext): Promise<Execution>

@@ -97,3 +97,8 @@ export interface Settings {
   /** Every key of the config files, known or not, for `config.get`. A master leaves out its passwords. */
   raw: Dict
 }
+
+/** The config as functions and templates get it. The enrolment token is a credential, and none of them may read it. */
+export function withoutToken(config: Dict): Dict {
+  return new Map([...config].filter(([key]) => key !== 'token'))
+}

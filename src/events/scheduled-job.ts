@@ -1,5 +1,4 @@
-// Reads one job of a schedule.
-import { encodeValue } from '../core/codec.ts'
+import { typedCall } from '../core/calls.ts'
 import { MusterError } from '../core/errors.ts'
 import type { Call } from '../core/job.ts'
 import { limits } from '../core/limits.ts'
@@ -82,10 +81,10 @@ function readCall(item: Dict): Call {
   if (!fun || fun.length > NAME_MAX_CHARS) throw wrong('it needs a function, such as function: state.apply')
   const args = option<Value>(item, anything(), 'args', 'job_args') ?? []
   if (!Array.isArray(args)) throw wrong('args must be a list')
-  const typed = encodeValue([args, option(item, dict(), 'kwargs', 'job_kwargs') ?? new Map()])
-  if (typed.length > limits.argumentsMaxBytes)
+  const call = typedCall(fun, args, option(item, dict(), 'kwargs', 'job_kwargs'))
+  if (call.typed.length > limits.argumentsMaxBytes)
     throw wrong(`its arguments are larger than ${limits.argumentsMaxBytes / 1024} KiB`)
-  return { fun, words: [], unparsed: [], typed }
+  return call
 }
 
 async function readTiming(item: Dict): Promise<Timing> {

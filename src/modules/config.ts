@@ -1,13 +1,13 @@
 import { anything, flag, text } from '../core/params.ts'
+import { withoutToken } from '../core/settings.ts'
 import { traverse } from '../core/traverse.ts'
-import type { Dict, Value } from '../core/value.ts'
+import type { Dict } from '../core/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 
 const omissions = { omit_opts: flag().default(false), omit_grains: flag().default(false) }
 
-/** The enrolment token is a credential, and no job may read it. */
 function options({ config, settings }: FunctionContext): Dict {
-  return new Map<Value, Value>([...[...config].filter(([key]) => key !== 'token'), ['id', settings.id]])
+  return withoutToken(config).set('id', settings.id)
 }
 
 async function sources(omit: { omit_opts: boolean; omit_grains: boolean }, context: FunctionContext): Promise<Dict[]> {

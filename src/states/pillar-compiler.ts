@@ -1,7 +1,7 @@
 // Compiles minions' pillars on a master.
 import type { Reply, Request } from '../core/control.ts'
 import { type ErrorKind, MusterError } from '../core/errors.ts'
-import type { Executor, JobContext } from '../core/executor.ts'
+import { type Executor, type JobContext, NO_JOB } from '../core/executor.ts'
 import type { FileClient } from '../core/files.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
@@ -82,20 +82,14 @@ export class PillarCompiler {
 
   #job(id: string, files: FileClient, signal: AbortSignal): JobContext {
     return {
-      jid: null,
+      ...NO_JOB,
       user: 'pillar',
       signal,
-      resumed: undefined,
       files,
-      output() {},
-      spawned() {},
-      async announceAbsence() {},
       askMaster: (request) => {
         if (this.#serve) return this.#serve(request, id, signal)
         throw new MusterError('unavailable', 'a pillar file cannot start a job or a runner')
       },
-      running: () => [],
-      cancel: () => false,
     }
   }
 }

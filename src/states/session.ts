@@ -3,6 +3,7 @@
 import { join } from 'node:path'
 import { messageOf } from '../core/errors.ts'
 import type { Execution } from '../core/executor.ts'
+import { withoutToken } from '../core/settings.ts'
 import { type Dict, type Plain, toDict, toValue, type Value } from '../core/value.ts'
 import { bindValues } from '../modules/bind.ts'
 import type { FunctionContext, Keywords } from '../modules/context.ts'
@@ -59,7 +60,7 @@ export class Session {
       config_dir: configDir,
       cachedir: join(dataDir, 'cache'),
       renderer: states.renderer,
-      ...Object.fromEntries([...host.config].filter(([key]) => key !== 'token')),
+      ...Object.fromEntries(withoutToken(host.config)),
       __cli: host.jid === null ? 'salt-call' : 'salt-minion',
       file_client: states.masterless ? 'local' : 'remote',
       id,

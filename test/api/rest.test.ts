@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
-import { bareCall } from '../../src/api/access/rights.ts'
+import { bareCall } from '../../src/core/calls.ts'
 import { limits } from '../../src/core/limits.ts'
 import { connect } from '../../src/node/library.ts'
 import { ApiFleet } from './api-fleet.ts'

@@ -6,6 +6,7 @@
 // A route gets its user's `Access` as `c.var.access`. What it learns by any other way, it must pass through
 // `rights.visible` (hosts), `seesJob` (jobs) or `rights.mayCall` (such as `grains.items`) before it shows it.
 import type { Guard } from '../../core/access.ts'
+import { bareCall } from '../../core/calls.ts'
 import { checkRequest } from '../../core/check-request.ts'
 import type { Control, KeyView, NodeView, Reply, Request } from '../../core/control.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
@@ -17,7 +18,7 @@ import { isHub } from '../../fleet/authority.ts'
 import { typedArguments } from '../../modules/bind.ts'
 import type { Backend, BegunCall, EventQuery } from '../backend.ts'
 import { coveredEvents } from './event-filter.ts'
-import { bareCall, Denied, type Rights } from './rights.ts'
+import { Denied, type Rights } from './rights.ts'
 
 /** A job's arguments are stored, and read again by everyone who lists the history. */
 function readable(call: Call): Call {

@@ -1,8 +1,10 @@
 // Which events a user's rights cover.
+
+import { bareCall } from '../../core/calls.ts'
 import { limits } from '../../core/limits.ts'
 import { str } from '../../core/python-text.ts'
 import type { EventPage, FleetEvent } from '../../events/event.ts'
-import { bareCall, type Rights } from './rights.ts'
+import type { Rights } from './rights.ts'
 
 type CoversJob = (jid: string) => Promise<boolean>
 

@@ -1,5 +1,6 @@
 // What one user's rules allow. Nothing is allowed unless a permit says so.
 import type { AccessRule, Permit } from '../../core/access.ts'
+import { bareCall } from '../../core/calls.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Call, Target } from '../../core/job.ts'
 import type { Value } from '../../core/value.ts'
@@ -25,11 +26,6 @@ const FAR_REACHING: Record<CallKind, RegExp | null> = {
   minion: /^(publish\.|saltutil\.(cmd|cmd_iter|runner|wheel)$)/,
   runner: /^(state|salt|saltutil|event|reactor)\./,
   wheel: null,
-}
-
-/** A call with no arguments, to ask about a function as such. */
-export function bareCall(fun: string): Call {
-  return { fun, words: [], unparsed: [], typed: null }
 }
 
 export class Rights {

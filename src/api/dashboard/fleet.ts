@@ -1,10 +1,10 @@
 // The fleet, grains and keys, in the page's shapes.
 import { groupBy } from '../../core/batches.ts'
+import { bareCall } from '../../core/calls.ts'
 import type { KeyView, NodeView } from '../../core/control.ts'
 import { byCodeUnit, inIdOrder } from '../../core/order.ts'
 import { textOf } from '../../core/returns.ts'
 import { isDict, type Value } from '../../core/value.ts'
-import { bareCall } from '../access/rights.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
 import type { Cluster, Fleet, Grain, Hub, WaitingKey } from './wire.ts'

@@ -1,3 +1,4 @@
+import { bareCall } from '../../core/calls.ts'
 import { defaultSettings } from '../../node/config/defaults.ts'
 import { askFor, type ClientOptions } from '../client.ts'
 import { type Command, command, usageError } from '../command.ts'
@@ -98,7 +99,7 @@ async function jids(client: ClientOptions): Promise<string[]> {
 async function functions(): Promise<string[]> {
   const { callLocally } = await import('../local-call.ts')
   const settings = defaultSettings({ dataDir: '', id: 'local', logLevel: 'silent' })
-  const call = { fun: 'sys.list_functions', words: [], unparsed: [], typed: null }
+  const call = bareCall('sys.list_functions')
   const { value } = await callLocally(settings, [call], new AbortController().signal)
   return Array.isArray(value) ? value.map(String) : []
 }

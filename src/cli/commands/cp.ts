@@ -1,6 +1,6 @@
 import { readdirSync, realpathSync, statSync } from 'node:fs'
 import path from 'node:path'
-import { encodeValue } from '../../core/codec.ts'
+import { typedCall } from '../../core/calls.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import { RECEIVE } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
@@ -55,7 +55,7 @@ const cp = command({
     const paths = sources.flatMap(({ local }) => local ?? [])
     const staged = await askFor(options, { type: 'files', query: { type: 'stage', paths } }, 'file')
     const sent = sources.map(({ name, local }) => ({ name, file: local && staged.shift()?.file }))
-    const call = { fun: RECEIVE, words: [], unparsed: [], typed: encodeValue(toValue([[sent, dest], {}])) }
+    const call = typedCall(RECEIVE, [toValue(sent), dest])
     const submission = { ...draft, calls: [call] }
     const request = { type: 'exec', submission, user: currentUser(), stream: false } as const
     return output

@@ -1,6 +1,6 @@
 // The settings of the mine and the schedule, under Salt's keys.
 
-import { encodeValue } from '../../core/codec.ts'
+import { bareCall, typedCall } from '../../core/calls.ts'
 import type { Call } from '../../core/job.ts'
 import type { RoutineSettings } from '../../core/routines.ts'
 import type { Value } from '../../core/value.ts'
@@ -49,5 +49,5 @@ function readStartup(config: Config): Call | null {
   const { fun, key } = entry.choice(STARTUP_STATES)
   const argument = key && given[key]
   if (key && !argument) throw entry.wrong(`this needs ${key}, which is not set.`)
-  return { fun, words: [], unparsed: [], typed: argument ? encodeValue([[argument], new Map()]) : null }
+  return argument ? typedCall(fun, [argument]) : bareCall(fun)
 }

@@ -1,9 +1,11 @@
 // What any host says of itself, and passes on to a master.
 import type { Guard } from '../../core/access.ts'
 import { formatAddress } from '../../core/address.ts'
+import { bareCall } from '../../core/calls.ts'
 import { encodeValue } from '../../core/codec.ts'
 import type { JobView, Reply, Request, StatusView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import { NO_JOB } from '../../core/executor.ts'
 import type { RecentJob } from '../../core/inbox-entry.ts'
 import { plural } from '../../core/plural.ts'
 import { VERSION } from '../../core/version.ts'
@@ -184,7 +186,7 @@ function recentView(node: Node, { issuer, functions, user, atMs, report }: Recen
   return {
     jid: report.jid,
     target: { type: 'list', expression: ownId(node), delimiter: ':', site: null },
-    calls: functions.map((fun) => ({ fun, words: [], unparsed: [], typed: null })),
+    calls: functions.map(bareCall),
     user,
     issuer: node.host.membership.idOf(issuer),
     origin: null,
@@ -220,13 +222,9 @@ async function call(
   // A minion has told the executor its site already; any other host has not.
   if (!minion) await executor.grains(host.membership.self?.site ?? host.settings.site ?? 'default')
   const { value, retcode, failure } = await executor.execute(calls, {
-    jid: null,
+    ...NO_JOB,
     user,
     signal,
-    resumed: undefined,
-    output() {},
-    spawned() {},
-    announceAbsence: async () => {},
     depth,
     emit: minion
       ? (tag, data) => minion.events.put(tag, data, { jid: null, depth })

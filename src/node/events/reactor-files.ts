@@ -1,14 +1,15 @@
 // Finds a reactor's files, and gives their templates what Salt does.
 import { readdir, readFile } from 'node:fs/promises'
 import path from 'node:path'
-import { encodeValue } from '../../core/codec.ts'
+import { typedCall } from '../../core/calls.ts'
 import { MusterError, nullIfMissing } from '../../core/errors.ts'
 import type { Executor, JobContext } from '../../core/executor.ts'
 import { fileText } from '../../core/file-text.ts'
 import { parseSaltUrl } from '../../core/files.ts'
 import { globToRegExp, hasWildcard } from '../../core/glob.ts'
 import { str } from '../../core/python-text.ts'
-import { toDict, toValue, type Value } from '../../core/value.ts'
+import { withoutToken } from '../../core/settings.ts'
+import { toDict, type Value } from '../../core/value.ts'
 import type { FleetEvent } from '../../events/event.ts'
 import type { RenderContext, Source } from '../../render/context.ts'
 import { filesFor } from '../bulk/bulk.ts'
@@ -53,7 +54,7 @@ export class ReactorFiles {
     await this.#prepareFor(source.text, job)
     const site = membership.self?.site ?? 'default'
     const grains = /\b(grains|import|include|from)\b/.test(source.text) ? await this.#functions().grains(site) : {}
-    const opts = new Map([...[...settings.raw].filter(([key]) => key !== 'token'), ['id', settings.id]])
+    const opts = withoutToken(settings.raw).set('id', settings.id)
     return {
       // A copy, as a template may change it in place.
       variables: toDict({ tag: event.tag, data: event.data, grains, pillar: {}, opts, saltenv, sls: '' }),
@@ -70,7 +71,7 @@ export class ReactorFiles {
   }
 
   async #call(job: JobContext, fun: string, args: Value[], kwargs = new Map<string, Value>()): Promise<Value> {
-    const call = { fun, words: [], unparsed: [], typed: encodeValue([args, toValue(kwargs)]) }
+    const call = typedCall(fun, args, toDict(kwargs))
     const { value, failure } = await this.#functions().execute([call], job)
     if (failure !== null && str(value).startsWith('ERROR: ')) throw new MusterError('failed', failure)
     return value

@@ -1,6 +1,7 @@
 // The mine and the schedule of this host. Each is loaded only once a config, a pillar or a function has a use for it.
 
 import { isDeepStrictEqual } from 'node:util'
+import { bareCall } from '../../core/calls.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
@@ -11,7 +12,7 @@ import type { Node } from '../node.ts'
 import type { MinionMine } from './own-mine.ts'
 import type { Scheduler } from './scheduler.ts'
 
-const REFRESH = { fun: 'saltutil.refresh_pillar', words: [], unparsed: [], typed: null }
+const REFRESH = bareCall('saltutil.refresh_pillar')
 
 export class HostRoutines implements Routines {
   readonly #node: Node

@@ -1,6 +1,6 @@
 // What the functions that a master calls for itself are given: those of an orchestration, or of a reactor's template.
 import { MusterError } from '../../core/errors.ts'
-import type { JobContext } from '../../core/executor.ts'
+import { type JobContext, NO_JOB } from '../../core/executor.ts'
 import { filesFor } from '../bulk/bulk.ts'
 import type { RunnerContext } from './context.ts'
 
@@ -8,22 +8,17 @@ type Asking = Pick<RunnerContext, 'master' | 'user' | 'depth' | 'signal' | 'noti
 
 export function masterJobContext({ master, user, depth, signal, notice }: Asking): JobContext {
   return {
-    jid: null,
+    ...NO_JOB,
     user,
     depth,
     signal,
-    resumed: undefined,
     files: filesFor(master.host, null, signal),
     output: (text) => notice(text.trimEnd()),
-    spawned() {},
-    async announceAbsence() {},
     async *askMaster(request) {
       if (request.type !== 'mine-get')
         throw new MusterError('unavailable', 'a template on a master cannot start a job or a runner')
       yield* master.mine.serve(request)
     },
     emit: (tag, data) => master.events.relay(tag, data, depth),
-    running: () => [],
-    cancel: () => false,
   }
 }

@@ -23,6 +23,12 @@ export function globToRegExp(pattern: string): RegExp {
   return new RegExp(`^${first}${middle}${last}$`, 'su')
 }
 
+/** For the entries of one directory. As in a shell, a wildcard does not match a first dot. */
+export function fileNameTest(pattern: string): (name: string) => boolean {
+  const glob = globToRegExp(pattern)
+  return (name) => glob.test(name) && name.startsWith('.') === pattern.startsWith('.')
+}
+
 export function hasWildcard(pattern: string): boolean {
   return /[*?[]/.test(pattern)
 }

@@ -1,6 +1,6 @@
 // Python's regular expressions and replacement templates, in JavaScript.
 import { MusterError, messageOf } from './errors.ts'
-import { literal } from './glob.ts'
+import { globToRegExp, literal } from './glob.ts'
 import { repr } from './python-text.ts'
 import { TimedRegExp } from './timed-regex.ts'
 
@@ -32,6 +32,16 @@ export function pythonRegExp(pattern: string, options: RegexOptions = {}): RegEx
   } catch (error) {
     const reason = messageOf(error).replace(/^Invalid regular expression: .*: /s, '')
     throw new MusterError('usage', `${repr(pattern)} is not a valid regular expression: ${reason.toLowerCase()}`)
+  }
+}
+
+/** Salt often takes a pattern as a glob and, if it is one, also as a regular expression for the whole text. */
+export function asGlobAndRegex(pattern: string): RegExp[] {
+  const glob = globToRegExp(pattern)
+  try {
+    return [glob, pythonRegExp(`(?:${pattern})\\Z`, { anchored: true })]
+  } catch {
+    return [glob]
   }
 }
 

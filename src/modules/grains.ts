@@ -1,5 +1,6 @@
 import { MusterError } from '../core/errors.ts'
 import { globToRegExp } from '../core/glob.ts'
+import { overlaid } from '../core/overlay.ts'
 import { anything, dict, flag, rest, text } from '../core/params.ts'
 import { repr, str } from '../core/python-text.ts'
 import { traverse } from '../core/traverse.ts'
@@ -66,10 +67,7 @@ export const equals = declare({
 })
 
 function merged(base: Value, over: Value): Value {
-  if (!isDict(base) || !isDict(over)) return over
-  const result = new Map(base)
-  for (const [key, value] of over) result.set(key, merged(base.get(key) ?? null, value))
-  return result
+  return isDict(base) && isDict(over) ? overlaid(base, over) : over
 }
 
 export const filterBy = declare({

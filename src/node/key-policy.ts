@@ -1,9 +1,8 @@
 import { readFileSync, statSync } from 'node:fs'
 import { messageOf } from '../core/errors.ts'
 import { fileText } from '../core/file-text.ts'
-import { globToRegExp } from '../core/glob.ts'
 import type { Log } from '../core/log.ts'
-import { pythonRegExp } from '../core/python-regex.ts'
+import { asGlobAndRegex } from '../core/python-regex.ts'
 import type { Settings } from '../core/settings.ts'
 
 /** Salt's `autoreject_file`, `autosign_file` and `auto_accept`, in that order. The files are read at each use. */
@@ -33,12 +32,5 @@ function patternsOf(file: string): string[] {
 
 /** A line is an id, a glob or a regular expression, and must match the whole id. */
 function matches(pattern: string, id: string): boolean {
-  if (globToRegExp(pattern).test(id)) return true
-  let regex: RegExp
-  try {
-    regex = pythonRegExp(`\\A(?:${pattern})\\Z`)
-  } catch {
-    return false
-  }
-  return regex.test(id)
+  return asGlobAndRegex(pattern).some((each) => each.test(id))
 }

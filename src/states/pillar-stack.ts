@@ -4,7 +4,7 @@ import { readdir } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { MusterError, nullIfMissing } from '../core/errors.ts'
 import { pathParts } from '../core/files.ts'
-import { globToRegExp, hasWildcard } from '../core/glob.ts'
+import { fileNameTest, hasWildcard } from '../core/glob.ts'
 import { repr, str } from '../core/python-text.ts'
 import type { ExtPillar } from '../core/sources.ts'
 import { traverse } from '../core/traverse.ts'
@@ -107,7 +107,7 @@ function patternsOf(text: string): string[] {
 async function matching(folder: string, pattern: string): Promise<string[]> {
   let paths = ['']
   for (const part of pathParts(pattern.startsWith(`${folder}/`) ? pattern.slice(folder.length) : pattern)) {
-    const matches = (name: string) => globToRegExp(part).test(name) && name.startsWith('.') === part.startsWith('.')
+    const matches = fileNameTest(part)
     const below = paths.map(async (path) => {
       const names = hasWildcard(part)
         ? (await readdir(join(folder, path)).catch(nullIfMissing))?.filter(matches)

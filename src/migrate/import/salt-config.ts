@@ -4,7 +4,7 @@ import { homedir } from 'node:os'
 import path from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { MusterError } from '../../core/errors.ts'
-import { globToRegExp, hasWildcard } from '../../core/glob.ts'
+import { fileNameTest, hasWildcard } from '../../core/glob.ts'
 import { str } from '../../core/python-text.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { Config } from '../../node/config/config.ts'
@@ -75,9 +75,7 @@ function expand(pattern: string): string[] {
     folders.flatMap((folder) => {
       if (!hasWildcard(part)) return path.join(folder, part)
       const names = existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder) : []
-      return names
-        .filter((name) => globToRegExp(part).test(name) && name.startsWith('.') === part.startsWith('.'))
-        .map((name) => path.join(folder, name))
+      return names.filter(fileNameTest(part)).map((name) => path.join(folder, name))
     })
   const found = pattern.slice(root.length).split(path.sep).reduce(step, [root])
   return found.filter((file) => existsSync(file) && statSync(file).isFile()).sort()

@@ -1,5 +1,6 @@
 // Config files and flags, laid over each other.
 import { MusterError } from '../../core/errors.ts'
+import { overlaid } from '../../core/overlay.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
 import { SourceError } from '../../render/source-error.ts'
@@ -23,7 +24,7 @@ export class Config {
     this.#configDir = configDir
     this.#sources = files.map((file) => ({ ...file, keys: loadKeys(file) }))
     this.#flags = flags
-    this.raw = this.#sources.map(({ keys }) => keys).reduce(merge, new Map())
+    this.raw = this.#sources.map(({ keys }) => keys).reduce(overlaid, new Map())
   }
 
   /** A flag wins over the files. A key with no value counts as absent. */
@@ -94,15 +95,6 @@ function loadConfigYaml(text: string, file: string): Value {
       'an unknown alias or tag. Put quotes around text that starts with * or !.',
     )
   }
-}
-
-function merge(under: Dict, over: Dict): Dict {
-  const merged = new Map(under)
-  for (const [key, value] of over) {
-    const old = merged.get(key)
-    merged.set(key, isDict(old) && isDict(value) ? merge(old, value) : value)
-  }
-  return merged
 }
 
 function holds(value: Value | undefined, [key, ...rest]: string[]): boolean {

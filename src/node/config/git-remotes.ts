@@ -1,8 +1,7 @@
 // `gitfs_remotes` and the remotes of the git pillar. An option is a remote's own, or else the global one.
 import { unescape as unescapeUrl } from 'node:querystring'
 import { MusterError } from '../../core/errors.ts'
-import { globToRegExp } from '../../core/glob.ts'
-import { pythonRegExp } from '../../core/python-regex.ts'
+import { asGlobAndRegex } from '../../core/python-regex.ts'
 import type { GitAccess, GitRemote, PillarRemote } from '../../core/sources.ts'
 import { isDict } from '../../core/value.ts'
 import type { Config } from './config.ts'
@@ -31,7 +30,7 @@ export function acceptGitKeys(config: Config): void {
 export function readGitfs(config: Config): GitRemote[] {
   return readEach(config, 'gitfs', config.getPrivate('gitfs_remotes'), (address, option, item) => {
     const patterns = (list: string) =>
-      (option(`saltenv_${list}`) ?? option(`env_${list}`))?.items().flatMap(environmentPatterns) ?? []
+      (option(`saltenv_${list}`) ?? option(`env_${list}`))?.items().flatMap((each) => asGlobAndRegex(each.text())) ?? []
     return {
       ...readRemote(address, option, item),
       mapsRefs: !option('disable_saltenv_mapping')?.boolean(),
@@ -154,14 +153,4 @@ function readEnvironments(lists: (Entry | undefined)[]): GitRemote['environments
     })
   }
   return environments
-}
-
-/** As in Salt, a pattern counts as a glob and, if it is one, as a regular expression for the whole name. */
-function environmentPatterns(entry: Entry): RegExp[] {
-  const glob = globToRegExp(entry.text())
-  try {
-    return [glob, pythonRegExp(`(?:${entry.text()})\\Z`, { anchored: true })]
-  } catch {
-    return [glob]
-  }
 }

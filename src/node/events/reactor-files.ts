@@ -6,7 +6,7 @@ import { MusterError, nullIfMissing } from '../../core/errors.ts'
 import type { Executor, JobContext } from '../../core/executor.ts'
 import { fileText } from '../../core/file-text.ts'
 import { parseSaltUrl } from '../../core/files.ts'
-import { globToRegExp, hasWildcard } from '../../core/glob.ts'
+import { fileNameTest, globToRegExp, hasWildcard } from '../../core/glob.ts'
 import { str } from '../../core/python-text.ts'
 import { withoutToken } from '../../core/settings.ts'
 import { toDict, type Value } from '../../core/value.ts'
@@ -121,12 +121,11 @@ async function localSources(pattern: string): Promise<Source[]> {
 /** As a shell would, so a wildcard passes over an editor's hidden files. */
 async function expand(pattern: string): Promise<string[]> {
   if (!hasWildcard(pattern)) return [pattern]
-  const last = path.basename(pattern)
-  const glob = globToRegExp(last)
+  const matches = fileNameTest(path.basename(pattern))
   const found: string[] = []
   for (const folder of await expand(path.dirname(pattern))) {
     const names = (await readdir(folder).catch(nullIfMissing)) ?? []
-    const matching = names.filter((name) => glob.test(name) && (last.startsWith('.') || !name.startsWith('.')))
+    const matching = names.filter(matches)
     found.push(...matching.sort().map((name) => path.join(folder, name)))
   }
   return found

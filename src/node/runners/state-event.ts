@@ -1,19 +1,7 @@
-import { globToRegExp } from '../../core/glob.ts'
 import { dumpJson } from '../../core/json.ts'
 import { flag, integer, oneOf, text } from '../../core/params.ts'
-import { pythonRegExp } from '../../core/python-regex.ts'
+import { asGlobAndRegex } from '../../core/python-regex.ts'
 import { declare } from './context.ts'
-
-/** As in Salt, a tag matches as a glob, or as a whole regular expression if the pattern is one. */
-function matcher(pattern: string): (tag: string) => boolean {
-  const patterns = [globToRegExp(pattern)]
-  try {
-    patterns.push(pythonRegExp(`\\A(?:${pattern})\\Z`))
-  } catch {
-    // Most globs are no regular expression.
-  }
-  return (tag) => patterns.some((each) => each.test(tag))
-}
 
 export const event = declare({
   name: 'state.event',
@@ -28,8 +16,10 @@ export const event = declare({
   },
   async run({ tagmatch, count, quiet, pretty }, { master, signal, notice, print }) {
     const options = { indent: pretty ? 4 : null, sortKeys: pretty, asciiOnly: true, strict: true }
+    const patterns = asGlobAndRegex(tagmatch)
+    const matches = (tag: string) => patterns.some((each) => each.test(tag))
     let left = count < 0 ? Number.POSITIVE_INFINITY : Math.max(1, count)
-    for await (const page of master.events.read({ since: null, follow: true, matches: matcher(tagmatch) }, signal)) {
+    for await (const page of master.events.read({ since: null, follow: true, matches }, signal)) {
       if (page.gap) notice(page.gap)
       const events = page.events.slice(0, left)
       if (!quiet) for (const { tag, data } of events) await print(`${tag}\t${dumpJson(data, options)}\n`)

@@ -3,7 +3,6 @@
 import type { Instruments, MasterReadings, Sample, Tally } from '../api/metrics/readings.ts'
 import { groupBy } from '../core/batches.ts'
 import { isFinal, OUTCOMES } from '../core/outcome.ts'
-import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
 import { readStatement } from '../fleet/signing.ts'
 import type { Master } from './master/master.ts'
 import type { Node } from './node.ts'
@@ -67,10 +66,7 @@ function reportJobs({ archive, host }: Master, tally: Tally): void {
 
 async function readMaster(master: Master): Promise<MasterReadings> {
   const { host, hub, census, selection, registrar, issuer, archive } = master
-  const { roster, self } = host.membership
-  const hubs = [...roster.members()].filter(
-    (grant) => isHub(grant) && (isFleetMaster(grant) || governs(self, grant.site)),
-  )
+  const hubs = host.membership.watchedHubs()
   const ownOpen = [...(await host.tables.open.all()).keys()].filter((jid) => issuer.dispatchOf(jid))
   const progresses = await host.tables.progress.getMany(ownOpen)
   return {

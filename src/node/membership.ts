@@ -2,6 +2,7 @@ import { MusterError } from '../core/errors.ts'
 import type { Key, Role } from '../core/names.ts'
 import type { Grant, RosterRecord } from '../core/records.ts'
 import type { Purpose, Signed, Statements } from '../core/statements.ts'
+import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
 import { type Held, Roster, type RosterChange } from '../fleet/roster.ts'
 import {
   digestOf,
@@ -67,8 +68,19 @@ export class Membership {
     return this.grant(this.key)
   }
 
+  /** Whether this node knows that its own key was revoked, and has no later grant. */
+  get isRevoked(): boolean {
+    return !this.self && this.#roster?.revocation(this.key) !== undefined
+  }
+
   grant(key: Key): Grant | undefined {
     return this.#roster?.grant(key)
+  }
+
+  /** The masters and relays whose presence this master shows. */
+  watchedHubs(): Grant[] {
+    const isWatched = (grant: Grant) => isFleetMaster(grant) || governs(this.self, grant.site)
+    return [...this.roster.members()].filter((grant) => isHub(grant) && isWatched(grant))
   }
 
   /** What people call a key, even a revoked one. */

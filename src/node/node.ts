@@ -124,7 +124,7 @@ export class Node {
     await this.#grantSelf()
     // A host that has its grant outlives any refusal: the other end may be put right.
     const hopeless = (error: MusterError): void => {
-      if (!settings.roles.every((role) => host.membership.self?.roles.includes(role)) && !this.#wasRevoked())
+      if (!settings.roles.every((role) => host.membership.self?.roles.includes(role)) && !host.membership.isRevoked)
         host.fail(error)
     }
     if (hub) {
@@ -158,11 +158,6 @@ export class Node {
     links.close()
     this.master?.master.returners.stop()
     await journal.commit([], true).catch(() => {})
-  }
-
-  #wasRevoked(): boolean {
-    const { membership } = this.host
-    return membership.fleet !== null && !membership.self && membership.roster.revocation(membership.key) !== undefined
   }
 
   /** The founder needs no one's leave, and a master of the fleet can change its own other roles. */

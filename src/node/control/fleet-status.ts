@@ -3,15 +3,13 @@ import type { NodeView, StatusView } from '../../core/control.ts'
 import type { Key } from '../../core/names.ts'
 import { inIdOrder } from '../../core/order.ts'
 import type { Grant } from '../../core/records.ts'
-import { governs, isFleetMaster, isHub } from '../../fleet/authority.ts'
+import { isFleetMaster } from '../../fleet/authority.ts'
 import type { Master } from '../master/master.ts'
 
 export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
   const { host, hub, census, selection, registrar, issuer } = master
-  const { roster, key: own, self } = host.membership
-  const hubs = [...roster.members()].filter(
-    (grant) => isHub(grant) && (isFleetMaster(grant) || governs(self, grant.site)),
-  )
+  const { roster, key: own } = host.membership
+  const hubs = host.membership.watchedHubs()
   const nodes = new Map(hubs.sort(inIdOrder).map((grant) => [grant.key, nodeView(master, grant)]))
 
   const minions = { up: 0, down: 0, pending: registrar.pendingCount }

@@ -8,7 +8,7 @@ import type { Call } from '../core/job.ts'
 import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
 import type { Dict, Value } from '../core/value.ts'
-import type { EventPage } from '../events/event.ts'
+import type { EventPage, EventQuery } from '../events/event.ts'
 import type { Candidate } from '../fleet/targeting.ts'
 
 /** A runner or a wheel function that has begun. */
@@ -17,13 +17,6 @@ export interface BegunCall {
   tag: string
   /** `error` is what it threw, if it did. `data` is that of its `ret` event. */
   result: Promise<{ value: Value; error: unknown; data: Dict }>
-}
-
-export interface EventQuery {
-  /** A cursor, a duration or a time. Null starts with the next event. */
-  since: string | null
-  follow: boolean
-  matches?(tag: string): boolean
 }
 
 export interface Backend {

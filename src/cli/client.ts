@@ -1,5 +1,5 @@
 // The command line's end of the control socket.
-import type { Reply, Request } from '../core/control.ts'
+import type { Reply, ReplyOf, Request } from '../core/control.ts'
 import { MusterError } from '../core/errors.ts'
 import { shellWord } from '../core/shell-word.ts'
 import { askAgent } from '../node/control-client.ts'
@@ -30,8 +30,6 @@ export const logOptions = {
 export const clientOptions = { ...directoryOptions, ...logOptions }
 
 export type ClientOptions = OptionValues<typeof clientOptions>
-
-export type ReplyOf<Type extends Reply['type']> = Extract<Reply, { type: Type }>
 
 /** Sends one request and yields its replies. Once the signal fires, they end quietly. */
 export function ask(options: ClientOptions, request: Request, signal?: AbortSignal): AsyncGenerator<Reply> {

@@ -1,5 +1,5 @@
 // Following a job from the command line, until it ends, the operator detaches or the agent goes away.
-import type { Request } from '../core/control.ts'
+import type { Request, RequestOf } from '../core/control.ts'
 import { formatDuration } from '../core/duration.ts'
 import { MusterError, messageOf } from '../core/errors.ts'
 import { withLargeReturns } from '../core/large-returns.ts'
@@ -23,7 +23,7 @@ export const followOptions = {
   ...reportOptions,
 } as const
 
-type JobRequest = Extract<Request, { type: 'exec' | 'job-retry' | 'job-watch' }>
+type JobRequest = RequestOf<'exec' | 'job-retry' | 'job-watch'>
 
 const PROGRESS_EVERY_MS = 200
 

@@ -106,6 +106,7 @@ export const Request = v.variant('type', [
   v.object({ type: v.literal('call'), calls: v.pipe(v.array(Call), v.minLength(1)), user, depth }),
 ])
 export type Request = v.InferOutput<typeof Request>
+export type RequestOf<Type extends Request['type']> = Extract<Request, { type: Type }>
 
 export interface JobView {
   jid: string
@@ -240,6 +241,8 @@ export type Reply =
   | { type: 'revision'; revision: string }
   | { type: 'mine'; found: [id: string, name: string, value: Uint8Array][] }
   | { type: 'value'; value: Uint8Array; retcode: number }
+
+export type ReplyOf<Type extends Reply['type']> = Extract<Reply, { type: Type }>
 
 /** On the socket, the replies are followed by one of these. Without it, the agent went away. */
 export type Ending = { type: 'end' } | { type: 'error'; kind: ErrorKind; message: string }

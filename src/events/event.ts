@@ -26,6 +26,19 @@ export interface FleetEvent {
   handover: string[] | null
 }
 
+export interface EventQuery {
+  /** A cursor, a duration such as `10m`, or a time. Null starts with the next event. */
+  since: string | null
+  /** Whether to wait for more at the end of the log. */
+  follow: boolean
+  /** Asked before anything is loaded or decoded. */
+  matches?(tag: string): boolean
+  /** Only the events that belong to this master. Each event is then read on one master of the fleet. */
+  own?: boolean
+  /** Also the copies that other masters hand over for a reaction. */
+  handovers?: boolean
+}
+
 export interface EventPage {
   /** It may be empty, where the reader has only moved past events that it did not ask for. */
   events: FleetEvent[]

@@ -1,13 +1,13 @@
 // Fetches this host's pillar from a master. It loads no renderer, so that an idle minion can afford it.
 import { decodeValue, encodeValue } from '../core/codec.ts'
-import type { Request } from '../core/control.ts'
+import type { RequestOf } from '../core/control.ts'
 import { MusterError } from '../core/errors.ts'
 import type { JobContext } from '../core/executor.ts'
 import type { StateSettings } from '../core/settings.ts'
 import { type Dict, isDict } from '../core/value.ts'
 import { oneTimeKey } from './seal.ts'
 
-type Question = Pick<Extract<Request, { type: 'pillar' }>, 'pillarenv' | 'pin'>
+type Question = Pick<RequestOf<'pillar'>, 'pillarenv' | 'pin'>
 
 /** That of a run which names no environment. */
 export function usualPillarenv(states: StateSettings): string | null {

@@ -1,11 +1,9 @@
 // A route's only way to the fleet: the control that is limited to its user's rights.
 import * as v from 'valibot'
-import type { Reply, Request } from '../../core/control.ts'
+import type { Reply, ReplyOf, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { readText } from '../bodies.ts'
 import type { Exchange } from '../context.ts'
-
-type ReplyOf<T extends Reply['type']> = Extract<Reply, { type: T }>
 
 function is<T extends Reply['type']>(reply: Reply, type: T): reply is ReplyOf<T> {
   return reply.type === type

@@ -1,5 +1,5 @@
 // A job through a `Control`, in the forms that the REST routes and the typed client share.
-import type { Control, Request } from '../../core/control.ts'
+import type { Control, Request, RequestOf } from '../../core/control.ts'
 import type { Submission } from '../../core/job.ts'
 import { withLargeReturns } from '../../core/large-returns.ts'
 import { outcomeLine } from '../../core/returns.ts'
@@ -32,7 +32,7 @@ export async function* outcomeLines(control: Control, jid: string, signal: Abort
 /** Resolves to the master's words on what it did. */
 export async function steerJob(
   control: Control,
-  request: Omit<Extract<Request, { type: 'job-steer' }>, 'type'>,
+  request: Omit<RequestOf<'job-steer'>, 'type'>,
   signal: AbortSignal,
 ): Promise<string> {
   const notices: string[] = []

@@ -1,5 +1,5 @@
 // What `mine.get` is given and returns, as a function and as a runner.
-import type { Reply, Request } from '../../core/control.ts'
+import type { ReplyOf, RequestOf } from '../../core/control.ts'
 import type { Arguments } from '../../core/declare.ts'
 import { listOf, param, text } from '../../core/params.ts'
 import { readValue } from '../../core/returns.ts'
@@ -16,11 +16,11 @@ export const searchParams = { tgt: targetParam(), fun: names, tgt_type: targetTy
 
 type Search = Arguments<typeof searchParams>
 
-export function mineQuestion({ tgt, fun, tgt_type }: Search): Extract<Request, { type: 'mine-get' }> {
+export function mineQuestion({ tgt, fun, tgt_type }: Search): RequestOf<'mine-get'> {
   return { type: 'mine-get', target: { type: tgt_type, expression: tgt, delimiter: ':', site: null }, names: fun.list }
 }
 
-export function mineAnswer({ fun }: Search, found: Extract<Reply, { type: 'mine' }>['found']): Dict {
+export function mineAnswer({ fun }: Search, found: ReplyOf<'mine'>['found']): Dict {
   const byName = new Map<string, Dict>()
   for (const [id, name, value] of found) byName.set(name, (byName.get(name) ?? new Map()).set(id, readValue(value)))
   return fun.nested ? byName : ([...byName.values()][0] ?? new Map())

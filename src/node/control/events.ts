@@ -1,12 +1,12 @@
 // A master's answer to `muster events`.
 import { encodeValue } from '../../core/codec.ts'
-import type { Reply, Request } from '../../core/control.ts'
+import type { Reply, RequestOf } from '../../core/control.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import type { Master } from '../master/master.ts'
 
 export async function* showEvents(
   { events }: Master,
-  { glob, since, follow }: Extract<Request, { type: 'events' }>,
+  { glob, since, follow }: RequestOf<'events'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
   const pattern = globToRegExp(glob)

@@ -1,7 +1,7 @@
 // What any host does for a request: it answers for itself, or passes the request on to a master.
 import type { Guard } from '../../core/access.ts'
 import { encodeValue } from '../../core/codec.ts'
-import type { Reply, Request } from '../../core/control.ts'
+import type { Reply, Request, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { NO_JOB } from '../../core/executor.ts'
 import { filesFor } from '../bulk/bulk.ts'
@@ -51,7 +51,7 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal, 
 /** A job that runs here is cancelled everywhere if this host asked for it, and otherwise only here. */
 async function* steer(
   { asker, channel, host, minion }: Node,
-  request: Extract<Request, { type: 'job-steer' }>,
+  request: RequestOf<'job-steer'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
   const { jid, action, user } = request
@@ -74,11 +74,7 @@ async function* steer(
   }
 }
 
-async function call(
-  node: Node,
-  { calls, user, depth = 0 }: Extract<Request, { type: 'call' }>,
-  signal: AbortSignal,
-): Promise<Reply> {
+async function call(node: Node, { calls, user, depth = 0 }: RequestOf<'call'>, signal: AbortSignal): Promise<Reply> {
   const { master, asker, minion, host } = node
   const executor = node.executor()
   // A minion has told the executor its site already; any other host has not.

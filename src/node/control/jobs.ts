@@ -1,6 +1,6 @@
 // A master's answers to `exec` and `job`.
 import type { Guard } from '../../core/access.ts'
-import type { JobView, Reply, Request } from '../../core/control.ts'
+import type { JobView, Reply, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
@@ -13,12 +13,10 @@ import type { Matches, Plan, ResolveOptions } from '../master/selection.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
 
-type Of<T extends Request['type']> = Extract<Request, { type: T }>
-
 /** `caller` is the minion that asks, or null for an operator on this master. */
 export async function* exec(
   master: Master,
-  request: Omit<Of<'exec'>, 'type'>,
+  request: Omit<RequestOf<'exec'>, 'type'>,
   caller: Caller | null,
   signal: AbortSignal,
   guard?: Guard,
@@ -94,14 +92,18 @@ async function resolve(
   return matches
 }
 
-export async function* preview(master: Master, { target }: Of<'preview'>, signal: AbortSignal): AsyncIterable<Reply> {
+export async function* preview(
+  master: Master,
+  { target }: RequestOf<'preview'>,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
   const { minions, strangers, notices } = await master.selection.resolve(target, { pillar: true, signal })
   for (const text of [...notices, ...strangers.map(({ id, reason }) => `${id}: ${reason}`)])
     yield { type: 'notice', text }
   yield { type: 'matches', ids: minions.map(({ id }) => id).sort() }
 }
 
-export async function* listJobs(master: Master, { limit }: Of<'job-list'>, guard?: Guard): AsyncIterable<Reply> {
+export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>, guard?: Guard): AsyncIterable<Reply> {
   const jobs: JobView[] = []
   for await (const stored of storedJobs(master)) {
     if (jobs.length >= limit) break
@@ -110,7 +112,7 @@ export async function* listJobs(master: Master, { limit }: Of<'job-list'>, guard
   yield { type: 'jobs', jobs }
 }
 
-export async function* showJob(master: Master, { jid }: Of<'job-show'>): AsyncIterable<Reply> {
+export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
   yield { type: 'job', job: await jobView(master, stored) }
   for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
@@ -118,7 +120,7 @@ export async function* showJob(master: Master, { jid }: Of<'job-show'>): AsyncIt
 
 export async function* watchJob(
   master: Master,
-  { jid, stream }: Of<'job-watch'>,
+  { jid, stream }: RequestOf<'job-watch'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
@@ -138,7 +140,7 @@ export async function* watchJob(
 
 export async function* steerJob(
   master: Master,
-  { jid, action, user }: Of<'job-steer'>,
+  { jid, action, user }: RequestOf<'job-steer'>,
   caller: Caller | null,
 ): AsyncIterable<Reply> {
   master.registrar.authority()
@@ -152,7 +154,7 @@ export async function* steerJob(
 
 export async function* retryJob(
   master: Master,
-  request: Of<'job-retry'>,
+  request: RequestOf<'job-retry'>,
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {

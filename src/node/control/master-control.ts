@@ -1,7 +1,7 @@
 // What a master does for each request, and which of those a minion may make.
 import type { Backend } from '../../api/backend.ts'
 import type { Guard } from '../../core/access.ts'
-import type { KeyView, Reply, Request } from '../../core/control.ts'
+import type { KeyView, Reply, Request, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Settings } from '../../core/settings.ts'
@@ -131,17 +131,12 @@ export class MasterControl {
     yield* (await import('./runners.ts')).run(this.master, { ...request, depth: caller.depth }, signal, caller.grant.id)
   }
 
-  async #pillar(grant: Grant | null | undefined, request: Extract<Request, { type: 'pillar' }>, signal: AbortSignal) {
+  async #pillar(grant: Grant | null | undefined, request: RequestOf<'pillar'>, signal: AbortSignal) {
     const { servePillar } = await import('../master/pillars.ts')
     return servePillar(this.master.host, grant, request, signal)
   }
 
-  async *#changeKeys({
-    action,
-    keys,
-    replacing,
-    user,
-  }: Extract<Request, { type: 'key-change' }>): AsyncIterable<Reply> {
+  async *#changeKeys({ action, keys, replacing, user }: RequestOf<'key-change'>): AsyncIterable<Reply> {
     const { registrar } = this.master
     const changed: KeyView[] = []
     const refusals: Reply[] = []

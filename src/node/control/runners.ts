@@ -2,13 +2,13 @@
 import type { Guard } from '../../core/access.ts'
 import { Bell } from '../../core/bell.ts'
 import { encodeValue } from '../../core/codec.ts'
-import type { Reply, Request } from '../../core/control.ts'
+import type { Reply, RequestOf } from '../../core/control.ts'
 import type { Master } from '../master/master.ts'
 import { startCall } from '../runners/master-call.ts'
 
 export async function* run(
   master: Master,
-  { call, user, depth }: Extract<Request, { type: 'run' }>,
+  { call, user, depth }: RequestOf<'run'>,
   signal: AbortSignal,
   from: string | null = null,
   guard?: Guard,

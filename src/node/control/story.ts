@@ -1,7 +1,7 @@
 // A master's answer to `muster why ID`.
 import { closest, distance } from 'fastest-levenshtein'
 import type { Guard } from '../../core/access.ts'
-import type { KeyView, Reply } from '../../core/control.ts'
+import type { KeyView, ReplyOf } from '../../core/control.ts'
 import { formatAgo, formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Key } from '../../core/names.ts'
@@ -13,7 +13,7 @@ import type { Absence } from '../../fleet/presence.ts'
 import type { Master } from '../master/master.ts'
 import { jobsOf } from './hosts.ts'
 
-export type Story = Extract<Reply, { type: 'story' }>
+export type Story = ReplyOf<'story'>
 type Line = Story['lines'][number]
 
 const JOBS_SHOWN = 3

@@ -5,25 +5,12 @@ import type { JobPointer, LogEntry, SharedEvent } from '../../core/events.ts'
 import type { Job, Row } from '../../core/history.ts'
 import { type Dict, isDict } from '../../core/value.ts'
 import { type Cursor, formatCursor, parseSince } from '../../events/cursor.ts'
-import { type EventPage, type FleetEvent, formatStamp } from '../../events/event.ts'
+import { type EventPage, type EventQuery, type FleetEvent, formatStamp } from '../../events/event.ts'
 import { eventsOf, type JobEvent, newData, noReturnData, returnData } from '../../events/job-events.ts'
 import { rowKey } from '../../store/tables.ts'
 import { heldCount, targetView } from '../control/views.ts'
 import type { Master } from '../master/master.ts'
 import type { EventLog } from './event-log.ts'
-
-export interface EventQuery {
-  /** A cursor, a duration such as `10m`, or a time. Null starts with the next event. */
-  since: string | null
-  /** Whether to wait for more at the end of the log. */
-  follow: boolean
-  /** Asked before anything is loaded or decoded. */
-  matches?(tag: string): boolean
-  /** Only the events that belong to this master. Each event is then read on one master of the fleet. */
-  own?: boolean
-  /** Also the copies that other masters hand over for a reaction. */
-  handovers?: boolean
-}
 
 /** How many results a page holds at most. */
 const PAGE_EVENTS = 32

@@ -3,21 +3,16 @@
 import { spawn } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
-import { readFileSync } from 'node:fs'
 import { writeFile } from 'node:fs/promises'
 import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ProcessFleet } from './simnet/process-fleet.ts'
 import type { ProcessHost } from './simnet/process-host.ts'
+import { memoryMiB } from './simnet/usage.ts'
 
 const MiB = 2 ** 20
 const GROWTH_MAX_MIB = 100
 const PING_MAX_MS = 2000
-
-function memoryMiB({ process }: ProcessHost, field: 'VmRSS' | 'VmHWM'): number {
-  const status = readFileSync(`/proc/${process?.pid}/status`, 'utf8')
-  return Number(new RegExp(`${field}:\\s*(\\d+)`).exec(status)?.[1]) / 1024
-}
 
 /** The whole command, from its start to its exit. Infinite if the ping failed. */
 async function pingMs(master: ProcessHost): Promise<number> {
@@ -45,7 +40,7 @@ try {
   await master.answering(1)
   const idleMs: number[] = []
   while (idleMs.length < 5) idleMs.push(await pingMs(master))
-  const before = new Map(fleet.hosts.map((host) => [host, memoryMiB(host, 'VmRSS')]))
+  const before = new Map(fleet.hosts.map((host) => [host, memoryMiB(host.process?.pid, 'VmRSS')]))
   console.log(`idle: ${describePings(idleMs)}`)
 
   async function measure(what: string, arrivesWhole: () => Promise<boolean>): Promise<void> {
@@ -56,7 +51,10 @@ try {
     })
     const pingsMs: number[] = []
     for (; tookMs === 0; await sleep(250)) pingsMs.push(await pingMs(master))
-    const growth = [...before].map(([host, rssMiB]) => ({ id: host.id, mib: memoryMiB(host, 'VmHWM') - rssMiB }))
+    const growth = [...before].map(([host, rssMiB]) => ({
+      id: host.id,
+      mib: memoryMiB(host.process?.pid, 'VmHWM') - rssMiB,
+    }))
     const whole = await done
     console.log(
       `${what}: ${whole ? 'whole' : 'NOT WHOLE'} in ${(tookMs / 1000).toFixed(1)} s; ${describePings(pingsMs)}`,

@@ -14,3 +14,9 @@ test('a command or a script is a template only when asked', async () => {
   expect(await call('cmd.run', line, 'template=jinja')).toBe('web1')
   expect(await call('cmd.script', join(dir, 'a.sh'), 'template=jinja')).toMatchObject({ stdout: 'web1' })
 })
+
+test('the versions report names the libraries, bundled or not, and no tool', async () => {
+  const { stdout } = await muster(['call', '--versions-report']).done
+  expect(stdout).toMatch(/ level: .*\n +libp2p: /)
+  expect(stdout).not.toMatch(/vitest|@types/)
+})

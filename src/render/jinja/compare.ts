@@ -65,7 +65,7 @@ export function sortedBy(items: Item[], key: (item: Item) => Item, reverse = fal
   return keyed.sort((a, b) => (reverse ? order(b.key, a.key) : order(a.key, b.key))).map(({ item }) => item)
 }
 
-export function contains(container: Item, item: Item): boolean {
+function contains(container: Item, item: Item): boolean {
   if (typeof container === 'string') return container.includes(asText(item))
   if (container instanceof Map) return has(container, item)
   const held = container instanceof Native ? container.holds(item) : undefined

@@ -1,12 +1,13 @@
 import { execSync } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { once } from 'node:events'
-import { chmodSync, mkdirSync, readdirSync, statSync } from 'node:fs'
+import { chmodSync, mkdirSync, readdirSync, statSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { userInfo } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
+import { makeDirectory } from '../../src/states/library/file/attributes.ts'
 import { brief, masterless } from './masterless.ts'
 
 test('a test run makes nothing, the run makes it all, and a second changes nothing', async () => {
@@ -136,4 +137,13 @@ drop: {ssh_auth.absent: [name: PUBLICKEY_TO_BE_REMOVED, ${where}]}`),
   ).toEqual(['add? drop', 'add* drop', 'add drop'])
   expect(brief(await host.applyText(`bad: {ssh_auth.present: [name: NO_KEY, ${where}]}`))).toBe('bad!')
   expect(host.read('keys')).toBe('ssh-rsa PUBLICKEY my laptop\n')
+})
+
+test('hosts that make one directory at the same moment all succeed', async () => {
+  const { dir } = masterless()
+  const shared = join(dir, 'a/b/c')
+  await Promise.all([1, 2, 3].map(() => makeDirectory(shared, {})))
+  expect(statSync(shared).isDirectory()).toBe(true)
+  writeFileSync(join(shared, 'file'), '')
+  await expect(makeDirectory(join(shared, 'file'), {})).rejects.toThrow('EEXIST')
 })

@@ -2,7 +2,7 @@
 import { existsSync, type Stats } from 'node:fs'
 import { chmod, lchown, lstat, mkdir } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { MusterError, nullIfMissing } from '../../../core/errors.ts'
+import { codeOf, MusterError, nullIfMissing } from '../../../core/errors.ts'
 import { flag, octal, param, text } from '../../../core/params.ts'
 import { absolutePath } from '../../../modules/file/path.ts'
 import { findGroup, findUser } from '../../../modules/host/accounts.ts'
@@ -69,7 +69,12 @@ export async function setAttributes(path: string, { uid, gid, mode }: Attributes
 
 export async function makeDirectory(path: string, wanted: Attributes): Promise<void> {
   if (!existsSync(dirname(path))) await makeDirectory(dirname(path), wanted)
-  await mkdir(path, { mode: wanted.mode })
+  try {
+    await mkdir(path, { mode: wanted.mode })
+  } catch (error) {
+    // Another process may have made it just now.
+    if (codeOf(error) !== 'EEXIST' || !(await lstat(path)).isDirectory()) throw error
+  }
   await setAttributes(path, wanted)
 }
 

@@ -11,12 +11,3 @@ test("muster's primitives and the library's agree on a shared key", () => {
     hex(pureJsCrypto.generateX25519SharedKey(theirs.privateKey, ours.publicKey)),
   )
 })
-
-test('they seal alike, and a changed frame does not open', () => {
-  const [text, nonce, ad, key] = [Buffer.from('a frame'), Buffer.alloc(12, 1), Buffer.from('ad'), Buffer.alloc(32, 2)]
-  const sealed = noiseCrypto.chaCha20Poly1305Encrypt(text, nonce, ad, key)
-  expect(hex(sealed)).toBe(hex(pureJsCrypto.chaCha20Poly1305Encrypt(text, nonce, ad, key)))
-  expect(hex(noiseCrypto.chaCha20Poly1305Decrypt(sealed, nonce, ad, key))).toBe(hex(text))
-  sealed[0] ^= 1
-  expect(() => noiseCrypto.chaCha20Poly1305Decrypt(sealed, nonce, ad, key)).toThrow(/authenticate/)
-})

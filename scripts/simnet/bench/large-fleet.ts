@@ -44,9 +44,9 @@ function shares<T>(groups: T[]): T[][] {
   return [...batches(groups, Math.ceil(groups.length / CROWD_PROCESSES))]
 }
 
-async function measureFloor(sites: string[], runs: number): Promise<number[]> {
+async function measureFloor(sites: string[], runs: number, words: string[] = []): Promise<number[]> {
   const processes = new Processes()
-  const start = (orders: FloorOrders) => processes.worker('floor', orders)
+  const start = (orders: FloorOrders) => processes.worker('floor', orders, words)
   try {
     const top = await freeAddress()
     const master = await start({ type: 'master', listen: top, store: path.join(processes.root, 'store') })
@@ -139,7 +139,11 @@ export async function* largeFleet(options: Options): AsyncIterable<Row> {
   const sites = names('site', scaled(20, options))
   const { samples, masterMiB, relaysMiB, restarts } = await measureMuster(sites.length, options)
   const floor = await options.attempt('the floor', () => measureFloor(sites, options.runs))
-  const against = [{ peer: 'the floor', samples: floor, maxRatio: 1.25 }]
+  const tuned = await options.attempt('the tuned floor', () => measureFloor(sites, options.runs, ['tuned']))
+  const against = [
+    { peer: 'the floor', samples: floor, maxRatio: 1.25 },
+    { peer: 'the tuned floor', samples: tuned },
+  ]
   const work = `${count(sites.length * SITE_MINIONS)} minions, ${sites.length} relays: submit to last result stored`
   yield { work, unit: 'ms', samples, against }
   yield { work: "Its master's peak RSS", unit: 'MiB', samples: [masterMiB] }

@@ -36,7 +36,7 @@ export class Processes {
   }
 
   /** Starts `workers/NAME.ts`, bundled as the product is, and resolves once it says that it is ready. */
-  async worker(name: string, orders: unknown): Promise<ChildProcess> {
+  async worker(name: string, orders: unknown, words: string[] = []): Promise<ChildProcess> {
     const outfile = path.join(this.root, `${name}.mjs`)
     if (!this.#bundles.has(name)) {
       const js = "import { createRequire as __cr } from 'node:module'; const require = __cr(import.meta.url);"
@@ -45,7 +45,7 @@ export class Processes {
       this.#bundles.set(name, build({ entryPoints, outfile, bundle: true, logLevel: 'warning', ...node }))
     }
     await this.#bundles.get(name)
-    const child = this.#keep(fork(outfile, { execArgv: WORKER_FLAGS, env: CHILD_ENV, detached: true }))
+    const child = this.#keep(fork(outfile, words, { execArgv: WORKER_FLAGS, env: CHILD_ENV, detached: true }))
     await request(child, orders)
     return child
   }

@@ -1,5 +1,5 @@
 // One transfer, on a stream of its own: a request one way, then content the other.
-// It counts its own credit, since yamux reopens its whole window at each read and so does not hold a sender back.
+// It counts its own credit, since yamux reopens its whole window as the stream is read, and so does not hold a sender back.
 import type { Stream } from '@libp2p/interface'
 import * as lengthPrefixed from 'it-length-prefixed'
 import { pushable } from 'it-pushable'

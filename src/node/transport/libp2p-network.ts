@@ -1,13 +1,11 @@
 import './polyfill.ts'
 import { lookup } from 'node:dns/promises'
-import { noise } from '@chainsafe/libp2p-noise'
-import { yamux } from '@chainsafe/libp2p-yamux'
 import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import type { Connection, Libp2p, Stream } from '@libp2p/interface'
 import type { TransportManager } from '@libp2p/interface-internal'
 import { tcp } from '@libp2p/tcp'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
-import { createLibp2p } from 'libp2p'
+import { createLibp2p, type Libp2pOptions } from 'libp2p'
 import { formatAddress } from '../../core/address.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
@@ -18,12 +16,18 @@ import { SiteGossip } from '../../gossip/site-gossip.ts'
 import type { Network, Wire } from '../world.ts'
 import { BULK_PROTOCOL, BulkStream } from './bulk-stream.ts'
 import { readDialFailure } from './dial-failure.ts'
-import { noiseCrypto } from './noise-crypto.ts'
+import { directNoise } from './encrypter.ts'
+import { sparingYamux } from './muxer.ts'
 import { keyOf, StreamWire } from './stream-wire.ts'
 
 export const LINK_PROTOCOL = '/muster/link/1.0.0'
 
 type Services = { gossip: SiteGossip; transports: { manager: TransportManager } }
+
+/** What lies between TCP and the streams. */
+export type Layers = Pick<Libp2pOptions, 'connectionEncrypters' | 'streamMuxers'>
+
+const LAYERS: Layers = { connectionEncrypters: [directNoise], streamMuxers: [sparingYamux] }
 
 /** TCP, Noise and yamux. Each link has a connection of its own, which ends with it. */
 export class Libp2pNetwork implements Network {
@@ -34,13 +38,12 @@ export class Libp2pNetwork implements Network {
   /** By address: how long its next dial may take, where the last one showed it to be slow. */
   readonly #patienceMs = new Map<string, number>()
 
-  static async start(seed: Uint8Array, key: Key, log: Log): Promise<Libp2pNetwork> {
+  static async start(seed: Uint8Array, key: Key, log: Log, layers: Layers = LAYERS): Promise<Libp2pNetwork> {
     const libp2p = await createLibp2p<Services>({
       privateKey: privateKeyFromRaw(Buffer.concat([seed, Buffer.from(key, 'base64url')])),
       // The link's heartbeat is the one judge of whether a peer is there, so every other time-out and ping is off.
       transports: [tcp({ inboundSocketInactivityTimeout: 0, outboundSocketInactivityTimeout: 0, backlog: 4096 })],
-      connectionEncrypters: [noise({ crypto: noiseCrypto })],
-      streamMuxers: [yamux({ enableKeepAlive: false, maxInboundStreams: 64 })],
+      ...layers,
       connectionMonitor: { enabled: false },
       connectionGater: { denyDialMultiaddr: () => false },
       connectionManager: {

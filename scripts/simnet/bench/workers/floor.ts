@@ -13,6 +13,7 @@ import { Libp2pNetwork } from '../../../../src/node/transport/libp2p-network.ts'
 import { Journal } from '../../../../src/store/journal.ts'
 import { LevelDisk } from '../../../../src/store/level-disk.ts'
 import { SILENT } from '../../crowd.ts'
+import { STOCK_LAYERS } from '../../stock-layers.ts'
 import { obey } from './orders.ts'
 
 export type FloorOrders =
@@ -28,6 +29,9 @@ const HEADER_BYTES = KEY_CHARS + 64
 const JOB_ID_BYTES = 16
 const BODY_BYTES = 128
 const STARTS_AT_ONCE = 16
+
+/** Told `tuned`, it takes muster's short cuts through Noise and yamux. */
+const layers = process.argv.includes('tuned') ? undefined : STOCK_LAYERS
 
 interface Peer {
   network: Libp2pNetwork
@@ -49,7 +53,7 @@ function open(bytes: Uint8Array): { key: string; jobId: Buffer } | undefined {
 async function startPeer(): Promise<Peer> {
   const seed = randomBytes(32)
   const signer = ed25519.signer(seed)
-  return { signer, network: await Libp2pNetwork.start(seed, signer.key, SILENT) }
+  return { signer, network: await Libp2pNetwork.start(seed, signer.key, SILENT, layers) }
 }
 
 function multiaddrOf(address: string) {

@@ -1,0 +1,11 @@
+// Noise and yamux with muster's settings, and without its short cuts.
+import { noise } from '@chainsafe/libp2p-noise'
+import { yamux } from '@chainsafe/libp2p-yamux'
+import type { Layers } from '../../src/node/transport/libp2p-network.ts'
+import { YAMUX_OPTIONS } from '../../src/node/transport/muxer.ts'
+import { noiseCrypto } from '../../src/node/transport/noise-crypto.ts'
+
+export const STOCK_LAYERS: Layers = {
+  connectionEncrypters: [noise({ crypto: noiseCrypto })],
+  streamMuxers: [yamux(YAMUX_OPTIONS)],
+}

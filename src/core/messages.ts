@@ -11,6 +11,21 @@ import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
   v.object({ type: v.literal(type), ...entries })
 
+const UNKNOWN = v.never()
+
+function typeOf(item: unknown): unknown {
+  return typeof item === 'object' && item !== null && 'type' in item ? item.type : undefined
+}
+
+/** As `v.variant`, which tries each kind in turn and describes every miss, at more cost than the match. */
+function oneKindOf<Kind extends v.GenericSchema & { entries: { type: { literal: string } } }>(kinds: Kind[]) {
+  const byType = new Map<unknown, Kind>(kinds.map((each) => [each.entries.type.literal, each]))
+  return Object.assign(
+    v.lazy((item) => byType.get(typeOf(item)) ?? UNKNOWN),
+    { byType },
+  )
+}
+
 /** A relay passes a stranger's claim on unread, so it must be small. */
 const SignedClaim = v.object({ ...Signed.entries, body: bytesUpTo(4096) })
 
@@ -22,7 +37,7 @@ const Serials = v.array(v.tuple([Key, Count]))
 const Verdict = v.object({ state: v.picklist(['pending', 'denied', 'rejected', 'waiting', 'fatal']), text: Text })
 export type Verdict = v.InferOutput<typeof Verdict>
 
-export const Message = v.variant('type', [
+export const Message = oneKindOf([
   kind('hello', {
     fleet: v.nullable(Text),
     version: Text,
@@ -100,7 +115,7 @@ const Departure = v.object({ key: Key, how: Text, agoMs: Count, doubtful: v.bool
 export type Departure = v.InferOutput<typeof Departure>
 
 /** What goes from end to end, inside `routed`, `up` and `down`. The nodes between do not read it. */
-export const Payload = v.variant('type', [
+export const Payload = oneKindOf([
   kind('offer', { signed: Signed }),
   kind('ack', { signed: Signed }),
   kind('time', { signed: Signed }),
@@ -132,16 +147,13 @@ export type PayloadOf<T extends Payload['type']> = Extract<Payload, { type: T }>
 
 /** Otherwise each wrong item of a long list would be described, at some hundred times its size. */
 const FIRST_FAULT = { abortEarly: true }
-const Typed = v.object({ type: v.string() })
-const MESSAGE_TYPES = new Set<string>(Message.options.map((option) => option.entries.type.literal))
 
 /** Reads a frame, which is a list of messages. It passes over the types of a later release, and throws on all else. */
 export function readFrame(frame: Uint8Array): Message[] {
   const items = decode(frame)
   if (!Array.isArray(items)) throw new Error('a frame is a list of messages')
-  return items
-    .filter((item) => MESSAGE_TYPES.has(v.parse(Typed, item).type))
-    .map((item) => v.parse(Message, item, FIRST_FAULT))
+  const isLater = (type: unknown): boolean => typeof type === 'string' && !Message.byType.has(type)
+  return items.filter((item) => !isLater(typeOf(item))).map((item) => v.parse(Message, item, FIRST_FAULT))
 }
 
 /** Undefined for bytes that do not hold what the schema describes. */

@@ -76,6 +76,8 @@ export class Dispatch {
   /** When the job began, or a target was last heard. */
   #stirredAtMs: number
   #wakeAtMs = NEVER
+  /** While resends wait for a lull: when to look for one. */
+  #lookAtMs = NEVER
 
   /** `rows` are the job's open rows, fresh or from the store. */
   constructor(job: Job, progress: Progress, rows: Row[], whereabouts: Whereabouts, nowMs: number) {
@@ -109,7 +111,8 @@ export class Dispatch {
   }
 
   get wakeAtMs(): number {
-    return Math.min(this.#wakeAtMs, this.#queue.waitsForSlot && !this.#progress.paused ? this.#window.wakeAtMs : NEVER)
+    const slotAtMs = this.#queue.waitsForSlot && !this.#progress.paused ? this.#window.wakeAtMs : NEVER
+    return Math.min(this.#wakeAtMs, this.#lookAtMs, slotAtMs)
   }
 
   get progress(): Readonly<Progress> {
@@ -237,13 +240,29 @@ export class Dispatch {
   }
 
   tick(nowMs: number): void {
-    this.#wakeAtMs = NEVER
-    for (const target of [...this.#queue.held, ...this.#inFlight]) this.#review(target, nowMs)
-    if (this.#queue.held.size > 0) {
-      this.#changed ||= nowMs - this.#bornMs - this.#progress.ageMs >= CHECKPOINT_MS
-      this.#wake(nowMs + CHECKPOINT_MS)
-    }
+    const looked = this.#lookAtMs <= nowMs
+    // Going through every target at each look would make a job's cost grow with the square of its size.
+    if (looked && nowMs < Math.min(this.#wakeAtMs, this.#lullAtMs)) this.#lookAtMs = this.#nextLookMs(nowMs)
+    else this.#reviewAll(nowMs)
     this.#advance(nowMs)
+  }
+
+  #reviewAll(nowMs: number): void {
+    this.#wakeAtMs = NEVER
+    this.#lookAtMs = NEVER
+    for (const target of [...this.#queue.held, ...this.#inFlight]) this.#review(target, nowMs)
+    if (this.#queue.held.size === 0) return
+    this.#changed ||= nowMs - this.#bornMs - this.#progress.ageMs >= CHECKPOINT_MS
+    this.#wake(nowMs + CHECKPOINT_MS)
+  }
+
+  get #lullAtMs(): number {
+    return this.#stirredAtMs + QUIET_MS + QUIET_MS_PER_SILENT * (this.#progress.counts.sent ?? 0)
+  }
+
+  /** Patience shrinks with each answer, so the lull can come sooner than it now seems. */
+  #nextLookMs(nowMs: number): number {
+    return Math.min(this.#lullAtMs, nowMs + QUIET_MS)
   }
 
   #enqueue(target: Target, fresh: boolean, nowMs: number): void {
@@ -353,11 +372,8 @@ export class Dispatch {
       this.#window.release(target.site, nowMs)
     }
     if (absence || !due(target.resendAtMs)) return
-    const quietMs = QUIET_MS + QUIET_MS_PER_SILENT * (this.#progress.counts.sent ?? 0)
-    const patientUntilMs = Math.min(this.#stirredAtMs + quietMs, this.#dueAtMs(target) - timeoutMs / 4)
-    if (patientUntilMs <= nowMs) this.#offer(target, false, nowMs)
-    // Patience shrinks with each answer.
-    else this.#wake(Math.min(patientUntilMs, nowMs + QUIET_MS))
+    if (this.#lullAtMs <= nowMs || due(this.#dueAtMs(target) - timeoutMs / 4)) this.#offer(target, false, nowMs)
+    else this.#lookAtMs = Math.min(this.#lookAtMs, this.#nextLookMs(nowMs))
   }
 
   #close(target: Target, outcome: Outcome, reason: string | null, nowMs: number, more: Partial<Row> = {}): void {

@@ -28,6 +28,8 @@ interface Node {
   minions: Set<Key>
 }
 
+const EXTEND_EVERY_MS = 1000
+
 /** Which minions a master can reach, as the nodes that they link to tell it. */
 export class Presence {
   readonly #nodes = new Map<Key, Node>()
@@ -35,6 +37,7 @@ export class Presence {
   readonly #links = new Map<Key, Linked[]>()
   readonly #absences = new Map<Key, Absence>()
   readonly #nonce: () => string
+  #extendedAtMs = Number.NEGATIVE_INFINITY
 
   constructor(nonce: () => string) {
     this.#nonce = nonce
@@ -110,8 +113,17 @@ export class Presence {
         if (absence.node === key && absence.how === null) absence.doubtUntilMs = nowMs + limits.doubtMs
       }
     }
+    if (attached.some((attachment) => isExpected(this.#absences.get(attachment.key), nowMs))) this.#expectMore(nowMs)
     for (const attachment of attached) moved.push(this.#attach(key, node, attachment, nowMs))
     return moved
+  }
+
+  /** Thousands take long to come back, so each that does is a reason to wait for the rest. */
+  #expectMore(nowMs: number): void {
+    if (nowMs - this.#extendedAtMs < EXTEND_EVERY_MS) return
+    this.#extendedAtMs = nowMs
+    for (const absence of this.#absences.values())
+      if (isExpected(absence, nowMs)) absence.doubtUntilMs = nowMs + limits.doubtMs
   }
 
   #attach(key: Key, node: Node, attachment: Attachment, nowMs: number): Key {
@@ -150,4 +162,9 @@ export class Presence {
     })
     return key
   }
+}
+
+/** Whether it went with its node, and is still in doubt. */
+function isExpected(absence: Absence | undefined, nowMs: number): boolean {
+  return absence?.how === null && absence.doubtUntilMs > nowMs
 }

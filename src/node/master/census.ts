@@ -86,11 +86,20 @@ export class Census implements Whereabouts {
     return [...this.presence.absences()].filter(([, { doubtUntilMs }]) => doubtUntilMs > nowMs).length
   }
 
-  /** Waits until no minion is in doubt, so that none is called down for a restart of its relay or master. */
+  /**
+   * Waits until no minion is in doubt, so that none is called down for a restart of its relay or master.
+   * A relay that keeps crashing would keep them in doubt, so it waits on only while their number falls.
+   */
   async settled(signal: AbortSignal): Promise<void> {
     const { clock } = this.#host
-    const endMs = clock.now() + 2 * limits.doubtMs
-    while (this.inDoubt() > 0 && clock.now() < endMs && !signal.aborted) await sleep(clock, 250)
+    let fewest = Number.POSITIVE_INFINITY
+    let endMs = 0
+    for (let count = this.inDoubt(); count > 0 && !signal.aborted; count = this.inDoubt()) {
+      if (count < fewest) endMs = clock.now() + 2 * limits.doubtMs
+      if (clock.now() >= endMs) return
+      fewest = Math.min(fewest, count)
+      await sleep(clock, 250)
+    }
   }
 
   save(): void {

@@ -51,11 +51,13 @@ export class Courier {
       if (!offer) continue
       const seal = (keys: Key[]): Signed => this.#envelope(job, offer, keys, stream)
       const keys = group.map(({ key }) => key)
+      const missed = keys.filter((key) => this.#missesGossip(key))
       const gossiped =
         offer.first &&
+        (atSubmission || missed.length < keys.length) &&
         this.#suitsGossip(job, offer.site, keys.length, atSubmission) &&
         this.#publish(offer.site, seal(keys))
-      this.#handOver(gossiped ? keys.filter((key) => this.#missesGossip(key)) : keys, seal)
+      this.#handOver(gossiped ? missed : keys, seal)
     }
   }
 

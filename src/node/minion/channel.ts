@@ -20,6 +20,8 @@ type Downward = 'offer' | 'ack' | 'answer' | 'grains-wanted' | 'mine-serial' | '
 
 /** A question about the time is not asked again sooner. */
 const TIME_RETRY_MS = 1000
+/** Nor one to a master that is back in reach, as its whole fleet may be asking. */
+const RETURN_RETRY_MS = 4000
 
 /** A host's line to the masters, whatever links it runs over, and its reading of their clocks. */
 export class Channel {
@@ -31,7 +33,7 @@ export class Channel {
   readonly #ways: { link?: Way; returns?: Way } = {}
   readonly #reachListeners: (() => void)[] = []
   readonly #clockListeners: ((master: Key, time: Time) => void)[] = []
-  /** The masters whose clocks are to be read, each with when it was last asked. */
+  /** The masters whose clocks are to be read, each with when it may be asked again. */
   readonly #unread = new Map<Key, number>()
   readonly #askAgain: Alarm
   #epochs = new Map<Key, string>()
@@ -82,16 +84,16 @@ export class Channel {
   }
 
   /** Asks until the master answers, or goes out of reach. */
-  askTime(master: Key): void {
+  askTime(master: Key, retryMs = TIME_RETRY_MS): void {
     const { clock } = this.#host
     if (!this.#epochs.has(master)) return void this.#unread.delete(master)
-    const askedMs = this.#unread.get(master) ?? Number.NEGATIVE_INFINITY
-    if (clock.now() - askedMs < TIME_RETRY_MS) {
-      this.#askAgain.at(askedMs + TIME_RETRY_MS + 1)
+    const dueMs = this.#unread.get(master) ?? Number.NEGATIVE_INFINITY
+    if (clock.now() < dueMs) {
+      this.#askAgain.at(dueMs)
       return
     }
     const nonce = this.#host.nonce()
-    this.#unread.set(master, clock.now())
+    this.#unread.set(master, clock.now() + retryMs)
     this.clocks.of(master).asked(nonce, clock.now())
     this.send(master, { type: 'time-wanted', nonce, wallMs: clock.wall() })
     this.#askAgain.after(limits.heartbeatMs)
@@ -105,7 +107,7 @@ export class Channel {
     for (const [master, epoch] of this.#epochs) {
       if (before.get(master) === epoch) continue
       this.#unread.delete(master)
-      this.askTime(master)
+      this.askTime(master, this.clocks.of(master).boot === undefined ? TIME_RETRY_MS : RETURN_RETRY_MS)
     }
     for (const listener of this.#reachListeners) listener()
     this.changed.ring()

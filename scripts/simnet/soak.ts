@@ -4,6 +4,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { askForOne } from '../../src/cli/client.ts'
 import { groupBy } from '../../src/core/batches.ts'
 import { messageOf } from '../../src/core/errors.ts'
+import { limits } from '../../src/core/limits.ts'
 import { addProbe, holdingsOf } from './holdings.ts'
 import type { Member } from './scenario/member.ts'
 import type { RunOptions } from './scenario/run.ts'
@@ -78,6 +79,8 @@ class Soak {
 
   async run(): Promise<string[]> {
     await this.#stage.start([], ({ host }) => addProbe(host))
+    // A minion keeps its last jobs. With that list full from the start, any growth is a leak.
+    for (let job = 0; job < limits.recentJobsMax; job++) await this.#stage.founder.host.askAll(['test.ping'])
     this.#endMs = performance.now() + this.#durationMs
     const loops = [
       this.#repeat(

@@ -3,7 +3,9 @@ import { once } from 'node:events'
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { fileURLToPath } from 'node:url'
+import type { StatusView } from '../../src/core/control.ts'
 import type { Outcome } from '../../src/core/outcome.ts'
+import { askAgent, currentUser } from '../../src/node/control-client.ts'
 import { until } from './until.ts'
 
 export const MUSTER_BIN = fileURLToPath(new URL('../../dist/muster.js', import.meta.url))
@@ -89,9 +91,35 @@ export class ProcessHost {
 
   /** Resolves once the agent answers on its control socket. */
   async ready(): Promise<this> {
-    await until(`${this.id} to start`, async () => !this.running || (await this.run('status')).status !== 2)
+    await until(`${this.id} to start`, async () => !this.running || (await this.status()))
     if (!this.running) throw new Error(`${this.id} stopped:\n${this.log()}`)
     return this
+  }
+
+  /** Through the control socket, as is `askAll`: a command for each look would take the cores from what is awaited. */
+  async status(): Promise<StatusView> {
+    for await (const reply of askAgent({ configDir: this.dir }, { type: 'status' }))
+      if (reply.type === 'status') return reply.status
+    throw new Error(`${this.id} gave no status`)
+  }
+
+  /** Gives how many minions answered `ok`. `timeoutMs` is the start deadline, if not the master's own. */
+  async askAll([fun = '', ...words]: string[], timeoutMs: number | null = null): Promise<number> {
+    const submission = {
+      target: { type: 'glob', expression: '*', delimiter: ':', site: null } as const,
+      calls: [{ fun, words, unparsed: [], typed: null }],
+      timeoutMs,
+      deliverWithinMs: null,
+      rollout: null,
+      subset: null,
+      safeLimit: null,
+      safeWindow: null,
+    }
+    const request = { type: 'exec', submission, user: currentUser(), detach: false, stream: false } as const
+    let answers = 0
+    for await (const reply of askAgent({ configDir: this.dir }, request))
+      if (reply.type === 'targets') answers += reply.targets.filter(({ outcome }) => outcome === 'ok').length
+    return answers
   }
 
   signal(name: NodeJS.Signals): void {
@@ -171,8 +199,8 @@ export class ProcessHost {
 
   /** Waits until exactly this many minions answer a ping from this master. */
   async answering(count: number): Promise<void> {
-    const answers = async () =>
-      Object.values(await this.lines('-t', '2', '*', 'test.ping')).filter(({ outcome }) => outcome === 'ok')
-    await until(`${count} minions to answer ${this.id}`, async () => (await answers()).length === count)
+    const isUp = async (): Promise<boolean> => ((await this.status()).minions?.up ?? 0) >= count
+    const answer = async (): Promise<boolean> => (await this.askAll(['test.ping'], 2000)) === count
+    await until(`${count} minions to answer ${this.id}`, async () => (await isUp()) && answer())
   }
 }

@@ -2,9 +2,6 @@
 import { execFile } from 'node:child_process'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { promisify } from 'node:util'
-import { ask } from '../../../src/cli/client.ts'
-import type { Request } from '../../../src/core/control.ts'
-import type { Outcome } from '../../../src/core/outcome.ts'
 import { CHILD_ENV, type ProcessHost } from '../process-host.ts'
 
 export type Timer = () => Promise<number>
@@ -77,40 +74,9 @@ interface Asking {
   timeoutMs?: number
 }
 
-/** Asks every minion through the control socket. A master shows an outcome only once it is on its disk. */
-async function askAll(master: ProcessHost, { question = PING, timeoutMs }: Asking = {}): Promise<Outcome[]> {
-  const [fun = '', ...words] = question.words
-  const request: Request = {
-    type: 'exec',
-    submission: {
-      target: { type: 'glob', expression: '*', delimiter: ':', site: null },
-      calls: [{ fun, words, unparsed: [], typed: null }],
-      timeoutMs: timeoutMs ?? null,
-      deliverWithinMs: null,
-      rollout: null,
-      subset: null,
-      safeLimit: null,
-      safeWindow: null,
-    },
-    user: 'bench',
-    detach: false,
-    stream: false,
-  }
-  const outcomes = new Map<string, Outcome>()
-  const options = { 'config-dir': master.dir, 'data-dir': undefined, 'log-level': undefined }
-  for await (const reply of ask(options, request)) {
-    if (reply.type === 'targets') for (const { id, outcome } of reply.targets) outcomes.set(id, outcome)
-  }
-  return [...outcomes.values()]
-}
-
-function countOf(outcomes: Outcome[], wanted: Outcome): number {
-  return outcomes.filter((outcome) => outcome === wanted).length
-}
-
-/** From the submission to the last result stored. */
-export async function timeJob(master: ProcessHost, minions: number, asking?: Asking): Promise<number> {
-  const [ms, outcomes] = await timed(() => askAll(master, asking))
-  expectCount('minions that answered', countOf(outcomes, 'ok'), minions)
+/** From the submission to the last result stored: a master shows an outcome only once it is on its disk. */
+export async function timeJob(master: ProcessHost, minions: number, asking: Asking = {}): Promise<number> {
+  const [ms, answers] = await timed(() => master.askAll((asking.question ?? PING).words, asking.timeoutMs))
+  expectCount('minions that answered', answers, minions)
   return ms
 }

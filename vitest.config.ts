@@ -2,18 +2,17 @@ import { defineConfig } from 'vitest/config'
 import { BaseSequencer, type TestSpecification } from 'vitest/node'
 
 /** These change a module that others use, so each gets a process of its own. */
-const MEDDLING = [
-  'test/events/bounds.test.ts',
-  'test/hardening/bounds.test.ts',
-  'test/modules/plug-ins.test.ts',
-  'test/node/spools.test.ts',
-]
+const MEDDLING = ['test/events/bounds.test.ts', 'test/hardening/bounds.test.ts', 'test/node/spools.test.ts']
+
+/** The slowest last. */
+const SLOW = ['cli/', 'api/', 'node/files', 'e2e/', 'simnet/', 'faults/']
 
 /** Fleets mostly wait. Started first, they leave the cores to the other tests meanwhile, and no long tail. */
 class FleetsFirst extends BaseSequencer {
   override async sort(files: TestSpecification[]): Promise<TestSpecification[]> {
-    const rank = ({ moduleId }: TestSpecification): number =>
-      ['/e2e/', '/simnet/', '/faults/'].findIndex((folder) => moduleId.includes(`/test${folder}`))
+    // A worker ends when it comes to a file of the other project, so those go last.
+    const rank = ({ moduleId, project }: TestSpecification): number =>
+      project.name === 'apart' ? -2 : SLOW.findIndex((part) => moduleId.includes(`/test/${part}`))
     return (await super.sort(files)).sort((a, b) => rank(b) - rank(a))
   }
 }
@@ -25,6 +24,7 @@ export default defineConfig({
     hookTimeout: 120_000,
     maxWorkers: 4,
     maxConcurrency: 8,
+    execArgv: ['--max-semi-space-size=32'],
     sequence: { sequencer: FleetsFirst },
     projects: [
       // Loading the agent's source anew for each file would take longer than most files' tests do.

@@ -1,5 +1,7 @@
 // Bundles the `muster` bin twice: whole, and as a client that starts fast. The launcher picks one for each run.
 import { chmodSync, copyFileSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { resolve } from 'node:path'
 import { setFlagsFromString } from 'node:v8'
 import { Script } from 'node:vm'
 import { build } from 'esbuild'
@@ -7,70 +9,62 @@ import { licencesOf } from './licences.js'
 
 rmSync('dist', { recursive: true, force: true })
 
-// What is imported dynamically becomes its own chunk, and loads on first use.
-const full = await build({
-  entryPoints: { full: 'src/cli/main.ts' },
-  outExtension: { '.js': '.mjs' },
+// One CommonJS file each, since loading a few dozen ES modules takes longer than starting Node.js does.
+// What is imported dynamically still runs only on first use.
+const SCRIPT = {
   outdir: 'dist',
-  chunkNames: 'chunks/[name]-[hash]',
   bundle: true,
-  splitting: true,
   metafile: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  // LevelDB is a native add-on, and finds its binary beside its own package.
-  external: ['level'],
-  // Bundled CommonJS packages still require Node's built-in modules.
-  banner: { js: "import { createRequire as __cr } from 'node:module'; const require = __cr(import.meta.url);" },
-  logLevel: 'warning',
-})
-
-// One CommonJS file, since loading a few dozen ES modules takes longer than starting Node.js does.
-const BEYOND_A_CLIENT =
-  /\/(node\/(agent|backup\/restore|logger|reloader|v8-settings|config\/load)|migrate\/(check\/check|import\/import)|local-call)\.ts$/
-await build({
-  entryPoints: { client: 'src/cli/main.ts' },
-  outdir: 'dist',
-  bundle: true,
   format: 'cjs',
   platform: 'node',
   target: 'node20',
   minifyWhitespace: true,
   minifySyntax: true,
+  lineLimit: 500,
+  legalComments: 'none',
   supported: { 'dynamic-import': false },
-  // yargs looks for translations relative to this, and would otherwise look around the current directory.
+  // LevelDB is a native add-on, and finds its binary beside its own package.
+  external: ['level'],
+  // The files beside a bundle are found by this. So are yargs's translations, or it would look around the current directory.
   define: { 'import.meta.url': '__url' },
   // The launcher calls this function.
   banner: {
-    js: "(function (require, __filename) { 'use strict'; const __url = require('node:url').pathToFileURL(__filename).href;",
+    js: "(function (require, __filename, module) { 'use strict'; const __url = require('node:url').pathToFileURL(__filename).href;",
   },
   footer: { js: '})' },
-  plugins: [
-    {
-      name: 'client-only',
-      setup: (bundler) => bundler.onResolve({ filter: BEYOND_A_CLIENT }, () => ({ external: true })),
-    },
-  ],
   logLevel: 'warning',
-})
+}
 
-// Compiling is a large part of a short command's time. V8 keeps only the functions that it has compiled, hence the flag.
+const BEYOND_A_CLIENT =
+  /\/(node\/(agent|backup\/restore|logger|reloader|v8-settings|config\/load)|migrate\/(check\/check|import\/import)|local-call)\.ts$/
+const clientOnly = {
+  name: 'client-only',
+  setup: (bundler) => bundler.onResolve({ filter: BEYOND_A_CLIENT }, () => ({ external: true })),
+}
+
+const MODULE = { bundle: true, format: 'esm', platform: 'node', target: 'node20', logLevel: 'warning' }
+
+const [full] = await Promise.all([
+  build({ ...SCRIPT, entryPoints: { full: 'scripts/full-entry.js' } }),
+  build({ ...SCRIPT, entryPoints: { client: 'src/cli/main.ts' }, plugins: [clientOnly] }),
+  build({ ...MODULE, entryPoints: ['src/modules/plug-ins/child.ts'], outfile: 'dist/plug-in.mjs' }),
+  build({ ...MODULE, entryPoints: ['src/node/library.ts'], outfile: 'dist/library.mjs' }),
+])
+
+// Compiling is a large part of a start. V8 caches only the functions that it has compiled: for a client, all of them.
 setFlagsFromString('--no-lazy')
-const client = new Script(readFileSync('dist/client.js', 'utf8'))
+const client = new Script(readFileSync('dist/client.js', 'utf8'), { filename: 'dist/client.js' })
 setFlagsFromString('--lazy')
 writeFileSync('dist/client.bytecode', client.createCachedData())
 
-// What the package exports. Its types are one file with nothing else in it, so they need no compiler.
-await build({
-  entryPoints: ['src/node/library.ts'],
-  outfile: 'dist/library.mjs',
-  bundle: true,
-  format: 'esm',
-  platform: 'node',
-  target: 'node20',
-  logLevel: 'warning',
-})
+// For an agent, all would cost too much memory. It gets those that run as its modules load.
+const agent = new Script(readFileSync('dist/full.js', 'utf8'), { filename: 'dist/full.js' })
+const loaded = {}
+agent.runInThisContext()(createRequire(import.meta.url), resolve('dist/full.js'), loaded)
+await loaded.exports.loadAgent()
+writeFileSync('dist/full.bytecode', agent.createCachedData())
+
+// The types of what the package exports are one file with nothing else in it, so they need no compiler.
 const types = readFileSync('src/api/client/interface.ts', 'utf8')
 writeFileSync('dist/library.d.mts', `${types}\nexport declare const connect: Connect\n`)
 

@@ -1,27 +1,8 @@
-import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
-import { tmpdir } from 'node:os'
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { build } from 'esbuild'
-import { beforeAll, expect, test, vi } from 'vitest'
+import { expect, test } from 'vitest'
 import { brief, masterless } from '../states/masterless.ts'
 import { call, minion } from './minion.ts'
-
-// Node.js cannot run the child's TypeScript, so it is bundled here as it is in the product.
-const bundle = vi.hoisted(() => ({ ENTRY: '', FLAG: '--muster-plug-in' }))
-vi.mock('../../src/modules/plug-ins/child.ts', () => bundle)
-
-beforeAll(async () => {
-  const dir = mkdtempSync(join(tmpdir(), 'muster-test-'))
-  bundle.ENTRY = join(dir, 'child.mjs')
-  await build({
-    entryPoints: ['src/modules/plug-ins/child.ts'],
-    outfile: bundle.ENTRY,
-    bundle: true,
-    format: 'esm',
-    platform: 'node',
-  })
-  return () => rmSync(dir, { recursive: true })
-})
 
 function withFiles(files: Record<string, string>) {
   const host = minion((dir) => ({ file_roots: { base: [join(dir, 'srv')] }, module_dirs: ['own'] }))

@@ -1,10 +1,8 @@
 // The page's own files, which the build puts in dist/ui.
 import { readFile } from 'node:fs/promises'
+import { builtFile } from '../../core/built-file.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { App, Exchange } from '../context.ts'
-
-/** The agent runs from dist/chunks, or in a test from its source. */
-const FOLDER = new URL(import.meta.url.endsWith('.ts') ? '../../../dist/ui/' : '../ui/', import.meta.url)
 
 /** Nothing from elsewhere, nothing inline, no frame around it, and no text ever read as markup. */
 const POLICY = [
@@ -23,7 +21,7 @@ const POLICY = [
 function file(name: string, type: string) {
   let text: string | undefined
   return async (c: Exchange): Promise<Response> => {
-    text ??= await readFile(new URL(name, FOLDER), 'utf8').catch((error) => {
+    text ??= await readFile(builtFile(`ui/${name}`), 'utf8').catch((error) => {
       throw new MusterError('failed', `this installation lacks the dashboard's files: ${messageOf(error)}`)
     })
     return c.body(text, 200, {

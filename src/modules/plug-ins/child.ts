@@ -1,7 +1,7 @@
 // The process in which a plug-in does one task. Whatever it does there, the agent keeps its heartbeat.
 import { spawnSync } from 'node:child_process'
 import { readFileSync, realpathSync } from 'node:fs'
-import { fileURLToPath, pathToFileURL } from 'node:url'
+import { pathToFileURL } from 'node:url'
 import * as v from 'valibot'
 import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { Declaration } from '../../core/declare.ts'
@@ -10,10 +10,6 @@ import { limits } from '../../core/limits.ts'
 import * as types from '../../core/params.ts'
 import { Float, isDict, toValue, type Value } from '../../core/value.ts'
 import { Answer, type Report, Task } from './messages.ts'
-
-/** Bundled or not, running this file with FLAG starts the child. */
-export const ENTRY = fileURLToPath(import.meta.url)
-export const FLAG = '--muster-plug-in'
 
 const send = (report: Report) => process.send?.(report)
 
@@ -124,12 +120,10 @@ function explain(error: unknown, file: string): Report {
   return { type: 'error', message: `${file}${line ? `:${line}` : ''}: ${messageOf(error)}` }
 }
 
-if (process.argv[2] === FLAG && process.send) {
-  process.once('disconnect', () => process.exit(1))
-  process.once('message', (message) => {
-    const task = v.parse(Task, message)
-    const crash = (error: unknown) => send(explain(error, task.file))
-    process.on('uncaughtException', crash)
-    perform(task).then(send, crash)
-  })
-}
+process.once('disconnect', () => process.exit(1))
+process.once('message', (message) => {
+  const task = v.parse(Task, message)
+  const crash = (error: unknown) => send(explain(error, task.file))
+  process.on('uncaughtException', crash)
+  perform(task).then(send, crash)
+})

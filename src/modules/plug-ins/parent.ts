@@ -1,6 +1,7 @@
 // The agent's side of a plug-in's process.
 import { spawn } from 'node:child_process'
 import * as v from 'valibot'
+import { builtFile } from '../../core/built-file.ts'
 import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { Signature } from '../../core/declare.ts'
 import { formatDuration } from '../../core/duration.ts'
@@ -11,14 +12,13 @@ import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
 import { typedArguments } from '../bind.ts'
 import type { FunctionContext, MinionFunction } from '../context.ts'
 import { endTree } from '../host/process.ts'
-import { ENTRY, FLAG } from './child.ts'
 import { Report, type Task } from './messages.ts'
 
 /** With a context, the task is a job and lasts until that is cancelled. Without, it has a time limit. */
 async function perform(task: Task, context?: FunctionContext): Promise<Report> {
   const signal = context?.signal ?? AbortSignal.timeout(limits.plugInLoadMaxMs)
   signal.throwIfAborted()
-  const child = spawn(process.execPath, [ENTRY, FLAG], {
+  const child = spawn(process.execPath, [builtFile('plug-in.mjs')], {
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     serialization: 'advanced',
     detached: process.platform !== 'win32',

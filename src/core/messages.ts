@@ -5,7 +5,7 @@ import { decode } from './codec.ts'
 import { Duties, SharedEvent } from './events.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
-import { Bytes, Count, Jid, Key, Milliseconds, Role } from './names.ts'
+import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
 import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
 
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
@@ -44,7 +44,7 @@ export const Message = oneKindOf([
     /** The oldest and the newest that the dialler speaks. */
     protocols: v.tuple([Count, Count]),
     boot: Nonce,
-    roles: v.pipe(v.array(Role), v.minLength(1), v.maxLength(3)),
+    roles: Roles,
     /** `probe` asks for a link only if this node has a route to a master; `returns`, for one that carries results. */
     purpose: v.picklist(['link', 'probe', 'returns']),
     /** The dialler's grant, and those of the masters behind it, in case the listener has yet to hear of them. */

@@ -17,6 +17,7 @@ export const Name = v.pipe(
 export const ROLES = ['master', 'relay', 'minion'] as const
 export const Role = v.picklist(ROLES)
 export type Role = (typeof ROLES)[number]
+export const Roles = v.pipe(v.array(Role), v.minLength(1), v.maxLength(ROLES.length))
 
 export const Jid = v.pipe(v.string(), v.regex(/^\d{20}$/, 'is not a job id, which has 20 digits'))
 

@@ -1,8 +1,7 @@
 // The signed records that make up the roster.
 import * as v from 'valibot'
-import { Count, Key, Name, Role } from './names.ts'
+import { Count, Key, Name, Roles } from './names.ts'
 
-const Roles = v.pipe(v.array(Role), v.minLength(1), v.maxLength(3))
 const Label = v.pipe(v.string(), v.maxLength(300))
 
 export const Grant = v.object({

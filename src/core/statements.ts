@@ -4,7 +4,7 @@ import * as v from 'valibot'
 import { Ticket } from './file-query.ts'
 import { Call, Target } from './job.ts'
 import { limits } from './limits.ts'
-import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Role } from './names.ts'
+import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Roles } from './names.ts'
 import { RosterRecord } from './records.ts'
 import { RevisionId } from './revision.ts'
 
@@ -26,7 +26,7 @@ export const Claim = v.object({
   key: Key,
   id: Name,
   site: v.nullable(Name),
-  roles: v.pipe(v.array(Role), v.minLength(1), v.maxLength(3)),
+  roles: Roles,
 })
 export type Claim = v.InferOutput<typeof Claim>
 

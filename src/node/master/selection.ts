@@ -5,6 +5,7 @@ import { MusterError } from '../../core/errors.ts'
 import type { Job, Row } from '../../core/history.ts'
 import type { Rollout, Submission, Target } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
+import { inIdOrder } from '../../core/order.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Dict } from '../../core/value.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
@@ -74,7 +75,7 @@ export class Selection {
     const { roster } = this.#host.membership
     this.#minions ??= [...roster.members()]
       .filter((grant) => this.#mayTarget(grant) && roster.holder(grant.id)?.key === grant.key)
-      .sort((a, b) => (a.id < b.id ? -1 : 1))
+      .sort(inIdOrder)
     return this.#minions
   }
 

@@ -121,6 +121,8 @@ export const limits = {
   redialMaxMs: 3 * SECOND,
   /** How long a minion that went quiet with its relay or master is expected back, and not yet called down. */
   doubtMs: 10 * SECOND,
+  /** Lowering it calls minions down that a crowded relay has yet to let back in. */
+  doubtMaxMs: 5 * MINUTE,
   helloMaxBytes: 64 * KiB,
   frameMaxBytes: 8 * MiB,
   linkBacklogShedBytes: 16 * MiB,

@@ -28,7 +28,8 @@ interface Node {
   minions: Set<Key>
 }
 
-const EXTEND_EVERY_MS = 1000
+/** Each extension of a doubt goes through every absence. */
+const EXTENSION_MIN_MS = 1000
 
 /** Which minions a master can reach, as the nodes that they link to tell it. */
 export class Presence {
@@ -37,7 +38,6 @@ export class Presence {
   readonly #links = new Map<Key, Linked[]>()
   readonly #absences = new Map<Key, Absence>()
   readonly #nonce: () => string
-  #extendedAtMs = Number.NEGATIVE_INFINITY
 
   constructor(nonce: () => string) {
     this.#nonce = nonce
@@ -104,6 +104,7 @@ export class Presence {
     }
     node.next++
 
+    for (const attachment of attached) this.#expectMore(this.#absences.get(attachment.key), nowMs)
     const moved = departed.map((departure) => this.#detach(key, departure.key, departure, nowMs))
     if (serial === 0) {
       const present = new Set(attached.map((attachment) => attachment.key))
@@ -113,17 +114,19 @@ export class Presence {
         if (absence.node === key && absence.how === null) absence.doubtUntilMs = nowMs + limits.doubtMs
       }
     }
-    if (attached.some((attachment) => isExpected(this.#absences.get(attachment.key), nowMs))) this.#expectMore(nowMs)
     for (const attachment of attached) moved.push(this.#attach(key, node, attachment, nowMs))
     return moved
   }
 
-  /** Thousands take long to come back, so each that does is a reason to wait for the rest. */
-  #expectMore(nowMs: number): void {
-    if (nowMs - this.#extendedAtMs < EXTEND_EVERY_MS) return
-    this.#extendedAtMs = nowMs
-    for (const absence of this.#absences.values())
-      if (isExpected(absence, nowMs)) absence.doubtUntilMs = nowMs + limits.doubtMs
+  /** Thousands take long to come back, so each that does is a reason to wait for those that went at the same moment. */
+  #expectMore(returned: Absence | undefined, nowMs: number): void {
+    if (!returned || !isExpected(returned, nowMs)) return
+    const untilMs = Math.min(nowMs + limits.doubtMs, returned.sinceMs + limits.doubtMaxMs)
+    if (untilMs - returned.doubtUntilMs < EXTENSION_MIN_MS) return
+    for (const absence of this.#absences.values()) {
+      if (absence.sinceMs === returned.sinceMs && isExpected(absence, nowMs))
+        absence.doubtUntilMs = Math.max(absence.doubtUntilMs, untilMs)
+    }
   }
 
   #attach(key: Key, node: Node, attachment: Attachment, nowMs: number): Key {
@@ -165,6 +168,6 @@ export class Presence {
 }
 
 /** Whether it went with its node, and is still in doubt. */
-function isExpected(absence: Absence | undefined, nowMs: number): boolean {
-  return absence?.how === null && absence.doubtUntilMs > nowMs
+function isExpected(absence: Absence, nowMs: number): boolean {
+  return absence.how === null && absence.doubtUntilMs > nowMs
 }

@@ -347,12 +347,17 @@ export class Dispatch {
     const due = (atMs: number): boolean => atMs <= nowMs || this.#wake(atMs)
     const explain = (): string => this.#whereabouts.explain(target.key)
     const { timeoutMs, rollout } = this.job
+    const absence = this.#whereabouts.absence(target.key)
     if (this.#queue.held.has(target)) {
-      if (due(this.#dueAtMs(target))) this.#close(target, 'offline', explain(), nowMs)
+      if (!due(this.#dueAtMs(target))) return
+      // The doubt may have grown since the target was held.
+      const doubtUntilMs =
+        rollout && absence ? Math.min(absence.doubtUntilMs, absence.sinceMs + limits.doubtMaxMs) : nowMs
+      if (due(doubtUntilMs)) this.#close(target, 'offline', explain(), nowMs)
+      else this.#set(target, 'queued', explain(), { dueMs: doubtUntilMs - this.#bornMs })
       return
     }
 
-    const absence = this.#whereabouts.absence(target.key)
     const { outcome } = target.row
     const silentAtMs = absence ? Math.max(absence.sinceMs + timeoutMs, target.awayUntilMs) : NEVER
     if (outcome !== 'lost' && due(outcome === 'sent' ? this.#dueAtMs(target) : silentAtMs)) {

@@ -63,6 +63,12 @@ function story(options) {
       return outcomes()
     },
     flickers,
+    /** Every minion is away, and in doubt for so long from now. With null, all are back. */
+    doubts(forMs) {
+      absence = forMs === null ? undefined : { sinceMs: absence?.sinceMs ?? nowMs, doubtUntilMs: nowMs + forMs }
+      if (!absence) dispatch.moved(new Set(IDS), nowMs)
+      return outcomes()
+    },
     restarts: () =>
       flickers(() => {
         dispatch = open()
@@ -95,4 +101,17 @@ test('a restart does not cut --batch-wait short', () => {
 
 test('a canary that is cancelled on its host stops the rollout', () => {
   expect(story({ canary: 1 }).ends('a', 'cancelled')).toBe('cancelled skipped skipped')
+})
+
+test.each([
+  ['come back', (master) => master.doubts(null), 'ok sent queued'],
+  ['stay away', (master) => master.waits(5000), 'ok offline offline'],
+])('hosts are held for as long as their doubt grows, and then %s', (_, then, expected) => {
+  const master = story({})
+  master.doubts(10_000)
+  master.ends('a', 'ok')
+  master.waits(8000)
+  master.doubts(10_000)
+  expect(master.waits(5000)).toBe('ok queued queued')
+  expect(then(master)).toBe(expected)
 })

@@ -92,10 +92,11 @@ export class Census implements Whereabouts {
    */
   async settled(signal: AbortSignal): Promise<void> {
     const { clock } = this.#host
+    const lastMs = clock.now() + limits.doubtMaxMs
     let fewest = Number.POSITIVE_INFINITY
     let endMs = 0
     for (let count = this.inDoubt(); count > 0 && !signal.aborted; count = this.inDoubt()) {
-      if (count < fewest) endMs = clock.now() + 2 * limits.doubtMs
+      if (count < fewest) endMs = Math.min(lastMs, clock.now() + 2 * limits.doubtMs)
       if (clock.now() >= endMs) return
       fewest = Math.min(fewest, count)
       await sleep(clock, 250)

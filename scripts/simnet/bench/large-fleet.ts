@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { batches } from '../../../src/core/batches.ts'
+import { batches, groupBy } from '../../../src/core/batches.ts'
 import type { Role } from '../../../src/core/names.ts'
 import { ed25519 } from '../../../src/fleet/keys.ts'
 import type { Node } from '../../../src/node/node.ts'
@@ -24,6 +24,7 @@ const SITE_MINIONS = 120
 const CROWD_PROCESSES = 2
 const WARM_UP_JOBS = 2
 const RUNS_MAX = 5
+const RESTARTS_MAX = 3
 /** Enough for a job's acknowledgements. */
 const REST_MS_A_MINION = 3
 /** A process that holds a thousand minions can take longer than the default deadline to get to the last of them. */
@@ -76,13 +77,12 @@ async function restart(host: ProcessHost, master: ProcessHost, minions: number) 
   const startMs = performance.now()
   await host.kill()
   host.start()
-  const [down, ms] = await Promise.all([
-    until('manage.down to answer', () => master.json('run', 'manage.down')),
-    until('every minion to answer again', () => timeJob(master, minions, PATIENTLY)).then(
-      () => performance.now() - startMs,
-    ),
+  const clocked = async <T>(work: Promise<T>): Promise<[T, number]> => [await work, performance.now() - startMs]
+  const [[down, downMs], [, ms]] = await Promise.all([
+    clocked(until('manage.down to answer', () => master.json('run', 'manage.down'))),
+    clocked(until('every minion to answer again', () => timeJob(master, minions, PATIENTLY))),
   ])
-  return { ms, calledDown: Object.keys(down).length }
+  return { ms, downMs, calledDown: Object.keys(down).length }
 }
 
 /** Gives a data directory its key, and grants that key. Enrolling thousands by token would take minutes. */
@@ -127,9 +127,11 @@ function measureMuster(sites: number, { runs, attempt }: Options) {
       ['master', master],
       ['relay', relays[0] ?? master],
     ] as const) {
-      await rested(minions)
-      const figures = await attempt(`the restart of a ${role}`, () => restart(host, master, minions))
-      if (figures) restarts.push({ role, ...figures })
+      for (let run = 0; run < Math.min(runs, RESTARTS_MAX); run++) {
+        await rested(minions)
+        const figures = await attempt(`the restart of a ${role}`, () => restart(host, master, minions))
+        if (figures) restarts.push({ role, ...figures })
+      }
     }
     return { samples, masterMiB, relaysMiB, restarts }
   }).finally(() => processes.destroy())
@@ -148,8 +150,10 @@ export async function* largeFleet(options: Options): AsyncIterable<Row> {
   yield { work, unit: 'ms', samples, against }
   yield { work: "Its master's peak RSS", unit: 'MiB', samples: [masterMiB] }
   yield { work: "Its relays' peak RSS", unit: 'MiB', samples: relaysMiB }
-  for (const { role, ms } of restarts) {
-    yield { work: `Its ${role} is killed and started: all answer again`, unit: 'ms', samples: [ms], max: 15_000 }
+  for (const [role, alike] of groupBy(restarts, (each) => each.role)) {
+    const killed = `Its ${role} is killed and started`
+    yield { work: `${killed}: all answer again`, unit: 'ms', samples: alike.map(({ ms }) => ms), max: 15_000 }
+    yield { work: `${killed}: \`manage.down\` answers`, unit: 'ms', samples: alike.map(({ downMs }) => downMs) }
   }
   const calledDown = restarts.map((each) => each.calledDown)
   if (restarts.length > 0) yield { work: 'Minions called down meanwhile', unit: 'count', samples: calledDown, max: 0 }

@@ -1,6 +1,6 @@
 import type { Command } from './command.ts'
 import { exec } from './commands/exec.ts'
-import { splitWords } from './words.ts'
+import { partOptions } from './words.ts'
 
 /** The commands by their first word. Each loads only when it is named. */
 export const CATALOGUE = new Map<string, () => Promise<{ commands: Command[] }>>([
@@ -43,7 +43,7 @@ export async function findCommand(argv: string[]): Promise<Command | undefined> 
   for (const word of head) {
     const commands = (await CATALOGUE.get(word)?.())?.commands ?? []
     const begins = ({ name, options }: Command) => {
-      const { words } = splitWords(head, { ...exec.options, ...options })
+      const { words } = partOptions(head, { ...exec.options, ...options })
       return name.split(' ').every((part, index) => words[index] === part)
     }
     const [found] = commands.filter(begins).sort((a, b) => b.name.length - a.name.length)

@@ -3,7 +3,7 @@ import yargs, { type InferredOptionTypes } from 'yargs'
 import { MusterError } from '../core/errors.ts'
 import { EXIT } from './exit-status.ts'
 import { notice, writeOut } from './terminal.ts'
-import { type Given, type OptionSpecs, spellingsOf, splitWords } from './words.ts'
+import { type Given, type OptionSpecs, partOptions, spellingsOf } from './words.ts'
 
 // yargs has had this since 17.7, and its type definitions lack it.
 declare module 'yargs' {
@@ -59,7 +59,7 @@ export function command<const Specs extends OptionSpecs>(declaration: Declaratio
     ...declaration,
     options: specs,
     async run(argv, named) {
-      const { options, words } = splitWords(argv, specs)
+      const { options, words } = partOptions(argv, specs)
       const has = (name: string) => options.some((option) => option.name === name)
       if (has('help')) return show(await helpFor(declaration))
       if (has('version')) return show((await import('./versions.ts')).version())

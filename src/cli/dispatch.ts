@@ -5,13 +5,13 @@ import { baseParser, type Command, formatExamples } from './command.ts'
 import { exec } from './commands/exec.ts'
 import { EXIT } from './exit-status.ts'
 import { writeError, writeOut } from './terminal.ts'
-import { splitWords } from './words.ts'
+import { partOptions } from './words.ts'
 
 export async function dispatch(argv: string[]): Promise<number> {
   const named = await findCommand(argv)
   if (named) return named.run(argv, true)
 
-  const { options, words } = splitWords(argv, exec.options)
+  const { options, words } = partOptions(argv, exec.options)
   const [first, ...rest] = words
   const wantsHelp = options.some(({ name }) => name === 'help')
   if (first === 'help' && !rest[0]?.includes('.')) return dispatch([...rest, '--help'])

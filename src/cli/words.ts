@@ -33,7 +33,7 @@ export function spellingsOf(specs: OptionSpecs): Map<string, string> {
   )
 }
 
-export function splitWords(argv: string[], specs: OptionSpecs): { options: Given[]; words: string[] } {
+export function partOptions(argv: string[], specs: OptionSpecs): { options: Given[]; words: string[] } {
   const names = spellingsOf(specs)
   const rest = [...argv]
   const options: Given[] = []

@@ -4,7 +4,7 @@ import { askFor, type ClientOptions } from '../client.ts'
 import { type Command, command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { writeOut } from '../terminal.ts'
-import { spellingsOf, splitWords } from '../words.ts'
+import { partOptions, spellingsOf } from '../words.ts'
 import { exec } from './exec.ts'
 
 // Bash parts `--out=json` into three words, so the script parts the line itself.
@@ -66,7 +66,7 @@ function atCursor(words: string[]) {
 
 async function candidates(before: string[], partial: string, named: Command | undefined, all: Command[]) {
   const { name, options: specs } = named ?? exec
-  const { options, words } = splitWords(before, specs)
+  const { options, words } = partOptions(before, specs)
   const given = (key: string) => options.findLast((option) => option.name === key)?.value
   const client = { 'config-dir': given('config-dir'), 'data-dir': given('data-dir'), 'log-level': undefined }
   if (partial.startsWith('-')) return [...spellingsOf(specs)].flatMap(([text, key]) => (specs[key]?.hidden ? [] : text))

@@ -18,7 +18,7 @@ export function nested(root: Value, rootIndent: number, failed: boolean, { paint
   function visit(value: Value, indent: number, bullet: string): void {
     if (isDict(value)) {
       if (indent > 0) add(indent, paint(keyColour, '----------'))
-      for (const [key, item] of sortedEntries(value)) {
+      for (const [key, item] of entriesAsPrinted(value)) {
         add(indent, `${paint(keyColour, inertLine(textOf(key)))}:`)
         visit(item, indent + 4, '')
       }
@@ -42,7 +42,7 @@ export function nested(root: Value, rootIndent: number, failed: boolean, { paint
 }
 
 /** By number where every key is one, else as text. */
-function sortedEntries(dict: Dict): [Value, Value][] {
+function entriesAsPrinted(dict: Dict): [Value, Value][] {
   const numeric = [...dict.keys()].every((key) => typeof key === 'bigint' || key instanceof Float)
   const compare = (a: string, b: string) => (numeric ? Number(a) - Number(b) : byCodeUnit(a, b))
   return [...dict].sort(([a], [b]) => compare(textOf(a), textOf(b)))

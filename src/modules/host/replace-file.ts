@@ -9,10 +9,10 @@ export interface Ownership {
 }
 
 /** An iterable may be read twice. */
-type Content = string | Uint8Array | AsyncIterable<Uint8Array>
+type Replacement = string | Uint8Array | AsyncIterable<Uint8Array>
 
 /** Follows a symbolic link. What `wanted` leaves out stays as the old file had it. */
-export async function replaceFile(path: string, content: Content, wanted: Ownership = {}): Promise<void> {
+export async function replaceFile(path: string, content: Replacement, wanted: Ownership = {}): Promise<void> {
   const target = await realpath(path).catch(() => path)
   const old = await stat(target).catch(() => undefined)
   // A device, or a file of /proc or /sys, is not ours to replace.
@@ -31,7 +31,7 @@ export async function replaceFile(path: string, content: Content, wanted: Owners
   }
 }
 
-async function writeInPlace(path: string, content: Content, { mode, uid, gid }: Ownership, flags = 'w') {
+async function writeInPlace(path: string, content: Replacement, { mode, uid, gid }: Ownership, flags = 'w') {
   const file = await open(path, flags, mode === undefined ? 0o666 : 0o600)
   try {
     await writeFile(file, content)

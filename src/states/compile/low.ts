@@ -11,7 +11,7 @@ import type { Declared, High } from './high.ts'
 export function compileLow(high: High): ChunkIndex {
   const isExcluded = exclusionTest(high.exclusions)
   for (const extension of high.extensions) if (!isExcluded({ sls: extension.sls, id: '' })) extend(high, extension)
-  const all = [...high.declared.values()].flatMap(chunksOf)
+  const all = [...high.declared.values()].flatMap(lowChunksOf)
   const kept = all.filter((chunk) => !isExcluded(chunk))
   // An excluded state may still be the target of an `_in` requisite.
   const everything = new ChunkIndex(all, high.includes)
@@ -24,7 +24,7 @@ export function compileLow(high: High): ChunkIndex {
 
 /** As Salt's `show_low_sls` has them: in order, and before `extend`, `exclude` and the `_in` requisites take effect. */
 export function chunksAsWritten(high: High): Chunk[] {
-  return inOrder([...high.declared.values()].flatMap(chunksOf))
+  return inOrder([...high.declared.values()].flatMap(lowChunksOf))
 }
 
 function exclusionTest(exclusions: Value[]): (state: { id: string; sls: string }) => boolean {
@@ -67,7 +67,7 @@ function withRequisitesOf(old: Value[], items: Value[]): Value[] {
   return [...old, ...items, ...added]
 }
 
-function chunksOf(declared: Declared): Chunk[] {
+function lowChunksOf(declared: Declared): Chunk[] {
   const { modules, ...origin } = declared
   return [...modules].flatMap(([module, items]) => {
     const [fun, extra] = new Set(items.filter((item) => typeof item === 'string'))

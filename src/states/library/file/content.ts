@@ -9,7 +9,7 @@ import { hashFile } from '../../../modules/host/hashes.ts'
 export type Content = Buffer | { path: string }
 
 /** Can be read more than once. */
-export function chunksOf(content: Content): Uint8Array | AsyncIterable<Uint8Array> {
+export function streamed(content: Content): Uint8Array | AsyncIterable<Uint8Array> {
   if (content instanceof Uint8Array) return content
   return { [Symbol.asyncIterator]: () => createReadStream(content.path)[Symbol.asyncIterator]() }
 }

@@ -12,7 +12,7 @@ import { makeDirectories } from '../../../modules/host/directories.ts'
 import { replaceFile } from '../../../modules/host/replace-file.ts'
 import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { type Attributes, drift, ensureParent, look, searchable, setAttributes } from './attributes.ts'
-import { bytesOf, type Content, chunksOf, holds, sizeOf } from './content.ts'
+import { bytesOf, type Content, holds, sizeOf, streamed } from './content.ts'
 import { withPrivateCopy } from './source.ts'
 
 export interface InstallOptions {
@@ -59,7 +59,7 @@ export async function installFile(
     await ensureParent(name, options.makedirs, { ...wanted, mode: options.dir_mode ?? searchable(wanted.mode) })
     if (old && options.backup) await keepBackup(name, old, context)
     if (replacesLink) await rm(name)
-    await replaceFile(name, chunksOf(next), wanted)
+    await replaceFile(name, streamed(next), wanted)
   })
 }
 
@@ -94,5 +94,5 @@ async function keepBackup(name: string, old: Stats, { session }: StateContext): 
   const stamp = new Date().toISOString().replaceAll(':', '-')
   const copy = join(session.host.settings.dataDir, 'file_backup', `${name.replace(':', '')}_${stamp}`)
   await makeDirectories(dirname(copy), 0o700)
-  await replaceFile(copy, chunksOf({ path: name }), { mode: old.mode & 0o777 })
+  await replaceFile(copy, streamed({ path: name }), { mode: old.mode & 0o777 })
 }

@@ -13,7 +13,7 @@ import { isWebAddress } from '../../../modules/host/source.ts'
 import { type Source, slsVariables } from '../../../render/context.ts'
 import { markOrdered } from '../../../render/yaml-dump.ts'
 import type { StateContext } from '../../declare.ts'
-import { bytesOf, type Content, chunksOf } from './content.ts'
+import { bytesOf, type Content, streamed } from './content.ts'
 import { type Digest, download, findDigest, hasDigest, parseDigest, shownUrl } from './download.ts'
 
 /** One value or a list. Unlike `listOf`, it leaves commas alone. */
@@ -123,7 +123,7 @@ export async function withPrivateCopy<T>(
 ): Promise<T> {
   const directory = await mkdtemp(join(parent || tmpdir(), 'muster-'))
   try {
-    await writeFile(join(directory, name), chunksOf(content), { mode: 0o600 })
+    await writeFile(join(directory, name), streamed(content), { mode: 0o600 })
     return await use(join(directory, name))
   } finally {
     await rm(directory, { recursive: true, force: true })

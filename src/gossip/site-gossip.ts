@@ -38,8 +38,8 @@ const OPTIONS: Partial<GossipsubOpts> = {
   batchPublish: true,
   awaitRpcHandler: true,
   awaitRpcMessageHandler: true,
-  // Grants decide who is trusted. Scoring would punish a site for sitting behind one address.
-  scoreParams: { IPColocationFactorWeight: 0, behaviourPenaltyWeight: 0, retainScore: 0 },
+  // Grants decide who is trusted. Scoring would punish a site for sitting behind one address, and wake every second.
+  scoreParams: { IPColocationFactorWeight: 0, behaviourPenaltyWeight: 0, retainScore: 0, decayInterval: 10_000 },
   maxOutboundBufferSize: 2 * limits.gossipMaxBytes,
   maxInboundDataLength: limits.gossipMaxBytes + 4096,
   decodeRpcLimits: {

@@ -26,6 +26,7 @@ const OPTIONS: Partial<GossipsubOpts> = {
   Dout: 0,
   Dlazy: 0,
   gossipFactor: 0,
+  idontwantMinDataSize: Number.POSITIVE_INFINITY,
   mcacheLength: 1,
   mcacheGossip: 0,
   heartbeatInterval: 10_000,

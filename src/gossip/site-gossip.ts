@@ -73,6 +73,8 @@ class GuardedGossipSub extends GossipSub {
       subscriptions: subscriptions.filter(mayRead),
       messages: site === null ? messages.filter(({ topic }) => this.topicValidators.has(topic)) : [],
     })
+    // No topic is scored, but scoring would keep a record of every message for two minutes.
+    this.score.deliveryRecords.clear()
   }
 }
 

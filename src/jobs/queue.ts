@@ -1,10 +1,16 @@
+interface Lane<T> {
+  targets: Set<T>
+  /** Stays before the first of them. A new iterator would step over the place of each one that has left. */
+  front: Iterator<T>
+}
+
 /** The targets of one job that have not been sent it. Each waits for a slot in a lane, is put off, or is held. */
 export class Queue<T> {
   /** Their turn came while their minions were down, so they go last. */
   readonly putOff = new Set<T>()
   /** They wait for their minions, up to a deadline. */
   readonly held = new Set<T>()
-  readonly #lanes = new Map<string | null, Set<T>>()
+  readonly #lanes = new Map<string | null, Lane<T>>()
   readonly #laneOf: (target: T) => string | null
 
   constructor(laneOf: (target: T) => string | null) {
@@ -18,13 +24,15 @@ export class Queue<T> {
   add(target: T): void {
     this.remove(target)
     const name = this.#laneOf(target)
-    this.#lanes.set(name, (this.#lanes.get(name) ?? new Set<T>()).add(target))
+    const lane = this.#lanes.get(name)
+    const targets = (lane?.targets ?? new Set<T>()).add(target)
+    if (!lane) this.#lanes.set(name, { targets, front: targets.values() })
   }
 
   remove(target: T): void {
     const name = this.#laneOf(target)
-    const lane = this.#lanes.get(name)
-    if (lane?.delete(target) && lane.size === 0) this.#lanes.delete(name)
+    const targets = this.#lanes.get(name)?.targets
+    if (targets?.delete(target) && targets.size === 0) this.#lanes.delete(name)
     this.putOff.delete(target)
     this.held.delete(target)
   }
@@ -32,11 +40,11 @@ export class Queue<T> {
   /** Takes targets out for as long as their lanes have room, a lane at a time. */
   *turns(hasRoom: (lane: string | null) => boolean): Generator<T> {
     // A lane that has had a turn moves to the back, where this loop meets it again.
-    for (const [lane, targets] of this.#lanes) {
-      const [target] = targets
-      if (!target || !hasRoom(lane)) continue
+    for (const [name, lane] of this.#lanes) {
+      if (!hasRoom(name)) continue
+      const target: T = lane.front.next().value
       this.remove(target)
-      if (this.#lanes.delete(lane)) this.#lanes.set(lane, targets)
+      if (this.#lanes.delete(name)) this.#lanes.set(name, lane)
       yield target
     }
   }

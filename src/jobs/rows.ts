@@ -1,17 +1,26 @@
 // Rows that no dispatch writes: a job's first ones, and those that masters share.
 import type { Progress, Row } from '../core/history.ts'
-import type { Grant } from '../core/records.ts'
 import type { Report, Signed } from '../core/statements.ts'
 
-const BLANK = { dueMs: null, abandoned: false, report: null, via: [] }
-
-export function queuedRow({ id, key, site }: Pick<Grant, 'id' | 'key' | 'site'>): Row {
-  return { ...BLANK, id, key, site, outcome: 'queued', reason: null, revision: 0, open: true }
+export function queuedRow({ id, key, site }: Pick<Row, 'id' | 'key' | 'site'>): Row {
+  return {
+    id,
+    key,
+    site,
+    outcome: 'queued',
+    reason: null,
+    revision: 0,
+    open: true,
+    dueMs: null,
+    abandoned: false,
+    report: null,
+    via: [],
+  }
 }
 
 /** For an id that was listed by name, and that this master cannot send to. */
 export function unknownRow(id: string, reason: string): Row {
-  return { ...BLANK, id, key: null, site: null, outcome: 'offline', reason, revision: 1, open: false }
+  return { ...queuedRow({ id, key: null, site: null }), outcome: 'offline', reason, revision: 1, open: false }
 }
 
 /** A result that a master took for another master's job. */

@@ -39,12 +39,14 @@ test('a fleet whose only master was wiped answers again after a restore, and not
   expect((await master.run('restore', bed.file('backup'))).stderr).toMatch(/holds an agent's data/)
   await master.kill()
   fs.rmSync(data, { recursive: true })
+  fs.mkdirSync(data, { mode: 0o755 })
   bed.open('second')
   const restored = await master.run('restore', bed.file('backup'))
   expect(restored).toMatchObject({
     status: 0,
     stderr: expect.stringMatching(/1 job had open.*repeat every revocation/s),
   })
+  expect(fs.statSync(join(data, 'store')).mode & 0o777).toBe(0o700)
   await master.start().ready()
   await master.answering(4)
 

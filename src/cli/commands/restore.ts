@@ -17,7 +17,7 @@ const restore = command({
   async run(options, [file = '']) {
     const { loadSettings } = await import('../../node/config/load.ts')
     const { restoreBackup } = await import('../../node/backup/restore.ts')
-    const { dataDir } = loadSettings(resolveConfigDir(options['config-dir']), {
+    const { dataDir, roles } = loadSettings(resolveConfigDir(options['config-dir']), {
       data_dir: options['data-dir'],
     }).settings
     const { head, openJobs } = await restoreBackup(resolve(file), dataDir)
@@ -25,7 +25,9 @@ const restore = command({
     notice(`restored master ${head.id} into ${dataDir}, as it was at ${taken}.`)
     if (openJobs > 0) notice(`${plural(openJobs, 'job')} had open targets. They will be lost, and are not sent again.`)
     notice(`warning: repeat every revocation made since ${taken}: of keys, tokens and users, and changed passwords.`)
-    notice(`start it at its old address: ${musterFor(options)} agent --master`)
+    // A role's flag would replace the config's roles.
+    const flag = roles.includes('master') ? '' : ' --master'
+    notice(`start it at its old address, with its service or its old flags: ${musterFor(options)} agent${flag}`)
     return EXIT.ok
   },
 })

@@ -73,6 +73,7 @@ function readHead(part: unknown, file: string): BackupHead {
 
 /** Reads to the very end, where gzip checks its sum. Gives how many jobs of `master` were open. */
 async function unpack(parts: AsyncIterable<unknown>, draft: string, file: string, master: Key): Promise<number> {
+  await makeDirectories(join(draft, 'store'), 0o700)
   const disk = await LevelDisk.open(join(draft, 'store'), BUFFER_BYTES)
   try {
     let ended = false

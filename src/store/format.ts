@@ -12,10 +12,11 @@ const FORMAT_FILE = 'FORMAT'
 
 function demand(format: string, directory: string): void {
   if (format === String(FORMAT_VERSION)) return
-  throw new MusterError(
-    'unavailable',
-    `the store in ${directory} has format ${format}, and this release reads format ${FORMAT_VERSION}. Upgrade muster.`,
-  )
+  const fault =
+    Number(format) > FORMAT_VERSION
+      ? `has format ${format}, and this release reads format ${FORMAT_VERSION}. Upgrade muster.`
+      : `is damaged: its ${FORMAT_FILE} file or key names no format of muster's.`
+  throw new MusterError('unavailable', `the store in ${directory} ${fault}`)
 }
 
 /** Before the store is opened. False if there is no such file, or a power cut left it empty. */

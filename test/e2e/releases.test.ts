@@ -64,4 +64,8 @@ test('a store from a newer release is refused untouched', async () => {
   expect(await master.start().exited).toBe(2)
   expect(master.log()).toMatch(/has format 2, and this release reads format 1\. Upgrade muster/)
   expect(contents()).toEqual(before)
+
+  fs.writeFileSync(join(store, 'FORMAT'), 'garbage')
+  expect(await master.start().exited).toBe(2)
+  expect(master.log()).toMatch(/is damaged: its FORMAT file/)
 })

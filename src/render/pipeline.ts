@@ -52,7 +52,7 @@ const STAGES = new Map<string, (source: Source, context: RenderContext) => Value
 
 /** Null for a renderer that is built in or supplied. */
 export function rendererFault(name: string, supplied: readonly string[]): string | null {
-  const known = [...STAGES.keys(), ...supplied]
+  const known = [...new Set([...STAGES.keys(), ...supplied])]
   const fault = PYTHON_RENDERERS.has(name) ? 'needs Python, and is not supported' : 'is not supported'
   return known.includes(name) ? null : `the renderer '${name}' ${fault}; the renderers are ${known.join(', ')}`
 }

@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process'
-import { existsSync, readFileSync, readlinkSync, rmSync, statSync, symlinkSync } from 'node:fs'
+import { existsSync, readFileSync, readlinkSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { loadSettings } from '../../src/node/config/load.ts'
@@ -59,6 +59,41 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
   expect([settings.fileRoots.get('base'), [...settings.nodegroups.keys()]]).toEqual([['/a', '/b'], ['webs']])
   expect([...Object(settings.routines.schedule).keys()]).toEqual(['a', 'b'])
   expect(settings.grains.get('rack')).toBe(7n)
+})
+
+test('import-salt says what would fail states or move a minion, and refuses a value that it cannot read', async () => {
+  const { bed, host } = hostWith({
+    'salt/master': 'ext_pillar: [{makostack: /a}, {cmd_json: b}]\nrenderer: mako|yaml\n',
+    'salt/minion': 'id: a\nmaster: elsewhere\n',
+  })
+  const listing = () => host.run('import-salt', bed.file('salt'), '--dry-run')
+  const { stdout, stderr } = await listing()
+  expect(stdout).toMatch(/ext_pillar .* every pillar fails .*: makostack\n +renderer .* 'mako' needs Python/)
+  expect(stderr).toContain("Salt's minion here answers to elsewhere")
+
+  writeFileSync(bed.file('salt/minion'), '# Jos\xe9\nmaster: localhost\n', 'latin1')
+  expect(await listing()).toMatchObject({ status: 0, stderr: expect.not.stringContaining('answers to') })
+  writeFileSync(bed.file('salt/minion'), 'id: a\nowner: Jos\xe9\n', 'latin1')
+  expect(await listing()).toMatchObject({ status: 64, stderr: expect.stringContaining('line 2: owner is not UTF-8') })
+})
+
+test("check reads UTF-16 and the reactor's own folder, and refuses an environment that is not there", async () => {
+  const { bed, host } = hostWith({ 'srv/top.sls': '', 'pillar/top.sls': '', 'reactor/deploy.sls': '#!py\n' })
+  writeFileSync(bed.file('srv/wide.sls'), '\ufeffok:\r\n  test.nop\r\nno:\r\n  nosuch.thing\r\n', 'utf16le')
+  const config = {
+    file_roots: { base: [bed.file('srv')] },
+    pillar_roots: { base: [bed.file('pillar')] },
+    reactor: [{ 'app/*': [bed.file('reactor/*.sls')] }],
+  }
+  writeFiles(host.dir, { 'muster.yaml': JSON.stringify(config) })
+  expect((await host.run('check')).stdout.replaceAll(`${bed.root}/`, '').trimEnd().split('\n')).toEqual([
+    expect.stringMatching(/^reactor\/deploy.sls:1: unsupported: the renderer 'py' needs Python/),
+    'srv/wide.sls:4: unsupported: there is no state nosuch.thing',
+  ])
+  expect(await host.run('check', '--saltenv', 'nope')).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("'nope' has no file"),
+  })
 })
 
 test('check names the line of what cannot run, in every branch, and leaves the rest alone', async () => {

@@ -88,6 +88,6 @@ async function checkText({ path, local }: TreeFile, checker: Checker): Promise<C
   if ((await stat(local)).size > limits.editedFileMaxBytes) return unread('it is too large to check')
   const bytes = await readFile(local).catch(messageOf)
   if (typeof bytes === 'string') return { ...unread(`it cannot be read: ${bytes}`), isCertain: true }
-  if (bytes.includes(0)) return unread('it is not UTF-8 text')
-  return checkFile({ file: path, text: fileText(bytes) }, checker)
+  const text = fileText(bytes)
+  return text.includes('\0') ? unread('it is not UTF-8 text') : checkFile({ file: path, text }, checker)
 }

@@ -1,12 +1,13 @@
 // The files that a check reads: the folders that it was given, or all that the config serves.
 import { readdir, realpath } from 'node:fs/promises'
-import { join, relative, resolve } from 'node:path'
+import { isAbsolute, join, relative, resolve } from 'node:path'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import type { Settings } from '../../core/settings.ts'
 import { isDirectory } from '../../modules/host/directories.ts'
 import { localFiles, ownEnvironments } from '../../states/files/local-files.ts'
 import { localTree, type Tree, treeOfEnvironments } from '../../states/tree.ts'
+import { filesMatching } from '../files-matching.ts'
 import { type Finding, unsupported } from './finding.ts'
 
 export interface TreeFile {
@@ -47,10 +48,19 @@ export async function treesToCheck(selection: Selection, settings: Settings, log
 
   const served = treeOfEnvironments(ownEnvironments({ settings, log, files: localFiles(settings, log) }))
   const environments = saltenv ? [saltenv] : [...new Set(['base', ...settings.fileRoots.keys()])]
-  return Promise.all([
+  const trees = await Promise.all([
     ...environments.map((env) => read(served, env, settings.fileRoots.get(env) ?? [], false)),
     ...[...settings.states.pillarRoots.values()].map((roots) => folders(roots, true)),
   ])
+  if (saltenv && trees[0]?.files.length === 0)
+    throw new MusterError('unavailable', `the environment '${saltenv}' has no file, or does not exist.`)
+  return [...trees, reactionsOnDisk(settings)]
+}
+
+/** Those that a `salt://` URL names are in a served tree. */
+function reactionsOnDisk({ reactor }: Settings): CheckedTree {
+  const paths = reactor.flatMap(({ files }) => files.filter((file) => isAbsolute(file))).flatMap(filesMatching)
+  return { isPillar: false, files: paths.map((path) => ({ path, local: path, shown: path })), findings: [] }
 }
 
 async function read(tree: Tree, env: string, roots: string[], isPillar: boolean): Promise<CheckedTree> {

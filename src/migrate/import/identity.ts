@@ -96,6 +96,14 @@ export function identityOf(host: SaltHost, overrides: Overrides, warnings: strin
   if (settings.has('join') && !overrides.join && !parents)
     warnings.push("no master is named, so it is Salt's default, 'salt'.")
 
+  const named = [minion.get('master')?.value ?? []].flat().map(str)
+  const itself = ['localhost', '127.0.0.1', '::1', str(id?.value ?? ''), str(master.get('interface')?.value ?? '')]
+  if (listens && roles.includes('minion') && !settings.has('join') && named.some((name) => !itself.includes(name))) {
+    warnings.push(
+      `Salt's minion here answers to ${named.join(', ')}, and muster's answers to this host. If that is another master, give --join.`,
+    )
+  }
+
   const own = [master.get('interface'), master.get('ret_port')] as const
   if (listens) {
     const [listen = ''] = addressesOf(...own, '0.0.0.0')

@@ -1,14 +1,13 @@
 // Reads the config of one of Salt's daemons, with its includes, by Salt's rules.
-import { existsSync, readdirSync, statSync } from 'node:fs'
 import { homedir } from 'node:os'
 import path from 'node:path'
 import { isDeepStrictEqual } from 'node:util'
 import { MusterError } from '../../core/errors.ts'
-import { fileNameTest, hasWildcard } from '../../core/glob.ts'
 import { str } from '../../core/python-text.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { Config } from '../../node/config/config.ts'
 import { readConfigFile } from '../../node/config/directories.ts'
+import { filesMatching } from '../files-matching.ts'
 
 export type Daemon = 'master' | 'minion'
 
@@ -27,7 +26,7 @@ export function readSaltConfig(saltDir: string, daemon: Daemon, warnings: string
   function included(patterns: Value[], from: string[], mustMatch: boolean): SaltConfig {
     const all: SaltConfig = new Map()
     for (const pattern of patterns.map(str).filter(Boolean)) {
-      const files = expand(path.resolve(path.dirname(from[0] ?? ''), pattern.replace(/^~(?=\/)/, homedir())))
+      const files = filesMatching(path.resolve(path.dirname(from[0] ?? ''), pattern.replace(/^~(?=\/)/, homedir())))
       if (files.length === 0 && mustMatch) warnings.push(`${from[0]} includes ${pattern}, which matches no file.`)
       for (const file of files) {
         if (from.includes(file)) throw new MusterError('usage', `${from[0]} includes ${file}, which leads back to it.`)
@@ -56,7 +55,10 @@ export function settingsIn(file: string, daemon: Daemon): SaltConfig {
   return new Map(
     [...config.raw].map(([name, value]) => {
       const key = str(name)
-      return [key, { key, value, daemon, file, line: config.place([key])?.line ?? 1 }]
+      const line = config.place([key])?.line ?? 1
+      if (str(value).includes('\ufffd'))
+        throw new MusterError('usage', `${file}, line ${line}: ${key} is not UTF-8 text. Save it as UTF-8.`)
+      return [key, { key, value, daemon, file, line }]
     }),
   )
 }
@@ -66,17 +68,4 @@ function joined(under: Value | undefined, over: Value): Value {
     return [...under, ...over.filter((item) => !under.some((old) => isDeepStrictEqual(old, item)))]
   if (!isDict(under) || !isDict(over)) return over
   return new Map([...under, ...[...over].map(([key, item]) => [key, joined(under.get(key), item)] as const)])
-}
-
-/** The files that an absolute glob matches, in order. A wildcard does not match a leading dot. */
-function expand(pattern: string): string[] {
-  const { root } = path.parse(pattern)
-  const step = (folders: string[], part: string) =>
-    folders.flatMap((folder) => {
-      if (!hasWildcard(part)) return path.join(folder, part)
-      const names = existsSync(folder) && statSync(folder).isDirectory() ? readdirSync(folder) : []
-      return names.filter(fileNameTest(part)).map((name) => path.join(folder, name))
-    })
-  const found = pattern.slice(root.length).split(path.sep).reduce(step, [root])
-  return found.filter((file) => existsSync(file) && statSync(file).isFile()).sort()
 }

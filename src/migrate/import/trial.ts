@@ -1,9 +1,12 @@
 // Asks the agent's own config loader what it makes of some settings, so that the import cannot drift from it.
 import { MusterError } from '../../core/errors.ts'
+import type { Settings } from '../../core/settings.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { Config } from '../../node/config/config.ts'
 import { settingsFrom } from '../../node/config/load.ts'
+import { rendererFault, renderersOf } from '../../render/pipeline.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
+import { CIPHER_NAMES } from '../../states/secrets/decrypt.ts'
 
 export interface Trial {
   /** The keys that muster does not read. */
@@ -34,15 +37,25 @@ export function tryConfig(settings: Map<string, Value>, configDir: string): Tria
     )
     try {
       const config = new Config(configDir, files, {})
-      const { warnings } = settingsFrom(config, configDir)
+      const { settings: loaded, warnings } = settingsFrom(config, configDir)
       const unread = new Set(config.unknown().map(({ key }) => key))
-      return { unread, refusals, warnings: new Map(warnings.flatMap(about).filter(([key]) => !unread.has(key))) }
+      const onRead = warnings.flatMap(about).filter(([key]) => !unread.has(key))
+      return { unread, refusals, warnings: new Map([...onRead, ...faultsOfStateRuns(loaded)]) }
     } catch (error) {
       const [refusal] = error instanceof MusterError ? about(error.message) : []
       if (!refusal) throw error
       refusals.set(...refusal)
     }
   }
+}
+
+/** The agent starts with these. They stay in, since states that ran without them could do harm. */
+function* faultsOfStateRuns({ states }: Settings): Iterable<[string, string]> {
+  const missing = states.sources.extPillar.flatMap((source) => (source.type === 'unsupported' ? source.name : []))
+  if (missing.length > 0)
+    yield ['ext_pillar', `every pillar fails until you replace what muster lacks: ${missing.join(', ')}`]
+  const [fault] = renderersOf('', states.renderer).flatMap((name) => rendererFault(name, CIPHER_NAMES) ?? [])
+  if (fault) yield ['renderer', `states fail until you change it: ${fault}`]
 }
 
 function secretsIn(key: string, value: Value): string[] {

@@ -29,9 +29,11 @@ hosts:
   queue: { site: west, crowd: 10 }
 timeline: []
 `
+const MINIONS = 200
 
 /** These are frozen and cut off, but never killed, since a restart would hide a leak. */
 const LASTING = ['master-1', 'east-1', 'west-1', 'web', 'db']
+const SECOND_RELAYS = ['east-2', 'west-2']
 const TARGETS = ['*', 'web*', 'db*', '*1', '*2', '*3', '*0[1-5]', 'cache*', 'queue*']
 /** What the ledger cannot see. These load the rest of an agent, and must leave no job open. */
 const OTHER_JOBS = [
@@ -65,6 +67,7 @@ class Soak {
   readonly #samples: { name: string; heapMiB: number; rssMiB: number }[] = []
   #otherJobs = 0
   #endMs = 0
+  #sampleAtMs = 0
 
   constructor(stage: Stage, timeline: Timeline, durationMs: number) {
     this.#stage = stage
@@ -81,7 +84,8 @@ class Soak {
     await this.#stage.start([], ({ host }) => addProbe(host))
     // A minion keeps its last jobs. With that list full from the start, any growth is a leak.
     for (let job = 0; job < limits.recentJobsMax; job++) await this.#stage.founder.host.askAll(['test.ping'])
-    this.#endMs = performance.now() + this.#durationMs
+    this.#sampleAtMs = performance.now()
+    this.#endMs = this.#sampleAtMs + this.#durationMs
     const loops = [
       this.#repeat(
         () => randomInt(JOB_GAP_MAX_MS),
@@ -89,15 +93,12 @@ class Soak {
       ),
       this.#repeat(
         () => randomInt(FAULT_GAP_MAX_MS),
-        () => this.#inflict(),
-      ),
-      this.#repeat(
-        () => this.#durationMs / MEMORY_SAMPLES,
-        () => this.#sample(),
+        () => (performance.now() < this.#sampleAtMs ? this.#inflict() : this.#sample()),
       ),
     ]
     await Promise.allSettled(loops)
     await Promise.all(loops)
+    await this.#sample()
     const faults = await this.workload.settle()
     for (const master of this.#masters) {
       const isIdle = async () => (await askForOne(clientOf(master), { type: 'status' }, 'status')).status.openJobs === 0
@@ -140,7 +141,12 @@ class Soak {
     await this.#stage.launch([victim])
   }
 
+  /** A heap follows the links that it holds. So a sample is taken between faults, with every minion on a lasting relay. */
   async #sample(): Promise<void> {
+    this.#sampleAtMs = performance.now() + this.#durationMs / MEMORY_SAMPLES
+    const seconds = SECOND_RELAYS.map((name) => this.#stage.member(name))
+    for (const relay of seconds) await relay.stop('SIGTERM')
+    await this.#stage.founder.host.answering(MINIONS)
     const heaps: string[] = []
     for (const name of LASTING) {
       const { host } = this.#stage.member(name)
@@ -149,6 +155,7 @@ class Soak {
       heaps.push(`${name} ${heapMiB.toFixed(1)}`)
     }
     this.#timeline.tell(`${this.workload.tracker.jobs.size} jobs; heap in MiB: ${heaps.join(', ')}`)
+    await this.#stage.launch(seconds)
   }
 
   *#growth(): Iterable<string> {

@@ -61,7 +61,7 @@ test('a Salt set-up with a syndic, gitfs, pillar and a reactor is imported, and 
   await shim(master, 'salt-key', '-y', '-a', 'db1')
   await master.answering(3)
   await shim(master, 'salt-run', 'fileserver.update')
-  expect(await master.run('check')).toMatchObject({ status: 0, stdout: '', stderr: expect.stringMatching(/^7 files/) })
+  expect(await master.run('check')).toMatchObject({ status: 0, stdout: '', stderr: expect.stringMatching(/^8 files/) })
 
   const applied = await shim(master, 'salt', '-t', '60', '-L', 'web1.example.com,db1', 'state.highstate')
   expect(Object.keys(applied).sort()).toEqual(['db1', 'web1.example.com'])

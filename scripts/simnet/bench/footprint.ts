@@ -1,6 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { PIPES_AT_ONCE } from '../../../src/modules/host/pipes.ts'
 import { addProbe, type Holdings, holdingsOf } from '../holdings.ts'
+import type { ProcessHost } from '../process-host.ts'
 import { until } from '../until.ts'
 import { cpuMs, familyOf, memoryMiB } from '../usage.ts'
 import { populate, withFleet } from './fleets.ts'
@@ -19,6 +20,8 @@ const JOBS_PER_COMMAND = 10
 const ROUND_JOBS = JOBS_PER_COMMAND * PIPES_AT_ONCE
 /** 100 bytes a job would be more. */
 const HEAP_NOISE_MIB = 0.75
+const PROBES = 3
+const PROBE_GAP_MS = 700
 
 async function idleAfterJobs(pid: number | undefined, ask: (question: Question) => Promise<number>) {
   for (const question of [PING, ECHO]) await sample(JOBS_BEFORE_IDLE / 2, () => ask(question))
@@ -44,6 +47,14 @@ export async function* idle(options: Options): AsyncIterable<Row> {
   yield { work: `${work}: share of a core`, unit: '%', samples: ours.cpu, max: 0.5, against: against('cpu') }
 }
 
+/** A probe can meet a timer that is about to fire. What has leaked is there each time. */
+async function leastHoldings(host: ProcessHost): Promise<Holdings> {
+  const probes: Holdings[] = []
+  while (probes.length < PROBES) probes.push(await sleep(PROBE_GAP_MS, host).then(holdingsOf))
+  const least = (kind: keyof Holdings) => Math.min(...probes.map((probe) => probe[kind]))
+  return { heapMiB: least('heapMiB'), handles: least('handles'), timers: least('timers') }
+}
+
 export async function* endurance(options: Options): AsyncIterable<Row> {
   const jobs = Math.ceil(scaled(10_000, options) / ROUND_JOBS) * ROUND_JOBS
   const growths = await withFleet(async (fleet) => {
@@ -59,7 +70,7 @@ export async function* endurance(options: Options): AsyncIterable<Row> {
       for (let job = 0; job < size; job++)
         await timeJob(master, 2, { question: job % JOBS_PER_COMMAND === 0 ? ECHO : PING })
       await sleep(FORGETTING_MS)
-      return Promise.all(fleet.hosts.map(holdingsOf))
+      return Promise.all(fleet.hosts.map(leastHoldings))
     }
     const before = await after(scaled(WARM_UP_JOBS, options))
     const now = await after(jobs)

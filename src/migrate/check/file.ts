@@ -5,9 +5,9 @@ import type { Source } from '../../render/context.ts'
 import { parseTemplate } from '../../render/jinja/parser.ts'
 import { dialectOf } from '../../render/jinja/run.ts'
 import type { Statement, Template } from '../../render/jinja/syntax.ts'
-import { rendererFault, renderersOf } from '../../render/pipeline.ts'
+import { renderersOf } from '../../render/pipeline.ts'
 import { SourceError } from '../../render/source-error.ts'
-import { CIPHER_NAMES } from '../../states/secrets/decrypt.ts'
+import { faultOfRenderers } from '../renderers.ts'
 import { argumentOf, type Declaration, declarationsIn } from './declarations.ts'
 import { type Remark, unsupported } from './finding.ts'
 import { outlineOf, valuesOf } from './outline.ts'
@@ -58,7 +58,7 @@ function checkJinja(source: Source, { settings, repertoire }: Checker, isSls: bo
 
 function checkSls(source: Source, checker: Checker): CheckedFile {
   const renderers = renderersOf(source.text, checker.settings.states.renderer)
-  const [fault] = renderers.flatMap((name) => rendererFault(name, CIPHER_NAMES) ?? [])
+  const fault = faultOfRenderers(renderers)
   if (fault) return { remarks: [unsupported(1, fault)], isCertain: true, uses: [] }
   const plain: Statement[] = [{ kind: 'text', text: source.text, line: 1 }]
   const { remarks, uses, body } = renderers.includes('jinja')

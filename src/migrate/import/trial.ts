@@ -4,9 +4,9 @@ import type { Settings } from '../../core/settings.ts'
 import { isDict, type Value } from '../../core/value.ts'
 import { Config } from '../../node/config/config.ts'
 import { settingsFrom } from '../../node/config/load.ts'
-import { rendererFault, renderersOf } from '../../render/pipeline.ts'
+import { renderersOf } from '../../render/pipeline.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
-import { CIPHER_NAMES } from '../../states/secrets/decrypt.ts'
+import { faultOfRenderers } from '../renderers.ts'
 
 export interface Trial {
   /** The keys that muster does not read. */
@@ -54,7 +54,7 @@ function* faultsOfStateRuns({ states }: Settings): Iterable<[string, string]> {
   const missing = states.sources.extPillar.flatMap((source) => (source.type === 'unsupported' ? source.name : []))
   if (missing.length > 0)
     yield ['ext_pillar', `every pillar fails until you replace what muster lacks: ${missing.join(', ')}`]
-  const [fault] = renderersOf('', states.renderer).flatMap((name) => rendererFault(name, CIPHER_NAMES) ?? [])
+  const fault = faultOfRenderers(renderersOf('', states.renderer))
   if (fault) yield ['renderer', `states fail until you change it: ${fault}`]
 }
 

@@ -15,11 +15,11 @@ import { withFleet } from './fleets.ts'
 import { grantOf, newSigner, pingReport, preparedMaster } from './prepared.ts'
 import { Processes } from './processes.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
-import { sample, timeJob } from './timing.ts'
+import { sampleBoth, type Timer, timeJob } from './timing.ts'
 import type { Recording, ReplayOrders } from './workers/replay.ts'
 
 const RELAYS = 5
-const RUNS = 3
+const RUNS = 5
 const START_DEADLINE_MS = 60_000
 const START_MAX_MS = 300_000
 /** A master's next jid follows its last, so one that lies ahead makes the jids known in advance. */
@@ -64,7 +64,13 @@ async function prepare(node: Node, root: string, minions: number): Promise<Repla
   return relays.map(({ relay }) => relay)
 }
 
-function measure(minions: number): Promise<{ samples: number[]; peakMiB: number }> {
+interface Side {
+  masterPid: number | undefined
+  pids: (number | undefined)[]
+  time: Timer
+}
+
+function withSide<T>(minions: number, measure: (side: Side) => Promise<T>): Promise<T> {
   const processes = new Processes()
   return withFleet(async (fleet) => {
     const [master, relays] = await preparedMaster(fleet, (node) => prepare(node, processes.root, minions))
@@ -73,21 +79,34 @@ function measure(minions: number): Promise<{ samples: number[]; peakMiB: number 
     const options = { 'config-dir': master.dir, 'data-dir': undefined, 'log-level': undefined }
     const allUp = async () => (await askForOne(options, { type: 'status' }, 'status')).status.minions?.up === minions
     await until('every minion to be up', allUp, START_MAX_MS)
-    const pid = master.process?.pid
-    const [, ...samples] = await sample(1 + RUNS, async () => {
-      await quiet([pid, ...processes.pids])
-      return timeJob(master, minions, { timeoutMs: START_DEADLINE_MS })
-    })
-    return { samples, peakMiB: memoryMiB(pid, 'VmHWM') }
+    const masterPid = master.process?.pid
+    const time = () => timeJob(master, minions, { timeoutMs: START_DEADLINE_MS })
+    return measure({ masterPid, pids: [masterPid, ...processes.pids], time })
   }).finally(() => processes.destroy())
+}
+
+async function compare(small: Side, large: Side, few: number): Promise<Row[]> {
+  const alone = (side: Side) => async () => {
+    await quiet([...small.pids, ...large.pids])
+    return side.time()
+  }
+  const [baseline, samples] = await sampleBoth(RUNS, alone(small), alone(large))
+  const peakMiB = (side: Side) => [memoryMiB(side.masterPid, 'VmHWM')]
+  const peer = `${count(few)} minions`
+  const work = `The master's side of ${count(10 * few)} minions`
+  return [
+    { work, unit: 'ms', samples, against: [{ peer, samples: baseline, maxRatio: 12 }] },
+    {
+      work: 'Its peak RSS',
+      unit: 'MiB',
+      samples: peakMiB(large),
+      max: 1024,
+      against: [{ peer, samples: peakMiB(small) }],
+    },
+  ]
 }
 
 export async function* recorded(options: Options): AsyncIterable<Row> {
   const few = RELAYS * scaled(5000 / RELAYS, options)
-  const baseline = await measure(few)
-  const { samples, peakMiB } = await measure(10 * few)
-  const against = (theirs: number[]) => ({ peer: `${count(few)} minions`, samples: theirs })
-  const work = `The master's side of ${count(10 * few)} minions`
-  yield { work, unit: 'ms', samples, against: [{ ...against(baseline.samples), maxRatio: 12 }] }
-  yield { work: 'Its peak RSS', unit: 'MiB', samples: [peakMiB], max: 1024, against: [against([baseline.peakMiB])] }
+  yield* await withSide(few, (small) => withSide(10 * few, (large) => compare(small, large, few)))
 }

@@ -24,6 +24,8 @@ type Program = Pick<Launch, 'argv' | 'windowsVerbatimArguments'>
 const LOCALE_KEYS =
   'CTYPE NUMERIC TIME COLLATE MONETARY MESSAGES PAPER NAME ADDRESS TELEPHONE MEASUREMENT IDENTIFICATION'
 const C_LOCALE = Object.fromEntries([...LOCALE_KEYS.split(' ').map((key) => [`LC_${key}`, 'C']), ['LANGUAGE', 'C']])
+/** Copied once: each read of `process.env` is a call out of V8, and an agent never changes it. */
+const AGENT_ENV = { ...process.env, NOTIFY_SOCKET: undefined }
 const LOGIN_TIMEOUT_MS = 30_000
 
 function defaultShell(): string {
@@ -62,12 +64,13 @@ export async function prepareLaunch(program: Program, around: Surroundings, job:
   const become = await switchTo(user, gid)
   const cwd = await workingDirectory(around.cwd, user?.home ?? homedir())
 
-  const inherited = around.clean_env ? {} : { ...process.env, NOTIFY_SOCKET: undefined }
+  const inherited = around.clean_env ? {} : AGENT_ENV
   const locale = around.reset_system_locale && process.platform !== 'win32' ? C_LOCALE : {}
   const login = user && (await loginEnvironment(user, become, job))
   // So that a loop is still counted where it passes through a script that calls muster.
   const chain = { MUSTER_DEPTH: job.depth ? String(job.depth) : undefined }
-  const env: NodeJS.ProcessEnv = { ...inherited, ...login, ...locale, ...chain, ...around.env }
+  // With no prototype it is a hash table from the start, and V8 makes no new shape for each variable.
+  const env: NodeJS.ProcessEnv = Object.assign(Object.create(null), inherited, login, locale, chain, around.env)
   if (around.prepend_path) {
     const key = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH'
     env[key] = [around.prepend_path, env[key]].filter(Boolean).join(delimiter)

@@ -95,7 +95,8 @@ export async function startDetached(launch: Launch, timeoutMs?: number): Promise
 }
 
 function start({ argv: [program = '', ...args], ...options }: Launch, stdio: SpawnOptions['stdio']): ChildProcess {
-  if ([program, ...args, ...Object.entries(options.env ?? {}).flat()].some((text) => text?.includes('\0'))) {
+  const { env = {} } = options
+  if ([program, ...args, ...Object.keys(env), ...Object.values(env)].some((text) => text?.includes('\0'))) {
     throw new MusterError('usage', 'A command and its environment cannot hold a NUL character.')
   }
   return spawn(program, args, { ...options, stdio, detached: process.platform !== 'win32', windowsHide: true })

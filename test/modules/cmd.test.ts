@@ -97,3 +97,19 @@ test('bad input names its cause', async () => {
     "Cannot run 'no-such-xyz': there is no such program.",
   )
 })
+
+test("a command gets the agent's environment, and nothing of an earlier command's", async () => {
+  const { value } = minion()
+  expect(await value('cmd.run', 'echo "$PATH $N"', 'env={N: 1}', 'prepend_path=/first')).toBe(
+    `/first:${process.env.PATH} 1`,
+  )
+  expect(await value('cmd.run', 'echo "$PATH$N"')).toBe(process.env.PATH)
+})
+
+test.each([
+  ['echo \0', 'env={N: 1}'],
+  ['true', 'env={"N\\0": 1}'],
+  ['true', 'env={N: "\\0"}'],
+])('a NUL is refused: %j %j', async (...words) => {
+  expect((await minion().run('cmd.run', ...words)).failure).toContain('cannot hold a NUL character')
+})

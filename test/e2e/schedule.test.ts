@@ -81,7 +81,8 @@ test('minions that fire together get a jid each, a cut-off site master hands the
   node.channel.send = (to, payload, secret) => {
     if (payload.type === 'jids-wanted') return send(topKey, payload, secret)
     if (payload.type !== 'scheduled') return send(to, payload, secret)
-    wan.cut()
+    // The minion may send it again once the top is back in reach, and the cable must then stay whole.
+    if (!delivered) wan.cut()
     delivered = true
     for (const _ of ['once', 'and again']) send(bossKey, payload, secret)
   }

@@ -28,7 +28,8 @@ export async function logIn(page: Page, user: string, password = PASSWORD): Prom
 
 export async function goTo(page: Page, tab: string): Promise<void> {
   await page.getByRole('navigation').getByRole('link', { name: tab }).click()
-  await page.getByRole('heading', { level: 1, name: tab }).waitFor()
+  // A plain name matches any part of a heading in any case, such as the `cmd.run` on the page that is being left.
+  await page.getByRole('heading', { level: 1, name: new RegExp(`^${tab}`) }).waitFor()
 }
 
 export async function fillJob(page: Page, target: string, fun: string, args = ''): Promise<void> {

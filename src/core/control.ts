@@ -12,6 +12,7 @@ import { HostQuery, type HostReply } from './host-query.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
 import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
+import type { RetryPlan } from './retry.ts'
 import type { ReturnerView } from './returners.ts'
 import type { Revision } from './revision.ts'
 import { Pin } from './revision.ts'
@@ -42,10 +43,16 @@ export const Request = v.variant('type', [
     type: v.literal('job-retry'),
     jid: Jid,
     includeLost: v.boolean(),
+    /** Also the hosts that another retry served or is serving. */
+    again: v.optional(v.boolean()),
+    /** The ids that the operator was shown. If the retry would run on any others, or on fewer, nothing runs. */
+    expected: v.optional(v.array(v.string())),
     user,
     detach: v.boolean(),
     stream: v.boolean(),
   }),
+  /** `retry-plan`: what `job-retry` would do now */
+  v.object({ type: v.literal('job-retry-plan'), jid: Jid, includeLost: v.boolean(), again: v.optional(v.boolean()) }),
   /** `keys` */
   v.object({ type: v.literal('key-list') }),
   /** `keys`, with those that changed as they now are (a deleted one as it was), and a `notice` for each that could not */
@@ -122,6 +129,10 @@ export interface JobView {
   rollout: Rollout | null
   /** What it reads of the git remotes. */
   git?: Revision
+  /** The jid of the job that this one retries. */
+  retryOf?: string
+  /** The jids of the jobs that retry this one, oldest first. Left out while there are none. */
+  retries?: string[]
   state: 'active' | 'paused' | 'cancelling' | 'done'
   /** How many targets have each outcome. */
   counts: Partial<Record<Outcome, number>>
@@ -215,6 +226,7 @@ export type Reply =
   | { type: 'taken'; count: number }
   | { type: 'matches'; ids: string[] }
   | { type: 'jobs'; jobs: JobView[] }
+  | { type: 'retry-plan'; plan: RetryPlan }
   | { type: 'keys'; keys: KeyView[] }
   | { type: 'token'; token: string }
   | { type: 'tokens'; tokens: TokenView[] }

@@ -4,6 +4,7 @@ import * as v from 'valibot'
 import { Call, Rollout, Target } from './job.ts'
 import { Count, Jid, Key, Milliseconds, Name } from './names.ts'
 import { OUTCOMES } from './outcome.ts'
+import { RetryLink } from './retry.ts'
 import { Revision } from './revision.ts'
 import { Signed } from './statements.ts'
 
@@ -22,6 +23,7 @@ export const Job = v.object({
   deliverWithinMs: v.nullable(Count),
   rollout: v.nullable(Rollout),
   git: v.optional(Revision),
+  retry: v.optional(RetryLink),
   /** How many targets each site has. Unknown ids count under null. */
   sites: v.array(v.tuple([v.nullable(Name), Count])),
   /** The returners that it asked for, beside those that take every job. */

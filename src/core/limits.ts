@@ -91,6 +91,8 @@ export const limits = {
   jobMaxDepth: 4,
   openJobsMax: 10_000,
   openJobMaxAgeMs: 30 * DAY,
+  /** Each retry names those before it, in its record and in its envelopes. */
+  retriesPerJobMax: 100,
   /** Lowering it resends to minions that are only slow; raising it delays a job that gossip lost. */
   resendMs: SECOND,
   retryMaxMs: MINUTE,

@@ -42,6 +42,8 @@ export class Tables {
   readonly rows: Table<Row>
   /** By jid: the jobs that have open targets */
   readonly open: Table<true>
+  /** By `retryKey`: the jid of the job that it retries */
+  readonly retries: Table<string>
   /** By `feedKey` */
   readonly feed: Table<FeedEntry>
   /** By a master's key: how much of its feed is here */
@@ -83,6 +85,7 @@ export class Tables {
     this.progress = new Table(disk, 'progress', Progress)
     this.rows = new Table(disk, 'row', Row)
     this.open = new Table(disk, 'open', v.literal(true))
+    this.retries = new Table(disk, 'retry', v.string())
     this.feed = new Table(disk, 'feed', FeedEntry)
     this.serials = new Table(disk, 'serial', Count)
     this.cancels = new Table(disk, 'cancel', v.string())
@@ -107,6 +110,10 @@ export function sortable(count: number): string {
 
 export function rowKey(jid: string, id: string): string {
   return `${jid}/${id}`
+}
+
+export function retryKey(first: string, jid: string): string {
+  return `${first}/${jid}`
 }
 
 export function feedKey(origin: string, serial: number): string {

@@ -156,6 +156,7 @@ export class Access implements Guard {
       case 'job-watch':
       case 'job-steer':
       case 'job-retry':
+      case 'job-retry-plan':
         return this.#requireJob(request.jid)
       case 'why':
         if (rights.seesFleet || (request.id !== null && rights.visible([request.id]).length > 0)) return

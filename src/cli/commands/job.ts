@@ -68,7 +68,11 @@ const show = command({
       const replies = ask(options, { type: 'job-show', jid })
       for await (const reply of withLargeReturns((request) => ask(options, request), replies)) {
         if (reply.type === 'job') {
-          const lines = [heading(reply.job), ...revisionLines(reply.job.git, options.verbose === true)]
+          const lines = [
+            heading(reply.job),
+            ...retryLines(reply.job),
+            ...revisionLines(reply.job.git, options.verbose === true),
+          ]
           if (!output.outputter.strict) writeError(`${lines.map(inertLine).join('\n')}\n`)
           report ??= new JobReport(reply.job, options, output)
         } else if (reply.type === 'targets') report?.update(reply.targets)
@@ -88,6 +92,10 @@ function heading({ calls, target, user, origin, issuer, submittedAtMs }: JobView
   const site = target.site === null ? '' : ` in ${target.site}`
   const who = `${user} on ${origin ?? issuer}`
   return `${line} on ${target.type} ${shellWord(target.expression)}${site}, by ${who} at ${formatMoment(submittedAtMs)} UTC`
+}
+
+function retryLines({ retryOf, retries }: JobView): string[] {
+  return [...(retryOf ? [`Retry of: ${retryOf}`] : []), ...(retries ? [`Retried by: ${retries.join(', ')}`] : [])]
 }
 
 const watch = command({
@@ -111,6 +119,7 @@ const retry = command({
       alias: 'lost',
       describe: 'Also lost ones, which may have run it',
     },
+    again: { group: 'Job:', type: 'boolean', describe: 'Also those that another retry served or is serving' },
     ...asyncOption,
     ...followOptions,
     ...outputOptions,
@@ -118,8 +127,14 @@ const retry = command({
   },
   examples: [[`muster job retry ${JID}`, 'Catch up the hosts that were offline or failed']],
   async run(options, [jid = '']) {
-    const choices = { includeLost: options['include-lost'] === true, stream: options.stream === true }
-    const request = { type: 'job-retry', jid, user: currentUser(), ...choices } as const
+    const choices = { includeLost: options['include-lost'] === true, again: options.again === true }
+    const request = {
+      type: 'job-retry',
+      jid,
+      user: currentUser(),
+      stream: options.stream === true,
+      ...choices,
+    } as const
     if (options.async) return startJob({ ...request, detach: true }, options)
     return followJob({ ...request, detach: false }, options, await openOutput(options))
   },

@@ -4,7 +4,6 @@ import type { JobView, Reply, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
-import { isFinal } from '../../core/outcome.ts'
 import { blankProgress } from '../../jobs/rows.ts'
 import type { Caller } from '../master/asks.ts'
 import type { Master } from '../master/master.ts'
@@ -21,26 +20,43 @@ export async function* exec(
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {
-  const { submission, user, detach, stream } = request
-  const { job: planned, rows, notices } = await planJob(master, submission, caller, signal, guard)
-  for (const text of notices) yield { type: 'notice', text }
-  if (rows.length === 0) return
+  const plan = await planJob(master, request.submission, caller, signal, guard)
+  yield* await issue(master, plan, request, caller, signal)
+}
+
+/** Resolves once the job is on the disk, with the replies about it. They must be read, since they hold a watch. */
+export async function issue(
+  master: Master,
+  { job: planned, rows, notices }: Plan,
+  { user, depth, detach, stream }: Pick<RequestOf<'exec'>, 'user' | 'depth' | 'detach' | 'stream'>,
+  caller: Caller | null,
+  signal: AbortSignal,
+): Promise<AsyncIterable<Reply> | Reply[]> {
+  const told = notices.map((text): Reply => ({ type: 'notice', text }))
+  if (rows.length === 0) return told
 
   const job = {
     ...planned,
     jid: master.issuer.nextJid(),
     user,
     origin: caller?.grant.id ?? null,
-    depth: caller?.depth ?? request.depth ?? 0,
+    depth: caller?.depth ?? depth ?? 0,
   }
   const watch = new Watch(master, job, stream)
-  try {
-    await master.issuer.submit([{ job, rows }], stream && !detach)
-    yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }) }
-    if (!detach) yield* watch.changes(signal)
-  } finally {
+  await master.issuer.submit([{ job, rows }], stream && !detach).catch((error) => {
     watch.close()
+    throw error
+  })
+  async function* replies(): AsyncIterable<Reply> {
+    try {
+      yield* told
+      yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }, []) }
+      if (!detach) yield* watch.changes(signal)
+    } finally {
+      watch.close()
+    }
   }
+  return replies()
 }
 
 /** Throws for a job that may not be submitted. */
@@ -150,38 +166,4 @@ export async function* steerJob(
   if (progress.open)
     master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
   yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }
-}
-
-export async function* retryJob(
-  master: Master,
-  request: RequestOf<'job-retry'>,
-  signal: AbortSignal,
-  guard?: Guard,
-): AsyncIterable<Reply> {
-  const { job } = await requireJob(master, request.jid)
-  const ids: string[] = []
-  let lost = 0
-  for await (const views of targetViews(master, job)) {
-    for (const { id, outcome } of views) {
-      if (outcome === 'lost' && !request.includeLost) lost++
-      else if (outcome === 'lost' || (isFinal(outcome) && outcome !== 'ok')) ids.push(id)
-    }
-  }
-  if (lost > 0) yield { type: 'notice', text: `leaving out ${lost} lost, where the job may have run` }
-  if (ids.length === 0) throw new MusterError('unavailable', `job ${job.jid} has no target to retry`)
-  const { calls, timeoutMs, deliverWithinMs, rollout } = job
-  const target = { type: 'list', expression: ids.join(), delimiter: ':', site: null } as const
-  const submission = {
-    target,
-    calls,
-    timeoutMs,
-    deliverWithinMs,
-    rollout,
-    subset: null,
-    safeLimit: null,
-    safeWindow: null,
-    returners: job.returners,
-  }
-  master.audit.record({ user: request.user, action: 'job.retry', jid: job.jid, minions: ids })
-  yield* exec(master, { ...request, submission }, null, signal, guard)
 }

@@ -14,7 +14,8 @@ import { listTokens, makeToken, nameOfToken, revokeToken } from '../master/token
 import { showEvents } from './events.ts'
 import { fleetStatus } from './fleet-status.ts'
 import { answerHosts } from './hosts.ts'
-import { exec, listJobs, preview, retryJob, showJob, steerJob, watchJob } from './jobs.ts'
+import { exec, listJobs, preview, showJob, steerJob, watchJob } from './jobs.ts'
+import { previewRetry, retryJob } from './retry.ts'
 import { storyOf } from './story.ts'
 import type { Users } from './users.ts'
 
@@ -64,6 +65,8 @@ export class MasterControl {
         return yield* steerJob(master, request, null)
       case 'job-retry':
         return yield* retryJob(master, request, signal, guard)
+      case 'job-retry-plan':
+        return yield* previewRetry(master, request, guard)
       case 'key-list':
         return yield { type: 'keys', keys: registrar.keys() }
       case 'key-change':

@@ -82,7 +82,9 @@ export function* targetReplies(views: TargetView[]): Iterable<Reply> {
   }
 }
 
-export async function jobView(master: Master, { job, progress }: StoredJob): Promise<JobView> {
+/** A caller that knows the job's retries saves the look-up. */
+export async function jobView(master: Master, { job, progress }: StoredJob, known?: string[]): Promise<JobView> {
+  const retries = known ?? (await master.retries.of(job))
   const { jid, target, calls, user, origin, submittedAtMs, rollout } = job
   const count = heldCount(master, job)
   const ownAccount = job.issuer === master.host.membership.key || (!progress.open && count === targetCount(job))
@@ -108,6 +110,8 @@ export async function jobView(master: Master, { job, progress }: StoredJob): Pro
     state,
     counts: present,
     ...(job.git && { git: job.git }),
+    ...(job.retry && { retryOf: job.retry.of }),
+    ...(retries.length > 0 && { retries }),
   }
 }
 

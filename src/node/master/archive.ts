@@ -4,7 +4,7 @@ import { type FeedEntry, type Job, type Progress, type Row, rowBytes } from '../
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Write } from '../../store/disk.ts'
-import { feedKey, rowKey } from '../../store/tables.ts'
+import { feedKey, retryKey, rowKey } from '../../store/tables.ts'
 import type { EventLog } from '../events/event-log.ts'
 import type { Host } from '../host.ts'
 
@@ -84,6 +84,7 @@ export class Archive {
     const writes = [...also, ...[...serials].map(([origin, serial]) => tables.serials.put(origin, serial))]
     for (const { job, isNew, progress, rows } of updates) {
       if (isNew) writes.push(tables.jobs.put(job.jid, job))
+      if (isNew && job.retry) writes.push(tables.retries.put(retryKey(job.retry.first, job.jid), job.retry.of))
       if (progress) writes.push(tables.progress.put(job.jid, { ...progress, storedAtMs: clock.wall() }))
       if (progress) writes.push(progress.open ? tables.open.put(job.jid, true) : tables.open.delete(job.jid))
       for (const row of rows) writes.push(tables.rows.put(rowKey(job.jid, row.id), row))

@@ -20,6 +20,7 @@ import { Registrar } from './registrar.ts'
 import { Replica } from './replica.ts'
 import { Restoration } from './restoration.ts'
 import { Retention } from './retention.ts'
+import { Retries } from './retries.ts'
 import { Returners } from './returners.ts'
 import { ScheduledResults } from './scheduled-results.ts'
 import { Selection } from './selection.ts'
@@ -45,6 +46,7 @@ export class Master {
   readonly steering: Steering
   readonly registrar: Registrar
   readonly retention: Retention
+  readonly retries: Retries
   readonly mesh: Mesh
   /** The runners and wheel functions that are under way, by jid. */
   readonly calls = new Map<string, string>()
@@ -70,6 +72,7 @@ export class Master {
     this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census, this.restoration)
     this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
     this.retention = new Retention(host, this.archive, this.issuer, this.returners, this.audit)
+    this.retries = new Retries(host)
     this.registrar = new Registrar(host, router, this.audit, this.events)
     this.mesh = new Mesh(host, hub)
     new AuditExchange(host, hub, this.audit)

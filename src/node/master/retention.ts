@@ -3,7 +3,7 @@ import { formatDuration } from '../../core/duration.ts'
 import { messageOf } from '../../core/errors.ts'
 import type { Job, Progress } from '../../core/history.ts'
 import { limits } from '../../core/limits.ts'
-import { rowKey } from '../../store/tables.ts'
+import { retryKey, rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import type { Archive } from './archive.ts'
 import type { Audit } from './audit.ts'
@@ -56,9 +56,11 @@ export class Retention {
       )
       if (this.#isOpen(job, progress, ageMs) || clock.wall() - (progress?.storedAtMs ?? job.submittedAtMs) < keepMs)
         continue
+      // While an earlier job of the family can still be retried, this one says which hosts it must leave out.
+      if (job.retry && (await tables.jobs.getMany([job.retry.first, ...job.retry.after])).some(Boolean)) continue
       if ((await this.#returners.need(job)) && bytes <= settings.retentionMaxBytes) continue
       this.#returners.forfeit(job)
-      await this.#archive.exclusively(() => this.#delete(jid))
+      await this.#archive.exclusively(() => this.#delete(job))
       this.#archive.bytes -= progress?.bytes ?? 0
       newestDeleted = jid
     }
@@ -83,7 +85,7 @@ export class Retention {
   }
 
   /** The job itself goes last, so that a deletion which is cut short is finished by the next sweep. */
-  async #delete(jid: string): Promise<void> {
+  async #delete({ jid, retry }: Job): Promise<void> {
     const { tables, journal } = this.#host
     for await (const rows of this.#archive.rows(jid))
       await journal.commit(
@@ -91,6 +93,7 @@ export class Retention {
         false,
       )
     await this.#host.bulk?.results?.delete(jid)
+    if (retry) await journal.commit([tables.retries.delete(retryKey(retry.first, jid))], false)
     await journal.commit([tables.open.delete(jid), tables.progress.delete(jid), tables.jobs.delete(jid)], false)
   }
 

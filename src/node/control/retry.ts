@@ -1,0 +1,114 @@
+// A master's answers to `job retry`.
+import type { Guard } from '../../core/access.ts'
+import { groupBy } from '../../core/batches.ts'
+import type { Reply, RequestOf } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Job, Row } from '../../core/history.ts'
+import type { Submission } from '../../core/job.ts'
+import { limits } from '../../core/limits.ts'
+import { isFinal } from '../../core/outcome.ts'
+import { plural } from '../../core/plural.ts'
+import type { RetryPlan } from '../../core/retry.ts'
+import { readStatement } from '../../fleet/signing.ts'
+import type { Master } from '../master/master.ts'
+import { firstOf } from '../master/retries.ts'
+import { issue, planJob } from './jobs.ts'
+import { requireJob, targetViews } from './views.ts'
+
+type Choices = Omit<RequestOf<'job-retry-plan'>, 'type'>
+
+export async function* previewRetry(master: Master, request: Choices, guard?: Guard): AsyncIterable<Reply> {
+  const { job, plan } = await planRetry(master, request)
+  if (plan.ids.length > 0) guard?.admit(job.calls, plan.ids)
+  yield { type: 'retry-plan', plan }
+}
+
+export async function* retryJob(
+  master: Master,
+  request: RequestOf<'job-retry'>,
+  signal: AbortSignal,
+  guard?: Guard,
+): AsyncIterable<Reply> {
+  const { user, again = false, expected } = request
+  yield* await master.retries.inTurn(async () => {
+    const { job, plan, known } = await planRetry(master, request)
+    const { ids } = plan
+    const notices = leftOut(plan, again)
+    if (ids.length === 0)
+      throw new MusterError('unavailable', [`job ${job.jid} has no target to retry`, ...notices].join('\n  '))
+    if (expected && expected.toSorted().join() !== ids.toSorted().join())
+      throw new MusterError('unavailable', 'nothing was run: the hosts to retry have changed since they were shown')
+    if (known.length >= limits.retriesPerJobMax)
+      throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
+
+    const planned = await planJob(master, submissionOf(job, ids), null, signal, guard)
+    const retry = { of: job.jid, first: firstOf(job), after: known, again }
+    master.audit.record({ user, action: 'job.retry', jid: job.jid, minions: ids })
+    const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }
+    return issue(master, linked, request, null, signal)
+  })
+}
+
+/** `known` are the family's retries that the plan takes into account. */
+async function planRetry(
+  master: Master,
+  { jid, includeLost, again }: Choices,
+): Promise<{ job: Job; plan: RetryPlan; known: string[] }> {
+  const { job } = await requireJob(master, jid)
+  const family = (await master.retries.family(job)).map((retry) => retry.jid)
+  const earlier = new Set(job.retry?.after)
+  const servedBy = new Map<string, RetryPlan['served'][number]>()
+  for (const other of family.filter((each) => each !== jid)) {
+    for await (const rows of master.archive.rows(other)) {
+      // What an earlier retry did was weighed when this job was made.
+      for (const { id, outcome } of rows.filter(earlier.has(other) ? isUnderWay : mayStart))
+        servedBy.set(id, { id, jid: other, outcome })
+    }
+  }
+
+  const plan: RetryPlan = { ids: [], served: [], lost: 0 }
+  for await (const views of targetViews(master, job)) {
+    for (const { id, outcome } of views) {
+      if (outcome !== 'lost' && (outcome === 'ok' || !isFinal(outcome))) continue
+      const served = servedBy.get(id)
+      if (served) plan.served.push(served)
+      if (served && !again) continue
+      if (outcome === 'lost' && !includeLost) plan.lost++
+      else plan.ids.push(id)
+    }
+  }
+  return { job, plan, known: [...new Set([...earlier, ...family])] }
+}
+
+function isUnderWay({ outcome }: Row): boolean {
+  return !isFinal(outcome) && outcome !== 'lost'
+}
+
+/** Whether the job started on this target, or may have, or still may. */
+function mayStart({ outcome, report }: Row): boolean {
+  return !isFinal(outcome) || (report !== null && readStatement('report', report).started)
+}
+
+function leftOut({ served, lost }: RetryPlan, again: boolean): string[] {
+  const lines = [...groupBy(again ? [] : served, ({ jid }) => jid)].map(([jid, hosts]) => {
+    const verb = hosts.every(({ outcome }) => isFinal(outcome)) ? 'served' : 'is serving'
+    const failed = hosts.some(({ outcome }) => isFinal(outcome) && outcome !== 'ok')
+    const next = failed ? `To go on from there: muster job retry ${jid}` : `See: muster job show ${jid}`
+    return `leaving out ${plural(hosts.length, 'host')} that retry ${jid} ${verb}, unless you give --again. ${next}`
+  })
+  return lost > 0 ? [...lines, `leaving out ${lost} lost, where the job may have run`] : lines
+}
+
+function submissionOf({ calls, timeoutMs, deliverWithinMs, rollout, returners }: Job, ids: string[]): Submission {
+  return {
+    target: { type: 'list', expression: ids.join(), delimiter: ':', site: null },
+    calls,
+    timeoutMs,
+    deliverWithinMs,
+    rollout,
+    subset: null,
+    safeLimit: null,
+    safeWindow: null,
+    returners,
+  }
+}

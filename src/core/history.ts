@@ -45,6 +45,9 @@ export const Progress = v.object({
   counts: v.record(v.picklist(OUTCOMES), Count),
   open: v.boolean(),
   paused: v.boolean(),
+  /** For a rollout's `falseFails` and `mayFail`: how many `ok` targets count as failures, and how many failures do not. */
+  falses: v.optional(Count),
+  excused: v.optional(Count),
   /** How often it has been paused or resumed. */
   steers: Count,
   /** Each covers one site, or with null all. */

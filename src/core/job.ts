@@ -55,6 +55,10 @@ export const Rollout = v.object({
   maxFail: v.nullable(Amount),
   /** How long a `lost` target keeps its slot. */
   lostWaitMs: Count,
+  /** For a step of an orchestration: these ids do not count toward `maxFail`. */
+  mayFail: v.optional(v.array(v.string())),
+  /** For such a step too: a return of False is a failure. */
+  falseFails: v.optional(v.boolean()),
 })
 export type Rollout = v.InferOutput<typeof Rollout>
 

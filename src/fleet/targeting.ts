@@ -207,7 +207,7 @@ function readDefinition(definition: string): [type: string, expression: string] 
   return /[([{\\?}\])]/.test(definition) ? ['pcre', words.join('|')] : ['list', definition]
 }
 
-function listedIds(expression: string): string[] {
+export function listedIds(expression: string): string[] {
   const ids = expression.match(/[^\s,]+/g)
   if (!ids) throw new MusterError('usage', 'the list names no minion; write it as web1,web2')
   return [...new Set(ids)]

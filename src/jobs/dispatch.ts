@@ -7,6 +7,7 @@ import { isFinal, type Outcome } from '../core/outcome.ts'
 import type { Report, Signed } from '../core/statements.ts'
 import { Queue } from './queue.ts'
 import { Window } from './rollout.ts'
+import { inTurnOrder } from './turn-order.ts'
 
 /** What a dispatch needs to know of presence. */
 export interface Whereabouts {
@@ -89,7 +90,7 @@ export class Dispatch {
     this.#stirredAtMs = nowMs
     this.#givenUp = (progress.counts.lost ?? 0) - rows.filter((row) => row.outcome === 'lost' && !row.abandoned).length
     const fresh = progress.revision === 0
-    for (const row of rows) {
+    for (const row of job.rollout ? inTurnOrder(job.target, rows) : rows) {
       if (row.key === null || row.site === null) continue
       const target = {
         key: row.key,
@@ -160,6 +161,7 @@ export class Dispatch {
     }
     if (isFinal(report.outcome)) {
       this.#close(target, report.outcome, report.reason, nowMs, { report: signed, via })
+      this.#window.weigh(this.#progress, target.row.id, report)
       this.#advance(nowMs)
       return true
     }
@@ -293,14 +295,13 @@ export class Dispatch {
 
   /** Gives turns while there are slots, a lane at a time. Minions that are down go last, so that they can come back. */
   #advance(nowMs: number): void {
-    const { counts, paused } = this.#progress
-    const stop = this.#open.size > this.#inFlight.size && this.#window.stopReason(counts, this.#givenUp)
+    const stop = this.#open.size > this.#inFlight.size && this.#window.stopReason(this.#progress, this.#givenUp)
     if (stop) {
       for (const target of this.#open.values())
         if (!this.#inFlight.has(target)) this.#close(target, 'skipped', stop, nowMs)
     }
-    if (paused) return
-    for (const target of this.#queue.turns((lane) => this.#window.hasRoom(lane, counts, nowMs))) {
+    if (this.#progress.paused) return
+    for (const target of this.#queue.turns((lane) => this.#window.hasRoom(lane, this.#progress, nowMs))) {
       if (this.#whereabouts.absence(target.key)) this.#queue.putOff.add(target)
       else this.#send(target, nowMs)
     }

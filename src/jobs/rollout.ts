@@ -1,6 +1,12 @@
 import { formatAmount } from '../core/amount.ts'
+import { encodeValue } from '../core/codec.ts'
 import { type Job, type Progress, targetCount } from '../core/history.ts'
 import type { Amount, Rollout } from '../core/job.ts'
+import type { Outcome } from '../core/outcome.ts'
+import type { Report } from '../core/statements.ts'
+
+const FAILURES: Outcome[] = ['failed', 'interrupted', 'refused']
+const FALSE = encodeValue(false)
 
 /** A window is never empty, so that `-b 1%` of ten hosts still moves. */
 function windowSize(amount: Amount | null, total: number): number {
@@ -44,12 +50,12 @@ export class Window {
     return this.#rollout?.siteWindow ? site : null
   }
 
-  hasRoom(lane: string | null, counts: Progress['counts'], nowMs: number): boolean {
+  hasRoom(lane: string | null, { counts, falses = 0 }: Progress, nowMs: number): boolean {
     if (nowMs < this.#closedUntilMs) return false
     this.#closedUntilMs = 0
     while (this.wakeAtMs <= nowMs) this.#count(this.#resting.shift()?.site ?? null, -1)
     const canary = this.#rollout?.canary ?? 0
-    if ((counts.ok ?? 0) < canary && this.#sent(counts) >= canary) return false
+    if ((counts.ok ?? 0) - falses < canary && this.#sent(counts) >= canary) return false
     const siteSize = lane === null ? Number.POSITIVE_INFINITY : (this.#siteSizes.get(lane) ?? 0)
     return this.#takenInAll < this.#size && (this.#taken.get(lane) ?? 0) < siteSize
   }
@@ -64,13 +70,23 @@ export class Window {
     else this.#count(site, -1)
   }
 
+  /** Notes a final report that counts otherwise than its outcome says. */
+  weigh(progress: Progress, id: string, { outcome, value }: Report): void {
+    if (!this.#rollout) return
+    const { falseFails, mayFail } = this.#rollout
+    const isFalse = falseFails && outcome === 'ok' && value !== null && Buffer.compare(value, FALSE) === 0
+    if (isFalse) progress.falses = (progress.falses ?? 0) + 1
+    if ((isFalse || FAILURES.includes(outcome)) && mayFail?.includes(id)) progress.excused = (progress.excused ?? 0) + 1
+  }
+
   /** Why no further target may start, if so. A minion that was down before its turn says nothing against the job. */
-  stopReason(counts: Progress['counts'], givenUp: number): string | null {
+  stopReason({ counts, falses = 0, excused = 0 }: Progress, givenUp: number): string | null {
     if (!this.#rollout) return null
     const { canary, maxFail } = this.#rollout
-    const failures = (counts.failed ?? 0) + (counts.interrupted ?? 0) + (counts.refused ?? 0) + givenUp
-    if (failures + (counts.cancelled ?? 0) > 0 && (counts.ok ?? 0) < canary)
+    const all = FAILURES.reduce((sum, outcome) => sum + (counts[outcome] ?? 0), givenUp + falses)
+    if (all + (counts.cancelled ?? 0) > 0 && (counts.ok ?? 0) - falses < canary)
       return 'the rollout stopped: a canary did not succeed'
+    const failures = all - excused
     if (!maxFail || failures <= (maxFail.percent ? (maxFail.size * this.#total) / 100 : maxFail.size)) return null
     const limit = maxFail.size === 0 ? 'none may' : `at most ${formatAmount(maxFail)} may`
     return `the rollout stopped: ${failures} failed, and ${limit}`

@@ -116,3 +116,37 @@ wrong: {salt.wheel: [name: key.nothing]}`)
   const { stdout } = await master.run('-t', '60', 'db1', 'state.single', 'salt.wheel', 'key.list_all')
   expect(stdout).toContain('salt.wheel works only on a master')
 })
+
+test('failhard stops the batch and all later steps, but for those that answer the failure', async () => {
+  const note = (word: string) => `name: cmd.run, tgt: db1, arg: ['echo ${word} >> $DIR/rescued'], timeout: 60`
+  const results = await steps(`
+page: {salt.function: [${note('page')}, onfail: [salt: web, salt: later], require: [salt: undo]]}
+web: {salt.state: [tgt: [web2, web1], tgt_type: list, sls: odd, batch: 1, failhard: true, timeout: 60]}
+later: {salt.function: [${note('later')}]}
+undo: {salt.function: [${note('undo')}, onfail: [salt: web]]}
+undo_later: {salt.function: [${note('undo_later')}, onfail: [salt: later]]}
+blocked: {salt.function: [${note('blocked')}, onfail: [salt: web], require: [salt: later]]}`)
+  expect(bed.appended('rescued')).toEqual(['undo', 'page'])
+  expect(Object.keys(results)).toEqual(['web', 'undo', 'page', 'blocked'])
+  expect(results.web?.comment).toContain('web1: skipped')
+  expect(results.blocked?.result).toBe(false)
+})
+
+test("canary and max_fail stop a step's rollout, by what the step calls a failure", async () => {
+  const odd = 'tgt: [web2, web1, db1], tgt_type: list, sls: odd, timeout: 60'
+  const no = "name: file.file_exists, tgt: '*', arg: [$DIR/none], timeout: 60"
+  const results = await steps(`
+canary: {salt.state: [${odd}, canary: 1, allow_fail: 5]}
+none: {salt.state: [${odd}, batch: 1, max_fail: 0]}
+some: {salt.state: [${odd}, batch: 1, max_fail: 50%, allow_fail: 1]}
+excused: {salt.state: [${odd}, batch: 1, max_fail: 0, fail_minions: web2]}
+false_canary: {salt.function: [${no}, canary: 1]}
+false_batch: {salt.function: [${no}, batch: 1, max_fail: 1]}
+unbatched: {salt.state: [${odd}, max_fail: 1]}`)
+  expect(Object.keys(results).filter((id) => results[id]?.result)).toEqual(['some', 'excused'])
+  expect(results.canary?.comment).toContain('db1, web1: skipped: the rollout stopped: a canary did not succeed')
+  expect(results.none?.comment).toContain('db1, web1: skipped: the rollout stopped: 1 failed, and none may')
+  expect(results.false_canary?.comment).toContain('web1, web2: skipped')
+  expect(results.false_batch?.comment).toContain('\nweb2: skipped')
+  expect(results.unbatched?.comment).toContain('max_fail can stop only a rollout')
+})

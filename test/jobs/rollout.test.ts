@@ -6,7 +6,7 @@ import { blankProgress, queuedRow } from '../../src/jobs/rows.ts'
 const IDS = ['a', 'b', 'c']
 
 /** A master with one rollout, whose disk keeps what each step gave it. A host's key is its id. */
-function story(options) {
+function story(options, target = { type: 'glob', expression: '*' }) {
   const rollout = {
     window: { size: 1, percent: false },
     siteWindow: null,
@@ -18,6 +18,7 @@ function story(options) {
   }
   const job = {
     jid: '20300101000000000000',
+    target,
     timeoutMs: 5000,
     deliverWithinMs: null,
     rollout,
@@ -114,4 +115,11 @@ test.each([
   master.doubts(10_000)
   expect(master.waits(5000)).toBe('ok queued queued')
   expect(then(master)).toBe(expected)
+})
+
+test('a list goes in its own order, also after a restart', () => {
+  const master = story({}, { type: 'list', expression: 'c, b,a' })
+  expect(master.ends('c', 'running')).toBe('queued queued running')
+  master.restarts()
+  expect(master.ends('c', 'ok')).toBe('queued sent ok')
 })

@@ -72,10 +72,16 @@ export const fun = declareState({
   unsupported,
   async run(args, context) {
     const { name, tgt, arg = [], fail_function } = args
+    if (fail_function && (args.canary > 0 || args.max_fail !== undefined))
+      throw new MusterError(
+        'usage',
+        'canary and max_fail cannot wait for fail_function. Have the function itself fail.',
+      )
     if (context.test) return outcome(null, `Function ${name} would be executed on target ${tgt}`)
     const words = typeof arg === 'string' ? arg.split(/\s+/).filter(Boolean) : [arg].flat()
     const step = await runOnFleet(args, toCall(name, words, args.kwarg), context, {
       keeps: () => true,
+      falseFails: true,
       async objection(value) {
         if (value === false) return 'it returned False'
         const passes = !fail_function || isTruthy(await context.session.call(fail_function, [value]))

@@ -12,6 +12,7 @@ import { SourceError } from '../../render/source-error.ts'
 import { markOrdered } from '../../render/yaml-dump.ts'
 import { compileLow } from '../compile/low.ts'
 import { environmentParams, openSession, PillarError, type SessionOptions } from '../open-session.ts'
+import { orchestrators } from '../orchestrator.ts'
 import { callingSession, explain, type Session } from '../session.ts'
 import type { Plan } from './plan.ts'
 import { syncPlugIns } from './plug-ins.ts'
@@ -109,6 +110,7 @@ export async function runPlan(
     test,
     disabled,
     failhard: args.failhard ?? context.settings.states.failhard,
+    rescues: orchestrators.has(context.signal),
   })
   await states.apply(chunks)
   if (context.signal.aborted) context.fail(`it was stopped after ${states.report.size} states`)

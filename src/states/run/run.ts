@@ -16,6 +16,8 @@ import { runStep, type StepResult, type Trigger } from './step.ts'
 export interface RunOptions {
   test: boolean
   failhard: boolean
+  /** In an orchestration, the `onfail` steps of what has failed still run after a `failhard`. */
+  rescues: boolean
   /** Globs of functions, from `state.disable`. */
   disabled: string[]
 }
@@ -32,6 +34,8 @@ export class StateRun {
   /** The states that wait for their requisites, and those whose changes are being predicted. */
   readonly #waiting = new Set<Chunk>()
   readonly #predicting = new Set<Chunk>()
+  /** The states that have been looked at since a `failhard`. */
+  readonly #weighed = new Set<Chunk>()
   readonly #memory: RunMemory
   #failedHard = false
 
@@ -56,6 +60,7 @@ export class StateRun {
 
   async apply(chunks: Chunk[]): Promise<void> {
     for (const chunk of chunks) await this.#settle(chunk)
+    if (this.#failedHard && this.#options.rescues) for (const chunk of chunks) await this.#rescue(chunk)
     for (const chunk of [...this.#results.keys()].sort((a, b) => a.order - b.order)) await this.#listen(chunk)
     if (!this.#session.host.signal.aborted) for (const work of this.#memory.lastly) await work()
   }
@@ -69,6 +74,27 @@ export class StateRun {
     this.#waiting.delete(chunk)
     if (verdict === null) return null
     const result = await this.#record(chunk, tagOf(chunk), () => this.#act(chunk, verdict, this.#options.test))
+    this.#results.set(chunk, result)
+    return result
+  }
+
+  /** Runs a state after a `failhard`, if it answers a failure. No other state runs for its sake. */
+  async #rescue(chunk: Chunk): Promise<StepResult | undefined> {
+    if (this.#results.has(chunk) || this.#weighed.has(chunk)) return this.#results.get(chunk)
+    this.#weighed.add(chunk)
+    if (!REQUISITES.some((kind) => isOnfail(kind) && referencesOf(chunk, kind).length > 0)) return undefined
+    const met: Met[] = []
+    for (const kind of REQUISITES.filter((each) => each !== 'prerequired')) {
+      for (const target of this.#targets(chunk, kind)) {
+        // What never ran has not failed, and neither does it meet any other requisite.
+        const result = (await this.#rescue(target)) ?? outcome(isOnfail(kind), 'It was not run')
+        met.push({ ...result, kind, chunk: target })
+      }
+    }
+    const isCalledFor = met.some(({ kind, result }) => isOnfail(kind) && result === false)
+    if (!isCalledFor || this.#session.host.signal.aborted) return undefined
+    const verdict = this.#missing(chunk, [...REQUISITES]) ?? judge(met)
+    const result = await this.#record(chunk, tagOf(chunk), () => this.#act(chunk, verdict, false))
     this.#results.set(chunk, result)
     return result
   }
@@ -165,6 +191,10 @@ export class StateRun {
     }
     return step
   }
+}
+
+function isOnfail(kind: Requisite): boolean {
+  return kind.startsWith('onfail')
 }
 
 function progressLine({ id, module, fun }: Chunk, { result, changes, comment }: StepResult): string {

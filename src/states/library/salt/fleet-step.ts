@@ -4,7 +4,7 @@ import { append } from '../../../core/batches.ts'
 import type { TargetView } from '../../../core/control.ts'
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
-import type { Call, Submission } from '../../../core/job.ts'
+import type { Call, Rollout, Submission } from '../../../core/job.ts'
 import { withLargeReturns } from '../../../core/large-returns.ts'
 import { limits } from '../../../core/limits.ts'
 import { isFinal } from '../../../core/outcome.ts'
@@ -23,6 +23,10 @@ export const fleetParams = {
   tgt_type: targetType,
   batch: text().optional(),
   batch_wait: seconds().default(0),
+  batch_per_site: text().optional(),
+  canary: integer().default(0),
+  max_fail: text().optional(),
+  lost_wait: seconds().optional(),
   subset: integer().optional(),
   timeout: seconds().optional(),
   expect_minions: flag().default(true),
@@ -37,6 +41,8 @@ type FleetArguments = Arguments<typeof fleetParams>
 /** What a step makes of the return of a target that is `ok`. */
 interface Reading {
   keeps(value: Value): boolean
+  /** The master counts such a return against a batch, which it cannot do for any other objection. */
+  falseFails?: boolean
   /** Why it is a failure all the same, or null. */
   objection?(value: Value): Promise<string | null>
 }
@@ -57,6 +63,8 @@ interface Verdict {
   /** Null for a success. */
   cause: string | null
   isExcused: boolean
+  /** The rollout was stopped before its turn, which nothing excuses. */
+  isSkipped: boolean
   kept: Value | undefined
 }
 
@@ -67,7 +75,7 @@ export async function runOnFleet(
   { chunk, session: { host } }: StateContext,
   reading: Reading,
 ): Promise<FleetStep | null> {
-  const submission = submissionOf(args, call, host)
+  const submission = submissionOf(args, call, rolloutOf(args, reading, host))
   const request = { type: 'exec', submission, user: host.user, detach: false, stream: false } as const
   const verdicts = new Map<string, Verdict>()
   let jid = ''
@@ -89,23 +97,36 @@ export async function runOnFleet(
   return jid ? { jid, ...summarise(verdicts, args.allow_fail) } : null
 }
 
-function submissionOf(args: FleetArguments, call: Call, { settings }: FunctionContext): Submission {
-  const { tgt, tgt_type, batch, subset = null, timeout, allow_fail, failhard = settings.states.failhard } = args
-  if (subset !== null && subset < 1) throw new MusterError('usage', 'subset must be 1 or more.')
-  if (allow_fail < 0) throw new MusterError('usage', 'allow_fail must be 0 or more.')
-  const pace = {
-    siteWindow: null,
+function rolloutOf(args: FleetArguments, { falseFails }: Reading, { settings }: FunctionContext): Rollout | null {
+  const { canary, max_fail, allow_fail, fail_minions, lost_wait, failhard = settings.states.failhard } = args
+  for (const name of ['canary', 'allow_fail'] as const)
+    if (args[name] < 0) throw new MusterError('usage', `${name} must be 0 or more.`)
+  const size = (name: 'batch' | 'batch_per_site') => (args[name] === undefined ? null : parseAmount(args[name], name))
+  const hardLimit = failhard ? { size: allow_fail, percent: false } : null
+  const rollout = {
+    window: size('batch'),
+    siteWindow: size('batch_per_site'),
     waitMs: Math.round(args.batch_wait * 1000),
-    canary: 0,
-    maxFail: failhard ? { size: allow_fail, percent: false } : null,
-    lostWaitMs: limits.lostWaitMs,
+    canary,
+    maxFail: max_fail === undefined ? hardLimit : parseAmount(max_fail, 'max_fail', 0),
+    lostWaitMs: lost_wait === undefined ? limits.lostWaitMs : Math.round(lost_wait * 1000),
+    ...(fail_minions.length > 0 && { mayFail: fail_minions }),
+    ...(falseFails && { falseFails }),
   }
+  if (rollout.window || rollout.siteWindow || canary > 0) return rollout
+  if (max_fail === undefined) return null
+  throw new MusterError('usage', 'max_fail can stop only a rollout. Give batch too, or every target starts at once.')
+}
+
+function submissionOf(args: FleetArguments, call: Call, rollout: Rollout | null): Submission {
+  const { tgt, tgt_type, subset = null, timeout } = args
+  if (subset !== null && subset < 1) throw new MusterError('usage', 'subset must be 1 or more.')
   return {
     target: { type: tgt_type, expression: tgt, delimiter: ':', site: null },
     calls: [call],
     timeoutMs: timeout ? Math.ceil(timeout * 1000) : null,
     deliverWithinMs: null,
-    rollout: batch === undefined ? null : { ...pace, window: parseAmount(batch, 'batch') },
+    rollout,
     subset,
     safeLimit: null,
     safeWindow: null,
@@ -121,7 +142,9 @@ async function judge(target: TargetView, args: FleetArguments, reading: Reading)
   const cause = outcome !== 'ok' ? `${outcome}: ${reason}` : objection ? `failed: ${objection}` : null
   const isUnexpected = outcome === 'offline' && !args.expect_minions
   const isKept = cause === null ? reading.keeps(value) : !isUnexpected
-  return { cause, isExcused: isUnexpected || args.fail_minions.includes(id), kept: isKept ? value : undefined }
+  const isSkipped = outcome === 'skipped'
+  const isExcused = isUnexpected || (!isSkipped && args.fail_minions.includes(id))
+  return { cause, isExcused, isSkipped, kept: isKept ? value : undefined }
 }
 
 function summarise(verdicts: Map<string, Verdict>, allowedFailures: number): Omit<FleetStep, 'jid'> {
@@ -135,5 +158,6 @@ function summarise(verdicts: Map<string, Verdict>, allowedFailures: number): Omi
     if (cause !== null && !isExcused) failed.push(id)
   }
   const causes = [...byCause].map(([cause, ids]) => `${ids.join(', ')}: ${cause}`)
-  return { hasFailed: failed.length > allowedFailures, succeeded, failed, causes, returns }
+  const wasStopped = [...verdicts.values()].some(({ isSkipped }) => isSkipped)
+  return { hasFailed: wasStopped || failed.length > allowedFailures, succeeded, failed, causes, returns }
 }

@@ -5,14 +5,15 @@ import { MusterError, messageOf } from '../core/errors.ts'
 import { withLargeReturns } from '../core/large-returns.ts'
 import { countOutcomes, isFinal } from '../core/outcome.ts'
 import { shellWord } from '../core/shell-word.ts'
+import { toValue } from '../core/value.ts'
 import { AgentGone, ask, askFor, type ClientOptions, currentUser, musterFor } from './client.ts'
 import { EXIT } from './exit-status.ts'
 import { JobReport, type ReportOptions, reportOptions } from './job-report.ts'
 import { inertLine } from './output/inert.ts'
-import type { Output } from './output/output.ts'
+import type { Output, OutputOptions } from './output/output.ts'
 import { nextStopSignal, type StopSignal } from './signals.ts'
 import { formatCounts } from './tally.ts'
-import { clearProgress, flush, isInteractive, notice, showProgress, writeError, writeOut } from './terminal.ts'
+import { clearProgress, flush, isInteractive, notice, showProgress, writeError } from './terminal.ts'
 
 export const asyncOption = {
   async: { group: 'Job:', type: 'boolean', describe: 'Print the job id, and do not wait' },
@@ -45,12 +46,22 @@ function explained(error: unknown, request: JobRequest, options: ClientOptions):
 }
 
 /** `--async` */
-export async function startJob(request: JobRequest, options: ClientOptions): Promise<number> {
+export async function startJob(
+  request: JobRequest,
+  options: ClientOptions & OutputOptions,
+  output: Output,
+): Promise<number> {
   const [reply] = await askFor(options, request, 'job').catch((error) => {
     throw explained(error, request, options)
   })
-  if (!reply) throw nothingSent(request)
-  writeOut(`Executed command with job ID: ${reply.job.jid}\n`)
+  if (!reply) {
+    output.write(output.outputter.end())
+    throw nothingSent(request)
+  }
+  const { jid, retryOf } = reply.job
+  output.writeAside(`Executed command with job ID: ${jid}\n`)
+  if (output.outputter.strict || options['out-file'] !== undefined)
+    output.show(toValue({ jid, ...(retryOf && { retry_of: retryOf }) }))
   return EXIT.ok
 }
 

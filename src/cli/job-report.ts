@@ -86,7 +86,7 @@ export class JobReport {
       this.#output.writeAside(this.#streamed.finish(target.id))
       this.#unprinted.delete(target.id)
       if (hides && !hasReturned(target)) continue
-      const context = { jid: this.job.jid, more: !hides && this.#unprinted.size > 0 }
+      const context = { job: this.job, more: !hides && this.#unprinted.size > 0 }
       this.#output.write(this.#output.outputter.target(target, context))
       // Thousands of returns need not be in memory at once.
       this.#targets.set(target.id, { ...target, value: null })

@@ -107,6 +107,7 @@ export const limits = {
   writeBacklogMaxBytes: 128 * MiB,
   watchBufferMaxBytes: 32 * MiB,
   recentJobsMax: 100,
+  retriedJobsMax: 1000,
   grainsMaxBytes: 256 * KiB,
   askSessionsMax: 100_000,
   askSessionsPerMinion: 1000,

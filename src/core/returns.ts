@@ -1,6 +1,6 @@
 // What a target gave back.
 import { decodeValue } from './codec.ts'
-import type { TargetView } from './control.ts'
+import type { JobView, TargetView } from './control.ts'
 import { messageOf } from './errors.ts'
 import { didNotReturn } from './outcome.ts'
 import { str } from './python-text.ts'
@@ -30,7 +30,13 @@ export function returnOrExcuse(target: TargetView): Value {
   return hasReturned(target) ? readValue(target.value) : didNotReturn(target.outcome, target.reason)
 }
 
+export type JobLinks = Pick<JobView, 'jid' | 'retryOf' | 'retries'>
+
 /** A target as a line of `--out=jsonl`, which the API and the typed client give too. */
-export function outcomeLine(jid: string, { id, outcome, reason, retcode, value, durationMs, via }: TargetView): Plain {
-  return { jid, id, outcome, reason, retcode, return: readValue(value), duration_ms: durationMs, via }
+export function outcomeLine(
+  job: JobLinks,
+  { id, outcome, reason, retcode, value, durationMs, via }: TargetView,
+): Plain {
+  const line = { jid: job.jid, id, outcome, reason, retcode, return: readValue(value), duration_ms: durationMs, via }
+  return Object.assign(line, job.retryOf && { retry_of: job.retryOf }, job.retries && { retries: job.retries })
 }

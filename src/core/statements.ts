@@ -6,6 +6,7 @@ import { Call, Target } from './job.ts'
 import { limits } from './limits.ts'
 import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Roles } from './names.ts'
 import { RosterRecord } from './records.ts'
+import { RetryLink } from './retry.ts'
 import { RevisionId } from './revision.ts'
 
 export const bytesUpTo = (max: number) =>
@@ -57,6 +58,7 @@ export const Envelope = v.object({
   stream: v.boolean(),
   /** Of the git remotes, if the issuer has any. */
   revision: v.optional(RevisionId),
+  retry: v.optional(RetryLink),
   /** If set, the job is to be stopped, for this reason. Only then may the signer be another master than the issuer. */
   cancel: v.nullable(v.object({ issuer: Key, reason: Text })),
 })

@@ -40,10 +40,15 @@ export function outcomesOf(targets: TargetView[]): Map<string, Plain> {
 }
 
 /** What `jobs.list_job` gives. */
-export function jobDetails(job: Listed, targets: TargetView[]): Record<string, Plain> {
+export function jobDetails(
+  job: Listed & Pick<JobView, 'retryOf' | 'retries'>,
+  targets: TargetView[],
+): Record<string, Plain> {
   return {
     jid: job.jid,
     ...head(job),
+    ...(job.retryOf && { RetryOf: job.retryOf }),
+    ...(job.retries?.length && { Retries: job.retries }),
     Minions: targets.map(({ id }) => id),
     Result: byId(targets.filter(hasReturned), (target) => ({
       return: readValue(target.value),

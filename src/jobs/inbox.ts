@@ -41,6 +41,8 @@ export interface InboxOptions {
   concurrency: number
   /** A reason to start no more jobs, if there is one. */
   overloaded(): string | null
+  /** Notes that a job is to run here, or gives the reason why it may not. */
+  claim?(envelope: Envelope): string | null
 }
 
 const NEVER = Number.POSITIVE_INFINITY
@@ -237,6 +239,8 @@ export class Inbox {
     if (overloaded) return this.#neverStart(offer, 'refused', overloaded)
     // A function that only reads needs neither a record nor a slot, so a busy minion still answers a ping.
     if (offer.readOnly) return this.#run(offer, null, nowMs)
+    const barred = this.#options.claim?.(offer.envelope)
+    if (barred) return this.#neverStart(offer, 'refused', barred)
     if (this.#hasSlot()) return this.#start(offer)
     if (this.#inPhase('waiting').length >= limits.waitingJobsMax) {
       return this.#neverStart(offer, 'refused', `${limits.waitingJobsMax} jobs already wait for a slot on the minion`)

@@ -26,6 +26,8 @@ export class Tables {
   readonly output: Table<string>
   /** By jid */
   readonly recent: Table<RecentJob>
+  /** By a job's jid: the last retry of it, or of its retries, that started here */
+  readonly retried: Table<string>
   /** Under `grains`: what it last told the masters */
   readonly told: Table<{ serial: number; digest: string }>
   /** Under `mine`, `schedule` and `pillar-schedule`: this host's own, encoded */
@@ -80,6 +82,7 @@ export class Tables {
     this.inbox = new Table(disk, 'inbox', InboxEntry)
     this.output = new Table(disk, 'output', v.string())
     this.recent = new Table(disk, 'recent', RecentJob)
+    this.retried = new Table(disk, 'retried', v.string())
     this.told = new Table(disk, 'told', v.object({ serial: Count, digest: v.string() }))
     this.jobs = new Table(disk, 'job', Job)
     this.progress = new Table(disk, 'progress', Progress)

@@ -160,6 +160,13 @@ describe('clients', () => {
       if (outcome === 'running') await long.cancel()
     }
     expect(last).toBe('cancelled')
+    const broken = await muster.submit({ tgt: 'web1', fun: 'test.nothing' })
+    for await (const { outcome } of broken) expect(outcome).toBe('failed')
+    const retry = await broken.retry()
+    for await (const line of retry) expect(line).toMatchObject({ id: 'web1', retry_of: broken.jid })
+    await expect(broken.retry()).rejects.toThrow(`retry ${retry.jid} served`)
+    expect((await broken.retry({ again: true })).minions).toEqual(['web1'])
+    await expect(broken.retry({ agian: true })).rejects.toMatchObject({ kind: 'usage' })
     await expect(muster.submit({ tgt: 'none*', fun: 'test.ping' })).rejects.toMatchObject({ kind: 'unavailable' })
     await muster.close()
   })

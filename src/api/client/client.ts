@@ -1,7 +1,7 @@
 // The typed client, over either transport.
 import { MusterError } from '../../core/errors.ts'
 import { isFinal } from '../../core/outcome.ts'
-import type { Client, Job, JobRequest, TargetOutcome, Waiting } from './interface.ts'
+import type { Client, Job, JobRequest, RetryOptions, TargetOutcome, Waiting } from './interface.ts'
 
 export interface Transport {
   /** Null if nothing matched. */
@@ -9,6 +9,7 @@ export interface Transport {
   /** Throws unless it has reached the job's end. */
   changes<Return>(jid: string, signal: AbortSignal | undefined): AsyncIterable<TargetOutcome<Return>>
   steer(jid: string, action: 'cancel' | 'pause' | 'resume'): Promise<void>
+  retry(jid: string, options: RetryOptions): Promise<{ jid: string; minions: string[] }>
   close(): Promise<void>
 }
 
@@ -32,6 +33,10 @@ function jobOn<Return>(transport: Transport, jid: string): Job<Return> {
     cancel: () => transport.steer(jid, 'cancel'),
     pause: () => transport.steer(jid, 'pause'),
     resume: () => transport.steer(jid, 'resume'),
+    async retry(options = {}) {
+      const started = await transport.retry(jid, options)
+      return { ...jobOn<Return>(transport, started.jid), minions: started.minions }
+    },
   }
 }
 

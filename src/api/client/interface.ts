@@ -81,6 +81,13 @@ export interface Waiting {
   signal?: AbortSignal
 }
 
+export interface RetryOptions {
+  /** Also the `lost` targets, which may have run the job. */
+  include_lost?: boolean
+  /** Also the targets that another retry served or is serving. */
+  again?: boolean
+}
+
 /** Iterating over a job is iterating over its `outcomes()`. */
 export interface Job<Return = unknown> extends AsyncIterable<TargetOutcome<Return>> {
   readonly jid: string
@@ -91,6 +98,8 @@ export interface Job<Return = unknown> extends AsyncIterable<TargetOutcome<Retur
   cancel(): Promise<void>
   pause(): Promise<void>
   resume(): Promise<void>
+  /** A new job for the targets that are not `ok`, and that no other retry served or is serving. Rejects if there is none. */
+  retry(options?: RetryOptions): Promise<SubmittedJob<Return>>
 }
 
 export interface SubmittedJob<Return = unknown> extends Job<Return> {

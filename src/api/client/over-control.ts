@@ -2,8 +2,8 @@
 import type { Control } from '../../core/control.ts'
 import { dumpJson } from '../../core/json.ts'
 import { toDict, toValue } from '../../core/value.ts'
-import { readSubmission } from '../rest/lowstate.ts'
-import { outcomeLines, startJob, steerJob } from '../rest/outcomes.ts'
+import { readRetryChoices, readSubmission } from '../rest/lowstate.ts'
+import { outcomeLines, startJob, startRetry, steerJob } from '../rest/outcomes.ts'
 import type { Transport } from './client.ts'
 
 export function overControl(control: Control, user: string): Transport {
@@ -18,6 +18,7 @@ export function overControl(control: Control, user: string): Transport {
     async steer(jid, action) {
       await steerJob(control, { jid, action, user }, never())
     },
+    retry: async (jid, options) => startRetry(control, { jid, ...readRetryChoices(toDict(options)), user }, never()),
     async close() {},
   }
 }

@@ -7,7 +7,7 @@ import { dumpJson } from '../../core/json.ts'
 import { toValue } from '../../core/value.ts'
 import type { Failure } from '../failures.ts'
 import type { Transport } from './client.ts'
-import type { ApiOptions, JobRequest, TargetOutcome } from './interface.ts'
+import type { ApiOptions, JobRequest, RetryOptions, TargetOutcome } from './interface.ts'
 
 /** The master writes to a stream every 20 s, and answers all else at once. */
 const SILENCE_MAX_MS = 90_000
@@ -70,6 +70,10 @@ export class OverHttp implements Transport {
 
   async steer(jid: string, action: string): Promise<void> {
     await text(await this.#ask(`jobs/${jid}/${action}`, { body: {} }))
+  }
+
+  async retry(jid: string, options: RetryOptions): Promise<{ jid: string; minions: string[] }> {
+    return JSON.parse(await text(await this.#ask(`jobs/${jid}/retry`, { body: options }))).return[0]
   }
 
   async close(): Promise<void> {

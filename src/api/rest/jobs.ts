@@ -4,14 +4,14 @@ import type { Log } from '../../core/log.ts'
 import { hasReturned, readValue } from '../../core/returns.ts'
 import { isDict, type Plain, toDict, toValue } from '../../core/value.ts'
 import { byId, jobDetails, outcomesOf } from '../../events/job-listing.ts'
-import { jsonOf, respond } from '../bodies.ts'
+import { jsonOf, readBody, respond } from '../bodies.ts'
 import type { App, Exchange } from '../context.ts'
 import { failureOf } from '../failures.ts'
 import { streamed } from '../streamed.ts'
 import { callMaster } from './calls.ts'
 import { gather } from './gather.ts'
-import { readMasterCall } from './lowstate.ts'
-import { outcomeLines, steerJob } from './outcomes.ts'
+import { readMasterCall, readRetryChoices } from './lowstate.ts'
+import { outcomeLines, startRetry, steerJob } from './outcomes.ts'
 
 async function requireJob(c: Exchange, jid: string): Promise<void> {
   if (!(await c.var.access.seesJob(jid)))
@@ -58,6 +58,14 @@ export function addJobs(app: App, log: Log): void {
       }
     }
     return streamed(c, 'application/x-ndjson', '\n', lines())
+  })
+
+  app.post('/jobs/:jid/retry', async (c) => {
+    const { access, signal } = c.var
+    const jid = c.req.param('jid')
+    await requireJob(c, jid)
+    const request = { jid, ...readRetryChoices(await readBody(c)), user: access.rights.user }
+    return respond(c, { return: [await startRetry(access.control, request, signal)] }, 202)
   })
 
   for (const action of ['cancel', 'pause', 'resume'] as const) {

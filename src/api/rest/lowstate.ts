@@ -161,3 +161,9 @@ export function readSubmission(low: Dict): Submission {
     ...(returners.length > 0 && { returners }),
   }
 }
+
+export function readRetryChoices(body: Value): { includeLost: boolean; again: boolean } {
+  if (!isDict(body) || [...body.keys()].some((name) => name !== 'include_lost' && name !== 'again'))
+    throw wrong('a retry takes only include_lost and again, as in {"include_lost": true}.')
+  return { includeLost: field(body, 'include_lost', flag()) ?? false, again: field(body, 'again', flag()) ?? false }
+}

@@ -1,20 +1,37 @@
 // A job through a `Control`, in the forms that the REST routes and the typed client share.
 import type { Control, Request, RequestOf } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
 import type { Submission } from '../../core/job.ts'
 import { withLargeReturns } from '../../core/large-returns.ts'
-import { outcomeLine } from '../../core/returns.ts'
+import { type JobLinks, outcomeLine } from '../../core/returns.ts'
 import type { Plain } from '../../core/value.ts'
 
+export type Started = { jid: string; minions: string[] }
+
 /** Submits a job, and does not wait for it. Null if nothing matched. */
-export async function startJob(
+export function startJob(
   control: Control,
   submission: Submission,
   user: string,
   signal: AbortSignal,
-): Promise<{ jid: string; minions: string[] } | null> {
+): Promise<Started | null> {
+  return start(control, { type: 'exec', submission, user, detach: true, stream: false }, signal)
+}
+
+/** Retries a job, and does not wait for it. Throws if no target needs it. */
+export async function startRetry(
+  control: Control,
+  request: Pick<RequestOf<'job-retry'>, 'jid' | 'includeLost' | 'again' | 'user'>,
+  signal: AbortSignal,
+): Promise<Started> {
+  const started = await start(control, { type: 'job-retry', ...request, detach: true, stream: false }, signal)
+  if (!started) throw new MusterError('unavailable', `job ${request.jid} has no target to retry`)
+  return started
+}
+
+async function start(control: Control, request: Request, signal: AbortSignal): Promise<Started | null> {
   let jid: string | undefined
-  for await (const reply of control({ type: 'exec', submission, user, detach: true, stream: false }, signal))
-    if (reply.type === 'job') jid = reply.job.jid
+  for await (const reply of control(request, signal)) if (reply.type === 'job') jid = reply.job.jid
   if (jid === undefined) return null
   const minions: string[] = []
   for await (const reply of control({ type: 'job-show', jid }, signal))
@@ -25,8 +42,11 @@ export async function startJob(
 /** Each target as it stands, and then each change, in the form of `--out=jsonl`. */
 export async function* outcomeLines(control: Control, jid: string, signal: AbortSignal): AsyncIterable<Plain[]> {
   const ask = (request: Request) => control(request, signal)
-  for await (const reply of withLargeReturns(ask, ask({ type: 'job-watch', jid, stream: false })))
-    if (reply.type === 'targets') yield reply.targets.map((target) => outcomeLine(jid, target))
+  let job: JobLinks = { jid }
+  for await (const reply of withLargeReturns(ask, ask({ type: 'job-watch', jid, stream: false }))) {
+    if (reply.type === 'job') job = reply.job
+    if (reply.type === 'targets') yield reply.targets.map((target) => outcomeLine(job, target))
+  }
 }
 
 /** Resolves to the master's words on what it did. */

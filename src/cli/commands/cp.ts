@@ -50,7 +50,7 @@ const cp = command({
     if (!path.win32.isAbsolute(dest)) throw usageError(`DEST must be an absolute path, and '${dest}' is not.`, 'cp')
     const draft = readSubmission(readTarget(expression, options), [], options)
     const sources = listSources(words)
-    const output = options.async ? undefined : await openOutput(options)
+    const output = await openOutput(options)
 
     const paths = sources.flatMap(({ local }) => local ?? [])
     const staged = await askFor(options, { type: 'files', query: { type: 'stage', paths } }, 'file')
@@ -58,9 +58,8 @@ const cp = command({
     const call = typedCall(RECEIVE, [toValue(sent), dest])
     const submission = { ...draft, calls: [call] }
     const request = { type: 'exec', submission, user: currentUser(), stream: false } as const
-    return output
-      ? followJob({ ...request, detach: false }, options, output)
-      : startJob({ ...request, detach: true }, options)
+    const detach = options.async === true
+    return (detach ? startJob : followJob)({ ...request, detach }, options, output)
   },
 })
 

@@ -51,8 +51,8 @@ export const exec = command({
 
     const submission = readSubmission(target, await readCalls(fun, rest, options), options)
     const request = { type: 'exec', submission, user: currentUser(), stream: options.stream === true } as const
-    if (options.async) return startJob({ ...request, detach: true }, options)
-    return followJob({ ...request, detach: false }, options, await openOutput(options, fun))
+    const detach = options.async === true
+    return (detach ? startJob : followJob)({ ...request, detach }, options, await openOutput(options, fun))
   },
 })
 

@@ -68,12 +68,9 @@ const show = command({
       const replies = ask(options, { type: 'job-show', jid })
       for await (const reply of withLargeReturns((request) => ask(options, request), replies)) {
         if (reply.type === 'job') {
-          const lines = [
-            heading(reply.job),
-            ...retryLines(reply.job),
-            ...revisionLines(reply.job.git, options.verbose === true),
-          ]
-          if (!output.outputter.strict) writeError(`${lines.map(inertLine).join('\n')}\n`)
+          const about = [heading(reply.job), ...revisionLines(reply.job.git, options.verbose === true)]
+          for (const line of [...(output.outputter.strict ? [] : about), ...retryLines(reply.job)])
+            writeError(`${inertLine(line)}\n`)
           report ??= new JobReport(reply.job, options, output)
         } else if (reply.type === 'targets') report?.update(reply.targets)
         else if (reply.type === 'notice') notice(reply.text)
@@ -135,8 +132,8 @@ const retry = command({
       stream: options.stream === true,
       ...choices,
     } as const
-    if (options.async) return startJob({ ...request, detach: true }, options)
-    return followJob({ ...request, detach: false }, options, await openOutput(options))
+    const detach = options.async === true
+    return (detach ? startJob : followJob)({ ...request, detach }, options, await openOutput(options))
   },
 })
 

@@ -32,7 +32,7 @@ export function jsonlOutputter(): Outputter {
   return {
     strict: true,
     document: line,
-    target: (target, { jid }) => line(toValue(outcomeLine(jid, target))),
+    target: (target, { job }) => line(toValue(outcomeLine(job, target))),
     end: () => '',
   }
 }

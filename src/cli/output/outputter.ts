@@ -1,6 +1,6 @@
 import type { TargetView } from '../../core/control.ts'
 import { didNotReturn } from '../../core/outcome.ts'
-import { hasReturned, readValue, textOf } from '../../core/returns.ts'
+import { hasReturned, type JobLinks, readValue, textOf } from '../../core/returns.ts'
 import type { Value } from '../../core/value.ts'
 import type { Paint } from './colour.ts'
 import type { StateStyle } from './highstate-options.ts'
@@ -18,7 +18,7 @@ export interface Outputter {
   strict: boolean
   document(value: Value, failed: boolean): string
   /** Called once for each target. `more` is true only if another call is sure to follow. */
-  target(target: TargetView, context: { jid: string; more: boolean }): string
+  target(target: TargetView, context: { job: JobLinks; more: boolean }): string
   end(): string
 }
 

@@ -10,6 +10,7 @@ import { isFinal } from '../../core/outcome.ts'
 import { plural } from '../../core/plural.ts'
 import type { RetryPlan } from '../../core/retry.ts'
 import { readStatement } from '../../fleet/signing.ts'
+import { inTurnOrder } from '../../jobs/turn-order.ts'
 import type { Master } from '../master/master.ts'
 import { firstOf } from '../master/retries.ts'
 import { issue, planJob } from './jobs.ts'
@@ -99,9 +100,14 @@ function leftOut({ served, lost }: RetryPlan, again: boolean): string[] {
   return lost > 0 ? [...lines, `leaving out ${lost} lost, where the job may have run`] : lines
 }
 
-function submissionOf({ calls, timeoutMs, deliverWithinMs, rollout, returners }: Job, ids: string[]): Submission {
+function submissionOf(job: Job, ids: string[]): Submission {
+  const { calls, timeoutMs, deliverWithinMs, rollout, returners } = job
+  const hosts = inTurnOrder(
+    job.target,
+    ids.map((id) => ({ id })),
+  )
   return {
-    target: { type: 'list', expression: ids.join(), delimiter: ':', site: null },
+    target: { type: 'list', expression: hosts.map(({ id }) => id).join(), delimiter: ':', site: null },
     calls,
     timeoutMs,
     deliverWithinMs,

@@ -117,6 +117,7 @@ export class Courier {
       depth,
       stream,
       ...(job.git && { revision: job.git.id }),
+      ...(job.retry && { retry: job.retry }),
       ...work,
     })
   }

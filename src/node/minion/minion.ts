@@ -21,6 +21,7 @@ import type { Channel } from './channel.ts'
 import { EventOutbox } from './event-outbox.ts'
 import { OwnGrains } from './own-grains.ts'
 import { Recent } from './recent.ts'
+import { RetryGuard } from './retry-guard.ts'
 import { Runs } from './runs.ts'
 
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
@@ -45,6 +46,7 @@ export class Minion {
   readonly #channel: Channel
   readonly #executor: Executor
   readonly #inbox: Inbox
+  readonly #retries: RetryGuard
   readonly #alarm: Alarm
   /** By jid: the results of read-only jobs that are on their way to a master, and not on the disk. */
   readonly #unwritten = new Map<string, InboxEntry>()
@@ -59,9 +61,11 @@ export class Minion {
     this.grains = new OwnGrains(host, executor, channel)
     this.recent = new Recent(host)
     this.events = new EventOutbox(host, channel, asker)
+    this.#retries = new RetryGuard(host.tables)
     this.#inbox = new Inbox({
       clocks: channel.clocks,
       concurrency: settings.concurrentJobs,
+      claim: (envelope) => this.#retries.take(envelope),
       overloaded: () =>
         this.outbox.bytes > limits.outboxMaxBytes || (host.bulk?.spools.bytes ?? 0) > limits.spoolMaxBytes
           ? 'the minion is full of results that no master has taken'
@@ -107,6 +111,7 @@ export class Minion {
     const { tables, clock } = this.#host
     await this.grains.load()
     await this.recent.load()
+    await this.#retries.load()
     await this.events.load()
     const outputs = await tables.output.all()
     const entries = await tables.inbox.all()
@@ -217,6 +222,7 @@ export class Minion {
     if (entry.state === 'finished') this.recent.reported(entry.report)
     const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes()]
     if (entry.state !== 'started') writes.push(tables.output.delete(entry.jid))
+    else writes.push(...this.#retries.writes(entry.jid))
     if (!sync) {
       journal.note(writes)
       return

@@ -48,7 +48,10 @@ export const listJob = declare({
   params: { jid: text() },
   async run({ jid }, context) {
     const job = await visibleJob(context, jid)
-    if (job) return jobDetails(job, await targetsOf(context.master, job))
+    if (job) {
+      const links = { retryOf: job.retry?.of, retries: await context.master.retries.of(job) }
+      return jobDetails({ ...job, ...links }, await targetsOf(context.master, job))
+    }
     const call = await findCall(context, jid)
     if (!call) return { jid, Error: 'this master has no job with this jid', StartTime: startTime(jid), Result: {} }
     const { id, data, ended } = call

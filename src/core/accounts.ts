@@ -6,7 +6,13 @@ import { Bytes, Count } from './names.ts'
 export const PasswordHash = v.object({ cost: Count, salt: Bytes, hash: Bytes })
 export type PasswordHash = v.InferOutput<typeof PasswordHash>
 
-export const User = v.object({ password: v.nullable(PasswordHash), groups: v.array(v.string()), addedAtMs: Count })
+export const User = v.object({
+  password: v.nullable(PasswordHash),
+  groups: v.array(v.string()),
+  addedAtMs: Count,
+  /** New with each change, so that the record as it was before can be revoked. */
+  edition: v.optional(v.string()),
+})
 export type User = v.InferOutput<typeof User>
 
 /** What a secret in `X-Auth-Token` stands for. It is stored under the secret's hash. */

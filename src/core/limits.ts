@@ -126,6 +126,8 @@ export const limits = {
   doubtMs: 10 * SECOND,
   /** Lowering it calls minions down that a crowded relay has yet to let back in. */
   doubtMaxMs: 5 * MINUTE,
+  /** Raising it spares the relays while a master is down, and leaves minions longer with one that was retired. */
+  lookoutMaxMs: MINUTE,
   helloMaxBytes: 64 * KiB,
   frameMaxBytes: 8 * MiB,
   linkBacklogShedBytes: 16 * MiB,
@@ -141,6 +143,9 @@ export const limits = {
   enrolmentsPerSecond: 200,
   candidatesMax: 3000,
   pendingKeysMax: 5000,
+  /** How many revocations a minion keeps for a master that is restored, and how many minions of one node keep them. */
+  revocationCopiesMax: 256,
+  revocationKeepersMax: 32,
 
   // States
   /** Of one file's diff in a state's result. A whole run must fit in `resultMaxBytes`. */

@@ -62,6 +62,12 @@ export const Message = oneKindOf([
   kind('heartbeat', {}),
 
   kind('records', { records: v.array(Signed) }),
+  /** To a minion: records to keep. From its relay, the digests of those in its hello that it lacks; then those. */
+  kind('revocations', { records: v.array(Signed) }),
+  kind('records-wanted', { digests: v.array(Text) }),
+  kind('records-held', { records: v.array(Signed) }),
+  /** To a master that has dialled with a revoked key: the records that say so. */
+  kind('retired', { records: v.array(Signed) }),
   kind('roster-digests', { digests: Bytes }),
   kind('roster-holds', { buckets: v.pipe(v.array(Count), v.maxLength(256)), digests: v.array(Text) }),
   kind('adverts', { adverts: v.array(Signed) }),

@@ -48,7 +48,8 @@ export const TokenRecord = v.object({
 })
 export type TokenRecord = v.InferOutput<typeof TokenRecord>
 
-const TokenRevocation = v.object({ type: v.literal('token-revocation'), key: Key })
+/** With `account`, the key is a hash that stands for one of its signer's users, or for one of their API tokens. */
+const TokenRevocation = v.object({ type: v.literal('token-revocation'), key: Key, account: v.optional(v.boolean()) })
 
 const Address = v.object({ host: Label, port: v.pipe(Count, v.maxValue(65535)) })
 

@@ -33,6 +33,7 @@ export class Roster {
   #minionCounts = new Map<string, number>()
   #tokens = new Map<Key, Held<TokenRecord>>()
   #revokedTokens = new Set<Key>()
+  #revokedAccounts = new Set<string>()
   #addresses = new Map<Key, Addresses>()
   #aboutHubs = new Set<Held>()
   readonly #revocations = new Map<Key, { revocation: Revocation; by: Grant }[]>()
@@ -138,12 +139,22 @@ export class Roster {
     return this.#revokedTokens.has(key)
   }
 
+  isAccountRevoked(master: Key, hash: Key): boolean {
+    return this.#revokedAccounts.has(master + hash)
+  }
+
   tokenUses(key: Key): number {
     return this.#tokenUsers.get(key)?.size ?? 0
   }
 
   addresses(key: Key): Addresses | undefined {
     return this.#addresses.get(key)
+  }
+
+  /** What a master advertises, or else where it listens. */
+  dialAddresses(key: Key): Addresses['advertised'] {
+    const { advertised = [], listening = null } = this.addresses(key) ?? {}
+    return advertised.length > 0 || !listening ? advertised : [listening]
   }
 
   /** Revocations that this node honours, but that one which hears of them only now would not: their signer is revoked. */
@@ -190,6 +201,7 @@ export class Roster {
     this.#minionCounts = new Map()
     this.#tokens = new Map()
     this.#revokedTokens = new Set()
+    this.#revokedAccounts = new Set()
     this.#addresses = new Map()
     this.#aboutHubs = new Set()
     for (const held of records) {
@@ -232,6 +244,10 @@ export class Roster {
         if (!this.#tokens.has(record.key)) this.#tokens.set(record.key, { ...held, record })
         return this.#hold(held, false)
       case 'token-revocation': {
+        if (record.account) {
+          this.#revokedAccounts.add(signer.key + record.key)
+          return this.#hold(held, false)
+        }
         const token = this.#tokens.get(record.key)
         if (!isFleetMaster(signer) && !(token && mayEnrol(signer, token.record))) return false
         this.#revokedTokens.add(record.key)

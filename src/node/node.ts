@@ -70,6 +70,7 @@ export class Node {
     }
     const node = new Node({ ...world, ...shared, settings: { ...asked, id } }, capabilities)
     await node.routines.load()
+    await node.#tether.copies.load()
     await node.minion?.load()
     await node.master?.master.load()
     return node

@@ -34,6 +34,8 @@ export class Tables {
   readonly own: Table<Uint8Array>
   /** By the minion's own number for the run */
   readonly scheduled: Table<HeldRun>
+  /** By `sortable(order)`: revocations that are no part of its roster, kept for a master that is restored */
+  readonly revocationCopies: Table<Signed>
 
   // On a master
   /** By jid */
@@ -97,6 +99,7 @@ export class Tables {
     this.mine = new Table(disk, 'mine', Signed)
     this.own = new Table(disk, 'own', Bytes)
     this.scheduled = new Table(disk, 'scheduled', HeldRun)
+    this.revocationCopies = new Table(disk, 'revocation-copy', Signed)
     this.sightings = new Table(disk, 'sighting', Sighting)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)

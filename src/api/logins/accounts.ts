@@ -12,6 +12,14 @@ interface Store {
   tables: Pick<Tables, 'users' | 'passes'>
   journal: Pick<Journal, 'commit' | 'tidy'>
   clock: Clock
+  revocations: Revocations
+}
+
+/** The roster's copy of what has been deleted here. It lives on other hosts, so it outlasts a restore of this one. */
+export interface Revocations {
+  has(name: string): boolean
+  add(names: string[]): void
+  onAdded(listener: () => void): void
 }
 
 /** Expiry is checked at each use. The sweep frees the room, and ends the streams that a pass had opened. */
@@ -20,6 +28,10 @@ const SWEEP_EVERY_MS = 10_000
 /** A secret is random, so a fast hash is as good as a slow one. */
 export function hashOf(secret: string): string {
   return createHash('sha256').update(secret).digest('hex')
+}
+
+function editionOf(name: string, { addedAtMs, edition = '' }: User): string {
+  return `user ${addedAtMs} ${edition} ${name}`
 }
 
 export class Accounts {
@@ -39,6 +51,8 @@ export class Accounts {
     this.#users = users
     this.#passes = passes
     every(store.clock, SWEEP_EVERY_MS, () => this.#drop(this.#hashes((pass) => this.#isExpired(pass))))
+    store.revocations.onAdded(() => this.#dropRevoked())
+    this.#dropRevoked()
   }
 
   get users(): ReadonlyMap<string, User> {
@@ -57,8 +71,11 @@ export class Accounts {
 
   /** The sessions that an old password opened end. Tokens stay. */
   async put(name: string, user: User): Promise<void> {
-    await this.#commit([this.#store.tables.users.put(name, user)])
-    this.#users.set(name, user)
+    const next = { ...user, edition: randomBytes(9).toString('base64url') }
+    await this.#commit([this.#store.tables.users.put(name, next)])
+    const old = this.#users.get(name)
+    this.#users.set(name, next)
+    if (old) this.#store.revocations.add([editionOf(name, old)])
     await this.end((pass) => pass.user === name && pass.kind === 'session' && pass.groups === null)
   }
 
@@ -67,7 +84,9 @@ export class Accounts {
     const theirs = (pass: Pass): boolean => pass.user === name
     const hashes = this.#hashes(theirs)
     await this.#commit([this.#store.tables.users.delete(name), ...this.#deletions(hashes)])
+    const old = this.#users.get(name)
     this.#users.delete(name)
+    if (old) this.#store.revocations.add([editionOf(name, old)])
     // A login may have come through while the disk was written.
     this.#drop(this.#hashes(theirs))
     return hashes.length
@@ -89,7 +108,9 @@ export class Accounts {
   /** Resolves to how many ended. They end at once, even if the disk then fails. */
   async end(chosen: (pass: Pass, hash: string) => boolean): Promise<number> {
     const hashes = this.#hashes(chosen)
+    const tokens = hashes.filter((hash) => this.#passes.get(hash)?.kind === 'token')
     this.#drop(hashes)
+    this.#store.revocations.add(tokens)
     await this.#commit([])
     return hashes.length
   }
@@ -99,6 +120,21 @@ export class Accounts {
     const watcher = { hash, ended }
     this.#watchers.add(watcher)
     return () => this.#watchers.delete(watcher)
+  }
+
+  /** Ends every session and token. */
+  endAll(): void {
+    this.#drop([...this.#passes.keys()])
+  }
+
+  #dropRevoked(): void {
+    const { revocations, journal, tables } = this.#store
+    const names = [...this.#users].flatMap(([name, user]) => (revocations.has(editionOf(name, user)) ? name : []))
+    for (const name of names) this.#users.delete(name)
+    if (names.length > 0) journal.tidy(names.map((name) => tables.users.delete(name)))
+    this.#drop(
+      this.#hashes(({ kind, user }, hash) => names.includes(user) || (kind === 'token' && revocations.has(hash))),
+    )
   }
 
   #makeRoom(user: string): void {

@@ -1,9 +1,11 @@
 // A master's users and their rights. It loads with the API, the shared socket or the first `muster user`.
 import { Policy } from '../../api/access/policy.ts'
 import type { Backend } from '../../api/backend.ts'
-import { Accounts } from '../../api/logins/accounts.ts'
+import { Accounts, type Revocations } from '../../api/logins/accounts.ts'
 import { UserAdmin } from '../../api/logins/user-admin.ts'
+import { sha256 } from '../../fleet/keys.ts'
 import type { Master } from '../master/master.ts'
+import type { Membership } from '../membership.ts'
 import { DetachedCalls } from '../runners/detached-calls.ts'
 import { startCall } from '../runners/master-call.ts'
 
@@ -48,6 +50,24 @@ export async function openUsers(master: Master, serve: Backend['serve']): Promis
     },
   }
   const policy = new Policy(backend)
-  const accounts = await Accounts.open(master.host)
+  const accounts = await Accounts.open({ ...master.host, revocations: revocationsIn(membership) })
   return { backend, policy, accounts, detached, admin: new UserAdmin(accounts, policy, backend) }
+}
+
+function revocationsIn(membership: Membership): Revocations {
+  const hash = (name: string): string => sha256('muster account ', name).toString('base64url')
+  return {
+    has: (name) => membership.fleet !== null && membership.roster.isAccountRevoked(membership.key, hash(name)),
+    add(names) {
+      if (membership.self)
+        membership.issue(
+          ...names.map((name) => ({ type: 'token-revocation', key: hash(name), account: true }) as const),
+        )
+    },
+    onAdded(listener) {
+      membership.onChange((added) => {
+        if (added.some(({ record }) => record.type === 'token-revocation' && record.account)) listener()
+      })
+    },
+  }
 }

@@ -10,6 +10,7 @@ import { MALFORMED_FRAME, type Wire } from '../world.ts'
 import type { Attachments } from './attachments.ts'
 import { type Candidate, Candidates } from './candidates.ts'
 import { Misfits, mismatchOf } from './misfits.ts'
+import { askForLostRecords, tellIfRetired } from './revocation-keepers.ts'
 import type { Router } from './router.ts'
 
 type Hello = MessageOf<'hello'>
@@ -100,6 +101,7 @@ export class Admission {
     const { hello, link } = candidate
     const grant = this.#grantFor(hello, link)
     if (!grant) {
+      tellIfRetired(this.#host, hello, link)
       if (hello.purpose === 'link' && hello.claim.by === link.remote) this.#candidates.add(candidate)
       else link.close('refused', 'was refused', 'its key has no grant')
       return
@@ -168,6 +170,7 @@ export class Admission {
     link.onEnd(() => this.#holders.delete(link.remote))
     if (isHub(hello)) this.#addPeer(link)
     else this.#attach(hello, link, grant)
+    if (!isHub(hello)) askForLostRecords(this.#host, hello, link)
   }
 
   #attach({ boot, version, grainsSerial }: Hello, link: Link, { key, site }: Grant): void {

@@ -11,6 +11,7 @@ import type { Link } from '../links/link.ts'
 import { Uplink } from '../links/uplink.ts'
 import { Admission } from './admission.ts'
 import { Attachments } from './attachments.ts'
+import { leaveRevocations } from './revocation-keepers.ts'
 import { RosterExchange, sendRecords } from './roster-exchange.ts'
 import { Router } from './router.ts'
 
@@ -39,6 +40,7 @@ export class Hub {
     this.#admission = new Admission(host, this.router, this.attachments, (link) => this.#addPeer(link))
     this.router.onRoutes(() => this.#follow())
     host.membership.onChange((added) => this.#rosterChanged(added))
+    host.links.on('records-held', ({ records }, link) => host.membership.learn(records, link.remote))
   }
 
   async listen(address: Address): Promise<void> {
@@ -118,6 +120,7 @@ export class Hub {
     const forMinions = added.filter((held) => membership.roster.concernsMinions(held))
     const revoked = added.some(({ record }) => record.type === 'revocation')
     if (forMinions.length > 0) void this.#tellMinions(forMinions)
+    leaveRevocations(this.#host, added)
     for (const link of revoked ? links.all() : []) {
       if (link.kind === 'stranger' || link.kind === 'dialled') continue
       if (!membership.grant(link.remote))
@@ -137,7 +140,7 @@ export class Hub {
     }
   }
 
-  /** Minions hand no record back up. So one that a crash took from this node would be known to them alone, for good. */
+  /** Minions of an earlier release hand no record back up, so one that a crash took from this node would be theirs alone. */
   async #tellMinions(records: Held[]): Promise<void> {
     const { journal, links } = this.#host
     await journal.insist([])

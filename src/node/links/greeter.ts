@@ -38,6 +38,8 @@ interface Pending {
 export class Greeter {
   /** The serial of the grains that this minion holds. */
   grainsSerial: () => number = () => 0
+  /** The digests of the revocations that it keeps beside its roster. */
+  copies: () => string[] = () => []
   readonly #host: Host
   readonly #pending = new Map<Link, Pending>()
   readonly #claim: Signed
@@ -54,6 +56,9 @@ export class Greeter {
     this.#pinnedFleet = token?.fleet ?? null
 
     host.links.on('welcome', (welcome, link) => this.#welcome(welcome, link))
+    host.links.on('retired', ({ records }, link) => {
+      if (host.membership.fleet) host.membership.learn(records, link.remote)
+    })
     host.links.on('wait', ({ verdict }, link) => {
       const pending = this.#pending.get(link)
       if (!pending) return
@@ -105,7 +110,7 @@ export class Greeter {
       roles: settings.roles,
       purpose: pending.greeting.purpose,
       grants: own ? this.#chainOf(own.signed) : [],
-      holds: held.slice(0, 1000).map(({ digest }) => digest),
+      holds: [...held.slice(0, 1000).map(({ digest }) => digest), ...this.copies()],
       claim: this.#claim,
       proof: this.#proof,
       grainsSerial: this.grainsSerial(),

@@ -10,9 +10,12 @@ import type { Greeter } from '../links/greeter.ts'
 import type { Link } from '../links/link.ts'
 import { Uplink, type UplinkOptions } from '../links/uplink.ts'
 import type { Channel, Way } from './channel.ts'
+import { Lookout } from './lookout.ts'
+import { handUp, RevocationCopies } from './revocation-copies.ts'
 
 export class Tether {
   readonly uplinks: Uplink[] = []
+  readonly copies: RevocationCopies
   readonly #host: Host
   readonly #greeter: Greeter
   readonly #channel: Channel
@@ -22,6 +25,8 @@ export class Tether {
     this.#host = host
     this.#greeter = greeter
     this.#channel = channel
+    this.copies = new RevocationCopies(host)
+    greeter.copies = () => this.copies.digests()
     const { links, membership } = host
     links.on('down', ({ payload }) => channel.receive(payload))
     links.on('masters', ({ masters }, link) => {
@@ -31,7 +36,14 @@ export class Tether {
       for (const uplink of this.uplinks) uplink.nudge()
     }
     channel.onReach(nudge)
-    membership.onChange(() => {
+    membership.onChange((added, source) => {
+      // What a lookout has heard of is news to this side of the partition.
+      const parent = this.#links.get('link')
+      if (parent && parent.remote !== source)
+        handUp(
+          parent,
+          added.map(({ signed }) => signed),
+        )
       for (const link of this.#links.values()) {
         if (!membership.grant(link.remote)) link.close('refused', 'was ended as the other end was revoked')
       }
@@ -49,6 +61,7 @@ export class Tether {
     }
     const stranded = (): boolean => this.#channel.reach().size === 0
     this.#keep({ addresses: () => settings.join, purpose: 'link', welcomed, stranded, hopeless })
+    new Lookout(this.#host, this.#greeter, this.#channel, () => this.#links.get('link'))
   }
 
   /** Under `direct_returns`, keeps a second link, to a master. */
@@ -111,10 +124,7 @@ export class Tether {
     const { self } = membership
     if (!self || self.master || (parent && membership.grant(parent.remote)?.master)) return []
     const masters = membership.roster.masters().filter((master) => governs(master, self.site))
-    return masters.flatMap(({ key }) => {
-      const { advertised = [], listening = null } = membership.roster.addresses(key) ?? {}
-      return advertised.length > 0 || !listening ? advertised : [listening]
-    })
+    return masters.flatMap(({ key }) => membership.roster.dialAddresses(key))
   }
 }
 

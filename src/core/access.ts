@@ -1,20 +1,22 @@
 // Who may do what through the API and the shared socket, as the config says it.
 import type { KeyView } from './control.ts'
-import type { Call } from './job.ts'
+import type { Call, Target } from './job.ts'
 import type { Address } from './settings.ts'
 import type { Value } from './value.ts'
 
-/** Each of these arguments must be given, and match its pattern. Null matches anything. */
+/** Each of these arguments must be given, and match its pattern as a whole. Null matches anything. */
 export interface ArgumentRule {
   args: (RegExp | null)[]
   kwargs: [key: string, pattern: RegExp | null][]
+  /** Whether further arguments may be given, as under Salt. */
+  allowsOthers: boolean
 }
 
 /** Leave to call some functions. */
 export interface Permit {
   /** `module` is Salt's `@jobs` form: the runners and wheel functions of one module. */
   scope: { type: 'minion'; targets: string | null } | { type: 'runner' | 'wheel' } | { type: 'module'; name: string }
-  /** As it was written. It need only match the start of a name. */
+  /** As it was written. It must match the whole of a name. */
   fun: string
   pattern: RegExp
   /** One of them must hold. Null allows any arguments. */
@@ -59,6 +61,18 @@ export interface Guard {
   admit(calls: Call[], ids: string[]): void
   /** Throws unless each of these keys may be changed or replaced. */
   admitKeys(keys: KeyView[]): void
+  /** Throws for a target that the user may not give. */
+  admitTarget(target: Target): void
+  /** Those of the hosts on which the user may run something, and whose grains and pillar a target may so read. */
+  within(ids: string[]): string[]
+  /** Throws unless the user may call this runner or wheel function. */
+  admitCall(client: 'runner' | 'wheel', call: Call): void
+  /** Throws unless the user could delete the keys of these hosts with `key.delete`, and some key at all. */
+  admitDeletion(ids: string[]): void
+  /** Whether a rule gives this runner by its name or its module's, and not merely by a wildcard. */
+  namesRunner(fun: string): boolean
+  /** Whether the user may make the call on this host, or with null on every host. */
+  mayRun(call: Call, id: string | null): boolean
   /** Those of the hosts that may be named. */
   visible(ids: string[]): string[]
   seesJob(jid: string): Promise<boolean>

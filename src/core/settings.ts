@@ -1,6 +1,6 @@
 // An agent's configuration, once files and flags have been read and checked.
 
-import type { AccessSettings } from './access.ts'
+import type { AccessSettings, Permit } from './access.ts'
 import type { ReactorRule } from './events.ts'
 import type { Amount } from './job.ts'
 import type { LogLevel, LogSettings } from './log.ts'
@@ -16,12 +16,10 @@ export interface Address {
   port: number
 }
 
-/** Lets the minions whose ids match `caller` call `functions` (both regular expressions), on `targets` if given. */
+/** What the minions whose whole ids match `caller` may ask of a master. */
 export interface PeerRule {
-  caller: string
-  functions: string[]
-  /** A compound target that must cover every minion that the call matches. */
-  targets: string | null
+  caller: RegExp
+  permits: Permit[]
 }
 
 export type MergeStrategy = 'recurse' | 'overwrite' | 'none'

@@ -71,6 +71,17 @@ test.each([
   ["[{'@runner': [state.orchestrate]}]", 'runner', 'state.orchestrate_single', false],
   ["[{'web*': ['.*']}]", 'minion', 'saltutil.cmd', false],
   ["[{'web*': [saltutil.cmd]}]", 'minion', 'saltutil.cmd', true],
+  ['[sys.*]', 'minion', 'sys.doc', true],
+  ['[sys.*]', 'minion', 'system.reboot', false],
+  ['[cmd.run]', 'minion', 'cmd.run_all', false],
+  ["['cmd.run|test.ping']", 'minion', 'cmd.run_all', false],
+  ['[cmd.run$]', 'minion', 'cmd.run\n', false],
+  ["[{'@jobs': [list_job]}]", 'runner', 'jobs.list_jobs', false],
+  ["[{'@wheel': [key.accept]}]", 'wheel', 'key.accept_dict', false],
+  ["['@runner', '.*']", 'runner', 'state.orchestrate_single', false],
+  ["['@runner', '.*']", 'runner', 'event.send', false],
+  ["['@runner', '@wheel', '.*']", 'runner', 'state.orchestrate_single', true],
+  ["[{'@runner': [state.orchestrate.*]}]", 'runner', 'state.orchestrate', true],
   ["[{'web*': []}]", 'minion', 'test.ping', false],
 ] as const)('%s gives the %s function %s: %s', (rules, kind, fun, allowed) => {
   expect(rightsOf(rules).mayCall(kind, bareCall(fun))).toBe(allowed)
@@ -85,10 +96,26 @@ test.each([
   [{ arg: ['nginx', 'test=True # or not'] }, false],
   // The first would fill the place of the name.
   [{ arg: ['x=sshd', 'nginx', 'test=True'] }, false],
+  [{ arg: ['nginx-extras', 'test=True'] }, false],
+  [{ arg: ['nginx\n', 'test=True'] }, false],
+  [{ arg: ['nginx', 'test=True', 'pillar={}'] }, false],
+  [{ arg: ['nginx', 'test=True'], kwarg: { pillar: {} } }, false],
+  [{ arg: ['nginx', { __kwarg__: true, test: true, saltenv: 'x' }] }, false],
+  [{ arg: ['nginx', 'prod', 'test=True'] }, false],
+  [{ arg: ['nginx', 'test=True', 'prod'] }, false],
+  [{ arg: ['nginx', 'test=True', { a: 1 }] }, false],
 ])('a rule on arguments takes %j: %s', (low, allowed) => {
-  const rights = rightsOf("[{'*': [{state.apply: {args: [nginx$], kwargs: {test: True$}}}]}]")
+  const rights = rightsOf("[{'*': [{state.apply: {args: [nginx], kwargs: {test: 'True'}}}]}]")
   const [call] = readSubmission(toDict({ tgt: '*', fun: 'state.apply', ...low })).calls
   expect(rights.mayCall('minion', call)).toBe(allowed)
+})
+
+test('a regular expression for ids covers whole ids, and after a not leaves out all that start so', () => {
+  const outside = (target: string) =>
+    rightsOf(`[{'${target}': [test.ping]}]`).outside(bareCall('test.ping'), ['web1', 'web10', 'db1'])
+  expect(outside('E@web1')).toEqual(['web10', 'db1'])
+  expect(outside('(E@web1|db) or E@db1')).toEqual(['web10'])
+  expect(outside('not E@db')).toEqual(['db1'])
 })
 
 test('a refusal tells arguments that no rule allows on a host from a host that no rule covers', () => {
@@ -121,6 +148,8 @@ test.each([
   ['api: 127.0.0.1:8000\napi_cert: a.pem', 'Give both'],
   ["external_auth: {rest: {'^url': 'https://x'}}", '^command'],
   ["external_auth: {pam: {ann: ['']}}", 'an empty pattern'],
+  ["peer: {web1: ['a)|(b']}", 'not a valid regular expression'],
+  ['peer_run: {web1: [{manage.up: {kwarg: {}}}]}', 'cannot honour'],
   ["external_auth: {pam: {ann: ['*']}}", 'not a glob'],
   ["external_auth: {pam: {ann: [{'*': [{cmd.run: {arg: [ls]}}]}]}}", 'cannot honour'],
   ["publisher_acl: {ann: [{'I@role:web': [test.ping]}]}", 'by pillar'],

@@ -2,7 +2,10 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync, readlinkSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { Policy } from '../../src/api/access/policy.ts'
+import { bareCall } from '../../src/core/calls.ts'
 import { loadSettings } from '../../src/node/config/load.ts'
+import { permitsOf } from '../../src/node/master/peer-rules.ts'
 import { writeFiles } from '../states/masterless.ts'
 import { testbed } from '../support/testbed.ts'
 
@@ -59,6 +62,40 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
   expect([settings.fileRoots.get('base'), [...settings.nodegroups.keys()]]).toEqual([['/a', '/b'], ['webs']])
   expect([...Object(settings.routines.schedule).keys()]).toEqual(['a', 'b'])
   expect(settings.grains.get('rack')).toBe(7n)
+})
+
+test("import-salt keeps the meaning of Salt's rules, and shows each that is wider than it looks", async () => {
+  const restart = { 'service.restart$': { args: ['nginx'] } }
+  const { bed, host } = hostWith({
+    'salt/master': JSON.stringify({
+      peer: { web1: ['test.ping$'], db1$: 'cmd.run' },
+      peer_run: { '.*': ['manage.up|jobs.list_job'] },
+      external_auth: {
+        pam: { ann: ['cmd.run', 'sys.*', 'file.*', { 'E@web1': [restart] }, { a: ['.*'], b: ['.*'] }] },
+      },
+    }),
+  })
+  const { stdout, status } = await host.run('import-salt', bed.file('salt'), '--out=json')
+  const wider = JSON.parse(stdout).flatMap(({ fate, reason }) => (fate === 'wider' ? reason : []))
+  expect([status, wider]).toEqual([
+    0,
+    [
+      expect.stringContaining("web1: 'web1' covers every id that starts so"),
+      expect.stringContaining('also gives jobs.list_jobs.'),
+      expect.stringMatching(/^ann: 'cmd.run' also gives cmd.run_all/),
+      expect.stringMatching(/^ann: 'sys.\*' also gives .*system.reboot/),
+      expect.stringContaining("ann: 'web1' covers every id"),
+      expect.stringContaining('takes any argument that is not listed, and any text after the pattern of argument 1'),
+    ],
+  ])
+
+  const { settings } = loadSettings(host.dir)
+  expect(['web10', 'db1'].map((id) => permitsOf(settings.peer, id).length)).toEqual([1, 0])
+  const { rights } = new Policy({ settings, host() {} }).external('pam', { user: 'ann', groups: [] })
+  const outside = (fun: string, ...words: string[]) => rights.outside({ ...bareCall(fun), words }, ['web10', 'a'])
+  expect([outside('cmd.run_all'), outside('system.reboot')]).toEqual([[], []])
+  expect(outside('service.restart', 'nginx\n2', 'more=1')).toEqual(['a'])
+  expect(outside('service.restart', 'sshd')).toEqual(['web10', 'a'])
 })
 
 test('import-salt says what would fail states or move a minion, and refuses a value that it cannot read', async () => {

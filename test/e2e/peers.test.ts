@@ -29,12 +29,12 @@ test('saltutil.cmd on a minion: it works under the peer rules, or names the rule
     return stdout + stderr
   }
   const record = `echo ran >> ${bed.file('runs')}`
-  expect(await denied(minion, '*', 'cmd.run', record)).toContain("peer: {'minion1$': ['cmd.run$']}")
+  expect(await denied(minion, '*', 'cmd.run', record)).toContain("peer: {'minion1': ['cmd.run']}")
   expect(await denied(minion, '*', 'grains.get,cmd.run', 'id', ',', record)).toContain('may not run cmd.run')
   expect(await denied(minion, '*', 'test.echo', 'hi')).toContain('may not run test.echo on db1')
   expect(await denied(master, 'web1', 'saltutil.cmd', '*', 'grains.items')).toContain('web1 may not run grains.items')
   expect(await denied(minion, 'call', 'publish.runner', 'manage.down')).toContain(
-    "peer_run: {'minion1$': ['manage.down$']}",
+    "peer_run: {'minion1': ['manage.down']}",
   )
   expect(await denied(minion, 'run', 'manage.up')).toMatch(/needs a master.*peer_run.*call saltutil\.runner/)
   expect(await denied(minion, 'key', '-L')).toContain('needs a master')

@@ -95,7 +95,9 @@ describe('a pattern that would never end', () => {
 
   test('allows nothing as a peer rule', () => {
     const { peer } = settingsOf(`peer: {'.*': ['${endless()}']}`)
-    expect(() => rulesFor({ section: 'peer', rules: peer, caller: 'web1', master: 'm', fun: TEXT })).toThrow(STOPPED)
+    expect(() => rulesFor({ section: 'peer', rules: peer, caller: 'web1', master: 'm', call: bareCall(TEXT) })).toThrow(
+      STOPPED,
+    )
   })
 
   test('allows nothing as a rule of external_auth', () => {

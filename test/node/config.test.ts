@@ -4,6 +4,7 @@ import { expect, test } from 'vitest'
 import { toValue } from '../../src/core/value.ts'
 import { loadSettings } from '../../src/node/config/load.ts'
 import { findDataDir } from '../../src/node/control-address.ts'
+import { permitsOf } from '../../src/node/master/peer-rules.ts'
 import { temporaryDir } from '../cli/scripted-agent.ts'
 
 function configDir(files: Record<string, string>): string {
@@ -30,9 +31,9 @@ test("Salt's keys become settings, from a file saved on Windows", () => {
     { host: 'b', port: 1 },
   ])
   expect([...settings.nodegroups.values()]).toEqual(['L@a,b', 'G@x:y or c', 'E@w(1|2) or E@d'])
-  expect(settings.peer).toEqual([
-    { caller: 'web.*', functions: ['test.*'], targets: null },
-    { caller: 'web.*', functions: ['cmd.run'], targets: 'db*' },
+  expect(permitsOf(settings.peer, 'web1')).toMatchObject([
+    { fun: 'test.*', scope: { targets: null } },
+    { fun: 'cmd.run', scope: { targets: 'db*' } },
   ])
 })
 
@@ -57,6 +58,11 @@ test.each([
   ['a: 1\na: 2', 'muster.yaml, line 2'],
 ])('%j is refused with its place', (text, message) => {
   expect(() => loadSettings(configDir({ 'muster.yaml': text }))).toThrow(message)
+})
+
+test('a rule that holds only the start of a name gets a warning', () => {
+  const { warnings } = loadSettings(configDir({ 'muster.yaml': "peer: {a: ['service\\.', test.ping]}" }))
+  expect(warnings).toEqual([expect.stringContaining("gives nothing. Write 'service.*'")])
 })
 
 test('an unknown key gets a warning, and stays readable', () => {

@@ -6,12 +6,12 @@
 // A route gets its user's `Access` as `c.var.access`. What it learns by any other way, it must pass through
 // `rights.visible` (hosts), `seesJob` (jobs) or `rights.mayCall` (such as `grains.items`) before it shows it.
 import type { Guard } from '../../core/access.ts'
-import { bareCall } from '../../core/calls.ts'
+import { bareCall, typedCall } from '../../core/calls.ts'
 import { checkRequest } from '../../core/check-request.ts'
 import type { Control, KeyView, NodeView, Reply, Request } from '../../core/control.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { HostQuery } from '../../core/host-query.ts'
-import type { Call } from '../../core/job.ts'
+import type { Call, Target } from '../../core/job.ts'
 import { plural } from '../../core/plural.ts'
 import type { EventPage, EventQuery } from '../../events/event.ts'
 import { isHub } from '../../fleet/authority.ts'
@@ -65,20 +65,57 @@ export class Access implements Guard {
       )
   }
 
+  admitTarget(target: Target): void {
+    this.rights.requireTarget(target)
+  }
+
+  admitCall(client: 'runner' | 'wheel', call: Call): void {
+    this.#audited(`${client}.run`, () => this.rights.require(client, call))
+  }
+
+  admitDeletion(ids: string[]): void {
+    const { rights } = this
+    const mayDelete = (id: string) =>
+      [typedCall('key.delete', [id]), typedCall('key.delete', [], new Map([['match', id]]))].some((call) =>
+        rights.mayCall('wheel', call),
+      )
+    this.#audited('key.delete', () => {
+      if (!rights.hasRuleFor('wheel', 'key.delete') || !ids.every(mayDelete))
+        throw new Denied(`${rights.user} may not delete these keys: that needs the right to the wheel's key.delete.`)
+    })
+  }
+
+  /** Records a refusal, once. */
+  #audited(action: string, check: () => void): void {
+    try {
+      check()
+    } catch (error) {
+      this.#backend.audit({ user: this.rights.user, action, detail: messageOf(error), refused: true })
+      if (error instanceof Denied) error.isRecorded = true
+      throw error
+    }
+  }
+
+  namesRunner(fun: string): boolean {
+    return this.rights.namesRunner(fun)
+  }
+
+  mayRun(call: Call, id: string | null): boolean {
+    return id === null ? this.rights.mayRunEverywhere(call) : this.rights.outside(call, [id]).length === 0
+  }
+
+  within(ids: string[]): string[] {
+    return this.rights.within(ids)
+  }
+
   visible(ids: string[]): string[] {
     return this.rights.visible(ids)
   }
 
   /** Starts a runner or a wheel function. With no signal, it outlives the request. */
   async start(client: 'runner' | 'wheel', call: Call, signal: AbortSignal | null): Promise<BegunCall> {
-    const { user } = this.rights
-    try {
-      this.rights.require(client, call)
-    } catch (error) {
-      this.#backend.audit({ user, action: `${client}.run`, detail: messageOf(error), refused: true })
-      throw error
-    }
-    return this.#backend.begin({ client, call, user, signal, guard: this })
+    this.admitCall(client, call)
+    return this.#backend.begin({ client, call, user: this.rights.user, signal, guard: this })
   }
 
   /** The events that the user's rights cover. With no `since`, from the moment of this call. */
@@ -124,7 +161,7 @@ export class Access implements Guard {
       await this.#check(request)
       for await (const reply of this.#backend.serve(request, signal, this)) yield this.#narrow(reply)
     } catch (error) {
-      if (error instanceof Denied) this.#record(request, error)
+      if (error instanceof Denied && !error.isRecorded) this.#record(request, error)
       throw error
     }
   }

@@ -1,5 +1,5 @@
 // Whether a call's arguments keep to a rule. Only the minion knows how it will read a word, so every reading must.
-import type { ArgumentRule } from '../../core/access.ts'
+import type { ArgumentRule, Permit } from '../../core/access.ts'
 import type { Call } from '../../core/job.ts'
 import { str } from '../../core/python-text.ts'
 import { argumentsInOrder } from '../../modules/bind.ts'
@@ -14,7 +14,11 @@ function fits(pattern: RegExp | null, texts: string[] | undefined): boolean {
   return texts !== undefined && texts.length > 0 && texts.every((text) => pattern?.test(text) ?? true)
 }
 
-export function keepsTo(rule: ArgumentRule, call: Call): boolean {
+export function fitsArguments(permit: Permit, call: Call): boolean {
+  return permit.arguments?.some((rule) => keepsTo(rule, call)) ?? true
+}
+
+function keepsTo(rule: ArgumentRule, call: Call): boolean {
   const [listed, kwargs] = argumentsInOrder(call)
   const keywords = listed.map((given) => ('word' in given ? splitKeyword(given.word) : null))
   // A KEY=VALUE may be a keyword or fill a place, so no place from there on is certain.
@@ -26,7 +30,12 @@ export function keepsTo(rule: ArgumentRule, call: Call): boolean {
     ...keywords.flatMap((keyword) => (keyword?.[0] === key ? readings(keyword[1]) : [])),
     ...[...kwargs].flatMap(([name, value]) => (str(name) === key ? [str(value)] : [])),
   ]
+  const keys = [...keywords.flatMap((keyword) => keyword?.[0] ?? []), ...[...kwargs.keys()].map(str)]
+  const hasOthers =
+    keywords.filter((keyword) => keyword === null).length > rule.args.length ||
+    keys.some((key) => !rule.kwargs.some(([listed]) => listed === key))
   return (
+    (rule.allowsOthers || !hasOthers) &&
     rule.args.every((pattern, place) => fits(pattern, places[place])) &&
     rule.kwargs.every(([key, pattern]) => fits(pattern, named(key)))
   )

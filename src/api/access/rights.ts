@@ -1,16 +1,19 @@
 // What one user's rules allow. Nothing is allowed unless a permit says so.
 import type { AccessRule, Permit } from '../../core/access.ts'
-import { bareCall } from '../../core/calls.ts'
+import { bareCall, typedCall } from '../../core/calls.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Call, Target } from '../../core/job.ts'
 import type { Value } from '../../core/value.ts'
 import { compileTarget } from '../../fleet/targeting.ts'
 import type { Backend } from '../backend.ts'
-import { keepsTo } from './arguments.ts'
+import { fitsArguments } from './arguments.ts'
 import type { RuleTargets } from './rule-targets.ts'
 
 /** The user is known, and their rules do not allow this. */
 export class Denied extends MusterError {
+  /** Whether it is in the audit trail. */
+  isRecorded = false
+
   constructor(message: string) {
     super('unavailable', message)
   }
@@ -27,6 +30,12 @@ const FAR_REACHING: Record<CallKind, RegExp | null> = {
   runner: /^(state|salt|saltutil|event|reactor)\./,
   wheel: null,
 }
+
+/**
+ * A wildcard gives these only to one who may also delete keys. They run the caller's own states on the master, fire
+ * events on which a reactor may delete a key, or decide whose pillar a host gets.
+ */
+const MASTERS_OWN = /^(state\.orchestrate_(single|high)|event\.send|grains\.\w+)$/
 
 export class Rights {
   readonly user: string
@@ -91,14 +100,27 @@ export class Rights {
     return this.#permitsFor('minion', call).some(isEverywhere)
   }
 
+  /** Whether a rule gives the function, for whatever arguments. */
+  hasRuleFor(kind: CallKind, fun: string): boolean {
+    return this.#permits.some((permit) => gives(permit, kind, fun))
+  }
+
+  namesRunner(fun: string): boolean {
+    return this.#permits.some((permit) => gives(permit, 'runner', fun) && names(permit, fun))
+  }
+
   /** Whether every host may be shown to this user. */
   get seesFleet(): boolean {
     return this.#permits.some(isEverywhere) || this.mayCall('runner', bareCall('manage.status'))
   }
 
-  /** Those of the hosts that may be shown: the ones on which the user may run something. */
+  /** Those of the hosts that may be shown. */
   visible(ids: string[]): string[] {
-    if (this.seesFleet) return ids
+    return this.seesFleet ? ids : this.within(ids)
+  }
+
+  /** Those of the hosts on which the user may run something. */
+  within(ids: string[]): string[] {
     const hidden = new Set(this.#uncovered(this.#permits, ids))
     return ids.filter((id) => !hidden.has(id))
   }
@@ -119,13 +141,17 @@ export class Rights {
 
   #permitsFor(kind: CallKind, call: Call): Permit[] {
     if (this.#isBlacklisted(kind, call)) return []
-    const mustBeNamed = !this.unlimited && FAR_REACHING[kind]?.test(call.fun)
+    const mustBeNamed = this.#mustBeNamed(kind, call.fun)
     return this.#permits.filter(
       (permit) =>
-        gives(permit, kind, call.fun) &&
-        (!mustBeNamed || names(permit, call.fun)) &&
-        (permit.arguments?.some((rule) => keepsTo(rule, call)) ?? true),
+        gives(permit, kind, call.fun) && (!mustBeNamed || names(permit, call.fun)) && fitsArguments(permit, call),
     )
+  }
+
+  #mustBeNamed(kind: CallKind, fun: string): boolean {
+    if (kind === 'runner' && MASTERS_OWN.test(fun))
+      return !this.unlimited || !this.mayCall('wheel', typedCall('key.delete', ['*']))
+    return !this.unlimited && (FAR_REACHING[kind]?.test(fun) ?? false)
   }
 
   #isBlacklisted(kind: CallKind, { fun }: Call): boolean {
@@ -151,5 +177,5 @@ function gives({ scope, pattern }: Permit, kind: CallKind, fun: string): boolean
 }
 
 function names({ scope, fun: written }: Permit, fun: string): boolean {
-  return scope.type === 'module' || written.replace(/[\\^$]/g, '') === fun
+  return scope.type === 'module' || written.replace(/[\\^$]|\.\*$/g, '') === fun
 }

@@ -1,6 +1,7 @@
 // The compound targets that access rules name, compiled once.
 import type { AccessSettings } from '../../core/access.ts'
 import { MusterError } from '../../core/errors.ts'
+import { ruleTarget } from '../../fleet/rule-target.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import type { Backend } from '../backend.ts'
 
@@ -38,8 +39,7 @@ export class RuleTargets {
 
   #compile(expression: string, who: string): void {
     try {
-      const target = { type: 'compound', expression, delimiter: ':', site: null } as const
-      const matcher = compileTarget(target, this.#backend.settings.nodegroups)
+      const matcher = compileTarget(ruleTarget(expression), this.#backend.settings.nodegroups)
       if (matcher.usesPillar)
         throw new MusterError('usage', 'rights cannot be given by pillar. Use ids or a nodegroup.')
       this.#matchers.set(expression, matcher)

@@ -17,6 +17,7 @@ const ROLES: Role[] = ['master', 'relay', 'minion']
 
 const HEADINGS: Record<Fate, string> = {
   kept: 'Kept',
+  wider: 'Kept, and wider than it looks: narrow it in muster.yaml',
   unneeded: 'No longer needed',
   unsupported: 'Unsupported, and left out',
   refused: 'Unsupported as it is: the agent will not start until you change it in muster.yaml',
@@ -52,7 +53,7 @@ const importSalt = command({
     const saltDir = path.resolve(given)
     let imported: Imported
     try {
-      imported = importSalt(saltDir, resolveConfigDir(options['config-dir']), overrides)
+      imported = await importSalt(saltDir, resolveConfigDir(options['config-dir']), overrides)
       if (!options['dry-run']) await writeImported(imported, options.force === true)
     } catch (error) {
       throw codeOf(error) ? new MusterError('unavailable', `cannot import ${saltDir}: ${messageOf(error)}.`) : error

@@ -24,7 +24,7 @@ export interface Imported {
 }
 
 /** Writes nothing. */
-export function importSalt(saltDir: string, configDir: string, overrides: Overrides): Imported {
+export async function importSalt(saltDir: string, configDir: string, overrides: Overrides): Promise<Imported> {
   if (!statSync(saltDir, { throwIfNoEntry: false })?.isDirectory())
     throw new MusterError('unavailable', `${saltDir} is not a folder. Give Salt's config directory, such as /etc/salt.`)
   if (existsSync(configDir) && realpathSync(configDir) === realpathSync(saltDir))
@@ -36,7 +36,7 @@ export function importSalt(saltDir: string, configDir: string, overrides: Overri
     minion: readSaltConfig(saltDir, 'minion', warnings),
   }
   const identity = identityOf(host, overrides, warnings)
-  const { settings, verdicts } = translate(host, identity, configDir)
+  const { settings, verdicts } = await translate(host, identity, configDir)
   const files = new Map([[path.join(configDir, 'muster.yaml'), configText(settings)]])
 
   // It stays a file of its own, since `grains.setval` changes that file and cannot override the config.

@@ -7,6 +7,7 @@ import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { IDENTITY_KEYS, type Identity, type SaltHost } from './identity.ts'
+import { carryRules } from './rules.ts'
 import type { SaltSetting } from './salt-config.ts'
 import { fateOfUnread, isMustersOwn, leftBehind, noteOn, servesFleet } from './salt-keys.ts'
 import { configText, type Trial, tryConfig } from './trial.ts'
@@ -19,7 +20,7 @@ export interface Translation {
 
 const NOT_ON_A_RELAY = 'a relay leaves this to the masters; see that they have it, or make this a site master'
 
-export function translate(host: SaltHost, identity: Identity, configDir: string): Translation {
+export async function translate(host: SaltHost, identity: Identity, configDir: string): Promise<Translation> {
   const { roles } = identity
   const verdicts = [...identity.verdicts]
   const candidates = new Map<string, SaltSetting>()
@@ -32,6 +33,12 @@ export function translate(host: SaltHost, identity: Identity, configDir: string)
     if (verdict) verdicts.push(verdict)
     else candidates.set(setting.key, { ...setting, value: both ?? setting.value })
     if (both && !verdict) verdicts.push(verdictOn(rival, 'kept', noteOn(rival.key)))
+  }
+
+  for (const setting of candidates.values()) {
+    const carried = await carryRules(setting)
+    candidates.set(setting.key, { ...setting, value: carried.value })
+    verdicts.push(...carried.verdicts)
   }
 
   const values = (settings: SaltSetting[]) => settings.map(({ key, value }) => [key, value] as const)

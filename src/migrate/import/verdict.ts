@@ -1,5 +1,5 @@
 /** A `refused` setting is written although the agent will not start with it, since leaving it out could do harm. */
-export type Fate = 'kept' | 'unneeded' | 'unsupported' | 'refused'
+export type Fate = 'kept' | 'wider' | 'unneeded' | 'unsupported' | 'refused'
 
 /** What became of one of Salt's settings. It never holds the value, which may be a secret. */
 export interface Verdict {

@@ -1,25 +1,26 @@
 // The API's address, and Salt's `external_auth` and `publisher_acl`. A rule that cannot be honoured stops the start.
-import type { AccessRule, AccessSettings, ApiSettings, ArgumentRule, AuthSection, Permit } from '../../core/access.ts'
-import { MusterError } from '../../core/errors.ts'
+import type { AccessRule, AccessSettings, ApiSettings, AuthSection, Permit } from '../../core/access.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import type { Role } from '../../core/names.ts'
-import { pythonRegExp } from '../../core/python-regex.ts'
 import { isDict } from '../../core/value.ts'
 import type { Config } from './config.ts'
 import type { Entry } from './entry.ts'
+import { knownFields, present, readFunctions, wholePattern } from './permits.ts'
 
 const DEFAULT_API_PORT = 8000
 
-export function readAccess(config: Config, base: AccessSettings, roles: Role[]): AccessSettings {
-  const blacklist = fields(config.get('publisher_acl_blacklist'), ['users', 'modules'])
+export function readAccess(config: Config, base: AccessSettings, roles: Role[], warnings: string[]): AccessSettings {
+  const blacklist = knownFields(config.get('publisher_acl_blacklist'), ['users', 'modules'])
   const expiry = config.get('token_expire')
   if (expiry?.durationMs() === 0) throw expiry.wrong('a session would end as it begins. Give a longer time.')
   return {
     api: readApi(config, roles),
-    externalAuth: new Map(present(config.get('external_auth')).map(([name, entry]) => [name, readSection(entry)])),
+    externalAuth: new Map(
+      present(config.get('external_auth')).map(([name, entry]) => [name, readSection(entry, warnings)]),
+    ),
     permissive: config.get('permissive_acl')?.boolean() ?? base.permissive,
     sessionMs: expiry?.durationMs() ?? base.sessionMs,
-    publisherAcl: present(config.get('publisher_acl')).map(readRule),
+    publisherAcl: present(config.get('publisher_acl')).map((rule) => readRule(rule, warnings)),
     blacklist: {
       users: (blacklist.get('users')?.items() ?? []).map((entry) => namePattern(entry.text(), entry)),
       // As well as a name's pattern, `cmd` stands for the whole module.
@@ -28,17 +29,6 @@ export function readAccess(config: Config, base: AccessSettings, roles: Role[]):
       ),
     },
   }
-}
-
-/** A key with no value counts as absent. */
-function present(entry: Entry | undefined): [string, Entry][] {
-  return entry?.entries().filter(([, { value }]) => value !== null) ?? []
-}
-
-function fields(entry: Entry | undefined, known: string[]): Map<string, Entry> {
-  for (const [key, field] of entry?.entries() ?? [])
-    if (!known.includes(key)) throw field.wrong(`muster cannot honour this here. Use only ${known.join(' and ')}.`)
-  return new Map(present(entry))
 }
 
 function readApi(config: Config, roles: Role[]): ApiSettings | null {
@@ -68,7 +58,7 @@ function readApi(config: Config, roles: Role[]): ApiSettings | null {
   return { listen, tls, hookNeedsLogin: !openHook }
 }
 
-function readSection(section: Entry): AuthSection {
+function readSection(section: Entry, warnings: string[]): AuthSection {
   const entries = present(section)
   const options = entries.filter(([key]) => key.startsWith('^'))
   for (const [key, entry] of options) {
@@ -79,42 +69,32 @@ function readSection(section: Entry): AuthSection {
   if (command?.items().length === 0) throw command.wrong('name a program, and any arguments after it.')
   return {
     command: command?.items().map((word) => word.text()) ?? null,
-    rules: entries.filter(([key]) => !key.startsWith('^')).map(readRule),
+    rules: entries.filter(([key]) => !key.startsWith('^')).map((rule) => readRule(rule, warnings)),
   }
 }
 
-function readRule([who, entry]: [string, Entry]): AccessRule {
+function readRule([who, entry]: [string, Entry], warnings: string[]): AccessRule {
   const items = entry.items()
   return {
     who,
     pattern: namePattern(who, entry),
-    permits: items.flatMap(readPermits),
+    permits: items.flatMap((item) => readPermits(item, warnings)),
     written: items.map(({ value }) => value),
   }
 }
 
 /** A glob, unless it has what only a regular expression would. Either must match the whole name. */
 function namePattern(text: string, entry: Entry): RegExp {
-  return /[|()^$]|\.[*+]|\\\.|\\[dw][*+{]/.test(text) ? regex(`(?:${text})\\Z`, entry) : globToRegExp(text)
+  return /[|()^$]|\.[*+]|\\\.|\\[dw][*+{]/.test(text) ? wholePattern(text, entry) : globToRegExp(text)
 }
 
-function regex(text: string, entry: Entry): RegExp {
-  if (text === '') throw entry.wrong("an empty pattern would match everything. If that is meant, write '.*'.")
-  if (text.startsWith('*')) throw entry.wrong(`this is a regular expression, not a glob: write '.${text}'.`)
-  try {
-    return pythonRegExp(text, { anchored: true })
-  } catch (error) {
-    throw error instanceof MusterError ? entry.wrong(`${error.message}.`) : error
-  }
-}
-
-function readPermits(item: Entry): Permit[] {
+function readPermits(item: Entry, warnings: string[]): Permit[] {
   if (isDict(item.value))
     return present(item).flatMap(([key, functions]) =>
-      functions.items().flatMap((each) => readFunctions(scopeOf(key), each)),
+      functions.items().flatMap((each) => readFunctions(scopeOf(key), each, warnings)),
     )
   const text = item.text()
-  if (!text.startsWith('@')) return readFunctions({ type: 'minion', targets: null }, item)
+  if (!text.startsWith('@')) return readFunctions({ type: 'minion', targets: null }, item, warnings)
   return [{ scope: scopeOf(text), fun: '.*', pattern: /^/, arguments: null }]
 }
 
@@ -122,23 +102,4 @@ function scopeOf(key: string): Permit['scope'] {
   if (/^@runners?$/.test(key)) return { type: 'runner' }
   if (/^@wheels?$/.test(key)) return { type: 'wheel' }
   return key.startsWith('@') ? { type: 'module', name: key.slice(1) } : { type: 'minion', targets: key }
-}
-
-function readFunctions(scope: Permit['scope'], item: Entry): Permit[] {
-  if (!isDict(item.value)) return [{ scope, fun: item.text(), pattern: regex(item.text(), item), arguments: null }]
-  return item.entries().map(([fun, conditions]) => ({
-    scope,
-    fun,
-    pattern: regex(fun, conditions),
-    arguments: conditions.items().map(readArgumentRule),
-  }))
-}
-
-function readArgumentRule(entry: Entry): ArgumentRule {
-  const given = fields(entry, ['args', 'kwargs'])
-  const pattern = (item: Entry): RegExp | null => (item.value === null ? null : regex(item.text(), item))
-  return {
-    args: given.get('args')?.items().map(pattern) ?? [],
-    kwargs: (given.get('kwargs')?.entries() ?? []).map(([key, item]) => [key, pattern(item)]),
-  }
 }

@@ -14,7 +14,7 @@ import { defaultDataDir, readConfigFile, readConfigFiles } from './directories.t
 import { Entry } from './entry.ts'
 import { readLogs } from './logs.ts'
 import { readNodegroups } from './nodegroups.ts'
-import { readPeerRules } from './peer-rules.ts'
+import { readPeerRules, readPeerRunRules } from './peer-rules.ts'
 import { readEventSettings } from './reactor.ts'
 import { readReturners } from './returners.ts'
 import { readRoutineSettings } from './routines.ts'
@@ -56,10 +56,10 @@ export function settingsFrom(config: Config, configDir: string): { settings: Set
     ...readLogs(config, warnings),
     returners: readReturners(config, base.roles.includes('master'), warnings),
     ...minionSettings(config, base),
-    ...masterSettings(config, base),
+    ...masterSettings(config, base, warnings),
     ...readEventSettings(config, base),
     ...fileSettings(config, base),
-    access: readAccess(config, base.access, base.roles),
+    access: readAccess(config, base.access, base.roles, warnings),
     states: readStateSettings(config, base.states),
     routines: readRoutineSettings(config, base.routines),
   }
@@ -128,7 +128,7 @@ function readGrains(config: Config, configDir: string): Dict {
   return new Map([...(file ? loadKeys(file) : []), ...(config.get('grains')?.dict() ?? [])])
 }
 
-function masterSettings(config: Config, base: Settings) {
+function masterSettings(config: Config, base: Settings, warnings: string[]) {
   const nodegroups = config.get('nodegroups')
   const peer = config.get('peer')
   const peerRun = config.get('peer_run')
@@ -144,8 +144,8 @@ function masterSettings(config: Config, base: Settings) {
     autoAccept: config.get('auto_accept')?.boolean() ?? base.autoAccept,
     autosignFile: config.get('autosign_file')?.path() ?? base.autosignFile,
     autorejectFile: config.get('autoreject_file')?.path() ?? base.autorejectFile,
-    peer: peer ? readPeerRules(peer) : base.peer,
-    peerRun: peerRun ? readPeerRules(peerRun) : base.peerRun,
+    peer: peer ? readPeerRules(peer, warnings) : base.peer,
+    peerRun: peerRun ? readPeerRunRules(peerRun, warnings) : base.peerRun,
   }
 }
 

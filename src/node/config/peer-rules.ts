@@ -1,20 +1,36 @@
+// Salt's `peer`, `peer_run` and `mine_get`: under each pattern of ids, what those minions may ask of a master.
+import type { Permit } from '../../core/access.ts'
 import type { PeerRule } from '../../core/settings.ts'
 import { isDict } from '../../core/value.ts'
 import type { Entry } from './entry.ts'
+import { present, readFunctions, wholePattern } from './permits.ts'
 
-/** Under each caller, Salt lists functions, and maps from a target to the functions that may be called on it. */
-export function readPeerRules(entry: Entry): PeerRule[] {
-  return entry.entries().flatMap(([caller, allowed]) => {
-    const anywhere = allowed.items().filter((item) => !isDict(item.value))
-    const targeted = allowed.items().flatMap((item) => (isDict(item.value) ? item.entries() : []))
-    const rule = (targets: string | null, functions: Entry[]) => ({
-      caller,
-      functions: functions.map((item) => item.text()),
-      targets,
-    })
-    return [
-      ...(anywhere.length > 0 ? [rule(null, anywhere)] : []),
-      ...targeted.map(([targets, functions]) => rule(targets, functions.items())),
-    ]
+const ANYWHERE = { type: 'minion', targets: null } as const
+
+function readRules(entry: Entry, read: (item: Entry) => Permit[]): PeerRule[] {
+  return present(entry).map(([caller, allowed]) => ({
+    caller: wholePattern(caller, allowed),
+    permits: allowed.items().flatMap(read),
+  }))
+}
+
+/** An item is a function, or a map from a target to the functions that may be called on it. */
+export function readPeerRules(entry: Entry, warnings: string[]): PeerRule[] {
+  return readRules(entry, (item) => {
+    if (!isDict(item.value)) return readFunctions(ANYWHERE, item, warnings)
+    return present(item).flatMap(([targets, functions]) =>
+      functions.items().flatMap((each) => readFunctions({ type: 'minion', targets }, each, warnings)),
+    )
   })
+}
+
+export function readPeerRunRules(entry: Entry, warnings: string[]): PeerRule[] {
+  return readRules(entry, (item) => readFunctions({ type: 'runner' }, item, warnings))
+}
+
+/** An item is a pattern for the names of entries. */
+export function readMineReaders(entry: Entry): PeerRule[] {
+  return readRules(entry, (item) => [
+    { scope: ANYWHERE, fun: item.text(), pattern: wholePattern(item.text(), item), arguments: null },
+  ])
 }

@@ -5,7 +5,7 @@ import type { Call } from '../../core/job.ts'
 import type { RoutineSettings } from '../../core/routines.ts'
 import type { Value } from '../../core/value.ts'
 import type { Config } from './config.ts'
-import { readPeerRules } from './peer-rules.ts'
+import { readMineReaders } from './peer-rules.ts'
 
 const STARTUP_STATES = new Map([
   ['highstate', { fun: 'state.highstate', key: null }],
@@ -19,7 +19,7 @@ export function readRoutineSettings(config: Config, base: RoutineSettings): Rout
   return {
     mineFunctions: config.get('mine_functions')?.value ?? base.mineFunctions,
     mineIntervalMs: config.get('mine_enabled')?.boolean() === false ? null : intervalMs,
-    mineReaders: readers ? readPeerRules(readers) : base.mineReaders,
+    mineReaders: readers ? readMineReaders(readers) : base.mineReaders,
     schedule: config.get('schedule')?.value ?? base.schedule,
     scheduleReturners: (config.get('schedule_returner')?.commaItems() ?? []).map((item) => item.text()),
     startup: readStartup(config),

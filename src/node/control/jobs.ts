@@ -4,11 +4,13 @@ import type { JobView, Reply, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
+import type { Grant } from '../../core/records.ts'
+import { ruleTarget } from '../../fleet/rule-target.ts'
 import { blankProgress } from '../../jobs/rows.ts'
 import type { Caller } from '../master/asks.ts'
 import type { Master } from '../master/master.ts'
-import { checkTargets, rulesFor } from '../master/peer-rules.ts'
-import type { Matches, Plan, ResolveOptions } from '../master/selection.ts'
+import { checkTargets, coveredBy, permitsOf, rulesFor } from '../master/peer-rules.ts'
+import { type Matches, type Plan, type ResolveOptions, withinRights } from '../master/selection.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
 
@@ -70,7 +72,8 @@ export async function planJob(
   master.registrar.authority()
   master.returners.check(submission.returners)
   const git = await master.host.bulk?.revisions?.forJob(submission.calls, signal)
-  const matches = await resolve(master, submission, caller, { pillar: !caller, signal })
+  guard?.admitTarget(submission.target)
+  const matches = await resolve(master, submission, caller, { pillar: !caller, within: withinRights(guard), signal })
   guard?.admit(
     submission.calls,
     matches.minions.map(({ id }) => id),
@@ -90,21 +93,21 @@ async function resolve(
     throw new MusterError('failed', `jobs may start jobs only ${limits.jobMaxDepth} deep, and this one would be deeper`)
   }
   const { membership, settings } = host
-  const questions = calls.map(({ fun }) => ({
+  const questions = calls.map((call) => ({
     section: 'peer' as const,
     rules: settings.peer,
     caller: caller.grant.id,
     master: membership.idOf(membership.key),
-    fun,
+    call,
   }))
   // The functions come first, so that a minion with no rights learns nothing of the fleet and costs no matching.
   for (const question of questions) rulesFor(question)
-  const matches = await selection.resolve(target, options)
   // A rule is the operator's own, and so may read the pillar.
-  const ofRules = { ...options, pillar: true, among: matches.minions }
-  const select = async (expression: string) =>
-    (await selection.resolve({ type: 'compound', expression, delimiter: ':', site: null }, ofRules)).minions
-  for (const question of questions) await checkTargets(question, matches.minions, select)
+  const selectAmong = (among: Grant[]) => async (expression: string) =>
+    (await selection.resolve(ruleTarget(expression), { pillar: true, among, signal: options.signal })).minions
+  const within = (all: Grant[]) => coveredBy(permitsOf(settings.peer, caller.grant.id), selectAmong(all))
+  const matches = await selection.resolve(target, { ...options, within })
+  for (const question of questions) await checkTargets(question, matches.minions, selectAmong(matches.minions))
   return matches
 }
 
@@ -112,8 +115,10 @@ export async function* preview(
   master: Master,
   { target }: RequestOf<'preview'>,
   signal: AbortSignal,
+  guard?: Guard,
 ): AsyncIterable<Reply> {
-  const { minions, strangers, notices } = await master.selection.resolve(target, { pillar: true, signal })
+  const within = withinRights(guard)
+  const { minions, strangers, notices } = await master.selection.resolve(target, { pillar: true, within, signal })
   for (const text of [...notices, ...strangers.map(({ id, reason }) => `${id}: ${reason}`)])
     yield { type: 'notice', text }
   yield { type: 'matches', ids: minions.map(({ id }) => id).sort() }

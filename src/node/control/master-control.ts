@@ -54,7 +54,7 @@ export class MasterControl {
       case 'exec':
         return yield* exec(master, request, null, signal, guard)
       case 'preview':
-        return yield* preview(master, request, signal)
+        return yield* preview(master, request, signal, guard)
       case 'job-list':
         return yield* listJobs(master, request, guard)
       case 'job-show':
@@ -129,7 +129,7 @@ export class MasterControl {
       rules: settings.peerRun,
       caller: caller.grant.id,
       master: membership.idOf(membership.key),
-      fun: request.call.fun,
+      call: request.call,
     })
     yield* (await import('./runners.ts')).run(this.master, { ...request, depth: caller.depth }, signal, caller.grant.id)
   }

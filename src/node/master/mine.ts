@@ -1,4 +1,6 @@
+import type { Guard } from '../../core/access.ts'
 import { batches } from '../../core/batches.ts'
+import { bareCall } from '../../core/calls.ts'
 import type { Reply, Request } from '../../core/control.ts'
 import { limits } from '../../core/limits.ts'
 import type { Grant } from '../../core/records.ts'
@@ -48,12 +50,13 @@ export class Mine {
   }
 
   /** What `allow_tgt` lets the reader see. With none, the reader is this master, as in Salt. */
-  find({ target, names }: Question, reader = this.#host.membership.self): Finding[] {
+  find({ target, names }: Question, reader = this.#host.membership.self, guard?: Guard): Finding[] {
     const { membership, settings } = this.#host
     if (!reader) return []
     const holders = this.#shelf.keys().flatMap((key) => {
       const grant = membership.grant(key)
       if (!grant || membership.roster.holder(grant.id)?.key !== key) return []
+      if (guard?.within([grant.id]).length === 0) return []
       return [{ minion: new Candidate(grant, this.#grains), entries: this.#shelf.of(key) ?? [] }]
     })
     const { nodegroups } = settings
@@ -65,7 +68,8 @@ export class Mine {
     const { id: master, routines } = this.#host.settings
     const rules = routines.mineReaders
     if (minion && rules)
-      for (const fun of question.names) rulesFor({ section: 'mine_get', rules, caller: minion.id, master, fun })
+      for (const fun of question.names)
+        rulesFor({ section: 'mine_get', rules, caller: minion.id, master, call: bareCall(fun) })
     for (const found of batches(
       this.find(question, minion),
       limits.frameMaxBytes / 16,

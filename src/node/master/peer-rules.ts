@@ -1,52 +1,60 @@
 // Salt's `peer` and `peer_run`: what a minion may ask a master to do. Nothing is allowed unless a rule says so.
+import { fitsArguments } from '../../api/access/arguments.ts'
+import type { Permit } from '../../core/access.ts'
 import { MusterError } from '../../core/errors.ts'
-import { escapeRegex, pythonRegExp } from '../../core/python-regex.ts'
+import type { Call } from '../../core/job.ts'
+import { escapeRegex } from '../../core/python-regex.ts'
 import type { Grant } from '../../core/records.ts'
 import type { PeerRule } from '../../core/settings.ts'
-
-/** As in Salt, a pattern need only match the start of the text. */
-function matches(pattern: string, text: string): boolean {
-  return pythonRegExp(pattern, { anchored: true }).test(text)
-}
 
 interface Question {
   section: 'peer' | 'peer_run' | 'mine_get'
   rules: PeerRule[]
   caller: string
   master: string
-  fun: string
+  call: Call
 }
 
-function denial({ section, caller, master, fun }: Question, detail: string): MusterError {
-  const rule = `${section}: {'${escapeRegex(caller)}$': ['${escapeRegex(fun)}$']}`
-    .replaceAll('\\.', '.')
-    .replaceAll('\\-', '-')
+/** Resolves a rule's compound target. */
+type Select = (expression: string) => Promise<Grant[]>
+
+function denial({ section, caller, master, call: { fun } }: Question, detail: string): MusterError {
+  const rule = `${section}: {'${escapeRegex(caller)}': ['${escapeRegex(fun).replaceAll('\\.', '.')}']}`
   return new MusterError(
     'unavailable',
-    `${caller} may not run ${fun}${detail}: no ${section} rule allows it. To allow it, add to the config of master ${master}: ${rule}`,
+    `${caller} may not run ${fun}${detail}: no ${section} rule allows it. To allow it, add to the config of master ${master}: ${rule.replaceAll('\\-', '-')}`,
   )
 }
 
-/** The rules that let the caller run the function. Throws, naming the rule that is missing, if there is none. */
-export function rulesFor(question: Question): PeerRule[] {
-  const { rules, caller, fun } = question
-  const found = rules.filter(
-    (rule) => matches(rule.caller, caller) && rule.functions.some((pattern) => matches(pattern, fun)),
-  )
-  if (found.length === 0) throw denial(question, '')
-  return found
+export function permitsOf(rules: PeerRule[], caller: string): Permit[] {
+  return rules.filter((rule) => rule.caller.test(caller)).flatMap(({ permits }) => permits)
 }
 
-/** Throws unless every one of the minions is covered by a rule. `select` resolves a rule's compound target. */
-export async function checkTargets(
-  question: Question,
-  minions: Grant[],
-  select: (expression: string) => Promise<Grant[]>,
-): Promise<void> {
-  const rules = rulesFor(question)
-  if (rules.some(({ targets }) => targets === null)) return
-  const selected = await Promise.all(rules.map(({ targets }) => select(targets ?? '')))
-  const covered = new Set(selected.flat().map(({ key }) => key))
-  const outside = minions.find(({ key }) => !covered.has(key))
+/** What lets the caller make the call. Throws, naming the rule that is missing, if nothing does. */
+export function rulesFor(question: Question): Permit[] {
+  const { section, rules, caller, master, call } = question
+  const giving = permitsOf(rules, caller).filter(({ pattern }) => pattern.test(call.fun))
+  if (giving.length === 0) throw denial(question, '')
+  const found = giving.filter((permit) => fitsArguments(permit, call))
+  if (found.length > 0) return found
+  throw new MusterError(
+    'unavailable',
+    `${caller} may not run ${call.fun}: no ${section} rule of master ${master} allows these arguments.`,
+  )
+}
+
+/** The minions on which any of the permits holds, or null for all. */
+export async function coveredBy(permits: Permit[], select: Select): Promise<Grant[] | null> {
+  const targets = permits.flatMap(({ scope }) => (scope.type === 'minion' && scope.targets) || [])
+  if (targets.length < permits.length || targets.includes('*')) return null
+  return [...new Set((await Promise.all([...new Set(targets)].map(select))).flat())]
+}
+
+/** Throws unless every one of the minions is covered by a rule. */
+export async function checkTargets(question: Question, minions: Grant[], select: Select): Promise<void> {
+  const covered = await coveredBy(rulesFor(question), select)
+  if (!covered) return
+  const keys = new Set(covered.map(({ key }) => key))
+  const outside = minions.find(({ key }) => !keys.has(key))
   if (outside) throw denial(question, ` on ${outside.id}`)
 }

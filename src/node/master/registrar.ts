@@ -93,7 +93,14 @@ export class Registrar {
   }
 
   /** Returns the key as it now is, or a deleted one as it was. `user` is who asks, for the audit trail. */
-  change(action: KeyAction, key: Key, replacing: Key[] = [], user = 'unknown', depth = 0): KeyView {
+  change(
+    action: KeyAction,
+    key: Key,
+    replacing: Key[] = [],
+    user = 'unknown',
+    depth = 0,
+    from?: string | null,
+  ): KeyView {
     const master = this.authority()
     const view = this.view(key)
     if (!view) throw new MusterError('failed', `no key has the fingerprint ${fingerprint(key)}`)
@@ -119,7 +126,14 @@ export class Registrar {
       this.#forget(key)
     }
     this.#host.log.info({ action, id: view.id, fingerprint: view.fingerprint }, 'key changed')
-    this.#audit.record({ user, action: `key.${action}`, target: view.id, minions: [view.id], detail: view.fingerprint })
+    this.#audit.record({
+      user,
+      action: `key.${action}`,
+      target: view.id,
+      minions: [view.id],
+      from,
+      detail: view.fingerprint,
+    })
     void this.#events.announce(
       'salt/key',
       { result: true, act: action, id: view.id },

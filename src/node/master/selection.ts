@@ -1,3 +1,4 @@
+import type { Guard } from '../../core/access.ts'
 import { formatAmount } from '../../core/amount.ts'
 import { groupBy } from '../../core/batches.ts'
 import { encode } from '../../core/codec.ts'
@@ -27,8 +28,21 @@ export interface ResolveOptions {
   pillar: boolean
   /** The only minions whose pillars are worth compiling. */
   among?: Grant[]
+  /** Of all minions, those whose grains and pillar the asker's target may read. Null stands for all. */
+  within?(minions: Grant[]): Promise<Grant[] | null>
   signal: AbortSignal
 }
+
+/** Keeps a user's target to the hosts on which they may run something. */
+export function withinRights(guard: Guard | undefined): ResolveOptions['within'] {
+  if (!guard) return undefined
+  return async (minions) => {
+    const ids = new Set(guard.within(minions.map(({ id }) => id)))
+    return minions.filter(({ id }) => ids.has(id))
+  }
+}
+
+const NARROWED = 'a target that reads grains or pillar is matched only among the hosts that your rules cover'
 
 export interface Plan {
   job: Omit<Job, 'jid' | 'user' | 'origin' | 'depth'>
@@ -80,7 +94,7 @@ export class Selection {
   }
 
   /** Refuses a target that reads the pillar. */
-  match(target: Target): Matches {
+  match(target: Target, among?: Grant[]): Matches {
     const matcher = this.#compile(target)
     // With no pillar to match, `not I@env:prod` would take in every host.
     if (matcher.usesPillar)
@@ -91,7 +105,9 @@ export class Selection {
     const named = matcher.listed ?? (matcher.exact === null ? null : [matcher.exact])
     const { roster } = this.#host.membership
     const pool =
-      named?.flatMap((id) => roster.holder(id) ?? []).filter((grant) => this.#mayTarget(grant)) ?? this.minions()
+      named?.flatMap((id) => roster.holder(id) ?? []).filter((grant) => this.#mayTarget(grant)) ??
+      among ??
+      this.minions()
     return this.#matches(
       target,
       matcher,
@@ -100,9 +116,18 @@ export class Selection {
   }
 
   /** As `match`, but `pillar` lets the target read it. Which hosts match tells their values, so few may ask. */
-  async resolve(target: Target, { pillar, among, signal }: ResolveOptions): Promise<Matches> {
+  async resolve(target: Target, options: ResolveOptions): Promise<Matches> {
+    const { usesGrains, usesPillar } = options.within ? this.#compile(target) : { usesGrains: false, usesPillar: false }
+    const among = usesGrains || usesPillar ? await options.within?.(this.minions()) : null
+    if (!among) return this.#resolve(target, options)
+    // The others are not even tried, so that no match, count, refusal or fault can depend on what they hold.
+    const matches = await this.#resolve(target, { ...options, among })
+    return among.length < this.minions().length ? { ...matches, notices: [...matches.notices, NARROWED] } : matches
+  }
+
+  async #resolve(target: Target, { pillar, among, signal }: ResolveOptions): Promise<Matches> {
     const matcher = pillar ? this.#compile(target) : null
-    if (!matcher?.usesPillar) return this.match(target)
+    if (!matcher?.usesPillar) return this.match(target, among)
     const { matchByPillar } = await import('./pillar-targets.ts')
     const pool = among ?? this.minions()
     const ids = await matchByPillar(this.#host, matcher, this.#candidates(pool), signal)

@@ -8,12 +8,16 @@ export interface RunnerContext {
   master: Master
   /** Who called it: the `user` of the request. The jobs that it starts are recorded under this name. */
   user: string
+  /** The minion that passed the request on, whose word `user` then is. */
+  from: string | null
   jid: string
   /** How many reactions and jobs lie between an operator and this call. */
   depth: number
   signal: AbortSignal
   /** Set for a user whose rights are limited. */
   guard?: Guard
+  /** The guard, unless a rule names this very runner: then its steps have the master's rights. */
+  stepGuard?: Guard
   /** Tells the operator something beside the result. */
   notice(text: string): void
   /** Prints on the operator's standard output, and waits for a slow one. */

@@ -11,6 +11,7 @@ import type { Plain, Value } from '../../core/value.ts'
 import { VERSION } from '../../core/version.ts'
 import { isHub } from '../../fleet/authority.ts'
 import { readWord } from '../../render/word.ts'
+import { withinRights } from '../master/selection.ts'
 import { declare, type RunnerContext } from './context.ts'
 
 function expressionOf(value: Value): string | undefined {
@@ -31,7 +32,10 @@ interface Split {
   down: Grant[]
 }
 
-async function split({ master, notice, signal }: RunnerContext, select: () => Grant[]): Promise<Split> {
+async function split(
+  { master, notice, signal }: RunnerContext,
+  select: () => Grant[] | Promise<Grant[]>,
+): Promise<Split> {
   const { census, registrar } = master
   // A revoked master has no minions, which must not read as none being down.
   registrar.authority()
@@ -39,7 +43,7 @@ async function split({ master, notice, signal }: RunnerContext, select: () => Gr
   if (doubtful > 0)
     notice(`waiting a moment for ${plural(doubtful, 'minion')} whose relay or master has just gone or restarted`)
   await census.settled(signal)
-  const minions = select().toSorted(inIdOrder)
+  const minions = (await select()).toSorted(inIdOrder)
   return {
     up: minions.filter(({ key }) => !census.absence(key)),
     down: minions.filter(({ key }) => census.absence(key)),
@@ -50,7 +54,12 @@ function splitTargeted({ tgt, tgt_type }: Arguments<typeof targeted>, context: R
   // Only a list target reads `[a,b]` as a list: to a glob, that is a set of characters.
   const list = tgt_type === 'list' && tgt.startsWith('[') ? expressionOf(readWord(tgt)) : undefined
   const target = { type: tgt_type, expression: list ?? tgt, delimiter: ':', site: null }
-  return split(context, () => context.master.selection.match(target).minions)
+  const { master, guard, signal, notice } = context
+  return split(context, async () => {
+    const matches = await master.selection.resolve(target, { pillar: false, within: withinRights(guard), signal })
+    if (guard) for (const text of matches.notices) notice(text)
+    return matches.minions
+  })
 }
 
 async function splitListed({ subset }: Arguments<typeof listed>, context: RunnerContext): Promise<Split> {
@@ -88,9 +97,11 @@ export const down = declare({
 })
 
 /** A minion behind a relay that is out of reach may be perfectly well, so it keeps its key. So does a relay or master. */
-async function removeKeys(minions: Grant[], { master, notice }: RunnerContext): Promise<void> {
+async function removeKeys(minions: Grant[], context: RunnerContext): Promise<void> {
+  const { master, notice, guard, user, depth, from } = context
   const gone = minions.filter((grant) => !isHub(grant) && master.census.isSurelyDown(grant))
-  for (const { key } of gone) master.registrar.change('delete', key)
+  guard?.admitDeletion(ids(gone))
+  for (const { key } of gone) master.registrar.change('delete', key, [], user, depth, from)
   await master.registrar.stored()
   const kept = minions.length - gone.length
   if (kept > 0)

@@ -44,10 +44,12 @@ export interface StartedCall {
 export async function startCall(master: Master, request: MasterCall): Promise<StartedCall> {
   const { client, call, user, signal, depth = 0, notice = () => {}, print = async () => {}, guard, also } = request
   const { events, issuer, host } = master
+  const from = request.from ?? null
+  const stepGuard = guard?.namesRunner(call.fun) ? undefined : guard
   const declaration = await MASTER_FUNCTIONS[client].find(call.fun)
   const args = bindCall(declaration, call)
   const jid = issuer.nextJid()
-  master.audit.record({ user, action: `${client}.run`, jid, from: request.from, detail: call.fun })
+  master.audit.record({ user, action: `${client}.run`, jid, from, detail: call.fun })
   const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`
   const about = { fun: `${client}.${call.fun}`, jid, user, fun_args: argumentsOf(call, false) }
   const head = client === 'wheel' ? { ...about, tag } : about
@@ -61,7 +63,8 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
     return { value, success, error, data }
   }
   const wheel: RunnerContext['wheel'] = async (call) => {
-    const started = await startCall(master, { client: 'wheel', call, user, depth, guard, notice, signal })
+    stepGuard?.admitCall('wheel', call)
+    const started = await startCall(master, { client: 'wheel', call, user, from, depth, guard, notice, signal })
     return { jid: started.jid, ...(await started.result) }
   }
   const run = async (): Promise<MasterResult> => {
@@ -70,7 +73,20 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
       success = false
     }
     const value = toValue(
-      await declaration.run(args, { master, signal, jid, user, depth, notice, print, fail, guard, wheel }),
+      await declaration.run(args, {
+        master,
+        signal,
+        jid,
+        user,
+        from,
+        depth,
+        notice,
+        print,
+        fail,
+        guard,
+        stepGuard,
+        wheel,
+      }),
     )
     return finish(value, success)
   }

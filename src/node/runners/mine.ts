@@ -1,5 +1,6 @@
 import { anything, flag } from '../../core/params.ts'
 import { toDict } from '../../core/value.ts'
+import { compileTarget } from '../../fleet/targeting.ts'
 import { askFleet, targetParam, targetType, toCall } from '../../modules/host/ask-fleet.ts'
 import { mineAnswer, mineQuestion, searchParams } from '../../modules/host/mine-search.ts'
 import { exec } from '../control/jobs.ts'
@@ -9,7 +10,12 @@ export const get = declare({
   name: 'mine.get',
   help: "Return what the minions that match have in the mine. An entry's allow_tgt must match this master.",
   params: searchParams,
-  run: (args, { master }) => mineAnswer(args, master.mine.find(mineQuestion(args))),
+  run(args, { master, guard, stepGuard }) {
+    const question = mineQuestion(args)
+    // An entry may be a host's pillar or grains, so only a rule that names this runner reaches past the user's hosts.
+    const limit = compileTarget(question.target, master.host.settings.nodegroups).usesGrains ? guard : stepGuard
+    return mineAnswer(args, master.mine.find(question, undefined, limit))
+  },
 })
 
 export const update = declare({

@@ -1,5 +1,8 @@
+import { Denied } from '../../api/access/rights.ts'
+import { typedCall } from '../../core/calls.ts'
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
+import { toDict } from '../../core/value.ts'
 import { PillarFault } from '../../states/pillar-compiler.ts'
 import { compileFor, pillarFiles } from '../master/pillars.ts'
 import { declare } from './context.ts'
@@ -8,7 +11,12 @@ export const showPillar = declare({
   name: 'pillar.show_pillar',
   help: "Compile a minion's pillar here, from the grains that it last sent.",
   params: { minion: text(), pillarenv: text().optional() },
-  async run({ minion: id, pillarenv = null }, { master, signal }) {
+  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user }) {
+    const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
+    const readsAll = guard?.mayRun(items, null) ?? true
+    // An orchestration's pillar has an id that a rule's glob may happen to match.
+    if (!readsAll && !(master.host.membership.roster.holder(id) && guard?.mayRun(items, id)))
+      throw new Denied(`${user} may not see the pillar of ${id}: that needs the right to pillar.items there.`)
     const { self } = master.host.membership
     const grant = [...master.selection.minions(), self, self && { ...self, id: `${self.id}_master` }].find(
       (each) => each?.id === id,
@@ -17,7 +25,10 @@ export const showPillar = declare({
     const files = pillarFiles(master.host, await master.host.bulk?.revisions?.newest(signal))
     const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
     return compiled.catch((error) => {
-      throw error instanceof PillarFault ? new MusterError('failed', error.detail) : error
+      if (!(error instanceof PillarFault)) throw error
+      // The detail quotes a file, which may hold other hosts' secrets.
+      const place = error.message && ` The fault is in ${error.message}.`
+      throw new MusterError('failed', readsAll ? error.detail : `The pillar of ${id} does not compile.${place}`)
     })
   },
 })

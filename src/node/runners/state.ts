@@ -9,6 +9,7 @@ import { createExecutor } from '../../modules/executor.ts'
 import { toCall } from '../../modules/host/ask-fleet.ts'
 import { orchestrationModules } from '../../states/orchestration.ts'
 import { orchestrators } from '../../states/orchestrator.ts'
+import { run } from '../control/runners.ts'
 import type { Master } from '../master/master.ts'
 import { servePillar } from '../master/pillars.ts'
 import { declare, type RunnerContext } from './context.ts'
@@ -23,7 +24,7 @@ const orchestratorId = ({ host: { membership } }: Master) => `${membership.idOf(
 
 /** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
 async function* ask(
-  { master, user, depth }: RunnerContext,
+  { master, user, from, depth, stepGuard }: RunnerContext,
   request: Request,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
@@ -32,8 +33,12 @@ async function* ask(
   if (request.type === 'status' || request.type === 'call') throw new MusterError('usage', 'that is not for a master')
   if (request.type === 'pillar')
     return yield await servePillar(host, self && { ...self, id: orchestratorId(master) }, request, signal)
+  if (request.type === 'run') {
+    stepGuard?.admitCall('runner', request.call)
+    return yield* run(master, { ...request, depth }, signal, from, stepGuard)
+  }
   let rolloutJid: string | undefined
-  const chained = request.type === 'exec' || request.type === 'run' ? { ...request, depth } : request
+  const chained = request.type === 'exec' ? { ...request, depth } : request
   for await (const reply of master.serve(chained, signal)) {
     if (reply.type === 'job' && request.type === 'exec' && reply.job.rollout) rolloutJid = reply.job.jid
     yield reply

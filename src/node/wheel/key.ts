@@ -64,7 +64,7 @@ async function change(
   context.guard?.admitKeys(changes.flatMap(({ view, holders }) => [view, ...holders]))
   for (const { view, holders } of changes) {
     const replacing = holders.map(({ key }) => key)
-    registrar.change(action, view.key, replacing, context.user, context.depth)
+    registrar.change(action, view.key, replacing, context.user, context.depth, context.from)
   }
   await registrar.stored()
   return idsBySection(findKeys(minionKeys(context), expression))

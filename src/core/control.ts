@@ -240,7 +240,8 @@ export type Reply =
   | { type: 'environments'; names: string[] }
   | ({ type: 'listing' } & Partial<Listing>)
   | { type: 'survey'; contents: (Content | null)[] }
-  | { type: 'file'; file: ServedFile; ticket: Signed | null }
+  /** With a `key`, the ticket is for the file as that key seals it. */
+  | { type: 'file'; file: ServedFile; ticket: Signed | null; key?: Uint8Array }
   | { type: 'bytes'; bytes: Uint8Array }
   /** `options` are the master's settings for states. */
   | {

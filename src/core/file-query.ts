@@ -2,7 +2,7 @@
 
 import * as v from 'valibot'
 import { limits } from './limits.ts'
-import { Content, Jid, Key } from './names.ts'
+import { Bytes, Content, Jid, Key, Milliseconds } from './names.ts'
 import { Pin } from './revision.ts'
 
 const Path = v.pipe(v.string(), v.maxLength(4096))
@@ -35,18 +35,30 @@ export const FileQuery = v.variant('type', [
 ])
 export type FileQuery = v.InferOutput<typeof FileQuery>
 
+const Source = v.variant('type', [
+  // The signer holds these, and relays cache them.
+  v.object({ type: v.literal('root'), saltenv: Path, path: Path, pin }),
+  v.object({ type: v.literal('sent') }),
+  // The signer reads these, and no one between keeps them.
+  v.object({ type: v.literal('result'), jid: Jid, minion: Key }),
+  v.object({ type: v.literal('push'), offer: Offer }),
+])
+
 /** A master's leave for one node to read one content. Knowing a hash gives no right to it. */
 export const Ticket = v.object({
   reader: Key,
   holder: Key,
   content: Content,
-  source: v.variant('type', [
-    // The signer holds these, and relays cache them.
-    v.object({ type: v.literal('root'), saltenv: Path, path: Path, pin }),
-    v.object({ type: v.literal('sent') }),
-    // The signer reads these, and no one between keeps them.
-    v.object({ type: v.literal('result'), jid: Jid, minion: Key }),
-    v.object({ type: v.literal('push'), offer: Offer }),
-  ]),
+  source: Source,
+  /** On the clock of this boot of the signer. */
+  expiry: v.optional(v.object({ boot: v.string(), atMs: Milliseconds })),
+  /** For a master's file that goes sealed: a `SealedSource`, which only the signer can open. `content` is the ciphertext. */
+  sealedSource: v.optional(Bytes),
+  /** For what a master reads from a minion: it is to be sealed with the keys that the two share. */
+  sealedUp: v.optional(v.boolean()),
 })
 export type Ticket = v.InferOutput<typeof Ticket>
+
+/** Where a master finds a file, and what it must be. */
+export const SealedSource = v.pick(Ticket, ['reader', 'content', 'source'])
+export type SealedSource = v.InferOutput<typeof SealedSource>

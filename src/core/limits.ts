@@ -67,6 +67,10 @@ export const limits = {
   /** Each of: the files that a host has fetched, and the sources of `muster cp`. The least recently used go first. */
   fileCacheMaxBytes: 4096 * MiB,
   fileCacheMaxAgeMs: 7 * DAY,
+  /** Of the files that a relay has carried in plain text, for minions that predate sealing. */
+  unsealedCacheMaxAgeMs: 30 * MINUTE,
+  /** How long after its signing a transfer may begin. A reader that has waited longer for its turn asks anew. */
+  ticketMs: 15 * MINUTE,
   fileHashesMax: 50_000,
   /** Raising it saves a state run round trips, and holds a master longer for each minion. */
   surveyMaxFiles: 200,
@@ -99,6 +103,8 @@ export const limits = {
   /** A job that ends sooner sends its result and no "running" report. */
   runningReportMs: 100,
   waitingJobsMax: 1000,
+  /** Jobs for a whole site that wait on a minion for the site's key. */
+  sealedOffersMax: 32,
   inboxMaxEntries: 50_000,
   outboxMaxBytes: 256 * MiB,
   outputTailMaxChars: 256 * KiB,

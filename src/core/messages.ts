@@ -138,7 +138,12 @@ export const Payload = oneKindOf([
   kind('jids-wanted', { runs: v.pipe(v.array(Jid), v.minLength(1), v.maxLength(limits.scheduledResultsAtOnce)) }),
   kind('scheduled', { signed: Signed }),
   kind('ask', { signed: Signed }),
-  kind('time-wanted', { nonce: Nonce, wallMs: Milliseconds }),
+  /** The `box` holds the question once more. A master that predates sealing reads the rest, and any other the box. */
+  kind('time-wanted', { nonce: Nonce, wallMs: Milliseconds, box: v.optional(Bytes) }),
+
+  /** Another payload, which only the other end can open, and only this end can have sealed. */
+  kind('sealed-up', { box: Bytes }),
+  kind('sealed-down', { master: Key, box: Bytes }),
 
   kind('census', { id: Nonce }),
   /** Serial 0 is the whole census; each later one is a change to it. */

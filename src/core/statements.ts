@@ -61,8 +61,25 @@ export const Envelope = v.object({
   retry: v.optional(RetryLink),
   /** If set, the job is to be stopped, for this reason. Only then may the signer be another master than the issuer. */
   cancel: v.nullable(v.object({ issuer: Key, reason: Text })),
+  /** The key to the `box` is the site's, or else is `wrapped` once for each target, in their order. */
+  sealed: v.optional(
+    v.object({
+      box: Bytes,
+      site: v.optional(v.object({ series: Nonce, step: Count })),
+      wrapped: v.optional(Bytes),
+    }),
+  ),
+  /** Only a minion that predates sealing runs it. */
+  probe: v.optional(v.boolean()),
 })
 export type Envelope = v.InferOutput<typeof Envelope>
+
+/** What a sealed envelope has in its box, and leaves blank outside. */
+export const SealedPart = v.pick(Envelope, ['boot', 'calls', 'user'])
+export type SealedPart = v.InferOutput<typeof SealedPart>
+
+const SiteKey = v.object({ series: Nonce, step: Count, key: Bytes })
+export type SiteKey = v.InferOutput<typeof SiteKey>
 
 export const Report = v.object({
   jid: Jid,
@@ -94,7 +111,17 @@ export type Report = v.InferOutput<typeof Report>
 const Ack = v.object({ jid: Jid, targets: v.string(), boot: Nonce, nowMs: Milliseconds })
 export type Ack = v.InferOutput<typeof Ack>
 
-const Time = v.object({ to: Key, nonce: Nonce, boot: Nonce, nowMs: Milliseconds, pillarSpreadMs: v.optional(Count) })
+const Time = v.object({
+  to: Key,
+  nonce: Nonce,
+  boot: Nonce,
+  nowMs: Milliseconds,
+  pillarSpreadMs: v.optional(Count),
+  /** Only a master that predates sealing leaves it out. */
+  seals: v.optional(v.boolean()),
+  /** Only in an answer that is sealed. */
+  siteKey: v.optional(SiteKey),
+})
 export type Time = v.InferOutput<typeof Time>
 
 const Steer = v.object({

@@ -1,10 +1,12 @@
 // Ed25519 keys, digests, and the forms of a key that people and envelopes use.
 import { createHash, createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 'node:crypto'
 import type { Key } from '../core/names.ts'
+import { type KeyExchange, keyExchange } from './sealing.ts'
 
 export interface Signer {
   key: Key
   sign(bytes: Uint8Array): Uint8Array
+  exchange: KeyExchange
 }
 
 /** The seeded simulation swaps this for something cheaper. */
@@ -31,7 +33,8 @@ function publicKeyOf(key: Key): KeyObject {
 export const ed25519: Signatures = {
   signer(seed) {
     const secret = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: 'der', type: 'pkcs8' })
-    return { key: String(secret.export({ format: 'jwk' }).x), sign: (bytes) => sign(null, bytes, secret) }
+    const key = String(secret.export({ format: 'jwk' }).x)
+    return { key, sign: (bytes) => sign(null, bytes, secret), exchange: keyExchange(seed, key) }
   },
 
   verify: (key, bytes, signature) => verify(null, bytes, publicKeyOf(key), signature),
@@ -66,9 +69,14 @@ export function shortNames(keys: Key[]): string {
 }
 
 export function isNamed(key: Key, names: string): boolean {
+  return placeOf(key, names) >= 0
+}
+
+/** How many names come before the key's, or -1. */
+export function placeOf(key: Key, names: string): number {
   const name = key.slice(0, SHORT_NAME_CHARS)
   for (let at = names.indexOf(name); at >= 0; at = names.indexOf(name, at + 1)) {
-    if (at % SHORT_NAME_CHARS === 0) return true
+    if (at % SHORT_NAME_CHARS === 0) return at / SHORT_NAME_CHARS
   }
-  return false
+  return -1
 }

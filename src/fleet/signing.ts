@@ -1,11 +1,13 @@
 import * as v from 'valibot'
 import { decode, encode } from '../core/codec.ts'
 import { readChecked } from '../core/messages.ts'
+import type { Key } from '../core/names.ts'
 import { type Purpose, type Signed, STATEMENTS, type Statements } from '../core/statements.ts'
 import { digest, type Signatures, type Signer } from './keys.ts'
 
 /** Stands for the fleet in what is signed before one is known: the founding record, and claims. */
 export const NO_FLEET = ''
+const NO_SIGNATURE = new Uint8Array()
 
 function covered(purpose: Purpose, fleet: string, body: Uint8Array): Uint8Array {
   return Buffer.concat([Buffer.from(`muster/1 ${purpose} ${fleet}\n`), body])
@@ -17,8 +19,16 @@ export function signStatement<P extends Purpose>(
   purpose: P,
   statement: Statements[P],
 ): Signed {
-  const body = encode(statement)
+  return signBody(signer, fleet, purpose, encode(statement))
+}
+
+export function signBody(signer: Signer, fleet: string, purpose: Purpose, body: Uint8Array): Signed {
   return { by: signer.key, body, signature: signer.sign(covered(purpose, fleet, body)) }
+}
+
+/** For a statement that travels sealed, and that only its first reader has to believe. The seal proves who made it. */
+export function unsigned<P extends Purpose>(by: Key, _purpose: P, statement: Statements[P]): Signed {
+  return { by, body: encode(statement), signature: NO_SIGNATURE }
 }
 
 /** The statement, if `signed.by` really made it for this purpose and fleet. Whether it may is the caller's question. */

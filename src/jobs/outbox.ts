@@ -4,6 +4,7 @@ import type { Signed } from '../core/statements.ts'
 
 export interface Delivery {
   to: Key
+  issuer: Key
   signed: Signed
 }
 
@@ -87,6 +88,6 @@ export class Outbox {
       return []
     }
     item.dueMs = nowMs + backoffMs(FIRST_RETRY_MS, item.tries++)
-    return [{ to, signed: item.signed }]
+    return [{ to, issuer: item.issuer, signed: item.signed }]
   }
 }

@@ -9,6 +9,7 @@ import type { Settings } from '../core/settings.ts'
 import { VERSION } from '../core/version.ts'
 import { isHub } from '../fleet/authority.ts'
 import { ed25519 } from '../fleet/keys.ts'
+import { chacha20Poly1305 } from '../fleet/sealing.ts'
 import { parseToken } from '../fleet/token.ts'
 import { createExecutor } from '../modules/executor.ts'
 import { stateModules } from '../states/modules.ts'
@@ -70,6 +71,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       clock,
       random: randomBytes,
       signatures: ed25519,
+      cipher: chacha20Poly1305,
       identity,
       disk,
       network,

@@ -5,6 +5,7 @@ import type { Journal } from '../store/journal.ts'
 import type { Tables } from '../store/tables.ts'
 import type { Links } from './links/links.ts'
 import type { Membership } from './membership.ts'
+import type { Keyring } from './sealing/keyring.ts'
 import type { World } from './world.ts'
 
 /** What every capability of one agent shares. */
@@ -17,6 +18,7 @@ export interface Host extends World {
   tables: Tables
   journal: Journal
   membership: Membership
+  keyring: Keyring
   links: Links
   nonce(): string
   /** On a master: answers a template of the pillar of `id`. */

@@ -1,13 +1,15 @@
 import { MusterError } from '../core/errors.ts'
+import { readChecked } from '../core/messages.ts'
 import type { Key, Role } from '../core/names.ts'
 import type { Grant, RosterRecord } from '../core/records.ts'
-import type { Purpose, Signed, Statements } from '../core/statements.ts'
+import { type Purpose, type Signed, STATEMENTS, type Statements } from '../core/statements.ts'
 import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
 import { type Held, Roster, type RosterChange } from '../fleet/roster.ts'
 import {
   digestOf,
   NO_FLEET,
   readStatement,
+  signBody,
   signStatement,
   verifyStatement,
   verifyStatementAside,
@@ -152,10 +154,21 @@ export class Membership {
     return signStatement(this.#world.identity, this.roster.founding.digest, purpose, statement)
   }
 
+  /** Adds the signature to a statement of this host's that was made without one. */
+  signLate(purpose: Purpose, { body }: Signed): Signed {
+    return signBody(this.#world.identity, this.roster.founding.digest, purpose, body)
+  }
+
   /** The statement, if it is genuine and its signer holds a role that may make it. */
   open<P extends keyof typeof SIGNERS>(purpose: P, signed: Signed): Statements[P] | undefined {
     if (!this.maySign(purpose, signed.by)) return undefined
     return verifyStatement(this.#world.signatures, this.roster.founding.digest, purpose, signed)
+  }
+
+  /** As `open`, for a statement that came in a box that `sealer` sealed. It needs no signature. */
+  openSealed<P extends keyof typeof SIGNERS>(purpose: P, signed: Signed, sealer: Key): Statements[P] | undefined {
+    if (signed.by !== sealer || !this.maySign(purpose, sealer)) return undefined
+    return readChecked<Statements[P]>(STATEMENTS[purpose], signed.body)
   }
 
   /** As `open`, on another thread. The signer may be revoked meanwhile, so the caller asks `maySign` again. */

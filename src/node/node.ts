@@ -23,6 +23,7 @@ import { Channel } from './minion/channel.ts'
 import { Minion } from './minion/minion.ts'
 import { Tether } from './minion/tether.ts'
 import { HostRoutines } from './routines/routines.ts'
+import { Keyring } from './sealing/keyring.ts'
 import type { World } from './world.ts'
 
 /** The classes for the roles that an agent has. They are handed in, so that a minion need not load them. */
@@ -64,6 +65,7 @@ export class Node {
       tables,
       journal,
       membership,
+      keyring: new Keyring(world.identity.exchange, membership),
       links: new Links(clock, log),
       nonce,
       fail,

@@ -6,6 +6,7 @@ import type { Message } from '../core/messages.ts'
 import type { Key } from '../core/names.ts'
 import type { Address, Settings } from '../core/settings.ts'
 import type { Signatures, Signer } from '../fleet/keys.ts'
+import type { Cipher } from '../fleet/sealing.ts'
 import type { Disk } from '../store/disk.ts'
 import type { Bulk } from './bulk/bulk.ts'
 
@@ -52,6 +53,7 @@ export interface World {
   clock: Clock
   random(bytes: number): Uint8Array
   signatures: Signatures
+  cipher: Cipher
   identity: Signer
   disk: Disk
   network: Network

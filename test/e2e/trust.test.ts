@@ -13,6 +13,7 @@ import { formatAddress } from '../../src/core/address.ts'
 import { decode, encode } from '../../src/core/codec.ts'
 import { limits } from '../../src/core/limits.ts'
 import { shortNames } from '../../src/fleet/keys.ts'
+import { unsigned } from '../../src/fleet/signing.ts'
 import { topicOf } from '../../src/gossip/site-gossip.ts'
 import { makeReport } from '../../src/jobs/reports.ts'
 import { LINK_PROTOCOL } from '../../src/node/transport/libp2p-network.ts'
@@ -68,9 +69,17 @@ test("a minion sees neither the arguments of another's job, nor another site's t
   const bed = testbed()
   const master = await bed.master()
   const seen = { a: '', b: '', c: '', spy: '' }
-  const adapt = tapped((id, _, data) => {
-    seen[id] += Buffer.from(data).toString('latin1')
-  })
+  const note = (id, data) => {
+    seen[id] += Buffer.from(data ?? []).toString('latin1')
+  }
+  const adapt = (world, id) => {
+    const open = (...given) => {
+      const opened = world.cipher.open(...given)
+      note(id, opened)
+      return opened
+    }
+    return { ...tapped((_, __, data) => note(id, data))(world, id), cipher: { ...world.cipher, open } }
+  }
   await bed.minions(['a', 'b', 'c'], [master.address], await master.token('--site', 'east'), { adapt })
   await bed.minions(['spy'], [master.address], await master.token('--site', 'west'), { adapt })
   await master.answering(4)
@@ -100,10 +109,15 @@ test('a job that a relay alters or makes up does not run, and a result that it m
   const jid = await master.submit('-t', '60', 'web1', 'cmd.run', `echo genuine >> ${bed.file('runs')}`)
   const genuine = await until('the envelope', () => withheld[0])
   const envelope = decode(genuine.body)
-  const calls = [{ ...envelope.calls[0], words: [`echo forged >> ${bed.file('runs')}`] }]
-  const madeUp = { ...envelope, calls, jid: `2${jid.slice(1, 13)}9999${jid.slice(17)}` }
+  const calls = [{ fun: 'cmd.run', words: [`echo forged >> ${bed.file('runs')}`], unparsed: [], typed: null }]
+  const { sealed: _, ...unsealed } = {
+    ...envelope,
+    calls,
+    boot: decode(hub.router.topology.signedAdverts().find(({ by }) => by === genuine.by).body).boot,
+  }
+  const madeUp = { ...unsealed, jid: `2${jid.slice(1, 13)}9999${jid.slice(17)}` }
   const forgeries = [
-    { ...genuine, body: encode({ ...envelope, calls }) },
+    { ...genuine, body: encode(unsealed) },
     { ...genuine, body: encode({ ...envelope, targets: shortNames([keyOf('web2')]) }) },
     host.membership.sign('envelope', madeUp),
     { ...host.membership.sign('envelope', madeUp), by: genuine.by },
@@ -117,9 +131,13 @@ test('a job that a relay alters or makes up does not run, and a result that it m
   for (const signed of [
     { ...host.membership.sign('report', result), by: keyOf('web1') },
     neighbour.sign('report', result),
+    unsigned(keyOf('web1'), 'report', result),
   ]) {
     hub.attachments.up(keyOf('web1'), { type: 'up', to: genuine.by, payload: encode({ type: 'report', signed }) })
   }
+  bed.crowd.agents
+    .get('web2')
+    .node.channel.send(genuine.by, { type: 'report', signed: unsigned(keyOf('web1'), 'report', result) })
 
   // The genuine envelope comes last on each link, twice, and to a minion that is no target as well.
   for (const id of ['web2', 'web1', 'web1']) deliver(keyOf(id), encode({ type: 'offer', signed: genuine }))

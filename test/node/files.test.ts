@@ -11,6 +11,8 @@ import { parseAddress } from '../../src/core/address.ts'
 import { encode } from '../../src/core/codec.ts'
 import type { Settings } from '../../src/core/settings.ts'
 import type { Signed } from '../../src/core/statements.ts'
+import { BOX_EXTRA_BYTES } from '../../src/fleet/sealing.ts'
+import { signTicket } from '../../src/node/bulk/tickets.ts'
 
 const MiB = 2 ** 20
 const fleet = new ProcessFleet()
@@ -22,6 +24,7 @@ const cli = cliOf('master')
 const ids = Array.from({ length: 20 }, (_, index) => `web${index}`)
 const addresses = { master: '', relay: '' }
 const sha256 = (content: unknown) => createHash('sha256').update(String(content)).digest('hex')
+const sealedSize = ({ length }) => length + BOX_EXTRA_BYTES * Math.ceil(length / (64 * 1024 - BOX_EXTRA_BYTES))
 
 function agent(id: string) {
   const found = crowd.agents.get(id)
@@ -74,7 +77,7 @@ test('a file for 20 minions of a site leaves the master once, and is not fetched
   const lines = await fetchAll()
   for (const id of ids) expect(fs.readFileSync(String(lines[id]?.return)).equals(content)).toBe(true)
   await fetchAll()
-  expect(sent()).toEqual([content.length, 20 * content.length])
+  expect(sent()).toEqual([sealedSize(content), 20 * sealedSize(content)])
 
   put('srv/app.bin', 'new')
   expect((await one('web1', 'cp.get_file_str', 'salt://app.bin'))?.return).toBe('new')
@@ -93,7 +96,7 @@ test('a state run fetches only the sources that changed, and sees one that its o
   const before = agent('relay').bulk.sentBytes
   put('srv/three/b', 'new b')
   expect(await changed('three')).toEqual(['b'])
-  expect(agent('relay').bulk.sentBytes - before).toBe('new b'.length)
+  expect(agent('relay').bulk.sentBytes - before).toBe(sealedSize('new b'))
 
   put('srv/rewrite.sls', `${managed('a')}${at('srv/three/c')}: {file.managed: [contents: new c]}\n${managed('c')}`)
   expect(await changed('rewrite')).toEqual(['c', 'c'])
@@ -103,7 +106,9 @@ test('a state run fetches only the sources that changed, and sees one that its o
 test("a damaged copy in a relay's cache is fetched again", async () => {
   put('srv/motd', 'welcome')
   await one('web1', 'cp.get_file_str', 'salt://motd')
-  put(`relay/cache/${sha256('welcome')}`, 'damaged')
+  const copies = fs.readdirSync(at('relay/carried/sealed'))
+  expect(copies).not.toEqual([])
+  for (const name of copies) put(`relay/carried/sealed/${name}`, 'damaged')
   expect((await one('web2', 'cp.get_file_str', 'salt://motd'))?.return).toBe('welcome')
 })
 
@@ -121,7 +126,7 @@ test('muster cp copies files and folders with their modes, and accounts for ever
   })
 })
 
-test('a minion cannot read by its hash what was sent to another', async () => {
+test('a minion cannot read by its hash what was sent to another, nor with a ticket that has expired', async () => {
   const { web1 } = await cli.lines('cp', 'web1', put('out/secret', 'secret'), at('in/secret'))
   const content = { hash: sha256('secret'), size: 6 }
   const { node, network, bulk } = agent('web2')
@@ -135,15 +140,18 @@ test('a minion cannot read by its hash what was sent to another', async () => {
       return Buffer.from(chunk).toString()
     return ''
   }
-  const [own, master, target] = [
-    node.host.membership,
-    agent('master').node.host.membership,
-    agent('web1').node.host.membership,
-  ]
-  const terms = (reader: string) => ({ reader, holder: master.key, content, source: { type: 'sent' } as const })
-  await expect(read(own.sign('ticket', terms(own.key)))).rejects.toThrow(/refused/)
-  await expect(read(master.sign('ticket', terms(target.key)))).rejects.toThrow(/refused/)
-  expect(await read(master.sign('ticket', terms(own.key)))).toBe('secret')
+  const [own, master, target] = [node.host, agent('master').node.host, agent('web1').node.host]
+  const terms = ({ membership }) =>
+    ({ reader: membership.key, holder: master.membership.key, content, source: { type: 'sent' } }) as const
+  await expect(read(signTicket(own, terms(own)))).rejects.toThrow(/does not allow/)
+  await expect(read(signTicket(master, terms(target)))).rejects.toThrow(/does not allow/)
+  expect(await read(signTicket(master, terms(own)))).toBe('secret')
+
+  // The relay has the file by now, so it is the one that judges.
+  const past = { expiry: { boot: master.boot, atMs: master.clock.now() - 1000 } }
+  const earlierBoot = { expiry: { boot: 'another', atMs: master.clock.now() + 60_000 } }
+  for (const date of [past, earlierBoot, {}])
+    await expect(read(master.membership.sign('ticket', { ...terms(own), ...date }))).rejects.toThrow(/relay.*expired/)
 })
 
 test('cp.push files a copy under the minion, within the limit and within its folder', async () => {

@@ -6,6 +6,7 @@ import type { Role } from '../../../src/core/names.ts'
 import type { Grant } from '../../../src/core/records.ts'
 import type { Report } from '../../../src/core/statements.ts'
 import type { Signer } from '../../../src/fleet/keys.ts'
+import { type KeyExchange, keyExchange } from '../../../src/fleet/sealing.ts'
 import { makeReport } from '../../../src/jobs/reports.ts'
 import { startAgent } from '../../../src/node/agent.ts'
 import { defaultSettings } from '../../../src/node/config/defaults.ts'
@@ -33,7 +34,9 @@ export function newSigner(): Signer {
   const { publicKey, privateKey } = generateKeyPairSync('ed25519')
   // Not as a JWK: Node.js 20 can deadlock on that export of a key which it has just generated.
   const key = publicKey.export({ type: 'spki', format: 'der' }).subarray(-32).toString('base64url')
-  return { key, sign: (bytes) => sign(null, bytes, privateKey) }
+  const exchange: KeyExchange = (...peer) =>
+    keyExchange(privateKey.export({ type: 'pkcs8', format: 'der' }).subarray(-32), key)(...peer)
+  return { key, sign: (bytes) => sign(null, bytes, privateKey), exchange }
 }
 
 export function grantOf(key: string, id: string, site: string, role: Role): Grant {

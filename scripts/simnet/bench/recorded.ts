@@ -1,10 +1,11 @@
-// The master's side of a fleet too large to run: real relays feed it reports that were signed beforehand.
+// The master's side of a fleet too large to run: real relays feed it reports that were sealed beforehand.
 import { writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { askForOne } from '../../../src/cli/client.ts'
 import { encode, encodeValue } from '../../../src/core/codec.ts'
-import { ed25519, type Signer } from '../../../src/fleet/keys.ts'
-import { signStatement } from '../../../src/fleet/signing.ts'
+import { ed25519 } from '../../../src/fleet/keys.ts'
+import { chacha20Poly1305 } from '../../../src/fleet/sealing.ts'
+import { signStatement, unsigned } from '../../../src/fleet/signing.ts'
 import { formatJid } from '../../../src/jobs/jid.ts'
 import { openDataDir } from '../../../src/node/data-dir.ts'
 import type { Node } from '../../../src/node/node.ts'
@@ -37,11 +38,12 @@ async function recordSite(node: Node, site: string, size: number, jids: string[]
     signers.map((signer) => tables.grains.put(signer.key, signStatement(signer, fleet, 'grains', grains))),
     false,
   )
-  const answer = (signer: Signer, jid: string): string => {
-    const signed = signStatement(signer, fleet, 'report', pingReport(jid))
-    return Buffer.from(encode({ type: 'report', signed })).toString('base64')
+  const upKeys = signers.map((signer) => ({ key: signer.key, up: signer.exchange(membership.key, 'minion').up }))
+  const answer = ({ key, up }: { key: string; up: Uint8Array }, jid: string): string => {
+    const box = chacha20Poly1305.seal(up, encode({ type: 'report', signed: unsigned(key, 'report', pingReport(jid)) }))
+    return Buffer.from(encode({ type: 'sealed-up', box })).toString('base64')
   }
-  const reports = Object.fromEntries(jids.map((jid) => [jid, signers.map((signer) => answer(signer, jid))]))
+  const reports = Object.fromEntries(jids.map((jid) => [jid, upKeys.map((minion) => answer(minion, jid))]))
   return { keys: signers.map(({ key }) => key), reports }
 }
 
@@ -75,7 +77,7 @@ function withSide<T>(minions: number, measure: (side: Side) => Promise<T>): Prom
   return withFleet(async (fleet) => {
     const [master, relays] = await preparedMaster(fleet, (node) => prepare(node, processes.root, minions))
     await processes.worker('replay', { join: master.address, relays } satisfies ReplayOrders)
-    // Not `manage.up`: a runner would use up one of the jids that the reports were signed for.
+    // Not `manage.up`: a runner would use up one of the jids that the reports were made for.
     const options = { 'config-dir': master.dir, 'data-dir': undefined, 'log-level': undefined }
     const allUp = async () => (await askForOne(options, { type: 'status' }, 'status')).status.minions?.up === minions
     await until('every minion to be up', allUp, START_MAX_MS)

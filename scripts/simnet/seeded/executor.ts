@@ -3,6 +3,7 @@ import type { Execution, Executor, JobContext } from '../../../src/core/executor
 import type { Ledger, Run } from './ledger.ts'
 import type { Life } from './life.ts'
 import type { Machine } from './machine.ts'
+import { OUTPUT } from './secrecy.ts'
 import type { Stage } from './stage.ts'
 
 export const READ_ONLY = 'sim.read'
@@ -24,7 +25,7 @@ export function createExecutor(stage: Stage, ledger: Ledger, machine: Machine, l
         resolve({ value: run.value, retcode: how === 'ok' ? 0 : 1, failure: how === 'ok' ? null : `it ${how}` })
       }
       const ms = fun === 'sim.long' ? dice.spanMs(200, 20_000) : fun === READ_ONLY ? 0 : dice.spanMs(1, 500)
-      if (fun === 'sim.long') context.output('working\n')
+      if (fun === 'sim.long') context.output(OUTPUT)
       life.after(ms, () => end(fun === 'sim.flaky' && dice.chance(0.5) ? failure(context) : 'ok'))
       context.signal.addEventListener('abort', () => life.after(dice.spanMs(1, 2000), () => end('stopped')))
     })

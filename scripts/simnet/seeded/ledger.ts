@@ -5,7 +5,8 @@ import type { TargetView } from '../../../src/core/control.ts'
 import { Job, Progress, Row } from '../../../src/core/history.ts'
 import { InboxEntry } from '../../../src/core/inbox-entry.ts'
 import type { Submission } from '../../../src/core/job.ts'
-import { Report, Signed } from '../../../src/core/statements.ts'
+import { Payload, readChecked } from '../../../src/core/messages.ts'
+import { type Report, Signed } from '../../../src/core/statements.ts'
 import { isNamed } from '../../../src/fleet/keys.ts'
 import { readStatement } from '../../../src/fleet/signing.ts'
 import type { Write } from '../../../src/store/disk.ts'
@@ -13,6 +14,7 @@ import type { Life } from './life.ts'
 import type { Machine } from './machine.ts'
 import { checkRowsOfRollout, checkRunOfRollout } from './rollout-checks.ts'
 import { checkStart } from './run-checks.ts'
+import { holds, RESULT, revealed } from './secrecy.ts'
 import type { Stage } from './stage.ts'
 import { describeOutcome } from './transcript.ts'
 
@@ -89,7 +91,7 @@ export class Ledger {
     }
     this.#stage.say?.(machine.id, `* ${resumed ? 'resumes' : 'runs'} ${jid}`)
     this.#stage.tally.count('run')
-    const run: Run = { target, value: `run ${++this.#runCount}`, end: null }
+    const run: Run = { target, value: `${RESULT} ${++this.#runCount}`, end: null }
     if (!resumed) this.#check(target.name, checkStart(target, machine, life, this.#stage.nowMs))
     target.runs.push(run)
     this.#running.add(run)
@@ -109,11 +111,11 @@ export class Ledger {
     for (const run of this.#running) if (run.target.id === machine.id) this.ended(run, 'died')
   }
 
-  /** Hears all that a host signs, and notes its word that a job waits for a slot. */
-  signed(machine: Machine, covered: Uint8Array): void {
-    const bytes = Buffer.from(covered.buffer, covered.byteOffset, covered.length)
-    if (!bytes.includes('job slots')) return
-    const { jid } = v.parse(Report, decode(bytes.subarray(bytes.indexOf('\n') + 1)))
+  /** Hears all that a host seals, and notes its word that a job waits for a slot. */
+  sealed(machine: Machine, bytes: Uint8Array): void {
+    const payload = holds(bytes, 'job slots') ? readChecked(Payload, bytes) : undefined
+    if (payload?.type !== 'report') return
+    const { jid } = readStatement('report', payload.signed)
     const target = this.jobs.get(jid)?.targets.get(machine.id)
     if (!target || (target.waiting && target.waiting.life === machine.life)) return
     target.waiting = { life: machine.life, sinceMs: this.#stage.nowMs }
@@ -123,6 +125,7 @@ export class Ledger {
   published(data: Uint8Array): void {
     const { jid, targets } = readStatement('envelope', v.parse(Signed, decode(data)))
     const job = this.jobs.get(jid)
+    if (revealed(data)) this.#stage.violate(`${jid} was published with ${revealed(data)} in plain text`)
     if (!job) this.#stage.violate(`${jid} was published before it was on its issuer's disk`)
     for (const target of job?.targets.values() ?? []) {
       if (target.row.key === null || !isNamed(target.row.key, targets)) continue

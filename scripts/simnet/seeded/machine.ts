@@ -2,11 +2,13 @@ import type { Log } from '../../../src/core/log.ts'
 import type { Key } from '../../../src/core/names.ts'
 import type { Address, Settings } from '../../../src/core/settings.ts'
 import type { Signer } from '../../../src/fleet/keys.ts'
+import type { Cipher } from '../../../src/fleet/sealing.ts'
 import { defaultSettings } from '../../../src/node/config/defaults.ts'
 import { MasterControl } from '../../../src/node/control/master-control.ts'
 import { Hub } from '../../../src/node/hub/hub.ts'
 import { Node } from '../../../src/node/node.ts'
 import type { World } from '../../../src/node/world.ts'
+import { cheapCipher } from './cipher.ts'
 import { VirtualDisk } from './disk.ts'
 import { createExecutor } from './executor.ts'
 import type { VirtualGossip } from './gossip.ts'
@@ -124,9 +126,9 @@ export class Machine {
     const { port, network } = this.#around.network.plug({ id, key, life, latencyMaxMs: this.#latencyMaxMs })
     const originMs = stage.dice.between(0, HOUR_MS) - stage.nowMs
     const write: Log['info'] = (fields, message) => stage.say?.(id, `${message} ${JSON.stringify(fields)}`)
-    const sign = (bytes: Uint8Array): Uint8Array => {
-      ledger.signed(this, bytes)
-      return this.#signer.sign(bytes)
+    const seal: Cipher['seal'] = (secret, bytes) => {
+      ledger.sealed(this, bytes)
+      return cheapCipher.seal(secret, bytes)
     }
     return {
       clock: {
@@ -136,7 +138,8 @@ export class Machine {
       },
       random: (count) => stage.dice.bytes(count),
       signatures: cheapSignatures,
-      identity: { key, sign },
+      cipher: { ...cheapCipher, seal },
+      identity: this.#signer,
       disk: this.disk.open(life),
       network,
       gossip: this.#around.gossip.join(port, (data) => ledger.published(data)),

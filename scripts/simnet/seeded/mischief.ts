@@ -1,11 +1,13 @@
 import type { Message } from '../../../src/core/messages.ts'
+import { revealed } from './secrecy.ts'
 import type { Stage } from './stage.ts'
+import { tamper } from './tampering.ts'
 import { describeMessage } from './transcript.ts'
 import type { VirtualWire } from './wire.ts'
 
 const TRICKS = ['payload dropped', 'payload delayed', 'payload duplicated', 'payload replayed'] as const
 
-/** What a relay can do to the end-to-end payloads that it carries, short of forging them. */
+/** What a relay can do to the end-to-end payloads that it carries, short of forging them. It reads them too. */
 export class Mischief {
   readonly #stage: Stage
   readonly #rate: number
@@ -18,7 +20,17 @@ export class Mischief {
   /** True if the message is not to be sent now. */
   intercepts(wire: VirtualWire, message: Message): boolean {
     const { dice, tally, say, stormy } = this.#stage
-    if (!stormy || !('payload' in message) || !dice.chance(this.#rate)) return false
+    if (!('payload' in message)) return false
+    const leak = revealed(message.payload)
+    if (leak) this.#stage.violate(`${wire.port.id} sent ${leak} in plain text: ${describeMessage(message)}`)
+    if (!stormy || !dice.chance(this.#rate)) return false
+    const tampered = dice.chance(0.3) ? tamper(dice, message, wire) : undefined
+    if (tampered) {
+      tally.count(tampered.trick)
+      say?.(wire.port.id, `! ${tampered.trick}, to ${wire.other.port.id}: ${describeMessage(message)}`)
+      wire.transmit(tampered.message)
+      return true
+    }
     // A link that is backed up sheds a minion's traffic, but never what masters and relays say to each other.
     const sheddable = message.type !== 'routed' || message.from !== null || message.to.length > 0
     const trick = dice.pick(sheddable ? TRICKS : TRICKS.slice(1))

@@ -7,6 +7,7 @@ import type { Fleet } from './fleet.ts'
 import { governs, isFleetMaster, isHub } from './layout.ts'
 import type { JobRecord } from './ledger.ts'
 import type { Machine } from './machine.ts'
+import { ARGUMENT } from './secrecy.ts'
 
 const EVERYONE: Target = { type: 'glob', expression: '*', delimiter: ':', site: null }
 const PLAIN = { timeoutMs: null, deliverWithinMs: null, rollout: null, subset: null, safeLimit: null, safeWindow: null }
@@ -26,7 +27,7 @@ export class Operator {
     const dice = this.#dice
     const { masters, stage } = this.#fleet
     const master = dice.pick(masters)
-    const call = { fun: dice.pick(FUNCTIONS), words: dice.chance(0.3) ? ['word'] : [], unparsed: [], typed: null }
+    const call = { fun: dice.pick(FUNCTIONS), words: dice.chance(0.3) ? [ARGUMENT] : [], unparsed: [], typed: null }
     const submission: Submission = {
       ...PLAIN,
       target: this.#drawTarget(master),

@@ -2,6 +2,7 @@
 import { type Message, Payload, readChecked } from '../../../src/core/messages.ts'
 import type { Report } from '../../../src/core/statements.ts'
 import { readStatement } from '../../../src/fleet/signing.ts'
+import { peek } from './cipher.ts'
 
 export function describeMessage(message: Message): string {
   if (message.type === 'goodbye') return `goodbye (${message.text})`
@@ -18,12 +19,17 @@ export function describeOutcome({ outcome, reason }: { outcome: string } & Pick<
 function describePayload(payload: Payload): string {
   switch (payload.type) {
     case 'offer': {
-      const { jid, cancel } = readStatement('envelope', payload.signed)
-      return `${cancel ? 'cancel' : 'offer'} ${jid}`
+      const { jid, cancel, probe } = readStatement('envelope', payload.signed)
+      return `${cancel ? 'cancel' : probe ? 'probe' : 'offer'} ${jid}`
     }
     case 'report': {
       const report = readStatement('report', payload.signed)
       return `report ${report.jid} ${describeOutcome(report)}`
+    }
+    case 'sealed-up':
+    case 'sealed-down': {
+      const inner = readChecked(Payload, peek(payload.box))
+      return `sealed ${inner ? describePayload(inner) : 'noise'}`
     }
     case 'ack':
       return `ack ${readStatement('ack', payload.signed).jid}`

@@ -26,6 +26,11 @@ export async function* chunksOf(path: string, signal?: AbortSignal): Chunks {
   yield* createReadStream(path, { highWaterMark: READ_BYTES, signal })
 }
 
+/** A file that has only grown since it was hashed, as a log does, still begins with that content. */
+export async function* startOf(path: string, size: number): Chunks {
+  if (size > 0) yield* createReadStream(path, { end: size - 1, highWaterMark: READ_BYTES })
+}
+
 /** Passes chunks on. Once they have ended, `content` names them. */
 export function measured(source: Chunks): { chunks: Chunks; content(): Content } {
   const hash = createHash('sha256')

@@ -6,17 +6,18 @@ import type { Reply } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { FileQuery, Ticket } from '../../core/file-query.ts'
 import type { FileClient } from '../../core/files.ts'
+import { type Chunks, startOf } from '../../modules/host/content.ts'
 import type { Caller } from '../master/asks.ts'
 import type { Node } from '../node.ts'
 import type { Libp2pNetwork } from '../transport/libp2p-network.ts'
 import { type Bulk, filesFor, type ResultStore } from './bulk.ts'
-import { Cache } from './cache.ts'
+import { openCaches } from './caches.ts'
 import type { FileServer } from './file-server.ts'
 import { FleetFiles, type FleetFilesParts } from './fleet-files.ts'
 import { DiskSpools } from './spools.ts'
 import { Transfers } from './transfers.ts'
 
-const TRIM_EVERY_MS = 3_600_000
+const TRIM_EVERY_MS = 600_000
 
 export class AgentBulk implements Bulk {
   readonly spools: DiskSpools
@@ -47,8 +48,8 @@ export class AgentBulk implements Bulk {
   /** Must be done before any link opens. */
   async start(node: Node, network: Libp2pNetwork): Promise<void> {
     const { host, asker } = node
-    const cache = new Cache(join(host.settings.dataDir, 'cache'))
-    const transfers = new Transfers(node, network, cache, (terms) => this.#locate(terms, node))
+    const caches = await openCaches(host.settings.dataDir, node.hub !== undefined)
+    const transfers = new Transfers(node, network, caches, (terms) => this.#read(terms, node))
     if (node.master)
       this.#server = new (await import('./file-server.ts')).FileServer(host, transfers, this.#stopped.signal)
     await this.#server?.results.load()
@@ -57,8 +58,10 @@ export class AgentBulk implements Bulk {
       node.master && query.type !== 'sent'
         ? this.serve(query, null, signal)
         : asker.ask({ type: 'files', query }, 0, signal)
-    this.#parts = { host, transfers, cache, offers: this.#offers, ask }
-    every(host.clock, TRIM_EVERY_MS, () => void Promise.all([cache.trim(), this.#server?.sent.trim()]))
+    this.#parts = { host, transfers, cache: caches.own, offers: this.#offers, ask }
+    every(host.clock, TRIM_EVERY_MS, () => {
+      for (const cache of [...Object.values(caches), this.#server?.sent]) void cache?.trim()
+    })
     await transfers.listen()
   }
 
@@ -75,12 +78,12 @@ export class AgentBulk implements Bulk {
     return this.#server.serve(query, caller, signal)
   }
 
-  async #locate(terms: Ticket, { host: { membership } }: Node): Promise<string> {
+  async *#read(terms: Ticket, { host: { membership } }: Node): Chunks {
     const { source } = terms
     const spooled = source.type === 'result' && source.minion === membership.key ? this.spools.find(source.jid) : null
-    const offered = source.type === 'push' ? this.#offers.get(source.offer) : null
-    const path = spooled ?? offered ?? (await this.#server?.locate(terms))
-    if (path) return path
-    throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
+    const path = spooled ?? (source.type === 'push' ? this.#offers.get(source.offer) : null)
+    if (path) yield* startOf(path, terms.content.size)
+    else if (this.#server) yield* this.#server.read(terms)
+    else throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
   }
 }

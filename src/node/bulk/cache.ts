@@ -26,6 +26,7 @@ async function stampOf(path: string): Promise<string | null> {
 export class Cache {
   readonly #dir: string
   readonly #maxBytes: number
+  readonly #maxAgeMs: number
   /** The least recently used first. */
   readonly #entries = new Map<string, Entry>()
   readonly #flights = new Map<string, Flight>()
@@ -33,9 +34,10 @@ export class Cache {
   /** Of the entries, and of what is on its way. */
   #bytes = 0
 
-  constructor(dir: string, maxBytes: number = limits.fileCacheMaxBytes) {
+  constructor(dir: string, maxBytes: number = limits.fileCacheMaxBytes, maxAgeMs: number = limits.fileCacheMaxAgeMs) {
     this.#dir = dir
     this.#maxBytes = maxBytes
+    this.#maxAgeMs = maxAgeMs
     this.#loaded = this.#load()
   }
 
@@ -91,7 +93,7 @@ export class Cache {
   async trim(): Promise<void> {
     await this.#loaded
     for (const [hash, { usedAtMs }] of this.#entries) {
-      if (this.#bytes <= this.#maxBytes && Date.now() - usedAtMs < limits.fileCacheMaxAgeMs) break
+      if (this.#bytes <= this.#maxBytes && Date.now() - usedAtMs < this.#maxAgeMs) break
       await this.#remove(hash)
     }
   }

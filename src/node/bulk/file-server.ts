@@ -5,11 +5,11 @@ import * as v from 'valibot'
 import { batches } from '../../core/batches.ts'
 import type { Reply } from '../../core/control.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
-import type { FileQuery, Ticket } from '../../core/file-query.ts'
+import type { FileQuery, SealedSource, Ticket } from '../../core/file-query.ts'
 import { type Listing, pathParts, RECEIVE, type ServedFile } from '../../core/files.ts'
 import { limits } from '../../core/limits.ts'
 import { type Key, Name } from '../../core/names.ts'
-import { chunksOf, contentOf, landFile, verified } from '../../modules/host/content.ts'
+import { type Chunks, chunksOf, contentOf, landFile, startOf, verified } from '../../modules/host/content.ts'
 import { Backends } from '../../states/files/backends.ts'
 import { gitSourcesOf } from '../../states/files/git-sources.ts'
 import { rowKey } from '../../store/tables.ts'
@@ -18,6 +18,8 @@ import type { Caller } from '../master/asks.ts'
 import { Cache } from './cache.ts'
 import { DiskResults } from './results.ts'
 import { Revisions } from './revisions.ts'
+import { SealedFiles } from './sealed-files.ts'
+import { signTicket } from './tickets.ts'
 import type { Transfers } from './transfers.ts'
 
 type QueryOf<T extends FileQuery['type']> = Extract<FileQuery, { type: T }>
@@ -35,6 +37,7 @@ export class FileServer {
   readonly #host: Host
   readonly #transfers: Transfers
   readonly #backends: Backends
+  readonly #sealed: SealedFiles
   readonly #stopped: AbortSignal
 
   constructor(host: Host, transfers: Transfers, stopped: AbortSignal) {
@@ -42,6 +45,7 @@ export class FileServer {
     this.#transfers = transfers
     this.#stopped = stopped
     this.#backends = new Backends(host.settings)
+    this.#sealed = new SealedFiles(host, (file) => this.#chunks(file))
     const git = gitSourcesOf(host.settings)
     this.revisions = git ? new Revisions(host, git, stopped) : undefined
     this.sent = new Cache(join(host.settings.dataDir, 'sent'))
@@ -50,6 +54,7 @@ export class FileServer {
 
   async *serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
     const reader = caller?.grant.key ?? this.#host.membership.key
+    const sealed = caller?.sealed ?? false
     if (caller && (query.type === 'stage' || query.type === 'result'))
       throw new MusterError('unavailable', 'that needs a master')
     switch (query.type) {
@@ -57,9 +62,9 @@ export class FileServer {
       case 'list':
       case 'find':
       case 'survey':
-        return yield* this.#read(query, reader, signal)
+        return yield* this.#answer(query, reader, sealed, signal)
       case 'sent':
-        return yield await this.#sentTo(reader, query)
+        return yield await this.#sentTo(reader, sealed, query)
       case 'push':
         return await this.#receive(query, reader, caller?.path ?? [reader], signal)
       case 'stage':
@@ -71,7 +76,20 @@ export class FileServer {
     }
   }
 
-  async locate({ source, content, reader }: Ticket): Promise<string | null> {
+  /** What a ticket of this master's names. */
+  read(terms: Ticket): Chunks {
+    return terms.sealedSource ? this.#sealed.chunks(terms.sealedSource) : this.#chunks(terms)
+  }
+
+  /** Relays pass the error on, so it names no path. */
+  async *#chunks(file: SealedSource): Chunks {
+    const { membership } = this.#host
+    const path = await this.#locate(file).catch(() => null)
+    if (!path) throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
+    yield* startOf(path, file.content.size)
+  }
+
+  async #locate({ source, content, reader }: SealedSource): Promise<string | null> {
     if (source.type === 'root') {
       const revision = (await this.revisions?.find(source.pin, reader, this.#stopped)) ?? null
       return this.#backends.environment(source.saltenv, revision).locate(source.path)
@@ -81,9 +99,10 @@ export class FileServer {
   }
 
   /** The revision is named last: a master that has given a reply can no longer leave the query to another. */
-  async *#read(
+  async *#answer(
     query: QueryOf<'environments' | 'list' | 'find' | 'survey'>,
     reader: Key,
+    sealed: boolean,
     signal: AbortSignal,
   ): AsyncIterable<Reply> {
     const revision = (await this.revisions?.find(query.pin, reader, signal)) ?? null
@@ -101,7 +120,7 @@ export class FileServer {
       const { path, saltenv } = query
       const file = await this.#backends.environment(saltenv, revision).find(path)
       const pin = revision && (query.pin ?? { revision: revision.id, jid: null })
-      if (file) yield this.#offer(file, reader, { type: 'root', saltenv, path, ...(pin && { pin }) })
+      if (file) yield await this.#offer(file, reader, sealed, { type: 'root', saltenv, path, ...(pin && { pin }) })
     }
     if (revision && !query.pin) yield { type: 'revision', revision: revision.id }
   }
@@ -114,21 +133,28 @@ export class FileServer {
       yield { type: 'listing', files: [], dirs: [], links }
   }
 
-  #offer({ hash, size, mode }: ServedFile, reader: Key, source: Ticket['source']): Reply {
-    const { membership } = this.#host
-    const ticket = membership.sign('ticket', { reader, holder: membership.key, content: { hash, size }, source })
-    return { type: 'file', file: { hash, size, mode }, ticket }
+  async #offer(file: ServedFile, reader: Key, sealed: boolean, source: Ticket['source']): Promise<Reply> {
+    const content = { hash: file.hash, size: file.size }
+    const offer = sealed ? await this.#sealed.offer({ reader, content, source }) : undefined
+    const ticket = signTicket(this.#host, {
+      reader,
+      holder: this.#host.membership.key,
+      content,
+      source,
+      ...offer?.terms,
+    })
+    return { type: 'file', file: { ...content, mode: file.mode }, ticket, ...(offer && { key: offer.key }) }
   }
 
   /** A job that a minion asked for proves nothing, since that minion chose the hash. */
-  async #sentTo(reader: Key, { jid, content }: QueryOf<'sent'>): Promise<Reply> {
+  async #sentTo(reader: Key, sealed: boolean, { jid, content }: QueryOf<'sent'>): Promise<Reply> {
     const { tables, membership } = this.#host
     const [job, row] = await Promise.all([tables.jobs.get(jid), tables.rows.get(rowKey(jid, membership.idOf(reader)))])
     const named = job?.calls.some(
       ({ fun, typed }) => fun === RECEIVE && Buffer.from(typed ?? []).includes(content.hash),
     )
     if (named && job?.origin === null && row?.key === reader && row.open && (await this.sent.find(content)))
-      return this.#offer({ ...content, mode: 0 }, reader, { type: 'sent' })
+      return this.#offer({ ...content, mode: 0 }, reader, sealed, { type: 'sent' })
     throw new MusterError('unavailable', 'No master in reach holds that file for this host. Run muster cp again.')
   }
 

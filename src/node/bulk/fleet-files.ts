@@ -89,7 +89,7 @@ export class FleetFiles implements FileClient {
       const [reply] = await this.#ask(query)
       if (reply?.type !== 'file' || !reply.ticket) return null
       try {
-        return { ...reply.file, local: await transfers.download(reply.ticket, this.#signal) }
+        return { ...reply.file, local: await transfers.download(reply.file, reply.ticket, reply.key, this.#signal) }
       } catch (error) {
         this.#signal.throwIfAborted()
         const delayMs = RETRY_DELAYS_MS[tries]

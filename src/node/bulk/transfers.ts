@@ -1,20 +1,21 @@
 // Moves content from its holder to its reader, hop by hop along links, for whoever shows a ticket.
-import { createReadStream } from 'node:fs'
 import * as v from 'valibot'
 import { encode } from '../../core/codec.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Ticket } from '../../core/file-query.ts'
 import { limits } from '../../core/limits.ts'
 import { readChecked } from '../../core/messages.ts'
-import { Key } from '../../core/names.ts'
+import { type Content, Key } from '../../core/names.ts'
 import { Slots } from '../../core/slots.ts'
 import { Signed } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
-import { type Chunks, chunksOf, READ_BYTES, verified } from '../../modules/host/content.ts'
+import { type Chunks, chunksOf, verified } from '../../modules/host/content.ts'
 import type { Link } from '../links/link.ts'
 import type { Node } from '../node.ts'
 import type { Libp2pNetwork } from '../transport/libp2p-network.ts'
-import type { Cache } from './cache.ts'
+import type { Caches } from './caches.ts'
+import { openChunks, sealChunks } from './sealed-chunks.ts'
+import { isCurrent, signTicket } from './tickets.ts'
 
 /** `path` runs from the first node that knew the way to the holder. A minion leaves it empty. */
 const BulkRequest = v.object({ ticket: Signed, path: v.pipe(v.array(Key), v.maxLength(limits.routeMaxHops + 2)) })
@@ -23,8 +24,8 @@ interface Transfer extends v.InferOutput<typeof BulkRequest> {
   terms: Ticket
 }
 
-/** Gives the local file that a ticket names. Throws if there is none. */
-export type Locate = (terms: Ticket) => Promise<string>
+/** Gives the content that a ticket names on this host. Throws if there is none. */
+export type Read = (terms: Ticket) => Chunks
 
 /** State files and templates are this small, and must not queue behind a release that goes to a whole site. */
 const SMALL_BYTES = 64 * 1024
@@ -32,27 +33,22 @@ const SMALL_BYTES = 64 * 1024
 const isAdmitted = ({ kind }: Link): boolean => kind !== 'stranger' && kind !== 'dialled'
 const goesDown = ({ source }: Ticket): boolean => source.type === 'root' || source.type === 'sent'
 
-/** A file that has only grown since it was hashed, as a log does, still begins with that content. */
-async function* startOf(path: string, size: number, signal: AbortSignal): Chunks {
-  if (size > 0) yield* createReadStream(path, { end: size - 1, highWaterMark: READ_BYTES, signal })
-}
-
 export class Transfers {
   /** How much content this node has sent to others. */
   sentBytes = 0
   readonly #node: Node
   readonly #network: Libp2pNetwork
-  readonly #cache: Cache
-  readonly #locate: Locate
+  readonly #caches: Caches
+  readonly #read: Read
   readonly #slots = new WeakMap<Link, Slots>()
   readonly #sends = new Slots(limits.sendsMax)
   readonly #pulls = new Slots(limits.pullsMax)
 
-  constructor(node: Node, network: Libp2pNetwork, cache: Cache, locate: Locate) {
+  constructor(node: Node, network: Libp2pNetwork, caches: Caches, read: Read) {
     this.#node = node
     this.#network = network
-    this.#cache = cache
-    this.#locate = locate
+    this.#caches = caches
+    this.#read = read
   }
 
   listen(): Promise<void> {
@@ -62,24 +58,28 @@ export class Transfers {
     })
   }
 
-  /** Brings a master's file into this host's cache, and gives its path. */
-  download(ticket: Signed, signal: AbortSignal): Promise<string> {
+  /** Brings a master's file into this host's cache, and gives its path. With a `key`, the ticket is for its ciphertext. */
+  download(content: Content, ticket: Signed, key: Uint8Array | undefined, signal: AbortSignal): Promise<string> {
     const terms = this.#node.host.membership.open('ticket', ticket)
     if (!terms) throw this.#refusal()
-    return this.#cached({ ticket, terms, path: [] }, signal)
+    const transfer = { ticket, terms, path: [] }
+    const source = (shared: AbortSignal): Chunks =>
+      key ? openChunks(key, this.#forItself(transfer, shared)) : this.#fromHolder(transfer, shared)
+    return this.#caches.own.ensure(content, terms.holder, source, signal)
   }
 
   /** On a master: reads from a minion or another master. `way` runs from here to the holder, or to its relay. */
-  async *pull(wanted: Omit<Ticket, 'reader'>, way: Key[], signal: AbortSignal): Chunks {
-    const { membership } = this.#node.host
-    const terms = { ...wanted, reader: membership.key }
-    const path = way.includes(terms.holder) ? way : [...way, terms.holder]
+  async *pull(wanted: Pick<Ticket, 'holder' | 'content' | 'source'>, way: Key[], signal: AbortSignal): Chunks {
+    const { host } = this.#node
+    const { holder, content } = wanted
+    const path = way.includes(holder) ? way : [...way, holder]
     const release = await this.#pulls.take(signal)
     try {
-      yield* verified(
-        this.#fromHolder({ ticket: membership.sign('ticket', terms), terms, path }, signal),
-        terms.content,
-      )
+      // A link's own Noise is enough where no one lies between. A minion that is wrongly taken for an old one refuses.
+      const keys = path.length > 2 && !host.keyring.seemOld.has(holder) ? host.keyring.withMinion(holder) : undefined
+      const terms = { ...wanted, reader: host.membership.key, sealedUp: keys !== undefined }
+      const chunks = this.#fromHolder({ ticket: signTicket(host, terms), terms, path }, signal)
+      yield* verified(keys ? openChunks(keys.up, chunks) : chunks, content)
     } finally {
       release()
     }
@@ -91,14 +91,16 @@ export class Transfers {
     const terms = request && membership.open('ticket', request.ticket)
     const transfer = request && terms && { ...request, terms }
     if (!transfer || !this.#allows(transfer, link)) throw this.#refusal()
-    // A site master's ticket must not open what was cached for another site.
-    const caches =
-      goesDown(transfer.terms) &&
-      transfer.terms.holder !== membership.key &&
-      governs(membership.grant(transfer.ticket.by), membership.self?.site ?? null)
-    const chunks = caches ? chunksOf(await this.#cached(transfer, signal)) : this.#fromHolder(transfer, signal)
+    const caches = this.#keepsCopy(transfer)
+    const isHolder = terms.holder === membership.key
+    // A signer that comes in person needs no ticket's date, and a node that only passes one on need not judge it.
+    const isDated = (caches || isHolder) && link.remote !== request.ticket.by
+    if (isDated && !(await isCurrent(this.#node.host, this.#node.channel, request.ticket.by, terms)))
+      throw this.#refusal('its ticket has expired')
+    const held = caches ? chunksOf(await this.#cached(transfer, signal)) : this.#fromHolder(transfer, signal)
+    const chunks = isHolder && !goesDown(terms) ? this.#sealedUp(held, terms, link) : held
     // Only what is read from this disk takes a turn, so that no turn waits for another node's.
-    const isHere = caches || (goesDown(terms) && terms.holder === membership.key)
+    const isHere = caches || (goesDown(terms) && isHolder)
     const release = isHere && terms.content.size >= SMALL_BYTES ? await this.#sends.take(signal) : undefined
     try {
       for await (const chunk of chunks) {
@@ -128,15 +130,36 @@ export class Transfers {
     return !settings.directReturns || membership.grant(link.remote)?.master != null
   }
 
+  /** A site master's ticket must not open what was cached for another site. */
+  #keepsCopy({ ticket, terms }: Transfer): boolean {
+    const { membership } = this.#node.host
+    const isForThisSite = governs(membership.grant(ticket.by), membership.self?.site ?? null)
+    return goesDown(terms) && terms.holder !== membership.key && isForThisSite
+  }
+
+  #sealedUp(chunks: Chunks, { reader, sealedUp }: Ticket, link: Link): Chunks {
+    const keys = sealedUp ? this.#node.host.keyring.withMaster(reader) : undefined
+    if (keys) return sealChunks(keys.up, chunks, false)
+    if (link.remote === reader || this.#node.channel.predatesSealing(reader)) return chunks
+    throw this.#refusal('it would pass a relay unsealed')
+  }
+
+  /** A relay's own minion shares the copy that the relay keeps for the others. */
+  async *#forItself(transfer: Transfer, signal: AbortSignal): Chunks {
+    const shares = this.#node.hub && this.#keepsCopy(transfer)
+    yield* shares ? chunksOf(await this.#cached(transfer, signal), signal) : this.#fromHolder(transfer, signal)
+  }
+
   #cached(transfer: Transfer, signal: AbortSignal): Promise<string> {
-    const { content, holder } = transfer.terms
-    return this.#cache.ensure(content, holder, (shared) => this.#fromHolder(transfer, shared), signal)
+    const { content, holder, sealedSource } = transfer.terms
+    const cache = sealedSource ? this.#caches.sealed : this.#caches.unsealed
+    return cache.ensure(content, holder, (shared) => this.#fromHolder(transfer, shared), signal)
   }
 
   async *#fromHolder({ ticket, terms, path: given }: Transfer, signal: AbortSignal): Chunks {
     const { hub, host } = this.#node
     const { membership } = host
-    if (terms.holder === membership.key) return yield* startOf(await this.#locate(terms), terms.content.size, signal)
+    if (terms.holder === membership.key) return yield* this.#read(terms)
     const path = given.length === 0 ? (hub?.router.routes.get(terms.holder)?.path ?? []) : given
     const link = hub ? this.#linkTo(path[path.indexOf(membership.key) + 1]) : this.#parent()
     if (!link) {
@@ -165,11 +188,8 @@ export class Transfers {
     return parents.find(({ remote }) => !membership.grant(remote)?.master) ?? parents[0]
   }
 
-  #refusal(): MusterError {
+  #refusal(why = 'its ticket does not allow it'): MusterError {
     const { membership } = this.#node.host
-    return new MusterError(
-      'failed',
-      `${membership.idOf(membership.key)} refused the transfer: its ticket does not allow it`,
-    )
+    return new MusterError('failed', `${membership.idOf(membership.key)} refused the transfer: ${why}`)
   }
 }

@@ -11,14 +11,17 @@ import { type Route, Topology } from '../../fleet/topology.ts'
 import type { Host } from '../host.ts'
 import { Handlers } from '../links/handlers.ts'
 import type { Link } from '../links/link.ts'
+import { openUp, sealDown } from '../sealing/payloads.ts'
 
-/** Where a payload came from. Only a signature inside it proves anything. */
+/** Where a payload came from. Only a seal or a signature proves anything. */
 export interface Sender {
   /** From the node that sent it to this one. */
   path: Key[]
   node: Key
   /** The minion behind that node, if it came from one. */
   minion: Key | null
+  /** Whether that minion sealed it. The reply is then sealed too. */
+  sealed: boolean
 }
 
 /** Who may send what to a master or relay: a minion, or a node with one of these roles. */
@@ -129,8 +132,9 @@ export class Router {
     this.pass({ type: 'routed', path, from: null, to, payload: encode(payload) })
   }
 
-  reply({ path, minion }: Sender, payload: Payload): void {
-    this.sendAlong(path.toReversed(), payload, minion === null ? [] : [minion])
+  reply({ path, minion, sealed }: Sender, payload: Payload): void {
+    const outer = sealed && minion !== null ? sealDown(this.#host, minion, payload) : payload
+    if (outer) this.sendAlong(path.toReversed(), outer, minion === null ? [] : [minion])
   }
 
   /** Moves a message one step along its path. */
@@ -146,9 +150,11 @@ export class Router {
 
   #arrive({ path, from, to, payload }: MessageOf<'routed'>): void {
     for (const minion of to) this.deliver(minion, payload)
-    const read = to.length === 0 ? readChecked(Payload, payload) : undefined
+    const outer = to.length === 0 ? readChecked(Payload, payload) : undefined
+    const box = outer?.type === 'sealed-up' || outer?.type === 'time-wanted' ? outer.box : undefined
+    const read = box && from !== null ? openUp(this.#host, from, box) : outer
     try {
-      if (read) this.#handlers.handle(read, { path, node: path[0] ?? this.#self, minion: from })
+      if (read) this.#handlers.handle(read, { path, node: path[0] ?? this.#self, minion: from, sealed: read !== outer })
     } catch (error) {
       // The link that it came by is not to blame, and carries a whole site.
       this.#host.log.error({ payload: read?.type, cause: messageOf(error) }, 'cannot handle a payload')

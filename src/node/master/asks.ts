@@ -18,6 +18,8 @@ export interface Caller {
   depth: number
   /** The way that its request came. */
   path: Key[]
+  /** False only for a minion that predates sealing. */
+  sealed: boolean
 }
 
 export type Serve = (request: Request, caller: Caller, signal: AbortSignal) => AsyncIterable<Reply>
@@ -61,8 +63,8 @@ export class Asks {
     router.on('ask', ({ signed }, sender) => {
       const ask = host.membership.open('ask', signed)
       const grant = host.membership.grant(signed.by)
-      if (ask?.to === host.membership.key && grant && governs(host.membership.self, grant.site))
-        void this.#answer(ask, grant, sender)
+      const isOwn = ask?.to === host.membership.key && sender.minion === signed.by
+      if (isOwn && grant && governs(host.membership.self, grant.site)) void this.#answer(ask, grant, sender)
     })
   }
 
@@ -70,10 +72,11 @@ export class Asks {
     const { clock, membership } = this.#host
     const send = (answer: Omit<Answer, 'to' | 'id' | 'first'>): void => {
       const signed = membership.sign('answer', { to: grant.key, id: ask.id, first: ask.next, ...answer })
-      this.#router.sendAlong(sender.path.toReversed(), { type: 'answer', signed }, [grant.key])
+      this.#router.reply(sender, { type: 'answer', signed })
     }
     const name = grant.key + ask.id
-    const session = this.#sessions.get(name) ?? this.#open(name, ask, { grant, depth: ask.depth, path: sender.path })
+    const { path, sealed } = sender
+    const session = this.#sessions.get(name) ?? this.#open(name, ask, { grant, depth: ask.depth, path, sealed })
     if (session instanceof MusterError)
       return send({ replies: [], ended: true, error: { kind: session.kind, message: session.message } })
     if (ask.next < session.first) return

@@ -4,12 +4,15 @@ import { encode } from '../../core/codec.ts'
 import type { Job } from '../../core/history.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
-import type { Signed } from '../../core/statements.ts'
+import type { Envelope } from '../../core/statements.ts'
 import { shortNames } from '../../fleet/keys.ts'
 import type { Presence } from '../../fleet/presence.ts'
 import type { Offer } from '../../jobs/dispatch.ts'
 import type { Host } from '../host.ts'
 import type { Router } from '../hub/router.ts'
+import { sealToEach, sealToSite } from '../sealing/envelopes.ts'
+import { Probes } from '../sealing/probes.ts'
+import { SiteKeys } from '../sealing/site-keys.ts'
 
 /** A minion's final report that is on the disk, and the way that it came. */
 export interface Receipt {
@@ -27,8 +30,14 @@ const ACK_LULL_MS = 100
 /** Well under the time after which a minion sends its report again. */
 const ACK_MAX_DELAY_MS = 6000
 
-/** Signs envelopes and acknowledgements, and sends each the cheapest way that shows it to no one else. */
+function hasArguments({ calls }: Job): boolean {
+  return calls.some(({ words, typed }) => words.length > 0 || typed !== null)
+}
+
+/** Seals and signs envelopes, signs acknowledgements, and sends each the cheapest way that shows it to no one else. */
 export class Courier {
+  readonly siteKeys: SiteKeys
+  readonly probes: Probes
   readonly #host: Host
   readonly #router: Router
   readonly #presence: Presence
@@ -40,6 +49,8 @@ export class Courier {
     this.#host = host
     this.#router = router
     this.#presence = presence
+    this.siteKeys = new SiteKeys(host)
+    this.probes = new Probes(host)
     this.#flushAcks = new Alarm(host.clock, () => this.#sendAcks())
   }
 
@@ -49,15 +60,26 @@ export class Courier {
     for (const group of alike.values()) {
       const [offer] = group
       if (!offer) continue
-      const seal = (keys: Key[]): Signed => this.#envelope(job, offer, keys, stream)
-      const keys = group.map(({ key }) => key)
+      const plain = (keys: Key[]): Envelope => this.#envelope(job, offer, keys, stream)
+      const isSecret = offer.cancel === null && hasArguments(job)
+      const { seemOld } = this.#host.keyring
+      const all = group.map(({ key }) => key)
+      const keys = isSecret ? all.filter((key) => !seemOld.has(key)) : all
       const missed = keys.filter((key) => this.#missesGossip(key))
+      const forSite = (): Envelope =>
+        isSecret ? sealToSite(this.#host, plain(keys), this.siteKeys.forSealing(offer.site)) : plain(keys)
       const gossiped =
         offer.first &&
         (atSubmission || missed.length < keys.length) &&
         this.#suitsGossip(job, offer.site, keys.length, atSubmission) &&
-        this.#publish(offer.site, seal(keys))
-      this.#handOver(gossiped ? missed : keys, seal)
+        this.#publish(offer.site, forSite())
+      this.#handOver(gossiped ? missed : keys, isSecret ? (some) => sealToEach(this.#host, plain(some), some) : plain)
+      if (keys.length === all.length) continue
+      const old = all.filter((key) => seemOld.has(key))
+      this.#handOver(
+        old,
+        this.probes.begin(old, (key) => this.#handOver([key], plain)),
+      )
     }
   }
 
@@ -75,13 +97,12 @@ export class Courier {
   /** A whole site reads its topic. So it is worth waking only for most of them, and sees arguments only if all are targets. */
   #suitsGossip(job: Job, site: string, count: number, atSubmission: boolean): boolean {
     const minions = this.#host.membership.roster.minionCount(site)
-    const hasArguments = job.calls.some(({ words, typed }) => words.length > 0 || typed !== null)
     const wholeSite = atSubmission && job.sites.some(([name, targets]) => name === site && targets === minions)
-    return 2 * count >= minions && (wholeSite || !hasArguments)
+    return 2 * count >= minions && (wholeSite || !hasArguments(job))
   }
 
-  #publish(site: string, envelope: Signed): boolean {
-    const data = encode(envelope)
+  #publish(site: string, envelope: Envelope): boolean {
+    const data = encode(this.#host.membership.sign('envelope', envelope))
     if (data.length > limits.gossipMaxBytes) return false
     this.#host.gossip.publish(site, data)
     return true
@@ -94,20 +115,24 @@ export class Courier {
   }
 
   /** One message to each relay, which hands it to the minions named. */
-  #handOver(keys: Key[], seal: (keys: Key[]) => Signed): void {
+  #handOver(keys: Key[], envelopeFor: (keys: Key[]) => Envelope): void {
     const byNode = new Map<Key, Key[]>()
     for (const key of keys) for (const { node } of this.#presence.links(key)) append(byNode, node, key)
     for (const [node, linked] of byNode) {
       for (const some of batches(linked, NAMES_PER_MESSAGE))
-        this.#router.send(node, { type: 'offer', signed: seal(some) }, some)
+        this.#router.send(
+          node,
+          { type: 'offer', signed: this.#host.membership.sign('envelope', envelopeFor(some)) },
+          some,
+        )
     }
   }
 
-  #envelope(job: Job, { startByMs, cancel }: Offer, keys: Key[], stream: boolean): Signed {
-    const { membership, boot } = this.#host
+  #envelope(job: Job, { startByMs, cancel }: Offer, keys: Key[], stream: boolean): Envelope {
+    const { boot } = this.#host
     const { jid, user, depth, issuer, timeoutMs: windowMs } = job
     const work = cancel === null ? { calls: job.calls, cancel } : { calls: [], cancel: { issuer, reason: cancel } }
-    return membership.sign('envelope', {
+    return {
       jid,
       targets: shortNames(keys),
       boot,
@@ -119,7 +144,7 @@ export class Courier {
       ...(job.git && { revision: job.git.id }),
       ...(job.retry && { retry: job.retry }),
       ...work,
-    })
+    }
   }
 
   #sendAcks(): void {

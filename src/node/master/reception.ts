@@ -4,6 +4,7 @@ import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Report, Signed } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
+import { unsigned } from '../../fleet/signing.ts'
 import { masterNumberOf } from '../../jobs/jid.ts'
 import { takenRow } from '../../jobs/rows.ts'
 import { rowKey } from '../../store/tables.ts'
@@ -49,9 +50,16 @@ export class Reception {
     this.#issuer = issuer
     this.#courier = courier
     this.#restoration = restoration
-    const { membership, clock, boot } = host
-    const checks = new ReportChecks(host, (...checked) => this.#report(...checked))
-    router.on('report', ({ signed }, { path }) => checks.add(signed, path))
+    const { membership, keyring, clock, boot } = host
+    const checks = new ReportChecks(host, (signed, report, path) => {
+      courier.probes.signed(report.jid, signed.by)
+      this.#report(signed, report, path)
+    })
+    router.on('report', ({ signed }, { path, minion, sealed }) => {
+      if (signed.signature.length > 0) return checks.add(signed, path)
+      const report = sealed && minion !== null ? membership.openSealed('report', signed, minion) : undefined
+      if (report && masterNumberOf(report.jid) === membership.self?.master?.number) this.#report(signed, report, path)
+    })
     router.on('output', ({ signed }) => {
       const output = this.#listeners.size > 0 ? membership.open('output', signed) : undefined
       const id = output && issuer.dispatchOf(output.jid)?.idOf(signed.by)
@@ -62,10 +70,14 @@ export class Reception {
       const to = sender.minion
       if (to === null || !governs(membership.self, membership.grant(to)?.site ?? null)) return
       census.skewsMs.set(to, wallMs - clock.wall())
-      router.reply(sender, {
-        type: 'time',
-        signed: membership.sign('time', { to, nonce, boot, nowMs: clock.now(), ...pillarNotice(host) }),
-      })
+      if (sender.sealed) keyring.seemOld.delete(to)
+      else keyring.seemOld.add(to)
+      const time = { to, nonce, boot, nowMs: clock.now(), seals: true, ...pillarNotice(host) }
+      const siteKey = sender.sealed ? courier.siteKeys.handTo(to) : undefined
+      const signed = sender.sealed
+        ? unsigned(membership.key, 'time', { ...time, ...(siteKey && { siteKey }) })
+        : membership.sign('time', time)
+      router.reply(sender, { type: 'time', signed })
     })
   }
 

@@ -8,6 +8,7 @@ import type { Time } from '../../core/statements.ts'
 import { IssuerClocks } from '../../jobs/issuer-clock.ts'
 import type { Host } from '../host.ts'
 import { Handlers } from '../links/handlers.ts'
+import { openDown, sealUp } from '../sealing/payloads.ts'
 
 /** One way up to the masters: a link, or a call where this agent is a master or relay itself. */
 export interface Way {
@@ -29,13 +30,16 @@ export class Channel {
   /** Rings when the masters in reach change, or a clock is read. */
   readonly changed: Bell
   readonly #host: Host
-  readonly #handlers = new Handlers<Payload, null>()
+  /** Each is told the master that sealed the payload, if one did. */
+  readonly #handlers = new Handlers<Payload, Key | null>()
   readonly #ways: { link?: Way; returns?: Way } = {}
   readonly #reachListeners: (() => void)[] = []
   readonly #clockListeners: ((master: Key, time: Time) => void)[] = []
   /** The masters whose clocks are to be read, each with when it may be asked again. */
   readonly #unread = new Map<Key, number>()
   readonly #askAgain: Alarm
+  /** By master: the boot in which it signed, on the present way to it, that it predates sealing. */
+  readonly #oldBoots = new Map<Key, string>()
   #epochs = new Map<Key, string>()
 
   constructor(host: Host) {
@@ -44,13 +48,12 @@ export class Channel {
     this.#askAgain = new Alarm(host.clock, () => {
       for (const master of this.#unread.keys()) this.askTime(master)
     })
-    this.#handlers.on('time', ({ signed }) => {
-      const time = host.membership.open('time', signed)
-      if (time?.to !== host.membership.key) return
-      if (!this.clocks.of(signed.by).answered(time.nonce, time.boot, time.nowMs, host.clock.now())) return
-      this.#unread.delete(signed.by)
-      for (const listener of this.#clockListeners) listener(signed.by, time)
-      this.changed.ring()
+    this.#handlers.on('time', ({ signed }, sealer) => {
+      const time = sealer ? host.membership.openSealed('time', signed, sealer) : host.membership.open('time', signed)
+      if (time?.to === host.membership.key) this.#clocked(signed.by, time)
+    })
+    host.membership.onChange(() => {
+      if (this.#unread.size > 0) this.#askAgain.after(0)
     })
     // A third of a reading's life, stretched a little so that a fleet does not ask all at once.
     const [spread = 0] = host.random(1)
@@ -73,14 +76,25 @@ export class Channel {
 
   /** The masters in reach, each with the epoch of the way there. `secret` is for what `direct_returns` keeps from relays. */
   reach(secret = false): Map<Key, string> {
-    const way = this.#way(secret)
-    const masters = (way?.masters ?? []).filter(({ direct }) => direct || !this.#hides(secret))
-    return new Map(masters.map(({ key, epoch }) => [key, `${way?.name} ${epoch}`]))
+    const epochs = this.#routes(secret)
+    // What was sealed to an old master is as good as lost, so learning that it is one begins a new epoch.
+    for (const master of this.#oldBoots.keys()) if (epochs.has(master)) epochs.set(master, `${epochs.get(master)} old`)
+    return epochs
   }
 
+  /** Only the master's own signature over a recent nonce of this host's can say so, and never a relay. */
+  predatesSealing(master: Key): boolean {
+    const boot = this.#oldBoots.get(master)
+    return boot !== undefined && this.clocks.of(master).bounds(boot, this.#host.clock.now()) !== undefined
+  }
+
+  /** Seals the payload to that master. */
   send(to: Key, payload: Payload, secret = false): void {
     if (this.#hides(secret) && !this.reach(true).has(to)) return
-    this.#way(secret)?.send({ type: 'up', to, payload: encode(payload) })
+    const box = sealUp(this.#host, to, payload)
+    if (!box) return
+    const outer = this.predatesSealing(to) ? payload : { type: 'sealed-up', box }
+    this.#way(secret)?.send({ type: 'up', to, payload: encode(outer) })
   }
 
   /** Asks until the master answers, or goes out of reach. */
@@ -93,9 +107,13 @@ export class Channel {
       return
     }
     const nonce = this.#host.nonce()
-    this.#unread.set(master, clock.now() + retryMs)
+    const question = { type: 'time-wanted', nonce, wallMs: clock.wall() } as const
+    const box = sealUp(this.#host, master, question)
+    // Without the master's grant there is no key, and it is asked as soon as that comes.
+    this.#unread.set(master, clock.now() + (box ? retryMs : 0))
+    if (!box) return
     this.clocks.of(master).asked(nonce, clock.now())
-    this.send(master, { type: 'time-wanted', nonce, wallMs: clock.wall() })
+    this.#way(false)?.send({ type: 'up', to: master, payload: encode({ ...question, box }) })
     this.#askAgain.after(limits.heartbeatMs)
   }
 
@@ -103,10 +121,11 @@ export class Channel {
   setWay(purpose: 'link' | 'returns', way: Way | undefined): void {
     this.#ways[purpose] = way
     const before = this.#epochs
-    this.#epochs = this.reach()
+    this.#epochs = this.#routes(false)
     for (const [master, epoch] of this.#epochs) {
       if (before.get(master) === epoch) continue
       this.#unread.delete(master)
+      this.#oldBoots.delete(master)
       this.askTime(master, this.clocks.of(master).boot === undefined ? TIME_RETRY_MS : RETURN_RETRY_MS)
     }
     for (const listener of this.#reachListeners) listener()
@@ -115,7 +134,25 @@ export class Channel {
 
   receive(payload: Uint8Array): void {
     const read = readChecked(Payload, payload)
-    if (read) this.#handlers.handle(read, null)
+    const sealer = read?.type === 'sealed-down' ? read.master : null
+    const inner = read?.type === 'sealed-down' ? openDown(this.#host, read) : read
+    if (inner) this.#handlers.handle(inner, sealer)
+  }
+
+  #clocked(master: Key, time: Time): void {
+    if (!this.clocks.of(master).answered(time.nonce, time.boot, time.nowMs, this.#host.clock.now())) return
+    this.#unread.delete(master)
+    const wasOld = this.#oldBoots.delete(master)
+    if (!time.seals) this.#oldBoots.set(master, time.boot)
+    if (wasOld === Boolean(time.seals)) for (const listener of this.#reachListeners) listener()
+    for (const listener of this.#clockListeners) listener(master, time)
+    this.changed.ring()
+  }
+
+  #routes(secret: boolean): Map<Key, string> {
+    const way = this.#way(secret)
+    const masters = (way?.masters ?? []).filter(({ direct }) => direct || !this.#hides(secret))
+    return new Map(masters.map(({ key, epoch }) => [key, `${way?.name} ${epoch}`]))
   }
 
   #hides(secret: boolean): boolean {

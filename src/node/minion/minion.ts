@@ -11,11 +11,13 @@ import type { Key } from '../../core/names.ts'
 import type { Envelope, Report, Signed } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
 import { isNamed } from '../../fleet/keys.ts'
+import { unsigned } from '../../fleet/signing.ts'
 import { Inbox, type InboxEffect } from '../../jobs/inbox.ts'
 import { masterNumberOf } from '../../jobs/jid.ts'
 import { type Delivery, Outbox } from '../../jobs/outbox.ts'
 import { makeReport } from '../../jobs/reports.ts'
 import type { Host } from '../host.ts'
+import { SealedOffers } from '../sealing/sealed-offers.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
 import { EventOutbox } from './event-outbox.ts'
@@ -47,6 +49,7 @@ export class Minion {
   readonly #executor: Executor
   readonly #inbox: Inbox
   readonly #retries: RetryGuard
+  readonly #sealedOffers: SealedOffers
   readonly #alarm: Alarm
   /** By jid: the results of read-only jobs that are on their way to a master, and not on the disk. */
   readonly #unwritten = new Map<string, InboxEntry>()
@@ -83,6 +86,7 @@ export class Minion {
         this.#alarm.at(this.outbox.wakeAtMs)
       },
     })
+    this.#sealedOffers = new SealedOffers(host, channel, (...opened) => this.offered(...opened))
     this.#writeLate = new Alarm(clock, () => this.#writeUnwritten())
     this.#alarm = new Alarm(clock, () => {
       this.#deliver(this.outbox.tick(clock.now()))
@@ -130,12 +134,19 @@ export class Minion {
 
   /** Takes an envelope whose signature has been checked. Only a target starts it, and only for a master of its site. */
   offered(envelope: Envelope, signer: Key): void {
-    const { membership, clock } = this.#host
+    const { membership } = this.#host
     const { self } = membership
     const issuer = envelope.cancel?.issuer ?? signer
     if (!self || !isNamed(self.key, envelope.targets) || !governs(membership.grant(signer), self.site)) return
     if (membership.roster.everMaster(issuer)?.master?.number !== masterNumberOf(envelope.jid)) return
+    // A sealed question shows the master that this minion needs no probe.
+    if (envelope.probe) this.#channel.askTime(signer)
+    else if (envelope.sealed) this.#sealedOffers.add(envelope, signer)
+    else this.#take(envelope, issuer, signer)
+  }
 
+  #take(envelope: Envelope, issuer: Key, signer: Key): void {
+    const { clock } = this.#host
     if (envelope.stream) this.runs.stream(envelope.jid)
     this.recent.offered(envelope, issuer)
     // Only the issuer's own envelopes carry its clock.
@@ -238,25 +249,30 @@ export class Minion {
 
   #report(issuer: Key, report: Report, sole: boolean): void {
     const { membership, clock, settings } = this.#host
-    const signed = membership.sign('report', report)
+    const signed = unsigned(membership.key, 'report', report)
     this.recent.reported(report)
     if (report.outcome === 'running') {
-      this.#channel.send(issuer, { type: 'report', signed })
+      this.#send({ to: issuer, issuer, signed }, false)
       return
     }
     this.#deliver(this.outbox.put(report.jid, issuer, signed, sole, clock.now()))
     if (!membership.grant(issuer)) this.#dropRevoked()
     if (settings.directReturns && !this.#channel.reach(true).has(issuer)) {
       const reason = 'it has finished, and holds its result until it can reach the master directly (direct_returns)'
-      this.#channel.send(issuer, {
-        type: 'report',
-        signed: membership.sign('report', makeReport(report.jid, 'running', { reason, started: sole })),
-      })
+      const holding = makeReport(report.jid, 'running', { reason, started: sole })
+      this.#send({ to: issuer, issuer, signed: unsigned(membership.key, 'report', holding) }, false)
     }
   }
 
+  /** For the issuer, the seal is proof enough. Any other master has to show the issuer a signature. */
+  #send({ to, issuer, signed }: Delivery, secret: boolean): void {
+    const needsSignature = to !== issuer || this.#channel.predatesSealing(to)
+    const proven = needsSignature ? this.#host.membership.signLate('report', signed) : signed
+    this.#channel.send(to, { type: 'report', signed: proven }, secret)
+  }
+
   #deliver(deliveries: Delivery[]): void {
-    for (const { to, signed } of deliveries) this.#channel.send(to, { type: 'report', signed }, true)
+    for (const delivery of deliveries) this.#send(delivery, true)
     this.#alarm.at(this.outbox.wakeAtMs)
   }
 }

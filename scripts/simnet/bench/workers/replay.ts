@@ -1,4 +1,4 @@
-// Real relays whose minions are recordings: each job that comes down is answered with the reports signed for it.
+// Real relays whose minions are recordings: each job that comes down is answered with the reports made for it.
 import { readFileSync } from 'node:fs'
 import { parseAddress } from '../../../../src/core/address.ts'
 import { readChecked } from '../../../../src/core/messages.ts'

@@ -1,0 +1,27 @@
+// Seals a payload between one minion and one master. Each gives undefined unless the two are such a pair.
+import { encode } from '../../core/codec.ts'
+import { Payload, type PayloadOf, readChecked } from '../../core/messages.ts'
+import type { Key } from '../../core/names.ts'
+import type { Host } from '../host.ts'
+
+export function sealUp({ keyring, cipher }: Host, master: Key, payload: Payload): Uint8Array | undefined {
+  const keys = keyring.withMaster(master)
+  return keys && cipher.seal(keys.up, encode(payload))
+}
+
+export function openUp({ keyring, cipher }: Host, minion: Key, box: Uint8Array): Payload | undefined {
+  const keys = keyring.withMinion(minion)
+  const bytes = keys && cipher.open(keys.up, box)
+  return bytes && readChecked(Payload, bytes)
+}
+
+export function sealDown({ keyring, cipher, membership }: Host, minion: Key, payload: Payload): Payload | undefined {
+  const keys = keyring.withMinion(minion)
+  return keys && { type: 'sealed-down', master: membership.key, box: cipher.seal(keys.down, encode(payload)) }
+}
+
+export function openDown({ keyring, cipher }: Host, { master, box }: PayloadOf<'sealed-down'>): Payload | undefined {
+  const keys = keyring.withMaster(master)
+  const bytes = keys && cipher.open(keys.down, box)
+  return bytes && readChecked(Payload, bytes)
+}

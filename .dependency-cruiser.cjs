@@ -2,6 +2,7 @@
 const layers = [
   ['core'],
   ['store', 'gossip', 'fleet', 'render'],
+  ['secrets'],
   ['jobs', 'modules'],
   ['states', 'events'],
   ['api'],

@@ -27,7 +27,16 @@ const depth = v.optional(Count)
 
 export const Request = v.variant('type', [
   /** `job`, then `targets`, `output` and `notice` until no target is awaited. With `detach`, only `job`. No match: no reply. */
-  v.object({ type: v.literal('exec'), submission: Submission, user, depth, detach: v.boolean(), stream: v.boolean() }),
+  v.object({
+    type: v.literal('exec'),
+    submission: Submission,
+    user,
+    depth,
+    detach: v.boolean(),
+    stream: v.boolean(),
+    /** A function asks, and needs the returns unmasked. */
+    whole: v.optional(v.boolean()),
+  }),
   /** `matches` */
   v.object({ type: v.literal('preview'), target: Target }),
   /** `jobs`, newest first */
@@ -153,6 +162,8 @@ export interface TargetView {
   value: Uint8Array | null
   /** Set if the return is large. `value` then only says so, and the `result` query gives the return. */
   spooled?: Content
+  /** With `whole`: the secrets in `value`, for the asker to mask in its own report. */
+  secrets?: string[]
   durationMs: number | null
   /** The ids of the relays that the result came through, from the master down. */
   via: string[]
@@ -249,11 +260,13 @@ export type Reply =
       sealedBy: Key
       sealed: Uint8Array
       options?: { sealedBy: Key; sealed: Uint8Array }
+      /** The secrets in it that no key names, and the master's `secret_keys`. */
+      secrets?: { sealedBy: Key; sealed: Uint8Array }
       revision?: string
     }
   | { type: 'revision'; revision: string }
   | { type: 'mine'; found: [id: string, name: string, value: Uint8Array][] }
-  | { type: 'value'; value: Uint8Array; retcode: number }
+  | { type: 'value'; value: Uint8Array; retcode: number; secrets?: string[] }
 
 export type ReplyOf<Type extends Reply['type']> = Extract<Reply, { type: Type }>
 

@@ -11,6 +11,8 @@ export interface Execution {
   retcode: number
   /** Why the job failed, in one line; null if it succeeded. */
   failure: string | null
+  /** For a call with `sealTo` whose `value` is masked: the return as it was, and the secrets in it. */
+  whole?: { value: Value; secrets: string[] }
 }
 
 export interface RunningJob {
@@ -65,6 +67,8 @@ export interface JobContext {
   spool?: Spool
   /** The host's mine and schedule. Absent where there is no agent. */
   routines?: Routines
+  /** The return is data for a template or a pillar, and no report, so its secrets are not masked. */
+  unmasked?: boolean
   running(): RunningJob[]
   /** Stops another job on this host. False if it is not running here. */
   cancel(jid: string): boolean

@@ -15,6 +15,8 @@ export const Job = v.object({
   issuerId: Name,
   target: Target,
   calls: v.array(Call),
+  /** Secrets in `calls` are masked, so they must not be sent. Only the issuer has the true ones. */
+  masked: v.optional(v.literal(true)),
   user: v.string(),
   origin: v.nullable(Name),
   depth: Count,

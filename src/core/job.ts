@@ -1,6 +1,6 @@
 // What an operator asks for when submitting a job.
 import * as v from 'valibot'
-import { Bytes, Count, Name } from './names.ts'
+import { Bytes, Count, Key, Name } from './names.ts'
 
 /** One function and its arguments. A compound command is several. */
 export const Call = v.object({
@@ -11,6 +11,10 @@ export const Call = v.object({
   unparsed: v.array(v.string()),
   /** Arguments that are values already: the encoding of `[args, kwargs]`. They follow the words. */
   typed: v.nullable(Bytes),
+  /** The parts of the arguments that its sender knows to be secrets. Never stored with the job. */
+  secrets: v.optional(v.array(v.string())),
+  /** Set by the issuer while a caller waits for the return unmasked: the one-time key to seal it to. */
+  sealTo: v.optional(Key),
 })
 export type Call = v.InferOutput<typeof Call>
 

@@ -166,6 +166,13 @@ export const limits = {
   /** Lowering it costs more runs of gpg, and takes a key that was removed out of use sooner. */
   secretRememberedMs: MINUTE,
   secretsRememberedMax: 10_000,
+  /** Masking a shorter one wherever it stands would shred ordinary text. */
+  secretMinChars: 4,
+  secretLineMinChars: 6,
+  secretDigestsMax: 50_000,
+  secretDigestsKeptMs: 90 * DAY,
+  secretHeldMaxChars: 16 * KiB,
+  secretDiffPairsMax: 200,
   gitCommandMaxMs: 10 * MINUTE,
   /** How long a job waits for a remote of which there is no copy, or a minion for a commit that its master lacks. */
   gitWaitMaxMs: 20 * SECOND,

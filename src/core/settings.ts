@@ -39,6 +39,8 @@ export interface StateSettings {
   envOrder: string[]
   renderer: string
   failhard: boolean
+  /** More words that mark a key's value as a secret. */
+  secretKeys: string[]
   test: boolean
   sources: SourceSettings
 }

@@ -99,6 +99,8 @@ export const Report = v.object({
       v.check(({ size }) => size <= limits.largeResultMaxBytes + limits.resultSlackBytes),
     ),
   ),
+  /** The return with its secrets, sealed to the call's `sealTo`. Null if it was too large. */
+  whole: v.optional(v.nullable(v.object({ sealedBy: Key, sealed: bytesUpTo(limits.resultMaxBytes + 16) }))),
   durationMs: v.nullable(Count),
   pid: v.nullable(Count),
   /** While running: the minion expects to be away for this long. */

@@ -1,9 +1,11 @@
 // What a function on a minion is given, beside its arguments.
+
 import { type Declaration, declarer } from '../core/declare.ts'
 import type { Execution, JobContext } from '../core/executor.ts'
 import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
 import type { Dict, Plain, Value } from '../core/value.ts'
+import type { JobSecrets } from '../secrets/job-secrets.ts'
 import type { GrainSource } from './grains/source.ts'
 import type { Registry } from './registry.ts'
 
@@ -14,6 +16,8 @@ export interface FunctionContext extends JobContext {
   /** Every key of the config files. */
   config: Dict
   log: Log
+  /** Is told of secrets, to mask them in all that leaves the job. */
+  secrets: JobSecrets
   /** Shared between jobs: copy before changing. */
   grains(): Promise<Dict>
   grainSource: GrainSource

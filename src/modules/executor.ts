@@ -8,6 +8,7 @@ import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
 import { isTruthy } from '../core/truth.ts'
 import { type Dict, isDict, type Plain, toDict, toValue } from '../core/value.ts'
+import { JobSecrets } from '../secrets/job-secrets.ts'
 import { bindCall, bindValues } from './bind.ts'
 import { guardJob } from './blackout.ts'
 import { builtIn } from './built-in.ts'
@@ -22,7 +23,10 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
   const grainSource = new GrainSource(settings, log)
   const shared = { log, functions, grainSource, grains: () => grainSource.current() }
   /** A job keeps the settings that it began with, also if the config is reloaded. */
-  const begin = (job: JobContext) => ({ ...job, ...shared, settings: { ...settings }, config: settings.raw })
+  function begin(job: JobContext) {
+    const secrets = new JobSecrets(job, settings)
+    return { ...job, ...secrets.exits(), ...shared, secrets, settings: { ...settings }, config: settings.raw }
+  }
   type Job = ReturnType<typeof begin>
 
   async function invoke(fun: string, bind: (found: MinionFunction) => Arguments<Params>, job: Job) {
@@ -48,7 +52,16 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
   }
 
   async function executeOne(call: Call, job: Job): Promise<Execution> {
+    const execution = await attempt(call, job)
+    return job.secrets.end(call, execution).catch((error) => {
+      const failure = `the job ran, but the secrets in its result cannot be masked: ${messageOf(error)}`
+      return { value: `ERROR: ${failure}`, retcode: 1, failure }
+    })
+  }
+
+  async function attempt(call: Call, job: Job): Promise<Execution> {
     try {
+      job.secrets.begin(call)
       if (job.jid !== null) await guardJob(call.fun, job)
       return await invoke(call.fun, (found) => bindCall(found, call), job)
     } catch (error) {
@@ -61,13 +74,17 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
       const job = begin(context)
       if (calls.length === 1 && calls[0]) return executeOne(calls[0], job)
       const value: Dict = new Map()
+      const whole: { value: Dict; secrets: string[] } = { value: new Map(), secrets: [] }
       let status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
       for (const call of calls) {
-        const { value: returned, retcode, failure } = await executeOne(call, job)
-        value.set(freeKey(value, call.fun), returned)
+        const { value: returned, retcode, failure, whole: part } = await executeOne(call, job)
+        const key = freeKey(value, call.fun)
+        value.set(key, returned)
+        whole.value.set(key, part ? part.value : returned)
+        whole.secrets = whole.secrets.concat(part?.secrets ?? [])
         if (failure !== null && status.failure === null) status = { retcode, failure: `${call.fun}: ${failure}` }
       }
-      return { value, ...status }
+      return { value, ...status, ...(whole.secrets.length > 0 && { whole }) }
     },
     // Until its module has loaded, a function counts as one with side effects, which is the safe side.
     isReadOnly: (calls) => calls.every(({ fun }) => functions.peek(fun)?.readOnly === true),

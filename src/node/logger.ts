@@ -1,5 +1,6 @@
 import { type DestinationStream, multistream, pino, stdTimeFunctions } from 'pino'
 import type { Log, LogFormat, LogLevel, LogSettings } from '../core/log.ts'
+import { withoutSecrets } from '../secrets/memory.ts'
 import { LogFile } from './logs/file.ts'
 import { logstashLine, readLine, textLine } from './logs/formats.ts'
 import { TcpShipper, UdpShipper } from './logs/logstash.ts'
@@ -49,11 +50,19 @@ function logTo(destinations: Destination[]): Log {
     level: LOWEST_FIRST.find((name) => destinations.some(({ level }) => level === name)) ?? 'silent',
     base: null,
     timestamp: stdTimeFunctions.isoTime,
-    formatters: { level: (label: string) => ({ level: label }) },
+    formatters: { level: (label: string) => ({ level: label }), log: maskFields },
+    serializers: { msg: withoutSecrets },
   }
   const streams = multistream<LogLevel>([])
   for (const destination of destinations) streams.add(destination)
   return pino(options, streams)
+}
+
+function maskFields(fields: object): Record<string, unknown> {
+  const entries = Object.entries(fields)
+  return Object.fromEntries(
+    entries.map(([key, field]) => [key, typeof field === 'string' ? withoutSecrets(field) : field]),
+  )
 }
 
 function formatted(format: LogFormat, stream: DestinationStream): DestinationStream {

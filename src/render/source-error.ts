@@ -27,12 +27,17 @@ function noBreakHint(text: string, line: number): string {
   return index < 0 ? '' : `; line ${index + 1} has a no-break space (U+00A0), which YAML does not take for a space`
 }
 
+/** It is cut between words, since a part of a secret would not be recognised and masked. */
+function shorten(line: string): string {
+  return line.length <= SHOWN_LINE_CHARS ? line : line.slice(0, Math.max(0, line.lastIndexOf(' ', SHOWN_LINE_CHARS)))
+}
+
 function excerpt(text: string, line: number): string {
   const first = Math.max(1, line - LINES_AROUND)
   const lines = text.replace(/\r?\n$/, '').split(/\r\n?|\n/, line + LINES_AROUND)
   const width = String(lines.length).length
   const show = (content: string, number: number) =>
-    `${number === line ? '>' : ' '} ${String(number).padStart(width)} | ${content.slice(0, SHOWN_LINE_CHARS)}`.trimEnd()
+    `${number === line ? '>' : ' '} ${String(number).padStart(width)} | ${shorten(content)}`.trimEnd()
   return lines
     .slice(first - 1)
     .map((content, index) => show(content, first + index))

@@ -1,10 +1,12 @@
 // Fetches this host's pillar from a master. It loads no renderer, so that an idle minion can afford it.
-import { decodeValue, encodeValue } from '../core/codec.ts'
+import * as v from 'valibot'
+import { decode, decodeValue, encodeValue } from '../core/codec.ts'
 import type { RequestOf } from '../core/control.ts'
 import { MusterError } from '../core/errors.ts'
 import type { JobContext } from '../core/executor.ts'
 import type { StateSettings } from '../core/settings.ts'
 import { type Dict, isDict } from '../core/value.ts'
+import { PillarSecrets } from '../secrets/memory.ts'
 import { oneTimeKey } from './seal.ts'
 
 type Question = Pick<RequestOf<'pillar'>, 'pillarenv' | 'pin'>
@@ -20,7 +22,9 @@ export async function askPillar(ask: JobContext['askMaster'], grains: Dict, ques
   for await (const reply of ask({ type: 'pillar', grains: encodeValue(grains), sealTo: key, ...question })) {
     if (reply.type !== 'pillar') continue
     const pillar = decodeValue(unseal(reply))
-    if (isDict(pillar)) return { pillar, revision: reply.revision, options: reply.options && unseal(reply.options) }
+    const secrets = reply.secrets && v.parse(PillarSecrets, decode(unseal(reply.secrets)))
+    if (isDict(pillar))
+      return { pillar, secrets, revision: reply.revision, options: reply.options && unseal(reply.options) }
   }
   throw new MusterError('failed', 'The master sent none.')
 }

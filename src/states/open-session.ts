@@ -6,6 +6,7 @@ import { dict, text } from '../core/params.ts'
 import type { Dict } from '../core/value.ts'
 import { notePillar } from '../modules/blackout.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import type { PillarSecrets } from '../secrets/memory.ts'
 import { askPillar, usualPillarenv } from './ask-pillar.ts'
 import { withMasterOptions } from './master-options.ts'
 import { merged } from './merge.ts'
@@ -27,7 +28,8 @@ export async function openSession(context: FunctionContext, options: SessionOpti
   const saltenv = options.saltenv ?? states.saltenv
   const pillarenv = options.pillarenv ?? (states.pillarenvFromSaltenv ? saltenv : null) ?? states.pillarenv
   const grains = await context.grains()
-  const { host, pillar: own } = await hostPillar(context, grains, pillarenv)
+  const { host, pillar: own, secrets } = await hostPillar(context, grains, pillarenv)
+  context.secrets.pillarSeen(own, secrets)
   const isUsual = pillarenv === usualPillarenv(states)
   if (!states.masterless && isUsual) await notePillar(own, context)
   if (isUsual) await context.routines?.pillarSeen(own)
@@ -45,6 +47,7 @@ export async function sessionFor(context: FunctionContext): Promise<Session> {
 interface Compiled {
   host: FunctionContext
   pillar: Dict
+  secrets?: PillarSecrets
 }
 
 /** A pillar that cannot be had is an error, and never reads as empty. */
@@ -62,10 +65,10 @@ async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: str
 
 async function masterPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Compiled> {
   const { files, askMaster } = context
-  const { pillar, revision, options } = await askPillar(askMaster, grains, {
+  const { pillar, secrets, revision, options } = await askPillar(askMaster, grains, {
     pillarenv,
     ...(files.pin && { pin: files.pin }),
   })
   if (revision) files.pin ??= { revision, jid: null }
-  return { host: options ? withMasterOptions(context, options) : context, pillar }
+  return { host: options ? withMasterOptions(context, options) : context, pillar, secrets }
 }

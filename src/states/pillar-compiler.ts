@@ -1,4 +1,5 @@
 // Compiles minions' pillars on a master.
+
 import type { Reply, Request } from '../core/control.ts'
 import { type ErrorKind, MusterError } from '../core/errors.ts'
 import { type Executor, type JobContext, NO_JOB } from '../core/executor.ts'
@@ -12,6 +13,7 @@ import { declare } from '../modules/context.ts'
 import { createExecutor } from '../modules/executor.ts'
 import { toCall } from '../modules/host/ask-fleet.ts'
 import { SourceError } from '../render/source-error.ts'
+import { textsIn } from '../secrets/find.ts'
 import { stateModules } from './modules.ts'
 import { compilePillar, ExtPillarError, type PillarRequest } from './pillar.ts'
 import { explain } from './session.ts'
@@ -34,7 +36,7 @@ const compile = declare({
   params: { id: text(), grains: dict(), pillarenv: text().optional() },
   async run({ id, grains, pillarenv = null }, context) {
     try {
-      return { pillar: await compilePillar({ id, grains, pillarenv }, context) }
+      return { pillar: await compilePillar({ id, grains, pillarenv }, context), secrets: context.secrets.decrypted }
     } catch (error) {
       context.signal.throwIfAborted()
       const isUnavailable = error instanceof ExtPillarError && error.kind === 'unavailable'
@@ -42,6 +44,15 @@ const compile = declare({
     }
   },
 })
+
+const decrypted = new WeakMap<Dict, string[]>()
+
+/** What was decrypted for a compiled pillar, and is in it. A template may have decrypted other minions' secrets too. */
+export function decryptedIn(pillar: Dict): string[] {
+  const secrets = [...new Set(decrypted.get(pillar))]
+  const texts = secrets.length > 0 ? textsIn(pillar).join('\0') : ''
+  return secrets.filter((secret) => texts.includes(secret.trim()))
+}
 
 function placeOf(error: unknown): string {
   if (error instanceof SourceError) return `${error.file}, line ${error.line}`
@@ -75,7 +86,10 @@ export class PillarCompiler {
     if (controller.signal.aborted) throw new PillarFault('', `It took over ${limits.pillarCompileMaxMs / 1000} s.`)
     if (!isDict(value)) throw new PillarFault('', String(value))
     const pillar = value.get('pillar')
-    if (isDict(pillar)) return pillar
+    if (isDict(pillar)) {
+      decrypted.set(pillar, textsIn(value.get('secrets') ?? null))
+      return pillar
+    }
     const kind = value.get('isUnavailable') ? 'unavailable' : 'failed'
     throw new PillarFault(String(value.get('where')), String(value.get('detail')), kind)
   }
@@ -84,6 +98,7 @@ export class PillarCompiler {
     return {
       ...NO_JOB,
       user: 'pillar',
+      unmasked: true,
       signal,
       files,
       askMaster: (request) => {

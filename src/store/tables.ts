@@ -40,6 +40,8 @@ export class Tables {
   // On a master
   /** By jid */
   readonly jobs: Table<Job>
+  /** By jid: the true arguments of this master's own jobs that are stored masked, encrypted */
+  readonly arguments: Table<Uint8Array>
   /** By jid */
   readonly progress: Table<Progress>
   /** By `rowKey` */
@@ -87,6 +89,7 @@ export class Tables {
     this.retried = new Table(disk, 'retried', v.string())
     this.told = new Table(disk, 'told', v.object({ serial: Count, digest: v.string() }))
     this.jobs = new Table(disk, 'job', Job)
+    this.arguments = new Table(disk, 'arguments', Bytes)
     this.progress = new Table(disk, 'progress', Progress)
     this.rows = new Table(disk, 'row', Row)
     this.open = new Table(disk, 'open', v.literal(true))

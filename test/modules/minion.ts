@@ -8,6 +8,7 @@ import type { Call } from '../../src/core/job.ts'
 import { Float, type Value } from '../../src/core/value.ts'
 import { createExecutor } from '../../src/modules/executor.ts'
 import { loadSettings } from '../../src/node/config/load.ts'
+import { readsSecrets } from '../../src/secrets/readers.ts'
 import { localFiles } from '../../src/states/files/local-files.ts'
 
 export const call = (fun: string, ...words: string[]): Call => ({ fun, words, unparsed: [], typed: null })
@@ -60,11 +61,12 @@ export function minion(
     logged,
     execute,
     run: (fun: string, ...words: string[]) => execute(call(fun, ...words)),
-    /** The return of a function that must succeed. */
+    /** The return of a function that must succeed, as its caller gets it. */
     async value(fun: string, ...words: string[]) {
-      const { value, failure } = await execute(call(fun, ...words))
+      const asked = call(fun, ...words)
+      const { value, failure, whole } = await execute(readsSecrets(asked) ? { ...asked, sealTo: 'the caller' } : asked)
       if (failure !== null) throw new Error(`${fun} failed: ${failure}: ${JSON.stringify(value)}`)
-      return value
+      return whole ? plain(whole.value) : value
     },
     failure: async (fun: string, ...words: string[]) => (await execute(call(fun, ...words))).failure,
   }

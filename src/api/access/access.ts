@@ -156,7 +156,8 @@ export class Access implements Guard {
   }
 
   async *#serve(asked: Request, signal: AbortSignal): AsyncIterable<Reply> {
-    const request = checkRequest({ ...asked, user: this.rights.user })
+    // Only a function may ask for every return unmasked.
+    const request = checkRequest({ ...asked, user: this.rights.user, whole: false })
     try {
       await this.#check(request)
       for await (const reply of this.#backend.serve(request, signal, this)) yield this.#narrow(reply)

@@ -67,6 +67,7 @@ export async function askFleet(
     user: context.user,
     detach: false,
     stream: false,
+    whole: true,
   })) {
     if (reply.type === 'job') jid = reply.job.jid
     if (reply.type === 'targets') for (const target of reply.targets) targets.set(target.id, target)

@@ -60,6 +60,7 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
       envOrder: [],
       renderer: 'jinja|yaml',
       failhard: false,
+      secretKeys: [],
       test: false,
       sources: defaultSources(),
     },

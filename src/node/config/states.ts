@@ -36,9 +36,16 @@ export function readStateSettings(config: Config, base: StateSettings): StateSet
     envOrder: (config.get('env_order')?.commaItems() ?? []).map((item) => item.text()),
     renderer: config.get('renderer')?.text() ?? base.renderer,
     failhard: config.get('failhard')?.boolean() ?? base.failhard,
+    secretKeys: (config.get('secret_keys')?.commaItems() ?? []).map(secretKey),
     test: config.get('test')?.boolean() ?? base.test,
     sources: readSources(config, base.sources),
   }
+}
+
+function secretKey(entry: Entry): string {
+  if (!/^[\d_. -]*\p{L}[\p{L}\d_. -]*$/u.test(entry.text()))
+    throw entry.wrong('expected a word or the name of a key, with no wildcard.')
+  return entry.text()
 }
 
 export function readRoots(entry: Entry | undefined): Map<string, string[]> | undefined {

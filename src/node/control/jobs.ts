@@ -1,4 +1,5 @@
 // A master's answers to `exec` and `job`.
+
 import type { Guard } from '../../core/access.ts'
 import type { JobView, Reply, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -13,6 +14,7 @@ import { checkTargets, coveredBy, permitsOf, rulesFor } from '../master/peer-rul
 import { type Matches, type Plan, type ResolveOptions, withinRights } from '../master/selection.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
+import { refuseMasks, withWholeAnswers } from './whole-answers.ts'
 
 /** `caller` is the minion that asks, or null for an operator on this master. */
 export async function* exec(
@@ -22,6 +24,7 @@ export async function* exec(
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {
+  if (!caller && !request.depth) refuseMasks(request.submission.calls)
   const plan = await planJob(master, request.submission, caller, signal, guard)
   yield* await issue(master, plan, request, caller, signal)
 }
@@ -30,21 +33,23 @@ export async function* exec(
 export async function issue(
   master: Master,
   { job: planned, rows, notices }: Plan,
-  { user, depth, detach, stream }: Pick<RequestOf<'exec'>, 'user' | 'depth' | 'detach' | 'stream'>,
+  { user, depth, detach, stream, whole }: Pick<RequestOf<'exec'>, 'user' | 'depth' | 'detach' | 'stream' | 'whole'>,
   caller: Caller | null,
   signal: AbortSignal,
 ): Promise<AsyncIterable<Reply> | Reply[]> {
   const told = notices.map((text): Reply => ({ type: 'notice', text }))
   if (rows.length === 0) return told
 
+  const { calls, reveal } = withWholeAnswers(planned.calls, !detach, whole)
   const job = {
     ...planned,
+    calls,
     jid: master.issuer.nextJid(),
     user,
     origin: caller?.grant.id ?? null,
     depth: caller?.depth ?? depth ?? 0,
   }
-  const watch = new Watch(master, job, stream)
+  const watch = new Watch(master, job, stream, reveal)
   await master.issuer.submit([{ job, rows }], stream && !detach).catch((error) => {
     watch.close()
     throw error
@@ -52,7 +57,10 @@ export async function issue(
   async function* replies(): AsyncIterable<Reply> {
     try {
       yield* told
-      yield { type: 'job', job: await jobView(master, { job, progress: watch.progress ?? blankProgress() }, []) }
+      yield {
+        type: 'job',
+        job: await jobView(master, { job: watch.job, progress: watch.progress ?? blankProgress() }, []),
+      }
       if (!detach) yield* watch.changes(signal)
     } finally {
       watch.close()

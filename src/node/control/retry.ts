@@ -1,4 +1,5 @@
 // A master's answers to `job retry`.
+
 import type { Guard } from '../../core/access.ts'
 import { groupBy } from '../../core/batches.ts'
 import type { Reply, RequestOf } from '../../core/control.ts'
@@ -13,6 +14,7 @@ import { readStatement } from '../../fleet/signing.ts'
 import { inTurnOrder } from '../../jobs/turn-order.ts'
 import type { Master } from '../master/master.ts'
 import { firstOf } from '../master/retries.ts'
+import { unmaskedJob } from '../master/true-arguments.ts'
 import { issue, planJob } from './jobs.ts'
 import { requireJob, targetViews } from './views.ts'
 
@@ -20,7 +22,7 @@ type Choices = Omit<RequestOf<'job-retry-plan'>, 'type'>
 
 export async function* previewRetry(master: Master, request: Choices, guard?: Guard): AsyncIterable<Reply> {
   const { job, plan } = await planRetry(master, request)
-  if (plan.ids.length > 0) guard?.admit(job.calls, plan.ids)
+  if (plan.ids.length > 0) guard?.admit((await unmaskedJob(master.host, job)).calls, plan.ids)
   yield { type: 'retry-plan', plan }
 }
 
@@ -42,7 +44,7 @@ export async function* retryJob(
     if (known.length >= limits.retriesPerJobMax)
       throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
 
-    const planned = await planJob(master, submissionOf(job, ids), null, signal, guard)
+    const planned = await planJob(master, submissionOf(await unmaskedJob(master.host, job), ids), null, signal, guard)
     const retry = { of: job.jid, first: firstOf(job), after: known, again }
     master.audit.record({ user, action: 'job.retry', jid: job.jid, minions: ids })
     const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }

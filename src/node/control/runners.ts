@@ -46,7 +46,12 @@ export async function* run(
     bell.ring()
     yield* ready
   }
-  const { value, success, error } = await result
+  const { value, success, error, secrets } = await result
   if (error !== undefined) throw error
-  yield { type: 'value', value: encodeValue(value), retcode: success ? 0 : 1 }
+  yield {
+    type: 'value',
+    value: encodeValue(value),
+    retcode: success ? 0 : 1,
+    ...(secrets.length > 0 && !guard && { secrets }),
+  }
 }

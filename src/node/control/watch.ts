@@ -8,6 +8,7 @@ import { rowKey } from '../../store/tables.ts'
 import type { Update } from '../master/archive.ts'
 import type { Master } from '../master/master.ts'
 import { heldCount, issuerDoubt, targetReplies, targetView } from './views.ts'
+import type { Reveal } from './whole-answers.ts'
 
 /** How often a watch looks at what rings no bell: the disk, and whether another master is in reach. */
 const LOOK_EVERY_MS = 1000
@@ -15,7 +16,8 @@ const LOOK_EVERY_MS = 1000
 /** Follows one job for one client. It hears from the moment that it is made, and must be closed. */
 export class Watch {
   readonly #master: Master
-  readonly #job: Job
+  #job: Job
+  readonly #reveal: Reveal
   readonly #bell: Bell
   readonly #unsubscribe: (() => void)[]
   /** By id: what has changed and is not sent yet. Past the buffer's limit only the id is kept, and the row read again. */
@@ -31,12 +33,18 @@ export class Watch {
   #paused = false
   progress: Progress | null = null
 
-  constructor(master: Master, job: Job, stream: boolean) {
+  constructor(master: Master, job: Job, stream: boolean, reveal: Reveal = (view) => view) {
+    this.#reveal = reveal
     this.#master = master
     this.#job = job
     this.#bell = new Bell(master.host.clock)
     this.#unsubscribe = [master.archive.watch(job.jid, (update) => this.#hear(update))]
     if (stream) this.#unsubscribe.push(master.reception.onOutput(job.jid, (...piece) => this.#hearOutput(...piece)))
+  }
+
+  /** As it is stored, once it has been. */
+  get job(): Job {
+    return this.#job
   }
 
   close(): void {
@@ -98,7 +106,7 @@ export class Watch {
   }
 
   #views(rows: Row[]): Iterable<Reply> {
-    const views = rows.map((row) => targetView(this.#job, row, this.#doubt))
+    const views = rows.map((row) => this.#reveal(targetView(this.#job, row, this.#doubt), row))
     for (const view of views) {
       if (isAwaited(view)) this.#awaited.add(view.id)
       else this.#awaited.delete(view.id)
@@ -106,7 +114,8 @@ export class Watch {
     return targetReplies(views)
   }
 
-  #hear({ rows, progress }: Update): void {
+  #hear({ job, rows, progress }: Update): void {
+    this.#job = job
     this.progress = progress ?? this.progress
     if (progress) this.#hearPause(progress)
     for (const row of rows) {

@@ -46,6 +46,7 @@ export class ReactorFiles {
     const depth = event.depth + 1
     const job: JobContext = {
       ...masterJobContext({ master: this.#master, user: REACTOR_USER, depth, signal, notice() {} }),
+      unmasked: true,
       async emit(tag, data) {
         admit()
         await events.relay(tag, data, depth)

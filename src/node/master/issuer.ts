@@ -1,7 +1,9 @@
 // Wires this master's own jobs to the disk, presence and the network.
+
 import { Alarm } from '../../core/clock.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { Job, Progress, Row } from '../../core/history.ts'
+import type { Call } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Report, Signed } from '../../core/statements.ts'
@@ -14,6 +16,7 @@ import type { Host } from '../host.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import type { Census } from './census.ts'
 import type { Courier, Receipt } from './courier.ts'
+import { partArguments, spentArguments, trueCalls } from './true-arguments.ts'
 
 export interface NewJob {
   job: Job
@@ -22,6 +25,8 @@ export interface NewJob {
 
 interface Open {
   dispatch: Dispatch
+  /** With the secrets that the stored job masks. */
+  calls: Call[]
   alarm: Alarm
   /** False until the submission is on the disk. */
   stored: boolean
@@ -82,7 +87,10 @@ export class Issuer {
       if (job?.issuer !== membership.key || !progress) continue
       const rows: Row[] = []
       for await (const page of this.#archive.rows(jid)) rows.push(...page.filter((row) => row.open))
-      this.#touch(this.#adopt(job, progress, rows, true))
+      const calls = await trueCalls(this.#host, job)
+      const open = this.#adopt(job, progress, rows, true, calls)
+      if (!calls) open.dispatch.cancel(null, 'the secrets in its arguments cannot be read', this.#host.clock.now())
+      this.#touch(open)
     }
     this.#dropRevoked()
   }
@@ -105,7 +113,8 @@ export class Issuer {
     const begun = jobs.map((job) => this.#begin(job, stream))
     try {
       const updates = begun.map(({ update }) => update)
-      await this.#archive.record(updates, 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also])
+      const kept = begun.flatMap(({ writes }) => writes)
+      await this.#archive.record(updates, 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also, ...kept])
     } catch (error) {
       for (const { open } of begun) this.#close(open)
       throw new MusterError(
@@ -116,22 +125,23 @@ export class Issuer {
     for (const { open, offers, targets } of begun) {
       const { job } = open.dispatch
       open.stored = true
-      this.#courier.offer(job, offers, stream, true)
+      this.#courier.offer({ ...job, calls: open.calls }, offers, stream, true)
       this.#touch(open)
       const fun = job.calls.map(({ fun }) => fun).join()
       log.info({ jid: job.jid, fun, user: job.user, origin: job.origin, targets }, 'job submitted')
     }
   }
 
-  #begin({ job, rows }: NewJob, stream: boolean) {
+  #begin({ job: given, rows }: NewJob, stream: boolean) {
+    const { job, calls, writes } = partArguments(this.#host, given)
     const closed = rows.filter((row) => !row.open)
     const queued = rows.filter((row) => row.open)
     const progress = blankProgress({ queued: queued.length, offline: closed.length }, jobBytes(job))
-    const open = this.#adopt(job, progress, queued, false)
+    const open = this.#adopt(job, progress, queued, false, calls)
     open.dispatch.streaming = stream
     const step = open.dispatch.drain(this.#host.clock.now())
     const update: Update = { job, isNew: true, progress: step.progress, rows: [...closed, ...step.rows] }
-    return { open, update, offers: step.offers, targets: rows.length }
+    return { open, update, writes, offers: step.offers, targets: rows.length }
   }
 
   /** Takes a minion's word on one of this master's jobs. `path` is the way to acknowledge it, if it came from the minion. */
@@ -183,7 +193,7 @@ export class Issuer {
     }
   }
 
-  #adopt(job: Job, progress: Progress, rows: Row[], stored: boolean): Open {
+  #adopt(job: Job, progress: Progress, rows: Row[], stored: boolean, calls: Call[] = []): Open {
     const { clock } = this.#host
     const dispatch = new Dispatch(job, progress, rows, this.#census, clock.now())
     let graceUntilMs = 0
@@ -194,7 +204,7 @@ export class Issuer {
       dispatch.tick(clock.now())
       this.#touch(open)
     })
-    const open = { dispatch, alarm, stored }
+    const open = { dispatch, calls, alarm, stored }
     this.#open.set(job.jid, open)
     return open
   }
@@ -241,11 +251,13 @@ export class Issuer {
     }
 
     this.#writing = true
-    if (updates.length > 0) await this.#archive.record(updates, 'insist')
+    const spent = updates.flatMap(({ job, progress }) => spentArguments(this.#host, job, progress))
+    if (updates.length > 0) await this.#archive.record(updates, 'insist', spent)
     this.#writing = false
     this.#writes++
     this.#unwrittenBytes -= bytes
-    for (const [{ dispatch }, { offers }] of steps) this.#courier.offer(dispatch.job, offers, dispatch.streaming, false)
+    for (const [{ dispatch, calls }, { offers }] of steps)
+      this.#courier.offer({ ...dispatch.job, calls }, offers, dispatch.streaming, false)
     const moreToCome = updates.some(({ progress }) => (progress?.counts.sent ?? 0) > 0)
     this.#courier.acknowledge(receipts, moreToCome)
     if (this.#dirty.size > 0 || this.#receipts.length > 0) this.#flush.after(0)

@@ -1,6 +1,6 @@
 // Gives each minion its own pillar, and nobody else's.
 
-import { decodeValue, encodeValue } from '../../core/codec.ts'
+import { decodeValue, encode, encodeValue } from '../../core/codec.ts'
 import type { Reply, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { FileClient } from '../../core/files.ts'
@@ -10,10 +10,11 @@ import type { Revision } from '../../core/revision.ts'
 import type { StateSettings } from '../../core/settings.ts'
 import { Slots } from '../../core/slots.ts'
 import { type Dict, isDict } from '../../core/value.ts'
+import { fleetMemory } from '../../secrets/memory.ts'
 import { localFiles } from '../../states/files/local-files.ts'
 import { encodeMasterOptions } from '../../states/master-options.ts'
 import type { PillarRequest } from '../../states/pillar.ts'
-import { PillarCompiler, PillarFault } from '../../states/pillar-compiler.ts'
+import { decryptedIn, PillarCompiler, PillarFault } from '../../states/pillar-compiler.ts'
 import { seal } from '../../states/seal.ts'
 import type { Host } from '../host.ts'
 
@@ -59,10 +60,13 @@ export async function servePillar(
   try {
     const pillar = await compileFor(host, { id, grains, pillarenv }, pillarFiles(host, revision), signal)
     const options = encodeMasterOptions(host.settings)
+    const told = { secrets: decryptedIn(pillar), keys: host.settings.states.secretKeys }
+    fleetMemory(host.settings).rememberPillar(pillar, told.keys)
     return {
       type: 'pillar',
       ...seal(encodeValue(pillar), sealTo),
       ...(options && { options: seal(options, sealTo) }),
+      ...(told.secrets.length + told.keys.length > 0 && { secrets: seal(encode(told), sealTo) }),
       ...(revision && { revision: revision.id }),
     }
   } catch (error) {

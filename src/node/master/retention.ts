@@ -94,7 +94,10 @@ export class Retention {
       )
     await this.#host.bulk?.results?.delete(jid)
     if (retry) await journal.commit([tables.retries.delete(retryKey(retry.first, jid))], false)
-    await journal.commit([tables.open.delete(jid), tables.progress.delete(jid), tables.jobs.delete(jid)], false)
+    await journal.commit(
+      [tables.arguments.delete(jid), tables.open.delete(jid), tables.progress.delete(jid), tables.jobs.delete(jid)],
+      false,
+    )
   }
 
   async #trimFeeds(newestDeleted: string): Promise<void> {

@@ -47,7 +47,7 @@ export class Recent {
   }
 
   /** A job's first final report stands: a later one only answers a replay. */
-  reported(report: Report): void {
+  reported({ whole: _, ...report }: Report): void {
     const job = this.#jobs.get(report.jid)
     if (job?.report.outcome !== 'running') return
     const long = report.value !== null && report.value.length > VALUE_MAX_BYTES

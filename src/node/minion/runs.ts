@@ -81,7 +81,8 @@ export class Runs {
       spool,
     })
     const durationMs = Math.round(clock.now() - startedMs)
-    const report = await reportOf(run, execution, spool)
+    let report = await reportOf(run, execution, spool)
+    if (execution.whole) report = (await import('./whole-answer.ts')).withWholeAnswer(report, calls, execution.whole)
     void spool?.close()
     this.#runs.delete(jid)
     output.close()

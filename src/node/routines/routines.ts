@@ -8,6 +8,7 @@ import type { Key } from '../../core/names.ts'
 import type { RoutineSettings, Routines } from '../../core/routines.ts'
 import { isTruthy } from '../../core/truth.ts'
 import type { Dict } from '../../core/value.ts'
+import { hostMemory } from '../../secrets/memory.ts'
 import type { Node } from '../node.ts'
 import type { MinionMine } from './own-mine.ts'
 import type { Scheduler } from './scheduler.ts'
@@ -103,7 +104,9 @@ export class HostRoutines implements Routines {
     const { askPillar, usualPillarenv } = await import('../../states/ask-pillar.ts')
     const grains = await this.#node.executor().grains(membership.self?.site ?? 'default')
     const pillarenv = usualPillarenv(settings.states)
-    await this.pillarSeen((await askPillar((request) => asker.ask(request, 0, signal), grains, { pillarenv })).pillar)
+    const { pillar, secrets } = await askPillar((request) => asker.ask(request, 0, signal), grains, { pillarenv })
+    hostMemory(settings).rememberPillar(pillar, settings.states.secretKeys, secrets)
+    await this.pillarSeen(pillar)
   }
 
   #keep<T extends { warnings(): string[] }>(part: T): T {

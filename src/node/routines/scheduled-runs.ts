@@ -10,6 +10,9 @@ import type { Report, ScheduledRun, Signed } from '../../core/statements.ts'
 import { RunOutbox } from '../../events/run-outbox.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import { makeReport } from '../../jobs/reports.ts'
+import { siftCall } from '../../secrets/arguments.ts'
+import { Masker } from '../../secrets/masker.ts'
+import { hostMemory } from '../../secrets/memory.ts'
 import type { Host } from '../host.ts'
 import type { Channel } from '../minion/channel.ts'
 import type { Minion } from '../minion/minion.ts'
@@ -57,13 +60,14 @@ export class ScheduledRuns {
 
   /** Resolves when the run has ended. One that is to be reported is synced first, so that a crash leaves its trace. */
   async run(job: Omit<ScheduledRun, 'startedAtMs'>, isReported: boolean): Promise<void> {
-    const { journal, tables, clock } = this.#host
+    const { journal, tables, clock, settings } = this.#host
     const { runs } = this.#minion
-    const run = { ...job, startedAtMs: Math.max(0, Math.floor(clock.wall())) }
+    const { shown } = siftCall(job.call, new Masker(settings.states.secretKeys, hostMemory(settings)))
+    const run = { ...job, call: shown, startedAtMs: Math.max(0, Math.floor(clock.wall())) }
     const jid = runs.ownJid()
     if (isReported) await journal.commit([tables.scheduled.put(jid, { run, report: null, numbering: null })], true)
     await new Promise<void>((resolve) =>
-      runs.startOwn({ jid, calls: [run.call], user: `schedule:${run.name}`, keepsOutput: isReported }, (report) => {
+      runs.startOwn({ jid, calls: [job.call], user: `schedule:${run.name}`, keepsOutput: isReported }, (report) => {
         if (isReported) this.#finish(jid, run, report)
         resolve()
       }),

@@ -18,6 +18,8 @@ export interface RunnerContext {
   guard?: Guard
   /** The guard, unless a rule names this very runner: then its steps have the master's rights. */
   stepGuard?: Guard
+  /** Masked in its events: those of its arguments, and any that it adds. */
+  secrets: string[]
   /** Tells the operator something beside the result. */
   notice(text: string): void
   /** Prints on the operator's standard output, and waits for a slow one. */

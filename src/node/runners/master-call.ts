@@ -1,4 +1,5 @@
 // Runs a runner or a wheel function under a jid, between its `new` and `ret` events.
+
 import { messageOf } from '../../core/errors.ts'
 import type { Call } from '../../core/job.ts'
 import { type Dict, toDict, toValue, type Value } from '../../core/value.ts'
@@ -7,6 +8,7 @@ import { argumentsOf } from '../../events/job-events.ts'
 import { bindCall } from '../../modules/bind.ts'
 import type { Write } from '../../store/disk.ts'
 import type { Master } from '../master/master.ts'
+import { CallSecrets } from './call-secrets.ts'
 import type { RunnerContext } from './context.ts'
 import { MASTER_FUNCTIONS } from './registry.ts'
 
@@ -28,8 +30,10 @@ export interface MasterResult {
   success: boolean
   /** What it threw, if it did. */
   error: unknown
-  /** The data of the `ret` event. */
+  /** The data of the `ret` event, with the return unmasked. */
   data: Dict
+  /** What the event masks. */
+  secrets: string[]
 }
 
 export interface StartedCall {
@@ -51,7 +55,9 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
   const jid = issuer.nextJid()
   master.audit.record({ user, action: `${client}.run`, jid, from, detail: call.fun })
   const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`
-  const about = { fun: `${client}.${call.fun}`, jid, user, fun_args: argumentsOf(call, false) }
+  const hidden = new CallSecrets(call, host.settings)
+  const { secrets } = hidden
+  const about = { fun: `${client}.${call.fun}`, jid, user, fun_args: argumentsOf(hidden.shown, false) }
   const head = client === 'wheel' ? { ...about, tag } : about
   if (also) await events.publish(`${tag}/new`, head, { jid, depth }, also)
   else await events.announce(`${tag}/new`, head, { jid, depth })
@@ -59,8 +65,9 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
   const finish = (value: Value, success: boolean, error?: unknown): MasterResult => {
     master.calls.delete(jid)
     const data = toDict({ ...head, _stamp: formatStamp(host.clock.wall()), return: value, success })
-    void events.announce(`${tag}/ret`, data, { jid, depth })
-    return { value, success, error, data }
+    const shown = new Map(data).set('return', hidden.masked(value, error !== undefined))
+    void events.announce(`${tag}/ret`, shown, { jid, depth })
+    return { value, success, error, data, secrets }
   }
   const wheel: RunnerContext['wheel'] = async (call) => {
     stepGuard?.admitCall('wheel', call)
@@ -86,6 +93,7 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
         guard,
         stepGuard,
         wheel,
+        secrets,
       }),
     )
     return finish(value, success)

@@ -3,7 +3,7 @@ import { typedCall } from '../../core/calls.ts'
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { toDict } from '../../core/value.ts'
-import { PillarFault } from '../../states/pillar-compiler.ts'
+import { decryptedIn, PillarFault } from '../../states/pillar-compiler.ts'
 import { compileFor, pillarFiles } from '../master/pillars.ts'
 import { declare } from './context.ts'
 
@@ -11,7 +11,7 @@ export const showPillar = declare({
   name: 'pillar.show_pillar',
   help: "Compile a minion's pillar here, from the grains that it last sent.",
   params: { minion: text(), pillarenv: text().optional() },
-  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user }) {
+  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user, secrets }) {
     const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
     const readsAll = guard?.mayRun(items, null) ?? true
     // An orchestration's pillar has an id that a rule's glob may happen to match.
@@ -24,11 +24,13 @@ export const showPillar = declare({
     if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
     const files = pillarFiles(master.host, await master.host.bulk?.revisions?.newest(signal))
     const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
-    return compiled.catch((error) => {
+    const pillar = await compiled.catch((error) => {
       if (!(error instanceof PillarFault)) throw error
       // The detail quotes a file, which may hold other hosts' secrets.
       const place = error.message && ` The fault is in ${error.message}.`
       throw new MusterError('failed', readsAll ? error.detail : `The pillar of ${id} does not compile.${place}`)
     })
+    for (const secret of decryptedIn(pillar)) secrets.push(secret)
+    return pillar
   },
 })

@@ -63,7 +63,8 @@ async function execute(fun: string, kwargs: Dict, context: RunnerContext) {
   const id = orchestratorId(context.master)
   const states = { ...settings.states, masterless: false }
   const executor = createExecutor({ ...settings, id, states }, log, orchestrationModules)
-  const { value, failure } = await executor.execute([toCall(fun, [], kwargs)], jobContext(context))
+  const call = { ...toCall(fun, [], kwargs), secrets: context.secrets }
+  const { value, failure } = await executor.execute([call], jobContext(context))
   if (failure !== null) context.fail()
   return { data: new Map([[id, value]]), retcode: failure === null ? 0 : 1 }
 }

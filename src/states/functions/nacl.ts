@@ -45,5 +45,7 @@ export const dec = declare({
   help: 'Decrypt what nacl.enc gave.',
   params: { data: text(), ...keyParams },
   run: async ({ data, ...args }, context) =>
-    textIfUtf8(await (await boxes()).openBox(data, keysOf(args, context), context.settings.configDir)),
+    context.secrets.addDecrypted(
+      textIfUtf8(await (await boxes()).openBox(data, keysOf(args, context), context.settings.configDir)),
+    ),
 })

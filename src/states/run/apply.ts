@@ -1,4 +1,5 @@
 // A run from end to end: what may keep it from starting, its turn, and how its faults are returned.
+
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { anything, flag } from '../../core/params.ts'
@@ -17,6 +18,7 @@ import { callingSession, explain, type Session } from '../session.ts'
 import type { Plan } from './plan.ts'
 import { syncPlugIns } from './plug-ins.ts'
 import { StateRun } from './run.ts'
+import { noteContents } from './secret-content.ts'
 import { inTurn } from './turn.ts'
 
 /** Salt's exit codes. */
@@ -100,12 +102,14 @@ export async function runPlan(
   const test = isTruthy(session.opts.get('test'))
   // Under Salt, a pillar loses its order only on its way from a master.
   if (context.settings.states.masterless) markOrdered(session.pillar)
+  context.secrets.statesBegun()
   const high = await plan.load(session)
   high.exclusions.push(...exclusionsOf(args.exclude))
   const index = compileLow(high)
   const chunks = index.chunks.filter(({ id }) => id === (plan.onlyId ?? id))
   if (plan.onlyId !== undefined && chunks.length === 0)
     throw new MusterError('usage', `No state of ${plan.names.join(', ')} has the ID '${plan.onlyId}'.`)
+  noteContents(index.chunks, session)
   const states = new StateRun(session, index, {
     test,
     disabled,

@@ -1,4 +1,5 @@
 // Runs one state's function: its arguments, its checks and its retries.
+
 import { userInfo } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import { MusterError } from '../../core/errors.ts'
@@ -12,6 +13,7 @@ import { explain } from '../session.ts'
 import { allHold, reasonToSkip } from './guards.ts'
 import type { StateFinder } from './plug-ins.ts'
 import { checkProvider } from './provider.ts'
+import { noteDiff } from './secret-content.ts'
 
 export interface StepResult extends StateResult {
   warnings?: string[]
@@ -95,6 +97,7 @@ async function attemptOnce(declaration: StateFunction, context: StateContext, tr
     if (trigger === 'listened' && !declaration.react)
       return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)
     let { stillReacts, ...result } = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
+    noteDiff(context.chunk, result.changes, context.session)
     if (
       trigger !== 'none' &&
       declaration.react &&

@@ -5,10 +5,12 @@ import type { Settings } from '../../core/settings.ts'
 import type { Cipher } from '../../core/sources.ts'
 import { textIfUtf8 } from '../../core/text-if-utf8.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
+import type { JobSecrets } from '../../secrets/job-secrets.ts'
 
 interface Host {
   settings: Settings
   signal: AbortSignal
+  secrets: Pick<JobSecrets, 'addDecrypted'>
 }
 
 const CIPHERS = {
@@ -39,7 +41,7 @@ export async function decrypt(cipher: Cipher, value: Value, host: Host, path: st
   }
   if (typeof value !== 'string' || !CIPHERS[cipher].mark.test(value)) return value
   try {
-    return textIfUtf8(await remembered(cipher, value, host.settings))
+    return host.secrets.addDecrypted(textIfUtf8(await remembered(cipher, value, host.settings)))
   } catch (error) {
     const place = path.length > 0 ? ` at ${path.join(':')}` : ''
     throw new MusterError('failed', `the ${cipher} secret${place} cannot be decrypted: ${messageOf(error)}`)

@@ -76,7 +76,9 @@ export async function runOnFleet(
   reading: Reading,
 ): Promise<FleetStep | null> {
   const submission = submissionOf(args, call, rolloutOf(args, reading, host))
-  const request = { type: 'exec', submission, user: host.user, detach: false, stream: false } as const
+  // A function that judges a return must not get a mask.
+  const whole = chunk.args.has('fail_function')
+  const request = { type: 'exec', submission, user: host.user, detach: false, stream: false, whole } as const
   const verdicts = new Map<string, Verdict>()
   let jid = ''
   for await (const reply of withLargeReturns(host.askMaster, host.askMaster(request))) {

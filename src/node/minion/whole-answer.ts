@@ -1,0 +1,25 @@
+import { deflateRawSync } from 'node:zlib'
+import { encodeValue } from '../../core/codec.ts'
+import type { Execution } from '../../core/executor.ts'
+import type { Call } from '../../core/job.ts'
+import { limits } from '../../core/limits.ts'
+import type { Report } from '../../core/statements.ts'
+import { seal } from '../../states/seal.ts'
+
+/** Adds the return with its secrets to a report, sealed to the key that the issuer holds while the caller waits. */
+export function withWholeAnswer(report: Report, calls: Call[], whole: NonNullable<Execution['whole']>): Report {
+  const key = calls.find(({ sealTo }) => sealTo)?.sealTo
+  if (!key || (report.outcome !== 'ok' && report.outcome !== 'failed')) return report
+  const bytes = encodeValue([whole.value, ...new Set(whole.secrets)])
+  const room = limits.resultMaxBytes - (report.value?.length ?? 0)
+  // The size of what is compressed tells something of its content, so only what would not fit is.
+  const packed = deflateRawSync(bytes, { level: bytes.length < room - 4096 ? 0 : 6 })
+  if (packed.length > limits.resultMaxBytes) return { ...report, whole: null }
+  const value = packed.length > room ? encodeValue('[muster: this return was too large to keep]') : report.value
+  try {
+    return { ...report, value, whole: seal(packed, key) }
+  } catch {
+    // The key is no point of the curve, so no caller waits with its other half.
+    return report
+  }
+}

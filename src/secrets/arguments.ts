@@ -1,0 +1,111 @@
+// The secrets in a call's arguments. Only its target knows the parameters, so this goes by names and shapes.
+import { decodeValue, encodeValue } from '../core/codec.ts'
+import type { Call } from '../core/job.ts'
+import { str } from '../core/python-text.ts'
+import { type Dict, isDict, type Value } from '../core/value.ts'
+import { readWord } from '../render/word.ts'
+import { sift, siftText } from './find.ts'
+import type { Masker } from './masker.ts'
+import { kindOf, type NameKind } from './names.ts'
+import { MASK } from './spans.ts'
+
+/** The functions that take a secret by its place, or under a name that does not say so. */
+const SECRET_PARAMETERS: Record<string, { place?: number; names: string[] }> = {
+  'nacl.enc': { place: 0, names: ['data', 'sk'] },
+  'nacl.dec': { names: ['sk'] },
+  'shadow.set_password': { place: 1, names: [] },
+  'shadow.gen_password': { place: 0, names: [] },
+}
+
+export interface SiftedCall {
+  /** As it is stored and shown. It must never be run. */
+  shown: Call
+  /** What is masked in it. */
+  secrets: string[]
+}
+
+export function hasArguments({ words, typed }: Call): boolean {
+  return words.length > 0 || typed !== null
+}
+
+/** `masker` learns the secrets that are found, and also masks those that it knew. */
+export function siftCall(call: Call, masker: Masker): SiftedCall {
+  const { fun, unparsed } = call
+  const found = [...(call.secrets ?? [])]
+  const { keys } = masker
+  const special = Object.hasOwn(SECRET_PARAMETERS, fun) ? SECRET_PARAMETERS[fun] : undefined
+  const kindAt = (place: number): NameKind => (place === special?.place ? 'secret' : 'plain')
+  // Many functions have a parameter `key`, which names an entry.
+  const kindFor = (name: string): NameKind =>
+    special?.names.includes(name) ? 'secret' : /^keys?$/.test(name) ? 'plain' : kindOf(name, keys)
+
+  function siftWord(word: string, place: number): [head: string, rest: Value, isSame: boolean] {
+    const [head = '', name] = /^([\p{L}_][\p{L}\p{N}_.-]*)=(?!=)/u.exec(word) ?? []
+    const text = word.slice(head.length)
+    const kind = name === undefined || kindAt(place) === 'secret' ? kindAt(place) : kindFor(name)
+    const before = found.length
+    const isCommand = place === 0 && fun.startsWith('cmd.')
+    if (/^[[{]/.test(text) && !(isCommand && name === undefined)) {
+      const data = readWord(text.replace(/[\t\r\n]/g, ' '))
+      const shown = typeof data === 'string' ? data : sift(data, keys, found, kind)
+      if (found.length > before) return [head, shown, false]
+      // What cannot be read is refused by the target, and stored all the same.
+      if (typeof data === 'string' && /^\{/.test(text) && namesSecret(text, keys)) return [head, hide(text), false]
+    }
+    // `PASSWORD=x command` is a command, unless it is only a keyword.
+    if (isCommand && /\s/.test(text)) return ['', siftText(word, keys, found), false]
+    const unquoted = text.replace(/^(['"])(.*)\1$/s, '$2')
+    const shown = sift(kind === 'plain' ? text : unquoted, keys, found, kind)
+    return [head, shown, found.length === before]
+  }
+
+  function hide(text: string): string {
+    found.push(text)
+    return MASK
+  }
+
+  const sifted = call.words.map(siftWord)
+  const before = found.length
+  const typed = readTyped(call)?.map((part, index): Value => {
+    if (index === 0 && Array.isArray(part))
+      return part.map((item, at) => sift(item, keys, found, kindAt(call.words.length + at)))
+    if (!isDict(part)) return part
+    const kwargs: Dict = new Map()
+    for (const [name, item] of part) kwargs.set(name, sift(item, keys, found, kindFor(str(name))))
+    return kwargs
+  })
+  const isTypedSame = found.length === before
+
+  masker.learn(found)
+  masker.onMasked = (secret) => found.push(secret)
+  const words = sifted.map(([head, rest, isSame], at) =>
+    isSame ? masker.text(call.words[at] ?? '') : head + wordOf(masker.value(rest)),
+  )
+  const shownTyped = typed && masker.value(typed)
+  masker.onMasked = undefined
+  const isSame = !shownTyped || (isTypedSame && shownTyped === typed)
+  const shown = { fun, words, unparsed, typed: isSame ? call.typed : encodeValue(shownTyped) }
+  return { shown, secrets: [...new Set(found)] }
+}
+
+function namesSecret(text: string, keys: readonly string[]): boolean {
+  return [...text.matchAll(/(?<![\w-])([\w-]+)["']?:/g)].some(([, name = '']) => kindOf(name, keys) === 'secret')
+}
+
+/** Data is written so that it reads back as the same data. */
+function wordOf(value: Value, isNested = false): string {
+  if (Array.isArray(value)) return `[${value.map((item) => wordOf(item, true)).join(', ')}]`
+  if (isDict(value))
+    return `{${[...value].map((pair) => pair.map((part) => wordOf(part, true)).join(': ')).join(', ')}}`
+  return value === null ? 'null' : typeof value === 'string' && isNested ? JSON.stringify(value) : str(value)
+}
+
+/** Undefined also for bytes that are no arguments, which their target refuses. */
+export function readTyped({ typed }: Call): Value[] | undefined {
+  try {
+    const parts = typed && decodeValue(typed)
+    return Array.isArray(parts) ? parts : undefined
+  } catch {
+    return undefined
+  }
+}

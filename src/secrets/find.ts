@@ -1,0 +1,69 @@
+// Finds the secrets in data, such as a pillar, by the keys that they lie under.
+import { str } from '../core/python-text.ts'
+import { textOf } from '../core/returns.ts'
+import { isDict, type Value } from '../core/value.ts'
+import { isSecretUnder, kindOf, type NameKind } from './names.ts'
+import { assignments, urlCredentials } from './patterns.ts'
+import { MASK, masked } from './spans.ts'
+
+const holdsSecrets = (kind: NameKind) => kind === 'secret' || kind === 'weak'
+
+/** The data with its secrets masked. Each is added to `found`. `kind` is that of the key above it. */
+export function sift(value: Value, more: readonly string[], found: string[], kind: NameKind = 'plain'): Value {
+  if (Array.isArray(value)) return value.map((item) => sift(item, more, found, kind))
+  if (isDict(value)) {
+    const entries = [...value].map(([key, item]) => ({ key, item, own: kindOf(str(key), more) }))
+    // In `credentials: {user, password}` the keys tell which is the secret. In `passwords: {user, admin}` both are.
+    const tells = entries.some(({ own }) => holdsSecrets(own))
+    const kindFor = (own: NameKind, item: Value): NameKind =>
+      own === 'secret' || !holdsSecrets(kind) || (own === 'about' && (tells || typeof item === 'bigint')) ? own : kind
+    return new Map(entries.map(({ key, item, own }) => [key, sift(item, more, found, kindFor(own, item))]))
+  }
+  if (value === null || typeof value === 'boolean') return value
+  const text = textOf(value)
+  if (isSecretUnder(kind, text)) {
+    found.push(...textsIn(value))
+    return MASK
+  }
+  return typeof value === 'string' ? siftText(value, more, found) : value
+}
+
+export function siftText(text: string, more: readonly string[], found: string[]): string {
+  const inUrls = urlCredentials(text)
+  const spans = [...inUrls, ...assignments(text, 'command', more)]
+  for (const span of spans) found.push(text.slice(...span))
+  for (const span of inUrls) found.push(unescaped(text.slice(...span)))
+  return masked(text, spans)
+}
+
+function unescaped(text: string): string {
+  try {
+    return decodeURIComponent(text)
+  } catch {
+    return text
+  }
+}
+
+export function secretsIn(value: Value, more: readonly string[]): string[] {
+  const found: string[] = []
+  sift(value, more, found)
+  return found
+}
+
+/** For what is a secret whole, whatever its keys. A password within it may be printed by itself. */
+export function partsOf(secret: Value, more: readonly string[]): string[] {
+  const found: string[] = []
+  sift(secret, more, found, 'secret')
+  for (const text of [...found]) {
+    siftText(text, more, found)
+    for (const line of text.split('\n'))
+      for (const span of assignments(line, 'config', more)) found.push(line.slice(...span))
+  }
+  return found
+}
+
+export function textsIn(value: Value): string[] {
+  if (Array.isArray(value) || isDict(value)) return [...value.values()].flatMap(textsIn)
+  if (value instanceof Uint8Array) return [textOf(value), Buffer.from(value).toString('latin1')]
+  return value === null ? [] : [str(value)]
+}

@@ -1,0 +1,143 @@
+// The boundary of one job. Its functions see every value as it is, and all that leaves it passes through here.
+import type { Reply, Request } from '../core/control.ts'
+import type { Execution, JobContext, LargeString } from '../core/executor.ts'
+import type { Call } from '../core/job.ts'
+import type { Settings } from '../core/settings.ts'
+import type { Dict, Value } from '../core/value.ts'
+import { hasArguments, siftCall } from './arguments.ts'
+import { partsOf } from './find.ts'
+import { Masker } from './masker.ts'
+import { fleetMemory, hostMemory, type Memory, type PillarSecrets } from './memory.ts'
+import { readsSecrets, siftAnswer } from './readers.ts'
+import { MaskedStream } from './stream.ts'
+
+export class JobSecrets {
+  /** What this job has decrypted. */
+  readonly decrypted: string[] = []
+  readonly #job: JobContext
+  readonly #settings: Settings
+  readonly #memory: Memory
+  readonly #masker: Masker
+  readonly #stream: MaskedStream
+  readonly #large: LargeString[] = []
+  /** What its arguments hold. It is remembered only if a state run takes them, and so may write them to a file. */
+  readonly #given: string[] = []
+  #sendsEvent = false
+
+  constructor(job: JobContext, settings: Settings) {
+    const memory = job.unmasked ? fleetMemory(settings) : hostMemory(settings)
+    this.#job = job
+    this.#settings = settings
+    this.#memory = memory
+    this.#masker = new Masker(settings.states.secretKeys, memory)
+    this.#stream = new MaskedStream(this.#masker)
+  }
+
+  /** The ways out of the job, each masked. */
+  exits(): Partial<JobContext> {
+    const { unmasked, output, emit, spool } = this.#job
+    if (unmasked) return {}
+    return {
+      output: (text) => {
+        const shown = this.#stream.push(text)
+        if (shown) output(shown)
+      },
+      emit:
+        emit &&
+        ((tag, data) => {
+          // What an operator types into an event is meant for its readers.
+          const masker = this.#sendsEvent ? new Masker(this.#settings.states.secretKeys, this.#memory) : this.#masker
+          const shown = masker.value(data)
+          return emit(masker.text(tag), shown)
+        }),
+      spool: spool && {
+        scratchPath: () => spool.scratchPath(),
+        standIn: (part) => {
+          this.#large.push(part)
+          return spool.standIn(part)
+        },
+      },
+      askMaster: (request) => this.#ask(request),
+      running: () => this.#job.running().map((job) => ({ ...job, calls: job.calls.map(this.#shown, this) })),
+    }
+  }
+
+  begin(call: Call): void {
+    this.#sendsEvent = call.fun.startsWith('event.')
+    if (!this.#job.unmasked && hasArguments(call)) this.#given.push(...siftCall(call, this.#masker).secrets)
+  }
+
+  pillarSeen(pillar: Dict, told?: PillarSecrets): void {
+    this.#memory.rememberPillar(pillar, this.#settings.states.secretKeys, told)
+  }
+
+  /** A state run has begun, which may write what its arguments hold to a file. */
+  statesBegun(): void {
+    this.#memory.remember(this.#given.splice(0))
+  }
+
+  /** All of it is a secret, whatever its key. */
+  add(secret: Value): string[] {
+    const parts = partsOf(secret, this.#masker.keys)
+    this.#memory.remember(parts)
+    return parts
+  }
+
+  addDecrypted<Secret extends Value>(secret: Secret): Secret {
+    this.decrypted.push(...this.add(secret))
+    return secret
+  }
+
+  /** The diff of a file whose whole content, old and new, is a secret. */
+  addDiff(diff: string): void {
+    this.#masker.learnDiff(diff)
+  }
+
+  /** A call's execution as it may be stored and shown. */
+  async end(call: Call, execution: Execution): Promise<Execution> {
+    const { unmasked, jid, output, spool } = this.#job
+    if (unmasked) return execution
+    const masker = this.#masker
+    const rest = this.#stream.end()
+    if (rest) output(rest)
+    const isLarge = this.#large.length > 0
+    if (spool && isLarge) {
+      const { maskLarge } = await import('./large.ts')
+      for (const part of this.#large.splice(0)) await maskLarge(part, masker, spool)
+    }
+    const isReader = readsSecrets(call)
+    const failure = execution.failure && masker.text(execution.failure)
+    // A call outside any job is stored nowhere.
+    if (isReader && jid === null) return { ...execution, failure }
+    const secrets: string[] = []
+    masker.onMasked = call.sealTo ? (secret) => secrets.push(secret) : undefined
+    const isAnswer = isReader && execution.failure === null
+    const value = masker.value(isAnswer ? siftAnswer(call, execution.value, masker.keys, secrets) : execution.value)
+    masker.onMasked = undefined
+    const whole = call.sealTo && !isLarge && secrets.length > 0 && { value: execution.value, secrets }
+    return { ...execution, value, failure, ...(whole && { whole }) }
+  }
+
+  #shown(call: Call): Call {
+    return siftCall(call, new Masker(this.#settings.states.secretKeys, this.#memory)).shown
+  }
+
+  /** Another host is told which of the arguments are secrets, and tells the same of what it answers in full. */
+  async *#ask(request: Request): AsyncIterable<Reply> {
+    const marked = (call: Call): Call => {
+      const { secrets } = siftCall(call, this.#masker)
+      return secrets.length > 0 ? { ...call, secrets } : call
+    }
+    const asked: Request =
+      request.type === 'exec'
+        ? { ...request, submission: { ...request.submission, calls: request.submission.calls.map(marked) } }
+        : request.type === 'run'
+          ? { ...request, call: marked(request.call) }
+          : request
+    for await (const reply of this.#job.askMaster(asked)) {
+      const answers = reply.type === 'targets' ? reply.targets : reply.type === 'value' ? [reply] : []
+      for (const { secrets } of answers) this.#masker.learn(secrets ?? [])
+      yield reply
+    }
+  }
+}

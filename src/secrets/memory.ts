@@ -1,0 +1,100 @@
+// The secrets that a host has met. A file holds a password long after the pillar that gave it has changed.
+
+import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import * as v from 'valibot'
+import { limits } from '../core/limits.ts'
+import type { Settings } from '../core/settings.ts'
+import type { Dict } from '../core/value.ts'
+import { Digests, SavedDigests } from './digests.ts'
+import { secretsIn } from './find.ts'
+import { urlCredentials } from './patterns.ts'
+import { masked } from './spans.ts'
+
+const HOUR_MS = 3_600_000
+
+/** Unlike a word such as `postgres`, it is unlikely to stand anywhere for something else. */
+export function isDistinctive(secret: string): boolean {
+  return secret.length >= limits.secretLineMinChars && !/^(?:[A-Za-z][a-z]{0,10}|\d{0,7})$/.test(secret)
+}
+
+/** What a master tells a minion with its pillar: the secrets that no key names, and its own `secret_keys`. */
+export const PillarSecrets = v.object({ secrets: v.array(v.string()), keys: v.array(v.string()) })
+export type PillarSecrets = v.InferOutput<typeof PillarSecrets>
+
+export class Memory {
+  /** Undefined while there are none. */
+  digests: Digests | undefined
+  /** The `secret_keys` of the master that last gave this host its pillar. */
+  masterKeys: string[] = []
+  readonly #path: string | null
+  #prunedHour = 0
+
+  /** With no path, it lasts as long as the process. */
+  constructor(path: string | null) {
+    this.#path = path
+    try {
+      if (path) this.digests = new Digests(v.parse(SavedDigests, JSON.parse(readFileSync(path, 'utf8'))))
+    } catch {
+      // Without the file, the next pillar gives the secrets that are in use.
+    }
+  }
+
+  rememberPillar(pillar: Dict, keys: string[], told?: PillarSecrets): void {
+    this.masterKeys = told?.keys ?? []
+    this.remember(secretsIn(pillar, [...keys, ...this.masterKeys]).concat(told?.secrets ?? []))
+  }
+
+  /** They are on the disk when this returns, and so before any of them is written anywhere else. */
+  remember(secrets: string[]): void {
+    if (secrets.length === 0) return
+    const hour = Math.floor(Date.now() / HOUR_MS)
+    this.digests ??= new Digests()
+    const { digests } = this
+    const news = secrets.filter((secret) => (this.#path ? digests.add(secret, hour) : digests.add(secret, hour, asIs)))
+    if (news.length === 0) return
+    if (this.#prunedHour !== hour) digests.prune(hour - limits.secretDigestsKeptMs / HOUR_MS, hour)
+    this.#prunedHour = hour
+    if (this.#path) save(this.#path, digests.saved)
+  }
+}
+
+const asIs = (secret: string) => [secret.trim()].filter(isDistinctive)
+
+function save(path: string, saved: SavedDigests): void {
+  const draft = `${path}.${process.pid}`
+  try {
+    writeFileSync(draft, JSON.stringify(saved), { mode: 0o600 })
+    renameSync(draft, path)
+  } catch {
+    // A full disk, or `muster call --local` with no data directory, must not stop a job. This process still knows them.
+    try {
+      rmSync(draft, { force: true })
+    } catch {}
+  }
+}
+
+const memories = new Map<string, Memory>()
+
+function memoryAt(name: string, path: string | null): Memory {
+  const memory = memories.get(name) ?? new Memory(path)
+  memories.set(name, memory)
+  return memory
+}
+
+/** By id, since a master's orchestrations have a pillar of their own. */
+export function hostMemory({ dataDir, id }: Settings): Memory {
+  const path = join(dataDir, `${id}.digests`)
+  return memoryAt(path, path)
+}
+
+/** What a master has put into any pillar since it started, to be found in arguments as it was written. */
+export function fleetMemory({ dataDir }: Settings): Memory {
+  return memoryAt(dataDir, null)
+}
+
+/** For a log, which belongs to no job. */
+export function withoutSecrets(text: string): string {
+  const known = [...memories.values()].flatMap(({ digests }) => digests?.find(text) ?? [])
+  return masked(text, [...known, ...urlCredentials(text)])
+}

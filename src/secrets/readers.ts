@@ -1,0 +1,35 @@
+// The functions whose very purpose is to give a secret to their caller.
+import type { Call } from '../core/job.ts'
+import { str } from '../core/python-text.ts'
+import { isDict, type Value } from '../core/value.ts'
+import { readTyped } from './arguments.ts'
+import { sift, textsIn } from './find.ts'
+import { kindOf } from './names.ts'
+
+const READER =
+  /^(?:pillar\.(?:get|fetch|item|items|data|raw|filter_by|show_pillar)|config\.(?:get|option|items)|nacl\.(?:dec|keygen))$/
+const PASSES_ON = /^(?:publish\.\w+|saltutil\.(?:cmd|runner))$/
+
+export const textsOf = (call: Call) => [...call.words, ...textsIn(readTyped(call) ?? [])]
+
+export function readsSecrets(call: Call): boolean {
+  if (!PASSES_ON.test(call.fun)) return READER.test(call.fun)
+  return textsOf(call).some((text) => READER.test(text.replace(/^\w+=/, '')))
+}
+
+/** A reader's return with all masked that its keys, or the path that was asked for, call a secret: however short. */
+export function siftAnswer(call: Call, value: Value, keys: readonly string[], found: string[]): Value {
+  if (call.fun === 'nacl.dec') return sift(value, keys, found, 'secret')
+  if (call.fun === 'nacl.keygen') return sift(value, ['sk'], found)
+  const isLookUp = /\.(?:get|fetch|raw|option)$/.test(call.fun)
+  const path = isLookUp ? (textsOf(call)[0] ?? '').replace(/^\w+=/, '').split(':') : []
+  // The value is put back under its path, so that it is judged as it is in the whole.
+  const steps = path.filter((step, at) => at === path.length - 1 || kindOf(step, keys) !== 'plain')
+  let shown = sift(
+    steps.reduceRight((inner: Value, step) => new Map([[step, inner]]), value),
+    keys,
+    found,
+  )
+  for (const step of steps) shown = isDict(shown) ? (shown.get(str(step)) ?? null) : shown
+  return shown
+}

@@ -1,0 +1,71 @@
+// The ways in which a secret may be written, once a template, a serializer or a shell has had it.
+import { limits } from '../core/limits.ts'
+import { repr } from '../core/python-text.ts'
+
+const hex = (char: string, width: number) => char.charCodeAt(0).toString(16).padStart(width, '0')
+const json = (text: string) => JSON.stringify(text).slice(1, -1)
+const asciiJson = (text: string) => json(text).replace(/[^ -~]/g, (char) => `\\u${hex(char, 4)}`)
+const asBytes = (text: string) => Buffer.from(text).toString('latin1')
+const percent = (text: string, special: RegExp) =>
+  asBytes(text).replace(special, (char) => `%${hex(char, 2).toUpperCase()}`)
+const markup = (text: string) => text.replaceAll('&', '&amp;').replaceAll('<', '&lt;').replaceAll('>', '&gt;')
+
+const QUOTINGS: ((text: string) => string)[] = [
+  json,
+  (text) => repr(text).slice(1, -1),
+  (text) => text.replace(/['\\]/g, '\\$&'),
+  (text) => text.replaceAll("'", "''"),
+  (text) => text.replaceAll("'", `'"'"'`),
+  (text) => text.replaceAll("'", "'\\''"),
+  (text) => text.replace(/["\\$`]/g, '\\$&'),
+]
+
+const ENCODINGS: ((text: string) => string)[] = [
+  asBytes,
+  asciiJson,
+  (text) => asciiJson(text).replace(/[<>&']/g, (char) => `\\u${hex(char, 4)}`),
+  (text) =>
+    json(text).replace(/[^ -~]/g, (c) =>
+      c < '\u0100' ? `\\x${hex(c, 2).toUpperCase()}` : `\\u${hex(c, 4).toUpperCase()}`,
+    ),
+  (text) => text.replace(/[^\w@%+=:,./-]/g, '\\$&'),
+  (text) => text.replace(/[()[\]{}?*+|^$\\.&~# -]/g, '\\$&'),
+  (text) => percent(text, /[^\w.~-]/g),
+  (text) => percent(text, /[^\w.~/-]/g),
+  (text) => percent(text, /[^\w.~!*'()-]/g),
+  (text) => percent(text, /[^\w.~ -]/g).replaceAll(' ', '+'),
+  markup,
+  (text) => markup(text).replaceAll('"', '&#34;').replaceAll("'", '&#39;'),
+  (text) => markup(text).replaceAll('"', '&quot;').replaceAll("'", '&apos;'),
+  // YAML takes these for an alias or a tag, and its error names the rest.
+  (text) => text.replace(/^[*&!]+/, ''),
+]
+
+/** Base64 has three spellings of a text, by where it begins. Each leaves out the digits that its neighbours share. */
+function inBase64(text: string): string[] {
+  const bytes = Buffer.from(text)
+  const within = [0, 1, 2].map((skip) => {
+    const rest = bytes.subarray(skip)
+    return rest.subarray(0, rest.length - (rest.length % 3)).toString('base64')
+  })
+  return [bytes.toString('base64'), ...within].filter((each) => each.length >= 8)
+}
+
+function ofLine(line: string): string[] {
+  if (/^[A-Za-z0-9]*$/.test(line)) return [line]
+  const quoted = [...new Set([line, ...QUOTINGS.map((quote) => quote(line))])]
+  // A quoted secret is often quoted again, as when a command's text is printed as JSON.
+  return [...quoted, ...quoted.map(json), ...ENCODINGS.map((encode) => encode(line))]
+}
+
+/** A diff, an indented block and a stream all part the lines of a secret, so each line counts by itself. */
+export function spellingsOf(secret: string): Set<string> {
+  const whole = secret.trim()
+  if (whole.length < limits.secretMinChars) return new Set()
+  const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
+  const telling = (line: string) =>
+    line.length >= limits.secretLineMinChars && /[\p{L}\p{N}]/u.test(line) && !/^-----(?:BEGIN|END) /.test(line)
+  const parts = lines.length > 1 ? lines.filter(telling) : lines
+  const all = [whole, ...parts.flatMap(ofLine), ...inBase64(secret)]
+  return new Set(all.filter((each) => each.length >= limits.secretMinChars))
+}

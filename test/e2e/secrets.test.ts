@@ -1,0 +1,170 @@
+import { once } from 'node:events'
+import { readdirSync, readFileSync } from 'node:fs'
+import { createServer } from 'node:http'
+import { join } from 'node:path'
+import { afterAll, beforeAll, expect, test } from 'vitest'
+import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
+import { until } from '../../scripts/simnet/until.ts'
+import { closeBox, newKeys } from '../../src/states/secrets/nacl.ts'
+import { writeFiles } from '../states/masterless.ts'
+import { outcomes, Testbed } from '../support/testbed.ts'
+
+const bed = new Testbed()
+const keys = newKeys()
+let returned = ''
+const hook = createServer(async (request, response) => {
+  returned += Buffer.concat(await request.toArray()).toString()
+  response.end()
+})
+let master: ProcessHost
+let web1: ProcessHost
+
+const job = async (...words: string[]) => (await master.lines('-t', '60', 'web1', ...words)).web1
+const read = (name: string) => readFileSync(bed.file(name), 'utf8')
+
+/** Every secret of these tests ends in `-Zq`. */
+async function setPillar(age: string, port: number, more = '') {
+  const box = await closeBox(Buffer.from(`${age}-boxed-Zq`), { ...keys, boxType: 'sealedbox' }, '')
+  const db = `db: {password: ${age}-named-Zq, word: "NACL[${box}]", pin: ${age}-pin-Zq, port: ${port}}`
+  writeFiles(bed.root, { 'pillar/own.sls': `#!yaml|nacl\n${db}\nshort: {token: abc}\n${more}` })
+}
+
+/** The history, the events, the returner, the logs and both data directories. */
+async function expectNoLeak() {
+  const { jid } = await job('test.ping')
+  await until('the returner', () => returned.includes(`salt/job/${jid}/ret/web1`))
+  const places = { returned, master: master.log(), minion: web1.log() }
+  for (const words of [['job', 'list'], ['audit'], ['events', '--since', '1h', '--no-follow']]) {
+    const { status, stdout } = await master.run(...words, '--out=json')
+    expect([status, stdout.includes(jid)]).toEqual([0, true])
+    places[words[0]] = stdout
+  }
+  for (const { dir } of [master, web1]) {
+    for (const entry of readdirSync(dir, { recursive: true, withFileTypes: true })) {
+      const path = join(entry.parentPath, entry.name)
+      const text = entry.isFile() ? readFileSync(path, 'latin1') : ''
+      // A minion keeps its schedule as it is, to run it while no master is in reach.
+      places[path] = dir === web1.dir ? text.replaceAll('timed-Zq', '') : text
+    }
+  }
+  expect(
+    Object.entries(places).flatMap(([place, text]) => text.match(/.{0,80}-Zq/)?.map((hit) => [place, hit]) ?? []),
+  ).toEqual([])
+}
+
+beforeAll(async () => {
+  await once(hook.listen(0, '127.0.0.1'), 'listening')
+  await setPillar('old', 5432)
+  writeFiles(bed.root, {
+    'pillar/top.sls': "base: {'*': [own]}",
+    'salt/app.sls': `
+{% set db = pillar.db %}
+$DIR/app.conf:
+  file.managed:
+    - contents: |
+        port={{ db.port }}
+        password={{ db.password }}
+        {{ db.word }} {{ db.pin }}
+echo {{ db.password }}; cat $DIR/app.conf:
+  cmd.run: [onchanges: [file: $DIR/app.conf], fire_event: true]`,
+    'salt/peer.sls': `
+{% set text = salt['publish.publish']('web1', 'cmd.run', 'cat $DIR/app.conf', timeout=60).web1 %}
+{% set all = salt['saltutil.runner']('pillar.show_pillar', ['web1']) %}
+$DIR/copy: {file.managed: [contents: {{ (text ~ ' ' ~ all.db.word) | json }}]}`,
+    'salt/orch.sls': `
+write {{ pillar.db.word }}:
+  salt.function: [name: cmd.run, tgt: web1, timeout: 60, arg: ['echo {{ pillar.token }} {{ pillar.db.word }} | tee $DIR/orch']]
+read: {salt.function: [name: pillar.items, tgt: web1, timeout: 60]}
+show: {salt.runner: [name: pillar.show_pillar, minion: web1]}`,
+  })
+  master = await bed.master('master', {
+    file_roots: { base: [bed.file('salt')] },
+    pillar_roots: { base: [bed.file('pillar')] },
+    'nacl.config': keys,
+    secret_keys: ['pin'],
+    peer: { web1: ['cmd.run'] },
+    peer_run: { web1: ['pillar.show_pillar'] },
+    'returner.webhook.url': `http://127.0.0.1:${hook.address().port}/`,
+    master_job_cache: 'webhook',
+    event_return: 'webhook',
+    log_level: 'trace',
+  })
+  web1 = bed.minion('web1', [master.address], await master.token(), { log_level: 'trace' })
+  await master.answering(1)
+})
+afterAll(async () => {
+  await bed.destroy()
+  hook.close().closeAllConnections()
+})
+
+test('a rotation, with a restart and a test run before it, shows neither password', async () => {
+  const reports = [await job('state.apply', 'app')]
+  await setPillar('new', 6432)
+  await web1.stop()
+  await web1.start().ready()
+  const streamed = await master.run('-t', '60', '--stream', 'web1', 'cmd.run', `cat ${bed.file('app.conf')}`)
+  expect(streamed.stdout).toContain('password=<masked>')
+  reports.push(await job('state.apply', 'app', 'test=True'), await job('state.apply', 'app'))
+  expect(reports.map(({ outcome }) => outcome)).toEqual(['ok', 'ok', 'ok'])
+  expect(Object.values(reports[2].return)[0].changes.diff).toContain(
+    '-port=5432\n-password=<masked>\n-<masked>\n+port=6432\n+password=<masked>\n+<masked> <masked>\n',
+  )
+  expect(JSON.stringify([reports, streamed])).not.toContain('-Zq')
+  expect(read('app.conf')).toBe('port=6432\npassword=new-named-Zq\nnew-boxed-Zq new-pin-Zq\n')
+  await expectNoLeak()
+})
+
+test('pillar is given in full to its caller, and to no one else', async () => {
+  const db = { password: 'new-named-Zq', word: 'new-boxed-Zq', pin: 'new-pin-Zq', port: 6432 }
+  const items = await job('pillar.items')
+  expect(items.return).toEqual({ db, short: { token: 'abc' } })
+  expect(await master.json('job', 'show', items.jid)).toEqual({
+    web1: { db: { password: '<masked>', word: '<masked>', pin: '<masked>', port: 6432 }, short: { token: '<masked>' } },
+  })
+  const both = await job('pillar.get,config.get,test.echo', 'short:token', ',', 'db:word', ',', db.password)
+  expect(both.return).toEqual({ 'pillar.get': 'abc', 'config.get': db.word, 'test.echo': '<masked>' })
+  expect(Object.values((await master.json('job', 'watch', both.jid)).web1)).toEqual(Array(3).fill('<masked>'))
+  expect(await web1.json('call', 'pillar.get', 'db')).toEqual({ local: db })
+  expect(await master.json('run', 'pillar.show_pillar', 'web1')).toMatchObject({ db })
+  await expectNoLeak()
+})
+
+test('a template gets what another job or a runner returns unmasked', async () => {
+  writeFiles(bed.root, { copy: 'before\n' })
+  expect((await job('state.apply', 'peer')).outcome).toBe('ok')
+  expect(read('copy')).toBe(`${read('app.conf').trim()} new-boxed-Zq\n`)
+  await expectNoLeak()
+})
+
+test('an orchestration and a scheduled run pass their secrets on, and report none', async () => {
+  const { status, stdout, stderr } = await master.run('run', 'state.orchestrate', 'orch', 'pillar={token: orch-Zq}')
+  expect([status, stdout + stderr]).toEqual([0, expect.not.stringContaining('-Zq')])
+  expect(read('orch')).toBe('orch-Zq new-boxed-Zq\n')
+
+  const args = `job_args: ["TOKEN=timed-Zq printenv TOKEN | tee ${bed.file('timed')}"]`
+  await setPillar('new', 6432, `schedule: {timed: {function: cmd.run, ${args}, hours: 1, run_on_start: true}}`)
+  await job('saltutil.refresh_pillar')
+  await job('schedule.run_job', 'timed')
+  await until('the run to be returned', () => returned.includes('schedule:timed'))
+  expect(read('timed')).toBe('timed-Zq\n')
+  await expectNoLeak()
+})
+
+test('arguments are stored masked, and sent true after a restart of the master and by a retry', async () => {
+  const command = `echo $API_TOKEN | tee -a ${bed.file('sent')}; test -e ${bed.file('mended')}`
+  await web1.stop()
+  const jid = await master.submit('--deliver-within', '10m', 'web1', 'cmd.run', command, 'env={API_TOKEN: typed-Zq}')
+  await master.kill()
+  await master.start().ready()
+  await web1.start().ready()
+  await until('the failure', async () => outcomes(await master.lines('job', 'show', jid)).web1 === 'failed')
+  expect((await master.run('job', 'show', jid)).stderr).toContain('"API_TOKEN": "<masked>"')
+  writeFiles(bed.root, { mended: '' })
+  expect((await master.lines('job', 'retry', jid)).web1).toMatchObject({ outcome: 'ok', return: '<masked>' })
+  expect(read('sent')).toBe('typed-Zq\ntyped-Zq\n')
+  expect(await master.run('web1', 'cmd.run', command, 'env={API_TOKEN: <masked>}')).toMatchObject({
+    status: 64,
+    stderr: expect.stringContaining('holds <masked>'),
+  })
+  await expectNoLeak()
+})

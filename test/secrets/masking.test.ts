@@ -1,0 +1,155 @@
+import { expect, test } from 'vitest'
+import { typedCall } from '../../src/core/calls.ts'
+import { toDict, toValue } from '../../src/core/value.ts'
+import { unifiedDiff } from '../../src/modules/file/edit-text.ts'
+import { readTyped, siftCall } from '../../src/secrets/arguments.ts'
+import { secretsIn } from '../../src/secrets/find.ts'
+import { Masker } from '../../src/secrets/masker.ts'
+import { MaskedStream } from '../../src/secrets/stream.ts'
+import { call, plain } from '../modules/minion.ts'
+
+function knowing(...secrets: string[]) {
+  const masker = new Masker([])
+  masker.learn(secrets)
+  return masker
+}
+
+const isSecret = (key: string, value: unknown = 'v4lue-x') =>
+  secretsIn(toDict({ [key]: value }), ['pin', 'conn str']).length > 0
+
+test('a key says whether its value is a secret', () => {
+  const secret = `password db_password dbPassword PGPASSWORD passwd pass db_pass rootpw requirepass passphrase secret
+    client_secret SECRET_KEY_BASE secret_id token auth-token token_github key api_key apikey APIKey private_key tls.key
+    aws_secret_access_key key_data password_hash password2 credentials psk card_pin db_conn_str`
+  const ordinary = `keyboard monkey keystone keyserver bypass compass proxy_pass token_ttl tokenizer key_file key_size key_id
+    password_file password_min_length PasswordAuthentication public_key pubkey authorized_keys port user spin secretary`
+  expect(secret.split(/\s+/).filter((key) => !isSecret(key))).toEqual([])
+  expect(ordinary.split(/\s+/).filter((key) => isSecret(key))).toEqual([])
+  expect([true, 1, 'yes', '', null, '/etc/ssl/private/a.key'].filter((value) => isSecret('secret', value))).toEqual([])
+})
+
+test('what lies under a secret key is a secret, but for what only describes one', () => {
+  const pillar = toDict({
+    secrets: { db: ['first-1', { deep: 'second-2' }], port: 6432 },
+    credentials: { user: 'postgres', password: 482913 },
+    passwords: { user: 'third-3' },
+    dsn: 'postgres://app:p%40ss@db:5432/app',
+  })
+  expect(secretsIn(pillar, [])).toEqual(['first-1', 'second-2', '482913', 'third-3', 'p%40ss', 'p@ss'])
+})
+
+test('a short secret or a number is masked only where it stands alone', () => {
+  expect(knowing('4711', 'test', '1', 'abc').text('pin=4711 pid 147110 latest test -ptest 1 abc')).toBe(
+    'pin=<masked> pid 147110 latest <masked> -p<masked> 1 abc',
+  )
+  expect(knowing('482913').value(toValue([482913, 4829130]))).toEqual(['<masked>', 4829130n])
+})
+
+test.each([
+  ['postgres://app:s3cret@db:5432/app', 'postgres://app:<masked>@db:5432/app'],
+  ['redis://:p@ss@cache, amqp://u:ab/cd+e=@mq/', 'redis://:<masked>@cache, amqp://u:<masked>@mq/'],
+  ['https://ghp_0123456789abcdef@git.example.com/a', 'https://<masked>@git.example.com/a'],
+  ['https://h/a?page=2&access_token=abc123&b=1', 'https://h/a?page=2&access_token=<masked>&b=1'],
+  ['ssh://git@host:22/a http://h:8080/@me http://h/a:b@c http://[::1]:80/x@y', null],
+])('credentials in %s', (text, shown) => {
+  expect(knowing().text(text)).toBe(shown ?? text)
+})
+
+test('a stream masks alike wherever it is split, and holds back no finished line', () => {
+  const masker = knowing('hunter2-😀-x', 'line-one\nline-two')
+  const text =
+    'a hunter2-😀-x b\nline-one\nline-two\nhttps://u:s3cret@h/ https://ghp_0123456789abcdef@h 😀😀😀 hunter2-😀-x'
+  for (let size = 1; size < text.length; size++) {
+    const stream = new MaskedStream(masker)
+    const pieces = Array.from({ length: Math.ceil(text.length / size) }, (_, at) =>
+      text.slice(at * size, (at + 1) * size),
+    )
+    const shown = [...pieces.map((piece) => stream.push(piece)), stream.end()]
+    expect(shown.every((piece) => piece.isWellFormed())).toBe(true)
+    expect(shown.join('').replace('<masked>\n<masked>', '<masked>')).toBe(
+      'a <masked> b\n<masked>\nhttps://u:<masked>@h/ https://<masked>@h 😀😀😀 <masked>',
+    )
+  }
+  expect(new MaskedStream(masker).push('done hunt\n')).toBe('done hunt\n')
+  expect(new MaskedStream(knowing()).push('Continue? ')).toBe('Continue? ')
+})
+
+test.each([
+  [
+    'a name that says nothing',
+    'port=5432\nconn old-9 rw',
+    'port=6432\nconn n3w-value rw',
+    '-port=5432\n-conn <masked> rw\n+port=6432\n+conn <masked> rw',
+  ],
+  ['a line that changed in two places', 'db a old-9', 'db b n3w-value', '-db <masked>\n+db b <masked>'],
+  ['a secret alone on its line', 'old-9\nport=1', 'n3w-value\nport=2', '-<masked>\n-port=1\n+<masked>\n+port=2'],
+  [
+    'a neighbour that was removed',
+    'debug=on\nconn=old-9',
+    'conn=n3w-value',
+    '-debug=on\n-conn=<masked>\n+conn=<masked>',
+  ],
+  ['a line that was removed', 'a\n  "api_key": "old-9",', 'a', ' a\n-  "api_key": "<masked>",'],
+  [
+    'context',
+    'password = old 9\nrequirepass old-8\nttl=1',
+    'password = old 9\nrequirepass old-8\nttl=2',
+    ' password = <masked>\n requirepass <masked>\n-ttl=1\n+ttl=2',
+  ],
+  [
+    'a private key',
+    '-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----',
+    'a',
+    '------BEGIN PRIVATE KEY-----\n-<masked>\n------END PRIVATE KEY-----\n+a',
+  ],
+  [
+    'no secret',
+    'token_ttl: 60\nkey=a1\nPasswordAuthentication yes',
+    'token_ttl: 90\nkey=b2\nPasswordAuthentication no',
+    '-token_ttl: 60\n-key=a1\n-PasswordAuthentication yes\n+token_ttl: 90\n+key=b2\n+PasswordAuthentication no',
+  ],
+])('an old value that was never known, in a diff with %s', async (_, before, after, lines) => {
+  const shown = knowing('n3w-value').text(await unifiedDiff(`${before}\n`, `${after}\n`))
+  expect(shown.split('\n').slice(3, -1).join('\n')).toBe(lines)
+})
+
+test('keys that mask alike both stay, and the fields of a result keep their names', () => {
+  const state = { result: true, name: 'name' }
+  const value = toDict({ 'cmd_|-a_|-first-1_|-run': state, 'cmd_|-a_|-second-2_|-run': state })
+  expect(plain(knowing('first-1', 'second-2', 'name').value(value))).toEqual({
+    'cmd_|-a_|-<masked>_|-run': { result: true, name: '<masked>' },
+    'cmd_|-a_|-<masked> #2_|-run': { result: true, name: '<masked>' },
+  })
+})
+
+test.each([
+  [
+    'state.apply',
+    'pillar={db: {password: "a b", port: 6432}}',
+    'pillar={"db": {"password": "<masked>", "port": 6432}}',
+  ],
+  ['state.apply', 'pillar={"token":\n 482913}', 'pillar={"token": "<masked>"}'],
+  ['state.apply', 'pillar={password: [unclosed', 'pillar=<masked>'],
+  ['state.apply', 'pillar={port: 6432}', null],
+  ['user.add', 'password=a b', 'password=<masked>'],
+  ['pillar.get', 'key=db:password', null],
+  ['cmd.run', 'PGPASSWORD=s3cret psql', 'PGPASSWORD=<masked> psql'],
+  ['cmd.run', 'login --password s3cret --token="a b c" -v', 'login --password <masked> --token="<masked>" -v'],
+  [
+    'cmd.run',
+    "curl -H 'Authorization: Bearer s3cret' ftp://u:pw@h",
+    "curl -H 'Authorization: Bearer <masked>' ftp://u:<masked>@h",
+  ],
+  ['cmd.run', '{ grep password: /etc/a; TOKEN=$(cat t) b --password-file f; }', null],
+  ['nacl.enc', 'hunter2', '<masked>'],
+])('the arguments of %s %s', (fun, word, shown) => {
+  expect(siftCall(call(fun, word), knowing()).shown.words).toEqual([shown ?? word])
+})
+
+test('a secret that one argument names is masked in the others', () => {
+  const typed = typedCall('cmd.run', ['echo s3cret'], toDict({ env: { API_TOKEN: 's3cret', A: 1 } }))
+  expect(plain(readTyped(siftCall(typed, knowing()).shown) ?? null)).toEqual([
+    ['echo <masked>'],
+    { env: { API_TOKEN: '<masked>', A: 1 } },
+  ])
+})

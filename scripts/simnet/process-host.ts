@@ -103,8 +103,11 @@ export class ProcessHost {
     throw new Error(`${this.id} gave no status`)
   }
 
-  /** Gives how many minions answered `ok`. `timeoutMs` is the start deadline, if not the master's own. */
-  async askAll([fun = '', ...words]: string[], timeoutMs: number | null = null): Promise<number> {
+  /**
+   * Gives how many minions answered `ok`. `timeoutMs` is the start deadline, if not the master's own. `strict` throws
+   * for a target that is `lost` even for a moment.
+   */
+  async askAll([fun = '', ...words]: string[], timeoutMs: number | null = null, strict = false): Promise<number> {
     const submission = {
       target: { type: 'glob', expression: '*', delimiter: ':', site: null } as const,
       calls: [{ fun, words, unparsed: [], typed: null }],
@@ -117,8 +120,12 @@ export class ProcessHost {
     }
     const request = { type: 'exec', submission, user: currentUser(), detach: false, stream: false } as const
     let answers = 0
-    for await (const reply of askAgent({ configDir: this.dir }, request))
-      if (reply.type === 'targets') answers += reply.targets.filter(({ outcome }) => outcome === 'ok').length
+    for await (const reply of askAgent({ configDir: this.dir }, request)) {
+      if (reply.type !== 'targets') continue
+      answers += reply.targets.filter(({ outcome }) => outcome === 'ok').length
+      const wronged = strict && reply.targets.find(({ outcome }) => outcome === 'lost' || outcome === 'refused')
+      if (wronged) throw new Error(`${wronged.id} was ${wronged.outcome}: ${wronged.reason}`)
+    }
     return answers
   }
 

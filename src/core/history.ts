@@ -22,6 +22,8 @@ export const Job = v.object({
   depth: Count,
   submittedAtMs: Count,
   timeoutMs: Count,
+  /** How much later than `timeoutMs` a large job with the default deadline may still start. */
+  fanOutMs: v.optional(Count),
   deliverWithinMs: v.nullable(Count),
   rollout: v.nullable(Rollout),
   git: v.optional(Revision),

@@ -99,6 +99,12 @@ export const limits = {
   retriesPerJobMax: 100,
   /** Lowering it resends to minions that are only slow; raising it delays a job that gossip lost. */
   resendMs: SECOND,
+  /** What the default start deadline gains for each target past the free ones that is sent a job at once, and at most. */
+  fanOutFreeTargets: 100,
+  fanOutPerTargetMs: 4,
+  fanOutMaxMs: 85 * SECOND,
+  /** Past its deadline, how long a target is not called lost while other answers are ahead of its own. */
+  unreadMaxMs: 10 * MINUTE,
   retryMaxMs: MINUTE,
   /** A job that ends sooner sends its result and no "running" report. */
   runningReportMs: 100,

@@ -145,6 +145,9 @@ export const Payload = oneKindOf([
   kind('sealed-up', { box: Bytes }),
   kind('sealed-down', { master: Key, box: Bytes }),
 
+  /** The echo comes behind all that its sender had passed up. `shedding`: it has lately dropped some of that. */
+  kind('echo-wanted', { askedMs: Milliseconds }),
+  kind('echo', { askedMs: Milliseconds, shedding: v.boolean() }),
   kind('census', { id: Nonce }),
   /** Serial 0 is the whole census; each later one is a change to it. */
   kind('presence', { census: Nonce, serial: Count, attached: v.array(Attachment), departed: v.array(Departure) }),

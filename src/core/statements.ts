@@ -39,6 +39,8 @@ export const Advert = v.object({
   links: v.array(v.object({ peer: Key, id: Nonce })),
   /** The nodes that it found at its `--join` addresses. */
   parents: v.array(Key),
+  /** The payloads that it answers, of those that some releases pass over. */
+  answers: v.optional(v.array(Text)),
 })
 export type Advert = v.InferOutput<typeof Advert>
 

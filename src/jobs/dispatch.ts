@@ -9,12 +9,17 @@ import { Queue } from './queue.ts'
 import { Window } from './rollout.ts'
 import { inTurnOrder } from './turn-order.ts'
 
+/** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
+export type Backlog = 'read' | 'unread' | 'shed' | 'dead'
+
 /** What a dispatch needs to know of presence. */
 export interface Whereabouts {
   /** Undefined while the minion is up. */
   absence(key: Key): { sinceMs: number; doubtUntilMs: number } | undefined
   /** Why the minion has not been heard. */
   explain(key: Key): string
+  /** What has become of an answer that the minion gave by `sinceMs`, if it gave one. */
+  backlog(key: Key, sinceMs: number, timeoutMs: number): Backlog
 }
 
 export interface Offer {
@@ -41,6 +46,10 @@ interface Target {
   /** When the envelope is sent again, unless the minion is heard first. */
   resendAtMs: number
   tries: number
+  offeredAtMs: number
+  /** Past its deadline: whether the way to it was found backed up, and when it was then asked once more. */
+  heldUp: boolean
+  lastCallMs: number | null
   lostAtMs: number
   /** The end of an absence that the job announced. */
   awayUntilMs: number
@@ -53,6 +62,11 @@ const ITS_TURN = 'waits for its turn'
 const QUIET_MS = 500
 /** Many answers at once take longer to begin, and sending the job again to all would delay them further. */
 const QUIET_MS_PER_SILENT = 2
+/** However many are silent, answers that have ceased for this long are not about to go on. */
+const QUIET_MAX_MS = 5000
+/** How soon a backlog is looked at again. Each look goes through every target, so large jobs look less often. */
+const LOOK_MS = 50
+const LOOK_MS_PER_SILENT = 0.02
 /** How often the age of a job with held targets is stored, and so how much of it a restart can lose. */
 const CHECKPOINT_MS = 30_000
 
@@ -76,6 +90,8 @@ export class Dispatch {
   #changed = false
   /** When the job began, or a target was last heard. */
   #stirredAtMs: number
+  /** For the targets that were sent the job together, by their `dueMs`: how many are silent, and when one last spoke. */
+  readonly #waves = new Map<number | null, { silent: number; stirredAtMs: number }>()
   #wakeAtMs = NEVER
   /** While resends wait for a lull: when to look for one. */
   #lookAtMs = NEVER
@@ -98,6 +114,9 @@ export class Dispatch {
         row,
         resendAtMs: NEVER,
         tries: 0,
+        offeredAtMs: nowMs,
+        heldUp: false,
+        lastCallMs: null,
         lostAtMs: nowMs,
         awayUntilMs: 0,
         pid: null,
@@ -154,7 +173,7 @@ export class Dispatch {
     const target = this.#open.get(signed.by)
     if (!target) return isFinal(report.outcome)
     if (!this.#inFlight.has(target)) return false
-    this.#stirredAtMs = nowMs
+    this.#stir(target, nowMs)
     if (report.onlyBoot !== null && report.onlyBoot !== boot) {
       this.#offer(target, false, nowMs)
       return false
@@ -175,6 +194,14 @@ export class Dispatch {
     if (target.row.outcome !== 'running' || target.row.reason !== reason) this.#set(target, 'running', reason, { via })
     this.#review(target, nowMs)
     return false
+  }
+
+  /** The minion has answered, with a result so large that it must be fetched first. */
+  awaitResult(key: Key, nowMs: number): void {
+    const target = this.#open.get(key)
+    if (target?.row.outcome !== 'sent') return
+    this.#stir(target, nowMs)
+    this.#set(target, 'running', null)
   }
 
   /** Replaces a row that was lost for good with the result that another master had taken by then. */
@@ -258,6 +285,43 @@ export class Dispatch {
     this.#wake(nowMs + CHECKPOINT_MS)
   }
 
+  #stir({ row }: Target, nowMs: number): void {
+    this.#stirredAtMs = nowMs
+    const wave = row.outcome === 'sent' ? this.#waves.get(row.dueMs) : undefined
+    if (wave) wave.stirredAtMs = nowMs
+  }
+
+  #joinWave({ row }: Target, nowMs: number): void {
+    const wave = this.#waves.get(row.dueMs)
+    if (wave) wave.silent++
+    else this.#waves.set(row.dueMs, { silent: 1, stirredAtMs: nowMs })
+  }
+
+  /**
+   * Whether a target that is past its deadline has really not answered. It has not once its fellows' answers have
+   * ceased, and all that was on its way has been read. Otherwise this sets the alarm to look again.
+   */
+  #isSilent(target: Target, nowMs: number): boolean {
+    const dueAtMs = this.#dueAtMs(target)
+    const wave = this.#waves.get(target.row.dueMs)
+    if (!wave || nowMs >= dueAtMs + limits.unreadMaxMs || this.#whereabouts.absence(target.key)) return true
+    const quietMs = Math.min(QUIET_MS + QUIET_MS_PER_SILENT * wave.silent, QUIET_MAX_MS)
+    const sinceMs = Math.max(dueAtMs, Math.max(wave.stirredAtMs, target.lastCallMs ?? 0) + quietMs)
+    if (nowMs < sinceMs) return this.#wake(sinceMs)
+    const backlog = this.#whereabouts.backlog(target.key, sinceMs, this.job.timeoutMs)
+    if (backlog === 'dead') return true
+    if (backlog !== 'read') {
+      target.heldUp ||= backlog === 'shed' || (target.lastCallMs === null && nowMs - sinceMs > QUIET_MS)
+      return this.#wake(nowMs + LOOK_MS + LOOK_MS_PER_SILENT * wave.silent)
+    }
+    // In the crowd, its envelope may have come late or not at all, or its answer may have been dropped.
+    if (!target.heldUp && target.tries > 1 && target.offeredAtMs >= wave.stirredAtMs) return true
+    target.heldUp = false
+    target.lastCallMs = nowMs
+    this.#offer(target, false, nowMs)
+    return this.#wake(nowMs + quietMs)
+  }
+
   get #lullAtMs(): number {
     return this.#stirredAtMs + QUIET_MS + QUIET_MS_PER_SILENT * (this.#progress.counts.sent ?? 0)
   }
@@ -288,6 +352,7 @@ export class Dispatch {
 
   #resume(target: Target, nowMs: number): void {
     this.#inFlight.add(target)
+    if (target.row.outcome === 'sent') this.#joinWave(target, nowMs)
     if (!target.row.abandoned) this.#window.take(target.site)
     this.#offer(target, false, nowMs)
     this.#review(target, nowMs)
@@ -332,6 +397,7 @@ export class Dispatch {
     this.#inFlight.add(target)
     this.#window.take(target.site)
     this.#set(target, 'sent', null, { dueMs: turnMs + timeoutMs })
+    this.#joinWave(target, nowMs)
     this.#offer(target, true, nowMs)
     this.#wake(this.#dueAtMs(target))
   }
@@ -339,7 +405,8 @@ export class Dispatch {
   #offer(target: Target, first: boolean, nowMs: number): void {
     const { key, site } = target
     target.resendAtMs = nowMs + backoffMs(limits.resendMs, target.tries++)
-    this.#offers.set(key, { key, site, first, startByMs: this.#dueAtMs(target), cancel: this.#cancelOf(target) })
+    target.offeredAtMs = nowMs
+    this.#offers.set(key, { key, site, first, startByMs: this.#startByMs(target), cancel: this.#cancelOf(target) })
     this.#wake(target.resendAtMs)
   }
 
@@ -360,8 +427,14 @@ export class Dispatch {
     }
 
     const { outcome } = target.row
+    // A restart takes up the job at its stored age, and must not give a deadline that has passed anew.
+    if (outcome !== 'running' && due(this.#startByMs(target)))
+      this.#changed ||= this.#bornMs + this.#progress.ageMs < this.#startByMs(target)
     const silentAtMs = absence ? Math.max(absence.sinceMs + timeoutMs, target.awayUntilMs) : NEVER
-    if (outcome !== 'lost' && due(outcome === 'sent' ? this.#dueAtMs(target) : silentAtMs)) {
+    if (
+      outcome !== 'lost' &&
+      (outcome === 'sent' ? due(this.#dueAtMs(target)) && this.#isSilent(target, nowMs) : due(silentAtMs))
+    ) {
       target.lostAtMs = nowMs
       const when = outcome === 'sent' ? `no answer within ${formatDuration(timeoutMs)}` : 'out of contact mid-job'
       this.#set(target, 'lost', `${when}: ${explain()}`)
@@ -378,7 +451,10 @@ export class Dispatch {
       this.#window.release(target.site, nowMs)
     }
     if (absence || !due(target.resendAtMs)) return
-    if (this.#lullAtMs <= nowMs || due(this.#dueAtMs(target) - timeoutMs / 4)) this.#offer(target, false, nowMs)
+    // Near its deadline a silent target waits for no lull, but only once: each resend adds an answer to the backlog.
+    const lastChanceMs = this.#startByMs(target) - timeoutMs / 4
+    const isUrgent = due(lastChanceMs) && (target.row.outcome !== 'sent' || target.offeredAtMs < lastChanceMs)
+    if (this.#lullAtMs <= nowMs || isUrgent) this.#offer(target, false, nowMs)
     else this.#lookAtMs = Math.min(this.#lookAtMs, this.#nextLookMs(nowMs))
   }
 
@@ -393,6 +469,8 @@ export class Dispatch {
 
   #set(target: Pick<Target, 'row'>, outcome: Outcome, reason: string | null, more: Partial<Row> = {}): void {
     const { counts } = this.#progress
+    const wave = target.row.outcome === 'sent' ? this.#waves.get(target.row.dueMs) : undefined
+    if (wave && --wave.silent === 0) this.#waves.delete(target.row.dueMs)
     counts[target.row.outcome] = (counts[target.row.outcome] ?? 0) - 1
     counts[outcome] = (counts[outcome] ?? 0) + 1
     target.row = { ...target.row, ...more, outcome, reason, revision: target.row.revision + 1 }
@@ -405,6 +483,10 @@ export class Dispatch {
 
   #dueAtMs({ row }: Target): number {
     return this.#bornMs + (row.dueMs ?? 0)
+  }
+
+  #startByMs(target: Target): number {
+    return this.#dueAtMs(target) + (this.job.fanOutMs ?? 0)
   }
 
   #wake(atMs: number): false {

@@ -2,6 +2,7 @@ import { formatAmount } from '../core/amount.ts'
 import { encodeValue } from '../core/codec.ts'
 import { type Job, type Progress, targetCount } from '../core/history.ts'
 import type { Amount, Rollout } from '../core/job.ts'
+import { limits } from '../core/limits.ts'
 import type { Outcome } from '../core/outcome.ts'
 import type { Report } from '../core/statements.ts'
 
@@ -12,6 +13,14 @@ const FALSE = encodeValue(false)
 function windowSize(amount: Amount | null, total: number): number {
   if (!amount) return Number.POSITIVE_INFINITY
   return Math.max(1, amount.percent ? Math.floor((amount.size * total) / 100) : Math.floor(amount.size))
+}
+
+/** How long it may take to bring a job to all the targets that have it at once. A small job needs no such time. */
+export function fanOutMsOf({ sites, rollout }: Pick<Job, 'sites' | 'rollout'>): number {
+  const sum = (sizeOf: (count: number) => number) => sites.reduce((all, [, count]) => all + sizeOf(count), 0)
+  const inSites = sum((count) => Math.min(count, windowSize(rollout?.siteWindow ?? null, count)))
+  const atOnce = Math.min(inSites, windowSize(rollout?.window ?? null, sum(Number)))
+  return Math.min(limits.fanOutMaxMs, Math.max(0, atOnce - limits.fanOutFreeTargets) * limits.fanOutPerTargetMs)
 }
 
 /** The slots of a job's sliding window, and the rules that stop it. A job with no rollout has slots for all. */

@@ -33,7 +33,7 @@ function story(options, target = { type: 'glob', expression: '*' }) {
       job,
       progress,
       [...rows.values()].filter((row) => row.open),
-      { absence: () => absence, explain: () => 'away' },
+      { absence: () => absence, explain: () => 'away', backlog: () => 'read' },
       nowMs,
     )
   let dispatch = open()

@@ -30,7 +30,7 @@ function sentJob(rows = [row]): Dispatch {
     rollout: null,
     sites: [['east', rows.length]],
   }
-  const alwaysUp = { absence: () => undefined, explain: () => 'it does not answer' }
+  const alwaysUp = { absence: () => undefined, explain: () => 'it does not answer', backlog: () => 'read' as const }
   const dispatch = new Dispatch(job, blankProgress({ queued: rows.length }), rows, alwaysUp, 0)
   dispatch.drain(0)
   return dispatch

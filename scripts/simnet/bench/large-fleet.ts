@@ -114,13 +114,14 @@ async function startHubs(fleet: ProcessFleet, root: string, sites: number) {
   return { master, relays, groups }
 }
 
-function measureMuster(sites: number, { runs, attempt }: Options) {
+function measureMuster(sites: number, { runs, attempt, defaultDeadline }: Options) {
+  const asking = defaultDeadline ? { strict: true } : PATIENTLY
   const minions = sites * SITE_MINIONS
   const processes = new Processes()
   return withFleet(async (fleet) => {
     const { master, relays, groups } = await startHubs(fleet, processes.root, sites)
     await Promise.all(shares(groups).map((share) => processes.worker('crowd', share)))
-    const samples = await sampleRested(runs, minions, () => timeJob(master, minions, PATIENTLY))
+    const samples = await sampleRested(runs, minions, () => timeJob(master, minions, asking))
     const [masterMiB = 0, ...relaysMiB] = [master, ...relays].map(({ process }) => memoryMiB(process?.pid, 'VmHWM'))
     const restarts = []
     for (const [role, host] of [

@@ -39,6 +39,8 @@ Benchmarks, all by default: ${[...BENCHMARKS.keys()].join(', ')}
   --scale N      Multiply every size by N (1)
   --runs N       How often to time each command (11)
   --json FILE    Also write the figures as JSON
+  --default-deadline
+                 Give the timed jobs of fleet and recorded no deadline of their own, and fail if a target is ever lost
 
 Exit status: 0 if every target holds, 1 if one is missed, 2 if a benchmark failed, 64 for wrong usage.`
 
@@ -49,9 +51,10 @@ function positive(flag: string, text: string): number {
 
 function readArguments(): { chosen: string[]; options: Omit<Options, 'attempt'>; json: string | undefined } {
   const text = { type: 'string' } as const
+  const flag = { type: 'boolean' } as const
   const { values, positionals } = parseArgs({
     allowPositionals: true,
-    options: { salt: text, serf: text, scale: text, runs: text, json: text, help: { type: 'boolean' } },
+    options: { salt: text, serf: text, scale: text, runs: text, json: text, 'default-deadline': flag, help: flag },
   })
   if (values.help) {
     console.log(USAGE)
@@ -67,7 +70,8 @@ function readArguments(): { chosen: string[]; options: Omit<Options, 'attempt'>;
   if (json && !existsSync(path.dirname(json))) throw new Error(`there is no directory ${path.dirname(json)}`)
   const sizes = { scale: positive('--scale', scale), runs: Math.ceil(positive('--runs', runs)) }
   const chosen = positionals.length > 0 ? positionals : [...BENCHMARKS.keys()]
-  return { chosen, options: { ...sizes, salt, serf: hasSerf ? serf : null }, json }
+  const defaultDeadline = values['default-deadline'] === true
+  return { chosen, options: { ...sizes, defaultDeadline, salt, serf: hasSerf ? serf : null }, json }
 }
 
 async function measure({ chosen, options, json }: ReturnType<typeof readArguments>): Promise<number> {

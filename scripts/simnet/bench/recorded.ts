@@ -16,7 +16,7 @@ import { withFleet } from './fleets.ts'
 import { grantOf, newSigner, pingReport, preparedMaster } from './prepared.ts'
 import { Processes } from './processes.ts'
 import { count, names, type Options, type Row, scaled } from './rows.ts'
-import { sampleBoth, type Timer, timeJob } from './timing.ts'
+import { type Asking, sampleBoth, type Timer, timeJob } from './timing.ts'
 import type { Recording, ReplayOrders } from './workers/replay.ts'
 
 const RELAYS = 5
@@ -72,7 +72,7 @@ interface Side {
   time: Timer
 }
 
-function withSide<T>(minions: number, measure: (side: Side) => Promise<T>): Promise<T> {
+function withSide<T>(minions: number, asking: Asking, measure: (side: Side) => Promise<T>): Promise<T> {
   const processes = new Processes()
   return withFleet(async (fleet) => {
     const [master, relays] = await preparedMaster(fleet, (node) => prepare(node, processes.root, minions))
@@ -82,7 +82,7 @@ function withSide<T>(minions: number, measure: (side: Side) => Promise<T>): Prom
     const allUp = async () => (await askForOne(options, { type: 'status' }, 'status')).status.minions?.up === minions
     await until('every minion to be up', allUp, START_MAX_MS)
     const masterPid = master.process?.pid
-    const time = () => timeJob(master, minions, { timeoutMs: START_DEADLINE_MS })
+    const time = () => timeJob(master, minions, asking)
     return measure({ masterPid, pids: [masterPid, ...processes.pids], time })
   }).finally(() => processes.destroy())
 }
@@ -110,5 +110,6 @@ async function compare(small: Side, large: Side, few: number): Promise<Row[]> {
 
 export async function* recorded(options: Options): AsyncIterable<Row> {
   const few = RELAYS * scaled(5000 / RELAYS, options)
-  yield* await withSide(few, (small) => withSide(10 * few, (large) => compare(small, large, few)))
+  const asking = options.defaultDeadline ? { strict: true } : { timeoutMs: START_DEADLINE_MS }
+  yield* await withSide(few, asking, (small) => withSide(10 * few, asking, (large) => compare(small, large, few)))
 }

@@ -5,6 +5,8 @@ export interface Options {
   scale: number
   /** How often a command is timed. A slow peer and a large fleet get fewer runs. */
   runs: number
+  /** The large fleets' jobs get the default start deadline, and fail if a target is ever `lost` or `refused`. */
+  defaultDeadline: boolean
   /** The directory of Salt's commands, if Salt is to be measured. */
   salt: string | null
   /** The `serf` program, if Serf is to be measured. */

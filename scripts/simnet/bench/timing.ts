@@ -68,15 +68,19 @@ export async function timeCommand(master: ProcessHost, question: Question, minio
   return ms
 }
 
-interface Asking {
+export interface Asking {
   question?: Question
   /** The start deadline, where the master's own would not do. */
   timeoutMs?: number
+  /** No target may be `lost`, even for a moment. */
+  strict?: boolean
 }
 
 /** From the submission to the last result stored: a master shows an outcome only once it is on its disk. */
 export async function timeJob(master: ProcessHost, minions: number, asking: Asking = {}): Promise<number> {
-  const [ms, answers] = await timed(() => master.askAll((asking.question ?? PING).words, asking.timeoutMs))
+  const [ms, answers] = await timed(() =>
+    master.askAll((asking.question ?? PING).words, asking.timeoutMs, asking.strict),
+  )
   expectCount('minions that answered', answers, minions)
   return ms
 }

@@ -111,7 +111,7 @@ function submissionOf(job: Job, ids: string[]): Submission {
   return {
     target: { type: 'list', expression: hosts.map(({ id }) => id).join(), delimiter: ':', site: null },
     calls,
-    timeoutMs,
+    timeoutMs: job.fanOutMs ? null : timeoutMs,
     deliverWithinMs,
     rollout,
     subset: null,

@@ -46,6 +46,10 @@ export class Attachments {
     router.deliver = (key, payload) =>
       (this.#clients.get(key) ?? this.#returns.get(key))?.port.send({ type: 'down', payload })
     router.on('census', ({ id }, sender) => this.#takeCensus(id, sender))
+    router.on('echo-wanted', ({ askedMs }, sender) => {
+      const shedding = router.peers.get(sender.path.at(-2) ?? '')?.isShedding ?? false
+      router.reply(sender, { type: 'echo', askedMs, shedding })
+    })
     router.onRoutes(() => {
       this.#lists.clear()
       for (const key of this.#subscriptions.keys()) if (!router.routes.has(key)) this.#subscriptions.delete(key)

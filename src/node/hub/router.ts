@@ -37,6 +37,8 @@ const SENDERS = {
   presence: ['master', 'relay'],
   enrol: ['master', 'relay'],
   census: ['master'],
+  'echo-wanted': ['master'],
+  echo: ['master', 'relay'],
   verdict: ['master'],
   steer: ['master'],
 } satisfies Partial<Record<Payload['type'], 'minion' | Role[]>>
@@ -165,7 +167,15 @@ export class Router {
     const { membership, boot, links: all } = this.#host
     if (membership.fleet === null || all.closed) return
     const links = [...this.peers.values()].map(({ remote, id }) => ({ peer: remote, id }))
-    const advert = { serial: ++this.#serial, boot, version: VERSION, links, parents: [...this.#parents.values()] }
+    const parents = [...this.#parents.values()]
+    const advert = {
+      serial: ++this.#serial,
+      boot,
+      version: VERSION,
+      links,
+      parents,
+      answers: ['echo-wanted', 'setup-wanted'],
+    }
     const signed = membership.sign('advert', advert)
     this.topology.learn(advert, signed)
     for (const link of this.peers.values()) this.sendAdverts(link, [signed])

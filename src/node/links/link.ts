@@ -1,3 +1,4 @@
+import type { Clock } from '../../core/clock.ts'
 import { limits } from '../../core/limits.ts'
 import type { Message, MessageOf } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
@@ -40,18 +41,25 @@ export class Link {
   id = ''
   boot = ''
   end: LinkEnd | null = null
+  /** When bytes last came. */
+  heardMs: number
+  #shedMs = Number.NEGATIVE_INFINITY
+  readonly #clock: Clock
   #silentTicks = 0
   /** Since the last message went out. Any message does a heartbeat's work. */
   #idleTicks = 0
   readonly #endListeners: ((end: LinkEnd) => void)[] = []
 
-  constructor(wire: Wire, outbound: boolean, receive: (message: Message, link: Link) => void) {
+  constructor(wire: Wire, outbound: boolean, clock: Clock, receive: (message: Message, link: Link) => void) {
     this.wire = wire
     this.remote = wire.remote
     this.outbound = outbound
+    this.#clock = clock
+    this.heardMs = clock.now()
     this.kind = outbound ? 'dialled' : 'stranger'
     wire.listen({
       heard: () => {
+        this.heardMs = clock.now()
         this.#silentTicks = 0
       },
       message: (message) => {
@@ -67,6 +75,11 @@ export class Link {
     return Math.max(0, this.#silentTicks - 1) * TICK_MS
   }
 
+  /** Whether `sendIfRoom` has lately dropped a message. */
+  get isShedding(): boolean {
+    return this.#clock.now() - this.#shedMs < limits.heartbeatMs
+  }
+
   send(message: Message): void {
     if (this.end) return
     this.#idleTicks = 0
@@ -78,6 +91,7 @@ export class Link {
   /** For what its sender will send again: it is dropped while the link is backed up. */
   sendIfRoom(message: Message): void {
     if (this.wire.backlogBytes <= limits.linkBacklogShedBytes) this.send(message)
+    else this.#shedMs = this.#clock.now()
   }
 
   /** `text` is for the other end, where it differs from how this end tells it. */

@@ -72,7 +72,7 @@ export class Links {
   }
 
   open(wire: Wire, outbound: boolean): Link {
-    const link = new Link(wire, outbound, (message) => this.#receive(message, link))
+    const link = new Link(wire, outbound, this.#clock, (message) => this.#receive(message, link))
     this.#all.add(link)
     link.onEnd(() => this.#all.delete(link))
     if (this.closed) link.close('stopping', 'closed as this agent stopped')

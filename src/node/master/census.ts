@@ -6,9 +6,10 @@ import type { Grant } from '../../core/records.ts'
 import type { Sighting } from '../../core/sighting.ts'
 import { governs, isFleetMaster, isHub, serves } from '../../fleet/authority.ts'
 import { type Absence, Presence } from '../../fleet/presence.ts'
-import type { Whereabouts } from '../../jobs/dispatch.ts'
+import type { Backlog, Whereabouts } from '../../jobs/dispatch.ts'
 import type { Host } from '../host.ts'
 import type { Router } from '../hub/router.ts'
+import { Backlogs } from './backlogs.ts'
 import { Explainer, type Outage } from './explainer.ts'
 
 const ASK_AGAIN_MS = 1000
@@ -18,6 +19,7 @@ const SAVE_AFTER_MS = 1000
 export class Census implements Whereabouts {
   readonly presence: Presence
   readonly explainer: Explainer
+  readonly backlogs: Backlogs
   /** The masters and relays that have gone out of reach since this master started. */
   readonly outages = new Map<Key, Outage>()
   /** By minion: how far its wall clock is ahead of this master's. */
@@ -37,6 +39,7 @@ export class Census implements Whereabouts {
     this.#router = router
     this.presence = new Presence(host.nonce)
     this.explainer = new Explainer(host, router, this.presence, this.outages)
+    this.backlogs = new Backlogs(host, router)
     this.#askAgain = new Alarm(host.clock, () => this.#ask())
     this.#save = new Alarm(host.clock, () => this.save())
     router.onRoutes(() => this.#routed())
@@ -70,6 +73,11 @@ export class Census implements Whereabouts {
 
   explain(key: Key): string {
     return this.explainer.explain(key)
+  }
+
+  backlog(key: Key, sinceMs: number, timeoutMs: number): Backlog {
+    const link = this.presence.links(key).at(-1)
+    return link ? this.backlogs.of(link.node, sinceMs, timeoutMs) : 'read'
   }
 
   /** Whether it is down, and every node that it could be linked to is in reach to say so. */

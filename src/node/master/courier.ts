@@ -130,7 +130,8 @@ export class Courier {
 
   #envelope(job: Job, { startByMs, cancel }: Offer, keys: Key[], stream: boolean): Envelope {
     const { boot } = this.#host
-    const { jid, user, depth, issuer, timeoutMs: windowMs } = job
+    const { jid, user, depth, issuer } = job
+    const windowMs = job.timeoutMs + (job.fanOutMs ?? 0)
     const work = cancel === null ? { calls: job.calls, cancel } : { calls: [], cancel: { issuer, reason: cancel } }
     return {
       jid,

@@ -51,11 +51,12 @@ export class Reception {
     this.#courier = courier
     this.#restoration = restoration
     const { membership, keyring, clock, boot } = host
-    const checks = new ReportChecks(host, (signed, report, path) => {
+    const checks = new ReportChecks(host, census.backlogs, (signed, report, path) => {
       courier.probes.signed(report.jid, signed.by)
       this.#report(signed, report, path)
     })
     router.on('report', ({ signed }, { path, minion, sealed }) => {
+      census.backlogs.heard(path, issuer.hasRoom || host.journal.failure !== null)
       if (signed.signature.length > 0) return checks.add(signed, path)
       const report = sealed && minion !== null ? membership.openSealed('report', signed, minion) : undefined
       if (report && masterNumberOf(report.jid) === membership.self?.master?.number) this.#report(signed, report, path)
@@ -92,6 +93,7 @@ export class Reception {
     const results = this.#host.bulk?.results
     // A report is stored, and so acknowledged, only once the result that it names is on the disk.
     if (report.spooled && results) {
+      this.#issuer.steer(report.jid, (dispatch, nowMs) => dispatch.awaitResult(signed.by, nowMs))
       const collected = results.collect(report.jid, signed.by, report.spooled, path)
       void collected.then((ready) => ready && this.#accept(signed, report, path))
     } else this.#accept(signed, report, path)

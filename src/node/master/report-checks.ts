@@ -2,10 +2,12 @@ import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Report, Signed } from '../../core/statements.ts'
 import type { Host } from '../host.ts'
+import type { Backlogs } from './backlogs.ts'
 
 interface Arrival {
   signed: Signed
   path: Key[]
+  atMs: number
 }
 
 type Taker = (signed: Signed, report: Report, path: Key[]) => void
@@ -19,20 +21,26 @@ const ARRIVAL_BYTES = 700
 export class ReportChecks {
   readonly #host: Host
   readonly #take: Taker
+  readonly #backlogs: Backlogs
   readonly #waiting: Arrival[] = []
   #bytes = 0
   #checking = false
 
-  constructor(host: Host, take: Taker) {
+  constructor(host: Host, backlogs: Backlogs, take: Taker) {
+    this.#backlogs = backlogs
     this.#host = host
     this.#take = take
   }
 
   /** A report for which there is no room stays with its minion, which sends it again. */
   add(signed: Signed, path: Key[]): void {
-    if (this.#bytes > limits.writeBacklogMaxBytes) return
+    const atMs = this.#host.clock.now()
+    if (this.#bytes > limits.writeBacklogMaxBytes) {
+      this.#backlogs.own.shedMs = atMs
+      return
+    }
     this.#bytes += ARRIVAL_BYTES + signed.body.length
-    this.#waiting.push({ signed, path })
+    this.#waiting.push({ signed, path, atMs })
     if (!this.#checking) void this.#check()
   }
 
@@ -41,6 +49,7 @@ export class ReportChecks {
     this.#checking = true
     for (let batch = this.#begin(); batch.arrivals.length > 0; ) {
       const { arrivals } = batch
+      this.#backlogs.own.oldestMs = arrivals[0]?.atMs ?? 0
       const reports = await batch.reports
       // The other threads go on to the next batch while this one is taken.
       batch = this.#begin()
@@ -50,6 +59,7 @@ export class ReportChecks {
         if (report && !links.closed && membership.maySign('report', signed.by)) this.#take(signed, report, path)
       }
     }
+    this.#backlogs.own.oldestMs = Number.POSITIVE_INFINITY
     this.#checking = false
   }
 

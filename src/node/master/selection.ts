@@ -11,6 +11,7 @@ import type { Grant } from '../../core/records.ts'
 import type { Dict } from '../../core/value.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
+import { fanOutMsOf } from '../../jobs/rollout.ts'
 import { queuedRow, unknownRow } from '../../jobs/rows.ts'
 import type { Host } from '../host.ts'
 import type { Census } from './census.ts'
@@ -216,9 +217,11 @@ export class Selection {
         group.length,
       ]),
     }
+    // A deadline that an operator chose is kept to the letter.
+    const fanOutMs = submission.timeoutMs === null && !settings.raw.has('timeout') ? fanOutMsOf(job) : 0
     const size = safe?.window && formatAmount(safe.window)
     return {
-      job,
+      job: fanOutMs > 0 ? { ...job, fanOutMs } : job,
       rows,
       notices: size
         ? [...notices, `${minions.length} targets reach batch_safe_limit, so the job runs on ${size} at a time`]

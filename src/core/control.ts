@@ -10,6 +10,7 @@ import { FileQuery } from './file-query.ts'
 import type { Listing, ServedFile } from './files.ts'
 import { HostQuery, type HostReply } from './host-query.ts'
 import { Call, type Rollout, Submission, Target } from './job.ts'
+import { JobQuery, type SearchEnd } from './job-query.ts'
 import { Bytes, type Content, Count, Jid, Key, Name, Role } from './names.ts'
 import type { Outcome } from './outcome.ts'
 import type { RetryPlan } from './retry.ts'
@@ -25,6 +26,17 @@ const user = v.pipe(v.string(), v.maxLength(300))
 /** How many reactions and jobs lie between an operator and the request. */
 const depth = v.optional(Count)
 
+/** The `digest` of the hosts that the operator agreed to. If the job would go to any others, or to fewer, nothing runs. */
+const shownHosts = v.optional(v.string())
+
+const ShownKey = v.object({
+  key: Key,
+  id: v.string(),
+  state: v.picklist(['accepted', 'pending', 'denied', 'rejected']),
+  roles: v.array(Role),
+  site: v.string(),
+})
+
 export const Request = v.variant('type', [
   /** `job`, then `targets`, `output` and `notice` until no target is awaited. With `detach`, only `job`. No match: no reply. */
   v.object({
@@ -36,17 +48,25 @@ export const Request = v.variant('type', [
     stream: v.boolean(),
     /** A function asks, and needs the returns unmasked. */
     whole: v.optional(v.boolean()),
+    shownHosts,
   }),
-  /** `matches` */
-  v.object({ type: v.literal('preview'), target: Target }),
+  /** `matches`. With `calls`, it is refused if a job with them would be. */
+  v.object({ type: v.literal('preview'), target: Target, calls: v.optional(v.array(Call)) }),
   /** `jobs`, newest first */
-  v.object({ type: v.literal('job-list'), limit: Count }),
+  v.object({ type: v.literal('job-list'), limit: Count, query: v.optional(JobQuery) }),
   /** `job`, then `targets` in the order of their ids */
   v.object({ type: v.literal('job-show'), jid: Jid }),
   /** As `exec`, beginning with every target as it stands */
   v.object({ type: v.literal('job-watch'), jid: Jid, stream: v.boolean() }),
   /** A `notice` that says what was done */
-  v.object({ type: v.literal('job-steer'), jid: Jid, action: v.picklist(['cancel', 'pause', 'resume']), user }),
+  v.object({
+    type: v.literal('job-steer'),
+    jid: Jid,
+    action: v.picklist(['cancel', 'pause', 'resume']),
+    user,
+    /** The job's `steers` as the operator saw it. If it has been steered since, or has ended, nothing is done. */
+    shownSteers: v.optional(Count),
+  }),
   /** As `exec`, for a new job */
   v.object({
     type: v.literal('job-retry'),
@@ -54,8 +74,8 @@ export const Request = v.variant('type', [
     includeLost: v.boolean(),
     /** Also the hosts that another retry served or is serving. */
     again: v.optional(v.boolean()),
-    /** The ids that the operator was shown. If the retry would run on any others, or on fewer, nothing runs. */
-    expected: v.optional(v.array(v.string())),
+    /** Those of the plan that the operator agreed to. If either differs now, nothing runs. */
+    shown: v.optional(v.object({ hosts: v.string(), outcomes: v.string() })),
     user,
     detach: v.boolean(),
     stream: v.boolean(),
@@ -71,6 +91,8 @@ export const Request = v.variant('type', [
     keys: v.array(Key),
     /** The holders that an accepted key may replace: those that the operator was shown. */
     replacing: v.optional(v.array(Key)),
+    /** These keys and the others with their ids, as the operator saw them. A key that differs now is left as it is. */
+    shown: v.optional(v.array(ShownKey)),
     user: v.optional(user),
   }),
   /** `token`. A null takes the default. */
@@ -142,6 +164,8 @@ export interface JobView {
   retryOf?: string
   /** The jids of the jobs that retry this one, oldest first. Left out while there are none. */
   retries?: string[]
+  /** How often it has been paused, resumed or cancelled. Left out until then. */
+  steers?: number
   state: 'active' | 'paused' | 'cancelling' | 'done'
   /** How many targets have each outcome. */
   counts: Partial<Record<Outcome, number>>
@@ -235,8 +259,8 @@ export type Reply =
   | { type: 'notice'; text: string }
   | { type: 'event'; tag: string; data: Uint8Array; cursor: string }
   | { type: 'taken'; count: number }
-  | { type: 'matches'; ids: string[] }
-  | { type: 'jobs'; jobs: JobView[] }
+  | { type: 'matches'; ids: string[]; digest?: string }
+  | { type: 'jobs'; jobs: JobView[]; end?: SearchEnd }
   | { type: 'retry-plan'; plan: RetryPlan }
   | { type: 'keys'; keys: KeyView[] }
   | { type: 'token'; token: string }

@@ -55,10 +55,15 @@ export function selectKeys(
     }
   }
   const named = new Set(patternsOf(expression).map((pattern) => pattern.toLowerCase()))
-  for (const key of rivals([...chosen], action).filter(({ fingerprint }) => !named.has(fingerprint))) {
-    chosen.delete(key)
-    reasons.set(key, `several keys have this id. Name one by its fingerprint, such as ${key.fingerprint}`)
+  const leave = (contenders: KeyView[]): void => {
+    for (const key of contenders) {
+      chosen.delete(key)
+      reasons.set(key, `several keys have this id. Name one by its fingerprint, such as ${key.fingerprint}`)
+    }
   }
+  leave(rivals([...chosen], action).filter(({ fingerprint }) => !named.has(fingerprint)))
+  // To name each of two rivals chooses neither.
+  if (action === 'accept') leave(rivals([...chosen], action))
   const left = [...reasons].filter(([key]) => !chosen.has(key))
   return { chosen: [...chosen], passedOver: left.map(([key, why]) => `left the ${key.state} key of ${key.id}: ${why}`) }
 }

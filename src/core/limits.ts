@@ -223,6 +223,9 @@ export const limits = {
   /** Of streamed output: from all hosts in a second, and so also the most that a page has to take in. */
   dashboardOutputMaxChars: 256 * KiB,
   hostJobsSearched: 500,
+  /** Raising it makes a long search take fewer requests, and each look at an open search cost more. */
+  jobsSearchedAtOnce: 500,
+  jobSearchMaxChars: 1000,
 
   // The API and logins
   apiBodyMaxBytes: MiB,

@@ -26,6 +26,12 @@ export function didNotReturn(outcome: Outcome, reason: string | null): string {
 /** How many targets have each outcome. */
 export type Counts = Partial<Record<Outcome, number>>
 
+const PROBLEMS = ['failed', 'interrupted', 'refused', 'lost', 'offline'] as const
+
+export function hasProblem(counts: Counts): boolean {
+  return PROBLEMS.some((outcome) => counts[outcome])
+}
+
 export function countOutcomes(targets: Iterable<{ outcome: Outcome }>): Counts {
   const counts: Counts = {}
   for (const { outcome } of targets) counts[outcome] = (counts[outcome] ?? 0) + 1

@@ -1,7 +1,7 @@
 // How a retry is linked to the jobs before it.
 import * as v from 'valibot'
 import { Jid } from './names.ts'
-import type { Outcome } from './outcome.ts'
+import type { Counts, Outcome } from './outcome.ts'
 
 export const RetryLink = v.object({
   /** The job that the operator named. */
@@ -23,4 +23,8 @@ export interface RetryPlan {
   served: { id: string; jid: string; outcome: Outcome }[]
   /** How many hosts it leaves out as they are lost. */
   lost: number
+  /** The outcomes that `ids` have in the job that is retried. */
+  counts: Counts
+  /** Of the keys of `ids`, and of their outcomes here and in other retries. */
+  digests: { hosts: string; outcomes: string }
 }

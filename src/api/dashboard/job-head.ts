@@ -2,6 +2,7 @@
 import { quote } from 'shlex'
 import { formatAmount } from '../../core/amount.ts'
 import type { JobView } from '../../core/control.ts'
+import type { Job } from '../../core/history.ts'
 import type { Call, Rollout, Target } from '../../core/job.ts'
 import { textOf } from '../../core/returns.ts'
 import { typedArguments } from '../../modules/bind.ts'
@@ -21,6 +22,13 @@ export function jobHead(job: JobView, length: keyof typeof SHOWN_CHARS): JobHead
     user: job.origin ? `${job.user} from ${job.origin}` : job.user,
     rollout: job.rollout && rolloutText(job.rollout),
   }
+}
+
+/** All that a search of jobs looks at: what a job's row shows, uncut. */
+export function searchedText({ jid, calls, target, user, origin }: Job): string {
+  const words = calls.flatMap((call) => [call.fun, ...call.words, ...typedWords(call)])
+  // Both bare and quoted, so that a command is found as it ran, and as it was copied from the page.
+  return [jid, ...words, ...calls.map(callText), targetText(target), user, origin ?? ''].join(' ')
 }
 
 /** A minion may submit arguments that cannot be read, and must not take the list of jobs down with them. */

@@ -147,13 +147,15 @@ async function change(action: KeyAction, subject: string, options: KeyOptions, o
     if (action === 'accept') for (const one of chosen) warnOfAccepting(one, keys)
     if (!options.yes) await confirm(action !== 'delete')
   }
-  const ids = new Set(action === 'accept' ? chosen.map(({ id }) => id) : [])
-  const replacing = keys.filter(({ id, state }) => state === 'accepted' && ids.has(id)).map(({ key }) => key)
+  const ids = new Set(chosen.map(({ id }) => id))
+  const shown = keys.filter(({ id }) => ids.has(id))
+  const replacing = shown.filter(({ state }) => action === 'accept' && state === 'accepted').map(({ key }) => key)
   const request = {
     type: 'key-change',
     action,
     keys: chosen.map((one) => one.key),
     replacing,
+    shown,
     user: currentUser(),
   } as const
   const changed = (await askFor(options, request, 'keys')).flatMap((reply) => reply.keys)

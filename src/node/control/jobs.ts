@@ -12,6 +12,7 @@ import type { Caller } from '../master/asks.ts'
 import type { Master } from '../master/master.ts'
 import { checkTargets, coveredBy, permitsOf, rulesFor } from '../master/peer-rules.ts'
 import { type Matches, type Plan, type ResolveOptions, withinRights } from '../master/selection.ts'
+import { hostsDigest, requireSameHosts, requireUnsteered } from './confirmation.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
 import { refuseMasks, withWholeAnswers } from './whole-answers.ts'
@@ -26,6 +27,7 @@ export async function* exec(
 ): AsyncIterable<Reply> {
   if (!caller && !request.depth) refuseMasks(request.submission.calls)
   const plan = await planJob(master, request.submission, caller, signal, guard)
+  if (request.shownHosts !== undefined) requireSameHosts(request.shownHosts, plan.rows)
   yield* await issue(master, plan, request, caller, signal)
 }
 
@@ -121,15 +123,19 @@ async function resolve(
 
 export async function* preview(
   master: Master,
-  { target }: RequestOf<'preview'>,
+  { target, calls }: RequestOf<'preview'>,
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {
   const within = withinRights(guard)
   const { minions, strangers, notices } = await master.selection.resolve(target, { pillar: true, within, signal })
+  const ids = minions.map(({ id }) => id).sort()
+  if (calls) guard?.admit(calls, ids)
   for (const text of [...notices, ...strangers.map(({ id, reason }) => `${id}: ${reason}`)])
     yield { type: 'notice', text }
-  yield { type: 'matches', ids: minions.map(({ id }) => id).sort() }
+  // The digest must not tell whether a host that is hidden from the user matches.
+  const visible = new Set(guard?.visible(ids) ?? ids)
+  yield { type: 'matches', ids, digest: hostsDigest(minions.filter(({ id }) => visible.has(id))) }
 }
 
 export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>, guard?: Guard): AsyncIterable<Reply> {
@@ -169,13 +175,14 @@ export async function* watchJob(
 
 export async function* steerJob(
   master: Master,
-  { jid, action, user }: RequestOf<'job-steer'>,
+  { jid, action, user, shownSteers }: RequestOf<'job-steer'>,
   caller: Caller | null,
 ): AsyncIterable<Reply> {
   master.registrar.authority()
   const { job, progress } = await requireJob(master, jid)
   if (caller && job.origin !== caller.grant.id)
     throw new MusterError('unavailable', `only a master, or the host that asked for it, may ${action} job ${jid}`)
+  if (shownSteers !== undefined) requireUnsteered(shownSteers, jid, master.issuer.dispatchOf(jid)?.progress ?? progress)
   if (progress.open)
     master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
   yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }

@@ -1,7 +1,7 @@
 // What a master does for each request, and which of those a minion may make.
 import type { Backend } from '../../api/backend.ts'
 import type { Guard } from '../../core/access.ts'
-import type { KeyView, Reply, Request, RequestOf } from '../../core/control.ts'
+import type { Reply, Request, RequestOf } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Settings } from '../../core/settings.ts'
@@ -15,6 +15,7 @@ import { showEvents } from './events.ts'
 import { fleetStatus } from './fleet-status.ts'
 import { answerHosts } from './hosts.ts'
 import { exec, listJobs, preview, showJob, steerJob, watchJob } from './jobs.ts'
+import { changeKeys } from './key-changes.ts'
 import { previewRetry, retryJob } from './retry.ts'
 import { storyOf } from './story.ts'
 import type { Users } from './users.ts'
@@ -56,7 +57,8 @@ export class MasterControl {
       case 'preview':
         return yield* preview(master, request, signal, guard)
       case 'job-list':
-        return yield* listJobs(master, request, guard)
+        if (!request.query) return yield* listJobs(master, request, guard)
+        return yield await (await import('./job-search.ts')).searchJobs(master, request.query, request.limit, guard)
       case 'job-show':
         return yield* showJob(master, request)
       case 'job-watch':
@@ -70,8 +72,7 @@ export class MasterControl {
       case 'key-list':
         return yield { type: 'keys', keys: registrar.keys() }
       case 'key-change':
-        guard?.admitKeys(request.keys.concat(request.replacing ?? []).flatMap((key) => registrar.view(key) ?? []))
-        return yield* this.#changeKeys(request)
+        return yield* changeKeys(registrar, request, guard)
       case 'token-make': {
         const token = makeToken(host, registrar.authority(), request)
         const { user = 'unknown', roles } = request
@@ -137,22 +138,5 @@ export class MasterControl {
   async #pillar(grant: Grant | null | undefined, request: RequestOf<'pillar'>, signal: AbortSignal) {
     const { servePillar } = await import('../master/pillars.ts')
     return servePillar(this.master.host, grant, request, signal)
-  }
-
-  async *#changeKeys({ action, keys, replacing, user }: RequestOf<'key-change'>): AsyncIterable<Reply> {
-    const { registrar } = this.master
-    const changed: KeyView[] = []
-    const refusals: Reply[] = []
-    for (const key of keys) {
-      try {
-        changed.push(registrar.change(action, key, replacing, user))
-      } catch (error) {
-        if (!(error instanceof MusterError) || error.kind !== 'failed') throw error
-        refusals.push({ type: 'notice', text: error.message })
-      }
-    }
-    await registrar.stored()
-    yield* refusals
-    yield { type: 'keys', keys: changed }
   }
 }

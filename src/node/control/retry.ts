@@ -7,7 +7,7 @@ import { MusterError } from '../../core/errors.ts'
 import type { Job, Row } from '../../core/history.ts'
 import type { Submission } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
-import { isFinal } from '../../core/outcome.ts'
+import { countOutcomes, isFinal, type Outcome } from '../../core/outcome.ts'
 import { plural } from '../../core/plural.ts'
 import type { RetryPlan } from '../../core/retry.ts'
 import { readStatement } from '../../fleet/signing.ts'
@@ -15,6 +15,7 @@ import { inTurnOrder } from '../../jobs/turn-order.ts'
 import type { Master } from '../master/master.ts'
 import { firstOf } from '../master/retries.ts'
 import { unmaskedJob } from '../master/true-arguments.ts'
+import { digestOf, hostsDigest, requireSameHosts } from './confirmation.ts'
 import { issue, planJob } from './jobs.ts'
 import { requireJob, targetViews } from './views.ts'
 
@@ -32,24 +33,36 @@ export async function* retryJob(
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {
-  const { user, again = false, expected } = request
+  const { user, again = false, shown } = request
   yield* await master.retries.inTurn(async () => {
     const { job, plan, known } = await planRetry(master, request)
     const { ids } = plan
+    if (shown) requireSameOutcomes(shown.outcomes, plan)
     const notices = leftOut(plan, again)
     if (ids.length === 0)
       throw new MusterError('unavailable', [`job ${job.jid} has no target to retry`, ...notices].join('\n  '))
-    if (expected && expected.toSorted().join() !== ids.toSorted().join())
-      throw new MusterError('unavailable', 'nothing was run: the hosts to retry have changed since they were shown')
     if (known.length >= limits.retriesPerJobMax)
       throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
 
     const planned = await planJob(master, submissionOf(await unmaskedJob(master.host, job), ids), null, signal, guard)
+    if (shown) {
+      // Planning may have waited for a git remote, while a lost host's result came in.
+      requireSameOutcomes(shown.outcomes, (await planRetry(master, request)).plan)
+      requireSameHosts(shown.hosts, planned.rows)
+    }
     const retry = { of: job.jid, first: firstOf(job), after: known, again }
     master.audit.record({ user, action: 'job.retry', jid: job.jid, minions: ids })
     const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }
     return issue(master, linked, request, null, signal)
   })
+}
+
+function requireSameOutcomes(shown: string, { digests }: RetryPlan): void {
+  if (shown !== digests.outcomes)
+    throw new MusterError(
+      'unavailable',
+      'nothing was run: since these hosts were shown, a result has come in or another retry has taken some. Look again.',
+    )
 }
 
 /** `known` are the family's retries that the plan takes into account. */
@@ -69,7 +82,8 @@ async function planRetry(
     }
   }
 
-  const plan: RetryPlan = { ids: [], served: [], lost: 0 }
+  const plan: Pick<RetryPlan, 'served' | 'lost'> = { served: [], lost: 0 }
+  const chosen: { id: string; outcome: Outcome }[] = []
   for await (const views of targetViews(master, job)) {
     for (const { id, outcome } of views) {
       if (outcome !== 'lost' && (outcome === 'ok' || !isFinal(outcome))) continue
@@ -77,10 +91,20 @@ async function planRetry(
       if (served) plan.served.push(served)
       if (served && !again) continue
       if (outcome === 'lost' && !includeLost) plan.lost++
-      else plan.ids.push(id)
+      else chosen.push({ id, outcome })
     }
   }
-  return { job, plan, known: [...new Set([...earlier, ...family])] }
+  const ids = chosen.map(({ id }) => id)
+  const wanted = new Set(ids)
+  const digests = {
+    hosts: hostsDigest(master.selection.minions().filter(({ id }) => wanted.has(id))),
+    outcomes: digestOf(chosen.map((target) => [target, servedBy.get(target.id)])),
+  }
+  return {
+    job,
+    plan: { ...plan, ids, counts: countOutcomes(chosen), digests },
+    known: [...new Set([...earlier, ...family])],
+  }
 }
 
 function isUnderWay({ outcome }: Row): boolean {

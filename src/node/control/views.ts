@@ -8,6 +8,7 @@ import { scopeOf } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import { isOfOwnSite } from '../master/feed.ts'
 import type { Master } from '../master/master.ts'
+import { steersOf } from './confirmation.ts'
 
 export interface StoredJob {
   job: Job
@@ -109,6 +110,7 @@ export async function jobView(master: Master, { job, progress }: StoredJob, know
     rollout,
     state,
     counts: present,
+    ...(steersOf(progress) > 0 && { steers: steersOf(progress) }),
     ...(job.git && { git: job.git }),
     ...(job.retry && { retryOf: job.retry.of }),
     ...(retries.length > 0 && { retries }),

@@ -4,10 +4,9 @@ import type { MiddlewareHandler } from 'hono'
 import { getCookie } from 'hono/cookie'
 import { HTTPException } from 'hono/http-exception'
 import type { Env, Exchange } from './context.ts'
+import { LOGGED_OUT_COOKIE, SESSION_COOKIE } from './cookies.ts'
 import { hashOf } from './logins/accounts.ts'
 import { type Logins, NotLoggedIn, type Session } from './logins/logins.ts'
-
-export const SESSION_COOKIE = 'session_id'
 
 /** A browser says where a request comes from, and a page cannot change that. Other clients say nothing. */
 function refuseOtherSites(c: Exchange): void {
@@ -36,6 +35,17 @@ export function secretOf(c: Exchange): string | undefined {
   // A browser's EventSource can set no header.
   const inQuery = c.req.path === '/events' ? (c.req.query('token') ?? c.req.query('salt_token')) : undefined
   return given ?? inQuery ?? getCookie(c, SESSION_COOKIE)
+}
+
+/** Ends a session whose browser has logged out, before any route can honour it. `/logout` does so itself. */
+export function finishLogout({ accounts }: Logins): MiddlewareHandler<Env> {
+  return async (c, next) => {
+    const secret = c.req.path !== '/logout' && getCookie(c, LOGGED_OUT_COOKIE) && getCookie(c, SESSION_COOKIE)
+    const hash = secret && hashOf(secret)
+    // A session that is not known here may be another master's behind the same address, so the cookies stay.
+    if (hash && accounts.find(hash)?.kind === 'session') await accounts.end((_, other) => other === hash)
+    await next()
+  }
 }
 
 export function noteLogin(logins: Logins): MiddlewareHandler<Env> {

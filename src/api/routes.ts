@@ -9,7 +9,7 @@ import type { App, Env } from './context.ts'
 import { addLoginPage } from './dashboard/pages.ts'
 import { addDashboard } from './dashboard/routes.ts'
 import { respondToFailure } from './failures.ts'
-import { behindLogin, everyRequest, noteLogin } from './gate.ts'
+import { behindLogin, everyRequest, finishLogout, noteLogin } from './gate.ts'
 import type { Logins } from './logins/logins.ts'
 import { addCommands, addRun } from './rest/commands.ts'
 import { addEvents, addHook } from './rest/events.ts'
@@ -21,7 +21,7 @@ export function createApp(backend: Backend, logins: Logins, { hookNeedsLogin }: 
   const sections = [...backend.settings.access.externalAuth.keys()]
   const app = new Hono<Env>({ strict: false })
   app.onError((error, c) => respondToFailure(error, c, log))
-  app.use(everyRequest, noteLogin(logins))
+  app.use(everyRequest, finishLogout(logins), noteLogin(logins))
 
   addLogin(app, logins, sections)
   addLoginPage(app)
@@ -35,7 +35,7 @@ export function createApp(backend: Backend, logins: Logins, { hookNeedsLogin }: 
   addJobs(app, log)
   addEvents(app)
   if (hookNeedsLogin) addHook(app, backend, true)
-  addDashboard(app)
+  addDashboard(app, backend)
 
   app.all('*', () => {
     throw new HTTPException(404, { message: 'the API has no such route, or not for this method.' })

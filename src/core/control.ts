@@ -29,7 +29,7 @@ const depth = v.optional(Count)
 /** The `digest` of the hosts that the operator agreed to. If the job would go to any others, or to fewer, nothing runs. */
 const shownHosts = v.optional(v.string())
 
-const ShownKey = v.object({
+export const ShownKey = v.object({
   key: Key,
   id: v.string(),
   state: v.picklist(['accepted', 'pending', 'denied', 'rejected']),
@@ -158,6 +158,8 @@ export interface JobView {
   submittedAtMs: number
   targetCount: number
   rollout: Rollout | null
+  /** Its deadlines and returners, as in a `Submission`. Only a master gives them, and only for `job-show`. */
+  terms?: Pick<Submission, 'timeoutMs' | 'deliverWithinMs' | 'returners'>
   /** What it reads of the git remotes. */
   git?: Revision
   /** The jid of the job that this one retries. */

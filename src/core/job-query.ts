@@ -8,7 +8,9 @@ export const JobQuery = v.object({
   text: v.pipe(v.string(), v.maxLength(limits.jobSearchMaxChars)),
   /** Only jobs that still have a target that is not final. */
   open: v.boolean(),
-  /** Only jobs that are paused, or have a target with a problem. */
+  /** Only rollouts that are paused. */
+  paused: v.boolean(),
+  /** Only jobs that have a target with a problem. */
   troubled: v.boolean(),
   /** Only jobs older than this one. */
   before: v.nullable(Jid),

@@ -222,6 +222,8 @@ export const limits = {
   dashboardResultMaxChars: 256 * KiB,
   /** Of streamed output: from all hosts in a second, and so also the most that a page has to take in. */
   dashboardOutputMaxChars: 256 * KiB,
+  /** So that the request, which describes each key, fits `apiBodyMaxBytes`. */
+  dashboardKeysAtOnce: 2500,
   hostJobsSearched: 500,
   /** Raising it makes a long search take fewer requests, and each look at an open search cost more. */
   jobsSearchedAtOnce: 500,

@@ -96,6 +96,17 @@ export class Rights {
     return this.#uncovered(limited, [id]).length === 0
   }
 
+  /** Whether a minion's function may run with some arguments, on some host. */
+  givesFunction(fun: string): boolean {
+    const limited = (permit: Permit) => gives(permit, 'minion', fun) && permit.arguments !== null
+    return this.mayCall('minion', bareCall(fun)) || this.#permits.some(limited)
+  }
+
+  /** Those of the hosts on which no function at all may run. */
+  barred(ids: string[]): string[] {
+    return this.#uncovered(this.#permits, ids)
+  }
+
   mayRunEverywhere(call: Call): boolean {
     return this.#permitsFor('minion', call).some(isEverywhere)
   }

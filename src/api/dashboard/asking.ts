@@ -2,6 +2,7 @@
 import * as v from 'valibot'
 import type { Reply, ReplyOf, Request } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
+import { Jid } from '../../core/names.ts'
 import { readText } from '../bodies.ts'
 import type { Exchange } from '../context.ts'
 
@@ -35,6 +36,12 @@ export function checked<S extends v.GenericSchema>(schema: S, data: unknown, wha
   if (result.success) return result.output
   const [issue] = result.issues
   throw new MusterError('usage', `${v.getDotPath(issue) ?? what} is wrong: ${issue.message.slice(0, 200)}.`)
+}
+
+export function jidOf(c: Exchange): string {
+  const jid = c.req.param('jid')
+  if (v.is(Jid, jid)) return jid
+  throw new MusterError('usage', 'that is not a job id, which has 20 digits.')
 }
 
 export async function checkedBody<S extends v.GenericSchema>(c: Exchange, schema: S): Promise<v.InferOutput<S>> {

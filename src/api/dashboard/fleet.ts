@@ -5,6 +5,8 @@ import type { KeyView, NodeView } from '../../core/control.ts'
 import { byCodeUnit, inIdOrder } from '../../core/order.ts'
 import { textOf } from '../../core/returns.ts'
 import { isDict, type Value } from '../../core/value.ts'
+import type { Access } from '../access/access.ts'
+import { Denied } from '../access/rights.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
 import type { Cluster, Fleet, Grain, Hub, WaitingKey } from './wire.ts'
@@ -24,11 +26,14 @@ export async function fleetOf(c: Exchange): Promise<Fleet> {
       down: members.flatMap(({ id, down }): Cluster['down'] => (down === null ? [] : [[id, down]])),
     }),
   )
+  const barred = rights.barred(hosts.map(({ id }) => id))
   return {
     user: rights.user,
     master: status.id,
     hubs: status.tree.flatMap((node) => hubsFrom(node, null)),
     clusters,
+    mayRun: rights.unlimited || barred.length < hosts.length,
+    barred,
     pendingKeys: rights.mayCall('wheel', bareCall('key.list_all')) ? (status.minions?.pending ?? 0) : null,
     warnings: status.warnings,
   }
@@ -54,23 +59,31 @@ function flatGrains(value: Value, path: string[]): Grain[] {
   return entries.flatMap(([key, item]) => flatGrains(item, [...path, key]))
 }
 
-export function waitingKeys(keys: KeyView[]): WaitingKey[] {
-  const holders = new Map(keys.filter(({ state }) => state === 'accepted').map((view) => [view.id, view]))
+export function waitingKeys(keys: KeyView[], access: Access): WaitingKey[] {
+  const holdersById = groupBy(
+    keys.filter(({ state }) => state === 'accepted'),
+    ({ id }) => id,
+  )
+  const [mayAccept, mayReject] = ['accept', 'reject'].map((action) =>
+    access.rights.mayCall('wheel', bareCall(`key.${action}`)),
+  )
+  const mayReplace = (holders: KeyView[]): boolean => {
+    try {
+      access.admitKeys(holders)
+      return true
+    } catch (error) {
+      if (error instanceof Denied) return false
+      throw error
+    }
+  }
   return keys
-    .flatMap(({ key, id, state, fingerprint, roles, site }): WaitingKey[] => {
-      if (state === 'accepted') return []
-      const held = holders.get(id)
-      return [
-        {
-          key,
-          id,
-          state,
-          fingerprint,
-          roles,
-          site,
-          holder: held ? { key: held.key, fingerprint: held.fingerprint } : null,
-        },
-      ]
+    .filter(({ state }) => state !== 'accepted')
+    .map((view): WaitingKey => {
+      const holders = holdersById.get(view.id) ?? []
+      const actions: WaitingKey['actions'] = []
+      if (mayAccept && !view.roles.includes('master') && mayReplace(holders)) actions.push('accept')
+      if (mayReject && view.state !== 'rejected') actions.push('reject')
+      return { ...view, holders, actions }
     })
     .sort(inIdOrder)
 }

@@ -2,6 +2,7 @@
 import { quote } from 'shlex'
 import { formatAmount } from '../../core/amount.ts'
 import type { JobView } from '../../core/control.ts'
+import { formatDuration } from '../../core/duration.ts'
 import type { Job } from '../../core/history.ts'
 import type { Call, Rollout, Target } from '../../core/job.ts'
 import { textOf } from '../../core/returns.ts'
@@ -20,6 +21,8 @@ export function jobHead(job: JobView, length: keyof typeof SHOWN_CHARS): JobHead
     target: cut(targetText(job.target)),
     // The user of a job that a minion asked for is only that minion's word.
     user: job.origin ? `${job.user} from ${job.origin}` : job.user,
+    steers: job.steers ?? 0,
+    retryOf: job.retryOf ?? null,
     rollout: job.rollout && rolloutText(job.rollout),
   }
 }
@@ -42,11 +45,11 @@ function typedWords(call: Call): string[] {
 }
 
 function callText(call: Call): string {
-  return [call.fun, ...[...call.words, ...typedWords(call)].map(shown)].join(' ')
+  return [call.fun, ...[...call.words, ...typedWords(call)].map(shellWord)].join(' ')
 }
 
 /** Double quotes read better around a word that has single ones, wherever a shell would read them the same. */
-function shown(word: string): string {
+export function shellWord(word: string): string {
   return word.includes("'") && !/["$`\\!]/.test(word) ? `"${word}"` : quote(word)
 }
 
@@ -54,11 +57,12 @@ function targetText({ type, expression, site }: Target): string {
   return `${type === 'glob' || type === 'list' ? '' : `${type} `}${expression}${site ? ` in site ${site}` : ''}`
 }
 
-function rolloutText({ window, siteWindow, canary, maxFail }: Rollout): string {
+export function rolloutText({ window, siteWindow, waitMs, canary, maxFail }: Rollout): string {
   const parts = [
     canary > 0 && `${canary} first`,
     window && `${formatAmount(window)} at a time`,
     siteWindow && `${formatAmount(siteWindow)} at a time in each site`,
+    waitMs > 0 && `${formatDuration(waitMs)} between hosts`,
     maxFail && `stops past ${formatAmount(maxFail)} failed`,
   ]
   return `rollout: ${parts.filter(Boolean).join(', ')}`

@@ -2,12 +2,11 @@
 import { split } from 'shlex'
 import * as v from 'valibot'
 import { parseAmount, parseCount } from '../../core/amount.ts'
-import { documentation } from '../../core/declare.ts'
-import { parseSomeTimeMs } from '../../core/duration.ts'
+import { documentation, type Signature } from '../../core/declare.ts'
+import { parseDurationMs, parseSomeTimeMs } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
 import { type Rollout, type Submission, TARGET_TYPES, type Target } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
-import { Count } from '../../core/names.ts'
 import { builtIn } from '../../modules/built-in.ts'
 import { Registry } from '../../modules/registry.ts'
 import { stateModules } from '../../states/modules.ts'
@@ -15,17 +14,16 @@ import type { FunctionHelp, RunForm } from './wire.ts'
 
 const text = v.pipe(v.string(), v.trim())
 
-export const TargetFields = v.object({ targetType: v.picklist(TARGET_TYPES), target: text })
+export const TargetFields = v.object({ targetType: v.picklist(TARGET_TYPES), target: text, site: v.optional(text, '') })
 
 export const FilledForm = v.object({
   ...TargetFields.entries,
-  ...{ fun: text, args: text, timeout: text, deliverWithin: text, batch: text, canary: text, maxFail: text },
-  /** How many hosts the user was shown. */
-  matched: Count,
-}) satisfies v.GenericSchema<RunForm>
+  ...{ fun: text, args: text, timeout: text, deliverWithin: text },
+  ...{ batch: text, siteBatch: text, batchWait: text, canary: text, maxFail: text },
+}) satisfies v.GenericSchema<unknown, RunForm>
 
-export function targetOf({ targetType, target }: v.InferOutput<typeof TargetFields>): Target {
-  return { type: targetType, expression: target, delimiter: ':', site: null }
+export function targetOf({ targetType, target, site }: v.InferOutput<typeof TargetFields>): Target {
+  return { type: targetType, expression: target, delimiter: ':', site: site || null }
 }
 
 export function submissionOf(form: v.InferOutput<typeof FilledForm>): Submission {
@@ -58,8 +56,15 @@ function rolloutOf(form: RunForm): Rollout | null {
   const window = form.batch ? parseAmount(form.batch, 'At a time') : null
   const canary = form.canary ? parseCount(form.canary, 'Canaries first') : 0
   const maxFail = form.maxFail ? parseAmount(form.maxFail, 'Stop past this many failures', 0) : null
-  if (window || canary > 0)
-    return { window, siteWindow: null, waitMs: 0, canary, maxFail, lostWaitMs: limits.lostWaitMs }
+  const siteWindow = form.siteBatch ? parseAmount(form.siteBatch, 'At a time in each site') : null
+  const waitMs = form.batchWait ? parseDurationMs(form.batchWait, 'Wait between hosts') : 0
+  if (window || siteWindow || canary > 0)
+    return { window, siteWindow, waitMs, canary, maxFail, lostWaitMs: limits.lostWaitMs }
+  if (waitMs > 0)
+    throw new MusterError(
+      'usage',
+      'only a rollout can wait between hosts. Fill in "At a time", or every host starts at once.',
+    )
   if (maxFail)
     throw new MusterError(
       'usage',
@@ -68,8 +73,18 @@ function rolloutOf(form: RunForm): Rollout | null {
   return null
 }
 
+const builtInFunctions = new Registry([builtIn, stateModules])
+
+/** Undefined for a plug-in's function, which only its hosts know. */
+export function declarationOf(fun: string): Promise<Signature | undefined> {
+  return builtInFunctions.find(fun).catch((error) => {
+    if (error instanceof MusterError) return undefined
+    throw error
+  })
+}
+
 /** That of the built-in functions, which is the manual's and tells nothing of the fleet. */
 export async function functionHelp(): Promise<FunctionHelp[]> {
-  const functions = await new Registry([builtIn, stateModules]).list()
+  const functions = await builtInFunctions.list()
   return functions.map((declaration) => ({ name: declaration.name, help: documentation(declaration) }))
 }

@@ -26,6 +26,10 @@ export interface Fleet {
   master: string
   hubs: Hub[]
   clusters: Cluster[]
+  /** Whether the user may run any function, anywhere. */
+  mayRun: boolean
+  /** The hosts that the user may see, but not run anything on. */
+  barred: string[]
   /** Null for a user who may not list keys. */
   pendingKeys: number | null
   warnings: string[]
@@ -44,6 +48,41 @@ export interface JobHead {
   state: 'active' | 'paused' | 'cancelling' | 'done'
   targetCount: number
   counts: Counts
+  /** How often it has been paused, resumed or cancelled. A request to do so names the count that it saw. */
+  steers: number
+  retryOf: string | null
+}
+
+/** What one request found in its part of the history, newest first. */
+export interface FoundJobs {
+  jobs: JobHead[]
+  /** Open jobs that would be among them if they came to have a problem. */
+  undecided: string[]
+  /** Where the search goes on, and when that job was submitted. Null if no older job is left. */
+  next: { before: string; atMs: number } | null
+  /** By the master's clock. */
+  nowMs: number
+}
+
+export interface RetryOffer {
+  includeLost: boolean
+  /** Also on the hosts that another retry served. */
+  again: boolean
+  ids: string[]
+  counts: Counts
+  /** The hosts that other retries served or are serving: with `again` those among `ids`, and else those left out. */
+  served: { jid: string; ids: string[] }[]
+  shown: { hosts: string; outcomes: string }
+}
+
+/** The job as a run form, also without its `test=True` if it has that; or why the form cannot hold it. */
+export type Again = { form: RunForm; forReal: RunForm | null } | { obstacle: string }
+
+export interface Offers {
+  retriedBy: string[]
+  retries: RetryOffer[]
+  /** Null for a user who may not run the job's function. */
+  again: Again | null
 }
 
 export interface JobTarget {
@@ -100,6 +139,8 @@ export interface HostJob {
 
 export interface Matches {
   ids: string[]
+  /** Stands for these hosts and their keys. */
+  digest: string
   notices: string[]
 }
 
@@ -108,28 +149,45 @@ export interface FunctionHelp {
   help: string
 }
 
-export interface WaitingKey {
+export interface Key {
   key: string
   id: string
-  state: 'pending' | 'denied' | 'rejected'
+  state: 'accepted' | 'pending' | 'denied' | 'rejected'
   fingerprint: string
   roles: string[]
   site: string
-  /** The accepted key that has this id, which accepting this one would replace. */
-  holder: { key: string; fingerprint: string } | null
+}
+
+export interface WaitingKey extends Key {
+  /** The accepted keys that have this id, which accepting this one would replace. */
+  holders: Key[]
+  /** What this user may do with it. */
+  actions: ('accept' | 'reject')[]
 }
 
 /** The run form, as it was filled in. An empty option takes the default. */
 export interface RunForm {
   targetType: string
   target: string
+  site: string
   fun: string
   args: string
   timeout: string
   deliverWithin: string
   batch: string
+  siteBatch: string
+  batchWait: string
   canary: string
   maxFail: string
+}
+
+export interface Verdict {
+  /** Why the job would not be run. */
+  refusal: string | null
+  /** A likely mistake, with the arguments that were probably meant if that can be told. */
+  hint: { text: string; args: string | null } | null
+  /** How many hosts get the job at a time, as a sentence. */
+  pace: string
 }
 
 /** The answer to whatever changes something. `jid` is that of a new job. */

@@ -1,11 +1,12 @@
 // /login, /token and /logout
-import { deleteCookie, setCookie } from 'hono/cookie'
+import { deleteCookie, getCookie, setCookie } from 'hono/cookie'
 import { MusterError } from '../../core/errors.ts'
 import { str } from '../../core/python-text.ts'
 import { Float, isDict, type Plain, type Value } from '../../core/value.ts'
 import { readBody, respond } from '../bodies.ts'
 import { type App, addressOf, type Exchange } from '../context.ts'
-import { SESSION_COOKIE, secretOf } from '../gate.ts'
+import { LOGGED_OUT_COOKIE, SESSION_COOKIE } from '../cookies.ts'
+import { secretOf } from '../gate.ts'
 import { type Credentials, type Logins, NotLoggedIn, type Session } from '../logins/logins.ts'
 
 /** `sections` are the names under `external_auth`. Where there is one, a client need not name it. */
@@ -57,6 +58,7 @@ export function addLogin(app: App, logins: Logins, sections: string[]): void {
     const session = await open(c)
     c.header('X-Auth-Token', session.secret)
     setCookie(c, SESSION_COOKIE, session.secret, { path: '/', httpOnly: true, sameSite: 'Strict', secure: isSecure(c) })
+    if (getCookie(c, LOGGED_OUT_COOKIE)) deleteCookie(c, LOGGED_OUT_COOKIE, { path: '/' })
     return respond(c, { return: [{ token: session.secret, ...describe(session) }] })
   })
 }

@@ -25,7 +25,7 @@ export async function searchJobs(master: Master, query: JobQuery, limit: number,
     searched += page.length
     for (const stored of await withProgress(master, page.filter(hasWords))) {
       const { job, progress } = stored
-      if (query.open && !progress.open) continue
+      if ((query.open && !progress.open) || (query.paused && !(progress.open && progress.paused))) continue
       const isWell = query.troubled && !isTroubled(master, stored)
       if ((isWell && !progress.open) || (guard && !(await guard.seesJob(job.jid)))) continue
       if (isWell) undecided.push(job.jid)
@@ -64,5 +64,5 @@ async function withProgress({ host: { tables } }: Master, jobs: Job[]): Promise<
 
 /** The open targets of a master that is out of reach show as lost, which that master's own counts cannot say. */
 function isTroubled(master: Master, { job, progress }: StoredJob): boolean {
-  return hasProblem(progress.counts) || (progress.open && (progress.paused || issuerDoubt(master, job) !== null))
+  return hasProblem(progress.counts) || (progress.open && issuerDoubt(master, job) !== null)
 }

@@ -149,7 +149,9 @@ export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>
 
 export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
-  yield { type: 'job', job: await jobView(master, stored) }
+  const { timeoutMs, deliverWithinMs, returners } = stored.job
+  const terms = { timeoutMs, deliverWithinMs, ...(returners && { returners }) }
+  yield { type: 'job', job: { ...(await jobView(master, stored)), terms } }
   for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
 }
 

@@ -1,14 +1,17 @@
 // What is wrong, worst first. Hosts that are down for one cause make one line.
 import type { ComponentChildren } from 'preact'
 import { groupBy } from '../../../core/batches.ts'
+import { hasProblem } from '../../../core/outcome.ts'
 import type { Fleet, JobHead } from '../wire.ts'
-import { useLive } from './live.ts'
-import { hasTrouble, Sign, type Status, Tally } from './marks.tsx'
-import { Panel, Some } from './parts.tsx'
+import { useJobSearch } from './job-search.ts'
+import { Sign, type Status, Tally } from './marks.tsx'
+import { Awaited, Panel, Some } from './parts.tsx'
 import { linkTo } from './route.ts'
 import { Ago, counted, HostLink, HostNames } from './words.tsx'
 
-const JOBS_LOOKED_AT = 20
+/** Of each kind. The jobs page has the rest. */
+const JOBS_LISTED = 50
+const EVERY_MS = 4000
 const RECENT_MS = 3_600_000
 
 interface Item {
@@ -19,12 +22,28 @@ interface Item {
 }
 
 export function Attention({ fleet }: { fleet: Fleet }) {
-  const jobs = useLive<JobHead[]>(`jobs?limit=${JOBS_LOOKED_AT}`, { everyMs: 4000 }).data ?? []
+  // Each kind has a search of its own, so that no number of newer jobs pushes out a rollout that waits for someone.
+  const searches = [
+    useJobSearch({ limit: JOBS_LISTED, open: true, paused: true }, EVERY_MS),
+    useJobSearch({ limit: JOBS_LISTED, open: true, troubled: true }, EVERY_MS),
+    useJobSearch({ limit: JOBS_LISTED, troubled: true, withinMs: RECENT_MS }, EVERY_MS),
+  ]
+  const found = searches.map(({ data }) => data?.jobs ?? [])
+  const jobs = [...new Map(found.flat().map((job) => [job.jid, job])).values()]
   const total = fleet.clusters.reduce((sum, { ids }) => sum + ids.length, 0)
   const down = fleet.clusters.flatMap((cluster) => cluster.down)
   const outages = [...hubItems(fleet), ...hostItems(down)]
-  const others = [...warningItems(fleet), ...jobItems(jobs)]
-  if (outages.length + others.length === 0) {
+  const isCut = found.some((some) => some.filter(matters).length === JOBS_LISTED)
+  const ofJobs = [...jobItems(jobs), ...(isCut ? [MORE_JOBS] : [])]
+  const lists = [outages, warningItems(fleet), ofJobs]
+  if (lists.flat().length === 0) {
+    const awaited = searches.find(({ data }) => data?.reachedMs !== null)
+    if (awaited)
+      return (
+        <div class="panel">
+          <Awaited live={{ refusal: awaited.refusal }} />
+        </div>
+      )
     return (
       <p class="all-well">
         <Sign status="up" /> <b>Nothing needs attention.</b> {total > 0 && `${counted(total, 'host')} up, none down.`}
@@ -34,7 +53,7 @@ export function Attention({ fleet }: { fleet: Fleet }) {
   const aside = <span class="dim">{`${down.length.toLocaleString('en')} of ${counted(total, 'host')} down`}</span>
   return (
     <Panel title="Needs attention" aside={aside} tone={outages.length > 0 ? 'bad' : undefined}>
-      {[outages, others].map((items, index) => (
+      {lists.map((items, index) => (
         <Some key={index} items={items} step={4}>
           {(shown) => (
             <ul class="attention">
@@ -90,9 +109,18 @@ function warningItems({ warnings, pendingKeys }: Fleet): Item[] {
   return [...items, { key: 'keys', status: 'lost', what, why: 'A host gets no job until its key is accepted' }]
 }
 
+const MORE_JOBS: Item = {
+  key: 'more jobs',
+  status: 'lost',
+  what: <a href={linkTo('jobs', undefined, { problems: '1' })}>More jobs with problems</a>,
+  why: 'Only the newest are listed here',
+}
+
+function matters({ state, counts, submittedAtMs }: JobHead): boolean {
+  return state === 'paused' || (hasProblem(counts) && (state !== 'done' || Date.now() - submittedAtMs < RECENT_MS))
+}
+
 function jobItems(jobs: JobHead[]): Item[] {
-  const matters = ({ state, counts, submittedAtMs }: JobHead): boolean =>
-    state === 'paused' || (hasTrouble(counts) && (state !== 'done' || Date.now() - submittedAtMs < RECENT_MS))
   return jobs.filter(matters).map(({ jid, command, counts, state, submittedAtMs, user }) => ({
     key: jid,
     status: counts.failed ? 'failed' : 'lost',

@@ -28,6 +28,8 @@ export function useConnection(): Connection {
   const [now, setNow] = useState({ ...connection })
   useEffect(() => {
     listeners.add(setNow)
+    // It may have changed between the drawing and this effect.
+    setNow({ ...connection })
     return () => listeners.delete(setNow)
   }, [])
   return now

@@ -1,5 +1,5 @@
 // The fleet: what is wrong with it, and then its map.
-import { useEffect, useMemo, useState } from 'preact/hooks'
+import { useMemo } from 'preact/hooks'
 import { groupBy } from '../../../core/batches.ts'
 import type { Cluster, Fleet, Hub, Matches } from '../wire.ts'
 import { Attention } from './attention.tsx'
@@ -7,20 +7,16 @@ import { type Cell, Grid, NAMED_MAX, presenceCells } from './grid.tsx'
 import { useLive } from './live.ts'
 import { Mark, Sign } from './marks.tsx'
 import { Panel, Problem, SearchBox } from './parts.tsx'
-import { go, linkTo } from './route.ts'
+import { go, linkTo, type Route, useFilters } from './route.ts'
 import { counted, HostLink } from './words.tsx'
 
 interface Shown extends Cluster {
   cells: Cell[]
 }
 
-export function FleetPage({ fleet, query }: { fleet: Fleet; query: URLSearchParams }) {
-  const [search, setSearch] = useState(query.get('search') ?? '')
-  const [grain, setGrain] = useState(query.get('grain') ?? '')
-  const [onlyDown, setOnlyDown] = useState(query.has('down'))
-  useEffect(() => {
-    history.replaceState(null, '', linkTo('', undefined, { search, grain, down: onlyDown ? '1' : '' }))
-  }, [search, grain, onlyDown])
+export function FleetPage({ fleet, route }: { fleet: Fleet; route: Route }) {
+  const [filter, setFilter] = useFilters(route, ['search', 'grain', 'down'])
+  const [search, grain, onlyDown] = [filter('search'), filter('grain'), filter('down') !== '']
   const body = { targetType: 'grain', target: grain.trim() }
   const byGrain = useLive<Matches>(grain.includes(':') ? 'matches' : null, { body, delayMs: 200, everyMs: 10_000 })
 
@@ -37,6 +33,7 @@ export function FleetPage({ fleet, query }: { fleet: Fleet; query: URLSearchPara
   }, [fleet, search, byGrain.data, onlyDown])
   const ids = clusters.flatMap(({ cells }) => cells.map(({ id }) => id))
   const total = clusters.reduce((sum, cluster) => sum + cluster.ids.length, 0)
+  const barred = new Set(fleet.barred)
   const filtered = search.trim() !== '' || onlyDown || byGrain.data !== undefined
 
   return (
@@ -48,7 +45,7 @@ export function FleetPage({ fleet, query }: { fleet: Fleet; query: URLSearchPara
           label="Search hosts"
           hint="Search hosts, or name a site"
           value={search}
-          onChange={setSearch}
+          onChange={(search) => setFilter({ search })}
           onEnter={() => ids.length === 1 && go(linkTo('hosts', ids[0]))}
         />
         <input
@@ -56,17 +53,18 @@ export function FleetPage({ fleet, query }: { fleet: Fleet; query: URLSearchPara
           placeholder="Grain, such as os:Debian"
           value={grain}
           spellcheck={false}
-          onInput={(event) => setGrain(event.currentTarget.value)}
+          onInput={(event) => setFilter({ grain: event.currentTarget.value })}
         />
         <label>
-          <input type="checkbox" checked={onlyDown} onChange={() => setOnlyDown(!onlyDown)} /> Only down
+          <input type="checkbox" checked={onlyDown} onChange={() => setFilter({ down: onlyDown ? '' : '1' })} /> Only
+          down
         </label>
         <span class="dim" role="status">
           {filtered && `${ids.length.toLocaleString('en')} of `}
           {counted(total, 'host')}
           {grain.trim() !== '' && !grain.includes(':') && '. Write the grain as name:value'}
         </span>
-        {filtered && ids.length > 0 && !byGrain.stale && (
+        {filtered && ids.length > 0 && !byGrain.stale && !ids.some((id) => barred.has(id)) && (
           <a href={linkTo('run', undefined, { type: 'list', target: ids.join() })}>Run on these</a>
         )}
       </search>

@@ -1,39 +1,30 @@
 // One host: what `muster why` says of it, its recent jobs and its grains.
 import { Fragment } from 'preact'
-import { useState } from 'preact/hooks'
-import type { Grain, HostJob, Story } from '../wire.ts'
+import type { Fleet, Grain, HostJob, Story } from '../wire.ts'
 import { useLive } from './live.ts'
 import { Mark, Sign } from './marks.tsx'
 import { Awaited, Panel, SearchBox, Some } from './parts.tsx'
-import { linkTo } from './route.ts'
+import { linkTo, type Route, useFilters } from './route.ts'
 import { Ago } from './words.tsx'
 
-export function HostPage({ id }: { id: string }) {
+export function HostPage({ id, route, fleet }: { id: string; route: Route; fleet: Fleet | undefined }) {
   const query = `id=${encodeURIComponent(id)}`
   const story = useLive<Story>(`host/story?${query}`)
-  const lineOf = (label: string) => story.data?.lines.find((line) => line.label === label)?.text
+  const mayRun = fleet?.clusters.some(({ ids }) => ids.includes(id)) && !fleet.barred.includes(id)
   const healthy = story.data?.healthy
   return (
     <>
       <div class="heading">
         <h1 class="id">{id}</h1>
-        <div class="actions">
-          <a class="button" href={linkTo('run', undefined, { type: 'list', target: id })}>
-            Run a job here
-          </a>
-        </div>
+        {mayRun && (
+          <div class="actions">
+            <a class="button" href={linkTo('run', undefined, { type: 'list', target: id })}>
+              Run a job here
+            </a>
+          </div>
+        )}
       </div>
-      {story.data && (
-        <p class={healthy ? 'all-well' : 'all-well unwell'}>
-          <Sign status={healthy ? 'up' : 'down'} /> <b>{healthy ? 'Up.' : 'Needs attention:'}</b>{' '}
-          {!healthy && (
-            <>
-              {lineOf('clone') ?? lineOf('link')?.replace(/^down: /, '')}
-              <span class="next">Next: {lineOf('next')}</span>
-            </>
-          )}
-        </p>
-      )}
+      {story.data && <Summary story={story.data} />}
       <div class="columns">
         <div>
           <Panel title="Why" aside={<code class="dim">muster why {id}</code>}>
@@ -51,9 +42,31 @@ export function HostPage({ id }: { id: string }) {
           </Panel>
           <RecentJobs query={query} />
         </div>
-        <Grains query={query} />
+        <Grains query={query} route={route} />
       </div>
     </>
+  )
+}
+
+function Summary({ story: { healthy, lines } }: { story: Story }) {
+  const textsOf = (name: string): string[] => lines.filter(({ label }) => label === name).map(({ text }) => text)
+  const causes = [
+    ...textsOf('clone'),
+    ...textsOf('link')
+      .filter((text) => !/^up\b/.test(text))
+      .map((text) => text.replace(/^down: /, '')),
+    ...textsOf('key')
+      .filter((text) => !text.startsWith('accepted as'))
+      .map((text) => text.replace(/^(?=pending|denied|rejected|deleted)/, 'its key is ')),
+  ]
+  const [cause] = causes
+  const [next] = textsOf('next')
+  return (
+    <p class={healthy ? 'all-well' : 'all-well unwell'}>
+      <Sign status={healthy ? 'up' : 'down'} /> <b>{healthy ? 'Up.' : `Needs attention${cause ? ':' : '.'}`}</b>{' '}
+      {!healthy && cause}
+      {!healthy && next && <span class="next">Next: {next}</span>}
+    </p>
   )
 }
 
@@ -81,13 +94,14 @@ function RecentJobs({ query }: { query: string }) {
   )
 }
 
-function Grains({ query }: { query: string }) {
+function Grains({ query, route }: { query: string; route: Route }) {
   const live = useLive<Grain[]>(`host/grains?${query}`, { everyMs: 10_000 })
-  const [search, setSearch] = useState('')
+  const [filter, setFilter] = useFilters(route, ['search'])
+  const search = filter('search')
   const text = search.trim().toLowerCase()
   const grains =
     live.data?.filter(({ path, values }) => `${path}:${values.join(' ')}`.toLowerCase().includes(text)) ?? []
-  const aside = <SearchBox label="Search grains" value={search} onChange={setSearch} />
+  const aside = <SearchBox label="Search grains" value={search} onChange={(search) => setFilter({ search })} />
   return (
     <Panel title="Grains" aside={aside}>
       <Awaited live={live} />

@@ -1,11 +1,12 @@
-// Cancel, pause, resume and retry.
+// Cancel, pause, resume, retry, and run again.
 import { useState } from 'preact/hooks'
 import { type Counts, isFinal } from '../../../core/outcome.ts'
-import type { Done, JobHead } from '../wire.ts'
+import type { Again, JobHead, Offers, RetryOffer, RunForm } from '../wire.ts'
 import { present, Tally } from './marks.tsx'
 import { type Action, Confirm, Notices } from './parts.tsx'
 import { go, linkTo } from './route.ts'
-import { counted } from './words.tsx'
+import { openRunForm } from './run-draft.ts'
+import { counted, HostNames, JobLink } from './words.tsx'
 
 const STEERING = {
   cancel: ['Cancel', 'It is stopped where it runs, and skipped where it was not sent. What it has done stays done.'],
@@ -13,10 +14,18 @@ const STEERING = {
   resume: ['Resume', 'The hosts that wait get the job in their turn.'],
 } as const
 
-export function JobActions({ job, counts }: { job: JobHead; counts: Counts }) {
+interface Props {
+  job: JobHead
+  counts: Counts
+  offers: Offers | undefined
+  /** A dialog has closed, so what is offered may be out of date. */
+  onClosed(): void
+}
+
+export function JobActions({ job, counts, offers, onClosed }: Props) {
   const [action, setAction] = useState<Action | null>(null)
-  const [notices, setNotices] = useState<string[]>([])
-  const command = <pre>{job.command}</pre>
+  /** Whether the issuer has taken up a cancel. Any other answer would only repeat the job's state, and outlast it. */
+  const [ofCancel, setOfCancel] = useState<string[]>([])
 
   const steer = (name: keyof typeof STEERING) => {
     const [verb, effect] = STEERING[name]
@@ -25,13 +34,13 @@ export function JobActions({ job, counts }: { job: JobHead; counts: Counts }) {
       verb: `${verb} the job`,
       details: (
         <>
-          {command}
+          <pre>{job.command}</pre>
           <p>{effect}</p>
         </>
       ),
       path: `jobs/${job.jid}/steer`,
-      body: { action: name },
-      done: (done) => setNotices(done.notices),
+      body: { action: name, shownSteers: job.steers },
+      done: ({ notices }) => name === 'cancel' && setOfCancel(notices),
     }
     return (
       <button type="button" onClick={() => setAction(asked)}>
@@ -39,36 +48,9 @@ export function JobActions({ job, counts }: { job: JobHead; counts: Counts }) {
       </button>
     )
   }
-
-  const retry = (includeLost: boolean) => {
-    const again = present(counts).filter(([outcome]) =>
-      outcome === 'lost' ? includeLost : isFinal(outcome) && outcome !== 'ok',
-    )
-    const count = again.reduce((sum, [, number]) => sum + number, 0)
-    const asked: Action = {
-      title: `Retry on ${counted(count, 'host')}?`,
-      verb: 'Run it again',
-      details: (
-        <>
-          {command}
-          <p>
-            <Tally counts={Object.fromEntries(again)} />
-          </p>
-          {includeLost && <p class="problem">A lost host may have run the job already, and would then run it twice.</p>}
-        </>
-      ),
-      path: `jobs/${job.jid}/retry`,
-      body: { includeLost },
-      done: ({ jid }: Done) => go(linkTo('jobs', jid ?? undefined)),
-    }
-    const label = `Retry ${count.toLocaleString('en')}${includeLost ? ', with the lost' : ''}`
-    return (
-      count > 0 && (
-        <button type="button" onClick={() => setAction(asked)}>
-          {label}
-        </button>
-      )
-    )
+  const close = (): void => {
+    setAction(null)
+    onClosed()
   }
 
   const isOpen = present(counts).some(([outcome]) => !isFinal(outcome))
@@ -76,10 +58,67 @@ export function JobActions({ job, counts }: { job: JobHead; counts: Counts }) {
     <div class="actions">
       {job.state === 'paused' ? steer('resume') : job.rollout !== null && job.state === 'active' && steer('pause')}
       {isOpen && job.state !== 'cancelling' && steer('cancel')}
-      {job.state === 'done' && retry(false)}
-      {job.state === 'done' && !!counts.lost && retry(true)}
-      <Notices texts={notices} />
-      {action && <Confirm action={action} onClose={() => setAction(null)} />}
+      {offers?.retries.map((offer) => (
+        <button key={retryLabel(offer)} type="button" onClick={() => setAction(retryAction(job, offer))}>
+          {retryLabel(offer)}
+        </button>
+      ))}
+      {job.state === 'done' && offers?.again && <RunAgain job={job} again={offers.again} />}
+      <Notices texts={job.state === 'cancelling' ? ofCancel : []} />
+      {action && <Confirm action={action} onClose={close} />}
     </div>
+  )
+}
+
+function retryLabel({ ids, again, includeLost }: RetryOffer): string {
+  const extras = [includeLost && 'the lost', again && 'those retried before'].filter(Boolean).join(' and ')
+  return `Retry ${ids.length.toLocaleString('en')}${extras && `, with ${extras}`}`
+}
+
+function retryAction(job: JobHead, { includeLost, again, ids, counts, served, shown }: RetryOffer): Action {
+  return {
+    title: `Retry on ${counted(ids.length, 'host')}?`,
+    verb: 'Run it again',
+    details: (
+      <>
+        <pre>{job.command}</pre>
+        <p>
+          <HostNames ids={ids} />
+        </p>
+        <p>
+          <Tally counts={counts} />
+        </p>
+        {includeLost && <p class="problem">A lost host may have run the job already, and would then run it twice.</p>}
+        {served.map((retry) => (
+          <p key={retry.jid} class={again ? 'problem' : 'dim'}>
+            Retry <JobLink jid={retry.jid} /> already went to <HostNames ids={retry.ids} />.{' '}
+            {again ? 'The job would run there once more.' : 'This one does not.'}
+          </p>
+        ))}
+      </>
+    ),
+    path: `jobs/${job.jid}/retry`,
+    body: { includeLost, again, shown },
+    done: ({ jid }) => go(linkTo('jobs', jid ?? undefined)),
+  }
+}
+
+/** These only fill in the run form, which shows the hosts that the target matches now. */
+function RunAgain({ job: { jid, targetCount }, again }: { job: JobHead; again: Again }) {
+  const [asked, setAsked] = useState(false)
+  const fill = (form: RunForm, wasTest: boolean) => openRunForm({ form, from: { jid, targetCount, wasTest } })
+  const forReal = 'form' in again && again.forReal
+  return (
+    <>
+      <button type="button" onClick={() => ('form' in again ? fill(again.form, false) : setAsked(true))}>
+        Run again…
+      </button>
+      {forReal && (
+        <button type="button" class="primary" onClick={() => fill(forReal, true)}>
+          Run for real…
+        </button>
+      )}
+      <Notices texts={asked && 'obstacle' in again ? [again.obstacle] : []} />
+    </>
   )
 }

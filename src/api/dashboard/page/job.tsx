@@ -4,23 +4,29 @@ import { groupBy } from '../../../core/batches.ts'
 import { formatDuration } from '../../../core/duration.ts'
 import { inIdOrder } from '../../../core/order.ts'
 import { type Counts, countOutcomes, type Outcome } from '../../../core/outcome.ts'
-import type { JobHead, JobTarget } from '../wire.ts'
+import type { JobHead, JobTarget, Offers } from '../wire.ts'
 import { Grid, NAMED_MAX } from './grid.tsx'
 import { JobActions } from './job-actions.tsx'
 import { type JobFeed, type OutputLine, useJobFeed } from './job-feed.ts'
+import { useLive } from './live.ts'
 import { MARKS, Mark, present } from './marks.tsx'
-import { Dialog, Notices, Panel, Problem } from './parts.tsx'
+import { Awaited, Dialog, Notices, Panel, Problem } from './parts.tsx'
 import { ResultGroups, ResultOf } from './results.tsx'
-import { Ago, counted, HostLink } from './words.tsx'
+import { Ago, counted, HostLink, JobLink } from './words.tsx'
 
 const ID_COLUMN_MAX_CHARS = 24
+const OFFERS_EVERY_MS = 5000
+const PAUSED = 'The rollout is paused: no further host gets the job until it is resumed.'
 
 export function JobPage({ jid }: { jid: string }) {
   const feed = useJobFeed(jid)
   const [only, setOnly] = useState<Outcome | null>(null)
   const [opened, setOpened] = useState<string | null>(null)
   const { job } = feed
-  if (!job) return <p class="note">{feed.refusal ?? 'Loading…'}</p>
+  const [dialogs, setDialogs] = useState(0)
+  const nudge = JSON.stringify([dialogs, job?.state === 'done' && job.counts])
+  const offers = useLive<Offers>(job && `jobs/${jid}/offers`, { everyMs: OFFERS_EVERY_MS, nudge }).data
+  if (!job) return <Awaited live={{ refusal: feed.refusal ?? undefined }} />
 
   const all = [...feed.targets.values()].sort(inIdOrder)
   const counts = all.length < job.targetCount ? job.counts : countOutcomes(all)
@@ -30,15 +36,15 @@ export function JobPage({ jid }: { jid: string }) {
     <>
       <div class="heading">
         <h1 class="id command">{job.command}</h1>
-        <JobActions job={job} counts={counts} />
+        <JobActions job={job} counts={counts} offers={offers} onClosed={() => setDialogs(dialogs + 1)} />
       </div>
-      <Facts job={job} />
+      <Facts job={job} retriedBy={offers?.retriedBy ?? []} />
       <Problem
         text={
           feed.refusal ?? (feed.broken ? 'The stream of this job has broken, so it may be behind. Trying again…' : null)
         }
       />
-      <Notices texts={feed.notices} />
+      <Notices texts={job.state === 'done' ? [] : job.state === 'paused' ? [PAUSED, ...feed.notices] : feed.notices} />
       <Progress counts={counts} only={only} onChoose={setOnly} />
       <div class="columns">
         <ResultGroups feed={feed} jid={jid} targets={shown} />
@@ -52,7 +58,7 @@ export function JobPage({ jid }: { jid: string }) {
   )
 }
 
-function Facts({ job }: { job: JobHead }) {
+function Facts({ job, retriedBy }: { job: JobHead; retriedBy: string[] }) {
   return (
     <p class="facts">
       <span class={`badge ${job.state === 'done' ? 'idle' : job.state === 'active' ? 'busy' : 'warn'}`}>
@@ -66,6 +72,16 @@ function Facts({ job }: { job: JobHead }) {
         <Ago atMs={job.submittedAtMs} />, by {job.user} on {job.issuer}
       </span>
       <span class="id">{job.jid}</span>
+      {job.retryOf && (
+        <span>
+          retry of <JobLink jid={job.retryOf} />
+        </span>
+      )}
+      {retriedBy.map((jid) => (
+        <span key={jid}>
+          retried by <JobLink jid={jid} />
+        </span>
+      ))}
     </p>
   )
 }

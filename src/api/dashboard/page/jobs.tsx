@@ -1,50 +1,66 @@
-import { useState } from 'preact/hooks'
 import type { JobHead } from '../wire.ts'
-import { useLive } from './live.ts'
-import { hasTrouble, Tally } from './marks.tsx'
+import { useJobSearch } from './job-search.ts'
+import { Tally } from './marks.tsx'
 import { Awaited, SearchBox } from './parts.tsx'
-import { linkTo } from './route.ts'
+import { linkTo, type Route, useFilters } from './route.ts'
 import { Ago, counted } from './words.tsx'
 
-const FEW = 50
-const MANY = 500
+const PAGE_JOBS = 50
 
-export function JobsPage() {
-  const [limit, setLimit] = useState(FEW)
-  const [search, setSearch] = useState('')
-  const [onlyTrouble, setOnlyTrouble] = useState(false)
-  const live = useLive<JobHead[]>(`jobs?limit=${limit}`)
-  const text = search.trim().toLowerCase()
-  const jobs = live.data?.filter(
-    ({ jid, command, target, user, counts }) =>
-      [jid, command, target, user].some((field) => field.toLowerCase().includes(text)) &&
-      (!onlyTrouble || hasTrouble(counts)),
+export function JobsPage({ route }: { route: Route }) {
+  const [filter, setFilter] = useFilters(route, ['search', 'open', 'problems', 'before'])
+  const [search, open, problems, before] = [filter('search'), filter('open'), filter('problems'), filter('before')]
+  const text = search.trim()
+  // One job more than a page tells whether there is another page.
+  const query = { text, open: open !== '', troubled: problems !== '', before: before || null, limit: PAGE_JOBS + 1 }
+  const live = useJobSearch(query, 2000, text ? 250 : 0)
+  const jobs = live.data?.jobs.slice(0, PAGE_JOBS)
+  const reachedMs = live.data?.reachedMs ?? null
+  const hasOlder = !live.stale && (live.data?.jobs.length ?? 0) > PAGE_JOBS
+  const pageFrom = (jid = '') => linkTo('jobs', undefined, { search, open, problems, before: jid })
+  const checkbox = (name: 'open' | 'problems', label: string) => (
+    <label>
+      <input
+        type="checkbox"
+        checked={filter(name) !== ''}
+        onChange={() => setFilter({ [name]: filter(name) ? '' : '1', before: '' })}
+      />{' '}
+      {label}
+    </label>
   )
   return (
     <>
       <h1>Jobs</h1>
       <search class="filters">
-        <SearchBox label="Search jobs" hint="Search by command, target or user" value={search} onChange={setSearch} />
-        <label>
-          <input type="checkbox" checked={onlyTrouble} onChange={() => setOnlyTrouble(!onlyTrouble)} /> Only with
-          problems
-        </label>
-        {live.data && jobs && (
-          <span class="dim">
-            {jobs.length < live.data.length && `${jobs.length} of `}
-            {live.data.length === limit && 'the newest '}
-            {counted(live.data.length, 'job')}
-          </span>
-        )}
+        <SearchBox
+          label="Search jobs"
+          hint="Search by id, command, target or user"
+          value={search}
+          onChange={(search) => setFilter({ search, before: '' })}
+        />
+        {checkbox('open', 'Only open')}
+        {checkbox('problems', 'Only with problems')}
+        <span class="dim" role="status">
+          {jobs &&
+            !live.stale &&
+            reachedMs === null &&
+            `${counted(jobs.length, 'job')}${hasOlder || before ? ' on this page' : ''}`}
+        </span>
       </search>
-      <div class="panel">
+      <div class={live.stale && jobs ? 'panel stale' : 'panel'}>
         <Awaited live={live} />
         {jobs && jobs.length > 0 && <JobTable jobs={jobs} />}
-        {jobs?.length === 0 && <p class="note">No job to show.</p>}
-        {live.data?.length === FEW && limit === FEW && (
-          <button type="button" class="more" onClick={() => setLimit(MANY)}>
-            Show the newest {MANY}
-          </button>
+        {reachedMs !== null && (
+          <p class="note">
+            Searching, and now at <Ago atMs={reachedMs} />…
+          </p>
+        )}
+        {jobs?.length === 0 && reachedMs === null && !live.stale && <p class="note">No job to show.</p>}
+        {(before || hasOlder) && (
+          <p class="pager">
+            {before && <a href={pageFrom()}>Newest jobs</a>}
+            {hasOlder && <a href={pageFrom(jobs?.at(-1)?.jid)}>Older jobs</a>}
+          </p>
         )}
       </div>
     </>
@@ -64,7 +80,7 @@ function JobTable({ jobs }: { jobs: JobHead[] }) {
         </tr>
       </thead>
       <tbody>
-        {jobs.map(({ jid, command, target, counts, state, user, submittedAtMs }) => (
+        {jobs.map(({ jid, command, target, counts, state, user, submittedAtMs, retryOf }) => (
           <tr key={jid}>
             <td class="lead">
               <a class="id one-line" href={linkTo('jobs', jid)}>
@@ -75,7 +91,9 @@ function JobTable({ jobs }: { jobs: JobHead[] }) {
               <span class="id one-line target">{target}</span>
             </td>
             <td class="lead">
-              {state !== 'done' && <span class="badge busy">{state}</span>} <Tally counts={counts} />
+              {retryOf && <span class="badge idle">retry</span>}{' '}
+              {state !== 'done' && <span class={state === 'active' ? 'badge busy' : 'badge warn'}>{state}</span>}{' '}
+              <Tally counts={counts} />
             </td>
             <td class="dim">{user}</td>
             <td class="dim">

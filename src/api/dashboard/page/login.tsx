@@ -77,6 +77,8 @@ try {
   if (session) await enter()
   else render(<Login sections={eauth} />, document.body)
   if (!session) document.querySelector('input')?.focus()
+  // What the last user typed into the run form is not for the next one.
+  if (!session) sessionStorage.clear()
 } catch {
   render(<p class="problem">{SILENT} Reload the page to try again.</p>, document.body)
 }

@@ -8,12 +8,13 @@ import { JobPage } from './job.tsx'
 import { JobsPage } from './jobs.tsx'
 import { KeysPage } from './keys.tsx'
 import { type Live, useLive } from './live.ts'
+import { prepareLogout } from './logout.tsx'
 import { Awaited } from './parts.tsx'
 import { linkTo, type Route, useRoute } from './route.ts'
 import { RunPage } from './run.tsx'
 import { Ago, counted, utc } from './words.tsx'
 
-function App() {
+function App({ logOut }: { logOut(): void }) {
   const route = useRoute()
   const connection = useConnection()
   const fleet = useLive<Fleet>('fleet')
@@ -37,7 +38,7 @@ function App() {
   return (
     <>
       <div class="top">
-        <Bar route={route} fleet={fleet.data} connection={connection} />
+        <Bar route={route} fleet={fleet.data} connection={connection} logOut={logOut} />
         <Banner connection={connection} />
       </div>
       <main ref={main} tabIndex={-1} class={connection.state === 'live' ? '' : 'stale'}>
@@ -63,19 +64,23 @@ function downText(fleet: Fleet | undefined): string {
   return hubs.length === 0 ? '' : `${masters > 0 ? counted(masters, 'master') : counted(hubs.length, 'relay')} down`
 }
 
-function Page({ route: { section, item, query }, fleet }: { route: Route; fleet: Live<Fleet> }) {
-  if (section === 'jobs') return item ? <JobPage jid={item} /> : <JobsPage />
-  if (section === 'hosts' && item) return <HostPage id={item} />
+function Page({ route, fleet }: { route: Route; fleet: Live<Fleet> }) {
+  const { section, item, query } = route
+  if (section === 'jobs') return item ? <JobPage jid={item} /> : <JobsPage route={route} />
+  if (section === 'hosts' && item) return <HostPage id={item} route={route} fleet={fleet.data} />
   if (section === 'run') return <RunPage query={query} fleet={fleet.data} />
-  if (section === 'keys') return <KeysPage />
-  return fleet.data ? <FleetPage fleet={fleet.data} query={query} /> : <Awaited live={fleet} />
+  if (section === 'keys') return <KeysPage route={route} />
+  return fleet.data ? <FleetPage fleet={fleet.data} route={route} /> : <Awaited live={fleet} />
 }
 
-async function logOut(): Promise<void> {
-  await fetch('/logout', { method: 'POST' }).finally(() => location.reload())
+interface BarProps {
+  route: Route
+  fleet: Fleet | undefined
+  connection: Connection
+  logOut(): void
 }
 
-function Bar({ route, fleet, connection }: { route: Route; fleet: Fleet | undefined; connection: Connection }) {
+function Bar({ route, fleet, connection, logOut }: BarProps) {
   const down = downText(fleet)
   const here = route.section === 'hosts' ? '' : route.section
   const tab = (section: string, name: string, badge?: [tone: string, text: string] | false) => (
@@ -89,8 +94,10 @@ function Bar({ route, fleet, connection }: { route: Route; fleet: Fleet | undefi
       <nav aria-label="Pages">
         {tab('', 'Fleet', down !== '' && ['bad', down])}
         {tab('jobs', 'Jobs')}
-        {tab('run', 'Run')}
-        {fleet?.pendingKeys !== null && tab('keys', 'Keys', !!fleet?.pendingKeys && ['warn', `${fleet.pendingKeys}`])}
+        {fleet?.mayRun && tab('run', 'Run')}
+        {fleet &&
+          fleet.pendingKeys !== null &&
+          tab('keys', 'Keys', !!fleet?.pendingKeys && ['warn', `${fleet.pendingKeys}`])}
       </nav>
       <span class="who">
         <span class={`pulse ${connection.state}`}>{connection.state === 'live' ? 'live' : 'not live'}</span>
@@ -121,5 +128,6 @@ function Banner({ connection: { state, heardAtMs } }: { connection: Connection }
 }
 
 export function start(): void {
-  render(<App />, document.body.appendChild(document.createElement('div')))
+  const root = document.body.appendChild(document.createElement('div'))
+  render(<App logOut={prepareLogout(root)} />, root)
 }

@@ -47,10 +47,6 @@ export function present(counts: Counts): [Outcome, number][] {
   return WORST_FIRST.flatMap((outcome): [Outcome, number][] => (counts[outcome] ? [[outcome, counts[outcome]]] : []))
 }
 
-export function hasTrouble(counts: Counts): boolean {
-  return present(counts).some(([outcome]) => isTrouble(outcome))
-}
-
 export function Sign({ status }: { status: Status }) {
   return (
     <span class={`sign ${MARKS[status].tone}`} aria-hidden="true">

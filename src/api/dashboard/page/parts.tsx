@@ -2,7 +2,7 @@
 import type { ComponentChildren } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Done } from '../wire.ts'
-import { Refusal, send } from './connection.ts'
+import { Refusal, send, useConnection } from './connection.ts'
 import type { Live } from './live.ts'
 
 interface PanelProps {
@@ -33,10 +33,17 @@ export function Problem({ text }: { text: string | null | undefined }) {
   ) : null
 }
 
+const NOT_YET = {
+  live: 'Loading…',
+  lost: 'This will load once the agent answers.',
+  expired: 'Log in again to see this.',
+}
+
 /** Stands in for what has not come, or was refused. */
 export function Awaited({ live }: { live: Live<unknown> }) {
+  const { state } = useConnection()
   if (live.data !== undefined) return null
-  return <p class="note">{live.refusal ?? 'Loading…'}</p>
+  return <p class="note">{live.refusal ?? NOT_YET[state]}</p>
 }
 
 interface SearchProps {

@@ -36,3 +36,14 @@ export function linkTo(section: string, item?: string, query: Record<string, str
 export function go(link: string): void {
   location.hash = link
 }
+
+/** A page's filters, kept in its address, so that Back, a reload and a shared link all find them. */
+export function useFilters<Name extends string>({ section, item, query }: Route, names: Name[]) {
+  const [filters, setFilters] = useState(() => new Map(names.map((name) => [name, query.get(name) ?? ''])))
+  const change = (news: Partial<Record<Name, string>>): void => {
+    const next = new Map(names.map((name) => [name, news[name] ?? filters.get(name) ?? '']))
+    history.replaceState(null, '', linkTo(section, item, Object.fromEntries(next)))
+    setFilters(next)
+  }
+  return [(name: Name): string => filters.get(name) ?? '', change] as const
+}

@@ -1,12 +1,13 @@
 // Runs a job, once its hosts and its function's help have been shown.
-import { useMemo, useState } from 'preact/hooks'
-import type { Fleet, FunctionHelp, Matches, RunForm } from '../wire.ts'
+import { useEffect, useMemo, useState } from 'preact/hooks'
+import type { Fleet, FunctionHelp, Matches, RunForm, Verdict } from '../wire.ts'
 import { Grid, NAMED_MAX, presenceCells } from './grid.tsx'
 import { type Live, useLive } from './live.ts'
 import { Mark } from './marks.tsx'
 import { type Action, Confirm, Notices, Panel, Problem } from './parts.tsx'
 import { go, linkTo } from './route.ts'
-import { counted, HostNames } from './words.tsx'
+import { type Draft, useDraft } from './run-draft.ts'
+import { counted, HostNames, JobLink } from './words.tsx'
 
 const TARGET_TYPES = new Map([
   ['glob', ['Glob', 'web*']],
@@ -23,23 +24,27 @@ const TARGET_TYPES = new Map([
 
 const OPTIONS = [
   ['batch', 'At a time', 'all; or 10, 25%'],
-  ['canary', 'Canaries first', '0'],
+  ['siteBatch', 'In each site', 'all; or 10, 25%'],
+  ['canary', 'Canaries first', 'none; or 2'],
+  ['batchWait', 'Wait between hosts', 'no; or 30s'],
   ['maxFail', 'Stop past this many failures', 'never'],
   ['timeout', 'Start within', 'as configured; or 30s'],
   ['deliverWithin', 'Hold for down hosts', 'no; or 1h'],
+  ['site', 'Only in site', 'any; or east'],
 ] as const
 
-const BLANK = { fun: '', args: '', timeout: '', deliverWithin: '', batch: '', canary: '', maxFail: '' }
+/** The master puts the other options into words, as the job's pace. */
+const SPELLED_OUT = new Set(['timeout', 'deliverWithin', 'site'])
 
 export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet | undefined }) {
-  // A link may fill in the target, and never the command.
-  const [form, setForm] = useState<RunForm>({
-    ...BLANK,
-    targetType: query.get('type') ?? 'glob',
-    target: query.get('target') ?? '',
-  })
+  const [{ form, from }, setDraft] = useDraft(query)
+  const [hasOptions] = useState(() => OPTIONS.some(([name]) => form[name] !== ''))
   const [action, setAction] = useState<Action | null>(null)
-  const body = { targetType: form.targetType, target: form.target.trim() }
+  const [dialogs, setDialogs] = useState(0)
+  /** The form was sent, and the dialog opens once the master has answered for what it holds now. */
+  const [wanted, setWanted] = useState(false)
+  // `dialogs` makes it a new question, so that hosts that were just refused are not offered again.
+  const body = { targetType: form.targetType, target: form.target.trim(), site: form.site.trim(), dialogs }
   // To match by pillar, the master compiles every host's. So wait for the typing to end, and seldom ask again.
   const byPillar =
     body.targetType.startsWith('pillar') || (body.targetType === 'compound' && /\b[IJ]\W?@/.test(body.target))
@@ -47,23 +52,41 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
   const matches = useLive<Matches>(body.target ? 'matches' : null, { body, ...pace })
   const functions = useLive<FunctionHelp[]>('functions', { everyMs: null }).data
   const ids = (!matches.stale && matches.data?.ids) || []
-  const ready = ids.length > 0 && form.fun.trim() !== ''
+  const isFilled = body.target !== '' && form.fun.trim() !== ''
+  const check = { body: { ...form, hostCount: ids.length, dialogs }, ...pace, delayMs: pace.delayMs + 200 }
+  const verdict = useLive<Verdict>(isFilled && !matches.stale ? 'check' : null, check)
+  const { refusal, hint, pace: paceText } = (!verdict.stale && verdict.data) || {}
+  const isChecked = !matches.stale && !verdict.stale
+  const ready = ids.length > 0 && refusal === null
 
+  const change = (news: Partial<RunForm>): void => {
+    setWanted(false)
+    setDraft((old) => ({ ...old, form: { ...old.form, ...news } }))
+  }
   const field = (name: keyof RunForm) => ({
     value: form[name],
     spellcheck: false,
     autocomplete: 'off',
-    onInput: ({ currentTarget: { value } }: { currentTarget: { value: string } }) =>
-      setForm((old) => ({ ...old, [name]: value })),
+    onInput: ({ currentTarget: { value } }: { currentTarget: { value: string } }) => change({ [name]: value }),
   })
   const submit = (event: Event): void => {
     event.preventDefault()
-    if (ready) setAction(runAction(form, ids, fleet))
+    setWanted(true)
+  }
+  useEffect(() => {
+    if (!wanted || !isChecked) return
+    setWanted(false)
+    if (ready && matches.data) setAction(runAction(form, matches.data, paceText, hint?.text, fleet))
+  }, [wanted, isChecked])
+  const close = (): void => {
+    setAction(null)
+    setDialogs(dialogs + 1)
   }
 
   return (
     <>
       <h1>Run a job</h1>
+      {from && <Origin from={from} />}
       <div class="run">
         <form class="panel body" onSubmit={submit}>
           <div class="pair">
@@ -93,7 +116,21 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
           <label>
             Arguments, quoted as in a shell <input class="id" placeholder="'uptime -p' timeout=30" {...field('args')} />
           </label>
-          <details>
+          {hint && (
+            <div class="notices" role="status">
+              <p>
+                {hint.text}{' '}
+                {hint.args === null ? (
+                  'Put quotes around all of it.'
+                ) : (
+                  <button type="button" class="link wrap" onClick={() => change({ args: hint.args ?? form.args })}>
+                    Add the quotes: <span class="id">{hint.args}</span>
+                  </button>
+                )}
+              </p>
+            </div>
+          )}
+          <details open={hasOptions}>
             <summary>Rollout and deadlines</summary>
             <div class="options">
               {OPTIONS.map(([name, label, hint]) => (
@@ -103,15 +140,25 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
               ))}
             </div>
           </details>
+          <Problem text={refusal === matches.refusal ? null : (refusal ?? verdict.refusal)} />
           <button type="submit" class="primary" aria-disabled={!ready}>
-            {ids.length > 0 ? `Run on ${counted(ids.length, 'host')}…` : 'Run…'}
+            {ids.length > 0 && !refusal ? `Run on ${counted(ids.length, 'host')}…` : 'Run…'}
           </button>
         </form>
         <Help fun={form.fun.trim()} functions={functions} />
         <Matched matches={matches} fleet={fleet} asked={body.target !== ''} />
       </div>
-      {action && <Confirm action={action} onClose={() => setAction(null)} />}
+      {action && <Confirm action={action} onClose={close} />}
     </>
+  )
+}
+
+function Origin({ from: { jid, targetCount, wasTest } }: { from: NonNullable<Draft['from']> }) {
+  return (
+    <p class="dim">
+      Filled in from job <JobLink jid={jid} />, which had {counted(targetCount, 'target')}.{' '}
+      {wasTest && <b>That was a test. This one makes the changes.</b>}
+    </p>
   )
 }
 
@@ -119,33 +166,39 @@ function downReasons(fleet: Fleet | undefined): Map<string, string> {
   return new Map(fleet?.clusters.flatMap(({ down }) => down))
 }
 
-function runAction(form: RunForm, ids: string[], fleet: Fleet | undefined): Action {
+function runAction(
+  form: RunForm,
+  { ids, digest }: Matches,
+  pace: string | undefined,
+  hint: string | undefined,
+  fleet: Fleet | undefined,
+): Action {
   const reasons = downReasons(fleet)
   const down = ids.filter((id) => reasons.has(id))
-  const options = OPTIONS.flatMap(([name, label]) => (form[name].trim() ? `${label}: ${form[name]}.` : []))
+  const options = OPTIONS.flatMap(([name, label]) =>
+    SPELLED_OUT.has(name) && form[name].trim() ? `${label}: ${form[name]}.` : [],
+  )
   return {
     title: `Run on ${counted(ids.length, 'host')}?`,
     verb: 'Run the job',
     details: (
       <>
         <pre>{`${form.fun} ${form.args}`}</pre>
+        <Problem text={hint} />
         <p>
           <HostNames ids={ids} />
         </p>
         {down.length > 0 && (
           <p>
-            <Mark status="down" count={down.length} /> <HostNames ids={down} />
+            <Mark status="down" count={down.length} /> <HostNames ids={down} />{' '}
+            <span class="dim">A host that is back in time gets the job.</span>
           </p>
         )}
-        <p class="dim">
-          {[...(form.batch.trim() || form.canary.trim() || ids.length < 2 ? [] : ['All at once.']), ...options].join(
-            ' ',
-          )}
-        </p>
+        <p class="dim">{[pace, ...options].join(' ')}</p>
       </>
     ),
     path: 'jobs',
-    body: { ...form, matched: ids.length },
+    body: { ...form, shownHosts: digest },
     done: ({ jid }) => go(linkTo('jobs', jid ?? undefined)),
   }
 }
@@ -161,7 +214,7 @@ function Help({ fun, functions }: { fun: string; functions: FunctionHelp[] | und
         <p class="note">
           {near.length > 0
             ? near.slice(0, 40).join(', ')
-            : `${fun} is not built in. It runs only on hosts that have it as a plug-in.`}
+            : `${fun} is not among the built-in functions that you may run. A plug-in's runs on the hosts that have it.`}
         </p>
       )}
     </Panel>

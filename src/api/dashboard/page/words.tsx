@@ -37,6 +37,14 @@ export function HostLink({ id }: { id: string }) {
   )
 }
 
+export function JobLink({ jid }: { jid: string }) {
+  return (
+    <a class="id" href={linkTo('jobs', jid)}>
+      {jid}
+    </a>
+  )
+}
+
 export function HostNames({ ids }: { ids: string[] }) {
   const [all, setAll] = useState(false)
   const ranges = useMemo(() => foldIds(ids), [ids.join()])

@@ -1,0 +1,65 @@
+// What would come of a run form, before anyone is asked to confirm it.
+import { formatAmount } from '../../core/amount.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Submission } from '../../core/job.ts'
+import type { Settings } from '../../core/settings.ts'
+import { takes } from '../../modules/bind.ts'
+import { splitKeyword } from '../../render/word.ts'
+import type { Exchange } from '../context.ts'
+import { ask } from './asking.ts'
+import { rolloutText, shellWord } from './job-head.ts'
+import { declarationOf, submissionOf } from './run-form.ts'
+import type { RunForm, Verdict } from './wire.ts'
+
+export async function verdictOn(
+  c: Exchange,
+  form: Parameters<typeof submissionOf>[0],
+  hostCount: number,
+  settings: Settings,
+): Promise<Verdict> {
+  let hint: Verdict['hint'] = null
+  try {
+    const submission = submissionOf(form)
+    const { target, calls } = submission
+    const { rights } = c.var.access
+    hint = await quotingHint(form, calls[0]?.words ?? [])
+    for (const call of calls) rights.require('minion', call)
+    if (!calls.every((call) => rights.mayRunEverywhere(call)))
+      await ask(c, { type: 'preview', target, calls }, 'matches')
+    return { refusal: null, hint, pace: paceOf(submission, hostCount, settings) }
+  } catch (error) {
+    if (!(error instanceof MusterError)) throw error
+    return { refusal: error.message, hint, pace: '' }
+  }
+}
+
+function paceOf({ rollout }: Submission, hostCount: number, { batchSafeLimit, batchSafeSize }: Settings): string {
+  const isSlowed = !rollout?.window && !rollout?.siteWindow && batchSafeLimit > 0 && hostCount >= batchSafeLimit
+  return [
+    rollout && `As a ${rolloutText(rollout)}.`,
+    isSlowed && `${formatAmount(batchSafeSize)} at a time, as the master's batch_safe_limit is reached.`,
+    !rollout && !isSlowed && hostCount > 1 && 'All at once.',
+  ]
+    .filter(Boolean)
+    .join(' ')
+}
+
+/** `cmd.run uptime -p` runs `uptime` in a directory named `-p`. That is allowed, and seldom meant. */
+async function quotingHint({ fun, args }: RunForm, words: string[]): Promise<Verdict['hint']> {
+  const declaration = await declarationOf(fun)
+  const [first, second] = Object.keys(declaration?.params ?? {})
+  if (!declaration || first !== 'cmd' || second === undefined) return null
+  const isOption = (word: string): boolean => {
+    const [key] = splitKeyword(word) ?? []
+    return key !== undefined && takes(declaration, key)
+  }
+  const [command, stray] = words.filter((word) => !isOption(word))
+  if (command === undefined || stray === undefined) return null
+  const text = `${fun} takes the whole command as one argument. As it stands, ${shellWord(command)} is the command and ${shellWord(stray)} is its ${second}.`
+  // What is typed is kept as it is, with its own quotes and pipes. Only plain options at its end stay outside.
+  const pieces = args.split(/(?<=\s)(?=\S)/)
+  const end = pieces.findLastIndex((piece) => /['"\\]/.test(piece) || !isOption(piece.trim())) + 1
+  const isQuoted = /^['"$]/.test(args) || words.slice(0, words.length - (pieces.length - end)).some(isOption)
+  const mended = [shellWord(pieces.slice(0, end).join('').trim()), pieces.slice(end).join('')].join(' ').trim()
+  return { text, args: isQuoted ? null : mended }
+}

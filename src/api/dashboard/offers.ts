@@ -1,0 +1,55 @@
+// What a user may do with a job that has run, so that the page offers nothing that would be refused.
+import { groupBy } from '../../core/batches.ts'
+import type { JobView } from '../../core/control.ts'
+import type { RetryPlan } from '../../core/retry.ts'
+import { Denied } from '../access/rights.ts'
+import type { Exchange } from '../context.ts'
+import { ask } from './asking.ts'
+import { againOf } from './run-again.ts'
+import type { Offers, RetryOffer } from './wire.ts'
+
+export async function offersFor(c: Exchange, jid: string): Promise<Offers> {
+  const { job } = await ask(c, { type: 'job-show', jid }, 'job')
+  const { rights } = c.var.access
+  const mayRun = job.calls.every((call) => rights.mayCall('minion', call))
+  const seen = await Promise.all((job.retries ?? []).map((retry) => c.var.access.seesJob(retry)))
+  return {
+    retriedBy: job.retries?.filter((_, at) => seen[at]) ?? [],
+    retries: mayRun && needsRetry(job) ? await retryOffers(c, jid) : [],
+    again: mayRun ? await againOf(job) : null,
+  }
+}
+
+function needsRetry({ state, counts, targetCount }: JobView): boolean {
+  return state === 'done' && (counts.ok ?? 0) < targetCount
+}
+
+/** The narrowest first. A wider one is offered only if it adds hosts. */
+async function retryOffers(c: Exchange, jid: string): Promise<RetryOffer[]> {
+  const offers: RetryOffer[] = []
+  for (const again of [false, true]) {
+    let plan = await planOf(c, jid, false, again)
+    const served = plan?.served.length
+    if (plan) offers.push(offerOf(plan, false, again))
+    plan = plan?.lost ? await planOf(c, jid, true, again) : null
+    if (plan) offers.push(offerOf(plan, true, again))
+    if (!served) break
+  }
+  return offers.filter(({ ids, again, served }) => ids.length > 0 && (!again || served.length > 0))
+}
+
+async function planOf(c: Exchange, jid: string, includeLost: boolean, again: boolean): Promise<RetryPlan | null> {
+  try {
+    return (await ask(c, { type: 'job-retry-plan', jid, includeLost, again }, 'retry-plan')).plan
+  } catch (error) {
+    if (error instanceof Denied) return null
+    throw error
+  }
+}
+
+function offerOf({ ids, counts, digests, served }: RetryPlan, includeLost: boolean, again: boolean): RetryOffer {
+  const chosen = new Set(ids)
+  const told = served.filter(({ id }) => !again || chosen.has(id))
+  const byRetry = [...groupBy(told, ({ jid }) => jid)].map(([jid, hosts]) => ({ jid, ids: hosts.map(({ id }) => id) }))
+  return { includeLost, again, ids, counts, served: byRetry, shown: digests }
+}

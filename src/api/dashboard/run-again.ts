@@ -1,0 +1,102 @@
+// From a past job back to the run form.
+import { formatAmount } from '../../core/amount.ts'
+import type { JobView } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+import type { Amount, Call } from '../../core/job.ts'
+import { dumpJson } from '../../core/json.ts'
+import { limits } from '../../core/limits.ts'
+import { repr, str } from '../../core/python-text.ts'
+import type { Value } from '../../core/value.ts'
+import { argumentsInOrder } from '../../modules/bind.ts'
+import { readWord, splitKeyword } from '../../render/word.ts'
+import { shellWord } from './job-head.ts'
+import { declarationOf } from './run-form.ts'
+import type { Again, RunForm } from './wire.ts'
+
+const lacks = (what: string) =>
+  new MusterError('usage', `This job has ${what}, which the form cannot hold. Run it from the command line.`)
+
+/** A form that would run anything else than the job did is not given. */
+export async function againOf(job: JobView): Promise<Again> {
+  try {
+    const [call, ...others] = job.calls
+    if (!call || others.length > 0) throw lacks('several functions')
+    const words = await wordsOf(call)
+    const real = words.filter((word) => !asksForTest(word))
+    const formWith = (some: string[]): RunForm => ({ ...fieldsOf(job), fun: call.fun, args: some.map(typed).join(' ') })
+    return { form: formWith(words), forReal: real.length < words.length ? formWith(real) : null }
+  } catch (error) {
+    if (error instanceof MusterError) return { obstacle: error.message }
+    throw error
+  }
+}
+
+function asksForTest(word: string): boolean {
+  const [key, value = ''] = splitKeyword(word) ?? []
+  return key === 'test' && readWord(value) === true
+}
+
+function fieldsOf({ target, rollout, terms }: JobView): Omit<RunForm, 'fun' | 'args'> {
+  if (target.delimiter !== ':') throw lacks('a delimiter of its own')
+  if (/[\r\n]/.test(target.expression)) throw lacks('a target of several lines')
+  if (terms?.returners?.length) throw lacks('returners of its own')
+  if (rollout && rollout.lostWaitMs !== limits.lostWaitMs) throw lacks('a wait for lost hosts')
+  const amount = (given: Amount | null | undefined): string => (given ? formatAmount(given) : '')
+  return {
+    targetType: target.type,
+    target: target.expression,
+    site: target.site ?? '',
+    timeout: exactDuration(terms?.timeoutMs),
+    deliverWithin: exactDuration(terms?.deliverWithinMs),
+    batch: amount(rollout?.window),
+    siteBatch: amount(rollout?.siteWindow),
+    batchWait: exactDuration(rollout?.waitMs),
+    canary: rollout?.canary ? String(rollout.canary) : '',
+    maxFail: amount(rollout?.maxFail),
+  }
+}
+
+function exactDuration(ms: number | null | undefined): string {
+  if (!ms) return ''
+  const units = [
+    ['h', 3_600_000],
+    ['m', 60_000],
+    ['s', 1000],
+  ] as const
+  const [unit, size] = units.find(([, each]) => ms % each === 0) ?? ['ms', 1]
+  return `${ms / size}${unit}`
+}
+
+/** Arguments that came as values, from the API or a reactor, become words that are read as the same values. */
+async function wordsOf(call: Call): Promise<string[]> {
+  if (call.unparsed.length > 0) throw lacks('arguments under --no-parse')
+  const [listed, kwargs] = argumentsInOrder(call)
+  const params = (await declarationOf(call.fun))?.params ?? {}
+  const slots = Object.values(params)
+  const positional = listed.map((given, at) => {
+    if ('word' in given) return given.word
+    const word = wordOf(given.value, slots[at]?.verbatim)
+    if (splitKeyword(word)) throw lacks('an argument that would be read as a keyword')
+    return word
+  })
+  const keywords = [...kwargs].map(([key, value]) => {
+    const word = `${str(key)}=${wordOf(value, params[str(key)]?.verbatim)}`
+    if (splitKeyword(word)?.[0] !== key) throw lacks(`a value of ${str(key)} that is no single word`)
+    return word
+  })
+  return [...positional, ...keywords]
+}
+
+function wordOf(value: Value, verbatim = false): string {
+  if (verbatim && typeof value === 'string' && value !== 'None') return value
+  const fits = (word: string): boolean => repr(readWord(word)) === repr(value)
+  const word = verbatim ? undefined : [str(value), dumpJson(value, { strict: true })].find(fits)
+  if (word === undefined) throw lacks('an argument that cannot be written as a word')
+  return word
+}
+
+/** A field of one line drops a newline, so such a word is written as `$'…'`. */
+function typed(word: string): string {
+  if (/[\r\n]/.test(word)) return `$'${word.replace(/[\\']/g, '\\$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r')}'`
+  return shellWord(word)
+}

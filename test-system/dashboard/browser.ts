@@ -1,22 +1,43 @@
 // Chromium, from the PATH, on a master's dashboard.
 import { execFileSync } from 'node:child_process'
-import { type Browser, type BrowserContextOptions, chromium, type Page } from 'playwright-core'
+import { type Browser, type BrowserContext, type BrowserContextOptions, chromium, type Page } from 'playwright-core'
 import { PASSWORD } from '../../test/support/dashboard.ts'
 
 const PATIENCE_MS = 120_000
 
-/** Playwright turns off the browser's own traffic, and the rule leaves it no name to look up. */
-export function launch(): Promise<Browser> {
+/** Leads to loopback. A browser gives an address of loopback itself the trust that it otherwise gives only to TLS. */
+export const SITE_NAME = 'muster.test'
+
+/** Playwright turns off the browser's own traffic, and the rules leave it no name to look up. */
+export function launch({ textPx = 16, trusted = '' } = {}): Promise<Browser> {
   return chromium.launch({
     executablePath: execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim(),
-    args: ['--disable-gpu', '--disable-quic', '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1'],
+    args: [
+      ...['--disable-gpu', '--disable-quic', '--no-proxy-server'],
+      `--host-resolver-rules=MAP ${SITE_NAME} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1`,
+      `--blink-settings=defaultFontSize=${textPx}`,
+      ...(trusted ? [`--ignore-certificate-errors-spki-list=${trusted}`] : []),
+    ],
   })
 }
 
-export async function openPage(browser: Browser, url: string, options: BrowserContextOptions = {}): Promise<Page> {
-  const page = await browser.newPage({ viewport: { width: 1360, height: 860 }, ...options })
+/** The pages of one context are tabs that share their cookies. */
+export async function openPage(
+  within: Browser | BrowserContext,
+  url: string,
+  options: BrowserContextOptions = {},
+): Promise<Page> {
+  const page = await within.newPage({ viewport: { width: 1360, height: 860 }, ...options })
   page.setDefaultTimeout(PATIENCE_MS)
   await page.goto(url)
+  return page
+}
+
+/** Opens a page and logs in. */
+export async function visit(within: Browser | BrowserContext, url: string, user: string): Promise<Page> {
+  const page = await openPage(within, url)
+  await logIn(page, user)
+  await page.getByText(`${user} on `).first().waitFor({ state: 'attached' })
   return page
 }
 
@@ -44,5 +65,9 @@ export async function fillJob(page: Page, target: string, fun: string, args = ''
 /** Presses a button, and then the one in the dialog that asks. */
 export async function confirm(page: Page, button: string | RegExp, verb: string): Promise<void> {
   await page.getByRole('button', { name: button }).click()
+  await agree(page, verb)
+}
+
+export async function agree(page: Page, verb: string): Promise<void> {
   await page.getByRole('dialog').getByRole('button', { name: verb }).click()
 }

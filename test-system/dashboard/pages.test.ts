@@ -114,7 +114,7 @@ test('markup in output, a grain, a command or an id stays text', async () => {
   bed.open('markup')
   await staysText('article pre')
   await group('1 offline').getByRole('link').click()
-  await page.getByText('no key has claimed this id').waitFor()
+  await page.getByText('Needs attention: no key has claimed this id').waitFor()
   await staysText('h1')
   await page.goto(`${fleet.url}#/hosts/db1`)
   await page.getByLabel('Search grains').fill('planted')
@@ -132,8 +132,20 @@ test('a page of another site cannot make a logged-in browser submit a job', asyn
   const jids = async () => Object.keys(await fleet.master.json('run', 'jobs.list_jobs'))
   const before = await jids()
 
-  const blank = { args: '', timeout: '', deliverWithin: '', batch: '', canary: '', maxFail: '' }
-  const job = JSON.stringify({ ...blank, targetType: 'glob', target: 'db1', fun: 'test.ping', matched: 1, rest: '=' })
+  const blank = {
+    args: '',
+    timeout: '',
+    deliverWithin: '',
+    batch: '',
+    siteBatch: '',
+    batchWait: '',
+    canary: '',
+    maxFail: '',
+  }
+  const form = { ...blank, targetType: 'glob', target: 'db1', fun: 'test.ping' }
+  const match = (body: string) => fetch('/ui/api/matches', { method: 'POST', body }).then((answer) => answer.json())
+  const { digest } = await visitor.evaluate(match, JSON.stringify(form))
+  const job = JSON.stringify({ ...form, shownHosts: digest, rest: '=' })
   await visitor.goto(`http://127.0.0.1:${elsewhere.address().port}/`)
   const [name, value] = job.split('=')
   await visitor.setContent(`<form method=post enctype=text/plain action="${fleet.url}/api/jobs">
@@ -189,9 +201,7 @@ test('a user with few rights sees few hosts, is told why not, and is told when t
   expect(await other.getByRole('option', { name: 'db' }).count()).toBe(0)
   expect(await other.getByRole('link', { name: 'Keys' }).count()).toBe(0)
   await fillJob(other, 'web1', 'cmd.run', 'id')
-  await confirm(other, 'Run on', 'Run the job')
   expect(await other.getByRole('alert').textContent()).toContain('bob may not run cmd.run')
-  await other.keyboard.press('Escape')
 
   await fleet.master.run('user', 'delete', 'bob')
   await other.getByText('Your session has ended').waitFor()

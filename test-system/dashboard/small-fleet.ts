@@ -18,6 +18,7 @@ export async function smallFleet(fleet: ProcessFleet, grains: object = {}) {
   const [east, west] = await Promise.all(Object.keys(SITES).map((site) => fleet.relay(master, `relay-${site}`, site)))
   const token = await master.token()
   const crowd = new Crowd()
+  let knocks = 0
   const join = (id: string, through: string, withToken: string | null, folder = 'crowd') => {
     const settings = { grains: toDict({ role: id.replace(/\d+$/, ''), ...grains }) }
     return crowd.start({ root: `${fleet.root}/${folder}`, ids: [id], join: [through], token: withToken, settings })
@@ -35,7 +36,7 @@ export async function smallFleet(fleet: ProcessFleet, grains: object = {}) {
     web2,
     crowd,
     /** Starts a minion with no token, whose key is then pending. */
-    knock: (id: string) => join(id, east.address, null, 'strangers'),
+    knock: (id: string) => join(id, east.address, null, `stranger-${knocks++}`),
     writeState: (name: string, text: string) => writeFileSync(`${states}/${name}.sls`, text),
   }
 }

@@ -19,6 +19,7 @@ const FORM = {
 
 const bed = new Testbed()
 const cookies = { ada: '', bob: '', nobody: '' }
+let knocks = 0
 let origin = ''
 let master: ProcessHost
 
@@ -48,7 +49,7 @@ function search(user: keyof typeof cookies, query: object = {}) {
 async function knock(id: string) {
   const waiting = async () => (await ask('ada', 'keys')).filter((key) => key.id === id)
   const { length } = await waiting()
-  await bed.minions([id], [master.address], null)
+  await bed.crowd.start({ root: bed.file(`stranger-${knocks++}`), ids: [id], join: [master.address], token: null })
   return until(`a key of ${id}`, async () => (await waiting()).length > length && waiting())
 }
 

@@ -102,11 +102,6 @@ export class Rights {
     return this.mayCall('minion', bareCall(fun)) || this.#permits.some(limited)
   }
 
-  /** Those of the hosts on which no function at all may run. */
-  barred(ids: string[]): string[] {
-    return this.#uncovered(this.#permits, ids)
-  }
-
   mayRunEverywhere(call: Call): boolean {
     return this.#permitsFor('minion', call).some(isEverywhere)
   }

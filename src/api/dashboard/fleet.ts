@@ -26,14 +26,14 @@ export async function fleetOf(c: Exchange): Promise<Fleet> {
       down: members.flatMap(({ id, down }): Cluster['down'] => (down === null ? [] : [[id, down]])),
     }),
   )
-  const barred = rights.barred(hosts.map(({ id }) => id))
+  const allowed = new Set(rights.within(hosts.map(({ id }) => id)))
   return {
     user: rights.user,
     master: status.id,
     hubs: status.tree.flatMap((node) => hubsFrom(node, null)),
     clusters,
-    mayRun: rights.unlimited || barred.length < hosts.length,
-    barred,
+    mayRun: rights.unlimited || allowed.size > 0,
+    barred: hosts.flatMap(({ id }) => (allowed.has(id) ? [] : id)),
     pendingKeys: rights.mayCall('wheel', bareCall('key.list_all')) ? (status.minions?.pending ?? 0) : null,
     warnings: status.warnings,
   }

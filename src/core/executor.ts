@@ -1,6 +1,7 @@
 // The seam between a job's life and the functions that it calls.
 
 import type { Reply, Request } from './control.ts'
+import type { Custody } from './custody.ts'
 import type { FileClient } from './files.ts'
 import type { Call } from './job.ts'
 import type { Routines } from './routines.ts'
@@ -65,6 +66,8 @@ export interface JobContext {
   files: FileClient
   /** Only where the return goes straight into a job's result: not under `muster call`, nor in a nested call. */
   spool?: Spool
+  /** Keeps hold of its processes, should the agent stop. Absent where there is no agent. */
+  custody?: Custody
   /** The host's mine and schedule. Absent where there is no agent. */
   routines?: Routines
   /** The return is data for a template or a pillar, and no report, so its secrets are not masked. */

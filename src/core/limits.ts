@@ -54,6 +54,12 @@ export const limits = {
   // Functions
   /** How long a command's processes get between SIGTERM and SIGKILL. */
   killGraceMs: 2 * SECOND,
+  /** How long a process that is stuck in the kernel is awaited after SIGKILL. */
+  killWaitMs: 2 * SECOND,
+  /** Lowering it makes more commands pay for starting the shell that keeps their output. */
+  keeperIdleMs: MINUTE,
+  /** How long a stopped agent is expected back, by a job whose command runs on. */
+  restartAbsenceMs: 30 * SECOND,
   /** How long output is awaited after a command has exited. Only a daemon that kept its pipes makes a job wait. */
   outputLingerMs: 2 * SECOND,
   /** The time that a job which restarts the agent's own service has to report. */

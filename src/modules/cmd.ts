@@ -28,7 +28,7 @@ async function runLine(
   if (!options.template) return runCommand(cmd, options, context)
   const fill = (source: string) => render(source, options, context)
   const line = await (typeof cmd === 'string' ? fill(cmd) : Promise.all(cmd.map(fill)))
-  return runCommand(line, { ...options, cwd: options.cwd && (await fill(options.cwd)) }, context)
+  return runCommand(line, { ...options, isRendered: true, cwd: options.cwd && (await fill(options.cwd)) }, context)
 }
 
 export const run = declare({
@@ -109,13 +109,15 @@ interface Script {
 
 /** Runs a private copy, which only the user that runs it can read. */
 async function runScript({ name, content, argv }: Script, options: CommandOptions, context: FunctionContext) {
+  // It has its copy already.
+  if (context.custody?.bequest?.isInherited) return runCommand([], { ...options, spool: context.spool }, context)
   const user = options.runas ? await requireUser(options.runas, context) : undefined
   const dir = await mkdtemp(join(tmpdir(), 'muster-script-'))
   try {
     const path = join(dir, name)
     await writeFile(path, content, { mode: 0o500 })
     if (user) await Promise.all([chown(path, user.uid, user.gid), chmod(dir, 0o711)])
-    return await runCommand(argv(path), { ...options, spool: context.spool }, context)
+    return await runCommand(argv(path), { ...options, spool: context.spool, scratch: dir }, context)
   } finally {
     // A script in the background may not have opened its file yet.
     if (!options.bg) await rm(dir, { recursive: true, force: true })
@@ -138,10 +140,15 @@ export const script = declare({
   help: 'Run a script from salt://, the web or the minion, and return as cmd.run_all does.',
   params: { source: text(), args: commandLine().optional(), ...commandParams, template },
   async run({ source, args, ...options }, context) {
-    const raw = await readSource(source, options.saltenv ?? 'base', context)
+    const isStarted = context.custody?.bequest?.isInherited
+    const raw = isStarted ? Buffer.alloc(0) : await readSource(source, options.saltenv ?? 'base', context)
     const content = options.template ? Buffer.from(await render(raw.toString(), options, context)) : raw
     const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]
-    return runScript({ name: nameOf(source), content, argv }, options, context)
+    return runScript(
+      { name: nameOf(source), content, argv },
+      { ...options, isRendered: options.template !== undefined },
+      context,
+    )
   },
 })
 

@@ -18,6 +18,7 @@ import { serveControl } from './control-socket.ts'
 import { openDataDir } from './data-dir.ts'
 import { hasPillar } from './has-pillar.ts'
 import { keyPolicy } from './key-policy.ts'
+import { takeCustody } from './leftovers.ts'
 import { type Capabilities, Node } from './node.ts'
 import { SystemClock } from './system-clock.ts'
 import { Libp2pNetwork } from './transport/libp2p-network.ts'
@@ -59,6 +60,9 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       settings.roles.includes('master') ? MASTER_BUFFER_BYTES : BUFFER_BYTES,
     )
     undo.push(close)
+    const released = new AbortController()
+    undo.push(() => released.abort())
+    const custody = await takeCustody(settings.dataDir, released.signal, log)
     const identity = ed25519.signer(seed)
     const clock = new SystemClock()
     undo.push(() => clock.stop())
@@ -68,6 +72,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     undo.push(() => bulk.stop())
     const world: World = {
       bulk,
+      custody,
       clock,
       random: randomBytes,
       signatures: ed25519,
@@ -84,11 +89,13 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       ownAddress,
     }
     const node: Node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)
+    await Promise.all([...custody.inherited].map((unclaimed) => unclaimed.end()))
     // The socket closes only after running jobs have had their grace, since they may use it.
     const socket: { close?(): Promise<void>; closeMetrics?(): Promise<void> } = {}
     undo.push(
       () => socket.closeMetrics?.(),
       () => socket.close?.(),
+      () => released.abort(),
       () => node.stop(),
     )
     if (settings.metrics) {

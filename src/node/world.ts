@@ -1,5 +1,6 @@
 // All that a host touches outside itself. The agent provides the real things, and the seeded simulation its own.
 import type { Clock } from '../core/clock.ts'
+import type { AgentCustody } from '../core/custody.ts'
 import type { Executor } from '../core/executor.ts'
 import type { Log } from '../core/log.ts'
 import type { Message } from '../core/messages.ts'
@@ -61,6 +62,8 @@ export interface World {
   log: Log
   /** Absent in a world that has no real files. */
   bulk?: Bulk
+  /** Absent in a world that has no real processes. */
+  custody?: AgentCustody
   createExecutor(settings: Settings): Executor
   /** What `auto_accept`, `autosign_file` and `autoreject_file` make of an id. */
   keyPolicy(id: string): 'accept' | 'reject' | null

@@ -18,11 +18,22 @@ test('output over 1 MiB comes back whole', async () => {
   expect(await minion().value('cmd.run', 'head -c 2000000 /dev/zero | tr "\\0" x')).toBe('x'.repeat(2_000_000))
 })
 
-test('output past the limit is cut, says so, and fails the host', async () => {
-  const { value, failure } = await minion().run('cmd.run', `yes é | head -c ${limits.resultMaxBytes + 1}`)
-  expect(failure).toContain('the output was cut')
-  expect(String(value).slice(-200)).toMatch(/é\n\[muster: the output was cut/)
-  expect(Buffer.byteLength(String(value))).toBeLessThan(limits.resultMaxBytes)
+test('output past what a report holds comes back whole, and is searched and streamed to its end', async () => {
+  const size = limits.resultMaxBytes + 3000
+  const streamed: string[] = []
+  const command = call('cmd.run', `yes é | head -c ${size}; echo fine; exit 1`, 'success_stdout=[fine]')
+  const { value, failure } = await minion().execute(command, { output: (text) => void streamed.push(text) })
+  expect(failure).toBeNull()
+  expect(value === `${'é\n'.repeat(size / 3)}fine`).toBe(true)
+  expect(streamed.join('') === `${value}\n`).toBe(true)
+})
+
+test('a time-out also ends children that left the group, lost their parent or emptied their environment', async () => {
+  const stray = (how: string, output = '') => `(${how} sh -c 'echo $$ >&3; exec sleep 600 3>&-' 3>&1 ${output} &);`
+  const strays = [stray('setsid', '>/dev/null 2>&1'), stray('env -i setsid'), stray('env -i', '>/dev/null 2>&1')]
+  const { value } = await minion().run('cmd.run', `${strays.join('')} sleep 600`, 'timeout=2')
+  const pids = String(value).match(/^\d+$/gm)?.map(Number)
+  expect(pids?.map(isAlive)).toEqual([false, false, false])
 })
 
 test('output that is not UTF-8 keeps its bytes', async () => {

@@ -20,6 +20,9 @@ timeline:
     reasons: { web1: out of contact mid-job }
   - start: web1
   - expect: upgrade
-    outcomes: { web*: interrupted }
+    outcomes: { web1: running }
+  - release: upgrade
+  - expect: upgrade
+    outcomes: { web1: ok, web2: interrupted }
     output: { web*: half way }
     runs: { web*: 1 }

@@ -4,6 +4,7 @@ import { split } from 'shlex'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import { requireGroup, requireUser, type User } from './accounts.ts'
 import { isDirectory } from './directories.ts'
+import { ID_VARIABLE } from './family.ts'
 import { type Launch, runProcess, type Supervisor } from './process.ts'
 import { which } from './program.ts'
 
@@ -25,7 +26,13 @@ const LOCALE_KEYS =
   'CTYPE NUMERIC TIME COLLATE MONETARY MESSAGES PAPER NAME ADDRESS TELEPHONE MEASUREMENT IDENTIFICATION'
 const C_LOCALE = Object.fromEntries([...LOCALE_KEYS.split(' ').map((key) => [`LC_${key}`, 'C']), ['LANGUAGE', 'C']])
 /** Copied once: each read of `process.env` is a call out of V8, and an agent never changes it. */
-const AGENT_ENV = { ...process.env, NOTIFY_SOCKET: undefined }
+const AGENT_ENV = {
+  ...process.env,
+  NOTIFY_SOCKET: undefined,
+  [ID_VARIABLE]: undefined,
+  MUSTER_COMMAND_RECORD: undefined,
+}
+const STEERS_LOADING = /^(LD_|DYLD_|BASH|GCONV_PATH$|GLIBC_TUNABLES$|LOCPATH$|NLSPATH$|SHELLOPTS$|PS4$)/
 const LOGIN_TIMEOUT_MS = 30_000
 
 function defaultShell(): string {
@@ -75,7 +82,12 @@ export async function prepareLaunch(program: Program, around: Surroundings, job:
     const key = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH'
     env[key] = [around.prepend_path, env[key]].filter(Boolean).join(delimiter)
   }
-  return { ...program, ...become(withPrelude(program.argv, around)), cwd, env }
+  // What changes the user still runs as root, and must not load what that user's profile names.
+  const held = Object.keys(login ?? {}).filter((name) => STEERS_LOADING.test(name) && !(name in (around.env ?? {})))
+  const restore = held.length > 0 ? ['/usr/bin/env', ...held.map((name) => `${name}=${env[name]}`)] : []
+  for (const name of held) delete env[name]
+  const argv = [...restore, ...withPrelude(program.argv, around)]
+  return { ...program, ...become(argv), cwd, env, isBare: around.clean_env }
 }
 
 /** Node.js can neither set a child's umask, nor give it an input that opens as /dev/stdin. A shell does both. */

@@ -10,6 +10,7 @@ import { isDict, type Value } from '../../core/value.ts'
 import type { FunctionContext } from '../context.ts'
 import { type Channel, OUTPUT_MAX_BYTES } from './capture.ts'
 import { inShell, prepareLaunch, splitWords } from './command-line.ts'
+import { runOrFollow } from './lasting.ts'
 import { isSpace } from './overflow.ts'
 import { type Finished, runProcess, startDetached } from './process.ts'
 
@@ -57,6 +58,9 @@ export type CommandOptions = Arguments<typeof commandParams> & {
   redirect_stderr?: boolean
   /** For a function that returns the output unread, which may then be a stand-in. */
   spool?: Spool
+  scratch?: string
+  /** Its result cannot be made again from the job's arguments alone, so it does not outlive the agent. */
+  isRendered?: boolean
 }
 
 export type CommandResult = {
@@ -80,15 +84,23 @@ export async function runCommand(
       : options.python_shell
         ? inShell(cmd, options.shell)
         : { argv: splitWords(cmd) }
-  const launch = await prepareLaunch(program, options, context)
+  const prepare = () => prepareLaunch(program, options, context)
   const timeoutMs = options.timeout && options.timeout * 1000
-  if (options.bg) return { pid: await startDetached(launch, timeoutMs), retcode: null, stdout: '', stderr: '' }
+  if (options.bg) return { pid: await startDetached(await prepare(), timeoutMs), retcode: null, stdout: '', stderr: '' }
 
   const { stdin: input, redirect_stderr: mergeStderr } = options
   const stdin = typeof input === 'string' && !options.stdin_raw_newlines ? input.replaceAll('\\n', '\n') : input
   const onOutput = options.hide_output ? undefined : (piece: string) => context.output(piece)
-  const spool = options.hide_output ? undefined : options.spool
-  const done = await runProcess(launch, { stdin, timeoutMs, mergeStderr, onOutput, spool }, context)
+  const isSearched = options.success_stdout.length + options.success_stderr.length > 0
+  const spool = options.hide_output || isSearched ? undefined : options.spool
+  const discards = options.hide_output && !isSearched
+  const how = { stdin, timeoutMs, mergeStderr, onOutput, spool, discards, scratch: options.scratch }
+  const { custody } = context
+  // Only the job's own function has a spool, and not one that it calls.
+  const done =
+    custody?.bequest && (custody.bequest.isInherited || (context.spool && !options.isRendered))
+      ? await runOrFollow(prepare, how, { ...context, custody }, custody.bequest)
+      : await runProcess(await prepare(), how, context)
 
   const trouble = troubleOf(done, options)
   const retcode = trouble ? 1 : isSuccess(done, options) ? 0 : done.retcode
@@ -115,17 +127,19 @@ export async function runCommand(
 }
 
 function troubleOf(
-  { stoppedBy, overflow, ...held }: Finished,
+  { stoppedBy, overflow, isCut, ...held }: Finished,
   { timeout, hide_output }: CommandOptions,
 ): string | null {
-  const [maxBytes, { droppedBytes }] =
-    overflow?.failure === null ? [limits.largeResultMaxBytes, overflow] : [OUTPUT_MAX_BYTES, held]
+  const [maxBytes, { droppedBytes }] = overflow?.failure
+    ? [OUTPUT_MAX_BYTES, held]
+    : [limits.largeResultMaxBytes, overflow ?? held]
   const causes = [
     stoppedBy === 'timeout' && `the command timed out after ${timeout}s`,
     stoppedBy === 'cancel' && 'the command was stopped before it finished',
     droppedBytes > 0 &&
       !hide_output &&
-      `the output was cut at the limit of ${maxBytes} bytes, and ${droppedBytes} more were dropped`,
+      `the output was cut at the limit of ${maxBytes} bytes, and ${isCut ? 'over ' : ''}${droppedBytes} more were dropped`,
+    isCut && droppedBytes === 0 && "the minion's disk could not take all of the output",
     overflow?.failure && `the minion's disk could not take the rest (${overflow.failure})`,
   ]
   return causes.filter(Boolean).join('; ') || null

@@ -1,6 +1,6 @@
 // Real pipes for a command's output. Node.js gives a child sockets, on which `echo >/dev/stderr` fails.
 import { execFile } from 'node:child_process'
-import { constants, openSync } from 'node:fs'
+import { constants, openSync, readlinkSync } from 'node:fs'
 import { mkdtemp, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
@@ -31,6 +31,15 @@ export async function takePipe(): Promise<Pipe | null> {
     return null
   }
   return spare.pop() ?? null
+}
+
+/** Its name in /proc, by which a process that writes to it is found. None where there is no /proc. */
+export function namesOf({ readFd }: Pipe): string[] {
+  try {
+    return [readlinkSync(`/proc/self/fd/${readFd}`)]
+  } catch {
+    return []
+  }
 }
 
 async function makeBatch(): Promise<void> {

@@ -1,30 +1,35 @@
-// Runs a program in a process group of its own, which ends whole on a cancel or a time-out.
-import { type ChildProcess, execFile, type SpawnOptions, spawn } from 'node:child_process'
+// Runs a program in a process group of its own. On a cancel or a time-out it ends, with all that it started.
+import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { closeSync } from 'node:fs'
 import { Socket } from 'node:net'
 import { constants } from 'node:os'
 import type { Readable } from 'node:stream'
-import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
+import { setImmediate } from 'node:timers/promises'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
-import type { JobContext, Spool } from '../../core/executor.ts'
+import type { JobContext } from '../../core/executor.ts'
 import { limits } from '../../core/limits.ts'
-import { Capture, type Channel } from './capture.ts'
+import { Capture, type CaptureOptions, type Channel } from './capture.ts'
+import { endFamily, ID_VARIABLE } from './family.ts'
+import { Keeper } from './keeper.ts'
 import type { Overflow } from './overflow.ts'
-import { takePipe } from './pipes.ts'
+import { namesOf, type Pipe, takePipe } from './pipes.ts'
+import { ProcessRecord } from './process-record.ts'
+import { startOf } from './process-table.ts'
 
 export interface Launch extends Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | 'gid' | 'windowsVerbatimArguments'> {
   argv: string[]
+  /** Nothing may be added to its environment. */
+  isBare?: boolean
 }
 
-export interface RunOptions {
+export interface RunOptions extends CaptureOptions {
   stdin?: string | Uint8Array
   timeoutMs?: number
   /** Sends stderr into stdout, in the order written. */
   mergeStderr?: boolean
-  onOutput?: (text: string) => void
-  /** Takes output that outgrows memory. */
-  spool?: Spool
+  /** A directory that the caller removes afterwards, and the next agent must if this one is gone by then. */
+  scratch?: string
 }
 
 export interface Finished {
@@ -36,65 +41,101 @@ export interface Finished {
   stoppedBy: 'timeout' | 'cancel' | null
   droppedBytes: number
   overflow: Overflow | undefined
+  /** Its keeper could not write all of the output to the disk. */
+  isCut?: boolean
 }
 
-export type Supervisor = Pick<JobContext, 'signal' | 'spawned' | 'depth'>
+export type Supervisor = Pick<JobContext, 'signal' | 'spawned' | 'depth' | 'custody'>
+
+export const KILLED = -constants.signals.SIGKILL
 
 /** Throws only if the program could not be started. */
-export async function runProcess(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {
-  job.signal.throwIfAborted()
-  const { child, outputs, started } = await startWithPipes(launch, options)
-  const capture = new Capture(options.onOutput, options.spool)
-  const drained = Promise.all(outputs.map(([channel, stream]) => drain(stream, (chunk) => capture.add(channel, chunk))))
-  const exited = new Promise<number>((resolve) => {
-    child.once('exit', (code, signal) => resolve(code ?? -constants.signals[signal ?? 'SIGKILL']))
-  })
-  const pid = await started
-  job.spawned(pid)
-  // A command need not read its input.
-  child.stdin?.on('error', () => {}).end(options.stdin)
+export function runProcess(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {
+  const work = runKept(launch, options, job)
+  job.custody?.awaits?.(work)
+  return work
+}
 
-  const stop = watchForStop(job.signal, options.timeoutMs)
-  const finished = exited.then(() => {
-    stop.clearTimeout()
+async function runKept(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {
+  job.signal.throwIfAborted()
+  const keeper = job.custody && (await Keeper.take(job.custody))
+  const out = keeper?.open(0) ?? (await takePipe())
+  const err = options.mergeStderr ? null : (keeper?.open(1) ?? (await takePipe()))
+  const pipes = keeper?.pipeNames ?? [out, err].flatMap((pipe) => (pipe ? namesOf(pipe) : []))
+  const record = new ProcessRecord(job.custody, { pipes })
+  let isClean = false
+  try {
+    const env = launch.isBare ? launch.env : { ...(launch.env ?? process.env), [ID_VARIABLE]: record.traits.id }
+    const { child, outputs } = startOn(out, err, { ...launch, env }, options)
+    if (child.pid) record.started(child.pid)
+    const capture = new Capture(options)
+    const drained = Promise.all(
+      outputs.map(([channel, stream]) => drain(stream, (chunk) => capture.add(channel, chunk))),
+    )
+    const exited = exitOf(child)
+    const pid = await pidOf(child, launch)
+    job.spawned(pid)
+    // A command need not read its input.
+    child.stdin?.on('error', () => {}).end(options.stdin)
+
+    const stop = watchForStop(job.signal, options.timeoutMs)
+    const stoppedBy = await Promise.race([stop.reason, exited.then(() => null)])
+    stop.release()
+    await conclude(record, exited, stoppedBy)
     // A slow disk must not use up the time in which the last of the output is read.
-    return Promise.resolve(capture.overflow?.caughtUp).then(() => within(limits.outputLingerMs, drained))
-  })
-  const stoppedBy = await Promise.race([stop.reason, finished.then(() => null)])
-  stop.release()
-  if (stoppedBy) {
-    await endTree(pid)
-    // A process that is stuck in the kernel outlives even SIGKILL, and must not hold the job.
-    await within(limits.outputLingerMs, finished)
+    await capture.overflow?.caughtUp
+    await within(limits.outputLingerMs, drained)
+    isClean = outputs.every(([, stream]) => stream.readableEnded)
+    for (const [, stream] of outputs) abandon(stream)
+    return await finishedWith(capture, { pid, retcode: await Promise.race([exited, KILLED]), stoppedBy })
+  } finally {
+    record.remove()
+    if (isClean) keeper?.giveBack()
+    else keeper?.dismiss()
   }
-  for (const [, stream] of outputs) abandon(stream)
-  const retcode = await Promise.race([exited, -constants.signals.SIGKILL])
+}
+
+/** Ends what must not run on. A command that came to its own end keeps its daemons, and so does one whose shell was killed. */
+export async function conclude(record: ProcessRecord, exited: Promise<number>, stoppedBy: Finished['stoppedBy']) {
+  if (stoppedBy) {
+    record.add({ isTied: true })
+    await endFamily(record.traits)
+    await within(limits.killWaitMs, exited)
+  } else if ((await exited) < 0) await endFamily({ ...record.traits, id: undefined })
+  record.remove()
+}
+
+export async function finishedWith(
+  capture: Capture,
+  ending: Pick<Finished, 'pid' | 'retcode' | 'stoppedBy'>,
+): Promise<Finished> {
   const { droppedBytes, overflow } = capture
   await overflow?.close()
-  return {
-    pid,
-    retcode,
-    stdout: capture.bytes('stdout'),
-    stderr: capture.bytes('stderr'),
-    stoppedBy,
-    droppedBytes,
-    overflow,
-  }
+  return { ...ending, stdout: capture.bytes('stdout'), stderr: capture.bytes('stderr'), droppedBytes, overflow }
+}
+
+export function exitOf(child: ChildProcess): Promise<number> {
+  return new Promise((resolve) => {
+    child.once('exit', (code, signal) => resolve(code ?? -constants.signals[signal ?? 'SIGKILL']))
+  })
 }
 
 /** Starts a program that outlives the job, and gives its pid. */
 export async function startDetached(launch: Launch, timeoutMs?: number): Promise<number> {
   const child = start(launch, 'ignore')
+  const leader = timeoutMs && child.pid ? { pid: child.pid, started: startOf(child.pid) } : undefined
   const pid = await pidOf(child, launch)
   child.unref()
-  if (timeoutMs) {
-    const timer = setTimeout(() => endTree(pid), timeoutMs).unref()
+  if (leader) {
+    const timer = setTimeout(() => endFamily({ leader, isOwn: true }), timeoutMs).unref()
     child.once('exit', () => clearTimeout(timer))
   }
   return pid
 }
 
-function start({ argv: [program = '', ...args], ...options }: Launch, stdio: SpawnOptions['stdio']): ChildProcess {
+export function start(launch: Launch, stdio: SpawnOptions['stdio']): ChildProcess {
+  const { argv, isBare, ...options } = launch
+  const [program = '', ...args] = argv
   const { env = {} } = options
   if ([program, ...args, ...Object.keys(env), ...Object.values(env)].some((text) => text?.includes('\0'))) {
     throw new MusterError('usage', 'A command and its environment cannot hold a NUL character.')
@@ -102,7 +143,7 @@ function start({ argv: [program = '', ...args], ...options }: Launch, stdio: Spa
   return spawn(program, args, { ...options, stdio, detached: process.platform !== 'win32', windowsHide: true })
 }
 
-async function pidOf(child: ChildProcess, { argv }: Launch): Promise<number> {
+export async function pidOf(child: ChildProcess, { argv }: Launch): Promise<number> {
   try {
     await once(child, 'spawn')
     return child.pid ?? 0
@@ -112,9 +153,7 @@ async function pidOf(child: ChildProcess, { argv }: Launch): Promise<number> {
   }
 }
 
-async function startWithPipes(launch: Launch, { stdin, mergeStderr }: RunOptions) {
-  const out = await takePipe()
-  const err = mergeStderr ? null : await takePipe()
+function startOn(out: Pipe | null, err: Pipe | null, launch: Launch, { stdin, mergeStderr }: RunOptions) {
   const [outReader, errReader] = [out, err].map((pipe) => pipe && new Socket({ fd: pipe.readFd, writable: false }))
   try {
     const errFd = (mergeStderr ? out : err)?.writeFd
@@ -123,7 +162,7 @@ async function startWithPipes(launch: Launch, { stdin, mergeStderr }: RunOptions
     const outputs: [Channel, Readable][] = []
     if (stdout) outputs.push(['stdout', stdout])
     if (stderr) outputs.push([mergeStderr ? 'stdout' : 'stderr', stderr])
-    return { child, outputs, started: pidOf(child, launch) }
+    return { child, outputs }
   } catch (error) {
     outReader?.destroy()
     errReader?.destroy()
@@ -163,7 +202,7 @@ function handToCat(pipe: Socket): boolean {
   }
 }
 
-function watchForStop(signal: AbortSignal, timeoutMs: number | undefined) {
+export function watchForStop(signal: AbortSignal, timeoutMs: number | undefined) {
   let timer: NodeJS.Timeout | undefined
   let onAbort = () => {}
   const reason = new Promise<'timeout' | 'cancel'>((resolve) => {
@@ -176,10 +215,10 @@ function watchForStop(signal: AbortSignal, timeoutMs: number | undefined) {
     clearTimeout(timer)
     signal.removeEventListener('abort', onAbort)
   }
-  return { reason, release, clearTimeout: () => clearTimeout(timer) }
+  return { reason, release }
 }
 
-async function within(ms: number, work: Promise<unknown>): Promise<void> {
+export async function within(ms: number, work: Promise<unknown>): Promise<void> {
   let timer: NodeJS.Timeout | undefined
   // After a stall, timers fire before pipes are read. The extra turn reads what is already there.
   const late = new Promise((resolve) => {
@@ -187,19 +226,6 @@ async function within(ms: number, work: Promise<unknown>): Promise<void> {
   })
   await Promise.race([work, late])
   clearTimeout(timer)
-}
-
-/** Asks a process and all that it started to end, then makes them. */
-export async function endTree(pid: number): Promise<void> {
-  if (process.platform === 'win32') {
-    await new Promise((resolve) => execFile('taskkill', ['/pid', String(pid), '/t', '/f'], resolve))
-    sendSignal(pid, 'SIGKILL')
-    return
-  }
-  const deadline = performance.now() + limits.killGraceMs
-  sendSignal(-pid, 'SIGTERM')
-  while (sendSignal(-pid, 0) && performance.now() < deadline) await sleep(20)
-  sendSignal(-pid, 'SIGKILL')
 }
 
 /** False if there is no such process, or it is not ours to signal. */

@@ -53,8 +53,8 @@ function isDeclaration(candidate: unknown): candidate is PlugInDeclaration {
 
 function returned(result: unknown): Report {
   const value = encodeValue(toValue(result))
-  if (value.length > limits.resultMaxBytes)
-    throw new Error(`its return is larger than the limit of ${limits.resultMaxBytes} bytes`)
+  if (value.length > limits.largeResultMaxBytes)
+    throw new Error(`its return is larger than the limit of ${limits.largeResultMaxBytes} bytes`)
   return { type: 'value', value }
 }
 

@@ -11,19 +11,30 @@ import type { Param } from '../../core/params.ts'
 import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
 import { typedArguments } from '../bind.ts'
 import type { FunctionContext, MinionFunction } from '../context.ts'
-import { endTree } from '../host/process.ts'
+import { endFamily, ID_VARIABLE } from '../host/family.ts'
+import { ProcessRecord } from '../host/process-record.ts'
 import { Report, type Task } from './messages.ts'
 
 /** With a context, the task is a job and lasts until that is cancelled. Without, it has a time limit. */
 async function perform(task: Task, context?: FunctionContext): Promise<Report> {
   const signal = context?.signal ?? AbortSignal.timeout(limits.plugInLoadMaxMs)
   signal.throwIfAborted()
+  const record = new ProcessRecord(context?.custody, { isTied: true })
+  const work = performAs(record, task, signal, context).finally(() => record.remove())
+  context?.custody?.awaits?.(work)
+  return work
+}
+
+async function performAs(record: ProcessRecord, task: Task, signal: AbortSignal, context?: FunctionContext) {
   const child = spawn(process.execPath, [builtFile('plug-in.mjs')], {
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
+    env: { ...process.env, [ID_VARIABLE]: record.traits.id },
     serialization: 'advanced',
     detached: process.platform !== 'win32',
     windowsHide: true,
   })
+  if (child.pid) record.started(child.pid)
+  let hasCrashed = false
   let onAbort = () => {}
   try {
     return await new Promise<Report>((resolve, reject) => {
@@ -31,9 +42,10 @@ async function perform(task: Task, context?: FunctionContext): Promise<Report> {
       onAbort = () =>
         context ? reject(signal.reason) : fail(`it took more than ${formatDuration(limits.plugInLoadMaxMs)}`)
       signal.addEventListener('abort', onAbort)
-      child
-        .on('error', reject)
-        .once('close', (code, by) => fail(`its process ended with ${by ?? `status ${code}`} before it returned`))
+      child.on('error', reject).once('close', (code, by) => {
+        hasCrashed = true
+        fail(`its process ended with ${by ?? `status ${code}`} before it returned`)
+      })
       child.on('message', (report) => {
         if (!v.is(Report, report)) fail('it sent the agent a malformed message')
         else if (report.type === 'error') reject(new MusterError('failed', report.message))
@@ -47,7 +59,7 @@ async function perform(task: Task, context?: FunctionContext): Promise<Report> {
     })
   } finally {
     signal.removeEventListener('abort', onAbort)
-    if (signal.aborted && child.pid) await endTree(child.pid)
+    if (signal.aborted || hasCrashed) await endFamily(record.traits)
     else child.kill('SIGKILL')
   }
 }

@@ -91,6 +91,7 @@ async function call(node: Node, { calls, user, depth = 0 }: RequestOf<'call'>, s
     askMaster: (request) => (master ? serve(node, request, signal) : asker.ask(request, 0, signal)),
     files: filesFor(host, null, signal),
     routines: node.routines,
+    custody: host.custody,
     running: () => minion?.runs.list() ?? [],
     cancel: (jid) => minion?.runs.cancel(jid, `cancelled by ${user} on the host itself`) ?? false,
   })

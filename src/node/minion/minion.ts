@@ -126,6 +126,7 @@ export class Minion {
         entry.report = makeReport(jid, 'failed', {
           reason: "the job ran, but its large result is gone from the minion's disk",
         })
+      if (entry.state === 'started') entry.resume ??= this.runs.inherit(jid)
       const output = outputs.get(jid)
       this.#perform(this.#inbox.load(entry, output ? encodeValue(output) : null, clock.now()))
     }

@@ -1,4 +1,5 @@
 import { decodeValue, encodeValue } from '../../core/codec.ts'
+import type { Inherited } from '../../core/custody.ts'
 import { messageOf } from '../../core/errors.ts'
 import type { Execution, Executor, JobContext, RunningJob } from '../../core/executor.ts'
 import { limits } from '../../core/limits.ts'
@@ -13,6 +14,7 @@ import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
 import type { EventOutbox } from './event-outbox.ts'
+import { envelopeOf, JobCustody } from './job-custody.ts'
 import { Output } from './output.ts'
 
 interface Run extends RunningJob {
@@ -21,6 +23,7 @@ interface Run extends RunningJob {
   stop: { outcome: 'cancelled' | 'interrupted'; reason: string } | null
   /** It expects the agent to stop, and is to go on afterwards. */
   away: boolean
+  custody?: JobCustody
 }
 
 export interface RunEvents {
@@ -46,6 +49,7 @@ export class Runs {
   readonly #asker: Asker
   readonly #events: RunEvents
   readonly #runs = new Map<string, Run>()
+  readonly #inherited = new Map<string, Inherited>()
   #lastOwnMs = 0
 
   constructor(host: Host, executor: Executor, channel: Channel, asker: Asker, events: RunEvents) {
@@ -60,6 +64,17 @@ export class Runs {
     return [...this.#runs.values()].map(({ jid, calls, user, pid }) => ({ jid, calls, user, pid }))
   }
 
+  /** For a job that the last agent left unfinished: what resumes it, if its command went on without that agent. */
+  inherit(jid: string): { envelope: Envelope; note: Uint8Array } | null {
+    for (const inherited of this.#host.custody?.inherited ?? []) {
+      const envelope = envelopeOf(inherited)
+      if (envelope?.jid !== jid) continue
+      this.#inherited.set(jid, inherited)
+      return { envelope, note: encodeValue(null) }
+    }
+    return null
+  }
+
   async start(envelope: Envelope, issuer: Key, resumed: Uint8Array | null): Promise<void> {
     const { clock, membership, pid, log } = this.#host
     const { jid, calls, user } = envelope
@@ -67,6 +82,7 @@ export class Runs {
       this.#channel.send(issuer, { type: 'output', signed: membership.sign('output', { jid, offset, text }) }, true)
     })
     const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
+    run.custody = this.#custodyOf(envelope)
     this.#runs.set(jid, run)
     if (envelope.stream) output.stream()
     this.#events.update(jid, { pid })
@@ -80,6 +96,7 @@ export class Runs {
       announceAbsence: (forMs, note) => this.#announceAbsence(run, envelope, issuer, forMs, note),
       spool,
     })
+    await endProcesses(run)
     const durationMs = Math.round(clock.now() - startedMs)
     let report = await reportOf(run, execution, spool)
     if (execution.whole) report = (await import('./whole-answer.ts')).withWholeAnswer(report, calls, execution.whole)
@@ -109,11 +126,13 @@ export class Runs {
     const { clock, pid } = this.#host
     const output = new Output(this.#host, jid, () => {})
     const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
+    run.custody = this.#host.custody && new JobCustody(this.#host.custody)
     const context = { ...this.#context(run, { depth: 0 }), ...(!keepsOutput && { output() {} }) }
     const startedMs = clock.now()
     this.#runs.set(jid, run)
     this.ownCount++
     void this.#executor.execute(calls, context).then(async (execution) => {
+      await endProcesses(run)
       const report = await reportOf(run, execution, undefined)
       this.#runs.delete(jid)
       output.close()
@@ -134,7 +153,18 @@ export class Runs {
   }
 
   interrupt(reason: string): void {
-    for (const run of this.#runs.values()) if (!run.away) stop(run, { outcome: 'interrupted', reason })
+    for (const run of this.#runs.values()) {
+      if (run.custody?.isLasting && !run.stop) this.#events.update(run.jid, { absenceMs: limits.restartAbsenceMs })
+      else if (!run.away) stop(run, { outcome: 'interrupted', reason })
+    }
+  }
+
+  #custodyOf(envelope: Envelope): JobCustody | undefined {
+    const { custody } = this.#host
+    const inherited = this.#inherited.get(envelope.jid)
+    this.#inherited.delete(envelope.jid)
+    if (inherited) custody?.inherited.delete(inherited)
+    return custody && new JobCustody(custody, envelope, inherited)
   }
 
   async #announceAbsence(run: Run, envelope: Envelope, issuer: Key, forMs: number, note: Value): Promise<void> {
@@ -163,6 +193,7 @@ export class Runs {
       },
       announceAbsence: async () => {},
       routines: this.routines,
+      custody: run.custody,
       depth: envelope.depth,
       emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
       askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),
@@ -176,6 +207,13 @@ export class Runs {
 function stop(run: Run, why: NonNullable<Run['stop']>): void {
   run.stop ??= why
   run.controller.abort(new Error(why.reason))
+}
+
+/** An outcome is final only when nothing of the job runs. */
+async function endProcesses(run: Run): Promise<void> {
+  await run.custody?.close(() => run.controller.abort(new Error('the job has ended')))
+  const reason = run.custody?.interruption
+  if (reason) run.stop ??= { outcome: 'interrupted', reason }
 }
 
 async function reportOf(

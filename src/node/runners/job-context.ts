@@ -12,6 +12,7 @@ export function masterJobContext({ master, user, depth, signal, notice }: Asking
     user,
     depth,
     signal,
+    custody: master.host.custody,
     files: filesFor(master.host, null, signal),
     output: (text) => notice(text.trimEnd()),
     async *askMaster(request) {

@@ -20,7 +20,7 @@ takes \`KEY\`. A function fails when it throws, sets a retcode, or returns a dic
 
 const NOTES: Record<string, string> = {
   archive: "These run the host's `tar`, `gzip`, `zip` and `unzip`.",
-  cmd: `A command runs in its own process group, which ends whole on a cancel or at \`timeout\`; its output so far is kept.
+  cmd: `A command [ends with all that it started](outcomes.md#a-jobs-processes) on a cancel or at \`timeout\`; its output so far is kept.
 Output that is not UTF-8 stays bytes. Output past the limit is cut, says so, and fails the host. \`output_loglevel\`,
 \`use_vt\` and, outside \`cmd.script\` and templates, \`saltenv\` are accepted and change nothing. On Windows the shell is \`cmd.exe\`, or PowerShell with
 \`shell=powershell\`; \`runas\`, \`group\` and \`umask\` do not work there. [Windows](windows.md) says what was tried.

@@ -40,7 +40,7 @@ ExecReload=/bin/sh -c 'kill -HUP $MAINPID'
 Restart=always
 RestartSec=1
 RestartPreventExitStatus=64
-# The agent ends its own jobs. What they left running on purpose stays, and no job's fate is the agent's.
+# The agent ends its own jobs. Plain commands outlive it, as does what a job left running on purpose.
 KillMode=process
 OOMPolicy=continue
 TasksMax=infinity

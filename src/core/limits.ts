@@ -136,7 +136,7 @@ export const limits = {
   /** Lowering it finds dead links sooner, and ends more that were only congested. */
   missedHeartbeats: 3,
   dialTimeoutMs: 5 * SECOND,
-  /** Raising it lets a slower listener get through a crowd, and lets a stranger hold a handshake's slot for longer. */
+  /** Raising it lets a slower listener get through a crowd, and lets a silent connection stay for longer. */
   handshakeMaxMs: 30 * SECOND,
   helloTimeoutMs: 10 * SECOND,
   redialMaxMs: 3 * SECOND,
@@ -152,8 +152,16 @@ export const limits = {
   linkBacklogMaxBytes: 64 * MiB,
   gossipMaxBytes: MiB,
   linksMax: 12_000,
+  /** Connections that have not said hello. Raising it lets a slow host with no pass outlast a faster flood. */
+  strangersMax: 4096,
+  /** Those of them that have begun or finished Noise, and so take far more memory. */
+  handshakesMax: 2048,
+  strangerMaxBytes: 80 * KiB,
   /** Raising it admits a crowd sooner, and takes more time from those who are in. */
-  handshakesMax: 64,
+  handshakesPerRound: 8,
+  handshakePauseMs: 5,
+  /** Well under `dialTimeoutMs`, so that one which is passed over dials again, and is the newest. */
+  handshakeQueueMs: 2 * SECOND,
   routeMaxHops: 16,
 
   // Enrolment

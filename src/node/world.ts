@@ -27,6 +27,8 @@ export interface Wire {
   readonly backlogBytes: number
   listen(ear: Ear): void
   send(message: Message): void
+  /** Keeps the connection of a key that has no grant, while it waits for one. */
+  park(): void
   /** Lets the peer send full frames. */
   trust(): void
   /** Lets the peer onto gossip: to read one site's topic, or with null to carry them all. */
@@ -35,11 +37,17 @@ export interface Wire {
   close(): void
 }
 
+/** Lets a listener tell members from strangers while they connect. */
+export interface Members {
+  has(key: Key): boolean
+  withPass(pass: string): Key | undefined
+}
+
 export interface Network {
   /** Resolves the name afresh. Rejects with an error whose message a person can act on. */
-  dial(address: Address): Promise<Wire>
+  dial(address: Address, pass?: string): Promise<Wire>
   /** Resolves to where it listens. */
-  listen(address: Address, accept: (wire: Wire) => void): Promise<Address>
+  listen(address: Address, accept: (wire: Wire) => void, members?: Members): Promise<Address>
 }
 
 export interface Gossip {

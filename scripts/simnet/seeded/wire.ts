@@ -56,6 +56,8 @@ export class VirtualWire implements Wire {
     if (dueMs !== last?.dueMs || dueMs === stage.nowMs) other.wake(dueMs - stage.nowMs)
   }
 
+  park(): void {}
+
   trust(): void {}
 
   admit(site: string | null): void {

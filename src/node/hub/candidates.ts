@@ -46,6 +46,7 @@ export class Candidates {
     const [oldest] = this.#waiting.size >= limits.candidatesMax ? this.#waiting.values() : []
     oldest?.link.close('refused', 'was turned out', 'too many keys wait to be enrolled there')
     this.#waiting.set(link.remote, candidate)
+    link.wire.park()
     link.onEnd(() => {
       if (this.#waiting.get(link.remote) === candidate) this.#waiting.delete(link.remote)
     })

@@ -11,6 +11,7 @@ import type { Link } from '../links/link.ts'
 import { Uplink } from '../links/uplink.ts'
 import { Admission } from './admission.ts'
 import { Attachments } from './attachments.ts'
+import { membersOf } from './members.ts'
 import { leaveRevocations } from './revocation-keepers.ts'
 import { RosterExchange, sendRecords } from './roster-exchange.ts'
 import { Router } from './router.ts'
@@ -44,7 +45,8 @@ export class Hub {
   }
 
   async listen(address: Address): Promise<void> {
-    this.address = await this.#host.network.listen(address, (wire) => this.#admission.accept(wire))
+    const { network, membership } = this.#host
+    this.address = await network.listen(address, (wire) => this.#admission.accept(wire), membersOf(membership))
     this.#host.log.info({ address: formatAddress(this.address) }, 'listening')
   }
 

@@ -7,6 +7,7 @@ import type { Address } from '../../core/settings.ts'
 import type { Signed } from '../../core/statements.ts'
 import { PROTOCOLS, VERSION } from '../../core/version.ts'
 import { isHub, serves } from '../../fleet/authority.ts'
+import { passOf } from '../../fleet/passes.ts'
 import { digestOf, NO_FLEET, signStatement } from '../../fleet/signing.ts'
 import { parseToken } from '../../fleet/token.ts'
 import type { Host } from '../host.ts'
@@ -71,9 +72,11 @@ export class Greeter {
 
   /** Resolves on a welcome or a failure. While the key waits for an operator, so does this. */
   async attempt(greeting: Greeting): Promise<Attempt> {
+    const { membership, network } = this.#host
+    const grant = membership.fleet === null ? undefined : membership.roster.heldGrant(membership.key)
     let wire: Wire
     try {
-      wire = await this.#host.network.dial(greeting.address)
+      wire = await network.dial(greeting.address, grant && passOf(grant))
     } catch (error) {
       return { problem: messageOf(error), fatal: false }
     }

@@ -3,8 +3,8 @@ import { lookup } from 'node:dns/promises'
 import { privateKeyFromRaw } from '@libp2p/crypto/keys'
 import type { Connection, Libp2p, Stream } from '@libp2p/interface'
 import type { TransportManager } from '@libp2p/interface-internal'
-import { tcp } from '@libp2p/tcp'
 import { type Multiaddr, multiaddr } from '@multiformats/multiaddr'
+import { BlackHoleDatastore } from 'datastore-core/black-hole'
 import { createLibp2p, type Libp2pOptions } from 'libp2p'
 import { formatAddress } from '../../core/address.ts'
 import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
@@ -13,9 +13,10 @@ import type { Log } from '../../core/log.ts'
 import type { Key } from '../../core/names.ts'
 import type { Address } from '../../core/settings.ts'
 import { SiteGossip } from '../../gossip/site-gossip.ts'
-import type { Network, Wire } from '../world.ts'
+import type { Members, Network, Wire } from '../world.ts'
 import { BULK_PROTOCOL, BulkStream } from './bulk-stream.ts'
 import { readDialFailure } from './dial-failure.ts'
+import { Door } from './door.ts'
 import { directNoise } from './encrypter.ts'
 import { sparingYamux } from './muxer.ts'
 import { keyOf, StreamWire } from './stream-wire.ts'
@@ -24,14 +25,15 @@ export const LINK_PROTOCOL = '/muster/link/1.0.0'
 
 type Services = { gossip: SiteGossip; transports: { manager: TransportManager } }
 
-/** What lies between TCP and the streams. */
-export type Layers = Pick<Libp2pOptions, 'connectionEncrypters' | 'streamMuxers'>
+/** What lies under the streams. With no `transports`, it is TCP behind the door. */
+export type Layers = Pick<Libp2pOptions, 'transports' | 'connectionEncrypters' | 'streamMuxers'>
 
-const LAYERS: Layers = { connectionEncrypters: [directNoise], streamMuxers: [sparingYamux] }
+export const LAYERS: Layers = { connectionEncrypters: [directNoise], streamMuxers: [sparingYamux] }
 
 /** TCP, Noise and yamux. Each link has a connection of its own, which ends with it. */
 export class Libp2pNetwork implements Network {
   readonly libp2p: Libp2p<Services>
+  readonly door: Door
   readonly #key: Key
   readonly #log: Log
   readonly #wires = new Map<Connection, StreamWire>()
@@ -39,30 +41,33 @@ export class Libp2pNetwork implements Network {
   readonly #patienceMs = new Map<string, number>()
 
   static async start(seed: Uint8Array, key: Key, log: Log, layers: Layers = LAYERS): Promise<Libp2pNetwork> {
+    const door = new Door()
     const libp2p = await createLibp2p<Services>({
       privateKey: privateKeyFromRaw(Buffer.concat([seed, Buffer.from(key, 'base64url')])),
-      // The link's heartbeat is the one judge of whether a peer is there, so every other time-out and ping is off.
-      transports: [tcp({ inboundSocketInactivityTimeout: 0, outboundSocketInactivityTimeout: 0, backlog: 4096 })],
+      transports: [(components) => door.transport(components)],
       ...layers,
+      // The link's heartbeat is the one judge of whether a peer is there.
       connectionMonitor: { enabled: false },
       connectionGater: { denyDialMultiaddr: () => false },
+      // The lobby bounds connections, and knows which to end. libp2p would end members' as readily as strangers'.
       connectionManager: {
-        maxConnections: limits.linksMax,
-        maxIncomingPendingConnections: limits.handshakesMax,
-        // A whole site can sit behind one address.
+        maxConnections: Number.MAX_SAFE_INTEGER,
+        maxIncomingPendingConnections: Number.MAX_SAFE_INTEGER,
         inboundConnectionThreshold: Number.MAX_SAFE_INTEGER,
-        inboundUpgradeTimeout: limits.handshakeMaxMs,
       },
+      // libp2p keeps a record of every key that opens a stream, for good, and nothing here reads them.
+      datastore: new BlackHoleDatastore(),
       services: {
         gossip: (components) => new SiteGossip(components),
         transports: ({ transportManager }: { transportManager: TransportManager }) => ({ manager: transportManager }),
       },
     })
-    return new Libp2pNetwork(libp2p, key, log)
+    return new Libp2pNetwork(libp2p, door, key, log)
   }
 
-  private constructor(libp2p: Libp2p<Services>, key: Key, log: Log) {
+  private constructor(libp2p: Libp2p<Services>, door: Door, key: Key, log: Log) {
     this.libp2p = libp2p
+    this.door = door
     this.#key = key
     this.#log = log
   }
@@ -71,7 +76,8 @@ export class Libp2pNetwork implements Network {
     return this.libp2p.services.gossip
   }
 
-  async dial({ host, port }: Address): Promise<Wire> {
+  async dial({ host, port }: Address, pass?: string): Promise<Wire> {
+    this.door.pass = pass
     const found = await lookup(host, { all: true }).catch((error) => {
       throw new Error(`cannot resolve the name ${host} (${codeOf(error)})`)
     })
@@ -91,14 +97,8 @@ export class Libp2pNetwork implements Network {
     throw new Error(problem)
   }
 
-  async listen(address: Address, accept: (wire: Wire) => void): Promise<Address> {
-    this.libp2p.addEventListener('connection:open', ({ detail: connection }) => {
-      if (connection.direction !== 'inbound') return
-      const abortIfIdle = (): void => {
-        if (!this.#wires.has(connection)) connection.abort(new Error('it opened no link'))
-      }
-      setTimeout(abortIfIdle, limits.helloTimeoutMs).unref()
-    })
+  async listen(address: Address, accept: (wire: Wire) => void, members?: Members): Promise<Address> {
+    this.door.members = members
     await this.libp2p.handle(LINK_PROTOCOL, ({ connection, stream }) => {
       if (this.#wires.has(connection) || connection.direction !== 'inbound')
         stream.abort(new Error('one link a connection'))
@@ -165,7 +165,7 @@ export class Libp2pNetwork implements Network {
   }
 
   #wire(connection: Connection, stream: Stream): StreamWire {
-    const wire = new StreamWire(connection, stream, this.gossip, this.#log)
+    const wire = new StreamWire(connection, stream, this.gossip, this.#log, this.door.placeOf(connection))
     this.#wires.set(connection, wire)
     void wire.gone.then(() => this.#wires.delete(connection))
     return wire

@@ -23,6 +23,12 @@ const LINGER_MS = 500
 
 class BadFrameError extends Error {}
 
+/** An accepted connection's place among those that are not admitted. */
+export interface Place {
+  park(): void
+  leave(): void
+}
+
 /** A link's stream: length-prefixed frames, each a CBOR list of messages. It owns its connection. */
 export class StreamWire implements Wire {
   readonly remote: Key
@@ -33,6 +39,7 @@ export class StreamWire implements Wire {
   readonly #stream: Stream
   readonly #gossip: SiteGossip
   readonly #log: Log
+  readonly #place: Place | undefined
   readonly #frames = pushable<Uint8Array>()
   #queued: Uint8Array[] = []
   #queuedBytes = 0
@@ -42,7 +49,7 @@ export class StreamWire implements Wire {
   #ear: Ear | undefined
   #release: () => void = () => {}
 
-  constructor(connection: Connection, stream: Stream, gossip: SiteGossip, log: Log) {
+  constructor(connection: Connection, stream: Stream, gossip: SiteGossip, log: Log, place?: Place) {
     const { address: host, port } = connection.remoteAddr.nodeAddress()
     this.remote = keyOf(connection)
     this.address = formatAddress({ host: host.replace(/^::ffff:(?=\d+\.)/, ''), port })
@@ -50,6 +57,7 @@ export class StreamWire implements Wire {
     this.#stream = stream
     this.#gossip = gossip
     this.#log = log
+    this.#place = place
     this.#frameMaxBytes = connection.direction === 'outbound' ? limits.frameMaxBytes : limits.helloMaxBytes
     this.gone = new Promise((resolve) => {
       this.#release = resolve
@@ -91,7 +99,12 @@ export class StreamWire implements Wire {
     else setImmediate(() => this.#flush())
   }
 
+  park(): void {
+    this.#place?.park()
+  }
+
   trust(): void {
+    this.#place?.leave()
     this.#frameMaxBytes = limits.frameMaxBytes
   }
 
@@ -168,6 +181,6 @@ function parse(frame: Uint8ArrayList): Message[] {
 }
 
 /** Empty for a peer whose key is not Ed25519, which therefore has no grant. */
-export function keyOf({ remotePeer }: Connection): Key {
+export function keyOf({ remotePeer }: Pick<Connection, 'remotePeer'>): Key {
   return remotePeer.type === 'Ed25519' ? Buffer.from(remotePeer.publicKey.raw).toString('base64url') : ''
 }

@@ -9,7 +9,7 @@ import { parseAddress } from '../../../../src/core/address.ts'
 import { batches } from '../../../../src/core/batches.ts'
 import { ed25519, type Signer } from '../../../../src/fleet/keys.ts'
 import { SystemClock } from '../../../../src/node/system-clock.ts'
-import { Libp2pNetwork } from '../../../../src/node/transport/libp2p-network.ts'
+import { LAYERS, Libp2pNetwork } from '../../../../src/node/transport/libp2p-network.ts'
 import { Journal } from '../../../../src/store/journal.ts'
 import { LevelDisk } from '../../../../src/store/level-disk.ts'
 import { SILENT } from '../../crowd.ts'
@@ -31,7 +31,7 @@ const BODY_BYTES = 128
 const STARTS_AT_ONCE = 16
 
 /** Told `tuned`, it takes muster's short cuts through Noise and yamux. */
-const layers = process.argv.includes('tuned') ? undefined : STOCK_LAYERS
+const layers = process.argv.includes('tuned') ? { ...STOCK_LAYERS, ...LAYERS } : STOCK_LAYERS
 
 interface Peer {
   network: Libp2pNetwork

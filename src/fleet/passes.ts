@@ -1,0 +1,9 @@
+import type { Held } from './roster.ts'
+
+/**
+ * What a member shows in its first bytes, to get its handshake ahead of strangers'. It proves nothing and opens nothing.
+ * It is a piece of its grant's signature, which no one can guess who has not seen that grant.
+ */
+export function passOf({ signed }: Held): string {
+  return Buffer.from(signed.signature.subarray(0, 12)).toString('base64url')
+}

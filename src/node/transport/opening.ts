@@ -1,0 +1,96 @@
+// The multistream-select exchange with which a connection begins, spoken on the bare socket. A connection that gets no
+// further then costs next to nothing, and a member can name its pass before any key is worked out.
+import type { Socket } from 'node:net'
+
+export const NOISE = '/noise'
+const HEADER = '/multistream/1.0.0'
+/** Offered as a protocol, which every listener declines: so one that knows no passes is none the worse. */
+const PASS_PREFIX = '/muster/pass/'
+const DECLINED = 'na'
+const OFFERS_MAX = 4
+const UNREAD_MAX_BYTES = 1024
+/** A longer line has a length of two bytes. */
+const LINE_MAX_BYTES = 127
+
+function lines(...texts: string[]): Buffer {
+  return Buffer.concat(texts.map((text) => Buffer.from(`${String.fromCharCode(text.length + 1)}${text}\n`, 'latin1')))
+}
+
+const HEADER_LINE = lines(HEADER)
+
+/** Reads all that comes until `handOver`, so that it also notices when the other end hangs up. */
+export class Opening {
+  readonly #socket: Socket
+  #unread: Buffer = Buffer.alloc(0)
+  #wake: () => void = () => {}
+
+  constructor(socket: Socket) {
+    this.#socket = socket
+    socket.on('readable', this.#read).on('close', this.#read)
+  }
+
+  /** The dialler's half. */
+  async propose(pass: string | undefined): Promise<void> {
+    this.#socket.write(lines(HEADER, ...(pass ? [PASS_PREFIX + pass] : []), NOISE))
+    await this.#header()
+    if (pass) await this.#line()
+    if ((await this.#line()) !== NOISE) throw new Error('UnsupportedProtocol: it does not speak Noise')
+  }
+
+  /** The listener's half. Resolves to the dialler's pass, if it named one. */
+  async answer(): Promise<string | undefined> {
+    await this.#header()
+    this.#socket.write(HEADER_LINE)
+    let pass: string | undefined
+    for (let offers = 0; offers < OFFERS_MAX; offers++) {
+      const offer = await this.#line()
+      this.#socket.write(lines(offer === NOISE ? NOISE : DECLINED))
+      if (offer === NOISE) return pass
+      if (offer.startsWith(PASS_PREFIX)) pass = offer.slice(PASS_PREFIX.length)
+    }
+    throw new Error('it does not speak Noise')
+  }
+
+  /** Resolves once the first message of the handshake is here whole. It stays unread. */
+  async noiseBegun(): Promise<void> {
+    await this.#have(2)
+    await this.#have(2 + this.#unread.readUInt16BE())
+  }
+
+  handOver(): void {
+    this.#socket.off('readable', this.#read).off('close', this.#read)
+    if (this.#unread.length > 0) this.#socket.unshift(this.#unread)
+  }
+
+  readonly #read = (): void => {
+    for (let chunk = this.#socket.read(); chunk !== null; chunk = this.#socket.read()) {
+      if (this.#unread.length + chunk.length > UNREAD_MAX_BYTES) this.#socket.destroy()
+      else this.#unread = Buffer.concat([this.#unread, chunk])
+    }
+    this.#wake()
+  }
+
+  async #header(): Promise<void> {
+    await this.#have(1)
+    if (this.#unread[0] !== HEADER_LINE[0] || (await this.#line()) !== HEADER) throw new Error('it is not libp2p')
+  }
+
+  async #line(): Promise<string> {
+    await this.#have(1)
+    const length = this.#unread.readUInt8()
+    if (length > LINE_MAX_BYTES) throw new Error('it sent too long a line')
+    await this.#have(1 + length)
+    const line = this.#unread.toString('latin1', 1, length)
+    this.#unread = this.#unread.subarray(1 + length)
+    return line
+  }
+
+  async #have(bytes: number): Promise<void> {
+    while (this.#unread.length < bytes) {
+      if (this.#socket.destroyed) throw new Error('the connection ended')
+      await new Promise<void>((resolve) => {
+        this.#wake = resolve
+      })
+    }
+  }
+}

@@ -11,6 +11,7 @@ import { formatAddress } from '../core/address.ts'
 import { codeOf, MusterError, messageOf } from '../core/errors.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
+import { boundHttpConnections } from './connections.ts'
 
 export interface HttpServer {
   /** With the port that it really has. */
@@ -72,7 +73,7 @@ export async function serveHttp(
   log: Log,
 ): Promise<HttpServer> {
   const server = await createServer(tls, log)
-  server.maxConnections = limits.apiConnectionsMax
+  boundHttpConnections(server, limits.apiConnectionsMax)
   server.on('request', getRequestListener(fetch, { overrideGlobalObjects: false }))
   try {
     await once(server.listen(listen.port, listen.host), 'listening')

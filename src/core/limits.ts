@@ -154,8 +154,6 @@ export const limits = {
   linksMax: 12_000,
   /** Connections that have not said hello. Raising it lets a slow host with no pass outlast a faster flood. */
   strangersMax: 4096,
-  /** Those of them that have begun or finished Noise, and so take far more memory. */
-  handshakesMax: 2048,
   strangerMaxBytes: 80 * KiB,
   /** Raising it admits a crowd sooner, and takes more time from those who are in. */
   handshakesPerRound: 8,
@@ -229,7 +227,7 @@ export const limits = {
   webhookItemMaxBytes: 64 * MiB,
 
   // Metrics and the dashboard
-  metricsConnectionsMax: 64,
+  metricsConnectionsMax: 1000,
   metricsIdleMs: 30 * SECOND,
   /** Of one job's different results, sent to a page unasked. */
   dashboardResultsMaxChars: 2 * MiB,
@@ -266,8 +264,8 @@ export const limits = {
   loginWaitMaxMs: MINUTE,
   loginFailuresMaxAgeMs: 15 * MINUTE,
   loginFailuresKept: 30_000,
-  /** Connections of one local user to the shared socket. */
-  guestConnectionsMax: 100,
+  /** Connections of local users to the shared socket. */
+  guestConnectionsMax: 500,
 
   // Events and the reactor
   eventTagMaxChars: 1000,

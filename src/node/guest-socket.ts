@@ -5,6 +5,7 @@ import { chmod, lstat, rmdir } from 'node:fs/promises'
 import path from 'node:path'
 import { promisify } from 'node:util'
 import type { Identity, Policy } from '../api/access/policy.ts'
+import { Connections } from '../api/connections.ts'
 import type { Control } from '../core/control.ts'
 import { MusterError, messageOf } from '../core/errors.ts'
 import { limits } from '../core/limits.ts'
@@ -24,18 +25,19 @@ export async function serveGuests({ configDir, access }: Settings, policy: Polic
     await makeOwnFolder(dir, 0o755)
     // Anyone may add to it, and no one may list it or move what is another's.
     await makeOwnFolder(proofs, 0o1733)
-    const listener = await listenForClients(dir, 0o666, log, (socket) => {
+    const connections = new Connections(limits.guestConnectionsMax)
+    return await listenForClients(dir, 0o666, log, (socket) => {
+      if (!connections.add(socket)) return
       const name = randomBytes(16).toString('hex')
       const proof = path.join(proofs, name)
       socket.once('close', () => void rmdir(proof).catch(() => {}))
       socket.write(frame(name))
       const control: Control = async function* (request, signal) {
+        connections.keep(socket, () => true)
         yield* policy.local(await identify(await ownerOf(proof), needsGroups)).control(request, signal)
       }
       void serveClient(socket, control, log, limits.apiBodyMaxBytes)
     })
-    listener.server.maxConnections = limits.guestConnectionsMax
-    return listener
   } catch (error) {
     throw new MusterError('unavailable', `cannot open the socket for publisher_acl in ${dir}: ${messageOf(error)}`)
   }

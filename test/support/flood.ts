@@ -5,7 +5,8 @@ import { parseAddress } from '../../src/core/address.ts'
 
 const HEADER = Buffer.from('\x13/multistream/1.0.0\n')
 const OPENING = Buffer.concat([HEADER, Buffer.from('\x07/noise\n')])
-const noiseBegun = () => Buffer.concat([OPENING, Buffer.of(0, 32), randomBytes(32)])
+const firstOfNoise = () => Buffer.concat([Buffer.of(0, 32), randomBytes(32)])
+const noiseBegun = () => Buffer.concat([OPENING, firstOfNoise()])
 
 export type Stall = (socket: Socket) => void
 
@@ -13,7 +14,11 @@ export const STALLS = {
   silent() {},
   header: (socket) => socket.write(HEADER),
   negotiated: (socket) => socket.write(OPENING),
-  halfNoise: (socket) => socket.write(noiseBegun()),
+  playedBack: (socket) => socket.write(noiseBegun()),
+  halfNoise(socket) {
+    socket.write(OPENING)
+    socket.once('data', () => socket.write(firstOfNoise()))
+  },
   trickle(socket) {
     const bytes = [...noiseBegun()]
     const timer = setInterval(() => socket.write(Uint8Array.from(bytes.splice(0, 1))), 200)

@@ -7,6 +7,7 @@ import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Log } from '../../core/log.ts'
 import type { Address } from '../../core/settings.ts'
+import { boundHttpConnections } from '../connections.ts'
 import { Counters } from './counters.ts'
 import { gaugesOf } from './gauges.ts'
 import type { Instruments } from './readings.ts'
@@ -27,7 +28,7 @@ export async function serveMetrics(asked: Address, instruments: Instruments, log
     })
     response.writeHead(status, { 'Content-Type': type, 'Cache-Control': 'no-store', Allow: 'GET, HEAD' }).end(body)
   })
-  server.maxConnections = limits.metricsConnectionsMax
+  boundHttpConnections(server, limits.metricsConnectionsMax)
   server.timeout = limits.metricsIdleMs
   try {
     await once(server.listen(asked.port, asked.host), 'listening')

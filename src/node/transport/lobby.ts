@@ -11,8 +11,6 @@ const STAGES = ['silent', 'opened', 'queued', 'shaking', 'keyed', 'enrolling'] a
 type Stage = (typeof STAGES)[number]
 
 const BEFORE_HELLO = STAGES.filter((stage) => stage !== 'enrolling')
-/** These hold libp2p's state, which is ten times a bare socket's. */
-const COSTLY: Stage[] = ['shaking', 'keyed']
 
 const STAY_MS: Record<Stage, number | null> = {
   silent: limits.handshakeMaxMs,
@@ -27,11 +25,11 @@ const STAY_MS: Record<Stage, number | null> = {
 const FILES_KEPT = 64
 /** Several times what heartbeats take, which are all that a key sends while it waits for a grant. */
 const BYTES_PER_MS = 0.05
-const OVERFLOW_MEMORY_MS = 1000
 
 export interface Visitor {
   readonly socket: Socket
-  readonly source: string
+  /** Those of one source share their turns, and push each other out. */
+  source: string
   /** Null once it has left. */
   stage: Stage | null
   /** The member that it has shown itself to be. */
@@ -46,8 +44,7 @@ export class Lobby {
   readonly #strangers = new Map(STAGES.map((stage) => [stage, new Shares<Visitor>()]))
   /** Never pushed out. Only a member's newest connection is here, so that a stolen pass or key is worth one place. */
   readonly #members = new Map<Key, Visitor>()
-  readonly #turns = new Turns(() => performance.now() - this.#overflowedMs < OVERFLOW_MEMORY_MS)
-  #overflowedMs = Number.NEGATIVE_INFINITY
+  readonly #turns = new Turns()
   #links = 0
 
   constructor(filesMax: number) {
@@ -59,6 +56,7 @@ export class Lobby {
   }
 
   enter(socket: Socket): Visitor {
+    this.#turns.arrived()
     const enteredMs = performance.now()
     const checkBytes = (): void => {
       if (socket.bytesRead > limits.strangerMaxBytes + (performance.now() - enteredMs) * BYTES_PER_MS)
@@ -80,7 +78,6 @@ export class Lobby {
     clearTimeout(visitor.timer)
     const stayMs = STAY_MS[stage]
     if (stayMs !== null) visitor.timer = setTimeout(() => this.#end(visitor), stayMs).unref()
-    this.#trim(COSTLY, limits.handshakesMax)
     this.#trim(BEFORE_HELLO, limits.strangersMax)
     // Half of the files that links leave free, so that the API and jobs have theirs.
     this.#trim(STAGES, Math.max(1, (this.#filesMax - this.#links - this.#members.size) / 2))
@@ -131,8 +128,6 @@ export class Lobby {
       const fullest = stages.reduce((a, b) => (this.#count([b]) > this.#count([a]) ? b : a))
       const visitor = this.#strangers.get(fullest)?.firstToGo()
       if (!visitor) return
-      // Only a flood that costs handshakes is a reason to start fewer.
-      if (fullest === 'queued' || COSTLY.includes(fullest)) this.#overflowedMs = performance.now()
       this.#end(visitor)
     }
   }

@@ -51,6 +51,11 @@ export class Opening {
     throw new Error('it does not speak Noise')
   }
 
+  /** Whether bytes have come that nothing has asked for yet. */
+  get hasUnread(): boolean {
+    return this.#unread.length > 0
+  }
+
   /** Resolves once the first message of the handshake is here whole. It stays unread. */
   async noiseBegun(): Promise<void> {
     await this.#have(2)

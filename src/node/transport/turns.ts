@@ -1,8 +1,10 @@
 import { append } from '../../core/batches.ts'
 import { limits } from '../../core/limits.ts'
 
-/** The part of a round that those with no pass get when members want it too, or when strangers overflow. */
+/** The part of a round that those with no pass get when members want it too. */
 const STRANGERS_LEAST = limits.handshakesPerRound / 4
+
+const ARRIVALS_PER_ROUND = 4 * limits.handshakesPerRound
 
 type Start = () => void
 
@@ -14,11 +16,13 @@ export class Turns {
   readonly #members: Start[] = []
   /** By source, in the order in which the sources are served. */
   readonly #strangers = new Map<string, Start[]>()
-  readonly #isOverflowing: () => boolean
+  /** Since the last round. */
+  #arrivals = 0
   #running = false
 
-  constructor(isOverflowing: () => boolean) {
-    this.#isOverflowing = isOverflowing
+  /** A connection has been accepted. */
+  arrived(): void {
+    this.#arrivals++
   }
 
   /** `source` is null for a member. Returns what gives up the place. */
@@ -39,8 +43,7 @@ export class Turns {
 
   #round(): void {
     const starts = this.#members.splice(-limits.handshakesPerRound)
-    const spare = this.#isOverflowing() ? 0 : limits.handshakesPerRound - starts.length
-    let left = Math.max(spare, STRANGERS_LEAST)
+    let left = Math.max(limits.handshakesPerRound - starts.length, STRANGERS_LEAST)
     for (const [source, line] of this.#strangers) {
       if (left-- === 0) break
       starts.push(...line.splice(-1))
@@ -48,8 +51,19 @@ export class Turns {
       if (line.length > 0) this.#strangers.set(source, line)
     }
     this.#running = starts.length > 0
+    this.#arrivals = 0
     for (const start of starts) start()
     // The pause begins only when the work that this round set off is done.
-    if (this.#running) setImmediate(() => setTimeout(() => this.#round(), limits.handshakePauseMs).unref())
+    if (this.#running) setImmediate(() => setTimeout(() => this.#letArrive(-1), limits.handshakePauseMs).unref())
+  }
+
+  /**
+   * Node.js accepts one connection in each turn of its loop. With handshakes in every turn, members would wait unseen in
+   * the kernel's queue, behind the strangers.
+   */
+  #letArrive(before: number): void {
+    const arrivals = this.#arrivals
+    if (arrivals === before || arrivals >= ARRIVALS_PER_ROUND) this.#round()
+    else setImmediate(() => this.#letArrive(arrivals))
   }
 }

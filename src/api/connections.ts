@@ -8,6 +8,8 @@ import { Shares, sourceOf } from '../core/shares.ts'
 const FILES_SHARE = 1 / 8
 /** How many of the oldest are searched for one that has sent nothing at all. */
 const SILENT_SEARCH_MAX = 32
+/** An answer that anyone can get holds no place once it is written, or a stranger could keep one by never reading. */
+const PUBLIC_ANSWER_MAX_BYTES = 1024 * 1024
 
 export class Connections {
   readonly #most: number
@@ -69,7 +71,7 @@ export function boundHttpConnections(server: Server, most: number): void {
   })
   server.on('request', (request, response) => {
     const socket = byEnds.get(endsOf(request.socket))
-    // An answer that is written and not read holds no place, or a client could keep one by asking and never reading.
-    if (socket) connections.keep(socket, () => request.complete && !response.writableEnded)
+    const isAnswering = (): boolean => !response.writableEnded || response.writableLength > PUBLIC_ANSWER_MAX_BYTES
+    if (socket) connections.keep(socket, () => request.complete && isAnswering())
   })
 }

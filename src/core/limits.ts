@@ -151,6 +151,10 @@ export const limits = {
   linkBacklogShedBytes: 16 * MiB,
   linkBacklogMaxBytes: 64 * MiB,
   gossipMaxBytes: MiB,
+  /** Of one master or relay. A minion has one. */
+  gossipTopicsMax: 5000,
+  /** From one peer in half a minute, which is how long gossipsub remembers each. */
+  gossipRefusalsMax: 1000,
   linksMax: 12_000,
   /** Connections that have not said hello. Raising it lets a slow host with no pass outlast a faster flood. */
   strangersMax: 4096,

@@ -1,18 +1,13 @@
 // Gossipsub, behind a gate: one topic a site, carried only on the connections that a link has admitted.
 import { createHash } from 'node:crypto'
-import { GossipSub, type GossipSubComponents, type GossipsubOpts } from '@chainsafe/libp2p-gossipsub'
-import type { RPC } from '@chainsafe/libp2p-gossipsub/message'
-import { type Connection, type PeerId, TopicValidatorResult, type Topology } from '@libp2p/interface'
+import type { GossipSubComponents, GossipsubOpts } from '@chainsafe/libp2p-gossipsub'
+import { type Connection, TopicValidatorResult, type Topology } from '@libp2p/interface'
 import type { Registrar } from '@libp2p/interface-internal'
 import { limits } from '../core/limits.ts'
+import { GuardedGossipSub, SEEN_MS } from './guarded-gossipsub.ts'
+import { topicOf } from './topics.ts'
 
-const TOPIC_PREFIX = 'muster/jobs/1/'
 const PROTOCOL = '/meshsub/1.2.0'
-const SITES_MAX = 5000
-
-export function topicOf(site: string): string {
-  return TOPIC_PREFIX + site
-}
 
 const OPTIONS: Partial<GossipsubOpts> = {
   // An envelope carries its master's signature, which the topic's validator checks.
@@ -30,7 +25,7 @@ const OPTIONS: Partial<GossipsubOpts> = {
   mcacheLength: 1,
   mcacheGossip: 0,
   heartbeatInterval: 10_000,
-  seenTTL: 30_000,
+  seenTTL: SEEN_MS,
   directConnectTicks: Number.MAX_SAFE_INTEGER,
   tagMeshPeers: false,
   fallbackToFloodsub: false,
@@ -44,7 +39,7 @@ const OPTIONS: Partial<GossipsubOpts> = {
   maxOutboundBufferSize: 2 * limits.gossipMaxBytes,
   maxInboundDataLength: limits.gossipMaxBytes + 4096,
   decodeRpcLimits: {
-    maxSubscriptions: SITES_MAX,
+    maxSubscriptions: limits.gossipTopicsMax,
     maxMessages: 16,
     maxIhaveMessageIDs: 16,
     maxIwantMessageIDs: 16,
@@ -52,30 +47,6 @@ const OPTIONS: Partial<GossipsubOpts> = {
     maxControlMessages: 16,
     maxPeerInfos: 16,
   },
-}
-
-interface Admitted {
-  connection: Connection
-  /** The one site that a minion may read; null for a master or relay. */
-  site: string | null
-}
-
-class GuardedGossipSub extends GossipSub {
-  readonly admitted = new Map<string, Admitted>()
-
-  /** A minion may only subscribe to its own site, and no peer's control messages have any use here. */
-  override async handleReceivedRpc(from: PeerId, { subscriptions, messages }: RPC): Promise<void> {
-    const site = this.admitted.get(from.toString())?.site
-    if (site === undefined) return
-    const mayRead = ({ topic = '' }): boolean =>
-      site === null ? topic.startsWith(TOPIC_PREFIX) : topic === topicOf(site)
-    await super.handleReceivedRpc(from, {
-      subscriptions: subscriptions.filter(mayRead),
-      messages: site === null ? messages.filter(({ topic }) => this.topicValidators.has(topic)) : [],
-    })
-    // No topic is scored, but scoring would keep a record of every message for two minutes.
-    this.score.deliveryRecords.clear()
-  }
 }
 
 export class SiteGossip {
@@ -106,8 +77,7 @@ export class SiteGossip {
     const peer = connection.remotePeer.toString()
     const old = this.#pubsub.admitted.get(peer)
     if (old) this.dismiss(old.connection)
-    this.#pubsub.admitted.set(peer, { connection, site })
-    this.#pubsub.direct.add(peer)
+    this.#pubsub.admit(connection, site)
     if (connection.direction !== 'outbound') return
     // The streams of a link that this one replaces must have failed first, or gossipsub would drop the peer over them.
     setImmediate(() => {
@@ -118,8 +88,7 @@ export class SiteGossip {
 
   dismiss(connection: Connection): void {
     if (!this.#isAdmitted(connection)) return
-    this.#pubsub.admitted.delete(connection.remotePeer.toString())
-    this.#pubsub.direct.delete(connection.remotePeer.toString())
+    this.#pubsub.dismiss(connection.remotePeer)
     for (const { onDisconnect } of this.#topologies) onDisconnect?.(connection.remotePeer)
     for (const stream of connection.streams) if (stream.protocol === PROTOCOL) stream.abort(new Error('the link ended'))
   }
@@ -134,9 +103,11 @@ export class SiteGossip {
       pubsub.topicValidators.delete(topic)
     }
     for (const [topic, site] of wanted) {
-      pubsub.topicValidators.set(topic, (_, { data }) =>
-        this.#receiver(site, data) ? TopicValidatorResult.Accept : TopicValidatorResult.Ignore,
-      )
+      pubsub.topicValidators.set(topic, (from, { data }) => {
+        if (this.#receiver(site, data)) return TopicValidatorResult.Accept
+        pubsub.refusedFrom(from)
+        return TopicValidatorResult.Ignore
+      })
       pubsub.subscribe(topic)
     }
   }
@@ -169,7 +140,8 @@ export class SiteGossip {
       handle: (protocol, handler, options) =>
         registrar.handle(
           protocol,
-          (data) => (this.#isAdmitted(data.connection) ? handler(data) : data.stream.abort(new Error('not admitted'))),
+          (data) =>
+            this.#pubsub.takesStream(data.connection) ? handler(data) : data.stream.abort(new Error('not admitted')),
           options,
         ),
       register: async (_, topology) => String(this.#topologies.push(topology)),

@@ -7,8 +7,9 @@ import { describeNode, governs, isHub, serves } from '../../fleet/authority.ts'
 import type { Host } from '../host.ts'
 import type { Goodbye, Link } from '../links/link.ts'
 import { MALFORMED_FRAME, type Wire } from '../world.ts'
+import { Allowance } from './allowance.ts'
 import type { Attachments } from './attachments.ts'
-import { type Candidate, Candidates } from './candidates.ts'
+import { type Candidate, Candidates, namesToken } from './candidates.ts'
 import { Misfits, mismatchOf } from './misfits.ts'
 import { askForLostRecords, tellIfRetired } from './revocation-keepers.ts'
 import type { Router } from './router.ts'
@@ -32,8 +33,8 @@ export class Admission {
   /** By key: its link, and the boot that this link pushed out. */
   readonly #holders = new Map<Key, { link: Link; displaced: string | null }>()
   readonly #returns = new Map<Key, Link>()
-  #allowance: number = limits.enrolmentsPerSecond
-  #allowanceAtMs = 0
+  /** One each, so that a flood of keys with no token turns away none that has one. */
+  readonly #allowances = { tokenless: new Allowance(), withToken: new Allowance() }
 
   constructor(host: Host, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
     this.#host = host
@@ -93,7 +94,8 @@ export class Admission {
         text: `${whose} another fleet (${hello.fleet}) than that node's (${fleet}). Check --join, or ${way}.`,
       }
     }
-    if (this.#grantFor(hello, link) || this.#spendAllowance()) return undefined
+    const allowance = this.#allowances[namesToken(this.#host, hello) ? 'withToken' : 'tokenless']
+    if (this.#grantFor(hello, link) || allowance.spend(this.#host.clock.now())) return undefined
     return { code: 'refused', text: 'too many keys are enrolling there at once' }
   }
 
@@ -201,15 +203,5 @@ export class Admission {
     })
     this.clones.set(key, { address, forget })
     tell(address)
-  }
-
-  #spendAllowance(): boolean {
-    const nowMs = this.#host.clock.now()
-    const earned = ((nowMs - this.#allowanceAtMs) * limits.enrolmentsPerSecond) / 1000
-    this.#allowance = Math.min(limits.enrolmentsPerSecond, this.#allowance + earned)
-    this.#allowanceAtMs = nowMs
-    if (this.#allowance < 1) return false
-    this.#allowance--
-    return true
   }
 }

@@ -2,6 +2,7 @@ import { Alarm } from '../../core/clock.ts'
 import { limits } from '../../core/limits.ts'
 import type { MessageOf, Verdict } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
+import { Shares, sourceOf } from '../../core/shares.ts'
 import { governs, isFleetMaster } from '../../fleet/authority.ts'
 import type { Host } from '../host.ts'
 import type { Link } from '../links/link.ts'
@@ -17,11 +18,20 @@ const ASK_AGAIN_MS = 10_000
 /** A master that is only a moment away is not worth a word. */
 const PATIENCE_MS = 1000
 
+/** Whether it names a token that still holds, which no stranger can guess. A master checks the proof. */
+export function namesToken({ membership: { roster }, clock }: Host, { proof }: MessageOf<'hello'>): boolean {
+  const token = proof && roster.token(proof.by)?.record
+  return token ? token.expiresAtMs >= clock.wall() && !roster.isTokenRevoked(token.key) : false
+}
+
 /** The keys with no grant that wait at this node. All they can do is have it ask the masters for one. */
 export class Candidates {
   readonly #host: Host
   readonly #router: Router
   readonly #waiting = new Map<Key, Candidate>()
+  /** Apart, so that keys which no one accepts cannot push out one that has a token. */
+  readonly #tokenless = new Shares<Candidate>()
+  readonly #withToken = new Shares<Candidate>()
   readonly #askAgain: Alarm
   #masters = ''
 
@@ -42,21 +52,26 @@ export class Candidates {
   add(candidate: Candidate): void {
     const { link } = candidate
     this.#waiting.get(link.remote)?.link.close('duplicate', 'was replaced by a new one')
-    // The longest wait gives way, so that keys which no one accepts cannot keep out one that has a token.
-    const [oldest] = this.#waiting.size >= limits.candidatesMax ? this.#waiting.values() : []
-    oldest?.link.close('refused', 'was turned out', 'too many keys wait to be enrolled there')
+    const spare =
+      this.#waiting.size >= limits.candidatesMax
+        ? (this.#tokenless.firstToGo() ?? this.#withToken.firstToGo())
+        : undefined
+    spare?.link.close('refused', 'was turned out', 'too many keys wait to be enrolled there')
     this.#waiting.set(link.remote, candidate)
+    const shares = namesToken(this.#host, candidate.hello) ? this.#withToken : this.#tokenless
+    shares.add(candidate, sourceOf(link.wire.address))
     link.wire.park()
     link.onEnd(() => {
-      if (this.#waiting.get(link.remote) === candidate) this.#waiting.delete(link.remote)
+      if (this.#waiting.get(link.remote) === candidate) this.take(link.remote)
     })
     this.#ask(candidate)
   }
 
-  /** Hands back a key that has been granted. */
+  /** Hands back a key that waits no longer. */
   take(key: Key): Candidate | undefined {
     const candidate = this.#waiting.get(key)
     this.#waiting.delete(key)
+    if (candidate) for (const shares of [this.#tokenless, this.#withToken]) shares.delete(candidate)
     return candidate
   }
 

@@ -4,6 +4,7 @@ import { limits } from '../../core/limits.ts'
 import type { PayloadOf } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Grant, Revocation, TokenRecord } from '../../core/records.ts'
+import { Shares, sourceOf } from '../../core/shares.ts'
 import type { PendingKey } from '../../core/sighting.ts'
 import type { Claim } from '../../core/statements.ts'
 import { governs, mayEnrol } from '../../fleet/authority.ts'
@@ -27,6 +28,8 @@ export class Registrar {
   /** The waiting keys that have had their event since this master started. */
   readonly #announced = new WeakSet<PendingKey>()
   #pending = new Map<Key, PendingKey>()
+  /** A key that still waits asks again and again, and so outlasts those of its address that have gone. */
+  readonly #shares = new Shares<Key>()
 
   constructor(host: Host, router: Router, audit: Audit, events: Events) {
     this.#events = events
@@ -49,7 +52,10 @@ export class Registrar {
 
   async load(): Promise<void> {
     this.#pending = await this.#host.tables.pending.all()
-    for (const key of this.#pending.keys()) if (this.#host.membership.grant(key)) this.#forget(key)
+    for (const [key, { address }] of this.#pending) {
+      this.#shares.add(key, sourceOf(address))
+      if (this.#host.membership.grant(key)) this.#forget(key)
+    }
   }
 
   /** This master's grant, for whatever needs its authority. */
@@ -263,9 +269,10 @@ export class Registrar {
     const { journal, tables, log } = this.#host
     const { key, id } = pending.claim
     const before = this.#pending.get(key)
+    this.#shares.add(key, sourceOf(pending.address))
     if (before?.claim.id === id && before.autorejected === pending.autorejected && before.site === pending.site) return
-    const [oldest] = this.#pending.keys()
-    if (oldest !== undefined && this.#pending.size >= limits.pendingKeysMax) this.#forget(oldest)
+    const spare = this.#shares.size > limits.pendingKeysMax ? this.#shares.firstToGo() : undefined
+    if (spare !== undefined) this.#forget(spare)
     this.#pending.set(key, pending)
     journal.note([tables.pending.put(key, pending)])
     log.info({ id, address: pending.address, fingerprint: fingerprint(key) }, 'a key waits to be accepted')
@@ -282,6 +289,7 @@ export class Registrar {
   }
 
   #forget(key: Key): void {
+    this.#shares.delete(key)
     if (this.#pending.delete(key)) this.#host.journal.note([this.#host.tables.pending.delete(key)])
   }
 }

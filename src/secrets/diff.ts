@@ -35,6 +35,12 @@ export function everyLine(diff: string): Span[] {
   return linesOf(diff).filter(isContent).flatMap(wholeOf)
 }
 
+export function oldText(diff: string): string {
+  return linesOf(diff)
+    .flatMap(({ sign, body }) => (sign === '-' ? body : []))
+    .join('\n')
+}
+
 /** `find` gives the secrets that are known. */
 export function diffSecrets(diff: string, find: (text: string) => Span[], more: readonly string[]): DiffSecrets {
   const lines = linesOf(diff)

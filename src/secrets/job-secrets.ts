@@ -1,10 +1,12 @@
 // The boundary of one job. Its functions see every value as it is, and all that leaves it passes through here.
+
 import type { Reply, Request } from '../core/control.ts'
 import type { Execution, JobContext, LargeString } from '../core/executor.ts'
 import type { Call } from '../core/job.ts'
 import type { Settings } from '../core/settings.ts'
 import type { Dict, Value } from '../core/value.ts'
 import { hasArguments, siftCall } from './arguments.ts'
+import { isDiff } from './diff.ts'
 import { partsOf } from './find.ts'
 import { Masker } from './masker.ts'
 import { fleetMemory, hostMemory, type Memory, type PillarSecrets } from './memory.ts'
@@ -90,7 +92,7 @@ export class JobSecrets {
 
   /** The diff of a file whose whole content, old and new, is a secret. */
   addDiff(diff: string): void {
-    this.#masker.learnDiff(diff)
+    if (isDiff(diff)) this.#masker.learnDiff(diff)
   }
 
   /** A call's execution as it may be stored and shown. */

@@ -1,10 +1,12 @@
 // Makes masked copies of texts and values. What it is given is never changed.
+
 import { limits } from '../core/limits.ts'
 import { str } from '../core/python-text.ts'
 import { type Dict, Float, isDict, type Value } from '../core/value.ts'
-import { diffSecrets, everyLine, isDiff } from './diff.ts'
+import { diffSecrets, everyLine, isDiff, oldText } from './diff.ts'
 import { Digests } from './digests.ts'
 import { isDistinctive, type Memory } from './memory.ts'
+import { isSecretUnder } from './names.ts'
 import { assignments, urlCredentials } from './patterns.ts'
 import { MASK, masked, type Span, shifted } from './spans.ts'
 
@@ -43,10 +45,11 @@ export class Masker {
     }
   }
 
-  /** Every line of this diff is masked, wherever it turns up. */
+  /** Every line of this diff is masked, and what it removes also wherever else that turns up. */
   learnDiff(diff: string): void {
     this.#secretDiffs ??= new Set()
     this.#secretDiffs.add(diff)
+    this.learn([oldText(diff)])
   }
 
   find(text: string): Span[] {
@@ -87,9 +90,9 @@ export class Masker {
   #learnReplaced(value: Value): void {
     if (Array.isArray(value) || isDict(value)) for (const item of value.values()) this.#learnReplaced(item)
     if (typeof value !== 'string' || !isDiff(value)) return
-    const replaced = this.#inDiff(value).replaced.filter(isDistinctive)
-    if (this.#memory) this.#memory.remember(replaced)
-    else this.learn(replaced)
+    const replaced = this.#inDiff(value).replaced.filter((old) => isSecretUnder('secret', old))
+    this.learn(replaced)
+    this.#memory?.remember(replaced.filter(isDistinctive))
   }
 
   #copy(value: Value): Value {
@@ -123,6 +126,11 @@ export class Masker {
       const shown = this.#copy(item)
       copy.set(shownKey, shown)
       isSame &&= shownKey === key && shown === item
+    }
+    // A state that sets a value, and no file, reports its change so.
+    if (typeof dict.get('new') === 'string' && copy.get('new') !== dict.get('new') && copy.get('old')) {
+      this.onMasked?.(str(dict.get('old') ?? ''))
+      copy.set('old', MASK)
     }
     return isSame ? dict : copy
   }

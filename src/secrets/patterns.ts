@@ -6,7 +6,7 @@ import { MASK, type Span } from './spans.ts'
 const USER_AND_PASSWORD =
   /:\/\/[^\s/:"<>[\]]{0,256}:(?!\d{1,5}[/?#',;)])([^\s/"]{1,1024}(?=@[\w[])|[^\s"@]{1,256}(?=@[\w[]))/dg
 const TOKEN_AS_USER = /(?<=https?):\/\/([\w.~%+=-]{16,1024})(?::(?:x-oauth-basic)?)?@/dg
-const QUERY = /:\/\/[^\s"'<>?]{1,2048}(\?[^\s"'<>#]{1,4096})/dg
+const QUERY = /:\/\/(?:(?!:\/\/)[^\s"'<>?]){1,2048}(\?[^\s"'<>#]{1,4096})/dg
 const PARAMETER = /[?&]([\w.-]{1,64})=([^&]+)/dg
 
 function* groups(text: string, pattern: RegExp): Iterable<Span> {

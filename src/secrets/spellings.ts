@@ -58,13 +58,17 @@ function ofLine(line: string): string[] {
   return [...quoted, ...quoted.map(json), ...ENCODINGS.map((encode) => encode(line))]
 }
 
+/** Lines that many files have: armour, a section's head, a shebang, the start of a block, a switch or a small number. */
+const COMMON_LINE =
+  /^(?:-----(?:BEGIN|END) .*|\[[A-Za-z ]+\]|#!\/.*|[a-z_]+ ?[{:]|[A-Za-z_.-]+(?: ?[=:] ?| )(?:\d{1,5}|[Tt]rue|[Ff]alse|yes|no|on|off)[;,]?)$/
+
 /** A diff, an indented block and a stream all part the lines of a secret, so each line counts by itself. */
 export function spellingsOf(secret: string): Set<string> {
   const whole = secret.trim()
   if (whole.length < limits.secretMinChars) return new Set()
   const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
   const telling = (line: string) =>
-    line.length >= limits.secretLineMinChars && /[\p{L}\p{N}]/u.test(line) && !/^-----(?:BEGIN|END) /.test(line)
+    line.length >= limits.secretLineMinChars && /[\p{L}\p{N}]/u.test(line) && !COMMON_LINE.test(line)
   const parts = lines.length > 1 ? lines.filter(telling) : lines
   const all = [whole, ...parts.flatMap(ofLine), ...inBase64(secret)]
   return new Set(all.filter((each) => each.length >= limits.secretMinChars))

@@ -29,8 +29,8 @@ async function setPillar(age: string, port: number, more = '') {
   writeFiles(bed.root, { 'pillar/own.sls': `#!yaml|nacl\n${db}\nshort: {token: abc}\n${more}` })
 }
 
-/** The history, the events, the returner, the logs and both data directories. */
-async function expectNoLeak() {
+/** The history, the events, the returner, the logs and the data directories. */
+async function expectNoLeak(disks = [master, web1]) {
   const { jid } = await job('test.ping')
   await until('the returner', () => returned.includes(`salt/job/${jid}/ret/web1`))
   const places = { returned, master: master.log(), minion: web1.log() }
@@ -39,12 +39,10 @@ async function expectNoLeak() {
     expect([status, stdout.includes(jid)]).toEqual([0, true])
     places[words[0]] = stdout
   }
-  for (const { dir } of [master, web1]) {
+  for (const { dir } of disks) {
     for (const entry of readdirSync(dir, { recursive: true, withFileTypes: true })) {
       const path = join(entry.parentPath, entry.name)
-      const text = entry.isFile() ? readFileSync(path, 'latin1') : ''
-      // A minion keeps its schedule as it is, to run it while no master is in reach.
-      places[path] = dir === web1.dir ? text.replaceAll('timed-Zq', '') : text
+      if (entry.isFile()) places[path] = readFileSync(path, 'latin1')
     }
   }
   expect(
@@ -136,20 +134,6 @@ test('a template gets what another job or a runner returns unmasked', async () =
   await expectNoLeak()
 })
 
-test('an orchestration and a scheduled run pass their secrets on, and report none', async () => {
-  const { status, stdout, stderr } = await master.run('run', 'state.orchestrate', 'orch', 'pillar={token: orch-Zq}')
-  expect([status, stdout + stderr]).toEqual([0, expect.not.stringContaining('-Zq')])
-  expect(read('orch')).toBe('orch-Zq new-boxed-Zq\n')
-
-  const args = `job_args: ["TOKEN=timed-Zq printenv TOKEN | tee ${bed.file('timed')}"]`
-  await setPillar('new', 6432, `schedule: {timed: {function: cmd.run, ${args}, hours: 1, run_on_start: true}}`)
-  await job('saltutil.refresh_pillar')
-  await job('schedule.run_job', 'timed')
-  await until('the run to be returned', () => returned.includes('schedule:timed'))
-  expect(read('timed')).toBe('timed-Zq\n')
-  await expectNoLeak()
-})
-
 test('arguments are stored masked, and sent true after a restart of the master and by a retry', async () => {
   const command = `echo $API_TOKEN | tee -a ${bed.file('sent')}; test -e ${bed.file('mended')}`
   await web1.stop()
@@ -167,4 +151,20 @@ test('arguments are stored masked, and sent true after a restart of the master a
     stderr: expect.stringContaining('holds <masked>'),
   })
   await expectNoLeak()
+})
+
+test('an orchestration and a scheduled run pass their secrets on, and report none', async () => {
+  const { status, stdout, stderr } = await master.run('run', 'state.orchestrate', 'orch', 'pillar={token: orch-Zq}')
+  expect([status, stdout + stderr]).toEqual([0, expect.not.stringContaining('-Zq')])
+  expect(read('orch')).toBe('orch-Zq new-boxed-Zq\n')
+  await expectNoLeak()
+
+  const args = `job_args: ["TOKEN=timed-Zq printenv TOKEN | tee ${bed.file('timed')}"]`
+  await setPillar('new', 6432, `schedule: {timed: {function: cmd.run, ${args}, hours: 1, run_on_start: true}}`)
+  await job('saltutil.refresh_pillar')
+  await job('schedule.run_job', 'timed')
+  await until('the run to be returned', () => returned.includes('schedule:timed'))
+  expect(read('timed')).toBe('timed-Zq\n')
+  // A minion keeps its schedule as it is, to run it while no master is in reach.
+  await expectNoLeak([master])
 })

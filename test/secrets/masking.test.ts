@@ -153,3 +153,24 @@ test('a secret that one argument names is masked in the others', () => {
     { env: { API_TOKEN: '<masked>', A: 1 } },
   ])
 })
+
+test('an old value is masked wherever else the same report has it', async () => {
+  const diff = await unifiedDiff('conn=swordfish\n', 'conn=n3w-value\n')
+  const report = toValue([
+    { stdout: 'was swordfish' },
+    { diff },
+    { old: 'other', new: 'n3w-value' },
+    { old: 1, new: 2 },
+  ])
+  expect(plain(knowing('n3w-value').value(report))).toMatchObject([
+    { stdout: 'was <masked>' },
+    {},
+    { old: '<masked>', new: '<masked>' },
+    { old: 1, new: 2 },
+  ])
+})
+
+test('the lines that a secret file has in common with others stay in those', () => {
+  const masker = knowing('[client]\nport=6432\nlogin app s3cret\n')
+  expect(masker.text('[client]\nport=6432\nuser=b\n  login app s3cret')).toBe('[client]\nport=6432\nuser=b\n  <masked>')
+})

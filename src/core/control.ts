@@ -37,6 +37,9 @@ export const ShownKey = v.object({
   site: v.string(),
 })
 
+/** Whoever gives the same one to `job-watch` is the job's caller, and so gets what `pillar.get` returns unmasked. */
+const answerKey = v.optional(v.pipe(v.string(), v.maxLength(128)))
+
 export const Request = v.variant('type', [
   /** `job`, then `targets`, `output` and `notice` until no target is awaited. With `detach`, only `job`. No match: no reply. */
   v.object({
@@ -49,6 +52,7 @@ export const Request = v.variant('type', [
     /** A function asks, and needs the returns unmasked. */
     whole: v.optional(v.boolean()),
     shownHosts,
+    answerKey,
   }),
   /** `matches`. With `calls`, it is refused if a job with them would be. */
   v.object({ type: v.literal('preview'), target: Target, calls: v.optional(v.array(Call)) }),
@@ -57,7 +61,7 @@ export const Request = v.variant('type', [
   /** `job`, then `targets` in the order of their ids */
   v.object({ type: v.literal('job-show'), jid: Jid }),
   /** As `exec`, beginning with every target as it stands */
-  v.object({ type: v.literal('job-watch'), jid: Jid, stream: v.boolean() }),
+  v.object({ type: v.literal('job-watch'), jid: Jid, stream: v.boolean(), answerKey }),
   /** A `notice` that says what was done */
   v.object({
     type: v.literal('job-steer'),
@@ -76,6 +80,7 @@ export const Request = v.variant('type', [
     again: v.optional(v.boolean()),
     /** Those of the plan that the operator agreed to. If either differs now, nothing runs. */
     shown: v.optional(v.object({ hosts: v.string(), outcomes: v.string() })),
+    answerKey,
     user,
     detach: v.boolean(),
     stream: v.boolean(),

@@ -3,6 +3,7 @@
 import {
   createCipheriv,
   createDecipheriv,
+  createPrivateKey,
   createPublicKey,
   diffieHellman,
   generateKeyPairSync,
@@ -21,8 +22,16 @@ const TAG_BYTES = 16
 /** A cipher key seals one message, so its nonce can be fixed. */
 const NONCE = new Uint8Array(12)
 
-function keyPair(): { key: Key; secret: KeyObject } {
-  const { publicKey, privateKey } = generateKeyPairSync('x25519')
+const PKCS8_PREFIX = Buffer.from('302e020100300506032b656e04220420', 'hex')
+
+function pairFrom(seed: string): { publicKey: KeyObject; privateKey: KeyObject } {
+  const key = Buffer.concat([PKCS8_PREFIX, new Uint8Array(hkdfSync('sha256', seed, '', 'muster answer', 32))])
+  const privateKey = createPrivateKey({ key, format: 'der', type: 'pkcs8' })
+  return { publicKey: createPublicKey(privateKey), privateKey }
+}
+
+function keyPair(seed?: string): { key: Key; secret: KeyObject } {
+  const { publicKey, privateKey } = seed === undefined ? generateKeyPairSync('x25519') : pairFrom(seed)
   return {
     key: publicKey.export({ format: 'der', type: 'spki' }).subarray(-32).toString('base64url'),
     secret: privateKey,
@@ -42,9 +51,9 @@ export function seal(bytes: Uint8Array, sealTo: Key): Sealed {
   return { sealedBy: key, sealed: Buffer.concat([cipher.update(bytes), cipher.final(), cipher.getAuthTag()]) }
 }
 
-/** `unseal` throws on bytes that were changed, or sealed to another key. */
-export function oneTimeKey(): { key: Key; unseal(message: Sealed): Uint8Array } {
-  const { key, secret } = keyPair()
+/** `unseal` throws on bytes that were changed, or sealed to another key. The same `seed` gives the same key. */
+export function oneTimeKey(seed?: string): { key: Key; unseal(message: Sealed): Uint8Array } {
+  const { key, secret } = keyPair(seed)
   return {
     key,
     unseal({ sealedBy, sealed }) {

@@ -3,8 +3,10 @@ import { readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
+import { freeAddress } from '../../scripts/simnet/ports.ts'
 import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
+import { connect } from '../../src/node/library.ts'
 import { closeBox, newKeys } from '../../src/states/secrets/nacl.ts'
 import { writeFiles } from '../states/masterless.ts'
 import { outcomes, Testbed } from '../support/testbed.ts'
@@ -16,6 +18,7 @@ const hook = createServer(async (request, response) => {
   returned += Buffer.concat(await request.toArray()).toString()
   response.end()
 })
+let api: string
 let master: ProcessHost
 let web1: ProcessHost
 
@@ -75,7 +78,10 @@ write {{ pillar.db.word }}:
 read: {salt.function: [name: pillar.items, tgt: web1, timeout: 60]}
 show: {salt.runner: [name: pillar.show_pillar, minion: web1]}`,
   })
+  api = await freeAddress()
   master = await bed.master('master', {
+    api,
+    external_auth: { auto: { alice: ['pillar.get'] } },
     file_roots: { base: [bed.file('salt')] },
     pillar_roots: { base: [bed.file('pillar')] },
     'nacl.config': keys,
@@ -124,6 +130,26 @@ test('pillar is given in full to its caller, and to no one else', async () => {
   expect(Object.values((await master.json('job', 'watch', both.jid)).web1)).toEqual(Array(3).fill('<masked>'))
   expect(await web1.json('call', 'pillar.get', 'db')).toEqual({ local: db })
   expect(await master.json('run', 'pillar.show_pillar', 'web1')).toMatchObject({ db })
+  await expectNoLeak()
+})
+
+test('a client gets what it asked for in full, and no other does', async () => {
+  await master.run('user', 'add', 'alice', '--no-password')
+  const token = (await master.run('user', 'token', 'alice')).stdout.trim()
+  const ways = [{ configDir: master.dir }, { url: `http://${api}`, token }]
+  for (const way of ways) {
+    const [caller, other] = [connect(way), connect(way)]
+    const asked = await caller.submit({ tgt: 'web1', fun: 'pillar.get', arg: ['db:word'], timeout: 60 })
+    const returns = []
+    for (const watched of [asked, other.job(asked.jid)]) for await (const target of watched) returns.push(target.return)
+    expect(returns).toEqual(['new-boxed-Zq', '<masked>'])
+  }
+  const waited = await fetch(`http://${api}/`, {
+    method: 'POST',
+    headers: { 'X-Auth-Token': token, 'Content-Type': 'application/json', Accept: 'application/json' },
+    body: JSON.stringify({ client: 'local', tgt: 'web1', fun: 'pillar.get', arg: ['db:word'], timeout: 60 }),
+  })
+  expect((await waited.json()).return).toEqual([{ web1: 'new-boxed-Zq' }])
   await expectNoLeak()
 })
 

@@ -1,12 +1,15 @@
 // The typed client's transport to an agent on this host. Values pass through JSON, so that they are as over the API.
+import { randomBytes } from 'node:crypto'
 import type { Control } from '../../core/control.ts'
 import { dumpJson } from '../../core/json.ts'
 import { toDict, toValue } from '../../core/value.ts'
+import { withAnswerKey } from '../rest/answer-key.ts'
 import { readRetryChoices, readSubmission } from '../rest/lowstate.ts'
 import { outcomeLines, startJob, startRetry, steerJob } from '../rest/outcomes.ts'
 import type { Transport } from './client.ts'
 
-export function overControl(control: Control, user: string): Transport {
+export function overControl(agent: Control, user: string): Transport {
+  const control = withAnswerKey(agent, randomBytes(32).toString('hex'))
   const never = (): AbortSignal => new AbortController().signal
   return {
     submit: async (request) => startJob(control, readSubmission(toDict(request)), user, never()),

@@ -1,4 +1,5 @@
 // The typed client's transport to a master's API. It uses node:http, since fetch takes no certificate to trust.
+import { randomBytes } from 'node:crypto'
 import http from 'node:http'
 import https from 'node:https'
 import { text } from 'node:stream/consumers'
@@ -6,6 +7,7 @@ import { MusterError, messageOf } from '../../core/errors.ts'
 import { dumpJson } from '../../core/json.ts'
 import { toValue } from '../../core/value.ts'
 import type { Failure } from '../failures.ts'
+import { ANSWER_KEY_HEADER } from '../rest/answer-key.ts'
 import type { Transport } from './client.ts'
 import type { ApiOptions, JobRequest, RetryOptions, TargetOutcome } from './interface.ts'
 
@@ -38,6 +40,7 @@ async function* linesOf(response: http.IncomingMessage): AsyncIterable<string> {
 
 export class OverHttp implements Transport {
   readonly #options: ApiOptions
+  readonly #answerKey = randomBytes(32).toString('hex')
   #session: Promise<string> | undefined
 
   constructor(options: ApiOptions) {
@@ -116,7 +119,11 @@ export class OverHttp implements Transport {
   async #send(path: string, { body, token, signal }: Exchange): Promise<http.IncomingMessage> {
     const { url: base, ca } = this.#options
     const url = new URL(path, base.replace(/\/?$/, '/'))
-    const headers = { 'Content-Type': 'application/json', ...(token && { 'X-Auth-Token': token }) }
+    const headers = {
+      'Content-Type': 'application/json',
+      [ANSWER_KEY_HEADER]: this.#answerKey,
+      ...(token && { 'X-Auth-Token': token }),
+    }
     const method = body === undefined ? 'GET' : 'POST'
     const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
       // A connection of its own: on one that was kept, a submission could meet the server's closing it.

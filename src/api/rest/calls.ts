@@ -1,4 +1,5 @@
 // Salt's clients: what POST /, /run and /minions do with each call in a body.
+
 import type { TargetView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Call, Submission } from '../../core/job.ts'
@@ -7,6 +8,7 @@ import { hasReturned, readValue } from '../../core/returns.ts'
 import type { Dict, Plain } from '../../core/value.ts'
 import { outcomesOf } from '../../events/job-listing.ts'
 import type { Access } from '../access/access.ts'
+import { withAnswerKey } from './answer-key.ts'
 import { gather } from './gather.ts'
 import { field, readMasterCall, readSubmission } from './lowstate.ts'
 import { startJob } from './outcomes.ts'
@@ -31,7 +33,7 @@ export interface Answer {
 }
 
 /** A call that has been read, so that a body's mistakes are all found before any of it runs. */
-export type Prepared = (access: Access, signal: AbortSignal) => Promise<Answer>
+export type Prepared = (access: Access, signal: AbortSignal, answerKey?: string) => Promise<Answer>
 
 export function prepare(low: Dict, client = field(low, 'client', text())): Prepared {
   const full = field(low, 'full_return', flag()) ?? false
@@ -81,8 +83,8 @@ function waitFor(submission: Submission, full: boolean, shape: (returns: [string
 }
 
 function submit(submission: Submission): Prepared {
-  return async ({ control, rights }, signal) => {
-    const started = await startJob(control, submission, rights.user, signal)
+  return async ({ control, rights }, signal, answerKey) => {
+    const started = await startJob(withAnswerKey(control, answerKey), submission, rights.user, signal)
     // Rundeck reads this item back from its own print of it, which a further field could break.
     return { items: [started ?? {}], jid: started?.jid ?? null }
   }

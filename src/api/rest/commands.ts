@@ -1,4 +1,5 @@
 // The routes that run things: /, /run, /minions and /keys.
+
 import { MusterError } from '../../core/errors.ts'
 import type { Log } from '../../core/log.ts'
 import { text } from '../../core/params.ts'
@@ -9,6 +10,7 @@ import { type App, addressOf, type Exchange } from '../context.ts'
 import { failureOf } from '../failures.ts'
 import { secretOf, sessionOf } from '../gate.ts'
 import type { Logins } from '../logins/logins.ts'
+import { ANSWER_KEY_HEADER } from './answer-key.ts'
 import { type Answer, CLIENTS, prepare } from './calls.ts'
 import { field, readLowstates, readMasterCall } from './lowstate.ts'
 import { readCredentials } from './session.ts'
@@ -41,7 +43,9 @@ async function inTurn(
 }
 
 function stepsOf(c: Exchange, lows: Dict[], client?: string): (() => Promise<Answer>)[] {
-  return lows.map((low) => prepare(low, client)).map((run) => () => run(c.var.access, c.var.signal))
+  return lows
+    .map((low) => prepare(low, client))
+    .map((run) => () => run(c.var.access, c.var.signal, c.req.header(ANSWER_KEY_HEADER)))
 }
 
 /** It stands above the login, since each call carries its own. */
@@ -57,7 +61,7 @@ export function addRun(app: App, logins: Logins, sections: string[], log: Log): 
     for (const low of readLowstates(await readBody(c))) {
       const access = await accessFor(c, low)
       const run = prepare(low)
-      steps.push(() => run(access, c.var.signal))
+      steps.push(() => run(access, c.var.signal, c.req.header(ANSWER_KEY_HEADER)))
     }
     return inTurn(c, log, steps)
   })

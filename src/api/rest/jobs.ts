@@ -1,4 +1,5 @@
 // /jobs: Salt's history, and muster's own routes that follow and steer a job.
+
 import { HTTPException } from 'hono/http-exception'
 import type { Log } from '../../core/log.ts'
 import { hasReturned, readValue } from '../../core/returns.ts'
@@ -8,10 +9,13 @@ import { jsonOf, readBody, respond } from '../bodies.ts'
 import type { App, Exchange } from '../context.ts'
 import { failureOf } from '../failures.ts'
 import { streamed } from '../streamed.ts'
+import { ANSWER_KEY_HEADER, withAnswerKey } from './answer-key.ts'
 import { callMaster } from './calls.ts'
 import { gather } from './gather.ts'
 import { readMasterCall, readRetryChoices } from './lowstate.ts'
 import { outcomeLines, startRetry, steerJob } from './outcomes.ts'
+
+const controlOf = (c: Exchange) => withAnswerKey(c.var.access.control, c.req.header(ANSWER_KEY_HEADER))
 
 async function requireJob(c: Exchange, jid: string): Promise<void> {
   if (!(await c.var.access.seesJob(jid)))
@@ -49,9 +53,10 @@ export function addJobs(app: App, log: Log): void {
   app.get('/jobs/:jid/outcomes', async (c) => {
     const jid = c.req.param('jid')
     await requireJob(c, jid)
+    const control = controlOf(c)
     async function* lines(): AsyncIterable<string> {
       try {
-        for await (const some of outcomeLines(c.var.access.control, jid, c.var.signal))
+        for await (const some of outcomeLines(control, jid, c.var.signal))
           yield some.map((line) => `${jsonOf(line)}\n`).join('')
       } catch (error) {
         yield `${jsonOf({ ...failureOf(error, c, log) })}\n`
@@ -65,7 +70,7 @@ export function addJobs(app: App, log: Log): void {
     const jid = c.req.param('jid')
     await requireJob(c, jid)
     const request = { jid, ...readRetryChoices(await readBody(c)), user: access.rights.user }
-    return respond(c, { return: [await startRetry(access.control, request, signal)] }, 202)
+    return respond(c, { return: [await startRetry(controlOf(c), request, signal)] }, 202)
   })
 
   for (const action of ['cancel', 'pause', 'resume'] as const) {

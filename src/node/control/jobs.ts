@@ -15,7 +15,7 @@ import { type Matches, type Plan, type ResolveOptions, withinRights } from '../m
 import { hostsDigest, requireSameHosts, requireUnsteered } from './confirmation.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
-import { refuseMasks, withWholeAnswers } from './whole-answers.ts'
+import { ownAnswers, refuseMasks, withWholeAnswers } from './whole-answers.ts'
 
 /** `caller` is the minion that asks, or null for an operator on this master. */
 export async function* exec(
@@ -35,14 +35,14 @@ export async function* exec(
 export async function issue(
   master: Master,
   { job: planned, rows, notices }: Plan,
-  { user, depth, detach, stream, whole }: Pick<RequestOf<'exec'>, 'user' | 'depth' | 'detach' | 'stream' | 'whole'>,
+  { user, depth, detach, stream, ...asker }: Omit<RequestOf<'exec'>, 'type' | 'submission'>,
   caller: Caller | null,
   signal: AbortSignal,
 ): Promise<AsyncIterable<Reply> | Reply[]> {
   const told = notices.map((text): Reply => ({ type: 'notice', text }))
   if (rows.length === 0) return told
 
-  const { calls, reveal } = withWholeAnswers(planned.calls, !detach, whole)
+  const { calls, reveal } = withWholeAnswers(planned.calls, !detach, asker)
   const job = {
     ...planned,
     calls,
@@ -157,12 +157,12 @@ export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): 
 
 export async function* watchJob(
   master: Master,
-  { jid, stream }: RequestOf<'job-watch'>,
+  { jid, stream, answerKey }: RequestOf<'job-watch'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
   const { job, progress } = stored
-  const watch = new Watch(master, job, stream)
+  const watch = new Watch(master, job, stream, ownAnswers(job.calls, answerKey))
   try {
     yield { type: 'job', job: await jobView(master, stored) }
     if (stream && !master.issuer.steer(jid, (dispatch, nowMs) => dispatch.stream(nowMs)) && progress.open) {

@@ -1,0 +1,15 @@
+// A client that submits a job and then follows it shows that it is the caller by a random key, which only it keeps.
+import type { Control } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
+
+export const ANSWER_KEY_HEADER = 'X-Answer-Key'
+
+export function withAnswerKey(control: Control, answerKey: string | undefined): Control {
+  if (answerKey === undefined) return control
+  if (!/^[\w-]{32,128}$/.test(answerKey))
+    throw new MusterError('usage', `${ANSWER_KEY_HEADER} must be 32 to 128 random letters and digits.`)
+  return (request, signal) => {
+    const takesKey = request.type === 'exec' || request.type === 'job-retry' || request.type === 'job-watch'
+    return control(takesKey ? { ...request, answerKey } : request, signal)
+  }
+}

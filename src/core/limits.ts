@@ -81,6 +81,10 @@ export const limits = {
   /** Raising it saves a state run round trips, and holds a master longer for each minion. */
   surveyMaxFiles: 200,
   listingMaxEntries: 200_000,
+  /** How long a job waits for the master that issued it, which alone gives it files and pillar. */
+  issuerWaitMs: MINUTE,
+  comparedFilesMax: 5000,
+  siteComparisonMinMs: 10 * SECOND,
   /** Files and folders in one `muster cp`. Their names and hashes are its arguments. */
   sentFilesMax: 2000,
   fileRecvMaxBytes: 100 * MiB,

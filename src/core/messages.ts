@@ -6,6 +6,7 @@ import { Duties, SharedEvent } from './events.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
 import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
+import { Setup } from './setup.ts'
 import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
 
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
@@ -155,6 +156,9 @@ export const Payload = oneKindOf([
   kind('enrol', { claim: Signed, proof: v.nullable(Signed), address: Text, lead: v.boolean() }),
   kind('verdict', { key: Key, verdict: Verdict }),
   kind('steer', { signed: Signed }),
+  /** `detail` names the environments whose files are wanted. A site master gets no `setup`, but what is `differing`. */
+  kind('setup-wanted', { id: Nonce, detail: v.array(Text) }),
+  kind('setup', { id: Nonce, setup: v.nullable(Setup), differing: v.array(Text) }),
 ])
 export type Payload = v.InferOutput<typeof Payload>
 export type PayloadOf<T extends Payload['type']> = Extract<Payload, { type: T }>

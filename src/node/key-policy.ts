@@ -20,7 +20,7 @@ export function keyPolicy(settings: Settings, log: Log, id: string): 'accept' | 
   return settings.autoAccept || lists(settings.autosignFile) ? 'accept' : null
 }
 
-function patternsOf(file: string): string[] {
+export function patternsOf(file: string): string[] {
   const stats = statSync(file, { throwIfNoEntry: false })
   if (!stats) return []
   if (process.platform !== 'win32' && stats.mode & 0o002) throw new Error('anyone may write to it')

@@ -132,7 +132,7 @@ test('a rollout keeps its revision across a rewritten branch and a restart of th
   expect(written()).toEqual(Array(3).fill('new new new'))
 })
 
-test("a master that is behind or ahead serves the issuer's revision", async () => {
+test("a job reads its issuer's revision from its issuer, whatever the minions' own master has fetched", async () => {
   const { bed, release, config, ids, began, written } = rollout()
   release('first')
   const asked = await bed.master('asked', config)
@@ -140,7 +140,6 @@ test("a master that is behind or ahead serves the issuer's revision", async () =
   await asked.answering(3)
   await asked.run('run', 'fileserver.update')
   release('second')
-  // Minions ask a master of the whole fleet before one of their site.
   const token = await asked.token('--role', 'master', '--site', 'default')
   const issuer = await bed.listener('issuer', ['--master', '--join', asked.address, '--token', token], config)
   await issuer.answering(3)
@@ -152,7 +151,7 @@ test("a master that is behind or ahead serves the issuer's revision", async () =
   bed.open('gate')
   expect(outcomes(await issuer.lines('job', 'watch', jid))).toEqual({ a1: 'ok', a2: 'ok', a3: 'ok' })
   expect(written()).toEqual(Array(3).fill('second second second'))
-  expect([asked, issuer].map(({ dir }) => existsSync(join(dir, 'data/git/checkouts')))).toEqual([true, false])
+  expect([asked, issuer].map(({ dir }) => existsSync(join(dir, 'data/git/checkouts')))).toEqual([false, true])
 })
 
 test('a remote that is down leaves the last good copy in service, and a file that is unchanged is not fetched again', async () => {

@@ -37,7 +37,7 @@ test('a host is retried once, however the retry is repeated, and the jobs name e
   expect(outcomes(await master.lines('job', 'retry', a.jid, '--again'))).toEqual({ a: 'failed', b: 'failed' })
 })
 
-test('a host runs only the first of two retries whose masters know nothing of each other', async () => {
+test('a host runs only the first of two retries, whether their masters act at once or know nothing of each other', async () => {
   const bed = testbed()
   const first = await bed.master('m1', { timeout: 60 })
   const token = await first.token('--role', 'master')
@@ -46,6 +46,11 @@ test('a host runs only the first of two retries whose masters know nothing of ea
   await Promise.all([first.answering(1), second.answering(1)])
   const { a } = await first.lines('a', 'cmd.run', `echo ran >> ${bed.file('runs')}; false`)
   await eventually(async () => outcomes(await second.lines('job', 'show', a.jid))).toEqual({ a: 'failed' })
+
+  const raced = (await first.lines('a', 'cmd.run', `echo ran >> ${bed.file('races')}; false`)).a.jid
+  await eventually(async () => outcomes(await second.lines('job', 'show', raced))).toEqual({ a: 'failed' })
+  await Promise.all([first, second].map((master) => master.run('job', 'retry', raced)))
+  expect(bed.appended('races')).toHaveLength(2)
 
   await second.stop()
   await first.answering(1)

@@ -6,8 +6,11 @@ import type { Reply } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { FileQuery, Ticket } from '../../core/file-query.ts'
 import type { FileClient } from '../../core/files.ts'
+import { masterNumberOf } from '../../jobs/jid.ts'
 import { type Chunks, startOf } from '../../modules/host/content.ts'
+import type { Host } from '../host.ts'
 import type { Caller } from '../master/asks.ts'
+import { readsRoots } from '../minion/asker.ts'
 import type { Node } from '../node.ts'
 import type { Libp2pNetwork } from '../transport/libp2p-network.ts'
 import { type Bulk, filesFor, type ResultStore } from './bulk.ts'
@@ -53,11 +56,13 @@ export class AgentBulk implements Bulk {
     if (node.master)
       this.#server = new (await import('./file-server.ts')).FileServer(host, transfers, this.#stopped.signal)
     await this.#server?.results.load()
-    // A master serves itself, but what was sent to it may lie on another.
-    const ask = (query: FileQuery, signal: AbortSignal): AsyncIterable<Reply> =>
-      node.master && query.type !== 'sent'
-        ? this.serve(query, null, signal)
-        : asker.ask({ type: 'files', query }, 0, signal)
+    // A master serves itself, but what was sent to it may lie on another, and another's job reads that one's roots.
+    const ask: FleetFilesParts['ask'] = (query, signal, jid) => {
+      const request = { type: 'files', query } as const
+      const isOthers = jid !== null && readsRoots(request) && isOfOtherMaster(host, jid)
+      const isHere = node.master && query.type !== 'sent' && !isOthers
+      return isHere ? this.serve(query, null, signal) : asker.ask(request, 0, signal, jid)
+    }
     this.#parts = { host, transfers, cache: caches.own, offers: this.#offers, ask }
     every(host.clock, TRIM_EVERY_MS, () => {
       for (const cache of [...Object.values(caches), this.#server?.sent]) void cache?.trim()
@@ -86,4 +91,9 @@ export class AgentBulk implements Bulk {
     else if (this.#server) yield* this.#server.read(terms)
     else throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
   }
+}
+
+function isOfOtherMaster({ membership }: Host, jid: string): boolean {
+  const number = masterNumberOf(jid)
+  return number !== membership.self?.master?.number && membership.roster.masterNumbers().has(number)
 }

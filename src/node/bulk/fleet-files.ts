@@ -18,7 +18,7 @@ export interface FleetFilesParts {
   cache: Cache
   /** The local files that a master may pull just now, by the name of the offer. */
   offers: Map<string, string>
-  ask(query: FileQuery, signal: AbortSignal): AsyncIterable<Reply>
+  ask(query: FileQuery, signal: AbortSignal, jid: string | null): AsyncIterable<Reply>
 }
 
 /** The waits before each new try. They outlast a redial, and a file that changed is found again by its new hash. */
@@ -102,7 +102,7 @@ export class FleetFiles implements FileClient {
   async #ask(query: FileQuery): Promise<Reply[]> {
     const replies: Reply[] = []
     const pinned = { ...query, ...(this.pin && { pin: this.pin }) }
-    for await (const reply of this.#parts.ask(pinned, this.#signal)) {
+    for await (const reply of this.#parts.ask(pinned, this.#signal, this.#jid)) {
       if (reply.type === 'revision') this.pin ??= { revision: reply.revision, jid: null }
       else replies.push(reply)
     }

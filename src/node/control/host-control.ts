@@ -1,7 +1,7 @@
 // What any host does for a request: it answers for itself, or passes the request on to a master.
 import type { Guard } from '../../core/access.ts'
 import { encodeValue } from '../../core/codec.ts'
-import type { Reply, Request, RequestOf } from '../../core/control.ts'
+import type { Reply, Request, RequestOf, StatusView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { NO_JOB } from '../../core/executor.ts'
 import { filesFor } from '../bulk/bulk.ts'
@@ -15,11 +15,7 @@ const RUNNER_ADVICE = "For a runner that a master's peer_run rules allow this ho
 
 export async function* serve(node: Node, request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
   const { master, asker, host } = node
-  if (request.type === 'status')
-    return yield {
-      type: 'status',
-      status: { ...ownStatus(node), ...(master && { returners: await master.master.returners.lag() }) },
-    }
+  if (request.type === 'status') return yield { type: 'status', status: await status(node) }
   if (request.type === 'call') return yield await call(node, request, signal)
   if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownStory(node)
   if (master) return yield* master.serve(request, signal, guard)
@@ -46,6 +42,14 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal, 
       throw new MusterError('unavailable', request.type === 'run' ? `${refusal}. ${RUNNER_ADVICE}` : refusal)
     }
   }
+}
+
+async function status(node: Node): Promise<StatusView> {
+  const master = node.master?.master
+  if (!master) return ownStatus(node)
+  const [returners, differences] = await Promise.all([master.returners.lag(), master.setups.warnings()])
+  const own = ownStatus(node)
+  return { ...own, returners, warnings: [...own.warnings, ...differences] }
 }
 
 /** A job that runs here is cancelled everywhere if this host asked for it, and otherwise only here. */

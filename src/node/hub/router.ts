@@ -41,6 +41,8 @@ const SENDERS = {
   echo: ['master', 'relay'],
   verdict: ['master'],
   steer: ['master'],
+  'setup-wanted': ['master'],
+  setup: ['master'],
 } satisfies Partial<Record<Payload['type'], 'minion' | Role[]>>
 
 /** Changes that come together share one advert. */

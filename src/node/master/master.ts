@@ -24,6 +24,7 @@ import { Retries } from './retries.ts'
 import { Returners } from './returners.ts'
 import { ScheduledResults } from './scheduled-results.ts'
 import { Selection } from './selection.ts'
+import { Setups } from './setups.ts'
 import { Steering } from './steering.ts'
 
 /** What a master answers. The rest a host answers by itself, whatever its roles. */
@@ -48,6 +49,7 @@ export class Master {
   readonly retention: Retention
   readonly retries: Retries
   readonly mesh: Mesh
+  readonly setups: Setups
   /** The runners and wheel functions that are under way, by jid. */
   readonly calls = new Map<string, string>()
   /** Asks this master as the owner of its control socket would. */
@@ -75,6 +77,7 @@ export class Master {
     this.retries = new Retries(host)
     this.registrar = new Registrar(host, router, this.audit, this.events)
     this.mesh = new Mesh(host, hub)
+    this.setups = new Setups(host, router)
     new AuditExchange(host, hub, this.audit)
     new ScheduledResults(host, router, this.archive, this.issuer, courier)
     host.servePillarTemplate = (...asked) => this.#servePillarTemplate(...asked)

@@ -1,11 +1,13 @@
 import { Bell } from '../../core/bell.ts'
 import { decode, encode } from '../../core/codec.ts'
 import { isReply, type Reply, type Request } from '../../core/control.ts'
+import { formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Answer } from '../../core/statements.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
+import { masterNumberOf } from '../../jobs/jid.ts'
 import type { Host } from '../host.ts'
 import type { Channel } from './channel.ts'
 
@@ -20,11 +22,18 @@ interface Session {
 export const ASK_AGAIN_MS = 10_000
 const GIVE_UP_MS = 60_000
 
+/** A file of `muster cp` is named by its hash, and a pushed one is not read, so any master will do for those. */
+export function readsRoots(request: Request): boolean {
+  return request.type === 'files' ? !['sent', 'push'].includes(request.query.type) : request.type === 'pillar'
+}
+
 /** Carries a control request from a host that is no master to one that is, and brings the replies back. */
 export class Asker {
   readonly #host: Host
   readonly #channel: Channel
   readonly #sessions = new Map<string, Session>()
+  /** By issuer: when a job first missed it. A state run reads many files, and must not wait anew for each. */
+  readonly #missedMs = new Map<Key, number>()
 
   constructor(host: Host, channel: Channel) {
     this.#host = host
@@ -37,16 +46,22 @@ export class Asker {
       session.bell.ring()
     })
     channel.onReach(() => {
+      for (const key of this.#missedMs.keys()) if (channel.reach(true).has(key)) this.#missedMs.delete(key)
       for (const { bell } of this.#sessions.values()) bell.ring()
     })
   }
 
-  /** Asks the masters in turn, those of the whole fleet first, until one takes the request on. */
-  async *ask(request: Request, depth: number, signal: AbortSignal): AsyncIterable<Reply> {
+  /**
+   * Asks the masters in turn, those of the whole fleet first, until one takes the request on. But the job `jid` reads its
+   * files and its pillar only from the master that issued it.
+   */
+  async *ask(request: Request, depth: number, signal: AbortSignal, jid: string | null = null): AsyncIterable<Reply> {
     const { membership } = this.#host
     const bytes = encode(request)
     if (bytes.length > limits.argumentsMaxBytes)
       throw new MusterError('usage', 'the request is too large to send to a master')
+    if (jid !== null && readsRoots(request) && membership.roster.masterNumbers().has(masterNumberOf(jid)))
+      return yield* this.#askIssuer(masterNumberOf(jid), bytes, depth, signal)
     const ready = (): Key[] => [...this.#channel.reach(true).keys()].filter((key) => this.#reading(key))
     await this.#channel.changed.until(() => ready().length > 0, limits.startDeadlineMs, signal)
 
@@ -58,6 +73,41 @@ export class Asker {
       refusal ??= error
     }
     throw refusal ?? new MusterError('unavailable', 'this host cannot reach a master. To see what stops it: muster why')
+  }
+
+  /** Outlasts a restart of the issuer, or a break in the way there, by asking anew. */
+  async *#askIssuer(number: number, request: Uint8Array, depth: number, signal: AbortSignal): AsyncIterable<Reply> {
+    const { membership } = this.#host
+    const issuer = membership.roster.masters().find(({ master }) => master?.number === number)
+    const instead = "No other master's files or pillar are used, as they may differ"
+    if (!issuer) throw new MusterError('failed', `the master that issued this job was revoked. ${instead}`)
+    const { key, id } = issuer
+    const isReady = () => this.#channel.reach(true).has(key) && this.#reading(key) !== undefined
+    while (isReady() || (await this.#channel.changed.until(isReady, this.#patienceMs(key), signal))) {
+      this.#missedMs.delete(key)
+      const boot = this.#reading(key)?.boot
+      const replies: Reply[] = []
+      try {
+        const conversation = this.#converse(key, request, depth, true, signal)
+        let step = await conversation.next()
+        for (; !step.done; step = await conversation.next()) replies.push(step.value)
+        if (step.value) throw step.value
+      } catch (error) {
+        if (isReady() && this.#reading(key)?.boot === boot) throw error
+        continue
+      }
+      return yield* replies
+    }
+    if (signal.aborted) return
+    const wait = formatDuration(limits.issuerWaitMs)
+    throw new MusterError('failed', `master ${id}, which issued this job, was out of reach for ${wait}. ${instead}`)
+  }
+
+  #patienceMs(issuer: Key): number {
+    const nowMs = this.#host.clock.now()
+    const missedMs = this.#missedMs.get(issuer) ?? nowMs
+    this.#missedMs.set(issuer, missedMs)
+    return missedMs + limits.issuerWaitMs - nowMs
   }
 
   /** Returns the error with which the master declined, having done nothing. Throws any other. A `harmless` request may go to two. */

@@ -196,7 +196,7 @@ export class Runs {
       custody: run.custody,
       depth: envelope.depth,
       emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
-      askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal),
+      askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal, jid),
       files: filesFor(this.#host, jid, controller.signal, envelope.revision),
       running: () => this.list(),
       cancel: (other) => this.cancel(other, `cancelled by ${user} with job ${jid}`),

@@ -43,7 +43,7 @@ export interface FileClient {
 
 /** Reads `salt://PATH[?saltenv=ENV]`. Null for any other text. */
 export function parseSaltUrl(url: string, saltenv = 'base'): { path: string; saltenv: string } | null {
-  const [, path, named] = /^salt:\/\/(.*?)(?:\?saltenv=([^&?]+))?$/s.exec(url) ?? []
+  const [, path, named] = /^salt:\/\/\|?(.*?)(?:\?saltenv=([^&?]+))?$/s.exec(url) ?? []
   return path === undefined ? null : { path, saltenv: named ?? saltenv }
 }
 

@@ -99,6 +99,10 @@ export const octal = () =>
 export const oneOf = <const T extends string>(...choices: T[]) =>
   param(`one of ${choices.map(repr).join(', ')}`, true, (value) => choices.find((choice) => choice === value))
 
+/** As `oneOf`, for choices in lower case that may be written in any. */
+export const oneOfAnyCase = <const T extends string>(...choices: T[]) =>
+  param(oneOf(...choices).expects, true, (value) => choices.find((choice) => choice === str(value).toLowerCase()))
+
 export const dict = () => param<Dict>('a dict', false, (value) => (isDict(value) ? value : undefined))
 
 function readEach<T>(item: Param<T>, values: Value[]): T[] | undefined {

@@ -1,11 +1,20 @@
 // Archives, by the host's own tar, gzip, zip and unzip.
 import { homedir } from 'node:os'
-import { listOf, text } from '../core/params.ts'
+import { resolve } from 'node:path'
+import { globToRegExp } from '../core/glob.ts'
+import { listOf, oneOfAnyCase, text } from '../core/params.ts'
+import { textIfUtf8 } from '../core/text-if-utf8.ts'
+import { extract, formatOf, readArchive } from './archive/extract.ts'
+import { unescaped } from './archive/tar.ts'
+import { zipEntries } from './archive/zip.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { absolutePath } from './file/path.ts'
 import { prepareLaunch, splitWords } from './host/command-line.ts'
+import { makeDirectories } from './host/directories.ts'
 import { runProcess } from './host/process.ts'
 import { lines, operand, optionsOf, runTool, toolError } from './host/program.ts'
+import { decodeRaw, encodeRaw } from './host/raw-bytes.ts'
+import { realPath } from './host/real-path.ts'
 
 const around = { cwd: absolutePath().optional(), runas: text().optional() }
 const options = text().default('')
@@ -30,6 +39,22 @@ async function expanded(sources: string[], cwd: string | undefined, context: Fun
     .map((name) => (name.startsWith('-') ? `./${name}` : name))
 }
 
+/** A name that is not UTF-8 stays bytes. */
+const asListed = (name: string) => textIfUtf8(encodeRaw(name))
+
+/** The directory that tar's options extract to, and the other options. Null if they write no files into one. */
+function extraction(words: string[]): { directory?: string; options: string[] } | null {
+  const has = (letters: RegExp, name: RegExp) =>
+    words.some(
+      (word, index) =>
+        name.test(word) || ((index === 0 ? /^-?[a-z]+$/i : /^-[a-z]+$/i).test(word) && letters.test(word)),
+    )
+  if (!has(/x/, /^--(extract|get)$/) || has(/O/, /^--to-(stdout|command)/)) return null
+  const parts = words.flatMap((word) => /^(-C|--directory)=?(.+)$/s.exec(word)?.slice(1) ?? word)
+  const at = parts.findIndex((word) => word === '-C' || word === '--directory')
+  return at < 0 ? { options: parts } : { directory: parts[at + 1], options: parts.toSpliced(at, 2) }
+}
+
 export const tar = declare({
   name: 'archive.tar',
   help: 'Run tar with options such as czf or xf, and return the lines that it prints.',
@@ -41,6 +66,20 @@ export const tar = declare({
     ...around,
   },
   async run(args, context) {
+    // As another user, tar can reach only what that user can.
+    const wanted = args.runas ? null : extraction(splitWords(args.options))
+    if (wanted) {
+      const from = args.cwd ?? homedir()
+      const options = [...wanted.options, ...args.sources.map((source) => operand(source, 'path'))]
+      const archive = await readArchive({ file: resolve(from, args.tarfile), format: 'tar', options }, context)
+      const printed = await extract(
+        archive,
+        await realPath(resolve(from, args.dest ?? wanted.directory ?? '.')),
+        {},
+        context,
+      )
+      return lines(printed).map((line) => textIfUtf8(unescaped(line)))
+    }
     const sources = await expanded(args.sources, args.cwd, context)
     return archiver(
       ['tar', ...splitWords(args.options), args.tarfile, ...optionsOf({ '-C': args.dest }), ...sources],
@@ -90,12 +129,18 @@ export const unzip = declare({
   },
   async run(args, context) {
     const excluded = args.excludes.length > 0 ? ['-x', ...args.excludes] : []
-    await archiver(
-      ['unzip', '-o', '-q', ...splitWords(args.options), args.zip_file, '-d', args.dest, ...excluded],
-      args,
-      context,
-    )
-    return lines(await runTool(['unzip', '-Z1', args.zip_file, ...excluded], context))
+    const options = splitWords(args.options)
+    if (args.runas)
+      await archiver(['unzip', '-o', '-q', ...options, args.zip_file, '-d', args.dest, ...excluded], args, context)
+    else {
+      const archive = await readArchive({ file: args.zip_file, format: 'zip', options, selection: excluded }, context)
+      const dest = await realPath(args.dest)
+      await makeDirectories(dest)
+      await extract(archive, dest, {}, context)
+    }
+    const globs = args.excludes.map(globToRegExp)
+    const names = (await zipEntries(args.zip_file)).map(({ name }) => name)
+    return names.filter((name) => !globs.some((glob) => glob.test(name))).map(asListed)
   },
 })
 
@@ -105,9 +150,13 @@ export const cmdUnzip = declare({ ...unzip, name: 'archive.cmd_unzip', help: 'Th
 export const list = declare({
   name: 'archive.list',
   help: 'List the paths in a tar or zip file.',
-  params: { name: absolutePath(), archive_format: text().optional() },
+  params: { name: absolutePath(), archive_format: oneOfAnyCase('tar', 'zip').optional() },
   async run({ name, archive_format }, context) {
-    const isZip = archive_format ? archive_format === 'zip' : /\.(zip|jar|war)$/i.test(name)
-    return lines(await runTool(isZip ? ['unzip', '-Z1', name] : ['tar', '-tf', name], context)).sort()
+    const decode = (bytes: Buffer) => bytes.toString('latin1')
+    const names =
+      (archive_format ?? (await formatOf(name))) === 'zip'
+        ? (await zipEntries(name)).map((entry) => entry.name)
+        : lines(await runTool(['tar', '-tf', name], context, { decode })).map((line) => decodeRaw(unescaped(line)))
+    return names.sort().map(asListed)
   },
 })

@@ -34,7 +34,7 @@ export interface StateContext {
   test: boolean
   session: Session
   chunk: Chunk
-  /** The states that this one requires or watches. */
+  /** The states that this one requires or watches, or whose changes it waits for. */
   required: Chunk[]
   memory: RunMemory
   /** The arguments that its function does not take. As in Salt, its template gets them as variables. */

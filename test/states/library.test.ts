@@ -67,7 +67,7 @@ test('include_empty copies a directory that holds nothing, and clean spares it',
 test.each([
   ['replace: [pattern: ^b.*, repl: B]', 'a\nbb\n', 'a\nB\n'],
   ['append: [text: c]', 'a\r\nb\r\n', 'a\r\nb\r\nc\r\n'],
-  ['prepend: [text: [a, c]]', 'a', 'c\na\n'],
+  ['prepend: [text: [a, c]]', 'a', 'c\na'],
   ['comment: [regex: ^b]', 'a\nb\n', 'a\n#b\n'],
   ['uncomment: [regex: ^b]', '#a\n#b\n', '#a\nb\n'],
   ['line: [mode: ensure, content: x, after: a]', '  a\nb\n', '  a\n  x\nb\n'],
@@ -92,7 +92,7 @@ test('a source on the web must match its hash, and is not fetched again', async 
   const sls = (hash: string) => `a: {file.managed: [name: $DIR/f, source: "${url}", source_hash: "${hash}"]}`
   expect(await host.applyText(sls(''))).toMatchObject([{ comment: expect.stringContaining('needs a source_hash') }])
   expect(await host.applyText(sls('0'.repeat(64)))).toMatchObject([
-    { comment: expect.stringContaining('does not have') },
+    { comment: expect.stringContaining('does not match') },
   ])
   expect(await host.thrice(sls(`sha256=${createHash('sha256').update('body').digest('hex')}`))).toEqual([
     'a?',

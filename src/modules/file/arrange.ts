@@ -1,18 +1,23 @@
 // The functions of `file` that make, move and remove paths, and set their owners and modes.
-import { existsSync } from 'node:fs'
+import { constants, existsSync } from 'node:fs'
 import * as fs from 'node:fs/promises'
-import { basename, dirname, join, parse, resolve, sep } from 'node:path'
-import { codeOf, MusterError } from '../../core/errors.ts'
-import { flag, number, octal, text } from '../../core/params.ts'
+import { basename, dirname, join, resolve, sep } from 'node:path'
+import { MusterError } from '../../core/errors.ts'
+import { flag, integer, number, octal, text } from '../../core/params.ts'
 import { declare, type FunctionContext } from '../context.ts'
 import { requireGroup, requireUser } from '../host/accounts.ts'
+import { chunksOf } from '../host/content.ts'
 import { isDirectory, makeDirectories } from '../host/directories.ts'
+import { atEntry, draftName, holdPath } from '../host/held-directory.ts'
+import { look, realPath, realPlace } from '../host/real-path.ts'
+import { replaceAt } from '../host/replace-file.ts'
+import { copyTree, moveTree, refuseOverlap, removeTree } from './move-tree.ts'
 import { absolutePath } from './path.ts'
+import { prune } from './prune.ts'
 
 const path = absolutePath()
 const no = flag().default(false)
 const ownership = { user: text().optional(), group: text().optional(), mode: octal().optional() }
-const AS_IS = { recursive: true, verbatimSymlinks: true, preserveTimestamps: true }
 
 /** -1 leaves that part as it is. */
 async function idsOf(
@@ -31,7 +36,11 @@ export const chown = declare({
   name: 'file.chown',
   help: "Set a file's owner and group.",
   params: { path, user: text(), group: text().optional() },
-  run: async (args, context) => fs.chown(args.path, ...(await idsOf(args, context))).then(() => null),
+  async run(args, context) {
+    const ids = await idsOf(args, context)
+    await holdPath(await realPath(args.path), ({ address }) => fs.chown(address, ...ids))
+    return null
+  },
 })
 
 export const chgrp = declare({
@@ -45,7 +54,10 @@ export const setMode = declare({
   name: 'file.set_mode',
   help: "Set a file's mode.",
   params: { path, mode: octal() },
-  run: ({ path, mode }) => fs.chmod(path, mode).then(() => mode.toString(8).padStart(4, '0')),
+  async run({ path, mode }) {
+    await holdPath(await realPath(path), ({ address }) => fs.chmod(address, mode))
+    return mode.toString(8).padStart(4, '0')
+  },
 })
 
 export const mkdir = declare({
@@ -54,10 +66,13 @@ export const mkdir = declare({
   params: { dir_path: path, ...ownership },
   async run({ dir_path, mode, ...owner }, context) {
     const ids = await idsOf(owner, context)
-    const first = await makeDirectories(resolve(dir_path))
-    for (let dir = resolve(dir_path); first && dir.length >= first.length; dir = dirname(dir)) {
-      if (owner.user || owner.group) await fs.chown(dir, ...ids)
-      if (mode !== undefined) await fs.chmod(dir, mode)
+    const real = await realPath(resolve(dir_path))
+    const first = await makeDirectories(real)
+    for (let dir = real; first && dir.length >= first.length; dir = dirname(dir)) {
+      await holdPath(dir, async ({ address }) => {
+        if (owner.user || owner.group) await fs.chown(address, ...ids)
+        if (mode !== undefined) await fs.chmod(address, mode)
+      })
     }
     return true
   },
@@ -78,34 +93,39 @@ export const touch = declare({
   help: 'Make a file if it is missing, and set its times, in seconds since 1970.',
   params: { name: path, atime: number().optional(), mtime: number().optional() },
   async run({ name, atime, mtime }) {
-    if (!existsSync(name)) await fs.appendFile(name, '')
-    await fs.utimes(name, atime ?? new Date(), mtime ?? new Date())
+    await atEntry(await realPath(name), async (directory, own) => {
+      const flags = constants.O_WRONLY | constants.O_CREAT | constants.O_NOFOLLOW
+      if (!existsSync(directory.at(own))) await (await fs.open(directory.at(own), flags)).close()
+      await fs.lutimes(directory.at(own), atime ?? new Date(), mtime ?? new Date())
+    })
     return true
   },
 })
-
-async function removeTree(target: string): Promise<void> {
-  if (resolve(target) === parse(resolve(target)).root)
-    throw new MusterError('usage', `${target} is the root directory, and is never removed.`)
-  await fs.rm(resolve(target), { recursive: true, force: true })
-}
 
 export const remove = declare({
   name: 'file.remove',
   help: 'Remove a file, or a directory with all in it. Returns False if there was none.',
   params: { path },
   async run({ path }) {
-    const found = await fs.lstat(path).catch((error) => (codeOf(error) === 'ENOENT' ? null : Promise.reject(error)))
-    if (found) await removeTree(path)
+    const real = await realPlace(resolve(path))
+    const found = await look(real)
+    if (found) await removeTree(real)
     return found !== null
   },
 })
 
 export const rmdir = declare({
   name: 'file.rmdir',
-  help: 'Remove an empty directory.',
-  params: { path },
-  run: ({ path }) => fs.rmdir(path).then(() => true),
+  help: 'Remove an empty directory, and with recurse those in it. older_than is in days.',
+  params: { path, recurse: no, verbose: no, older_than: integer().optional() },
+  async run({ path, verbose, ...options }) {
+    const real = await realPlace(resolve(path))
+    if (!(await look(real))?.isDirectory()) throw new MusterError('failed', `${path}: no such directory.`)
+    const { deleted, errors } = await prune(real, options)
+    if (verbose) return { deleted, errors, result: errors.length === 0 }
+    if (errors[0]) throw new MusterError('failed', `${errors[0].join(': ')}.`)
+    return deleted.length > 0
+  },
 })
 
 export const symlink = declare({
@@ -114,8 +134,15 @@ export const symlink = declare({
   params: { src: text(), path, force: no },
   async run({ src, path, force }) {
     if ((await fs.readlink(path).catch(() => null)) === src) return true
-    if (force) await fs.rm(path, { force: true })
-    return fs.symlink(src, path).then(() => true)
+    await atEntry(await realPlace(path), async (directory, name) => {
+      if (!force) return fs.symlink(src, directory.at(name))
+      if (resolve(directory.path, src) === join(directory.path, name))
+        throw new MusterError('usage', `${path} would be a link to itself.`)
+      const draft = draftName()
+      await fs.symlink(src, directory.at(draft))
+      await fs.rename(directory.at(draft), directory.at(name)).finally(() => directory.remove(draft))
+    })
+    return true
   },
 })
 
@@ -137,13 +164,10 @@ export const move = declare({
   name: 'file.move',
   help: 'Move a path, into dst if that is a directory, and across file systems too.',
   params: { src: path, dst: path },
-  async run({ src, dst }) {
-    const target = (await isDirectory(dst)) ? join(dst, basename(src)) : dst
-    await fs.rename(src, target).catch(async (error) => {
-      if (codeOf(error) !== 'EXDEV') throw error
-      await fs.cp(src, target, AS_IS)
-      await removeTree(src)
-    })
+  async run({ src, dst }, { signal }) {
+    const source = await realPlace(resolve(src))
+    const target = await realPlace((await isDirectory(dst)) ? join(dst, basename(source)) : resolve(dst))
+    if (source !== target) await moveTree(source, target, { signal })
     return { result: true, comment: `'${src}' moved to '${dst}'` }
   },
 })
@@ -152,18 +176,23 @@ export const copy = declare({
   name: 'file.copy',
   help: 'Copy a file, or with recurse a directory, keeping its owner and mode.',
   params: { src: path, dst: path, recurse: no, remove_existing: no },
-  async run({ src, dst, recurse, remove_existing }) {
-    const source = await fs.stat(src)
-    if (source.isDirectory()) {
-      if (!recurse) throw new MusterError('usage', `${src} is a directory. Copy it with recurse=True.`)
-      if (join(resolve(src), sep).startsWith(join(resolve(dst), sep)))
-        throw new MusterError('usage', `${src} lies within ${dst}.`)
-      if (remove_existing) await removeTree(dst)
-      await makeDirectories(dirname(dst))
-      await fs.cp(src, dst, AS_IS)
-    } else await fs.copyFile(src, dst)
-    if (process.getuid?.() === 0) await fs.chown(dst, source.uid, source.gid)
-    await fs.chmod(dst, source.mode)
+  async run({ src, dst, recurse, remove_existing }, { signal }) {
+    const source = await realPath(src)
+    const stats = await fs.stat(source)
+    const isRoot = process.geteuid?.() === 0
+    const top = { mode: stats.mode, ...(isRoot && { uid: stats.uid, gid: stats.gid }) }
+    if (!stats.isDirectory()) {
+      if (stats.isFIFO()) throw new MusterError('failed', `${src} is a named pipe, not a file.`)
+      const target = await realPath(dst)
+      await holdPath(source, ({ address }) => replaceAt(target, chunksOf(address, signal), { ...top, isEdit: true }))
+      return true
+    }
+    if (!recurse) throw new MusterError('usage', `${src} is a directory. Copy it with recurse=True.`)
+    const target = await (remove_existing ? realPlace : realPath)(resolve(dst))
+    refuseOverlap(source, target)
+    await makeDirectories(dirname(target))
+    const owner = isRoot ? { uid: 0, gid: process.getegid?.() } : {}
+    await copyTree(source, target, { signal, top, owner, merges: !remove_existing })
     return true
   },
 })

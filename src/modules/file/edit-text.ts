@@ -1,13 +1,16 @@
-// Reads a text file, changes it and puts it back. Bytes that are not UTF-8 come through unchanged.
-import { isUtf8 } from 'node:buffer'
+// Reads a text file, changes it and puts it back. What the edit does not mean to change comes through byte for byte.
 import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { buffer } from 'node:stream/consumers'
-import { codeOf, MusterError } from '../../core/errors.ts'
+import { MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
 import { withinTime } from '../../core/time-limit.ts'
+import { type Held, holdPath, type Ownership } from '../host/held-directory.ts'
 import { oneAtATime } from '../host/one-at-a-time.ts'
-import { replaceFile } from '../host/replace-file.ts'
+import { decodeRaw, encodeRaw, readable } from '../host/raw-bytes.ts'
+import { look, realPath, realPlace } from '../host/real-path.ts'
+import { replaceAt, writeBackup } from '../host/replace-file.ts'
+import { restoreLineEnds, withLf } from './line-ends.ts'
 
 /** A file's size is no guide under /proc, so this counts what it reads. */
 export async function readBounded(path: string, maxBytes: number, signal?: AbortSignal): Promise<Buffer> {
@@ -19,21 +22,42 @@ export async function readBounded(path: string, maxBytes: number, signal?: Abort
   return content
 }
 
-/** Each stray byte becomes a lone surrogate, as in Python's `surrogateescape`. */
-export async function readText(path: string): Promise<string> {
-  const content = await readBounded(path, limits.editedFileMaxBytes)
-  if (isUtf8(content)) return content.toString()
-  return content.toString('latin1').replace(/[\x80-\xff]+/g, (run) => {
-    const bytes = Buffer.from(run, 'latin1')
-    return isUtf8(bytes) ? bytes.toString() : Array.from(bytes, (byte) => String.fromCharCode(0xdc00 + byte)).join('')
-  })
+interface Encoding {
+  /** The byte order mark, which stays at the start of the file and is no part of its text. */
+  mark: Buffer
+  decode(bytes: Buffer): string
+  encode(text: string): Buffer
 }
 
-function toBytes(text: string): Buffer {
-  const parts = text.split(/([\udc80-\udcff])/u)
-  return Buffer.concat(
-    parts.map((part, index) => (index % 2 ? Buffer.of(part.charCodeAt(0) - 0xdc00) : Buffer.from(part))),
-  )
+const PLAIN: Encoding = { mark: Buffer.of(), decode: decodeRaw, encode: encodeRaw }
+
+const MARKED: Encoding[] = [
+  { ...PLAIN, mark: Buffer.of(0xef, 0xbb, 0xbf) },
+  {
+    mark: Buffer.of(0xff, 0xfe),
+    decode: (bytes) => bytes.toString('utf16le'),
+    encode: (text) => Buffer.from(text, 'utf16le'),
+  },
+  {
+    mark: Buffer.of(0xfe, 0xff),
+    decode: (bytes) => Buffer.from(bytes).swap16().toString('utf16le'),
+    encode: (text) => Buffer.from(text, 'utf16le').swap16(),
+  },
+]
+
+export function encodingOf(content: Buffer): Encoding {
+  const fits = ({ mark }: Encoding) =>
+    mark.equals(content.subarray(0, mark.length)) && (mark.length !== 2 || content.length % 2 === 0)
+  return MARKED.find(fits) ?? PLAIN
+}
+
+export function textOf(content: Buffer): string {
+  const { mark, decode } = encodingOf(content)
+  return decode(content.subarray(mark.length))
+}
+
+export async function readText(path: string): Promise<string> {
+  return textOf(await readBounded(path, limits.editedFileMaxBytes))
 }
 
 export function bounded<T>(work: () => T): T {
@@ -44,23 +68,36 @@ export interface EditOptions {
   /** The ending of a copy of the old content, kept beside the file. */
   backup?: string
   dry_run?: boolean
-  create?: boolean
+  /** A missing file is made, if need be with this owner and mode. */
+  create?: boolean | Ownership
+  /** The change gets the line ends as they are. Otherwise it sees LF, and the file keeps its own. */
+  seesLineEnds?: boolean
 }
 
 /** Gives the unified diff, which is empty if nothing changed. */
-export function editText(path: string, options: EditOptions, change: (text: string) => string): Promise<string> {
-  return oneAtATime(`file ${path}`, async () => {
-    const before = await readText(path).catch((error) =>
-      options.create && codeOf(error) === 'ENOENT' ? null : Promise.reject(error),
-    )
-    const after = bounded(() => change(before ?? ''))
-    if (after === before) return ''
+export async function editText(path: string, options: EditOptions, change: (text: string) => string): Promise<string> {
+  const real = await realPath(path)
+
+  async function edit(file: Held | null): Promise<string> {
+    if (file?.stats.isDirectory()) throw new MusterError('failed', `${path} is a directory.`)
+    const content = file ? await readBounded(file.address, limits.editedFileMaxBytes) : Buffer.of()
+    const before = textOf(content)
+    const seen = options.seesLineEnds ? before : withLf(before)
+    const changed = bounded(() => change(seen))
+    if (changed === seen && file) return ''
+    const after = options.seesLineEnds ? changed : await restoreLineEnds(before, changed)
     if (!options.dry_run) {
-      if (options.backup && before !== null) await replaceFile(path + options.backup, toBytes(before), await stat(path))
-      await replaceFile(path, toBytes(after))
+      const { mark, encode } = encodingOf(content)
+      const ownership = !file && typeof options.create === 'object' ? options.create : {}
+      if (options.backup && file) await writeBackup(await realPlace(path + options.backup), content, file)
+      await replaceAt(real, Buffer.concat([mark, encode(after)]), { ...ownership, isEdit: true })
     }
-    return unifiedDiff(before ?? '', after)
-  })
+    return readable(await unifiedDiff(before, after)) || 'New file'
+  }
+
+  return oneAtATime(`file ${real}`, async () =>
+    options.create && !(await look(real)) ? edit(null) : holdPath(real, edit),
+  )
 }
 
 export async function unifiedDiff(before: string, after: string): Promise<string> {

@@ -1,45 +1,26 @@
 // The functions of `file` that search and change text.
 import { existsSync } from 'node:fs'
-import { open } from 'node:fs/promises'
-import { MusterError } from '../../core/errors.ts'
-import { anything, flag, integer, param, rest, text } from '../../core/params.ts'
-import { pythonRegExp, substitute } from '../../core/python-regex.ts'
+import { constants, open } from 'node:fs/promises'
+import { anything, flag, param, rest, text } from '../../core/params.ts'
+import { pythonRegExp } from '../../core/python-regex.ts'
 import { str } from '../../core/python-text.ts'
 import type { Value } from '../../core/value.ts'
 import { declare } from '../context.ts'
+import { READ_BYTES } from '../host/content.ts'
+import { atEntry } from '../host/held-directory.ts'
+import { realPath } from '../host/real-path.ts'
 import { replaceFile } from '../host/replace-file.ts'
-import { bounded, editText, readText } from './edit-text.ts'
-import { joinLines } from './line-edit.ts'
+import { blockChange, blockParams, placementParams } from './block-edit.ts'
+import { commentEdits } from './comment-edit.ts'
+import { bounded, editText, encodingOf, readText, textOf } from './edit-text.ts'
+import { changeLines, joinLines, lineEndOf, withLf } from './line-ends.ts'
 import { absolutePath } from './path.ts'
+import { flags, patternChange, patternParams, seesLineEnds } from './pattern-edit.ts'
 
 const path = absolutePath()
 const no = flag().default(false)
 const show_changes = flag().default(true)
 const backup = param('an ending, or False', false, (value) => (value ? str(value) : '')).default('.bak')
-
-const FLAG_BITS: Record<string, number> = {
-  I: 2,
-  IGNORECASE: 2,
-  M: 8,
-  MULTILINE: 8,
-  S: 16,
-  DOTALL: 16,
-  U: 32,
-  UNICODE: 32,
-  X: 64,
-  VERBOSE: 64,
-}
-
-const flags = param("Python's flags, as a number or a list of names", false, (value) => {
-  const bits = [value]
-    .flat()
-    .map((each) => (typeof each === 'bigint' ? Number(each) : FLAG_BITS[str(each).toUpperCase()]))
-  if (!bits.every((bit) => bit !== undefined)) return undefined
-  const has = (wanted: number) => bits.some((bit) => bit & wanted)
-  return { ignoreCase: has(2), multiline: has(8), dotAll: has(16), verbose: has(64) }
-}).default(8)
-
-const ended = (content: string) => (content === '' || content.endsWith('\n') ? content : `${content}\n`)
 
 const lineParams = { path, lines: rest(text()), args: anything().optional() }
 const linesOf = ({ lines, args }: { lines: string[]; args: Value | undefined }) =>
@@ -65,20 +46,30 @@ export const write = writing(
   'file.write',
   'Replace a file with these lines, keeping its owner and mode.',
   'Wrote',
-  (file, content) => replaceFile(file, content),
+  (file, content) => replaceFile(file, content, { isEdit: true }),
 )
 export const append = writing('file.append', 'Add lines to the end of a file.', 'Wrote', appendLines)
 export const prepend = writing('file.prepend', 'Add lines to the start of a file.', 'Prepended', (file, content) =>
-  editText(file, { create: true }, (old) => content + old),
+  editText(file, { create: true }, (old) => withLf(content) + old),
 )
 
 /** In place, since a program may have the file open as its log. */
 async function appendLines(file: string, content: string): Promise<void> {
-  const handle = await open(file, 'a+')
+  const flags = constants.O_RDWR | constants.O_APPEND | constants.O_CREAT | constants.O_NOFOLLOW
+  const handle = await atEntry(await realPath(file), (directory, name) => open(directory.at(name), flags))
   try {
     const { size } = await handle.stat()
-    const isEnded = size === 0 || (await handle.read(Buffer.alloc(1), 0, 1, size - 1)).buffer.toString() === '\n'
-    await handle.appendFile(isEnded ? content : `\n${content}`)
+    const read = async (start: number, length: number) =>
+      (await handle.read(Buffer.alloc(length), 0, length, start)).buffer
+    const head = size > 0 ? await read(0, Math.min(size, READ_BYTES)) : Buffer.of()
+    const { mark, encode } = encodingOf(head)
+    const newline = encode('\n')
+    const isEnded = size === mark.length || (await read(size - newline.length, newline.length)).equals(newline)
+    const added = withLf(isEnded ? content : `\n${content}`).replaceAll('\n', lineEndOf(textOf(head)))
+    await handle.appendFile(encode(added)).catch(async (error) => {
+      await handle.truncate(size).catch(() => {})
+      throw error
+    })
   } finally {
     await handle.close()
   }
@@ -91,7 +82,8 @@ export const search = declare({
   async run({ path, pattern, flags, ignore_if_missing, multiline }) {
     if (ignore_if_missing && !existsSync(path)) return false
     const content = await readText(path)
-    return bounded(() => pythonRegExp(pattern, { ...flags, multiline: flags.multiline || multiline }).test(content))
+    const regex = pythonRegExp(pattern, { ...flags, multiline: flags.multiline || multiline })
+    return bounded(() => regex.test(content) || (content.includes('\r\n') && regex.test(withLf(content))))
   },
 })
 
@@ -107,13 +99,7 @@ export const replace = declare({
   help: 'Replace the matches of a Python regular expression in a file, and return the diff.',
   params: {
     path,
-    pattern: text(),
-    repl: text(),
-    count: integer().default(0),
-    flags,
-    append_if_not_found: no,
-    prepend_if_not_found: no,
-    not_found_content: text().optional(),
+    ...patternParams,
     backup,
     dry_run: no,
     show_changes,
@@ -122,14 +108,7 @@ export const replace = declare({
   },
   async run(args) {
     if (args.ignore_if_missing && !existsSync(args.path)) return false
-    const regex = pythonRegExp(args.pattern, args.flags)
-    const template = args.backslash_literal ? args.repl.replaceAll('\\', '\\\\') : args.repl
-    const diff = await editText(args.path, args, (old) => {
-      const { text: changed, count } = substitute(regex, template, old, args.count)
-      const addition = ended(args.not_found_content ?? args.repl)
-      if (count > 0 || `\n${ended(old)}`.includes(`\n${addition}`)) return changed
-      return args.prepend_if_not_found ? addition + old : args.append_if_not_found ? ended(old) + addition : old
-    })
+    const diff = await editText(args.path, { ...args, seesLineEnds: seesLineEnds(args) }, patternChange(args))
     return args.show_changes ? diff : diff !== ''
   },
 })
@@ -137,60 +116,22 @@ export const replace = declare({
 export const blockreplace = declare({
   name: 'file.blockreplace',
   help: 'Replace the lines between two markers, and return the diff.',
-  params: {
-    path,
-    marker_start: text().default('#-- start managed zone --'),
-    marker_end: text().default('#-- end managed zone --'),
-    content: text().default(''),
-    append_if_not_found: no,
-    prepend_if_not_found: no,
-    backup,
-    dry_run: no,
-    show_changes,
-  },
-  async run({ path, marker_start, marker_end, content, ...options }) {
-    const diff = await editText(path, options, (old) => {
-      const start = old.indexOf(marker_start)
-      if (start < 0) {
-        const block = `${marker_start}\n${ended(content)}${marker_end}\n`
-        if (options.prepend_if_not_found) return block + old
-        if (options.append_if_not_found) return ended(old) + block
-        throw new MusterError('failed', `${path} has no marked block. Add one with append_if_not_found=True.`)
-      }
-      const inside = old.indexOf('\n', start) + 1
-      const end = inside > 0 ? old.indexOf(marker_end, inside) : -1
-      if (end < 0) throw new MusterError('failed', `The marked block of ${path} has no end marker.`)
-      return old.slice(0, inside) + ended(content) + old.slice(old.lastIndexOf('\n', end) + 1)
-    })
-    return options.show_changes ? diff : diff !== ''
+  params: { path, ...blockParams, backup, dry_run: no, show_changes, ...placementParams },
+  async run(args) {
+    const append_newline = args.append_newline ?? (args.content === '' ? false : undefined)
+    const diff = await editText(args.path, args, blockChange(args.path, { ...args, append_newline }))
+    return args.show_changes ? diff : diff !== ''
   },
 })
 
-const commenting = (name: string, help: string, change: (line: string, char: string, regex: RegExp) => string) =>
+const commenting = (fun: 'comment' | 'uncomment', help: string) =>
   declare({
-    name,
+    name: `file.${fun}`,
     help,
     params: { path, regex: text(), char: text().default('#'), backup },
-    async run({ path, regex, char, backup }) {
-      const pattern = pythonRegExp(regex)
-      return (
-        (await editText(path, { backup }, (old) => old.replace(/^.+$/gm, (line) => change(line, char, pattern)))) ||
-        false
-      )
-    },
+    run: async ({ path, regex, char, backup }) =>
+      (await editText(path, { backup }, (old) => changeLines(old, commentEdits(regex, char)[fun]))) || false,
   })
 
-export const comment = commenting(
-  'file.comment',
-  'Comment out the lines that match, and return the diff.',
-  (line, char, regex) => (!line.trimStart().startsWith(char) && regex.test(line) ? char + line : line),
-)
-
-export const uncomment = commenting(
-  'file.uncomment',
-  'Uncomment the lines that would then match, and return the diff.',
-  (line, char, regex) => {
-    const bare = line.replace(char, '')
-    return line.trimStart().startsWith(char) && regex.test(bare.trimStart()) ? bare : line
-  },
-)
+export const comment = commenting('comment', 'Comment out the lines that match, and return the diff.')
+export const uncomment = commenting('uncomment', 'Uncomment the lines that would then match, and return the diff.')

@@ -3,7 +3,7 @@ import * as fs from 'node:fs/promises'
 import * as paths from 'node:path'
 import { MusterError } from '../../core/errors.ts'
 import { globToRegExp } from '../../core/glob.ts'
-import { flag, integer, oneOf, rest, text } from '../../core/params.ts'
+import { flag, integer, oneOf, oneOfAnyCase, rest, text } from '../../core/params.ts'
 import { textIfUtf8 } from '../../core/text-if-utf8.ts'
 import { Float } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../context.ts'
@@ -62,7 +62,7 @@ export const getGroup = attribute('file.get_group', 'group', ({ gid }, context) 
 export const getHash = declare({
   name: 'file.get_hash',
   help: "Return a file's hash.",
-  params: { path, form: oneOf(...HASHES).default('sha256') },
+  params: { path, form: oneOfAnyCase(...HASHES).default('sha256') },
   run: ({ path, form }, context) => hashFile(path, form, context.signal),
 })
 
@@ -93,7 +93,7 @@ const TYPES: Record<number, [name: string, letter: string]> = {
 export const stats = declare({
   name: 'file.stats',
   help: "Return a file's type, owner, mode, size and times.",
-  params: { path, hash_type: oneOf(...HASHES).optional(), follow_symlinks },
+  params: { path, hash_type: oneOfAnyCase(...HASHES).optional(), follow_symlinks },
   async run({ path, hash_type, follow_symlinks }, context) {
     const found = await statOf(path, follow_symlinks)
     return {

@@ -1,14 +1,21 @@
 // The edit that the function and the state `file.line` both make.
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
-import { flag, oneOf, text } from '../../core/params.ts'
+import { flag, oneOfAnyCase, param, text } from '../../core/params.ts'
 import { pythonRegExp } from '../../core/python-regex.ts'
+import { splitLines, withLf } from './line-ends.ts'
+
+const END = oneOfAnyCase('start', 'end')
 
 export const lineParams = {
   content: text().optional(),
   match: text().optional(),
-  mode: oneOf('ensure', 'replace', 'delete', 'insert'),
-  location: oneOf('start', 'end').optional(),
+  mode: oneOfAnyCase('ensure', 'replace', 'delete', 'insert'),
+  location: param(
+    END.expects,
+    true,
+    (value) => END.read(Array.isArray(value) && value.length === 1 ? value[0] : value)?.value,
+  ).optional(),
   before: text().optional(),
   after: text().optional(),
   show_changes: flag().default(true),
@@ -29,58 +36,67 @@ function matcher(pattern: string): (line: string) => boolean {
   }
 }
 
-function anchor(lines: string[], key: string, pattern: string | undefined): number | undefined {
-  if (pattern === undefined) return undefined
-  const count = lines.filter(matcher(pattern)).length
-  if (count !== 1) throw new MusterError('failed', `'${key}' must match one line, and matches ${count}.`)
-  return lines.findIndex(matcher(pattern))
+/** The ending of a backup. It has the time, so that none replaces another. */
+export function backupOf({ backup }: LineArguments): string {
+  const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000)
+  return backup ? `.${local.toISOString().slice(0, 19).replace(/[T:]/g, '-')}` : ''
 }
 
-const indented = (content: string, model: string | undefined, { indent }: LineArguments) =>
-  indent ? (/^[ \t]*/.exec(model ?? '')?.[0] ?? '') + content.trim() : content
+function anchor(lines: string[], key: string, pattern: string | undefined, content: string[]): number | undefined {
+  if (pattern === undefined) return undefined
+  const matches = matcher(pattern)
+  const all = [...lines.entries()].filter(([, line]) => matches(line))
+  // Once it is there, the content may match too.
+  const found = all.length > 1 ? all.filter(([, line]) => !content.some((own) => own.trim() === line.trim())) : all
+  if (found.length !== 1) throw new MusterError('failed', `'${key}' must match one line, and matches ${all.length}.`)
+  return found[0]?.[0]
+}
 
-function place(lines: string[], content: string, args: LineArguments): string[] {
-  const isThere = (index: number) => lines[index]?.trim() === content.trim()
-  const [after, before] = [anchor(lines, 'after', args.after), anchor(lines, 'before', args.before)]
+function indented([first = '', ...rest]: string[], model: string | undefined, { indent }: LineArguments): string[] {
+  return [indent ? (/^[ \t]*/.exec(model ?? '')?.[0] ?? '') + first.trimStart() : first, ...rest]
+}
+
+const standsAt = (lines: string[], index: number, content: string[]) =>
+  content.every((line, offset) => lines[index + offset]?.trim() === line.trim())
+
+function place(lines: string[], content: string[], args: LineArguments): string[] {
+  const follows = (index: number) => standsAt(lines, index + 1, content)
+  const precedes = (index: number) => standsAt(lines, index - content.length, content)
+  const put = (index: number, model: number, replaced = 0) =>
+    lines.toSpliced(index, replaced, ...indented(content, lines[model], args))
+  const isInsert = args.mode === 'insert'
+  if (args.location && (isInsert || (args.before ?? args.after) === undefined)) {
+    if (args.location === 'start') return follows(-1) ? lines : [...content, ...lines]
+    return precedes(lines.length) ? lines : put(lines.length, lines.length - 1)
+  }
+  const [after, before] = [anchor(lines, 'after', args.after, content), anchor(lines, 'before', args.before, content)]
   if (after !== undefined && before !== undefined) {
     if (before <= after) throw new MusterError('failed', "The line of 'before' must come later than that of 'after'.")
-    if (isThere(before - 1)) return lines
-    const line = indented(content, lines[after], args)
-    if (args.mode === 'insert') return lines.toSpliced(before, 0, line)
+    if (isInsert) return precedes(before) ? lines : put(before, before)
+    if (lines.some((_, index) => standsAt(lines, index, content))) return lines
     if (before - after > 2) throw new MusterError('failed', "More than one line lies between 'after' and 'before'.")
-    return lines.toSpliced(after + 1, before - after - 1, line)
+    return put(after + 1, after, before - after - 1)
   }
-  if (after !== undefined)
-    return isThere(after + 1) ? lines : lines.toSpliced(after + 1, 0, indented(content, lines[after], args))
-  if (before !== undefined)
-    return isThere(before - 1) ? lines : lines.toSpliced(before, 0, indented(content, lines[before], args))
-  if (args.location === 'start') return isThere(0) ? lines : [content, ...lines]
-  if (args.location === 'end')
-    return isThere(lines.length - 1) ? lines : [...lines, indented(content, lines.at(-1), args)]
+  if (after !== undefined) return follows(after) ? lines : put(after + 1, after)
+  if (before !== undefined) return precedes(before) ? lines : put(before, isInsert ? before : Math.max(before - 1, 0))
   throw new MusterError('usage', `The mode ${args.mode} needs before, after or location.`)
 }
 
 export function lineChange(args: LineArguments): (lines: string[]) => string[] {
-  const pattern = args.match ?? args.content
+  const pattern = args.match ?? args.content?.replace(/\r?\n$/, '')
   if (!pattern || (args.mode !== 'delete' && args.content === undefined))
     throw new MusterError('usage', `The mode ${args.mode} needs content${args.mode === 'delete' ? ' or match' : ''}.`)
-  const content = (args.content ?? '').replace(/\n$/, '')
+  const content = splitLines(withLf(args.content || '\n'))
   const matches = matcher(pattern)
   return (lines) => {
     if (args.mode === 'delete') return lines.filter((each) => !matches(each))
-    if (args.mode === 'replace') return lines.map((each) => (matches(each) ? indented(content, each, args) : each))
-    return place(lines, content, args)
+    if (args.mode !== 'replace') return place(lines, content, args)
+    const first = lines.findIndex(matches)
+    const own = indented(content, lines[first], args)
+    const matching = own.findIndex(matches)
+    if (matching < 0) return lines.flatMap((each) => (matches(each) ? indented(content, each, args) : each))
+    // Salt replaces the first match in each run, and so never gets past content that matches.
+    const isThere = own.every((line, offset) => lines[first - matching + offset] === line)
+    return first < 0 || isThere ? lines : lines.toSpliced(first, 1, ...own)
   }
 }
-
-/** `change` gets the lines without their ends. A text whose lines all end in CRLF stays so. */
-export function changeLines(old: string, change: (lines: string[]) => string[]): string {
-  const end = old.includes('\n') && !/(?<!\r)\n/.test(old) ? '\r\n' : '\n'
-  const before = old.split(end)
-  if (before.at(-1) === '') before.pop()
-  const after = change(before)
-  const isSame = after.length === before.length && after.every((line, index) => line === before[index])
-  return isSame ? old : after.map((line) => line + end).join('')
-}
-
-export const joinLines = (lines: string[]) => lines.map((line) => `${line}\n`).join('')

@@ -1,7 +1,8 @@
 import { existsSync } from 'node:fs'
 import { declare } from '../context.ts'
 import { editText } from './edit-text.ts'
-import { changeLines, lineChange, lineParams } from './line-edit.ts'
+import { backupOf, lineChange, lineParams } from './line-edit.ts'
+import { changeLines } from './line-ends.ts'
 import { absolutePath } from './path.ts'
 
 export const line = declare({
@@ -11,7 +12,7 @@ export const line = declare({
   async run(args) {
     const change = lineChange(args)
     if (args.quiet && !existsSync(args.path)) return false
-    const diff = await editText(args.path, { backup: args.backup ? '.bak' : '' }, (old) => changeLines(old, change))
+    const diff = await editText(args.path, { backup: backupOf(args) }, (old) => changeLines(old, change))
     return diff !== '' && (!args.show_changes || diff)
   },
 })

@@ -8,6 +8,8 @@ import { type RunOptions, runProcess, type Supervisor } from './process.ts'
 export interface ToolOptions extends RunOptions {
   cwd?: string
   env?: Record<string, string>
+  /** Makes text of its output, where that need not be UTF-8. */
+  decode?: (bytes: Buffer) => string
 }
 
 export interface ToolResult {
@@ -41,7 +43,7 @@ export async function tryTool(argv: string[], job: Supervisor, options: ToolOpti
   job.signal.throwIfAborted()
   if (done.stoppedBy) throw new MusterError('failed', `${argv[0]} timed out.`)
   if (done.droppedBytes > 0) throw new MusterError('failed', `${argv[0]} printed more than a result can hold.`)
-  return { retcode: done.retcode, stdout: done.stdout.toString(), stderr: done.stderr.toString() }
+  return { retcode: done.retcode, stdout: (options.decode ?? String)(done.stdout), stderr: done.stderr.toString() }
 }
 
 /** Gives the tool's output. Throws with its own words if it fails. */

@@ -1,116 +1,150 @@
-import { existsSync } from 'node:fs'
-import { readFile, rm } from 'node:fs/promises'
-import { join } from 'node:path'
+import { existsSync, type Stats } from 'node:fs'
+import { readdir, readFile, rmdir } from 'node:fs/promises'
+import { basename, dirname, join, posix } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError, nullIfMissing } from '../../core/errors.ts'
-import { pathParts } from '../../core/files.ts'
-import { flag, oneOf, param, text } from '../../core/params.ts'
+import { flag, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { digest } from '../../fleet/keys.ts'
-import { splitWords } from '../../modules/host/command-line.ts'
+import { type Archive, extract } from '../../modules/archive/extract.ts'
+import type { Kind } from '../../modules/archive/members.ts'
 import { makeDirectories } from '../../modules/host/directories.ts'
-import { lines, runTool } from '../../modules/host/program.ts'
+import { readable } from '../../modules/host/raw-bytes.ts'
+import { look, realPath } from '../../modules/host/real-path.ts'
 import { replaceFile } from '../../modules/host/replace-file.ts'
-import { change, declareState, type StateContext, unchanged } from '../declare.ts'
-import { type Attributes, drift, look, name, ownerParams, setAttributes, wantedAttributes } from './file/attributes.ts'
+import { change, declareState, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { archiveParams, openArchive } from './file/archive-source.ts'
+import {
+  type Attributes,
+  drift,
+  makeDirectory,
+  name,
+  onlyTrue,
+  ownerParams,
+  setAttributes,
+  wantedAttributes,
+} from './file/attributes.ts'
 import { hashOf } from './file/content.ts'
-import { oneOrMore, sourceContent, sourceParams } from './file/source.ts'
+import { hasDigest, parseDigest, shownUrl } from './file/download.ts'
+import { dropDownloads } from './file/source.ts'
 
 const no = flag().default(false)
 
 const params = {
-  name,
-  ...sourceParams,
-  source: oneOrMore(),
+  ...archiveParams,
   source_hash_update: no,
-  archive_format: oneOf('tar', 'zip').optional(),
-  options: text().default(''),
   ...ownerParams,
   if_missing: name.optional(),
   enforce_toplevel: flag().default(true),
   overwrite: no,
   clean: no,
-  keep_source: flag().default(true),
+  force: no,
+  keep_source: flag().optional(),
   keep: flag().default(true),
   trim_output: text().optional(),
   use_cmd_unzip: no,
-  extract_perms: param('True', false, (value) => value === true || undefined).default(true),
+  extract_perms: onlyTrue,
 }
 
 type ArchiveArguments = Arguments<typeof params>
 
 const NAMES_SHOWN = 100
 
-/** tar finds the compression by itself, so only options that start with a dash matter to it. */
-const optionsOf = ({ options }: ArchiveArguments) => splitWords(options).filter((word) => !/^[xvzjJaf]+$/.test(word))
+const kindOf = (stats: Stats): Kind => (stats.isDirectory() ? 'directory' : stats.isSymbolicLink() ? 'link' : 'file')
 
-/** Each path that extracting makes, as its parts. Throws for one that would leave the directory. */
-async function members(file: string, isZip: boolean, args: ArchiveArguments, { session }: StateContext) {
-  const listing = await runTool(
-    isZip ? ['unzip', '-Z1', file] : ['tar', '--quoting-style=literal', '-tf', file],
-    session.host,
-  )
-  const strip = Number(/--strip(?:-components)?[= ](\d+)/.exec(args.options)?.[1] ?? 0)
-  const stripped = lines(listing).map((path) => pathParts(path.split('/').slice(strip).join('/')))
-  return stripped.filter((parts) => parts.length > 0)
+/** What is at the archive's paths, by path, and the paths where it is of another kind. Follows no link. */
+async function survey(root: string, { members }: Archive) {
+  const present = new Map<string, Stats>()
+  const clashes: string[] = []
+  for (const [path, { kind }] of members) {
+    const stats = !path.includes('/') || present.has(posix.dirname(path)) ? await look(join(root, path)) : null
+    if (stats && kindOf(stats) === kind) present.set(path, stats)
+    else if (stats) clashes.push(`${readable(path)} is a ${kindOf(stats)}, where the archive has a ${kind}`)
+  }
+  return { present, clashes }
 }
 
-async function misowned(paths: string[], wanted: Attributes): Promise<string[]> {
-  const found: string[] = []
-  for (const path of wanted.user || wanted.group ? paths : []) {
-    const stats = await look(path)
-    if (stats && Object.keys(drift(stats, wanted)).length > 0) found.push(path)
+const misowned = (present: Map<string, Stats>, wanted: Attributes) =>
+  [...present].filter(([, stats]) => Object.keys(drift(stats, wanted)).length > 0).map(([path]) => path)
+
+/** Whether Salt, before a migration, noted this very archive as the last that it extracted. */
+async function isNotedBySalt({ source }: ArchiveArguments, { file }: Archive, { session }: StateContext) {
+  const notes = join(
+    str(await session.call('config.option', ['cachedir', ''])) || '/var/cache/salt/minion',
+    'archive_hash',
+  )
+  const names = source.map((each) => `${basename(shownUrl(str(each)))}.hash`)
+  for (const note of await readdir(notes, { recursive: true }).catch(() => [])) {
+    for (const line of names.includes(basename(note)) ? (await readFile(join(notes, note), 'utf8')).split('\n') : []) {
+      const noted = parseDigest(line.replace(':', '='))
+      if (noted && (await hasDigest({ path: file }, noted))) return true
+    }
   }
-  return found
+  return false
+}
+
+/** For `source_hash_update`: whether the archive is another than the last that was extracted. */
+async function versionOf(args: ArchiveArguments, archive: Archive, context: StateContext) {
+  const note = join(context.session.host.settings.dataDir, 'extracted', digest(args.name, str(args.source)))
+  const [hash, last] = [await hashOf({ path: archive.file }), await readFile(note, 'utf8').catch(nullIfMissing)]
+  return {
+    isNew: last === null ? !(await isNotedBySalt(args, archive, context)) : hash !== last,
+    async record() {
+      if (hash === last || context.test) return
+      await makeDirectories(dirname(note))
+      await replaceFile(note, hash)
+    },
+  }
+}
+
+async function settle(args: ArchiveArguments, context: StateContext): Promise<StateResult> {
+  const archive = await openArchive(args, context)
+  const tops = [...archive.members].filter(([path]) => !path.includes('/'))
+  const isLoose = tops.length > 1 || tops[0]?.[1].kind !== 'directory'
+  if (tops.length === 0) throw new MusterError('failed', 'The archive holds nothing to extract.')
+  if (args.enforce_toplevel && !args.options.includes('--strip') && isLoose)
+    throw new MusterError('failed', 'The archive has no single top directory. Allow that with enforce_toplevel: False.')
+  const wanted = await wantedAttributes(args, undefined, context)
+  const root = await realPath(args.name)
+  const old = await look(root)
+  if (old && !old.isDirectory()) throw new MusterError('failed', `${args.name} is there, and is no directory.`)
+  const { present, clashes } = await survey(root, archive)
+  if (clashes.length > 0 && !args.force && !args.clean)
+    throw new MusterError('failed', `In ${args.name}, ${clashes[0]}. Replace it with force: True.`)
+  const own = async (found: Map<string, Stats>) => {
+    for (const path of misowned(found, wanted)) await setAttributes(join(root, path), wanted)
+  }
+
+  const version = args.source_hash_update ? await versionOf(args, archive, context) : null
+  if (!args.overwrite && !version?.isNew && present.size === archive.members.size) {
+    await version?.record()
+    if (misowned(present, wanted).length === 0) return unchanged(`All of the archive is in ${args.name}`)
+    const subject = `The owner of the files in ${args.name}`
+    return change(context, [subject, 'set'], { 'updated ownership': true }, () => own(present))
+  }
+  const names = [...archive.members].filter(([, { isImplied }]) => !isImplied).map(([path]) => path)
+  const shown = Math.min(Number(args.trim_output) || NAMES_SHOWN, NAMES_SHOWN)
+  const changes = { extracted_files: names.slice(0, shown).map(readable), count: names.length }
+  return change(context, ['The archive', `extracted to ${args.name}`], changes, async () => {
+    if (!old) await makeDirectory(root, { uid: wanted.uid })
+    await extract(archive, root, args, context.session.host).catch(async (error) => {
+      if (!old) await rmdir(root).catch(() => {})
+      throw error
+    })
+    if (wanted.user || wanted.group) await own((await survey(root, archive)).present)
+    await version?.record()
+  })
 }
 
 export const extracted = declareState({
   name: 'archive.extracted',
-  help: 'Extract a tar or zip file into a directory, unless all that it holds is there.',
+  help: 'Extract a tar or zip file into a directory, unless all that it holds is there. force replaces what is of another kind.',
   params,
-  unsupported: 'password list_options clean_parent force enforce_ownership_on skip_files_list_verify use_etag',
-  async run(args, context) {
-    const { host } = context.session
+  unsupported: 'password excludes list_options clean_parent enforce_ownership_on skip_files_list_verify use_etag',
+  run(args, context) {
     if (args.if_missing && existsSync(args.if_missing)) return unchanged(`${args.if_missing} exists`)
-    const content = await sourceContent({ ...args, template: false }, context)
-    if (content instanceof Uint8Array) throw new MusterError('usage', 'An archive cannot be a template.')
-    const isZip = args.archive_format
-      ? args.archive_format === 'zip'
-      : /\.(zip|jar|war)\b/i.test(str(args.source[0] ?? ''))
-    const all = await members(content.path, isZip, args, context)
-    const tops = new Set(all.map(([top = '']) => top))
-    if (
-      args.enforce_toplevel &&
-      !args.options.includes('--strip') &&
-      (tops.size > 1 || all.every((parts) => parts.length === 1))
+    return settle(args, context).finally(() =>
+      dropDownloads({ ...args, keep_source: args.keep_source ?? args.keep }, context),
     )
-      throw new MusterError(
-        'failed',
-        'The archive has no single top directory. Allow that with enforce_toplevel: False.',
-      )
-
-    const paths = [...new Set([...tops, ...all.map((parts) => join(...parts))])].map((path) => join(args.name, path))
-    const wanted = await wantedAttributes(args, undefined, context)
-    const own = async () => {
-      for (const path of await misowned(paths, wanted)) await setAttributes(path, wanted)
-    }
-    const note = join(host.settings.dataDir, 'extracted', digest(args.name, str(args.source)))
-    const hash = args.source_hash_update ? await hashOf(content) : null
-    const isStale = hash !== null && hash !== (await readFile(note, 'utf8').catch(nullIfMissing))
-    if (!args.overwrite && !isStale && (await Promise.all(paths.map(look))).every(Boolean)) {
-      if ((await misowned(paths, wanted)).length === 0) return unchanged(`All of the archive is in ${args.name}`)
-      return change(context, [`The owner of the files in ${args.name}`, 'set'], { 'updated ownership': true }, own)
-    }
-    const changes = { extracted_files: all.slice(0, NAMES_SHOWN).map((parts) => parts.join('/')), count: all.length }
-    return change(context, ['The archive', `extracted to ${args.name}`], changes, async () => {
-      if (args.clean) for (const top of tops) await rm(join(args.name, top), { recursive: true, force: true })
-      await makeDirectories(args.name)
-      const unzip = ['unzip', '-o', '-q', ...optionsOf(args), content.path]
-      await runTool(isZip ? unzip : ['tar', '-x', ...optionsOf(args), '-f', content.path], host, { cwd: args.name })
-      await own()
-      if (hash === null) return
-      await makeDirectories(join(note, '..'))
-      await replaceFile(note, hash)
-    })
   },
 })

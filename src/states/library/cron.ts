@@ -3,15 +3,15 @@ import { randomInt } from 'node:crypto'
 import { userInfo } from 'node:os'
 import { MusterError } from '../../core/errors.ts'
 import { flag, text } from '../../core/params.ts'
-import { joinLines } from '../../modules/file/line-edit.ts'
+import { joinLines, splitLines } from '../../modules/file/line-ends.ts'
 import { operand, runTool, toolError, tryTool } from '../../modules/host/program.ts'
+import { decodeRaw, encodeRaw } from '../../modules/host/raw-bytes.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
-import { splitLines } from './text-file.ts'
 
 const HEADING = '# Lines below here are managed by Salt, do not edit'
 const ID_MARK = 'SALT_CRON_IDENTIFIER:'
 const OFF_MARK = '#DISABLED#'
-const JOB = /^(?:#DISABLED#\s*)?(@\w+|[^#\s=]+(?:\s+\S+){4})\s+(.*)$/
+const JOB = /^(?:#DISABLED#\s*)?(@\w+|[^#\s=]+(?:\s+\S+){4})\s+(.*)$/s
 
 const FIELDS = [
   ['minute', 0, 59],
@@ -42,14 +42,14 @@ function findEntry(lines: string[], command: string, identifier: string) {
 async function editCrontab(user: string, name: string, context: StateContext, edit: (lines: string[]) => string[]) {
   const { host } = context.session
   const crontab = ['crontab', ...(user === userInfo().username ? [] : ['-u', operand(user, "user's name")])]
-  const listed = await tryTool([...crontab, '-l'], host)
+  const listed = await tryTool([...crontab, '-l'], host, { decode: decodeRaw })
   // In a test run the user may be one that an earlier state would have added.
   if (listed.retcode !== 0 && !/no crontab/.test(listed.stderr) && !context.test) throw toolError(crontab, listed)
   const before = splitLines(listed.stdout)
   const after = joinLines(edit(before))
   if (after === joinLines(before)) return unchanged(`The crontab of ${user} is up to date`)
   return change(context, [`The crontab of ${user}`, 'updated'], { [user]: name }, () =>
-    runTool([...crontab, '-'], host, { stdin: after }),
+    runTool([...crontab, '-'], host, { stdin: encodeRaw(after) }),
   )
 }
 
@@ -74,7 +74,9 @@ export const present = declareState({
       const old = findEntry(lines, command, identifier)
       const fields = FIELDS.map(([key, least, most], index) => {
         const had = old?.schedule[index] ?? ''
-        return args[key] !== 'random' ? args[key] : /^\d+$/.test(had) ? had : randomInt(least, most + 1)
+        const wanted = args[key].toLowerCase()
+        if (wanted === 'random') return /^\d+$/.test(had) ? had : randomInt(least, most + 1)
+        return wanted === had.toLowerCase() ? had : wanted
       })
       const notes = `${args.comment.trimEnd()} ${ID_MARK}${identifier}`
         .trimStart()

@@ -11,8 +11,12 @@ function withoutName(lines: string[], name: string, isMeant: (ip: string) => boo
   return lines.flatMap((line) => {
     const [ip = '', ...names] = wordsOf(line)
     if (!isMeant(ip) || !names.includes(name)) return line
-    const others = names.filter((each) => each !== name)
-    return others.length > 0 ? `${ip}\t\t${others.join(' ')}${/\s*#.*/.exec(line)?.[0] ?? ''}` : []
+    if (names.every((each) => each === name)) return []
+    return line.replace(/^(\s*\S+)([^#]*)/, (_, address: string, rest: string) => {
+      const words = rest.split(/(?<=\S)(?=\s)/).filter((word) => word.trim() !== name)
+      // The first name that stays takes over the space after the address.
+      return address + words.join('').replace(/^\s+/, /^\s*/.exec(rest)?.[0] ?? ' ')
+    })
   })
 }
 
@@ -23,7 +27,7 @@ function withName(lines: string[], name: string, ip: string, comment: string): s
   if (index < 0) return [...lines, `${ip}\t\t${name}${comment && `\t\t# ${comment}`}`]
   return lines.with(
     index,
-    (lines[index] ?? '').replace(/\s*(#.*)?$/, (tail) => ` ${name}${tail}`),
+    (lines[index] ?? '').replace(/\s*(#.*)?$/s, (tail) => ` ${name}${tail}`),
   )
 }
 

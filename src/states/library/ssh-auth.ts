@@ -3,7 +3,7 @@ import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
-import { joinLines } from '../../modules/file/line-edit.ts'
+import { joinLines } from '../../modules/file/line-ends.ts'
 import { findUser } from '../../modules/host/accounts.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { locate, oneOrMore } from './file/source.ts'
@@ -74,7 +74,7 @@ async function settle(args: KeyArguments, isWanted: boolean, context: StateConte
   }
   if (joinLines(after) === joinLines(before)) return unchanged(`${file} is up to date`)
   return change(context, [file, 'updated'], { [args.name]: isWanted ? 'New' : 'Removed' }, () =>
-    writeKeyFile(file, joinLines(after), user, 0o600),
+    writeKeyFile(file, after, user, 0o600),
   )
 }
 

@@ -1,8 +1,10 @@
 // The files of keys in a user's `.ssh`.
 import { dirname } from 'node:path'
 import { MusterError } from '../../core/errors.ts'
-import { replaceFile } from '../../modules/host/replace-file.ts'
-import { ensureParent, look } from './file/attributes.ts'
+import { editText } from '../../modules/file/edit-text.ts'
+import { changeLines } from '../../modules/file/line-ends.ts'
+import { look } from '../../modules/host/real-path.ts'
+import { ensureParent } from './file/attributes.ts'
 import { readLines } from './text-file.ts'
 
 export async function readKeyFile(file: string): Promise<string[]> {
@@ -18,11 +20,11 @@ export async function readKeyFile(file: string): Promise<string[]> {
 /** The owner and the mode are those of a new file. With no user, it is one for the whole host. */
 export async function writeKeyFile(
   file: string,
-  text: string,
+  lines: string[],
   user: { uid: number; gid: number } | null,
   mode: number,
 ) {
   const owner = user && { uid: user.uid, gid: user.gid }
   await ensureParent(file, true, { ...owner, mode: user ? 0o700 : 0o755 })
-  await replaceFile(file, text, (await look(file)) ? {} : { ...owner, mode })
+  await editText(file, { create: { ...owner, mode } }, (old) => changeLines(old, () => lines))
 }

@@ -3,7 +3,6 @@ import { resolve } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { flag, integer, oneOf, param, text } from '../../core/params.ts'
-import { joinLines } from '../../modules/file/line-edit.ts'
 import { findUser } from '../../modules/host/accounts.ts'
 import { lines, tryTool } from '../../modules/host/program.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
@@ -79,7 +78,7 @@ async function editKnownHosts(
   const work = edit(await readKeyFile(file))
   if (!work) return unchanged(`${file} is up to date`)
   return change(context, [file, 'updated'], { [labelOf(args)]: isWanted ? 'New' : 'Removed' }, async () =>
-    writeKeyFile(file, joinLines(await work()), user ?? null, 0o644),
+    writeKeyFile(file, await work(), user ?? null, 0o644),
   )
 }
 

@@ -2,14 +2,11 @@
 
 import { nullIfMissing } from '../../core/errors.ts'
 import { readText } from '../../modules/file/edit-text.ts'
+import { splitLines, withLf } from '../../modules/file/line-ends.ts'
 
 /** None for a file that is missing. */
 export async function readLines(path: string): Promise<string[]> {
-  return splitLines((await readText(path).catch(nullIfMissing)) ?? '')
-}
-
-export function splitLines(text: string): string[] {
-  return text === '' ? [] : text.replace(/\n$/, '').split('\n')
+  return splitLines(withLf((await readText(path).catch(nullIfMissing)) ?? ''))
 }
 
 /** Puts `line` in the place of the first line that matches, or else at the end, and drops the other matches. */
@@ -19,4 +16,4 @@ export function withEntry(lines: string[], matches: (line: string) => boolean, l
   return lines.with(first, line).filter((each, index) => index === first || !matches(each))
 }
 
-export const wordsOf = (line: string) => line.replace(/#.*/, '').split(/\s+/).filter(Boolean)
+export const wordsOf = (line: string) => line.replace(/#.*/s, '').split(/\s+/).filter(Boolean)

@@ -145,7 +145,9 @@ export class StateRun {
     const fun = `${chunk.module}.${chunk.fun}`
     const rule = this.#options.disabled.find((pattern) => globToRegExp(pattern).test(fun))
     if (rule) return outcome(false, `${fun} is disabled on this host. Enable it with: state.enable ${rule}`)
-    const required = ['require', 'watch'].flatMap((kind) => this.#targets(chunk, kind))
+    const required = ['require', 'watch', 'onchanges']
+      .flatMap((kind) => [kind, `${kind}_any`])
+      .flatMap((kind) => this.#targets(chunk, kind))
     const memory = this.#memory
     const result = await runStep({ test, session: this.#session, chunk, required, memory }, verdict, this.#finder)
     if (isTruthy(chunk.args.get('reload_modules'))) this.#finder.forget()

@@ -1,12 +1,13 @@
 // The owner and mode that a state wants a path to have.
 import { existsSync, type Stats } from 'node:fs'
-import { chmod, lchown, lstat, mkdir } from 'node:fs/promises'
+import { mkdir } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { codeOf, MusterError, nullIfMissing } from '../../../core/errors.ts'
+import { codeOf, MusterError } from '../../../core/errors.ts'
 import { flag, octal, param, text } from '../../../core/params.ts'
 import { absolutePath } from '../../../modules/file/path.ts'
 import { findGroup, findUser } from '../../../modules/host/accounts.ts'
-import type { Ownership } from '../../../modules/host/replace-file.ts'
+import { atEntry, type Ownership } from '../../../modules/host/held-directory.ts'
+import { look, realPath } from '../../../modules/host/real-path.ts'
 import type { StateContext } from '../../declare.ts'
 
 /** Without a last slash, with which the system would follow a link. */
@@ -15,8 +16,18 @@ export const name = param('an absolute path', true, (value) => {
   return path && resolve(path)
 })
 
-export const ownerParams = { user: text().optional(), group: text().optional() }
+/** `owner` is Salt's other word for `user`. */
+export const ownerParams = { user: text().optional(), group: text().optional(), owner: text().optional() }
 export const parentParams = { makedirs: flag().default(false), dir_mode: octal().optional() }
+
+/** For an argument of Salt's that muster has only with its default, True. */
+export const onlyTrue = param(
+  'True, since False is not supported',
+  false,
+  (value) => flag().read(value)?.value || undefined,
+).default(true)
+
+export const windowsParams = { win_inheritance: onlyTrue }
 
 export const WINDOWS_ARGUMENTS = 'win_owner win_perms win_deny_perms win_perms_reset'
 
@@ -39,15 +50,22 @@ async function idOf(kind: 'User' | 'Group', account: string | undefined, { memor
   return id ?? FUTURE_ID
 }
 
+type Owner = { user?: string; group?: string; owner?: string }
+
 export async function wantedAttributes(
-  { user, group }: { user?: string; group?: string },
+  args: Owner,
   mode: number | undefined,
   context: StateContext,
 ): Promise<Attributes> {
+  const [user, group] = [args.user || args.owner, args.group]
   return { user, group, mode, uid: await idOf('User', user, context), gid: await idOf('Group', group, context) }
 }
 
-export const look = (path: string): Promise<Stats | null> => lstat(path).catch(nullIfMissing)
+/** A copy or a link that is given a user and no group gets that user's own. */
+export async function withPrimaryGroup(args: Owner, { session }: StateContext): Promise<Owner> {
+  const user = args.user || args.owner
+  return { user, group: args.group || (user && (await findUser(user, session.host))?.gid.toString()) }
+}
 
 /** What differs, as a state's changes. For a path that is still to be made, all that is wanted. */
 export function drift(stats: Stats | null, { user, group, uid, gid, mode }: Attributes): Record<string, string> {
@@ -59,30 +77,30 @@ export function drift(stats: Stats | null, { user, group, uid, gid, mode }: Attr
   }
 }
 
-/** A symbolic link is never followed: it gets the owner, and has no mode. */
-export async function setAttributes(path: string, { uid, gid, mode }: Attributes): Promise<void> {
-  const stats = await lstat(path)
-  const isOwned = (uid ?? stats.uid) === stats.uid && (gid ?? stats.gid) === stats.gid
-  if (!isOwned) await lchown(path, uid ?? -1, gid ?? -1)
-  if (mode !== undefined && !stats.isSymbolicLink()) await chmod(path, mode)
+/** Follows no link. One at the end of `real` gets the owner, and has no mode. */
+export function setAttributes(real: string, wanted: Attributes): Promise<void> {
+  return atEntry(real, (directory, name) => directory.setOwnership(name, wanted))
 }
 
-export async function makeDirectory(path: string, wanted: Attributes): Promise<void> {
-  if (!existsSync(dirname(path))) await makeDirectory(dirname(path), wanted)
-  try {
-    await mkdir(path, { mode: wanted.mode })
-  } catch (error) {
-    // Another process may have made it just now.
-    if (codeOf(error) !== 'EEXIST' || !(await lstat(path)).isDirectory()) throw error
-  }
-  await setAttributes(path, wanted)
+/** With its missing parents. Follows no link. */
+export async function makeDirectory(real: string, wanted: Attributes): Promise<void> {
+  if (!(await look(dirname(real)))) await makeDirectory(dirname(real), wanted)
+  await atEntry(real, async (directory, name) => {
+    try {
+      await mkdir(directory.at(name), { mode: wanted.mode })
+    } catch (error) {
+      // Another process may have made it just now.
+      if (codeOf(error) !== 'EEXIST' || !(await directory.look(name))?.isDirectory()) throw error
+    }
+    await directory.setOwnership(name, wanted)
+  })
 }
 
 /** Gives the missing directories above `path` these attributes. Without `makedirs`, a missing one is an error. */
 export async function ensureParent(path: string, makedirs: boolean, wanted: Attributes): Promise<void> {
   if (existsSync(dirname(path))) return
-  if (!makedirs) throw new MusterError('failed', `The directory ${dirname(path)} is missing. Add makedirs: True.`)
-  await makeDirectory(dirname(path), wanted)
+  if (!makedirs) throw new MusterError('failed', `The directory ${dirname(path)} is not present. Add makedirs: True.`)
+  await makeDirectory(await realPath(dirname(path)), wanted)
 }
 
 /** A file's mode as one for its directory: whoever may do anything with the file may enter. */

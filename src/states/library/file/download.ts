@@ -1,7 +1,7 @@
 // Sources on the web, and the hashes that vouch for them.
 import { createHash } from 'node:crypto'
 import { existsSync } from 'node:fs'
-import { basename, join } from 'node:path'
+import { basename, dirname, join } from 'node:path'
 import { MusterError } from '../../../core/errors.ts'
 import { limits } from '../../../core/limits.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
@@ -43,12 +43,15 @@ export function shownUrl(url: string): string {
   return url.replace(/(?<=:\/\/)[^/]*@/, '').replace(/\?.*/, '')
 }
 
+export function cachePath(url: string, { settings }: FunctionContext): string {
+  return join(settings.dataDir, 'cache', 'downloads', createHash('sha256').update(url).digest('hex'))
+}
+
 /** The path of a copy in the cache. A cached copy with the right hash is not fetched again. */
 export async function download(url: string, digest: Digest | null, host: FunctionContext): Promise<string> {
-  const directory = join(host.settings.dataDir, 'cache', 'downloads')
-  const path = join(directory, createHash('sha256').update(url).digest('hex'))
+  const path = cachePath(url, host)
   if (digest && existsSync(path) && (await hasDigest({ path }, digest))) return path
-  await makeDirectories(directory, 0o700)
+  await makeDirectories(dirname(path), 0o700)
   await writeWhole(path, bounded((await openSource(url, 'base', host)).chunks()))
   return path
 }

@@ -2,16 +2,18 @@
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
 import { flag, text } from '../../../core/params.ts'
-import { pythonRegExp } from '../../../core/python-regex.ts'
 import { str } from '../../../core/python-text.ts'
 import type { Value } from '../../../core/value.ts'
+import { blockChange, blockParams, placementParams } from '../../../modules/file/block-edit.ts'
+import { commentEdits } from '../../../modules/file/comment-edit.ts'
 import * as functions from '../../../modules/file/edit.ts'
-import { joinLines } from '../../../modules/file/line-edit.ts'
+import { textOf } from '../../../modules/file/edit-text.ts'
+import { patternChange, seesLineEnds } from '../../../modules/file/pattern-edit.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { name } from './attributes.ts'
 import { bytesOf } from './content.ts'
-import { editLines, reportEdit } from './edit-file.ts'
-import { oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
+import { editFile, editLines } from './edit-file.ts'
+import { oneOrMore, sourceContent, sourceParams } from './source.ts'
 
 const no = flag().default(false)
 const { path: _path, dry_run: _dryRun, ...replaceParams } = functions.replace.params
@@ -21,39 +23,62 @@ export const replace = declareState({
   name: 'file.replace',
   help: 'Replace the matches of a Python regular expression.',
   params: { name, ...replaceParams, bufsize: text().optional() },
-  run: (args, context) =>
-    reportEdit(args, context, async () => {
-      const call = { ...args, path: args.name, dry_run: context.test, show_changes: true }
-      return String(await functions.replace.run(call, context.session.host))
-    }),
+  run(args, context) {
+    const [change, changeAll] = [patternChange(args), patternChange({ ...args, count: 0 })]
+    const substitute = patternChange({ ...args, append_if_not_found: false, prepend_if_not_found: false })
+    // With count, each run takes the next matches. And what was added may itself be replaced, once.
+    const converges = (after: string, before: string) => {
+      if (args.count === 0 && substitute(before) !== before) return false
+      const last = changeAll(after)
+      return changeAll(last) === last
+    }
+    return editFile({ ...args, converges, seesLineEnds: seesLineEnds(args) }, context, change)
+  },
 })
 
 const textParams = { name, ...sourceParams, sources: oneOrMore().optional() }
 
 /** The texts of the sources, or else those given. */
 async function textsOf(args: Arguments<typeof textParams>, given: Value[], context: StateContext): Promise<string[]> {
+  if (args.source && args.sources) throw new MusterError('usage', 'Give only one of source and sources.')
   const sources = args.sources?.map((each) => [each]) ?? (args.source ? [args.source] : [])
   if (sources.length === 0) return given.map(str)
   // Here Salt takes a source for a template unless it is told otherwise.
   const template = args.template || !context.chunk.args.has('template')
   const contents = await Promise.all(sources.map((source) => sourceContent({ ...args, source, template }, context)))
-  return (await Promise.all(contents.map(bytesOf))).map(String)
+  return (await Promise.all(contents.map(bytesOf))).map(textOf)
 }
 
 const linesOf = (block: string) => block.replace(/\r?\n$/, '').split(/\r?\n/)
 
+/** Whether a line is these words, with any white space or none around them. */
+function spells(line: string, words: string[]): boolean {
+  let rest = line.trim()
+  for (const word of words) {
+    if (!rest.startsWith(word)) return false
+    rest = rest.slice(word.length).trimStart()
+  }
+  return rest === ''
+}
+
 /** The lines of each block that the file lacks. A block is there if its lines are, in a row. */
 function lacking(blocks: string[], lines: string[], ignoreWhitespace: boolean): string[] {
-  const plain = (line: string) => (ignoreWhitespace ? line.replace(/\s+/g, '') : line)
-  const joined = (all: string[]) =>
-    `\n${all
-      .map(plain)
-      .filter((line) => line || !ignoreWhitespace)
-      .join('\n')}\n`
-  const present = joined(lines)
+  const counts = (line: string) => !ignoreWhitespace || line.trim() !== ''
+  const present = lines.filter(counts)
+  const isThere = (block: string[]) => {
+    const tests = block.filter(counts).map((own) => {
+      const words = own.trim().split(/\s+/)
+      return (line?: string) => line !== undefined && (ignoreWhitespace ? spells(line, words) : line === own)
+    })
+    return (
+      tests.length === 0 || present.some((_, start) => tests.every((fits, offset) => fits(present[start + offset])))
+    )
+  }
   return blocks
+    .filter(Boolean)
     .map(linesOf)
-    .flatMap((block) => (joined(block) === '\n\n' || present.includes(joined(block)) ? [] : block))
+    .filter((block) => !isThere(block))
+    .flat()
 }
 
 const additionParams = { ...textParams, text: oneOrMore().default([]), makedirs: no }
@@ -87,62 +112,41 @@ export const prepend = declareState({
   },
 })
 
+/** The lines of the accumulators that this state requires, or else of all that the file has. */
+function accumulatedFor(file: string, { memory, required }: StateContext): string[] {
+  const all = [...(memory.accumulated.get(file) ?? [])]
+  const own = all.filter(([name]) => required.some((chunk) => chunk.fun === 'accumulated' && chunk.name === name))
+  return (own.length > 0 ? own : all).flatMap(([, lines]) => lines)
+}
+
 export const blockreplace = declareState({
   name: 'file.blockreplace',
   help: 'Manage the lines between two markers.',
-  params: {
-    ...textParams,
-    marker_start: functions.blockreplace.params.marker_start,
-    marker_end: functions.blockreplace.params.marker_end,
-    content: text().default(''),
-    append_if_not_found: no,
-    prepend_if_not_found: no,
-    append_newline: flag().optional(),
-    backup,
-    show_changes,
-  },
-  unsupported: 'source_hashes insert_before_match insert_after_match',
+  params: { ...textParams, ...blockParams, ...placementParams, backup, show_changes },
+  unsupported: 'source_hashes',
   async run(args, context) {
-    const own = args.template
-      ? await renderText({ file: 'content', text: args.content }, null, args, context)
-      : args.content
-    const accumulated = [...(context.memory.accumulated.get(args.name)?.values() ?? [])].flat()
-    const blocks = [...(await textsOf(args, [own], context)), ...accumulated].filter(Boolean)
-    // Salt's append_newline: True adds a line end even to content that has one.
-    const last = args.append_newline && blocks.at(-1)?.endsWith('\n') ? '\n' : ''
-    const content = joinLines(blocks.flatMap(linesOf)) + last
-    return reportEdit(args, context, async () => {
-      const call = { ...args, path: args.name, content, dry_run: context.test, show_changes: true }
-      return String(await functions.blockreplace.run(call, context.session.host))
-    })
+    const own = [...(args.content ? [args.content] : []), ...accumulatedFor(args.name, context)].join('\n')
+    const content = own + (await textsOf(args, [], context)).join('')
+    return editFile(args, context, blockChange(args.name, { ...args, content }))
   },
 })
 
 const commentParams = { name, regex: text(), char: text().default('#'), backup, ignore_missing: no }
 
-function commenting({ regex, char, ...args }: Arguments<typeof commentParams>, wanted: boolean, context: StateContext) {
-  const pattern = pythonRegExp(regex)
-  const isComment = (line: string) => line.trimStart().startsWith(char)
-  const isActive = (line: string) => !isComment(line) && pattern.test(line)
-  const isDormant = (line: string) => isComment(line) && pattern.test(line.replace(char, '').trimStart())
-  return editLines({ ...args, ignore_if_missing: args.ignore_missing }, context, (lines) => {
-    if (!args.ignore_missing && !lines.some((line) => isActive(line) || isDormant(line) || pattern.test(line)))
-      throw new MusterError('failed', `No line of ${args.name} matches the regex.`)
-    if (wanted) return lines.map((line) => (isActive(line) ? char + line : line))
-    return lines.some(isActive) ? lines : lines.map((line) => (isDormant(line) ? line.replace(char, '') : line))
+const commenting = (fun: 'comment' | 'uncomment', help: string) =>
+  declareState({
+    name: `file.${fun}`,
+    help,
+    params: commentParams,
+    run(args, context) {
+      const edits = commentEdits(args.regex, args.char)
+      return editLines({ ...args, ignore_if_missing: args.ignore_missing }, context, (lines) => {
+        if (!args.ignore_missing && !edits.finds(lines))
+          throw new MusterError('failed', `No line of ${args.name} matches the regex.`)
+        return edits[fun](lines)
+      })
+    },
   })
-}
 
-export const comment = declareState({
-  name: 'file.comment',
-  help: 'Comment out the lines that match.',
-  params: commentParams,
-  run: (args, context) => commenting(args, true, context),
-})
-
-export const uncomment = declareState({
-  name: 'file.uncomment',
-  help: 'Uncomment the lines that match, unless one is in force already.',
-  params: commentParams,
-  run: (args, context) => commenting(args, false, context),
-})
+export const comment = commenting('comment', 'Comment out the lines that match.')
+export const uncomment = commenting('uncomment', 'Uncomment the lines that would then match.')

@@ -1,19 +1,25 @@
 // Makes one file hold some content, with an owner and a mode.
-import { isUtf8 } from 'node:buffer'
 import type { Stats } from 'node:fs'
-import { realpath, rm, stat } from 'node:fs/promises'
+import { stat } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
 import { MusterError, nullIfMissing } from '../../../core/errors.ts'
 import { limits } from '../../../core/limits.ts'
+import { param } from '../../../core/params.ts'
 import { str } from '../../../core/python-text.ts'
 import { isDict, type Value } from '../../../core/value.ts'
 import { unifiedDiff } from '../../../modules/file/edit-text.ts'
 import { makeDirectories } from '../../../modules/host/directories.ts'
-import { replaceFile } from '../../../modules/host/replace-file.ts'
+import { decodeRaw, readable } from '../../../modules/host/raw-bytes.ts'
+import { look, realPath, realPlace } from '../../../modules/host/real-path.ts'
+import { replaceAt, replaceFile } from '../../../modules/host/replace-file.ts'
 import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { type Attributes, drift, ensureParent, look, searchable, setAttributes } from './attributes.ts'
+import { type Attributes, drift, ensureParent, searchable, setAttributes } from './attributes.ts'
 import { bytesOf, type Content, holds, sizeOf, streamed } from './content.ts'
 import { withPrivateCopy } from './source.ts'
+
+export const backupParam = param('minion', true, (value) =>
+  value === 'minion' ? value : value ? undefined : '',
+).default('')
 
 export interface InstallOptions {
   name: string
@@ -21,15 +27,17 @@ export interface InstallOptions {
   dir_mode?: number
   show_changes?: boolean
   follow_symlinks?: boolean
+  /** Where `name` is, as a real path. No link is then followed. */
+  real?: string
   backup?: string
   check_cmd?: Value[]
   tmp_dir?: string
   tmp_ext?: string
 }
 
-/** The file at `name`, or the one that it links to. Null if there is none. */
-export async function existingFile(name: string): Promise<Stats | null> {
-  const stats = await stat(name).catch(nullIfMissing)
+/** The file at `name`, or with `follows` the one that it links to. Null if there is none. */
+export async function existingFile(name: string, follows = true): Promise<Stats | null> {
+  const stats = await (follows ? stat(name).catch(nullIfMissing) : look(name))
   if (stats?.isDirectory()) throw new MusterError('failed', `${name} is a directory.`)
   return stats
 }
@@ -42,25 +50,31 @@ export async function installFile(
   context: StateContext,
 ): Promise<StateResult> {
   const { name } = options
-  const replacesLink = options.follow_symlinks === false && (await look(name))?.isSymbolicLink()
-  const old = replacesLink ? null : await existingFile(name)
+  const follows = options.follow_symlinks !== false && !options.real
+  const found = await existingFile(options.real ?? name, follows)
+  if (content && (found?.isFIFO() || found?.isSocket()))
+    throw new MusterError('failed', `${name} is a pipe or a socket, not a file.`)
+  const old = content && found?.isSymbolicLink() ? null : found
   const attributes = drift(old, wanted)
-  if (old && (content === null || (await holds(name, old.size, content)))) {
-    if (Object.keys(attributes).length === 0) return unchanged(`File ${name} is in the correct state`)
-    return change(context, [`File ${name}`, 'updated'], attributes, async () =>
-      setAttributes(await realpath(name), wanted),
-    )
-  }
+  const isRight = old && (content === null || (await holds(name, old.size, content)))
+  if (isRight && Object.keys(attributes).length === 0) return unchanged(`File ${name} is in the correct state`)
+  const real = options.real ?? (await (follows ? realPath : realPlace)(name))
+  if (isRight) return change(context, [`File ${name}`, 'updated'], attributes, () => setAttributes(real, wanted))
   const next = content ?? Buffer.alloc(0)
   const diff = old ? await describeChange({ path: name }, next, options.show_changes) : 'New file'
-  const changes = context.test && !old ? { newfile: name } : { diff, ...attributes }
-  return change(context, [`File ${name}`, old ? 'updated' : 'created'], changes, async () => {
-    if (options.check_cmd) await vet(next, options, context)
-    await ensureParent(name, options.makedirs, { ...wanted, mode: options.dir_mode ?? searchable(wanted.mode) })
-    if (old && options.backup) await keepBackup(name, old, context)
-    if (replacesLink) await rm(name)
-    await replaceFile(name, streamed(next), wanted)
-  })
+  const made = content ? { diff } : { new: `file ${name} created` }
+  const changes = context.test && !old ? { newfile: name } : { ...made, ...attributes }
+  return change(
+    context,
+    [`${content ? 'File' : 'Empty file'} ${name}`, old ? 'updated' : 'created'],
+    changes,
+    async () => {
+      if (options.check_cmd) await vet(next, options, context)
+      await ensureParent(real, options.makedirs, { ...wanted, mode: options.dir_mode ?? searchable(wanted.mode) })
+      if (old && options.backup) await keepBackup(name, old, context)
+      await replaceAt(real, streamed(next), wanted)
+    },
+  )
 }
 
 export function shownDiff(diff: string, isShown = true): string {
@@ -74,8 +88,8 @@ async function describeChange(before: Content, after: Content, isShown = true): 
   if (!isShown) return shownDiff('', false)
   if (Math.max(await sizeOf(before), await sizeOf(after)) > limits.editedFileMaxBytes) return 'Replace large file'
   const [old, next] = [await bytesOf(before), await bytesOf(after)]
-  if ([old, next].some((bytes) => !isUtf8(bytes) || bytes.includes(0))) return 'Replace binary file'
-  return shownDiff(await unifiedDiff(old.toString(), next.toString()))
+  if ([old, next].some((bytes) => bytes.includes(0))) return 'Replace binary file'
+  return shownDiff(readable(await unifiedDiff(decodeRaw(old), decodeRaw(next))))
 }
 
 /** Each command gets the path of a copy of the new content as its last word. */

@@ -1,5 +1,5 @@
 import { flag } from '../../../core/params.ts'
-import { lineChange, lineParams } from '../../../modules/file/line-edit.ts'
+import { backupOf, lineChange, lineParams } from '../../../modules/file/line-edit.ts'
 import { declareState } from '../../declare.ts'
 import { name } from './attributes.ts'
 import { editLines } from './edit-file.ts'
@@ -10,7 +10,7 @@ export const line = declareState({
   params: { name, ...lineParams, create: flag().default(false) },
   unsupported: 'user group file_mode',
   run(args, context) {
-    const options = { ...args, backup: args.backup ? '.bak' : '', ignore_if_missing: args.quiet && !args.create }
+    const options = { ...args, backup: backupOf(args), ignore_if_missing: args.quiet && !args.create }
     return editLines(options, context, lineChange(args))
   },
 })

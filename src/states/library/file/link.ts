@@ -1,51 +1,77 @@
-import * as fs from 'node:fs/promises'
-import { dirname, resolve } from 'node:path'
+import { lchown, symlink } from 'node:fs/promises'
+import { dirname, isAbsolute, join, normalize, resolve, sep } from 'node:path'
 import { MusterError } from '../../../core/errors.ts'
-import { draftOf } from '../../../modules/host/content.ts'
-import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { type Attributes, drift, ensureParent, look, setAttributes } from './attributes.ts'
+import { moveTree, putInPlace, refuseOverlap } from '../../../modules/file/move-tree.ts'
+import { atEntry, draftName } from '../../../modules/host/held-directory.ts'
+import { isWithin, linkTarget, look, realPath, realPlace } from '../../../modules/host/real-path.ts'
+import { change, outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
+import { type Attributes, drift, ensureParent, setAttributes } from './attributes.ts'
 
 interface WantedLink {
   name: string
+  /** Where `name` is, as a real path. */
+  real?: string
   target: string
   force: boolean
+  /** Replaces a file without `force`, but no directory. */
+  atomic?: boolean
   backupname?: string
+  disallow_copy_and_unlink?: boolean
   makedirs: boolean
 }
 
-/** `forceArgument` is the state's name for `force`. */
-export async function placeLink(
-  { name, target, force, backupname, makedirs }: WantedLink,
-  wanted: Attributes,
-  context: StateContext,
-  forceArgument = 'force',
-): Promise<StateResult> {
-  const old = await look(name)
-  if (
-    old?.isSymbolicLink() &&
-    (await fs.readlink(name)).replace(/(?<=.)\/+$/, '') === target.replace(/(?<=.)\/+$/, '')
-  ) {
-    const changes = drift(old, wanted)
-    if (Object.keys(changes).length === 0) return unchanged(`Symlink ${name} points to ${target}`)
-    return change(context, [`Symlink ${name}`, 'updated'], changes, () => setAttributes(name, wanted))
-  }
-  const isInTheWay = old !== null && !old.isSymbolicLink()
-  if (isInTheWay && !force && !backupname)
-    throw new MusterError('failed', `${name} is there, and is no link. Replace it with ${forceArgument}: True.`)
-  return change(context, [`Symlink ${name} -> ${target}`, 'created'], { new: name }, async () => {
-    await ensureParent(name, makedirs, wanted)
-    if (isInTheWay && backupname) await moveAside(name, resolve(dirname(name), backupname), force)
-    else if (old?.isDirectory()) await fs.rm(name, { recursive: true })
-    // Renamed into place, so that there is no moment without a link.
-    const draft = draftOf(name)
-    await fs.symlink(target, draft)
-    await fs.rename(draft, name)
-    await setAttributes(name, wanted)
-  })
+const plain = (target: string) => (target.includes('..') ? target : normalize(target)).replace(/(?<=.)\/+$/, '')
+
+/** Where what is in the way is to go. Throws unless it can. */
+export async function backupPlace(real: string, backupname: string, force: boolean): Promise<string> {
+  const backup = await realPlace(resolve(dirname(real), backupname))
+  refuseOverlap(real, backup)
+  if (!force && (await look(backup))) throw new MusterError('failed', `${backup} exists. Replace it with force: True.`)
+  return backup
 }
 
-async function moveAside(path: string, backup: string, force: boolean): Promise<void> {
-  if (!force && (await look(backup))) throw new MusterError('failed', `${backup} exists. Replace it with force: True.`)
-  await fs.rm(backup, { recursive: true, force: true })
-  await fs.rename(path, backup)
+/** Whether a link at `link` with this target leads to `real`, or into it. */
+export async function leadsInto(link: string, target: string, real: string): Promise<boolean> {
+  const path = isAbsolute(target) ? target : dirname(link) + sep + target
+  const ends = [realPlace, realPath].map((find) => find(path).catch(() => join(path)))
+  return (await Promise.all(ends)).some((end) => isWithin(end, real))
+}
+
+export async function placeLink(link: WantedLink, wanted: Attributes, context: StateContext): Promise<StateResult> {
+  const { name, target, force, backupname } = link
+  const old = await look(link.real ?? name)
+  const isRight = old?.isSymbolicLink() && plain(await linkTarget(link.real ?? name)) === plain(target)
+  const changes = drift(old, wanted)
+  if (isRight && Object.keys(changes).length === 0) return unchanged(`Symlink ${name} points to ${target}`)
+  const real = link.real ?? (await realPlace(name))
+  if (isRight) return change(context, [`Symlink ${name}`, 'updated'], changes, () => setAttributes(real, wanted))
+
+  const obstacle = old?.isSymbolicLink() ? null : old
+  if (obstacle && !force && !backupname && !(link.atomic && !obstacle.isDirectory()))
+    throw new MusterError('failed', `${name} is there, and is no link. Replace it with force: True.`)
+  if (obstacle && (await leadsInto(real, target, real)))
+    throw new MusterError('usage', `The target ${target} would go with ${name}, which the link replaces.`)
+  const backup = obstacle && backupname ? await backupPlace(real, backupname, force) : null
+  if (backup && link.disallow_copy_and_unlink && (await look(dirname(backup)))?.dev !== obstacle?.dev)
+    throw new MusterError(
+      'failed',
+      `${backup} is not on the file system of ${name}, and disallow_copy_and_unlink is set.`,
+    )
+  if (context.test) return outcome(null, `Symlink ${name} -> ${target} would be created`, { new: name })
+
+  await ensureParent(real, link.makedirs, wanted)
+  // Renamed into place, so that there is no moment without a link.
+  await atEntry(real, async (directory, own) => {
+    const draft = draftName()
+    try {
+      await symlink(target, directory.at(draft))
+      if ((wanted.uid ?? wanted.gid) !== undefined)
+        await lchown(directory.at(draft), wanted.uid ?? -1, wanted.gid ?? -1)
+      if (backup) await moveTree(real, backup, { force, signal: context.session.host.signal })
+      await putInPlace([directory, draft], [directory, own])
+    } finally {
+      await directory.remove(draft)
+    }
+  })
+  return outcome(true, `Created new symlink ${name} -> ${target}`, { new: name })
 }

@@ -2,18 +2,18 @@
 
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
-import { anything, dict, flag, listOf, octal, param, text } from '../../../core/params.ts'
+import { anything, dict, flag, listOf, octal, text } from '../../../core/params.ts'
 import { repr, str } from '../../../core/python-text.ts'
 import { traverse } from '../../../core/traverse.ts'
 import { type Dict, isDict, toDict, type Value } from '../../../core/value.ts'
-import { readText } from '../../../modules/file/edit-text.ts'
+import { ended } from '../../../modules/file/line-ends.ts'
 import { declareState, type StateContext, unchanged } from '../../declare.ts'
 import { merged } from '../../merge.ts'
 import { deserialize, format, serialize as toText } from '../../serializers.ts'
-import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes } from './attributes.ts'
-import type { Content } from './content.ts'
-import { existingFile, installFile } from './install.ts'
-import { oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
+import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes, windowsParams } from './attributes.ts'
+import { type Content, utf8Of } from './content.ts'
+import { backupParam, existingFile, installFile } from './install.ts'
+import { dropDownloads, oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 
 const yes = flag().default(true)
@@ -25,7 +25,7 @@ const fileParams = {
   ...parentParams,
   create: yes,
   show_changes: yes,
-  backup: param('minion', true, (value) => (value === 'minion' ? value : value ? undefined : '')).default(''),
+  backup: backupParam,
   check_cmd: oneOrMore().optional(),
   tmp_dir: text().optional(),
   tmp_ext: text().optional(),
@@ -45,6 +45,8 @@ const managedParams = {
   follow_symlinks: yes,
   show_diff: yes,
   keep_source: yes,
+  verify_ssl: yes,
+  ...windowsParams,
 }
 
 type ManagedArguments = Arguments<typeof managedParams>
@@ -64,12 +66,14 @@ async function inlineContent(args: ManagedArguments, context: StateContext): Pro
   if (given === undefined) return null
   const parts = [given].flat()
   if (parts.length === 1 && parts[0] instanceof Uint8Array) return Buffer.from(parts[0])
-  if (parts.some((part) => isDict(part) || Array.isArray(part)))
-    throw new MusterError('usage', 'The contents must be text or a list of lines. For data, use file.serialize.')
-  let body = parts.map(str).join('\n')
+  // Each item is a line, or several. One that has its line end gets no second.
+  const lines = parts.map((part, index) =>
+    index < parts.length - 1 && args.contents ? str(part).replace(/\n$/, '') : str(part),
+  )
+  let body = lines.join('\n')
   if (body === '' && !args.allow_empty)
     throw new MusterError('failed', 'The contents are empty, and allow_empty is False.')
-  if (args.contents_newline && body !== '' && !body.endsWith('\n')) body += '\n'
+  body = args.contents_newline ? ended(body) : body.replace(/(?<![\r\n])[\r\n]+$/, '')
   return Buffer.from(args.template ? await renderText({ file: 'contents', text: body }, null, args, context) : body)
 }
 
@@ -77,18 +81,21 @@ export const managed = declareState({
   name: 'file.managed',
   help: 'Give a file the content of a source, a template or a text, with an owner and a mode.',
   params: managedParams,
-  unsupported: `attrs encoding encoding_errors selinux source_hash_sig signature ${WINDOWS_ARGUMENTS}`,
+  unsupported: `attrs encoding encoding_errors selinux source_hash_sig signature use_etag ${WINDOWS_ARGUMENTS}`,
   async run(args, context) {
     const origins = [args.source, args.contents, args.contents_pillar, args.contents_grains]
     if (origins.filter((origin) => origin !== undefined).length > 1)
       throw new MusterError('usage', 'Give only one of source, contents, contents_pillar and contents_grains.')
-    const old = await existingFile(args.name)
+    const old = await existingFile(args.name, args.follow_symlinks)
     if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
     const wanted = await wantedAttributes(args, await wantedMode(args.mode, args.source ?? [], context), context)
     const read = () =>
-      args.source?.length ? sourceContent(args, context, old ? args.name : undefined) : inlineContent(args, context)
+      args.source?.length
+        ? sourceContent(args, context, old?.isFile() ? args.name : undefined)
+        : inlineContent(args, context)
     const content = old && !args.replace ? null : await read()
-    return installFile(content, wanted, { ...args, show_changes: args.show_changes && args.show_diff }, context)
+    const options = { ...args, show_changes: args.show_changes && args.show_diff }
+    return installFile(content, wanted, options, context).finally(() => dropDownloads(args, context))
   },
 })
 
@@ -115,7 +122,7 @@ export const serialize = declareState({
     if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
     const wanted = await wantedAttributes(args, args.mode, context)
     if (old && args.merge_if_exists) {
-      const present = deserialize(kind, await readText(args.name), args.name) ?? new Map()
+      const present = deserialize(kind, await utf8Of({ path: args.name }, args.name), args.name) ?? new Map()
       if (!isDict(present) || !isDict(data)) throw new MusterError('usage', 'merge_if_exists can merge only dicts.')
       data = merged(present, data)
       if (repr(data) === repr(present)) return installFile(null, wanted, args, context)

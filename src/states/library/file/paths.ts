@@ -1,20 +1,20 @@
 import { existsSync } from 'node:fs'
-import * as fs from 'node:fs/promises'
-import { basename, dirname, join } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
-import { flag, number, octal, text } from '../../../core/params.ts'
+import { stat } from 'node:fs/promises'
+import { MusterError, nullIfMissing } from '../../../core/errors.ts'
+import { flag, integer, number, octal, text } from '../../../core/params.ts'
+import { refuseRoot, removeTree } from '../../../modules/file/move-tree.ts'
+import { prune } from '../../../modules/file/prune.ts'
+import { look, realPath, realPlace } from '../../../modules/host/real-path.ts'
 import { change, declareState, outcome, unchanged } from '../../declare.ts'
 import {
   ensureParent,
-  look,
   name,
   ownerParams,
-  parentParams,
-  setAttributes,
   WINDOWS_ARGUMENTS,
   wantedAttributes,
+  windowsParams,
+  withPrimaryGroup,
 } from './attributes.ts'
-import { installFile } from './install.ts'
 import { placeLink } from './link.ts'
 
 const no = flag().default(false)
@@ -24,9 +24,36 @@ export const absent = declareState({
   help: 'Remove a file, a link, or a directory with all in it.',
   params: { name },
   async run({ name }, context) {
-    if (dirname(name) === name) throw new MusterError('usage', 'The root directory is never removed.')
+    refuseRoot(name)
     if (!(await look(name))) return unchanged(`${name} is not present`)
-    return change(context, [name, 'removed'], { removed: name }, () => fs.rm(name, { recursive: true }))
+    const real = await realPlace(name)
+    return change(context, [name, 'removed'], { removed: name }, () => removeTree(real))
+  },
+})
+
+export const pruned = declareState({
+  name: 'file.pruned',
+  help: 'Remove an empty directory, and with recurse those in it. ignore_errors passes over those that are not empty.',
+  params: { name, recurse: no, ignore_errors: no, older_than: integer().optional() },
+  async run({ name, ignore_errors, older_than, ...args }, { test }) {
+    const found = await look(name)
+    if (found?.isSymbolicLink()) throw new MusterError('failed', `${name} is a link, and is not followed.`)
+    if (!found?.isDirectory()) return unchanged(`Directory ${name} is not present`)
+    const recurse = args.recurse || ignore_errors
+    const { deleted, errors } = await prune(await realPlace(name), { recurse, older_than, dry_run: test })
+    if (errors.length > 0 && !ignore_errors) {
+      // In a test run, what is in it may be for an earlier state to remove.
+      if (test) return outcome(null, `Directory ${name} is not empty yet`, { deleted, errors })
+      return outcome(false, `Failed to remove directory ${name}`, { deleted, errors })
+    }
+    if (deleted.length === 0) return unchanged(`Directory ${name} has nothing to remove`)
+    const changes = { deleted: recurse ? deleted : name }
+    if (test) return outcome(null, `Empty directories at ${name} would be removed`, changes)
+    return outcome(
+      true,
+      `${recurse ? 'Recursively removed empty directories under' : 'Removed directory'} ${name}`,
+      changes,
+    )
   },
 })
 
@@ -53,70 +80,28 @@ export const symlink = declareState({
     ...ownerParams,
     mode: octal().optional(),
     atomic: no,
+    disallow_copy_and_unlink: no,
+    ...windowsParams,
   },
   unsupported: `inherit_user_and_group ${WINDOWS_ARGUMENTS}`,
-  run: async (args, context) => placeLink(args, await wantedAttributes(args, args.mode, context), context),
+  async run(args, context) {
+    const wanted = await wantedAttributes(await withPrimaryGroup(args, context), args.mode, context)
+    return placeLink(args, wanted, context)
+  },
 })
 
 export const touch = declareState({
   name: 'file.touch',
   help: 'Make a file if it is missing, and set its times.',
   params: { name, atime: number().optional(), mtime: number().optional(), makedirs: no },
-  run: ({ name, atime, mtime, makedirs }, context) =>
-    change(context, [name, 'touched'], { [existsSync(name) ? 'touched' : 'new']: name }, async () => {
-      await ensureParent(name, makedirs, {})
+  async run({ name, atime, mtime, makedirs }, context) {
+    const old = await stat(name).catch(nullIfMissing)
+    const isAt = (ms: number, wanted?: number) => wanted !== undefined && Math.abs(ms - wanted * 1000) < 1
+    if (old && isAt(old.atimeMs, atime) && isAt(old.mtimeMs, mtime)) return unchanged(`${name} has these times`)
+    const real = await realPath(name)
+    return change(context, [name, 'touched'], { [old ? 'touched' : 'new']: name }, async () => {
+      await ensureParent(real, makedirs, {})
       await context.session.call('file.touch', [name, atime, mtime])
-    }),
-})
-
-export const copy = declareState({
-  name: 'file.copy',
-  help: 'Copy a file or directory of this host to a path that is missing. With force, replace a file that differs.',
-  params: {
-    name,
-    source: name,
-    force: no,
-    preserve: no,
-    subdir: no,
-    ...ownerParams,
-    mode: octal().optional(),
-    ...parentParams,
-  },
-  async run(args, context) {
-    const stats = await fs.stat(args.source)
-    const name = args.subdir && stats.isFile() ? join(args.name, basename(args.source)) : args.name
-    if (!args.force && (await look(name))) return unchanged(`${name} exists, and force is False`)
-    const owner = args.preserve ? { user: String(stats.uid), group: String(stats.gid) } : args
-    const wanted = await wantedAttributes(
-      owner,
-      (args.preserve ? undefined : args.mode) ?? stats.mode & 0o7777,
-      context,
-    )
-    if (!stats.isDirectory()) return installFile({ path: args.source }, wanted, { ...args, name }, context)
-    return change(context, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
-      await ensureParent(name, args.makedirs, { ...wanted, mode: args.dir_mode })
-      await context.session.call('file.copy', [args.source, name], { recurse: true, remove_existing: true })
-      for (const path of await fs.readdir(name, { recursive: true })) {
-        const own = args.preserve ? await fs.lstat(join(args.source, path)) : wanted
-        await setAttributes(join(name, path), { uid: own.uid, gid: own.gid })
-      }
-      await setAttributes(name, wanted)
-    })
-  },
-})
-
-export const rename = declareState({
-  name: 'file.rename',
-  help: 'Move source to name, if source is there.',
-  params: { name, source: name, force: no, makedirs: no },
-  async run({ name, source, force, makedirs }, context) {
-    if (source === name || !(await look(source))) return unchanged(`${source} has been moved already`)
-    if (!force && (await look(name))) return unchanged(`${name} exists, and force is False`)
-    if (source.startsWith(join(name, '/'))) throw new MusterError('usage', `${source} lies within ${name}.`)
-    return change(context, [source, `moved to ${name}`], { [name]: source }, async () => {
-      await ensureParent(name, makedirs, {})
-      await context.session.call('file.remove', [name])
-      await context.session.call('file.move', [source, name])
     })
   },
 })

@@ -1,5 +1,5 @@
 // From a state's `source` and `template` to content.
-import { mkdtemp, rm, stat, writeFile } from 'node:fs/promises'
+import { mkdtemp, realpath, rm, stat, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { isAbsolute, join } from 'node:path'
 import type { Arguments } from '../../../core/declare.ts'
@@ -13,8 +13,8 @@ import { isWebAddress } from '../../../modules/host/source.ts'
 import { type Source, slsVariables } from '../../../render/context.ts'
 import { markOrdered } from '../../../render/yaml-dump.ts'
 import type { StateContext } from '../../declare.ts'
-import { bytesOf, type Content, streamed } from './content.ts'
-import { type Digest, download, findDigest, hasDigest, parseDigest, shownUrl } from './download.ts'
+import { bytesOf, type Content, hashOf, streamed, utf8Of } from './content.ts'
+import { cachePath, type Digest, download, findDigest, hasDigest, parseDigest, shownUrl } from './download.ts'
 
 /** One value or a list. Unlike `listOf`, it leaves commas alone. */
 export const oneOrMore = () => param<Value[]>('one item or a list', true, (value) => [value].flat())
@@ -35,9 +35,10 @@ export const sourceParams = {
   ...templateParams,
 }
 
-type SourceArguments = Arguments<typeof sourceParams> & { name: string }
+type SourceArguments = Arguments<typeof sourceParams> & { name: string; verify_ssl?: boolean }
 
-export const environmentOf = ({ chunk }: StateContext) => str(chunk.args.get('saltenv') ?? chunk.env)
+export const environmentOf = ({ chunk: { args, env } }: StateContext) =>
+  str(args.get('saltenv') ?? args.get('__env__') ?? env)
 
 /** A path on this host that holds the source, or null if there is no such file. */
 export async function locate(url: string, context: StateContext, digest: Digest | null = null): Promise<string | null> {
@@ -69,25 +70,49 @@ async function expectedDigest(
   return digest
 }
 
+function choicesOf({ source = [], source_hash }: SourceArguments) {
+  return source.map((item) => {
+    const [url, hash] = (isDict(item) && [...item][0]) || [item, source_hash ?? null]
+    return { url: str(url), hash: hash === null ? undefined : str(hash) }
+  })
+}
+
+/** For `keep_source: False`. */
+export async function dropDownloads(args: SourceArguments & { keep_source: boolean }, { session }: StateContext) {
+  for (const { url } of args.keep_source ? [] : choicesOf(args))
+    if (isWebAddress(url)) await rm(cachePath(url, session.host), { force: true })
+}
+
 /**
  * The first of the sources that exists, rendered if it is a template. `current` is a file that may hold it already,
  * which then saves a download.
  */
 export async function sourceContent(args: SourceArguments, context: StateContext, current?: string): Promise<Content> {
-  const choices = (args.source ?? []).map((item) => {
-    const [url, hash] = (isDict(item) && [...item][0]) || [item, args.source_hash ?? null]
-    return { url: str(url), hash: hash === null ? undefined : str(hash) }
-  })
+  const choices = choicesOf(args)
   for (const { url, hash } of choices) {
+    if (args.verify_ssl === false && [url, hash].some((each) => /^https:/i.test(each ?? '')))
+      throw new MusterError(
+        'usage',
+        "verify_ssl: False is not supported. To trust the server's authority, give the agent NODE_EXTRA_CA_CERTS.",
+      )
     const digest = await expectedDigest(url, hash, args, context)
     if (digest && current && !args.template && (await hasDigest({ path: current }, digest))) return { path: current }
     const path = await locate(url, context, digest)
     if (path === null) continue
-    if (digest && !(await hasDigest({ path }, digest)))
-      throw new MusterError('failed', `${shownUrl(url)} does not have the ${digest.algorithm} hash in source_hash.`)
+    if (digest && !(await hasDigest({ path }, digest))) {
+      const actual = await hashOf({ path }, digest.algorithm)
+      throw new MusterError(
+        'failed',
+        `The ${digest.algorithm} source_hash of ${shownUrl(url)} does not match actual checksum ${actual}.`,
+      )
+    }
+    // Each run would render what the last one wrote.
+    if (args.template && (await realpath(path)) === (await realpath(args.name).catch(() => null)))
+      throw new MusterError('usage', `Source file cannot be the same as destination, for a template: ${args.name}`)
     return args.template ? renderFile(path, url, args, context) : { path }
   }
   const urls = choices.map(({ url }) => (url.startsWith('salt://') ? url : shownUrl(url))).join(', ')
+  if (!urls.includes('salt://')) throw new MusterError('failed', `The source does not exist, or is no file: ${urls}`)
   const env = parseSaltUrl(choices[0]?.url ?? '', environmentOf(context))?.saltenv ?? environmentOf(context)
   throw new MusterError('failed', `Source file not found in saltenv '${env}': ${urls}`)
 }
@@ -95,20 +120,29 @@ export async function sourceContent(args: SourceArguments, context: StateContext
 type TemplateArguments = Arguments<typeof templateParams> & { name: string }
 
 export async function renderFile(path: string, url: string, args: TemplateArguments, context: StateContext) {
-  const source = { file: parseSaltUrl(url, '')?.path ?? shownUrl(url), text: (await bytesOf({ path })).toString() }
+  const file = parseSaltUrl(url, '')?.path ?? shownUrl(url)
+  const source = { file, text: await utf8Of({ path }, `the template ${file}`) }
   return Buffer.from(await renderText(source, url, args, context))
 }
 
 export function renderText(source: Source, url: string | null, args: TemplateArguments, context: StateContext) {
   const { chunk, session, memory, strays } = context
   const accumulator = memory.accumulated.get(args.name)
-  const [user, group, mode] = ['user', 'group', 'mode'].map((key) => chunk.args.get(key))
+  const [user, group, mode, owner] = ['user', 'group', 'mode', 'owner'].map((key) => chunk.args.get(key))
   return session.renderTemplate(
     source,
     parseSaltUrl(url ?? '', environmentOf(context))?.saltenv ?? environmentOf(context),
     [
       ...slsVariables('', source.file),
-      ...toDict({ name: args.name, source: url, user, group, mode, ...(accumulator && { accumulator }) }),
+      ...toDict({
+        name: args.name,
+        source: url,
+        user,
+        group,
+        mode,
+        ...(owner && { owner }),
+        ...(accumulator && { accumulator }),
+      }),
       ...markOrdered(toDict(new Map([...(strays ?? []), ...(args.defaults ?? []), ...(args.context ?? [])]))),
     ],
   )

@@ -18,6 +18,8 @@ export const MinionEvent = v.object({
   depth: Count,
   /** The master that it belongs to: null until it is first sent, and never changed after. */
   owner: v.nullable(Key),
+  /** When it was first sent, on its owner's wall clock. */
+  triedAtMs: v.optional(Count),
 })
 export type MinionEvent = v.InferOutput<typeof MinionEvent>
 
@@ -30,6 +32,8 @@ export const SharedEvent = v.object({
   /** The one master that acts on it. */
   owner: Key,
   atMs: Count,
+  /** When its minion first sent it, on its owner's wall clock. An owner that was restored since may have had it. */
+  triedAtMs: v.optional(Count),
   tag: v.pipe(v.string(), v.maxLength(2 * limits.eventTagMaxChars)),
   /** An encoded dict. */
   data: Bytes,

@@ -126,6 +126,13 @@ export const limits = {
   outputTailMaxChars: 256 * KiB,
   /** Lowering it tightens the bound on clock drift, and costs the masters more signatures. */
   clockMaxAgeMs: 15 * MINUTE,
+  /** A minion whose clock has stood still for longer may have come from a snapshot. */
+  lostTimeMaxMs: SECOND,
+  lineageMaxRuns: 16,
+  /** Must leave an agent that a copy has pushed off its relay the time to link again. */
+  takeOverMs: 2 * SECOND,
+  peersWordMaxMs: 30 * SECOND,
+  masterLivesMax: 1000,
   writeBacklogMaxBytes: 128 * MiB,
   watchBufferMaxBytes: 32 * MiB,
   recentJobsMax: 100,

@@ -8,6 +8,7 @@ import { limits } from './limits.ts'
 import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
 import { Setup } from './setup.ts'
 import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
+import { Bid, Mark } from './tenancy.ts'
 
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
   v.object({ type: v.literal(type), ...entries })
@@ -128,6 +129,7 @@ export const Payload = oneKindOf([
   kind('time', { signed: Signed }),
   kind('answer', { signed: Signed }),
   kind('grains-wanted', { master: Key }),
+  kind('bid-wanted', { master: Key }),
   kind('mine-serial', { master: Key, serial: Count }),
   kind('numbering', { signed: Signed }),
 
@@ -140,7 +142,7 @@ export const Payload = oneKindOf([
   kind('scheduled', { signed: Signed }),
   kind('ask', { signed: Signed }),
   /** The `box` holds the question once more. A master that predates sealing reads the rest, and any other the box. */
-  kind('time-wanted', { nonce: Nonce, wallMs: Milliseconds, box: v.optional(Bytes) }),
+  kind('time-wanted', { nonce: Nonce, wallMs: Milliseconds, bid: v.optional(Bid), box: v.optional(Bytes) }),
 
   /** Another payload, which only the other end can open, and only this end can have sealed. */
   kind('sealed-up', { box: Bytes }),
@@ -151,7 +153,14 @@ export const Payload = oneKindOf([
   kind('echo', { askedMs: Milliseconds, shedding: v.boolean() }),
   kind('census', { id: Nonce }),
   /** Serial 0 is the whole census; each later one is a change to it. */
-  kind('presence', { census: Nonce, serial: Count, attached: v.array(Attachment), departed: v.array(Departure) }),
+  kind('presence', {
+    census: Nonce,
+    serial: Count,
+    attached: v.array(Attachment),
+    departed: v.array(Departure),
+    mark: v.optional(Mark),
+  }),
+  kind('mark', { mark: Mark }),
   /** Every master in reach hears of a candidate, and the `lead` decides on its token. */
   kind('enrol', { claim: Signed, proof: v.nullable(Signed), address: Text, lead: v.boolean() }),
   kind('verdict', { key: Key, verdict: Verdict }),

@@ -8,6 +8,7 @@ import { Bytes, Content, Count, Jid, Key, Milliseconds, Name, Roles } from './na
 import { RosterRecord } from './records.ts'
 import { RetryLink } from './retry.ts'
 import { RevisionId } from './revision.ts'
+import { Mark, Milestone, Tenancy } from './tenancy.ts'
 
 export const bytesUpTo = (max: number) =>
   v.pipe(
@@ -58,6 +59,10 @@ export const Envelope = v.object({
   /** How many jobs lie between an operator and this one. */
   depth: Count,
   stream: v.boolean(),
+  /** When it was signed, on the issuer's clock. */
+  atMs: v.optional(Milliseconds),
+  /** For the targets whose key another run has lately taken over: the short name, and the one run that may start it. */
+  tenants: v.optional(v.array(v.tuple([Nonce, Nonce]))),
   /** Of the git remotes, if the issuer has any. */
   revision: v.optional(RevisionId),
   retry: v.optional(RetryLink),
@@ -109,10 +114,12 @@ export const Report = v.object({
   absenceMs: v.nullable(Count),
   /** A refusal with no tombstone behind it holds only for this boot of the issuer, whose deadline has passed. */
   onlyBoot: v.nullable(Nonce),
+  /** In a report that the job did not start, or did not end: the run that says so, since a copy of the host could. */
+  run: v.optional(Nonce),
 })
 export type Report = v.InferOutput<typeof Report>
 
-const Ack = v.object({ jid: Jid, targets: v.string(), boot: Nonce, nowMs: Milliseconds })
+const Ack = v.object({ jid: Jid, targets: v.string(), boot: Nonce, nowMs: Milliseconds, mark: v.optional(Mark) })
 export type Ack = v.InferOutput<typeof Ack>
 
 const Time = v.object({
@@ -121,6 +128,7 @@ const Time = v.object({
   boot: Nonce,
   nowMs: Milliseconds,
   pillarSpreadMs: v.optional(Count),
+  tenancy: v.optional(Tenancy),
   /** Only a master that predates sealing leaves it out. */
   seals: v.optional(v.boolean()),
   /** Only in an answer that is sealed. */
@@ -175,6 +183,7 @@ const schemas = {
   output: v.object({ jid: Jid, offset: Count, text: v.string() }),
   ack: Ack,
   time: Time,
+  mark: Milestone,
   grains: v.object({ serial: Count, grains: bytesUpTo(limits.grainsMaxBytes) }),
   mine: v.object({ serial: Count, entries: v.array(MineEntry) }),
   /** The jid for a run of a minion's schedule, which the minion knows as `run`. */

@@ -13,6 +13,8 @@ export interface FleetEvent {
   /** In Salt's shape, with `_stamp`. */
   data: Dict
   atMs: number
+  /** When its minion first sent it. */
+  triedAtMs?: number
   /** The one master that it belongs to. Whatever is to happen once in the fleet happens there. */
   owner: Key
   /** The job, runner call or wheel call that it is about, or that fired it. */

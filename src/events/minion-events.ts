@@ -50,6 +50,7 @@ export class EventIntake {
       id: `${sender.key}/${event.nonce}/${index}`,
       origin: this.#self,
       owner: event.owner ?? this.#self,
+      ...(event.triedAtMs !== undefined && { triedAtMs: event.triedAtMs }),
       atMs,
       tag,
       data: encodeData(toDict(data), atMs),

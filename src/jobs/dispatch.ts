@@ -147,6 +147,11 @@ export class Dispatch {
     return this.#open.get(key)?.row.id
   }
 
+  wasSent(key: Key): boolean {
+    const target = this.#open.get(key)
+    return target !== undefined && this.#inFlight.has(target)
+  }
+
   pidOf(key: Key): number | null {
     return this.#open.get(key)?.pid ?? null
   }
@@ -231,11 +236,11 @@ export class Dispatch {
   }
 
   /** Closes the targets for which `reasonOf` gives a reason that they will never be heard. */
-  giveUp(reasonOf: (key: Key) => string | null, nowMs: number): void {
+  giveUp(reasonOf: (key: Key) => string | null, nowMs: number, mayAllHaveRun = false): void {
     for (const target of this.#open.values()) {
       const reason = reasonOf(target.key)
       if (reason === null) continue
-      const sent = this.#inFlight.has(target)
+      const sent = mayAllHaveRun || this.#inFlight.has(target)
       this.#close(target, sent ? 'lost' : 'offline', sent ? `${reason}; it may have run` : reason, nowMs)
       if (sent) this.#givenUp++
     }

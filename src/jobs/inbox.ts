@@ -36,9 +36,16 @@ type Live =
   /** It never started, and the disk takes no tombstone. */
   | (Offer & { phase: 'unrecorded'; entry: Finished; told: boolean })
 
+/**
+ * Whether this run of the agent may start a job: it has yet to ask the issuer, the job is for another run, or another
+ * run may have had it.
+ */
+export type Standing = 'free' | 'unknown' | 'barred' | 'doubted'
+
 export interface InboxOptions {
   clocks: IssuerClocks
   concurrency: number
+  standing(issuer: Key, envelope: Envelope): Standing
   /** A reason to start no more jobs, if there is one. */
   overloaded(): string | null
   /** Notes that a job is to run here, or gives the reason why it may not. */
@@ -116,7 +123,8 @@ export class Inbox {
   /** A master's clock has been read. */
   clocked(issuer: Key, nowMs: number): InboxEffect[] {
     const waiting = this.#inPhase('judging').filter((live) => live.issuer === issuer)
-    return waiting.flatMap((live) => this.#judge(live, live.mark, live.arrivedMs, nowMs))
+    const started = this.#startWaiting(issuer)
+    return [...started, ...waiting.flatMap((live) => this.#judge(live, live.mark, live.arrivedMs, nowMs))]
   }
 
   /** `failure` says why the entry is not on the disk. */
@@ -127,7 +135,7 @@ export class Inbox {
       const effects = live.stop
         ? this.#neverStart(live, 'cancelled', `${live.stop}, before it started`)
         : this.#neverStart(live, 'refused', `the minion cannot record the job: ${failure}`)
-      return [...effects, ...this.#startWaiting()]
+      return [...effects, ...this.#askForWaiting()]
     }
     if (live?.phase !== 'closing' || live.entry !== entry) return []
     if (failure === null) return this.#publish(live.entry)
@@ -149,7 +157,7 @@ export class Inbox {
   finished(report: Report): InboxEffect[] {
     const live = this.#live.get(report.jid)
     if (live?.phase !== 'running') return []
-    return [...this.#close(live, report, live.sole), ...this.#startWaiting()]
+    return [...this.#close(live, report, live.sole), ...this.#askForWaiting()]
   }
 
   /** The issuer has the final outcome on its disk, and will sign no further envelope of the job for this minion. */
@@ -213,7 +221,11 @@ export class Inbox {
     const { envelope, issuer } = offer
     const clock = this.#options.clocks.of(issuer)
     this.#live.delete(envelope.jid)
-    switch (clock.judge(envelope.boot, envelope.startByMs, mark, nowMs)) {
+    const verdict = clock.judge(envelope.boot, envelope.startByMs, mark, nowMs)
+    const standing = verdict === 'stale' || verdict === 'unknown' ? 'free' : this.#options.standing(issuer, envelope)
+    if (standing === 'barred' && clock.sampledSince(mark)) return []
+    if (standing === 'doubted' && !offer.readOnly) return this.#doubt(offer)
+    switch (standing === 'barred' || standing === 'unknown' ? 'unknown' : verdict) {
       case 'stale':
         return []
       case 'unknown':
@@ -241,7 +253,8 @@ export class Inbox {
     if (offer.readOnly) return this.#run(offer, null, nowMs)
     const barred = this.#options.claim?.(offer.envelope)
     if (barred) return this.#neverStart(offer, 'refused', barred)
-    if (this.#hasSlot()) return this.#start(offer)
+    const isNext = !this.#inPhase('waiting').some(({ issuer }) => issuer === offer.issuer)
+    if (isNext && this.#hasSlot()) return this.#start(offer)
     if (this.#inPhase('waiting').length >= limits.waitingJobsMax) {
       return this.#neverStart(offer, 'refused', `${limits.waitingJobsMax} jobs already wait for a slot on the minion`)
     }
@@ -254,9 +267,25 @@ export class Inbox {
     return this.#inPhase('starting', 'running').filter(({ readOnly }) => !readOnly).length < this.#options.concurrency
   }
 
-  #startWaiting(): InboxEffect[] {
-    const [next] = this.#inPhase('waiting')
-    return next && this.#hasSlot() ? this.#start(next) : []
+  /** A snapshot of this host's memory holds the jobs that wait, so each starts only on a fresh word of its issuer. */
+  #askForWaiting(): InboxEffect[] {
+    const issuers = new Set(this.#inPhase('waiting').map(({ issuer }) => issuer))
+    return [...issuers].map((issuer) => ({ type: 'ask-time', issuer }))
+  }
+
+  #startWaiting(issuer: Key): InboxEffect[] {
+    return this.#inPhase('waiting').flatMap((live) => {
+      const standing = live.issuer === issuer ? this.#options.standing(issuer, live.envelope) : 'unknown'
+      if (standing === 'barred') this.#live.delete(live.envelope.jid)
+      if (standing === 'doubted') return this.#doubt(live)
+      return standing === 'free' && this.#hasSlot() ? this.#start(live) : []
+    })
+  }
+
+  /** The issuer shows this as `lost`. */
+  #doubt(offer: Offer): InboxEffect[] {
+    const reason = 'it was sent before this host lost power, or was rolled back or copied, and may have run'
+    return this.#close(offer, makeReport(offer.envelope.jid, 'interrupted', { reason, started: false }))
   }
 
   /** A job is recorded before it runs, so a restart can never run it twice. */

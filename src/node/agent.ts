@@ -55,7 +55,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
   })
 
   try {
-    const { disk, seed, close } = await openDataDir(
+    const { disk, seed, provenance, close } = await openDataDir(
       settings.dataDir,
       settings.roles.includes('master') ? MASTER_BUFFER_BYTES : BUFFER_BYTES,
     )
@@ -79,6 +79,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       cipher: chacha20Poly1305,
       identity,
       disk,
+      provenance,
       network,
       gossip: network.gossip,
       log,

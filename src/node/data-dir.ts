@@ -5,12 +5,15 @@ import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../core/errors.ts'
 import { makeDirectories } from '../modules/host/directories.ts'
 import { LevelDisk, StoreLockedError } from '../store/level-disk.ts'
+import { provenanceOf, stamp } from './store-stamp.ts'
+import type { Provenance } from './world.ts'
 
 const SEED_BYTES = 32
 
 export interface DataDir {
   disk: LevelDisk
   seed: Uint8Array
+  provenance: Provenance
   close(): Promise<void>
 }
 
@@ -19,7 +22,9 @@ export async function openDataDir(directory: string, bufferBytes: number): Promi
   let disk: LevelDisk | undefined
   try {
     await makeDirectories(path.join(directory, 'store'), 0o700)
+    const provenance = await provenanceOf(path.join(directory, 'store'))
     disk = await LevelDisk.open(path.join(directory, 'store'), bufferBytes)
+    await stamp(path.join(directory, 'store'))
     const seed = await loadSeed(path.join(directory, 'key'), disk)
     // It is only for the message below, so a full disk need not stop the start.
     await writeFile(pidFile, `${process.pid}\n`).catch(() => {})
@@ -27,7 +32,7 @@ export async function openDataDir(directory: string, bufferBytes: number): Promi
       await rm(pidFile, { force: true })
       await disk?.close()
     }
-    return { disk, seed, close }
+    return { disk, seed, provenance, close }
   } catch (error) {
     await disk?.close()
     if (error instanceof MusterError) throw error

@@ -3,6 +3,7 @@ import type { MusterError } from '../core/errors.ts'
 import type { Settings } from '../core/settings.ts'
 import type { Journal } from '../store/journal.ts'
 import type { Tables } from '../store/tables.ts'
+import type { KeptMarks } from './kept-marks.ts'
 import type { Links } from './links/links.ts'
 import type { Membership } from './membership.ts'
 import type { Keyring } from './sealing/keyring.ts'
@@ -18,6 +19,7 @@ export interface Host extends World {
   tables: Tables
   journal: Journal
   membership: Membership
+  marks: KeptMarks
   keyring: Keyring
   links: Links
   nonce(): string

@@ -14,6 +14,7 @@ import { serve } from './control/host-control.ts'
 import type { MasterControl } from './control/master-control.ts'
 import type { Host } from './host.ts'
 import type { Hub } from './hub/hub.ts'
+import { KeptMarks } from './kept-marks.ts'
 import { Greeter } from './links/greeter.ts'
 import { Links } from './links/links.ts'
 import type { Uplink } from './links/uplink.ts'
@@ -53,6 +54,8 @@ export class Node {
     const journal = new Journal(disk, clock, log)
     const membership = new Membership(world, tables, journal)
     await membership.load()
+    const marks = new KeptMarks(tables)
+    await marks.load()
     const id = membership.self?.id ?? asked.id
     if (id !== asked.id) log.warn({ id, asked: asked.id }, 'this key was granted another id, and keeps it')
     const site = membership.self?.site
@@ -65,6 +68,7 @@ export class Node {
       tables,
       journal,
       membership,
+      marks,
       keyring: new Keyring(world.identity.exchange, membership),
       links: new Links(clock, log),
       nonce,

@@ -58,6 +58,12 @@ export interface Gossip {
   receive(receiver: (site: string, data: Uint8Array) => boolean): void
 }
 
+/**
+ * What a host can tell of its disk by itself. `untouched`: it has the very files that the last agent wrote, and the
+ * system has been up ever since. A disk that was rolled back takes a reboot, and is `unknown` like one after a power cut.
+ */
+export type Provenance = 'untouched' | 'copied' | 'unknown'
+
 export interface World {
   clock: Clock
   random(bytes: number): Uint8Array
@@ -65,6 +71,7 @@ export interface World {
   cipher: Cipher
   identity: Signer
   disk: Disk
+  provenance: Provenance
   network: Network
   gossip: Gossip
   log: Log

@@ -9,6 +9,7 @@ import { Bytes, Count } from '../core/names.ts'
 import { HeldRun } from '../core/scheduled-run.ts'
 import { PendingKey, Sighting } from '../core/sighting.ts'
 import { Signed } from '../core/statements.ts'
+import { Mark, OwnLineage, Tenant } from '../core/tenancy.ts'
 import type { Disk } from './disk.ts'
 import { EventTables } from './event-tables.ts'
 import { ReturnerCursor } from './returner-cursor.ts'
@@ -18,6 +19,8 @@ export class Tables {
   /** By `sortable(order)`. The first is the founding record. */
   readonly roster: Table<Signed>
   readonly events: EventTables
+  /** By a master's key */
+  readonly marks: Table<Mark>
 
   // On a minion
   /** By jid */
@@ -36,6 +39,8 @@ export class Tables {
   readonly scheduled: Table<HeldRun>
   /** By `sortable(order)`: revocations that are no part of its roster, kept for a master that is restored */
   readonly revocationCopies: Table<Signed>
+  /** Under `own` */
+  readonly lineage: Table<OwnLineage>
 
   // On a master
   /** By jid */
@@ -57,8 +62,8 @@ export class Tables {
   /** By jid: who cancelled another master's job here, until that master confirms */
   readonly cancels: Table<string>
   /**
-   * Under `jid`: the time in the last jid that it issued. Under `restored`: when it came from a backup, and under
-   * `unsettled` a 1 until it has closed the jobs that were open there.
+   * Under `jid`: the time in the last jid that it issued. Under `restored`: when it came from a backup or was
+   * rolled back, under `void` the time before which its jids are given up, and under `unsettled` a 1 until they are.
    */
   readonly counters: Table<number>
   /** By key */
@@ -67,6 +72,10 @@ export class Tables {
   readonly mine: Table<Signed>
   /** By key */
   readonly sightings: Table<Sighting>
+  /** By key */
+  readonly tenants: Table<Tenant>
+  /** By `sortable(life)`: the serial of its feed at which that life of this master ended */
+  readonly lives: Table<number | null>
   /** By key */
   readonly pending: Table<PendingKey>
   /** By name */
@@ -104,6 +113,10 @@ export class Tables {
     this.scheduled = new Table(disk, 'scheduled', HeldRun)
     this.revocationCopies = new Table(disk, 'revocation-copy', Signed)
     this.sightings = new Table(disk, 'sighting', Sighting)
+    this.tenants = new Table(disk, 'tenant', Tenant)
+    this.lives = new Table(disk, 'life', v.nullable(Count))
+    this.marks = new Table(disk, 'mark', Mark)
+    this.lineage = new Table(disk, 'lineage', OwnLineage)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)
     this.passes = new Table(disk, 'pass', Pass)

@@ -44,7 +44,7 @@ test('a fleet whose only master was wiped answers again after a restore, and not
   const restored = await master.run('restore', bed.file('backup'))
   expect(restored).toMatchObject({
     status: 0,
-    stderr: expect.stringMatching(/1 job had open.*repeat every revocation/s),
+    stderr: expect.stringMatching(/1 job had open.*sessions and tokens are void/s),
   })
   expect(fs.statSync(join(data, 'store')).mode & 0o777).toBe(0o700)
   await master.start().ready()

@@ -6,7 +6,7 @@ import { IssuerClocks } from '../../src/jobs/issuer-clock.ts'
 /** Both clocks read the same here, and the job must start by 20 s. */
 function minion() {
   const clocks = new IssuerClocks()
-  const inbox = new Inbox({ clocks, concurrency: 1, overloaded: () => null })
+  const inbox = new Inbox({ clocks, concurrency: 1, overloaded: () => null, standing: () => 'free' })
   const rest = { targets: '', windowMs: 20_000, calls: [], user: 'root', depth: 0, stream: false, cancel: null }
   const envelope = { jid: '20300101000000000000', boot: 'boot', startByMs: 20_000, ...rest }
   return {

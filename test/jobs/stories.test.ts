@@ -83,7 +83,7 @@ test.each([
   const clocks = new IssuerClocks()
   clocks.of('master-key').asked('nonce', 0)
   clocks.of('master-key').answered('nonce', 'boot', 0, 0)
-  const inbox = new Inbox({ clocks, concurrency: 1, overloaded: () => null })
+  const inbox = new Inbox({ clocks, concurrency: 1, overloaded: () => null, standing: () => 'free' })
   const store = (effects: InboxEffect[], why: string | null): InboxEffect[] =>
     effects.flatMap((effect) => (effect.type === 'store' ? inbox.stored(effect.entry, why, 0) : []))
   const envelope: Envelope = {

@@ -1,3 +1,4 @@
+import type { Provenance } from '../../../src/node/world.ts'
 import type { Disk, Write } from '../../../src/store/disk.ts'
 import type { Life } from './life.ts'
 import type { Stage } from './stage.ts'
@@ -15,9 +16,11 @@ export class VirtualDisk {
   readonly latencyMaxMs: number
   /** What a read sees. */
   current = new Map<string, Uint8Array>()
-  readonly #durable = new Map<string, Uint8Array>()
+  #durable = new Map<string, Uint8Array>()
   /** Writes fail while this is set. */
   full = false
+  /** What its next agent can tell of it. A virtual machine's disk never shows that it is a copy. */
+  provenance: Provenance = 'unknown'
   readonly #stage: Stage
   readonly #onDurable: (writes: Write[], issuedMs: number) => void
   #unsynced: Batch[] = []
@@ -52,11 +55,42 @@ export class VirtualDisk {
     }
   }
 
+  /** With no agent on it, and no time passing. */
+  offline(): Disk {
+    const entries = this.current
+    return {
+      getMany: async (keys) => keys.map((key) => entries.get(key)),
+      async *scan({ prefix }) {
+        yield [...entries].filter(([key]) => key.startsWith(prefix))
+      },
+      write: async (writes) => {
+        for (const each of [entries, this.#durable]) apply(each, writes)
+      },
+    }
+  }
+
+  /** What a power cut would be sure to leave. */
+  snapshot(): Map<string, Uint8Array> {
+    return new Map(this.#durable)
+  }
+
+  holds(key: string, value: Uint8Array): boolean {
+    return this.#durable.get(key) === value
+  }
+
+  /** For a disk that no agent has open. */
+  replace(entries: Map<string, Uint8Array>): void {
+    this.#durable = new Map(entries)
+    this.current = new Map(entries)
+    this.provenance = 'unknown'
+  }
+
   /** A killed process leaves its writes with the kernel. A power cut keeps only some prefix of the unsynced ones. */
   crash(powerCut: boolean): void {
     const { dice, tally } = this.#stage
     if (this.#underWay && !this.full && dice.chance(0.5)) this.#unsynced.push(this.#underWay)
     this.#underWay = null
+    this.provenance = powerCut ? 'unknown' : 'untouched'
     if (powerCut) {
       const kept = dice.chance(0.5) ? 0 : dice.between(0, this.#unsynced.length)
       if (this.#unsynced.splice(kept).length > 0) tally.count('unsynced write lost')

@@ -44,10 +44,12 @@ function strikeHost({ stage }: Fleet, machine: Machine, forMs: number): void {
       machine.life.pause(forMs)
       break
     case 'clock step':
+      machine.hasStepped = true
       machine.skewMs += stage.dice.pick([-1, 1]) * stage.dice.spanMs(100, 36_000_000)
       break
     case 'full disk':
       machine.disk.full = true
+      machine.mayForget = true
       stage.timeline.after(forMs, () => {
         machine.disk.full = false
       })

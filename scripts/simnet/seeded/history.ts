@@ -1,5 +1,6 @@
 // One history: a fleet enrols, works through a storm of faults, and settles.
 import { setImmediate } from 'node:timers/promises'
+import { copyHost } from './copies.ts'
 import { strike } from './faults.ts'
 import { Fleet } from './fleet.ts'
 import type { Machine } from './machine.ts'
@@ -47,6 +48,8 @@ async function storm(fleet: Fleet, operator: Operator): Promise<void> {
   const fault = (delayMs: number, victims: Machine[]): void =>
     schedule(delayMs, () => schedule(strike(fleet, victims), () => {}))
   for (let faults = dice.between(0, 6); faults > 0; faults--) fault(moment(), fleet.machines)
+  if (dice.chance(0.4))
+    schedule(dice.chance(0.5) ? moment() : dice.between(0, Math.min(...jobTimes)), () => copyHost(fleet, schedule))
   let ambushes = dice.between(0, 4)
   fleet.ledger.onRun = ({ id, job }) => {
     if (!stage.stormy || !dice.chance(0.25) || ambushes-- <= 0) return

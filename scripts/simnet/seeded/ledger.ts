@@ -20,6 +20,7 @@ import { describeOutcome } from './transcript.ts'
 
 export interface Run {
   target: TargetRecord
+  machine: Machine
   /** Unique to this run. */
   value: string
   end: 'ok' | 'failed' | 'stopped' | 'died' | null
@@ -39,6 +40,8 @@ export interface JobRecord extends Order {
   jid: string
   targets: Map<string, TargetRecord>
   cancelAsked: boolean
+  /** Its issuer has since gone back to an earlier disk, so what that disk holds of it says nothing of the past. */
+  forgotten?: boolean
   /** While its issuer's disk has it as paused: under which steer, and how many targets had been sent it then. */
   pause?: { steers: number; sent: number }
 }
@@ -91,11 +94,11 @@ export class Ledger {
     }
     this.#stage.say?.(machine.id, `* ${resumed ? 'resumes' : 'runs'} ${jid}`)
     this.#stage.tally.count('run')
-    const run: Run = { target, value: `${RESULT} ${++this.#runCount}`, end: null }
+    const run: Run = { target, machine, value: `${RESULT} ${++this.#runCount}`, end: null }
     if (!resumed) this.#check(target.name, checkStart(target, machine, life, this.#stage.nowMs))
     target.runs.push(run)
     this.#running.add(run)
-    if (!target.job.readOnly) this.#check(jid, checkRunOfRollout(target.job))
+    if (!target.job.readOnly && !target.job.forgotten) this.#check(jid, checkRunOfRollout(target.job))
     this.onRun(target)
     return run
   }
@@ -108,7 +111,18 @@ export class Ledger {
   }
 
   died(machine: Machine): void {
-    for (const run of this.#running) if (run.target.id === machine.id) this.ended(run, 'died')
+    for (const run of this.#running) if (run.machine === machine) this.ended(run, 'died')
+  }
+
+  /** The host has gone back to an earlier state. */
+  forgot(machine: Machine): void {
+    for (const job of this.jobs.values()) {
+      job.forgotten ||= job.issuer === machine
+      for (const target of job.targets.values()) {
+        target.shown.delete(machine)
+        if (target.id === machine.id) target.synced = undefined
+      }
+    }
   }
 
   /** Hears all that a host seals, and notes its word that a job waits for a slot. */
@@ -129,7 +143,8 @@ export class Ledger {
     if (!job) this.#stage.violate(`${jid} was published before it was on its issuer's disk`)
     for (const target of job?.targets.values() ?? []) {
       if (target.row.key === null || !isNamed(target.row.key, targets)) continue
-      if (target.gossiped) this.#stage.violate(`${target.name} was published twice, but waiting publishes nothing`)
+      if (target.gossiped && !target.job.forgotten)
+        this.#stage.violate(`${target.name} was published twice, but waiting publishes nothing`)
       target.gossiped = true
     }
   }
@@ -147,7 +162,8 @@ export class Ledger {
         this.#filed(job.targets.get(machine.id), v.parse(InboxEntry, decode(value)))
       if (job?.issuer !== machine) continue
       if (table === 'row') this.#decided(job, v.parse(Row, decode(value)), issuedMs, !submitted.includes(job))
-      if (table === 'progress' && job.submission.rollout) touched.set(job, v.parse(Progress, decode(value)))
+      if (table === 'progress' && job.submission.rollout && !job.forgotten)
+        touched.set(job, v.parse(Progress, decode(value)))
     }
     for (const { jid, targets, matches, submission } of submitted) {
       const ids = [...targets.keys()]

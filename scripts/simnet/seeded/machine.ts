@@ -41,16 +41,32 @@ export class Machine {
   node: Node | undefined
   token: string | null = null
   skewMs: number
+  /** Whether anything has befallen it after which no master can be sure that it knows all that it did. */
+  mayForget = false
+  /** A master whose wall clock has stepped may take any minion for one that lost time. */
+  hasStepped = false
+  /** Of a master: whether it was rolled back or restored. */
+  wentBack = false
+  /** The masters that were rolled back while this host held the proof. */
+  readonly knowsLostPastOf = new Set<Machine>()
+  /** Another machine with its key, if there has been one. */
+  twin: Machine | undefined
+  readonly #address: string
+  /** The random bytes that named its present run, and those that are to name the next. */
+  #boot: Uint8Array | undefined
+  #nextBoot: Uint8Array | undefined
+  #retired = false
   readonly #around: Surroundings
   readonly #signer: Signer
   readonly #latencyMaxMs: number
 
-  constructor(plan: HostPlan, around: Surroundings) {
+  constructor(plan: HostPlan, around: Surroundings, original?: Machine) {
     const { dice } = around.stage
     this.plan = plan
     this.id = plan.id
     this.#around = around
-    this.#signer = cheapSignatures.signer(dice.bytes(32))
+    this.#address = original ? `${plan.id}-copy` : plan.id
+    this.#signer = original ? original.#signer : cheapSignatures.signer(dice.bytes(32))
     this.key = this.#signer.key
     this.disk = new VirtualDisk(around.stage, (writes, issuedMs) => around.ledger.synced(this, writes, issuedMs))
     this.skewMs = dice.between(-5 * HOUR_MS, 5 * HOUR_MS)
@@ -62,14 +78,59 @@ export class Machine {
     return life?.alive ? life : undefined
   }
 
+  get wallMs(): number {
+    return EPOCH_MS + this.skewMs + this.#around.stage.nowMs
+  }
+
+  /** Whether a twin that starts from its disk would know all that it has in memory. */
+  get isAtRest(): boolean {
+    const { node, life, disk } = this
+    const isSaved = [...disk.current].every(([key, value]) => !/^(inbox|lineage)\//.test(key) || disk.holds(key, value))
+    return (
+      node !== undefined &&
+      life?.isPaused === false &&
+      !node.minion?.hasJobs &&
+      node.minion?.runs.list().length === 0 &&
+      isSaved &&
+      !disk.full
+    )
+  }
+
+  /** With `sameRun`, no master can tell the copy from the agent that runs here now. */
+  copy(snapshot: Map<string, Uint8Array>, sameRun: boolean): Machine {
+    const twin = new Machine(this.plan, this.#around, this)
+    twin.disk.replace(snapshot)
+    twin.#nextBoot = sameRun ? this.#boot : undefined
+    twin.skewMs = this.skewMs
+    this.twin = twin
+    this.mayForget = true
+    return twin
+  }
+
+  /** As a virtual machine that is saved, and resumed after its connections have died. */
+  suspend(forMs: number): void {
+    this.life?.suspend(forMs)
+    for (const wire of this.#around.network.wires().filter(({ port }) => port.id === this.#address)) {
+      wire.reset()
+      wire.other.reset()
+    }
+  }
+
+  /** Switches it off for good. */
+  retire(): void {
+    this.#retired = true
+    this.crash(true, Number.POSITIVE_INFINITY)
+  }
+
   /** Does nothing if it runs already. */
   start(): void {
-    if (this.life) return
+    if (this.life || this.#retired) return
     const { timeline, say } = this.#around.stage
     const life = new Life(timeline)
+    life.isAfterReboot = this.disk.provenance !== 'untouched'
     const fail = (error: unknown): void => timeline.fail(error)
     this.lives.push(life)
-    say?.(this.id, 'starts')
+    say?.(this.#address, 'starts')
     const boot = async (): Promise<void> => {
       const node = await Node.open(this.#world(life), this.#settings(), { Hub, MasterControl }, fail)
       await node.start()
@@ -85,10 +146,11 @@ export class Machine {
     if (!life) return
     life.alive = false
     this.node = undefined
-    network.unplug(this.id, powerCut)
+    this.mayForget ||= powerCut
+    network.unplug(this.#address, powerCut)
     this.disk.crash(powerCut)
     ledger.died(this)
-    stage.say?.(this.id, 'is down')
+    stage.say?.(this.#address, 'is down')
     if (Number.isFinite(downMs)) stage.timeline.after(downMs, () => this.start())
   }
 
@@ -122,7 +184,17 @@ export class Machine {
 
   #world(life: Life): World {
     const { stage, ledger } = this.#around
-    const { id, key } = this
+    const { key } = this
+    const id = this.#address
+    let isNamed = false
+    // The first that an agent draws is its boot id.
+    const random = (count: number): Uint8Array => {
+      if (isNamed) return stage.dice.bytes(count)
+      isNamed = true
+      this.#boot = this.#nextBoot ?? stage.dice.bytes(count)
+      this.#nextBoot = undefined
+      return this.#boot
+    }
     const { port, network } = this.#around.network.plug({ id, key, life, latencyMaxMs: this.#latencyMaxMs })
     const originMs = stage.dice.between(0, HOUR_MS) - stage.nowMs
     const write: Log['info'] = (fields, message) => stage.say?.(id, `${message} ${JSON.stringify(fields)}`)
@@ -132,15 +204,16 @@ export class Machine {
     }
     return {
       clock: {
-        now: () => originMs + stage.nowMs,
-        wall: () => EPOCH_MS + this.skewMs + stage.nowMs,
+        now: () => originMs + stage.nowMs - life.lostMs,
+        wall: () => this.wallMs,
         after: (delayMs, action) => life.after(delayMs, action),
       },
-      random: (count) => stage.dice.bytes(count),
+      random,
       signatures: cheapSignatures,
       cipher: { ...cheapCipher, seal },
       identity: this.#signer,
       disk: this.disk.open(life),
+      provenance: this.disk.provenance,
       network,
       gossip: this.#around.gossip.join(port, (data) => ledger.published(data)),
       log: { debug() {}, info: write, warn: write, error: write },

@@ -13,7 +13,11 @@ export function checkStart(target: TargetRecord, machine: Machine, life: Life, n
   const { job, runs, final, waiting } = target
   if (target.sentMs === undefined) return 'ran before its issuer had synced that it was sent'
   if (job.readOnly) return undefined
+  // A master's own minion forgets with it, so nothing stops these two until a peer has told them.
+  const isUnaware = job.forgotten && !job.issuer.node?.master?.master.restoration.predates(job.jid)
+  if (isUnaware && machine === job.issuer) return undefined
   if (runs.length > 0) return 'ran twice'
+  if (isUnaware) return undefined
   if (final) return `ran after it was shown as ${describeOutcome(final)}`
   const takenOnMs = waiting?.life === life ? waiting.sinceMs : nowMs
   const deadlineMs = deadlineOf(target, target.sentMs, takenOnMs)
@@ -28,7 +32,10 @@ function deadlineOf({ job, lostMs }: TargetRecord, sentMs: number, atMs: number)
   const turnMs = rollout || deliverWithinMs !== null ? sentMs : job.atMs
   const restarts = job.issuer.lives.filter(({ bornMs }) => bornMs <= Math.min(atMs, lostMs ?? atMs))
   const last = restarts.at(-1)
-  const resumedMs = last && last.bornMs > job.atMs ? last.bornMs + LOAD_MAX_MS + last.pausedMs(0) : 0
+  const resumedMs =
+    last && last.bornMs > job.atMs
+      ? last.bornMs + LOAD_MAX_MS + last.pausedMs(0) + (last.isAfterReboot ? limits.peersWordMaxMs : 0)
+      : 0
   return Math.max(turnMs, resumedMs) + (timeoutMs ?? limits.startDeadlineMs)
 }
 

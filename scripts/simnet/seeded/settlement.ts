@@ -1,6 +1,7 @@
 // Once nothing fails any more: every outcome settles, the masters agree, and nothing is left on the minions.
 import type { TargetView } from '../../../src/core/control.ts'
 import { isFinal } from '../../../src/core/outcome.ts'
+import { checkAwareness, checkRevocations } from './copy-checks.ts'
 import type { Fleet } from './fleet.ts'
 import { governs, isFleetMaster, stranded } from './layout.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'
@@ -51,10 +52,8 @@ export class Settlement {
 
   /** What can be seen without asking anyone. It also does an operator's part in ending the trouble. */
   #unrest(): string | undefined {
-    const { masters, ledger, clients } = this.#fleet
+    const { ledger, clients } = this.#fleet
     const members = this.#members()
-    // A master that was revoked while it was cut off never hears of it, and keeps its minions until it is switched off.
-    for (const master of masters) if (!members.includes(master)) master.crash(false, Number.POSITIVE_INFINITY)
     // A `key -d` that a crash cut short may have reached only the host itself, or left it behind a revoked relay.
     const behind = stranded(members.map(({ plan }) => plan))
     for (const host of members.filter(({ plan }) => plan.doomed)) {
@@ -65,12 +64,16 @@ export class Settlement {
       const paused = job.issuer.node?.master?.master.issuer.dispatchOf(job.jid)?.progress.paused
       if (paused) this.#operator.steer(job.issuer, job, 'resume')
     }
-    const open = jobs.flatMap(({ targets }) => [...targets.values()]).find(({ row }) => row.open)
+    const open = jobs.flatMap(({ targets }) => [...targets.values()]).find(({ job, row }) => row.open && !job.forgotten)
     if (open) return `${open.name} is still ${describeOutcome(open.row)}`
     for (const { id, node, disk } of members) {
       if (!node) return `${id} has not started`
       if (node.minion?.outbox.size) return `${id} still has a report in its outbox`
       for (const key of disk.current.keys()) if (/^(inbox|output|cancel)\//.test(key)) return `${id} still holds ${key}`
+    }
+    for (const master of this.#masters()) {
+      const problem = checkAwareness(master, members) ?? checkRevocations(master, members)
+      if (problem) return problem
     }
     const request = clients.unanswered()
     return request ? `${request} has not ended` : ledger.isIdle ? undefined : 'a job still runs'
@@ -94,18 +97,20 @@ export class Settlement {
   #checkAccounts(job: JobRecord, target: TargetRecord, accounts: Map<Machine, TargetView[]>): string | undefined {
     const fleet = this.#fleet
     const orphaned = fleet.isRevoked(job.issuer)
-    const unheard = orphaned || fleet.machines.some((host) => host.id === target.id && fleet.isRevoked(host))
+    const minion = fleet.machines.find(({ id }) => id === target.id)
+    const unknowable = minion?.mayForget || fleet.masters.some(({ hasStepped }) => hasStepped) || job.issuer.wentBack
+    const unheard = orphaned || unknowable || (minion && fleet.isRevoked(minion))
     let first: [Machine, TargetView | undefined] | undefined
     for (const [master, views] of accounts) {
       const own = views.filter(({ id }) => id === target.id)
       const [view] = own
       if (master !== job.issuer && !governs(master.plan, target.row.site)) continue
       // A revoked issuer may have told no one of its job, or only a site master, which cannot hand it up.
-      if (own.length > 1 || (!view && !orphaned)) return `has ${own.length} outcomes on ${master.id}`
+      if (own.length > 1 || (!view && !orphaned && !job.forgotten)) return `has ${own.length} outcomes on ${master.id}`
       if (view && !isFinal(view.outcome) && !(view.outcome === 'lost' && unheard)) {
         return `is still ${describeOutcome(view)} on ${master.id}`
       }
-      if (orphaned && !isFleetMaster(master.plan)) continue
+      if (job.forgotten || (orphaned && !isFleetMaster(master.plan))) continue
       first ??= [master, view]
       const [other, theirs] = first
       if (view && theirs ? isSameOutcome(view, theirs) : view === theirs) continue

@@ -28,6 +28,11 @@ const FAULTS = [
   'minion revoked',
   'relay revoked',
   'master revoked',
+  'minion rolled back',
+  'memory rolled back',
+  'minion cloned',
+  'master rolled back',
+  'master restored',
 ] as const
 
 const WORK = [

@@ -24,7 +24,9 @@ const restore = command({
     const taken = `${formatMoment(head.takenAtMs)} UTC`
     notice(`restored master ${head.id} into ${dataDir}, as it was at ${taken}.`)
     if (openJobs > 0) notice(`${plural(openJobs, 'job')} had open targets. They will be lost, and are not sent again.`)
-    notice(`warning: repeat every revocation made since ${taken}: of keys, tokens and users, and changed passwords.`)
+    notice(
+      'its sessions and tokens are void. Later revocations come back from the relays and minions that know of them.',
+    )
     // A role's flag would replace the config's roles.
     const flag = roles.includes('master') ? '' : ' --master'
     notice(`start it at its old address, with its service or its old flags: ${musterFor(options)} agent${flag}`)

@@ -15,6 +15,7 @@ import { FORMAT_VERSION } from '../../store/format.ts'
 import { LevelDisk } from '../../store/level-disk.ts'
 import { Tables } from '../../store/tables.ts'
 import { readFrames } from '../control-frames.ts'
+import { markRestored } from './mark-restored.ts'
 
 const BUFFER_BYTES = 8 * 1024 * 1024
 /** The key goes last: until it is there, no agent takes the directory for a whole one. */
@@ -88,7 +89,7 @@ async function unpack(parts: AsyncIterable<unknown>, draft: string, file: string
         )
     }
     if (!ended) throw damaged(file, 'it ends too soon')
-    await markRestored(disk)
+    await markRestored(disk, Date.now())
     return await countOpenJobs(new Tables(disk), master)
   } finally {
     await disk.close()
@@ -101,16 +102,6 @@ async function addPiece(draft: string, path: string, bytes: Uint8Array, file: st
   const target = join(draft, folder, ...rest)
   await makeDirectories(dirname(target), 0o700)
   await appendFile(target, bytes, { mode: 0o600, flush: bytes.length === 0 })
-}
-
-/** What the master's own minion still had to do, it may have done since. */
-async function markRestored(disk: LevelDisk): Promise<void> {
-  const { counters, inbox, events } = new Tables(disk)
-  const writes = [counters.put('restored', Date.now())]
-  for (const [jid, entry] of await inbox.all())
-    if (entry.state === 'started') writes.push(inbox.put(jid, { ...entry, resume: null }))
-  for (const order of (await events.outbox.all()).keys()) writes.push(events.outbox.delete(order))
-  await disk.write([...writes, counters.put('unsettled', 1)], true)
 }
 
 function ownKey({ key }: BackupHead): Key {

@@ -19,6 +19,7 @@ export function ownStatus(node: Node): StatusView {
     ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
     ...node.configWarnings,
     ...(hub?.warnings() ?? []),
+    ...(minion?.tenure.warnings() ?? []),
     ...node.routines.warnings(),
     ...(membership.self && master ? master.master.warnings() : []),
   ]
@@ -62,6 +63,7 @@ function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
   if (host.journal.failure) return 'free some room in the data directory'
   if (master && node.host.membership.isRevoked)
     return 'this master was retired: stop it, or enrol it afresh with an empty data directory and a new token'
+  if (minion?.tenure.warnings().length) return 'give one of the two an empty data directory, its own id and a token'
   if (channel.reach().size > 0) {
     return minion && channel.reach(true).size === 0
       ? "direct_returns holds its results, as no master can be dialled: check the masters' --advertise, and any firewall between"

@@ -51,6 +51,7 @@ export async function openUsers(master: Master, serve: Backend['serve']): Promis
   }
   const policy = new Policy(backend)
   const accounts = await Accounts.open({ ...master.host, revocations: revocationsIn(membership) })
+  master.restoration.onVoid = () => accounts.endAll()
   return { backend, policy, accounts, detached, admin: new UserAdmin(accounts, policy, backend) }
 }
 

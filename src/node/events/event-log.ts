@@ -66,6 +66,10 @@ export class EventLog {
     every(clock, Math.min(TRIM_EVERY_MS, Math.max(1000, settings.retentionMs)), () => void this.trim())
   }
 
+  skipTo(serial: number): void {
+    this.#last.serial = Math.max(this.#last.serial, serial)
+  }
+
   /** For the write that stores these updates. */
   pointTo(updates: Update[]): Pending {
     return this.#number(updates.flatMap(({ job, isNew, rows }) => pointerTo(job, isNew, rows) ?? []))

@@ -39,7 +39,7 @@ export class Events {
   }
 
   async load(): Promise<void> {
-    await this.log.load(this.#master.restoration.atMs)
+    await this.log.load(this.#master.restoration.serialFloor)
     await this.duties.load()
   }
 

@@ -81,8 +81,7 @@ export class Reactor {
       this.#found.clear()
       for (const event of page.events) {
         if (this.#place.id !== event.id) this.#place = { cursor: this.#place.cursor, id: event.id, begun: [] }
-        // A master that came from a backup may have reacted to anything older.
-        if (host.membership.self && event.atMs >= restoration.atMs) await this.#react(event)
+        if ((await restoration.isNews(event, this.#signal)) && host.membership.self) await this.#react(event)
         if (this.#signal.aborted) return
         this.#place = { cursor: event.cursor, id: null, begun: [] }
       }

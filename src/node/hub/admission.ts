@@ -30,8 +30,8 @@ export class Admission {
   readonly #candidates: Candidates
   readonly #addPeer: (link: Link) => void
   readonly #greeted = new WeakSet<Link>()
-  /** By key: its link, and the boot that this link pushed out. */
-  readonly #holders = new Map<Key, { link: Link; displaced: string | null }>()
+  /** By key: its link, the boot that this link pushed out, and the boot of a clone that it came back to push out. */
+  readonly #holders = new Map<Key, { link: Link; displaced: string | null; barred: string | null }>()
   readonly #returns = new Map<Key, Link>()
   /** One each, so that a flood of keys with no token turns away none that has one. */
   readonly #allowances = { tokenless: new Allowance(), withToken: new Allowance() }
@@ -133,9 +133,9 @@ export class Admission {
     if (hello.purpose === 'probe' && this.#attachments.mastersFor(grant.site).masters.length === 0) {
       return `${describeNode(self)} cannot reach a master`
     }
-    // A restart never goes back to an earlier boot id. Two agents that take turns with one key do.
+    // A restart never goes back to an earlier boot id. Two agents that take turns with one key do, and the first stays.
     const holder = this.#holders.get(link.remote)
-    if (holder?.displaced !== hello.boot) return undefined
+    if (holder?.barred !== hello.boot) return undefined
     this.#noteClone(link.remote, link.wire.address)
     return `another agent, at ${holder.link.wire.address}, runs with the same key: this host is a clone. Give it an empty data directory, its own id and a token.`
   }
@@ -168,6 +168,7 @@ export class Admission {
     this.#holders.set(link.remote, {
       link,
       displaced: old && old.link.boot !== link.boot ? old.link.boot : (old?.displaced ?? null),
+      barred: old?.displaced === link.boot ? old.link.boot : old?.link.boot === link.boot ? old.barred : null,
     })
     link.onEnd(() => this.#holders.delete(link.remote))
     if (isHub(hello)) this.#addPeer(link)

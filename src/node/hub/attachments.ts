@@ -159,6 +159,14 @@ export class Attachments {
     }
     if (subscription.serial > 0 && attached.length + departed.length === 0) return
     const { census, sender } = subscription
-    this.#router.reply(sender, { type: 'presence', census, serial: subscription.serial++, attached, departed })
+    const mark = subscription.serial === 0 ? this.#host.marks.of(sender.node) : undefined
+    this.#router.reply(sender, {
+      type: 'presence',
+      census,
+      serial: subscription.serial++,
+      attached,
+      departed,
+      ...(mark && { mark }),
+    })
   }
 }

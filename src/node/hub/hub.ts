@@ -11,6 +11,7 @@ import type { Link } from '../links/link.ts'
 import { Uplink } from '../links/uplink.ts'
 import { Admission } from './admission.ts'
 import { Attachments } from './attachments.ts'
+import { MarkKeeper } from './mark-keeper.ts'
 import { membersOf } from './members.ts'
 import { leaveRevocations } from './revocation-keepers.ts'
 import { RosterExchange, sendRecords } from './roster-exchange.ts'
@@ -19,6 +20,7 @@ import { Router } from './router.ts'
 export class Hub {
   readonly router: Router
   readonly attachments: Attachments
+  readonly marks: MarkKeeper
   readonly uplinks: Uplink[] = []
   /** Where it listens, once it does. */
   address: Address | null = null
@@ -35,6 +37,7 @@ export class Hub {
     this.#greeter = greeter
     this.router = new Router(host)
     this.attachments = new Attachments(host, this.router)
+    this.marks = new MarkKeeper(host, this.router)
     this.#exchange = new RosterExchange(host, this.router, (link) => {
       if (link.kind === 'master') for (const listener of this.#masterListeners) listener(link)
     })

@@ -39,6 +39,7 @@ const SENDERS = {
   census: ['master'],
   'echo-wanted': ['master'],
   echo: ['master', 'relay'],
+  mark: ['master'],
   verdict: ['master'],
   steer: ['master'],
   'setup-wanted': ['master'],

@@ -52,6 +52,10 @@ export class Archive {
     this.#lastSerial = Math.max(floor, this.serials.get(this.#host.membership.key) ?? 0)
   }
 
+  skipTo(serial: number): void {
+    this.#lastSerial = Math.max(this.#lastSerial, serial)
+  }
+
   /** Hears each update of a job once it is on the disk. Returns what ends the watch. */
   watch(jid: string, watcher: Watcher): () => void {
     const watchers = this.#watchers.get(jid) ?? new Set()

@@ -4,6 +4,7 @@ import type { PayloadOf } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Grant } from '../../core/records.ts'
 import type { Sighting } from '../../core/sighting.ts'
+import type { Mark } from '../../core/tenancy.ts'
 import { governs, isFleetMaster, isHub, serves } from '../../fleet/authority.ts'
 import { type Absence, Presence } from '../../fleet/presence.ts'
 import type { Backlog, Whereabouts } from '../../jobs/dispatch.ts'
@@ -11,6 +12,7 @@ import type { Host } from '../host.ts'
 import type { Router } from '../hub/router.ts'
 import { Backlogs } from './backlogs.ts'
 import { Explainer, type Outage } from './explainer.ts'
+import { Tenancies } from './tenancies.ts'
 
 const ASK_AGAIN_MS = 1000
 const SAVE_AFTER_MS = 1000
@@ -20,6 +22,9 @@ export class Census implements Whereabouts {
   readonly presence: Presence
   readonly explainer: Explainer
   readonly backlogs: Backlogs
+  readonly tenancies: Tenancies
+  /** Hears each node's whole census before it counts, with the last mark that the node had of this master. */
+  onCounted: ((node: Key, mark: Mark | undefined) => void) | undefined
   /** The masters and relays that have gone out of reach since this master started. */
   readonly outages = new Map<Key, Outage>()
   /** By minion: how far its wall clock is ahead of this master's. */
@@ -38,8 +43,9 @@ export class Census implements Whereabouts {
     this.#host = host
     this.#router = router
     this.presence = new Presence(host.nonce)
-    this.explainer = new Explainer(host, router, this.presence, this.outages)
     this.backlogs = new Backlogs(host, router)
+    this.tenancies = new Tenancies(host, router, this.presence, (key) => this.#tell(new Set([key])))
+    this.explainer = new Explainer(host, router, this.presence, this.outages, this.tenancies)
     this.#askAgain = new Alarm(host.clock, () => this.#ask())
     this.#save = new Alarm(host.clock, () => this.save())
     router.onRoutes(() => this.#routed())
@@ -52,6 +58,7 @@ export class Census implements Whereabouts {
 
   async load(): Promise<void> {
     const { tables, membership, clock, startedMs } = this.#host
+    await this.tenancies.load()
     for (const [key, { node, address, version, ended }] of await tables.sightings.all()) {
       if (!membership.grant(key)) continue
       const sinceMs = ended ? Math.min(startedMs, clock.now() - (clock.wall() - ended.atMs)) : startedMs
@@ -69,6 +76,13 @@ export class Census implements Whereabouts {
   absence(key: Key): Absence | undefined {
     if (this.presence.links(key).length > 0) return undefined
     return this.presence.absence(key) ?? neverLinked(this.#host.startedMs)
+  }
+
+  /** As `absence`, but a minion counts only once it is settled which agent runs the jobs of its key. */
+  unavailability(key: Key): Absence | undefined {
+    const link = this.presence.links(key).at(-1)
+    if (!link || this.tenancies.isSettled(key)) return this.absence(key)
+    return { ...neverLinked(link.sinceMs), doubtUntilMs: link.sinceMs + limits.doubtMs }
   }
 
   explain(key: Key): string {
@@ -138,6 +152,7 @@ export class Census implements Whereabouts {
     const grant = membership.grant(key)
     if (!grant) {
       this.presence.forget(key)
+      this.tenancies.forget(key)
       this.skewsMs.delete(key)
       this.#note([key])
     } else if (grant.roles.includes('minion') && governs(membership.self, grant.site)) {
@@ -179,6 +194,7 @@ export class Census implements Whereabouts {
   #heard(node: Key, payload: PayloadOf<'presence'>): void {
     const { membership, clock } = this.#host
     const host = membership.grant(node)
+    if (payload.serial === 0) this.onCounted?.(node, payload.mark)
     // A relay speaks only of its own site's minions.
     const plausible = ({ key }: { key: Key }): boolean => {
       const grant = membership.grant(key)
@@ -195,8 +211,11 @@ export class Census implements Whereabouts {
     this.explainer.refresh()
     if (keys.length === 0) return
     this.#note(keys)
-    const set = new Set(keys)
-    for (const listener of this.#listeners) listener(set)
+    this.#tell(new Set(keys))
+  }
+
+  #tell(keys: ReadonlySet<Key>): void {
+    for (const listener of this.#listeners) listener(keys)
   }
 
   #note(keys: Key[]): void {

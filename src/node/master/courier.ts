@@ -5,6 +5,7 @@ import type { Job } from '../../core/history.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Envelope } from '../../core/statements.ts'
+import type { Mark } from '../../core/tenancy.ts'
 import { shortNames } from '../../fleet/keys.ts'
 import type { Presence } from '../../fleet/presence.ts'
 import type { Offer } from '../../jobs/dispatch.ts'
@@ -36,6 +37,9 @@ function hasArguments({ calls }: Job): boolean {
 
 /** Seals and signs envelopes, signs acknowledgements, and sends each the cheapest way that shows it to no one else. */
 export class Courier {
+  /** What an envelope for these keys says so that only one agent of each runs it, and an acknowledgement's mark. */
+  fence: (keys: Key[]) => Partial<Envelope> = () => ({})
+  mark: () => Mark | undefined = () => undefined
   readonly siteKeys: SiteKeys
   readonly probes: Probes
   readonly #host: Host
@@ -143,6 +147,7 @@ export class Courier {
       depth,
       stream,
       ...(job.git && { revision: job.git.id }),
+      ...this.fence(keys),
       ...(job.retry && { retry: job.retry }),
       ...work,
     }
@@ -150,12 +155,19 @@ export class Courier {
 
   #sendAcks(): void {
     const { membership, boot, clock } = this.#host
+    const mark = this.mark()
     const alike = groupBy(this.#receipts.splice(0), ({ jid, path }) => jid + path.join())
     for (const receipts of alike.values()) {
       for (const some of batches(receipts, NAMES_PER_MESSAGE)) {
         const [{ jid, path } = { jid: '', path: [] }] = some
         const keys = some.map(({ key }) => key)
-        const signed = membership.sign('ack', { jid, targets: shortNames(keys), boot, nowMs: clock.now() })
+        const signed = membership.sign('ack', {
+          jid,
+          targets: shortNames(keys),
+          boot,
+          nowMs: clock.now(),
+          ...(mark && { mark }),
+        })
         this.#router.sendAlong(path.toReversed(), { type: 'ack', signed }, keys)
       }
     }

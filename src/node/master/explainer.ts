@@ -8,6 +8,7 @@ import { describeNode, isFleetMaster, isHub } from '../../fleet/authority.ts'
 import type { Presence } from '../../fleet/presence.ts'
 import type { Host } from '../host.ts'
 import type { Router } from '../hub/router.ts'
+import type { Tenancies } from './tenancies.ts'
 
 export interface Outage {
   sinceMs: number
@@ -25,14 +26,16 @@ export class Explainer {
   readonly #router: Router
   readonly #presence: Presence
   readonly #outages: Map<Key, Outage>
+  readonly #tenancies: Tenancies
   readonly #texts = new Map<Key, string>()
   #hubs: Map<string, Grant[]> | undefined
 
-  constructor(host: Host, router: Router, presence: Presence, outages: Map<Key, Outage>) {
+  constructor(host: Host, router: Router, presence: Presence, outages: Map<Key, Outage>, tenancies: Tenancies) {
     this.#host = host
     this.#router = router
     this.#presence = presence
     this.#outages = outages
+    this.#tenancies = tenancies
     host.membership.onChange(() => {
       this.#hubs = undefined
       this.refresh()
@@ -46,6 +49,8 @@ export class Explainer {
   explain(key: Key): string {
     const { clock, membership, startedMs } = this.#host
     const link = this.#presence.links(key).at(-1)
+    if (link && !this.#tenancies.isSettled(key))
+      return 'it has linked, but has yet to show that it is the only agent with its key'
     if (link) return this.#unanswered(link.node)
     const absence = this.#presence.absence(key)
     if (!absence?.node) return 'this master has never seen it linked'
@@ -87,15 +92,16 @@ export class Explainer {
 
   /** Names both agents, if two run on this key. */
   clone(key: Key): string | undefined {
+    const id = this.#host.membership.idOf(key)
+    const [tenant, rival] = this.#tenancies.clones(key) ?? []
+    if (rival) return `${id} is a clone: agents at ${tenant} and ${rival} run on one key, and only the first gets jobs`
     const links = this.#presence.links(key)
     const newest = links.at(-1)
     if (!newest) return undefined
     const twin = links.find(({ boot }) => boot !== newest.boot)
     const lasting = this.#host.clock.now() - newest.sinceMs > CLONE_AFTER_MS
     const other = newest.clone ?? (lasting ? twin?.address : undefined)
-    return (
-      other && `${this.#host.membership.idOf(key)} is a clone: agents at ${newest.address} and ${other} run on one key`
-    )
+    return other && `${id} is a clone: agents at ${newest.address} and ${other} run on one key`
   }
 
   skew(skewMs: number): string {

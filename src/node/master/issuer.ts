@@ -7,7 +7,7 @@ import type { Call } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Report, Signed } from '../../core/statements.ts'
-import { Dispatch, type Step } from '../../jobs/dispatch.ts'
+import { Dispatch, type Step, type Whereabouts } from '../../jobs/dispatch.ts'
 import { formatJid } from '../../jobs/jid.ts'
 import { blankProgress } from '../../jobs/rows.ts'
 import type { Write } from '../../store/disk.ts'
@@ -36,11 +36,14 @@ interface Open {
 const STALL_MS = 500
 
 export class Issuer {
+  /** Set before `load` by a master whose disk may be an old copy. Its open jobs then stand still until `resume`. */
+  waitsForPeers = false
   readonly #host: Host
   readonly #archive: Archive
-  readonly #census: Census
+  readonly #whereabouts: Whereabouts
   readonly #courier: Courier
   readonly #open = new Map<string, Open>()
+  readonly #standing = new Map<string, { job: Job; progress: Progress; rows: Row[]; calls: Call[] | undefined }>()
   readonly #dirty = new Set<Open>()
   readonly #flush: Alarm
   #receipts: Receipt[] = []
@@ -52,10 +55,15 @@ export class Issuer {
   constructor(host: Host, archive: Archive, census: Census, courier: Courier) {
     this.#host = host
     this.#archive = archive
-    this.#census = census
+    this.#whereabouts = {
+      absence: (key) => census.unavailability(key),
+      explain: (key) => census.explain(key),
+      backlog: (...asked) => census.backlog(...asked),
+    }
     this.#courier = courier
     this.#flush = new Alarm(host.clock, () => void this.#write())
     census.onMoved((keys) => this.#each((dispatch, nowMs) => dispatch.moved(keys, nowMs)))
+    census.tenancies.sentTo = (key) => this.#sentTo(key)
     host.membership.onChange((added) => {
       if (added.some(({ record }) => record.type === 'revocation')) this.#dropRevoked()
     })
@@ -81,18 +89,45 @@ export class Issuer {
   /** Takes up the jobs that were open when this master last stopped. */
   async load(): Promise<void> {
     const { tables, membership } = this.#host
-    this.#lastJidMs = (await tables.counters.get('jid')) ?? 0
+    this.skipTo((await tables.counters.get('jid')) ?? 0)
     for (const jid of (await tables.open.all()).keys()) {
       const [job, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
       if (job?.issuer !== membership.key || !progress) continue
       const rows: Row[] = []
       for await (const page of this.#archive.rows(jid)) rows.push(...page.filter((row) => row.open))
-      const calls = await trueCalls(this.#host, job)
+      this.#standing.set(jid, { job, progress, rows, calls: await trueCalls(this.#host, job) })
+    }
+    if (!this.waitsForPeers) this.resume()
+  }
+
+  resume(): void {
+    for (const { job, progress, rows, calls } of this.#standing.values()) {
       const open = this.#adopt(job, progress, rows, true, calls)
       if (!calls) open.dispatch.cancel(null, 'the secrets in its arguments cannot be read', this.#host.clock.now())
       this.#touch(open)
     }
+    this.#standing.clear()
     this.#dropRevoked()
+    this.#archive.grown.ring()
+  }
+
+  /** Resolves once the job no longer stands still. */
+  async resumed(jid: string): Promise<void> {
+    await this.#archive.grown.until(() => !this.#standing.has(jid), Number.POSITIVE_INFINITY)
+  }
+
+  /** Leaves every open target of these jobs lost for good. Those that stand still are left to the caller, on the disk. */
+  abandon(isLost: (jid: string) => boolean, reason: string): void {
+    for (const jid of this.#standing.keys()) if (isLost(jid)) this.#standing.delete(jid)
+    this.#each((dispatch, nowMs) => isLost(dispatch.job.jid) && dispatch.giveUp(() => reason, nowMs, true))
+  }
+
+  get lastJidMs(): number {
+    return this.#lastJidMs
+  }
+
+  skipTo(jidMs: number): void {
+    this.#lastJidMs = Math.max(this.#lastJidMs, jidMs)
   }
 
   nextJid(): string {
@@ -147,6 +182,8 @@ export class Issuer {
   /** Takes a minion's word on one of this master's jobs. `path` is the way to acknowledge it, if it came from the minion. */
   report(signed: Signed, report: Report, via: string[], path: Key[] | null): void {
     const { clock, boot } = this.#host
+    // The minion is asked again when the job goes on.
+    if (this.#standing.has(report.jid)) return
     const open = this.#open.get(report.jid)
     const settled = open ? open.dispatch.report(signed, report, via, boot, clock.now()) : report.outcome !== 'running'
     this.#unwrittenBytes += signed.body.length
@@ -161,6 +198,7 @@ export class Issuer {
    */
   async hearTaken(job: Job, id: string, signed: Signed, report: Report, via: string[]): Promise<void> {
     const { tables } = this.#host
+    if (this.#standing.has(job.jid)) await this.resumed(job.jid)
     if (this.dispatchOf(job.jid)?.idOf(signed.by) === id) return this.report(signed, report, via, null)
     await this.flushed()
     const row = await tables.rows.get(rowKey(job.jid, id))
@@ -195,7 +233,7 @@ export class Issuer {
 
   #adopt(job: Job, progress: Progress, rows: Row[], stored: boolean, calls: Call[] = []): Open {
     const { clock } = this.#host
-    const dispatch = new Dispatch(job, progress, rows, this.#census, clock.now())
+    const dispatch = new Dispatch(job, progress, rows, this.#whereabouts, clock.now())
     let graceUntilMs = 0
     const alarm = new Alarm(clock, (lateMs) => {
       if (lateMs > STALL_MS && graceUntilMs === 0) graceUntilMs = clock.now() + STALL_MS
@@ -211,6 +249,12 @@ export class Issuer {
 
   #each(change: (dispatch: Dispatch, nowMs: number) => void): void {
     for (const jid of this.#open.keys()) this.steer(jid, change)
+  }
+
+  #sentTo(key: Key): string[] {
+    const open = [...this.#open].filter(([, { dispatch }]) => dispatch.wasSent(key))
+    const isSent = (row: Row): boolean => row.key === key && row.outcome !== 'queued'
+    return [...open, ...[...this.#standing].filter(([, { rows }]) => rows.some(isSent))].map(([jid]) => jid)
   }
 
   #dropRevoked(): void {

@@ -13,6 +13,7 @@ import { reapEphemeral } from './ephemeral.ts'
 import { Feed } from './feed.ts'
 import { Grains } from './grains.ts'
 import { Issuer } from './issuer.ts'
+import { MarkExchange } from './mark-exchange.ts'
 import { Mesh } from './mesh.ts'
 import { Mine } from './mine.ts'
 import { Reception } from './reception.ts'
@@ -62,7 +63,7 @@ export class Master {
     this.serve = serve
     this.events = new Events(this)
     this.archive = new Archive(host, this.events.log)
-    this.restoration = new Restoration(host, this.archive)
+    this.restoration = new Restoration(this)
     this.audit = new Audit(host, this.archive)
     this.returners = new Returners(this)
     this.census = new Census(host, router)
@@ -70,6 +71,8 @@ export class Master {
     this.mine = new Mine(host, hub, this.grains)
     this.selection = new Selection(host, this.grains, this.census)
     const courier = new Courier(host, router, this.census.presence)
+    courier.fence = (keys) => this.census.tenancies.fence(keys)
+    courier.mark = () => this.restoration.mark()
     this.issuer = new Issuer(host, this.archive, this.census, courier)
     this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census, this.restoration)
     this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
@@ -82,6 +85,7 @@ export class Master {
     new ScheduledResults(host, router, this.archive, this.issuer, courier)
     host.servePillarTemplate = (...asked) => this.#servePillarTemplate(...asked)
     new Feed(host, this.archive)
+    new MarkExchange(this)
     new Replica(host, hub, this.archive, this.issuer)
   }
 
@@ -91,7 +95,7 @@ export class Master {
     await this.restoration.load()
     await this.events.load()
     await this.audit.load()
-    await this.archive.load(this.restoration.atMs)
+    await this.archive.load(this.restoration.serialFloor)
     await this.restoration.settle()
     for (const part of [this.census, this.grains, this.mine, this.registrar, this.steering, this.issuer])
       await part.load()
@@ -118,6 +122,7 @@ export class Master {
     return [
       ...conflicts,
       ...clones,
+      ...this.restoration.warnings(),
       ...this.mesh.warnings(),
       ...this.events.ownDuties.warnings(),
       ...(this.host.bulk?.revisions?.git.warnings() ?? []),

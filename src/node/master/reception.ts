@@ -17,6 +17,7 @@ import type { Issuer } from './issuer.ts'
 import { pillarNotice } from './pillar-notice.ts'
 import { ReportChecks } from './report-checks.ts'
 import type { Restoration } from './restoration.ts'
+import { FORGOTTEN, type Tenancies } from './tenancies.ts'
 
 interface Foreign extends Receipt {
   signed: Signed
@@ -32,6 +33,7 @@ export class Reception {
   readonly #issuer: Issuer
   readonly #courier: Courier
   readonly #restoration: Restoration
+  readonly #tenancies: Tenancies
   readonly #listeners = new Map<OutputListener, string>()
   #foreign: Foreign[] = []
   #foreignBytes = 0
@@ -50,6 +52,7 @@ export class Reception {
     this.#issuer = issuer
     this.#courier = courier
     this.#restoration = restoration
+    this.#tenancies = census.tenancies
     const { membership, keyring, clock, boot } = host
     const checks = new ReportChecks(host, census.backlogs, (signed, report, path) => {
       courier.probes.signed(report.jid, signed.by)
@@ -67,18 +70,23 @@ export class Reception {
       if (!output || id === undefined) return
       for (const [listener, jid] of this.#listeners) if (jid === output.jid) listener(id, output.offset, output.text)
     })
-    router.on('time-wanted', ({ nonce, wallMs }, sender) => {
+    router.on('time-wanted', ({ nonce, wallMs, bid: claimed }, sender) => {
       const to = sender.minion
       if (to === null || !governs(membership.self, membership.grant(to)?.site ?? null)) return
       census.skewsMs.set(to, wallMs - clock.wall())
       if (sender.sealed) keyring.seemOld.delete(to)
       else keyring.seemOld.add(to)
-      const time = { to, nonce, boot, nowMs: clock.now(), seals: true, ...pillarNotice(host) }
-      const siteKey = sender.sealed ? courier.siteKeys.handTo(to) : undefined
-      const signed = sender.sealed
-        ? unsigned(membership.key, 'time', { ...time, ...(siteKey && { siteKey }) })
-        : membership.sign('time', time)
-      router.reply(sender, { type: 'time', signed })
+      const bid = sender.sealed ? claimed : undefined
+      restoration.hear(to, bid?.mark)
+      census.tenancies.hear(to, bid, sender.node, (answer) => {
+        const tenancy = { ...answer, ...restoration.notice() }
+        const time = { to, nonce, boot, nowMs: clock.now(), seals: true, tenancy, ...pillarNotice(host) }
+        const siteKey = sender.sealed ? courier.siteKeys.handTo(to) : undefined
+        const signed = sender.sealed
+          ? unsigned(membership.key, 'time', { ...time, ...(siteKey && { siteKey }) })
+          : membership.sign('time', time)
+        router.reply(sender, { type: 'time', signed })
+      })
     })
   }
 
@@ -103,7 +111,10 @@ export class Reception {
     const { membership } = this.#host
     if (masterNumberOf(report.jid) === membership.self?.master?.number) {
       const via = this.#via(path, signed.by)
-      if (this.#restoration.predates(report.jid)) this.#restoration.takeLate(this.#issuer, signed, report, via, path)
+      const isDoubted = this.#tenancies.isDoubted(signed.by, report.jid)
+      if (report.run !== undefined && !this.#weigh(signed.by, report, isDoubted)) return
+      if (report.run === undefined && (isDoubted || this.#restoration.predates(report.jid)))
+        this.#restoration.takeLate(this.#issuer, signed, report, via, path)
       else this.#issuer.report(signed, report, via, path)
       return
     }
@@ -115,6 +126,15 @@ export class Reception {
       .catch((error) =>
         this.#host.log.warn({ cause: messageOf(error) }, "cannot take results for another master's job"),
       )
+  }
+
+  /** For a report that a copy of the minion could have made. False if it is to be passed over. */
+  #weigh(key: Key, { jid, run, started }: Report, isDoubted: boolean): boolean {
+    if (!this.#issuer.dispatchOf(jid)?.wasSent(key)) return true
+    if (!this.#tenancies.isTenant(key, run)) return false
+    if (isDoubted && (!started || this.#tenancies.isCopy(key)))
+      this.#issuer.steer(jid, (dispatch, nowMs) => dispatch.giveUp((each) => (each === key ? FORGOTTEN : null), nowMs))
+    return true
   }
 
   /** Stores the results of other masters' jobs, which minions bring here when the issuer is out of their reach. */

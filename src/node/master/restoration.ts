@@ -1,59 +1,129 @@
-// What a master that came from a backup does about all that it may have done since, and no longer knows.
+// What a master does about all that it may have done and no longer knows: it came from a backup, or was rolled back.
+import { Bell } from '../../core/bell.ts'
+import { Alarm } from '../../core/clock.ts'
+import { formatTime } from '../../core/duration.ts'
 import { messageOf } from '../../core/errors.ts'
-import type { Row } from '../../core/history.ts'
+import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Report, Signed } from '../../core/statements.ts'
-import { formatJid } from '../../jobs/jid.ts'
+import type { Mark, Tenancy } from '../../core/tenancy.ts'
+import type { FleetEvent } from '../../events/event.ts'
+import { mayEnrol } from '../../fleet/authority.ts'
+import { masterNumberOf, wallMsOf } from '../../jobs/jid.ts'
 import type { Host } from '../host.ts'
-import type { Archive } from './archive.ts'
+import { isGenuine } from '../hub/mark-keeper.ts'
 import type { Issuer } from './issuer.ts'
+import { lostJobs, RESTORED } from './lost-jobs.ts'
+import { Marks } from './marks.ts'
+import type { Master } from './master.ts'
 
-const REASON = 'its master was restored from a backup; it may have run'
+/** More feed entries than a master writes between two marks. */
+const SERIAL_MARGIN = 1_000_000
+const WARN_FOR_MS = 3_600_000
 
 export class Restoration {
-  /**
-   * When it was last restored, or 0. Its serials go on from this number, which is past every one that it had
-   * handed out, so those who follow its feed and its events miss nothing new.
-   */
-  atMs = 0
+  /** Its serials go on from this number, which is past all that it may have handed out, so followers miss nothing new. */
+  serialFloor = 0
+  /** The jobs whose jids are older than this time have been given up. */
+  voidMs = 0
+  /** Hears that sessions and tokens have become void. */
+  onVoid: (() => void) | undefined
+  readonly #master: Master
   readonly #host: Host
-  readonly #archive: Archive
+  readonly #marks: Marks
+  readonly #decided: Bell
+  readonly #trust: Alarm
+  /** When it last came back to an earlier state, on its wall clock, or 0. */
+  #atMs = 0
+  /** This start, on the wall clock, and as the time of a jid that is past all those on the disk. */
+  #start = { wallMs: 0, jidMs: 0 }
+  /** The enrolment tokens that the disk held at this start. */
+  #tokens: Key[] = []
+  #isSure = true
+  #found: { text: string; untilMs: number } | undefined
 
-  constructor(host: Host, archive: Archive) {
+  constructor(master: Master) {
+    const { host } = master
+    this.#master = master
     this.#host = host
-    this.#archive = archive
+    this.#marks = new Marks(host, master.archive)
+    this.#decided = new Bell(host.clock)
+    this.#trust = new Alarm(host.clock, () => this.#decide())
   }
 
   async load(): Promise<void> {
-    this.atMs = (await this.#host.tables.counters.get('restored')) ?? 0
+    const { tables, clock, membership, provenance, random } = this.#host
+    const [restored = 0, voidMs = 0, lastJidMs = 0] = await tables.counters.getMany(['restored', 'void', 'jid'])
+    const wallMs = Math.floor(clock.wall())
+    const mayBeOld = provenance !== 'untouched' && membership.fleet !== null
+    // While the clock is behind, jids follow one another, and a lost past would have had the very next ones.
+    const gapMs = mayBeOld ? Buffer.from(random(2)).readUInt16BE() : 0
+    this.#atMs = restored
+    this.voidMs = Math.max(restored, voidMs)
+    this.#start = { wallMs, jidMs: Math.max(this.voidMs, wallMs > lastJidMs ? wallMs : lastJidMs + 1 + gapMs) }
+    this.serialFloor = Math.max(this.voidMs, mayBeOld ? wallMs : 0)
+    this.#isSure = !mayBeOld || [...membership.roster.members()].every(({ key }) => key === membership.key)
+    this.#tokens = membership.fleet ? [...membership.roster.tokens()].map(({ record }) => record.key) : []
+    await this.#marks.load()
   }
 
-  /** At the first start after a restore, closes this master's open jobs before anything can send them. */
+  /** Once the history is loaded, and before anything can be sent. It ends a restore, or waits for the peers' word. */
   async settle(): Promise<void> {
-    const { tables, membership, journal, log } = this.#host
-    if (!(await tables.counters.get('unsettled'))) return
-    for (const jid of (await tables.open.all()).keys()) {
-      const [job, before] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
-      if (job?.issuer !== membership.key || !before) continue
-      const counts = { ...before.counts }
-      const rows: Row[] = []
-      // Even a queued target may have had its turn since the backup.
-      for await (const page of this.#archive.rows(jid)) {
-        for (const row of page.filter(({ open }) => open)) {
-          counts[row.outcome] = (counts[row.outcome] ?? 0) - 1
-          counts.lost = (counts.lost ?? 0) + 1
-          rows.push({ ...row, outcome: 'lost', reason: REASON, open: false, revision: row.revision + 1 })
-        }
-      }
-      const progress = { ...before, counts, open: false, revision: before.revision + 1 }
-      await this.#archive.record([{ job, isNew: false, progress, rows }], 'commit')
+    const { tables, journal, log } = this.#host
+    const { issuer } = this.#master
+    void this.#marks.begin()
+    if (await tables.counters.get('unsettled')) {
+      this.#isSure = true
+      this.voidMs = this.#start.jidMs
+      await journal.insist([tables.counters.put('void', this.voidMs)])
+      await this.#giveUp(this.#tokens, true)
+      log.warn({}, 'restored from a backup: open jobs are closed as lost, and its sessions and tokens are void')
     }
-    await journal.commit([tables.counters.delete('unsettled')], true)
-    log.warn({}, 'restored from a backup: open jobs are closed as lost, and later revocations must be repeated')
+    issuer.skipTo(this.#start.jidMs - 1)
+    issuer.waitsForPeers = !this.#isSure
+    if (!this.#isSure) this.#trust.after(limits.peersWordMaxMs)
+  }
+
+  mark(): Mark | undefined {
+    const atMs = Math.max(Math.floor(this.#host.clock.wall()), this.#master.issuer.lastJidMs, this.voidMs)
+    return this.#marks.current(atMs, this.voidMs)
+  }
+
+  /** For a minion, with each reading of the clock. */
+  notice(): Pick<Tenancy, 'voidMs' | 'mark'> {
+    const mark = this.mark()
+    return { voidMs: this.voidMs, ...(mark && { mark }) }
+  }
+
+  /** Takes a peer's word: the last mark that it had of this master, if any. */
+  hear(peer: Key, mark: Mark | undefined): void {
+    const { membership } = this.#host
+    if (peer === membership.key) return
+    // By then every other live peer has dialled too.
+    if (!this.#isSure) this.#trust.after(limits.redialMaxMs)
+    if (!mark) return
+    const isLost = mark.atMs >= this.voidMs && !this.#marks.accountsFor(mark)
+    if ((!isLost && mark.life <= this.#marks.life) || !isGenuine(this.#host, membership.key, mark)) return
+    if (isLost) this.#rolledBack(peer, mark)
+    void this.#marks.begin(mark.life)
   }
 
   predates(jid: string): boolean {
-    return this.atMs > 0 && jid < formatJid(this.atMs, 0)
+    return this.voidMs > 0 && wallMsOf(jid) < this.voidMs
+  }
+
+  /** False for an event that a lost past may have reacted to. It waits until that is known. */
+  async isNews({ atMs, triedAtMs = atMs, tag, jid }: FleetEvent, signal: AbortSignal): Promise<boolean> {
+    const own = jid !== null && masterNumberOf(jid) === this.#host.membership.self?.master?.number
+    const jidMs = own && tag.startsWith('salt/job/') ? wallMsOf(jid) : Number.POSITIVE_INFINITY
+    const sinceMs = Math.min(atMs, triedAtMs)
+    if (sinceMs < this.#start.wallMs || jidMs < this.#start.jidMs)
+      await this.#decided.until(() => this.#isSure, Number.POSITIVE_INFINITY, signal)
+    return !signal.aborted && sinceMs >= this.#atMs && jidMs >= this.voidMs
+  }
+
+  warnings(): string[] {
+    return this.#found && this.#host.clock.now() < this.#found.untilMs ? [this.#found.text] : []
   }
 
   /** A result that a minion still holds replaces `lost`, and only then is acknowledged. */
@@ -64,8 +134,69 @@ export class Restoration {
       if (job) await issuer.hearTaken(job, membership.idOf(signed.by), signed, report, via)
       issuer.report(signed, report, via, path)
     }
-    this.#archive
+    this.#master.archive
       .exclusively(amend)
       .catch((error) => log.warn({ cause: messageOf(error) }, 'cannot take a late result'))
+  }
+
+  #decide(): void {
+    this.#isSure = true
+    this.#trust.clear()
+    this.#master.issuer.resume()
+    this.#decided.ring()
+  }
+
+  #rolledBack(witness: Key, mark: Mark): void {
+    const { clock, journal, tables, log, membership } = this.#host
+    const { archive, issuer, events, audit } = this.#master
+    const wallMs = Math.floor(clock.wall())
+    // A mark from after this start means that the running agent itself came from a snapshot.
+    const isOfThisStart = mark.atMs >= this.#start.jidMs
+    this.#atMs = Math.max(this.#atMs, isOfThisStart ? wallMs : this.#start.wallMs)
+    this.voidMs = isOfThisStart ? Math.max(wallMs, mark.atMs, issuer.lastJidMs) + 1 : this.#start.jidMs
+    const floor = Math.max(this.voidMs, mark.serial + SERIAL_MARGIN)
+    const { counters } = tables
+    void journal.insist([
+      counters.put('restored', this.#atMs),
+      counters.put('void', this.voidMs),
+      counters.put('unsettled', 1),
+    ])
+    archive.skipTo(floor)
+    events.log.skipTo(floor)
+    issuer.skipTo(this.voidMs)
+    issuer.abandon((jid) => this.predates(jid), RESTORED)
+    const tokens = isOfThisStart ? [...membership.roster.tokens()].map(({ record }) => record.key) : this.#tokens
+    archive
+      .exclusively(() => this.#giveUp(tokens, false))
+      .catch((error) => log.error({ cause: messageOf(error) }, 'cannot close the jobs of before the rollback'))
+    this.#decide()
+
+    const detail = `${membership.idOf(witness)} knows of its work until ${formatTime(mark.atMs, wallMs)}, which its disk lacks`
+    const text = `this master was rolled back: ${detail}. Its open jobs are lost, and its sessions and tokens are void.`
+    this.#found = { text, untilMs: clock.now() + WARN_FOR_MS }
+    log.error({ witness: membership.idOf(witness) }, text)
+    audit.record({ user: 'muster', action: 'master.rollback', target: membership.idOf(membership.key), detail })
+  }
+
+  /** `isAlone` says that the other masters may be gone too, and so cannot answer for the tokens that they made. */
+  async #giveUp(tokens: Key[], isAlone: boolean): Promise<void> {
+    const { tables, membership, journal, clock } = this.#host
+    const { archive, issuer } = this.#master
+    const { self } = membership
+    const live = tokens.filter((key) => {
+      const token = membership.roster.token(key)
+      if (!self || !token || token.record.expiresAtMs < clock.wall() || membership.roster.isTokenRevoked(key))
+        return false
+      return token.signed.by === self.key || (isAlone && mayEnrol(self, token.record))
+    })
+    membership.issue(...live.map((key) => ({ type: 'token-revocation', key }) as const))
+    this.onVoid?.()
+    await journal.insist([...(await tables.passes.all()).keys()].map((hash) => tables.passes.delete(hash)))
+    this.onVoid?.()
+    await issuer.flushed().catch(() => {})
+    const isLost = (jid: string): boolean => this.predates(jid) && !issuer.dispatchOf(jid)
+    for await (const update of lostJobs(this.#host, archive, membership.key, isLost))
+      await archive.record([update], 'insist')
+    await journal.insist([tables.counters.delete('unsettled')])
   }
 }

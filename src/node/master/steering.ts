@@ -72,6 +72,7 @@ export class Steering {
         `job ${jid} reaches past this site master's site. ${action} it on a master of the whole fleet.`,
       )
     }
+    await this.#issuer.resumed(jid)
     log.info({ jid, action, user }, 'job steered')
     const steer = { jid, action, user, steers: this.#issuer.dispatchOf(jid)?.progress.steers ?? progress.steers }
     const done = {

@@ -5,6 +5,7 @@ import { limits } from '../../core/limits.ts'
 import { type MessageOf, Payload, type PayloadOf, readChecked } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Time } from '../../core/statements.ts'
+import type { Bid } from '../../core/tenancy.ts'
 import { IssuerClocks } from '../../jobs/issuer-clock.ts'
 import type { Host } from '../host.ts'
 import { Handlers } from '../links/handlers.ts'
@@ -17,7 +18,7 @@ export interface Way {
   send(message: MessageOf<'up'>): void
 }
 
-type Downward = 'offer' | 'ack' | 'answer' | 'grains-wanted' | 'mine-serial' | 'numbering'
+type Downward = 'offer' | 'ack' | 'answer' | 'grains-wanted' | 'bid-wanted' | 'mine-serial' | 'numbering'
 
 /** A question about the time is not asked again sooner. */
 const TIME_RETRY_MS = 1000
@@ -29,6 +30,8 @@ export class Channel {
   readonly clocks = new IssuerClocks()
   /** Rings when the masters in reach change, or a clock is read. */
   readonly changed: Bell
+  /** What a minion says of itself with each question about the time. */
+  bid: ((master: Key) => Bid) | undefined
   readonly #host: Host
   /** Each is told the master that sealed the payload, if one did. */
   readonly #handlers = new Handlers<Payload, Key | null>()
@@ -82,6 +85,11 @@ export class Channel {
     return epochs
   }
 
+  /** Of the way by which the time is asked. */
+  epochOf(master: Key): string | undefined {
+    return this.#epochs.get(master)
+  }
+
   /** Only the master's own signature over a recent nonce of this host's can say so, and never a relay. */
   predatesSealing(master: Key): boolean {
     const boot = this.#oldBoots.get(master)
@@ -108,7 +116,7 @@ export class Channel {
     }
     const nonce = this.#host.nonce()
     const question = { type: 'time-wanted', nonce, wallMs: clock.wall() } as const
-    const box = sealUp(this.#host, master, question)
+    const box = sealUp(this.#host, master, { ...question, ...(this.bid && { bid: this.bid(master) }) })
     // Without the master's grant there is no key, and it is asked as soon as that comes.
     this.#unread.set(master, clock.now() + (box ? retryMs : 0))
     if (!box) return

@@ -13,6 +13,7 @@ import { sortable } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import type { Asker } from './asker.ts'
 import type { Channel } from './channel.ts'
+import type { Tenure } from './tenure.ts'
 
 const FIRST_RETRY_MS = 500
 
@@ -37,6 +38,7 @@ export class EventOutbox {
   readonly #host: Host
   readonly #channel: Channel
   readonly #asker: Asker
+  readonly #tenure: Tenure
   readonly #rerouted: Bell
   /** Says that this agent has started. It is not stored, as the next start makes its own. */
   #start: MinionEvent | null
@@ -45,10 +47,11 @@ export class EventOutbox {
   #lastOrder = 0
   #sending = false
 
-  constructor(host: Host, channel: Channel, asker: Asker) {
+  constructor(host: Host, channel: Channel, asker: Asker, tenure: Tenure) {
     this.#host = host
     this.#channel = channel
     this.#asker = asker
+    this.#tenure = tenure
     this.#rerouted = new Bell(host.clock)
     this.#start = { nonce: host.boot, tag: null, data: new Uint8Array(), jid: null, depth: 0, owner: null }
     channel.onReach(() => {
@@ -125,16 +128,20 @@ export class EventOutbox {
     const { journal, tables } = this.#host
     const { outbox } = tables.events
     const batch = await this.#oldest()
+    if (!(await this.#channel.changed.until(() => this.#tenure.hasAnswerOf(master), limits.startDeadlineMs, signal)))
+      return false
+    const triedAtMs = this.#tenure.wallOf(master)
+    const firstTry = { owner: master, ...(triedAtMs !== undefined && { triedAtMs }) }
     // Synced before the first try, so that whichever masters come to hold an event agree on its owner.
     const unowned = batch.filter(([, event]) => event.owner === null)
-    for (const [, event] of unowned) event.owner = master
+    for (const [, event] of unowned) Object.assign(event, firstTry)
     if (unowned.length > 0)
       await journal.commit(
         unowned.map(([order, event]) => outbox.put(order, event)),
         true,
       )
     const start = this.#start ? [this.#start] : []
-    for (const event of start) event.owner ??= master
+    for (const event of start) if (event.owner === null) Object.assign(event, firstTry)
 
     const events = [...start, ...batch.map(([, event]) => event)]
     let taken = 0

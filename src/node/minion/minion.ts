@@ -25,6 +25,7 @@ import { OwnGrains } from './own-grains.ts'
 import { Recent } from './recent.ts'
 import { RetryGuard } from './retry-guard.ts'
 import { Runs } from './runs.ts'
+import { Tenure } from './tenure.ts'
 
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
 const LAST_WORDS_MS = 3000
@@ -36,6 +37,7 @@ export class Minion {
   readonly runs: Runs
   readonly grains: OwnGrains
   readonly recent: Recent
+  readonly tenure: Tenure
   readonly events: EventOutbox
   readonly outbox = new Outbox()
   /** Rings whenever a job has moved on. */
@@ -63,11 +65,13 @@ export class Minion {
     this.progressed = new Bell(clock)
     this.grains = new OwnGrains(host, executor, channel)
     this.recent = new Recent(host)
-    this.events = new EventOutbox(host, channel, asker)
+    this.tenure = new Tenure(host, channel)
+    this.events = new EventOutbox(host, channel, asker, this.tenure)
     this.#retries = new RetryGuard(host.tables)
     this.#inbox = new Inbox({
       clocks: channel.clocks,
       concurrency: settings.concurrentJobs,
+      standing: (issuer, envelope) => this.tenure.standing(issuer, envelope),
       claim: (envelope) => this.#retries.take(envelope),
       overloaded: () =>
         this.outbox.bytes > limits.outboxMaxBytes || (host.bulk?.spools.bytes ?? 0) > limits.spoolMaxBytes
@@ -113,6 +117,7 @@ export class Minion {
 
   async load(): Promise<void> {
     const { tables, clock } = this.#host
+    await this.tenure.load()
     await this.grains.load()
     await this.recent.load()
     await this.#retries.load()
@@ -166,6 +171,7 @@ export class Minion {
     }
     await this.progressed.until(() => this.outbox.size === 0 || this.#channel.reach(true).size === 0, LAST_ACKS_MS)
     this.#writeUnwritten()
+    this.tenure.stop()
   }
 
   #acknowledged(signed: Signed): void {
@@ -174,6 +180,7 @@ export class Minion {
     if (!ack || !isNamed(membership.key, ack.targets)) return
     if (!governs(membership.grant(signed.by), membership.self?.site ?? null)) return
     this.onAck?.(ack.jid)
+    this.tenure.acknowledged(signed.by, ack)
     const byIssuer = this.outbox.acknowledged(ack.jid, signed.by)
     this.#perform(this.#inbox.acknowledged(signed.by, ack, clock.now()))
     if (!byIssuer) this.#dropRevoked()
@@ -232,7 +239,7 @@ export class Minion {
     const { journal, tables, clock } = this.#host
     if (this.#unwritten.delete(entry.jid) && this.#unwritten.size === 0) this.#writeLate.clear()
     if (entry.state === 'finished') this.recent.reported(entry.report)
-    const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes()]
+    const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes(), ...this.tenure.writes()]
     if (entry.state !== 'started') writes.push(tables.output.delete(entry.jid))
     else writes.push(...this.#retries.writes(entry.jid))
     if (!sync) {
@@ -250,7 +257,8 @@ export class Minion {
 
   #report(issuer: Key, report: Report, sole: boolean): void {
     const { membership, clock, settings } = this.#host
-    const signed = unsigned(membership.key, 'report', report)
+    const isInferred = !sole && (report.outcome === 'interrupted' || (report.outcome !== 'running' && !report.started))
+    const signed = unsigned(membership.key, 'report', isInferred ? { ...report, run: this.tenure.run } : report)
     this.recent.reported(report)
     if (report.outcome === 'running') {
       this.#send({ to: issuer, issuer, signed }, false)

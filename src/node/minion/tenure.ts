@@ -1,0 +1,169 @@
+// A minion's half of keeping to one agent a key: who it is, what it can account for, and which masters have accepted it.
+import { Alarm } from '../../core/clock.ts'
+import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
+import type { Ack, Envelope, Time } from '../../core/statements.ts'
+import type { Bid, Lineage, Tenancy } from '../../core/tenancy.ts'
+import { shortNames } from '../../fleet/keys.ts'
+import type { Standing } from '../../jobs/inbox.ts'
+import { wallMsOf } from '../../jobs/jid.ts'
+import type { Write } from '../../store/disk.ts'
+import type { Host } from '../host.ts'
+import type { Channel } from './channel.ts'
+
+interface Answer {
+  boot: string
+  /** Undefined from a master of an earlier release. */
+  tenancy: Tenancy | undefined
+  /** Of the way that it came by. On any other, this host may have been rolled back meanwhile. */
+  epoch: string | undefined
+  atMs: number
+  /** The most that the master's monotonic clock, and its wall clock, can have been ahead of this host's own. */
+  aheadMs: number
+  wallAheadMs: number
+}
+
+/** Two good clocks part by far less than this share of the time that passes. */
+const DRIFT = 0.001
+
+export class Tenure {
+  readonly #host: Host
+  readonly #channel: Channel
+  readonly #answers = new Map<Key, Answer>()
+  readonly #bidAgain: Alarm
+  #lineage: Lineage
+  #unsaved: Write[] = []
+
+  constructor(host: Host, channel: Channel) {
+    this.#host = host
+    this.#channel = channel
+    this.#lineage = { run: host.boot, before: [] }
+    this.#bidAgain = new Alarm(host.clock, () => {
+      for (const master of this.#answers.keys()) if (this.#isTurnedDown(master)) channel.askTime(master)
+    })
+    channel.bid = (master) => this.#bid(master)
+    channel.onClock((master, time) => this.#heard(master, time))
+    channel.on('bid-wanted', ({ master }) => channel.askTime(master))
+    channel.onReach(() => {
+      for (const [master, answer] of this.#answers)
+        if (answer.epoch !== channel.epochOf(master)) answer.epoch = undefined
+    })
+  }
+
+  get run(): string {
+    return this.#lineage.run
+  }
+
+  async load(): Promise<void> {
+    const { tables, provenance, boot } = this.#host
+    const last = await tables.lineage.get('own')
+    const before =
+      last && (last.stopped || provenance === 'untouched') ? [last.run, ...last.before] : (last?.before ?? [])
+    this.#lineage = { run: boot, before: before.slice(0, limits.lineageMaxRuns) }
+    this.#save(false)
+  }
+
+  /** From now on the agent starts no job. */
+  stop(): void {
+    this.#save(true)
+  }
+
+  acknowledged(master: Key, { boot, mark }: Ack): void {
+    const answer = this.#current(master)
+    if (mark && answer?.boot === boot && answer.tenancy?.run) this.#unsaved.push(...this.#host.marks.keep(master, mark))
+  }
+
+  /** What has changed, to go with a write that is made anyway. */
+  writes(): Write[] {
+    return this.#unsaved.splice(0)
+  }
+
+  standing(issuer: Key, { jid, atMs = 0, tenants }: Envelope): Standing {
+    const answer = this.#current(issuer)
+    if (!answer) return 'unknown'
+    const { tenancy } = answer
+    if (!tenancy) return 'free'
+    const name = tenants && shortNames([this.#host.membership.key])
+    const named = tenants?.find(([key]) => key === name)?.[1] ?? this.run
+    if (tenancy.run !== this.run || named !== this.run || atMs < tenancy.sinceMs) return 'barred'
+    if (tenancy.voidMs > 0 && wallMsOf(jid) < tenancy.voidMs) return 'barred'
+    return tenancy.doubted.includes(jid) ? 'doubted' : 'free'
+  }
+
+  /** The earliest that the master's wall clock can be, if it has answered on the present way and told it. */
+  wallOf(master: Key): number | undefined {
+    const answer = this.#current(master)
+    return answer?.tenancy && Math.max(0, Math.floor(answer.tenancy.wallMs + this.#host.clock.now() - answer.atMs))
+  }
+
+  hasAnswerOf(master: Key): boolean {
+    return this.#current(master) !== undefined
+  }
+
+  warnings(): string[] {
+    const { membership } = this.#host
+    return [...this.#answers.keys()].flatMap((master) => {
+      const rival = this.#current(master)?.tenancy?.rival
+      if (!rival) return []
+      const whose = this.#isTurnedDown(master) ? 'that one' : 'this one'
+      return `this host is a clone, or has one: an agent at ${rival} runs on the same key, and master ${membership.idOf(master)} gives its jobs to ${whose}`
+    })
+  }
+
+  #heard(master: Key, time: Time): void {
+    const { clock, journal, marks } = this.#host
+    const { boot, nowMs } = time
+    const atMs = clock.now()
+    const earlier = this.#answers.get(master)
+    const standing = this.#current(master)?.boot === boot ? earlier?.tenancy : undefined
+    // A master that has decided nothing, as for a bid that a relay took off, has taken nothing back.
+    const tenancy = time.tenancy?.run === null && standing ? { ...standing, wallMs: time.tenancy.wallMs } : time.tenancy
+    const aheadMs = (this.#channel.clocks.of(master).bounds(boot, atMs)?.latestMs ?? nowMs) - atMs
+    const wallAheadMs = tenancy ? aheadMs + tenancy.wallMs - nowMs : Number.POSITIVE_INFINITY
+    this.#answers.set(master, { boot, tenancy, epoch: this.#channel.epochOf(master), atMs, aheadMs, wallAheadMs })
+    if (!tenancy) return
+    const writes = tenancy.mark && tenancy.run !== null ? marks.keep(master, tenancy.mark) : []
+    if (writes.length > 0) journal.note(writes)
+    if (earlier) {
+      const lostMs =
+        boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : tenancy.wallMs - atMs - earlier.wallAheadMs
+      if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
+    }
+    if (tenancy.run !== this.run) this.#bidAgain.after(limits.heartbeatMs)
+  }
+
+  #current(master: Key): Answer | undefined {
+    const answer = this.#answers.get(master)
+    return answer?.epoch === undefined ? undefined : answer
+  }
+
+  #isTurnedDown(master: Key): boolean {
+    const tenancy = this.#answers.get(master)?.tenancy
+    return tenancy !== undefined && tenancy.run !== this.run
+  }
+
+  #bid(master: Key): Bid {
+    const mark = this.#host.marks.of(master)
+    return {
+      ...this.#lineage,
+      boot: this.#host.boot,
+      copied: this.#host.provenance === 'copied',
+      ...(mark && { mark }),
+    }
+  }
+
+  /** Its clock stood still, so this may be a snapshot of a run that went on to do more. */
+  #beginAnew(witness: Key, lostMs: number): void {
+    this.#host.log.warn({ lostMs: Math.round(lostMs) }, 'this host was suspended, or came from a snapshot')
+    this.#lineage = { ...this.#lineage, run: this.#host.nonce() }
+    this.#save(false)
+    for (const master of this.#answers.keys()) if (master !== witness) this.#answers.delete(master)
+    for (const master of this.#channel.reach().keys()) this.#channel.askTime(master)
+  }
+
+  /** The journal keeps order, so no job's record reaches the disk without this. */
+  #save(stopped: boolean): void {
+    const { journal, tables } = this.#host
+    journal.tidy([tables.lineage.put('own', { ...this.#lineage, stopped })])
+  }
+}

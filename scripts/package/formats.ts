@@ -29,10 +29,18 @@ const VERSION = manifest.version.replaceAll('-', '~')
 
 // These may run within a job of the agent that they replace, so none of them may stop it or wait for it.
 const whenSystemdRuns = (...lines: string[]) => `if [ -d /run/systemd/system ]; then\n  ${lines.join('\n  ')}\nfi`
-const AFTER_INSTALL = whenSystemdRuns(
+const RELOAD_AND_RESTART = whenSystemdRuns(
   'systemctl daemon-reload || true',
   `if systemctl --quiet is-active ${UNIT_NAME}; then /usr/bin/muster service restart -c /etc/muster || true; fi`,
 )
+const FIRST_STEPS = `if [ ! -e /etc/muster/muster.yaml ] && [ ! -e /var/lib/muster/key ]; then cat <<'END'
+To join a fleet, write /etc/muster/muster.yaml, and then run: systemctl enable --now muster
+  join: HOST:4507
+  fleet_fingerprint: FINGERPRINT    # on a master: muster key --finger-fleet
+Then accept this host's key on a master, or give it a token too. A first master needs only: roles: [master]
+END
+fi`
+const AFTER_INSTALL = `${RELOAD_AND_RESTART}\n${FIRST_STEPS}`
 const BEFORE_REMOVAL = `systemctl --quiet disable ${UNIT_NAME} 2>/dev/null || true
 ${whenSystemdRuns(`grep -q '/${UNIT_NAME}$' /proc/self/cgroup || systemctl stop ${UNIT_NAME} || true`)}`
 // An agent that is removing itself ends after that job. With its unit gone, nothing starts it again.

@@ -244,6 +244,8 @@ export interface StatusView {
   /** Null until this host is enrolled. */
   site: string | null
   fleet: string | null
+  /** Of its fleet, or else of the one that it asks to join. */
+  fleetFingerprint?: string | null
   version: string
   /** One for each `--join` address and master that this host dials. */
   uplinks: { address: string; linked: boolean; detail: string }[]

@@ -88,6 +88,11 @@ export const limits = {
   /** Files and folders in one `muster cp`. Their names and hashes are its arguments. */
   sentFilesMax: 2000,
   fileRecvMaxBytes: 100 * MiB,
+  fileRecvMinionQuotaBytes: 1024 * MiB,
+  fileRecvQuotaBytes: 10_240 * MiB,
+  /** Files and folders. A master counts them all at the first push after its start. */
+  pushedFilesPerMinion: 10_000,
+  pushedFilesMax: 250_000,
   /** Of one command's output, and of one return. The command line holds a return whole to print it. */
   largeResultMaxBytes: 256 * MiB,
   /** Large results on a minion that no master has taken. Past it, the minion refuses new jobs. */

@@ -59,6 +59,9 @@ export const Message = oneKindOf([
   }),
   kind('welcome', { link: Nonce, boot: Nonce, founding: Signed, records: v.array(Signed) }),
   kind('wait', { verdict: Verdict }),
+  /** Before a hello, from a host that is in no fleet; then what proves the listener's. */
+  kind('credentials-wanted', {}),
+  kind('credentials', { founding: Signed, grants: v.pipe(v.array(Signed), v.maxLength(4096)) }),
   /** `duplicate`: the two have a link already. `stalled`: the sender gave up on a silent link. */
   kind('goodbye', { code: v.picklist(['stopping', 'refused', 'fatal', 'duplicate', 'stalled', 'moved']), text: Text }),
   kind('heartbeat', {}),

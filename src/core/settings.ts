@@ -54,6 +54,8 @@ export interface Settings {
   site: string | null
   join: Address[]
   token: string | null
+  /** The id of the only fleet that it may join, from `fleet_fingerprint`. */
+  fleet: string | null
   /** Null on a plain minion, which opens no port. */
   listen: Address | null
   advertise: Address[]
@@ -90,6 +92,8 @@ export interface Settings {
   fileRoots: Map<string, string[]>
   fileRecv: boolean
   fileRecvMaxBytes: number
+  fileRecvMinionQuotaBytes: number
+  fileRecvQuotaBytes: number
 
   states: StateSettings
   routines: RoutineSettings

@@ -23,6 +23,11 @@ interface Admitted {
 export class GuardedGossipSub extends GossipSub {
   readonly admitted = new Map<string, Admitted>()
 
+  get readersByTopic(): Map<string, Set<string>> {
+    // biome-ignore lint/complexity/useLiteralKeys: the library keeps it private
+    return this['topics']
+  }
+
   admit(connection: Connection, site: string | null): void {
     const peer = connection.remotePeer.toString()
     this.admitted.set(peer, { connection, site, topics: new Set(), streams: 0, refusals: 0, refusalsSinceMs: 0 })
@@ -77,8 +82,7 @@ export class GuardedGossipSub extends GossipSub {
   }
 
   #unsubscribe(peer: string, topic: string): void {
-    // biome-ignore lint/complexity/useLiteralKeys: the library keeps it private
-    const topics: Map<string, Set<string>> = this['topics']
+    const topics = this.readersByTopic
     topics.get(topic)?.delete(peer)
     if (topics.get(topic)?.size === 0) topics.delete(topic)
   }

@@ -121,6 +121,11 @@ export class SiteGossip {
     this.#receiver = receiver
   }
 
+  /** How many topics linked peers read. */
+  get topicCount(): number {
+    return this.#pubsub.readersByTopic.size
+  }
+
   /** How many linked peers read a site's topic. */
   readers(site: string): number {
     return this.#pubsub.getSubscribers(topicOf(site)).length

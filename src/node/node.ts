@@ -15,6 +15,7 @@ import type { MasterControl } from './control/master-control.ts'
 import type { Host } from './host.ts'
 import type { Hub } from './hub/hub.ts'
 import { KeptMarks } from './kept-marks.ts'
+import type { FleetCheck } from './links/fleet-check.ts'
 import { Greeter } from './links/greeter.ts'
 import { Links } from './links/links.ts'
 import type { Uplink } from './links/uplink.ts'
@@ -35,6 +36,7 @@ export interface Capabilities {
 
 export class Node {
   readonly host: Host
+  readonly fleetCheck: FleetCheck
   readonly channel: Channel
   readonly asker: Asker
   readonly hub: Hub | undefined
@@ -86,6 +88,7 @@ export class Node {
     const { settings, links, membership, gossip } = host
     const greeter = new Greeter(host)
     this.host = host
+    this.fleetCheck = greeter.fleetCheck
     this.channel = new Channel(host)
     this.asker = new Asker(host, this.channel)
     this.#tether = new Tether(host, greeter, this.channel)

@@ -34,6 +34,7 @@ const importSalt = command({
     roles: { ...instead, describe: 'Any of master, relay and minion, with commas' },
     join: { ...instead, array: true, describe: 'Masters or relays to dial: HOST:PORT,...' },
     listen: { ...instead, describe: 'Where a master or a relay listens' },
+    'fleet-fingerprint': { ...instead, describe: "Join no other fleet; from 'muster key --finger-fleet'" },
     'dry-run': { ...flag, alias: 'n', describe: 'Only list the settings' },
     force: { ...flag, describe: 'Replace muster.yaml and grains, keeping each as NAME.old' },
     out: { ...flag, type: 'string', choices: ['text', 'json'], describe: 'text or json' },
@@ -48,6 +49,7 @@ const importSalt = command({
       roles: options.roles === undefined ? undefined : readRoles(options.roles),
       join: options.join?.flatMap((list) => String(list).split(',')),
       listen: options.listen,
+      fleetFingerprint: options['fleet-fingerprint'],
     }
     const { importSalt, writeImported } = await import('../../migrate/import/import.ts')
     const saltDir = path.resolve(given)
@@ -62,7 +64,7 @@ const importSalt = command({
     writeOut(options.out === 'json' ? `${inertJson(JSON.stringify(verdicts, null, 2))}\n` : listing(verdicts, saltDir))
     for (const warning of warnings) notice(warning)
     const written = `${options['dry-run'] ? 'would write' : 'wrote'} ${[...files.keys()].join(' and ')}`
-    notice(`${written}, for a ${roles.join(' and ')}. ${nextStep(imported)}`)
+    notice(`${written}, for a ${roles.join(' and ')}. ${nextStep(imported, overrides.fleetFingerprint !== undefined)}`)
     return verdicts.some(({ fate }) => fate === 'refused') ? EXIT.failed : EXIT.ok
   },
 })
@@ -92,8 +94,13 @@ function listing(verdicts: Verdict[], saltDir: string): string {
   return sections.join('\n')
 }
 
-function nextStep({ roles, joins }: Imported): string {
-  if (joins) return `It enrols with a token from: muster key token --role ${roles.join()}`
-  if (roles.includes('master')) return 'It founds a new fleet; any further master needs --join.'
+function nextStep({ roles, joins }: Imported, isPinned: boolean): string {
+  const token = `a token from: muster key token --role ${roles.join()}`
+  if (joins && roles.join() !== 'minion') return `It enrols with ${token}`
+  if (joins && isPinned) return `It joins only that fleet, once you accept its key there, or with ${token}`
+  if (joins)
+    return `Give it --fleet-fingerprint, from 'muster key --finger-fleet' on the master, or it enrols with ${token}`
+  if (roles.includes('master'))
+    return "It founds a new fleet; any further master needs --join. Once it runs, 'muster key --finger-fleet' gives the other hosts' --fleet-fingerprint."
   return "It has no master to join, so give --join, or use 'muster call --local'."
 }

@@ -10,7 +10,7 @@ import {
   sectionOf,
   selectKeys,
 } from '../../core/key-selection.ts'
-import { askFor, type ClientOptions, currentUser, directoryOptions, logOptions } from '../client.ts'
+import { askFor, askForOne, type ClientOptions, currentUser, directoryOptions, logOptions } from '../client.ts'
 import { command, type OptionValues, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
 import { listKeys } from '../key-listing.ts'
@@ -35,6 +35,7 @@ const keyOptions = {
   'delete-all': { ...all, alias: 'D', describe: "Delete every minion's key" },
   finger: { ...some, alias: 'f', describe: 'Show the fingerprint of ID' },
   'finger-all': { ...all, alias: 'F', describe: 'Show every fingerprint' },
+  'finger-fleet': { ...all, describe: "Show the fleet's fingerprint, for a host that joins" },
   print: { ...some, alias: 'p', describe: 'Show the public key of ID' },
   'print-all': { ...all, alias: 'P', describe: 'Show every public key' },
   'include-accepted': { ...choice, describe: 'Reject accepted keys too' },
@@ -86,9 +87,10 @@ const key = command({
         subject === undefined ? [] : { action, subject },
       ),
     )
-    if (asked.length > 1) throw usageError('give one action at a time.', 'key')
+    if (asked.length > (options['finger-fleet'] ? 0 : 1)) throw usageError('give one action at a time.', 'key')
     const { action, subject } = asked[0] ?? { action: 'list', subject: 'all' }
     const output = await openOutput(options.quiet ? { ...options, out: 'quiet' } : options)
+    if (options['finger-fleet']) return showFleet(options, output)
     if (action === 'list') return list(subject, options, output)
     if (action === 'finger' || action === 'print') return describe(action, subject, options, output)
     return change(action, subject, options, output)
@@ -99,6 +101,14 @@ export const commands = [key, ...tokenCommands]
 
 async function fetchKeys(options: ClientOptions): Promise<KeyView[]> {
   return (await askFor(options, { type: 'key-list' }, 'keys')).flatMap((reply) => reply.keys)
+}
+
+async function showFleet(options: KeyOptions, output: Output): Promise<number> {
+  const { fleet, fleetFingerprint } = (await askForOne(options, { type: 'status' }, 'status')).status
+  if (!fleet) throw new MusterError('unavailable', 'this host has not joined a fleet yet. Ask a master.')
+  if (!fleetFingerprint) throw new MusterError('unavailable', 'the agent is of an older release. Restart it first.')
+  output.show(fleetFingerprint, { layout: () => `${fleetFingerprint}\n` })
+  return EXIT.ok
 }
 
 async function list(kind: string, options: KeyOptions, output: Output): Promise<number> {

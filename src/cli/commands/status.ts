@@ -42,6 +42,7 @@ function layout(view: StatusView, shown: number, paint: Paint): string {
   const lines = [
     paint('bold', inertLine(`${id}: ${roles.join(', ')}; ${place}; muster ${version}`)),
     counts + plural(openJobs, 'open job'),
+    ...(view.fleetFingerprint ? [inertLine(`fleet fingerprint: ${view.fleetFingerprint}`)] : []),
     ...view.uplinks.map(({ address, linked, detail }) =>
       paint(linked ? 'green' : 'yellow', inertLine(`link to ${address}: ${detail}`)),
     ),

@@ -7,6 +7,7 @@ import { MusterError } from '../../core/errors.ts'
 import type { Role } from '../../core/names.ts'
 import { str } from '../../core/python-text.ts'
 import type { Value } from '../../core/value.ts'
+import { fleetFingerprint, NO_FLEET_FINGERPRINT, parseFleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { readConfigFile } from '../../node/config/directories.ts'
 import type { Daemon, SaltConfig, SaltSetting } from './salt-config.ts'
 import { type Verdict, verdictOn } from './verdict.ts'
@@ -20,6 +21,7 @@ export interface Overrides {
   roles: Role[] | undefined
   join: string[] | undefined
   listen: string | undefined
+  fleetFingerprint?: string | undefined
 }
 
 export interface Identity {
@@ -67,6 +69,13 @@ function idOf({ dir, master, minion }: SaltHost): SaltSetting | undefined {
   return found && { ...found, value: id.endsWith(domain) || id.endsWith('.') ? id : `${id}.${domain}` }
 }
 
+function checkedFingerprint(text: string, joins: boolean): string {
+  const fleet = parseFleetFingerprint(text)
+  if (!fleet) throw new MusterError('usage', `--fleet-fingerprint ${NO_FLEET_FINGERPRINT}`)
+  if (!joins) throw new MusterError('usage', '--fleet-fingerprint is for a host that joins a fleet. Give --join too.')
+  return fleetFingerprint(fleet)
+}
+
 export function identityOf(host: SaltHost, overrides: Overrides, warnings: string[]): Identity {
   const { master, minion } = host
   const roles = overrides.roles ?? rolesOf(host)
@@ -95,6 +104,15 @@ export function identityOf(host: SaltHost, overrides: Overrides, warnings: strin
 
   if (settings.has('join') && !overrides.join && !parents)
     warnings.push("no master is named, so it is Salt's default, 'salt'.")
+
+  const fingers = [minion.get('master_finger'), master.get('syndic_finger')].filter((each) => each?.value)
+  if (overrides.fleetFingerprint !== undefined) {
+    settle('fleet_fingerprint', checkedFingerprint(overrides.fleetFingerprint, settings.has('join')), [])
+  } else if (settings.has('join') && fingers[0]) {
+    warnings.push(
+      `${fingers[0].key} names Salt's key, and not muster's fleet. Give --fleet-fingerprint in its place, or enrol with a token.`,
+    )
+  }
 
   const named = [minion.get('master')?.value ?? []].flat().map(str)
   const itself = ['localhost', '127.0.0.1', '::1', str(id?.value ?? ''), str(master.get('interface')?.value ?? '')]

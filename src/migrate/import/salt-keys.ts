@@ -33,7 +33,9 @@ export const servesFleet = anyOf(`
   token_expire rest_cherrypy master_job_cache ext_job_cache event_return* returner.* etcd.*`)
 
 /** Salt has no such settings, so in its config they are somebody's data, which muster would take for its own keys. */
-export const isMustersOwn = anyOf('roles site join token listen advertise metrics data_dir api api_cert api_key')
+export const isMustersOwn = anyOf(
+  'roles site join token fleet_fingerprint listen advertise metrics data_dir api api_cert api_key',
+)
 
 const unneeded = reasons({
   'a master sees every host behind its relays, and waits for each by name':
@@ -53,7 +55,7 @@ const unneeded = reasons({
   'muster has one port, and its own transport': `
     transport publish_port zmq_* pub_hwm ipc_* tcp_pu*_port tcp_master_* ipv6 serial ssl sock_pool_size file_buffer_size
     salt_cp_chunk_size max_event_size source_ret_port source_publish_port detect_remote_minions remote_minions_port`,
-  "every host has its own key, everything is signed, and a token pins the fleet's identity": `
+  "every host has its own key, everything is signed, and a token or --fleet-fingerprint pins the fleet's identity": `
     pki_dir keysize master_finger syndic_finger master_sign_* verify_master_pubkey_sign always_verify_signature
     master_*pubkey_signature sign_pub_messages *minion_sign_messages drop_messages_signature_fail rotate_aes_key
     publish_session auth_mode permissive_pki_access key_pass signing_key_pass hash_type`,

@@ -16,6 +16,7 @@ import { rowKey } from '../../store/tables.ts'
 import type { Host } from '../host.ts'
 import type { Caller } from '../master/asks.ts'
 import { Cache } from './cache.ts'
+import { PushQuota } from './push-quota.ts'
 import { DiskResults } from './results.ts'
 import { Revisions } from './revisions.ts'
 import { SealedFiles } from './sealed-files.ts'
@@ -38,12 +39,14 @@ export class FileServer {
   readonly #transfers: Transfers
   readonly #backends: Backends
   readonly #sealed: SealedFiles
+  readonly #quota: PushQuota
   readonly #stopped: AbortSignal
 
   constructor(host: Host, transfers: Transfers, stopped: AbortSignal) {
     this.#host = host
     this.#transfers = transfers
     this.#stopped = stopped
+    this.#quota = new PushQuota(host.settings)
     this.#backends = new Backends(host.settings)
     this.#sealed = new SealedFiles(host, (file) => this.#chunks(file))
     const git = gitSourcesOf(host.settings)
@@ -193,8 +196,13 @@ export class FileServer {
       path.toReversed(),
       signal,
     )
-    await landFile(join(settings.dataDir, 'minions', id, 'files', ...parts), chunks).catch((error) => {
-      throw new MusterError('failed', `Master ${master} cannot store '${name}': ${codeOf(error) ?? messageOf(error)}.`)
-    })
+    await this.#quota.within(id, parts, content.size, (file) =>
+      landFile(file, chunks).catch((error) => {
+        throw new MusterError(
+          'failed',
+          `Master ${master} cannot store '${name}': ${codeOf(error) ?? messageOf(error)}.`,
+        )
+      }),
+    )
   }
 }

@@ -40,11 +40,11 @@ export function needRestart(started: Settings, read: Settings): string[] {
 
 /** The settings as they were read, but for what is fixed. */
 export function reloaded(now: Settings, read: Settings): Settings {
-  const { id, site, roles, dataDir, join, token, listen, advertise, metrics } = now
+  const { id, site, roles, dataDir, join, token, fleet, listen, advertise, metrics } = now
   const { directReturns, concurrentJobs, presenceEveryMs, returners } = now
   return {
     ...read,
-    ...{ id, site, roles, dataDir, join, token, listen, advertise, metrics },
+    ...{ id, site, roles, dataDir, join, token, fleet, listen, advertise, metrics },
     ...{ directReturns, concurrentJobs, presenceEveryMs, returners },
     logs: { ...read.logs, logstash: now.logs.logstash },
     access: { ...read.access, api: now.access.api },

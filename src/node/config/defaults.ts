@@ -12,6 +12,7 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
     site: null,
     join: [],
     token: null,
+    fleet: null,
     listen: listens ? { host: '0.0.0.0', port: DEFAULT_PORT } : null,
     advertise: [],
     metrics: null,
@@ -46,6 +47,8 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
     fileRoots: new Map([['base', ['/srv/salt']]]),
     fileRecv: false,
     fileRecvMaxBytes: limits.fileRecvMaxBytes,
+    fileRecvMinionQuotaBytes: limits.fileRecvMinionQuotaBytes,
+    fileRecvQuotaBytes: limits.fileRecvQuotaBytes,
     states: {
       masterless: false,
       pillarRoots: new Map([['base', ['/srv/pillar']]]),

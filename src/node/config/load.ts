@@ -7,6 +7,7 @@ import { DEFAULT_PORT } from '../../core/address.ts'
 import type { Role } from '../../core/names.ts'
 import type { Address, Settings } from '../../core/settings.ts'
 import type { Dict } from '../../core/value.ts'
+import { NO_FLEET_FINGERPRINT, parseFleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { readAccess } from './access.ts'
 import { Config, type Flags, loadKeys } from './config.ts'
 import { defaultSettings } from './defaults.ts'
@@ -50,6 +51,7 @@ export function settingsFrom(config: Config, configDir: string): { settings: Set
     site: config.get('site')?.name() ?? base.site,
     join: readJoin(config),
     token: config.get('token')?.text().trim() ?? base.token,
+    fleet: readFleet(config.get('fleet_fingerprint')),
     listen: base.listen && (listen ?? base.listen),
     advertise: readAddresses(config.get('advertise'), listen?.port || DEFAULT_PORT) ?? base.advertise,
     metrics: config.get('metrics')?.address(METRICS_PORT) ?? base.metrics,
@@ -149,12 +151,23 @@ function masterSettings(config: Config, base: Settings, warnings: string[]) {
   }
 }
 
+function readFleet(entry: Entry | undefined): string | null {
+  if (!entry) return null
+  const fleet = parseFleetFingerprint(entry.text())
+  if (fleet) return fleet
+  throw entry.wrong(`that ${NO_FLEET_FINGERPRINT}`)
+}
+
 function fileSettings(config: Config, base: Settings) {
-  const maxMiB = config.get('file_recv_max_size')?.count()
+  const bytesOf = (key: string, usual: number): number => (config.get(key)?.count() ?? usual / 2 ** 20) * 2 ** 20
+  const fileRecvMaxBytes = bytesOf('file_recv_max_size', base.fileRecvMaxBytes)
+  const perMinion = bytesOf('file_recv_minion_quota', Math.max(base.fileRecvMinionQuotaBytes, fileRecvMaxBytes))
   return {
     fileRoots: readRoots(config.get('file_roots')) ?? base.fileRoots,
     fileRecv: config.get('file_recv')?.boolean() ?? base.fileRecv,
-    fileRecvMaxBytes: maxMiB === undefined ? base.fileRecvMaxBytes : maxMiB * 2 ** 20,
+    fileRecvMaxBytes,
+    fileRecvMinionQuotaBytes: perMinion,
+    fileRecvQuotaBytes: bytesOf('file_recv_quota', Math.max(base.fileRecvQuotaBytes, perMinion)),
   }
 }
 

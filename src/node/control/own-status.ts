@@ -2,12 +2,28 @@ import { formatAddress } from '../../core/address.ts'
 import type { StatusView } from '../../core/control.ts'
 import { plural } from '../../core/plural.ts'
 import { VERSION } from '../../core/version.ts'
+import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import type { Node } from '../node.ts'
 import type { Story } from './story.ts'
 
 export function ownId({ host }: Node): string {
   return host.membership.self?.id ?? host.settings.id
+}
+
+function ownFleetFingerprint({ host, fleetCheck }: Node): string | null {
+  const fleet = host.membership.fleet ?? fleetCheck.pinned ?? fleetCheck.shown
+  return fleet && fleetFingerprint(fleet)
+}
+
+function fleetStanding(node: Node): string {
+  const print = ownFleetFingerprint(node)
+  const { fleet } = node.host.membership
+  if (fleet) return `${fleet}; fleet fingerprint ${print}`
+  if (!print) return 'none joined yet'
+  return node.fleetCheck.pinned
+    ? `none joined yet; it takes only the fleet fingerprint ${print}`
+    : `none joined yet; it was shown the fleet fingerprint ${print}. Compare that with a master's: muster key --finger-fleet`
 }
 
 export function ownStatus(node: Node): StatusView {
@@ -29,6 +45,7 @@ export function ownStatus(node: Node): StatusView {
     roles: settings.roles,
     site: membership.self?.site ?? null,
     fleet: membership.fleet,
+    fleetFingerprint: ownFleetFingerprint(node),
     version: VERSION,
     uplinks,
     ...fleet,
@@ -39,7 +56,7 @@ export function ownStatus(node: Node): StatusView {
 /** What to check, by what the last dial came to. */
 const ADVICE: [RegExp, string][] = [
   [/cannot resolve/, 'the name: check DNS, and the spelling in --join'],
-  [/no protocol|distant release/, 'the releases: upgrade the older of the two'],
+  [/no protocol|distant release|did not show its fleet/, 'the releases: upgrade the older of the two'],
   [/another fleet/, 'the fleet identity: check that --join names the right fleet'],
   [/pending|holds the id/, 'the key: it needs an operator on a master, as said above'],
   [/clone|rejected|revoked|deleted|token/, 'the key, as said above'],
@@ -89,7 +106,7 @@ export function ownStory(node: Node): Story {
   )
   const lines = [
     ['key', `${keyStanding(node, uplinks)}; fingerprint ${fingerprint(membership.key)}`],
-    ['fleet', membership.fleet ?? 'none joined yet'],
+    ['fleet', fleetStanding(node)],
     ...uplinks.map(({ address, linked, detail }) => [
       isForReturns(address) ? 'returns' : 'link',
       `${address}: ${linked ? 'linked to ' : ''}${detail}`,

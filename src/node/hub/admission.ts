@@ -4,6 +4,7 @@ import type { Key } from '../../core/names.ts'
 import type { Grant } from '../../core/records.ts'
 import { VERSION } from '../../core/version.ts'
 import { describeNode, governs, isHub, serves } from '../../fleet/authority.ts'
+import { credentialsOf } from '../../fleet/credentials.ts'
 import type { Host } from '../host.ts'
 import type { Goodbye, Link } from '../links/link.ts'
 import { MALFORMED_FRAME, type Wire } from '../world.ts'
@@ -19,6 +20,8 @@ type Hello = MessageOf<'hello'>
 /** A clone redials within seconds, so one that has not for this long is gone. */
 const CLONE_MEMORY_MS = 30_000
 
+const NOT_ENROLLED = 'that node is not enrolled in a fleet itself'
+
 /** The listener's half of the handshake: a key with a grant is let in, and any other can only ask for one. */
 export class Admission {
   /** By key: the address of a second agent with that key, which was turned away. */
@@ -30,6 +33,7 @@ export class Admission {
   readonly #candidates: Candidates
   readonly #addPeer: (link: Link) => void
   readonly #greeted = new WeakSet<Link>()
+  readonly #shown = new WeakSet<Link>()
   /** By key: its link, the boot that this link pushed out, and the boot of a clone that it came back to push out. */
   readonly #holders = new Map<Key, { link: Link; displaced: string | null; barred: string | null }>()
   readonly #returns = new Map<Key, Link>()
@@ -44,6 +48,7 @@ export class Admission {
     this.misfits = new Misfits(host, attachments)
     this.#candidates = new Candidates(host, router)
     host.links.on('hello', (hello, link) => this.#hello(hello, link))
+    host.links.on('credentials-wanted', (_, link) => this.#showCredentials(link))
   }
 
   accept(wire: Wire): void {
@@ -63,6 +68,14 @@ export class Admission {
     if (candidate) this.#consider(candidate)
   }
 
+  #showCredentials(link: Link): void {
+    const { membership } = this.#host
+    if (this.#shown.has(link)) link.close('refused', 'asked for credentials twice')
+    else if (!membership.self) link.close('refused', 'was refused', NOT_ENROLLED)
+    else link.send({ type: 'credentials', ...credentialsOf(membership.roster, membership.key) })
+    this.#shown.add(link)
+  }
+
   #hello(hello: Hello, link: Link): void {
     const refusal = this.#screen(hello, link)
     this.#greeted.add(link)
@@ -78,7 +91,7 @@ export class Admission {
   #screen(hello: Hello, link: Link): Goodbye | undefined {
     const { self, fleet } = this.#host.membership
     if (this.#greeted.has(link)) return { code: 'refused', text: 'it said hello twice' }
-    if (!self) return { code: 'refused', text: 'that node is not enrolled in a fleet itself' }
+    if (!self) return { code: 'refused', text: NOT_ENROLLED }
     const mismatch = mismatchOf(hello)
     if (mismatch) {
       this.misfits.note(link.remote, mismatch)

@@ -7,11 +7,13 @@ import type { Address } from '../../core/settings.ts'
 import type { Signed } from '../../core/statements.ts'
 import { PROTOCOLS, VERSION } from '../../core/version.ts'
 import { isHub, serves } from '../../fleet/authority.ts'
+import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { passOf } from '../../fleet/passes.ts'
 import { digestOf, NO_FLEET, signStatement } from '../../fleet/signing.ts'
 import { parseToken } from '../../fleet/token.ts'
 import type { Host } from '../host.ts'
 import type { Wire } from '../world.ts'
+import { FleetCheck } from './fleet-check.ts'
 import type { Link } from './link.ts'
 
 export type Purpose = MessageOf<'hello'>['purpose']
@@ -41,11 +43,11 @@ export class Greeter {
   grainsSerial: () => number = () => 0
   /** The digests of the revocations that it keeps beside its roster. */
   copies: () => string[] = () => []
+  readonly fleetCheck: FleetCheck
   readonly #host: Host
   readonly #pending = new Map<Link, Pending>()
   readonly #claim: Signed
   readonly #proof: Signed | null
-  readonly #pinnedFleet: string | null
 
   constructor(host: Host) {
     this.#host = host
@@ -54,7 +56,7 @@ export class Greeter {
     const token = host.settings.token === null ? null : parseToken(host.settings.token)
     this.#claim = signStatement(host.identity, NO_FLEET, 'claim', claim)
     this.#proof = token && signStatement(host.signatures.signer(token.seed), NO_FLEET, 'claim', claim)
-    this.#pinnedFleet = token?.fleet ?? null
+    this.fleetCheck = new FleetCheck(host, token?.fleet ?? null)
 
     host.links.on('welcome', (welcome, link) => this.#welcome(welcome, link))
     host.links.on('retired', ({ records }, link) => {
@@ -85,12 +87,14 @@ export class Greeter {
       wire.close()
       return { link: existing }
     }
-    return new Promise((settle) => this.#greet(wire, { greeting, settle, answered: false }))
+    const link = this.#host.links.open(wire, true)
+    return new Promise((settle) =>
+      this.fleetCheck.before(link, () => this.#greet(link, { greeting, settle, answered: false }), settle),
+    )
   }
 
-  #greet(wire: Wire, pending: Pending): void {
-    const { clock, links, membership, settings, boot } = this.#host
-    const link = links.open(wire, true)
+  #greet(link: Link, pending: Pending): void {
+    const { clock, membership, settings, boot } = this.#host
     this.#pending.set(link, pending)
     const cancel = clock.after(limits.helloTimeoutMs, () => {
       if (!pending.answered) link.close('stalled', 'was never answered')
@@ -106,7 +110,7 @@ export class Greeter {
     const own = membership.fleet ? membership.roster.heldGrant(membership.key) : undefined
     link.send({
       type: 'hello',
-      fleet: membership.fleet ?? this.#pinnedFleet,
+      fleet: membership.fleet ?? this.fleetCheck.pinned,
       version: VERSION,
       protocols: PROTOCOLS,
       boot,
@@ -134,12 +138,15 @@ export class Greeter {
   #welcome(welcome: MessageOf<'welcome'>, link: Link): void {
     const pending = this.#pending.get(link)
     if (!pending) return
+    const isFirst = this.#host.membership.fleet === null
     const problem = this.#check(welcome, link)
     if (problem) {
       pending.settle({ problem, fatal: false })
       link.close('refused', 'was refused', `${formatAddress(pending.greeting.address)} is not trusted: ${problem}`)
       return
     }
+    if (isFirst)
+      this.#host.log.info({ fleet_fingerprint: fleetFingerprint(digestOf(welcome.founding)) }, 'joined a fleet')
     pending.answered = true
     link.id = welcome.link
     link.boot = welcome.boot
@@ -149,7 +156,7 @@ export class Greeter {
 
   #check({ founding, records }: MessageOf<'welcome'>, link: Link): string | undefined {
     const { membership, settings } = this.#host
-    const fleet = membership.fleet ?? this.#pinnedFleet
+    const fleet = membership.fleet ?? this.fleetCheck.pinned
     if (fleet !== null && digestOf(founding) !== fleet) return 'it belongs to another fleet'
     if (membership.fleet === null && !membership.join(founding)) return 'its founding record is not genuine'
     membership.learn(records, link.remote)

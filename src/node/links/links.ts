@@ -13,6 +13,8 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
   hello: ['stranger'],
   welcome: ['dialled'],
   wait: ['dialled'],
+  'credentials-wanted': ['stranger'],
+  credentials: ['dialled'],
   records: ['parent', 'peer', 'master'],
   revocations: ['parent'],
   'records-wanted': ['parent'],

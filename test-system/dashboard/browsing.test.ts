@@ -101,11 +101,11 @@ test('no name is clipped when the text is twice as large', async () => {
     }
     await look('keys', LONG_ID)
     await fleet.master.run('key', '-a', LONG_ID, '-y')
-    const jid = await fleet.master.submit('-t', '120', '-L', `db1,${LONG_ID}`, 'test.false')
-    await look(`jobs/${jid}`, `✕ ${LONG_ID}`)
     await look('', `✓ ${LONG_ID}`)
+    const jid = await fleet.master.submit('-t', '120', '-L', `db1,${LONG_ID}`, 'cmd.run', 'false')
+    await look(`jobs/${jid}`, `✕ ${LONG_ID}`)
     await look('jobs', LONG_ID)
-    await look(`hosts/${LONG_ID}`, 'test.false')
+    await look(`hosts/${LONG_ID}`, 'cmd.run false')
     await look('run?target=*', `✓ ${LONG_ID}`)
   } finally {
     await large.close()

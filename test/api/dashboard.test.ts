@@ -241,6 +241,14 @@ test('a past job fills in the form exactly, or not at all', async () => {
   )
 })
 
+test("a past job's secret is neither found by a search nor run again as its mask", async () => {
+  const jid = await master.submit('web1', 'test.arg', 'password=hunter2hunter2')
+  expect((await search('ada', { text: 'hunter2' })).jobs).toEqual([])
+  const { form } = (await ask('ada', `jobs/${jid}/offers`)).again
+  expect(form).toMatchObject({ args: "'password=<masked>'", timeout: '' })
+  expect((await ask('ada', 'jobs', await confirmed('ada', form))).error).toContain('Type the secret in its place')
+})
+
 test('neither of two keys for one id is accepted, whichever way both are named', async () => {
   await knock('twin')
   const twins = await knock('twin')

@@ -9,7 +9,7 @@ import { textOf } from '../../core/returns.ts'
 import { typedArguments } from '../../modules/bind.ts'
 import type { JobHead } from './wire.ts'
 
-const SHOWN_CHARS = { brief: 200, full: 4000 }
+const SHOWN_CHARS = { brief: 120, full: 4000 }
 
 export function jobHead(job: JobView, length: keyof typeof SHOWN_CHARS): JobHead {
   const { jid, issuer, submittedAtMs, state, targetCount, counts } = job

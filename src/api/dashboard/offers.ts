@@ -1,6 +1,7 @@
 // What a user may do with a job that has run, so that the page offers nothing that would be refused.
 import { groupBy } from '../../core/batches.ts'
 import type { JobView } from '../../core/control.ts'
+import { MusterError } from '../../core/errors.ts'
 import type { RetryPlan } from '../../core/retry.ts'
 import { Denied } from '../access/rights.ts'
 import type { Exchange } from '../context.ts'
@@ -11,17 +12,27 @@ import type { Offers, RetryOffer } from './wire.ts'
 export async function offersFor(c: Exchange, jid: string): Promise<Offers> {
   const { job } = await ask(c, { type: 'job-show', jid }, 'job')
   const { rights } = c.var.access
-  const mayRun = job.calls.every((call) => rights.mayCall('minion', call))
+  const mayRun = job.calls.every((call) => rights.givesFunction(call.fun))
   const seen = await Promise.all((job.retries ?? []).map((retry) => c.var.access.seesJob(retry)))
   return {
     retriedBy: job.retries?.filter((_, at) => seen[at]) ?? [],
-    retries: mayRun && needsRetry(job) ? await retryOffers(c, jid) : [],
+    ...(mayRun && needsRetry(job) ? await retriesOrObstacle(c, jid) : { retries: [], retryObstacle: null }),
     again: mayRun ? await againOf(job) : null,
   }
 }
 
 function needsRetry({ state, counts, targetCount }: JobView): boolean {
   return state === 'done' && (counts.ok ?? 0) < targetCount
+}
+
+/** Only a job's issuer holds the secrets in its arguments. */
+async function retriesOrObstacle(c: Exchange, jid: string): Promise<Pick<Offers, 'retries' | 'retryObstacle'>> {
+  try {
+    return { retries: await retryOffers(c, jid), retryObstacle: null }
+  } catch (error) {
+    if (error instanceof MusterError) return { retries: [], retryObstacle: error.message }
+    throw error
+  }
 }
 
 /** The narrowest first. A wider one is offered only if it adds hosts. */

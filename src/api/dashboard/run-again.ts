@@ -41,6 +41,7 @@ function fieldsOf({ target, rollout, terms }: JobView): Omit<RunForm, 'fun' | 'a
   if (/[\r\n]/.test(target.expression)) throw lacks('a target of several lines')
   if (terms?.returners?.length) throw lacks('returners of its own')
   if (rollout && rollout.lostWaitMs !== limits.lostWaitMs) throw lacks('a wait for lost hosts')
+  if (rollout?.mayFail?.length || rollout?.falseFails) throw lacks("an orchestration's rules for failures")
   const amount = (given: Amount | null | undefined): string => (given ? formatAmount(given) : '')
   return {
     targetType: target.type,

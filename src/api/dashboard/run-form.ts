@@ -9,6 +9,7 @@ import { type Rollout, type Submission, TARGET_TYPES, type Target } from '../../
 import { limits } from '../../core/limits.ts'
 import { builtIn } from '../../modules/built-in.ts'
 import { Registry } from '../../modules/registry.ts'
+import { MASK } from '../../secrets/spans.ts'
 import { stateModules } from '../../states/modules.ts'
 import type { FunctionHelp, RunForm } from './wire.ts'
 
@@ -31,6 +32,12 @@ export function submissionOf(form: v.InferOutput<typeof FilledForm>): Submission
     throw new MusterError(
       'usage',
       'the function must be MODULE.FUNCTION, such as test.ping. Its arguments have a field of their own.',
+    )
+  // A form that was filled in from a past job has the mask where that job had a secret.
+  if (form.args.includes(MASK))
+    throw new MusterError(
+      'usage',
+      `${MASK} in the arguments stands for a secret that is not shown. Type the secret in its place.`,
     )
   return {
     target: targetOf(form),

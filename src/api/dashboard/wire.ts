@@ -81,6 +81,8 @@ export type Again = { form: RunForm; forReal: RunForm | null } | { obstacle: str
 export interface Offers {
   retriedBy: string[]
   retries: RetryOffer[]
+  /** Why this master cannot retry the job. */
+  retryObstacle: string | null
   /** Null for a user who may not run the job's function. */
   again: Again | null
 }

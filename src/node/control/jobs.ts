@@ -150,7 +150,9 @@ export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>
 export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
   const { timeoutMs, deliverWithinMs, returners } = stored.job
-  const terms = { timeoutMs, deliverWithinMs, ...(returners && { returners }) }
+  // The default deadline grows with a job's size, which one that is named does not.
+  const named = timeoutMs === master.host.settings.timeoutMs ? null : timeoutMs
+  const terms = { timeoutMs: named, deliverWithinMs, ...(returners && { returners }) }
   yield { type: 'job', job: { ...(await jobView(master, stored)), terms } }
   for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
 }

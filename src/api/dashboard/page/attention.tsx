@@ -125,7 +125,7 @@ function jobItems(jobs: JobHead[]): Item[] {
     key: jid,
     status: counts.failed ? 'failed' : 'lost',
     what: (
-      <span class="one-line">
+      <span>
         <b>{state === 'paused' ? 'Paused job' : 'Job'}</b>{' '}
         <a class="id" href={linkTo('jobs', jid)}>
           {command}

@@ -80,7 +80,7 @@ function RecentJobs({ query }: { query: string }) {
         <div class="group" key={job.jid}>
           <div class="group-head">
             <Mark status={outcome} />
-            <a class="id one-line" href={linkTo('jobs', job.jid)}>
+            <a class="id" href={linkTo('jobs', job.jid)}>
               {job.command}
             </a>
             <span class="dim count">

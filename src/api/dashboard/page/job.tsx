@@ -45,6 +45,7 @@ export function JobPage({ jid }: { jid: string }) {
         }
       />
       <Notices texts={job.state === 'done' ? [] : job.state === 'paused' ? [PAUSED, ...feed.notices] : feed.notices} />
+      <Notices texts={offers?.retryObstacle ? [`No retry here: ${offers.retryObstacle}`] : []} />
       <Progress counts={counts} only={only} onChoose={setOnly} />
       <div class="columns">
         <ResultGroups feed={feed} jid={jid} targets={shown} />
@@ -64,7 +65,7 @@ function Facts({ job, retriedBy }: { job: JobHead; retriedBy: string[] }) {
       <span class={`badge ${job.state === 'done' ? 'idle' : job.state === 'active' ? 'busy' : 'warn'}`}>
         {job.state}
       </span>
-      <span class="one-line">
+      <span class="aim">
         {counted(job.targetCount, 'target')}: <span class="id">{job.target}</span>
       </span>
       {job.rollout && <span>{job.rollout}</span>}

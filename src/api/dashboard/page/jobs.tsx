@@ -83,12 +83,12 @@ function JobTable({ jobs }: { jobs: JobHead[] }) {
         {jobs.map(({ jid, command, target, counts, state, user, submittedAtMs, retryOf }) => (
           <tr key={jid}>
             <td class="lead">
-              <a class="id one-line" href={linkTo('jobs', jid)}>
+              <a class="id" href={linkTo('jobs', jid)}>
                 {command}
               </a>
             </td>
             <td>
-              <span class="id one-line target">{target}</span>
+              <span class="id target">{target}</span>
             </td>
             <td class="lead">
               {retryOf && <span class="badge idle">retry</span>}{' '}

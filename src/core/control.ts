@@ -171,6 +171,8 @@ export interface JobView {
   retryOf?: string
   /** The jids of the jobs that retry this one, oldest first. Left out while there are none. */
   retries?: string[]
+  /** It reaches past the site of the site master that answers, which cannot pause or resume it. Only for `job-show`. */
+  beyondSite?: true
   /** How often it has been paused, resumed or cancelled. Left out until then. */
   steers?: number
   state: 'active' | 'paused' | 'cancelling' | 'done'

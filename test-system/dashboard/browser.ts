@@ -1,6 +1,7 @@
 // Chromium, from the PATH, on a master's dashboard.
 import { execFileSync } from 'node:child_process'
 import { type Browser, type BrowserContext, type BrowserContextOptions, chromium, type Page } from 'playwright-core'
+import { until } from '../../scripts/simnet/until.ts'
 import { PASSWORD } from '../../test/support/dashboard.ts'
 
 const PATIENCE_MS = 120_000
@@ -66,6 +67,12 @@ export async function fillJob(page: Page, target: string, fun: string, args = ''
 export async function confirm(page: Page, button: string | RegExp, verb: string): Promise<void> {
   await page.getByRole('button', { name: button }).click()
   await agree(page, verb)
+}
+
+/** Waits until the buttons that retry a job are just these. */
+export function offersRetries(page: Page, labels: string[]): Promise<unknown> {
+  const shown = async () => (await page.getByRole('button', { name: /^Retry/ }).allInnerTexts()).join('|')
+  return until(`the buttons ${labels.join(' and ')}`, async () => (await shown()) === labels.join('|'))
 }
 
 export async function agree(page: Page, verb: string): Promise<void> {

@@ -5,7 +5,7 @@ import { afterAll, beforeAll, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
 import { addUser } from '../../test/support/dashboard.ts'
 import { Testbed } from '../../test/support/testbed.ts'
-import { agree, confirm, fillJob, goTo, launch, visit } from './browser.ts'
+import { agree, confirm, fillJob, goTo, launch, offersRetries, visit } from './browser.ts'
 import { smallFleet } from './small-fleet.ts'
 
 const bed = new Testbed()
@@ -124,6 +124,7 @@ test('a job and its retry link to each other, and a host is retried once unless 
   const runs = () => readFileSync(bed.file('runs'), 'utf8').trim().split('\n').length
   const other = await visit(browser, `${fleet.url}#/jobs/${jid}`, 'ada')
   await button('Retry 1', other).click()
+  await dialog(other).waitFor()
   await page.goto(`${fleet.url}#/jobs/${jid}`)
   await confirm(page, 'Retry 1', 'Run it again')
   await page.getByText('retry of').waitFor()
@@ -135,7 +136,7 @@ test('a job and its retry link to each other, and a host is retried once unless 
   const retry = page.url().slice(-20)
   await page.getByRole('link', { name: jid }).click()
   await page.getByText('retried by').getByRole('link', { name: retry }).waitFor()
-  expect(await button('Retry').allInnerTexts()).toEqual(['Retry 1, with those retried before'])
+  await offersRetries(page, ['Retry 1, with those retried before'])
   await button('Retry').click()
   expect(await dialog().innerText()).toContain(`Retry ${retry} already went to db1`)
   await agree(page, 'Run it again')

@@ -7,7 +7,7 @@ import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import { addUser, dashboardConfig, PASSWORD } from '../../test/support/dashboard.ts'
 import { Testbed } from '../../test/support/testbed.ts'
-import { agree, confirm, fillJob, goTo, launch, logIn, openPage, visit } from './browser.ts'
+import { agree, confirm, fillJob, goTo, launch, logIn, offersRetries, openPage, visit } from './browser.ts'
 import { certificate, nginx, urlOf } from './front.ts'
 
 const bed = new Testbed()
@@ -124,10 +124,28 @@ test("one master's page steers and retries another's rollout, and sees what is d
     .getByText('retried by')
     .getByRole('link', { name: second.url().slice(-20) })
     .waitFor()
-  expect(await first.getByRole('button', { name: 'Retry' }).allInnerTexts()).toEqual([
-    'Retry 2, with those retried before',
-  ])
+  await offersRetries(first, ['Retry 2, with those retried before'])
   await Promise.all([first.close(), second.close()])
+})
+
+test("a site master's page offers to cancel a rollout of the whole fleet, but not to pause it", async () => {
+  const api = await freeAddress()
+  const token = await m1.token('--role', 'master,relay', '--site', 'east')
+  const east = await bed.listener(
+    'east',
+    ['--master', '--relay', '--join', m1.address, '--token', token],
+    dashboardConfig(api),
+  )
+  await bed.minions(['app1'], [east.address], await m1.token('--site', 'east'))
+  await m1.answering(3)
+  addUser(east, 'ada')
+  const jid = await m1.submit('-t', '120', '-b', '1', '*', 'cmd.run', bed.gate('sites'))
+  await until('the job on the site master', async () => (await east.run('job', 'list')).stdout.includes(jid))
+  const page = await visit(browser, `${urlOf('http', api)}#/jobs/${jid}`, 'ada')
+  await page.getByRole('button', { name: 'Cancel' }).waitFor()
+  expect(await page.getByRole('button', { name: 'Pause' }).count()).toBe(0)
+  bed.open('sites')
+  await page.close()
 })
 
 test.each(['directly', 'through nginx'])(

@@ -141,6 +141,7 @@ test("a user is shown nothing of others' hosts, grains, jobs or keys", async () 
     ['keys', { action: 'accept', keys: [], shown: [] }],
     ['jobs', await confirmed('bob')],
     [`jobs/${jid}/offers`],
+    [`jobs/${jid}/retries`],
     [`jobs/${jid}`],
     [`jobs/${jid}/result?id=web1`],
     [`jobs/${jid}/steer`, { action: 'cancel', shownSteers: 0 }],
@@ -195,9 +196,9 @@ test('of two retries that were confirmed from one offer, one runs', async () => 
   const both = await Promise.all([1, 2].map(() => ask('ada', `jobs/${jid}/retry`, offer)))
   const [retry, ...others] = both.flatMap((answer) => answer.jid ?? [])
   expect(others).toEqual([])
+  expect(await ask('ada', `jobs/${jid}/retries`)).toMatchObject([{ jid: retry }])
   expect((await newsOf(retry))[0].job.retryOf).toBe(jid)
   expect(await ask('ada', `jobs/${jid}/offers`)).toMatchObject({
-    retriedBy: [retry],
     retries: [{ again: true, served: [{ jid: retry, ids: ['db1', 'web1'] }] }],
   })
 })
@@ -227,6 +228,11 @@ test('a past job fills in the form exactly, or not at all', async () => {
   }
   const { jid } = await ask('ada', 'jobs', await confirmed('ada', form))
   expect(await againOf(jid)).toEqual({ form, forReal: { ...form, args: `"it's" $'a\\nb'` } })
+
+  expect((await againOf(await master.submit('web1', 'state.test', 'motd'))).forReal).toMatchObject({
+    fun: 'state.apply',
+    args: 'motd',
+  })
 
   const low = { client: 'local_async', tgt: 'web1', fun: 'test.arg', kwarg: { n: 1, s: '1', d: { a: [true] } } }
   const typed = await againOf((await (await call('ada', '/', low)).json()).return[0].jid)

@@ -22,6 +22,7 @@ export function jobHead(job: JobView, length: keyof typeof SHOWN_CHARS): JobHead
     // The user of a job that a minion asked for is only that minion's word.
     user: job.origin ? `${job.user} from ${job.origin}` : job.user,
     steers: job.steers ?? 0,
+    pausable: job.rollout !== null && !job.beyondSite,
     retryOf: job.retryOf ?? null,
     rollout: job.rollout && rolloutText(job.rollout),
   }

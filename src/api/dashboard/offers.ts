@@ -6,18 +6,30 @@ import type { RetryPlan } from '../../core/retry.ts'
 import { Denied } from '../access/rights.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
+import { jobHead } from './job-head.ts'
 import { againOf } from './run-again.ts'
-import type { Offers, RetryOffer } from './wire.ts'
+import type { JobHead, Offers, RetryOffer } from './wire.ts'
 
+async function viewOf(c: Exchange, jid: string): Promise<JobView> {
+  return (await ask(c, { type: 'job-show', jid }, 'job')).job
+}
+
+/** Those of a job's retries that the user may see, oldest first. */
+export async function retriesOf(c: Exchange, jid: string): Promise<JobHead[]> {
+  const heads: JobHead[] = []
+  for (const retry of (await viewOf(c, jid)).retries ?? [])
+    if (await c.var.access.seesJob(retry)) heads.push(jobHead(await viewOf(c, retry), 'brief'))
+  return heads
+}
+
+/** This reads every target of the job and of its retries, so a page asks only when something has changed. */
 export async function offersFor(c: Exchange, jid: string): Promise<Offers> {
-  const { job } = await ask(c, { type: 'job-show', jid }, 'job')
+  const job = await viewOf(c, jid)
   const { rights } = c.var.access
   const mayRun = job.calls.every((call) => rights.givesFunction(call.fun))
-  const seen = await Promise.all((job.retries ?? []).map((retry) => c.var.access.seesJob(retry)))
   return {
-    retriedBy: job.retries?.filter((_, at) => seen[at]) ?? [],
     ...(mayRun && needsRetry(job) ? await retriesOrObstacle(c, jid) : { retries: [], retryObstacle: null }),
-    again: mayRun ? await againOf(job) : null,
+    again: mayRun ? await againOf(job, (call) => rights.mayCall('minion', call)) : null,
   }
 }
 

@@ -14,7 +14,7 @@ import { fleetOf, grainsOf, waitingKeys } from './fleet.ts'
 import { verdictOn } from './form-check.ts'
 import { jobHead } from './job-head.ts'
 import { streamJob } from './job-stream.ts'
-import { offersFor } from './offers.ts'
+import { offersFor, retriesOf } from './offers.ts'
 import { addScript } from './pages.ts'
 import { resultOf } from './result.ts'
 import { FilledForm, functionHelp, TargetFields, targetOf } from './run-form.ts'
@@ -80,6 +80,7 @@ function addJobs(app: App, { settings, clock }: Pick<Backend, 'settings' | 'cloc
       nowMs,
     } satisfies FoundJobs)
   })
+  app.get('/ui/api/jobs/:jid/retries', async (c) => c.json(await retriesOf(c, jidOf(c))))
   app.get('/ui/api/jobs/:jid/offers', async (c) => c.json(await offersFor(c, jidOf(c))))
   app.get('/ui/api/jobs/:jid', (c) => streamJob(c, jidOf(c)))
   app.get('/ui/api/jobs/:jid/result', async (c) => {

@@ -1,5 +1,6 @@
 // From a past job back to the run form.
 import { formatAmount } from '../../core/amount.ts'
+import { bareCall } from '../../core/calls.ts'
 import type { JobView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import type { Amount, Call } from '../../core/job.ts'
@@ -17,18 +18,26 @@ const lacks = (what: string) =>
   new MusterError('usage', `This job has ${what}, which the form cannot hold. Run it from the command line.`)
 
 /** A form that would run anything else than the job did is not given. */
-export async function againOf(job: JobView): Promise<Again> {
+export async function againOf(job: JobView, mayRun: (call: Call) => boolean): Promise<Again> {
   try {
     const [call, ...others] = job.calls
     if (!call || others.length > 0) throw lacks('several functions')
     const words = await wordsOf(call)
-    const real = words.filter((word) => !asksForTest(word))
-    const formWith = (some: string[]): RunForm => ({ ...fieldsOf(job), fun: call.fun, args: some.map(typed).join(' ') })
-    return { form: formWith(words), forReal: real.length < words.length ? formWith(real) : null }
+    const formOf = ({ fun, words }: Call): RunForm => ({ ...fieldsOf(job), fun, args: words.map(typed).join(' ') })
+    const same = { ...bareCall(call.fun), words }
+    const real = withoutTest(same)
+    return { form: formOf(same), forReal: real && mayRun(real) ? formOf(real) : null }
   } catch (error) {
     if (error instanceof MusterError) return { obstacle: error.message }
     throw error
   }
+}
+
+/** Null for a call that is no test. */
+function withoutTest(call: Call): Call | null {
+  const words = call.words.filter((word) => !asksForTest(word))
+  if (call.fun === 'state.test') return { ...call, fun: 'state.apply', words }
+  return words.length < call.words.length ? { ...call, words } : null
 }
 
 function asksForTest(word: string): boolean {

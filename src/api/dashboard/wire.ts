@@ -50,6 +50,8 @@ export interface JobHead {
   counts: Counts
   /** How often it has been paused, resumed or cancelled. A request to do so names the count that it saw. */
   steers: number
+  /** Whether it is a rollout that this master may pause and resume. */
+  pausable: boolean
   retryOf: string | null
 }
 
@@ -79,7 +81,6 @@ export interface RetryOffer {
 export type Again = { form: RunForm; forReal: RunForm | null } | { obstacle: string }
 
 export interface Offers {
-  retriedBy: string[]
   retries: RetryOffer[]
   /** Why this master cannot retry the job. */
   retryObstacle: string | null

@@ -153,7 +153,8 @@ export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): 
   // The default deadline grows with a job's size, which one that is named does not.
   const named = timeoutMs === master.host.settings.timeoutMs ? null : timeoutMs
   const terms = { timeoutMs: named, deliverWithinMs, ...(returners && { returners }) }
-  yield { type: 'job', job: { ...(await jobView(master, stored)), terms } }
+  const beyondSite = master.steering.commands(master.host.membership.key, stored.job) ? undefined : true
+  yield { type: 'job', job: { ...(await jobView(master, stored)), terms, ...(beyondSite && { beyondSite }) } }
   for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
 }
 

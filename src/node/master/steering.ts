@@ -66,7 +66,7 @@ export class Steering {
     if (!progress.open) return `job ${jid} has already ended`
     if (action !== 'cancel' && !job.rollout)
       throw new MusterError('usage', `job ${jid} is no rollout, so it has nothing to ${action}`)
-    if (action !== 'cancel' && !this.#commands(membership.key, job)) {
+    if (action !== 'cancel' && !this.commands(membership.key, job)) {
       throw new MusterError(
         'unavailable',
         `job ${jid} reaches past this site master's site. ${action} it on a master of the whole fleet.`,
@@ -113,14 +113,14 @@ export class Steering {
     if (!master) return
     this.#issuer.steer(jid, (dispatch, nowMs) => {
       if (action === 'cancel')
-        dispatch.cancel(this.#commands(by, dispatch.job) ? null : scopeOf(master), cancelReason(user, master.id), nowMs)
-      else if (steers === dispatch.progress.steers && this.#commands(by, dispatch.job))
+        dispatch.cancel(this.commands(by, dispatch.job) ? null : scopeOf(master), cancelReason(user, master.id), nowMs)
+      else if (steers === dispatch.progress.steers && this.commands(by, dispatch.job))
         dispatch.pause(action === 'pause', nowMs)
     })
   }
 
   /** Whether all of a job's targets are that master's to steer. */
-  #commands(master: Key, job: Job): boolean {
+  commands(master: Key, job: Job): boolean {
     return job.sites.every(([site]) => site === null || governs(this.#host.membership.grant(master), site))
   }
 

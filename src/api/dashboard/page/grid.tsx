@@ -74,7 +74,7 @@ function moved(key: string, at: number, cells: Cell[], columns: number): number 
 
 /** Room for the longest id with its sign, within reason. */
 function nameWidthChars(cells: Cell[]): number {
-  return Math.min(36, 5 + Math.max(6, ...cells.map(({ id }) => id.length)))
+  return Math.min(64, 5 + Math.max(6, ...cells.map(({ id }) => id.length)))
 }
 
 interface GridProps {

@@ -2,6 +2,7 @@
 import { useState } from 'preact/hooks'
 import { type Counts, isFinal } from '../../../core/outcome.ts'
 import type { Again, JobHead, Offers, RetryOffer, RunForm } from '../wire.ts'
+import { send } from './connection.ts'
 import { present, Tally } from './marks.tsx'
 import { type Action, Confirm, Notices } from './parts.tsx'
 import { go, linkTo } from './route.ts'
@@ -52,18 +53,26 @@ export function JobActions({ job, counts, offers, onClosed }: Props) {
     setAction(null)
     onClosed()
   }
+  /** The button may be hours old, so the dialog shows what the same choice stands for now. */
+  const askToRetry = async (offer: RetryOffer): Promise<void> => {
+    const { retries } = await send<Offers>(`jobs/${job.jid}/offers`).catch(() => ({ retries: [offer] }))
+    const now = retries.find(({ again, includeLost }) => again === offer.again && includeLost === offer.includeLost)
+    if (now) setAction(retryAction(job, now))
+    else close()
+  }
 
   const isOpen = present(counts).some(([outcome]) => !isFinal(outcome))
   return (
     <div class="actions">
-      {job.state === 'paused' ? steer('resume') : job.rollout !== null && job.state === 'active' && steer('pause')}
+      {job.pausable && job.state === 'paused' && steer('resume')}
+      {job.pausable && job.state === 'active' && steer('pause')}
       {isOpen && job.state !== 'cancelling' && steer('cancel')}
       {offers?.retries.map((offer) => (
-        <button key={retryLabel(offer)} type="button" onClick={() => setAction(retryAction(job, offer))}>
+        <button key={retryLabel(offer)} type="button" onClick={() => askToRetry(offer)}>
           {retryLabel(offer)}
         </button>
       ))}
-      {job.state === 'done' && offers?.again && <RunAgain job={job} again={offers.again} />}
+      {offers?.again && <RunAgain job={job} again={offers.again} />}
       <Notices texts={job.state === 'cancelling' ? ofCancel : []} />
       {action && <Confirm action={action} onClose={close} />}
     </div>

@@ -9,13 +9,12 @@ import { Grid, NAMED_MAX } from './grid.tsx'
 import { JobActions } from './job-actions.tsx'
 import { type JobFeed, type OutputLine, useJobFeed } from './job-feed.ts'
 import { useLive } from './live.ts'
-import { MARKS, Mark, present } from './marks.tsx'
+import { MARKS, Mark, present, Tally } from './marks.tsx'
 import { Awaited, Dialog, Notices, Panel, Problem } from './parts.tsx'
 import { ResultGroups, ResultOf } from './results.tsx'
 import { Ago, counted, HostLink, JobLink } from './words.tsx'
 
 const ID_COLUMN_MAX_CHARS = 24
-const OFFERS_EVERY_MS = 5000
 const PAUSED = 'The rollout is paused: no further host gets the job until it is resumed.'
 
 export function JobPage({ jid }: { jid: string }) {
@@ -24,8 +23,10 @@ export function JobPage({ jid }: { jid: string }) {
   const [opened, setOpened] = useState<string | null>(null)
   const { job } = feed
   const [dialogs, setDialogs] = useState(0)
-  const nudge = JSON.stringify([dialogs, job?.state === 'done' && job.counts])
-  const offers = useLive<Offers>(job && `jobs/${jid}/offers`, { everyMs: OFFERS_EVERY_MS, nudge }).data
+  const isDone = job?.state === 'done'
+  const retries = useLive<JobHead[]>(job && `jobs/${jid}/retries`).data ?? []
+  const nudge = JSON.stringify([dialogs, isDone && job.counts, retries.map(({ state }) => state)])
+  const offers = useLive<Offers>(isDone ? `jobs/${jid}/offers` : null, { everyMs: null, nudge }).data
   if (!job) return <Awaited live={{ refusal: feed.refusal ?? undefined }} />
 
   const all = [...feed.targets.values()].sort(inIdOrder)
@@ -38,7 +39,7 @@ export function JobPage({ jid }: { jid: string }) {
         <h1 class="id command">{job.command}</h1>
         <JobActions job={job} counts={counts} offers={offers} onClosed={() => setDialogs(dialogs + 1)} />
       </div>
-      <Facts job={job} retriedBy={offers?.retriedBy ?? []} />
+      <Facts job={job} retries={retries} />
       <Problem
         text={
           feed.refusal ?? (feed.broken ? 'The stream of this job has broken, so it may be behind. Trying again…' : null)
@@ -59,7 +60,7 @@ export function JobPage({ jid }: { jid: string }) {
   )
 }
 
-function Facts({ job, retriedBy }: { job: JobHead; retriedBy: string[] }) {
+function Facts({ job, retries }: { job: JobHead; retries: JobHead[] }) {
   return (
     <p class="facts">
       <span class={`badge ${job.state === 'done' ? 'idle' : job.state === 'active' ? 'busy' : 'warn'}`}>
@@ -78,9 +79,9 @@ function Facts({ job, retriedBy }: { job: JobHead; retriedBy: string[] }) {
           retry of <JobLink jid={job.retryOf} />
         </span>
       )}
-      {retriedBy.map((jid) => (
+      {retries.map(({ jid, counts }) => (
         <span key={jid}>
-          retried by <JobLink jid={jid} />
+          retried by <JobLink jid={jid} /> <Tally counts={counts} />
         </span>
       ))}
     </p>

@@ -36,9 +36,10 @@ ExecStartPre=${commandLine(['/bin/cp', '-RT', dist, `${COPY}/dist`])}
 ExecStartPre=${commandLine(['/bin/ln', '-sfT', modules, `${COPY}/node_modules`])}
 ExecStart=${commandLine([node, `${COPY}/dist/muster.js`, 'agent', ...flags])}
 ExecReload=/bin/sh -c 'kill -HUP $MAINPID'
-# "muster service restart" only asks the agent to end, and relies on this. Status 64 is a wrong config.
+# "muster service restart" only asks the agent to end, and relies on this.
 Restart=always
 RestartSec=1
+# What no restart cures: a wrong config, or a store that is too new or damaged.
 RestartPreventExitStatus=64
 # The agent ends its own jobs. Plain commands outlive it, as does what a job left running on purpose.
 KillMode=process

@@ -25,6 +25,9 @@ export const limits = {
   stopGraceMs: 10 * SECOND,
   retentionMs: 7 * DAY,
   retentionMaxBytes: 2048 * MiB,
+  damageNamedMax: 50,
+  /** Of each table, read soon after a master's start to find damage. Raising it makes that start dearer. */
+  probedRecordsMax: 500,
 
   // Targets, YAML and templates
   /** A regular expression runs on the agent's one thread, so this is the longest stall that one can cause. */

@@ -20,6 +20,7 @@ import { hasPillar } from './has-pillar.ts'
 import { keyPolicy } from './key-policy.ts'
 import { takeCustody } from './leftovers.ts'
 import { type Capabilities, Node } from './node.ts'
+import { quarantineIn } from './quarantine.ts'
 import { SystemClock } from './system-clock.ts'
 import { Libp2pNetwork } from './transport/libp2p-network.ts'
 import { Work } from './work.ts'
@@ -73,6 +74,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     const world: World = {
       bulk,
       custody,
+      quarantine: quarantineIn(settings.dataDir),
       clock,
       random: randomBytes,
       signatures: ed25519,

@@ -58,7 +58,7 @@ async function loadSeed(file: string, disk: LevelDisk): Promise<Uint8Array> {
     const seed = Buffer.from((await readFile(file, 'utf8')).trim(), 'base64url')
     if (seed.length === SEED_BYTES) return seed
     throw new MusterError(
-      'unavailable',
+      'usage',
       `${file} is not a key. Restore it, or enrol this host afresh with an empty data directory.`,
     )
   } catch (error) {
@@ -66,7 +66,7 @@ async function loadSeed(file: string, disk: LevelDisk): Promise<Uint8Array> {
   }
   for await (const _ of disk.scan({ prefix: 'roster/' })) {
     throw new MusterError(
-      'unavailable',
+      'usage',
       `${file} is missing, and the store beside it belongs to that key. Restore it, or enrol this host afresh with an empty data directory.`,
     )
   }

@@ -15,7 +15,8 @@ import {
   verifyStatementAside,
 } from '../fleet/signing.ts'
 import type { Journal } from '../store/journal.ts'
-import { sortable, type Tables } from '../store/tables.ts'
+import { RosterStore } from '../store/roster-store.ts'
+import type { Tables } from '../store/tables.ts'
 import type { World } from './world.ts'
 
 /** Who may sign what: a key whose grant has one of these roles at the moment of use. */
@@ -43,7 +44,7 @@ type Listener = (added: Held[], source: Key | null) => void
 export class Membership {
   readonly key: Key
   readonly #world: World
-  readonly #table: Tables['roster']
+  readonly #store: RosterStore
   readonly #journal: Journal
   readonly #listeners: Listener[] = []
   #roster: Roster | undefined
@@ -52,7 +53,7 @@ export class Membership {
   constructor(world: World, tables: Tables, journal: Journal) {
     this.key = world.identity.key
     this.#world = world
-    this.#table = tables.roster
+    this.#store = new RosterStore(tables, journal)
     this.#journal = journal
   }
 
@@ -95,9 +96,8 @@ export class Membership {
   }
 
   async load(): Promise<void> {
-    for (const [order, signed] of await this.#table.all()) {
-      const record = readStatement('record', signed)
-      const held = { digest: digestOf(signed), signed, record, order: Number(order) }
+    for (const { order, signed, record } of await this.#store.load((signed) => readStatement('record', signed))) {
+      const held = { digest: digestOf(signed), signed, record, order }
       this.#nextOrder = held.order + 1
       if (this.#roster) this.#roster.add(held, true)
       else if (record.type === 'grant') this.#roster = new Roster({ ...held, record })
@@ -186,8 +186,8 @@ export class Membership {
     const added = changes.flatMap((change) => change.added)
     if (added.length === 0) return
     void this.#journal.insist([
-      ...added.map(({ order, signed }) => this.#table.put(sortable(order), signed)),
-      ...changes.flatMap(({ dropped }) => dropped.map(({ order }) => this.#table.delete(sortable(order)))),
+      ...added.flatMap(({ order, signed }) => this.#store.put(order, signed)),
+      ...changes.flatMap(({ dropped }) => dropped.flatMap(({ order }) => this.#store.delete(order))),
     ])
     for (const listener of this.#listeners) listener(added, source)
   }

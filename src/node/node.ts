@@ -8,6 +8,7 @@ import type { Grant } from '../core/records.ts'
 import type { Settings } from '../core/settings.ts'
 import { Signed } from '../core/statements.ts'
 import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
+import { Damage } from '../store/damage.ts'
 import { Journal } from '../store/journal.ts'
 import { Tables } from '../store/tables.ts'
 import { serve } from './control/host-control.ts'
@@ -52,8 +53,10 @@ export class Node {
   /** `fail` hears of a fault that the agent cannot outlive, such as an expired token. */
   static async open(world: World, asked: Settings, capabilities: Capabilities, fail: Host['fail']): Promise<Node> {
     const { clock, log, disk } = world
-    const tables = new Tables(disk)
     const journal = new Journal(disk, clock, log)
+    const damage = new Damage(disk, journal, log, world.quarantine)
+    await damage.load()
+    const tables = new Tables(damage)
     const membership = new Membership(world, tables, journal)
     await membership.load()
     const marks = new KeptMarks(tables)

@@ -8,6 +8,7 @@ import type { Key } from '../core/names.ts'
 import type { Address, Settings } from '../core/settings.ts'
 import type { Signatures, Signer } from '../fleet/keys.ts'
 import type { Cipher } from '../fleet/sealing.ts'
+import type { Quarantine } from '../store/damage.ts'
 import type { Disk } from '../store/disk.ts'
 import type { Bulk } from './bulk/bulk.ts'
 
@@ -77,6 +78,7 @@ export interface World {
   log: Log
   /** Absent in a world that has no real files. */
   bulk?: Bulk
+  quarantine?: Quarantine
   /** Absent in a world that has no real processes. */
   custody?: AgentCustody
   createExecutor(settings: Settings): Executor

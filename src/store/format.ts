@@ -16,7 +16,8 @@ function demand(format: string, directory: string): void {
     Number(format) > FORMAT_VERSION
       ? `has format ${format}, and this release reads format ${FORMAT_VERSION}. Upgrade muster.`
       : `is damaged: its ${FORMAT_FILE} file or key names no format of muster's.`
-  throw new MusterError('unavailable', `the store in ${directory} ${fault}`)
+  // No restart cures either, and a service manager stops at this kind's exit status.
+  throw new MusterError('usage', `the store in ${directory} ${fault}`)
 }
 
 /** Before the store is opened. False if there is no such file, or a power cut left it empty. */

@@ -36,7 +36,8 @@ export class LevelDisk implements Disk {
       if (error instanceof MusterError) throw error
       const cause = causeOf(error)
       if (codeOf(cause) === 'LEVEL_LOCKED') throw new StoreLockedError(messageOf(cause))
-      throw new MusterError('unavailable', `cannot open the store in ${directory}: ${messageOf(cause)}`)
+      const kind = codeOf(cause) === 'LEVEL_CORRUPTION' ? 'usage' : 'unavailable'
+      throw new MusterError(kind, `cannot open the store in ${directory}: ${messageOf(cause)}`)
     }
   }
 

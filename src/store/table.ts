@@ -1,5 +1,8 @@
 import * as v from 'valibot'
 import { decode, encode } from '../core/codec.ts'
+import { messageOf } from '../core/errors.ts'
+import { limits } from '../core/limits.ts'
+import { Damage } from './damage.ts'
 import type { Disk, Write } from './disk.ts'
 
 interface Range {
@@ -9,23 +12,45 @@ interface Range {
   reverse?: boolean
 }
 
-/** The records of one kind, under one prefix. Writes are returned, so that a caller can commit several as one. */
+interface Mending<T> {
+  standIn(key: string): T | undefined | Promise<T | undefined>
+  /** For a record that has no stand-in: whether the agent may not go on without it. */
+  isVital?(key: string, bytes: Uint8Array): boolean
+}
+
+const PROBED_PAGES_MAX = 4
+const asItIs = <T>(record: T): T => record
+
+/**
+ * The records of one kind, under one prefix. Writes are returned, so that a caller can commit several as one.
+ * A record that cannot be read is set aside, and is then absent unless the table has a stand-in for it.
+ */
 export class Table<T> {
   readonly #disk: Disk
   readonly #prefix: string
   readonly #schema: v.GenericSchema<unknown, T>
+  readonly #damage: Damage | undefined
+  #mending: Mending<T> | undefined
 
   constructor(disk: Disk, name: string, schema: v.GenericSchema<unknown, T>) {
     this.#disk = disk
     this.#prefix = `${name}/`
     this.#schema = schema
+    this.#damage = disk instanceof Damage ? disk : undefined
+    this.#damage?.probes.push(() => this.#readNewest())
+  }
+
+  mendWith(standIn: Mending<T>['standIn'], more: Omit<Mending<T>, 'standIn'> = {}): void {
+    this.#mending = { standIn, ...more }
   }
 
   put(key: string, record: T): Write {
+    this.#damage?.rewritten(this.#prefix + key)
     return { key: this.#prefix + key, value: encode(record) }
   }
 
   delete(key: string): Write {
+    this.#damage?.rewritten(this.#prefix + key)
     return { key: this.#prefix + key, value: null }
   }
 
@@ -35,14 +60,64 @@ export class Table<T> {
 
   async getMany(keys: string[]): Promise<(T | undefined)[]> {
     const values = await this.#disk.getMany(keys.map((key) => this.#prefix + key))
-    return values.map((value) => value && this.#read(value))
+    const records: (T | undefined)[] = []
+    for (const [at, value] of values.entries()) {
+      try {
+        records.push(value && this.#decode(value))
+      } catch (error) {
+        records.push(value && (await this.#setAside(keys[at] ?? '', value, error)))
+      }
+    }
+    return records
   }
 
-  async *pages({ under = '', after, reverse }: Range = {}): AsyncIterable<[string, T][]> {
+  /** Undefined also for a damaged record, or one on which `check` throws. It sets nothing aside, so a stand-in may ask. */
+  async sound(key: string, check: (record: T) => unknown = asItIs): Promise<T | undefined> {
+    const [value] = await this.#disk.getMany([this.#prefix + key])
+    try {
+      const record = value && this.#decode(value)
+      if (record !== undefined) check(record)
+      return record
+    } catch {
+      return undefined
+    }
+  }
+
+  pages(range?: Range): AsyncIterable<[string, T][]> {
+    return this.readPages(asItIs, range)
+  }
+
+  /** For records that hold encoded parts: one is damaged, too, if `open` throws. No page is empty. */
+  async *readPages<R>(
+    open: (record: T) => R,
+    { under = '', after, reverse }: Range = {},
+  ): AsyncIterable<[string, R][]> {
     const range = { prefix: this.#prefix + under, after: after === undefined ? after : this.#prefix + after, reverse }
     for await (const page of this.#disk.scan(range)) {
-      yield page.map(([key, value]) => [key.slice(this.#prefix.length), this.#read(value)])
+      const records: [string, R][] = []
+      for (const [whole, value] of page) {
+        const key = whole.slice(this.#prefix.length)
+        try {
+          records.push([key, open(this.#decode(value))])
+        } catch (error) {
+          const standIn = await this.#setAside(key, value, error)
+          if (standIn !== undefined) records.push([key, open(standIn)])
+        }
+      }
+      if (records.length > 0) yield records
     }
+  }
+
+  /** As `sound`, for the nearest record before a key. */
+  async soundBefore(key: string): Promise<T | undefined> {
+    for await (const page of this.#disk.scan({ prefix: this.#prefix, after: this.#prefix + key, reverse: true })) {
+      for (const [, value] of page) {
+        try {
+          return this.#decode(value)
+        } catch {}
+      }
+    }
+    return undefined
   }
 
   async *entries(range?: Range): AsyncIterable<[string, T]> {
@@ -55,7 +130,29 @@ export class Table<T> {
     return records
   }
 
-  #read(value: Uint8Array): T {
+  #decode(value: Uint8Array): T {
     return v.parse(this.#schema, decode(value))
+  }
+
+  async #setAside(key: string, bytes: Uint8Array, error: unknown): Promise<T | undefined> {
+    const standIn = await this.#mending?.standIn(key)
+    await this.#damage?.setAside({
+      key: this.#prefix + key,
+      bytes,
+      // A schema's own words would quote the record.
+      cause: v.isValiError(error) ? 'it is not of the shape that its table holds' : messageOf(error),
+      standIn: standIn === undefined ? null : encode(standIn),
+      isVital: standIn === undefined && this.#mending?.isVital?.(key, bytes) === true,
+    })
+    return standIn
+  }
+
+  async #readNewest(): Promise<void> {
+    let [count, pages] = [0, 0]
+    for await (const page of this.pages({ reverse: true })) {
+      count += page.length
+      // A page of large records is short.
+      if (count >= limits.probedRecordsMax || ++pages >= PROBED_PAGES_MAX) return
+    }
   }
 }

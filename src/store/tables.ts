@@ -3,21 +3,40 @@
 import * as v from 'valibot'
 import { Pass, User } from '../core/accounts.ts'
 import { AuditHead, AuditRecord } from '../core/audit.ts'
+import { decode, decodeValue } from '../core/codec.ts'
 import { FeedEntry, Job, Progress, Row } from '../core/history.ts'
 import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
 import { Bytes, Count } from '../core/names.ts'
 import { HeldRun } from '../core/scheduled-run.ts'
 import { PendingKey, Sighting } from '../core/sighting.ts'
-import { Signed } from '../core/statements.ts'
+import { Report, Signed, STATEMENTS } from '../core/statements.ts'
 import { Mark, OwnLineage, Tenant } from '../core/tenancy.ts'
+import { Damage } from './damage.ts'
 import type { Disk } from './disk.ts'
 import { EventTables } from './event-tables.ts'
 import { ReturnerCursor } from './returner-cursor.ts'
 import { Table } from './table.ts'
 
+// These hold encoded parts, and are damaged if one of those is.
+const WholeRow = v.pipe(
+  Row,
+  v.check(({ report }) => holds(Report, report)),
+)
+const WholeRun = v.pipe(
+  HeldRun,
+  v.check(({ numbering }) => holds(STATEMENTS.numbering, numbering)),
+)
+const EncodedValue = v.pipe(
+  Bytes,
+  v.check((bytes) => decodeValue(bytes) !== undefined),
+)
+
 export class Tables {
+  readonly damage: Damage | undefined
   /** By `sortable(order)`. The first is the founding record. */
   readonly roster: Table<Signed>
+  /** The same again, for when one of the two is damaged */
+  readonly rosterCopy: Table<Signed>
   readonly events: EventTables
   /** By a master's key */
   readonly marks: Table<Mark>
@@ -91,6 +110,8 @@ export class Tables {
 
   constructor(disk: Disk) {
     this.roster = new Table(disk, 'roster', Signed)
+    this.rosterCopy = new Table(disk, 'roster-copy', Signed)
+    this.damage = disk instanceof Damage ? disk : undefined
     this.events = new EventTables(disk)
     this.inbox = new Table(disk, 'inbox', InboxEntry)
     this.output = new Table(disk, 'output', v.string())
@@ -100,7 +121,7 @@ export class Tables {
     this.jobs = new Table(disk, 'job', Job)
     this.arguments = new Table(disk, 'arguments', Bytes)
     this.progress = new Table(disk, 'progress', Progress)
-    this.rows = new Table(disk, 'row', Row)
+    this.rows = new Table(disk, 'row', WholeRow)
     this.open = new Table(disk, 'open', v.literal(true))
     this.retries = new Table(disk, 'retry', v.string())
     this.feed = new Table(disk, 'feed', FeedEntry)
@@ -109,8 +130,8 @@ export class Tables {
     this.counters = new Table(disk, 'counter', Count)
     this.grains = new Table(disk, 'grains', Signed)
     this.mine = new Table(disk, 'mine', Signed)
-    this.own = new Table(disk, 'own', Bytes)
-    this.scheduled = new Table(disk, 'scheduled', HeldRun)
+    this.own = new Table(disk, 'own', EncodedValue)
+    this.scheduled = new Table(disk, 'scheduled', WholeRun)
     this.revocationCopies = new Table(disk, 'revocation-copy', Signed)
     this.sightings = new Table(disk, 'sighting', Sighting)
     this.tenants = new Table(disk, 'tenant', Tenant)
@@ -124,6 +145,11 @@ export class Tables {
     this.auditHeads = new Table(disk, 'audit-head', AuditHead)
     this.returners = new Table(disk, 'returner', ReturnerCursor)
   }
+}
+
+/** Whether the statement inside can be read. It throws if that is not even CBOR. */
+function holds(schema: v.GenericSchema, signed: Signed | null): boolean {
+  return signed === null || v.is(schema, decode(signed.body))
 }
 
 export function sortable(count: number): string {

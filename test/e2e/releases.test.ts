@@ -3,6 +3,7 @@ import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
+import { systemdUnit } from '../../src/cli/systemd-unit.ts'
 import { testbed } from '../support/testbed.ts'
 
 /** An agent whose hello has these fields. */
@@ -53,7 +54,10 @@ test('a peer that cannot be understood is named in status and why', async () => 
   expect((await own.run('why')).stdout).toMatch(/shares no protocol.*upgrade what it joins/)
 })
 
-test('a store from a newer release is refused untouched', async () => {
+const unit = systemdUnit({ node: '/node', dist: '/dist', modules: '/modules' })
+const FINAL_STATUS = Number(/^RestartPreventExitStatus=(\d+)$/m.exec(unit)?.[1])
+
+test('a store from a newer release is refused untouched, with a status that systemd does not restart', async () => {
   const master = await testbed().master()
   await master.stop()
   const store = join(master.dir, 'data', 'store')
@@ -61,11 +65,11 @@ test('a store from a newer release is refused untouched', async () => {
   fs.writeFileSync(join(store, 'FORMAT'), '2\n')
   const contents = () => fs.readdirSync(store).map((name) => [name, fs.readFileSync(join(store, name), 'hex')])
   const before = contents()
-  expect(await master.start().exited).toBe(2)
+  expect(await master.start().exited).toBe(FINAL_STATUS)
   expect(master.log()).toMatch(/has format 2, and this release reads format 1\. Upgrade muster/)
   expect(contents()).toEqual(before)
 
   fs.writeFileSync(join(store, 'FORMAT'), 'garbage')
-  expect(await master.start().exited).toBe(2)
+  expect(await master.start().exited).toBe(FINAL_STATUS)
   expect(master.log()).toMatch(/is damaged: its FORMAT file/)
 })

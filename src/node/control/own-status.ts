@@ -33,6 +33,7 @@ export function ownStatus(node: Node): StatusView {
     membership.self && master ? master.status() : { tree: [], minions: null, openJobs: minion?.runs.list().length ?? 0 }
   const warnings = [
     ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
+    ...(host.tables.damage?.warnings() ?? []),
     ...node.configWarnings,
     ...(hub?.warnings() ?? []),
     ...(minion?.tenure.warnings() ?? []),

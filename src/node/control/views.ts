@@ -8,6 +8,7 @@ import { scopeOf } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import { isOfOwnSite } from '../master/feed.ts'
 import type { Master } from '../master/master.ts'
+import { hasLostRows } from '../master/stand-ins.ts'
 import { steersOf } from './confirmation.ts'
 
 export interface StoredJob {
@@ -89,7 +90,7 @@ export async function jobView(master: Master, { job, progress }: StoredJob, know
   const { jid, target, calls, user, origin, submittedAtMs, rollout } = job
   const count = heldCount(master, job)
   const ownAccount = job.issuer === master.host.membership.key || (!progress.open && count === targetCount(job))
-  const counts = ownAccount ? progress.counts : await tally(master, job)
+  const counts = ownAccount && !hasLostRows(master.host, jid) ? progress.counts : await tally(master, job)
   const moving = (counts.queued ?? 0) + (counts.sent ?? 0) + (counts.running ?? 0) > 0
   const { self } = master.host.membership
   // A site master's cancel leaves the job going in the other sites.

@@ -16,6 +16,7 @@ import type { Host } from '../host.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import type { Census } from './census.ts'
 import type { Courier, Receipt } from './courier.ts'
+import { recounted } from './stand-ins.ts'
 import { partArguments, spentArguments, trueCalls } from './true-arguments.ts'
 
 export interface NewJob {
@@ -95,7 +96,8 @@ export class Issuer {
       if (job?.issuer !== membership.key || !progress) continue
       const rows: Row[] = []
       for await (const page of this.#archive.rows(jid)) rows.push(...page.filter((row) => row.open))
-      this.#standing.set(jid, { job, progress, rows, calls: await trueCalls(this.#host, job) })
+      const counted = await recounted(this.#host, jid, progress)
+      this.#standing.set(jid, { job, progress: counted, rows, calls: await trueCalls(this.#host, job) })
     }
     if (!this.waitsForPeers) this.resume()
   }

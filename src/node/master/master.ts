@@ -26,6 +26,7 @@ import { Returners } from './returners.ts'
 import { ScheduledResults } from './scheduled-results.ts'
 import { Selection } from './selection.ts'
 import { Setups } from './setups.ts'
+import { mendHistory } from './stand-ins.ts'
 import { Steering } from './steering.ts'
 
 /** What a master answers. The rest a host answers by itself, whatever its roles. */
@@ -92,6 +93,7 @@ export class Master {
   /** Reads its state back. It must be done before any link opens. */
   async load(): Promise<void> {
     const { host } = this
+    mendHistory(host)
     await this.restoration.load()
     await this.events.load()
     await this.audit.load()
@@ -122,6 +124,7 @@ export class Master {
     return [
       ...conflicts,
       ...clones,
+      ...this.retention.warnings(),
       ...this.restoration.warnings(),
       ...this.mesh.warnings(),
       ...this.events.ownDuties.warnings(),

@@ -17,6 +17,7 @@ import type { Issuer } from './issuer.ts'
 import { pillarNotice } from './pillar-notice.ts'
 import { ReportChecks } from './report-checks.ts'
 import type { Restoration } from './restoration.ts'
+import { hasLostRows } from './stand-ins.ts'
 import { FORGOTTEN, type Tenancies } from './tenancies.ts'
 
 interface Foreign extends Receipt {
@@ -113,7 +114,8 @@ export class Reception {
       const via = this.#via(path, signed.by)
       const isDoubted = this.#tenancies.isDoubted(signed.by, report.jid)
       if (report.run !== undefined && !this.#weigh(signed.by, report, isDoubted)) return
-      if (report.run === undefined && (isDoubted || this.#restoration.predates(report.jid)))
+      const isGivenUp = this.#restoration.predates(report.jid) || hasLostRows(this.#host, report.jid)
+      if (report.run === undefined && (isDoubted || isGivenUp))
         this.#restoration.takeLate(this.#issuer, signed, report, via, path)
       else this.#issuer.report(signed, report, via, path)
       return

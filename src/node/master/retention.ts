@@ -11,6 +11,8 @@ import type { Issuer } from './issuer.ts'
 import type { Returners } from './returners.ts'
 
 const SWEEP_EVERY_MS = 10_000
+/** The newest records are read once, so that damage is named before anything needs them. */
+const PROBE_AFTER_MS = 200
 
 /**
  * Deletes the oldest jobs once they ended long enough ago, or the history is past its size. An open job is spared, and
@@ -23,6 +25,7 @@ export class Retention {
   readonly #returners: Returners
   readonly #audit: Audit
   #measured = false
+  #failure: string | null = null
 
   constructor(host: Host, archive: Archive, issuer: Issuer, returners: Returners, audit: Audit) {
     this.#host = host
@@ -33,11 +36,19 @@ export class Retention {
   }
 
   async run(): Promise<void> {
-    const { clock, links, log, settings } = this.#host
+    const { clock, links, log, settings, tables } = this.#host
+    await sleep(clock, PROBE_AFTER_MS)
+    for (const probe of tables.damage?.probes ?? []) if (!links.closed) await probe().catch(() => {})
     while (!links.closed) {
       await sleep(clock, Math.min(SWEEP_EVERY_MS, Math.max(1000, settings.retentionMs)))
-      await this.sweep().catch((error) => log.debug({ cause: messageOf(error) }, 'cannot prune the history now'))
+      const failure = await this.sweep().then(() => null, messageOf)
+      if (failure && !this.#failure && !links.closed) log.warn({ cause: failure }, 'cannot prune the history')
+      this.#failure = failure
     }
+  }
+
+  warnings(): string[] {
+    return this.#failure && !this.#host.journal.failure ? [`the history cannot be pruned: ${this.#failure}`] : []
   }
 
   async sweep(): Promise<void> {

@@ -56,10 +56,11 @@ export class Shelf<T> {
 
   async load(): Promise<void> {
     const { purpose, table } = this.#kind
-    for await (const [key, signed] of table.entries()) {
-      if (this.#host.membership.grant(key))
-        this.#held.set(key, { serial: readStatement(purpose, signed).serial, signed })
-      else this.#host.journal.note([table.delete(key)])
+    for await (const page of table.readPages((signed) => ({ serial: readStatement(purpose, signed).serial, signed }))) {
+      for (const [key, held] of page) {
+        if (this.#host.membership.grant(key)) this.#held.set(key, held)
+        else this.#host.journal.note([table.delete(key)])
+      }
     }
   }
 

@@ -25,6 +25,7 @@ import { OwnGrains } from './own-grains.ts'
 import { Recent } from './recent.ts'
 import { RetryGuard } from './retry-guard.ts'
 import { Runs } from './runs.ts'
+import { mendInbox } from './stand-ins.ts'
 import { Tenure } from './tenure.ts'
 
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
@@ -122,6 +123,7 @@ export class Minion {
     await this.recent.load()
     await this.#retries.load()
     await this.events.load()
+    mendInbox(this.#host, (jid) => this.runs.inherit(jid) !== null)
     const outputs = await tables.output.all()
     const entries = await tables.inbox.all()
     const named = [...entries.values()].filter((entry) => entry.state === 'finished' && entry.report.spooled)

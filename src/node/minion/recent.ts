@@ -8,6 +8,11 @@ import type { Write } from '../../store/disk.ts'
 import type { Host } from '../host.ts'
 
 const VALUE_MAX_BYTES = 4096
+const ABRIDGED = encodeValue('[a long result: see it on a master]')
+
+export function isAbridged({ value }: Report): boolean {
+  return value !== null && Buffer.compare(value, ABRIDGED) === 0
+}
 
 /** The last jobs that came to this minion, for an operator who is logged in on it. */
 export class Recent {
@@ -51,7 +56,7 @@ export class Recent {
     const job = this.#jobs.get(report.jid)
     if (job?.report.outcome !== 'running') return
     const long = report.value !== null && report.value.length > VALUE_MAX_BYTES
-    job.report = long ? { ...report, value: encodeValue('[a long result: see it on a master]') } : report
+    job.report = long ? { ...report, value: ABRIDGED } : report
     this.#unsaved.add(report.jid)
   }
 

@@ -1,0 +1,59 @@
+// The roster's records, each stored twice: a revocation that is lost would let its key back in.
+import { MusterError } from '../core/errors.ts'
+import type { Signed } from '../core/statements.ts'
+import type { Write } from './disk.ts'
+import type { Journal } from './journal.ts'
+import { sortable, type Tables } from './tables.ts'
+
+/** How the body of a record that takes nothing away begins to be encoded. */
+const GIVES_ONLY = /dtype(egrant|etoken|iaddresses)/
+
+export class RosterStore {
+  readonly #tables: Tables
+  readonly #journal: Journal
+
+  constructor(tables: Tables, journal: Journal) {
+    this.#tables = tables
+    this.#journal = journal
+  }
+
+  put(order: number, signed: Signed): Write[] {
+    return [this.#tables.roster, this.#tables.rosterCopy].map((table) => table.put(sortable(order), signed))
+  }
+
+  delete(order: number): Write[] {
+    return [this.#tables.roster, this.#tables.rosterCopy].map((table) => table.delete(sortable(order)))
+  }
+
+  /** In their order. `read` throws on a body that is damaged. Throws if a record that may have revoked a key is lost. */
+  async load<R>(read: (signed: Signed) => R): Promise<{ order: number; signed: Signed; record: R }[]> {
+    const { roster, rosterCopy } = this.#tables
+    roster.mendWith((key) => rosterCopy.sound(key, read), {
+      isVital: (key, bytes) => key === sortable(0) || !GIVES_ONLY.test(Buffer.from(bytes).toString('latin1')),
+    })
+    rosterCopy.mendWith((key) => roster.sound(key))
+    const held: { order: number; signed: Signed; record: R }[] = []
+    for await (const page of roster.readPages((signed) => ({ signed, record: read(signed) })))
+      for (const [order, found] of page) if (/^\d+$/.test(order)) held.push({ order: Number(order), ...found })
+    this.#refuseLoss(held[0]?.order ?? 0)
+    const last = held.at(-1)
+    // An earlier release kept no copies.
+    if (last && !(await rosterCopy.get(sortable(last.order))))
+      this.#journal.tidy(held.map(({ order, signed }) => rosterCopy.put(sortable(order), signed)))
+    return held
+  }
+
+  #refuseLoss(firstOrder: number): void {
+    const [lost] = this.#tables.damage?.vital() ?? []
+    const cure = 'Restore a master from a backup, or enrol this host afresh with an empty data directory.'
+    const founding = `roster/${sortable(0)}`
+    if (firstOrder > 0 || lost?.key === founding)
+      throw new MusterError('usage', `the stored record ${founding}, which founds the fleet, is damaged. ${cure}`)
+    if (!lost) return
+    throw new MusterError(
+      'usage',
+      `the stored record ${lost.key} is damaged and has no sound copy, and it may have revoked a key or a token. ${cure} ` +
+        `To start without it, remove ${lost.file}; then compare "muster key" and "muster key token list" with what you expect.`,
+    )
+  }
+}

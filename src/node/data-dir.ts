@@ -21,6 +21,10 @@ export async function openDataDir(directory: string, bufferBytes: number): Promi
   const pidFile = path.join(directory, 'agent.pid')
   let disk: LevelDisk | undefined
   try {
+    if (process.platform === 'win32') {
+      await makeDirectories(directory)
+      await (await import('./private-directory.ts')).makePrivate(directory)
+    }
     await makeDirectories(path.join(directory, 'store'), 0o700)
     const provenance = await provenanceOf(path.join(directory, 'store'))
     disk = await LevelDisk.open(path.join(directory, 'store'), bufferBytes)

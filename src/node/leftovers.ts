@@ -3,11 +3,12 @@ import { setMaxListeners } from 'node:events'
 import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import type { AgentCustody, Inherited } from '../core/custody.ts'
+import { messageOf } from '../core/errors.ts'
 import type { Log } from '../core/log.ts'
 import { endFamily } from '../modules/host/family.ts'
 import { discardKept } from '../modules/host/keeper.ts'
 import { RECORD_ENDING, type Recorded, readRecord } from '../modules/host/process-record.ts'
-import { isSameStart, isThisBoot, type ProcessEntry, processTable } from '../modules/host/process-table.ts'
+import { isSameStart, type ProcessEntry, processTable, thisBoot } from '../modules/host/process-table.ts'
 
 /** Resolves once nothing runs any more of the jobs that are about to be called `interrupted`. */
 export async function takeCustody(dataDir: string, released: AbortSignal, log: Log): Promise<AgentCustody> {
@@ -15,14 +16,14 @@ export async function takeCustody(dataDir: string, released: AbortSignal, log: L
   setMaxListeners(0, released)
   const paths = (await readdir(dir).catch(() => [])).map((name) => join(dir, name))
   const records = paths.filter((path) => path.endsWith(RECORD_ENDING))
-  const table = records.length > 0 ? await processTable().catch(() => []) : []
+  const table = records.length > 0 ? await processTable().catch((error) => unlisted(error, log)) : []
   const inherited = new Set<Inherited>()
   const kept = new Set<string>()
   await Promise.all(
     records.map(async (path) => {
       const recorded = readRecord(path)
       // After a power cut the files may lack their ends, so no result is made from those of another boot.
-      if (!recorded || !isThisBoot(recorded.boot)) return
+      if (!recorded || recorded.boot !== thisBoot()) return
       const { leader, lasting, isTied, agent } = recorded
       const alive = table.find(({ pid, started }) => pid === leader?.pid && isSameStart(started, leader.started))
       // This data directory is a copy, and the command's own agent still runs.
@@ -37,6 +38,11 @@ export async function takeCustody(dataDir: string, released: AbortSignal, log: L
   )
   for (const path of paths) if (!kept.has(path)) discardKept(path)
   return { dir, released, inherited }
+}
+
+function unlisted(error: unknown, log: Log): ProcessEntry[] {
+  log.error({ cause: messageOf(error) }, 'cannot look for commands that were running when the agent stopped')
+  return []
 }
 
 async function endLeftover(recorded: Recorded, alive: ProcessEntry | undefined, log: Log): Promise<void> {

@@ -1,7 +1,6 @@
 // The host's live processes, as each system tells of them.
 import { execFile } from 'node:child_process'
 import { readdirSync, readFileSync } from 'node:fs'
-import { uptime } from 'node:os'
 import { promisify } from 'node:util'
 
 export interface ProcessEntry {
@@ -17,8 +16,6 @@ export const HAS_PROC = process.platform === 'linux'
 
 /** `ps` gives whole seconds, and the agent reads its clock only once the process has started. */
 const START_SLACK_MS = 2000
-/** The time of a boot is worked out from the wall clock, which drifts and is set. */
-const BOOT_SLACK_MS = 60_000
 
 const WINDOWS_QUERY =
   'Get-CimInstance Win32_Process | Where-Object CreationDate | ForEach-Object { "{0} {1} {2}" -f ' +
@@ -28,9 +25,12 @@ export async function processTable(): Promise<ProcessEntry[]> {
   if (HAS_PROC) return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) && entryOf(Number(name))) || [])
   const options = { windowsHide: true, maxBuffer: 2 ** 26, env: { ...process.env, LC_ALL: 'C', TZ: 'UTC' } }
   const list = (program: string, ...args: string[]) => promisify(execFile)(program, args, options)
-  return process.platform === 'win32'
-    ? readWindowsTable((await list('powershell', '-NonInteractive', '-NoProfile', '-Command', WINDOWS_QUERY)).stdout)
-    : readPsTable((await list('ps', '-A', ...['pid=', 'ppid=', 'pgid=', 'stat=', 'lstart='].flatMap(column))).stdout)
+  const table =
+    process.platform === 'win32'
+      ? readWindowsTable((await list('powershell', '-NonInteractive', '-NoProfile', '-Command', WINDOWS_QUERY)).stdout)
+      : readPsTable((await list('ps', '-A', ...['pid=', 'ppid=', 'pgid=', 'stat=', 'lstart='].flatMap(column))).stdout)
+  if (table.length === 0) throw new Error('the system lists no process')
+  return table
 }
 
 const column = (name: string) => ['-o', name]
@@ -82,15 +82,12 @@ function statFields(pid: number): string[] {
 
 let boot: string | undefined
 
+/** Elsewhere than on Linux a start is a time of day, which tells boots apart by itself. */
 export function thisBoot(): string {
   try {
     boot ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()
   } catch {
-    boot = String(Math.round(Date.now() - uptime() * 1000))
+    boot = ''
   }
   return boot
-}
-
-export function isThisBoot(other: string): boolean {
-  return other === thisBoot() || Math.abs(Number(other) - Number(thisBoot())) < BOOT_SLACK_MS
 }

@@ -122,7 +122,8 @@ export const Attachment = v.object({
 export type Attachment = v.InferOutput<typeof Attachment>
 
 /** `doubtful`: the fault may have been the observer's own, so the minion is expected back. */
-const Departure = v.object({ key: Key, how: Text, agoMs: Count, doubtful: v.boolean() })
+/** The link ended `agoMs` ago, and had then been silent for `unheardMs`. */
+const Departure = v.object({ key: Key, how: Text, agoMs: Count, doubtful: v.boolean(), unheardMs: v.optional(Count) })
 export type Departure = v.InferOutput<typeof Departure>
 
 /** What goes from end to end, inside `routed`, `up` and `down`. The nodes between do not read it. */

@@ -3,12 +3,12 @@ import * as v from 'valibot'
 import { Count, Key } from './names.ts'
 import { Claim } from './statements.ts'
 
-/** Where a minion was last linked, and how that link ended if it has. */
+/** Where a minion was last linked, and how that link ended if it has: when, and after how long a silence. */
 export const Sighting = v.object({
   node: Key,
   address: v.string(),
   version: v.string(),
-  ended: v.nullable(v.object({ atMs: Count, how: v.nullable(v.string()) })),
+  ended: v.nullable(v.object({ atMs: Count, how: v.nullable(v.string()), unheardMs: v.optional(v.nullable(Count)) })),
 })
 export type Sighting = v.InferOutput<typeof Sighting>
 

@@ -38,6 +38,8 @@ export const Advert = v.object({
   boot: Nonce,
   version: Text,
   links: v.array(v.object({ peer: Key, id: Nonce })),
+  /** The peers whose links it has given up since its last advert, each with how long it had been silent. */
+  silent: v.optional(v.array(v.tuple([Key, Count]))),
   /** The nodes that it found at its `--join` addresses. */
   parents: v.array(Key),
   /** The payloads that it answers, of those that some releases pass over. */

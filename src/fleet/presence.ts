@@ -5,6 +5,8 @@ import type { Key } from '../core/names.ts'
 /** How a minion came to be out of reach. */
 export interface Absence {
   sinceMs: number
+  /** When it was last heard, which for a silent link is well before that. Null if this master cannot know. */
+  heardMs: number | null
   /** Until then it is expected back, because the fault was not its own. */
   doubtUntilMs: number
   /** Where it was last linked. Null if it never was. */
@@ -78,11 +80,11 @@ export class Presence {
   }
 
   /** Takes the epoch of the route to each node in reach. Returns the minions that are no longer where they were. */
-  routed(epochs: Map<Key, string>, nowMs: number): Key[] {
+  routed(epochs: Map<Key, string>, nowMs: number, heardMsOf = (_: Key) => nowMs): Key[] {
     const moved: Key[] = []
     for (const [key, node] of this.#nodes) {
       if (epochs.has(key)) continue
-      for (const minion of node.minions) moved.push(this.#detach(key, minion, null, nowMs))
+      for (const minion of node.minions) moved.push(this.#detach(key, minion, null, nowMs, heardMsOf(key)))
       this.#nodes.delete(key)
     }
     for (const [key, epoch] of epochs) {
@@ -143,7 +145,7 @@ export class Presence {
     return attachment.key
   }
 
-  #detach(node: Key, key: Key, departure: Departure | null, nowMs: number): Key {
+  #detach(node: Key, key: Key, departure: Departure | null, nowMs: number, nodeHeardMs = nowMs): Key {
     this.#nodes.get(node)?.minions.delete(key)
     const rest = this.links(key).filter((link) => link.node !== node)
     const last = this.links(key).find((link) => link.node === node) ?? this.#absences.get(key)
@@ -157,6 +159,7 @@ export class Presence {
     this.#links.delete(key)
     this.#absences.set(key, {
       sinceMs,
+      heardMs: departure ? sinceMs - unheardMsOf(departure) : nodeHeardMs,
       doubtUntilMs: !departure || departure.doubtful ? sinceMs + limits.doubtMs : sinceMs,
       node,
       how: departure?.how ?? null,
@@ -165,6 +168,11 @@ export class Presence {
     })
     return key
   }
+}
+
+/** A node of the release before says only that the link went silent, which it gave up after a fixed time. */
+function unheardMsOf({ how, unheardMs }: Departure): number {
+  return unheardMs ?? (how.startsWith('went silent') ? limits.missedHeartbeats * limits.heartbeatMs : 0)
 }
 
 /** Whether it went with its node, and is still in doubt. */

@@ -147,7 +147,7 @@ function minionState(master: Master, { key, id }: Grant, visible: Guard['visible
   const names = named.length > 0 ? `: ${named.join(', ')}${company.length > named.length ? ', ...' : ''}` : ''
   const lines = [
     line('path', `last ${pathTo(master, absence.node)} > ${id}${absence.address ? `, from ${absence.address}` : ''}`),
-    line('heard', `last ${formatAgo(host.clock.now() - absence.sinceMs, host.clock.wall())}`),
+    line('heard', heardLast(master, absence)),
     line('link', `down: ${census.explain(key)}`),
     line(
       'with it',
@@ -166,6 +166,11 @@ function minionState(master: Master, { key, id }: Grant, visible: Guard['visible
       next: `check that ${id} is powered and not frozen, and the network between it and ${relay}`,
     }
   return { healthy: false, lines, next: `check that the agent runs on ${id}, read its log, and run "muster why" there` }
+}
+
+function heardLast({ host: { clock, startedMs } }: Master, { heardMs }: Absence): string {
+  const ago = formatAgo(clock.now() - (heardMs ?? startedMs), clock.wall())
+  return heardMs === null ? `not since this master started, ${ago}` : `last ${ago}`
 }
 
 function quietWith({ census, host }: Master, key: Key, { sinceMs }: Absence): string[] {

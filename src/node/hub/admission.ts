@@ -197,7 +197,12 @@ export class Admission {
     this.#attachments.attach({ key, link: link.id, boot, address: link.wire.address, version, grainsSerial, clone })
     link.onEnd(({ how, goodbye }) => {
       const doubtful = this.#host.links.stalled || goodbye?.code === 'stalled' || goodbye?.code === 'moved'
-      this.#attachments.detach(key, goodbye?.code === 'stopping' ? 'closed as the agent stopped' : how, doubtful)
+      this.#attachments.detach(
+        key,
+        goodbye?.code === 'stopping' ? 'closed as the agent stopped' : how,
+        doubtful,
+        link.unheardMs,
+      )
     })
   }
 

@@ -33,7 +33,7 @@ export class Attachments {
   /** Links that minions keep only for their results. They are no part of presence. */
   readonly #returns = new Map<Key, Client>()
   readonly #attached = new Map<Key, Attachment>()
-  readonly #departed = new Map<Key, { how: string; atMs: number; doubtful: boolean }>()
+  readonly #departed = new Map<Key, { how: string; atMs: number; doubtful: boolean; unheardMs: number }>()
   readonly #subscriptions = new Map<Key, Subscription>()
   readonly #changed = new Set<Key>()
   readonly #flush: Alarm
@@ -94,9 +94,9 @@ export class Attachments {
     this.#note(attachment.key)
   }
 
-  detach(key: Key, how: string, doubtful: boolean): void {
+  detach(key: Key, how: string, doubtful: boolean, unheardMs = 0): void {
     this.#attached.delete(key)
-    this.#departed.set(key, { how, atMs: this.#host.clock.now(), doubtful })
+    this.#departed.set(key, { how, atMs: this.#host.clock.now(), doubtful, unheardMs })
     this.#note(key)
   }
 
@@ -154,8 +154,10 @@ export class Attachments {
       const attachment = this.#attached.get(key)
       const gone = this.#departed.get(key)
       if (attachment) attached.push(attachment)
-      else if (gone)
-        departed.push({ key, how: gone.how, agoMs: Math.round(clock.now() - gone.atMs), doubtful: gone.doubtful })
+      else if (gone) {
+        const { atMs, ...told } = gone
+        departed.push({ key, ...told, agoMs: Math.round(clock.now() - atMs) })
+      }
     }
     if (subscription.serial > 0 && attached.length + departed.length === 0) return
     const { census, sender } = subscription

@@ -62,6 +62,7 @@ export class Router {
   readonly #handlers = new Handlers<Payload, Sender>()
   readonly #listeners: (() => void)[] = []
   readonly #parents = new Map<string, Key>()
+  readonly #silent = new Map<Key, number>()
   readonly #advertise: Alarm
   readonly #reroute: Alarm
   #serial: number
@@ -105,6 +106,7 @@ export class Router {
     this.peers.set(link.remote, link)
     link.onEnd(() => {
       this.peers.delete(link.remote)
+      if (link.unheardMs > 0) this.#silent.set(link.remote, link.unheardMs)
       this.refresh()
     })
     this.refresh()
@@ -177,8 +179,10 @@ export class Router {
       version: VERSION,
       links,
       parents,
+      ...(this.#silent.size > 0 && { silent: [...this.#silent] }),
       answers: ['echo-wanted', 'setup-wanted'],
     }
+    this.#silent.clear()
     const signed = membership.sign('advert', advert)
     this.topology.learn(advert, signed)
     for (const link of this.peers.values()) this.sendAdverts(link, [signed])

@@ -75,6 +75,12 @@ export class Link {
     return Math.max(0, this.#silentTicks - 1) * TICK_MS
   }
 
+  /** For a link that has just ended: how long before that it was last heard. Within a heartbeat, its end counts as a sign. */
+  get unheardMs(): number {
+    const ms = Math.round(this.#clock.now() - this.heardMs)
+    return ms > limits.heartbeatMs + TICK_MS ? ms : 0
+  }
+
   /** Whether `sendIfRoom` has lately dropped a message. */
   get isShedding(): boolean {
     return this.#clock.now() - this.#shedMs < limits.heartbeatMs

@@ -63,7 +63,8 @@ export class Census implements Whereabouts {
       if (!membership.grant(key)) continue
       const sinceMs = ended ? Math.min(startedMs, clock.now() - (clock.wall() - ended.atMs)) : startedMs
       const doubtUntilMs = ended ? sinceMs : clock.now() + limits.doubtMs
-      this.presence.remember(key, { sinceMs, doubtUntilMs, node, how: ended?.how ?? null, address, version })
+      const heardMs = ended && ended.unheardMs !== null ? sinceMs - (ended.unheardMs ?? 0) : null
+      this.presence.remember(key, { sinceMs, heardMs, doubtUntilMs, node, how: ended?.how ?? null, address, version })
     }
     if (membership.fleet) for (const { key } of membership.roster.members()) this.#enrol(key)
   }
@@ -143,7 +144,8 @@ export class Census implements Whereabouts {
     const absence = this.presence.absence(key)
     if (!absence?.node) return undefined
     const atMs = Math.max(0, Math.round(clock.wall() - (clock.now() - absence.sinceMs)))
-    const ended = absence.doubtUntilMs > clock.now() ? null : { atMs, how: absence.how }
+    const unheardMs = absence.heardMs === null ? null : Math.max(0, Math.round(absence.sinceMs - absence.heardMs))
+    const ended = absence.doubtUntilMs > clock.now() ? null : { atMs, how: absence.how, unheardMs }
     return { node: absence.node, address: absence.address ?? '', version: absence.version ?? '', ended }
   }
 
@@ -169,8 +171,9 @@ export class Census implements Whereabouts {
     const { membership, clock } = this.#host
     const { routes } = this.#router
     for (const [key, path] of this.#paths) {
-      if (!routes.has(key))
-        this.outages.set(key, { sinceMs: clock.now(), wallMs: clock.wall(), parent: path.at(-2) ?? null })
+      if (routes.has(key)) continue
+      const wallMs = clock.wall() - this.#unheardMs(path)
+      this.outages.set(key, { sinceMs: clock.now(), wallMs, parent: path.at(-2) ?? null })
     }
     for (const key of this.outages.keys()) if (routes.has(key) || !membership.grant(key)) this.outages.delete(key)
     this.#paths = new Map([...routes].map(([key, { path }]) => [key, path]))
@@ -181,8 +184,17 @@ export class Census implements Whereabouts {
       return grant !== undefined && isHub(grant) && (isFleetMaster(grant) || governs(membership.self, grant.site))
     }
     const epochs = new Map([...routes].flatMap(([key, { epoch }]) => (concerns(key) ? [[key, epoch] as const] : [])))
-    this.#moved(this.presence.routed(epochs, clock.now()))
+    const heardMsOf = (key: Key): number =>
+      clock.now() - (clock.wall() - (this.outages.get(key)?.wallMs ?? clock.wall()))
+    this.#moved(this.presence.routed(epochs, clock.now(), heardMsOf))
     this.#ask()
+  }
+
+  /** How long the link at which a path has just broken had been silent. */
+  #unheardMs(path: Key[]): number {
+    const { routes, topology } = this.#router
+    const at = path.findIndex((node) => !routes.has(node))
+    return topology.advert(path[at - 1] ?? '')?.silent?.find(([peer]) => peer === path[at])?.[1] ?? 0
   }
 
   #ask(): void {
@@ -225,5 +237,5 @@ export class Census implements Whereabouts {
 }
 
 function neverLinked(sinceMs: number): Absence {
-  return { sinceMs, doubtUntilMs: sinceMs, node: null, how: null, address: null, version: null }
+  return { sinceMs, heardMs: null, doubtUntilMs: sinceMs, node: null, how: null, address: null, version: null }
 }

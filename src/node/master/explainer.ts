@@ -12,6 +12,7 @@ import type { Tenancies } from './tenancies.ts'
 
 export interface Outage {
   sinceMs: number
+  /** When it was last heard, which for a silent link is well before `sinceMs`. */
   wallMs: number
   /** The node that it was last reached through. */
   parent: Key | null
@@ -54,8 +55,11 @@ export class Explainer {
     if (link) return this.#unanswered(link.node)
     const absence = this.#presence.absence(key)
     if (!absence?.node) return 'this master has never seen it linked'
-    if (absence.how)
-      return `link to ${this.name(absence.node)} ${absence.how} ${formatAgo(clock.now() - absence.sinceMs, clock.wall())}`
+    if (absence.how) {
+      const heardMs = absence.heardMs ?? absence.sinceMs
+      const how = heardMs < absence.sinceMs ? `${absence.how}; last heard` : absence.how
+      return `link to ${this.name(absence.node)} ${how} ${formatAgo(clock.now() - heardMs, clock.wall())}`
+    }
     if (absence.node === membership.key) {
       return `it has not linked again since this master started, at ${formatTime(this.#wallAt(startedMs), clock.wall())}`
     }

@@ -301,7 +301,11 @@ export type Reply =
     }
   | { type: 'revision'; revision: string }
   | { type: 'mine'; found: [id: string, name: string, value: Uint8Array][] }
-  | { type: 'value'; value: Uint8Array; retcode: number; secrets?: string[] }
+  | ValueReply
+  /** A piece of a `value` that is too large for one frame. The last has all the rest of that reply. */
+  | { type: 'part'; bytes: Uint8Array; whole: ValueReply | null }
+
+type ValueReply = { type: 'value'; value: Uint8Array; retcode: number; secrets?: string[] }
 
 export type ReplyOf<Type extends Reply['type']> = Extract<Reply, { type: Type }>
 

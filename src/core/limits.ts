@@ -195,7 +195,7 @@ export const limits = {
   revocationKeepersMax: 32,
 
   // States
-  /** Of one file's diff in a state's result. A whole run must fit in `resultMaxBytes`. */
+  /** Of one file's diff in a state's result. */
   stateDiffMaxChars: 64 * KiB,
   /** How many pillars a master compiles at once. The others wait their turn. */
   pillarCompilesMax: 4,

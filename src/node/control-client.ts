@@ -4,6 +4,7 @@ import { userInfo } from 'node:os'
 import path from 'node:path'
 import type { Ending, Reply, Request } from '../core/control.ts'
 import { codeOf, MusterError, messageOf } from '../core/errors.ts'
+import { joiner } from '../core/large-returns.ts'
 import { resolveConfigDir } from './config/directories.ts'
 import { connectToAgent, findDataDir } from './control-address.ts'
 import { frame, readFrames } from './control-frames.ts'
@@ -31,12 +32,13 @@ export async function* askAgent(place: AgentPlace, request: Request, signal?: Ab
   try {
     if (signal?.aborted) return
     socket.write(frame(request))
+    const join = joiner()
     for await (const message of readFrames(socket)) {
       if (signal?.aborted) return
       if (!isFromAgent(message)) break
       if (message.type === 'end') return
       if (message.type === 'error') throw new MusterError(message.kind, message.message)
-      yield message
+      yield* join(message)
     }
   } catch (error) {
     if (codeOf(error) === undefined) throw error

@@ -7,6 +7,7 @@ import path from 'node:path'
 import { checkRequest } from '../core/check-request.ts'
 import type { Control, Ending, Request } from '../core/control.ts'
 import { MusterError, messageOf } from '../core/errors.ts'
+import { inParts } from '../core/large-returns.ts'
 import { limits } from '../core/limits.ts'
 import type { Log } from '../core/log.ts'
 import type { Settings } from '../core/settings.ts'
@@ -131,7 +132,7 @@ export async function serveClient(
   try {
     const request = await readRequest(socket, requestMaxBytes)
     if (!request) return
-    for await (const reply of control(request, gone.signal)) {
+    for await (const reply of inParts(control(request, gone.signal), limits.controlFrameMaxBytes / 2)) {
       if (gone.signal.aborted) return
       if (!socket.write(frame(reply))) await once(socket, 'drain', { signal: gone.signal })
     }

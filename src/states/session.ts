@@ -72,13 +72,14 @@ export class Session {
 
   /**
    * Calls a function without copying its arguments or its return, since templates rely on changing them in place.
-   * What it prints is dropped unless `output` is given.
+   * What it prints is dropped unless `output` is given. Only a return that nothing reads may hold stand-ins of a `spool`.
    */
   async invoke(
     fun: string,
     args: Value[],
     kwargs: Dict,
     output: (text: string) => void = () => {},
+    spool?: FunctionContext['spool'],
   ): Promise<Execution> {
     const declaration = await this.host.functions.find(fun)
     this.host.signal.throwIfAborted()
@@ -86,6 +87,7 @@ export class Session {
     const context: FunctionContext = {
       ...this.host,
       output,
+      spool,
       fail(failure, retcode = 1) {
         if (status.failure === null) Object.assign(status, { failure, retcode })
       },

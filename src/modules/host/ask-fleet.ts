@@ -4,6 +4,8 @@ import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { TargetView } from '../../core/control.ts'
 import { MusterError } from '../../core/errors.ts'
 import { type Call, TARGET_TYPES, type Target } from '../../core/job.ts'
+import { withLargeReturns } from '../../core/large-returns.ts'
+import { limits } from '../../core/limits.ts'
 import { inIdOrder } from '../../core/order.ts'
 import { oneOf, param, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
@@ -61,14 +63,15 @@ export async function askFleet(
   }
   let jid = ''
   const targets = new Map<string, TargetView>()
-  for await (const reply of context.askMaster({
+  const replies = context.askMaster({
     type: 'exec',
     submission,
     user: context.user,
     detach: false,
     stream: false,
     whole: true,
-  })) {
+  })
+  for await (const reply of withLargeReturns(context.askMaster, replies, limits.largeResultMaxBytes)) {
     if (reply.type === 'job') jid = reply.job.jid
     if (reply.type === 'targets') for (const target of reply.targets) targets.set(target.id, target)
   }

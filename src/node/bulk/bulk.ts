@@ -23,6 +23,8 @@ export interface Spools {
   open(jid: string): JobSpool
   /** Deletes what a crash left behind, and gives the jobs among these whose results are here. */
   keepOnly(jids: Set<string>): Promise<Set<string>>
+  /** Lets a scheduled run's result be found by the jid that a master gave it. False if it is not here. */
+  numbered(run: string, jid: string): boolean
   release(jid: string): void
 }
 
@@ -31,6 +33,8 @@ export interface ResultStore {
   readonly bytes: number
   /** True once the result is on the disk, or is not wanted. `path` is the way that its report came. */
   collect(jid: string, minion: Key, content: Content, path: Key[]): Promise<boolean>
+  /** As `collect`, for a scheduled run, which has no job yet. */
+  collectScheduled(jid: string, minion: Key, content: Content, path: Key[]): Promise<boolean>
   /** Notes the large results among rows from another master, and fetches them in the background. */
   replicate(jid: string, rows: Row[]): Promise<void>
   delete(jid: string): Promise<void>

@@ -58,8 +58,9 @@ export class FileServer {
   async *serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
     const reader = caller?.grant.key ?? this.#host.membership.key
     const sealed = caller?.sealed ?? false
-    if (caller && (query.type === 'stage' || query.type === 'result'))
-      throw new MusterError('unavailable', 'that needs a master')
+    if (caller && query.type === 'stage') throw new MusterError('unavailable', 'that needs a master')
+    if (caller && query.type === 'result' && (await this.#host.tables.jobs.get(query.jid))?.origin !== caller.grant.id)
+      throw new MusterError('unavailable', 'that needs a master, or the host that asked for the job')
     switch (query.type) {
       case 'environments':
       case 'list':

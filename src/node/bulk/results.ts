@@ -102,6 +102,17 @@ export class DiskResults implements ResultStore {
     }
   }
 
+  collectScheduled(jid: string, minion: Key, content: Content, path: Key[]): Promise<boolean> {
+    const { membership, log } = this.#host
+    return this.#pull({ jid, minion, content }, minion, path.toReversed()).then(
+      () => true,
+      (error) => {
+        log.warn({ jid, id: membership.idOf(minion), cause: messageOf(error) }, 'cannot take a large result yet')
+        return false
+      },
+    )
+  }
+
   async replicate(jid: string, rows: Row[]): Promise<void> {
     for (const result of rows.flatMap((row) => resultOf(jid, row) ?? [])) {
       if (await this.find(result)) continue

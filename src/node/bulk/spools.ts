@@ -19,6 +19,8 @@ const discard = (path: string): Promise<void> => rm(path, { force: true }).catch
 export class DiskSpools implements Spools {
   readonly #dir: string
   readonly #sizes = new Map<string, number>()
+  /** By a scheduled run: the jid that a master gave it, and asks for it by. */
+  readonly #numbered = new Map<string, string>()
 
   constructor(dir: string) {
     this.#dir = dir
@@ -29,7 +31,13 @@ export class DiskSpools implements Spools {
   }
 
   find(jid: string): string | null {
-    return this.#sizes.has(jid) ? join(this.#dir, jid) : null
+    const name = [...this.#numbered].find(([, given]) => given === jid)?.[0] ?? jid
+    return this.#sizes.has(name) ? join(this.#dir, name) : null
+  }
+
+  numbered(run: string, jid: string): boolean {
+    if (this.#sizes.has(run)) this.#numbered.set(run, jid)
+    return this.#sizes.has(run)
   }
 
   open(jid: string): JobSpool {
@@ -62,6 +70,7 @@ export class DiskSpools implements Spools {
   }
 
   release(jid: string): void {
+    this.#numbered.delete(jid)
     if (this.#sizes.delete(jid)) void discard(join(this.#dir, jid))
   }
 

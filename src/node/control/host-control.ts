@@ -19,6 +19,7 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal, 
   if (request.type === 'call') return yield await call(node, request, signal)
   if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownStory(node)
   if (master) return yield* master.serve(request, signal, guard)
+  if (request.type === 'files' && request.query.type === 'result') return yield* asker.ask(request, 0, signal)
   switch (request.type) {
     case 'exec':
       return yield* asker.ask(request, 0, signal)

@@ -2,6 +2,7 @@ import { Bell } from '../../core/bell.ts'
 import { encode } from '../../core/codec.ts'
 import { type Reply, Request } from '../../core/control.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
+import { inParts } from '../../core/large-returns.ts'
 import { limits } from '../../core/limits.ts'
 import { readChecked } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
@@ -42,6 +43,7 @@ interface Session {
 const FRESH_MS = 30_000
 const IDLE_MS = 3 * FRESH_MS
 const ANSWER_BYTES = limits.frameMaxBytes / 8
+const REPLY_MAX_BYTES = limits.frameMaxBytes - 2 * ANSWER_BYTES
 
 function hasRoom({ replies }: Session): boolean {
   return replies.reduce((sum, reply) => sum + reply.length, 0) < ANSWER_BYTES
@@ -137,9 +139,12 @@ export class Asks {
   async #produce(session: Session, request: Request, caller: Caller): Promise<void> {
     const { signal } = session.controller
     try {
-      for await (const reply of this.#serve(request, caller, signal)) {
+      for await (const reply of inParts(
+        this.#serve(request, caller, signal),
+        REPLY_MAX_BYTES - limits.resultSlackBytes,
+      )) {
         const bytes = encode(reply)
-        if (bytes.length > limits.frameMaxBytes - 2 * ANSWER_BYTES)
+        if (bytes.length > REPLY_MAX_BYTES)
           throw new MusterError('failed', 'the answer is too large to send to a minion')
         session.replies.push(bytes)
         session.changed.ring()

@@ -6,7 +6,7 @@ import { sleep } from '../../core/clock.ts'
 import { messageOf } from '../../core/errors.ts'
 import { type Job, type Row, rowBytes } from '../../core/history.ts'
 import { limits } from '../../core/limits.ts'
-import type { Key } from '../../core/names.ts'
+import type { Content, Key } from '../../core/names.ts'
 import type { Signed, Statements } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
@@ -37,6 +37,7 @@ export class ScheduledResults {
   readonly #courier: Courier
   /** By minion, so that each waits its turn and none can crowd out the others. */
   readonly #unnumbered = new Map<Key, { runs: Set<string>; sender: Sender }>()
+  readonly #collecting = new Set<Key>()
   #numbering = false
   #arrivals: { update: Update; receipt: Receipt }[] = []
   #arrivedBytes = 0
@@ -85,8 +86,24 @@ export class ScheduledResults {
   /** A result for which there is no room stays with its minion. */
   #arrive(signed: Signed, path: Key[]): void {
     if (!this.#issuer.hasRoom || this.#arrivedBytes > limits.writeBacklogMaxBytes) return
-    const update = this.#read(signed, path)
+    const { update, spooled } = this.#read(signed, path) ?? {}
     if (!update) return
+    if (!spooled) this.#queue(signed, path, update)
+    else if (!this.#collecting.has(signed.by)) void this.#collect(signed, path, update, spooled)
+  }
+
+  /** One at a time from each minion, and only for a run that is new here: any other is only acknowledged again. */
+  async #collect(signed: Signed, path: Key[], update: Update, spooled: Content): Promise<void> {
+    const { tables, bulk } = this.#host
+    const { jid } = update.job
+    this.#collecting.add(signed.by)
+    const isKnown = await tables.jobs.get(jid).catch(() => undefined)
+    const isHere = isKnown || (await bulk?.results?.collectScheduled(jid, signed.by, spooled, path))
+    this.#collecting.delete(signed.by)
+    if (isHere) this.#queue(signed, path, update)
+  }
+
+  #queue(signed: Signed, path: Key[], update: Update): void {
     this.#arrivedBytes += signed.body.length
     if (this.#arrivals.push({ update, receipt: { jid: update.job.jid, key: signed.by, path } }) > 1) return
     this.#archive
@@ -105,14 +122,14 @@ export class ScheduledResults {
   }
 
   /** Every master makes the same job of it. Its one target is the signer. */
-  #read(signed: Signed, path: Key[]): Update | undefined {
+  #read(signed: Signed, path: Key[]): { update: Update; spooled: Content | undefined } | undefined {
     const { membership } = this.#host
     const grant = membership.grant(signed.by)
     const said = membership.open('scheduled', signed)
     if (!grant || !said || said.report.by !== grant.key || !governs(membership.self, grant.site)) return undefined
     const [numbering, report] = [openNumbering(this.#host, said.numbering), membership.open('report', said.report)]
     if (numbering?.to !== grant.key || report?.jid !== numbering.jid) return undefined
-    if (report.outcome === 'running' || report.spooled) return undefined
+    if (report.outcome === 'running') return undefined
 
     const { name, call, returners, startedAtMs } = said.run
     const job: Job = {
@@ -137,6 +154,7 @@ export class ScheduledResults {
     const via = relays.map((node) => membership.idOf(node)).reverse()
     const row: Row = { ...takenRow(queuedRow(grant), said.report, report, via), revision: 1 }
     const progress = blankProgress({ [report.outcome]: 1 }, jobBytes(job) + rowBytes(row))
-    return { job, isNew: true, progress: { ...progress, revision: 1, open: false }, rows: [row] }
+    const update = { job, isNew: true, progress: { ...progress, revision: 1, open: false }, rows: [row] }
+    return { update, spooled: report.spooled }
   }
 }

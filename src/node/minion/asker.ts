@@ -3,6 +3,7 @@ import { decode, encode } from '../../core/codec.ts'
 import { isReply, type Reply, type Request } from '../../core/control.ts'
 import { formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
+import { joiner } from '../../core/large-returns.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Answer } from '../../core/statements.ts'
@@ -122,6 +123,7 @@ export class Asker {
     const id = this.#host.nonce()
     const session: Session = { master, answer: undefined, next: 0, bell: new Bell(clock) }
     const opening = { to: master, id, boot: '', atMs: 0, ...this.#reading(master), depth }
+    const join = joiner()
     this.#sessions.set(id, session)
     try {
       for (let heardMs = clock.now(); !signal.aborted; ) {
@@ -140,7 +142,7 @@ export class Asker {
         if (!answer) continue
         session.answer = undefined
         session.next += answer.replies.length
-        yield* answer.replies.map(decode).filter(isReply)
+        yield* answer.replies.map(decode).filter(isReply).flatMap(join)
         heardMs = clock.now()
         const error = answer.error && new MusterError(answer.error.kind, answer.error.message)
         if (error?.kind === 'unavailable' && session.next === 0) return error

@@ -127,7 +127,9 @@ export class Minion {
     const outputs = await tables.output.all()
     const entries = await tables.inbox.all()
     const named = [...entries.values()].filter((entry) => entry.state === 'finished' && entry.report.spooled)
-    const spooled = await this.#host.bulk?.spools.keepOnly(new Set(named.map(({ jid }) => jid)))
+    const wanted = new Set(named.map(({ jid }) => jid))
+    for await (const [run, { report }] of tables.scheduled.entries()) if (report?.spooled) wanted.add(run)
+    const spooled = await this.#host.bulk?.spools.keepOnly(wanted)
     for (const [jid, entry] of entries) {
       if (entry.state === 'finished' && entry.report.spooled && !spooled?.has(jid))
         entry.report = makeReport(jid, 'failed', {

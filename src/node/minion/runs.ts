@@ -3,7 +3,7 @@ import type { Inherited } from '../../core/custody.ts'
 import { messageOf } from '../../core/errors.ts'
 import type { Execution, Executor, JobContext, RunningJob } from '../../core/executor.ts'
 import { limits } from '../../core/limits.ts'
-import type { Key } from '../../core/names.ts'
+import type { Content, Key } from '../../core/names.ts'
 import type { Routines } from '../../core/routines.ts'
 import type { Envelope, Report } from '../../core/statements.ts'
 import type { Value } from '../../core/value.ts'
@@ -127,13 +127,15 @@ export class Runs {
     const output = new Output(this.#host, jid, () => {})
     const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
     run.custody = this.#host.custody && new JobCustody(this.#host.custody)
-    const context = { ...this.#context(run, { depth: 0 }), ...(!keepsOutput && { output() {} }) }
+    const spool = keepsOutput ? this.#host.bulk?.spools.open(jid) : undefined
+    const context = { ...this.#context(run, { depth: 0 }), spool, ...(!keepsOutput && { output() {} }) }
     const startedMs = clock.now()
     this.#runs.set(jid, run)
     this.ownCount++
     void this.#executor.execute(calls, context).then(async (execution) => {
       await endProcesses(run)
-      const report = await reportOf(run, execution, undefined)
+      const report = await reportOf(run, execution, spool)
+      void spool?.close()
       this.#runs.delete(jid)
       output.close()
       finished({ ...report, durationMs: Math.round(clock.now() - startedMs) })
@@ -209,6 +211,11 @@ function stop(run: Run, why: NonNullable<Run['stop']>): void {
   run.controller.abort(new Error(why.reason))
 }
 
+/** What a report holds in place of a large return. */
+export function wordsFor(jid: string, { size }: Content): Uint8Array {
+  return encodeValue(`[muster: this return has ${size} bytes. See it on a master: muster job show ${jid}]`)
+}
+
 /** An outcome is final only when nothing of the job runs. */
 async function endProcesses(run: Run): Promise<void> {
   await run.custody?.close(() => run.controller.abort(new Error('the job has ended')))
@@ -232,8 +239,7 @@ async function reportOf(
     const outcome = failure === null ? 'ok' : 'failed'
     const spooled = await spool?.seal(bytes)
     if (spooled) {
-      const words = `[muster: this return has ${spooled.size} bytes. See it on a master: muster job show ${jid}]`
-      return makeReport(jid, outcome, { reason: failure, retcode, value: encodeValue(words), spooled })
+      return makeReport(jid, outcome, { reason: failure, retcode, value: wordsFor(jid, spooled), spooled })
     }
     if (bytes.length > limits.resultMaxBytes + limits.resultSlackBytes) {
       return failed(

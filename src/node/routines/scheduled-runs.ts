@@ -16,6 +16,7 @@ import { hostMemory } from '../../secrets/memory.ts'
 import type { Host } from '../host.ts'
 import type { Channel } from '../minion/channel.ts'
 import type { Minion } from '../minion/minion.ts'
+import { wordsFor } from '../minion/runs.ts'
 
 export class ScheduledRuns {
   readonly outbox = new RunOutbox()
@@ -37,6 +38,7 @@ export class ScheduledRuns {
       const run = this.outbox.acknowledged(jid)
       if (run === undefined) return
       host.journal.tidy([host.tables.scheduled.delete(run)])
+      host.bulk?.spools.release(run)
       this.#alarm.after(0)
     }
   }
@@ -82,7 +84,12 @@ export class ScheduledRuns {
 
   #queue(id: string, { run, report, numbering }: HeldRun): void {
     const numbered = numbering && { jid: readStatement('numbering', numbering).jid, by: numbering.by }
-    this.outbox.add(id, run.name, (report?.value?.length ?? 0) + (run.call.typed?.length ?? 0), numbered)
+    this.outbox.add(
+      id,
+      run.name,
+      (report?.spooled?.size ?? report?.value?.length ?? 0) + (run.call.typed?.length ?? 0),
+      numbered,
+    )
     this.#alarm.after(0)
   }
 
@@ -124,8 +131,14 @@ export class ScheduledRuns {
       return this.#alarm.after(0)
     }
     const { jid } = readStatement('numbering', numbering)
-    const statement = { run, numbering, report: membership.sign('report', { ...report, jid }) }
+    const statement = { run, numbering, report: membership.sign('report', this.#under(jid, id, report)) }
     this.#channel.send(to, { type: 'scheduled', signed: membership.sign('scheduled', statement) }, true)
+  }
+
+  #under(jid: string, run: string, report: Report): Report {
+    if (!report.spooled) return { ...report, jid }
+    if (this.#host.bulk?.spools.numbered(run, jid)) return { ...report, jid, value: wordsFor(jid, report.spooled) }
+    return makeReport(jid, 'failed', { reason: "the job ran, but its large result is gone from the minion's disk" })
   }
 
   /** The outbox tries again by itself. */

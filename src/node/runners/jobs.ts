@@ -3,6 +3,8 @@
 import type { TargetView } from '../../core/control.ts'
 import { globToRegExp } from '../../core/glob.ts'
 import type { Job } from '../../core/history.ts'
+import { fetcher } from '../../core/large-returns.ts'
+import { limits } from '../../core/limits.ts'
 import { flag, listOf, text } from '../../core/params.ts'
 import { hasReturned, readValue } from '../../core/returns.ts'
 import type { Plain } from '../../core/value.ts'
@@ -19,6 +21,15 @@ async function visibleJob({ master, guard }: RunnerContext, jid: string): Promis
 async function targetsOf(master: Master, job: Job | undefined): Promise<TargetView[]> {
   const targets: TargetView[] = []
   if (job) for await (const views of targetViews(master, job)) targets.push(...views)
+  return targets
+}
+
+/** With their large returns, as far as one result can hold them. Past that, each says where it can be seen. */
+async function wholeTargetsOf({ master, signal }: RunnerContext, job: Job | undefined): Promise<TargetView[]> {
+  const whole = fetcher((request) => master.serve(request, signal), limits.largeResultMaxBytes)
+  const targets: TargetView[] = []
+  for (const target of await targetsOf(master, job))
+    targets.push({ ...target, value: (await whole(job?.jid ?? '', target)).value })
   return targets
 }
 
@@ -50,7 +61,7 @@ export const listJob = declare({
     const job = await visibleJob(context, jid)
     if (job) {
       const links = { retryOf: job.retry?.of, retries: await context.master.retries.of(job) }
-      return jobDetails({ ...job, ...links }, await targetsOf(context.master, job))
+      return jobDetails({ ...job, ...links }, await wholeTargetsOf(context, job))
     }
     const call = await findCall(context, jid)
     if (!call) return { jid, Error: 'this master has no job with this jid', StartTime: startTime(jid), Result: {} }
@@ -69,7 +80,7 @@ export const lookupJid = declare({
     const job = await visibleJob(context, jid)
     const call = job ? undefined : await findCall(context, jid)
     if (call?.ended) return new Map([[call.id, call.data]])
-    const targets = await targetsOf(context.master, job)
+    const targets = await wholeTargetsOf(context, job)
     const wanted = targets.filter((target) => (hasReturned(target) ? returned : missing))
     return byId(wanted, (target) => (hasReturned(target) ? readValue(target.value) : 'Minion did not return'))
   },

@@ -24,7 +24,8 @@ async function execute(fun: string, args: Value[], name: string, stateful: Value
   const { session, chunk } = context
   const options: Dict = new Map([...chunk.args].filter(([key]) => Object.hasOwn(commandParams, key)))
   const isQuiet = options.get('output_loglevel') === 'quiet'
-  const { value, failure } = await session.invoke(fun, args, options, isQuiet ? undefined : session.host.output)
+  const spool = isTruthy(stateful) ? undefined : session.host.spool
+  const { value, failure } = await session.invoke(fun, args, options, isQuiet ? undefined : session.host.output, spool)
   const changes: Dict = isDict(value) ? value : new Map()
   const result = outcome(failure === null, `Command "${name}" run`, changes)
   if (!isTruthy(stateful)) return result

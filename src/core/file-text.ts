@@ -1,7 +1,14 @@
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
+import { MusterError } from './errors.ts'
+
 /** The text of a file that a person wrote: UTF-8, or UTF-16 with the byte order mark that Windows gives it. */
-export function fileText(bytes: Uint8Array): string {
-  const [first, second] = bytes
-  const encoding =
-    first === 0xff && second === 0xfe ? 'utf-16le' : first === 0xfe && second === 0xff ? 'utf-16be' : 'utf-8'
-  return new TextDecoder(encoding).decode(bytes)
+export function fileText(bytes: Uint8Array, file: string): string {
+  const encoding = getBOMEncoding(bytes) ?? 'utf-8'
+  try {
+    return new TextDecoder(encoding, { fatal: true }).decode(bytes)
+  } catch {
+    const [before = ''] = new TextDecoder(encoding).decode(bytes).split('\ufffd', 1)
+    const line = before.split('\n').length
+    throw new MusterError('usage', `${file} is not ${encoding.toUpperCase()} text at line ${line}. Save it as UTF-8.`)
+  }
 }

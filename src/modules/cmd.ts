@@ -2,6 +2,7 @@ import { chmod, chown, mkdtemp, rm, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { extname, join } from 'node:path'
 import type { Arguments } from '../core/declare.ts'
+import { fileText } from '../core/file-text.ts'
 import { loadJson } from '../core/json.ts'
 import { flag, integer, listOf, oneOf, text } from '../core/params.ts'
 import { str } from '../core/python-text.ts'
@@ -142,7 +143,7 @@ export const script = declare({
   async run({ source, args, ...options }, context) {
     const isStarted = context.custody?.bequest?.isInherited
     const raw = isStarted ? Buffer.alloc(0) : await readSource(source, options.saltenv ?? 'base', context)
-    const content = options.template ? Buffer.from(await render(raw.toString(), options, context)) : raw
+    const content = options.template ? Buffer.from(await render(fileText(raw, source), options, context)) : raw
     const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]
     return runScript(
       { name: nameOf(source), content, argv },

@@ -24,7 +24,7 @@ export function patternsOf(file: string): string[] {
   const stats = statSync(file, { throwIfNoEntry: false })
   if (!stats) return []
   if (process.platform !== 'win32' && stats.mode & 0o002) throw new Error('anyone may write to it')
-  const lines = fileText(readFileSync(file))
+  const lines = fileText(readFileSync(file), file)
     .split('\n')
     .map((line) => line.trim())
   return lines.filter((line) => line !== '' && !line.startsWith('#'))

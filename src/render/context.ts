@@ -2,6 +2,7 @@
 import { posix } from 'node:path'
 import type { Value } from '../core/value.ts'
 import type { Stencil } from './stencil.ts'
+import type { NameTest } from './yaml-load.ts'
 
 export interface Source {
   /** Its path under the file root, such as `nginx/init.sls`. Errors name it. */
@@ -17,6 +18,7 @@ export interface SaltFunctions {
 }
 
 export interface RenderContext {
+  isName?: NameTest
   /**
    * `grains`, `pillar`, `opts`, `saltenv` and the like. Every imported template sees them too, and may change them in
    * place, as under Salt. `jinja_env`, `jinja_sls_env` and `allow_undefined` are read from `opts`.

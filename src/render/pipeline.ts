@@ -45,7 +45,7 @@ const PYTHON_RENDERERS = new Set(['py', 'pydsl', 'pyobjects', 'mako', 'wempy', '
 
 const STAGES = new Map<string, (source: Source, context: RenderContext) => Value | Promise<Value>>([
   ['jinja', renderTemplate],
-  ['yaml', ({ text, file }) => loadYaml(text, file) ?? new Map()],
+  ['yaml', ({ text, file }, { isName }) => loadYaml(text, file, isName) ?? new Map()],
   ['json', ({ text, file }) => (text.trim() === '' ? new Map() : loadJson(text, file))],
   ['text', ({ text }) => text],
 ])

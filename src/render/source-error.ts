@@ -23,7 +23,9 @@ export class SourceError extends MusterError {
 
 /** Pasted from a web page, it looks like a space in the excerpt too, and the fault may show only lines later. */
 function noBreakHint(text: string, line: number): string {
-  const index = text.split(/\r\n?|\n/, line).findLastIndex((each) => /^[ -]*\u00a0|^[^#'"]*: *\u00a0/.test(each))
+  const index = text
+    .split(/\r\n?|\n/, line)
+    .findLastIndex((each) => /^[ -]*\u00a0|^[^#'"]*(: *\u00a0|\u00a0 *:)/.test(each))
   return index < 0 ? '' : `; line ${index + 1} has a no-break space (U+00A0), which YAML does not take for a space`
 }
 

@@ -1,14 +1,20 @@
 // Reads YAML as Salt does, into the value model.
 import { limits } from '../core/limits.ts'
-import { repr } from '../core/python-text.ts'
+import { repr, str } from '../core/python-text.ts'
 import { type Dict, Float, isDict, type Value } from '../core/value.ts'
 import { SourceError } from './source-error.ts'
 import { readScalar } from './yaml-scalar.ts'
 import { parseYaml, Tagged, Unquoted, YamlNode, type YamlTree } from './yaml-syntax.ts'
 
+/** Says whether a name stands under these mapping keys, as a key or as a value. A name stays as it is typed. */
+export type NameTest = (keys: readonly string[], isKey: boolean) => boolean
+
+/** Next to a key or its colon, where it was meant as a space. */
+const PASTED_SPACE = /^[ -]*(?:\u00a0|[^\s'"#{[][^'"#:]*(?:\u00a0 *:(?:\s|$)|: *\u00a0))/
+
 /** An empty document is null. Throws a SourceError, which is a MusterError that names the file and the line. */
-export function loadYaml(text: string, file: string): Value {
-  return loadYamlWithLines(text, file).value
+export function loadYaml(text: string, file: string, isName?: NameTest): Value {
+  return new Builder({ file, text }, isName).document()
 }
 
 /** Also gives the line, from 1, of each top-level key. */
@@ -22,12 +28,17 @@ class Builder {
   readonly lines = new Map<Value, number>()
   readonly #source: { file: string; text: string }
   readonly #tree: YamlTree
+  readonly #isName: NameTest | undefined
+  /** The keys that lead to the node at hand, if `isName` is to hear them. */
+  readonly #keys: string[] = []
   #nodesLeft: number
   #charsLeft: number
   #line = 1
+  #pasted: { line: string; at: number }[] | undefined
 
-  constructor(source: { file: string; text: string }) {
+  constructor(source: { file: string; text: string }, isName?: NameTest) {
     this.#source = source
+    this.#isName = isName
     this.#tree = parseYaml(source)
     this.#nodesLeft = 2 * source.text.length + limits.yamlAliasMaxNodes
     this.#charsLeft = source.text.length + limits.yamlAliasMaxChars
@@ -37,18 +48,37 @@ class Builder {
     return this.#build(this.#tree.root, 0)
   }
 
-  #build(node: unknown, depth: number): Value {
+  #build(node: unknown, depth: number, isKey = false): Value {
     if (node instanceof YamlNode) {
       this.#line = node.line
-      return this.#build(node.content, depth)
+      return this.#build(node.content, depth, isKey)
     }
     if (this.#nodesLeft-- === 0) this.#fail(`its aliases expand to more than ${limits.yamlAliasMaxNodes} values`)
     if (typeof node === 'string') return this.#counted(node)
     if (typeof node !== 'object' || node === null) return null
-    if (node instanceof Unquoted) return readScalar(this.#counted(node.text))
+    if (node instanceof Unquoted) return this.#unquoted(this.#counted(node.text), isKey)
     if (node instanceof Tagged) return this.#tagged(node, depth)
     if (depth === limits.valueMaxDepth) this.#fail(`it is nested more than ${depth} deep, or an alias contains itself`)
     return Array.isArray(node) ? node.map((item) => this.#build(item, depth + 1)) : this.#mapping(node, depth)
+  }
+
+  #unquoted(text: string, isKey: boolean): Value {
+    if (text.includes('\u00a0')) this.#refusePastedSpace(text)
+    const value = readScalar(text)
+    if (!this.#isName || value === null || typeof value === 'string' || str(value) === text) return value
+    // Many arguments take a name or `false`.
+    const mayBeName = typeof value !== 'boolean' || isKey || /^names?$/.test(this.#keys.at(-1) ?? '')
+    return mayBeName && this.#isName(this.#keys, isKey) ? text : value
+  }
+
+  /** It looks right in any editor, and YAML reads another key, or `key: value` as one word. */
+  #refusePastedSpace(text: string): void {
+    const word = text.split(/[ \n]/).find((each) => each.includes('\u00a0')) ?? text
+    this.#pasted ??= this.#source.text
+      .split(/\r\n?|\n/)
+      .flatMap((line, at) => (PASTED_SPACE.test(line) ? [{ line, at }] : []))
+    const found = this.#pasted.find(({ line }) => line.includes(word))
+    if (found) throw new SourceError(this.#source, found.at + 1, 'type a plain space, or put quotes around the text')
   }
 
   /** Copies of a text share their memory here, but not once the value is encoded or printed. */
@@ -67,12 +97,14 @@ class Builder {
         this.#merge(merged, this.#build(item, depth + 1))
         continue
       }
-      const key = this.#build(keyNode, depth + 1)
+      const key = this.#build(keyNode, depth + 1, true)
       if (Array.isArray(key) || isDict(key))
         this.#fail('a key cannot be a list or a mapping; quote it, or look for a {{ }} that was not rendered')
       if (own.has(key)) this.#fail(`the key ${repr(key)} appears twice (conflicting ID)`)
       if (depth === 0) this.lines.set(key, this.#line)
+      if (this.#isName) this.#keys.push(str(key))
       own.set(key, this.#build(item, depth + 1))
+      this.#keys.pop()
     }
     return merged.size === 0 ? own : new Map([...[...merged].filter(([key]) => !own.has(key)), ...own])
   }

@@ -1,6 +1,7 @@
 // `cmd_json` and `cmd_yaml`: a command prints the pillar. `%s` stands for the minion's id.
 import { split } from 'shlex'
 import { MusterError } from '../core/errors.ts'
+import { fileText } from '../core/file-text.ts'
 import { loadJson } from '../core/json.ts'
 import { limits } from '../core/limits.ts'
 import type { ExtPillar } from '../core/sources.ts'
@@ -19,12 +20,13 @@ export async function commandPillar(
     type === 'cmd_yaml'
       ? ['sh', '-c', withIdAsArgument(command), 'sh', id]
       : split(command).map((word) => word.split('%s').join(id))
+  const what = `the output of ext_pillar ${type}`
   // An interpreter must be able to print any text.
   const output = await runTool(argv, host, {
     timeoutMs: limits.pillarCompileMaxMs,
     env: { LC_ALL: process.env.LC_ALL ?? '' },
+    decode: (bytes) => fileText(bytes, what),
   })
-  const what = `the output of ext_pillar ${type}`
   const data = type === 'cmd_yaml' ? (loadYaml(output, what) ?? new Map()) : loadJson(output, what)
   if (isDict(data)) return data
   throw new MusterError('failed', 'the command must print a mapping.')

@@ -36,6 +36,10 @@ export function callingSession(context: FunctionContext): Session | undefined {
   return sessions.get(context)
 }
 
+interface RenderOptions extends Pick<RenderContext, 'isName'> {
+  pipeline?: string
+}
+
 export class Session {
   readonly host: FunctionContext
   readonly tree: Tree
@@ -116,8 +120,9 @@ export class Session {
     return text
   }
 
-  async render(source: Source, env: string, variables: Variables, pipeline?: string): Promise<Value> {
-    return render(source, await this.#context(source, env, variables), pipeline ?? this.host.settings.states.renderer)
+  async render(source: Source, env: string, variables: Variables, how: RenderOptions = {}): Promise<Value> {
+    const { pipeline = this.host.settings.states.renderer, isName } = how
+    return render(source, { ...(await this.#context(source, env, variables)), isName }, pipeline)
   }
 
   async renderTemplate(source: Source, env: string, variables: Variables): Promise<string> {

@@ -37,7 +37,7 @@ export function stateTree({ settings, files, log }: FunctionContext): Tree {
 
 export async function readTreeText(tree: Tree, env: string, path: string): Promise<string | null> {
   const file = await tree.locate(env, path)
-  return file === null ? null : fileText(await readFile(file))
+  return file === null ? null : fileText(await readFile(file), path)
 }
 
 export function localTree(directories: ReadonlyMap<string, string[]>): Tree {

@@ -108,10 +108,13 @@ test('import-salt says what would fail states or move a minion, and refuses a va
   expect(stdout).toMatch(/ext_pillar .* every pillar fails .*: makostack\n +renderer .* 'mako' needs Python/)
   expect(stderr).toContain("Salt's minion here answers to elsewhere")
 
-  writeFileSync(bed.file('salt/minion'), '# Jos\xe9\nmaster: localhost\n', 'latin1')
+  writeFileSync(bed.file('salt/minion'), '# José\nmaster: localhost\n')
   expect(await listing()).toMatchObject({ status: 0, stderr: expect.not.stringContaining('answers to') })
   writeFileSync(bed.file('salt/minion'), 'id: a\nowner: Jos\xe9\n', 'latin1')
-  expect(await listing()).toMatchObject({ status: 64, stderr: expect.stringContaining('line 2: owner is not UTF-8') })
+  expect(await listing()).toMatchObject({
+    status: 64,
+    stderr: expect.stringContaining('minion is not UTF-8 text at line 2'),
+  })
 })
 
 test("check reads UTF-16 and the reactor's own folder, and refuses an environment that is not there", async () => {

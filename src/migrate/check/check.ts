@@ -88,6 +88,11 @@ async function checkText({ path, local }: TreeFile, checker: Checker): Promise<C
   if ((await stat(local)).size > limits.editedFileMaxBytes) return unread('it is too large to check')
   const bytes = await readFile(local).catch(messageOf)
   if (typeof bytes === 'string') return { ...unread(`it cannot be read: ${bytes}`), isCertain: true }
-  const text = fileText(bytes)
-  return text.includes('\0') ? unread('it is not UTF-8 text') : checkFile({ file: path, text }, checker)
+  try {
+    const text = fileText(bytes, 'it')
+    return text.includes('\0') ? unread('it is not UTF-8 text') : checkFile({ file: path, text }, checker)
+  } catch (error) {
+    if (error instanceof MusterError) return unread(error.message)
+    throw error
+  }
 }

@@ -56,8 +56,6 @@ export function settingsIn(file: string, daemon: Daemon): SaltConfig {
     [...config.raw].map(([name, value]) => {
       const key = str(name)
       const line = config.place([key])?.line ?? 1
-      if (str(value).includes('\ufffd'))
-        throw new MusterError('usage', `${file}, line ${line}: ${key} is not UTF-8 text. Save it as UTF-8.`)
       return [key, { key, value, daemon, file, line }]
     }),
   )

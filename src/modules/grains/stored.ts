@@ -9,8 +9,8 @@ import { makeDirectories } from '../host/directories.ts'
 
 export async function readStoredGrains(configDir: string): Promise<Dict> {
   const path = join(configDir, 'grains')
-  const text = await readFile(path).then(fileText, (error) => (codeOf(error) === 'ENOENT' ? '' : Promise.reject(error)))
-  const grains = loadYaml(text, path) ?? new Map()
+  const bytes = await readFile(path).catch((error) => (codeOf(error) === 'ENOENT' ? null : Promise.reject(error)))
+  const grains = (bytes && loadYaml(fileText(bytes, path), path)) ?? new Map()
   if (!isDict(grains)) throw new MusterError('failed', `${path} must hold a dict of grains.`)
   return grains
 }

@@ -4,7 +4,7 @@ import { overlaid } from '../../core/overlay.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, toValue, type Value } from '../../core/value.ts'
 import { SourceError } from '../../render/source-error.ts'
-import { loadYaml } from '../../render/yaml-load.ts'
+import { loadYaml, type NameTest } from '../../render/yaml-load.ts'
 import type { ConfigFile } from './directories.ts'
 import { Entry } from './entry.ts'
 
@@ -14,6 +14,7 @@ export type Flags = Record<string, string | string[] | boolean | undefined>
 export class Config {
   /** What the files say. A later file wins, and maps are merged. */
   readonly raw: Dict
+  readonly #typed: Dict
   readonly #configDir: string
   readonly #sources: (ConfigFile & { keys: Dict })[]
   readonly #flags: Flags
@@ -25,6 +26,7 @@ export class Config {
     this.#sources = files.map((file) => ({ ...file, keys: loadKeys(file) }))
     this.#flags = flags
     this.raw = this.#sources.map(({ keys }) => keys).reduce(overlaid, new Map())
+    this.#typed = files.map((file) => loadKeys(file, () => true)).reduce(overlaid, new Map())
   }
 
   /** A flag wins over the files. A key with no value counts as absent. */
@@ -36,7 +38,8 @@ export class Config {
     }
     const value = this.raw.get(key) ?? null
     if (value === null) return undefined
-    return new Entry(value, [key], { where: (keys) => this.#where(keys), directory: this.#configDir })
+    const origin = { where: (keys: string[]) => this.#where(keys), directory: this.#configDir }
+    return new Entry(value, [key], origin, this.#typed.get(key))
   }
 
   /** As `get`, for a key that may hold a master's password. */
@@ -72,8 +75,8 @@ export class Config {
   }
 }
 
-export function loadKeys({ file, text }: ConfigFile): Dict {
-  const value = loadConfigYaml(text, file) ?? new Map()
+export function loadKeys({ file, text }: ConfigFile, isName?: NameTest): Dict {
+  const value = loadConfigYaml(text, file, isName) ?? new Map()
   if (isDict(value)) return value
   const line = text.split('\n').findIndex((candidate) => !/^\s*(#|---|$)/.test(candidate)) + 1
   throw new MusterError(
@@ -83,9 +86,9 @@ export function loadKeys({ file, text }: ConfigFile): Dict {
 }
 
 /** YAML's words for an unknown alias or tag repeat it, and it may be a password. */
-function loadConfigYaml(text: string, file: string): Value {
+function loadConfigYaml(text: string, file: string, isName?: NameTest): Value {
   try {
-    return loadYaml(text, file)
+    return loadYaml(text, file, isName)
   } catch (error) {
     if (!(error instanceof SourceError) || !/^(unidentified alias|unknown tag|undeclared tag|tag )/.test(error.reason))
       throw error

@@ -46,7 +46,8 @@ export function readConfigFiles(configDir: string): ConfigFile[] {
 }
 
 export function readConfigFile(file: string): ConfigFile | undefined {
-  return unlessMissing(file, () => ({ file, text: fileText(readFileSync(file)) }))
+  const bytes = unlessMissing(file, () => readFileSync(file))
+  return bytes && { file, text: fileText(bytes, file) }
 }
 
 function unlessMissing<T>(file: string, read: () => T): T | undefined {

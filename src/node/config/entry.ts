@@ -22,9 +22,12 @@ export class Entry {
   readonly value: Value
   readonly #keys: string[]
   readonly #origin: Origin
+  /** The same, but with `0777` and `1.10` as they were typed, where YAML reads 777 and 1.1. */
+  readonly #typed: Value
 
-  constructor(value: Value, keys: string[], origin: Origin) {
+  constructor(value: Value, keys: string[], origin: Origin, typed = value) {
     this.value = value
+    this.#typed = typed
     this.#keys = keys
     this.#origin = origin
   }
@@ -43,7 +46,10 @@ export class Entry {
   }
 
   text(): string {
-    const { value } = this
+    return this.#words(this.#typed)
+  }
+
+  #words(value = this.value): string {
     if (typeof value === 'string' || typeof value === 'bigint' || value instanceof Float) return str(value)
     throw this.#expected(typeof value === 'boolean' ? 'text (put quotes around yes, no, on and off)' : 'one value')
   }
@@ -66,7 +72,7 @@ export class Entry {
   }
 
   count(least = 0): number {
-    return parseCount(this.text(), this.where, least)
+    return parseCount(this.#words(), this.where, least)
   }
 
   port(): number {
@@ -75,11 +81,11 @@ export class Entry {
   }
 
   amount(): Amount {
-    return parseAmount(this.text(), this.where)
+    return parseAmount(this.#words(), this.where)
   }
 
   durationMs(): number {
-    return parseDurationMs(this.text(), this.where)
+    return parseDurationMs(this.#words(), this.where)
   }
 
   path(): string {
@@ -97,13 +103,18 @@ export class Entry {
   }
 
   entries(): [string, Entry][] {
-    return [...this.dict()].map(([key, item]) => [str(key), new Entry(item, [...this.#keys, str(key)], this.#origin)])
+    const values = [...this.dict().values()]
+    const typed = isDict(this.#typed) && this.#typed.size === values.length ? this.#typed : this.dict()
+    return [...typed].map(([key, item], at) => {
+      return [str(key), new Entry(values[at] ?? null, [...this.#keys, str(key)], this.#origin, item)]
+    })
   }
 
   /** One value stands for a list of one. */
   items(): Entry[] {
-    const values = Array.isArray(this.value) ? this.value : [this.value]
-    return values.map((item) => new Entry(item, this.#keys, this.#origin))
+    if (!Array.isArray(this.value)) return [this]
+    const typed = Array.isArray(this.#typed) ? this.#typed : this.value
+    return this.value.map((item, at) => new Entry(item, this.#keys, this.#origin, typed[at]))
   }
 
   /** As `items`, where text may also hold several with commas between them. */

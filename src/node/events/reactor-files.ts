@@ -88,7 +88,7 @@ export class ReactorFiles {
 
   async #text(file: string, saltenv: string, signal: AbortSignal): Promise<string | null> {
     const fetched = await filesFor(this.#master.host, null, signal).fetch(file, saltenv)
-    return fetched && fileText(await readFile(fetched.local))
+    return fetched && fileText(await readFile(fetched.local), `salt://${file}`)
   }
 
   async #served(pattern: string, saltenv: string, signal: AbortSignal): Promise<Source[]> {
@@ -113,8 +113,8 @@ export class ReactorFiles {
 async function localSources(pattern: string): Promise<Source[]> {
   const sources: Source[] = []
   for (const file of await expand(pattern)) {
-    const text = await readFile(file).then(fileText, nullIfMissing)
-    if (text !== null) sources.push({ file, text })
+    const bytes = await readFile(file).catch(nullIfMissing)
+    if (bytes !== null) sources.push({ file, text: fileText(bytes, file) })
   }
   return sources
 }

@@ -5,7 +5,8 @@ import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, toDict, type Value } from '../../core/value.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
 import type { Session } from '../session.ts'
-import { absoluteName, expandName, faultAt, findSls, missingSls, refusePastedSpace } from './sls.ts'
+import { isNameInSls } from './names.ts'
+import { absoluteName, expandName, faultAt, findSls, missingSls } from './sls.ts'
 import type { Wanted } from './top.ts'
 
 export interface Origin {
@@ -63,7 +64,8 @@ class Loader {
     if (!source) return false
     if (this.#seen.has(`${env}:${source.file}`)) return true
     this.#seen.add(`${env}:${source.file}`)
-    const data = (await this.#session.render(source, env, slsVariables(sls, source.file))) ?? new Map()
+    const data =
+      (await this.#session.render(source, env, slsVariables(sls, source.file), { isName: isNameInSls })) ?? new Map()
     if (!isDict(data)) throw faultAt(source, '', 'a state file must map IDs to states')
     await this.add(data, { sls, env, source })
     return true
@@ -118,7 +120,6 @@ function readDeclared(id: string, written: Value, origin: Origin): Declared {
   for (const { key, items } of entries.sort((a, b) => Number(a.key.includes('.')) - Number(b.key.includes('.')))) {
     const [module = key, ...fun] = key.split('.')
     if (!Array.isArray(items)) throw fault(`needs a list of arguments under ${key}, or no colon after it`)
-    refusePastedSpace(items, origin.source)
     if (modules.has(module)) throw fault(`has two states of the module ${module}; give one another ID`)
     modules.set(module, fun.length > 0 ? [...items, fun.join('.')] : [...items])
   }

@@ -2,7 +2,6 @@
 
 import { MusterError } from '../../core/errors.ts'
 import { globToRegExp, hasWildcard } from '../../core/glob.ts'
-import type { Value } from '../../core/value.ts'
 import type { Source } from '../../render/context.ts'
 import { SourceError } from '../../render/source-error.ts'
 import type { Session } from '../session.ts'
@@ -51,11 +50,4 @@ export function faultAt(source: Source, words: string, reason: string): MusterEr
   const asKey = lines.findIndex((line) => line.startsWith(`${words}:`))
   const index = asKey >= 0 ? asKey : lines.findIndex((line) => line.includes(words))
   return index < 0 ? new MusterError('usage', `${source.file}: ${reason}`) : new SourceError(source, index + 1, reason)
-}
-
-/** After a colon, a no-break space makes YAML read `key: value` as one name. It looks right in any editor. */
-export function refusePastedSpace(items: Value[], source: Source): void {
-  const item = items.find((each) => typeof each === 'string' && each.includes(':\u00a0'))
-  if (typeof item === 'string')
-    throw faultAt(source, item, `'${item}' has a no-break space (U+00A0) after its colon; type a plain space`)
 }

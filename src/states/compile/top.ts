@@ -10,7 +10,8 @@ import { compileTarget } from '../../fleet/targeting.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
 import { matchesHost } from '../matching.ts'
 import type { Session } from '../session.ts'
-import { expandName, faultAt, findSls, missingSls, refusePastedSpace } from './sls.ts'
+import { isNameInTop } from './names.ts'
+import { expandName, faultAt, findSls, missingSls } from './sls.ts'
 
 export interface Wanted {
   env: string
@@ -62,7 +63,9 @@ export async function readTop(session: Session, options: TopOptions): Promise<Wa
 async function rulesOf(session: Session, env: string, source: Source, seen: Set<string>): Promise<Rule[]> {
   if (seen.has(source.file)) return []
   seen.add(source.file)
-  const top = (await session.render(source, env, slsVariables('', source.file))) ?? new Map<Value, Value>()
+  const top =
+    (await session.render(source, env, slsVariables('', source.file), { isName: isNameInTop })) ??
+    new Map<Value, Value>()
   if (!isDict(top)) throw faultAt(source, '', 'a top file must map environments to targets')
   const rules: Rule[] = []
   for (const [section, targets] of top) {
@@ -107,7 +110,6 @@ function optionOf({ items }: Rule, key: string): Value | undefined {
 }
 
 async function applies(rule: Rule, session: Session, { onClaim }: TopOptions): Promise<boolean> {
-  refusePastedSpace(rule.items, rule.source)
   const written = optionOf(rule, 'match') ?? 'compound'
   const type = TARGET_TYPES.find((each) => each === written)
   if (!type) throw faultAt(rule.source, str(written), `match must be one of ${TARGET_TYPES.join(', ')}`)

@@ -1,6 +1,7 @@
 import { readFile } from 'node:fs/promises'
 import { posix } from 'node:path'
 import { MusterError } from '../../core/errors.ts'
+import { fileText } from '../../core/file-text.ts'
 import { parseSaltUrl } from '../../core/files.ts'
 import { anything, dict, flag, keywords, listOf, oneOf, text } from '../../core/params.ts'
 import { isTruthy } from '../../core/truth.ts'
@@ -64,12 +65,12 @@ export const renderer = declare({
   async run({ path, string, default_renderer, saltenv, kwargs }, context) {
     const session = await sessionFor(context)
     const url = path === undefined ? null : parseSaltUrl(path, saltenv)
-    const text = url ? await session.text(url.saltenv, url.path) : path ? await readFile(path, 'utf8') : string
+    const text = url ? await session.text(url.saltenv, url.path) : path ? fileText(await readFile(path), path) : string
     if (text === undefined) throw new MusterError('usage', 'slsutil.renderer needs path or string.')
     if (text === null) throw new MusterError('usage', `There is no ${path}.`)
     const source = { file: url?.path ?? path ?? 'the string', text }
     const variables = [...slsVariables('', url?.path ?? ''), ...kwargs]
-    return session.render(source, url?.saltenv ?? saltenv, variables, default_renderer).catch((error) => {
+    return session.render(source, url?.saltenv ?? saltenv, variables, { pipeline: default_renderer }).catch((error) => {
       throw error instanceof SourceError && !callingSession(context) ? new MusterError('usage', explain(error)) : error
     })
   },

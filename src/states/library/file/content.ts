@@ -1,9 +1,8 @@
 // What a file is to hold: bytes in memory, or a file on this host that may be too large for that.
-import { isUtf8 } from 'node:buffer'
 import { createHash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { readFile, stat } from 'node:fs/promises'
-import { MusterError } from '../../../core/errors.ts'
+import { fileText } from '../../../core/file-text.ts'
 import { limits } from '../../../core/limits.ts'
 import { readBounded } from '../../../modules/file/edit-text.ts'
 import { hashFile } from '../../../modules/host/hashes.ts'
@@ -21,14 +20,7 @@ export async function bytesOf(content: Content): Promise<Buffer> {
 
 /** Refuses other bytes, which would come out as other characters. `shown` names the file in the error. */
 export async function utf8Of(content: Content, shown: string): Promise<string> {
-  const bytes = await bytesOf(content)
-  if (isUtf8(bytes)) return bytes.toString()
-  const line =
-    bytes
-      .toString('latin1')
-      .split('\n')
-      .findIndex((each) => !isUtf8(Buffer.from(each, 'latin1'))) + 1
-  throw new MusterError('failed', `Line ${line} of ${shown} is not UTF-8. Convert the file, as with iconv.`)
+  return fileText(await bytesOf(content), shown)
 }
 
 export async function sizeOf(content: Content): Promise<number> {

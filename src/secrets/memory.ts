@@ -15,7 +15,7 @@ const HOUR_MS = 3_600_000
 
 /** Unlike a word such as `postgres`, it is unlikely to stand anywhere for something else. */
 export function isDistinctive(secret: string): boolean {
-  return secret.length >= limits.secretLineMinChars && !/^(?:[A-Za-z][a-z]{0,10}|\d{0,7})$/.test(secret)
+  return secret.length >= limits.secretLineMinChars && !/^[A-Za-z][a-z]{0,7}$/.test(secret)
 }
 
 /** What a master tells a minion with its pillar: the secrets that no key names, and its own `secret_keys`. */

@@ -2,6 +2,9 @@
 import { limits } from '../core/limits.ts'
 import { repr } from '../core/python-text.ts'
 
+/** A longer text is prose, and no passphrase. */
+const FOLDED_WORDS_MAX = 24
+
 const hex = (char: string, width: number) => char.charCodeAt(0).toString(16).padStart(width, '0')
 const json = (text: string) => JSON.stringify(text).slice(1, -1)
 const asciiJson = (text: string) => json(text).replace(/[^ -~]/g, (char) => `\\u${hex(char, 4)}`)
@@ -58,6 +61,14 @@ function ofLine(line: string): string[] {
   return [...quoted, ...quoted.map(json), ...ENCODINGS.map((encode) => encode(line))]
 }
 
+/** YAML folds a long line at a space, which leaves the start of a passphrase on one line and its end on the next. */
+function halves(line: string): string[] {
+  const spaces = [...line.matchAll(/ +/g)]
+  if (spaces.length > FOLDED_WORDS_MAX) return []
+  const all = spaces.flatMap(({ 0: space, index }) => [line.slice(0, index), line.slice(index + space.length)])
+  return all.filter((half) => half.length >= 2 * limits.secretLineMinChars)
+}
+
 /** Lines that many files have: armour, a section's head, a shebang, the start of a block, a switch or a small number. */
 const COMMON_LINE =
   /^(?:-----(?:BEGIN|END) .*|\[[A-Za-z ]+\]|#!\/.*|[a-z_]+ ?[{:]|[A-Za-z_.-]+(?: ?[=:] ?| )(?:\d{1,5}|[Tt]rue|[Ff]alse|yes|no|on|off)[;,]?)$/
@@ -69,7 +80,7 @@ export function spellingsOf(secret: string): Set<string> {
   const lines = whole.split(/[\r\n]+/).map((line) => line.trim())
   const telling = (line: string) =>
     line.length >= limits.secretLineMinChars && /[\p{L}\p{N}]/u.test(line) && !COMMON_LINE.test(line)
-  const parts = lines.length > 1 ? lines.filter(telling) : lines
+  const parts = lines.length > 1 ? lines.filter(telling) : [whole, ...halves(whole)]
   const all = [whole, ...parts.flatMap(ofLine), ...inBase64(secret)]
   return new Set(all.filter((each) => each.length >= limits.secretMinChars))
 }

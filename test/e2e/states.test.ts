@@ -41,9 +41,9 @@ odd: {test.configurable_test_state: [changes: false, result: {{ grains.id != 'db
   expect([master, relay, ...minions].map((host) => host.log()).join()).not.toContain('hunter2')
   expect((await relay.run('call', 'pillar.items')).stdout).toContain('only a relay')
 
-  // A diff and pillar.items put secrets into results, which only the master and their own minion may keep.
+  // A diff masks a secret, and pillar.items gives it to its caller alone.
   writeFiles(bed.root, { 'salt/conf.j2': '{{ pillar.password }}' })
-  expect((await master.run('-b', '1', 'web*', 'state.highstate')).stdout).toContain('+hunter2-web2')
+  expect((await master.run('-b', '1', 'web*', 'state.highstate')).stdout).toContain('+<masked>')
   expect((await master.run('web1', 'pillar.items')).stdout).toContain('hunter2-web1')
   expect([relay, ...minions.slice(1)].flatMap(({ dir }) => holding(dir, 'hunter2-web1'))).toEqual([])
   expect([master, relay, ...minions].map((host) => host.log()).join()).not.toContain('hunter2')

@@ -8,8 +8,10 @@ import { expect, onTestFinished, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import { limits } from '../../src/core/limits.ts'
+import { defaultSettings } from '../../src/node/config/defaults.ts'
 import { loadSettings } from '../../src/node/config/load.ts'
 import { createLogger } from '../../src/node/logger.ts'
+import { hostMemory } from '../../src/secrets/memory.ts'
 
 function logger(config: object) {
   const dir = mkdtempSync(path.join(tmpdir(), 'muster-log-'))
@@ -33,6 +35,17 @@ test('a file has its own level and format, and is made again once it is moved aw
   log.error({}, 'second')
   expect(read('old')).toMatch(/^\S+Z \[WARNING \] first\\x1b\[2J id=web1 cause="a\\nb"\n$/)
   expect(read('agent')).toMatch(/^\S+Z \[ERROR {3}\] second\n$/)
+})
+
+test('no line holds a secret that the host knows, or the credentials of a URL', () => {
+  const { log, file, read } = logger({ log_file: 'log/agent', log_level_logfile: 'info' })
+  hostMemory(defaultSettings({ dataDir: file('..'), id: 'a' })).remember(['hunter2'])
+  log.warn({ cause: 'bad value "hunter2"', port: 6432 }, 'cannot reach https://bot:s3cret@example.com/')
+  expect(JSON.parse(read('agent'))).toMatchObject({
+    cause: 'bad value "<masked>"',
+    port: 6432,
+    msg: 'cannot reach https://bot:<masked>@example.com/',
+  })
 })
 
 test('a file is rotated by size, and only so many are kept', () => {

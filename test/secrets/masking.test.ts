@@ -174,3 +174,9 @@ test('the lines that a secret file has in common with others stay in those', () 
   const masker = knowing('[client]\nport=6432\nlogin app s3cret\n')
   expect(masker.text('[client]\nport=6432\nuser=b\n  login app s3cret')).toBe('[client]\nport=6432\nuser=b\n  <masked>')
 })
+
+test('a passphrase is masked where YAML has folded it', () => {
+  expect(knowing('correct horse battery staple').text('phrase: correct horse\n  battery staple')).toBe(
+    'phrase: <masked>\n  <masked>',
+  )
+})

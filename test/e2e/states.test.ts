@@ -45,7 +45,7 @@ odd: {test.configurable_test_state: [changes: false, result: {{ grains.id != 'db
   writeFiles(bed.root, { 'salt/conf.j2': '{{ pillar.password }}' })
   expect((await master.run('-b', '1', 'web*', 'state.highstate')).stdout).toContain('+<masked>')
   expect((await master.run('web1', 'pillar.items')).stdout).toContain('hunter2-web1')
-  expect([relay, ...minions.slice(1)].flatMap(({ dir }) => holding(dir, 'hunter2-web1'))).toEqual([])
+  expect([master, relay, ...minions].flatMap(({ dir }) => holding(dir, 'hunter2-web1'))).toEqual([])
   expect([master, relay, ...minions].map((host) => host.log()).join()).not.toContain('hunter2')
 
   writeFiles(bed.root, {

@@ -7,10 +7,8 @@ import { isFinal, type Outcome } from '../core/outcome.ts'
 import type { Report, Signed } from '../core/statements.ts'
 import { Queue } from './queue.ts'
 import { Window } from './rollout.ts'
+import { type BacklogOf, QUIET_MS, QUIET_MS_PER_SILENT, Silence, type Unheard } from './silence.ts'
 import { inTurnOrder } from './turn-order.ts'
-
-/** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
-export type Backlog = 'read' | 'unread' | 'shed' | 'dead'
 
 /** What a dispatch needs to know of presence. */
 export interface Whereabouts {
@@ -18,8 +16,7 @@ export interface Whereabouts {
   absence(key: Key): { sinceMs: number; doubtUntilMs: number } | undefined
   /** Why the minion has not been heard. */
   explain(key: Key): string
-  /** What has become of an answer that the minion gave by `sinceMs`, if it gave one. */
-  backlog(key: Key, sinceMs: number, timeoutMs: number): Backlog
+  backlog: BacklogOf
 }
 
 export interface Offer {
@@ -39,17 +36,11 @@ export interface Step {
   offers: Offer[]
 }
 
-interface Target {
-  key: Key
+interface Target extends Unheard {
   site: string
   row: Row
   /** When the envelope is sent again, unless the minion is heard first. */
   resendAtMs: number
-  tries: number
-  offeredAtMs: number
-  /** Past its deadline: whether the way to it was found backed up, and when it was then asked once more. */
-  heldUp: boolean
-  lastCallMs: number | null
   lostAtMs: number
   /** The end of an absence that the job announced. */
   awayUntilMs: number
@@ -58,15 +49,6 @@ interface Target {
 
 const NEVER = Number.POSITIVE_INFINITY
 const ITS_TURN = 'waits for its turn'
-/** While reports keep coming, the silent targets are most likely only behind in the queue. */
-const QUIET_MS = 500
-/** Many answers at once take longer to begin, and sending the job again to all would delay them further. */
-const QUIET_MS_PER_SILENT = 2
-/** However many are silent, answers that have ceased for this long are not about to go on. */
-const QUIET_MAX_MS = 5000
-/** How soon a backlog is looked at again. Each look goes through every target, so large jobs look less often. */
-const LOOK_MS = 50
-const LOOK_MS_PER_SILENT = 0.02
 /** How often the age of a job with held targets is stored, and so how much of it a restart can lose. */
 const CHECKPOINT_MS = 30_000
 
@@ -77,6 +59,7 @@ export class Dispatch {
   streaming = false
   readonly #whereabouts: Whereabouts
   readonly #window: Window
+  readonly #silence: Silence
   readonly #progress: Progress
   readonly #bornMs: number
   readonly #open = new Map<Key, Target>()
@@ -90,8 +73,6 @@ export class Dispatch {
   #changed = false
   /** When the job began, or a target was last heard. */
   #stirredAtMs: number
-  /** For the targets that were sent the job together, by their `dueMs`: how many are silent, and when one last spoke. */
-  readonly #waves = new Map<number | null, { silent: number; stirredAtMs: number }>()
   #wakeAtMs = NEVER
   /** While resends wait for a lull: when to look for one. */
   #lookAtMs = NEVER
@@ -101,6 +82,7 @@ export class Dispatch {
     this.job = job
     this.#whereabouts = whereabouts
     this.#window = new Window(job)
+    this.#silence = new Silence((...asked) => whereabouts.backlog(...asked), job.timeoutMs)
     this.#progress = structuredClone(progress)
     this.#bornMs = nowMs - progress.ageMs
     this.#stirredAtMs = nowMs
@@ -292,39 +274,15 @@ export class Dispatch {
 
   #stir({ row }: Target, nowMs: number): void {
     this.#stirredAtMs = nowMs
-    const wave = row.outcome === 'sent' ? this.#waves.get(row.dueMs) : undefined
-    if (wave) wave.stirredAtMs = nowMs
+    if (row.outcome === 'sent') this.#silence.heard(row.dueMs, nowMs)
   }
 
-  #joinWave({ row }: Target, nowMs: number): void {
-    const wave = this.#waves.get(row.dueMs)
-    if (wave) wave.silent++
-    else this.#waves.set(row.dueMs, { silent: 1, stirredAtMs: nowMs })
-  }
-
-  /**
-   * Whether a target that is past its deadline has really not answered. It has not once its fellows' answers have
-   * ceased, and all that was on its way has been read. Otherwise this sets the alarm to look again.
-   */
+  /** Whether a target that is past its deadline has really not answered. If not, this sets the alarm to look again. */
   #isSilent(target: Target, nowMs: number): boolean {
-    const dueAtMs = this.#dueAtMs(target)
-    const wave = this.#waves.get(target.row.dueMs)
-    if (!wave || nowMs >= dueAtMs + limits.unreadMaxMs || this.#whereabouts.absence(target.key)) return true
-    const quietMs = Math.min(QUIET_MS + QUIET_MS_PER_SILENT * wave.silent, QUIET_MAX_MS)
-    const sinceMs = Math.max(dueAtMs, Math.max(wave.stirredAtMs, target.lastCallMs ?? 0) + quietMs)
-    if (nowMs < sinceMs) return this.#wake(sinceMs)
-    const backlog = this.#whereabouts.backlog(target.key, sinceMs, this.job.timeoutMs)
-    if (backlog === 'dead') return true
-    if (backlog !== 'read') {
-      target.heldUp ||= backlog === 'shed' || (target.lastCallMs === null && nowMs - sinceMs > QUIET_MS)
-      return this.#wake(nowMs + LOOK_MS + LOOK_MS_PER_SILENT * wave.silent)
-    }
-    // In the crowd, its envelope may have come late or not at all, or its answer may have been dropped.
-    if (!target.heldUp && target.tries > 1 && target.offeredAtMs >= wave.stirredAtMs) return true
-    target.heldUp = false
-    target.lastCallMs = nowMs
-    this.#offer(target, false, nowMs)
-    return this.#wake(nowMs + quietMs)
+    if (this.#whereabouts.absence(target.key)) return true
+    const reprieve = this.#silence.reprieve(target, this.#dueAtMs(target), nowMs)
+    if (reprieve?.resend) this.#offer(target, false, nowMs)
+    return reprieve === null || this.#wake(reprieve.untilMs)
   }
 
   get #lullAtMs(): number {
@@ -357,7 +315,7 @@ export class Dispatch {
 
   #resume(target: Target, nowMs: number): void {
     this.#inFlight.add(target)
-    if (target.row.outcome === 'sent') this.#joinWave(target, nowMs)
+    if (target.row.outcome === 'sent') this.#silence.add(target.row.dueMs, nowMs)
     if (!target.row.abandoned) this.#window.take(target.site)
     this.#offer(target, false, nowMs)
     this.#review(target, nowMs)
@@ -402,7 +360,7 @@ export class Dispatch {
     this.#inFlight.add(target)
     this.#window.take(target.site)
     this.#set(target, 'sent', null, { dueMs: turnMs + timeoutMs })
-    this.#joinWave(target, nowMs)
+    this.#silence.add(target.row.dueMs, nowMs)
     this.#offer(target, true, nowMs)
     this.#wake(this.#dueAtMs(target))
   }
@@ -474,8 +432,7 @@ export class Dispatch {
 
   #set(target: Pick<Target, 'row'>, outcome: Outcome, reason: string | null, more: Partial<Row> = {}): void {
     const { counts } = this.#progress
-    const wave = target.row.outcome === 'sent' ? this.#waves.get(target.row.dueMs) : undefined
-    if (wave && --wave.silent === 0) this.#waves.delete(target.row.dueMs)
+    if (target.row.outcome === 'sent') this.#silence.remove(target.row.dueMs)
     counts[target.row.outcome] = (counts[target.row.outcome] ?? 0) - 1
     counts[outcome] = (counts[outcome] ?? 0) + 1
     target.row = { ...target.row, ...more, outcome, reason, revision: target.row.revision + 1 }

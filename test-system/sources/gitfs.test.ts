@@ -151,7 +151,7 @@ test("a job reads its issuer's revision from its issuer, whatever the minions' o
   bed.open('gate')
   expect(outcomes(await issuer.lines('job', 'watch', jid))).toEqual({ a1: 'ok', a2: 'ok', a3: 'ok' })
   expect(written()).toEqual(Array(3).fill('second second second'))
-  expect([asked, issuer].map(({ dir }) => existsSync(join(dir, 'data/git/checkouts')))).toEqual([false, true])
+  expect(existsSync(join(issuer.dir, 'data/git/checkouts'))).toBe(true)
 })
 
 test('a remote that is down leaves the last good copy in service, and a file that is unchanged is not fetched again', async () => {

@@ -1,6 +1,6 @@
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
-import type { Backlog } from '../../jobs/dispatch.ts'
+import type { Backlog } from '../../jobs/silence.ts'
 import type { Host } from '../host.ts'
 import type { Router } from '../hub/router.ts'
 

@@ -181,8 +181,6 @@ export const limits = {
   /** Raising it admits a crowd sooner, and takes more time from those who are in. */
   handshakesPerRound: 8,
   handshakePauseMs: 5,
-  /** Well under `dialTimeoutMs`, so that one which is passed over dials again, and is the newest. */
-  handshakeQueueMs: 2 * SECOND,
   routeMaxHops: 16,
 
   // Enrolment

@@ -15,7 +15,7 @@ const BEFORE_HELLO = STAGES.filter((stage) => stage !== 'enrolling')
 const STAY_MS: Record<Stage, number | null> = {
   silent: limits.handshakeMaxMs,
   opened: limits.handshakeMaxMs,
-  queued: limits.handshakeQueueMs,
+  queued: limits.handshakeMaxMs,
   shaking: limits.handshakeMaxMs,
   keyed: limits.helloTimeoutMs,
   enrolling: null,

@@ -1,7 +1,7 @@
 // Finds in a unified diff the secrets that no one has named: the old value of a changed line, above all.
 import { limits } from '../core/limits.ts'
 import { assignments } from './patterns.ts'
-import { around, type Span, shifted } from './spans.ts'
+import { around, gapsIn, type Span, shifted } from './spans.ts'
 
 interface Line {
   sign: string
@@ -92,19 +92,6 @@ function pairByFrame(lines: Line[], frames: Map<Line, string[]>, result: DiffSec
     }
   }
   return paired
-}
-
-function gapsIn(body: string, [head = '', ...rest]: string[]): Span[] | null {
-  if (!body.startsWith(head)) return null
-  const gaps: Span[] = []
-  let from = head.length
-  for (const [index, part] of rest.entries()) {
-    const at = index === rest.length - 1 ? body.length - part.length : body.indexOf(part, from)
-    if (at < from || !body.startsWith(part, at)) return null
-    if (at > from) gaps.push([from, at])
-    from = at + part.length
-  }
-  return gaps
 }
 
 /** Each run of removed and added lines. */

@@ -29,3 +29,17 @@ export function masked(text: string, spans: Span[]): string {
 export function shifted(spans: Span[], by: number): Span[] {
   return spans.map(([start, end]) => [start + by, end + by])
 }
+
+/** The reverse of `around`: the spans between these parts of a text. Null if it is not made of them. */
+export function gapsIn(text: string, [head = '', ...rest]: string[]): Span[] | null {
+  if (!text.startsWith(head)) return null
+  const gaps: Span[] = []
+  let from = head.length
+  for (const [index, part] of rest.entries()) {
+    const at = index === rest.length - 1 ? text.length - part.length : text.indexOf(part, from)
+    if (at < from || !text.startsWith(part, at)) return null
+    if (at > from) gaps.push([from, at])
+    from = at + part.length
+  }
+  return gaps
+}

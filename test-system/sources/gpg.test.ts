@@ -23,6 +23,7 @@ test("secrets made as Salt's manual says are decrypted, and one for another key 
     'pillar/own.sls': `#!jinja|yaml|gpg
 block: ${block(encrypt('hunter2\n'))}
 inline: ['user:${encrypt('pä').trim().replaceAll('\n', '\\n')}@db', 1]
+within: 'user:${encrypt('s3cret').trim().replaceAll('\n', '\\n')}@db'
 binary: ${block(encrypt(binary))}`,
     'salt/app.sls': `$DIR/out: {file.managed: [contents_pillar: binary]}`,
   })
@@ -35,6 +36,9 @@ binary: ${block(encrypt(binary))}`,
   await master.answering(1)
   expect(await master.json('-t', '60', 'web1', 'pillar.item', 'block', 'inline')).toEqual({
     web1: { block: 'hunter2', inline: ['user:pä@db', 1] },
+  })
+  expect(await master.json('-t', '60', 'web1', 'cmd.run', 'printf %s hunt er2 " s3" cret')).toEqual({
+    web1: '<masked> <masked>',
   })
   await master.run('-t', '60', 'web1', 'state.apply', 'app')
   expect(readFileSync(bed.file('out'))).toEqual(binary)

@@ -6,6 +6,7 @@ import type { Cipher } from '../../core/sources.ts'
 import { textIfUtf8 } from '../../core/text-if-utf8.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import type { JobSecrets } from '../../secrets/job-secrets.ts'
+import { gapsIn } from '../../secrets/spans.ts'
 
 interface Host {
   settings: Settings
@@ -41,13 +42,22 @@ export async function decrypt(cipher: Cipher, value: Value, host: Host, path: st
   }
   if (typeof value !== 'string' || !CIPHERS[cipher].mark.test(value)) return value
   try {
-    return host.secrets.addDecrypted(textIfUtf8(await remembered(cipher, value, host.settings)))
+    const plain = textIfUtf8(await remembered(cipher, value, host.settings))
+    host.secrets.addDecrypted([plain, ...embedded(value, plain)])
+    return plain
   } catch (error) {
     const place = path.length > 0 ? ` at ${path.join(':')}` : ''
     throw new MusterError('failed', `the ${cipher} secret${place} cannot be decrypted: ${messageOf(error)}`)
   } finally {
     host.signal.throwIfAborted()
   }
+}
+
+/** What each PGP message within a longer text stood for, since a template may take it out of that. */
+function embedded(written: string, plain: Value): string[] {
+  const frame = written.replace(/\n+$/, '').split(/-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----/s)
+  if (typeof plain !== 'string' || frame.length === 1) return []
+  return (gapsIn(plain, frame) ?? []).map((gap) => plain.slice(...gap))
 }
 
 function remembered(cipher: Cipher, text: string, settings: Settings): Promise<Buffer> {

@@ -202,6 +202,14 @@ export const limits = {
   pillarTargetMaxMs: 2 * MINUTE,
   /** The files of one tree that those pillars share in memory. */
   pillarTextsMax: 1000,
+  /** How often one pillar is compiled to find the changed grains that choose it. */
+  grainTrialsMax: 64,
+  /** The items of one list or dict in a pillar that may follow one changed grain. */
+  grainEchoMaxItems: 200,
+  waitingGrainsMax: 20,
+  /** The newest jobs, and among them the newest state runs on the host, that may account for a changed grain. */
+  grainJobsSearched: 5000,
+  grainStateRunsRead: 3,
   /** Lowering it costs more runs of gpg, and takes a key that was removed out of use sooner. */
   secretRememberedMs: MINUTE,
   secretsRememberedMax: 10_000,

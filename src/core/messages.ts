@@ -3,6 +3,7 @@ import * as v from 'valibot'
 import { AuditRecord } from './audit.ts'
 import { decode } from './codec.ts'
 import { Duties, SharedEvent } from './events.ts'
+import { AcceptedGrains } from './held-grains.ts'
 import { Change } from './history.ts'
 import { limits } from './limits.ts'
 import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
@@ -103,6 +104,8 @@ export const Message = oneKindOf([
   kind('duties', { duties: v.array(Duties) }),
   kind('grains-held', { serials: Serials }),
   kind('grains-shared', { grains: v.array(Signed) }),
+  kind('accepted-held', { ranks: Serials }),
+  kind('accepted-shared', { records: v.array(v.tuple([Key, AcceptedGrains])) }),
   kind('mine-held', { serials: Serials }),
   kind('mine-shared', { mines: v.array(SignedMine) }),
 ])

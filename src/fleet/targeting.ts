@@ -30,8 +30,6 @@ export interface Matcher {
   exact: string | null
   usesGrains: boolean
   usesPillar: boolean
-  /** Whether it reads a grain that a minion may lie about: any but `id` and `site`. */
-  trustsClaims: boolean
 }
 
 type Test = (candidate: Candidate) => boolean
@@ -93,7 +91,7 @@ export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, st
 
   const listed = type === 'list' ? listedIds(expression) : null
   const exact = type === 'glob' && !hasWildcard(expression) ? expression : null
-  return { select, undecided, listed, exact, usesGrains, usesPillar, trustsClaims: compiler.trustsClaims }
+  return { select, undecided, listed, exact, usesGrains, usesPillar }
 }
 
 const NOTHING: Dict = new Map()
@@ -105,7 +103,6 @@ const UNTIMED_MAX_CHARS = 500
 class Compiler {
   readonly used = new Set<string>()
   pillarTerms = 0
-  trustsClaims = false
   #backtracks = false
   #chars = 0
   #patternChars = 0
@@ -168,8 +165,6 @@ class Compiler {
     if (this.#patternChars > limits.targetPatternsMaxChars)
       refuse("the target's patterns are", limits.targetPatternsMaxChars)
     this.#backtracks ||= type.endsWith('pcre') || (isData && expression.includes(`*${delimiter}`))
-    const isGranted = ['id', 'site'].some((key) => expression.startsWith(key + delimiter))
-    this.trustsClaims ||= type === 'ipcidr' || (type.startsWith('grain') && !isGranted)
   }
 
   #word(word: string): Test {

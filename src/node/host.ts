@@ -3,6 +3,7 @@ import type { MusterError } from '../core/errors.ts'
 import type { Settings } from '../core/settings.ts'
 import type { Journal } from '../store/journal.ts'
 import type { Tables } from '../store/tables.ts'
+import type { HeldGrains } from './held-grains/held-grains.ts'
 import type { KeptMarks } from './kept-marks.ts'
 import type { Links } from './links/links.ts'
 import type { Membership } from './membership.ts'
@@ -25,6 +26,8 @@ export interface Host extends World {
   nonce(): string
   /** On a master: answers a template of the pillar of `id`. */
   servePillarTemplate?(request: Request, id: string, signal: AbortSignal): AsyncIterable<Reply>
+  /** On a master. */
+  heldGrains?: HeldGrains
   /** Ends the agent, for a fault that it cannot outlive. */
   fail(error: MusterError): void
 }

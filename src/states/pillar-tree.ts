@@ -1,5 +1,4 @@
 // Renders what the top file of one tree of pillar files gives a minion.
-import type { Log } from '../core/log.ts'
 import { str } from '../core/python-text.ts'
 import { type Dict, isDict, type Value } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
@@ -9,25 +8,9 @@ import { readTop } from './compile/top.ts'
 import { merged } from './merge.ts'
 import type { Session } from './session.ts'
 
-/** The agents that have said it. A whole fleet's pillars would otherwise fill the log. */
-const warned = new WeakSet<Log>()
-
 /** Null if there is no top file. */
 export async function renderPillarTree(session: Session): Promise<Dict | null> {
-  const { log, settings } = session.host
-  const warn = (file: string, target: string): void => {
-    if (warned.has(log)) return
-    warned.add(log)
-    log.warn({ file, target }, 'pillar is chosen by a grain, which any minion can claim: choose secrets by id or site')
-  }
-  const onClaim = settings.roles.includes('master') && !warned.has(log) ? warn : undefined
-  const top = await readTop(session, {
-    file: 'top.sls',
-    merging: 'merge_all',
-    envOrder: [],
-    defaultTop: 'base',
-    onClaim,
-  })
+  const top = await readTop(session, { file: 'top.sls', merging: 'merge_all', envOrder: [], defaultTop: 'base' })
   if (!top) return null
   let pillar: Dict = new Map()
   for (const { env, name, optional } of top) {

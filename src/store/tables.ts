@@ -4,6 +4,7 @@ import * as v from 'valibot'
 import { Pass, User } from '../core/accounts.ts'
 import { AuditHead, AuditRecord } from '../core/audit.ts'
 import { decode, decodeValue } from '../core/codec.ts'
+import { AcceptedGrains, WaitingGrains } from '../core/held-grains.ts'
 import { FeedEntry, Job, Progress, Row } from '../core/history.ts'
 import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
 import { Bytes, Count } from '../core/names.ts'
@@ -90,6 +91,10 @@ export class Tables {
   /** By key */
   readonly mine: Table<Signed>
   /** By key */
+  readonly acceptedGrains: Table<AcceptedGrains>
+  /** By key */
+  readonly waitingGrains: Table<WaitingGrains>
+  /** By key */
   readonly sightings: Table<Sighting>
   /** By key */
   readonly tenants: Table<Tenant>
@@ -132,6 +137,8 @@ export class Tables {
     this.mine = new Table(disk, 'mine', Signed)
     this.own = new Table(disk, 'own', EncodedValue)
     this.scheduled = new Table(disk, 'scheduled', WholeRun)
+    this.acceptedGrains = new Table(disk, 'accepted-grains', AcceptedGrains)
+    this.waitingGrains = new Table(disk, 'waiting-grains', WaitingGrains)
     this.revocationCopies = new Table(disk, 'revocation-copy', Signed)
     this.sightings = new Table(disk, 'sighting', Sighting)
     this.tenants = new Table(disk, 'tenant', Tenant)

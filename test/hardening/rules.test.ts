@@ -239,14 +239,6 @@ describe('a minion', () => {
     expect(await pillarOfLiar()).toEqual(toDict({ own: 'liar' }))
   })
 
-  test('that is given pillar for a grain which it claims leaves one warning', async () => {
-    await pillarOfLiar()
-    await pillarOfLiar()
-    expect(warnings.filter((line) => line.includes('chosen by a grain'))).toEqual([
-      expect.stringContaining('G@role:db'),
-    ])
-  })
-
   test("is no target by claiming another's id or site", async () => {
     const { grains } = master.node.master.master
     const held = () => grains.of(memberOf('master').grant(keyOf('liar')))

@@ -1,6 +1,7 @@
 // A master's answer to `muster why ID`.
 import { closest, distance } from 'fastest-levenshtein'
 import type { Guard } from '../../core/access.ts'
+import { bareCall } from '../../core/calls.ts'
 import type { KeyView, ReplyOf } from '../../core/control.ts'
 import { formatAgo, formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
@@ -10,6 +11,7 @@ import type { Grant } from '../../core/records.ts'
 import { governs, isHub } from '../../fleet/authority.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import type { Absence } from '../../fleet/presence.ts'
+import { describeHold } from '../held-grains/held-grains.ts'
 import type { Master } from '../master/master.ts'
 import { jobsOf } from './hosts.ts'
 
@@ -45,20 +47,29 @@ export async function storyOf(master: Master, id: string, guard?: Guard): Promis
   const conflict = others.some(({ state }) => state === 'accepted')
     ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
     : null
+  const hold = await master.heldGrains.holdOn(grant)
+  const held = hold && describeHold(id, hold, !guard || guard.mayRun(bareCall('grains.items'), id))
+  const isWaiting = hold?.refused === false
   const skewMs = master.census.skewsMs.get(grant.key)
   const story = [
     line('key', `accepted as ${grant.roles.join(', ')} in site ${grant.site}; fingerprint ${fingerprint(grant.key)}`),
     ...others.map((other) => line('key', `another key claims this id, and is ${other.state}: ${other.fingerprint}`)),
     ...lines,
+    ...(held ? [line('grains', held.text)] : []),
     ...(clone ? [line('clone', clone)] : []),
     line(
       'clock',
       skewMs === undefined ? 'not compared since this master started' : master.census.explainer.skew(skewMs),
     ),
     ...(await lastJobs(master, grant)),
-    line('next', clone ? 'give one of the two an empty data directory, its own id and a token' : (conflict ?? next)),
+    line(
+      'next',
+      clone
+        ? 'give one of the two an empty data directory, its own id and a token'
+        : (conflict ?? ((healthy && held?.next) || next)),
+    ),
   ]
-  return { type: 'story', id, healthy: healthy && !clone && !conflict, lines: story }
+  return { type: 'story', id, healthy: healthy && !clone && !conflict && !isWaiting, lines: story }
 }
 
 function unenrolled({ host }: Master, id: string, claims: KeyView[], known: string[]): Line[] {

@@ -36,6 +36,8 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
   duties: ['master'],
   'grains-held': ['master'],
   'grains-shared': ['master'],
+  'accepted-held': ['master'],
+  'accepted-shared': ['master'],
   'mine-held': ['master'],
   'mine-shared': ['master'],
 }

@@ -13,6 +13,9 @@ import { Shelf } from './shelf.ts'
 
 const ASK_AGAIN_MS = 5000
 
+/** Minions whose grains are new, each with the encoded ones before them. */
+type News = [Key, Uint8Array | null][]
+
 /** Every minion's grains, as it signed them. They come from the minion, or from a master that heard them first. */
 export class Grains {
   /** Whether a minion's grains go to the masters of other sites too. */
@@ -23,6 +26,7 @@ export class Grains {
   readonly #shelf: Shelf<Dict>
   readonly #wanted = new Set<Key>()
   readonly #askAgain: Alarm
+  readonly #listeners: ((news: News) => void)[] = []
 
   constructor(host: Host, hub: Hub, census: Census) {
     this.#host = host
@@ -35,6 +39,13 @@ export class Grains {
       isFor: (master, key) => governs(master, host.membership.grant(key)?.site ?? null) || this.isPublic(key),
       held: (serials) => ({ type: 'grains-held', serials }),
       shared: (grains) => ({ type: 'grains-shared', grains }),
+      onNews: (replaced) => {
+        const news: News = replaced.map(([key, before]) => [
+          key,
+          before ? readStatement('grains', before).grains : null,
+        ])
+        for (const listener of this.#listeners) listener(news)
+      },
     })
     this.#askAgain = new Alarm(host.clock, () => this.#ask([...this.#wanted]))
     census.onMoved((keys) => this.#ask([...keys]))
@@ -45,6 +56,20 @@ export class Grains {
 
   load(): Promise<void> {
     return this.#shelf.load()
+  }
+
+  onNews(listener: (news: News) => void): void {
+    this.#listeners.push(listener)
+  }
+
+  keys(): Key[] {
+    return this.#shelf.keys()
+  }
+
+  /** As the minion encoded them. */
+  bytesOf(key: Key): Uint8Array | undefined {
+    const signed = this.#shelf.signedBy(key)
+    return signed && readStatement('grains', signed).grains
   }
 
   /** A minion's `id` and `site` are those of its grant, whatever it claims. */

@@ -2,6 +2,7 @@
 
 import type { Reply, Request } from '../../core/control.ts'
 import { Events } from '../events/events.ts'
+import { HeldGrains } from '../held-grains/held-grains.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import { Archive } from './archive.ts'
@@ -42,6 +43,7 @@ export class Master {
   readonly returners: Returners
   readonly census: Census
   readonly grains: Grains
+  readonly heldGrains: HeldGrains
   readonly mine: Mine
   readonly selection: Selection
   readonly issuer: Issuer
@@ -69,6 +71,8 @@ export class Master {
     this.returners = new Returners(this)
     this.census = new Census(host, router)
     this.grains = new Grains(host, hub, this.census)
+    this.heldGrains = new HeldGrains(this)
+    host.heldGrains = this.heldGrains
     this.mine = new Mine(host, hub, this.grains)
     this.selection = new Selection(host, this.grains, this.census)
     const courier = new Courier(host, router, this.census.presence)
@@ -99,7 +103,15 @@ export class Master {
     await this.audit.load()
     await this.archive.load(this.restoration.serialFloor)
     await this.restoration.settle()
-    for (const part of [this.census, this.grains, this.mine, this.registrar, this.steering, this.issuer])
+    for (const part of [
+      this.census,
+      this.grains,
+      this.heldGrains,
+      this.mine,
+      this.registrar,
+      this.steering,
+      this.issuer,
+    ])
       await part.load()
     await this.returners.load()
     await this.events.ownDuties.load()
@@ -126,6 +138,7 @@ export class Master {
       ...clones,
       ...this.retention.warnings(),
       ...this.restoration.warnings(),
+      ...this.heldGrains.warnings(),
       ...this.mesh.warnings(),
       ...this.events.ownDuties.warnings(),
       ...(this.host.bulk?.revisions?.git.warnings() ?? []),

@@ -4,11 +4,12 @@ import { setImmediate } from 'node:timers/promises'
 import { formatDuration } from '../../core/duration.ts'
 import { MusterError } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
-import type { Candidate, Matcher } from '../../fleet/targeting.ts'
+import type { Matcher } from '../../fleet/targeting.ts'
 import { PillarFault } from '../../states/pillar-compiler.ts'
 import { shareTexts } from '../../states/pillar-texts.ts'
 import type { Host } from '../host.ts'
-import { compileFor, pillarFiles } from './pillars.ts'
+import { pillarFiles, pillarOf } from './pillars.ts'
+import type { Candidate } from './selection.ts'
 
 /** A fault in a file that all share fails every pillar, and the first few say as much as all would. */
 const FAULTS_NAMED = 10
@@ -26,11 +27,11 @@ export async function matchByPillar(host: Host, matcher: Matcher, candidates: Ca
   const queue = undecided.values()
 
   async function work(): Promise<void> {
-    for (const { id, site, grains } of queue) {
+    for (const { grant, id, site, grains } of queue) {
       // With its files in memory a pillar waits for nothing, and the master's other work would get no turn.
       await setImmediate()
       try {
-        const pillar = await compileFor(host, { id, grains, pillarenv: null }, files, stop)
+        const pillar = await pillarOf(host, grant, { id, grains, pillarenv: null }, files, stop)
         if (matcher.select([{ id, site, grains, pillar }]).length > 0) matched.add(id)
       } catch (error) {
         if (stop.aborted) return

@@ -43,6 +43,22 @@ export async function compileFor(
   return compiler.compile(request, files, signal).finally(release)
 }
 
+/** As `compileFor`, but a minion's grains count only as far as they choose no other pillar than its accepted ones. */
+export function pillarOf(
+  host: Host,
+  grant: Grant,
+  { grains: claimed, ...request }: PillarRequest & { isFresh?: boolean },
+  files: FileClient,
+  signal: AbortSignal,
+): Promise<Dict> {
+  const { id, pillarenv, isFresh = false } = request
+  const compile = (grains: Dict) => compileFor(host, { id, grains, pillarenv }, files, signal)
+  // An orchestration, and a master that is no minion, have the master's own word for their grains.
+  const isMinion = grant.roles.includes('minion') && host.membership.grant(grant.key)?.id === id
+  if (!host.heldGrains || (!isMinion && grant.key === host.membership.key)) return compile(claimed)
+  return host.heldGrains.pillar({ grant, claimed, pillarenv, isFresh, compile })
+}
+
 /** The id and the site are those of the asker's grant, whatever its grains claim. */
 export async function servePillar(
   host: Host,
@@ -58,7 +74,13 @@ export async function servePillar(
   grains.set('id', id).set('site', site)
   const revision = await host.bulk?.revisions?.find(pin, key, signal)
   try {
-    const pillar = await compileFor(host, { id, grains, pillarenv }, pillarFiles(host, revision), signal)
+    const pillar = await pillarOf(
+      host,
+      grant,
+      { id, grains, pillarenv, isFresh: true },
+      pillarFiles(host, revision),
+      signal,
+    )
     const options = encodeMasterOptions(host.settings)
     const told = { secrets: decryptedIn(pillar), keys: host.settings.states.secretKeys }
     fleetMemory(host.settings).rememberPillar(pillar, told.keys)

@@ -27,6 +27,8 @@ export interface ShelfKind<T> {
   shared(statements: Signed[]): Message
   /** Hears of the minions that had no statement here before, ahead of the other masters. */
   onFirst?(keys: Key[]): void
+  /** Hears of each new statement, with the one before it, ahead of the other masters. */
+  onNews?(news: [Key, Signed | undefined][]): void
 }
 
 /** A decoded statement takes several times the room, so a very large fleet decodes the rest at each use. */
@@ -73,6 +75,10 @@ export class Shelf<T> {
     return this.#held.get(key)?.serial ?? 0
   }
 
+  signedBy(key: Key): Signed | undefined {
+    return this.#held.get(key)?.signed
+  }
+
   of(key: Key): T | undefined {
     const held = this.#held.get(key)
     if (!held || held.decoded) return held?.decoded
@@ -98,18 +104,21 @@ export class Shelf<T> {
     const { membership, journal } = this.#host
     const { purpose, table, onFirst } = this.#kind
     const first: Key[] = []
+    const replaced: [Key, Signed | undefined][] = []
     const news = statements.flatMap((signed) => {
       const known = this.#held.get(signed.by)
       if (known && Buffer.compare(known.signed.signature, signed.signature) === 0) return []
       const serial = membership.open(purpose, signed)?.serial ?? -1
       if (serial <= (known?.serial ?? -1) || !(source || this.#kind.isFor(membership.self, signed.by))) return []
       if (!known) first.push(signed.by)
+      replaced.push([signed.by, known?.signed])
       this.#drop(signed.by)
       this.#held.set(signed.by, { serial, signed })
       journal.note([table.put(signed.by, signed)])
       return [signed.by]
     })
     onFirst?.(first)
+    if (replaced.length > 0) this.#kind.onNews?.(replaced)
     this.share(news, (link) => link !== source)
   }
 

@@ -4,14 +4,14 @@ import { MusterError } from '../../core/errors.ts'
 import { text } from '../../core/params.ts'
 import { toDict } from '../../core/value.ts'
 import { decryptedIn, PillarFault } from '../../states/pillar-compiler.ts'
-import { compileFor, pillarFiles } from '../master/pillars.ts'
+import { pillarFiles, pillarOf } from '../master/pillars.ts'
 import { declare } from './context.ts'
 
 export const showPillar = declare({
   name: 'pillar.show_pillar',
-  help: "Compile a minion's pillar here, from the grains that it last sent.",
+  help: "Compile a minion's pillar here, as it would get it.",
   params: { minion: text(), pillarenv: text().optional() },
-  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user, secrets }) {
+  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user, notice, secrets }) {
     const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
     const readsAll = guard?.mayRun(items, null) ?? true
     // An orchestration's pillar has an id that a rule's glob may happen to match.
@@ -23,8 +23,12 @@ export const showPillar = declare({
     )
     if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
     const files = pillarFiles(master.host, await master.host.bulk?.revisions?.newest(signal))
-    const compiled = compileFor(master.host, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
-    const pillar = await compiled.catch((error) => {
+    const compiled = pillarOf(master.host, grant, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
+    const noted = compiled.finally(async () => {
+      if (await master.heldGrains.holdOn(grant))
+        notice(`changed grains of ${id} are held, and left out: muster why ${id}`)
+    })
+    const pillar = await noted.catch((error) => {
       if (!(error instanceof PillarFault)) throw error
       // The detail quotes a file, which may hold other hosts' secrets.
       const place = error.message && ` The fault is in ${error.message}.`

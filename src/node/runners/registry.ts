@@ -8,6 +8,7 @@ export const MASTER_FUNCTIONS = {
       event: () => import('./event.ts'),
       fileserver: () => import('./fileserver.ts'),
       git_pillar: () => import('./git-pillar.ts'),
+      grains: () => import('./grains.ts'),
       jobs: () => import('./jobs.ts'),
       pillar: () => import('./pillar.ts'),
       manage: () => import('./manage.ts'),

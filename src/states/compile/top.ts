@@ -6,7 +6,6 @@ import { str } from '../../core/python-text.ts'
 import type { StateSettings } from '../../core/settings.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { isDict, type Value } from '../../core/value.ts'
-import { compileTarget } from '../../fleet/targeting.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
 import { matchesHost } from '../matching.ts'
 import type { Session } from '../session.ts'
@@ -26,8 +25,6 @@ export interface TopOptions {
   merging: StateSettings['topMerging']
   envOrder: string[]
   defaultTop: string
-  /** Hears of each target that applies and reads a grain which the host may lie about. */
-  onClaim?(file: string, target: string): void
 }
 
 /** One target of a top file, with what stands under it. */
@@ -54,8 +51,7 @@ export async function readTop(session: Session, options: TopOptions): Promise<Wa
   const rules = combine(tops, envs, options).filter(({ env }) => env === (session.saltenv ?? env))
   const order = (rule: Rule) => Number(str(optionOf(rule, 'order') ?? 0n)) || 0
   for (const rule of rules.sort((a, b) => order(a) - order(b))) {
-    if (await applies(rule, session, options))
-      for (const each of namesOf(rule)) wanted.set(`${each.env}:${each.name}`, each)
+    if (await applies(rule, session)) for (const each of namesOf(rule)) wanted.set(`${each.env}:${each.name}`, each)
   }
   return [...wanted.values()]
 }
@@ -109,17 +105,14 @@ function optionOf({ items }: Rule, key: string): Value | undefined {
     ?.get(key)
 }
 
-async function applies(rule: Rule, session: Session, { onClaim }: TopOptions): Promise<boolean> {
+async function applies(rule: Rule, session: Session): Promise<boolean> {
   const written = optionOf(rule, 'match') ?? 'compound'
   const type = TARGET_TYPES.find((each) => each === written)
   if (!type) throw faultAt(rule.source, str(written), `match must be one of ${TARGET_TYPES.join(', ')}`)
   const target = { type, expression: rule.target, delimiter: ':' }
-  const matches = await matchesHost(target, session.host, async () => session.pillar).catch((error) => {
+  return matchesHost(target, session.host, async () => session.pillar).catch((error) => {
     throw faultAt(rule.source, rule.target, messageOf(error))
   })
-  if (matches && onClaim && compileTarget({ ...target, site: null }, session.host.settings.nodegroups).trustsClaims)
-    onClaim(rule.source.file, rule.target)
-  return matches
 }
 
 function namesOf(rule: Rule): Wanted[] {

@@ -318,6 +318,8 @@ export const limits = {
   // The mine and schedules
   /** Of one minion. Every master holds every minion's in memory. */
   mineMaxBytes: 256 * KiB,
+  /** For each site: the names and `allow_tgt` of which a master remembers whether the site may read them. */
+  mineVerdictsMax: 10_000,
   scheduleMaxJobs: 1000,
   /** Of one scheduled job, and then of all, that no master has taken. */
   scheduledResultsMax: 10_000,

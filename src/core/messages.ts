@@ -8,7 +8,7 @@ import { Change } from './history.ts'
 import { limits } from './limits.ts'
 import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
 import { Setup } from './setup.ts'
-import { bytesUpTo, Nonce, Signed, Text } from './statements.ts'
+import { bytesUpTo, Nonce, Signed, STATEMENTS, Text } from './statements.ts'
 import { Bid, Mark } from './tenancy.ts'
 
 const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
@@ -106,7 +106,9 @@ export const Message = oneKindOf([
   kind('grains-shared', { grains: v.array(Signed) }),
   kind('accepted-held', { ranks: Serials }),
   kind('accepted-shared', { records: v.array(v.tuple([Key, AcceptedGrains])) }),
-  kind('mine-held', { serials: Serials }),
+  /** `extracts` are a site master's stamps of what it has of other sites. */
+  kind('mine-held', { serials: Serials, extracts: v.optional(v.array(v.tuple([Key, Nonce]))) }),
+  kind('mine-extracts', { extracts: v.array(v.tuple([Key, STATEMENTS.mine])) }),
   kind('mine-shared', { mines: v.array(SignedMine) }),
 ])
 export type Message = v.InferOutput<typeof Message>

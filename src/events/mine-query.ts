@@ -32,7 +32,7 @@ export function queryMine({ target, names, reader, nodegroups }: MineQuery, hold
   const isAllowed = ({ allow }: MineEntry): boolean => {
     if (!allow) return true
     const key = `${allow.type} ${allow.expression}`
-    const verdict = verdicts.get(key) ?? admits(allow, reader, nodegroups)
+    const verdict = verdicts.get(key) ?? admitsAny(allow, [reader], nodegroups)
     verdicts.set(key, verdict)
     return verdict
   }
@@ -48,10 +48,10 @@ export function queryMine({ target, names, reader, nodegroups }: MineQuery, hold
 }
 
 /** An `allow_tgt` that cannot be judged admits no one, and spoils no one else's entry. */
-function admits(allow: Target, reader: Candidate, nodegroups: MineQuery['nodegroups']): boolean {
+export function admitsAny(allow: Target, readers: Candidate[], nodegroups: MineQuery['nodegroups']): boolean {
   try {
     const matcher = compileTarget(allow, nodegroups)
-    return !matcher.usesPillar && matcher.select([reader]).length > 0
+    return !matcher.usesPillar && matcher.select(readers).length > 0
   } catch {
     return false
   }

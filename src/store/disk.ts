@@ -18,4 +18,6 @@ export interface Disk {
   scan(range: Scan): AsyncIterable<[string, Uint8Array][]>
   /** All or nothing, one at a time. With `sync`, this write and every earlier one survive a power cut. */
   write(writes: Write[], sync: boolean): Promise<void>
+  /** Rewrites the files that hold these keys, so that what was deleted or replaced is in them no more. */
+  compact?(prefix: string): Promise<void>
 }

@@ -92,6 +92,12 @@ export class LevelDisk implements Disk {
     this.#broken = false
   }
 
+  async compact(prefix: string): Promise<void> {
+    // The type is also that of browsers, which lack it.
+    if ('compactRange' in this.#db && typeof this.#db.compactRange === 'function')
+      await this.#db.compactRange(prefix, `${prefix}\u{10ffff}`)
+  }
+
   close(): Promise<void> {
     return this.#db.close()
   }

@@ -10,7 +10,7 @@ import { InboxEntry, RecentJob } from '../core/inbox-entry.ts'
 import { Bytes, Count } from '../core/names.ts'
 import { HeldRun } from '../core/scheduled-run.ts'
 import { PendingKey, Sighting } from '../core/sighting.ts'
-import { Report, Signed, STATEMENTS } from '../core/statements.ts'
+import { Report, Signed, STATEMENTS, type Statements } from '../core/statements.ts'
 import { Mark, OwnLineage, Tenant } from '../core/tenancy.ts'
 import { Damage } from './damage.ts'
 import type { Disk } from './disk.ts'
@@ -90,6 +90,8 @@ export class Tables {
   readonly grains: Table<Signed>
   /** By key */
   readonly mine: Table<Signed>
+  /** By key, on a site master: what its site may read of another site's minion */
+  readonly mineExtracts: Table<Statements['mine']>
   /** By key */
   readonly acceptedGrains: Table<AcceptedGrains>
   /** By key */
@@ -137,6 +139,7 @@ export class Tables {
     this.mine = new Table(disk, 'mine', Signed)
     this.own = new Table(disk, 'own', EncodedValue)
     this.scheduled = new Table(disk, 'scheduled', WholeRun)
+    this.mineExtracts = new Table(disk, 'mine-extract', STATEMENTS.mine)
     this.acceptedGrains = new Table(disk, 'accepted-grains', AcceptedGrains)
     this.waitingGrains = new Table(disk, 'waiting-grains', WaitingGrains)
     this.revocationCopies = new Table(disk, 'revocation-copy', Signed)

@@ -1,6 +1,9 @@
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
+import { LevelDisk } from '../../src/store/level-disk.ts'
+import { Tables } from '../../src/store/tables.ts'
 import { cable } from '../support/cable.ts'
 import { callOn, mining } from '../support/calls.ts'
 import { testbed } from '../support/testbed.ts'
@@ -63,4 +66,55 @@ test("a mine that differs by site: mine.get in one site sees the other's data, a
   await expect.poll(() => on('west1', 'mine.get', '*', 'role,test.echo'), PATIENCE).toEqual(after)
   await on('west1', 'mine.flush')
   expect(await on('west1', 'mine.get', '*', 'role')).toEqual({})
+})
+
+test('a site master holds only the entries that its site may read, also of those that it had stored whole', async () => {
+  const bed = testbed()
+  const top = await bed.master('top')
+  const token = await top.token('--role', 'master,relay', '--site', 'east')
+  const site = await bed.listener('east-boss', ['--master', '--relay', '--join', top.address, '--token', token])
+  await bed.minions(['west1'], [top.address], await top.token('--site', 'west'))
+  await top.answering(1)
+  const west = bed.crowd.agents.get('west1')
+  const [forWest, forEast] = [crypto.randomUUID(), crypto.randomUUID()]
+  const send = (name: string, ...words: string[]) =>
+    callOn(west, 'mine.send', name, 'mine_function=test.echo', ...words)
+  const seen = () => site.json('run', 'mine.get', '*', 'open')
+  await send('west', forWest, 'allow_tgt=west*')
+  await send('east', forEast, 'allow_tgt=east1')
+  await send('open', 'one')
+  await expect.poll(seen, PATIENCE).toEqual({ west1: 'one' })
+
+  const store = join(site.dir, 'data/store')
+  const withTables = async <T>(use: (tables: Tables, disk: LevelDisk) => Promise<T>) => {
+    await site.stop()
+    const disk = await LevelDisk.open(store, 2 ** 20)
+    return use(new Tables(disk), disk).finally(() => disk.close())
+  }
+  const held = (tables: Tables) => Promise.all([tables.mine.all(), tables.mineExtracts.all()])
+  const names = async (tables: Tables) => {
+    const [whole, extracts] = await held(tables)
+    return [whole.size, [...extracts.values()].flatMap(({ entries }) => entries.map(({ name }) => name))]
+  }
+  const isOnDisk = (text: string) => readdirSync(store).some((file) => readFileSync(join(store, file)).includes(text))
+  expect(await withTables(names)).toEqual([0, ['open']])
+
+  const { membership } = west.node.host
+  const entries = [
+    {
+      name: 'west',
+      allow: { type: 'glob', expression: 'west*', delimiter: ':', site: null },
+      value: Buffer.from(forWest),
+    },
+  ]
+  await withTables((tables, disk) =>
+    disk.write([tables.mine.put(membership.key, membership.sign('mine', { serial: 1, entries }))], true),
+  )
+  expect(isOnDisk(forWest)).toBe(true)
+  await site.start().ready()
+  expect(isOnDisk(forWest)).toBe(false)
+
+  await bed.minions(['east1'], [site.address], await site.token())
+  await expect.poll(() => isOnDisk(forEast), PATIENCE).toBe(true)
+  expect(await withTables(names)).toEqual([0, ['east', 'open']])
 })

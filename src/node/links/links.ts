@@ -39,6 +39,7 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
   'accepted-held': ['master'],
   'accepted-shared': ['master'],
   'mine-held': ['master'],
+  'mine-extracts': ['master'],
   'mine-shared': ['master'],
 }
 

@@ -8,6 +8,7 @@ import { governs, isFleetMaster } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
+import type { Link } from '../links/link.ts'
 import type { Census } from './census.ts'
 import { Shelf } from './shelf.ts'
 
@@ -18,8 +19,8 @@ type News = [Key, Uint8Array | null][]
 
 /** Every minion's grains, as it signed them. They come from the minion, or from a master that heard them first. */
 export class Grains {
-  /** Whether a minion's grains go to the masters of other sites too. */
-  isPublic: (minion: Key) => boolean = () => false
+  /** Whether a minion's grains go to the masters of this other site too. */
+  isPublic: (minion: Key, site: string) => boolean = () => false
   readonly #host: Host
   readonly #hub: Hub
   readonly #census: Census
@@ -36,7 +37,9 @@ export class Grains {
       purpose: 'grains',
       table: host.tables.grains,
       decode: decodeGrains,
-      isFor: (master, key) => governs(master, host.membership.grant(key)?.site ?? null) || this.isPublic(key),
+      isFor: (master, key) =>
+        governs(master, host.membership.grant(key)?.site ?? null) ||
+        (master !== undefined && this.isPublic(key, master.site)),
       held: (serials) => ({ type: 'grains-held', serials }),
       shared: (grains) => ({ type: 'grains-shared', grains }),
       onNews: (replaced) => {
@@ -77,9 +80,16 @@ export class Grains {
     return (this.#shelf.of(key) ?? new Map()).set('id', id).set('site', site)
   }
 
-  /** Sends site masters the grains that have just become public. */
-  publish(keys: Key[]): void {
-    this.#shelf.share(keys, ({ remote }) => !isFleetMaster(this.#host.membership.grant(remote)))
+  /** Sends site masters, or only one, the grains that have just become public. */
+  publish(keys: Key[], only?: Link): void {
+    this.#shelf.share(
+      keys,
+      (link) => link === (only ?? link) && !isFleetMaster(this.#host.membership.grant(link.remote)),
+    )
+  }
+
+  forget(keys: Key[]): void {
+    this.#shelf.forget(keys)
   }
 
   #ask(keys: Key[]): void {

@@ -3,61 +3,96 @@ import { batches } from '../../core/batches.ts'
 import { bareCall } from '../../core/calls.ts'
 import type { Reply, Request } from '../../core/control.ts'
 import { limits } from '../../core/limits.ts'
+import type { Key } from '../../core/names.ts'
 import type { Grant } from '../../core/records.ts'
 import type { MineEntry } from '../../core/statements.ts'
 import { type Finding, queryMine } from '../../events/mine-query.ts'
+import { governs } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import type { Host } from '../host.ts'
 import type { Hub } from '../hub/hub.ts'
 import type { Grains } from './grains.ts'
+import { MineExtracts } from './mine-extracts.ts'
 import { rulesFor } from './peer-rules.ts'
 import { Candidate } from './selection.ts'
 import { Shelf } from './shelf.ts'
 
 type Question = Omit<Extract<Request, { type: 'mine-get' }>, 'type'>
 
-/** The whole fleet's mine, on every master. The grains of a minion with a mine go with it, since targets read them. */
+/**
+ * The fleet's mine, or on a site master what its site may read of it. A minion's grains go with its entries, since
+ * targets read them.
+ */
 export class Mine {
   readonly #host: Host
   readonly #grains: Grains
   readonly #shelf: Shelf<MineEntry[]>
+  readonly #extracts: MineExtracts
 
   constructor(host: Host, hub: Hub, grains: Grains) {
     this.#host = host
     this.#grains = grains
-    const shelf = new Shelf(host, hub, {
+    const shelf: Shelf<MineEntry[]> = new Shelf(host, hub, {
       purpose: 'mine',
       table: host.tables.mine,
       decode: (signed) => readStatement('mine', signed).entries,
-      isFor: () => true,
-      held: (serials) => ({ type: 'mine-held', serials }),
+      isFor: (master, key) => master !== undefined && this.#mayHaveWhole(master, key),
+      held: (serials) => {
+        const extracts = this.#extracts.stamps()
+        return { type: 'mine-held', serials, ...(extracts && { extracts }) }
+      },
       shared: (mines) => ({ type: 'mine-shared', mines }),
       onFirst: (keys) => grains.publish(keys),
+      onNews: (news) => this.#extracts.share(news.map(([key]) => key)),
     })
     this.#shelf = shelf
-    grains.isPublic = (key) => shelf.serialOf(key) > 0
-    host.links.on('mine-held', ({ serials }, link) => shelf.catchUp(link, serials))
-    host.links.on('mine-shared', ({ mines }, link) => shelf.learn(mines, link))
+    const extracts = new MineExtracts(host, hub, grains, shelf)
+    this.#extracts = extracts
+    grains.isPublic = (key, site) => extracts.extractFor(site, key).entries.length > 0
+    host.links.on('mine-held', ({ serials, extracts: stamps }, link) => {
+      if (stamps) extracts.supply(link, stamps)
+      shelf.catchUp(link, serials)
+    })
+    host.links.on('mine-shared', ({ mines }, link) => {
+      extracts.cutDown(mines.filter(({ by }) => extracts.isForeign(by)))
+      shelf.learn(
+        mines.filter(({ by }) => !extracts.isForeign(by)),
+        link,
+      )
+    })
     hub.router.on('mine', ({ signed }, sender) => {
-      if (signed) shelf.learn([signed], null)
+      if (signed && !extracts.isForeign(signed.by)) shelf.learn([signed], null)
       const serial = shelf.serialOf(sender.minion ?? '')
       hub.router.reply(sender, { type: 'mine-serial', master: host.membership.key, serial })
     })
   }
 
-  load(): Promise<void> {
-    return this.#shelf.load()
+  async load(): Promise<void> {
+    await this.#shelf.load()
+    await this.#extracts.load()
+  }
+
+  /** A site master that takes no extracts from here is sent another site's mine only if its site may read all of it. */
+  #mayHaveWhole(master: Grant, key: Key): boolean {
+    if (governs(master, this.#host.membership.grant(key)?.site ?? null)) return true
+    if (this.#extracts.isTaker(master.key)) return false
+    return this.#extracts.extractFor(master.site, key).entries.length === this.#shelf.of(key)?.length
   }
 
   /** What `allow_tgt` lets the reader see. With none, the reader is this master, as in Salt. */
   find({ target, names }: Question, reader = this.#host.membership.self, guard?: Guard): Finding[] {
     const { membership, settings } = this.#host
     if (!reader) return []
-    const holders = this.#shelf.keys().flatMap((key) => {
+    const holders = [...this.#shelf.keys(), ...this.#extracts.keys()].flatMap((key) => {
       const grant = membership.grant(key)
       if (!grant || membership.roster.holder(grant.id)?.key !== key) return []
       if (guard?.within([grant.id]).length === 0) return []
-      return [{ minion: new Candidate(grant, this.#grains), entries: this.#shelf.of(key) ?? [] }]
+      return [
+        {
+          minion: new Candidate(grant, this.#grains),
+          entries: this.#shelf.of(key) ?? this.#extracts.entriesOf(key) ?? [],
+        },
+      ]
     })
     const { nodegroups } = settings
     return queryMine({ target, names, reader: new Candidate(reader, this.#grains), nodegroups }, holders)

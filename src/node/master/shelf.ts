@@ -1,4 +1,5 @@
 import { batches } from '../../core/batches.ts'
+import type { Clock } from '../../core/clock.ts'
 import { limits } from '../../core/limits.ts'
 import type { Message } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
@@ -49,9 +50,7 @@ export class Shelf<T> {
     hub.onMasterLink((link) => link.send(kind.held([...this.#held].map(([key, { serial }]) => [key, serial]))))
     host.membership.onChange((added) => {
       for (const { record } of added) {
-        if (record.type !== 'revocation' || host.membership.grant(record.key)) continue
-        this.#drop(record.key)
-        host.journal.tidy([kind.table.delete(record.key)])
+        if (record.type === 'revocation' && !host.membership.grant(record.key)) this.forget([record.key])
       }
     })
   }
@@ -128,6 +127,12 @@ export class Shelf<T> {
       if (link.kind === 'master' && wanted(link)) this.#send(link, keys)
   }
 
+  forget(keys: Key[]): void {
+    const held = keys.filter((key) => this.#held.has(key))
+    for (const key of held) this.#drop(key)
+    if (held.length > 0) this.#host.journal.tidy(held.map((key) => this.#kind.table.delete(key)))
+  }
+
   #drop(key: Key): void {
     if (this.#held.get(key)?.decoded) this.#decodedCount--
     this.#held.delete(key)
@@ -138,11 +143,16 @@ export class Shelf<T> {
     const peer = this.#host.membership.grant(link.remote)
     const statements = keys.flatMap((key) => (this.#kind.isFor(peer, key) && this.#held.get(key)?.signed) || [])
     const parts = [...batches(statements, limits.frameMaxBytes / 8, ({ body }) => body.length)]
-    const sendSome = (): void => {
-      while (parts.length > 0 && !link.end && link.wire.backlogBytes < limits.frameMaxBytes)
-        link.send(this.#kind.shared(parts.pop() ?? []))
-      if (parts.length > 0 && !link.end) this.#host.clock.after(100, sendSome)
-    }
-    sendSome()
+    sendPaced(this.#host.clock, link, parts, this.#kind.shared)
   }
+}
+
+/** Makes and sends a message of each part, as fast as the link takes them. */
+export function sendPaced<T>(clock: Clock, link: Link, parts: T[], toMessage: (part: T) => Message): void {
+  while (!link.end && link.wire.backlogBytes < limits.frameMaxBytes) {
+    const part = parts.pop()
+    if (part === undefined) return
+    link.send(toMessage(part))
+  }
+  if (parts.length > 0 && !link.end) clock.after(100, () => sendPaced(clock, link, parts, toMessage))
 }

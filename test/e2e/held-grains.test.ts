@@ -50,6 +50,10 @@ test("a master's own job changes a host's pillar at once, and nothing else does"
   expect(await Promise.all(['set', 'state', 'file'].map(owner))).toEqual(['db', 'db', 'db'])
   expect(bed.appended('rendered')).toEqual(['ran'])
 
+  await job('file', 'file.write', `${agentOf('file')?.node.host.settings.configDir}/grains`, 'role: web')
+  await job('file', 'saltutil.refresh_grains')
+  expect(await owner('file')).toBe('web')
+
   await job('peer', 'state.single', 'grains.present', 'role', 'value=db', 'test=True')
   await on('peer', 'publish.publish', 'peer', 'grains.setval', '[role, db]')
   expect([await on('peer', 'grains.get', 'role'), await owner('peer')]).toEqual(['db', 'web'])

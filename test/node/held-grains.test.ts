@@ -144,7 +144,7 @@ test.each([
   ['file.managed', { name: FILE, content: 'role: web\ntier: db' }, 'db', false],
   ['file.managed', { name: '/etc/motd', content: 'role: db' }, 'db', false],
   ['file.managed', { name: '/etc/muster/muster.d/a.conf', content: 'grains: {role: db}' }, 'db', true],
-  ['file.append', { path: FILE, args: ['role: db'] }, 'db', true],
+  ['file.append', { path: FILE, lines: ['role: db'] }, 'db', true],
   ['file.replace', { path: FILE, pattern: '^role:.*', repl: 'role: db' }, 'db', true],
   ['module.run', { 'grains.setval': [{ key: 'role' }, { val: 'db' }] }, 'db', true],
   [...shell(`echo 'role: db' >> ${FILE} && systemctl reload muster`), 'db', true],

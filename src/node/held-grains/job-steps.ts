@@ -139,7 +139,10 @@ async function chunksOf(session: Session, { fun, args }: Step): Promise<Chunk[]>
 
 async function contentOf(session: Session, { fun, args }: Step): Promise<Value> {
   const fromPillar = [args.get('contents_pillar') ?? args.get('dataset_pillar') ?? []].flat()
-  const inline = args.get('contents') ?? args.get('dataset') ?? (fun === 'file.write' ? args.get('args') : null)
+  const inline =
+    args.get('contents') ??
+    args.get('dataset') ??
+    (fun === 'file.write' ? (args.get('args') ?? args.get('lines')) : null)
   const parts = [inline ?? fromPillar.map((path) => traverse(session.pillar, str(path), ':') ?? '')].flat()
   if (isDict(parts[0])) return parts[0]
   const env = str(args.get('saltenv') ?? 'base')
@@ -162,7 +165,7 @@ async function received({ settings }: Host, step: Step): Promise<Step[]> {
       writesGrains({ fun: RECEIVE, args: toDict({ dest: path }) }),
     )
     if (dest && hash) {
-      const content = fileText(await readFile(join(settings.dataDir, 'sent', str(hash))))
+      const content = fileText(await readFile(join(settings.dataDir, 'sent', str(hash))), dest)
       steps.push({ fun: RECEIVE, args: toDict({ dest, content }) })
     }
   }

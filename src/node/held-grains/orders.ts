@@ -46,7 +46,7 @@ export function ordersOf(step: Step): Order[] {
   if (writesGrains(step)) return ofFile(step)
   const path = pathOf(step)
   if (LINE_EDIT.test(fun) && (GRAINS_FILE.test(path) || CONFIG_FILE.test(path))) {
-    const lines = ['pattern', 'regex', 'match', 'key', 'repl', 'value', 'content', 'text', 'args']
+    const lines = ['pattern', 'regex', 'match', 'key', 'repl', 'value', 'content', 'text', 'lines', 'args']
     const text = lines.flatMap((key) => atomsOf(args.get(key))).join(' ')
     return [ofText(text, { removes: /replace|line|comment/.test(fun), empties: false })]
   }

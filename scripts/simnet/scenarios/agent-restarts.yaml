@@ -4,7 +4,7 @@ hosts:
   web1:
   web2:
 timeline:
-  # This one ends within the 10 s that a stopping agent gives it, and the next does not.
+  # This one ends within the 10 s that a stopping agent gives it, and the next outlives it.
   - job: brief
     options: -t 1m
     target: web1
@@ -18,8 +18,11 @@ timeline:
     outcomes: { web1: ok }
     output: { web1: upgraded }
   - expect: endless
-    outcomes: { web2: interrupted }
-    reasons: { web2: did not end within 10s }
-    output: { web2: upgrading }
-    ended: 1
+    outcomes: { web2: running }
+    reasons: { web2: for a restart }
   - restart: [web1, web2]
+  - release: endless
+  - expect: endless
+    outcomes: { web2: ok }
+    output: { web2: upgrading }
+    runs: { web2: 1 }

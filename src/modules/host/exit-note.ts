@@ -18,7 +18,9 @@ const TAKE = '_command=$MUSTER_COMMAND; unset MUSTER_COMMAND'
 /** The shell stays for the whole of such a line anyway. */
 const IS_COMPOUND = /[;|\n]|&[&\s]/
 /** It could undo the trap, swallow the line after it, or find its own shell among the processes. */
-const IS_DELICATE = /\b(trap|exec|ps|pgrep|pkill)\b|<<|(\\|&&|\|)\s*$/
+const IS_DELICATE = /\btrap\b.*\b(EXIT|exit|0)\b|\b(exec|ps|pgrep|pkill)\b|<<|(\\|&&|\|)\s*$/s
+/** It may count on leading its process group, or on being the agent's child. */
+const KNOWS_ITS_PLACE = /\$\$|PPID/
 
 /** The same command, made to note its status. Undefined if that would change what it does. */
 export async function notingExit(launch: Launch): Promise<Launch | undefined> {
@@ -31,14 +33,15 @@ export async function notingExit(launch: Launch): Promise<Launch | undefined> {
     env: Object.assign(env, { MUSTER_COMMAND: text }),
   })
   const isShellLine = argv.length === 3 && flag === '-c' && /^(ba|da|a)?sh$/.test(basename(program))
-  if (isShellLine && !IS_DELICATE.test(line)) {
-    return IS_COMPOUND.test(line) && !/^\s*[;&|]/.test(line)
+  const isDelicate = IS_DELICATE.test(line)
+  if (isShellLine && (!isDelicate || KNOWS_ITS_PLACE.test(line))) {
+    return !isDelicate && IS_COMPOUND.test(line) && !/^\s*[;&|]/.test(line)
       ? { ...launch, argv: [program, '-c', `${TRAP}; ${line}\n${EXIT}`] }
       : withText(program, `${TRAP}; ${TAKE}; eval "$_command"; ${EXIT}`, line)
   }
   // Any other runs under a shell of its own. That would be its parent, and would drop variables with odd names.
   const text = `exec ${argv.map(shellWord).join(' ')}`
-  if (text.includes('PPID') || Buffer.byteLength(text) > SCRIPT_MAX_BYTES) return undefined
+  if (KNOWS_ITS_PLACE.test(text) || Buffer.byteLength(text) > SCRIPT_MAX_BYTES) return undefined
   if (Object.keys(env).some((name) => !/^[a-z_]\w*$/i.test(name))) return undefined
   if (!/^[^-]/.test(program) || !(await which(program, env.PATH))) return undefined
   return withText('/bin/sh', `${TAKE}; (eval "$_command"); _status=$?; ${note('$_status ')}; exit $_status`, text)

@@ -36,7 +36,11 @@ export async function endFamily(traits: Traits, givesUp = false): Promise<number
   const asked = new Set<number>()
   const killed = new Set<number>()
   for (;;) {
-    const pids = await family.find().catch(() => undefined)
+    // One may hand over to a child and end between the listing and the look at it, so an empty answer is checked.
+    const pids = await family
+      .find()
+      .then((found) => (found.length > 0 || !HAS_PROC ? found : family.find()))
+      .catch(() => undefined)
     // The table may be beyond reading, as it is with no file descriptor left.
     if (!pids && traits.isOwn && traits.leader) await endBlindly(traits.leader.pid)
     if (!pids?.length) return []
@@ -101,7 +105,7 @@ export class Family {
     return candidates.flatMap(({ pid }) => (found.has(pid) ? pid : []))
   }
 
-  async #isKnown({ pid, parent, started }: ProcessEntry, all: ProcessEntry[]): Promise<boolean> {
+  async #isKnown({ pid, parent, group, started }: ProcessEntry, all: ProcessEntry[]): Promise<boolean> {
     const { leader, aliveUntil } = this.#traits
     if (this.#members.get(pid) === started) return true
     if (leader?.pid === pid && isSameStart(leader.started, started)) return true
@@ -110,18 +114,26 @@ export class Family {
       const heir = all.find((entry) => entry.pid === parent)
       return !heir || heir.started > started
     }
-    if (!HAS_PROC || this.#examined.has(`${pid} ${started}`)) return false
+    // Only the kernel's own threads are in no session.
+    if (!HAS_PROC || (group === 0 && parent <= 2) || this.#examined.has(`${pid} ${started}`)) return false
     this.#examined.add(`${pid} ${started}`)
     return this.#bearsMark(pid)
   }
 
   async #bearsMark(pid: number): Promise<boolean> {
     const { id, pipes = [] } = this.#traits
-    const environment = id && (await readFile(`/proc/${pid}/environ`, 'latin1').catch(() => ''))
+    const environment = id && (await environmentOf(pid))
     if (environment?.split('\0').includes(`${ID_VARIABLE}=${id}`)) return true
     const outputs = await Promise.all([1, 2].map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => '')))
     return outputs.some((output) => pipes.includes(output))
   }
+}
+
+/** While a process takes on another program, it shows neither arguments nor an environment. */
+async function environmentOf(pid: number): Promise<string | undefined> {
+  const read = (name: string) => readFile(`/proc/${pid}/${name}`, 'latin1').catch(() => undefined)
+  for (let tries = 0; tries < 20 && (await read('cmdline')) === ''; tries++) await sleep(10)
+  return read('environ')
 }
 
 /** A command may have started this very agent. Neither it nor what it runs under is ended. */

@@ -23,11 +23,14 @@ export function mendHistory(host: Host): void {
   tables.open.mendWith(async (jid) => (await tables.progress.get(jid))?.open || undefined)
   tables.cancels.mendWith(() => 'unknown')
   tables.counters.mendWith(async (key) => {
+    if (key === 'void') return (await tables.counters.sound('restored')) ?? now()
     if (key !== 'jid') return key === 'unsettled' ? 1 : now()
     for await (const [jid] of tables.jobs.entries({ reverse: true })) return Math.max(now(), wallMsOf(jid) || 0)
     return now()
   })
   tables.serials.mendWith((origin) => (origin === membership.key ? now() : 0))
+  // Or the marks that peers hold of that life would pass for a rollback.
+  tables.lives.mendWith(() => Number.MAX_SAFE_INTEGER)
   tables.auditHeads.mendWith(async (origin) => {
     for await (const [, { serial, totalBytes }] of tables.audit.entries({ under: `${origin}/`, reverse: true }))
       return { serial, totalBytes }

@@ -35,6 +35,8 @@ export const FORGOTTEN = 'the minion lost power, or was rolled back or copied, a
 
 /** A rival bids at every heartbeat, so one that has not for this long is gone. */
 const RIVAL_MEMORY_MS = 30_000
+/** Of the runs before a tenant: enough to know a late bid of one for what it is. */
+const RUNS_KEPT = 2
 
 function hostOf(address: string): string {
   return address.replace(/:\d+$/, '')
@@ -185,7 +187,7 @@ export class Tenancies {
 
   #admit(key: Key, bid: Bid, address: string | null, { doubted, isCopy, sinceMs }: Term): Promise<void> {
     const { journal, tables } = this.#host
-    const tenant = { run: bid.run, before: bid.before, boot: bid.boot, doubted, isCopy, address }
+    const tenant = { run: bid.run, before: bid.before.slice(0, RUNS_KEPT), boot: bid.boot, doubted, isCopy, address }
     const writing = journal.insist([tables.tenants.put(key, tenant)]).then(() => {
       held.writing = null
       // After the answers that wait for this write, so that each is ahead of the jobs.

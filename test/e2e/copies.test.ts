@@ -163,7 +163,7 @@ test.for(['rolled back', 'restored'])(
     const step = `echo run >> ${bed.file('ran')}; ${bed.gate('go')}`
     const rollout = await master.submit('-t', '10m', '-b', '1', '-L', 'a,b', 'cmd.run', step)
     await until('a to run', () => bed.appended('ran').length === 1)
-    if (how === 'restored') await master.run('backup', bed.file('snapshot'))
+    if (how === 'restored') expect(await master.run('backup', bed.file('snapshot'))).toMatchObject({ status: 0 })
     else copyLive(master, bed.file('snapshot'))
 
     bed.open('go')
@@ -176,14 +176,14 @@ test.for(['rolled back', 'restored'])(
     if (how === 'restored') {
       await master.kill()
       rmSync(dataOf(master), { recursive: true })
-      await master.run('restore', bed.file('snapshot'))
+      expect(await master.run('restore', bed.file('snapshot'))).toMatchObject({ status: 0, stdout: '' })
       await master.start().ready()
     } else {
       await rollBack(master, bed.file('snapshot'))
       await eventually(() => warningsOf(master)).toMatch(/this master was rolled back: [ab] knows/)
     }
 
-    await eventually(async () => (await master.status()).minions).toMatchObject({ up: 2, total: 2 })
+    await eventually(async () => (await master.status()).minions).toMatchObject({ up: 2, down: 0 })
     await eventually(async () => (await master.lines('job', 'show', rollout)).b).toMatchObject({
       outcome: 'lost',
       reason: expect.stringMatching(/restored from a backup, or rolled back/),

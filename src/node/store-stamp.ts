@@ -1,5 +1,5 @@
 // Tells a store that the last agent left behind from a copy of one, as far as this host can know by itself.
-import { readdir, readFile, stat, writeFile } from 'node:fs/promises'
+import { readdir, readFile, stat, statfs, writeFile } from 'node:fs/promises'
 import { uptime } from 'node:os'
 import path from 'node:path'
 import type { Provenance } from './world.ts'
@@ -9,6 +9,8 @@ const FILE = 'STAMP'
 const BOOT_TIME_STEP_MS = 10_000
 /** A file's two times are set together by a write, and apart by a copy that keeps the older one. */
 const TIMES_APART_NS = 20_000_000n
+/** It rolls back in place, inodes and all. */
+const ZFS = 0x2fc12fc1
 
 /** LevelDB writes CURRENT anew at each opening, and no copy of a file can have its inode and its time of change. */
 async function stampOf(store: string): Promise<{ system: string; file: string }> {
@@ -27,7 +29,7 @@ export async function provenanceOf(store: string): Promise<Provenance> {
     const logs = (await readdir(store)).filter((name) => name.endsWith('.log'))
     const times = await Promise.all(logs.map((name) => stat(path.join(store, name), { bigint: true })))
     if (file !== now.file || times.some(({ ctimeNs, mtimeNs }) => ctimeNs - mtimeNs > TIMES_APART_NS)) return 'copied'
-    return system === now.system && times.length > 0 ? 'untouched' : 'unknown'
+    return system === now.system && times.length > 0 && (await statfs(store)).type !== ZFS ? 'untouched' : 'unknown'
   } catch {
     return 'unknown'
   }

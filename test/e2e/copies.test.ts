@@ -94,7 +94,9 @@ test('a minion whose clock stood still may be a snapshot with memory, and starts
   await until('time to be lost', () => performance.now() - pause.sinceMs > 3000)
   Object.assign(pause, { sinceMs: Number.POSITIVE_INFINITY, lostMs: performance.now() - pause.sinceMs })
   for (const end of ends.splice(0)) end()
-  await eventually(async () => (await master.lines('job', 'show', jid)).web1.reason).toMatch(/rolled back.*may have run/)
+  await eventually(async () => (await master.lines('job', 'show', jid)).web1.reason).toMatch(
+    /rolled back.*may have run/,
+  )
   await master.answering(1)
   expect(bed.appended('ran')).toEqual([])
 })

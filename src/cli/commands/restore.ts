@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import { formatMoment } from '../../core/moment.ts'
 import { plural } from '../../core/plural.ts'
-import { resolveConfigDir } from '../../node/config/directories.ts'
+import { readConfigFiles, resolveConfigDir } from '../../node/config/directories.ts'
 import { clientOptions, musterFor } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
@@ -15,11 +15,13 @@ const restore = command({
   options: clientOptions,
   examples: [['muster restore /srv/backups/master.muster', 'Then start the master at its old address']],
   async run(options, [file = '']) {
+    const { Config } = await import('../../node/config/config.ts')
     const { loadSettings } = await import('../../node/config/load.ts')
     const { restoreBackup } = await import('../../node/backup/restore.ts')
-    const { dataDir, roles } = loadSettings(resolveConfigDir(options['config-dir']), {
-      data_dir: options['data-dir'],
-    }).settings
+    const configDir = resolveConfigDir(options['config-dir'])
+    // The role may come only from the agent's flags, and the config may hold keys that no other role takes.
+    const { dataDir } = loadSettings(configDir, { data_dir: options['data-dir'], roles: ['master'] }).settings
+    const roles = new Config(configDir, readConfigFiles(configDir), {}).get('roles')?.commaItems() ?? []
     const { head, openJobs } = await restoreBackup(resolve(file), dataDir)
     const taken = `${formatMoment(head.takenAtMs)} UTC`
     notice(`restored master ${head.id} into ${dataDir}, as it was at ${taken}.`)
@@ -28,7 +30,7 @@ const restore = command({
       'its sessions and tokens are void. Later revocations come back from the relays and minions that know of them.',
     )
     // A role's flag would replace the config's roles.
-    const flag = roles.includes('master') ? '' : ' --master'
+    const flag = roles.some((role) => role.text() === 'master') ? '' : ' --master'
     notice(`start it at its old address, with its service or its old flags: ${musterFor(options)} agent${flag}`)
     return EXIT.ok
   },

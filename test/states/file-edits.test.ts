@@ -178,3 +178,18 @@ test('without cp to carry its attributes, a file is written in place', async () 
   await replaceFile(host.path, 'new', { mode: 0o600 })
   expect([host.bytes(), fs.statSync(host.path)]).toMatchObject(['new', { ino, mode: 0o100600 }])
 })
+
+test.each(['FMT_XML', 'FMT_BINARY'])('a property list is written and merged as %s', async (form) => {
+  const host = masterless()
+  const sls = (dataset: string, fmt: string) =>
+    `a: {file.serialize: [name: $DIR/f, serializer: Plist, serializer_opts: [fmt: ${fmt}], merge_if_exists: true, dataset: ${dataset}]}`
+  expect(await host.thrice(sls('{b: [-1, 1.5, true, {}], a: "<é> & more than 15 letters"}', form))).toEqual([
+    'a?',
+    'a*',
+    'a',
+  ])
+  await host.applyText(sls('{c: ""}', 'FMT_XML'))
+  expect(host.read('f').replace(/^.*<plist version="1.0">|[\n\t]/gs, '')).toBe(
+    '<dict><key>a</key><string>&lt;é&gt; &amp; more than 15 letters</string><key>b</key><array><integer>-1</integer><real>1.5</real><true/><dict/></array><key>c</key><string></string></dict></plist>',
+  )
+})

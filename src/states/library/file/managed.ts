@@ -2,16 +2,16 @@
 
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError } from '../../../core/errors.ts'
-import { anything, dict, flag, listOf, octal, text } from '../../../core/params.ts'
+import { anything, dict, flag, listOf, octal, oneOfAnyCase, text } from '../../../core/params.ts'
 import { repr, str } from '../../../core/python-text.ts'
 import { traverse } from '../../../core/traverse.ts'
 import { type Dict, isDict, toDict, type Value } from '../../../core/value.ts'
 import { ended } from '../../../modules/file/line-ends.ts'
 import { declareState, type StateContext, unchanged } from '../../declare.ts'
 import { merged } from '../../merge.ts'
-import { deserialize, format, serialize as toText } from '../../serializers.ts'
+import { deserialize, serialize as toText } from '../../serializers.ts'
 import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes, windowsParams } from './attributes.ts'
-import { type Content, utf8Of } from './content.ts'
+import { bytesOf, type Content, utf8Of } from './content.ts'
 import { backupParam, existingFile, installFile } from './install.ts'
 import { dropDownloads, oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
@@ -99,35 +99,48 @@ export const managed = declareState({
   },
 })
 
+const format = oneOfAnyCase('json', 'yaml', 'plist')
+
 const DEFAULT_OPTIONS = { json: { indent: 2, sort_keys: true }, yaml: { default_flow_style: false } }
 
 export const serialize = declareState({
   name: 'file.serialize',
-  help: 'Write data to a file as YAML or JSON.',
+  help: 'Write data to a file as YAML, JSON or a property list.',
   params: {
     ...fileParams,
     dataset: anything().optional(),
     dataset_pillar: text().optional(),
-    serializer: format().optional(),
-    formatter: format().default('yaml'),
+    serializer: format.optional(),
+    formatter: format.default('yaml'),
     serializer_opts: listOf(dict()).default([]),
     merge_if_exists: flag().default(false),
   },
   unsupported: 'encoding encoding_errors deserializer_opts',
   async run(args, context) {
     const kind = args.serializer ?? args.formatter
+    if (args.dataset_pillar && args.dataset !== undefined)
+      throw new MusterError('usage', 'Give only one of dataset and dataset_pillar.')
     let data = args.dataset_pillar ? lookUp('Pillar', context.session.pillar, args.dataset_pillar, ':') : args.dataset
     if (data === undefined) throw new MusterError('usage', 'file.serialize needs dataset or dataset_pillar.')
     const old = await existingFile(args.name)
     if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
     const wanted = await wantedAttributes(args, args.mode, context)
     if (old && args.merge_if_exists) {
-      const present = deserialize(kind, await utf8Of({ path: args.name }, args.name), args.name) ?? new Map()
+      const file = { path: args.name }
+      const present =
+        kind === 'plist'
+          ? (await import('./plist.ts')).readPlist(await bytesOf(file))
+          : (deserialize(kind, await utf8Of(file, args.name), args.name) ?? new Map())
       if (!isDict(present) || !isDict(data)) throw new MusterError('usage', 'merge_if_exists can merge only dicts.')
       data = merged(present, data)
       if (repr(data) === repr(present)) return installFile(null, wanted, args, context)
     }
-    const options = new Map([...toDict(DEFAULT_OPTIONS[kind]), ...args.serializer_opts.flatMap((each) => [...each])])
+    const given = new Map(args.serializer_opts.flatMap((each) => [...each]))
+    if (kind === 'plist') {
+      const { writePlist } = await import('./plist.ts')
+      return installFile(writePlist(data, given, old && (await bytesOf({ path: args.name }))), wanted, args, context)
+    }
+    const options = new Map([...toDict(DEFAULT_OPTIONS[kind]), ...given])
     return installFile(Buffer.from(`${toText(kind, data, options)}\n`), wanted, args, context)
   },
 })

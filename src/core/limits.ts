@@ -69,6 +69,8 @@ export const limits = {
   ownRestartDelayMs: 2 * SECOND,
   /** A file that is edited is held in memory. */
   editedFileMaxBytes: 16 * MiB,
+  /** Lines removed and added by one edit of a file with both LF and CRLF. Telling which line is which takes quadratic time. */
+  mixedEndsMaxChangedLines: 2000,
   /** How long a plug-in may take to load, or to give its grains. */
   plugInLoadMaxMs: 10 * SECOND,
 

@@ -66,8 +66,8 @@ export const tar = declare({
     ...around,
   },
   async run(args, context) {
-    // As another user, tar can reach only what that user can.
-    const wanted = args.runas ? null : extraction(splitWords(args.options))
+    // As another user, tar can reach only what that user can. Windows has no GNU tar.
+    const wanted = args.runas || process.platform === 'win32' ? null : extraction(splitWords(args.options))
     if (wanted) {
       const from = args.cwd ?? homedir()
       const options = [...wanted.options, ...args.sources.map((source) => operand(source, 'path'))]

@@ -13,6 +13,7 @@ import { declare, type FunctionContext } from './context.ts'
 import { type Chunks, chunksOf, contentOf, verified } from './host/content.ts'
 import { isDirectory, makeDirectories } from './host/directories.ts'
 import { algorithmOf } from './host/hashes.ts'
+import { refuseLinkOut } from './host/real-path.ts'
 import { replaceFile } from './host/replace-file.ts'
 import { isWebAddress, nameOf, openSource, readSource } from './host/source.ts'
 
@@ -117,6 +118,7 @@ async function copyFolder(url: string, dest: string, env: string, context: Funct
   if (files.length + dirs.length === 0)
     throw new MusterError('failed', `${url} is empty, or is no folder of '${saltenv}'. See cp.list_master_dirs.`)
   const placeOf = (path: string) => dest && join(dest, ...pathParts(path).slice(Math.max(0, parts.length - 1)))
+  if (dest) for (const path of [...dirs, ...files]) await refuseLinkOut(placeOf(path), placeOf(parts.join('/')))
   if (dest) for (const dir of dirs) await makeDirectories(placeOf(dir))
   const copies: string[] = []
   for (const file of files)
@@ -253,6 +255,8 @@ export const receive = declare({
   async run({ sources, dest }, { files, signal }) {
     const inside = sources.length > 1 || !sources[0]?.file || (await namesDirectory(dest))
     const written = new Map<string, boolean>()
+    for (const parts of inside ? sources.map(({ name }) => pathParts(name)) : [])
+      await refuseLinkOut(join(dest, ...parts), join(dest, ...parts.slice(0, 1)))
     for (const { name, file } of sources) {
       const target = inside ? join(dest, ...pathParts(name)) : dest
       await makeDirectories(file ? dirname(target) : target)

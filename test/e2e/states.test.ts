@@ -50,6 +50,10 @@ odd: {test.configurable_test_state: [changes: false, result: {{ grains.id != 'db
 
   writeFiles(bed.root, {
     'salt/site/page': 'text',
+    'salt/once': 'not to be cached',
+    'salt/once.sls': `
+$DIR/out/one: {file.managed: [source: salt://once, keep_source: false]}
+$DIR/out/two: {file.managed: [source: salt://once, keep_source: false]}`,
     'salt/files.sls': `
 page: {file.managed: [name: $DIR/out/page, source: salt://site/page]}
 long: {file.managed: [name: $DIR/out/long, source: salt://${'x'.repeat(5000)}]}
@@ -58,6 +62,8 @@ site: {file.recurse: [name: $DIR/out/site, source: salt://site, keep_symlinks: t
   symlinkSync('page', bed.file('salt/site/link'))
   expect((await master.run('web1', 'state.apply', 'files')).stderr).toContain('1 of 3 states failed: long')
   expect(readlinkSync(bed.file('out/site/link'))).toBe('page')
+  for (const _ of [1, 2]) expect((await master.run('web1', 'state.apply', 'once')).status).toBe(0)
+  expect(holding(bed.root, 'not to be cached')).toEqual(['out/one', 'out/two', 'salt/once'])
 
   writeFiles(bed.root, { 'pillar/own.sls': '# of-another-minion\n{{ nothing }}' })
   const broken = await master.run('web1', 'state.apply')

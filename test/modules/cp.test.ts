@@ -34,6 +34,9 @@ test('files and folders are copied, and scripts run', async () => {
   expect(await value('cp.get_file', 'salt://hi.sh', at('out/'), 'makedirs=True')).toBe(at('out/hi.sh'))
   expect(await value('cp.get_dir', 'salt://etc/app', at('out'))).toEqual([at('out/app/x/y')])
   expect(read('out/app/x/y')).toBe('y')
+  fs.renameSync(at('out/app/x'), at('elsewhere'))
+  fs.symlinkSync(at('elsewhere'), at('out/app/x'))
+  expect(await failure('cp.get_dir', 'salt://etc/app', at('out'))).toMatch(/is not followed/)
   expect(await value('cmd.script', 'salt://hi.sh', 'there')).toMatchObject({ stdout: 'hi there' })
 })
 

@@ -113,6 +113,7 @@ test('nothing is extracted through a link in the way, which only force replaces'
 test("tar's options choose what is extracted and what is kept, but not where it goes", async () => {
   const host = withArchive({ 'salt/app/b': '', 'salt/app/skip': '', 'w/opt/app/sub/a': 'mine' })
   expect(brief(await host.applyText(host.sls('options: -C $DIR/w/outside')))).toBe('a!')
+  expect(brief(await host.applyText(host.sls('options: --backup')))).toBe('a!')
   expect(await host.thrice(host.sls('options: --exclude=skip --skip-old-files'))).toEqual(['a?', 'a*', 'a'])
   expect([host.read('w/opt/app/sub/a'), pathsIn(host.at('opt/app'))]).toEqual(['mine', ['b', 'sub', 'sub/a']])
 })

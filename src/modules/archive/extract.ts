@@ -56,6 +56,11 @@ export async function readArchive(source: Source, job: Supervisor): Promise<Arch
   const leaves = format === 'tar' ? hasOption(options, 'CP', 'directory', 'absolute-names') : hasOption(options, 'd:')
   if (leaves || options.some((word) => /^(-C|-d|--one-top-level=)[/.]/.test(word)))
     throw new MusterError('usage', 'The options may not send files to another directory.')
+  const needsOld =
+    format === 'tar'
+      ? hasOption(options, 'gG', 'backup', 'suffix', 'incremental', 'listed-incremental', 'recursive-unlink')
+      : hasOption(options, 'Bf')
+  if (needsOld) throw new MusterError('usage', 'Options that back up, freshen or delete old files are not supported.')
   if (format === 'tar') {
     const unpack = (cwd: string) => runTool(['tar', '-x', '--force-local', '-f', file, ...options], job, { cwd })
     return { file, format, options, members: membersOf(await tarEntries(file, options, job)), unpack }

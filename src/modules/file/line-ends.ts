@@ -1,4 +1,6 @@
 // An edit sees every line end as LF, and the file gets its own ends back.
+import { MusterError } from '../../core/errors.ts'
+import { limits } from '../../core/limits.ts'
 
 /** The end that most lines of a text have. */
 export function lineEndOf(text: string): string {
@@ -17,10 +19,15 @@ export async function restoreLineEnds(old: string, edited: string): Promise<stri
   const usual = lineEndOf(old)
   const ends = old.match(/\r?\n/g) ?? []
   const lines = edited.split('\n')
-  const parts = diffArrays(withLf(old).split('\n'), lines, { maxEditLength: MAX_ALIGNED_LINES })
-  const restored: string[] = parts ? [] : [...ends]
+  const parts = diffArrays(withLf(old).split('\n'), lines, { maxEditLength: limits.mixedEndsMaxChangedLines })
+  if (!parts)
+    throw new MusterError(
+      'failed',
+      'The edit changes too many lines of a file with mixed line ends. Give the file one kind first.',
+    )
+  const restored: string[] = []
   let [next, replaced] = [0, 0]
-  for (const { added, removed, count } of parts ?? []) {
+  for (const { added, removed, count } of parts) {
     for (let index = 0; index < count && !removed; index++) {
       const own = !added ? ends[next + index] : index < replaced ? ends[next - replaced + index] : usual
       restored.push(own ?? usual)
@@ -30,9 +37,6 @@ export async function restoreLineEnds(old: string, edited: string): Promise<stri
   }
   return lines.map((line, index) => (index < lines.length - 1 ? line + (restored[index] ?? usual) : line)).join('')
 }
-
-/** Aligning takes quadratic time in the lines that differ. Past this many, the ends go by position. */
-const MAX_ALIGNED_LINES = 2000
 
 export const splitLines = (text: string): string[] => (text === '' ? [] : text.replace(/\n$/, '').split('\n'))
 

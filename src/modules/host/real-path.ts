@@ -29,6 +29,12 @@ export async function realPlace(path: string): Promise<string> {
   return join(await realPath(dirname(path)), basename(path))
 }
 
+/** For a path that a recursive copy is about to write. Throws if a link takes it out of `tree`. */
+export async function refuseLinkOut(path: string, tree: string): Promise<void> {
+  if (!isWithin(await realPath(path), await realPath(tree)))
+    throw new MusterError('failed', `A link leads ${path} out of ${tree}, and is not followed.`)
+}
+
 async function follow(path: string, count: { links: number }): Promise<string> {
   if (dirname(path) === path || (await realpath(rawPath(path)).catch(() => null)) === path) return path
   const directory = await follow(dirname(path), count)

@@ -26,7 +26,7 @@ import {
 } from './file/attributes.ts'
 import { hashOf } from './file/content.ts'
 import { hasDigest, parseDigest, shownUrl } from './file/download.ts'
-import { dropDownloads } from './file/source.ts'
+import { dropSources, urlsOf } from './file/source.ts'
 
 const no = flag().default(false)
 
@@ -144,7 +144,7 @@ export const extracted = declareState({
   run(args, context) {
     if (args.if_missing && existsSync(args.if_missing)) return unchanged(`${args.if_missing} exists`)
     return settle(args, context).finally(() =>
-      dropDownloads({ ...args, keep_source: args.keep_source ?? args.keep }, context),
+      dropSources((args.keep_source ?? args.keep) ? [] : urlsOf(args), context),
     )
   },
 })

@@ -1,11 +1,13 @@
 import { existsSync } from 'node:fs'
-import { readdir, rm } from 'node:fs/promises'
+import { readdir } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { quote } from 'shlex'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError, nullIfMissing } from '../../core/errors.ts'
 import { flag, integer, param, text } from '../../core/params.ts'
+import { removeTree } from '../../modules/file/move-tree.ts'
 import { lines, operand, optionsOf } from '../../modules/host/program.ts'
+import { realPlace } from '../../modules/host/real-path.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
 import { name as path } from './file/attributes.ts'
 import { shownUrl } from './file/download.ts'
@@ -90,7 +92,7 @@ async function prepare(git: Checkout, args: GitArguments): Promise<void> {
       'failed',
       `${args.target} is not empty, and is no checkout. Replace it with force_clone: True.`,
     )
-  if (!isEmpty) await rm(args.target, { recursive: true })
+  if (!isEmpty) await removeTree(await realPlace(args.target))
   await git.anywhere('init', '--quiet', '--', args.target)
 }
 

@@ -1,9 +1,10 @@
 // The files of keys in a user's `.ssh`.
 import { dirname } from 'node:path'
-import { MusterError } from '../../core/errors.ts'
+import { MusterError, nullIfMissing } from '../../core/errors.ts'
 import { editText } from '../../modules/file/edit-text.ts'
 import { changeLines } from '../../modules/file/line-ends.ts'
-import { look } from '../../modules/host/real-path.ts'
+import { holdPath } from '../../modules/host/held-directory.ts'
+import { look, realPath } from '../../modules/host/real-path.ts'
 import { ensureParent } from './file/attributes.ts'
 import { readLines } from './text-file.ts'
 
@@ -14,7 +15,8 @@ export async function readKeyFile(file: string): Promise<string[]> {
     if (found?.isSymbolicLink() && found.uid !== 0)
       throw new MusterError('failed', `${path} is a user's link, and is not followed.`)
   }
-  return readLines(file)
+  const real = await realPath(file)
+  return (await holdPath(real, ({ address }) => readLines(address)).catch(nullIfMissing)) ?? []
 }
 
 /** The owner and the mode are those of a new file. With no user, it is one for the whole host. */

@@ -2,7 +2,7 @@ import { createHash, createHmac, randomBytes } from 'node:crypto'
 import { resolve } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
-import { flag, integer, oneOf, param, text } from '../../core/params.ts'
+import { flag, integer, oneOfAnyCase, param, text } from '../../core/params.ts'
 import { findUser } from '../../modules/host/accounts.ts'
 import { lines, tryTool } from '../../modules/host/program.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
@@ -24,7 +24,7 @@ const presentParams = {
   key: word('a public key, without its type').optional(),
   enc: word('a type of key').optional(),
   fingerprint: text().optional(),
-  fingerprint_hash_type: oneOf('md5', 'sha1', 'sha256', 'sha512').default('sha256'),
+  fingerprint_hash_type: oneOfAnyCase('md5', 'sha1', 'sha256', 'sha512').default('sha256'),
   hash_known_hosts: flag().default(true),
   timeout: integer().default(5),
 }

@@ -90,10 +90,13 @@ export const append = declareState({
   unsupported: 'source_hashes',
   async run(args, context) {
     const blocks = await textsOf(args, args.text, context)
-    return editLines({ ...args, create: true }, context, (lines) => [
-      ...lines,
-      ...lacking(blocks, lines, args.ignore_whitespace),
-    ])
+    let count = 0
+    const done = await editLines({ ...args, create: true }, context, (lines) => {
+      const added = lacking(blocks, lines, args.ignore_whitespace)
+      count ||= added.length
+      return [...lines, ...added]
+    })
+    return done.result && count > 0 ? { ...done, comment: `Appended ${count} lines to ${args.name}` } : done
   },
 })
 
@@ -138,13 +141,19 @@ const commenting = (fun: 'comment' | 'uncomment', help: string) =>
     name: `file.${fun}`,
     help,
     params: commentParams,
-    run(args, context) {
+    async run(args, context) {
+      let isFound = false
       const edits = commentEdits(args.regex, args.char)
-      return editLines({ ...args, ignore_if_missing: args.ignore_missing }, context, (lines) => {
-        if (!args.ignore_missing && !edits.finds(lines))
+      const done = await editLines({ ...args, ignore_if_missing: args.ignore_missing }, context, (lines) => {
+        isFound = edits.finds(lines)
+        if (!args.ignore_missing && !isFound)
           throw new MusterError('failed', `No line of ${args.name} matches the regex.`)
         return edits[fun](lines)
       })
+      if (!done.result || !isFound) return done
+      const verb = fun === 'comment' ? 'Commented' : 'Uncommented'
+      const comment = done.changes.size > 0 ? `${verb} lines successfully` : `Pattern already ${fun}ed`
+      return { ...done, comment: `${comment} in ${args.name}` }
     },
   })
 

@@ -13,7 +13,7 @@ import { deserialize, serialize as toText } from '../../serializers.ts'
 import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes, windowsParams } from './attributes.ts'
 import { bytesOf, type Content, utf8Of } from './content.ts'
 import { backupParam, existingFile, installFile } from './install.ts'
-import { dropDownloads, oneOrMore, renderText, sourceContent, sourceParams } from './source.ts'
+import { dropSources, oneOrMore, renderText, sourceContent, sourceParams, urlsOf } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 
 const yes = flag().default(true)
@@ -95,7 +95,9 @@ export const managed = declareState({
         : inlineContent(args, context)
     const content = old && !args.replace ? null : await read()
     const options = { ...args, show_changes: args.show_changes && args.show_diff }
-    return installFile(content, wanted, options, context).finally(() => dropDownloads(args, context))
+    return installFile(content, wanted, options, context).finally(() =>
+      dropSources(args.keep_source ? [] : urlsOf(args), context),
+    )
   },
 })
 

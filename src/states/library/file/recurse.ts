@@ -12,7 +12,7 @@ import { onlyTrue, WINDOWS_ARGUMENTS, wantedAttributes } from './attributes.ts'
 import { planClean, removeAll } from './clean.ts'
 import { backupParam, installFile } from './install.ts'
 import { placeLink } from './link.ts'
-import { locate, renderFile, templateParams } from './source.ts'
+import { dropSources, locate, renderFile, templateParams } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 import { listSource, pathsOf, type SourceTree, selectionParams } from './source-tree.ts'
 import { type Changes, ensureDirectory, summary, treeParams } from './tree-changes.ts'
@@ -129,6 +129,7 @@ export const recurse = declareState({
       }
     }
     await removeAll(doomed, context)
+    await dropSources(args.keep_source ? [] : source.files.map(([, url]) => url), context)
     const removed = doomed.map((real) => readable(join(args.name, relative(root, real))))
     return summary(args.name, changes, removed, context)
   },

@@ -1,7 +1,7 @@
 // From a state's `source` and `template` to content.
 import { mkdtemp, realpath, rm, stat, writeFile } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
-import { isAbsolute, join } from 'node:path'
+import { dirname, isAbsolute, join } from 'node:path'
 import type { Arguments } from '../../../core/declare.ts'
 import { MusterError, nullIfMissing } from '../../../core/errors.ts'
 import { parseSaltUrl } from '../../../core/files.ts'
@@ -77,11 +77,19 @@ function choicesOf({ source = [], source_hash }: SourceArguments) {
   })
 }
 
-/** For `keep_source: False`. */
-export async function dropDownloads(args: SourceArguments & { keep_source: boolean }, { session }: StateContext) {
-  for (const { url } of args.keep_source ? [] : choicesOf(args))
-    if (isWebAddress(url)) await rm(cachePath(url, session.host), { force: true })
+/** For `keep_source: False`: takes these sources out of the agent's caches. */
+export async function dropSources(urls: string[], context: StateContext): Promise<void> {
+  const { host } = context.session
+  for (const url of urls) {
+    if (isWebAddress(url)) await rm(cachePath(url, host), { force: true })
+    const path = parseSaltUrl(url) && (await locate(url, context).catch(() => null))
+    // Without a master, the path is that of the source itself.
+    if (path && dirname(path) === join(host.settings.dataDir, 'cache')) await rm(path, { force: true })
+  }
+  if (urls.length > 0) context.memory.sources.doubt()
 }
+
+export const urlsOf = (args: SourceArguments) => choicesOf(args).map(({ url }) => url)
 
 /**
  * The first of the sources that exists, rendered if it is a template. `current` is a file that may hold it already,

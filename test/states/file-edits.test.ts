@@ -76,7 +76,7 @@ test.each([
     'verify_ssl: False is not supported',
   ],
   ['managed: [contents: b, use_etag: true]', 'a', "does not support 'use_etag'"],
-  ['serialize: [dataset: {a: 1}, merge_if_exists: true]', 'a: 0\nb: caf\xe9\n', 'Line 2 of'],
+  ['serialize: [dataset: {a: 1}, merge_if_exists: true]', 'a: 0\nb: caf\xe9\n', 'not UTF-8 text at line 2'],
 ])('file.%s fails, and leaves %j', async (state, before, cause) => {
   const host = withFile(before, { 'salt/block': 'START\nnew\nEND\n' })
   for (const words of [['test=True'], []])

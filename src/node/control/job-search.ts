@@ -10,6 +10,7 @@ import { hasProblem } from '../../core/outcome.ts'
 import type { Master } from '../master/master.ts'
 import { issuerDoubt, jobView, type StoredJob } from './views.ts'
 
+/** The jobs come without their retries, which would take a look-up each. */
 export async function searchJobs(master: Master, query: JobQuery, limit: number, guard?: Guard): Promise<Reply> {
   const words = query.text.toLowerCase().split(/\s+/).filter(Boolean)
   const hasWords = (job: Job): boolean => {
@@ -29,7 +30,7 @@ export async function searchJobs(master: Master, query: JobQuery, limit: number,
       const isWell = query.troubled && !isTroubled(master, stored)
       if ((isWell && !progress.open) || (guard && !(await guard.seesJob(job.jid)))) continue
       if (isWell) undecided.push(job.jid)
-      else if (jobs.push(await jobView(master, stored)) >= limit) return answer(job.jid)
+      else if (jobs.push(await jobView(master, stored, [])) >= limit) return answer(job.jid)
     }
     if (searched === limits.jobsSearchedAtOnce) return answer(page.at(-1)?.jid ?? null)
   }

@@ -2,6 +2,7 @@
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { usage } from '../src/core/declare.ts'
+import { exceptionFor, readUnsupported } from '../src/states/arguments.ts'
 import { allStateFunctions } from '../src/states/library.ts'
 
 export const PAGE = new URL('../docs/state-reference.md', import.meta.url)
@@ -11,13 +12,17 @@ const INTRODUCTION = `# State reference
 Every state function, with its arguments and their defaults. [States](states.md) has the requisites and checks that all
 of them take. \`muster call sys.state_doc NAME\` adds each argument's type. \`npm run docs:states\` generates this page.
 
-An argument listed as not supported fails its state. Any other unknown argument gets a warning in the result.
+An argument listed as not supported fails its state, unless it has Salt's default value. One listed as without effect
+changes nothing on a host under Salt either. Any other unknown argument gets a warning in the result.
 `
+
+const note = (label: string, keys: string[]) => (keys.length > 0 ? `\n${label}: ${keys.join(', ')}.\n` : '')
 
 export async function stateReference(): Promise<string> {
   const sections = (await allStateFunctions()).map((state) => {
-    const lacking = state.unsupported ? `\nNot supported: ${state.unsupported.split(/\s+/).join(', ')}.\n` : ''
-    return `## ${state.name}\n\n${state.help}\n\n\`${usage(state)}\`\n${lacking}`
+    const lacking = [...readUnsupported(state.unsupported).keys()].map((key) => key + exceptionFor(state, key))
+    const notes = note('Not supported', lacking) + note('Without effect', state.ignored?.split(/\s+/) ?? [])
+    return `## ${state.name}\n\n${state.help}\n\n\`${usage(state)}\`\n${notes}`
   })
   return [INTRODUCTION, ...sections].join('\n')
 }

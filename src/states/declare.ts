@@ -42,8 +42,13 @@ export interface StateContext {
 }
 
 export interface StateFunction<P extends Params = Params> extends Signature<P> {
-  /** Salt's arguments that would change its meaning, and that muster lacks. Any other stray one only gets a warning. */
+  /**
+   * Salt's arguments that muster lacks. `KEY` fails the state when its value is true or not empty. `KEY=True`, or
+   * `KEY=None|0`, fails it with any value but those, and is for a default of Salt's that a false value would overrule.
+   */
   readonly unsupported?: string
+  /** Salt's arguments that have no effect on a host, such as a log level. They get no warning, as stray ones do. */
+  readonly ignored?: string
   /** An error that it throws fails the state. */
   run(args: Arguments<P>, context: StateContext): StateResult | Promise<StateResult>
   /** Salt's `mod_watch`: what to do when a state that it watches or listens to has changed. */

@@ -1,9 +1,8 @@
 // What muster would make of one state or reaction.
-import { isTruthy } from '../../core/truth.ts'
 import type { Value } from '../../core/value.ts'
 import { readScalar } from '../../render/yaml-scalar.ts'
+import { exceptionFor, isRefused, kindOfArgument } from '../../states/arguments.ts'
 import type { StateFunction } from '../../states/declare.ts'
-import { isStray, unsupportedKeys } from '../../states/run/step.ts'
 import { argumentOf, type Declaration, subjectOf } from './declarations.ts'
 import { type Remark, unsupported } from './finding.ts'
 import { HOLE, type Outline, unquoted, valuesOf } from './outline.ts'
@@ -55,11 +54,12 @@ function checkArgument(arg: Outline, state: StateFunction, declaration: Declarat
   const { key, line } = arg
   if (key === null || key.includes(HOLE) || ['name', 'names', 'order'].includes(key)) return null
   const value = scalarOf(arg)
-  if (unsupportedKeys(state).includes(key))
-    return value === undefined || isTruthy(value) ? unsupported(line, `${state.name} does not support ${key}`) : null
+  const kind = kindOfArgument(state, key)
+  if (kind === 'unsupported' && (value === undefined || isRefused(state, key, value)))
+    return unsupported(line, `${state.name} does not support ${key}${exceptionFor(state, key)}`)
   if (key === 'provider' && !Object.hasOwn(state.params, key))
     return unsupported(line, 'provider fails its state, unless it names what muster uses on that host anyway')
-  if (isStray(state, key)) {
+  if (kind === 'stray') {
     const isVariable = state.name.startsWith('file.') && argumentOf(declaration, 'template')
     return isVariable ? null : { line, kind: 'ignored', message: `${key} is not an argument of ${state.name}` }
   }

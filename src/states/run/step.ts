@@ -7,7 +7,8 @@ import { flag, integer, seconds } from '../../core/params.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { bindValues } from '../../modules/bind.ts'
-import { type Chunk, REQUISITE_KEYS } from '../compile/chunk.ts'
+import { exceptionFor, isRefused, kindOfArgument } from '../arguments.ts'
+import type { Chunk } from '../compile/chunk.ts'
 import { outcome, type StateContext, type StateFunction, type StateResult, unchanged } from '../declare.ts'
 import { explain } from '../session.ts'
 import { allHold, reasonToSkip } from './guards.ts'
@@ -18,15 +19,6 @@ import { noteDiff } from './secret-content.ts'
 export interface StepResult extends StateResult {
   warnings?: string[]
 }
-
-/** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
-const COMMON_KEYS = new Set([
-  ...REQUISITE_KEYS,
-  ...'onlyif unless creates check_cmd retry failhard fire_event cwd env provider'.split(' '),
-  ...'reload_modules reload_grains aggregate parallel saltenv'.split(' '),
-])
-
-const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask reload_pillar'
 
 const RETRY = {
   name: 'retry',
@@ -47,7 +39,7 @@ export async function runStep(context: StateContext, trigger: Trigger, finder: S
   const { chunk, session } = context
   try {
     const declaration = await finder.find(chunk)
-    const keys = strayKeys(declaration, chunk).filter((key) => !unsupportedKeys(declaration).includes(key))
+    const keys = [...chunk.args.keys()].filter((key) => kindOfArgument(declaration, key) === 'stray')
     const strays = new Map([...chunk.args].filter(([key]) => keys.includes(key)))
     const attempt = () => attemptOnce(declaration, { ...context, strays }, trigger)
     const result = await (isTruthy(chunk.args.get('retry')) && !context.test ? retrying(attempt, context) : attempt())
@@ -60,31 +52,19 @@ export async function runStep(context: StateContext, trigger: Trigger, finder: S
   }
 }
 
-export function isStray({ params }: StateFunction, key: string): boolean {
-  const takesAny = Object.values(params).some(({ kind }) => kind === 'keywords')
-  return !takesAny && !Object.hasOwn(params, key) && !COMMON_KEYS.has(key)
-}
-
-function strayKeys(declaration: StateFunction, { args }: Chunk): string[] {
-  return [...args.keys()].filter((key) => isStray(declaration, key))
-}
-
-export function unsupportedKeys({ params, unsupported = '' }: StateFunction): string[] {
-  return `${UNSUPPORTED_EVERYWHERE} ${unsupported}`.split(/\s+/).filter((key) => !Object.hasOwn(params, key))
-}
-
 function bindArguments(declaration: StateFunction, chunk: Chunk) {
-  const isSo = (key: string) => key === 'runas' && chunk.args.get(key) === userInfo().username
-  const refused = unsupportedKeys(declaration).find((key) => isTruthy(chunk.args.get(key)) && !isSo(key))
-  if (refused) throw new MusterError('usage', `muster's ${declaration.name} does not support '${refused}'.`)
+  for (const [key, value] of chunk.args) {
+    if (!isRefused(declaration, key, value) || (key === 'runas' && value === userInfo().username)) continue
+    const exception = exceptionFor(declaration, key)
+    throw new MusterError('usage', `muster's ${declaration.name} does not support '${key}'${exception}.`)
+  }
   const hasSlot = (value: Value): boolean =>
     typeof value === 'string'
       ? value.startsWith('__slot__:')
       : (isDict(value) || Array.isArray(value)) && [...value.values()].some(hasSlot)
   if (hasSlot([chunk.name, ...chunk.args.values()]))
     throw new MusterError('usage', 'muster does not support __slot__ arguments.')
-  const strays = [...strayKeys(declaration, chunk), ...COMMON_KEYS]
-  const taken = [...chunk.args].filter(([key]) => Object.hasOwn(declaration.params, key) || !strays.includes(key))
+  const taken = [...chunk.args].filter(([key]) => kindOfArgument(declaration, key) === 'taken')
   return bindValues(declaration, [], new Map<Value, Value>([['name', chunk.name], ...taken]))
 }
 

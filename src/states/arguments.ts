@@ -1,0 +1,57 @@
+// What becomes of an argument that a state's function does not take. A run and `muster check` both go by this.
+import { str } from '../core/python-text.ts'
+import { isTruthy } from '../core/truth.ts'
+import type { Value } from '../core/value.ts'
+import { REQUISITE_KEYS } from './compile/chunk.ts'
+import type { StateFunction } from './declare.ts'
+
+/** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
+const COMMON_KEYS = new Set([
+  ...REQUISITE_KEYS,
+  ...'onlyif unless creates check_cmd retry failhard fire_event cwd env provider'.split(' '),
+  ...'reload_modules reload_grains aggregate parallel saltenv'.split(' '),
+])
+
+const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask=None reload_pillar'
+
+const wordsOf = (list = '') => list.split(/\s+/).filter(Boolean)
+
+/** Each key of an `unsupported` list, with the values that pass. With none named, any false or empty one does. */
+export function readUnsupported(list?: string): Map<string, string[]> {
+  return new Map(
+    wordsOf(list).map((word) => {
+      const [key = word, passing] = word.split('=')
+      return [key, passing?.split('|') ?? []]
+    }),
+  )
+}
+
+function passingValues({ params, unsupported = '' }: StateFunction, key: string): string[] | undefined {
+  return Object.hasOwn(params, key) ? undefined : readUnsupported(`${UNSUPPORTED_EVERYWHERE} ${unsupported}`).get(key)
+}
+
+/**
+ * - `taken`: the function gets it.
+ * - `common`: the run deals with it, or it has no effect on a host.
+ * - `unsupported`: it means something in Salt, and `isRefused` says which values fail the state.
+ * - `stray`: it means nothing in Salt either.
+ */
+export function kindOfArgument(state: StateFunction, key: string): 'taken' | 'common' | 'unsupported' | 'stray' {
+  if (Object.hasOwn(state.params, key)) return 'taken'
+  if (passingValues(state, key)) return 'unsupported'
+  if (COMMON_KEYS.has(key) || wordsOf(state.ignored).includes(key)) return 'common'
+  return Object.values(state.params).some(({ kind }) => kind === 'keywords') ? 'taken' : 'stray'
+}
+
+/** Whether this value asks for something that Salt would do, and muster does not. */
+export function isRefused(state: StateFunction, key: string, value: Value): boolean {
+  const passing = passingValues(state, key)
+  if (!passing) return false
+  return passing.length === 0 ? isTruthy(value) : !passing.includes(str(value))
+}
+
+/** Completes "does not support 'KEY'". */
+export function exceptionFor(state: StateFunction, key: string): string {
+  const passing = passingValues(state, key)?.filter((value) => value !== 'None') ?? []
+  return passing.length > 0 ? ` other than ${passing.join(' or ')}` : ''
+}

@@ -1,6 +1,7 @@
 // What takes the place of a master's damaged record, where a gap would break a promise. Any other is simply gone.
 import * as v from 'valibot'
 import { bareCall } from '../../core/calls.ts'
+import { encodeValue } from '../../core/codec.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../../core/history.ts'
 import { limits } from '../../core/limits.ts'
 import { Jid } from '../../core/names.ts'
@@ -31,6 +32,8 @@ export function mendHistory(host: Host): void {
   tables.serials.mendWith((origin) => (origin === membership.key ? now() : 0))
   // Or the marks that peers hold of that life would pass for a rollback.
   tables.lives.mendWith(() => Number.MAX_SAFE_INTEGER)
+  // With none, whatever the minion claims next would choose its pillar. Any other master's record outranks this one.
+  tables.acceptedGrains.mendWith(() => ({ rank: 1, grains: encodeValue(new Map()), setAtMs: [], refused: [] }))
   tables.auditHeads.mendWith(async (origin) => {
     for await (const [, { serial, totalBytes }] of tables.audit.entries({ under: `${origin}/`, reverse: true }))
       return { serial, totalBytes }

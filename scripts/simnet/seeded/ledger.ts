@@ -13,7 +13,7 @@ import type { Write } from '../../../src/store/disk.ts'
 import type { Life } from './life.ts'
 import type { Machine } from './machine.ts'
 import { checkRowsOfRollout, checkRunOfRollout } from './rollout-checks.ts'
-import { checkStart } from './run-checks.ts'
+import { checkStart, isUnaware } from './run-checks.ts'
 import { holds, RESULT, revealed } from './secrecy.ts'
 import type { Stage } from './stage.ts'
 import { describeOutcome } from './transcript.ts'
@@ -42,6 +42,8 @@ export interface JobRecord extends Order {
   cancelAsked: boolean
   /** Its issuer has since gone back to an earlier disk, so what that disk holds of it says nothing of the past. */
   forgotten?: boolean
+  /** Its issuer then went on with it, as no peer had told it. So it has two pasts, which need not agree. */
+  forked?: boolean
   /** While its issuer's disk has it as paused: under which steer, and how many targets had been sent it then. */
   pause?: { steers: number; sent: number }
 }
@@ -201,7 +203,8 @@ export class Ledger {
     job.targets.set(id, target)
     if (row.abandoned && !target.row.abandoned) this.#stage.tally.count('past lost-wait')
     target.row = row
-    if (row.outcome === 'sent' || row.outcome === 'lost') target.sentMs ??= issuedMs
+    job.forked ||= isUnaware(job)
+    if (row.outcome === 'sent' || (row.outcome === 'lost' && !job.forgotten)) target.sentMs ??= issuedMs
     if (row.outcome === 'lost') target.lostMs ??= issuedMs
     this.#stage.say?.(job.issuer.id, `stored ${name}: ${describeOutcome(row)}`)
   }

@@ -3,10 +3,15 @@ import { decodeValue } from '../../../src/core/codec.ts'
 import type { TargetView } from '../../../src/core/control.ts'
 import { limits } from '../../../src/core/limits.ts'
 import { isFinal } from '../../../src/core/outcome.ts'
-import type { TargetRecord } from './ledger.ts'
+import type { JobRecord, TargetRecord } from './ledger.ts'
 import type { Life } from './life.ts'
 import type { Machine } from './machine.ts'
 import { describeOutcome } from './transcript.ts'
+
+/** Whether its issuer has gone back, and has not found that out. */
+export function isUnaware({ forgotten, issuer, jid }: JobRecord): boolean {
+  return forgotten === true && !issuer.node?.master?.master.restoration.predates(jid)
+}
 
 /** For a run that begins now. */
 export function checkStart(target: TargetRecord, machine: Machine, life: Life, nowMs: number): string | undefined {
@@ -14,10 +19,10 @@ export function checkStart(target: TargetRecord, machine: Machine, life: Life, n
   if (target.sentMs === undefined) return 'ran before its issuer had synced that it was sent'
   if (job.readOnly) return undefined
   // A master's own minion forgets with it, so nothing stops these two until a peer has told them.
-  const isUnaware = job.forgotten && !job.issuer.node?.master?.master.restoration.predates(job.jid)
-  if (isUnaware && machine === job.issuer) return undefined
+  const isForked = job.forked || isUnaware(job)
+  if (isForked && machine === job.issuer) return undefined
   if (runs.length > 0) return 'ran twice'
-  if (isUnaware) return undefined
+  if (isForked) return undefined
   if (final) return `ran after it was shown as ${describeOutcome(final)}`
   const takenOnMs = waiting?.life === life ? waiting.sinceMs : nowMs
   const deadlineMs = deadlineOf(target, target.sentMs, takenOnMs)
@@ -55,7 +60,9 @@ export function checkShown(
   before: TargetView | undefined,
   minion: Machine | undefined,
 ): string | undefined {
-  const { final, synced } = target
+  const { final, synced, job } = target
+  if (job.forked)
+    return view.outcome === 'refused' && minion !== job.issuer ? checkTruth(target, view, minion) : undefined
   const earlier = isFinal(view.outcome) ? final : before && isFinal(before.outcome) ? before : undefined
   if (earlier && !isSameOutcome(earlier, view)) return `after it was shown as ${describeOutcome(earlier)}`
   if (view.outcome !== 'ok' && (isFinal(view.outcome) || view.outcome === 'lost') && !view.reason)

@@ -7,7 +7,7 @@ import { governs, isFleetMaster, stranded } from './layout.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'
 import type { Machine } from './machine.ts'
 import type { Operator } from './operator.ts'
-import { isSameOutcome } from './run-checks.ts'
+import { isSameOutcome, isUnaware } from './run-checks.ts'
 import { Violation } from './stage.ts'
 import { describeOutcome } from './transcript.ts'
 
@@ -107,7 +107,7 @@ export class Settlement {
       if (master !== job.issuer && !governs(master.plan, target.row.site)) continue
       // A revoked issuer may have told no one of its job, or only a site master, which cannot hand it up.
       if (own.length > 1 || (!view && !orphaned && !job.forgotten)) return `has ${own.length} outcomes on ${master.id}`
-      if (view && !isFinal(view.outcome) && !(view.outcome === 'lost' && unheard)) {
+      if (view && !isUnaware(job) && !isFinal(view.outcome) && !(view.outcome === 'lost' && unheard)) {
         return `is still ${describeOutcome(view)} on ${master.id}`
       }
       if (job.forgotten || (orphaned && !isFleetMaster(master.plan))) continue

@@ -157,15 +157,25 @@ export class Tenancies {
 
   /** A bidder that cannot account for the tenant takes over, unless the tenant shows that it is still there. */
   #contest(key: Key, bid: Bid, address: string): void {
-    const { clock } = this.#host
+    const { clock, startedMs } = this.#host
     const known = this.#rivalOf(key)
     const rival: Rival = { isClone: false, callOff: null, ...known, bid, address, heardMs: clock.now() }
     this.#rivals.set(key, rival)
     const tenant = this.#tenants.get(key)
     const isLinked = this.#presence.links(key).some(({ boot }) => boot === tenant?.boot && boot !== bid.boot)
     if (rival.callOff || (rival.isClone && isLinked)) return
-    rival.callOff = clock.after(rival.isClone ? limits.doubtMs : limits.takeOverMs, () => this.#takeOver(key))
+    // Just after this master's start, the tenant may only be slower to link again than its copy.
+    const doubtMs = rival.isClone
+      ? limits.doubtMs
+      : this.#isCopy(key, rival)
+        ? startedMs + limits.doubtMs - clock.now()
+        : 0
+    rival.callOff = clock.after(Math.max(limits.takeOverMs, doubtMs), () => this.#takeOver(key))
     this.#wantBids(key)
+  }
+
+  #isCopy(key: Key, { bid, isClone, address }: Rival): boolean {
+    return bid.copied || isClone || hostOf(this.#tenants.get(key)?.address ?? address) !== hostOf(address)
   }
 
   #takeOver(key: Key): void {
@@ -178,8 +188,7 @@ export class Tenancies {
       { id: membership.idOf(key), address: rival.address, doubted: doubted.length },
       'a minion is back that lost power, or was rolled back or copied',
     )
-    const before = this.#tenants.get(key)?.address ?? rival.address
-    const isCopy = rival.bid.copied || rival.isClone || hostOf(before) !== hostOf(rival.address)
+    const isCopy = this.#isCopy(key, rival)
     void this.#admit(key, rival.bid, rival.address, { doubted, isCopy, sinceMs: clock.now() }).then(() =>
       this.#wantBids(key),
     )

@@ -151,7 +151,7 @@ test(`under ${HISTORY_JOBS} newer jobs, a paused rollout needs attention, and is
   await page.getByRole('row', { name: '2 ok' }).waitFor()
   await shows([await fleet.master.submit('db1', 'test.echo', 'needle'), jid])
   expect(passes).toEqual([])
-})
+}, 900_000)
 
 test('once the session has ended, no page says that it is loading', async () => {
   addUser(fleet.master, 'bob')

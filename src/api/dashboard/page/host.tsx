@@ -58,6 +58,7 @@ function Summary({ story: { healthy, lines } }: { story: Story }) {
     ...textsOf('key')
       .filter((text) => !text.startsWith('accepted as'))
       .map((text) => text.replace(/^(?=pending|denied|rejected|deleted)/, 'its key is ')),
+    ...textsOf('grains'),
   ]
   const [cause] = causes
   const [next] = textsOf('next')

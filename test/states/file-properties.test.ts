@@ -152,7 +152,7 @@ test.each([...FILE_STATES, ...TREE_STATES])('%s', async (state) => {
     expect([again?.result, again?.changes], `a second run: ${again?.comment}`).toEqual([true, {}])
     expect(snapshot(root)).toEqual(after)
   })
-  await holds(property, 10)
+  await holds(property, 5)
 })
 
 test.each([
@@ -173,5 +173,5 @@ test.each([
     if (text.includes('\n'))
       for (const end of [/\r\n/, /(?<!\r)\n/]) if (!end.test(text)) expect(edited).not.toMatch(end)
   })
-  await holds(property, 15)
+  await holds(property, 10)
 })

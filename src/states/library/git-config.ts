@@ -1,28 +1,26 @@
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { flag, listOf, text } from '../../core/params.ts'
-import { pythonRegExp } from '../../core/python-regex.ts'
 import { findUser } from '../../modules/host/accounts.ts'
 import { toolError } from '../../modules/host/program.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
-import { runAs, tryAs } from './tool.ts'
+import { runGit, tryGit } from './git/command.ts'
 
 const params = { name: text(), repo: text().optional(), user: text().optional(), global: flag().default(false) }
 
 type Place = Arguments<typeof params>
 
 function gitConfig({ repo, global }: Place, ...words: string[]): string[] {
-  if (global) return ['git', 'config', '--global', ...words]
+  if (global) return ['config', '--global', ...words]
   if (!repo) throw new MusterError('usage', 'Give repo, or global: True.')
-  return ['git', '-C', repo, 'config', '--local', ...words]
+  return ['-C', repo, 'config', '--local', ...words]
 }
 
 /** The keys and values that a query finds. In a test run the user may be one that an earlier state would have added. */
 async function find(place: Place, query: string[], context: StateContext): Promise<string[]> {
   if (context.test && place.user && !(await findUser(place.user, context.session.host))) return []
-  const argv = gitConfig(place, '--null', ...query)
-  const result = await tryAs(argv, place, context)
-  if (result.retcode > 1 && !context.test) throw toolError(argv, result)
+  const result = await tryGit(gitConfig(place, '--null', ...query), place, context)
+  if (result.retcode > 1 && !context.test) throw toolError(['git'], result)
   return result.stdout.split('\0').slice(0, -1)
 }
 
@@ -30,7 +28,7 @@ export const configSet = declareState({
   name: 'git.config_set',
   help: "Give a key of a repository's or a user's git config a value, or with multivar several.",
   params: { ...params, value: text().optional(), multivar: listOf(text()).optional() },
-  unsupported: 'password',
+  unsupported: 'password output_encoding',
   async run(args, context) {
     const { name, value, multivar } = args
     const wanted = multivar ?? (value === undefined ? [] : [value])
@@ -38,27 +36,29 @@ export const configSet = declareState({
       throw new MusterError('usage', 'Give either value or multivar.')
     const old = await find(args, ['--get-all', '--', name], context)
     if (old.join('\0') === wanted.join('\0') && old.length > 0) return unchanged(`${name} is set`)
+    if (!multivar && old.length > 1)
+      throw new MusterError('failed', `${name} has ${old.length} values. Replace them all with multivar.`)
     return change(context, [name, 'set'], { [name]: { old: old.length > 0 ? old : null, new: wanted } }, async () => {
       for (const [index, each] of wanted.entries())
-        await runAs(gitConfig(args, index === 0 ? '--replace-all' : '--add', '--', name, each), args, context)
+        await runGit(gitConfig(args, index === 0 ? '--replace-all' : '--add', '--', name, each), args, context)
     })
   },
 })
 
 export const configUnset = declareState({
   name: 'git.config_unset',
-  help: 'Remove the keys of a git config that a regular expression matches. all allows a key with several values.',
-  params: { ...params, all: flag().default(false) },
-  unsupported: 'password value_regex',
+  help: 'Remove the keys of a git config that a regular expression matches, or only their values that value_regex does. all allows a key with several values.',
+  params: { ...params, value_regex: text().optional(), all: flag().default(false) },
+  unsupported: 'password output_encoding',
   async run(args, context) {
-    const pattern = pythonRegExp(`(?i)^(?:${args.name})$`)
-    const matches = (await find(args, ['--name-only', '--get-regexp', '.'], context)).filter((key) => pattern.test(key))
+    const values = args.value_regex === undefined ? [] : [args.value_regex]
+    const matches = await find(args, ['--name-only', '--get-regexp', '--', `^(${args.name})$`, ...values], context)
     const keys = [...new Set(matches)]
     if (keys.length === 0) return unchanged(`No key matches ${args.name}`)
     if (keys.length < matches.length && !args.all)
       throw new MusterError('failed', `A key that matches ${args.name} has several values. Add all: True.`)
     return change(context, [keys.join(', '), 'unset'], { removed: keys }, async () => {
-      for (const key of keys) await runAs(gitConfig(args, '--unset-all', '--', key), args, context)
+      for (const key of keys) await runGit(gitConfig(args, '--unset-all', '--', key, ...values), args, context)
     })
   },
 })

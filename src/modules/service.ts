@@ -4,8 +4,10 @@ import { limits } from '../core/limits.ts'
 import { flag, param, text } from '../core/params.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { startDetached } from './host/process.ts'
-import { runTool, tryTool } from './host/program.ts'
-import { type Action, type InitSystem, initSystem } from './service/init-system.ts'
+import { optionsOf, runTool, tryTool } from './host/program.ts'
+import { initSystem } from './service/init-system.ts'
+import { isMasked } from './service/mask.ts'
+import { type Action, countsAsEnabled, type InitSystem, isUp, needsSwitch } from './service/status.ts'
 
 const name = param("a service's name", true, (value) =>
   typeof value === 'string' && /^[^-/][^/]*$/.test(value) ? value : undefined,
@@ -15,6 +17,7 @@ async function initSystemWith(service: string, context: FunctionContext): Promis
   const init = initSystem(context)
   if (!(await init.exists(service)))
     throw new MusterError('failed', `There is no service '${service}' on this host. service.get_all lists them.`)
+  await init.refresh(service)
   return init
 }
 
@@ -46,7 +49,10 @@ const atBoot = (fun: string, enabled: boolean, help: string) =>
     help,
     params: { name },
     async run({ name }, context) {
-      await (await initSystemWith(name, context)).setEnabled(name, enabled)
+      const init = await initSystemWith(name, context)
+      const boot = await init.boot(name)
+      // systemctl enable also brings the links up to date with the unit's [Install] section.
+      if (needsSwitch(name, boot, enabled) || boot === 'enabled') await init.setEnabled(name, enabled)
       return true
     },
   })
@@ -54,12 +60,17 @@ const atBoot = (fun: string, enabled: boolean, help: string) =>
 export const enable = atBoot('service.enable', true, 'Make a service start at boot.')
 export const disable = atBoot('service.disable', false, 'Keep a service from starting at boot.')
 
-const question = (fun: string, help: string, ask: 'exists' | 'isEnabled', wanted: boolean) =>
+const questions = {
+  exists: (init: InitSystem, name: string) => init.exists(name),
+  isEnabled: async (init: InitSystem, name: string) => countsAsEnabled(await init.boot(name)),
+}
+
+const question = (fun: string, help: string, ask: keyof typeof questions, wanted: boolean) =>
   declare({
     name: fun,
     help,
     params: { name },
-    run: async ({ name }, context) => (await initSystem(context)[ask](name)) === wanted,
+    run: async ({ name }, context) => (await questions[ask](initSystem(context), name)) === wanted,
   })
 
 export const available = question('service.available', 'Return whether a service exists.', 'exists', true)
@@ -74,15 +85,15 @@ export const disabled = question(
 
 export const status = declare({
   name: 'service.status',
-  help: 'Return whether a service runs; for a glob, a dict. With sig, look for that text among the processes instead.',
+  help: 'Return whether a service runs or is starting; for a glob, a dict. With sig, look for that text among the processes instead.',
   params: { name, sig: text().optional() },
   async run({ name, sig }, context) {
     if (sig) return (await tryTool(['pgrep', '-f', '--', sig], context)).retcode === 0
     const init = initSystem(context)
-    if (!hasWildcard(name)) return init.isRunning(name)
+    if (!hasWildcard(name)) return isUp(await init.phase(name))
     const running = new Map<string, boolean>()
     for (const each of (await init.list()).keys())
-      if (globToRegExp(name).test(each)) running.set(each, await init.isRunning(each))
+      if (globToRegExp(name).test(each)) running.set(each, isUp(await init.phase(each)))
     return running
   },
 })
@@ -107,12 +118,20 @@ const masking = (verb: string, help: string) =>
   declare({
     name: `service.${verb}`,
     help,
-    params: { name },
-    run: ({ name }, context) => runTool(['systemctl', verb, name], context).then(() => true),
+    params: { name, runtime: flag().default(false) },
+    run: ({ name, runtime }, context) =>
+      runTool(['systemctl', verb, ...optionsOf({ '--runtime': runtime }), name], context).then(() => true),
   })
 
-export const mask = masking('mask', 'Keep a systemd unit from being started at all.')
+export const mask = masking('mask', 'Keep a systemd unit from being started at all; with runtime, until the next boot.')
 export const unmask = masking('unmask', 'Undo service.mask.')
+
+export const masked = declare({
+  name: 'service.masked',
+  help: 'Return whether a systemd unit is masked; with runtime, until the next boot.',
+  params: { name, runtime: flag().default(false) },
+  run: ({ name, runtime }) => isMasked(name, runtime),
+})
 
 export const systemctlReload = declare({
   name: 'service.systemctl_reload',

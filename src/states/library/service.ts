@@ -1,14 +1,14 @@
-import { readlink } from 'node:fs/promises'
 import { setTimeout } from 'node:timers/promises'
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
 import { flag, seconds, text } from '../../core/params.ts'
-import { tryTool } from '../../modules/host/program.ts'
-import { runsSystemd } from '../../modules/host/systemd.ts'
 import { initSystem } from '../../modules/service/init-system.ts'
+import { type Boot, isUp, needsSwitch, type Phase } from '../../modules/service/status.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 
 const no = flag().default(false)
+
+const unmasking = { unmask: no, unmask_runtime: no }
 
 const params = {
   name: text(),
@@ -16,7 +16,7 @@ const params = {
   sig: text().optional(),
   init_delay: seconds().default(0),
   no_block: no,
-  unmask: no,
+  ...unmasking,
   reload: no,
   force: no,
   full_restart: no,
@@ -27,11 +27,16 @@ type ServiceArguments = Arguments<typeof params>
 const isTrue = async ({ session }: StateContext, fun: string, ...args: (string | undefined)[]) =>
   (await session.call(`service.${fun}`, args)) === true
 
-/** systemd goes on with a unit's old file until it is told to read it again. */
-async function noticeUnitFile(name: string, { session, test }: StateContext): Promise<void> {
-  if (test || !runsSystemd()) return
-  const { stdout } = await tryTool(['systemctl', 'show', '--property=NeedDaemonReload', '--', name], session.host)
-  if (stdout.includes('=yes')) await session.call('service.systemctl_reload')
+async function phaseOf({ name, sig }: ServiceArguments, context: StateContext): Promise<Phase> {
+  if (!sig) return initSystem(context.session.host).phase(name)
+  return (await isTrue(context, 'status', name, sig)) ? 'running' : 'stopped'
+}
+
+function together(...results: StateResult[]): StateResult {
+  const comment = results.flatMap((each) => each.comment || []).join('\n')
+  const changes = new Map(results.flatMap((each) => [...each.changes]))
+  const has = (value: boolean | null) => results.some(({ result }) => result === value)
+  return outcome(has(false) ? false : has(null) ? null : true, comment, changes)
 }
 
 async function control(action: string, args: ServiceArguments, context: StateContext): Promise<void> {
@@ -43,49 +48,91 @@ async function control(action: string, args: ServiceArguments, context: StateCon
   }
   await call()
   await setTimeout(args.init_delay * 1000, undefined, { signal: session.host.signal })
-  if (!args.no_block && (await isTrue(context, 'status', args.name, args.sig)) === (action === 'stop'))
-    throw new MusterError(
-      'failed',
-      `Service ${args.name} is ${action === 'stop' ? 'still' : 'not'} running after its ${action}.`,
-    )
+  if (args.no_block) return
+  const phase = await phaseOf(args, context)
+  if (action === 'stop' ? phase !== 'stopped' : !isUp(phase))
+    throw new MusterError('failed', `Service ${args.name} is ${phase} after its ${action}.`)
+}
+
+/** To start a unit that is crashing, systemd would first wait out its pause between attempts. */
+const startFrom = (phase: Phase) => (phase === 'crashing' ? 'restart' : 'start')
+
+async function settleNow(args: ServiceArguments, isWanted: boolean, context: StateContext): Promise<StateResult> {
+  const { name } = args
+  const phase = await phaseOf(args, context)
+  if (isWanted && phase === 'starting' && !context.test && !args.no_block) {
+    // This joins the start that is under way, so that what requires the service finds it ready.
+    await control('start', args, context)
+    return unchanged(`Service ${name} was starting, and is running`)
+  }
+  if (isWanted ? isUp(phase) : phase === 'stopped') return unchanged(`Service ${name} is ${phase}`)
+  return change(context, [`Service ${name}`, isWanted ? 'started' : 'stopped'], { [name]: isWanted }, () =>
+    control(isWanted ? startFrom(phase) : 'stop', args, context),
+  )
+}
+
+const BOOT_WORDS: Partial<Record<Boot, string>> = {
+  'on-demand': 'is neither enabled nor disabled: it starts when another unit needs it, unless it is masked',
+  'pulled-in': 'needs no enabling: a target starts it at boot',
 }
 
 async function settleBoot(name: string, enable: boolean | undefined, context: StateContext): Promise<StateResult> {
-  const verb = enable ? 'enable' : 'disable'
   if (enable === undefined) return unchanged('')
-  if ((await isTrue(context, 'enabled', name)) === enable) return unchanged(`Service ${name} is ${verb}d`)
+  const verb = enable ? 'enable' : 'disable'
+  const boot = await initSystem(context.session.host).boot(name)
+  // In a test run the mask may be one that would have been taken off by now.
+  const mayBeUnmasked = context.test && enable && boot === 'masked'
+  if (!mayBeUnmasked && !needsSwitch(name, boot, enable))
+    return unchanged(`Service ${name} ${BOOT_WORDS[boot] ?? `is ${boot}`}`)
   return change(context, [`Service ${name}`, `${verb}d`], { enabled: enable }, () => isTrue(context, verb, name))
+}
+
+async function settleMask(name: string, isWanted: boolean, runtime: boolean, context: StateContext) {
+  const call = (fun: string) => context.session.call(`service.${fun}`, [name], { runtime })
+  const verb = isWanted ? 'mask' : 'unmask'
+  const subject = `Service ${name}`
+  if ((await call('masked')) === isWanted)
+    return unchanged(`${subject} has ${isWanted ? 'a' : 'no'} ${runtime ? 'runtime' : 'lasting'} mask`)
+  return change(context, [subject, `${verb}ed`], { masked: { old: !isWanted, new: isWanted } }, () => call(verb))
+}
+
+async function unmask(args: Arguments<typeof unmasking> & { name: string }, context: StateContext) {
+  const results = [
+    ...(args.unmask ? [await settleMask(args.name, false, false, context)] : []),
+    ...(args.unmask_runtime ? [await settleMask(args.name, false, true, context)] : []),
+  ]
+  return together(...results.filter(({ changes }) => changes.size > 0))
 }
 
 /** Null if the service exists. */
 async function ifMissing(name: string, isNeeded: boolean, context: StateContext): Promise<StateResult | null> {
-  await noticeUnitFile(name, context)
-  if (await isTrue(context, 'available', name)) return null
+  if (await isTrue(context, 'available', name)) {
+    if (!context.test) await initSystem(context.session.host).refresh(name)
+    return null
+  }
   if (isNeeded && context.test) return outcome(null, `There is no service ${name} yet`)
   return outcome(!isNeeded, `There is no service ${name} on this host`)
 }
 
 async function settle(args: ServiceArguments, isWanted: boolean, context: StateContext): Promise<StateResult> {
-  const { name } = args
-  if (args.unmask && !context.test) await context.session.call('service.unmask', [name])
-  const missing = await ifMissing(name, isWanted, context)
-  if (missing) return missing
-  const now =
-    (await isTrue(context, 'status', name, args.sig)) === isWanted
-      ? unchanged(`Service ${name} is ${isWanted ? 'running' : 'stopped'}`)
-      : await change(context, [`Service ${name}`, isWanted ? 'started' : 'stopped'], { [name]: isWanted }, () =>
-          control(isWanted ? 'start' : 'stop', args, context),
-        )
-  const boot = await settleBoot(name, args.enable, context)
-  const comment = [now.comment, boot.comment].filter(Boolean).join('\n')
-  return outcome(now.result && boot.result, comment, new Map([...now.changes, ...boot.changes]))
+  if (context.chunk.args.has('enabled')) throw new MusterError('usage', "Write 'enable' in place of 'enabled'.")
+  const mask = isWanted || args.enable ? await unmask(args, context) : unchanged('')
+  const missing = await ifMissing(args.name, isWanted, context)
+  if (missing) return together(mask, missing)
+  const now = await settleNow(args, isWanted, context)
+  const boot = await settleBoot(args.name, args.enable, context).catch((error) => {
+    // The start or stop has happened, and must be reported.
+    if (error instanceof MusterError) return outcome(false, error.message)
+    throw error
+  })
+  return together(mask, now, boot)
 }
 
 export const running = declareState({
   name: 'service.running',
   help: 'Keep a service running. When a state that it watches has changed, restart it, or with reload reload it.',
   params,
-  unsupported: 'unmask_runtime',
+  unsupported: 'beacon beacon_data root',
   async run(args, context) {
     const result = await settle(args, true, context)
     // Enabling a service that runs does not make it read what has changed.
@@ -94,8 +141,8 @@ export const running = declareState({
   async react(args, context) {
     const missing = await ifMissing(args.name, true, context)
     if (missing) return missing
-    const isUp = await isTrue(context, 'status', args.name, args.sig)
-    const action = !isUp ? 'start' : !args.reload ? 'restart' : args.force ? 'force_reload' : 'reload'
+    const phase = await phaseOf(args, context)
+    const action = !isUp(phase) ? startFrom(phase) : !args.reload ? 'restart' : args.force ? 'force_reload' : 'reload'
     return change(context, [`Service ${args.name}`, `${action.replace('force_', '')}ed`], { [args.name]: true }, () =>
       control(action, args, context),
     )
@@ -106,35 +153,42 @@ export const dead = declareState({
   name: 'service.dead',
   help: 'Keep a service stopped.',
   params,
+  unsupported: 'beacon beacon_data root',
   run: (args, context) => settle(args, false, context),
   react: (args, context) => settle(args, false, context),
 })
 
-const atBoot = (fun: string, enable: boolean, help: string) =>
+export const enabled = declareState({
+  name: 'service.enabled',
+  help: 'Make a service start at boot.',
+  params: { name: text(), ...unmasking },
+  unsupported: 'no_block root',
+  run: async (args, context) =>
+    together(
+      await unmask(args, context),
+      (await ifMissing(args.name, true, context)) ?? (await settleBoot(args.name, true, context)),
+    ),
+})
+
+export const disabled = declareState({
+  name: 'service.disabled',
+  help: 'Keep a service from starting at boot.',
+  params: { name: text() },
+  unsupported: 'no_block root',
+  run: async ({ name }, context) => (await ifMissing(name, false, context)) ?? settleBoot(name, false, context),
+})
+
+const masking = (fun: string, isWanted: boolean, help: string) =>
   declareState({
     name: `service.${fun}`,
     help,
-    params: { name: text() },
-    run: async ({ name }, context) => (await ifMissing(name, enable, context)) ?? settleBoot(name, enable, context),
+    params: { name: text(), runtime: no },
+    run: ({ name, runtime }, context) => settleMask(name, isWanted, runtime, context),
   })
 
-export const enabled = atBoot('enabled', true, 'Make a service start at boot.')
-export const disabled = atBoot('disabled', false, 'Keep a service from starting at boot.')
-
-const masking = (verb: 'mask' | 'unmask', help: string) =>
-  declareState({
-    name: `service.${verb}ed`,
-    help,
-    params: { name: text() },
-    unsupported: 'runtime',
-    async run({ name }, context) {
-      const unit = /\.(service|socket|timer|target|path|mount|automount|swap)$/.test(name) ? name : `${name}.service`
-      const isMasked = (await readlink(`/etc/systemd/system/${unit}`).catch(() => null)) === '/dev/null'
-      if (isMasked === (verb === 'mask')) return unchanged(`Service ${name} is ${isMasked ? '' : 'not '}masked`)
-      const changes = { masked: { old: isMasked, new: !isMasked } }
-      return change(context, [`Service ${name}`, `${verb}ed`], changes, () => isTrue(context, verb, name))
-    },
-  })
-
-export const masked = masking('mask', 'Keep a systemd unit from being started at all.')
-export const unmasked = masking('unmask', 'Let a systemd unit be started.')
+export const masked = masking(
+  'masked',
+  true,
+  'Keep a systemd unit from being started at all; with runtime, until the next boot.',
+)
+export const unmasked = masking('unmasked', false, 'Take off the mask that service.masked puts on.')

@@ -14,7 +14,7 @@ export const info = declare({
 
 export const getent = declare({
   name: 'group.getent',
-  help: 'Describe every group.',
+  help: 'Describe every group that the host can list.',
   params: {},
   run: async (_, context) => (await allGroups(context)).map((group) => ({ ...group })),
 })
@@ -37,8 +37,9 @@ export const delete_ = declare({
 export const chgid = declare({
   name: 'group.chgid',
   help: "Change a group's gid.",
-  params: { name, gid: integer() },
-  run: ({ name, gid }, context) => changeAccount(['groupmod', '-g', String(gid)], name, context),
+  params: { name, gid: integer(), non_unique: flag().default(false) },
+  run: ({ name, gid, non_unique }, context) =>
+    changeAccount(['groupmod', ...optionsOf({ '-g': gid, '-o': non_unique })], name, context),
 })
 
 export const adduser = declare({

@@ -4,29 +4,28 @@ import {
   allGroups,
   allUsers,
   changeAccount,
+  findGroup,
   findUser,
   type Group,
+  groupsOf,
+  hasMember,
   requireGroup,
   requireUser,
   type User,
 } from './host/accounts.ts'
+import { gecosField } from './host/gecos.ts'
 import { optionsOf } from './host/program.ts'
 
 const name = text()
 
-function groupsOf(user: User, groups: Group[]): string[] {
-  return groups
-    .filter(({ gid, members }) => gid === user.gid || members.includes(user.name))
-    .map((group) => group.name)
-    .sort()
-}
+const namesOf = (groups: Group[]) => groups.map((group) => group.name).sort()
 
 function describe(user: User, groups: Group[]) {
   const { gecos, ...fields } = user
   const [fullname = '', roomnumber = '', workphone = '', homephone = '', ...other] = gecos.split(',')
   return {
     ...fields,
-    groups: groupsOf(user, groups),
+    groups: namesOf(groups),
     fullname,
     roomnumber,
     workphone,
@@ -41,23 +40,28 @@ export const info = declare({
   params: { name },
   async run({ name }, context) {
     const user = await findUser(name, context)
-    return user ? describe(user, await allGroups(context)) : {}
+    return user ? describe(user, await groupsOf(user, context)) : {}
   },
 })
 
 export const getent = declare({
   name: 'user.getent',
-  help: 'Describe every user.',
+  help: 'Describe every user that the host can list.',
   params: {},
   async run(_, context) {
     const groups = await allGroups(context)
-    return (await allUsers(context)).map((user) => describe(user, groups))
+    return (await allUsers(context)).map((user) =>
+      describe(
+        user,
+        groups.filter((group) => hasMember(group, user)),
+      ),
+    )
   },
 })
 
 export const listUsers = declare({
   name: 'user.list_users',
-  help: "List all users' names.",
+  help: 'List the names of the users that the host can list.',
   params: {},
   run: async (_, context) => (await allUsers(context)).map((user) => user.name).sort(),
 })
@@ -66,7 +70,7 @@ export const listGroups = declare({
   name: 'user.list_groups',
   help: "List a user's groups.",
   params: { name },
-  run: async ({ name }, context) => groupsOf(await requireUser(name, context), await allGroups(context)),
+  run: async ({ name }, context) => namesOf(await groupsOf(await requireUser(name, context), context)),
 })
 
 export const primaryGroup = declare({
@@ -88,22 +92,28 @@ export const add = declare({
     shell: text().optional(),
     unique: flag().default(true),
     system: flag().default(false),
-    fullname: text().default(''),
-    roomnumber: text().default(''),
-    workphone: text().default(''),
-    homephone: text().default(''),
+    fullname: gecosField.default(''),
+    roomnumber: gecosField.default(''),
+    workphone: gecosField.default(''),
+    homephone: gecosField.default(''),
     other: text().default(''),
     createhome: flag().default(true),
+    usergroup: flag().optional(),
+    nologinit: flag().default(false),
   },
   async run(args, context) {
     const gecos = [args.fullname, args.roomnumber, args.workphone, args.homephone, args.other]
       .join(',')
       .replace(/,+$/, '')
     // useradd refuses to make a user's own group where one of that name exists.
-    const namesake = (await allGroups(context)).find((group) => group.name === args.name)
+    const namesake = args.usergroup === false ? undefined : await findGroup(args.name, context)
+    const gid = args.gid ?? namesake?.gid
     const options = optionsOf({
       '-u': args.uid,
-      '-g': args.gid ?? namesake?.gid,
+      '-g': gid,
+      '-U': args.usergroup === true && gid === undefined,
+      '-N': args.usergroup === false,
+      '-l': args.nologinit,
       '-G': args.groups?.join(','),
       '-d': args.home,
       '-s': args.shell,
@@ -164,7 +174,7 @@ export const chgroups = declare({
 export const chfullname = declare({
   name: 'user.chfullname',
   help: "Change a user's full name.",
-  params: { name, fullname: text() },
+  params: { name, fullname: gecosField },
   async run({ name, fullname }, context) {
     const [, ...others] = (await requireUser(name, context)).gecos.split(',')
     return changeAccount(['usermod', '-c', [fullname, ...others].join(',')], name, context)

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises'
 import { MusterError } from '../../core/errors.ts'
 import { oneAtATime } from './one-at-a-time.ts'
 import type { Supervisor } from './process.ts'
-import { lines, runTool, tryTool, which } from './program.ts'
+import { lines, runTool, toolError, tryTool, which } from './program.ts'
 
 export interface User {
   name: string
@@ -22,17 +22,29 @@ export interface Group {
   members: string[]
 }
 
-/** The rows of a database, or the one whose name or number is `key`. */
-async function rows(database: 'passwd' | 'group', job: Supervisor, key?: string): Promise<string[][]> {
+/** getent's statuses for a key that is not there, and for a database that cannot be listed. */
+const NO_ROWS = [2, 3]
+
+const toRows = (table: string) =>
+  lines(table)
+    .map((line) => line.split(':'))
+    .filter((row) => row.length > 2)
+
+const fileRows = async (database: string) => toRows(await readFile(`/etc/${database}`, 'utf8'))
+
+/**
+ * The rows with these names or numbers, or with none all that can be listed. A directory such as SSSD lists none of its
+ * own by default, and may answer under another name than it was asked for, such as `ann@example.org`.
+ */
+async function rows(database: 'passwd' | 'group', job: Supervisor, ...keys: string[]): Promise<string[][]> {
   if (process.platform === 'win32') throw new MusterError('failed', 'Users and groups are not supported on Windows.')
-  const table = (await which('getent'))
-    ? (await tryTool(['getent', '--', database, ...(key === undefined ? [] : [key])], job)).stdout
-    : await readFile(`/etc/${database}`, 'utf8')
-  const all = lines(table).map((line) => line.split(':'))
-  return all.filter(
-    ([name, , id]) =>
-      id !== undefined && (key === undefined || name?.toLowerCase() === key.toLowerCase() || id === key),
-  )
+  if (!(await which('getent')))
+    return (await fileRows(database)).filter(
+      ([name, , id]) => keys.length === 0 || keys.some((key) => key === name || key === id),
+    )
+  const answer = await tryTool(['getent', '--', database, ...keys], job)
+  if (answer.retcode !== 0 && !NO_ROWS.includes(answer.retcode)) throw toolError(['getent'], answer)
+  return toRows(answer.stdout)
 }
 
 function toUser([name = '', passwd = '', uid, gid, gecos = '', home = '', shell = '']: string[]): User {
@@ -49,6 +61,21 @@ export async function allUsers(job: Supervisor): Promise<User[]> {
 
 export async function allGroups(job: Supervisor): Promise<Group[]> {
   return (await rows('group', job)).map(toGroup)
+}
+
+/** The groups of this host's own file, which are the ones that its tools can change. */
+export async function localGroups(): Promise<Group[]> {
+  return (await fileRows('group')).map(toGroup)
+}
+
+export const hasMember = ({ gid, members }: Group, user: User) => gid === user.gid || members.includes(user.name)
+
+/** A user's groups, the primary one too. It asks as a login does, since a directory may list neither groups nor members. */
+export async function groupsOf(user: User, job: Supervisor): Promise<Group[]> {
+  const gids = (await tryTool(['id', '-G', '--', user.name], job)).stdout.match(/\d+/g) ?? []
+  const local = (await localGroups()).filter((group) => hasMember(group, user))
+  const others = [...new Set([String(user.gid), ...gids])].filter((id) => !local.some(({ gid }) => String(gid) === id))
+  return [...local, ...(others.length > 0 ? await rows('group', job, ...others) : []).map(toGroup)]
 }
 
 export async function findUser(nameOrUid: string | number, job: Supervisor): Promise<User | undefined> {

@@ -1,8 +1,23 @@
+import { MusterError } from '../../core/errors.ts'
 import { flag, integer, listOf, text } from '../../core/params.ts'
-import { findGroup } from '../../modules/host/accounts.ts'
+import type { FunctionContext } from '../../modules/context.ts'
+import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../modules/host/accounts.ts'
 import { change, declareState, unchanged } from '../declare.ts'
 
 const users = listOf(text())
+
+/** A directory may hide a group's members, and then only asking about each of the `named` users finds them. */
+async function membersOf(group: Group, named: string[], host: FunctionContext): Promise<string[]> {
+  if ((await localGroups()).some(({ name }) => name === group.name)) return group.members
+  const members = new Set(group.members)
+  for (const name of named) {
+    const user = await findUser(name, host)
+    if (!user || !(await groupsOf(user, host)).some(({ gid }) => gid === group.gid)) continue
+    members.delete(user.name)
+    members.add(name)
+  }
+  return [...members]
+}
 
 export const present = declareState({
   name: 'group.present',
@@ -16,10 +31,15 @@ export const present = declareState({
     addusers: users.default([]),
     delusers: users.default([]),
   },
+  unsupported: 'local',
   async run({ name, gid, system, non_unique, ...args }, context) {
     const { session } = context
+    const both = args.addusers.find((user) => args.delusers.includes(user))
+    if (both) throw new MusterError('usage', `${both} is in both addusers and delusers.`)
     const old = await findGroup(name, session.host)
-    const had = old?.members ?? []
+    const had = old
+      ? await membersOf(old, [...(args.members ?? []), ...args.addusers, ...args.delusers], session.host)
+      : []
     const members = [...new Set([...(args.members ?? had), ...args.addusers])].filter(
       (user) => !args.delusers.includes(user),
     )
@@ -31,8 +51,11 @@ export const present = declareState({
     if (Object.keys(changes).length === 0) return unchanged(`Group ${name} is up to date`)
     return change(context, [`Group ${name}`, old ? 'updated' : 'added'], changes, async () => {
       if (!old) await session.call('group.add', [name], { gid, system, non_unique })
-      else if ('gid' in changes) await session.call('group.chgid', [name, gid])
-      if ('members' in changes) await session.call('group.members', [name, members])
+      else if ('gid' in changes) await session.call('group.chgid', [name, gid], { non_unique })
+      // One by one, since gpasswd refuses a whole list for one member that it cannot look up.
+      for (const user of members) if (!had.includes(user)) await session.call('group.adduser', [name, user])
+      for (const user of had)
+        if (!members.includes(user)) await changeAccount(['gpasswd', '--delete', user], name, session.host)
     })
   },
 })
@@ -41,6 +64,7 @@ export const absent = declareState({
   name: 'group.absent',
   help: 'Remove a group.',
   params: { name: text() },
+  unsupported: 'local',
   async run({ name }, context) {
     if (!(await findGroup(name, context.session.host))) return unchanged(`Group ${name} is absent`)
     return change(context, [`Group ${name}`, 'removed'], { [name]: '' }, () =>

@@ -4,11 +4,13 @@ import { MusterError } from '../../core/errors.ts'
 import { flag, integer, listOf, param, text } from '../../core/params.ts'
 import type { Plain } from '../../core/value.ts'
 import type { FunctionContext } from '../../modules/context.ts'
-import { allGroups, changeAccount, findUser, requireUser, type User } from '../../modules/host/accounts.ts'
+import { changeAccount, findGroup, findUser, requireUser, type User } from '../../modules/host/accounts.ts'
+import { gecosField } from '../../modules/host/gecos.ts'
 import { oneAtATime } from '../../modules/host/one-at-a-time.ts'
 import { runTool } from '../../modules/host/program.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
 import { readLines } from './text-file.ts'
+import { planGroups, wantedGroups } from './user-groups.ts'
 
 const [yes, no] = [flag().default(true), flag().default(false)]
 const [someText, someNumber] = [text().optional(), integer().optional()]
@@ -35,10 +37,12 @@ const params = {
   hash_password: no,
   enforce_password: yes,
   empty_password: no,
-  fullname: someText,
-  roomnumber: someText,
-  workphone: someText,
-  homephone: someText,
+  password_lock: flag().optional(),
+  nologinit: no,
+  fullname: gecosField.optional(),
+  roomnumber: gecosField.optional(),
+  workphone: gecosField.optional(),
+  homephone: gecosField.optional(),
   other: someText,
   date: someNumber,
   mindays: someNumber,
@@ -69,16 +73,17 @@ const AGEING = [
   ['expire', '-E'],
 ] as const
 
-async function accountFixes(user: User, args: UserArguments, { session, test }: StateContext): Promise<Fix[]> {
+async function accountFixes(user: User, args: UserArguments, context: StateContext) {
+  const { session } = context
   const fixes: Fix[] = []
   const fix = (key: string, shown: Plain, ...options: string[]) =>
     fixes.push({ key, shown, apply: () => changeAccount(['usermod', ...options], user.name, session.host) })
-  const all = await allGroups(session.host)
-  const gid = args.gid ?? (args.usergroup ? user.name : undefined)
-  const primary = all.find((group) => group.gid === user.gid)?.name
+  const namesake = args.usergroup ? await findGroup(user.name, session.host) : undefined
+  const gid = args.gid ?? namesake?.name
+  const primary = gid === undefined || gid === String(user.gid) ? user.gid : (await findGroup(gid, session.host))?.gid
   if (args.uid !== undefined && args.uid !== user.uid)
     fix('uid', args.uid, '-u', String(args.uid), ...(args.unique ? [] : ['-o']))
-  if (gid !== undefined && gid !== primary && gid !== String(user.gid)) fix('gid', gid, '-g', gid)
+  if (gid !== undefined && primary !== user.gid) fix('gid', gid, '-g', gid)
   const risky = fixes.find(({ key }) => !(key === 'uid' ? args.allow_uid_change : args.allow_gid_change))?.key
   if (risky)
     throw new MusterError(
@@ -96,19 +101,8 @@ async function accountFixes(user: User, args: UserArguments, { session, test }: 
   const trimmed = (text: string) => text.replace(/,+$/, '')
   if (trimmed(gecos.join()) !== trimmed(user.gecos)) fix('gecos', trimmed(gecos.join()), '-c', trimmed(gecos.join()))
 
-  const exists = (name: string) => all.some((group) => group.name === name)
-  const unknown = args.groups?.find((name) => !exists(name))
-  if (unknown && !test) throw new MusterError('failed', `Group ${unknown} does not exist on this host.`)
-  const had = all.filter(({ members }) => members.includes(user.name)).map(({ name }) => name)
-  const kept = args.remove_groups && args.groups ? [] : had
-  const groups = [...new Set([...kept, ...(args.groups ?? []), ...args.optional_groups.filter(exists)])]
-  const others = (names: string[]) =>
-    names
-      .filter((name) => name !== primary)
-      .sort()
-      .join()
-  if (others(groups) !== others(had)) fix('groups', groups, '-G', groups.join())
-  return fixes
+  const groups = await planGroups(user, primary, args, context)
+  return { fixes: groups.fix ? [...fixes, groups.fix] : fixes, staying: groups.staying }
 }
 
 /** Hashes with the method and the salt of the `stored` hash where it can, so that the same password is no change. */
@@ -119,21 +113,54 @@ async function hashOf(password: string, stored: string, host: FunctionContext): 
   return (await runTool(argv, host, { stdin: `${password}\n` })).trim()
 }
 
+const unlocked = (hash: string) => hash.replace(/^!+/, '')
+
+async function passwordFixes(args: UserArguments, hash: string, isNew: boolean, host: FunctionContext): Promise<Fix[]> {
+  const { name, password_lock } = args
+  // useradd leaves a lone ! where there is no password yet.
+  const given = args.empty_password ? '' : isNew || args.enforce_password || hash === '!' ? args.password : undefined
+  const password = given && args.hash_password ? await hashOf(given, unlocked(hash), host) : (given ?? hash)
+  const wanted =
+    password_lock === false
+      ? unlocked(password)
+      : password_lock && !password.startsWith('!')
+        ? `!${password}`
+        : password
+  if (wanted === hash) return []
+  if (wanted === '' && !args.empty_password)
+    throw new MusterError(
+      'failed',
+      `${name} has no password, so unlocking would let anyone in. Give one, or empty_password: True.`,
+    )
+  // chpasswd would also renew the password's age.
+  if (password_lock !== undefined && (wanted === `!${hash}` || (wanted !== '' && hash === `!${wanted}`)))
+    return [
+      {
+        key: 'password_lock',
+        shown: password_lock,
+        apply: () => changeAccount(['usermod', password_lock ? '-L' : '-U'], name, host),
+      },
+    ]
+  const apply = () => oneAtATime('accounts', () => runTool(['chpasswd', '-e'], host, { stdin: `${name}:${wanted}\n` }))
+  return [{ key: 'password', shown: 'XXX-REDACTED-XXX', apply }]
+}
+
 async function shadowFixes(args: UserArguments, isNew: boolean, { session: { host } }: StateContext): Promise<Fix[]> {
-  const given = args.empty_password ? '' : isNew || args.enforce_password ? args.password : undefined
-  if (given === undefined && AGEING.every(([key]) => args[key] === undefined)) return []
+  const asked = [args.password, args.password_lock, ...AGEING.map(([key]) => args[key])]
+  if (!args.empty_password && asked.every((each) => each === undefined)) return []
   const row = (await readLines('/etc/shadow')).find((line) => line.startsWith(`${args.name}:`))
-  const [, hash = '', ...days] = row?.split(':') ?? []
-  const password = given && args.hash_password ? await hashOf(given, hash, host) : given
+  if (!row)
+    throw new MusterError(
+      'failed',
+      `${args.name} is not in /etc/shadow, so their password and its ageing cannot be set here.`,
+    )
+  const [, hash = '', ...days] = row.split(':')
   const fixes = AGEING.flatMap(([key, option], index): Fix[] =>
     args[key] === undefined || args[key] === Number(days[index] || -1)
       ? []
       : [{ key, shown: args[key], apply: () => changeAccount(['chage', option, String(args[key])], args.name, host) }],
   )
-  if (password === undefined || password === hash) return fixes
-  const apply = () =>
-    oneAtATime('accounts', () => runTool(['chpasswd', '-e'], host, { stdin: `${args.name}:${password}\n` }))
-  return [{ key: 'password', shown: 'XXX-REDACTED-XXX', apply }, ...fixes]
+  return [...(await passwordFixes(args, hash, isNew, host)), ...fixes]
 }
 
 function homeFixes(
@@ -151,19 +178,45 @@ function homeFixes(
 }
 
 async function add(args: UserArguments, context: StateContext): Promise<void> {
-  const { name, uid, gid, groups, home, shell, unique, system, createhome } = args
-  await context.session.call('user.add', [name], { uid, gid, groups, home, shell, unique, system, createhome })
+  const { name, uid, gid, home, shell, unique, system, createhome, usergroup, nologinit } = args
+  // A group that is missing fails the state before there is half an account.
+  await wantedGroups(args, context)
+  await context.session.call('user.add', [name], {
+    uid,
+    gid,
+    home,
+    shell,
+    unique,
+    system,
+    createhome,
+    usergroup,
+    nologinit,
+  })
   const user = await requireUser(name, context.session.host)
-  for (const fix of [...(await accountFixes(user, args, context)), ...(await shadowFixes(args, true, context))])
-    await fix.apply()
+  const { fixes } = await accountFixes(user, args, context)
+  for (const fix of [...(await shadowFixes(args, true, context)), ...fixes]) await fix.apply()
+}
+
+/** Templates write these for a value that the pillar lacks. As in Salt they say nothing, and neither open nor end an account. */
+function withoutBlanks(args: UserArguments): UserArguments {
+  const { password, home, shell, gid, expire } = args
+  return {
+    ...args,
+    password: password || undefined,
+    home: home || undefined,
+    shell: shell || undefined,
+    gid: gid || undefined,
+    expire: expire || undefined,
+  }
 }
 
 export const present = declareState({
   name: 'user.present',
   help: 'Add a user, or bring one up to date. password is a hash, or with hash_password the text to hash.',
   params,
-  unsupported: 'password_lock loginclass nologinit gid_from_name',
-  async run(args, context) {
+  unsupported: 'loginclass gid_from_name local persist_home win_homedrive win_profile win_logonscript win_description',
+  async run(given, context) {
+    const args = withoutBlanks(given)
     if (!args.hash_password && args.password?.includes(':'))
       throw new MusterError(
         'usage',
@@ -172,20 +225,17 @@ export const present = declareState({
     const subject = `User ${args.name}`
     const user = await findUser(args.name, context.session.host)
     if (!user) return change(context, [subject, 'added'], { name: args.name }, () => add(args, context))
-    const fixes = [
-      ...(await accountFixes(user, args, context)),
-      ...(await shadowFixes(args, false, context)),
-      ...homeFixes(user, args, context),
-    ]
-    if (fixes.length === 0) return unchanged(`${subject} is up to date`)
-    return change(
-      context,
-      [subject, 'updated'],
-      Object.fromEntries(fixes.map(({ key, shown }) => [key, shown])),
-      async () => {
-        for (const fix of fixes) await fix.apply()
-      },
-    )
+    const account = await accountFixes(user, args, context)
+    const fixes = [...account.fixes, ...(await shadowFixes(args, false, context)), ...homeFixes(user, args, context)]
+    const changes = Object.fromEntries(fixes.map(({ key, shown }) => [key, shown]))
+    const result =
+      fixes.length === 0
+        ? unchanged(`${subject} is up to date`)
+        : await change(context, [subject, 'updated'], changes, async () => {
+            for (const fix of fixes) await fix.apply()
+          })
+    const note = account.staying.length > 0 ? `\nA directory keeps them in: ${account.staying.join(', ')}` : ''
+    return { ...result, comment: result.comment + note }
   },
 })
 
@@ -193,6 +243,7 @@ export const absent = declareState({
   name: 'user.absent',
   help: 'Remove a user, and with purge their home.',
   params: { name: text(), purge: no, force: no },
+  unsupported: 'local',
   async run({ name, purge, force }, context) {
     if (!(await findUser(name, context.session.host))) return unchanged(`User ${name} is absent`)
     return change(context, [`User ${name}`, 'removed'], { [name]: 'removed' }, () =>

@@ -1,4 +1,4 @@
-import { type ChildProcess, spawn } from 'node:child_process'
+import { type ChildProcess, execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
@@ -14,14 +14,21 @@ export class EtcdServer {
   readonly #dir = mkdtempSync(path.join(tmpdir(), 'muster-etcd-'))
   #client = ''
   #peer = ''
+  #secure = ''
   #password: string | undefined
   #process: ChildProcess | undefined
   #exited: Promise<unknown> = Promise.resolve()
 
-  static async create() {
+  /** With `certificates` it has a second port, which speaks TLS and asks for a client's certificate. */
+  static async create({ certificates = false } = {}) {
     const server = new EtcdServer()
     server.#client = `http://${await freeAddress()}`
     server.#peer = `http://${await freeAddress()}`
+    if (certificates) {
+      server.#secure = `https://${await freeAddress()}`
+      server.#certify('ca', '/CN=ca')
+      server.#certify('server', '/O=etcd')
+    }
     onTestFinished(async () => {
       await server.kill()
       rmSync(server.#dir, { recursive: true, force: true })
@@ -34,13 +41,36 @@ export class EtcdServer {
     return { 'etcd.host': '127.0.0.1', 'etcd.port': Number(new URL(this.#client).port) }
   }
 
+  /** The settings of a client whose certificate has this subject. */
+  settingsWith(subject: string) {
+    const name = `client-${Buffer.from(subject).toString('hex')}`
+    this.#certify(name, subject)
+    return {
+      ...this.settings,
+      'etcd.port': Number(new URL(this.#secure).port),
+      'etcd.ca': path.join(this.#dir, 'ca.pem'),
+      'etcd.client_cert': path.join(this.#dir, `${name}.pem`),
+      'etcd.client_key': path.join(this.#dir, `${name}.key`),
+    }
+  }
+
+  #certify(name: string, subject: string) {
+    const signer = name === 'ca' ? '' : ' -CA ca.pem -CAkey ca.key -addext subjectAltName=IP:127.0.0.1'
+    const words = `req -x509 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256 -keyout ${name}.key -out ${name}.pem${signer}`
+    execFileSync('openssl', [...words.split(' '), '-subj', subject], { cwd: this.#dir, stdio: 'pipe' })
+  }
+
   async start() {
+    const clients = [this.#client, this.#secure].filter(Boolean).join()
     const urls = [
-      ...['listen-client-urls', 'advertise-client-urls'].map((flag) => `--${flag}=${this.#client}`),
+      ...['listen-client-urls', 'advertise-client-urls'].map((flag) => `--${flag}=${clients}`),
       ...['listen-peer-urls', 'initial-advertise-peer-urls'].map((flag) => `--${flag}=${this.#peer}`),
     ]
     const words = [`--data-dir=${this.#dir}`, `--initial-cluster=default=${this.#peer}`, '--bcrypt-cost=4', ...urls]
+    if (this.#secure)
+      words.push('--client-cert-auth', '--trusted-ca-file=ca.pem', '--cert-file=server.pem', '--key-file=server.key')
     this.#process = spawn('etcd', words, {
+      cwd: this.#dir,
       stdio: 'ignore',
       env: { ...process.env, ETCD_UNSUPPORTED_ARCH: process.arch },
     })

@@ -63,6 +63,20 @@ test('a wrong password is reported with its cause, and is not shown', async () =
   expect(master.log()).not.toContain(PASSWORD)
 })
 
+test('a client certificate with a common name is named as the cause, and one without works', async () => {
+  const etcd = await EtcdServer.create({ certificates: true })
+  await etcd.requireLogin(PASSWORD)
+  const pinged = async (subject: string) => {
+    const master = await oneMaster({ ...etcd.settingsWith(subject), etcd: { username: 'root', password: PASSWORD } })
+    await master.run('-t', '120', '*', 'test.ping', '--return', 'etcd')
+    return master
+  }
+  const refused = await pinged('/CN=root')
+  expect(await until('a refusal', async () => (await lagOf(refused)).error)).toMatch(/etcd.client_cert.*common name/)
+  await caughtUp(await pinged('/O=muster'))
+  expect(await etcd.count(JOBS)).toBeGreaterThan(0)
+})
+
 test('a result that is too large is reduced and marked, and blocks none behind it', async () => {
   const etcd = await EtcdServer.create()
   const config = { ...etcd.settings, 'etcd.encode_values': false, master_job_cache: 'etcd', event_return: 'etcd' }

@@ -21,6 +21,8 @@ const Reply = v.pipe(
 type Reply = v.InferOutput<typeof Reply>
 
 const TOO_LARGE = /request is too large|larger than max|too many operations/
+/** The gateway says this in plain text, where logins are on. */
+const COMMON_NAME = /CommonName of client/
 const STALE_LOGIN = /invalid auth token|revision (of auth store|in header) is old|user name is empty/
 
 /** Each item is one transaction that writes only if its first key is absent, so none is written twice. */
@@ -97,6 +99,10 @@ export class Etcd implements Sink {
       JSON.stringify(body),
       timeoutMs,
     )
+    if (status === 400 && COMMON_NAME.test(text))
+      throw new Error(
+        'it refuses etcd.client_cert, since its JSON gateway takes no certificate with a common name (CN). Give one without, and log in with etcd.username and etcd.password.',
+      )
     const parsed = v.safeParse(Reply, text)
     if (!parsed.success)
       throw new Error(`it answered ${status}, and not as etcd's v3 API does. Check etcd.host and etcd.port.`)

@@ -35,8 +35,7 @@ then \`grains\` in the config. None changes \`id\` or \`site\`. \`fqdn\` comes f
   publish:
     'Every target is in the return. One that gave none has `Minion did not return. [OUTCOME: REASON]`. The call fails unless all are `ok`.',
   saltutil: '`saltutil.cmd` accounts for its targets as `publish.publish` does.',
-  service:
-    'Uses systemd where it runs, else `/etc/init.d`. The tests run init scripts for real; systemd has not been run.',
+  service: 'Uses systemd where it runs, else `/etc/init.d`. [Services](host-states.md#services) has the rules.',
   system: "`wait=True` needs Linux's boot id.",
 }
 

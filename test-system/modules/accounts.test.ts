@@ -13,7 +13,9 @@ const shadowOf = (user: string) => sh(`grep ^${user}: /etc/shadow`).split(':')
 const converges = async (state: string) => expect(await masterless().thrice(`s: ${state}`)).toEqual(['s?', 's*', 's'])
 const holds = async (state: string) => expect(brief(await masterless().applyText(`s: ${state}`))).toBe('s')
 const fails = async (state: string, reason: RegExp) =>
-  expect(await masterless().applyText(`s: ${state}`)).toMatchObject([{ result: false, comment: expect.stringMatching(reason) }])
+  expect(await masterless().applyText(`s: ${state}`)).toMatchObject([
+    { result: false, comment: expect.stringMatching(reason) },
+  ])
 
 /** A real SSSD, which lists neither accounts nor a group's members, and answers with names of its own. */
 beforeAll(async () => {

@@ -6,7 +6,13 @@ import { brief, masterless } from '../../test/states/masterless.ts'
 
 // The agent reads its environment when it is loaded. Pruning is on, as some users have it, since it endangers tags.
 vi.hoisted(() => {
-  const config = ['user.name=a', 'user.email=a@example.org', 'protocol.file.allow=always', 'fetch.prune=true', 'fetch.pruneTags=true']
+  const config = [
+    'user.name=a',
+    'user.email=a@example.org',
+    'protocol.file.allow=always',
+    'fetch.prune=true',
+    'fetch.pruneTags=true',
+  ]
   process.env.GIT_CONFIG_PARAMETERS = config.map((each) => `'${each}'`).join(' ')
 })
 

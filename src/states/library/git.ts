@@ -13,7 +13,7 @@ export const latest = declareState({
   name: 'git.latest',
   help: 'Keep a checkout at the newest commit of a branch, or at a tag or commit. Local work is lost only by a force_ argument.',
   params,
-  unsupported: 'bare mirror https_user https_pass password refspec_branch refspec_tag output_encoding',
+  unsupported: 'bare mirror https_user https_pass password refspec_branch=* refspec_tag=* output_encoding',
   async run(args, context) {
     for (const word of [args.rev, args.remote, args.branch ?? 'none']) operand(word, 'name that git takes')
     if (args.depth !== undefined && args.depth < 1) throw new MusterError('usage', 'depth must be at least 1.')

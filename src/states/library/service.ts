@@ -162,7 +162,8 @@ export const enabled = declareState({
   name: 'service.enabled',
   help: 'Make a service start at boot.',
   params: { name: text(), ...unmasking },
-  unsupported: 'no_block root',
+  unsupported: 'root',
+  ignored: 'no_block',
   run: async (args, context) =>
     together(
       await unmask(args, context),
@@ -174,7 +175,8 @@ export const disabled = declareState({
   name: 'service.disabled',
   help: 'Keep a service from starting at boot.',
   params: { name: text() },
-  unsupported: 'no_block root',
+  unsupported: 'root',
+  ignored: 'no_block',
   run: async ({ name }, context) => (await ifMissing(name, false, context)) ?? settleBoot(name, false, context),
 })
 

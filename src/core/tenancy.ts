@@ -40,6 +40,10 @@ export type Lineage = v.InferOutput<typeof Lineage>
 export const OwnLineage = v.object({ ...Lineage.entries, stopped: v.boolean() })
 export type OwnLineage = v.InferOutput<typeof OwnLineage>
 
+/** The most that a master's monotonic clock, and its wall clock, can have been ahead of the system's monotonic one. */
+export const Lead = v.object({ boot: Id, atMs: Milliseconds, aheadMs: Milliseconds, wallAheadMs: Milliseconds })
+export type Lead = v.InferOutput<typeof Lead>
+
 /** A minion's bid to be the one agent that runs a master's jobs under its key. */
 export const Bid = v.object({ ...Lineage.entries, boot: Id, copied: v.boolean(), mark: v.optional(Mark) })
 export type Bid = v.InferOutput<typeof Bid>

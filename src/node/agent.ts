@@ -82,6 +82,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       identity,
       disk,
       provenance,
+      clockOriginMs: Number(process.hrtime.bigint()) / 1e6 - clock.now(),
       network,
       gossip: network.gossip,
       log,

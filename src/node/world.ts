@@ -73,6 +73,8 @@ export interface World {
   identity: Signer
   disk: Disk
   provenance: Provenance
+  /** What the system's monotonic clock, which outlasts an agent, read when `clock.now()` was 0. */
+  clockOriginMs: number
   network: Network
   gossip: Gossip
   log: Log

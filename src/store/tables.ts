@@ -11,7 +11,7 @@ import { Bytes, Count } from '../core/names.ts'
 import { HeldRun } from '../core/scheduled-run.ts'
 import { PendingKey, Sighting } from '../core/sighting.ts'
 import { Report, Signed, STATEMENTS, type Statements } from '../core/statements.ts'
-import { Mark, OwnLineage, Tenant } from '../core/tenancy.ts'
+import { Lead, Mark, OwnLineage, Tenant } from '../core/tenancy.ts'
 import { Damage } from './damage.ts'
 import type { Disk } from './disk.ts'
 import { EventTables } from './event-tables.ts'
@@ -61,6 +61,8 @@ export class Tables {
   readonly revocationCopies: Table<Signed>
   /** Under `own` */
   readonly lineage: Table<OwnLineage>
+  /** By a master's key */
+  readonly leads: Table<Lead>
 
   // On a master
   /** By jid */
@@ -148,6 +150,7 @@ export class Tables {
     this.lives = new Table(disk, 'life', v.nullable(Count))
     this.marks = new Table(disk, 'mark', Mark)
     this.lineage = new Table(disk, 'lineage', OwnLineage)
+    this.leads = new Table(disk, 'lead', Lead)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)
     this.passes = new Table(disk, 'pass', Pass)

@@ -214,6 +214,7 @@ export class Machine {
       identity: this.#signer,
       disk: this.disk.open(life),
       provenance: this.disk.provenance,
+      clockOriginMs: -originMs - this.lives.reduce((sum, { lostMs }) => sum + lostMs, 0),
       network,
       gossip: this.#around.gossip.join(port, (data) => ledger.published(data)),
       log: { debug() {}, info: write, warn: write, error: write },

@@ -3,7 +3,7 @@ import { Alarm } from '../../core/clock.ts'
 import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Ack, Envelope, Time } from '../../core/statements.ts'
-import type { Bid, Lineage, Tenancy } from '../../core/tenancy.ts'
+import type { Bid, Lead, Lineage, Tenancy } from '../../core/tenancy.ts'
 import { shortNames } from '../../fleet/keys.ts'
 import type { Standing } from '../../jobs/inbox.ts'
 import { wallMsOf } from '../../jobs/jid.ts'
@@ -18,9 +18,6 @@ interface Answer {
   /** Of the way that it came by. On any other, this host may have been rolled back meanwhile. */
   epoch: string | undefined
   atMs: number
-  /** The most that the master's monotonic clock, and its wall clock, can have been ahead of this host's own. */
-  aheadMs: number
-  wallAheadMs: number
 }
 
 /** Two good clocks part by far less than this share of the time that passes. */
@@ -32,6 +29,7 @@ export class Tenure {
   readonly #answers = new Map<Key, Answer>()
   readonly #bidAgain: Alarm
   #lineage: Lineage
+  #leads = new Map<Key, Lead>()
   #unsaved: Write[] = []
 
   constructor(host: Host, channel: Channel) {
@@ -60,6 +58,8 @@ export class Tenure {
     const before =
       last && (last.stopped || provenance === 'untouched') ? [last.run, ...last.before] : (last?.before ?? [])
     this.#lineage = { run: boot, before: before.slice(0, limits.lineageMaxRuns) }
+    this.#leads = await tables.leads.all()
+    if (provenance !== 'untouched') this.#forgetLeads()
     this.#save(false)
   }
 
@@ -112,24 +112,30 @@ export class Tenure {
 
   #heard(master: Key, time: Time): void {
     const { clock, journal, marks } = this.#host
-    const { boot, nowMs } = time
-    const atMs = clock.now()
-    const earlier = this.#answers.get(master)
-    const standing = this.#current(master)?.boot === boot ? earlier?.tenancy : undefined
+    const { boot } = time
+    const current = this.#current(master)
+    const standing = current?.boot === boot ? current.tenancy : undefined
     // A master that has decided nothing, as for a bid that a relay took off, has taken nothing back.
     const tenancy = time.tenancy?.run === null && standing ? { ...standing, wallMs: time.tenancy.wallMs } : time.tenancy
-    const aheadMs = (this.#channel.clocks.of(master).bounds(boot, atMs)?.latestMs ?? nowMs) - atMs
-    const wallAheadMs = tenancy ? aheadMs + tenancy.wallMs - nowMs : Number.POSITIVE_INFINITY
-    this.#answers.set(master, { boot, tenancy, epoch: this.#channel.epochOf(master), atMs, aheadMs, wallAheadMs })
+    this.#answers.set(master, { boot, tenancy, epoch: this.#channel.epochOf(master), atMs: clock.now() })
     if (!tenancy) return
     const writes = tenancy.mark && tenancy.run !== null ? marks.keep(master, tenancy.mark) : []
     if (writes.length > 0) journal.note(writes)
-    if (earlier) {
-      const lostMs =
-        boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : tenancy.wallMs - atMs - earlier.wallAheadMs
-      if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
-    }
+    this.#compareClocks(master, time, tenancy.wallMs)
     if (tenancy.run !== this.run) this.#bidAgain.after(limits.heartbeatMs)
+  }
+
+  /** It is stored, since the agent may be restarted between a snapshot's return and the next answer. */
+  #compareClocks(master: Key, { boot, nowMs }: Time, wallMs: number): void {
+    const { clock, clockOriginMs, journal, tables } = this.#host
+    const atMs = clockOriginMs + clock.now()
+    const aheadMs = (this.#channel.clocks.of(master).bounds(boot, clock.now())?.latestMs ?? nowMs) - atMs
+    const lead = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs }
+    const earlier = this.#leads.get(master) ?? lead
+    const lostMs = boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : wallMs - atMs - earlier.wallAheadMs
+    if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
+    this.#leads.set(master, lead)
+    journal.note([tables.leads.put(master, lead)])
   }
 
   #current(master: Key): Answer | undefined {
@@ -157,8 +163,15 @@ export class Tenure {
     this.#host.log.warn({ lostMs: Math.round(lostMs) }, 'this host was suspended, or came from a snapshot')
     this.#lineage = { ...this.#lineage, run: this.#host.nonce() }
     this.#save(false)
+    this.#forgetLeads()
     for (const master of this.#answers.keys()) if (master !== witness) this.#answers.delete(master)
     for (const master of this.#channel.reach().keys()) this.#channel.askTime(master)
+  }
+
+  #forgetLeads(): void {
+    const { journal, tables } = this.#host
+    if (this.#leads.size > 0) journal.tidy([...this.#leads.keys()].map((master) => tables.leads.delete(master)))
+    this.#leads.clear()
   }
 
   /** The journal keeps order, so no job's record reaches the disk without this. */

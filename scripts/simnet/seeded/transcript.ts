@@ -9,7 +9,11 @@ export function describeMessage(message: Message): string {
   if (message.type === 'masters') return `${message.masters.length} masters in reach`
   if (message.type === 'changes') return `changes to ${[...new Set(message.changes.map(({ jid }) => jid))].join(', ')}`
   const payload = 'payload' in message ? readChecked(Payload, message.payload) : undefined
-  return payload ? `${message.type} ${describePayload(payload)}` : message.type
+  try {
+    return payload ? `${message.type} ${describePayload(payload)}` : message.type
+  } catch {
+    return `${message.type} noise`
+  }
 }
 
 export function describeOutcome({ outcome, reason }: { outcome: string } & Pick<Report, 'reason'>): string {

@@ -1,4 +1,4 @@
-// A real master and six real relays, whose 2,400 minions are stand-ins: keys that sign a made-up answer to each job.
+// A real master and six real relays, whose 2,400 minions are stand-ins: keys that seal a made-up answer to each job.
 import { writeFileSync } from 'node:fs'
 import { grantOf, newSigner, preparedMaster } from '../../scripts/simnet/bench/prepared.ts'
 import { Crowd } from '../../scripts/simnet/crowd.ts'
@@ -11,8 +11,10 @@ import { readChecked } from '../../src/core/messages.ts'
 import { Signed } from '../../src/core/statements.ts'
 import { toValue } from '../../src/core/value.ts'
 import { VERSION } from '../../src/core/version.ts'
-import { readStatement, signStatement } from '../../src/fleet/signing.ts'
+import { chacha20Poly1305 } from '../../src/fleet/sealing.ts'
+import { readStatement, signStatement, unsigned } from '../../src/fleet/signing.ts'
 import { makeReport } from '../../src/jobs/reports.ts'
+import { askAgent } from '../../src/node/control-client.ts'
 import type { Node } from '../../src/node/node.ts'
 import type { World } from '../../src/node/world.ts'
 import { addUser, dashboardConfig } from '../../test/support/dashboard.ts'
@@ -37,7 +39,7 @@ function standIns(site: string) {
 }
 type StandIn = ReturnType<typeof standIns>[number]
 
-async function enrol({ host: { membership, journal, tables } }: Node, minions: StandIn[]): Promise<string> {
+async function enrol({ host: { membership, journal, tables } }: Node, minions: StandIn[]): Promise<void> {
   const { digest } = membership.roster.founding
   membership.issue(...minions.map(({ key, id, site }) => grantOf(key, id, site, 'minion')))
   const grainsOf = ({ role }: StandIn) => ({
@@ -48,37 +50,45 @@ async function enrol({ host: { membership, journal, tables } }: Node, minions: S
     minions.map((each) => tables.grains.put(each.key, signStatement(each, digest, 'grains', grainsOf(each)))),
     false,
   )
-  return digest
 }
 
 export async function largeFleet(fleet: ProcessFleet, script: Script) {
   const minions = SITES.flatMap(standIns)
   const api = await freeAddress()
-  const [master, digest] = await preparedMaster(fleet, (node) => enrol(node, minions))
+  const [master] = await preparedMaster(fleet, (node) => enrol(node, minions))
   await master.stop()
   writeFileSync(`${master.dir}/muster.yaml`, JSON.stringify({ id: 'master', ...dashboardConfig(api) }))
   addUser(await master.start().ready(), 'ada')
 
   const crowd = new Crowd()
   const attachmentsOf = (site: string) => crowd.agents.get(`relay-${site}`).node.hub.attachments
-  const answer = (world: World, site: string, signed: Signed): void => {
-    const { jid, calls } = readStatement('envelope', signed)
+  // A relay cannot read an envelope's calls, so the stand-ins on it ask the master.
+  const functionOf = async (jid: string): Promise<string> => {
+    for await (const reply of askAgent({ configDir: master.dir }, { type: 'job-show', jid }))
+      if (reply.type === 'job') return reply.job.calls[0].fun
+    throw new Error(`the master has no job ${jid}`)
+  }
+  const answer = async (world: World, site: string, signed: Signed): Promise<void> => {
+    const { jid } = readStatement('envelope', signed)
+    const fun = await functionOf(jid)
     const shuffled = minions.filter((each) => each.site === site).sort((a, b) => (a.key < b.key ? -1 : 1))
     for (const [turn, lot] of [...batches(shuffled, shuffled.length / 20)].entries()) {
       world.clock.after(turn * LOT_EVERY_MS, () => {
         for (const minion of lot.filter(({ key }) => attachmentsOf(site).get(key))) {
-          const { value, reason = null } = script(minion.id, calls[0].fun)
+          const { value, reason = null } = script(minion.id, fun)
           const details = {
             reason,
             retcode: reason ? 1 : 0,
             value: encodeValue(toValue(value)),
             durationMs: turn * LOT_EVERY_MS,
           }
-          const report = signStatement(minion, digest, 'report', makeReport(jid, reason ? 'failed' : 'ok', details))
+          const report = unsigned(minion.key, 'report', makeReport(jid, reason ? 'failed' : 'ok', details))
+          const { up } = minion.exchange(signed.by, 'minion')
+          const box = chacha20Poly1305.seal(up, encode({ type: 'report', signed: report }))
           attachmentsOf(site).up(minion.key, {
             type: 'up',
             to: signed.by,
-            payload: encode({ type: 'report', signed: report }),
+            payload: encode({ type: 'sealed-up', box }),
           })
         }
       })
@@ -90,7 +100,7 @@ export async function largeFleet(fleet: ProcessFleet, script: Script) {
       const receive = world.gossip.receive.bind(world.gossip)
       world.gossip.receive = (receiver) =>
         receive((topic, data) => {
-          if (topic === site) answer(world, site, readChecked(Signed, data))
+          if (topic === site) void answer(world, site, readChecked(Signed, data))
           return receiver(topic, data)
         })
       return world

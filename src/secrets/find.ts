@@ -1,18 +1,29 @@
 // Finds the secrets in data, such as a pillar, by the keys that they lie under.
 import { str } from '../core/python-text.ts'
 import { textOf } from '../core/returns.ts'
-import { isDict, type Value } from '../core/value.ts'
-import { isSecretUnder, kindOf, type NameKind } from './names.ts'
-import { assignments, urlCredentials } from './patterns.ts'
+import { type Dict, isDict, type Value } from '../core/value.ts'
+import { isDistinctive, isSecretUnder, kindOf, type NameKind, namesFeature } from './names.ts'
+import { assignments, passwordFlags, settings, urlCredentials } from './patterns.ts'
 import { MASK, masked } from './spans.ts'
 
 const holdsSecrets = (kind: NameKind) => kind === 'secret' || kind === 'weak'
+
+function kindIn(dict: Dict, key: Value, more: readonly string[]): NameKind {
+  const name = str(key)
+  // In `{key: port, value: 6432}` and `{name: DB_PASSWORD, value: x}`, one entry names the other.
+  const label = dict.has('value') ? (dict.get('name') ?? dict.get('key')) : undefined
+  if (typeof label === 'string' && name === 'value' && kindOf(label, more) === 'secret') return 'secret'
+  if (typeof label === 'string' && name === 'key' && !dict.has('name')) return 'plain'
+  const kind = kindOf(name, more)
+  const isFeature = kind === 'secret' && isDict(dict.get(key)) && namesFeature(name)
+  return isFeature && !more.includes(name) ? 'plain' : kind
+}
 
 /** The data with its secrets masked. Each is added to `found`. `kind` is that of the key above it. */
 export function sift(value: Value, more: readonly string[], found: string[], kind: NameKind = 'plain'): Value {
   if (Array.isArray(value)) return value.map((item) => sift(item, more, found, kind))
   if (isDict(value)) {
-    const entries = [...value].map(([key, item]) => ({ key, item, own: kindOf(str(key), more) }))
+    const entries = [...value].map(([key, item]) => ({ key, item, own: kindIn(value, key, more) }))
     // In `credentials: {user, password}` the keys tell which is the secret. In `passwords: {user, admin}` both are.
     const tells = entries.some(({ own }) => holdsSecrets(own))
     const kindFor = (own: NameKind, item: Value): NameKind =>
@@ -30,7 +41,9 @@ export function sift(value: Value, more: readonly string[], found: string[], kin
 
 export function siftText(text: string, more: readonly string[], found: string[]): string {
   const inUrls = urlCredentials(text)
-  const spans = [...inUrls, ...assignments(text, 'command', more)]
+  // Such a line may also be prose, whose words must not become secrets.
+  const inLines = settings(text, more).filter((span) => isDistinctive(text.slice(...span)))
+  const spans = [...inUrls, ...assignments(text, 'command', more), ...passwordFlags(text), ...inLines]
   for (const span of spans) found.push(text.slice(...span))
   for (const span of inUrls) found.push(unescaped(text.slice(...span)))
   return masked(text, spans)

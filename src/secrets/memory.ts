@@ -8,15 +8,11 @@ import type { Settings } from '../core/settings.ts'
 import type { Dict } from '../core/value.ts'
 import { Digests, SavedDigests } from './digests.ts'
 import { secretsIn } from './find.ts'
+import { isDistinctive } from './names.ts'
 import { urlCredentials } from './patterns.ts'
 import { masked } from './spans.ts'
 
 const HOUR_MS = 3_600_000
-
-/** Unlike a word such as `postgres`, it is unlikely to stand anywhere for something else. */
-export function isDistinctive(secret: string): boolean {
-  return secret.length >= limits.secretLineMinChars && !/^[A-Za-z][a-z]{0,7}$/.test(secret)
-}
 
 /** What a master tells a minion with its pillar: the secrets that no key names, and its own `secret_keys`. */
 export const PillarSecrets = v.object({ secrets: v.array(v.string()), keys: v.array(v.string()) })

@@ -1,4 +1,5 @@
 // Which keys say that their value is a secret.
+import { limits } from '../core/limits.ts'
 
 const words = (text: string) => new Set(text.trim().split(/\s+/))
 
@@ -19,7 +20,11 @@ const ABOUT = words(`
   file files filename path dir directory url uri endpoint host server port
   name names id ids user username owner group mode type kind format algorithm cipher encryption method version
   enabled enable disabled required policy authentication auth login prompt header field prefix
-  command cmd backend provider engine store pillar fingerprint pub public`)
+  command cmd backend provider engine store pillar fingerprint pub public
+  tries attempts complexity quality query maps program helper`)
+
+/** A tag of sudoers, a directive of Apache, and amounts. */
+const NO_SECRET = /^ (?:nopasswd|(?:server|num|max|min) tokens) $/
 
 /** `weak`: only the word "key" says so, which also names paths, sizes and the keys of tables. */
 export type NameKind = 'secret' | 'weak' | 'about' | 'plain'
@@ -37,11 +42,17 @@ export function kindOf(name: string, more: readonly string[]): NameKind {
   if (added.some((each) => joined.endsWith(each))) return 'secret'
   const says = (word: string) => SECRET_ENDING.test(word) || SECRET_WORDS.has(word)
   if (ABOUT.has(last) && !joined.endsWith(' secret id ')) return 'about'
+  if (NO_SECRET.test(joined)) return 'plain'
   if (last === 'pass' && PASSES_ON.has(parts.at(-2) ?? '')) return 'plain'
   const isNamed = parts.some((word, at) => says(word) || (KEY_WORDS.has(word) && says(parts[at - 1] + word)))
   if (isNamed || added.some((each) => joined.includes(each))) return 'secret'
   const endsInKey = KEY_WORDS.has(last) || / key (?:data|contents?|pem|text|value|material) $/.test(joined)
   return endsInKey && !parts.some((word) => NOT_PRIVATE.has(word)) ? 'weak' : 'plain'
+}
+
+/** Over a dict, such a name is that of a program or a feature with its settings, as `secrets_manager` is. */
+export function namesFeature(name: string): boolean {
+  return /^(?:manager|service|controller|operator|driver|reset|sync)$/.test(wordsOf(name).at(-1) ?? '')
 }
 
 /** Whether a value under a name of this kind is a secret, and no switch, placeholder or path of a key. */
@@ -50,4 +61,9 @@ export function isSecretUnder(kind: NameKind, text: string): boolean {
   if (/^(?:true|false|yes|no|on|off|none|null|[01*!~]|)$/i.test(text.trim())) return false
   if (/^\/(?:etc|var|usr|srv|opt|home|root|run|tmp|mnt|dev)(?:\/[\w.@-]*)*$/.test(text)) return false
   return kind === 'secret' || !/^(?:\d{1,5}|(?:[/~]|[A-Z]:\\|\w+:\/\/)\S*\.\w{2,4}|ssh-\w+ AAAA.*)$/.test(text)
+}
+
+/** Unlike a word such as `postgres`, it is unlikely to stand anywhere for something else. */
+export function isDistinctive(secret: string): boolean {
+  return secret.length >= limits.secretLineMinChars && !/^[A-Za-z][a-z]{0,7}$/.test(secret)
 }

@@ -37,6 +37,13 @@ const ENCODINGS: ((text: string) => string)[] = [
   (text) => percent(text, /[^\w.~/-]/g),
   (text) => percent(text, /[^\w.~!*'()-]/g),
   (text) => percent(text, /[^\w.~ -]/g).replaceAll(' ', '+'),
+  // As .pgpass, Java's properties, sed, CSV, systemd and Compose want it.
+  (text) => text.replace(/[:\\]/g, '\\$&'),
+  (text) => text.replace(/[:=#!\\]/g, '\\$&'),
+  (text) => text.replace(/[/&\\]/g, '\\$&'),
+  (text) => text.replace(/"/g, '$&$&'),
+  (text) => text.replace(/%/g, '$&$&'),
+  (text) => text.replace(/\$/g, '$&$&'),
   markup,
   (text) => markup(text).replaceAll('"', '&#34;').replaceAll("'", '&#39;'),
   (text) => markup(text).replaceAll('"', '&quot;').replaceAll("'", '&apos;'),

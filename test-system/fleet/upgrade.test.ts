@@ -93,7 +93,14 @@ test('the last release upgrades from the top down, with jobs open', { timeout: 9
 
   await upgrade(first)
   for (const master of masters) await works(master)
+  const secret = await first.lines('-t', '60', 'web1', 'cmd.run', `TOKEN=s3cret printenv TOKEN >> ${bed.file('secret')}; false`)
+  const { jid } = secret.web1
+  await until('the job to be shared', async () => (await second.run('job', 'show', jid)).stderr.includes('1 failed'))
+  expect((await second.run('job', 'retry', jid)).stderr).toContain('only its upgraded issuer can retry it')
   await upgrade(second)
+  expect((await second.run('job', 'retry', jid)).stderr).toContain('only master hq-1 holds')
+  await first.run('job', 'retry', jid)
+  expect(bed.appended('secret')).toEqual(['s3cret', 's3cret'])
   await upgrade(site)
   await works(second)
   await upgrade(relay)

@@ -1,5 +1,5 @@
 import { once } from 'node:events'
-import { readdirSync, readFileSync } from 'node:fs'
+import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import { createServer } from 'node:http'
 import { join } from 'node:path'
 import { afterAll, beforeAll, expect, test } from 'vitest'
@@ -72,6 +72,9 @@ echo {{ db.password }}; cat $DIR/app.conf:
 {% set text = salt['publish.publish']('web1', 'cmd.run', 'cat $DIR/app.conf', timeout=60).web1 %}
 {% set all = salt['saltutil.runner']('pillar.show_pillar', ['web1']) %}
 $DIR/copy: {file.managed: [contents: {{ (text ~ ' ' ~ all.db.word) | json }}]}`,
+    'salt/react.sls': `
+write: {local.file.write: [tgt: web1, arg: [$DIR/reacted, {{ data.data.text }}]]}
+tell: {local.file.write: [tgt: web1, arg: [$DIR/told, {{ data.data.text | string | replace('<masked>', '***') }}]]}`,
     'salt/orch.sls': `
 write {{ pillar.db.word }}:
   salt.function: [name: cmd.run, tgt: web1, timeout: 60, arg: ['echo {{ pillar.token }} {{ pillar.db.word }} | tee $DIR/orch']]
@@ -86,6 +89,7 @@ show: {salt.runner: [name: pillar.show_pillar, minion: web1]}`,
     pillar_roots: { base: [bed.file('pillar')] },
     'nacl.config': keys,
     secret_keys: ['pin'],
+    reactor: [{ rotated: ['salt://react.sls'] }],
     peer: { web1: ['cmd.run'] },
     peer_run: { web1: ['pillar.show_pillar'] },
     'returner.webhook.url': `http://127.0.0.1:${hook.address().port}/`,
@@ -179,17 +183,29 @@ test('arguments are stored masked, and sent true after a restart of the master a
   await expectNoLeak()
 })
 
+test('a reaction cannot put the mask of an event into a file', async () => {
+  await job('event.send', 'rotated', 'text=new-named-Zq')
+  await until('the second reaction', () => existsSync(bed.file('told')) && read('told') === '***\n')
+  expect(existsSync(bed.file('reacted'))).toBe(false)
+  expect((await master.status()).warnings.join()).toContain('file.write holds <masked>')
+})
+
 test('an orchestration and a scheduled run pass their secrets on, and report none', async () => {
   const { status, stdout, stderr } = await master.run('run', 'state.orchestrate', 'orch', 'pillar={token: orch-Zq}')
   expect([status, stdout + stderr]).toEqual([0, expect.not.stringContaining('-Zq')])
   expect(read('orch')).toBe('orch-Zq new-boxed-Zq\n')
   await expectNoLeak()
 
-  const args = `job_args: ["TOKEN=timed-Zq printenv TOKEN | tee ${bed.file('timed')}"]`
+  const args = `job_args: ["TOKEN=timed-Zq printenv TOKEN | tee ${bed.file('timed')}; false"]`
   await setPillar('new', 6432, `schedule: {timed: {function: cmd.run, ${args}, hours: 1, run_on_start: true}}`)
   await job('saltutil.refresh_pillar')
   await job('schedule.run_job', 'timed')
   await until('the run to be returned', () => returned.includes('schedule:timed'))
+  expect(read('timed')).toBe('timed-Zq\n')
+  const stored = async () =>
+    Object.entries(await master.json('run', 'jobs.list_jobs')).find(([, { User }]) => User === 'schedule:timed')?.[0]
+  const retry = await master.run('job', 'retry', await until('the run to be stored', stored))
+  expect(retry.stderr).toContain('muster web1 schedule.run_job timed')
   expect(read('timed')).toBe('timed-Zq\n')
   // A minion keeps its schedule as it is, to run it while no master is in reach.
   await expectNoLeak([master])

@@ -141,6 +141,10 @@ test.each([
     "curl -H 'Authorization: Bearer <masked>' ftp://u:<masked>@h",
   ],
   ['cmd.run', '{ grep password: /etc/a; TOKEN=$(cat t) b --password-file f; }', null],
+  ['cmd.run', 'curl -s -u bob:s3cret h; docker run -u 10:10 a', 'curl -s -u bob:<masked> h; docker run -u 10:10 a'],
+  ['cmd.run', "mysql -u a -p's3 cret' -P 3306; mkdir -pv a", "mysql -u a -p'<masked>' -P 3306; mkdir -pv a"],
+  ['cmd.run', 'mysql -p db; mysql -p"$PW" db', null],
+  ['file.append', 'password = s3cret', 'password = <masked>'],
   ['nacl.enc', 'hunter2', '<masked>'],
 ])('the arguments of %s %s', (fun, word, shown) => {
   expect(siftCall(call(fun, word), knowing()).shown.words).toEqual([shown ?? word])
@@ -179,4 +183,50 @@ test('a passphrase is masked where YAML has folded it', () => {
   expect(knowing('correct horse battery staple').text('phrase: correct horse\n  battery staple')).toBe(
     'phrase: <masked>\n  <masked>',
   )
+})
+
+test('a pillar names secrets in pairs, in a DSN and in the text of a config file, and no ordinary word among them', () => {
+  const pillar = toDict({
+    env: [{ name: 'DB_PASSWORD', value: 'first-1' }],
+    settings: [
+      { key: 'port', value: 6432 },
+      { key: 'api.token', value: 'second-2' },
+    ],
+    dsn: 'app:third-3@tcp(db:3306)/app',
+    conf: '[db]\npassword = fourth-4\nport = 6432\n',
+    motd: 'Hello\nPassword: never\n',
+    secrets_manager: { package: 'nginx', token: 'fifth-5' },
+    password_manager: 'sixth-6',
+    max_tokens: 4096,
+  })
+  expect([...new Set(secretsIn(pillar, []))]).toEqual(['first-1', 'second-2', 'third-3', 'fourth-4', 'fifth-5', 'sixth-6'])
+})
+
+test.each([
+  ['.pgpass', 'a\\:b/c%d$e"f=g'],
+  ['properties', 'a\\:b/c%d$e"f\\=g'],
+  ['sed', 'a:b\\/c%d$e"f=g'],
+  ['systemd', 'a:b/c%%d$e"f=g'],
+  ['Compose', 'a:b/c%d$$e"f=g'],
+  ['CSV', 'a:b/c%d$e""f=g'],
+])('a secret is found as it is escaped for %s', (_, written) => {
+  expect(knowing('a:b/c%d$e"f=g').text(`db:app:${written}`)).toBe('db:app:<masked>')
+})
+
+test('the lines of common config files that only speak of secrets stay in a diff', async () => {
+  const ordinary = `%ops ALL=(ALL) NOPASSWD: /usr/bin/systemctl restart app
+Defaults passwd_tries=3
+ServerTokens Prod
+num_tokens: 256
+# change your password regularly
+password_query = SELECT a FROM b
+passwd: sss files
+smtp_sasl_password_maps = hash:/etc/postfix/sasl_passwd
+passwd program = /usr/bin/passwd %u
+//srv/x /mnt cifs credentials=/root/.smb,uid=1000 0 0
+proxy_set_header Authorization $http_authorization;
+proxy_pass_request_headers on;
+`
+  const diff = await unifiedDiff('', `${ordinary}# requirepass s3cret\nServer=db;Password=s3cret;Port=6432\n`)
+  expect(knowing().text(diff)).toBe(diff.replaceAll('s3cret', '<masked>'))
 })

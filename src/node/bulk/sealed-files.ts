@@ -52,10 +52,11 @@ export class SealedFiles {
   #contentOf(file: SealedSource): Promise<Content> {
     const { hash } = file.content
     const measure = (): Promise<Content> =>
-      // A file that has just changed gets a ticket that opens nothing. Its reader then asks again, as for any failed transfer.
+      // A file that has just changed gets a ticket that opens nothing, and its reader asks again. The file's own hash
+      // would let a relay confirm a guess at it.
       contentOf(this.#seal(file)).catch(() => {
         this.#sealed.delete(hash)
-        return file.content
+        return { ...file.content, hash: Buffer.from(this.#host.random(32)).toString('hex') }
       })
     const sealed = this.#sealed.get(hash) ?? measure()
     this.#sealed.delete(hash)

@@ -9,13 +9,14 @@ import type { Grant } from '../../core/records.ts'
 import { ruleTarget } from '../../fleet/rule-target.ts'
 import { blankProgress } from '../../jobs/rows.ts'
 import type { Caller } from '../master/asks.ts'
+import { refuseMasks, returnersOf } from '../master/masked-jobs.ts'
 import type { Master } from '../master/master.ts'
 import { checkTargets, coveredBy, permitsOf, rulesFor } from '../master/peer-rules.ts'
 import { type Matches, type Plan, type ResolveOptions, withinRights } from '../master/selection.ts'
 import { hostsDigest, requireSameHosts, requireUnsteered } from './confirmation.ts'
 import { jobView, requireJob, storedJobs, targetReplies, targetViews } from './views.ts'
 import { Watch } from './watch.ts'
-import { ownAnswers, refuseMasks, withWholeAnswers } from './whole-answers.ts'
+import { ownAnswers, withWholeAnswers } from './whole-answers.ts'
 
 /** `caller` is the minion that asks, or null for an operator on this master. */
 export async function* exec(
@@ -25,7 +26,6 @@ export async function* exec(
   signal: AbortSignal,
   guard?: Guard,
 ): AsyncIterable<Reply> {
-  if (!caller && !request.depth) refuseMasks(request.submission.calls)
   const plan = await planJob(master, request.submission, caller, signal, guard)
   if (request.shownHosts !== undefined) requireSameHosts(request.shownHosts, plan.rows)
   yield* await issue(master, plan, request, caller, signal)
@@ -81,6 +81,7 @@ export async function planJob(
 ): Promise<Plan> {
   master.registrar.authority()
   master.returners.check(submission.returners)
+  refuseMasks(submission.calls)
   const git = await master.host.bulk?.revisions?.forJob(submission.calls, signal)
   guard?.admitTarget(submission.target)
   const matches = await resolve(master, submission, caller, { pillar: !caller, within: withinRights(guard), signal })
@@ -149,7 +150,8 @@ export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>
 
 export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
-  const { timeoutMs, deliverWithinMs, returners } = stored.job
+  const { timeoutMs, deliverWithinMs } = stored.job
+  const returners = returnersOf(stored.job)
   // The default deadline grows with a job's size, which one that is named does not.
   const named = timeoutMs === master.host.settings.timeoutMs ? null : timeoutMs
   const terms = { timeoutMs: named, deliverWithinMs, ...(returners && { returners }) }

@@ -12,6 +12,7 @@ import { plural } from '../../core/plural.ts'
 import type { RetryPlan } from '../../core/retry.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import { inTurnOrder } from '../../jobs/turn-order.ts'
+import { returnersOf } from '../master/masked-jobs.ts'
 import type { Master } from '../master/master.ts'
 import { firstOf } from '../master/retries.ts'
 import { unmaskedJob } from '../master/true-arguments.ts'
@@ -127,7 +128,7 @@ function leftOut({ served, lost }: RetryPlan, again: boolean): string[] {
 }
 
 function submissionOf(job: Job, ids: string[]): Submission {
-  const { calls, timeoutMs, deliverWithinMs, rollout, returners } = job
+  const { calls, timeoutMs, deliverWithinMs, rollout } = job
   const hosts = inTurnOrder(
     job.target,
     ids.map((id) => ({ id })),
@@ -141,6 +142,6 @@ function submissionOf(job: Job, ids: string[]): Submission {
     subset: null,
     safeLimit: null,
     safeWindow: null,
-    returners,
+    returners: returnersOf(job),
   }
 }

@@ -2,14 +2,13 @@
 import { inflateRawSync } from 'node:zlib'
 import { decodeValue, encodeValue } from '../../core/codec.ts'
 import type { RequestOf, TargetView } from '../../core/control.ts'
-import { MusterError, messageOf } from '../../core/errors.ts'
+import { messageOf } from '../../core/errors.ts'
 import type { Row } from '../../core/history.ts'
 import type { Call } from '../../core/job.ts'
 import { limits } from '../../core/limits.ts'
 import { str } from '../../core/python-text.ts'
 import { readStatement } from '../../fleet/signing.ts'
-import { readsSecrets, textsOf } from '../../secrets/readers.ts'
-import { MASK } from '../../secrets/spans.ts'
+import { readsSecrets } from '../../secrets/readers.ts'
 import { oneTimeKey, type Sealed } from '../../states/seal.ts'
 
 export type Reveal = (view: TargetView, row: Row) => TargetView
@@ -61,14 +60,4 @@ function revealing(
       return otherwise(view, error)
     }
   }
-}
-
-/** Arguments that were copied from a stored job would put the mask in the secret's place on every target. */
-export function refuseMasks(calls: Call[]): void {
-  const call = calls.find((each) => textsOf(each).some((text) => text.includes(MASK)))
-  if (call)
-    throw new MusterError(
-      'usage',
-      `an argument of ${call.fun} holds ${MASK}. Put the secret in its place, or use: muster job retry`,
-    )
 }

@@ -17,6 +17,7 @@ import type { Router, Sender } from '../hub/router.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import type { Courier, Receipt } from './courier.ts'
 import type { Issuer } from './issuer.ts'
+import { asMasked, holdsMask } from './masked-jobs.ts'
 
 /** Jids that share one synced write, and that are signed without a pause. */
 const JIDS_AT_ONCE = 200
@@ -154,7 +155,8 @@ export class ScheduledResults {
     const via = relays.map((node) => membership.idOf(node)).reverse()
     const row: Row = { ...takenRow(queuedRow(grant), said.report, report, via), revision: 1 }
     const progress = blankProgress({ [report.outcome]: 1 }, jobBytes(job) + rowBytes(row))
-    const update = { job, isNew: true, progress: { ...progress, revision: 1, open: false }, rows: [row] }
+    const stored = holdsMask(call) ? asMasked(job) : job
+    const update = { job: stored, isNew: true, progress: { ...progress, revision: 1, open: false }, rows: [row] }
     return { update, spooled: report.spooled }
   }
 }

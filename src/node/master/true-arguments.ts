@@ -11,6 +11,7 @@ import { Masker } from '../../secrets/masker.ts'
 import { fleetMemory } from '../../secrets/memory.ts'
 import type { Write } from '../../store/disk.ts'
 import type { Host } from '../host.ts'
+import { asMasked, holdsMask } from './masked-jobs.ts'
 
 const CIPHER = 'aes-256-gcm'
 const NONCE_BYTES = 12
@@ -39,7 +40,7 @@ export function partArguments(host: Host, job: Job): PartedJob {
   const cipher = createCipheriv(CIPHER, keyOf(host), nonce).setAAD(Buffer.from(job.jid))
   const plain = encode(calls.map(({ sealTo: _, ...call }) => call))
   const sealed = Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()])
-  return { job: { ...stored, masked: true }, calls, writes: [host.tables.arguments.put(job.jid, sealed)] }
+  return { job: asMasked(stored), calls, writes: [host.tables.arguments.put(job.jid, sealed)] }
 }
 
 /** Undefined on any master but the issuer, and once they are no longer needed. */
@@ -62,9 +63,11 @@ export async function trueCalls(host: Host, job: Job): Promise<Call[] | undefine
 /** The job with its true arguments, for a retry. */
 export async function unmaskedJob(host: Host, job: Job): Promise<Job> {
   const calls = await trueCalls(host, job)
-  if (calls) return { ...job, calls }
-  const advice =
-    job.issuer === host.membership.key
+  // A copy that a master of release 0.1 stored has lost its `masked`.
+  if (calls && !calls.some(holdsMask)) return { ...job, calls }
+  const advice = job.scheduled
+    ? `which only the schedule of ${job.origin} holds. To run it again: muster ${job.origin} schedule.run_job ${job.scheduled.name}`
+    : job.issuer === host.membership.key
       ? 'which are no longer kept. Submit it anew.'
       : `which only master ${job.issuerId} holds. Retry it there, or submit it anew.`
   throw new MusterError('unavailable', `the arguments of job ${job.jid} have secrets, ${advice}`)

@@ -12,8 +12,8 @@ export interface Execution {
   retcode: number
   /** Why the job failed, in one line; null if it succeeded. */
   failure: string | null
-  /** For a call with `sealTo` whose `value` is masked: the return as it was, and the secrets in it. */
-  whole?: { value: Value; secrets: string[] }
+  /** For a call with `sealTo` whose `value` is masked: the return as it was, and the secrets in it. Null if it lies on the disk. */
+  whole?: { value: Value; secrets: string[] } | null
 }
 
 export interface RunningJob {

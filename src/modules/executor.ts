@@ -76,14 +76,17 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
       const value: Dict = new Map()
       const whole: { value: Dict; secrets: string[] } = { value: new Map(), secrets: [] }
       let status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
+      let isTooLarge = false
       for (const call of calls) {
         const { value: returned, retcode, failure, whole: part } = await executeOne(call, job)
         const key = freeKey(value, call.fun)
         value.set(key, returned)
         whole.value.set(key, part ? part.value : returned)
         whole.secrets = whole.secrets.concat(part?.secrets ?? [])
+        isTooLarge ||= part === null
         if (failure !== null && status.failure === null) status = { retcode, failure: `${call.fun}: ${failure}` }
       }
+      if (isTooLarge) return { value, ...status, whole: null }
       return { value, ...status, ...(whole.secrets.length > 0 && { whole }) }
     },
     // Until its module has loaded, a function counts as one with side effects, which is the safe side.

@@ -103,9 +103,10 @@ export class JobSecrets {
     const rest = this.#stream.end()
     if (rest) output(rest)
     const isLarge = this.#large.length > 0
+    let isLargeMasked = false
     if (spool && isLarge) {
       const { maskLarge } = await import('./large.ts')
-      for (const part of this.#large.splice(0)) await maskLarge(part, masker, spool)
+      for (const part of this.#large.splice(0)) if (await maskLarge(part, masker, spool)) isLargeMasked = true
     }
     const isReader = readsSecrets(call)
     const failure = execution.failure && masker.text(execution.failure)
@@ -116,8 +117,9 @@ export class JobSecrets {
     const isAnswer = isReader && execution.failure === null
     const value = masker.value(isAnswer ? siftAnswer(call, execution.value, masker.keys, secrets) : execution.value)
     masker.onMasked = undefined
-    const whole = call.sealTo && !isLarge && secrets.length > 0 && { value: execution.value, secrets }
-    return { ...execution, value, failure, ...(whole && { whole }) }
+    const shown = { ...execution, value, failure }
+    if (!call.sealTo || (secrets.length === 0 && !isLargeMasked)) return shown
+    return { ...shown, whole: isLarge ? null : { value: execution.value, secrets } }
   }
 
   #shown(call: Call): Call {

@@ -20,10 +20,11 @@ async function holdsSecret(part: LargeString, masker: Masker): Promise<boolean> 
   return false
 }
 
-/** Makes `part` stand for a masked copy, if it holds a secret. */
-export async function maskLarge(part: LargeString, masker: Masker, spool: Spool): Promise<void> {
-  if (!(await holdsSecret(part, masker))) return
+/** Makes `part` stand for a masked copy, if it holds a secret. Says whether it did. */
+export async function maskLarge(part: LargeString, masker: Masker, spool: Spool): Promise<boolean> {
+  if (!(await holdsSecret(part, masker))) return false
   const path = spool.scratchPath()
   await pipeline(maskedPieces(part, masker), createWriteStream(path, { mode: 0o600, encoding: 'latin1' }))
   Object.assign(part, { size: (await stat(path)).size, chunks: () => createReadStream(path) })
+  return true
 }

@@ -93,7 +93,13 @@ test('the last release upgrades from the top down, with jobs open', { timeout: 9
 
   await upgrade(first)
   for (const master of masters) await works(master)
-  const secret = await first.lines('-t', '60', 'web1', 'cmd.run', `TOKEN=s3cret printenv TOKEN >> ${bed.file('secret')}; false`)
+  const secret = await first.lines(
+    '-t',
+    '60',
+    'web1',
+    'cmd.run',
+    `TOKEN=s3cret printenv TOKEN >> ${bed.file('secret')}; false`,
+  )
   const { jid } = secret.web1
   await until('the job to be shared', async () => (await second.run('job', 'show', jid)).stderr.includes('1 failed'))
   expect((await second.run('job', 'retry', jid)).stderr).toContain('only its upgraded issuer can retry it')

@@ -164,6 +164,12 @@ test('a template gets what another job or a runner returns unmasked', async () =
   await expectNoLeak()
 })
 
+test('a return that is too large to give in full fails, and no template gets its masks', async () => {
+  const large = `yes $(grep password ${bed.file('app.conf')}) | head -c 4000000`
+  const { return: text } = await job('publish.publish', 'web1', 'cmd.run', large, 'timeout=60')
+  expect(text.web1.slice(0, 200)).toContain('can be shown only masked')
+})
+
 test('arguments are stored masked, and sent true after a restart of the master and by a retry', async () => {
   const command = `echo $API_TOKEN | tee -a ${bed.file('sent')}; test -e ${bed.file('mended')}`
   await web1.stop()

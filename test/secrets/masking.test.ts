@@ -199,7 +199,14 @@ test('a pillar names secrets in pairs, in a DSN and in the text of a config file
     password_manager: 'sixth-6',
     max_tokens: 4096,
   })
-  expect([...new Set(secretsIn(pillar, []))]).toEqual(['first-1', 'second-2', 'third-3', 'fourth-4', 'fifth-5', 'sixth-6'])
+  expect([...new Set(secretsIn(pillar, []))]).toEqual([
+    'first-1',
+    'second-2',
+    'third-3',
+    'fourth-4',
+    'fifth-5',
+    'sixth-6',
+  ])
 })
 
 test.each([

@@ -36,10 +36,10 @@ export function ownAnswers(calls: Call[], answerKey: string | undefined): Reveal
   return revealing(oneTimeKey(answerKey).unseal, false, (view) => view)
 }
 
-/** A return with masks in it must not pass for the real one. */
-function failed(view: TargetView, cause: string): TargetView {
+/** A return with masks in it must not pass for the real one, and a template does not look at the outcome. */
+function failed({ spooled: _, ...view }: TargetView, cause: string): TargetView {
   const reason = `the job ended ${view.outcome}, but its return can be shown only masked: ${cause}`
-  return { ...view, outcome: 'failed', reason }
+  return { ...view, outcome: 'failed', reason, value: null }
 }
 
 function revealing(

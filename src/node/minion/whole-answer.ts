@@ -7,9 +7,10 @@ import type { Report } from '../../core/statements.ts'
 import { seal } from '../../states/seal.ts'
 
 /** Adds the return with its secrets to a report, sealed to the key that the issuer holds while the caller waits. */
-export function withWholeAnswer(report: Report, calls: Call[], whole: NonNullable<Execution['whole']>): Report {
+export function withWholeAnswer(report: Report, calls: Call[], whole: Execution['whole']): Report {
   const key = calls.find(({ sealTo }) => sealTo)?.sealTo
   if (!key || (report.outcome !== 'ok' && report.outcome !== 'failed')) return report
+  if (!whole) return { ...report, whole: null }
   const bytes = encodeValue([whole.value, ...new Set(whole.secrets)])
   const room = limits.resultMaxBytes - (report.value?.length ?? 0)
   // The size of what is compressed tells something of its content, so only what would not fit is.

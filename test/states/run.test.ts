@@ -62,12 +62,12 @@ test('retry runs a state again until it succeeds', async () => {
 test('an argument that muster lacks fails its state, and a stray one gets a warning', async () => {
   const results = await masterless().applyText(`
 a: {file.managed: [name: $DIR/a, attrs: i]}
-b: {file.managed: [name: $DIR/b, owner: root]}
+b: {file.managed: [name: $DIR/b, ownr: root]}
 c: file.manged
 d: {cmd.run: [name: 'true', timeout: 1, ignore_timeout: true]}`)
   expect(results).toMatchObject([
     { result: false, comment: expect.stringContaining("'attrs'") },
-    { result: true, warnings: [expect.stringContaining("'owner'")] },
+    { result: true, warnings: [expect.stringContaining("'ownr'")] },
     { result: false, comment: expect.stringContaining("'file.managed'?") },
     { result: false, comment: expect.stringContaining("'ignore_timeout'") },
   ])

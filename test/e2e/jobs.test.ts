@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process'
-import { mkdirSync, readdirSync, statSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, statSync } from 'node:fs'
 import path from 'node:path'
 import { promisify } from 'node:util'
 import { expect, test } from 'vitest'
@@ -144,6 +144,17 @@ test('a master can be a minion too, and keeps its secrets to itself', async () =
     status: 2,
     stderr: expect.stringContaining('no agent'),
   })
+})
+
+test.runIf(process.platform === 'linux')('a token that was given as a flag does not stay in ps', async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const token = await master.token()
+  const minion = await bed.minion('web1', [master.address], token).ready()
+  const shown = readFileSync(`/proc/${minion.process.pid}/cmdline`, 'utf8')
+  expect(shown).toContain(`--join ${master.address} --token ...`)
+  expect(shown).not.toContain(token.slice(-20))
+  await master.answering(1)
 })
 
 test('a port in use is named in one line', async () => {

@@ -47,6 +47,8 @@ const agent = command({
     ['muster agent --join east-1:4507,east-2:4507 --token TOKEN', 'Start a minion with two ways in'],
   ],
   async run(options) {
+    // Any local user could otherwise read it from `ps` for as long as the agent runs, and enrol a host with it.
+    if (options.token) process.title = ['muster', ...process.argv.slice(2)].join(' ').replaceAll(options.token, '...')
     const { loadSettings } = await import('../../node/config/load.ts')
     const { createLogger } = await import('../../node/logger.ts')
     const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])

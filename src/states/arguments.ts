@@ -8,11 +8,14 @@ import type { StateFunction } from './declare.ts'
 /** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
 const COMMON_KEYS = new Set([
   ...REQUISITE_KEYS,
-  ...'onlyif unless creates check_cmd retry failhard fire_event cwd env provider'.split(' '),
-  ...'reload_modules reload_grains aggregate parallel saltenv'.split(' '),
+  ...'onlyif unless creates check_cmd retry failhard cmd_opts_exclude fire_event provider'.split(' '),
+  ...'reload_modules reload_grains aggregate parallel saltenv __env__'.split(' '),
 ])
 
-const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask=None reload_pillar'
+/** The commands of any state's checks take these. */
+const CHECK_KEYS = ['cwd', 'env']
+
+const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask=None reload_pillar onfail_stop=True'
 
 const wordsOf = (list = '') => list.split(/\s+/).filter(Boolean)
 
@@ -40,7 +43,8 @@ export function kindOfArgument(state: StateFunction, key: string): 'taken' | 'co
   if (Object.hasOwn(state.params, key)) return 'taken'
   if (passingValues(state, key)) return 'unsupported'
   if (COMMON_KEYS.has(key) || wordsOf(state.ignored).includes(key)) return 'common'
-  return Object.values(state.params).some(({ kind }) => kind === 'keywords') ? 'taken' : 'stray'
+  if (Object.values(state.params).some(({ kind }) => kind === 'keywords')) return 'taken'
+  return CHECK_KEYS.includes(key) ? 'common' : 'stray'
 }
 
 /** Whether this value asks for something that Salt would do, and muster does not. */

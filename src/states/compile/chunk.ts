@@ -1,4 +1,5 @@
 // One state, ready to run: Salt's low chunk.
+import { MusterError } from '../../core/errors.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, Float, isDict, type Value } from '../../core/value.ts'
 import type { Origin } from './high.ts'
@@ -53,6 +54,18 @@ export function referencesOf(chunk: Chunk, key: string): Reference[] {
       return pattern === null ? [] : { kind: str(kind).replace(/\..*/, ''), pattern: str(pattern) }
     })
   })
+}
+
+/** One mapping passes for a list of one, but not for the requisites that Salt checks. */
+export function checkRequisites(chunk: Chunk): void {
+  for (const [key, written] of chunk.args) {
+    if (REQUISITE_KEYS.has(key)) referencesOf(chunk, key)
+    if (isDict(written) && ['require', 'watch', 'prereq', 'onchanges'].includes(key))
+      throw new MusterError(
+        'usage',
+        `The ${key} statement in state '${chunk.id}' in SLS '${chunk.sls || chunk.source.file}' needs to be formed as a list`,
+      )
+  }
 }
 
 export function faultIn({ source, id }: Pick<Chunk, 'source' | 'id'>, reason: string): Error {

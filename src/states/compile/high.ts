@@ -48,6 +48,12 @@ export async function highOf(session: Session, data: Dict, origin: Origin): Prom
   return loader.high
 }
 
+export async function renderSls(session: Session, { sls, env, source }: Origin): Promise<Dict> {
+  const data = (await session.render(source, env, slsVariables(sls, source.file), { isName: isNameInSls })) ?? new Map()
+  if (!isDict(data)) throw faultAt(source, '', 'a state file must map IDs to states')
+  return data
+}
+
 class Loader {
   readonly high: High = { declared: new Map(), extensions: [], exclusions: [], includes: new Map() }
   readonly #session: Session
@@ -64,10 +70,7 @@ class Loader {
     if (!source) return false
     if (this.#seen.has(`${env}:${source.file}`)) return true
     this.#seen.add(`${env}:${source.file}`)
-    const data =
-      (await this.#session.render(source, env, slsVariables(sls, source.file), { isName: isNameInSls })) ?? new Map()
-    if (!isDict(data)) throw faultAt(source, '', 'a state file must map IDs to states')
-    await this.add(data, { sls, env, source })
+    await this.add(await renderSls(this.#session, { sls, env, source }), { sls, env, source })
     return true
   }
 

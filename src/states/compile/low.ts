@@ -3,7 +3,7 @@ import { globToRegExp } from '../../core/glob.ts'
 import { compareText } from '../../core/python-order.ts'
 import { str } from '../../core/python-text.ts'
 import { Float, isDict, type Value } from '../../core/value.ts'
-import { type Chunk, faultIn, REQUISITE_KEYS, REVERSIBLE, referencesOf } from './chunk.ts'
+import { type Chunk, checkRequisites, faultIn, REQUISITE_KEYS, REVERSIBLE, referencesOf } from './chunk.ts'
 import { ChunkIndex } from './chunk-index.ts'
 import type { Declared, High } from './high.ts'
 
@@ -87,7 +87,7 @@ function lowChunksOf(declared: Declared): Chunk[] {
       args.delete('name')
       args.delete('order')
       const chunk = { ...origin, module, fun, name: str(name), order, args }
-      for (const key of args.keys()) if (REQUISITE_KEYS.has(key)) referencesOf(chunk, key)
+      checkRequisites(chunk)
       return chunk
     })
   })

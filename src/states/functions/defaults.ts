@@ -1,13 +1,38 @@
-import { anything, dict, flag } from '../../core/params.ts'
-import { isDict, toDict, toValue } from '../../core/value.ts'
+import { loadJson } from '../../core/json.ts'
+import { anything, dict, flag, text } from '../../core/params.ts'
+import { traverseKeys } from '../../core/traverse.ts'
+import { isDict, toDict, toValue, type Value } from '../../core/value.ts'
 import { declare } from '../../modules/context.ts'
+import { loadYaml } from '../../render/yaml-load.ts'
 import { merged, mergeInto } from '../merge.ts'
+import { sessionFor } from '../open-session.ts'
 
 const options = {
   merge_lists: flag().default(false),
   in_place: flag().default(true),
   convert_none: flag().default(true),
 }
+
+export const get = declare({
+  name: 'defaults.get',
+  help: 'Look up a key such as app:port, whose first part is a folder with a defaults.yaml or defaults.json.',
+  params: { key: text(), default: anything().default('') },
+  async run({ key, default: fallback }, context) {
+    const [folder, ...path] = key.split(':')
+    const session = await sessionFor(context)
+    let data: Value = null
+    for (const [ending, load] of [
+      ['yaml', loadYaml],
+      ['json', loadJson],
+    ] as const) {
+      const file = `${folder}/defaults.${ending}`
+      const text: string | null = data === null ? await session.text('base', file) : null
+      if (text !== null) data = load(text, file) ?? new Map()
+    }
+    const found = traverseKeys(data, path)
+    return found === undefined ? fallback : found
+  },
+})
 
 export const merge = declare({
   name: 'defaults.merge',

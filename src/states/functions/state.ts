@@ -1,4 +1,7 @@
+import { readFile } from 'node:fs/promises'
 import { append } from '../../core/batches.ts'
+import { MusterError, nullIfMissing } from '../../core/errors.ts'
+import { fileText } from '../../core/file-text.ts'
 import { dict, flag, keywords, listOf, text } from '../../core/params.ts'
 import type { Plain } from '../../core/value.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
@@ -8,7 +11,7 @@ import { chunksAsWritten, compileLow } from '../compile/low.ts'
 import { findSls } from '../compile/sls.ts'
 import { environmentParams, openSession, type SessionOptions } from '../open-session.ts'
 import { applyPlan, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
-import { dataPlan, filesPlan, loadNamed, loadTop, singleState, topOf, topPlan } from '../run/plan.ts'
+import { dataPlan, filesPlan, loadNamed, loadTop, singleState, templatePlan, topOf, topPlan } from '../run/plan.ts'
 import { currentHolder, describeHolder } from '../run/turn.ts'
 import type { Session } from '../session.ts'
 
@@ -32,7 +35,8 @@ export const test = declare({
 export const sls = declare({
   name: 'state.sls',
   help: 'Apply the state files named.',
-  params: { mods, ...runParams },
+  // Salt's own callers name the job, whose id muster has already.
+  params: { mods, ...runParams, __pub_jid: text().optional() },
   run: (args, context) => applyPlan(filesPlan('state.sls', args.mods), args, context),
 })
 
@@ -57,11 +61,15 @@ export const slsId = declare({
   run: (args, context) => applyPlan({ ...filesPlan('state.sls_id', args.mods), onlyId: args.id_ }, args, context),
 })
 
+// With one state there is nothing to leave out, so `exclude` is that state's argument.
+const { exclude: _, ...singleParams } = runParams
+
 export const single = declare({
   name: 'state.single',
   help: 'Apply one state, given as a function, a name and its arguments.',
-  params: { fun: text(), name: text(), ...runParams, kwargs: keywords() },
-  run: (args, context) => applyPlan(dataPlan('state.single', singleState(args)), args, context),
+  params: { fun: text(), name: text(), ...singleParams, kwargs: keywords() },
+  run: (args, context) =>
+    applyPlan(dataPlan('state.single', singleState(args)), { ...args, exclude: undefined }, context),
 })
 
 export const high = declare({
@@ -69,6 +77,31 @@ export const high = declare({
   help: 'Apply states given as a dict, in the form of a state file.',
   params: { data: dict(), ...runParams },
   run: (args, context) => applyPlan(dataPlan('state.high', args.data), args, context),
+})
+
+export const template = declare({
+  name: 'state.template',
+  help: 'Apply a state file that lies on this host.',
+  params: { tem: text(), ...runParams },
+  run(args, context) {
+    const file = args.tem.endsWith('.sls') ? args.tem : `${args.tem}.sls`
+    async function read() {
+      const bytes = await readFile(file).catch(nullIfMissing)
+      if (!bytes) throw new MusterError('usage', `There is no ${file} on this host.`)
+      return { file, text: fileText(bytes, file) }
+    }
+    return applyPlan(templatePlan('state.template', read, true), args, context)
+  },
+})
+
+export const templateStr = declare({
+  name: 'state.template_str',
+  help: 'Apply states given as the text of a state file, which can include no other.',
+  params: { tem: text(), ...runParams },
+  run(args, context) {
+    const read = async () => ({ file: '<template-str>', text: args.tem })
+    return applyPlan(templatePlan('state.template_str', read, false), args, context)
+  },
 })
 
 function show(args: SessionOptions, context: FunctionContext, view: (session: Session) => Promise<Plain>) {
@@ -137,6 +170,16 @@ export const slsExists = declare({
     return (await Promise.all(args.mods.map((name) => findSls(session, session.saltenv ?? 'base', name)))).every(
       Boolean,
     )
+  },
+})
+
+export const idExists = declare({
+  name: 'state.id_exists',
+  help: 'Return whether the state files named declare all these IDs.',
+  params: { ids: listOf(text()), mods, ...showParams },
+  async run(args, context) {
+    const { declared } = await loadNamed(await openSession(context, args), args.mods)
+    return args.ids.every((id) => declared.has(id))
   },
 })
 

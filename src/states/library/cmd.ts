@@ -1,7 +1,7 @@
 import { basename } from 'node:path'
 import type { Arguments } from '../../core/declare.ts'
 import { loadJson } from '../../core/json.ts'
-import { anything, text } from '../../core/params.ts'
+import { anything, flag, oneOf, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
@@ -10,9 +10,13 @@ import { splitWords } from '../../modules/host/command-line.ts'
 import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { sourceContent, sourceParams, withPrivateCopy } from './file/source.ts'
 
-const runParams = { name: text(), ...commandParams, stateful: anything().default(false) }
-const scriptParams = { ...runParams, ...sourceParams, args: commandLine().optional() }
-const unsupported = 'root password ignore_timeout'
+const sharedParams = { name: text(), ...commandParams, stateful: anything().default(false) }
+const lineParams = { template: oneOf('jinja').optional(), redirect_stderr: flag().default(false) }
+const runParams = { ...sharedParams, ...lineParams }
+const scriptParams = { ...sharedParams, ...sourceParams, args: commandLine().optional() }
+const unsupported =
+  'root password ignore_timeout encoded_cmd windows_codepage with_communicate=True stdout stderr pillarenv pillar_override'
+const ignored = 'log_callback'
 
 /** `stateful: [{test_name: COMMAND}]` names a command that is safe in a test run. */
 function testCommand(stateful: Value): string | undefined {
@@ -22,7 +26,9 @@ function testCommand(stateful: Value): string | undefined {
 
 async function execute(fun: string, args: Value[], name: string, stateful: Value, context: StateContext) {
   const { session, chunk } = context
-  const options: Dict = new Map([...chunk.args].filter(([key]) => Object.hasOwn(commandParams, key)))
+  // A script has been rendered by now.
+  const params = fun === 'cmd.script' ? commandParams : { ...commandParams, ...lineParams }
+  const options: Dict = new Map([...chunk.args].filter(([key]) => Object.hasOwn(params, key)))
   const isQuiet = options.get('output_loglevel') === 'quiet'
   const spool = isTruthy(stateful) ? undefined : session.host.spool
   const { value, failure } = await session.invoke(fun, args, options, isQuiet ? undefined : session.host.output, spool)
@@ -78,6 +84,7 @@ export const run = declareState({
   help: 'Run a command in a shell.',
   params: runParams,
   unsupported,
+  ignored,
   run: runCommand,
   react: runCommand,
 })
@@ -96,7 +103,8 @@ export const script = declareState({
   name: 'cmd.script',
   help: 'Fetch a script and run it.',
   params: scriptParams,
-  unsupported,
+  unsupported: `${unsupported} pillar retcode`,
+  ignored,
   run: runScript,
   react: runScript,
 })

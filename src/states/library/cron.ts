@@ -24,15 +24,20 @@ const FIELDS = [
 const job = { name: text(), user: text().default('root'), identifier: text().optional(), special: text().optional() }
 const every = text().default('*')
 
+/** False is Salt's default, and stands for the command. */
+const identifierOf = ({ name, identifier }: { name: string; identifier?: string }) =>
+  identifier === undefined || identifier === 'False' ? name.trim() : identifier
+
 /** Where the entry lies, with the comments above it, and its schedule. */
-function findEntry(lines: string[], command: string, identifier: string) {
+function findEntry(lines: string[], command: string, identifier: string, isSpecialOnly = false) {
   const first = lines.indexOf(HEADING) + 1
   let start = first
   for (const [index, line] of first > 0 ? lines.entries() : []) {
     if (index < first || (line.startsWith('#') && !line.startsWith(OFF_MARK))) continue
     const [, schedule, own] = JOB.exec(line) ?? []
     const mark = lines.slice(start, index).join('\n').split(ID_MARK)[1]?.trim()
-    if (schedule && (mark === undefined ? own === command : mark === identifier))
+    const isOfKind = !isSpecialOnly || schedule?.startsWith('@')
+    if (schedule && isOfKind && (mark === undefined ? own === command : mark === identifier))
       return { start, count: index + 1 - start, schedule: schedule.split(/\s+/) }
     start = index + 1
   }
@@ -68,7 +73,7 @@ export const present = declareState({
   },
   run(args, context) {
     const command = args.name.trim()
-    const identifier = args.identifier ?? command
+    const identifier = identifierOf(args)
     if ((command + identifier).includes('\n')) throw new MusterError('usage', 'A cron command must be one line.')
     return editCrontab(args.user, command, context, (lines) => {
       const old = findEntry(lines, command, identifier)
@@ -93,9 +98,10 @@ export const absent = declareState({
   name: 'cron.absent',
   help: "Take a command out of a user's crontab.",
   params: job,
-  run: ({ name, user, identifier }, context) =>
+  ignored: 'minute hour daymonth month dayweek comment commented',
+  run: ({ name, user, identifier, special }, context) =>
     editCrontab(user, name, context, (lines) => {
-      const old = findEntry(lines, name.trim(), identifier ?? name.trim())
+      const old = findEntry(lines, name.trim(), identifierOf({ name, identifier }), special !== undefined)
       return old ? lines.toSpliced(old.start, old.count) : lines
     }),
 })

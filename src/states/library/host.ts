@@ -22,13 +22,14 @@ function withoutName(lines: string[], name: string, isMeant: (ip: string) => boo
 
 function withName(lines: string[], name: string, ip: string, comment: string): string[] {
   const rows = lines.map(wordsOf)
-  if (rows.some(([address, ...names]) => address === ip && names.includes(name))) return lines
-  const index = rows.findIndex(([address]) => address === ip)
-  if (index < 0) return [...lines, `${ip}\t\t${name}${comment && `\t\t# ${comment}`}`]
-  return lines.with(
-    index,
-    (lines[index] ?? '').replace(/\s*(#.*)?$/s, (tail) => ` ${name}${tail}`),
-  )
+  const named = rows.findIndex(([address, ...names]) => address === ip && names.includes(name))
+  const index = named >= 0 ? named : rows.findIndex(([address]) => address === ip)
+  const line = lines[index] ?? `${ip}\t\t${name}`
+  const whole = line.replace(/\s*(?:#(.*))?$/s, (tail, old = '') => {
+    const added = index >= 0 && named < 0 ? ` ${name}` : ''
+    return added + (comment && comment !== old.trim() ? `\t\t# ${comment}` : tail)
+  })
+  return index < 0 ? [...lines, whole] : lines.with(index, whole)
 }
 
 export const present = declareState({

@@ -3,6 +3,7 @@ import { MusterError } from '../../core/errors.ts'
 import { keywords, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { takes } from '../../modules/bind.ts'
 import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 
 const params = { name: text(), kwargs: keywords() }
@@ -14,6 +15,8 @@ interface Planned {
   args: Value[]
   kwargs: Dict
 }
+
+const isForChecks = (key: Value) => key === 'cwd' || key === 'env'
 
 /** `- file.touch: [{name: /a}]`. A function that is called twice gets a suffix: `file.touch:second`. */
 function listedCalls(kwargs: Dict): Planned[] {
@@ -32,10 +35,12 @@ function listedCalls(kwargs: Dict): Planned[] {
 
 /** `- name: file.touch` with its arguments beside it, where `m_name` stands for the function's own `name`. */
 async function namedCall(fun: string, written: Dict, { session }: StateContext): Promise<Planned> {
-  const { params: taken } = await session.host.functions.find(fun)
+  const declaration = await session.host.functions.find(fun)
+  const taken = declaration.params
   const restKey = Object.keys(taken).find((key) => taken[key]?.kind === 'rest')
   const planned: Planned = { key: 'ret', fun, args: [], kwargs: new Map() }
   for (const [key, value] of written) {
+    if (isForChecks(key) && !takes(declaration, str(key))) continue
     if (key === 'kwargs' && isDict(value)) for (const pair of value) planned.kwargs.set(...pair)
     else if (restKey && (key === restKey || key === 'args')) planned.args = [value].flat()
     else planned.kwargs.set(str(key).replace(/^m_(?=(name|names|fun|state|saltenv)$)/, ''), value)
@@ -52,8 +57,13 @@ function isRefusal(value: Value): boolean {
 
 async function callAll({ name, kwargs }: Arguments<typeof params>, context: StateContext): Promise<StateResult> {
   const { session, test } = context
-  if (kwargs.has('returner')) throw new MusterError('usage', "muster's module.run does not support 'returner'.")
   const listed = listedCalls(kwargs)
+  const loose = [...kwargs.keys()].find((key) => !str(key).includes('.') && !isForChecks(key))
+  if (listed.length > 0 && loose !== undefined)
+    throw new MusterError(
+      'usage',
+      `'${str(loose)}' is no function. An argument belongs in the list under its function.`,
+    )
   const calls = listed.length > 0 ? listed : [await namedCall(name, kwargs, context)]
   for (const { fun } of calls) await session.host.functions.find(fun)
   const names = calls.map(({ fun }) => fun).join(', ')
@@ -72,6 +82,7 @@ export const run = declareState({
   name: 'module.run',
   help: 'Call execution functions: the one in name, or each key such as file.touch with its list of arguments.',
   params,
+  unsupported: 'returner',
   run: callAll,
   react: callAll,
 })

@@ -48,6 +48,7 @@ export const state = declareState({
   help: 'Apply state files, or the highstate, on the hosts of a target.',
   params: stateParams,
   unsupported,
+  ignored: 'orchestration_jid',
   async run(args, context) {
     const test = context.test || args.test
     const step = await runOnFleet(args, stateCall(args, test), context, { keeps: hasNews })

@@ -37,6 +37,7 @@ export const absent = declareState({
   name: 'schedule.absent',
   help: "Take a job out of this host's schedule.",
   params,
+  ignored: 'offline',
   run: async (args, context) =>
     (await current(args.name, context))
       ? edit('delete', toDict(args), context)
@@ -48,6 +49,7 @@ const switching = (verb: 'enable' | 'disable') =>
     name: `schedule.${verb}d`,
     help: `Keep a job of this host's schedule ${verb}d.`,
     params,
+    ignored: 'offline',
     async run(args, context) {
       const item = await current(args.name, context)
       if (!item) return unchanged(`Job ${args.name} not present in schedule`)

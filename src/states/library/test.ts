@@ -14,11 +14,15 @@ function pretend(result: boolean, changes: boolean, comment: string | undefined,
 
 const react = () => outcome(true, 'Watch statement fired.', { watch: true })
 
+/** In Salt these shape the reaction. */
+const reactionArguments = 'result=True changes'
+
 const fixed = (fun: string, result: boolean, changes: boolean) =>
   declareState({
     name: `test.${fun}`,
     help: `${result ? 'Succeed' : 'Fail'}, and report ${changes ? 'a change' : 'no change'}.`,
     params: { name, comment: text().optional() },
+    unsupported: reactionArguments,
     run: ({ comment }, context) => pretend(result, changes, comment, context),
     react,
   })
@@ -33,14 +37,16 @@ export const configurable = declareState({
   name: 'test.configurable_test_state',
   help: 'Give the result, change and comment asked for.',
   params: { name, changes: flag().default(true), result: flag().default(true), comment: text().default('') },
+  ignored: 'warnings',
   run: ({ result, changes, comment }, context) => pretend(result, changes, comment, context),
-  react,
+  react: () => ({ ...react(), changes: new Map() }),
 })
 
 export const showNotification = declareState({
   name: 'test.show_notification',
   help: 'Show a text as the comment.',
   params: { name, text: anything() },
+  unsupported: reactionArguments,
   run: (args) => unchanged(str(args.text)),
   react,
 })
@@ -60,6 +66,7 @@ export const checkPillar = declareState({
   name: 'test.check_pillar',
   help: 'Fail unless these pillar keys are there, with these types.',
   params: { name, present: keys, boolean: keys, integer: keys, string: keys, listing: keys, dictionary: keys },
+  ignored: 'verbose',
   run({ name: _, ...wanted }, { session }) {
     const tests = new Map<string, (value: Value) => boolean>(Object.entries(KINDS))
     const faults = Object.entries(wanted).flatMap(([kind, paths]) =>

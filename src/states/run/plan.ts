@@ -1,7 +1,9 @@
 // What a run is to apply: the highstate, named files, or states given as data.
 import { MusterError } from '../../core/errors.ts'
+import { isTruthy } from '../../core/truth.ts'
 import { type Dict, toDict } from '../../core/value.ts'
-import { type High, highOf, loadHigh } from '../compile/high.ts'
+import type { Source } from '../../render/context.ts'
+import { type High, highOf, loadHigh, renderSls } from '../compile/high.ts'
 import { readTop, type Wanted } from '../compile/top.ts'
 import type { Session } from '../session.ts'
 
@@ -64,10 +66,31 @@ export function dataPlan(fun: string, data: Dict): Plan {
   return {
     fun,
     names: [],
-    load: (each) => highOf(each, toDict(data), { sls: fun, env: each.saltenv ?? 'base', source }),
+    load: (each) => highOf(each, toDict(data), { sls: '', env: each.saltenv ?? 'base', source }),
   }
 }
 
+/** For a state file from outside the tree. */
+export function templatePlan(fun: string, read: (session: Session) => Promise<Source>, mayInclude: boolean): Plan {
+  async function load(session: Session): Promise<High> {
+    const origin = { sls: '', env: session.saltenv ?? 'base', source: await read(session) }
+    const data = await renderSls(session, origin)
+    const key = ['include', 'exclude', 'extends'].find((each) => data.has(each))
+    if (key && !mayInclude)
+      throw new MusterError(
+        'usage',
+        `The '${key}' declaration found on '${origin.source.file}' is invalid when rendering single templates`,
+      )
+    return highOf(session, data, origin)
+  }
+  return { fun, names: [], load }
+}
+
+/** Salt's options of a run that muster lacks. Taken for the state's own arguments, they would only get a warning. */
+const UNSUPPORTED_OPTIONS = ['mock', 'localconfig', 'pillar_enc']
+
 export function singleState({ fun, name, kwargs }: { fun: string; name: string; kwargs: Dict }): Dict {
+  const refused = UNSUPPORTED_OPTIONS.find((key) => isTruthy(kwargs.get(key)))
+  if (refused) throw new MusterError('usage', `muster does not support '${refused}' in a run.`)
   return new Map([[name, new Map([[fun, [...kwargs].map((pair) => new Map([pair]))]])]])
 }

@@ -1,28 +1,37 @@
 // What the results of a state's requisites mean for it.
 import type { Chunk, Requisite } from '../compile/chunk.ts'
-import { outcome, type StateResult, unchanged } from '../declare.ts'
+import { outcome, unchanged } from '../declare.ts'
+import type { StepResult } from './step.ts'
 
-export interface Met extends StateResult {
+export interface Met extends StepResult {
   kind: Requisite
   chunk: Chunk
 }
 
 const hasFailed = ({ result }: Met) => result === false
 const hasChanged = (met: Met) => met.changes.size > 0 && !hasFailed(met)
+const hasRun = (met: Met) => met.__state_ran__ !== false
+/** What had to come before it, by a `prereq`, has failed. It has no result, and nothing may build on it. */
+const isHeldBack = (met: Met) => met.result === null && !hasRun(met)
+const notRun = (result: true | null, comment: string): StepResult => ({
+  ...outcome(result, comment),
+  __state_ran__: false,
+})
 
 /** The state's result if it is not to run; else whether something that it watches has changed. */
-export function judge(all: Met[]): StateResult | 'watched' | 'none' {
+export function judge(all: Met[]): StepResult | 'watched' | 'none' {
   const of = (...kinds: Requisite[]) => all.filter(({ kind }) => kinds.includes(kind))
   const unlessOne = (group: Met[], isEnough: (met: Met) => boolean) => (group.some(isEnough) ? [] : group)
   const failures = [
     ...of('require', 'watch', 'prereq', 'prerequired', 'onchanges'),
-    ...unlessOne(of('require_any'), (met) => !hasFailed(met)),
-    ...unlessOne(of('watch_any'), (met) => !hasFailed(met)),
+    ...unlessOne(of('require_any'), (met) => !hasFailed(met) && hasRun(met)),
+    ...unlessOne(of('watch_any'), (met) => !hasFailed(met) && hasRun(met)),
     ...unlessOne(of('onchanges_any'), hasChanged),
-  ].filter(hasFailed)
+  ].filter((met) => hasFailed(met) || (isHeldBack(met) && !met.kind.startsWith('onchanges')))
   if (failures.length > 0) {
-    const names = new Set(failures.map(({ chunk }) => `${chunk.sls}.${chunk.id}`))
-    return outcome(false, `One or more requisite failed: ${[...names].join(', ')}`)
+    const names = new Set(failures.map(({ chunk }) => (chunk.sls ? `${chunk.sls}.${chunk.id}` : chunk.id)))
+    const comment = `One or more requisite failed: ${[...names].join(', ')}`
+    return failures.every(({ kind }) => kind === 'prerequired') ? notRun(null, comment) : outcome(false, comment)
   }
 
   const lacks = (group: Met[], test: (met: Met) => boolean) => group.length > 0 && !group.some(test)
@@ -31,7 +40,8 @@ export function judge(all: Met[]): StateResult | 'watched' | 'none' {
   // In a test run, a state that would change might also fail.
   const succeeded = ({ result }: Met) => result === true
   const lacksFailure = lacks(of('onfail', 'onfail_any'), (met) => !succeeded(met)) || of('onfail_all').some(succeeded)
-  if (lacksFailure && !onchanges.some(hasChanged)) return unchanged('State was not run because no onfail req failed')
-  if (lacks(onchanges, hasChanged)) return unchanged('State was not run because none of the onchanges reqs changed')
+  if (lacksFailure && !onchanges.some(hasChanged))
+    return notRun(true, 'State was not run because onfail req did not change')
+  if (lacks(onchanges, hasChanged)) return notRun(true, 'State was not run because none of the onchanges reqs changed')
   return of('watch', 'watch_any').some(hasChanged) ? 'watched' : 'none'
 }

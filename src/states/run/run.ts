@@ -38,6 +38,7 @@ export class StateRun {
   readonly #weighed = new Set<Chunk>()
   readonly #memory: RunMemory
   #failedHard = false
+  #runNumber = 0
 
   constructor(session: Session, index: ChunkIndex, options: RunOptions) {
     this.#session = session
@@ -132,12 +133,13 @@ export class StateRun {
   }
 
   #missing(chunk: Chunk, kinds: string[]): StepResult | null {
-    const lines = kinds.flatMap((key) =>
-      referencesOf(chunk, key)
-        .filter((reference) => this.#index.find(reference).length === 0)
-        .map(({ kind, pattern }) => `\n  ${key}: ${kind}: ${pattern}`),
-    )
-    return lines.length > 0 ? outcome(false, `The following requisites were not found:${lines.join('')}`) : null
+    const lines = kinds.flatMap((key) => {
+      const lost = referencesOf(chunk, key).filter((reference) => this.#index.find(reference).length === 0)
+      return lost.length === 0
+        ? []
+        : [`${' '.repeat(19)}${key}:`, ...lost.map(({ kind, pattern }) => `${' '.repeat(23)}${kind}: ${pattern}`)]
+    })
+    return lines.length > 0 ? outcome(false, `The following requisites were not found:\n${lines.join('\n')}\n`) : null
   }
 
   async #act(chunk: Chunk, verdict: StepResult | Trigger, test: boolean): Promise<StepResult> {
@@ -162,6 +164,9 @@ export class StateRun {
   }
 
   async #listen(chunk: Chunk): Promise<void> {
+    // Trees name listeners that only some hosts have, so one is missed only when there is a change to tell.
+    const unheard = this.#results.get(chunk)?.changes.size ? this.#missing(chunk, ['listen_in']) : null
+    if (unheard && !this.#stopped) await this.#record(chunk, tagOf({ ...chunk, fun: 'listen_in' }), async () => unheard)
     const heard = this.#targets(chunk, 'listen').some((target) => this.#results.get(target)?.changes.size)
     if (!heard || this.#stopped) return
     const listener = { ...chunk, id: `listener_${chunk.id}` }
@@ -173,12 +178,13 @@ export class StateRun {
     // States that wait for nothing would otherwise keep the agent from its heartbeats.
     await setImmediate()
     const [startedAt, startedMs] = [new Date(), performance.now()]
-    const step = await work()
+    const { hasReacted, ...step } = await work()
+    if (hasReacted) this.#runNumber++
     const entry = {
       name: chunk.name,
       ...step,
-      __sls__: chunk.sls,
-      __run_num__: this.report.size,
+      __sls__: chunk.sls || null,
+      __run_num__: this.#runNumber++,
       start_time: `${startedAt.toTimeString().slice(0, 8)}.${String(startedAt.getMilliseconds()).padStart(3, '0')}000`,
       duration: new Float(Math.round((performance.now() - startedMs) * 1000) / 1000),
       __id__: chunk.id,
@@ -199,7 +205,8 @@ function isOnfail(kind: Requisite): boolean {
   return kind.startsWith('onfail')
 }
 
-function progressLine({ id, module, fun }: Chunk, { result, changes, comment }: StepResult): string {
-  const word = result === false ? 'failed' : result === null ? 'would change' : changes.size > 0 ? 'changed' : 'ok'
+function progressLine({ id, module, fun }: Chunk, { result, changes, comment, __state_ran__ }: StepResult): string {
+  const pending = __state_ran__ === false ? 'held back' : 'would change'
+  const word = result === false ? 'failed' : result === null ? pending : changes.size > 0 ? 'changed' : 'ok'
   return `${word.padEnd(12)} ${module}.${fun} ${id}${result === false ? `: ${comment.split('\n', 1)[0]}` : ''}\n`
 }

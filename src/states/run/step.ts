@@ -4,6 +4,7 @@ import { userInfo } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import { MusterError } from '../../core/errors.ts'
 import { flag, integer, seconds } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { bindValues } from '../../modules/bind.ts'
@@ -11,13 +12,17 @@ import { exceptionFor, isRefused, kindOfArgument } from '../arguments.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import { outcome, type StateContext, type StateFunction, type StateResult, unchanged } from '../declare.ts'
 import { explain } from '../session.ts'
-import { allHold, reasonToSkip } from './guards.ts'
+import { allHold, reasonToSkip, servesGuard } from './guards.ts'
 import type { StateFinder } from './plug-ins.ts'
 import { checkProvider } from './provider.ts'
 import { noteDiff } from './secret-content.ts'
 
 export interface StepResult extends StateResult {
   warnings?: string[]
+  /** Under Salt's key: its requisites did not call for it, or held it back. */
+  __state_ran__?: false
+  /** Its reaction followed its function, which Salt numbers as two runs. */
+  hasReacted?: true
 }
 
 const RETRY = {
@@ -45,7 +50,8 @@ export async function runStep(context: StateContext, trigger: Trigger, finder: S
     const result = await (isTruthy(chunk.args.get('retry')) && !context.test ? retrying(attempt, context) : attempt())
     if (chunk.module === 'file' && 'template' in declaration.params && isTruthy(chunk.args.get('template')))
       return result
-    const warnings = keys.map((key) => `'${key}' is not an argument of ${declaration.name}, and has no effect`)
+    const idle = keys.filter((key) => !servesGuard(chunk, key))
+    const warnings = idle.map((key) => `'${key}' is not an argument of ${declaration.name}, and has no effect`)
     return warnings.length > 0 ? { ...result, warnings } : result
   } catch (error) {
     return outcome(false, session.host.signal.aborted ? 'The job was stopped' : explain(error))
@@ -58,6 +64,8 @@ function bindArguments(declaration: StateFunction, chunk: Chunk) {
     const exception = exceptionFor(declaration, key)
     throw new MusterError('usage', `muster's ${declaration.name} does not support '${key}'${exception}.`)
   }
+  if (typeof chunk.args.get('env') === 'string' && kindOfArgument(declaration, 'env') === 'common')
+    throw new MusterError('usage', "muster does not support 'env' as the name of an environment. Write saltenv.")
   const hasSlot = (value: Value): boolean =>
     typeof value === 'string'
       ? value.startsWith('__slot__:')
@@ -68,7 +76,7 @@ function bindArguments(declaration: StateFunction, chunk: Chunk) {
   return bindValues(declaration, [], new Map<Value, Value>([['name', chunk.name], ...taken]))
 }
 
-async function attemptOnce(declaration: StateFunction, context: StateContext, trigger: Trigger): Promise<StateResult> {
+async function attemptOnce(declaration: StateFunction, context: StateContext, trigger: Trigger): Promise<StepResult> {
   try {
     const skip = await reasonToSkip(context)
     if (skip) return unchanged(skip)
@@ -76,7 +84,8 @@ async function attemptOnce(declaration: StateFunction, context: StateContext, tr
     const args = bindArguments(declaration, context.chunk)
     if (trigger === 'listened' && !declaration.react)
       return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)
-    let { stillReacts, ...result } = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
+    const { stillReacts, ...own } = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
+    let result: StepResult = own
     noteDiff(context.chunk, result.changes, context.session)
     if (
       trigger !== 'none' &&
@@ -86,6 +95,7 @@ async function attemptOnce(declaration: StateFunction, context: StateContext, tr
     ) {
       const reaction = await declaration.react(args, context)
       result = { ...reaction, changes: new Map([...result.changes, ...reaction.changes]) }
+      if (trigger === 'watched') result.hasReacted = true
     }
     if (context.test || 'check_cmd' in declaration.params) return result
     const verdict = await allHold('check_cmd', context)
@@ -104,7 +114,8 @@ async function retrying(attempt: () => Promise<StateResult>, { chunk, session }:
   const earlier: string[] = []
   let result = await attempt()
   while (result.result !== until && earlier.length + 1 < Number(attempts)) {
-    earlier.push(`Attempt ${earlier.length + 1}: ${result.comment}`)
+    const said = `Returned a result of "${str(result.result)}", with the following comment: "${result.comment}"`
+    earlier.push(`Attempt ${earlier.length + 1}: ${said}`)
     const waitMs = (Number(interval) + Math.random() * Number(splay)) * 1000
     await setTimeout(waitMs, undefined, { signal: session.host.signal })
     result = await attempt()

@@ -297,6 +297,8 @@ export type Reply =
       options?: { sealedBy: Key; sealed: Uint8Array }
       /** The secrets in it that no key names, and the master's `secret_keys`. */
       secrets?: { sealedBy: Key; sealed: Uint8Array }
+      /** The top-level keys that a pillar stack looked up. */
+      stackKeys?: { sealedBy: Key; sealed: Uint8Array }
       revision?: string
     }
   | { type: 'revision'; revision: string }

@@ -95,6 +95,8 @@ export interface Executor {
   isReadOnly(calls: Call[]): boolean
   /** This host's grains, as a member of `site`. */
   grains(site: string): Promise<Dict>
+  /** Begins or ends a blackout, as the host's newest pillar says. */
+  pillarSeen?(pillar: Dict): Promise<void>
   /** The listener is called when `grains` would give something new. */
   onGrainsChange(listener: () => void): void
 }

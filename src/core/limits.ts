@@ -231,6 +231,8 @@ export const limits = {
   gitRevisionsMax: 100,
   /** How often a run with `queue=True` looks whether its turn has come. */
   stateQueuePollMs: 200,
+  /** States with `parallel` that one run has going at once. */
+  parallelStatesMax: 64,
   /** Of a state's source on the web. It is streamed to the data directory. */
   downloadMaxBytes: 8192 * MiB,
 

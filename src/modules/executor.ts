@@ -10,7 +10,7 @@ import { isTruthy } from '../core/truth.ts'
 import { type Dict, isDict, type Plain, toDict, toValue } from '../core/value.ts'
 import { JobSecrets } from '../secrets/job-secrets.ts'
 import { bindCall, bindValues } from './bind.ts'
-import { guardJob } from './blackout.ts'
+import { guardJob, notePillar } from './blackout.ts'
 import { builtIn } from './built-in.ts'
 import type { FunctionContext, Keywords, MinionFunction } from './context.ts'
 import { GrainSource } from './grains/source.ts'
@@ -92,6 +92,7 @@ export function createExecutor(settings: Settings, log: Log, more: ModuleTable<F
     // Until its module has loaded, a function counts as one with side effects, which is the safe side.
     isReadOnly: (calls) => calls.every(({ fun }) => functions.peek(fun)?.readOnly === true),
     grains: (site) => grainSource.forSite(site),
+    pillarSeen: (pillar) => notePillar(pillar, { ...shared, settings }),
     onGrainsChange: (listener) => grainSource.onChange(listener),
   }
 }

@@ -23,7 +23,13 @@ export interface YamlOptions {
   keepsOrdered?: boolean
 }
 
-const ordered = new WeakSet<Dict>()
+const ordered = new WeakSet<object>()
+
+/** Gives the copy of a dict the mark of its original. */
+export function orderedLike<T extends object>(original: object, copy: T): T {
+  if (ordered.has(original)) ordered.add(copy)
+  return copy
+}
 
 /** Marks the dicts in a value as those that are OrderedDicts in Salt, which its `yaml` filter does not sort. */
 export function markOrdered<T extends Value>(value: T): T {

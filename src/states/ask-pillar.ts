@@ -23,8 +23,9 @@ export async function askPillar(ask: JobContext['askMaster'], grains: Dict, ques
     if (reply.type !== 'pillar') continue
     const pillar = decodeValue(unseal(reply))
     const secrets = reply.secrets && v.parse(PillarSecrets, decode(unseal(reply.secrets)))
+    const stackKeys = reply.stackKeys && v.parse(v.array(v.string()), decode(unseal(reply.stackKeys)))
     if (isDict(pillar))
-      return { pillar, secrets, revision: reply.revision, options: reply.options && unseal(reply.options) }
+      return { pillar, secrets, stackKeys, revision: reply.revision, options: reply.options && unseal(reply.options) }
   }
   throw new MusterError('failed', 'The master sent none.')
 }

@@ -1,7 +1,8 @@
 // Salt's ways to lay one dict over another.
 import { repr } from '../core/python-text.ts'
 import type { MergeStrategy } from '../core/settings.ts'
-import { type Dict, isDict, toDict, type Value } from '../core/value.ts'
+import { type Dict, isDict, type Value } from '../core/value.ts'
+import { orderedLike } from '../render/yaml-dump.ts'
 
 /** Changes `target`. Dicts merge key by key; any other value is replaced, but with `lists` a list gains what it lacks. */
 export function mergeInto(target: Dict, over: Dict, lists = false): Dict {
@@ -21,6 +22,14 @@ function union(old: Value[], more: Value[]): Value[] {
 
 /** A new dict, which shares nothing with either. */
 export function merged(base: Dict, over: Dict, strategy: MergeStrategy = 'recurse', lists = false): Dict {
-  if (strategy === 'overwrite') return toDict(new Map([...base, ...over]))
-  return mergeInto(toDict(base), toDict(over), lists && strategy === 'recurse')
+  if (strategy === 'overwrite') return deepCopy(orderedLike(base, new Map([...base, ...over])))
+  return mergeInto(deepCopy(base), deepCopy(over), lists && strategy === 'recurse')
 }
+
+/** The `yaml` filter writes the keys of the copy in the same order as those of the original. */
+export function deepCopy(dict: Dict): Dict {
+  return orderedLike(dict, new Map([...dict].map(([key, item]) => [key, copyOf(item)])))
+}
+
+export const copyOf = (value: Value): Value =>
+  isDict(value) ? deepCopy(value) : Array.isArray(value) ? value.map(copyOf) : value

@@ -2,7 +2,7 @@
 
 import type { Arguments } from '../core/declare.ts'
 import { MusterError } from '../core/errors.ts'
-import { dict, text } from '../core/params.ts'
+import { dict, param, text } from '../core/params.ts'
 import type { Dict } from '../core/value.ts'
 import { notePillar } from '../modules/blackout.ts'
 import type { FunctionContext } from '../modules/context.ts'
@@ -13,7 +13,19 @@ import { merged } from './merge.ts'
 import { callingSession, explain, Session } from './session.ts'
 import { stateTree } from './tree.ts'
 
-export const environmentParams = { saltenv: text().optional(), pillarenv: text().optional(), pillar: dict().optional() }
+/** Quotes are never part of such a name, and scripts for Salt's command line may have left them on. */
+export const identifier = () =>
+  param('text', true, (value) =>
+    text()
+      .read(value)
+      ?.value.replace(/^(['"])(.*)\1$/, '$2'),
+  )
+
+export const environmentParams = {
+  saltenv: identifier().optional(),
+  pillarenv: identifier().optional(),
+  pillar: dict().optional(),
+}
 
 export type SessionOptions = Partial<Arguments<typeof environmentParams>> & { test?: boolean }
 
@@ -28,11 +40,14 @@ export async function openSession(context: FunctionContext, options: SessionOpti
   const saltenv = options.saltenv ?? states.saltenv
   const pillarenv = options.pillarenv ?? (states.pillarenvFromSaltenv ? saltenv : null) ?? states.pillarenv
   const grains = await context.grains()
-  const { host, pillar: own, secrets } = await hostPillar(context, grains, pillarenv)
+  const { host, pillar: own, secrets, stackKeys } = await hostPillar(context, grains, pillarenv)
   context.secrets.pillarSeen(own, secrets)
   const isUsual = pillarenv === usualPillarenv(states)
   if (!states.masterless && isUsual) await notePillar(own, context)
   if (isUsual) await context.routines?.pillarSeen(own)
+  const unseen = stackKeys?.find((key) => options.pillar?.has(key))
+  if (unseen !== undefined)
+    throw new PillarError(`Its stack reads '${unseen}', and cannot see that pillar= sets it. Set it in a pillar file.`)
   const pillar = merged(own, options.pillar ?? new Map())
   const test = options.test ?? states.test
   return new Session(host, { tree: stateTree(context), pillar, grains, saltenv, pillarenv, test })
@@ -48,6 +63,7 @@ interface Compiled {
   host: FunctionContext
   pillar: Dict
   secrets?: PillarSecrets
+  stackKeys?: string[]
 }
 
 /** A pillar that cannot be had is an error, and never reads as empty. */
@@ -55,8 +71,9 @@ async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: str
   const { id, states } = context.settings
   try {
     if (!states.masterless) return await masterPillar(context, grains, pillarenv)
-    const { compilePillar } = await import('./pillar.ts')
-    return { host: context, pillar: await compilePillar({ id, grains, pillarenv }, context) }
+    const { compilePillar, keysReadByStack } = await import('./pillar.ts')
+    const pillar = await compilePillar({ id, grains, pillarenv }, context)
+    return { host: context, pillar, stackKeys: keysReadByStack.get(pillar) }
   } catch (error) {
     context.signal.throwIfAborted()
     throw new PillarError(explain(error))
@@ -65,10 +82,10 @@ async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: str
 
 async function masterPillar(context: FunctionContext, grains: Dict, pillarenv: string | null): Promise<Compiled> {
   const { files, askMaster } = context
-  const { pillar, secrets, revision, options } = await askPillar(askMaster, grains, {
+  const { pillar, secrets, stackKeys, revision, options } = await askPillar(askMaster, grains, {
     pillarenv,
     ...(files.pin && { pin: files.pin }),
   })
   if (revision) files.pin ??= { revision, jid: null }
-  return { host: options ? withMasterOptions(context, options) : context, pillar, secrets }
+  return { host: options ? withMasterOptions(context, options) : context, pillar, secrets, stackKeys }
 }

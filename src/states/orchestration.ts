@@ -1,14 +1,13 @@
 // State runs on a master. They are no runs of its host, so they take no turn, and no blackout or `state.disable` stops them.
-import type { Arguments } from '../core/declare.ts'
 import { declare, type FunctionContext } from '../modules/context.ts'
 import type { ModuleTable } from '../modules/registry.ts'
 import { high, single, sls } from './functions/state.ts'
 import { stateModules } from './modules.ts'
 import { openSession } from './open-session.ts'
-import { reportingFaults, type runParams, runPlan } from './run/apply.ts'
+import { type RunArguments, reportingFaults, runPlan } from './run/apply.ts'
 import { dataPlan, filesPlan, type Plan, singleState } from './run/plan.ts'
 
-function orchestrate(plan: Plan, args: Arguments<typeof runParams>, context: FunctionContext) {
+function orchestrate(plan: Plan, args: RunArguments, context: FunctionContext) {
   return reportingFaults(context, async () => runPlan(plan, await openSession(context, args), args, []))
 }
 

@@ -15,7 +15,7 @@ import { toCall } from '../modules/host/ask-fleet.ts'
 import { SourceError } from '../render/source-error.ts'
 import { textsIn } from '../secrets/find.ts'
 import { stateModules } from './modules.ts'
-import { compilePillar, ExtPillarError, type PillarRequest } from './pillar.ts'
+import { compilePillar, ExtPillarError, keysReadByStack, type PillarRequest } from './pillar.ts'
 import { explain } from './session.ts'
 
 /** A pillar file may hold other minions' secrets, so only `detail` quotes it, and only a master's operator sees that. */
@@ -36,7 +36,8 @@ const compile = declare({
   params: { id: text(), grains: dict(), pillarenv: text().optional() },
   async run({ id, grains, pillarenv = null }, context) {
     try {
-      return { pillar: await compilePillar({ id, grains, pillarenv }, context), secrets: context.secrets.decrypted }
+      const pillar = await compilePillar({ id, grains, pillarenv }, context)
+      return { pillar, secrets: context.secrets.decrypted, stackKeys: keysReadByStack.get(pillar) }
     } catch (error) {
       context.signal.throwIfAborted()
       const isUnavailable = error instanceof ExtPillarError && error.kind === 'unavailable'
@@ -88,6 +89,7 @@ export class PillarCompiler {
     const pillar = value.get('pillar')
     if (isDict(pillar)) {
       decrypted.set(pillar, textsIn(value.get('secrets') ?? null))
+      keysReadByStack.set(pillar, [value.get('stackKeys') ?? []].flat().map(String))
       return pillar
     }
     const kind = value.get('isUnavailable') ? 'unavailable' : 'failed'

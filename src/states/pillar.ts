@@ -1,16 +1,19 @@
 // Compiles one minion's pillar from the pillar roots and the external pillars of the host that it runs on.
 
 import { MusterError, messageOf } from '../core/errors.ts'
+import { str } from '../core/python-text.ts'
 import type { ExtPillar } from '../core/sources.ts'
 import { traverseKeys } from '../core/traverse.ts'
 import { type Dict, isDict, toDict } from '../core/value.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { SourceError } from '../render/source-error.ts'
+import { refuseLackingSettings } from './lacking-settings.ts'
 import { sharedTexts } from './pillar-texts.ts'
 import { layer, renderPillarTree } from './pillar-tree.ts'
 import { decrypt } from './secrets/decrypt.ts'
 import { Session } from './session.ts'
 import { localTree } from './tree.ts'
+import { WatchedDict } from './watched-dict.ts'
 
 export interface PillarRequest {
   id: string
@@ -29,24 +32,30 @@ export class ExtPillarError extends MusterError {
   }
 }
 
+/** The top-level keys that a stack looked up for a compiled pillar. Salt would show it a run's `pillar=` there. */
+export const keysReadByStack = new WeakMap<Dict, string[]>()
+
 /** Templates call their functions on `context`, with the minion's id and grains. Throws at the first fault. */
 export async function compilePillar(request: PillarRequest, context: FunctionContext): Promise<Dict> {
   const { id, grains, pillarenv } = request
   const { pillarRoots, sources } = context.settings.states
   const host = { ...context, settings: { ...context.settings, id }, grains: async () => grains }
+  refuseLackingSettings(context.config, 'pillar')
+  const stackKeys = new Set<string>()
   let isKnown = pillarenv === null || pillarRoots.has(pillarenv)
 
   async function withExternal(start: Dict): Promise<Dict> {
     let pillar = start
     for (const source of sources.extPillar) {
-      const data = await external(source, request, host, pillar).catch((error) => {
+      const seen = source.type === 'stack' ? new WatchedDict(pillar, (key) => stackKeys.add(str(key))) : pillar
+      const data = await external(source, request, host, seen).catch((error) => {
         throw error instanceof SourceError
           ? error
           : new ExtPillarError('name' in source ? source.name : source.type, error)
       })
       // A command is not told the environment, so its output does not make a mistyped one real.
       isKnown ||= data !== null && !('command' in source)
-      if (data) pillar = layer(host, pillar, data)
+      if (data) pillar = layer(host, new Map(seen), data)
     }
     return pillar
   }
@@ -65,6 +74,7 @@ export async function compilePillar(request: PillarRequest, context: FunctionCon
   const pillar = sources.extPillarFirst ? layer(host, first, own) : await withExternal(own)
   if (!isKnown)
     throw new MusterError('usage', `pillar_roots has no environment '${pillarenv}', and nor has ext_pillar.`)
+  keysReadByStack.set(pillar, [...stackKeys])
   return withDecrypted(pillar, host)
 }
 

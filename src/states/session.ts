@@ -12,6 +12,7 @@ import { render, renderTemplate } from '../render/pipeline.ts'
 import { SourceError } from '../render/source-error.ts'
 import { secretRenderers } from './secrets/decrypt.ts'
 import { readTreeText, type Tree } from './tree.ts'
+import { refusingLackingGrains } from './watched-dict.ts'
 
 export interface SessionParts {
   tree: Tree
@@ -28,6 +29,8 @@ export interface SessionParts {
 export type Texts = Map<string, Promise<string | null>>
 
 export type Variables = Iterable<readonly [Value, Value]>
+
+const GRAIN_LOOK_UPS = new Set(['grains.get', 'grains.fetch', 'grains.item', 'grains.has_value', 'grains.filter_by'])
 
 const sessions = new WeakMap<FunctionContext, Session>()
 
@@ -58,7 +61,7 @@ export class Session {
     this.tree = tree
     this.#texts = texts ?? new Map()
     this.pillar = pillar
-    this.grains = toDict(grains)
+    this.grains = refusingLackingGrains(toDict(grains))
     this.saltenv = saltenv
     this.opts = toDict({
       config_dir: configDir,
@@ -92,6 +95,7 @@ export class Session {
       ...this.host,
       output,
       spool,
+      ...(GRAIN_LOOK_UPS.has(fun) && { grains: () => this.host.grains().then(refusingLackingGrains) }),
       fail(failure, retcode = 1) {
         if (status.failure === null) Object.assign(status, { failure, retcode })
       },

@@ -87,7 +87,7 @@ test('file.line is also a function', async () => {
 
 test('file.recurse with keep_symlinks makes links as links, and replaces a file only when forced', async () => {
   const host = masterless({ 'salt/app/v1/conf': 'x', 'other/soon': 'mine' })
-  for (const [path, target] of Object.entries({ current: 'v1', 'v1/alias': 'conf', soon: 'v2', out: host.dir }))
+  for (const [path, target] of Object.entries({ current: 'v1', 'v1/alias': 'conf', soon: 'v2' }))
     symlinkSync(target, `${host.dir}/salt/app/${path}`)
   const copy = (to: string, more: string) =>
     `c: {file.recurse: [name: $DIR/${to}, source: salt://app, keep_symlinks: true, include_empty: true, ${more}]}`

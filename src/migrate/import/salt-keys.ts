@@ -32,6 +32,9 @@ export const servesFleet = anyOf(`
   auto_accept autosign_file autoreject_file batch_safe_* keep_jobs* external_auth publisher_acl* permissive_acl
   token_expire rest_cherrypy master_job_cache ext_job_cache event_return* returner.* etcd.*`)
 
+export const isMastersToSay = anyOf(`
+  renderer failhard state_top top_file_merging_strategy env_order default_top jinja_env jinja_sls_env jinja_*_blocks`)
+
 /** Salt has no such settings, so in its config they are somebody's data, which muster would take for its own keys. */
 export const isMustersOwn = anyOf(
   'roles site join token fleet_fingerprint listen advertise metrics data_dir api api_cert api_key',

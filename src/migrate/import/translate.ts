@@ -9,7 +9,7 @@ import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { IDENTITY_KEYS, type Identity, type SaltHost } from './identity.ts'
 import { carryRules } from './rules.ts'
 import type { SaltSetting } from './salt-config.ts'
-import { fateOfUnread, isMustersOwn, leftBehind, noteOn, servesFleet } from './salt-keys.ts'
+import { fateOfUnread, isMastersToSay, isMustersOwn, leftBehind, noteOn, servesFleet } from './salt-keys.ts'
 import { configText, type Trial, tryConfig } from './trial.ts'
 import { type Verdict, verdictOn } from './verdict.ts'
 
@@ -29,7 +29,7 @@ export async function translate(host: SaltHost, identity: Identity, configDir: s
     const setting = withoutInternals(written)
     const rival = candidates.get(setting.key)
     const both = rival && jointSchedule(rival, setting)
-    const verdict = objectionTo(setting, roles, both ? undefined : rival)
+    const verdict = overruled(setting, host.minion) ?? objectionTo(setting, roles, both ? undefined : rival)
     if (verdict) verdicts.push(verdict)
     else candidates.set(setting.key, { ...setting, value: both ?? setting.value })
     if (both && !verdict) verdicts.push(verdictOn(rival, 'kept', noteOn(rival.key)))
@@ -68,6 +68,14 @@ function jointSchedule({ key, value: first }: SaltSetting, { value: second }: Sa
   if (key !== 'schedule' || !isDict(first) || !isDict(second)) return undefined
   const both = new Map([...first, ...second])
   return both.size === first.size + second.size ? both : undefined
+}
+
+/** Under muster these would begin to count. */
+function overruled(setting: SaltSetting, minion: ReadonlyMap<string, SaltSetting>): Verdict | null {
+  const hasMaster = setting.daemon === 'minion' && minion.get('file_client')?.value !== 'local'
+  return hasMaster && isMastersToSay(setting.key)
+    ? verdictOn(setting, 'unneeded', "Salt takes the master's value or its default, whatever a minion sets")
+    : null
 }
 
 /** Why a setting stays out, whether or not muster has its key. `rival` is the master's setting of that name. */

@@ -5,6 +5,7 @@ import { type Dict, type Plain, toDict } from '../../core/value.ts'
 import { SALT_VERSION, VERSION } from '../../core/version.ts'
 import { readSystemFile } from '../host/system-file.ts'
 import { runsSystemd } from '../host/systemd.ts'
+import { linuxGrains } from './linux.ts'
 import { networkGrains } from './network.ts'
 import { osGrains } from './os.ts'
 
@@ -32,7 +33,7 @@ const HYPERVISORS: [RegExp, string][] = [
 export async function coreGrains(): Promise<Dict> {
   const parts = await Promise.all([hardwareGrains(), agentGrains(), networkGrains(), osGrains()])
   const kernel = { kernel: os.type(), kernelrelease: os.release(), kernelversion: os.version() }
-  return toDict(Object.assign(kernel, ...parts))
+  return toDict(Object.assign(kernel, linuxGrains(), ...parts))
 }
 
 async function hardwareGrains(): Promise<Record<string, Plain>> {

@@ -49,5 +49,7 @@ function secretKey(entry: Entry): string {
 }
 
 export function readRoots(entry: Entry | undefined): Map<string, string[]> | undefined {
+  if (entry?.entries().some(([env]) => env === '__env__'))
+    throw entry.wrong('muster has no __env__ root. Name each environment, or serve the branches of a git remote.')
   return entry && new Map(entry.entries().map(([env, dirs]) => [env, dirs.items().map((dir) => dir.path())]))
 }

@@ -13,7 +13,7 @@ import { type Dict, isDict } from '../../core/value.ts'
 import { fleetMemory } from '../../secrets/memory.ts'
 import { localFiles } from '../../states/files/local-files.ts'
 import { encodeMasterOptions } from '../../states/master-options.ts'
-import type { PillarRequest } from '../../states/pillar.ts'
+import { keysReadByStack, type PillarRequest } from '../../states/pillar.ts'
 import { decryptedIn, PillarCompiler, PillarFault } from '../../states/pillar-compiler.ts'
 import { seal } from '../../states/seal.ts'
 import type { Host } from '../host.ts'
@@ -84,11 +84,13 @@ export async function servePillar(
     const options = encodeMasterOptions(host.settings)
     const told = { secrets: decryptedIn(pillar), keys: host.settings.states.secretKeys }
     fleetMemory(host.settings).rememberPillar(pillar, told.keys)
+    const stackKeys = keysReadByStack.get(pillar) ?? []
     return {
       type: 'pillar',
       ...seal(encodeValue(pillar), sealTo),
       ...(options && { options: seal(options, sealTo) }),
       ...(told.secrets.length + told.keys.length > 0 && { secrets: seal(encode(told), sealTo) }),
+      ...(stackKeys.length > 0 && { stackKeys: seal(encode(stackKeys), sealTo) }),
       ...(revision && { revision: revision.id }),
     }
   } catch (error) {

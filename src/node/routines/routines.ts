@@ -106,6 +106,7 @@ export class HostRoutines implements Routines {
     const pillarenv = usualPillarenv(settings.states)
     const { pillar, secrets } = await askPillar((request) => asker.ask(request, 0, signal), grains, { pillarenv })
     hostMemory(settings).rememberPillar(pillar, settings.states.secretKeys, secrets)
+    await this.#node.executor().pillarSeen?.(pillar)
     await this.pillarSeen(pillar)
   }
 

@@ -24,6 +24,7 @@ import {
   typeName,
   Undefined,
 } from './item.ts'
+import { spend } from './single-use.ts'
 import { BYTES_METHODS, TEXT_METHODS } from './text-methods.ts'
 
 export function attributeOf(object: Item, name: string): Item {
@@ -59,8 +60,10 @@ export function ownAttribute(object: Item, name: string): Item | undefined {
   return bound(object, (isTuple(object) ? TUPLE_METHODS : LIST_METHODS).get(name))
 }
 
+const ITERATING = new Set<unknown>([TEXT_METHODS.get('join'), LIST_METHODS.get('extend'), DICT_METHODS.get('update')])
+
 function bound<Self>(self: Self, method: Method<Self> | undefined): Callable | undefined {
-  return method && new Callable((args, kwargs) => method(self, args, kwargs))
+  return method && new Callable((args, kwargs) => method(self, ITERATING.has(method) ? args.map(spend) : args, kwargs))
 }
 
 export function slice(object: Item, [start = null, stop = null, stride = null]: Item[]): Item {

@@ -46,8 +46,8 @@ export function sum(items: Item[], start: Item = 0n): Item {
 function onSequences(operator: string, left: Item, right: Item): Item | undefined {
   if (operator === '*')
     return isInteger(left) ? repeat(right, Number(left)) : isInteger(right) ? repeat(left, Number(right)) : undefined
-  if (operator === '-' && Array.isArray(left) && kindOf(left) === 'view')
-    return marked('view', without(left, itemsOf(right)))
+  if (operator === '-' && Array.isArray(left) && (kindOf(left) === 'view' || kindOf(left) === 'set'))
+    return marked('set', without(left, itemsOf(right)))
   if (operator !== '+') return undefined
   if (typeof left === 'string' && typeof right === 'string') return left + right
   if (left instanceof Uint8Array && right instanceof Uint8Array) return Buffer.concat([left, right])

@@ -1,4 +1,5 @@
 // The methods of Python's list, tuple and dict.
+import { orderedLike } from '../yaml-dump.ts'
 import { type Method, signatures } from './builtin.ts'
 import { equal, has, keyFinder, keyIn, lookUp, sortedBy, store } from './compare.ts'
 import {
@@ -10,11 +11,11 @@ import {
   itemsOf,
   type Kwargs,
   type Mapping,
-  marked,
   pairsOf,
   quote,
   truthy,
   tuple,
+  view,
 } from './item.ts'
 
 /** Python's methods that change something return None. */
@@ -104,10 +105,10 @@ export const DICT_METHODS = new Map<string, Method<Mapping>>([
   ],
   ...signatures<Mapping>({
     'get(key, default)': get,
-    keys: (mapping) => marked('view', [...mapping.keys()]),
-    values: (mapping) => marked('view', [...mapping.values()]),
-    items: (mapping) => marked('view', pairsOf(mapping)),
-    copy: (mapping) => new Map(mapping),
+    keys: (mapping) => view('keys', [...mapping.keys()]),
+    values: (mapping) => view('values', [...mapping.values()]),
+    items: (mapping) => view('items', pairsOf(mapping)),
+    copy: (mapping) => orderedLike(mapping, new Map(mapping)),
     clear: changing((mapping) => mapping.clear()),
     'fromkeys(iterable, value)': (_, keys, item = null) => update(new Map(), [itemsOf(keys).map((key) => [key, item])]),
     'setdefault(key, default)': (mapping, key, fallback = null) => {

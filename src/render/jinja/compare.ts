@@ -10,6 +10,7 @@ import {
   isNumber,
   isTuple,
   itemsOf,
+  kindOf,
   type Mapping,
   Native,
   typeName,
@@ -19,6 +20,8 @@ import {
 import { ItemSet } from './item-set.ts'
 
 const magnitude = (item: boolean | bigint | Float) => (item instanceof Float ? item.value : BigInt(item))
+
+const isUnordered = (items: Item[]) => kindOf(items) === 'set' || kindOf(items) === 'view'
 
 export function equal(left: Item, right: Item): boolean {
   return same(left, right, { count: 0 })
@@ -31,6 +34,7 @@ function same(left: Item, right: Item, steps: { count: number }): boolean {
     return magnitude(left) <= magnitude(right) && magnitude(left) >= magnitude(right)
   if (Array.isArray(left) && Array.isArray(right)) {
     if (left.length !== right.length || isTuple(left) !== isTuple(right)) return false
+    if (isUnordered(left) && isUnordered(right)) return left.every(membership(right))
     return left.every((item, index) => same(item, right[index] ?? null, steps))
   }
   if (left instanceof Map && right instanceof Map) {

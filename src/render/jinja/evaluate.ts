@@ -22,8 +22,10 @@ import {
   type Work,
 } from './item.ts'
 import { Loop } from './loop.ts'
+import { checkAddend, isMarkup } from './markup.ts'
 import { valueOrText } from './print.ts'
 import type { Frame } from './run.ts'
+import { spend } from './single-use.ts'
 import type { Applied, Argument, Expression } from './syntax.ts'
 
 export function* evaluate(node: Expression, frame: Frame): Work<Item> {
@@ -55,15 +57,24 @@ export function* evaluate(node: Expression, frame: Frame): Work<Item> {
     case 'call':
       return yield* call(yield* evaluate(node.callee, frame), ...(yield* evaluateArguments(node.args, frame)))
     case 'filter':
-    case 'test':
-      return yield* apply(node.kind, node.applied, yield* evaluate(node.operand, frame), frame)
+    case 'test': {
+      const operand = yield* evaluate(node.operand, frame)
+      const isEscape = node.applied.name === 'e' || node.applied.name === 'escape'
+      if (isEscape && isMarkup(node.operand, frame.scope)) return operand
+      return yield* apply(node.kind, node.applied, operand, frame)
+    }
     case 'unary':
       return unary(node.operator, yield* evaluate(node.operand, frame))
     case 'binary': {
       const left = yield* evaluate(node.left, frame)
-      if (node.operator !== 'and' && node.operator !== 'or')
-        return calculate(node.operator, left, yield* evaluate(node.right, frame))
-      return truthy(left) === (node.operator === 'or') ? left : yield* evaluate(node.right, frame)
+      if (node.operator === 'and' || node.operator === 'or')
+        return truthy(left) === (node.operator === 'or') ? left : yield* evaluate(node.right, frame)
+      const right = yield* evaluate(node.right, frame)
+      if (node.operator === '+') {
+        checkAddend(left, node.left, node.right, frame.scope)
+        checkAddend(right, node.right, node.left, frame.scope)
+      }
+      return calculate(node.operator, left, right)
     }
     case 'compare':
       return yield* compare(node.first, node.rest, frame)
@@ -101,6 +112,7 @@ export function* call(callee: Item, args: Item[], kwargs: Kwargs): Work<Item> {
 export function* apply(kind: 'filter' | 'test', { name, args }: Applied, operand: Item, frame: Frame): Work<Item> {
   const result = frame.run.library.apply(kind, name, operand, ...(yield* evaluateArguments(args, frame)))
   const item = relaxed(bounded(yield* settle(result)), frame)
+  if (kind === 'filter' && item !== operand && !name.startsWith('is_')) spend(operand)
   if (typeof item === 'string') frame.run.stencil?.filtered(name, () => valueOrText(operand), item)
   return item
 }
@@ -109,6 +121,7 @@ function* compare(first: Expression, rest: [string, Expression][], frame: Frame)
   let left = yield* evaluate(first, frame)
   for (const [operator, node] of rest) {
     const right = yield* evaluate(node, frame)
+    if (operator.endsWith('in')) spend(right)
     if (!COMPARISONS.get(operator)?.(left, right)) return false
     left = right
   }

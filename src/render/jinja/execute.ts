@@ -19,9 +19,11 @@ import {
   type Work,
 } from './item.ts'
 import { Loop } from './loop.ts'
+import { isMarkup } from './markup.ts'
 import { print, printFiltered } from './print.ts'
 import { type Frame, Output, type Page, type Run } from './run.ts'
 import { Scope } from './scope.ts'
+import { spend } from './single-use.ts'
 import type { Applied, Expression, MacroDefinition, Statement, StatementOf, Target, Template } from './syntax.ts'
 
 type Jump = 'break' | 'continue' | undefined
@@ -79,9 +81,14 @@ function* executeOne(statement: Statement, frame: Frame): Work<Jump> {
     case 'do':
       yield* evaluate(statement.value, frame)
       break
-    case 'set':
-      assign(statement.target, yield* evaluate(statement.value, frame), frame.scope)
+    case 'set': {
+      const { target, value } = statement
+      const item = yield* evaluate(value, frame)
+      if (typeof target === 'string' && typeof item === 'string' && isMarkup(value, frame.scope))
+        frame.scope.markup = (frame.scope.markup ?? new Map()).set(target, item)
+      assign(target, item, frame.scope)
       break
+    }
     case 'if':
       return yield* execute(
         truthy(yield* evaluate(statement.condition, frame)) ? statement.body : statement.otherwise,
@@ -167,7 +174,7 @@ function* runLoop(statement: StatementOf<'for'>, items: Item, frame: Frame, leve
     return output.text
   }
 
-  const loop = new Loop(itemsOf(items), condition && accepts, level, recurse)
+  const loop = new Loop(itemsOf(spend(items)), condition && accepts, level, recurse)
   let item = yield* loop.advance()
   if (item === undefined) return yield* execute(statement.otherwise, inner(frame))
   for (; item !== undefined; item = yield* loop.advance()) {

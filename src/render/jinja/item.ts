@@ -104,12 +104,19 @@ export function used(item: Item): Item {
 }
 
 /** Python's other sequences are arrays with a mark, so that they are values as they stand. */
-type SequenceKind = 'tuple' | 'generator' | 'view' | 'group'
+type SequenceKind = 'tuple' | 'generator' | 'view' | 'group' | 'set'
 const sequenceKinds = new WeakMap<Item[], SequenceKind>()
 
 export function marked(kind: SequenceKind | undefined, items: Item[]): Item[] {
   if (kind) sequenceKinds.set(items, kind)
   return items
+}
+
+const viewNames = new WeakMap<Item[], string>()
+
+export function view(name: 'keys' | 'values' | 'items', items: Item[]): Item[] {
+  viewNames.set(items, name)
+  return marked('view', items)
 }
 
 export const kindOf = (items: Item[]) => sequenceKinds.get(items)
@@ -242,6 +249,9 @@ function literal(item: Item): string {
   if (item instanceof Native) return item instanceof Undefined ? 'Undefined' : `<${item.typeName}>`
   if (item instanceof Map) return `{${[...item].map((pair) => pair.map(literal).join(': ')).join(', ')}}`
   if (!Array.isArray(item)) return repr(item)
+  if (kindOf(item) === 'generator') fail('a generator cannot be printed; put | list or | join after its filter')
   const members = item.map(literal).join(', ')
+  if (kindOf(item) === 'view') return `dict_${viewNames.get(item) ?? 'keys'}([${members}])`
+  if (kindOf(item) === 'set') return item.length > 0 ? `{${members}}` : 'set()'
   return isTuple(item) ? `(${members}${item.length === 1 ? ',' : ''})` : `[${members}]`
 }

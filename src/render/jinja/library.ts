@@ -20,6 +20,10 @@ export const HOST_FILTERS = {
   which: 'cmd.which',
   file_hashsum: 'file.get_hash',
   get_uid: 'file.user_to_uid',
+  is_empty: 'file.is_empty',
+  is_text_file: 'file.is_text_file',
+  is_bin_file: 'file.is_bin_file',
+  list_files: 'file.list_files',
   http_query: 'http.query',
 }
 
@@ -37,7 +41,9 @@ const BUILTINS = {
     ...XML_FILTERS,
     ...Object.entries(HOST_FILTERS).map(([name, fun]): [string, Builtin<Item>] => [
       name,
-      (self, args, kwargs, library) => library.callSalt(fun, [self, ...args], kwargs),
+      // For a user that is not there, the function gives an empty text and the filter None.
+      (self, args, kwargs, library) =>
+        library.callSalt(fun, [self, ...args], kwargs).then((item) => (item === '' ? null : item)),
     ]),
   ]),
 }

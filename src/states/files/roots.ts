@@ -19,6 +19,10 @@ function isUnder(path: string, root: string): boolean {
   return way.split(sep)[0] !== '..' && !isAbsolute(way)
 }
 
+function leavesRoots(path: string, saltenv: string): MusterError {
+  return new MusterError('failed', `'${path}' is a link that leaves the roots of '${saltenv}', so it is not served.`)
+}
+
 /** The folders of each environment. The first that has a path wins. */
 export class Roots {
   readonly #roots: ReadonlyMap<string, string[]>
@@ -41,11 +45,7 @@ export class Roots {
     for (const root of roots) {
       const real = await realpath(join(root, ...parts)).catch(nullIfAbsent)
       if (real === null) continue
-      if (!roots.some((other) => isUnder(real, other)))
-        throw new MusterError(
-          'failed',
-          `'${path}' is a link that leaves the roots of '${saltenv}', so it is not served.`,
-        )
+      if (!roots.some((other) => isUnder(real, other))) throw leavesRoots(path, saltenv)
       if ((await stat(real)).isFile()) return real
     }
     return null
@@ -81,15 +81,18 @@ export class Roots {
     const roots = await this.#realRoots(saltenv)
     const [files, dirs] = [new Set<string>(), new Set<string>()]
     const links = new Map<string, string>()
-    const served = async (path: string): Promise<string | null> => {
+    const served = async (path: string, parts: string[]): Promise<string | null> => {
       const real = await realpath(path).catch(nullIfAbsent)
-      return real !== null && roots.some((root) => isUnder(real, root)) ? real : null
+      if (real === null || roots.some((root) => isUnder(real, root))) return real
+      // A folder is listed to be copied, and Salt's copy would hold what the link leads to.
+      if (start.length > 0) throw leavesRoots(parts.join('/'), saltenv)
+      return null
     }
     const visit = async (dir: string, parts: string[], above: string[]): Promise<void> => {
       for (const entry of (await readdir(dir, { withFileTypes: true }).catch(nullIfAbsent)) ?? []) {
         const path = join(dir, entry.name)
-        const real = entry.isSymbolicLink() ? await served(path) : path
         const own = [...parts, entry.name]
+        const real = entry.isSymbolicLink() ? await served(path, own) : path
         if (entry.isSymbolicLink() && !links.has(own.join('/'))) {
           const target = await readlink(path)
           if (real !== null || roots.some((root) => isUnder(resolve(dir, target), root)))
@@ -105,7 +108,7 @@ export class Roots {
       }
     }
     for (const root of roots) {
-      const dir = await served(join(root, ...start))
+      const dir = await served(join(root, ...start), start)
       if (dir !== null) await visit(dir, start, [])
     }
     return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort() }

@@ -1,10 +1,10 @@
 import { loadJson } from '../../core/json.ts'
 import { anything, dict, flag, text } from '../../core/params.ts'
 import { traverseKeys } from '../../core/traverse.ts'
-import { isDict, toDict, toValue, type Value } from '../../core/value.ts'
+import { isDict, type Value } from '../../core/value.ts'
 import { declare } from '../../modules/context.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
-import { merged, mergeInto } from '../merge.ts'
+import { copyOf, deepCopy, merged, mergeInto } from '../merge.ts'
 import { sessionFor } from '../open-session.ts'
 
 const options = {
@@ -39,7 +39,7 @@ export const merge = declare({
   help: 'Lay src over dest, which is changed unless in_place is False.',
   params: { dest: dict().optional(), src: dict().optional(), ...options },
   run: ({ dest = new Map(), src = new Map(), merge_lists, in_place }) =>
-    mergeInto(in_place ? dest : toDict(dest), src, merge_lists),
+    mergeInto(in_place ? dest : deepCopy(dest), src, merge_lists),
 })
 
 export const update = declare({
@@ -47,7 +47,7 @@ export const update = declare({
   help: 'Give every dict in dest the defaults that it lacks.',
   params: { dest: dict(), defaults: dict(), ...options, merge_lists: flag().default(true) },
   run({ dest, defaults, merge_lists, in_place }) {
-    const nodes = in_place ? dest : toDict(dest)
+    const nodes = in_place ? dest : deepCopy(dest)
     for (const [key, node] of nodes)
       nodes.set(key, merged(defaults, isDict(node) ? node : new Map(), 'recurse', merge_lists))
     return nodes
@@ -58,5 +58,5 @@ export const deepcopy = declare({
   name: 'defaults.deepcopy',
   help: 'Return a copy that shares nothing with the original.',
   params: { source: anything() },
-  run: ({ source }) => toValue(source),
+  run: ({ source }) => copyOf(source),
 })

@@ -9,7 +9,7 @@ import { showChunk } from '../compile/chunk.ts'
 import { type High, showHigh } from '../compile/high.ts'
 import { chunksAsWritten, compileLow } from '../compile/low.ts'
 import { findSls } from '../compile/sls.ts'
-import { environmentParams, openSession, type SessionOptions } from '../open-session.ts'
+import { environmentParams, identifier, openSession, type SessionOptions } from '../open-session.ts'
 import { applyPlan, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
 import { dataPlan, filesPlan, loadNamed, loadTop, singleState, templatePlan, topOf, topPlan } from '../run/plan.ts'
 import { currentHolder, describeHolder } from '../run/turn.ts'
@@ -67,9 +67,8 @@ const { exclude: _, ...singleParams } = runParams
 export const single = declare({
   name: 'state.single',
   help: 'Apply one state, given as a function, a name and its arguments.',
-  params: { fun: text(), name: text(), ...singleParams, kwargs: keywords() },
-  run: (args, context) =>
-    applyPlan(dataPlan('state.single', singleState(args)), { ...args, exclude: undefined }, context),
+  params: { fun: identifier(), name: text(), ...singleParams, kwargs: keywords() },
+  run: (args, context) => applyPlan(dataPlan('state.single', singleState(args)), args, context),
 })
 
 export const high = declare({

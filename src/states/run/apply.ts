@@ -12,6 +12,7 @@ import { readStoredGrains } from '../../modules/grains/stored.ts'
 import { SourceError } from '../../render/source-error.ts'
 import { markOrdered } from '../../render/yaml-dump.ts'
 import { compileLow } from '../compile/low.ts'
+import { refuseLackingSettings } from '../lacking-settings.ts'
 import { environmentParams, openSession, PillarError, type SessionOptions } from '../open-session.ts'
 import { orchestrators } from '../orchestrator.ts'
 import { callingSession, explain, type Session } from '../session.ts'
@@ -35,6 +36,8 @@ export const runParams = {
   failhard: flag().optional(),
 }
 
+export type RunArguments = Omit<Arguments<typeof runParams>, 'exclude'> & { exclude?: Value }
+
 /** Read from the file, since another process may have changed it. */
 export async function disabledNames({ settings }: FunctionContext): Promise<string[]> {
   return [(await readStoredGrains(settings.configDir)).get(DISABLED_GRAIN) ?? []].flat().map(str)
@@ -53,7 +56,7 @@ export async function reportingFaults(context: FunctionContext, work: () => Prom
   }
 }
 
-export function applyPlan(plan: Plan, args: Arguments<typeof runParams>, context: FunctionContext): Promise<Plain> {
+export function applyPlan(plan: Plan, args: RunArguments, context: FunctionContext): Promise<Plain> {
   const caller = callingSession(context)
   // A run that a test run starts must not change anything either.
   const test = isTruthy(caller?.opts.get('test')) || (args.test ?? context.settings.states.test)
@@ -92,13 +95,9 @@ async function openRun(plan: Plan, options: SessionOptions, context: FunctionCon
   }
 }
 
-export async function runPlan(
-  plan: Plan,
-  session: Session,
-  args: Arguments<typeof runParams>,
-  disabled: string[],
-): Promise<Dict> {
+export async function runPlan(plan: Plan, session: Session, args: RunArguments, disabled: string[]): Promise<Dict> {
   const context = session.host
+  refuseLackingSettings(context.config, 'states')
   const test = isTruthy(session.opts.get('test'))
   // Under Salt, a pillar loses its order only on its way from a master.
   if (context.settings.states.masterless) markOrdered(session.pillar)

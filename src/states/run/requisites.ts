@@ -29,9 +29,10 @@ export function judge(all: Met[]): StepResult | 'watched' | 'none' {
     ...unlessOne(of('onchanges_any'), hasChanged),
   ].filter((met) => hasFailed(met) || (isHeldBack(met) && !met.kind.startsWith('onchanges')))
   if (failures.length > 0) {
-    const names = new Set(failures.map(({ chunk }) => (chunk.sls ? `${chunk.sls}.${chunk.id}` : chunk.id)))
-    const comment = `One or more requisite failed: ${[...names].join(', ')}`
-    return failures.every(({ kind }) => kind === 'prerequired') ? notRun(null, comment) : outcome(false, comment)
+    const own = failures.filter(({ kind }) => kind !== 'prerequired')
+    const names = (own.length > 0 ? own : failures).map(({ chunk: { sls, id } }) => (sls ? `${sls}.${id}` : id))
+    const comment = `One or more requisite failed: ${[...new Set(names)].join(', ')}`
+    return own.length > 0 ? outcome(false, comment) : notRun(null, comment)
   }
 
   const lacks = (group: Met[], test: (met: Met) => boolean) => group.length > 0 && !group.some(test)

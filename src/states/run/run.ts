@@ -1,6 +1,8 @@
 // Runs states in order, each after its requisites.
 import { setImmediate } from 'node:timers/promises'
 import { globToRegExp } from '../../core/glob.ts'
+import { limits } from '../../core/limits.ts'
+import { Slots } from '../../core/slots.ts'
 import { isTruthy } from '../../core/truth.ts'
 import { type Dict, Float, toDict } from '../../core/value.ts'
 import { type Chunk, REQUISITES, type Requisite, referencesOf, tagOf } from '../compile/chunk.ts'
@@ -36,6 +38,9 @@ export class StateRun {
   readonly #predicting = new Set<Chunk>()
   /** The states that have been looked at since a `failhard`. */
   readonly #weighed = new Set<Chunk>()
+  /** The states with `parallel` that have been started. */
+  readonly #started = new Map<Chunk, Promise<StepResult>>()
+  readonly #parallelSlots = new Slots(limits.parallelStatesMax)
   readonly #memory: RunMemory
   #failedHard = false
   #runNumber = 0
@@ -60,7 +65,12 @@ export class StateRun {
   }
 
   async apply(chunks: Chunk[]): Promise<void> {
-    for (const chunk of chunks) await this.#settle(chunk)
+    try {
+      for (const chunk of chunks) await this.#start(chunk)
+    } finally {
+      await Promise.allSettled(this.#started.values())
+    }
+    await Promise.all(this.#started.values())
     if (this.#failedHard && this.#options.rescues) for (const chunk of chunks) await this.#rescue(chunk)
     for (const chunk of [...this.#results.keys()].sort((a, b) => a.order - b.order)) await this.#listen(chunk)
     if (!this.#session.host.signal.aborted) for (const work of this.#memory.lastly) await work()
@@ -68,15 +78,33 @@ export class StateRun {
 
   /** Null once the run has stopped. */
   async #settle(chunk: Chunk): Promise<StepResult | null> {
-    const known = this.#results.get(chunk)
-    if (known || this.#stopped) return known ?? null
+    await this.#start(chunk)
+    return (await this.#started.get(chunk)) ?? this.#results.get(chunk) ?? null
+  }
+
+  /** Waits for the state's requisites, and for the state itself unless it has `parallel`. */
+  async #start(chunk: Chunk): Promise<void> {
+    if (this.#results.has(chunk) || this.#started.has(chunk) || this.#stopped) return
     this.#waiting.add(chunk)
     const verdict = await this.#meetRequisites(chunk, REQUISITES)
     this.#waiting.delete(chunk)
-    if (verdict === null) return null
-    const result = await this.#record(chunk, tagOf(chunk), () => this.#act(chunk, verdict, this.#options.test))
-    this.#results.set(chunk, result)
-    return result
+    if (verdict === null) return
+    const isCalled = typeof verdict === 'string'
+    // Loading its module is no part of a state's duration. A fault in that is reported when it runs.
+    if (isCalled) await this.#finder.find(chunk).catch(() => {})
+    const run = async (marks?: Partial<StepResult>) => {
+      const act = async () => ({ ...(await this.#act(chunk, verdict, this.#options.test)), ...marks })
+      const result = await this.#record(chunk, tagOf(chunk), act)
+      this.#results.set(chunk, result)
+      return result
+    }
+    if (!isCalled || !isTruthy(chunk.args.get('parallel'))) return void (await run())
+    const release = await this.#parallelSlots.take(this.#session.host.signal).catch(() => null)
+    if (!release || this.#stopped) return release?.()
+    const running = run({ __parallel__: true }).finally(release)
+    // `apply` hears of a rejection, but only later.
+    running.catch(() => {})
+    this.#started.set(chunk, running)
   }
 
   /** Runs a state after a `failhard`, if it answers a failure. No other state runs for its sake. */
@@ -115,17 +143,31 @@ export class StateRun {
     const met: Met[] = []
     for (const kind of kinds) {
       for (const target of this.#targets(chunk, kind)) {
-        if ((kind === 'prereq' ? this.#predicting : this.#waiting).has(target)) {
+        const isPredicted = kind === 'prereq' || (this.#predicting.has(chunk) && this.#isBehindWaiting(target))
+        if ((isPredicted ? this.#predicting : this.#waiting).has(target)) {
           // The state that asked for a prediction is waiting for it, and that is no cycle.
-          if (kind !== 'prereq' && this.#predicting.has(chunk)) continue
+          if (!isPredicted && this.#predicting.has(chunk)) continue
           return outcome(false, `Recursive requisite found: '${target.id}' is itself waiting for '${chunk.id}'`)
         }
-        const result = await (kind === 'prereq' ? this.#predict(target) : this.#settle(target))
+        const result = await (isPredicted ? this.#predict(target) : this.#settle(target))
         if (!result || this.#stopped) return null
         met.push({ ...result, kind, chunk: target })
       }
     }
     return judge(met)
+  }
+
+  /** Whether a state can run only after one that is itself waiting, so that it can only be predicted now. */
+  #isBehindWaiting(chunk: Chunk): boolean {
+    if (this.#waiting.has(chunk)) return false
+    const needed = new Set([chunk])
+    for (const each of needed) {
+      if (this.#waiting.has(each)) return true
+      if (this.#results.has(each)) continue
+      for (const kind of REQUISITES)
+        if (kind !== 'prereq') for (const target of this.#targets(each, kind)) needed.add(target)
+    }
+    return false
   }
 
   #targets(chunk: Chunk, kind: string): Chunk[] {

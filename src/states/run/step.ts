@@ -21,6 +21,7 @@ export interface StepResult extends StateResult {
   warnings?: string[]
   /** Under Salt's key: its requisites did not call for it, or held it back. */
   __state_ran__?: false
+  __parallel__?: true
   /** Its reaction followed its function, which Salt numbers as two runs. */
   hasReacted?: true
 }

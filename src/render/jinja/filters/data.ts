@@ -1,6 +1,7 @@
 // Filters on lists and dicts as data: defaults, paths, sets and comparisons.
 import { limits } from '../../../core/limits.ts'
 import { traverseKeys } from '../../../core/traverse.ts'
+import { Float } from '../../../core/value.ts'
 import { missing, ownAttribute } from '../access.ts'
 import { signatures, variadic } from '../builtin.ts'
 import { extend, update } from '../collection-methods.ts'
@@ -15,9 +16,12 @@ import {
   type Item,
   isIterable,
   isList,
+  isTuple,
   itemsOf,
   kindOf,
   type Mapping,
+  marked,
+  quote,
   show,
   truthy,
   Undefined,
@@ -42,11 +46,13 @@ export const DATA_FILTERS = [
     sequence: (item) => (item instanceof Map || (Array.isArray(item) && kindOf(item) !== 'generator') ? item : [item]),
     is_list: isList,
     is_iter: isCollection,
-    unique: (items) => distinct(itemsOf(items)),
-    'union(lst2)': (items, others) => distinct([...itemsOf(items), ...itemsOf(others)]),
-    'intersect(lst2)': (items, others) => distinct(itemsOf(items).filter(membership(others))),
-    'difference(lst2)': (items, others) => distinct(without(items, others)),
-    'symmetric_difference(lst2)': (items, others) => distinct([...without(items, others), ...without(others, items)]),
+    unique: (items) => setOf(itemsOf(items), items),
+    'union(lst2)': (items, others) => setOf([...itemsOf(items), ...itemsOf(others)], items, others),
+    'intersect(lst2)': (items, others) => setOf(itemsOf(items).filter(membership(others)), items, others),
+    'difference(lst2)': (items, others) => setOf(without(items, others), items, others),
+    'symmetric_difference(lst2)': (items, others) =>
+      setOf([...without(items, others), ...without(others, items)], items, others),
+    'mysql_to_dict(key)': (lines, key) => tableRows(itemsOf(lines).map(asText), key),
     'flatten(levels, preserve_nulls)': (items, levels = null, keepNulls = false) =>
       flatten(asValue(items), levels === null ? limits.valueMaxDepth : asCount(levels), truthy(keepNulls)),
     'compare_lists(new)': (old, now) =>
@@ -68,6 +74,35 @@ export const DATA_FILTERS = [
     },
   }),
 ]
+
+/** Salt gives a set where Python could hash every operand, and else a list. */
+function setOf(items: Item[], ...operands: Item[]): Item[] {
+  const isHashable = (item: Item) =>
+    typeof item === 'string' || (Array.isArray(item) && (isTuple(item) || kindOf(item) === 'generator'))
+  return marked(operands.every(isHashable) ? 'set' : undefined, distinct(items))
+}
+
+/** The rows of a table as the mysql client draws it, by one column. */
+function tableRows(lines: string[], key: Item): Mapping {
+  const cellsOf = (line: string) =>
+    line
+      .split('|')
+      .slice(1, -1)
+      .map((cell) => cell.trim())
+  const [names = [], ...rows] = lines.filter((line) => line !== '' && !line.startsWith('+')).map(cellsOf)
+  const table: Mapping = new Map()
+  for (const cells of rows) {
+    if (cells.length < names.length) fail(`a row of the table has ${cells.length} of ${names.length} columns`)
+    const row: Mapping = new Map(names.map((name, index) => [name, numberOrText(cells[index] ?? '')]))
+    table.set(row.get(key) ?? fail(`the table has no column ${quote(key)}`), row)
+  }
+  return table
+}
+
+function numberOrText(cell: string): Item {
+  if (/^[+-]?\d+$/.test(cell)) return BigInt(cell)
+  return /^[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?$/i.test(cell) ? new Float(Number(cell)) : cell
+}
 
 function flatten(items: Item, levels: number, keepNulls: boolean): Item[] {
   return itemsOf(items).flatMap((item) => {

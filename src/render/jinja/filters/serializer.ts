@@ -1,7 +1,7 @@
 // Filters to and from YAML, JSON and Python's own notation.
 import { dumpJson, loadJson } from '../../../core/json.ts'
 import { sortedEntries } from '../../../core/python-order.ts'
-import { isDict, toValue, type Value } from '../../../core/value.ts'
+import { isDict, type Value } from '../../../core/value.ts'
 import { SourceError } from '../../source-error.ts'
 import { dumpYaml, UNREPRESENTABLE, yamlLiteral } from '../../yaml-dump.ts'
 import { loadYaml } from '../../yaml-load.ts'
@@ -27,6 +27,8 @@ import {
   truthy,
   wrongType,
 } from '../item.ts'
+import { refuseInYaml } from '../single-use.ts'
+import { jsonQuery } from './json-query.ts'
 
 export const SERIALIZER_FILTERS = signatures<Item>({
   'yaml(flow_style)': (item, flow = true) => yaml(item, flow),
@@ -42,20 +44,25 @@ export const SERIALIZER_FILTERS = signatures<Item>({
     dumpJson(asValue(item), { sortKeys: truthy(sortKeys), indent: indentation(indent) }),
   'tojson(indent, sort_keys, ensure_ascii, separators)': toJson,
   'python|pprint': (item) => prettyPrint(asValue(item), 0, 0),
-  'json_query(expr)': async (item, query) => {
-    const { default: jmespath } = await import('jmespath')
-    return toValue(jmespath.search(JSON.parse(dumpJson(asValue(item), { strict: true })), asText(query)))
-  },
+  'json_query(expr)': (item, query) => jsonQuery(asValue(item), asText(query)),
   load_yaml: readYaml,
   load_json: (item) =>
     item instanceof Module ? loadJson(item.text(), item.file) : loadJson(asText(item), 'the text for load_json'),
   load_text: (item) => (item instanceof Module ? item.text() : item),
-  // These date from Python 2, and only changed the type of the strings.
-  'json_decode_dict|json_encode_dict|json_decode_list|json_encode_list': (item) => item,
+  // Despite their names, all four turn each text into bytes.
+  'json_decode_dict|json_encode_dict': (item) => inBytes(asValue(asMapping(item))),
+  'json_decode_list|json_encode_list': (item) => inBytes(asValue(itemsOf(item))),
 })
 
+function inBytes(value: Value): Value {
+  if (isDict(value)) return new Map([...value].map(([key, item]) => [inBytes(key), inBytes(item)]))
+  return Array.isArray(value) ? value.map(inBytes) : typeof value === 'string' ? Buffer.from(value) : value
+}
+
 function yaml(item: Item, flow: Item): string {
-  return dumpYaml(withoutNatives(item), {
+  const value = withoutNatives(item)
+  refuseInYaml(value)
+  return dumpYaml(value, {
     flow: flow === null ? null : truthy(flow),
     anchors: true,
     keepsOrdered: true,

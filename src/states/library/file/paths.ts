@@ -62,7 +62,8 @@ const presence = (fun: string, wanted: boolean) =>
     name: `file.${fun}`,
     help: `Fail if a path ${wanted ? 'is missing' : 'exists'}.`,
     params: { name },
-    run: ({ name }) => outcome(existsSync(name) === wanted, `${name} ${existsSync(name) ? 'exists' : 'is missing'}`),
+    run: ({ name }) =>
+      outcome(existsSync(name) === wanted, `Specified path ${name} ${existsSync(name) ? 'exists' : 'does not exist'}`),
   })
 
 export const exists = presence('exists', true)

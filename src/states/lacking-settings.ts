@@ -1,0 +1,17 @@
+// Salt's settings that change what a run does, and that muster lacks. To run without one would give another result.
+import { MusterError } from '../core/errors.ts'
+import { isTruthy } from '../core/truth.ts'
+import type { Dict } from '../core/value.ts'
+
+/** With Salt's defaults. */
+const LACKING = {
+  states: { disabled_requisites: false, global_state_conditions: false, lock_saltenv: false, state_auto_order: true },
+  pillar: { pillar_opts: false, pillar_includes_override_sls: false },
+}
+
+export function refuseLackingSettings(config: Dict, subject: keyof typeof LACKING): void {
+  for (const [key, usual] of Object.entries(LACKING[subject])) {
+    if (config.has(key) && isTruthy(config.get(key)) !== usual)
+      throw new MusterError('usage', `muster does not support the setting ${key}. Take it out of the config.`)
+  }
+}

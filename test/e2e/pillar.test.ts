@@ -68,6 +68,15 @@ test('a blackout in the pillar stops every job from its refresh on, also after a
   expect(await ping('web1')).toEqual({ web1: 'ok' })
 })
 
+test('a minion that starts takes up a blackout with no refresh', async () => {
+  await web1.stop()
+  writeFiles(bed.root, { 'pillar/own.sls': pillar('minion_blackout: true') })
+  await web1.start().ready()
+  await expect.poll(() => ping('web1'), { timeout: 60_000, interval: 500 }).toEqual({ web1: 'failed' })
+  writeFiles(bed.root, { 'pillar/own.sls': pillar('') })
+  await master.run('-t', '60', 'web1', 'saltutil.refresh_pillar')
+})
+
 test('a pillar template that loops leaves the master at work', async () => {
   const loop = `{% do salt['file.touch']('${bed.file('looping')}') %}{% for a in range(99999) %}{% for b in range(99999) %}{% endfor %}{% endfor %}`
   writeFiles(bed.root, { 'pillar/own.sls': pillar(`{% if grains.id == 'db2' %}${loop}{% endif %}`) })

@@ -45,5 +45,13 @@ async function sweep(from: number, count: number): Promise<number> {
   return failed.length + missing.length > 0 ? 1 : interrupted ? 130 : 0
 }
 
-const [mode, from, count] = process.argv.slice(2)
-process.exitCode = await (mode === 'replay' ? replay(Number(from)) : sweep(Number(from), Number(count)))
+const words = process.argv.slice(2)
+const [mode, from, count] = words
+if (/^(replay|sweep [1-9]\d*) [1-9]\d*$/.test(words.join(' '))) {
+  process.exitCode = await (mode === 'replay' ? replay(Number(from)) : sweep(Number(from), Number(count)))
+} else {
+  console.error(
+    `This takes 'sweep FROM COUNT' or 'replay SEED', not '${words.join(' ')}'. See: npm run simnet -- seeded -h`,
+  )
+  process.exitCode = 64
+}

@@ -82,8 +82,8 @@ export async function prepareLaunch(program: Program, around: Surroundings, job:
     const key = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH'
     env[key] = [around.prepend_path, env[key]].filter(Boolean).join(delimiter)
   }
-  // What changes the user still runs as root, and must not load what that user's profile names.
-  const held = Object.keys(login ?? {}).filter((name) => STEERS_LOADING.test(name) && !(name in (around.env ?? {})))
+  // What changes the user still runs as root, and must not load what is named for that user.
+  const held = Object.keys(login ? { ...login, ...around.env } : {}).filter((name) => STEERS_LOADING.test(name))
   const restore = held.length > 0 ? ['/usr/bin/env', ...held.map((name) => `${name}=${env[name]}`)] : []
   for (const name of held) delete env[name]
   const argv = [...restore, ...withPrelude(program.argv, around)]

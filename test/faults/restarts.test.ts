@@ -13,6 +13,8 @@ const PLUG_IN = `import { execSync } from 'node:child_process'
 export default ({ declare, text }) =>
   declare({ name: 'own.run', help: '', params: { line: text() }, run: ({ line }) => String(execSync(line)) })`
 
+const SECRET_ENV = 'env={DB_PASSWORD: hunter2-marker}'
+
 const bed = new Testbed()
 let master: ProcessHost
 let web1: ProcessHost
@@ -53,18 +55,21 @@ describe.runIf(HAS_PROC)('an agent that stops', () => {
       shot: ['cmd.run', `echo so far; sh -c '${held('child')}' & ${held('shot')}`],
       state: ['state.single', 'cmd.run', `name=${daemon('escaped')}; trap '' TERM; ${held('state')}`],
       two: ['cmd.run,cmd.run', daemon('service'), ',', held('two')],
+      secret: ['cmd.run', `echo "is $DB_PASSWORD"; ${held('secret')}; echo "was $DB_PASSWORD"`, SECRET_ENV],
+      signalled: ['cmd.exec_code_all', 'sh', `sh -c '${held('orphan')}' >/dev/null 2>&1 & ${held('signalled')}`],
       plugIn: ['own.run', held('plug-in')],
     }
     const jids = new Map<string, string>()
     for (const [name, words] of Object.entries(jobs)) jids.set(name, await submit('web1', ...words))
     const result = (name: keyof typeof jobs) => ended(jids.get(name) ?? '')
     await started('daemon', 'away', 'later', 'script', 'stray', 'cancelled', 'child', 'shot')
-    await started('escaped', 'state', 'service', 'two', 'plug-in')
+    await started('escaped', 'state', 'service', 'two', 'plug-in', 'secret', 'signalled', 'orphan')
 
     await web1.kill()
     bed.open('away.open')
     process.kill(Number(bed.appended('shot')[0]), 'SIGTERM')
-    await until('two commands to end with no agent', () => !isAlive('away') && !isAlive('shot'))
+    process.kill(Number(bed.appended('signalled')[0]), 'SIGKILL')
+    await until('three commands to end with no agent', () => !['away', 'shot', 'signalled'].some(isAlive))
     await web1.start().ready()
     expect(['state', 'escaped', 'two', 'plug-in'].filter(isAlive)).toEqual([])
     for (const name of ['state', 'two', 'plugIn'] as const) expect((await result(name)).outcome).toBe('interrupted')
@@ -74,15 +79,17 @@ describe.runIf(HAS_PROC)('an agent that stops', () => {
       retcode: 7,
       return: { stdout: `before\n${counted}`, stderr: 'oops', retcode: 7 },
     })
-    expect(await result('shot')).toMatchObject({ outcome: 'interrupted', return: expect.stringContaining('so far') })
-    expect(isAlive('child')).toBe(false)
+    expect(await result('shot')).toMatchObject({ outcome: 'failed', retcode: -15, return: 'so far' })
+    expect(await result('signalled')).toMatchObject({ retcode: -9, return: { stderr: '' } })
+    expect(['child', 'orphan'].filter(isAlive)).toEqual([])
 
     await web1.kill()
     await web1.start().ready()
     await master.run('job', 'cancel', jids.get('cancelled') ?? '')
     expect(await result('cancelled')).toMatchObject({ outcome: 'cancelled', return: expect.stringContaining('so far') })
     expect(['cancelled', 'stray'].filter(isAlive)).toEqual([])
-    for (const name of ['later', 'script']) bed.open(`${name}.open`)
+    for (const name of ['later', 'script', 'secret']) bed.open(`${name}.open`)
+    expect(await result('secret')).toMatchObject({ outcome: 'ok', return: 'is <masked>\nwas <masked>' })
     expect(await result('later')).toMatchObject({ outcome: 'ok', return: `${counted}\nafter` })
     expect(await result('script')).toMatchObject({ outcome: 'failed', return: { stdout: 'bye', retcode: 3 } })
     expect(['away', 'later', 'script'].map((name) => bed.appended(name).length)).toEqual([1, 1, 1])
@@ -131,7 +138,16 @@ describe.runIf(HAS_PROC)('an agent that stops', () => {
       expect(await run('echo a; kill -9 $$', shell)).toMatchObject({ retcode: -9, return: 'a' })
       expect(await run('cat <<EOF\na\nEOF', shell)).toMatchObject({ outcome: 'ok', return: 'a' })
     }
+    expect(await run('no-such-program', 'shell=/bin/sh')).toMatchObject({ return: expect.not.stringContaining('eval') })
     expect(await run('cat; echo b >/dev/stderr # c', 'stdin=a')).toMatchObject({ return: 'ab' })
     expect((await run('/usr/bin/env', 'clean_env=True', 'python_shell=False'))?.return).not.toContain('MUSTER')
+  })
+
+  test('lets a script lead its process group, and gives its own pid and the signal that ended it', async () => {
+    const run = async (code: string) => (await master.lines('-t', '60', 'web1', 'cmd.exec_code_all', 'sh', code)).web1
+    const tidy = await run(`echo $$ >${bed.file('leader')}; trap '' TERM; kill 0 && kill -TERM -$$ && echo tidied`)
+    expect(tidy?.return).toEqual({ pid: Number(bed.appended('leader')[0]), retcode: 0, stdout: 'tidied', stderr: '' })
+    expect((await run('kill -9 $$'))?.return).toMatchObject({ retcode: -9, stderr: '' })
+    expect((await run('exit 137'))?.return).toMatchObject({ retcode: 137 })
   })
 })

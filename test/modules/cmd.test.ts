@@ -36,6 +36,11 @@ test('a time-out also ends children that left the group, lost their parent or em
   expect(pids?.map(isAlive)).toEqual([false, false, false])
 })
 
+test('what a command starts to clean up after its time-out is given the grace', async () => {
+  const line = "trap 'sleep 0.3 && echo tidied; exit' TERM; sleep 600 & wait"
+  expect((await minion().run('cmd.run_stdout', line, 'timeout=2')).value).toBe('tidied')
+})
+
 test('output that is not UTF-8 keeps its bytes', async () => {
   const { value } = minion()
   expect(await value('cmd.run', "printf 'a\\377b\\n'")).toEqual(Uint8Array.of(97, 255, 98))

@@ -19,6 +19,8 @@ export interface Traits {
   leader?: Pick<ProcessEntry, 'pid' | 'started'>
   /** The leader is this agent's own child, so its pid has not passed to another process. */
   isOwn?: boolean
+  /** The id then counts only in the leader's session, which a daemon has left. */
+  sparesDaemons?: boolean
   /** On Windows, for a leader that is gone: until when its pid was surely its own. */
   aliveUntil?: number
 }
@@ -33,7 +35,7 @@ const LOOK_SELDOM_MS = 1000
 export async function endFamily(traits: Traits, givesUp = false): Promise<number[]> {
   const family = new Family(traits)
   const killAtMs = performance.now() + (process.platform === 'win32' ? 0 : limits.killGraceMs)
-  const asked = new Set<number>()
+  let hasAsked = false
   const killed = new Set<number>()
   for (;;) {
     // One may hand over to a child and end between the listing and the look at it, so an empty answer is checked.
@@ -46,9 +48,11 @@ export async function endFamily(traits: Traits, givesUp = false): Promise<number
     if (!pids?.length) return []
     const overMs = performance.now() - killAtMs
     const isNews = pids.some((pid) => !killed.has(pid))
-    const told = overMs < 0 ? asked : killed
-    const barred = pids.filter((pid) => isBarred(pid, told.has(pid) ? 0 : overMs < 0 ? 'SIGTERM' : 'SIGKILL'))
-    for (const pid of pids) told.add(pid)
+    // Only the first are asked. What starts during the grace is most likely their cleaning up.
+    const signalFor = (pid: number) => (overMs < 0 ? (hasAsked ? 0 : 'SIGTERM') : killed.has(pid) ? 0 : 'SIGKILL')
+    const barred = pids.filter((pid) => isBarred(pid, signalFor(pid)))
+    hasAsked = true
+    if (overMs >= 0) for (const pid of pids) killed.add(pid)
     const isOverdue = overMs > limits.killWaitMs
     if (isOverdue && (givesUp || (barred.length === 0 && !isNews))) return barred
     await sleep(isOverdue && barred.length > 0 ? LOOK_SELDOM_MS : LOOK_EVERY_MS)
@@ -117,12 +121,12 @@ export class Family {
     // Only the kernel's own threads are in no session.
     if (!HAS_PROC || (group === 0 && parent <= 2) || this.#examined.has(`${pid} ${started}`)) return false
     this.#examined.add(`${pid} ${started}`)
-    return this.#bearsMark(pid)
+    return this.#bearsMark(pid, !this.#traits.sparesDaemons || group === leader?.pid)
   }
 
-  async #bearsMark(pid: number): Promise<boolean> {
+  async #bearsMark(pid: number, idCounts: boolean): Promise<boolean> {
     const { id, pipes = [] } = this.#traits
-    const environment = id && (await environmentOf(pid))
+    const environment = id && idCounts ? await environmentOf(pid) : undefined
     if (environment?.split('\0').includes(`${ID_VARIABLE}=${id}`)) return true
     const outputs = await Promise.all([1, 2].map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => '')))
     return outputs.some((output) => pipes.includes(output))

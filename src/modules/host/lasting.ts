@@ -2,7 +2,7 @@
 // What the agent has read from a pipe dies with it. So while the command runs, only its keeper reads, into files.
 import { appendFileSync, closeSync, fstatSync, openSync, readSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
-import { uptime } from 'node:os'
+import { devNull, uptime } from 'node:os'
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import type { Bequest, Custody } from '../../core/custody.ts'
 import { codeOf, MusterError } from '../../core/errors.ts'
@@ -70,6 +70,7 @@ async function runLasting(
   const launch = await notingExit(plain)
   if (!launch) return void keeper.giveBack()
   const record = new ProcessRecord(job.custody, { pipes: keeper.pipeNames })
+  const notePath = (record.isWhole && record.path) || devNull
   const pipes = keeper.readFds.slice(0, options.mergeStderr ? 1 : 2)
   const writtenAt = () => pipes.map((fd) => fstatSync(fd).mtimeMs).join()
   const untouched = writtenAt()
@@ -78,10 +79,17 @@ async function runLasting(
   let isClean = false
   try {
     job.signal.throwIfAborted()
-    Object.assign(launch.env ?? {}, { [ID_VARIABLE]: record.traits.id, [NOTE_VARIABLE]: record.path })
+    Object.assign(launch.env ?? {}, { [ID_VARIABLE]: record.traits.id, [NOTE_VARIABLE]: notePath })
     const child = startOn(keeper, launch, options)
-    const exited = exitOf(child)
-    const pid = child.pid ?? (await pidOf(child, plain))
+    const noted = () => (launch.hasWaiter ? readRecord(notePath) : undefined)
+    const exited = exitOf(child).then((status) => {
+      const recorded = noted()
+      // With the waiter gone, it is the command's own session that ties the rest to it.
+      if (recorded?.command) record.traits.leader = recorded.command
+      pid = recorded?.command?.pid ?? pid
+      return recorded?.status ?? status
+    })
+    let pid = child.pid ?? (await pidOf(child, plain))
     child.stdin?.on('error', () => {}).end(options.stdin)
     record.started(pid, {
       note: Buffer.from(bequest.note()).toString('base64'),
@@ -94,6 +102,11 @@ async function runLasting(
 
     const startedMs = performance.now()
     const look = async (): Promise<void> => {
+      const command = pid === child.pid && noted()?.command
+      if (command) {
+        pid = command.pid
+        job.spawned(pid)
+      }
       if (!keeper.isCopying && (writtenAt() !== untouched || performance.now() - startedMs > COPY_AFTER_MS))
         keeper.copy()
       if (keeper.isCopying) await files.read()
@@ -138,8 +151,8 @@ function startOn(keeper: Keeper, launch: Launch, { stdin, mergeStderr }: RunOpti
 async function followInherited(path: string, options: RunOptions, job: Heir): Promise<Finished> {
   const recorded = readRecord(path)
   if (!recorded?.leader || !recorded.lasting) throw new UnknownEnd(job)
-  const { id, pipes, leader, lasting } = recorded
-  const traits: Traits = { id, pipes, leader }
+  const { id, pipes, leader, lasting, command = leader } = recorded
+  const traits: Traits = { id, pipes, leader: command }
   const kept: Keeper['files'] = []
   const done = new AbortController()
   const endOf = async ({ pid, started }: typeof leader): Promise<void> => {
@@ -150,17 +163,17 @@ async function followInherited(path: string, options: RunOptions, job: Heir): Pr
     const capture = new Capture(options)
     const files = new Files(kept, capture)
     const timeoutMs = lasting.deadline && Math.max(1, (lasting.deadline - uptime()) * 1000)
-    job.spawned(leader.pid)
+    job.spawned(command.pid)
     job.custody.bequest?.lasts(true)
     const stoppedBy = recorded.status === undefined ? await follow(endOf(leader), files.read, timeoutMs, job) : null
     job.custody.bequest?.lasts(false)
     const status = readRecord(path)?.status
     if (stoppedBy) await stopInherited(path, traits)
     // Its shell may have been killed, and what still prints to its output is then no daemon.
-    else if (status === undefined) await endFamily({ pipes, leader })
+    else if (status === undefined || status < 0) await endFamily({ ...traits, sparesDaemons: true })
     await within(limits.outputLingerMs, endOf(lasting.keeper))
     await files.read()
-    const ending = { pid: leader.pid, retcode: status ?? KILLED, stoppedBy }
+    const ending = { pid: command.pid, retcode: status ?? KILLED, stoppedBy }
     const finished = { ...(await finishedWith(capture, ending)), isCut: !options.discards && files.wereCut() }
     if (status === undefined && !stoppedBy) throw new UnknownEnd(job)
     return finished

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import * as v from 'valibot'
 import type { Custody } from '../../core/custody.ts'
 import type { Traits } from './family.ts'
-import { startOf, thisBoot } from './process-table.ts'
+import { processIn, startOf, thisBoot } from './process-table.ts'
 
 export const RECORD_ENDING = '.process'
 /** How often Windows notes that a process still runs, as nothing else there ties an orphan to it. */
@@ -100,8 +100,10 @@ export function discard(path: string | undefined): void {
 }
 
 export interface Recorded extends Facts {
-  /** What its shell noted as it ended. */
+  /** What its shell noted as it ended. Minus the signal's number, if one ended it. */
   status: number | undefined
+  /** Where the leader only waits for the command: the command's own process. */
+  command: Facts['leader']
   /** No process that it started is younger, if it ended with the agent. */
   aliveUntil: number
 }
@@ -111,14 +113,23 @@ export function readRecord(path: string): Recorded | undefined {
   try {
     const lines = readFileSync(path, 'utf8').split('\n').slice(0, -1)
     const facts = Object.assign({}, ...lines.filter((line) => line.startsWith('{')).map((line) => JSON.parse(line)))
-    return { ...v.parse(Facts, facts), status: statusIn(lines), aliveUntil: statSync(path).mtimeMs + ALIVE_EVERY_MS }
+    const notes = lines.filter((line) => !line.startsWith('{'))
+    const stat = /^stat (.*)/.exec(notes[0] ?? '')?.[1]
+    return {
+      ...v.parse(Facts, facts),
+      status: statusIn(stat ? notes.slice(1) : notes),
+      command: stat ? v.parse(Started, processIn(stat)) : undefined,
+      aliveUntil: statSync(path).mtimeMs + ALIVE_EVERY_MS,
+    }
   } catch {
     return undefined
   }
 }
 
 /** Bash also runs its trap when a signal ends it, with the status of the command before. So 0 counts only from `exit`. */
-function statusIn(lines: string[]): number | undefined {
-  const [, status, word] = lines.map((line) => /^(\d+) (.*)$/.exec(line)).find(Boolean) ?? []
-  return status === undefined || (status === '0' && word && word !== 'exit') ? undefined : Number(status)
+function statusIn(notes: string[]): number | undefined {
+  const [note, status, word] = notes.map((line) => /^(\d+) (.*)$/.exec(line)).find(Boolean) ?? []
+  if (status === undefined || (status === '0' && word && word !== 'exit')) return undefined
+  const wasSignalled = Number(status) > 128 && notes[0] !== note
+  return wasSignalled ? 128 - Number(status) : Number(status)
 }

@@ -70,11 +70,19 @@ export function isSameStart(one: number, other: number): boolean {
   return Math.abs(one - other) <= (HAS_PROC ? 0 : START_SLACK_MS)
 }
 
+/** The process that a line of /proc/PID/stat tells of. */
+export function processIn(stat: string): Pick<ProcessEntry, 'pid' | 'started'> {
+  return { pid: Number.parseInt(stat, 10), started: Number(fieldsOf(stat)[19]) }
+}
+
 /** Those after the name, which may itself hold spaces and brackets. */
+function fieldsOf(stat: string): string[] {
+  return stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+}
+
 function statFields(pid: number): string[] {
   try {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8')
-    return stat.slice(stat.lastIndexOf(')') + 2).split(' ')
+    return fieldsOf(readFileSync(`/proc/${pid}/stat`, 'utf8'))
   } catch {
     return []
   }

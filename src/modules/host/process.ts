@@ -101,7 +101,7 @@ export async function conclude(record: ProcessRecord, exited: Promise<number>, s
     record.add({ isTied: true })
     await endFamily(record.traits)
     await within(limits.killWaitMs, exited)
-  } else if ((await exited) < 0) await endFamily({ ...record.traits, id: undefined })
+  } else if ((await exited) < 0) await endFamily({ ...record.traits, sparesDaemons: true })
   record.remove()
 }
 

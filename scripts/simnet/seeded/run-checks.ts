@@ -85,7 +85,9 @@ function checkTruth({ job, runs, sentMs }: TargetRecord, view: TargetView, minio
   const last = runs.at(-1)
   if (last?.end === null) return 'but it still runs'
   if (outcome === 'interrupted') {
-    const restarted = minion?.lives.some(({ bornMs }) => bornMs >= job.atMs)
+    const restarted = [...(minion?.lives ?? []), ...(minion?.twin?.lives ?? [])].some(
+      ({ bornMs }) => bornMs >= job.atMs,
+    )
     return restarted || last?.end === 'stopped' ? undefined : 'but its agent never stopped'
   }
   if (outcome === 'cancelled' && view.durationMs !== null) return last ? undefined : 'mid-job, but it never ran'

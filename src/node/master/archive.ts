@@ -26,6 +26,8 @@ export const ENTRY_MAX_BYTES = limits.frameMaxBytes / 16
 export class Archive {
   /** By master: how much of its feed is on the disk. */
   serials = new Map<Key, number>()
+  /** By other master that was restored or rolled back: the time before which its jobs are void. */
+  readonly voids = new Map<Key, number>()
   /** Rings when `serials` has grown. */
   readonly grown: Bell
   /** Roughly what the history takes on the disk. */

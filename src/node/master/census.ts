@@ -84,6 +84,7 @@ export class Census implements Whereabouts {
   unavailability(key: Key): Absence | undefined {
     const link = this.presence.links(key).at(-1)
     if (!link || this.tenancies.isSettled(key)) return this.absence(key)
+    if (this.#host.clock.now() - link.sinceMs > limits.resendMs) this.tenancies.remind(key)
     return { ...neverLinked(link.sinceMs), doubtUntilMs: link.sinceMs + limits.doubtMs }
   }
 
@@ -215,6 +216,7 @@ export class Census implements Whereabouts {
       return host !== undefined && grant !== undefined && (key === node || serves(host, grant.site))
     }
     const attached = payload.attached.filter(plausible)
+    for (const attachment of attached) this.tenancies.linked(attachment)
     const departed = payload.departed.filter(plausible)
     this.#moved(this.presence.heard(node, { ...payload, attached, departed }, clock.now()))
     this.#askAgain.after(ASK_AGAIN_MS)

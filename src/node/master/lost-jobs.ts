@@ -6,6 +6,10 @@ import type { Archive, Update } from './archive.ts'
 
 export const RESTORED = 'its master was restored from a backup, or rolled back'
 
+export function lostRow(row: Row): Row {
+  return { ...row, outcome: 'lost', reason: `${RESTORED}; it may have run`, open: false, revision: row.revision + 1 }
+}
+
 /** For each such job that is open on this disk: the update that leaves its open targets `lost` for good. */
 export async function* lostJobs(
   { tables }: Host,
@@ -23,8 +27,7 @@ export async function* lostJobs(
       for (const row of page.filter(({ open }) => open)) {
         counts[row.outcome] = Math.max(0, (counts[row.outcome] ?? 0) - 1)
         counts.lost = (counts.lost ?? 0) + 1
-        const reason = `${RESTORED}; it may have run`
-        rows.push({ ...row, outcome: 'lost', reason, open: false, revision: row.revision + 1 })
+        rows.push(lostRow(row))
       }
     }
     yield { job, isNew: false, progress: { ...before, counts, open: false, revision: before.revision + 1 }, rows }

@@ -15,8 +15,6 @@ export class MarkExchange {
   readonly #master: Master
   /** The nodes that have shown the mark that they had, each with the last that it has been sent since. */
   readonly #told = new Map<Key, Mark | undefined>()
-  /** By master that was restored or rolled back: up to when its jobs are void. */
-  readonly #voids = new Map<Key, number>()
 
   constructor(master: Master) {
     const { host, hub, census, restoration, archive } = master
@@ -29,8 +27,8 @@ export class MarkExchange {
     const closeAgain = new Alarm(host.clock, () => this.#closeLostJobs())
     hub.marks.onMark = (other, { voidMs }) => {
       if (voidMs === 0) return
-      const before = this.#voids.get(other) ?? 0
-      this.#voids.set(other, Math.max(before, voidMs))
+      const before = archive.voids.get(other) ?? 0
+      archive.voids.set(other, Math.max(before, voidMs))
       if (voidMs > before) this.#closeLostJobs()
       closeAgain.after(CLOSE_AGAIN_MS)
     }
@@ -56,7 +54,7 @@ export class MarkExchange {
   #closeLostJobs(): void {
     const { host, archive } = this.#master
     const close = async (): Promise<void> => {
-      for (const [issuer, voidMs] of this.#voids) {
+      for (const [issuer, voidMs] of archive.voids) {
         for await (const update of lostJobs(host, archive, issuer, (jid) => wallMsOf(jid) < voidMs))
           await archive.store([update], new Map(), 'commit', [])
       }

@@ -9,7 +9,7 @@ import type { Grant } from '../../core/records.ts'
 import type { Report, Signed } from '../../core/statements.ts'
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
-import { masterNumberOf } from '../../jobs/jid.ts'
+import { masterNumberOf, wallMsOf } from '../../jobs/jid.ts'
 import { blankProgress, isLater, supersedes, takenRow } from '../../jobs/rows.ts'
 import type { Write } from '../../store/disk.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
@@ -19,6 +19,7 @@ import type { Link } from '../links/link.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import { mayServe } from './feed.ts'
 import type { Issuer } from './issuer.ts'
+import { lostRow } from './lost-jobs.ts'
 import { openNumbering } from './scheduled-results.ts'
 
 const RETRY_MS = 1000
@@ -161,7 +162,9 @@ export class Replica {
       const inScope = scopeOf(server) === null || offered.site === null || offered.site === scopeOf(server)
       const row = vouched ? offered : current && this.#proven(jid, current, offered)
       if (!inScope || !row || !supersedes(row, current)) continue
-      update.byId.set(row.id, row)
+      // Its job may have been closed here before this row came.
+      const isVoid = row.open && !own.open && wallMsOf(jid) < (this.#archive.voids.get(update.job.issuer) ?? 0)
+      update.byId.set(row.id, isVoid ? lostRow(row) : row)
       if (!row.open) update.progress.bytes += rowBytes(row)
     }
   }

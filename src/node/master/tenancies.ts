@@ -1,5 +1,6 @@
 // A master's half of keeping to one agent a key: which run may start its jobs, and which jobs that run cannot know of.
 import { limits } from '../../core/limits.ts'
+import type { Attachment } from '../../core/messages.ts'
 import type { Key } from '../../core/names.ts'
 import type { Envelope } from '../../core/statements.ts'
 import type { Bid, Tenancy, Tenant } from '../../core/tenancy.ts'
@@ -17,6 +18,7 @@ interface Held extends Tenant {
   writing: Promise<void> | null
   /** An agent that makes no bid has linked with the key since. */
   unbidden: boolean
+  remindedMs?: number
 }
 
 type Term = Pick<Held, 'doubted' | 'isCopy' | 'sinceMs'>
@@ -81,6 +83,21 @@ export class Tenancies {
     const rival = this.#rivals.get(key)
     if (tenant.writing || (rival?.callOff && !rival.isClone)) return false
     return this.#presence.links(key).some(({ boot }) => boot === tenant.boot)
+  }
+
+  /** A bid can come before the news of its link, and so without its address. */
+  linked({ key, boot, address }: Attachment): void {
+    const tenant = this.#tenants.get(key)
+    if (tenant?.boot === boot) tenant.address = address
+  }
+
+  /** For a key that is linked and not settled. Its agent may not have heard that another took over meanwhile. */
+  remind(key: Key): void {
+    const tenant = this.#tenants.get(key)
+    const nowMs = this.#host.clock.now()
+    if (!tenant || nowMs - (tenant.remindedMs ?? Number.NEGATIVE_INFINITY) < limits.resendMs) return
+    tenant.remindedMs = nowMs
+    this.#wantBids(key)
   }
 
   /** `answer` is called once the minion can rely on it. `node` is where the bid came in. */

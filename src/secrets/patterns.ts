@@ -62,8 +62,12 @@ function isProse(text: string, lead: string, value: string): boolean {
 
 /** The values that a command, or a line of a config file, gives to the names of secrets. */
 export function assignments(text: string, syntax: keyof typeof LEADS, more: readonly string[]): Span[] {
+  return assigned(text, syntax, more, text.matchAll(LEADS[syntax]))
+}
+
+function assigned(text: string, syntax: keyof typeof LEADS, more: readonly string[], leads: Iterable<RegExpExecArray>) {
   const spans: Span[] = []
-  for (const { 0: lead, 1: name = '', index } of text.matchAll(LEADS[syntax])) {
+  for (const { 0: lead, 1: name = '', index } of leads) {
     const kind = kindOf(name, more)
     if (kind !== 'secret') continue
     // In a connection string, a value ends at the next semicolon.
@@ -83,7 +87,11 @@ const SETTING = /^[ \t]{0,64}["']?[\w.-]{2,64}["']?[ \t]{0,64}[=:][ \t].*/gm
 
 /** The secrets in lines such as `password = x`, of a config file that is given as a text. */
 export function settings(text: string, more: readonly string[]): Span[] {
-  return [...text.matchAll(SETTING)].flatMap(({ 0: line, index }) => shifted(assignments(line, 'config', more), index))
+  return [...text.matchAll(SETTING)].flatMap(({ 0: line, index }) => {
+    // Only a line's first name counts, as a master reads arguments of any size with this.
+    const [first] = line.matchAll(LEADS.config)
+    return first ? shifted(assigned(line, 'config', more, [first]), index) : []
+  })
 }
 
 const WORD = String.raw`["']?((?<=")[^"\n]{1,256}|(?<=')[^'\n]{1,256}|[^\s"';&|]{1,256})`

@@ -56,7 +56,7 @@ export class MarkExchange {
     const close = async (): Promise<void> => {
       for (const [issuer, voidMs] of archive.voids) {
         for await (const update of lostJobs(host, archive, issuer, (jid) => wallMsOf(jid) < voidMs))
-          await archive.store([update], new Map(), 'commit', [])
+          await archive.record([update], 'commit')
       }
     }
     archive.exclusively(close).catch((error) => {

@@ -67,6 +67,8 @@ export const limits = {
   outputLingerMs: 2 * SECOND,
   /** The time that a job which restarts the agent's own service has to report. */
   ownRestartDelayMs: 2 * SECOND,
+  packageLockWaitMs: 5 * MINUTE,
+  packageLockRetryMs: 2 * SECOND,
   /** A file that is edited is held in memory. */
   editedFileMaxBytes: 16 * MiB,
   /** Lines removed and added by one edit of a file with both LF and CRLF. Telling which line is which takes quadratic time. */

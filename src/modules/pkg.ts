@@ -1,28 +1,33 @@
+import { resolve } from 'node:path'
 import { MusterError } from '../core/errors.ts'
 import { globToRegExp } from '../core/glob.ts'
 import { anything, flag, listOf, rest, text } from '../core/params.ts'
-import { str } from '../core/python-text.ts'
-import { isDict, type Value } from '../core/value.ts'
+import type { Value } from '../core/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { oneAtATime } from './host/one-at-a-time.ts'
 import { operand } from './host/program.ts'
-import { apt } from './pkg/apt.ts'
-import type { Backend, Versions, Wanted } from './pkg/backend.ts'
-import { packageManager } from './pkg/detect.ts'
-import { dnf } from './pkg/dnf.ts'
+import {
+  type Backend,
+  installedVersion,
+  type ManagerOptions,
+  managerParams,
+  type Package,
+  type Status,
+  upgradeParams,
+  versionsOf,
+  type Wanted,
+  withStatus,
+} from './pkg/backend.ts'
+import { openBackend } from './pkg/open.ts'
+import { newerVersion, toRemove, versionFor, wantedOf } from './pkg/versions.ts'
 
-async function backend(context: FunctionContext): Promise<Backend> {
-  const manager = await packageManager(context)
-  return manager === 'apt' ? apt(context) : dnf(manager, context)
-}
-
-/** Salt's shape for what changed: `{name: {old, new}}`. */
-function changing(context: FunctionContext, work: (packages: Backend, before: Versions) => Promise<unknown>) {
+/** Salt's shape for what changed: `{name: {old, new}}`. A package counts as there with one of `statuses`. */
+function changing(backend: Backend, work: (before: Package[]) => Promise<unknown>, statuses: Status[] = ['installed']) {
+  const counted = (packages: Package[]) => versionsOf(withStatus(packages, ...statuses))
   return oneAtATime('pkg', async () => {
-    const packages = await backend(context)
-    const before = await packages.installed()
-    await work(packages, before)
-    const after = await packages.installed()
+    const packages = await backend.packages()
+    await work(packages)
+    const [before, after] = [counted(packages), counted(await backend.packages())]
     const changed = [...new Set([...before.keys(), ...after.keys()])].filter(
       (name) => before.get(name) !== after.get(name),
     )
@@ -30,17 +35,14 @@ function changing(context: FunctionContext, work: (packages: Backend, before: Ve
   })
 }
 
+const { fromrepo, ...otherParams } = managerParams
+
 const selection = { name: text().optional(), pkgs: listOf(anything()).optional() }
 
-/** Each of `pkgs` is a name, or a dict from a name to its version. */
 function wanted({ name, pkgs, version }: { name?: string; pkgs?: Value[]; version?: string }): Wanted[] {
-  const items = pkgs ?? name?.split(',').map((each) => new Map([[each, version ?? null]])) ?? []
-  const pairs = items.flatMap((item): [Value, Value][] => (isDict(item) ? [...item] : [[item, null]]))
-  if (pairs.length === 0) throw new MusterError('usage', 'Name a package, with name or pkgs.')
-  return pairs.map(([each, pin]) => ({
-    name: operand(str(each), "package's name"),
-    version: pin === null || pin === 'latest' ? undefined : str(pin),
-  }))
+  const list = wantedOf(pkgs ?? name?.split(',').map((each) => new Map([[each, version ?? null]])) ?? [])
+  if (list.length === 0) throw new MusterError('usage', 'Name a package, with name or pkgs.')
+  return list
 }
 
 /** Salt gives one name's answer bare, and several as a dict. */
@@ -50,10 +52,10 @@ async function perName(names: string[], answer: (name: string) => Promise<string
   return names.length > 1 ? answers : ([...answers.values()][0] ?? '')
 }
 
-async function refreshed(refresh: boolean, context: FunctionContext): Promise<Backend> {
-  const packages = await backend(context)
-  if (refresh) await oneAtATime('pkg', () => packages.refresh())
-  return packages
+async function refreshed(args: ManagerOptions & { refresh: boolean }, context: FunctionContext): Promise<Backend> {
+  const backend = await openBackend(context, args)
+  if (args.refresh) await oneAtATime('pkg', () => backend.refresh())
+  return backend
 }
 
 export const install = declare({
@@ -64,18 +66,29 @@ export const install = declare({
     refresh: flag().default(false),
     version: text().optional(),
     sources: listOf(anything()).optional(),
-    fromrepo: text().optional(),
+    fromrepo,
     skip_verify: flag().default(false),
     reinstall: flag().default(false),
     install_recommends: flag().default(true),
+    ignore_epoch: flag().optional(),
+    ...otherParams,
   },
   async run(args, context) {
-    const files =
-      args.sources &&
-      wanted({ pkgs: args.sources }).map(({ name, version: path }) => ({ name: operand(path ?? name, 'path') }))
-    const list = files ?? wanted(args)
-    await refreshed(args.refresh, context)
-    return changing(context, (packages) => packages.install(list, args))
+    const list = wanted({ ...args, pkgs: args.sources ?? args.pkgs })
+    const backend = await refreshed(args, context)
+    if (args.sources) {
+      const paths = list.map(({ name, version: path }) => resolve('/', path ?? name))
+      const stray = paths.find((path) => !/\.(d?deb|rpm)$/.test(path))
+      if (stray) throw new MusterError('usage', `${stray} is no .deb or .rpm file.`)
+      return changing(backend, () => backend.installFiles(paths, args))
+    }
+    const packages: Wanted[] = []
+    for (const { name: written, version: pin } of list) {
+      const name = backend.normalize(written)
+      const version = pin && pin !== 'latest' ? await versionFor(backend, name, pin, args.ignore_epoch) : undefined
+      packages.push({ name, version })
+    }
+    return changing(backend, () => backend.install(packages, args))
   },
 })
 
@@ -83,14 +96,15 @@ const removal = (name: string, purge: boolean, help: string) =>
   declare({
     name,
     help,
-    params: selection,
-    run: (args, context) =>
-      changing(context, async (packages, before) => {
-        const present = wanted(args)
-          .map((each) => each.name)
-          .filter((each) => before.has(each))
-        if (present.length > 0) await packages.remove(present, purge)
-      }),
+    params: { ...selection, version: text().optional(), ignore_epoch: flag().optional(), ...managerParams },
+    async run(args, context) {
+      const backend = await openBackend(context, args)
+      const work = async (before: Package[]) => {
+        const doomed = await toRemove(backend, wanted(args), before, { ...args, purge })
+        if (doomed.length > 0) await backend.remove(doomed, purge)
+      }
+      return changing(backend, work, purge ? ['installed', 'broken', 'removed'] : ['installed', 'broken'])
+    },
   })
 
 export const remove = removal('pkg.remove', false, 'Remove packages, and return the versions that changed.')
@@ -99,10 +113,10 @@ export const purge = removal('pkg.purge', true, 'Remove packages with their conf
 export const upgrade = declare({
   name: 'pkg.upgrade',
   help: 'Upgrade every package, and return the versions that changed.',
-  params: { refresh: flag().default(true), dist_upgrade: flag().default(false) },
-  async run({ refresh, dist_upgrade }, context) {
-    await refreshed(refresh, context)
-    return changing(context, (packages) => packages.upgrade(dist_upgrade))
+  params: { refresh: flag().default(true), dist_upgrade: flag().default(false), ...upgradeParams },
+  async run(args, context) {
+    const backend = await refreshed(args, context)
+    return changing(backend, () => backend.upgrade(args.dist_upgrade))
   },
 })
 
@@ -110,14 +124,17 @@ export const autoremove = declare({
   name: 'pkg.autoremove',
   help: 'Remove the packages that nothing needs any more.',
   params: {},
-  run: (_, context) => changing(context, (packages) => packages.autoremove()),
+  async run(_, context) {
+    const backend = await openBackend(context)
+    return changing(backend, () => backend.autoremove())
+  },
 })
 
 export const refreshDb = declare({
   name: 'pkg.refresh_db',
   help: 'Fetch the package lists.',
-  params: {},
-  run: (_, context) => oneAtATime('pkg', async () => (await backend(context)).refresh()),
+  params: managerParams,
+  run: (args, context) => oneAtATime('pkg', async () => (await openBackend(context, args)).refresh()),
 })
 
 export const listPkgs = declare({
@@ -125,7 +142,7 @@ export const listPkgs = declare({
   help: 'Return every installed package with its version.',
   params: { versions_as_list: flag().default(false) },
   async run({ versions_as_list }, context) {
-    const installed = await (await backend(context)).installed()
+    const installed = versionsOf(withStatus(await (await openBackend(context)).packages(), 'installed'))
     return versions_as_list ? new Map([...installed].map(([name, versions]) => [name, versions.split(',')])) : installed
   },
 })
@@ -135,32 +152,41 @@ export const version = declare({
   help: 'Return the installed version of a package, or empty text; for several or a glob, a dict.',
   params: { names: rest(text()) },
   async run({ names }, context) {
-    const installed = await (await backend(context)).installed()
-    if (!names.some((name) => name.includes('*'))) return perName(names, (name) => installed.get(name) ?? '')
+    const backend = await openBackend(context)
+    const packages = withStatus(await backend.packages(), 'installed')
+    if (!names.some((name) => name.includes('*')))
+      return perName(
+        names,
+        (name) => installedVersion(name, packages) || installedVersion(backend.normalize(name), packages),
+      )
     const globs = names.map((name) => globToRegExp(name))
-    return new Map([...installed].filter(([name]) => globs.some((glob) => glob.test(name))))
+    return versionsOf(packages.filter(({ name }) => globs.some((glob) => glob.test(name))))
   },
 })
 
 export const latestVersion = declare({
   name: 'pkg.latest_version',
   help: 'Return the version that installing would bring, or empty text if there is none newer.',
-  params: { names: rest(text()), refresh: flag().default(true) },
-  run: async ({ names, refresh }, context) => perName(names, (await refreshed(refresh, context)).candidate),
+  params: { names: rest(text()), refresh: flag().default(true), ...managerParams },
+  async run(args, context) {
+    const backend = await refreshed(args, context)
+    const packages = await backend.packages()
+    return perName(args.names, (name) => newerVersion(backend, backend.normalize(name), packages))
+  },
 })
 
 export const upgradeAvailable = declare({
   name: 'pkg.upgrade_available',
   help: 'Return whether a newer version of a package can be installed.',
-  params: { name: text(), refresh: flag().default(true) },
-  run: async ({ name, refresh }, context) => (await latestVersion.run({ names: [name], refresh }, context)) !== '',
+  params: { name: text(), refresh: flag().default(true), ...managerParams },
+  run: async ({ name, ...args }, context) => (await latestVersion.run({ ...args, names: [name] }, context)) !== '',
 })
 
 export const listUpgrades = declare({
   name: 'pkg.list_upgrades',
   help: 'Return the packages that can be upgraded, with their new versions.',
-  params: { refresh: flag().default(true) },
-  run: async ({ refresh }, context) => (await refreshed(refresh, context)).upgrades(),
+  params: { refresh: flag().default(true), dist_upgrade: flag().default(true), ...upgradeParams },
+  run: async (args, context) => (await refreshed(args, context)).upgrades(args.dist_upgrade),
 })
 
 const holding = (fun: string, held: boolean, help: string) =>
@@ -170,7 +196,8 @@ const holding = (fun: string, held: boolean, help: string) =>
     params: selection,
     async run(args, context) {
       const names = wanted(args).map(({ name }) => name)
-      await oneAtATime('pkg', async () => (await backend(context)).hold(names, held))
+      const backend = await openBackend(context)
+      await oneAtATime('pkg', () => backend.hold(names.map(backend.normalize), held))
       return new Map(
         names.map((name) => [name, { name, result: true, comment: `Package ${name} is ${held ? '' : 'not '}held.` }]),
       )
@@ -185,10 +212,10 @@ export const fileList = declare({
   help: 'List the files of installed packages.',
   params: { packages: rest(text()) },
   async run({ packages }, context) {
-    const { files } = await backend(context)
+    const { files, normalize } = await openBackend(context)
     return {
       errors: [],
-      files: (await Promise.all(packages.map((name) => files(operand(name, "package's name"))))).flat(),
+      files: (await Promise.all(packages.map((name) => files(normalize(name))))).flat(),
     }
   },
 })
@@ -197,12 +224,12 @@ export const owner = declare({
   name: 'pkg.owner',
   help: 'Return the package that owns a path, or empty text; for several, a dict.',
   params: { paths: rest(text()) },
-  run: async ({ paths }, context) => perName(paths, (await backend(context)).owner),
+  run: async ({ paths }, context) => perName(paths, (await openBackend(context)).owner),
 })
 
 export const versionCmp = declare({
   name: 'pkg.version_cmp',
   help: 'Return -1, 0 or 1, as the first version is older than, the same as or newer than the second.',
   params: { pkg1: text(), pkg2: text() },
-  run: async ({ pkg1, pkg2 }, context) => (await backend(context)).compare(pkg1, pkg2),
+  run: async ({ pkg1, pkg2 }, context) => (await openBackend(context)).compare(pkg1, pkg2),
 })

@@ -1,6 +1,7 @@
 // A state function is one declaration: name, typed parameters, one line of help, body.
 import type { Arguments, Params, Signature } from '../core/declare.ts'
 import { type Dict, type Plain, toDict } from '../core/value.ts'
+import type { Package } from '../modules/pkg/backend.ts'
 import type { Chunk } from './compile/chunk.ts'
 import type { LookAhead } from './run/look-ahead.ts'
 import type { Session } from './session.ts'
@@ -22,7 +23,7 @@ export interface RunMemory {
   accumulated: Map<string, Map<string, string[]>>
   /** Look-ups that cost a process. They are forgotten when a state that might touch them has changed something. */
   accountIds: Map<string, number>
-  packages: Dict | null
+  packages: Package[] | null
   packageListsAreFresh: boolean
   sources: LookAhead
   /** What would end the agent, and so waits until every state has run. */

@@ -18,7 +18,7 @@ import { type Finished, runProcess, startDetached } from './process.ts'
 export const commandLine = () =>
   param('text', true, (value) => (Array.isArray(value) ? value.map(str) : text().read(value)?.value))
 
-const environment = () =>
+export const environment = () =>
   param('a dict, or a list of dicts', false, (value): Record<string, string> | undefined => {
     const parts: Value[] = Array.isArray(value) ? value : [value]
     if (!parts.every(isDict)) return undefined

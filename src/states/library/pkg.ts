@@ -1,19 +1,37 @@
 import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
-import { globToRegExp, hasWildcard } from '../../core/glob.ts'
-import { anything, dict, flag, listOf, text } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
+import { anything, dict, flag, listOf, number, text } from '../../core/params.ts'
 import { type Dict, isDict, toDict, type Value } from '../../core/value.ts'
-import { lines, runTool, which } from '../../modules/host/program.ts'
+import {
+  type Backend,
+  installedVersion,
+  type ManagerOptions,
+  managerParams,
+  named,
+  type Package,
+  upgradeParams,
+  versionsOf,
+  type Wanted,
+  withStatus,
+} from '../../modules/pkg/backend.ts'
+import { packageManager } from '../../modules/pkg/detect.ts'
+import { openBackend } from '../../modules/pkg/open.ts'
+import { atVersion, exactVersion, newerVersion, toRemove, wantedOf } from '../../modules/pkg/versions.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { sourceContent, withPrivateCopy } from './file/source.ts'
 
-const selection = { name: text(), pkgs: listOf(anything()).optional(), version: text().optional() }
+const selection = {
+  name: text(),
+  pkgs: listOf(anything()).optional(),
+  version: text().optional(),
+  ignore_epoch: flag().optional(),
+  ...managerParams,
+}
 
 const installParams = {
   ...selection,
   refresh: flag().optional(),
-  fromrepo: text().optional(),
+  cache_valid_time: number().optional(),
   skip_verify: flag().default(false),
   install_recommends: flag().default(true),
   reinstall: flag().default(false),
@@ -21,184 +39,168 @@ const installParams = {
   hold: flag().optional(),
   update_holds: flag().default(false),
   sources: listOf(dict()).optional(),
-  cache_valid_time: text().optional(),
-  skip_suggestions: flag().default(false),
+  verify_ssl: flag().default(true),
 }
 
-const unsupported = `pkg_verify only_upgrade force_yes force_conf_new downloadonly download_only debconf
-  enablerepo disablerepo disableexcludes setopt resolve_capabilities split_arch ignore_epoch`
+const unsupported = 'force_yes force_conf_new downloadonly download_only resolve_capabilities branch diff_attr'
 
 type InstallArguments = Arguments<typeof installParams>
 
-/** Each package's name, with the version that is wanted, or empty text for any. */
-type Wanted = Map<string, string>
+/** A wanted package, with the file on this host that holds it once that is fetched. */
+type Target = Wanted & { url?: string; path?: string }
 
-function wantedOf({ name, pkgs, version }: Arguments<typeof selection>): Wanted {
-  const items = pkgs ?? [new Map([[name, version ?? null]])]
-  const pairs = items.flatMap((item): [Value, Value][] => (isDict(item) ? [...item] : [[item, null]]))
-  return new Map(pairs.map(([each, pin]) => [str(each), str(pin ?? '')]))
-}
+const selected = ({ name, pkgs, version }: Arguments<typeof selection>) =>
+  wantedOf(pkgs ?? [new Map([[name, version ?? null]])])
 
 const asDict = (value: Value): Dict => (isDict(value) ? value : new Map())
-const listed = (names: Iterable<Value>) => [...names].map(str).join(', ')
+const listed = (packages: Wanted[]) => [...new Set(packages.map(({ name }) => name))].join(', ')
 
-async function installedVersions({ memory, session }: StateContext): Promise<Dict> {
-  memory.packages ??= asDict(await session.call('pkg.list_pkgs'))
+/** The arguments that a state hands on to the functions of `pkg`. */
+const handedOn = (args: ManagerOptions) =>
+  Object.fromEntries(Object.entries(args).filter(([key]) => Object.hasOwn(managerParams, key)))
+
+async function packagesOf(backend: Backend, { memory }: StateContext): Promise<Package[]> {
+  memory.packages ??= await backend.packages()
   return memory.packages
 }
 
 /** Once a run, unless the state says otherwise. A test run works from the lists that the host has. */
-async function refreshLists(refresh: boolean | undefined, { memory, session, test }: StateContext): Promise<void> {
-  if (test || !(refresh ?? !memory.packageListsAreFresh)) return
-  await session.call('pkg.refresh_db')
+async function refreshLists(
+  backend: Backend,
+  args: ManagerOptions & { refresh?: boolean; cache_valid_time?: number },
+  { memory, session, test }: StateContext,
+): Promise<void> {
+  if (test || !(args.refresh ?? !memory.packageListsAreFresh)) return
+  const fetchedAt = args.cache_valid_time ? await backend.refreshedAt() : null
+  if (fetchedAt !== null && Date.now() - fetchedAt < 1000 * (args.cache_valid_time ?? 0)) return
+  await session.call('pkg.refresh_db', [], handedOn(args))
   memory.packageListsAreFresh = true
 }
 
-const COMPARISON = /^(<=|>=|<|>|!=|==?)\s*/
-
-async function satisfies(have: string, pin: string, { session }: StateContext): Promise<boolean> {
-  const operator = COMPARISON.exec(pin)?.[1] ?? '='
-  const wanted = pin.replace(COMPARISON, '')
-  const comparable = wanted.includes(':') ? have : have.replace(/^\d+:/, '')
-  if (operator.startsWith('=')) {
-    const lacksRelease = session.grains.get('os_family') === 'RedHat' && comparable.startsWith(`${wanted}-`)
-    return lacksRelease || globToRegExp(wanted).test(comparable)
-  }
-  const order = Number(await session.call('pkg.version_cmp', [comparable, wanted]))
-  return operator === '!=' ? order !== 0 : operator.includes(order < 0 ? '<' : order > 0 ? '>' : '=')
-}
-
-async function unsatisfied(wanted: Wanted, allowUpdates: boolean, context: StateContext): Promise<Wanted> {
-  const installed = await installedVersions(context)
-  const left: Wanted = new Map()
-  for (const [name, pin] of wanted) {
-    const versions = installed.has(name) ? str(installed.get(name) ?? '').split(',') : []
-    const rule = allowUpdates && !COMPARISON.test(pin) && !hasWildcard(pin) ? `>=${pin}` : pin
-    const verdicts = await Promise.all(versions.map((have) => pin === '' || satisfies(have, rule, context)))
-    if (!verdicts.includes(true)) left.set(name, pin)
+async function unsatisfied(backend: Backend, targets: Target[], args: InstallArguments, context: StateContext) {
+  const installed = withStatus(await packagesOf(backend, context), 'installed')
+  const left: Target[] = []
+  for (const target of targets) {
+    const least = args.allow_updates && target.version && exactVersion(target.version)
+    const pin = least ? `>=${least}` : target.version
+    if ((await atVersion(backend, named(target.name, installed), pin, args.ignore_epoch)).length === 0)
+      left.push(target)
   }
   return left
 }
 
-/** Replaces `latest` with the version that it stands for. */
-async function resolveLatest(wanted: Wanted, refresh: boolean | undefined, context: StateContext): Promise<void> {
-  const names = [...wanted.keys()].filter((name) => wanted.get(name) === 'latest')
-  if (names.length > 0) await refreshLists(refresh, context)
-  for (const name of names)
-    wanted.set(name, str(await context.session.call('pkg.latest_version', [name], { refresh: false })))
+/** Replaces `latest` with the version that it stands for, or with none if nothing is newer. */
+async function withLatest(backend: Backend, targets: Target[], context: StateContext): Promise<Target[]> {
+  const packages = await packagesOf(backend, context)
+  const resolved: Target[] = []
+  for (const target of targets) {
+    // In a test run, the source that has the package may be one that an earlier state would add.
+    const isPlanned = context.test && !installedVersion(target.name, packages)
+    const newer = () =>
+      newerVersion(backend, target.name, packages).catch((error) => (isPlanned ? '' : Promise.reject(error)))
+    resolved.push(target.version === 'latest' ? { ...target, version: (await newer()) || undefined } : target)
+  }
+  return resolved
 }
 
-async function installFiles(
-  sources: [string, string][],
+/** Lends `use` the targets with their files, and each with the version that its file holds. */
+async function withFiles(
+  backend: Backend,
+  [target, ...others]: Target[],
   args: InstallArguments,
   context: StateContext,
-  paths: Dict[] = [],
-): Promise<Value> {
-  const [first, ...others] = sources
-  if (!first)
-    return context.session.call('pkg.install', [], {
-      sources: paths,
-      skip_verify: args.skip_verify,
-      reinstall: args.reinstall,
-    })
-  const [name, url] = first
+  use: (targets: Target[]) => Promise<StateResult>,
+): Promise<StateResult> {
+  if (!target) return use([])
+  const goOn = (first: Target) => withFiles(backend, others, args, context, (rest) => use([first, ...rest]))
+  const { name, url } = target
+  if (!url || (context.test && !installedVersion(name, await packagesOf(backend, context)))) return goOn(target)
   const source = { source: [url], source_hash: undefined, source_hash_name: undefined, skip_verify: true }
   const content = await sourceContent(
-    { name, ...source, template: false, context: undefined, defaults: undefined },
+    { name, ...source, verify_ssl: args.verify_ssl, template: false, context: undefined, defaults: undefined },
     context,
   )
-  const ending = context.session.grains.get('os_family') === 'RedHat' ? 'rpm' : 'deb'
-  return withPrivateCopy(content, `package.${ending}`, undefined, (path) =>
-    installFiles(others, args, context, [...paths, toDict({ [name]: path })]),
+  const ending = (await packageManager(context.session.host)) === 'apt' ? 'deb' : 'rpm'
+  return withPrivateCopy(content, `package.${ending}`, undefined, async (path) =>
+    goOn({ name, path, version: await backend.versionInFile(path) }),
   )
 }
 
-/** Null on a host without apt. */
-async function heldPackages({ session }: StateContext): Promise<string[] | null> {
-  return (await which('apt-mark')) ? lines(await runTool(['apt-mark', 'showhold'], session.host)) : null
-}
-
-/** Those of `names` that are held are free during the work, and held again even if it fails. */
-async function withoutHolds(names: string[], context: StateContext, work: () => Promise<Value>): Promise<Value> {
-  const held = names.length > 0 ? await heldPackages(context) : []
-  if (!held) throw new MusterError('usage', "muster's pkg.installed supports 'update_holds' only with apt.")
-  const pkgs = names.filter((name) => held.includes(name))
+/** `pkgs` are free during the work, and held again even if it fails. */
+async function withoutHolds(pkgs: string[], { session }: StateContext, work: () => Promise<Value>): Promise<Value> {
   if (pkgs.length === 0) return work()
-  await context.session.call('pkg.unhold', [], { pkgs })
+  await session.call('pkg.unhold', [], { pkgs })
   try {
     return await work()
   } finally {
-    await context.session.call('pkg.hold', [], { pkgs })
+    await session.call('pkg.hold', [], { pkgs })
   }
 }
 
-async function install(wanted: Wanted, args: InstallArguments, context: StateContext): Promise<StateResult> {
-  const hasLatest = [...wanted.values()].includes('latest')
-  await resolveLatest(wanted, args.refresh, context)
-  const needed = args.reinstall ? wanted : await unsatisfied(wanted, args.allow_updates, context)
-  if (needed.size === 0) return unchanged('All the packages are installed')
+async function install(backend: Backend, targets: Target[], args: InstallArguments, context: StateContext) {
+  const hasLatest = targets.some(({ version }) => version === 'latest')
+  if (hasLatest) await refreshLists(backend, args, context)
+  const wanted = await withLatest(backend, targets, context)
+  const needed = args.reinstall ? wanted : await unsatisfied(backend, wanted, args, context)
+  if (needed.length === 0) return unchanged('All the packages are installed')
   if (context.test) {
-    const installed = await installedVersions(context)
-    const changes = [...needed].map(([name, pin]) => [
+    const packages = await packagesOf(backend, context)
+    const changes = needed.map(({ name, version }) => [
       name,
-      { old: installed.get(name) ?? '', new: pin || 'installed' },
+      { old: installedVersion(name, packages), new: version ?? 'installed' },
     ])
-    return outcome(null, `These packages would be installed: ${listed(needed.keys())}`, Object.fromEntries(changes))
+    return outcome(null, `These packages would be installed: ${listed(needed)}`, Object.fromEntries(changes))
   }
-  if (!hasLatest && !args.sources) await refreshLists(args.refresh, context)
-  const { fromrepo, skip_verify, install_recommends, reinstall } = args
-  const pkgs = [...needed].map(([name, pin]) => ({
-    [name]: /^[<>!]/.test(pin) ? null : pin.replace(COMPARISON, '') || null,
-  }))
-  const files = args.sources?.flatMap((each) => [...each]).map(([name, url]): [string, string] => [str(name), str(url)])
-  const changes = await withoutHolds(args.update_holds ? [...needed.keys()] : [], context, () =>
-    files
-      ? installFiles(
-          files.filter(([name]) => needed.has(name)),
-          args,
-          context,
-        )
-      : context.session.call('pkg.install', [], { pkgs, fromrepo, skip_verify, install_recommends, reinstall }),
+  if (!hasLatest && (!args.sources || args.refresh)) await refreshLists(backend, args, context)
+  const { skip_verify, install_recommends, reinstall, ignore_epoch } = args
+  const items = needed.map(({ name, path, version }) => ({ [name]: path ?? version }))
+  const held = args.update_holds ? await backend.held(needed.map(({ name }) => name)) : []
+  const changes = await withoutHolds(held, context, () =>
+    context.session.call('pkg.install', [], {
+      ...handedOn(args),
+      [args.sources ? 'sources' : 'pkgs']: items,
+      skip_verify,
+      install_recommends,
+      reinstall,
+      ignore_epoch,
+    }),
   )
   context.memory.packages = null
-  const failed = await unsatisfied(needed, args.allow_updates, context)
-  if (failed.size > 0)
-    return outcome(false, `These packages are not installed as asked: ${listed(failed.keys())}`, asDict(changes))
-  return outcome(true, `These packages were installed: ${listed(needed.keys())}`, asDict(changes))
+  const failed = await unsatisfied(backend, needed, args, context)
+  if (failed.length > 0)
+    return outcome(false, `These packages are not installed as asked: ${listed(failed)}`, asDict(changes))
+  return outcome(true, `These packages were installed: ${listed(needed)}`, asDict(changes))
 }
 
-async function settleHolds(
-  names: string[],
-  hold: boolean,
-  done: StateResult,
-  context: StateContext,
-): Promise<StateResult> {
-  const { session } = context
-  const held = await heldPackages(context)
-  if (!held) {
-    if (hold) throw new MusterError('usage', "muster's pkg.installed supports 'hold' only with apt.")
-    return done
-  }
+async function settleHolds(backend: Backend, names: string[], hold: boolean, done: StateResult, context: StateContext) {
+  const held = await backend.held(names)
   const pkgs = names.filter((name) => held.includes(name) !== hold)
   if (pkgs.length === 0) return done
   const verb = hold ? 'held' : 'unheld'
-  const marked = await change(context, [listed(pkgs), verb], new Map([...done.changes, [verb, pkgs]]), () =>
-    session.call(hold ? 'pkg.hold' : 'pkg.unhold', [], { pkgs }),
+  const marked = await change(context, [pkgs.join(', '), verb], new Map([...done.changes, [verb, pkgs]]), () =>
+    context.session.call(hold ? 'pkg.hold' : 'pkg.unhold', [], { pkgs }),
   )
   return { ...marked, comment: `${done.comment}\n${marked.comment}` }
 }
 
 export const installed = declareState({
   name: 'pkg.installed',
-  help: 'Install packages: at any version, an exact one, a glob, a bound such as >=1.2, or latest.',
+  help: 'Install packages: at any version, an exact one, a glob, bounds such as >=1.2,<2, or latest.',
   params: installParams,
-  unsupported,
+  unsupported: `pkg_verify only_upgrade debconf beacon ${unsupported}`,
+  ignored: 'skip_suggestions check_update watch_flags',
   async run(args, context) {
-    const wanted = wantedOf({ ...args, pkgs: args.sources?.flatMap((each) => [...each.keys()]) ?? args.pkgs })
-    const done = await install(wanted, args, context)
+    if (args.sources && args.pkgs) throw new MusterError('usage', 'Give pkgs or sources, and not both.')
+    const backend = await openBackend(context.session.host, args)
+    const written: Target[] = args.sources
+      ? wantedOf(args.sources).map(({ name, version: url = '' }) => ({ name, url }))
+      : selected(args)
+    const targets = written.map((each) => ({ ...each, name: backend.normalize(each.name) }))
+    const done = await withFiles(backend, targets, args, context, (all) => install(backend, all, args, context))
+    const names = targets.map(({ name }) => name)
     return args.hold === undefined || done.result === false
       ? done
-      : settleHolds([...wanted.keys()], args.hold, done, context)
+      : settleHolds(backend, names, args.hold, done, context)
   },
 })
 
@@ -206,8 +208,11 @@ export const latest = declareState({
   ...installed,
   name: 'pkg.latest',
   help: 'Install packages, and keep them at the newest version.',
-  run: (args, context) =>
-    installed.run({ ...args, pkgs: [...wantedOf(args).keys()].map((name) => new Map([[name, 'latest']])) }, context),
+  run(args, context) {
+    if (args.sources || (args.version ?? 'latest') !== 'latest')
+      throw new MusterError('usage', 'pkg.latest takes no sources and no version. Use pkg.installed.')
+    return installed.run({ ...args, pkgs: selected(args).map(({ name }) => new Map([[name, 'latest']])) }, context)
+  },
 })
 
 const removal = (verb: 'removed' | 'purged', fun: string, help: string) =>
@@ -215,36 +220,56 @@ const removal = (verb: 'removed' | 'purged', fun: string, help: string) =>
     name: `pkg.${verb}`,
     help,
     params: selection,
+    unsupported: 'beacon',
     async run(args, context) {
-      const wanted = wantedOf(args)
-      const absent = await unsatisfied(wanted, false, context)
-      const pkgs = [...wanted.keys()].filter((name) => !absent.has(name))
-      if (pkgs.length === 0) return unchanged('None of the packages is installed')
-      const versions = await installedVersions(context)
-      const changes: Dict = new Map(pkgs.map((name) => [name, toDict({ old: versions.get(name), new: '' })]))
-      return change(context, [listed(pkgs), verb], changes, async () => {
-        for (const pair of asDict(await context.session.call(fun, [], { pkgs }))) changes.set(...pair)
-      })
+      const backend = await openBackend(context.session.host, args)
+      const [wanted, how] = [selected(args), { purge: verb === 'purged', ignore_epoch: args.ignore_epoch }]
+      const present = async () => toRemove(backend, wanted, await packagesOf(backend, context), how)
+      const doomed = await present()
+      if (doomed.length === 0) return unchanged('None of the packages is installed')
+      if (context.test) {
+        const changes = [...versionsOf(doomed)].map(([name, old]) => [name, { old, new: '' }])
+        return outcome(null, `${listed(doomed)} would be ${verb}`, Object.fromEntries(changes))
+      }
+      const pkgs = wanted.map(({ name, version }) => toDict({ [name]: version }))
+      const changes = await context.session.call(fun, [], { ...handedOn(args), pkgs, ignore_epoch: args.ignore_epoch })
+      context.memory.packages = null
+      const left = await present()
+      if (left.length > 0) return outcome(false, `These packages are still there: ${listed(left)}`, asDict(changes))
+      return outcome(true, `${listed(doomed)} ${verb}`, asDict(changes))
     },
   })
 
 export const removed = removal('removed', 'pkg.remove', 'Remove packages.')
-export const purged = removal('purged', 'pkg.purge', 'Remove packages with their configuration.')
+export const purged = removal('purged', 'pkg.purge', 'Remove packages with their configuration, or what is left of it.')
 
 export const uptodate = declareState({
   name: 'pkg.uptodate',
   help: 'Upgrade every package.',
-  params: { name: text(), refresh: flag().default(false), dist_upgrade: flag().default(false) },
-  unsupported: `pkgs fromrepo ${unsupported}`,
-  async run({ refresh, dist_upgrade }, context) {
-    await refreshLists(refresh, context)
-    const upgrades = asDict(await context.session.call('pkg.list_upgrades', [], { refresh: false }))
+  params: {
+    name: text(),
+    refresh: flag().default(false),
+    dist_upgrade: flag().default(false),
+    cache_valid_time: number().optional(),
+    obsoletes: flag().default(true),
+    ...upgradeParams,
+  },
+  unsupported: `pkgs fromrepo repo skip_verify allow_downgrades minimal ${unsupported}`,
+  ignored: 'normalize check_update',
+  async run({ obsoletes, ...given }, context) {
+    const { session, strays } = context
+    // Salt hands any further argument to dnf, and `security` or `exclude` narrows the upgrade.
+    const [stray] = strays?.keys() ?? []
+    if (stray !== undefined && (await packageManager(session.host)) !== 'apt')
+      throw new MusterError('usage', `muster's pkg.uptodate does not support '${stray}'. dnf's settings go in setopt.`)
+    const args = { ...given, setopt: [...(given.setopt ?? []), ...(obsoletes ? [] : ['obsoletes=0'])] }
+    const backend = await openBackend(session.host, args)
+    await refreshLists(backend, args, context)
+    const upgrades = await backend.upgrades(args.dist_upgrade)
     if (upgrades.size === 0) return unchanged('Every package is up to date')
     if (context.test) return outcome(null, 'Packages would be upgraded', upgrades)
-    return outcome(
-      true,
-      'Packages upgraded',
-      asDict(await context.session.call('pkg.upgrade', [], { refresh: false, dist_upgrade })),
-    )
+    const { dist_upgrade } = args
+    const changes = await session.call('pkg.upgrade', [], { ...handedOn(args), refresh: false, dist_upgrade })
+    return outcome(true, 'Packages upgraded', asDict(changes))
   },
 })

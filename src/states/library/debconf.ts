@@ -5,12 +5,19 @@ import { isDict, type Value } from '../../core/value.ts'
 import { runTool, tryTool } from '../../modules/host/program.ts'
 import { change, declareState, unchanged } from '../declare.ts'
 
+/** debconf takes any word but `true` for false. */
+function booleanOf(question: string, value: Value): string {
+  if (/^(true|yes|on|1)$/i.test(str(value))) return 'true'
+  if (/^(false|no|off|0|)$/i.test(str(value ?? ''))) return 'false'
+  throw new MusterError('usage', `The question ${question} is a boolean, and needs True or False.`)
+}
+
 function readAnswer([key, written]: [Value, Value]) {
   const [type, value] = ['type', 'value'].map((field) => (isDict(written) ? written.get(field) : undefined))
   const question = str(key)
   if (type === undefined || value === undefined)
     throw new MusterError('usage', `The question ${question} needs a type and a value.`)
-  const answer = type === 'boolean' ? str(value).toLowerCase() : str(value)
+  const answer = type === 'boolean' ? booleanOf(question, value) : str(value ?? '')
   if (/\s/.test(question + str(type)) || /[\r\n]/.test(answer))
     throw new MusterError(
       'usage',
@@ -24,6 +31,7 @@ export const set = declareState({
   help: "Answer a Debian package's questions. data maps each to a type and a value.",
   params: { name: text(), data: dict() },
   async run({ name, data }, context) {
+    if (!/^\S+$/.test(name)) throw new MusterError('usage', `The name must be a package's, and '${name}' is not.`)
     const { host } = context.session
     const answers = [...data].map(readAnswer)
     const stdin = answers.map(({ question }) => `GET ${question}\n`).join('')

@@ -2,15 +2,81 @@
 import { existsSync } from 'node:fs'
 import { chmod, readFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
+import type { Arguments } from '../../core/declare.ts'
 import { MusterError } from '../../core/errors.ts'
-import { operand } from '../../modules/host/program.ts'
+import { flag, text } from '../../core/params.ts'
+import { str } from '../../core/python-text.ts'
+import { isDict, type Value } from '../../core/value.ts'
+import { environment } from '../../modules/host/command.ts'
+import { operand, optionsOf } from '../../modules/host/program.ts'
 import { outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
-import { locate, withPrivateCopy } from './file/source.ts'
+import { locate, oneOrMore, withPrivateCopy } from './file/source.ts'
 import { type AsUser, runAs } from './tool.ts'
 
 export interface Pip extends AsUser {
   /** A virtual environment, or the path of a pip. */
   bin_env?: string
+}
+
+const no = flag().default(false)
+const someText = text().optional()
+
+/** How pip is run. */
+export const pipParams = {
+  user: someText,
+  cwd: someText,
+  env: environment().optional(),
+  env_vars: environment().optional(),
+  proxy: someText,
+  timeout: someText,
+  log: someText,
+}
+
+export const installParams = {
+  ...pipParams,
+  requirements: someText,
+  no_deps: no,
+  no_index: no,
+  pre_releases: no,
+  index_url: someText,
+  extra_index_url: oneOrMore().default([]),
+  find_links: oneOrMore().default([]),
+  trusted_host: oneOrMore().default([]),
+  cert: someText,
+  extra_args: oneOrMore().default([]),
+}
+
+/** Salt's arguments for `pip install`, and those that it hands on to the command that runs pip. */
+export const UNSUPPORTED = `editable target install_options global_options no_binary use_wheel no_use_wheel mirrors build
+  download download_cache source no_install no_download allow_all_external allow_external allow_unverified
+  process_dependency_links group password shell stdin clean_env prepend_path success_retcodes success_stdout
+  success_stderr bg`
+
+export const pipOf = ({ env, env_vars, ...args }: Arguments<typeof pipParams> & { bin_env?: string }): Pip => ({
+  ...args,
+  env: { ...env, ...env_vars },
+})
+
+export const commonOptions = ({ proxy, timeout, log }: Arguments<typeof pipParams>) =>
+  optionsOf({ '--proxy': proxy, '--timeout': timeout, '--log': log })
+
+export function installOptions(args: Arguments<typeof installParams>): string[] {
+  const repeated = (option: string, values: Value[]) =>
+    values.flatMap((value) => str(value).split(',')).flatMap((value) => (value.trim() ? [option, value.trim()] : []))
+  return [
+    ...commonOptions(args),
+    ...optionsOf({
+      '--no-deps': args.no_deps,
+      '--no-index': args.no_index,
+      '--pre': args.pre_releases,
+      '--index-url': args.index_url,
+      '--cert': args.cert,
+    }),
+    ...repeated('--extra-index-url', args.extra_index_url),
+    ...repeated('--find-links', args.find_links),
+    ...repeated('--trusted-host', args.trusted_host),
+    ...args.extra_args.flatMap((each) => (isDict(each) ? [...each].flat() : [each])).map(str),
+  ]
 }
 
 function pipCommand({ bin_env }: Pip): string[] {
@@ -61,7 +127,7 @@ export async function pipInstall(install: PipInstall, context: StateContext): Pr
       (version === undefined || version === before.get(canonical(name)))
     )
   }
-  const isForced = options.includes('--upgrade') || options.includes('--force-reinstall')
+  const isForced = options.some((each) => ['--upgrade', '-U', '--force-reinstall'].includes(each))
   if (!requirements && !isForced && packages.every(isMet)) return unchanged('All the Python packages are installed')
   const words = [
     'install',

@@ -125,6 +125,9 @@ test('a virtual environment gets a package, and loses it', async () => {
   await converges(`/tmp/venv: {virtualenv.managed: [python: /usr/bin/python3]}
 probe: {pip.installed: [name: probe >= 1, bin_env: /tmp/venv, no_index: true, find_links: /tmp/wheel]}`)
   await converges('probe: {pip.removed: [bin_env: /tmp/venv]}')
+  const offline = 'no_index: true, env_vars: {PIP_FIND_LINKS: /tmp/wheel}, log: /tmp/pip.log'
+  await converges(`/tmp/venv: {virtualenv.managed: [pip_pkgs: [probe], ${offline}]}`)
+  expect(read('/tmp/pip.log')).toContain('probe-1.0')
 })
 
 test("a user's crontab variables, git config and known hosts converge", async () => {
@@ -143,8 +146,9 @@ user.*: {git.config_unset: [user: kim, global: true]}`)
 test("a locale, a package's questions and a unit's mask converge", async () => {
   await converges(`made: {locale.present: [name: nl_BE.UTF-8 UTF-8]}
 chosen: {locale.system: [name: nl_BE.UTF-8]}
-asked: {debconf.set: [data: {probe/on: {type: boolean, value: true}, probe/word: {type: password, value: a b}}]}
+asked: {debconf.set: [data: {probe/on: {type: boolean, value: 1}, probe/word: {type: password, value: a b}}]}
 probe-unit: service.masked`)
+  expect(sh('echo GET probe/on | debconf-communicate')).toBe('0 true\n')
   expect(sh('locale -a')).toContain('nl_BE.utf8')
   await converges('probe-unit: service.unmasked')
 })

@@ -15,12 +15,14 @@ beforeAll(async () => {
   writeFiles(bed.root, {
     'pillar/top.sls': "base: {'*': [own]}",
     'pillar/own.sls': pillar(''),
+    'stack/main.cfg': "# {{ pillar.get('tier') }}",
     'salt/fleet.sls': 'base: {front: [match: nodegroup, app]}',
     'salt/app.sls': 'a: {test.nop: [name: "<< 1 + 1 >>"]}',
   })
   master = await bed.master('master', {
     file_roots: { base: [bed.file('salt')] },
     pillar_roots: { base: [bed.file('pillar')] },
+    ext_pillar: [{ stack: bed.file('stack/main.cfg') }],
     nodegroups: { front: 'I@role:front' },
     peer: { web1: [{ 'I@role:back': ['test.ping'] }] },
     state_top: 'fleet.sls',
@@ -53,6 +55,11 @@ test('a pillar that fails refuses the job, unless the target leaves its minion o
 
 test("the master's top file, nodegroups and Jinja options reach a minion", async () => {
   expect(await master.json('-t', '60', 'web1', 'state.show_lowstate')).toMatchObject({ web1: [{ name: '2' }] })
+})
+
+test("pillar= is refused for a key that the master's stack reads", async () => {
+  const { stdout } = await master.run('-t', '60', 'web1', 'state.apply', 'app', 'pillar={tier: big}')
+  expect(stdout).toContain("stack reads 'tier'")
 })
 
 test('a blackout in the pillar stops every job from its refresh on, also after a restart', async () => {

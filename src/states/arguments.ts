@@ -29,8 +29,14 @@ export function readUnsupported(list?: string): Map<string, string[]> {
   )
 }
 
-function passingValues({ params, unsupported = '' }: StateFunction, key: string): string[] | undefined {
-  return Object.hasOwn(params, key) ? undefined : readUnsupported(`${UNSUPPORTED_EVERYWHERE} ${unsupported}`).get(key)
+const unsupportedOf = new WeakMap<StateFunction, Map<string, string[]>>()
+
+function passingValues(state: StateFunction, key: string): string[] | undefined {
+  if (Object.hasOwn(state.params, key)) return undefined
+  const unsupported =
+    unsupportedOf.get(state) ?? readUnsupported(`${UNSUPPORTED_EVERYWHERE} ${state.unsupported ?? ''}`)
+  unsupportedOf.set(state, unsupported)
+  return unsupported.get(key)
 }
 
 /**

@@ -20,6 +20,7 @@ test.each([
   ['onchanges_any: [failed, changed]', 'it*'],
   ['onfail: [same]', 'it'],
   ['onfail: [same, failed]', 'it*'],
+  ['onfail: [same], onchanges: [changed]', 'it'],
   ['onfail_all: [same, failed]', 'it'],
   ['onlyif: ["true", "false"]', 'it'],
   ['unless: ["true", "false"]', 'it*'],

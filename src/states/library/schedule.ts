@@ -37,6 +37,7 @@ export const absent = declareState({
   name: 'schedule.absent',
   help: "Take a job out of this host's schedule.",
   params,
+  unsupported: 'test',
   ignored: 'offline',
   run: async (args, context) =>
     (await current(args.name, context))
@@ -49,6 +50,7 @@ const switching = (verb: 'enable' | 'disable') =>
     name: `schedule.${verb}d`,
     help: `Keep a job of this host's schedule ${verb}d.`,
     params,
+    unsupported: 'test',
     ignored: 'offline',
     async run(args, context) {
       const item = await current(args.name, context)

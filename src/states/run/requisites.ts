@@ -41,8 +41,10 @@ export function judge(all: Met[]): StepResult | 'watched' | 'none' {
   // In a test run, a state that would change might also fail.
   const succeeded = ({ result }: Met) => result === true
   const lacksFailure = lacks(of('onfail', 'onfail_any'), (met) => !succeeded(met)) || of('onfail_all').some(succeeded)
-  if (lacksFailure && !onchanges.some(hasChanged))
+  const isWatched = of('watch', 'watch_any').some(hasChanged)
+  // In Salt only both kinds of change together overrule an onfail.
+  if (lacksFailure && !(isWatched && onchanges.some(hasChanged)))
     return notRun(true, 'State was not run because onfail req did not change')
   if (lacks(onchanges, hasChanged)) return notRun(true, 'State was not run because none of the onchanges reqs changed')
-  return of('watch', 'watch_any').some(hasChanged) ? 'watched' : 'none'
+  return isWatched ? 'watched' : 'none'
 }

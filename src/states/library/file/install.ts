@@ -64,7 +64,7 @@ export async function installFile(
   const diff = old ? await describeChange({ path: name }, next, options.show_changes) : 'New file'
   const made = content ? { diff } : { new: `file ${name} created` }
   const changes = context.test && !old ? { newfile: name } : { ...made, ...attributes }
-  return change(
+  const done = await change(
     context,
     [`${content ? 'File' : 'Empty file'} ${name}`, old ? 'updated' : 'created'],
     changes,
@@ -75,6 +75,7 @@ export async function installFile(
       await replaceAt(real, streamed(next), wanted)
     },
   )
+  return content || old || context.test ? done : { ...done, comment: 'Empty file' }
 }
 
 export function shownDiff(diff: string, isShown = true): string {

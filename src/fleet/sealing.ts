@@ -53,9 +53,17 @@ export function keyExchange(seed: Uint8Array, key: Key): KeyExchange {
   }
 }
 
+const ownSalt = crypto.randomBytes(24)
+
+/** A secret with a counter in it. Drawing random bytes for each box would cost a sixth of sealing a report. */
+function nextSalt(): Uint8Array {
+  ownSalt.writeBigUInt64LE(BigInt.asUintN(64, ownSalt.readBigUInt64LE() + 1n))
+  return ownSalt
+}
+
 export const chacha20Poly1305: Cipher = {
-  // The nonce depends on the message too: a virtual machine that is put back to a snapshot draws the same random bytes.
-  seal(key, bytes, salt = crypto.randomBytes(16)) {
+  // The nonce depends on the message too: a virtual machine that is put back to a snapshot counts the same salts again.
+  seal(key, bytes, salt = nextSalt()) {
     const nonce = crypto.createHash('sha256').update(salt).update(bytes).digest().subarray(0, NONCE_BYTES)
     const cipher = crypto.createCipheriv(AEAD, key, nonce, { authTagLength: TAG_BYTES })
     return Buffer.concat([nonce, cipher.update(bytes), cipher.final(), cipher.getAuthTag()])

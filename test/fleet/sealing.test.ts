@@ -43,7 +43,8 @@ test('a box opens only whole, and with its own key', () => {
   fc.assert(property, { seed: 1 })
 })
 
-test('two messages never share a nonce, even where the random bytes repeat', () => {
+test('two messages never share a nonce, even where the salt repeats', () => {
+  expect(hex(cipher.seal(keys.up, Buffer.from('one')))).not.toBe(hex(cipher.seal(keys.up, Buffer.from('one'))))
   const salt = new Uint8Array(16)
   const nonce = (text) => hex(cipher.seal(keys.up, Buffer.from(text), salt).subarray(0, 12))
   expect(nonce('one')).not.toBe(nonce('two'))

@@ -129,7 +129,7 @@ function nodeState(master: Master, { key, id }: Grant): State {
 
 function minionState(master: Master, { key, id }: Grant, visible: Guard['visible']): State {
   const { census, hub, host } = master
-  const link = census.presence.links(key).at(-1)
+  const link = census.tenancies.linkOf(key)
   if (link) {
     const lines = [
       line('path', `${pathTo(master, link.node)} > ${id}`),

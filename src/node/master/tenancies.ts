@@ -130,6 +130,12 @@ export class Tenancies {
     return run === this.#tenants.get(key)?.run
   }
 
+  /** Of two agents with the key, the link of the one that gets its jobs. */
+  linkOf(key: Key) {
+    const links = this.#presence.links(key)
+    return links.findLast(({ boot }) => boot === this.#tenants.get(key)?.boot) ?? links.at(-1)
+  }
+
   isCopy(key: Key): boolean {
     return this.#tenants.get(key)?.isCopy ?? false
   }

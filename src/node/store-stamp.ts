@@ -21,6 +21,12 @@ async function stampOf(store: string): Promise<{ system: string; file: string }>
   return { system: `${boot.trim()} ${dev}`, file: `${ino} ${ctimeNs}` }
 }
 
+/** LevelDB keeps one, but for a moment. It replays any later log that it finds, whatever is missing between the two. */
+async function logsSinceOpening(store: string, logs: string[]): Promise<number> {
+  const manifest = Number((await readFile(path.join(store, 'CURRENT'), 'utf8')).replace('MANIFEST-', ''))
+  return logs.filter((name) => Number.parseInt(name, 10) > manifest).length
+}
+
 /** Ask before the store is opened. */
 export async function provenanceOf(store: string): Promise<Provenance> {
   try {
@@ -28,7 +34,8 @@ export async function provenanceOf(store: string): Promise<Provenance> {
     const now = await stampOf(store)
     const logs = (await readdir(store)).filter((name) => name.endsWith('.log'))
     const times = await Promise.all(logs.map((name) => stat(path.join(store, name), { bigint: true })))
-    if (file !== now.file || times.some(({ ctimeNs, mtimeNs }) => ctimeNs - mtimeNs > TIMES_APART_NS)) return 'copied'
+    if (file !== now.file || times.some(({ ctimeNs, mtimeNs }) => ctimeNs - mtimeNs > TIMES_APART_NS))
+      return (await logsSinceOpening(store, logs)) > 1 ? 'mixed' : 'copied'
     return system === now.system && times.length > 0 && (await statfs(store)).type !== ZFS ? 'untouched' : 'unknown'
   } catch {
     return 'unknown'

@@ -62,8 +62,9 @@ export interface Gossip {
 /**
  * What a host can tell of its disk by itself. `untouched`: it has the very files that the last agent wrote, and the
  * system has been up ever since. A disk that was rolled back takes a reboot, and is `unknown` like one after a power cut.
+ * `mixed`: a copy was laid over later files, so what its newest records say of the earlier ones may be false.
  */
-export type Provenance = 'untouched' | 'copied' | 'unknown'
+export type Provenance = 'untouched' | 'copied' | 'mixed' | 'unknown'
 
 export interface World {
   clock: Clock

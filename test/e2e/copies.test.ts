@@ -52,6 +52,44 @@ test('a minion that was killed refuses what it missed, and one that was rolled b
   expect(bed.appended('ran').sort()).toEqual(['late', 'timely'])
 })
 
+test('a copy that is laid over the later files of a minion, or of a master, repeats no job', async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const minion = bed.minion('web1', [master.address], await master.token())
+  const shown = async (jid: string) => (await master.lines('job', 'show', jid)).web1
+  // The restart leaves a log that the copy does not replace, and that says nothing of the job.
+  const layOver = async (host: ProcessHost) => {
+    await host.stop()
+    await host.start().ready()
+    await host.stop()
+    cpSync(bed.file(host.id), dataOf(host), { recursive: true })
+    await host.start().ready()
+  }
+  const step = (name: string) => `echo ${name} >> ${bed.file('ran')}; ${bed.gate(name)}`
+  await master.answering(1)
+
+  copyLive(minion, bed.file(minion.id))
+  const first = await master.submit('-t', '10m', 'web1', 'cmd.run', step('first'))
+  await until('the first job to run', () => bed.appended('ran').length === 1)
+  await master.stop()
+  bed.open('first')
+  await layOver(minion)
+  await master.start().ready()
+  await eventually(() => shown(first)).toMatchObject({ outcome: 'lost', reason: expect.stringMatching(/rolled back/) })
+
+  await master.answering(1)
+  const second = await master.submit('-t', '10m', 'web1', 'cmd.run', step('second'))
+  await until('the second job to run', () => bed.appended('ran').length === 2)
+  copyLive(master, bed.file(master.id))
+  bed.open('second')
+  await master.run('job', 'watch', second)
+  await layOver(master)
+  await master.answering(1)
+  expect(await warningsOf(master)).toMatch(/this master was rolled back: its store is a copy/)
+  expect(await shown(second)).toMatchObject({ outcome: 'lost' })
+  expect(bed.appended('ran')).toEqual(['first', 'second'])
+})
+
 test('a minion whose clock stood still may be a snapshot with memory, and starts no job that was out meanwhile', async () => {
   const bed = testbed()
   const master = await bed.master()
@@ -116,7 +154,7 @@ test('of two hosts with one key on different masters, the first gets the jobs, a
 
   for (const master of [first, second]) await eventually(() => warningsOf(master)).toMatch(/web1 is a clone: agents at/)
   await eventually(() => warningsOf(copy)).toMatch(/is a clone.*gives its jobs to that one/)
-  expect((await second.run('why', 'web1')).stdout).toMatch(/is a clone/)
+  expect((await second.run('why', 'web1')).stdout).toMatch(/path .*m1 > web1\n.*is a clone/s)
   for (const master of [first, second])
     await master.run('-t', '1m', '*', 'cmd.run', `echo ${master.id} >> ${bed.file('ran')}`)
   bed.open('done')

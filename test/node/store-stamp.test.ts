@@ -25,4 +25,12 @@ test('an agent tells the store that the last one left from a copy, however that 
   utimesSync(join(data, 'store', log), 1e9, 1e9)
   expect(await provenance(data)).toBe('copied')
   expect(await provenance(data)).toBe('untouched')
+
+  cpSync(copy, data, { recursive: true })
+  expect(await provenance(data)).toBe('mixed')
+  expect(await provenance(data)).toBe('untouched')
+
+  // A mirror that deletes nothing keeps the logs of earlier openings, which LevelDB passes over.
+  cpSync(data, copy, { recursive: true })
+  expect(await provenance(copy)).toBe('copied')
 })

@@ -52,9 +52,12 @@ export class Restoration {
   }
 
   async load(): Promise<void> {
-    const { tables, clock, membership, provenance, random } = this.#host
-    const [restored = 0, voidMs = 0, lastJidMs = 0] = await tables.counters.getMany(['restored', 'void', 'jid'])
+    const { tables, journal, clock, membership, provenance, random } = this.#host
     const wallMs = Math.floor(clock.wall())
+    // Its newest records would account for every peer's mark, so no peer could tell it.
+    if (provenance === 'mixed')
+      await journal.insist([tables.counters.put('restored', wallMs), tables.counters.put('unsettled', 1)])
+    const [restored = 0, voidMs = 0, lastJidMs = 0] = await tables.counters.getMany(['restored', 'void', 'jid'])
     const mayBeOld = provenance !== 'untouched' && membership.fleet !== null
     // While the clock is behind, jids follow one another, and a lost past would have had the very next ones.
     const gapMs = mayBeOld ? Buffer.from(random(2)).readUInt16BE() : 0
@@ -69,7 +72,7 @@ export class Restoration {
 
   /** Once the history is loaded, and before anything can be sent. It ends a restore, or waits for the peers' word. */
   async settle(): Promise<void> {
-    const { tables, journal, log } = this.#host
+    const { tables, journal, log, provenance } = this.#host
     const { issuer } = this.#master
     void this.#marks.begin()
     if (await tables.counters.get('unsettled')) {
@@ -77,7 +80,8 @@ export class Restoration {
       this.voidMs = this.#start.jidMs
       await journal.insist([tables.counters.put('void', this.voidMs)])
       await this.#giveUp(this.#tokens, true)
-      log.warn({}, 'restored from a backup: open jobs are closed as lost, and its sessions and tokens are void')
+      if (provenance === 'mixed') this.#announce('its store is a copy that was laid over later files')
+      else log.warn({}, 'restored from a backup: open jobs are closed as lost, and its sessions and tokens are void')
     }
     issuer.skipTo(this.#start.jidMs - 1)
     issuer.waitsForPeers = !this.#isSure
@@ -148,7 +152,7 @@ export class Restoration {
 
   #rolledBack(witness: Key, mark: Mark): void {
     const { clock, journal, tables, log, membership } = this.#host
-    const { archive, issuer, events, audit } = this.#master
+    const { archive, issuer, events } = this.#master
     const wallMs = Math.floor(clock.wall())
     // A mark from after this start means that the running agent itself came from a snapshot.
     const isOfThisStart = mark.atMs >= this.#start.jidMs
@@ -171,10 +175,16 @@ export class Restoration {
       .catch((error) => log.error({ cause: messageOf(error) }, 'cannot close the jobs of before the rollback'))
     this.#decide()
 
-    const detail = `${membership.idOf(witness)} knows of its work until ${formatTime(mark.atMs, wallMs)}, which its disk lacks`
+    const until = formatTime(mark.atMs, wallMs)
+    this.#announce(`${membership.idOf(witness)} knows of its work until ${until}, which its disk lacks`)
+  }
+
+  #announce(detail: string): void {
+    const { clock, log, membership } = this.#host
+    const { audit } = this.#master
     const text = `this master was rolled back: ${detail}. Its open jobs are lost, and its sessions and tokens are void.`
     this.#found = { text, untilMs: clock.now() + WARN_FOR_MS }
-    log.error({ witness: membership.idOf(witness) }, text)
+    log.error({}, text)
     audit.record({ user: 'muster', action: 'master.rollback', target: membership.idOf(membership.key), detail })
   }
 

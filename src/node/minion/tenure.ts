@@ -54,7 +54,7 @@ export class Tenure {
 
   async load(): Promise<void> {
     const { tables, provenance, boot } = this.#host
-    const last = await tables.lineage.get('own')
+    const last = provenance === 'mixed' ? undefined : await tables.lineage.get('own')
     const before =
       last && (last.stopped || provenance === 'untouched') ? [last.run, ...last.before] : (last?.before ?? [])
     this.#lineage = { run: boot, before: before.slice(0, limits.lineageMaxRuns) }
@@ -153,7 +153,7 @@ export class Tenure {
     return {
       ...this.#lineage,
       boot: this.#host.boot,
-      copied: this.#host.provenance === 'copied',
+      copied: ['copied', 'mixed'].includes(this.#host.provenance),
       ...(mark && { mark }),
     }
   }

@@ -3,6 +3,7 @@ import { MusterError } from '../../core/errors.ts'
 import type { Supervisor } from '../host/process.ts'
 import { lines, runTool, toolError, tryTool } from '../host/program.ts'
 import { type Boot, type InitSystem, needsSwitch, type Phase } from './status.ts'
+import { hasUnreadFiles } from './unit-files.ts'
 
 const PHASES = new Map<string, Phase>([
   ['active', 'running'],
@@ -43,6 +44,11 @@ export function systemd(job: Supervisor): InitSystem {
   const property = async (name: string, key: string) =>
     (await ask(job, 'show', '--value', '-p', key, name)).stdout.trim()
 
+  async function properties(name: string, ...keys: string[]): Promise<Map<string, string>> {
+    const { stdout } = await ask(job, 'show', ...keys.map((key) => `--property=${key}`), name)
+    return new Map([...stdout.matchAll(/^(\w+)=(.*)$/gm)].map(([, key = '', value = '']) => [key, value]))
+  }
+
   async function phase(name: string): Promise<Phase> {
     // Only the instances of a template run.
     if (/@(\.\w+)?$/.test(name)) return 'stopped'
@@ -70,7 +76,7 @@ export function systemd(job: Supervisor): InitSystem {
   }
 
   async function isPulledIn(unit: string): Promise<boolean> {
-    const wanting = `${await property(unit, 'WantedBy')} ${await property(unit, 'RequiredBy')}`.split(' ')
+    const wanting = [...(await properties(unit, 'WantedBy', 'RequiredBy')).values()].join(' ').split(' ')
     for (const target of wanting) if (target.endsWith('.target') && (await phase(target)) === 'running') return true
     return false
   }
@@ -112,9 +118,11 @@ export function systemd(job: Supervisor): InitSystem {
         throw new MusterError('failed', `Service ${name} is ${await unitFileState(unit, job)} after systemctl ${verb}.`)
     },
     async refresh(name) {
+      const unit = await properties(name, 'NeedDaemonReload', 'LoadState', 'Id', 'FragmentPath', 'DropInPaths')
       const isStale =
-        (await property(name, 'NeedDaemonReload')) === 'yes' ||
-        ((await property(name, 'LoadState')) === 'not-found' && (await unitFileState(name, job)) !== '')
+        unit.get('NeedDaemonReload') === 'yes' ||
+        (unit.get('LoadState') === 'loaded' && (await hasUnreadFiles(unit))) ||
+        (unit.get('LoadState') === 'not-found' && (await unitFileState(name, job)) !== '')
       if (isStale) await runTool(['systemctl', 'daemon-reload'], job)
     },
     command: (action, name, noBlock) => ['systemctl', ...(noBlock ? ['--no-block'] : []), action, name],

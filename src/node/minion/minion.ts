@@ -29,7 +29,7 @@ import { mendInbox } from './stand-ins.ts'
 import { Tenure } from './tenure.ts'
 
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
-const LAST_WORDS_MS = 3000
+const LAST_WORDS_MS = limits.killGraceMs + limits.killWaitMs + 1000
 const LAST_ACKS_MS = 500
 /** How long a read-only job's result waits for its acknowledgement, before it is written after all. */
 const UNWRITTEN_MAX_MS = 8000

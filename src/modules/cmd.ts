@@ -29,7 +29,7 @@ async function runLine(
   if (!options.template) return runCommand(cmd, options, context)
   const fill = (source: string) => render(source, options, context)
   const line = await (typeof cmd === 'string' ? fill(cmd) : Promise.all(cmd.map(fill)))
-  return runCommand(line, { ...options, isRendered: true, cwd: options.cwd && (await fill(options.cwd)) }, context)
+  return runCommand(line, { ...options, endsWithAgent: true, cwd: options.cwd && (await fill(options.cwd)) }, context)
 }
 
 export const run = declare({
@@ -118,7 +118,8 @@ async function runScript({ name, content, argv }: Script, options: CommandOption
     const path = join(dir, name)
     await writeFile(path, content, { mode: 0o500 })
     if (user) await Promise.all([chown(path, user.uid, user.gid), chmod(dir, 0o711)])
-    return await runCommand(argv(path), { ...options, spool: context.spool, scratch: dir }, context)
+    const endsWithAgent = options.endsWithAgent || Buffer.from(content).includes('PPID')
+    return await runCommand(argv(path), { ...options, endsWithAgent, spool: context.spool, scratch: dir }, context)
   } finally {
     // A script in the background may not have opened its file yet.
     if (!options.bg) await rm(dir, { recursive: true, force: true })
@@ -147,7 +148,7 @@ export const script = declare({
     const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]
     return runScript(
       { name: nameOf(source), content, argv },
-      { ...options, isRendered: options.template !== undefined },
+      { ...options, endsWithAgent: options.template !== undefined },
       context,
     )
   },

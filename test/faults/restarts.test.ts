@@ -1,6 +1,6 @@
 // What becomes of a job's processes when their agent stops.
 import { spawn } from 'node:child_process'
-import { mkdirSync, readdirSync, writeFileSync } from 'node:fs'
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
@@ -148,6 +148,8 @@ describe.runIf(HAS_PROC)('an agent that stops', () => {
     const tidy = await run(`echo $$ >${bed.file('leader')}; trap '' TERM; kill 0 && kill -TERM -$$ && echo tidied`)
     expect(tidy?.return).toEqual({ pid: Number(bed.appended('leader')[0]), retcode: 0, stdout: 'tidied', stderr: '' })
     expect((await run('kill -9 $$'))?.return).toMatchObject({ retcode: -9, stderr: '' })
+    const agent = readFileSync(join(web1.dir, 'data', 'agent.pid'), 'utf8').trim()
+    expect((await run('echo $PPID'))?.return).toMatchObject({ stdout: agent })
     expect((await run('exit 137'))?.return).toMatchObject({ retcode: 137 })
   })
 })

@@ -59,8 +59,8 @@ export type CommandOptions = Arguments<typeof commandParams> & {
   /** For a function that returns the output unread, which may then be a stand-in. */
   spool?: Spool
   scratch?: string
-  /** Its result cannot be made again from the job's arguments alone, so it does not outlive the agent. */
-  isRendered?: boolean
+  /** For a command that cannot be made again from the job's arguments alone, or must be the agent's own child. */
+  endsWithAgent?: boolean
 }
 
 export type CommandResult = {
@@ -98,7 +98,7 @@ export async function runCommand(
   const { custody } = context
   // Only the job's own function has a spool, and not one that it calls.
   const done =
-    custody?.bequest && (custody.bequest.isInherited || (context.spool && !options.isRendered))
+    custody?.bequest && (custody.bequest.isInherited || (context.spool && !options.endsWithAgent))
       ? await runOrFollow(prepare, how, { ...context, custody }, custody.bequest)
       : await runProcess(await prepare(), how, context)
 

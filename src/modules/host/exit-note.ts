@@ -17,13 +17,15 @@ const RUN_TEXT = 'eval "unset MUSTER_COMMAND; $MUSTER_COMMAND"'
  * process the command is, and its status. Before that comes its own remark, such as "Killed", if a signal was the end.
  */
 const WAITER = [
+  // Bash makes no such remark while it stands in for sh.
+  `\${BASH_VERSION+set +o posix}`,
   `exec 3>&2 2>>"$${NOTE_VARIABLE}"`,
   `unset ${NOTE_VARIABLE}`,
   `(read -r _MUSTER </proc/self/stat; echo "stat $_MUSTER" >&2; exec 2>&3 3>&-; ${RUN_TEXT})`,
   '_MUSTER=$?; echo "$_MUSTER " >&2; exit $_MUSTER',
 ].join('; ')
 /** A shell would drop such a variable, set it anew or obey it. */
-const SHELLS_OWN = /\W|^\d|^(IFS|OPTIND|SHELLOPTS|BASHOPTS)$/
+const SHELLS_OWN = /\W|^\d|^(IFS|OPTIND|SHELLOPTS|BASHOPTS|BASH_VERSION|POSIXLY_CORRECT)$/
 
 /** For a command's own shell, which then needs no waiter. */
 const TRAP = `trap '{ echo "$? \${BASH_COMMAND+\${BASH_COMMAND%% *}}" >>"$${NOTE_VARIABLE}" || :; } 2>/dev/null' EXIT`

@@ -63,6 +63,8 @@ job: {cron.present: [name: date, user: sam, minute: random, hour: 3, identifier:
   await converges(`sam: {user.present: [groups: [], shell: /bin/bash]}
 job: {cron.present: [name: date -u, user: sam, identifier: clock]}`)
   expect(sh('crontab -u sam -l')).toMatch(/edit\n# SALT_CRON_IDENTIFIER:clock\n\* \* \* \* \* date -u\n$/)
+  await masterless().applyText('job: {cron.absent: [user: sam, identifier: clock, special: "@reboot"]}')
+  expect(sh('crontab -u sam -l')).toContain('date -u')
   await converges(`job: {cron.absent: [user: sam, identifier: clock]}
 key: {ssh_auth.absent: [name: AAAAC3Nza, user: sam]}`)
   await converges('sam: {user.absent: [purge: true]}\ncrew: group.absent')
@@ -92,6 +94,8 @@ kernel.domainname: {sysctl.present: [value: probe]}`)
     /192.0.2.7\s+probe.example\n.*ops: ann, bob\n.*kernel.domainname = probe\n/s,
   )
   expect(readlinkSync('/etc/localtime')).toBe('/usr/share/zoneinfo/Asia/Tokyo')
+  await converges('probe.example: {host.present: [ip: 192.0.2.7, comment: a probe]}')
+  expect(read('/etc/hosts')).toMatch(/192.0.2.7\s+probe.example\s+# a probe\n/)
   await converges(`probe.example: {host.absent: [ip: 192.0.2.7]}
 ops: alias.absent
 probe: {alternatives.remove: [path: /bin/true]}`)

@@ -26,7 +26,7 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
     'salt/master.d/2.conf':
       '\ufefffile_roots:\r\n  base: [/b]\r\ngitfs_remotes:\r\n- https://u:hunter3@git/x:\r\n  - refspecs: [a]\r\n',
     'salt/minion':
-      'master: localhost\nauto_accept: True\nroles: [web]\nmysql.pass: hunter4\nappend_domain: example.com\npki_dir: /n\n',
+      'master: localhost\nauto_accept: True\nroles: [web]\nmysql.pass: hunter4\nappend_domain: example.com\npki_dir: /n\nfailhard: True\n',
     'salt/minion.d/_schedule.conf':
       'schedule:\n  __mine_interval: {function: mine.update}\n  b: {function: test.ping, hours: 1}\n',
     'salt/minion_id': 'boss\n',
@@ -42,7 +42,7 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
   const verdicts: { key: string; fate: string }[] = JSON.parse(stdout)
   const keys = (fate: string) => verdicts.flatMap((each) => (each.fate === fate ? each.key : [])).join(' ')
   expect(keys('kept')).toBe('grains schedule nodegroups gitfs_password file_roots mysql.pass schedule id')
-  expect(keys('unneeded')).toBe('order_masters log_file user pki_dir master append_domain pki_dir')
+  expect(keys('unneeded')).toBe('order_masters log_file user pki_dir master append_domain pki_dir failhard')
   expect(keys('unsupported')).toBe('engines auto_accept roles')
   expect([keys('refused'), status]).toEqual(['gitfs_remotes', 1])
   expect(stdout + stderr).not.toContain('hunter')

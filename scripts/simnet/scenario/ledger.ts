@@ -3,6 +3,7 @@ import path from 'node:path'
 import { quote } from 'shlex'
 import { append } from '../../../src/core/batches.ts'
 import { codeOf } from '../../../src/core/errors.ts'
+import { NOTE_VARIABLE } from '../../../src/modules/host/exit-note.ts'
 
 export interface Run {
   id: string
@@ -12,6 +13,15 @@ export interface Run {
   startLine: number
   /** `status` is the exit status, or `stopped`. It had ended by `seenAtMs`. */
   end: { line: number; status: string; seenAtMs: number } | null
+}
+
+function waiterOf(pid: number): number[] {
+  try {
+    const parent = Number(/^PPid:\s+(\d+)/m.exec(readFileSync(`/proc/${pid}/status`, 'utf8'))?.[1])
+    return readFileSync(`/proc/${parent}/cmdline`, 'utf8').includes(NOTE_VARIABLE) ? [parent] : []
+  } catch {
+    return []
+  }
 }
 
 /** What really ran. Each job appends a line to one file as it starts and as it ends, and muster has no part in that. */
@@ -72,7 +82,8 @@ export class Ledger {
       if (run.end || !ids.includes(run.id)) continue
       run.end = { line: this.#lineCount++, status: 'stopped', seenAtMs: performance.now() }
       try {
-        process.kill(-run.pid, 'SIGKILL')
+        // The shell that waits for a command would otherwise live to note its end.
+        for (const pid of [...waiterOf(run.pid), -run.pid]) process.kill(pid, 'SIGKILL')
       } catch (error) {
         if (codeOf(error) !== 'ESRCH') throw error
       }

@@ -213,6 +213,8 @@ export class Ledger {
     if (!target || entry.state !== 'finished' || !entry.report.started) return
     // A job that was resumed again, as its first result never reached the disk, has two true results.
     if (target.runs.slice(0, -1).every(({ end }) => end === 'died')) target.synced ??= entry.report
+    // So has one that a clone resumed too. What a master shows must then be the result of one of the runs.
+    else if (new Set(target.runs.map(({ machine }) => machine)).size > 1) target.synced = undefined
   }
 
   #check(subject: string, problem: string | undefined): void {

@@ -52,7 +52,9 @@ export class Attachments {
     })
     router.onRoutes(() => {
       this.#lists.clear()
-      for (const key of this.#subscriptions.keys()) if (!router.routes.has(key)) this.#subscriptions.delete(key)
+      // A master may have a route here before this node has one back, and it asks again only when its own changes.
+      for (const [key, { sender }] of this.#subscriptions)
+        if (!router.routes.has(key) && !router.peers.has(sender.path.at(-2) ?? '')) this.#subscriptions.delete(key)
       for (const client of [...this.#clients.values(), ...this.#returns.values()]) this.#tellMasters(client)
     })
     host.links.on('up', (message, link) => this.up(link.remote, message))

@@ -1,4 +1,4 @@
-// The functions whose very purpose is to give a secret to their caller.
+// The functions whose purpose is to give data to their caller, who must get no mask in it.
 import type { Call } from '../core/job.ts'
 import { str } from '../core/python-text.ts'
 import { isDict, type Value } from '../core/value.ts'
@@ -7,7 +7,7 @@ import { sift, textsIn } from './find.ts'
 import { kindOf } from './names.ts'
 
 const READER =
-  /^(?:pillar\.(?:get|fetch|item|items|data|raw|filter_by|show_pillar)|config\.(?:get|option|items)|nacl\.(?:dec|keygen))$/
+  /^(?:pillar\.(?:get|fetch|item|items|data|raw|filter_by|show_pillar)|config\.(?:get|option|items)|nacl\.(?:dec|keygen)|state\.show_(?:sls|low_sls|highstate|lowstate))$/
 const PASSES_ON = /^(?:publish\.\w+|saltutil\.(?:cmd|runner))$/
 
 export const textsOf = (call: Call) => [...call.words, ...textsIn(readTyped(call) ?? [])]

@@ -1,4 +1,5 @@
 import { stat } from 'node:fs/promises'
+import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
 import { MusterError, nullIfMissing } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
@@ -63,7 +64,10 @@ export async function apt(context: FunctionContext, { fromrepo, env: given }: Ma
     for (;;) {
       const result = await tryTool(argv, context, { env: { ...env, ...SUSPENDED }, onOutput: context.output })
       if (result.retcode === 0) return result.stdout
-      if (!LOCKED.test(result.stderr) || performance.now() > deadline) throw toolError(argv, result)
+      // apt-mark writes to a dpkg whose words it discards, and dies without any if that has already left at the lock.
+      const isLocked =
+        LOCKED.test(result.stderr) || (argv[0] === 'apt-mark' && result.retcode === -constants.signals.SIGPIPE)
+      if (!isLocked || performance.now() > deadline) throw toolError(argv, result)
       await setTimeout(limits.packageLockRetryMs, undefined, { signal: context.signal })
     }
   }

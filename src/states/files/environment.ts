@@ -62,7 +62,7 @@ export function mounted(open: () => Promise<Roots>, env: string, place: GitPlace
     async list(folder) {
       const parts = pathParts(folder)
       if (!startsWith(parts, mountpoint) && !startsWith(mountpoint, parts)) return { files: [], dirs: [], links: [] }
-      const { files, dirs, links } = await (await open()).list(env, inner(parts))
+      const { files, dirs, links } = await (await open()).list(env, inner(parts), parts.length === 0)
       const above = mountpoint.map((_, depth) => mountpoint.slice(0, depth + 1).join('/')).slice(parts.length)
       return {
         files: files.map(outer),

@@ -68,16 +68,16 @@ export class Roots {
     return { ...(await content), mode: Number(mode & 0o7777n), local }
   }
 
-  /** Those who ask while a walk is under way share it. */
-  async list(saltenv: string, folder = ''): Promise<Listing> {
+  /** Those who ask while a walk is under way share it. `isWhole` says that the folder is all of an environment. */
+  async list(saltenv: string, folder = '', isWhole = pathParts(folder).length === 0): Promise<Listing> {
     const parts = pathParts(folder)
-    const name = JSON.stringify([saltenv, parts])
-    const walk = this.#walks.get(name) ?? this.#walk(saltenv, parts).finally(() => this.#walks.delete(name))
+    const name = JSON.stringify([saltenv, parts, isWhole])
+    const walk = this.#walks.get(name) ?? this.#walk(saltenv, parts, isWhole).finally(() => this.#walks.delete(name))
     this.#walks.set(name, walk)
     return structuredClone(await walk)
   }
 
-  async #walk(saltenv: string, start: string[]): Promise<Listing> {
+  async #walk(saltenv: string, start: string[], isWhole: boolean): Promise<Listing> {
     const roots = await this.#realRoots(saltenv)
     const [files, dirs] = [new Set<string>(), new Set<string>()]
     const links = new Map<string, string>()
@@ -85,7 +85,7 @@ export class Roots {
       const real = await realpath(path).catch(nullIfAbsent)
       if (real === null || roots.some((root) => isUnder(real, root))) return real
       // A folder is listed to be copied, and Salt's copy would hold what the link leads to.
-      if (start.length > 0) throw leavesRoots(parts.join('/'), saltenv)
+      if (!isWhole) throw leavesRoots(parts.join('/'), saltenv)
       return null
     }
     const visit = async (dir: string, parts: string[], above: string[]): Promise<void> => {

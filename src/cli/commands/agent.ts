@@ -48,7 +48,8 @@ const agent = command({
   ],
   async run(options) {
     // Any local user could otherwise read it from `ps` for as long as the agent runs, and enrol a host with it.
-    if (options.token) process.title = ['muster', ...process.argv.slice(2)].join(' ').replaceAll(options.token, '...')
+    const words = [process.argv0, ...process.execArgv, ...process.argv.slice(1)]
+    if (options.token) process.title = words.join(' ').replaceAll(options.token, '...')
     const { loadSettings } = await import('../../node/config/load.ts')
     const { createLogger } = await import('../../node/logger.ts')
     const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])

@@ -10,6 +10,10 @@ export function lostRow(row: Row): Row {
   return { ...row, outcome: 'lost', reason: `${RESTORED}; it may have run`, open: false, revision: row.revision + 1 }
 }
 
+export function isGivenUp({ outcome, reason }: Row): boolean {
+  return outcome === 'lost' && reason?.startsWith(RESTORED) === true
+}
+
 /** For each such job that is open on this disk: the update that leaves its open targets `lost` for good. */
 export async function* lostJobs(
   { tables }: Host,

@@ -19,7 +19,7 @@ import type { Link } from '../links/link.ts'
 import { type Archive, jobBytes, type Update } from './archive.ts'
 import { mayServe } from './feed.ts'
 import type { Issuer } from './issuer.ts'
-import { lostRow } from './lost-jobs.ts'
+import { isGivenUp, lostRow } from './lost-jobs.ts'
 import { openNumbering } from './scheduled-results.ts'
 
 const RETRY_MS = 1000
@@ -150,7 +150,7 @@ export class Replica {
 
   async #absorb(
     update: Update & { byId: Map<string, Row> },
-    { jid, rows, progress }: Change,
+    { origin, jid, rows, progress }: Change,
     server: Grant,
   ): Promise<void> {
     const vouched = this.#vouches(server, update.job)
@@ -167,6 +167,15 @@ export class Replica {
       update.byId.set(row.id, isVoid ? lostRow(row) : row)
       if (!row.open) update.progress.bytes += rowBytes(row)
     }
+    if (vouched && origin !== update.job.issuer && !update.progress.open && rows.some(isGivenUp))
+      await this.#giveUpRest(update)
+  }
+
+  /** The master that closed a forgotten job may have had results whose entries the issuer's feed no longer holds. */
+  async #giveUpRest({ job, byId }: Update & { byId: Map<string, Row> }): Promise<void> {
+    for await (const page of this.#archive.rows(job.jid))
+      for (const row of page) if (!byId.has(row.id) && row.open) byId.set(row.id, lostRow(row))
+    for (const row of byId.values()) if (row.open) byId.set(row.id, lostRow(row))
   }
 
   #proven(jid: string, row: Row, { report: signed, via }: Row): Row | undefined {

@@ -2,7 +2,7 @@ import * as v from 'valibot'
 import { decode, encode } from '../core/codec.ts'
 import { readChecked } from '../core/messages.ts'
 import type { Key } from '../core/names.ts'
-import { type Purpose, type Signed, STATEMENTS, type Statements } from '../core/statements.ts'
+import { type Purpose, type Report, type Signed, STATEMENTS, type Statements } from '../core/statements.ts'
 import { digest, type Signatures, type Signer } from './keys.ts'
 
 /** Stands for the fleet in what is signed before one is known: the founding record, and claims. */
@@ -56,6 +56,19 @@ export async function verifyStatementAside<P extends Purpose>(
 /** For a statement that was verified before it was stored. */
 export function readStatement<P extends Purpose>(purpose: P, signed: Signed): Statements[P] {
   return v.parse<v.GenericSchema<unknown, Statements[P]>>(STATEMENTS[purpose], decode(signed.body))
+}
+
+/** The reports that have just been read from their minions, until they are shown. */
+const justRead = new WeakMap<Signed, Report>()
+
+export function rememberReport(signed: Signed, report: Report): void {
+  justRead.set(signed, report)
+}
+
+/** As `readStatement`, but a watcher of a large job does not have each report decoded a second time. */
+export function readReport(signed: Signed): Report {
+  const report = justRead.get(signed)
+  return report && justRead.delete(signed) ? report : readStatement('report', signed)
 }
 
 export function digestOf(signed: Signed): string {

@@ -12,9 +12,9 @@ const HUB_FLAGS = [
 
 /** Fits V8 to an agent's roles. It must be called before the agent's code is loaded. */
 export function tuneV8(settings: Settings): void {
-  // V8 gives a function its inline caches only after several calls, and most of a job's code is called once a job.
-  setFlagsFromString('--no-lazy-feedback-allocation')
   if (isHub(settings)) for (const flag of HUB_FLAGS) setFlagsFromString(flag)
   // A minion runs most code a few times a job, and optimising that costs more than it saves. Later V8s lack the flag.
   else if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=2000000')
+  // V8 gives a function its inline caches only after several calls, which a minion's code is slow to reach.
+  if (!isHub(settings)) setFlagsFromString('--no-lazy-feedback-allocation')
 }

@@ -5,7 +5,7 @@ import { MusterError } from '../../core/errors.ts'
 import { type Job, type Progress, type Row, targetCount } from '../../core/history.ts'
 import { limits } from '../../core/limits.ts'
 import { scopeOf } from '../../fleet/authority.ts'
-import { readStatement } from '../../fleet/signing.ts'
+import { readReport } from '../../fleet/signing.ts'
 import { isOfOwnSite } from '../master/feed.ts'
 import type { Master } from '../master/master.ts'
 import { hasLostRows } from '../master/stand-ins.ts'
@@ -60,12 +60,7 @@ export function issuerDoubt({ host, hub, census }: Master, job: Job): string | n
 }
 
 export function targetView(job: Job, row: Row, doubt: string | null): TargetView {
-  const {
-    retcode = null,
-    value = null,
-    durationMs = null,
-    spooled,
-  } = row.report ? readStatement('report', row.report) : {}
+  const { retcode = null, value = null, durationMs = null, spooled } = row.report ? readReport(row.report) : {}
   const { id, site, via } = row
   const { outcome, reason } =
     row.open && doubt !== null && row.outcome !== 'lost' ? ({ outcome: 'lost', reason: doubt } as const) : row

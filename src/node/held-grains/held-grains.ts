@@ -1,5 +1,6 @@
 // A minion can claim any grain. So its pillar is chosen by the grains that were accepted, and a claim that would choose
 // other pillar waits for an operator, unless a master's job asked for it.
+import { batches } from '../../core/batches.ts'
 import { encodeValue } from '../../core/codec.ts'
 import { MusterError, messageOf } from '../../core/errors.ts'
 import type { AcceptedGrains, WaitingGrains } from '../../core/held-grains.ts'
@@ -24,6 +25,8 @@ import {
   withChanges,
 } from './changes.ts'
 import type { Compiling, Review } from './review.ts'
+
+const FIRSTS_AT_ONCE = 250
 
 const IDS_NAMED = 10
 const VALUE_SHOWN_CHARS = 200
@@ -66,7 +69,10 @@ export class HeldGrains {
     await this.accepted.load()
     this.#waiting = await host.tables.waitingGrains.all()
     for (const key of this.#waiting.keys()) if (!host.membership.grant(key)) this.#setWaiting(key, [])
-    this.#begin(grains.keys())
+    // All at once, a large fleet's would be in memory several times over.
+    for (const some of batches(grains.keys(), FIRSTS_AT_ONCE)) {
+      if (this.#begin(some)) await host.journal.commit([], false).catch(() => {})
+    }
   }
 
   /** The pillar for those of the claims that the minion may have. Throws what `compile` throws. */
@@ -172,13 +178,15 @@ export class HeldGrains {
       log.warn({ minion: membership.idOf(key) }, 'changed grains would give other pillar: muster run grains.waiting')
   }
 
-  #begin(keys: Key[]): void {
+  /** True if any of them had no accepted grains yet. */
+  #begin(keys: Key[]): boolean {
     const { host, grains } = this.#master
     const firsts = keys.flatMap((key): [Key, Uint8Array][] => {
       const bytes = this.accepted.rankOf(key) === 0 && this.#governed(key) && grains.bytesOf(key)
       return bytes ? [[key, bytes]] : []
     })
     if (host.membership.self) this.accepted.begin(firsts)
+    return firsts.length > 0
   }
 
   #governed(key: Key): Grant | undefined {

@@ -3,7 +3,7 @@ import { Alarm } from '../../core/clock.ts'
 import { encode } from '../../core/codec.ts'
 import { messageOf } from '../../core/errors.ts'
 import { limits } from '../../core/limits.ts'
-import { type MessageOf, Payload, type PayloadOf, readChecked } from '../../core/messages.ts'
+import type { MessageOf, Payload, PayloadOf } from '../../core/messages.ts'
 import type { Key, Role } from '../../core/names.ts'
 import type { Signed } from '../../core/statements.ts'
 import { VERSION } from '../../core/version.ts'
@@ -11,7 +11,7 @@ import { type Route, Topology } from '../../fleet/topology.ts'
 import type { Host } from '../host.ts'
 import { Handlers } from '../links/handlers.ts'
 import type { Link } from '../links/link.ts'
-import { openUp, sealDown } from '../sealing/payloads.ts'
+import { openUp, readUpward, sealDown } from '../sealing/payloads.ts'
 
 /** Where a payload came from. Only a seal or a signature proves anything. */
 export interface Sender {
@@ -157,7 +157,7 @@ export class Router {
 
   #arrive({ path, from, to, payload }: MessageOf<'routed'>): void {
     for (const minion of to) this.deliver(minion, payload)
-    const outer = to.length === 0 ? readChecked(Payload, payload) : undefined
+    const outer = to.length === 0 ? readUpward(payload) : undefined
     const box = outer?.type === 'sealed-up' || outer?.type === 'time-wanted' ? outer.box : undefined
     const read = box && from !== null ? openUp(this.#host, from, box) : outer
     try {

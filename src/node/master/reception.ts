@@ -4,7 +4,7 @@ import { limits } from '../../core/limits.ts'
 import type { Key } from '../../core/names.ts'
 import type { Report, Signed } from '../../core/statements.ts'
 import { governs } from '../../fleet/authority.ts'
-import { unsigned } from '../../fleet/signing.ts'
+import { rememberReport, unsigned } from '../../fleet/signing.ts'
 import { masterNumberOf } from '../../jobs/jid.ts'
 import { takenRow } from '../../jobs/rows.ts'
 import { rowKey } from '../../store/tables.ts'
@@ -111,6 +111,7 @@ export class Reception {
   #accept(signed: Signed, report: Report, path: Key[]): void {
     const { membership } = this.#host
     if (masterNumberOf(report.jid) === membership.self?.master?.number) {
+      rememberReport(signed, report)
       const via = this.#via(path, signed.by)
       const isDoubted = this.#tenancies.isDoubted(signed.by, report.jid)
       if (report.run !== undefined && !this.#weigh(signed.by, report, isDoubted)) return

@@ -44,7 +44,8 @@ export interface Reference {
 }
 
 export function referencesOf(chunk: Chunk, key: string): Reference[] {
-  const written = chunk.args.get(key) ?? []
+  const written = chunk.args.get(key) ?? null
+  if (written === null) return []
   if (!Array.isArray(written) && !isDict(written)) throw faultIn(chunk, `needs ${key} to be a list`)
   return [written].flat().flatMap((item): Reference[] => {
     if (!isDict(item)) return [{ kind: 'id', pattern: str(item) }]

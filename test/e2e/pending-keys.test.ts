@@ -14,6 +14,7 @@ test('a flood of keys pushes out neither one from elsewhere, nor one at its addr
   await bed.minions(['master'], [], null, { settings: { roles: ['master'], listen: { host: '127.0.0.1', port: 0 } } })
   const { hub, host, master } = bed.crowd.agents.get('master').node
   const { registrar } = master.master
+  await until('the master to have a route to itself', () => hub.router.routes.has(host.membership.key))
   function applicant(id: string, address: string) {
     const signer = ed25519.signer(randomBytes(32))
     const claim = signStatement(signer, NO_FLEET, 'claim', { key: signer.key, id, site: null, roles: ['minion'] })

@@ -132,11 +132,7 @@ export class Tenure {
     const aheadMs = (this.#channel.clocks.of(master).bounds(boot, clock.now())?.latestMs ?? nowMs) - atMs
     const lead = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs }
     const earlier = this.#leads.get(master) ?? lead
-    // Across a master's restart there is only its wall clock, and one that has stepped back could hide any loss.
-    const lostMs =
-      boot === earlier.boot
-        ? nowMs - atMs - earlier.aheadMs
-        : Math.max(wallMs - atMs - earlier.wallAheadMs, earlier.wallAheadMs - lead.wallAheadMs - limits.heartbeatMs)
+    const lostMs = boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : wallMs - atMs - earlier.wallAheadMs
     if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
     this.#leads.set(master, lead)
     journal.note([tables.leads.put(master, lead)])

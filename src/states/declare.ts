@@ -1,21 +1,14 @@
-// A state function is one declaration: name, typed parameters, one line of help, body.
+// A state function is one declaration: name, typed parameters, one line of help, and how it plans.
 import type { Arguments, Params, Signature } from '../core/declare.ts'
-import { type Dict, type Plain, toDict } from '../core/value.ts'
+import type { Dict } from '../core/value.ts'
 import type { Package } from '../modules/pkg/backend.ts'
 import type { Chunk } from './compile/chunk.ts'
+import type { Plan } from './plan.ts'
+import { type Changes, outcome, type StateResult } from './result.ts'
 import type { LookAhead } from './run/look-ahead.ts'
 import type { Session } from './session.ts'
 
-export interface StateResult {
-  /** Null: it would change something, in a test run. */
-  result: boolean | null
-  comment: string
-  changes: Dict
-  /** Its changes are no substitute for its reaction, as they are for most states. */
-  stillReacts?: boolean
-  /** The job that a step of an orchestration ran, under Salt's key. */
-  __jid__?: string
-}
+export { type Changes, outcome, type StateResult }
 
 /** What the states of one run remember for each other. */
 export interface RunMemory {
@@ -31,7 +24,7 @@ export interface RunMemory {
 }
 
 export interface StateContext {
-  /** Nothing may be changed. */
+  /** Only for `run`. */
   test: boolean
   session: Session
   chunk: Chunk
@@ -39,7 +32,14 @@ export interface StateContext {
   required: Chunk[]
   memory: RunMemory
   /** The arguments that its function does not take. As in Salt, its template gets them as variables. */
-  strays?: Dict
+  strays: Dict
+  /**
+   * Call it to go on planning without something that an earlier state may provide, such as a file's owner.
+   * A real run cannot, so there it throws `fault`.
+   */
+  assume(fault: unknown): void
+  /** Has `cleanUp` called when the state is through, whether its plan was applied or not. */
+  defer(cleanUp: () => Promise<unknown>): void
 }
 
 export interface StateFunction<P extends Params = Params> extends Signature<P> {
@@ -50,19 +50,15 @@ export interface StateFunction<P extends Params = Params> extends Signature<P> {
   readonly unsupported?: string
   /** Salt's arguments that have no effect on a host, such as a log level. They get no warning, as stray ones do. */
   readonly ignored?: string
-  /** An error that it throws fails the state. */
-  run(args: Arguments<P>, context: StateContext): StateResult | Promise<StateResult>
+  /** Compares, and changes nothing on the host. An error that it throws fails the state. */
+  plan?(args: Arguments<P>, context: StateContext): Plan | Promise<Plan>
+  /** For the states that have no `plan` yet. It goes with the last of them, as do `unchanged` and `change` below. */
+  run?(args: Arguments<P>, context: StateContext): StateResult | Promise<StateResult>
   /** Salt's `mod_watch`: what to do when a state that it watches or listens to has changed. */
-  react?(args: Arguments<P>, context: StateContext): StateResult | Promise<StateResult>
+  react?(args: Arguments<P>, context: StateContext): Plan | Promise<Plan>
 }
 
 export const declareState = <P extends Params>(declaration: StateFunction<P>): StateFunction<P> => declaration
-
-export type Changes = Dict | Record<string, Plain>
-
-export function outcome(result: boolean | null, comment: string, changes: Changes = {}): StateResult {
-  return { result, comment, changes: toDict(changes) }
-}
 
 export const unchanged = (comment: string) => outcome(true, comment)
 

@@ -7,7 +7,9 @@ import { isTruthy } from '../../core/truth.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { commandLine, commandParams } from '../../modules/host/command.ts'
 import { splitWords } from '../../modules/host/command-line.ts'
-import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { delegated, type Plan, unchanged, unforeseen } from '../plan.ts'
+import { outcome, type StateResult } from '../result.ts'
 import { sourceContent, sourceParams, withPrivateCopy } from './file/source.ts'
 
 const sharedParams = { name: text(), ...commandParams, stateful: anything().default(false) }
@@ -34,9 +36,7 @@ async function execute(fun: string, args: Value[], name: string, stateful: Value
   const { value, failure } = await session.invoke(fun, args, options, isQuiet ? undefined : session.host.output, spool)
   const changes: Dict = isDict(value) ? value : new Map()
   const result = outcome(failure === null, `Command "${name}" run`, changes)
-  if (!isTruthy(stateful)) return result
-  const stated = readStateful(result)
-  return context.test && stated.result && stated.changes.size > 0 ? { ...stated, result: null } : stated
+  return isTruthy(stateful) ? readStateful(result) : result
 }
 
 /** A stateful command says what it did: as a JSON object, or as `key=value` words on its last line. */
@@ -59,25 +59,30 @@ function readPairs(line: string): Dict | null {
   return pairs.every((pair) => pair !== null) ? new Map(pairs.map(([, key = '', value = '']) => [key, value])) : null
 }
 
-async function runCommand({ name, stateful }: Arguments<typeof runParams>, context: StateContext) {
-  const command = context.test ? testCommand(stateful) : name
-  if (command === undefined) return outcome(null, `Command "${name}" would have been executed`)
-  return execute('cmd.run_all', [command], command, stateful, context)
+/** `start` runs the state's own command, or the one that it names for a test run. */
+function planExecution(name: string, stateful: Value, start: (command: string) => Promise<StateResult>): Plan {
+  const harmless = testCommand(stateful)
+  if (harmless === undefined) return unforeseen(`Command "${name}" would have been executed`, () => start(name))
+  const preview = async () => {
+    const stated = await start(harmless)
+    return stated.result && stated.changes.size > 0 ? { ...stated, result: null } : stated
+  }
+  return delegated(preview, () => start(name))
 }
 
-async function runScript(args: Arguments<typeof scriptParams>, context: StateContext): Promise<StateResult> {
-  const command = context.test ? testCommand(args.stateful) : args.name
-  if (command === undefined) return outcome(null, `Command "${args.name}" would have been executed`)
-  // Where `source` is given the name is only a label, but what follows its first word still counts as arguments.
-  const [, first = '', words = ''] = /^(\S+)\s*(.*)$/s.exec(command) ?? []
-  const source = args.source ?? [first]
-  const content = await sourceContent({ ...args, source }, context)
-  return withPrivateCopy(content, basename(str(source[0] ?? 'script')), undefined, (path) =>
-    execute('cmd.script', [path, args.args ?? words], command, args.stateful, context),
-  )
-}
+const planCommand = ({ name, stateful }: Arguments<typeof runParams>, context: StateContext) =>
+  planExecution(name, stateful, (command) => execute('cmd.run_all', [command], command, stateful, context))
 
-const idle = () => unchanged('')
+const planScript = (args: Arguments<typeof scriptParams>, context: StateContext) =>
+  planExecution(args.name, args.stateful, async (command) => {
+    // Where `source` is given the name is only a label, but what follows its first word still counts as arguments.
+    const [, first = '', words = ''] = /^(\S+)\s*(.*)$/s.exec(command) ?? []
+    const source = args.source ?? [first]
+    const content = await sourceContent({ ...args, source }, context)
+    return withPrivateCopy(content, basename(str(source[0] ?? 'script')), undefined, (path) =>
+      execute('cmd.script', [path, args.args ?? words], command, args.stateful, context),
+    )
+  })
 
 export const run = declareState({
   name: 'cmd.run',
@@ -85,16 +90,15 @@ export const run = declareState({
   params: runParams,
   unsupported,
   ignored,
-  run: runCommand,
-  react: runCommand,
+  plan: planCommand,
+  react: planCommand,
 })
 
 export const wait = declareState({
   ...run,
   name: 'cmd.wait',
   help: 'Run a command only when a state that it watches has changed.',
-  run: idle,
-  react: runCommand,
+  plan: () => unchanged(),
 })
 
 export const watch = declareState({ ...wait, name: 'cmd.watch', help: 'The same as cmd.wait.' })
@@ -105,14 +109,13 @@ export const script = declareState({
   params: scriptParams,
   unsupported: `${unsupported} pillar retcode`,
   ignored,
-  run: runScript,
-  react: runScript,
+  plan: planScript,
+  react: planScript,
 })
 
 export const waitScript = declareState({
   ...script,
   name: 'cmd.wait_script',
   help: 'Fetch and run a script only when a state that it watches has changed.',
-  run: idle,
-  react: runScript,
+  plan: () => unchanged(),
 })

@@ -1,7 +1,8 @@
 import type { Arguments } from '../../core/declare.ts'
 import { anything, dict, flag, keywords, text } from '../../core/params.ts'
 import { toDict } from '../../core/value.ts'
-import { change, declareState, type StateContext, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { change, unchanged } from '../plan.ts'
 
 const allOrSome = anything().default(false)
 
@@ -17,7 +18,7 @@ const params = {
 }
 
 function fire({ name, show_changed, kwargs, ...options }: Arguments<typeof params>, context: StateContext) {
-  return change(context, ['Event', 'fired'], show_changed ? { tag: name, data: options.data } : {}, () =>
+  return change([], ['Event', 'fired'], show_changed ? { tag: name, data: options.data } : {}, () =>
     context.session.call('event.send', [name], new Map([...kwargs, ...toDict(options)])),
   )
 }
@@ -26,7 +27,7 @@ export const send = declareState({
   name: 'event.send',
   help: 'Send an event to the fleet, with the name as its tag.',
   params,
-  run: fire,
+  plan: fire,
 })
 
 export const fireMaster = declareState({ ...send, name: 'event.fire_master', help: 'The same as event.send.' })
@@ -35,6 +36,6 @@ export const wait = declareState({
   name: 'event.wait',
   help: 'Send an event when a state that this one watches has changed.',
   params,
-  run: () => unchanged(''),
+  plan: () => unchanged(),
   react: fire,
 })

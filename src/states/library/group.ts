@@ -2,7 +2,8 @@ import { MusterError } from '../../core/errors.ts'
 import { flag, integer, listOf, text } from '../../core/params.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../modules/host/accounts.ts'
-import { change, declareState, unchanged } from '../declare.ts'
+import { declareState } from '../declare.ts'
+import { change, unchanged } from '../plan.ts'
 
 const users = listOf(text())
 
@@ -32,7 +33,7 @@ export const present = declareState({
     delusers: users.default([]),
   },
   unsupported: 'local',
-  async run({ name, gid, system, non_unique, ...args }, context) {
+  async plan({ name, gid, system, non_unique, ...args }, context) {
     const { session } = context
     const both = args.addusers.find((user) => args.delusers.includes(user))
     if (both) throw new MusterError('usage', `${both} is in both addusers and delusers.`)
@@ -49,7 +50,13 @@ export const present = declareState({
       ...(members.toSorted().join() !== had.toSorted().join() && { members }),
     }
     if (Object.keys(changes).length === 0) return unchanged(`Group ${name} is up to date`)
-    return change(context, [`Group ${name}`, old ? 'updated' : 'added'], changes, async () => {
+    const difference = {
+      resource: 'group',
+      name,
+      old: old && { gid: old.gid, members: had },
+      new: { gid: gid ?? old?.gid, members },
+    }
+    return change(difference, [`Group ${name}`, old ? 'updated' : 'added'], changes, async () => {
       if (!old) await session.call('group.add', [name], { gid, system, non_unique })
       else if ('gid' in changes) await session.call('group.chgid', [name, gid], { non_unique })
       // One by one, since gpasswd refuses a whole list for one member that it cannot look up.
@@ -65,9 +72,11 @@ export const absent = declareState({
   help: 'Remove a group.',
   params: { name: text() },
   unsupported: 'local',
-  async run({ name }, context) {
-    if (!(await findGroup(name, context.session.host))) return unchanged(`Group ${name} is absent`)
-    return change(context, [`Group ${name}`, 'removed'], { [name]: '' }, () =>
+  async plan({ name }, context) {
+    const old = await findGroup(name, context.session.host)
+    if (!old) return unchanged(`Group ${name} is absent`)
+    const difference = { resource: 'group', name, old: { gid: old.gid, members: old.members }, new: null }
+    return change(difference, [`Group ${name}`, 'removed'], { [name]: '' }, () =>
       context.session.call('group.delete', [name]),
     )
   },

@@ -4,11 +4,13 @@ import { keywords, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { takes } from '../../modules/bind.ts'
-import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { type Plan, unchanged, unforeseen } from '../plan.ts'
+import { outcome } from '../result.ts'
 
 const params = { name: text(), kwargs: keywords() }
 
-interface Planned {
+interface Call {
   /** Where its return goes in the changes. */
   key: string
   fun: string
@@ -19,7 +21,7 @@ interface Planned {
 const isForChecks = (key: Value) => key === 'cwd' || key === 'env'
 
 /** `- file.touch: [{name: /a}]`. A function that is called twice gets a suffix: `file.touch:second`. */
-function listedCalls(kwargs: Dict): Planned[] {
+function listedCalls(kwargs: Dict): Call[] {
   return [...kwargs]
     .filter(([key]) => str(key).includes('.'))
     .map(([key, written]) => {
@@ -34,18 +36,18 @@ function listedCalls(kwargs: Dict): Planned[] {
 }
 
 /** `- name: file.touch` with its arguments beside it, where `m_name` stands for the function's own `name`. */
-async function namedCall(fun: string, written: Dict, { session }: StateContext): Promise<Planned> {
+async function namedCall(fun: string, written: Dict, { session }: StateContext): Promise<Call> {
   const declaration = await session.host.functions.find(fun)
   const taken = declaration.params
   const restKey = Object.keys(taken).find((key) => taken[key]?.kind === 'rest')
-  const planned: Planned = { key: 'ret', fun, args: [], kwargs: new Map() }
+  const call: Call = { key: 'ret', fun, args: [], kwargs: new Map() }
   for (const [key, value] of written) {
     if (isForChecks(key) && !takes(declaration, str(key))) continue
-    if (key === 'kwargs' && isDict(value)) for (const pair of value) planned.kwargs.set(...pair)
-    else if (restKey && (key === restKey || key === 'args')) planned.args = [value].flat()
-    else planned.kwargs.set(str(key).replace(/^m_(?=(name|names|fun|state|saltenv)$)/, ''), value)
+    if (key === 'kwargs' && isDict(value)) for (const pair of value) call.kwargs.set(...pair)
+    else if (restKey && (key === restKey || key === 'args')) call.args = [value].flat()
+    else call.kwargs.set(str(key).replace(/^m_(?=(name|names|fun|state|saltenv)$)/, ''), value)
   }
-  return planned
+  return call
 }
 
 /** Besides a function's own failure, Salt counts a return of False, or a dict that says so. */
@@ -55,8 +57,8 @@ function isRefusal(value: Value): boolean {
   return value.get('result') === false || (typeof retcode === 'bigint' && retcode !== 0n)
 }
 
-async function callAll({ name, kwargs }: Arguments<typeof params>, context: StateContext): Promise<StateResult> {
-  const { session, test } = context
+async function planCalls({ name, kwargs }: Arguments<typeof params>, context: StateContext): Promise<Plan> {
+  const { session } = context
   const listed = listedCalls(kwargs)
   const loose = [...kwargs.keys()].find((key) => !str(key).includes('.') && !isForChecks(key))
   if (listed.length > 0 && loose !== undefined)
@@ -67,15 +69,16 @@ async function callAll({ name, kwargs }: Arguments<typeof params>, context: Stat
   const calls = listed.length > 0 ? listed : [await namedCall(name, kwargs, context)]
   for (const { fun } of calls) await session.host.functions.find(fun)
   const names = calls.map(({ fun }) => fun).join(', ')
-  if (test) return outcome(null, `${names} would be called`)
-  const changes: Dict = new Map()
-  for (const { key, fun, args, kwargs: named } of calls) {
-    const { value, failure } = await session.invoke(fun, args, named, session.host.output)
-    changes.set(key, value)
-    if (failure !== null || isRefusal(value))
-      return outcome(false, `${fun} failed${failure ? `: ${failure}` : ''}`, changes)
-  }
-  return outcome(true, `${names} called`, changes)
+  return unforeseen(`${names} would be called`, async () => {
+    const changes: Dict = new Map()
+    for (const { key, fun, args, kwargs: named } of calls) {
+      const { value, failure } = await session.invoke(fun, args, named, session.host.output)
+      changes.set(key, value)
+      if (failure !== null || isRefusal(value))
+        return outcome(false, `${fun} failed${failure ? `: ${failure}` : ''}`, changes)
+    }
+    return outcome(true, `${names} called`, changes)
+  })
 }
 
 export const run = declareState({
@@ -83,13 +86,13 @@ export const run = declareState({
   help: 'Call execution functions: the one in name, or each key such as file.touch with its list of arguments.',
   params,
   unsupported: 'returner',
-  run: callAll,
-  react: callAll,
+  plan: planCalls,
+  react: planCalls,
 })
 
 export const wait = declareState({
   ...run,
   name: 'module.wait',
   help: 'As module.run, only when a state that it watches has changed.',
-  run: () => unchanged(''),
+  plan: () => unchanged(),
 })

@@ -189,20 +189,20 @@ export const installed = declareState({
   params: installParams,
   unsupported: `pkg_verify only_upgrade debconf beacon ${unsupported}`,
   ignored: 'skip_suggestions check_update watch_flags',
-  async run(args, context) {
-    if (args.sources && args.pkgs) throw new MusterError('usage', 'Give pkgs or sources, and not both.')
-    const backend = await openBackend(context.session.host, args)
-    const written: Target[] = args.sources
-      ? wantedOf(args.sources).map(({ name, version: url = '' }) => ({ name, url }))
-      : selected(args)
-    const targets = written.map((each) => ({ ...each, name: backend.normalize(each.name) }))
-    const done = await withFiles(backend, targets, args, context, (all) => install(backend, all, args, context))
-    const names = targets.map(({ name }) => name)
-    return args.hold === undefined || done.result === false
-      ? done
-      : settleHolds(backend, names, args.hold, done, context)
-  },
+  run: installAndHold,
 })
+
+async function installAndHold(args: InstallArguments, context: StateContext): Promise<StateResult> {
+  if (args.sources && args.pkgs) throw new MusterError('usage', 'Give pkgs or sources, and not both.')
+  const backend = await openBackend(context.session.host, args)
+  const written: Target[] = args.sources
+    ? wantedOf(args.sources).map(({ name, version: url = '' }) => ({ name, url }))
+    : selected(args)
+  const targets = written.map((each) => ({ ...each, name: backend.normalize(each.name) }))
+  const done = await withFiles(backend, targets, args, context, (all) => install(backend, all, args, context))
+  const names = targets.map(({ name }) => name)
+  return args.hold === undefined || done.result === false ? done : settleHolds(backend, names, args.hold, done, context)
+}
 
 export const latest = declareState({
   ...installed,
@@ -211,7 +211,7 @@ export const latest = declareState({
   run(args, context) {
     if (args.sources || (args.version ?? 'latest') !== 'latest')
       throw new MusterError('usage', 'pkg.latest takes no sources and no version. Use pkg.installed.')
-    return installed.run({ ...args, pkgs: selected(args).map(({ name }) => new Map([[name, 'latest']])) }, context)
+    return installAndHold({ ...args, pkgs: selected(args).map(({ name }) => new Map([[name, 'latest']])) }, context)
   },
 })
 

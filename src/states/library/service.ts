@@ -4,7 +4,9 @@ import { MusterError } from '../../core/errors.ts'
 import { flag, seconds, text } from '../../core/params.ts'
 import { initSystem } from '../../modules/service/init-system.ts'
 import { type Boot, isUp, needsSwitch, type Phase } from '../../modules/service/status.ts'
-import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { blocked, change, failed, type Plan, type Step, steps, unchanged, upkeep } from '../plan.ts'
+import { combine, outcome } from '../result.ts'
 
 const no = flag().default(false)
 
@@ -32,13 +34,6 @@ async function phaseOf({ name, sig }: ServiceArguments, context: StateContext): 
   return (await isTrue(context, 'status', name, sig)) ? 'running' : 'stopped'
 }
 
-function together(...results: StateResult[]): StateResult {
-  const comment = results.flatMap((each) => each.comment || []).join('\n')
-  const changes = new Map(results.flatMap((each) => [...each.changes]))
-  const has = (value: boolean | null) => results.some(({ result }) => result === value)
-  return outcome(has(false) ? false : has(null) ? null : true, comment, changes)
-}
-
 async function control(action: string, args: ServiceArguments, context: StateContext): Promise<void> {
   const { session, memory } = context
   const call = () => session.call(`service.${action}`, [args.name], { no_block: args.no_block })
@@ -57,16 +52,18 @@ async function control(action: string, args: ServiceArguments, context: StateCon
 /** To start a unit that is crashing, systemd would first wait out its pause between attempts. */
 const startFrom = (phase: Phase) => (phase === 'crashing' ? 'restart' : 'start')
 
-async function settleNow(args: ServiceArguments, isWanted: boolean, context: StateContext): Promise<StateResult> {
+async function planPhase(args: ServiceArguments, isWanted: boolean, context: StateContext): Promise<Plan> {
   const { name } = args
+  const subject = `Service ${name}`
   const phase = await phaseOf(args, context)
-  if (isWanted && phase === 'starting' && !context.test && !args.no_block) {
+  if (isWanted && phase === 'starting' && !args.no_block) {
     // This joins the start that is under way, so that what requires the service finds it ready.
-    await control('start', args, context)
-    return unchanged(`Service ${name} was starting, and is running`)
+    const join = () => control('start', args, context)
+    return upkeep(join, `${subject} is starting`, `${subject} was starting, and is running`)
   }
-  if (isWanted ? isUp(phase) : phase === 'stopped') return unchanged(`Service ${name} is ${phase}`)
-  return change(context, [`Service ${name}`, isWanted ? 'started' : 'stopped'], { [name]: isWanted }, () =>
+  if (isWanted ? isUp(phase) : phase === 'stopped') return unchanged(`${subject} is ${phase}`)
+  const difference = { resource: 'service', name, old: phase, new: isWanted ? 'running' : 'stopped' }
+  return change(difference, [subject, isWanted ? 'started' : 'stopped'], { [name]: isWanted }, () =>
     control(isWanted ? startFrom(phase) : 'stop', args, context),
   )
 }
@@ -76,56 +73,76 @@ const BOOT_WORDS: Partial<Record<Boot, string>> = {
   'pulled-in': 'needs no enabling: a target starts it at boot',
 }
 
-async function settleBoot(name: string, enable: boolean | undefined, context: StateContext): Promise<StateResult> {
-  if (enable === undefined) return unchanged('')
+async function planBoot(name: string, enable: boolean | undefined, context: StateContext): Promise<Plan> {
+  if (enable === undefined) return unchanged()
   const verb = enable ? 'enable' : 'disable'
+  const subject = `Service ${name}`
   const boot = await initSystem(context.session.host).boot(name)
-  // In a test run the mask may be one that would have been taken off by now.
-  const mayBeUnmasked = context.test && enable && boot === 'masked'
-  if (!mayBeUnmasked && !needsSwitch(name, boot, enable))
-    return unchanged(`Service ${name} ${BOOT_WORDS[boot] ?? `is ${boot}`}`)
-  return change(context, [`Service ${name}`, `${verb}d`], { enabled: enable }, () => isTrue(context, verb, name))
+  try {
+    if (!needsSwitch(name, boot, enable)) return unchanged(`${subject} ${BOOT_WORDS[boot] ?? `is ${boot}`}`)
+  } catch (error) {
+    if (!enable || boot !== 'masked') throw error
+    context.assume(error)
+  }
+  const difference = { resource: 'service boot', name, old: boot, new: `${verb}d` }
+  return change(difference, [subject, `${verb}d`], { enabled: enable }, () => isTrue(context, verb, name))
 }
 
-async function settleMask(name: string, isWanted: boolean, runtime: boolean, context: StateContext) {
+async function planMask(name: string, isWanted: boolean, runtime: boolean, context: StateContext): Promise<Plan> {
   const call = (fun: string) => context.session.call(`service.${fun}`, [name], { runtime })
   const verb = isWanted ? 'mask' : 'unmask'
   const subject = `Service ${name}`
-  if ((await call('masked')) === isWanted)
-    return unchanged(`${subject} has ${isWanted ? 'a' : 'no'} ${runtime ? 'runtime' : 'lasting'} mask`)
-  return change(context, [subject, `${verb}ed`], { masked: { old: !isWanted, new: isWanted } }, () => call(verb))
+  const kind = runtime ? 'runtime' : 'lasting'
+  if ((await call('masked')) === isWanted) return unchanged(`${subject} has ${isWanted ? 'a' : 'no'} ${kind} mask`)
+  const masked = { old: !isWanted, new: isWanted }
+  return change({ resource: `${kind} mask`, name, ...masked }, [subject, `${verb}ed`], { masked }, () => call(verb))
 }
 
-async function unmask(args: Arguments<typeof unmasking> & { name: string }, context: StateContext) {
-  const results = [
-    ...(args.unmask ? [await settleMask(args.name, false, false, context)] : []),
-    ...(args.unmask_runtime ? [await settleMask(args.name, false, true, context)] : []),
-  ]
-  return together(...results.filter(({ changes }) => changes.size > 0))
+function planUnmasking(args: Arguments<typeof unmasking> & { name: string }, context: StateContext): Plan {
+  const lift = (isAsked: boolean, runtime: boolean) =>
+    isAsked ? [() => planMask(args.name, false, runtime, context)] : []
+  return steps([...lift(args.unmask, false), ...lift(args.unmask_runtime, true)], (results) =>
+    combine(results.filter(({ changes }) => changes.size > 0)),
+  )
 }
 
-/** Null if the service exists. */
-async function ifMissing(name: string, isNeeded: boolean, context: StateContext): Promise<StateResult | null> {
-  if (await isTrue(context, 'available', name)) {
-    if (!context.test) await initSystem(context.session.host).refresh(name)
-    return null
-  }
-  if (isNeeded && context.test) return outcome(null, `There is no service ${name} yet`)
-  return outcome(!isNeeded, `There is no service ${name} on this host`)
+/** Takes the steps if the service exists, once the init system has read what has changed in its definition. */
+async function ifAvailable(name: string, isNeeded: boolean, context: StateContext, ...rest: Step[]): Promise<Plan> {
+  if (await isTrue(context, 'available', name))
+    return steps([upkeep(() => initSystem(context.session.host).refresh(name)), ...rest])
+  const absence = `There is no service ${name} on this host`
+  return isNeeded ? blocked(`There is no service ${name} yet`, absence) : unchanged(absence)
 }
 
-async function settle(args: ServiceArguments, isWanted: boolean, context: StateContext): Promise<StateResult> {
+/** Makes a result of a fault, so that the start or stop before it is still reported. */
+async function reportingFault(planning: Promise<Plan>): Promise<Plan> {
+  const reasonOf = (error: unknown) => (error instanceof MusterError ? error.message : Promise.reject(error))
+  const plan = await planning.catch(async (error) => failed(await reasonOf(error)))
+  if (plan.kind !== 'change') return plan
+  return { ...plan, apply: () => plan.apply().catch(async (error) => outcome(false, await reasonOf(error))) }
+}
+
+function planService(args: ServiceArguments, isWanted: boolean, context: StateContext): Plan {
   if (context.chunk.args.has('enabled')) throw new MusterError('usage', "Write 'enable' in place of 'enabled'.")
-  const mask = isWanted || args.enable ? await unmask(args, context) : unchanged('')
-  const missing = await ifMissing(args.name, isWanted, context)
-  if (missing) return together(mask, missing)
-  const now = await settleNow(args, isWanted, context)
-  const boot = await settleBoot(args.name, args.enable, context).catch((error) => {
-    // The start or stop has happened, and must be reported.
-    if (error instanceof MusterError) return outcome(false, error.message)
-    throw error
-  })
-  return together(mask, now, boot)
+  const phase = () => planPhase(args, isWanted, context)
+  const boot = () => reportingFault(planBoot(args.name, args.enable, context))
+  return steps([
+    isWanted || args.enable ? planUnmasking(args, context) : unchanged(),
+    () => ifAvailable(args.name, isWanted, context, phase, boot),
+  ])
+}
+
+async function planRestart(args: ServiceArguments, context: StateContext): Promise<Plan> {
+  const { name } = args
+  const phase = await phaseOf(args, context)
+  const action = !isUp(phase) ? startFrom(phase) : !args.reload ? 'restart' : args.force ? 'force_reload' : 'reload'
+  const verb = `${action.replace('force_', '')}ed`
+  return change(
+    { resource: 'service', name, old: phase, new: 'running' },
+    [`Service ${name}`, verb],
+    { [name]: true },
+    () => control(action, args, context),
+  )
 }
 
 export const running = declareState({
@@ -133,20 +150,13 @@ export const running = declareState({
   help: 'Keep a service running. When a state that it watches has changed, restart it, or with reload reload it.',
   params,
   unsupported: 'beacon beacon_data root',
-  async run(args, context) {
-    const result = await settle(args, true, context)
-    // Enabling a service that runs does not make it read what has changed.
-    return { ...result, stillReacts: !result.changes.has(args.name) }
-  },
-  async react(args, context) {
-    const missing = await ifMissing(args.name, true, context)
-    if (missing) return missing
-    const phase = await phaseOf(args, context)
-    const action = !isUp(phase) ? startFrom(phase) : !args.reload ? 'restart' : args.force ? 'force_reload' : 'reload'
-    return change(context, [`Service ${args.name}`, `${action.replace('force_', '')}ed`], { [args.name]: true }, () =>
-      control(action, args, context),
-    )
-  },
+  plan: (args, context) =>
+    steps([planService(args, true, context)], (results) => {
+      const result = combine(results)
+      // Enabling a service that runs does not make it read what has changed.
+      return { ...result, stillReacts: !result.changes.has(args.name) }
+    }),
+  react: (args, context) => ifAvailable(args.name, true, context, () => planRestart(args, context)),
 })
 
 export const dead = declareState({
@@ -154,8 +164,8 @@ export const dead = declareState({
   help: 'Keep a service stopped.',
   params,
   unsupported: 'beacon beacon_data root',
-  run: (args, context) => settle(args, false, context),
-  react: (args, context) => settle(args, false, context),
+  plan: (args, context) => planService(args, false, context),
+  react: (args, context) => planService(args, false, context),
 })
 
 export const enabled = declareState({
@@ -164,11 +174,11 @@ export const enabled = declareState({
   params: { name: text(), ...unmasking },
   unsupported: 'root',
   ignored: 'no_block',
-  run: async (args, context) =>
-    together(
-      await unmask(args, context),
-      (await ifMissing(args.name, true, context)) ?? (await settleBoot(args.name, true, context)),
-    ),
+  plan: (args, context) =>
+    steps([
+      planUnmasking(args, context),
+      () => ifAvailable(args.name, true, context, () => planBoot(args.name, true, context)),
+    ]),
 })
 
 export const disabled = declareState({
@@ -177,7 +187,7 @@ export const disabled = declareState({
   params: { name: text() },
   unsupported: 'root',
   ignored: 'no_block',
-  run: async ({ name }, context) => (await ifMissing(name, false, context)) ?? settleBoot(name, false, context),
+  plan: ({ name }, context) => ifAvailable(name, false, context, () => planBoot(name, false, context)),
 })
 
 const masking = (fun: string, isWanted: boolean, help: string) =>
@@ -185,7 +195,7 @@ const masking = (fun: string, isWanted: boolean, help: string) =>
     name: `service.${fun}`,
     help,
     params: { name: text(), runtime: no },
-    run: ({ name, runtime }, context) => settleMask(name, isWanted, runtime, context),
+    plan: ({ name, runtime }, context) => planMask(name, isWanted, runtime, context),
   })
 
 export const masked = masking(

@@ -2,17 +2,24 @@ import { anything, flag, listOf, text } from '../../core/params.ts'
 import { str } from '../../core/python-text.ts'
 import { traverse } from '../../core/traverse.ts'
 import { isDict, type Value } from '../../core/value.ts'
-import { declareState, outcome, type StateContext, unchanged } from '../declare.ts'
+import { declareState } from '../declare.ts'
+import { delegated, failed, type Plan, reportingChange, unchanged } from '../plan.ts'
+import { outcome } from '../result.ts'
 
 const name = text()
 const PRETENDED = { testing: { old: 'Unchanged', new: 'Something pretended to change' } }
 
-function pretend(result: boolean, changes: boolean, comment: string | undefined, { test }: StateContext) {
-  const words = comment ?? (result ? 'Success!' : 'Failure!')
-  return outcome(test && result && changes ? null : result, words, changes ? PRETENDED : {})
+function pretend(result: boolean, changes: boolean, comment = result ? 'Success!' : 'Failure!'): Plan {
+  if (!result) return failed(comment, changes ? PRETENDED : {})
+  if (!changes) return unchanged(comment)
+  return reportingChange([], comment, PRETENDED, async () => outcome(true, comment, PRETENDED))
 }
 
-const react = () => outcome(true, 'Watch statement fired.', { watch: true })
+const FIRED = 'Watch statement fired.'
+
+/** As in Salt, it reports a change that was made, in a test run too. */
+const fire = async () => outcome(true, FIRED, { watch: true })
+const react = () => delegated(fire, fire)
 
 /** In Salt these shape the reaction. */
 const reactionArguments = 'result=True changes'
@@ -23,7 +30,7 @@ const fixed = (fun: string, result: boolean, changes: boolean) =>
     help: `${result ? 'Succeed' : 'Fail'}, and report ${changes ? 'a change' : 'no change'}.`,
     params: { name, comment: text().optional() },
     unsupported: reactionArguments,
-    run: ({ comment }, context) => pretend(result, changes, comment, context),
+    plan: ({ comment }) => pretend(result, changes, comment),
     react,
   })
 
@@ -38,8 +45,8 @@ export const configurable = declareState({
   help: 'Give the result, change and comment asked for.',
   params: { name, changes: flag().default(true), result: flag().default(true), comment: text().default('') },
   ignored: 'warnings',
-  run: ({ result, changes, comment }, context) => pretend(result, changes, comment, context),
-  react: () => ({ ...react(), changes: new Map() }),
+  plan: ({ result, changes, comment }) => pretend(result, changes, comment),
+  react: () => unchanged(FIRED),
 })
 
 export const showNotification = declareState({
@@ -47,7 +54,7 @@ export const showNotification = declareState({
   help: 'Show a text as the comment.',
   params: { name, text: anything() },
   unsupported: reactionArguments,
-  run: (args) => unchanged(str(args.text)),
+  plan: (args) => unchanged(str(args.text)),
   react,
 })
 
@@ -67,7 +74,7 @@ export const checkPillar = declareState({
   help: 'Fail unless these pillar keys are there, with these types.',
   params: { name, present: keys, boolean: keys, integer: keys, string: keys, listing: keys, dictionary: keys },
   ignored: 'verbose',
-  run({ name: _, ...wanted }, { session }) {
+  plan({ name: _, ...wanted }, { session }) {
     const tests = new Map<string, (value: Value) => boolean>(Object.entries(KINDS))
     const faults = Object.entries(wanted).flatMap(([kind, paths]) =>
       paths.flatMap((path) => {
@@ -76,6 +83,6 @@ export const checkPillar = declareState({
         return tests.get(kind)?.(found) ? [] : `Pillar ${path} is not of the type ${kind}`
       }),
     )
-    return outcome(faults.length === 0, faults.join('\n'))
+    return faults.length > 0 ? failed(faults.join('\n')) : unchanged()
   },
 })

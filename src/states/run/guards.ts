@@ -59,7 +59,7 @@ function constantHolds(key: string, check: Value): boolean {
 /** Outside `cmd`, an argument that the function takes means something else, as a user's `shell` does. */
 function commandOptions({ chunk: { module, args }, strays }: StateContext): Dict {
   const excluded = [args.get('cmd_opts_exclude') ?? []].flat()
-  const isOption = (key: string) => module === 'cmd' || ['cwd', 'runas', 'env'].includes(key) || strays?.has(key)
+  const isOption = (key: string) => module === 'cmd' || ['cwd', 'runas', 'env'].includes(key) || strays.has(key)
   return new Map([...args].filter(([key]) => COMMAND_KEYS.includes(key) && isOption(key) && !excluded.includes(key)))
 }
 

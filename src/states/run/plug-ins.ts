@@ -9,8 +9,10 @@ import type { FunctionContext } from '../../modules/context.ts'
 import { plugInFiles, runnerFor } from '../../modules/plug-ins/files.ts'
 import { mirror } from '../../modules/plug-ins/mirror.ts'
 import type { Chunk } from '../compile/chunk.ts'
-import { outcome, type StateContext, type StateFunction, type StateResult } from '../declare.ts'
+import type { StateContext, StateFunction } from '../declare.ts'
 import { findStateFunction } from '../library.ts'
+import { delegated } from '../plan.ts'
+import { outcome, type StateResult } from '../result.ts'
 import type { Session } from '../session.ts'
 
 /** A plug-in's return, with what it leaves out filled in. */
@@ -27,19 +29,22 @@ function readResult(value: Value, file: string, test: boolean): StateResult {
 async function loadStates(file: string, module: string): Promise<StateFunction[]> {
   const { describe } = await runnerFor(file)
   return (await describe(file, module)).map(({ reacts, perform, ...signature }) => {
-    const performing =
+    const planning =
       (method: 'run' | 'react') =>
-      async (args: object, { session, test }: StateContext) => {
-        const failures: string[] = []
-        const context: FunctionContext = {
-          ...session.host,
-          call: (...call) => session.call(...call),
-          fail: (reason) => failures.push(reason),
+      (args: object, { session }: StateContext) => {
+        const call = (test: boolean) => async () => {
+          const failures: string[] = []
+          const context: FunctionContext = {
+            ...session.host,
+            call: (...call) => session.call(...call),
+            fail: (reason) => failures.push(reason),
+          }
+          const done = readResult(await perform(method, args, context, { test }), file, test)
+          return failures[0] === undefined ? done : outcome(false, failures[0], done.changes)
         }
-        const done = readResult(await perform(method, args, context, { test }), file, test)
-        return failures[0] === undefined ? done : outcome(false, failures[0], done.changes)
+        return delegated(call(true), call(false))
       }
-    return { ...signature, run: performing('run'), ...(reacts && { react: performing('react') }) }
+    return { ...signature, plan: planning('run'), ...(reacts && { react: planning('react') }) }
   })
 }
 

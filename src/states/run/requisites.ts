@@ -1,6 +1,6 @@
 // What the results of a state's requisites mean for it.
 import type { Chunk, Requisite } from '../compile/chunk.ts'
-import { outcome, unchanged } from '../declare.ts'
+import { outcome } from '../result.ts'
 import type { StepResult } from './step.ts'
 
 export interface Met extends StepResult {
@@ -36,7 +36,7 @@ export function judge(all: Met[]): StepResult | 'watched' | 'none' {
   }
 
   const lacks = (group: Met[], test: (met: Met) => boolean) => group.length > 0 && !group.some(test)
-  if (lacks(of('prereq'), ({ result }) => result === null)) return unchanged('No changes detected')
+  if (lacks(of('prereq'), ({ result }) => result === null)) return outcome(true, 'No changes detected')
   const onchanges = of('onchanges', 'onchanges_any')
   // In a test run, a state that would change might also fail.
   const succeeded = ({ result }: Met) => result === true

@@ -7,7 +7,8 @@ import { isTruthy } from '../../core/truth.ts'
 import { type Dict, Float, toDict } from '../../core/value.ts'
 import { type Chunk, REQUISITES, type Requisite, referencesOf, tagOf } from '../compile/chunk.ts'
 import type { ChunkIndex } from '../compile/chunk-index.ts'
-import { outcome, type RunMemory } from '../declare.ts'
+import type { RunMemory } from '../declare.ts'
+import { outcome } from '../result.ts'
 import type { Session } from '../session.ts'
 import { fireResult } from './fire-event.ts'
 import { LookAhead } from './look-ahead.ts'
@@ -193,7 +194,10 @@ export class StateRun {
       .flatMap((kind) => [kind, `${kind}_any`])
       .flatMap((kind) => this.#targets(chunk, kind))
     const memory = this.#memory
-    const result = await runStep({ test, session: this.#session, chunk, required, memory }, verdict, this.#finder)
+    const result = await runStep(
+      { session: this.#session, chunk, required, memory, trigger: verdict, test },
+      this.#finder,
+    )
     if (isTruthy(chunk.args.get('reload_modules'))) this.#finder.forget()
     const mayHaveChanged = !test && (result.changes.size > 0 || result.result === false)
     if (mayHaveChanged) memory.sources.doubt()

@@ -1,4 +1,4 @@
-// Runs one state's function: its arguments, its checks and its retries.
+// Runs one state: its arguments, its checks, its plan and its retries.
 
 import { userInfo } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
@@ -10,7 +10,9 @@ import { type Dict, isDict, type Value } from '../../core/value.ts'
 import { bindValues } from '../../modules/bind.ts'
 import { exceptionFor, isRefused, kindOfArgument } from '../arguments.ts'
 import type { Chunk } from '../compile/chunk.ts'
-import { outcome, type StateContext, type StateFunction, type StateResult, unchanged } from '../declare.ts'
+import type { StateContext, StateFunction } from '../declare.ts'
+import { applyPlan, previewPlan } from '../plan.ts'
+import { outcome, type StateResult } from '../result.ts'
 import { explain } from '../session.ts'
 import { allHold, reasonToSkip, servesGuard } from './guards.ts'
 import type { StateFinder } from './plug-ins.ts'
@@ -18,7 +20,6 @@ import { checkProvider } from './provider.ts'
 import { noteDiff } from './secret-content.ts'
 
 export interface StepResult extends StateResult {
-  warnings?: string[]
   /** Under Salt's key: its requisites did not call for it, or held it back. */
   __state_ran__?: false
   __parallel__?: true
@@ -40,15 +41,21 @@ const RETRY = {
 /** `watched`: a state that it watches has changed. `listened`: only its reaction is wanted. */
 export type Trigger = 'none' | 'watched' | 'listened'
 
+export interface StepInput extends Pick<StateContext, 'session' | 'chunk' | 'required' | 'memory'> {
+  trigger: Trigger
+  /** The state's plans are reported, and not applied. */
+  test: boolean
+}
+
 /** Never rejects. */
-export async function runStep(context: StateContext, trigger: Trigger, finder: StateFinder): Promise<StepResult> {
-  const { chunk, session } = context
+export async function runStep(input: StepInput, finder: StateFinder): Promise<StepResult> {
+  const { chunk, session, test } = input
   try {
     const declaration = await finder.find(chunk)
     const keys = [...chunk.args.keys()].filter((key) => kindOfArgument(declaration, key) === 'stray')
     const strays = new Map([...chunk.args].filter(([key]) => keys.includes(key)))
-    const attempt = () => attemptOnce(declaration, { ...context, strays }, trigger)
-    const result = await (isTruthy(chunk.args.get('retry')) && !context.test ? retrying(attempt, context) : attempt())
+    const attempt = () => attemptOnce(declaration, input, strays)
+    const result = await (isTruthy(chunk.args.get('retry')) && !test ? retrying(attempt, input) : attempt())
     if (chunk.module === 'file' && 'template' in declaration.params && isTruthy(chunk.args.get('template')))
       return result
     const idle = keys.filter((key) => !servesGuard(chunk, key))
@@ -77,38 +84,60 @@ function bindArguments(declaration: StateFunction, chunk: Chunk) {
   return bindValues(declaration, [], new Map<Value, Value>([['name', chunk.name], ...taken]))
 }
 
-async function attemptOnce(declaration: StateFunction, context: StateContext, trigger: Trigger): Promise<StepResult> {
+async function attemptOnce(declaration: StateFunction, input: StepInput, strays: Dict): Promise<StepResult> {
+  const { session, chunk, required, memory, trigger, test } = input
+  const cleanUps: (() => Promise<unknown>)[] = []
+  const context: StateContext = {
+    test,
+    session,
+    chunk,
+    required,
+    memory,
+    strays,
+    assume(fault) {
+      if (!test) throw fault
+    },
+    defer: (cleanUp) => cleanUps.unshift(cleanUp),
+  }
+  const take = test ? previewPlan : applyPlan
   try {
     const skip = await reasonToSkip(context)
-    if (skip) return unchanged(skip)
+    if (skip) return outcome(true, skip)
     await checkProvider(declaration, context)
-    const args = bindArguments(declaration, context.chunk)
+    const args = bindArguments(declaration, chunk)
     if (trigger === 'listened' && !declaration.react)
       return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)
-    const { stillReacts, ...own } = trigger === 'listened' ? unchanged('') : await declaration.run(args, context)
+    const { stillReacts, ...own } =
+      trigger === 'listened'
+        ? outcome(true, '')
+        : declaration.plan
+          ? await take(await declaration.plan(args, context))
+          : ((await declaration.run?.(args, context)) ?? outcome(true, ''))
     let result: StepResult = own
-    noteDiff(context.chunk, result.changes, context.session)
+    noteDiff(chunk, result.changes, session)
     if (
       trigger !== 'none' &&
       declaration.react &&
       (stillReacts || result.changes.size === 0) &&
       result.result !== false
     ) {
-      const reaction = await declaration.react(args, context)
+      const reaction = await take(await declaration.react(args, context))
       result = { ...reaction, changes: new Map([...result.changes, ...reaction.changes]) }
       if (trigger === 'watched') result.hasReacted = true
     }
-    if (context.test || 'check_cmd' in declaration.params) return result
+    if (test || 'check_cmd' in declaration.params) return result
     const verdict = await allHold('check_cmd', context)
     if (verdict === null) return result
     return { ...result, result: verdict, comment: `check_cmd determined the state ${verdict ? 'succeeded' : 'failed'}` }
   } catch (error) {
-    context.session.host.signal.throwIfAborted()
+    session.host.signal.throwIfAborted()
     return outcome(false, explain(error))
+  } finally {
+    for (const cleanUp of cleanUps) await cleanUp()
   }
 }
 
-async function retrying(attempt: () => Promise<StateResult>, { chunk, session }: StateContext): Promise<StateResult> {
+async function retrying(attempt: () => Promise<StateResult>, { chunk, session }: StepInput): Promise<StateResult> {
   const written = chunk.args.get('retry')
   const options: Dict = isDict(written) ? written : new Map()
   const { attempts, until, interval, splay } = bindValues(RETRY, [], options)

@@ -1,0 +1,30 @@
+// What a state reports, in Salt's form.
+import { type Dict, type Plain, toDict } from '../core/value.ts'
+
+export interface StateResult {
+  /** Null: it would change something, in a test run. */
+  result: boolean | null
+  comment: string
+  changes: Dict
+  warnings?: string[]
+  /** Its changes are no substitute for its reaction, as they are for most states. */
+  stillReacts?: boolean
+  /** The job that a step of an orchestration ran, under Salt's key. */
+  __jid__?: string
+}
+
+export type Changes = Dict | Record<string, Plain>
+
+export function outcome(result: boolean | null, comment: string, changes: Changes = {}): StateResult {
+  return { result, comment, changes: toDict(changes) }
+}
+
+/** The worst of the results, with every comment and every change. */
+export function combine(results: StateResult[]): StateResult {
+  const has = (value: boolean | null) => results.some(({ result }) => result === value)
+  return {
+    result: has(false) ? false : has(null) ? null : true,
+    comment: results.flatMap(({ comment }) => comment || []).join('\n'),
+    changes: new Map(results.flatMap(({ changes }) => [...changes])),
+  }
+}

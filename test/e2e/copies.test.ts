@@ -82,7 +82,9 @@ test('a copy that is laid over the later files of a minion, or of a master, repe
   await until('the second job to run', () => bed.appended('ran').length === 2)
   copyLive(master, bed.file(master.id))
   bed.open('second')
-  await master.run('job', 'watch', second)
+  expect(outcomes(await master.lines('job', 'watch', second))).toEqual({ web1: 'ok' })
+  // A result is shown before it is acknowledged, and one that the minion still held would rightly replace `lost`.
+  await eventually(async () => (await minion.run('why')).stdout).toMatch(/^(?!.*not yet acknowledged).*cmd\.run: ok/s)
   await layOver(master)
   await master.answering(1)
   expect(await warningsOf(master)).toMatch(/this master was rolled back: its store is a copy/)
@@ -208,6 +210,7 @@ test.for(['rolled back', 'restored'])(
 
     bed.open('go')
     expect(outcomes(await master.lines('job', 'watch', rollout))).toEqual({ a: 'ok', b: 'ok' })
+    await until('b to hold its result no longer', () => bed.crowd.agents.get('b')?.node.minion?.outbox.size === 0)
     await master.run('key', '-y', '-d', 'gone')
     await bed.crowd.agents.get('gone')?.stop()
     await master.run('user', 'delete', 'bob')
@@ -228,8 +231,7 @@ test.for(['rolled back', 'restored'])(
       outcome: 'lost',
       reason: expect.stringMatching(/restored from a backup, or rolled back/),
     })
-    const users = (await master.run('user', 'list')).stdout
-    expect([users.includes('alice'), users.includes('bob')]).toEqual([true, false])
+    await eventually(async () => (await master.run('user', 'list')).stdout.match(/alice|bob/g)).toEqual(['alice'])
     expect(await tokenStatus()).toBe(401)
     expect(await master.json('key', 'token', 'list')).toEqual([])
     await master.run('-t', '1m', 'b', 'event.send', 'app/after')

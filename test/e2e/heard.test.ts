@@ -36,5 +36,8 @@ test('a host that went silent was last heard before that, and not when its link 
 
   await master.stop()
   await master.start().ready()
+  await until('east-1 to have told the master again', async () =>
+    (await master.run('why', 'web1')).stdout.includes('went silent'),
+  )
   await expectEarly(2, 'why', 'web1')
 }, 120_000)

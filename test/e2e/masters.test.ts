@@ -28,6 +28,8 @@ test('two masters: keys, grains and jobs replicate, each reaches the minions of 
   await second.kill()
   await bed.minions(['c'], [first.address], await first.token(), { settings: { grains: new Map([['rack', 'r9']]) } })
   await first.answering(2)
+  // A host can answer a ping before its grains have come.
+  await eventually(async () => (await first.run('--preview-target', '-G', 'rack:r9')).stdout).toBe('- c\n')
   const missed = await first.lines('-G', 'rack:r9', 'test.echo', 'missed')
   await bed.crowd.agents.get('c').stop()
   await second.start().ready()

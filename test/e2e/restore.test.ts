@@ -22,7 +22,8 @@ test('a fleet whose only master was wiped answers again after a restore, and not
   const { a: large } = await master.lines('a', 'cmd.run', "head -c 4000000 /dev/zero | tr '\\0' x")
 
   // At the backup the rollout runs on a, and the others are queued. Then it goes on to b, where it outlasts the master.
-  const step = `echo run >> ${bed.file('ran')}; if [ -e ${bed.file('first')} ]; then ${bed.gate('second')}; else ${bed.gate('first')}; fi`
+  const run = `echo run >> ${bed.file('ran')}`
+  const step = `if [ -e ${bed.file('first')} ]; then ${run}; ${bed.gate('second')}; else ${run}; ${bed.gate('first')}; fi`
   const rollout = await master.submit('-b', '1', '*', 'cmd.run', step)
   await until('a to run', () => bed.appended('ran').length === 1)
   expect(await master.run('backup', bed.file('backup'))).toMatchObject({ status: 0 })

@@ -90,11 +90,13 @@ test("a site's job is one publication, which neither a later host nor a revoked 
       for (const key of channel.reach().keys()) channel.askTime(key)
     })
   const publish = async (count) => {
-    published.length = 0
     const lines = await master.lines('-t', '60', '*', 'test.echo', 'marker-site')
     expect(Object.values(lines).map((line) => line.return)).toEqual(Array(count).fill('marker-site'))
-    expect(published.length).toBe(1)
-    return published[0]
+    // An earlier ping's publication may come late, and so may this one, if a resend has overtaken it.
+    const own = () => published.filter((signed) => readStatement('envelope', signed).jid === lines.web1.jid)
+    await until('the publication', () => own().length > 0)
+    expect(own().length).toBe(1)
+    return own()[0]
   }
   const reads = (id, signed, siteKey) =>
     openEnvelope(agent(id).node.host, readStatement('envelope', signed), signed.by, siteKey)?.calls[0].words

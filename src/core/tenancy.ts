@@ -41,11 +41,25 @@ export const OwnLineage = v.object({ ...Lineage.entries, stopped: v.boolean() })
 export type OwnLineage = v.InferOutput<typeof OwnLineage>
 
 /** The most that a master's monotonic clock, and its wall clock, can have been ahead of the system's monotonic one. */
-export const Lead = v.object({ boot: Id, atMs: Milliseconds, aheadMs: Milliseconds, wallAheadMs: Milliseconds })
+export const Lead = v.object({
+  boot: Id,
+  atMs: Milliseconds,
+  aheadMs: Milliseconds,
+  wallAheadMs: Milliseconds,
+  /** The master's wall clock as it told it, and so the least that it was at `atMs`. */
+  wallMs: v.optional(Milliseconds),
+})
 export type Lead = v.InferOutput<typeof Lead>
 
 /** A minion's bid to be the one agent that runs a master's jobs under its key. */
-export const Bid = v.object({ ...Lineage.entries, boot: Id, copied: v.boolean(), mark: v.optional(Mark) })
+export const Bid = v.object({
+  ...Lineage.entries,
+  boot: Id,
+  copied: v.boolean(),
+  mark: v.optional(Mark),
+  /** The least that the master's wall clock should show, going by its last answer, which that boot of it gave. */
+  expected: v.optional(v.object({ boot: Id, wallMs: Milliseconds })),
+})
 export type Bid = v.InferOutput<typeof Bid>
 
 /** What a master keeps of the agent that has won. */

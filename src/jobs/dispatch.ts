@@ -45,6 +45,8 @@ interface Target extends Unheard {
   /** The end of an absence that the job announced. */
   awayUntilMs: number
   pid: number | null
+  /** It had been sent the job before the issuer last started. */
+  isResumed: boolean
 }
 
 const NEVER = Number.POSITIVE_INFINITY
@@ -102,6 +104,7 @@ export class Dispatch {
         lostAtMs: nowMs,
         awayUntilMs: 0,
         pid: null,
+        isResumed: !fresh && row.outcome !== 'queued',
       }
       this.#open.set(row.key, target)
       if (row.outcome === 'queued') this.#enqueue(target, fresh, nowMs)
@@ -129,9 +132,9 @@ export class Dispatch {
     return this.#open.get(key)?.row.id
   }
 
-  wasSent(key: Key): boolean {
+  wasSent(key: Key, beforeStart = false): boolean {
     const target = this.#open.get(key)
-    return target !== undefined && this.#inFlight.has(target)
+    return target !== undefined && this.#inFlight.has(target) && (target.isResumed || !beforeStart)
   }
 
   pidOf(key: Key): number | null {

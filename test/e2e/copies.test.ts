@@ -2,7 +2,7 @@ import { cpSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
-import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
+import { MUSTER_BIN, type ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import type { World } from '../../src/node/world.ts'
 import { cable } from '../support/cable.ts'
@@ -92,9 +92,8 @@ test('a copy that is laid over the later files of a minion, or of a master, repe
   expect(bed.appended('ran')).toEqual(['first', 'second'])
 })
 
-test('a minion whose clock stood still may be a snapshot with memory, and starts no job that was out meanwhile', async () => {
-  const bed = testbed()
-  const master = await bed.master()
+/** A minion that can be stopped in time, as a snapshot with memory is. It hears nothing meanwhile. */
+async function suspendable(bed: Testbed, master: ProcessHost) {
   const pause = { sinceMs: Number.POSITIVE_INFINITY, lostMs: 0 }
   const ends: (() => void)[] = []
   const adapt = ({ clock, network, ...world }: World): World => ({
@@ -128,17 +127,49 @@ test('a minion whose clock stood still may be a snapshot with memory, and starts
   })
   await bed.minions(['web1'], [master.address], await master.token(), { adapt })
   await master.answering(1)
+  return {
+    suspend() {
+      pause.sinceMs = performance.now()
+    },
+    async resume() {
+      await until('time to be lost', () => performance.now() - pause.sinceMs > 3000)
+      Object.assign(pause, { sinceMs: Number.POSITIVE_INFINITY, lostMs: performance.now() - pause.sinceMs })
+      for (const end of ends.splice(0)) end()
+    },
+  }
+}
 
-  pause.sinceMs = performance.now()
+test('a minion whose clock stood still may be a snapshot with memory, and starts no job that was out meanwhile', async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const minion = await suspendable(bed, master)
+  minion.suspend()
   const jid = await master.submit('-t', '10m', 'web1', 'cmd.run', `echo run >> ${bed.file('ran')}`)
-  await until('time to be lost', () => performance.now() - pause.sinceMs > 3000)
-  Object.assign(pause, { sinceMs: Number.POSITIVE_INFINITY, lostMs: performance.now() - pause.sinceMs })
-  for (const end of ends.splice(0)) end()
+  await minion.resume()
   await eventually(async () => (await master.lines('job', 'show', jid)).web1.reason).toMatch(
     /rolled back.*may have run/,
   )
   await master.answering(1)
   expect(bed.appended('ran')).toEqual([])
+})
+
+test('a master that restarts with its clock set back hides no such snapshot, and its new jobs run', async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const minion = await suspendable(bed, master)
+  const submit = (name: string) => master.submit('-t', '10m', 'web1', 'cmd.run', `echo ${name} >> ${bed.file('ran')}`)
+  minion.suspend()
+  const before = await submit('before')
+  await master.kill()
+  writeFileSync(bed.file('set-back.cjs'), 'const { now } = Date; Date.now = () => now() - 3_600_000')
+  master.entry = ['--require', bed.file('set-back.cjs'), MUSTER_BIN]
+  await master.start().ready()
+  const after = await submit('after')
+  await minion.resume()
+
+  expect(outcomes(await master.lines('job', 'watch', after))).toEqual({ web1: 'ok' })
+  await eventually(async () => (await master.lines('job', 'show', before)).web1.reason).toMatch(/may have run/)
+  expect(bed.appended('ran')).toEqual(['after'])
 })
 
 test('of two hosts with one key on different masters, the first gets the jobs, and both are named', async () => {

@@ -64,7 +64,7 @@ export class Issuer {
     this.#courier = courier
     this.#flush = new Alarm(host.clock, () => void this.#write())
     census.onMoved((keys) => this.#each((dispatch, nowMs) => dispatch.moved(keys, nowMs)))
-    census.tenancies.sentTo = (key) => this.#sentTo(key)
+    census.tenancies.sentTo = (key, beforeStart) => this.#sentTo(key, beforeStart)
     host.membership.onChange((added) => {
       if (added.some(({ record }) => record.type === 'revocation')) this.#dropRevoked()
     })
@@ -253,8 +253,8 @@ export class Issuer {
     for (const jid of this.#open.keys()) this.steer(jid, change)
   }
 
-  #sentTo(key: Key): string[] {
-    const open = [...this.#open].filter(([, { dispatch }]) => dispatch.wasSent(key))
+  #sentTo(key: Key, beforeStart = false): string[] {
+    const open = [...this.#open].filter(([, { dispatch }]) => dispatch.wasSent(key, beforeStart))
     const isSent = (row: Row): boolean => row.key === key && row.outcome !== 'queued'
     return [...open, ...[...this.#standing].filter(([, { rows }]) => rows.some(isSent))].map(([jid]) => jid)
   }

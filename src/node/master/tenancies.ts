@@ -19,9 +19,11 @@ interface Held extends Tenant {
   /** An agent that makes no bid has linked with the key since. */
   unbidden: boolean
   remindedMs?: number
+  /** How far this master's wall clock was behind what the tenant expected, at its first bid since this start. */
+  setBackMs?: number
 }
 
-type Term = Pick<Held, 'doubted' | 'isCopy' | 'sinceMs'>
+type Term = Pick<Held, 'doubted' | 'isCopy' | 'sinceMs' | 'setBackMs'>
 
 interface Rival {
   bid: Bid
@@ -45,8 +47,8 @@ function hostOf(address: string): string {
 }
 
 export class Tenancies {
-  /** The open jobs that have been sent to the key. */
-  sentTo: (key: Key) => string[] = () => []
+  /** The open jobs that have been sent to the key, or only those that had been before this master started. */
+  sentTo: (key: Key, beforeStart?: boolean) => string[] = () => []
   readonly #host: Host
   readonly #router: Router
   readonly #presence: Presence
@@ -107,6 +109,7 @@ export class Tenancies {
     const before = this.#tenants.get(key)
     if (before) before.unbidden = !bid
     if (bid) this.#judge(key, bid, address ?? null)
+    if (bid) this.#weighClock(key, bid)
     const { writing = null } = this.#tenants.get(key) ?? {}
     if (writing && !this.#host.journal.failure) void writing.then(() => answer(this.#tenancy(key, bid)))
     else answer(this.#tenancy(key, bid))
@@ -164,6 +167,30 @@ export class Tenancies {
     } else if (!tenant.before.includes(bid.run)) this.#contest(key, bid, address)
   }
 
+  /**
+   * Across this master's restart a minion can tell lost time only by the wall clock, so one that was set back may hide
+   * a snapshot. No agent starts a job before this boot has answered it, so later jobs are safe if this bid is the first.
+   */
+  #weighClock(key: Key, bid: Bid): void {
+    const { boot, clock, log, membership } = this.#host
+    const tenant = this.#tenants.get(key)
+    if (tenant?.run !== bid.run) return
+    const setBackMs = bid.expected && bid.expected.boot !== boot ? bid.expected.wallMs - clock.wall() : 0
+    const firstMs = tenant.setBackMs
+    tenant.setBackMs ??= setBackMs
+    const isFirst = firstMs === undefined
+    const isRepeated = !isFirst && Math.abs(setBackMs - firstMs) <= limits.lostTimeMaxMs
+    if (setBackMs <= limits.lostTimeMaxMs || isRepeated) return
+    const doubted = [...new Set([...tenant.doubted, ...this.sentTo(key, isFirst)])]
+    if (isFirst && doubted.length === tenant.doubted.length) return
+    log.warn(
+      { id: membership.idOf(key), doubted: doubted.length },
+      "this master's clock was set back, so a minion cannot tell whether it came from a snapshot",
+    )
+    const sinceMs = isFirst ? tenant.sinceMs : clock.now()
+    void this.#admit(key, bid, tenant.address, { ...tenant, doubted, sinceMs, setBackMs })
+  }
+
   #confirm(key: Key, tenant: Held, address: string | null): void {
     if (address === null) return
     tenant.address = address
@@ -217,7 +244,7 @@ export class Tenancies {
     )
   }
 
-  #admit(key: Key, bid: Bid, address: string | null, { doubted, isCopy, sinceMs }: Term): Promise<void> {
+  #admit(key: Key, bid: Bid, address: string | null, { doubted, isCopy, sinceMs, setBackMs }: Term): Promise<void> {
     const { journal, tables } = this.#host
     const tenant = { run: bid.run, before: bid.before.slice(0, RUNS_KEPT), boot: bid.boot, doubted, isCopy, address }
     const writing = journal.insist([tables.tenants.put(key, tenant)]).then(() => {
@@ -225,7 +252,7 @@ export class Tenancies {
       // After the answers that wait for this write, so that each is ahead of the jobs.
       this.#host.clock.after(0, () => this.#settled(key))
     })
-    const held: Held = { ...tenant, sinceMs, writing, unbidden: false }
+    const held: Held = { ...tenant, sinceMs, setBackMs, writing, unbidden: false }
     this.#tenants.set(key, held)
     if (sinceMs !== 0) this.#takenOver.set(key, held)
     this.#confirm(key, held, address)

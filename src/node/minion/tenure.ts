@@ -126,14 +126,16 @@ export class Tenure {
   }
 
   /** It is stored, since the agent may be restarted between a snapshot's return and the next answer. */
-  #compareClocks(master: Key, { boot, nowMs }: Time, wallMs: number): void {
+  #compareClocks(master: Key, { boot, nowMs, tenancy }: Time, wallMs: number): void {
     const { clock, clockOriginMs, journal, tables } = this.#host
     const atMs = clockOriginMs + clock.now()
     const aheadMs = (this.#channel.clocks.of(master).bounds(boot, clock.now())?.latestMs ?? nowMs) - atMs
-    const lead = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs }
+    const lead = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs, wallMs }
     const earlier = this.#leads.get(master) ?? lead
     const lostMs = boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : wallMs - atMs - earlier.wallAheadMs
     if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
+    // The bids go on saying what its last boot led this host to expect, until the master has weighed one.
+    else if (boot !== earlier.boot && tenancy?.run === null) return
     this.#leads.set(master, lead)
     journal.note([tables.leads.put(master, lead)])
   }
@@ -149,12 +151,19 @@ export class Tenure {
   }
 
   #bid(master: Key): Bid {
-    const mark = this.#host.marks.of(master)
+    const { clock, clockOriginMs, marks } = this.#host
+    const mark = marks.of(master)
+    const lead = this.#leads.get(master)
+    const expected = lead?.wallMs && {
+      boot: lead.boot,
+      wallMs: lead.wallMs + (1 - DRIFT) * (clockOriginMs + clock.now() - lead.atMs),
+    }
     return {
       ...this.#lineage,
       boot: this.#host.boot,
       copied: ['copied', 'mixed'].includes(this.#host.provenance),
       ...(mark && { mark }),
+      ...(expected && { expected }),
     }
   }
 

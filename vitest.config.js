@@ -2,10 +2,14 @@ import { defineConfig } from 'vitest/config'
 import { BaseSequencer } from 'vitest/node'
 
 /** These change a module that others use, so each gets a process of its own. */
-const MEDDLING = ['test/events/bounds.test.ts', 'test/hardening/bounds.test.ts', 'test/node/spools.test.ts']
+const MEDDLING = [
+  'test/features/events/bounds.test.ts',
+  'test/hardening/bounds.test.ts',
+  'test/features/files/spools.test.ts',
+]
 
 /** The slowest last. */
-const SLOW = ['cli/', 'api/', 'node/files', 'e2e/', 'simnet/', 'faults/']
+const SLOW = ['cli/', 'api/', 'features/', 'e2e/', 'simnet/', 'faults/']
 
 /** Fleets mostly wait. Started first, they leave the cores to the other tests meanwhile, and no long tail. */
 class FleetsFirst extends BaseSequencer {

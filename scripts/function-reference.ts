@@ -1,10 +1,10 @@
 // Writes docs/functions.md from the declarations. Run it with `npm run docs:functions`.
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
-import { usage } from '../src/core/declare.ts'
+import { usage } from '../src/functions/declare.ts'
+import { Registry } from '../src/functions/registry.ts'
 import { builtIn } from '../src/modules/built-in.ts'
-import { commandParams } from '../src/modules/host/command.ts'
-import { Registry } from '../src/modules/registry.ts'
+import { commandParams } from '../src/modules/shared/command.ts'
 import { stateModules } from '../src/states/modules.ts'
 
 export const PAGE = new URL('../docs/functions.md', import.meta.url)

@@ -2,7 +2,7 @@
 import * as fs from 'node:fs'
 import path from 'node:path'
 import * as v from 'valibot'
-import { VERSION } from '../src/core/version.ts'
+import { VERSION } from '../src/base/version.ts'
 import { ProcessFleet } from './simnet/process-fleet.ts'
 import type { ProcessHost } from './simnet/process-host.ts'
 import { until } from './simnet/until.ts'

@@ -1,7 +1,7 @@
 // Writes docs/state-reference.md from the declarations. Run it with `npm run docs:states`.
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
-import { usage } from '../src/core/declare.ts'
+import { usage } from '../src/functions/declare.ts'
 import { exceptionFor, readUnsupported } from '../src/states/arguments.ts'
 import { allStateFunctions } from '../src/states/library.ts'
 

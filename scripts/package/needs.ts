@@ -1,5 +1,5 @@
 // What binaries ask of the system that runs them, read off their symbols.
-import { MusterError } from '../../src/core/errors.ts'
+import { MusterError } from '../../src/base/errors.ts'
 import { runTool } from './tool.ts'
 
 export interface Needs {

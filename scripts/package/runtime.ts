@@ -2,7 +2,7 @@
 import { existsSync, realpathSync } from 'node:fs'
 import path from 'node:path'
 import manifest from '../../package.json' with { type: 'json' }
-import { MusterError } from '../../src/core/errors.ts'
+import { MusterError } from '../../src/base/errors.ts'
 import { runTool } from './tool.ts'
 
 export const ARCHITECTURES = {

@@ -1,5 +1,5 @@
 import { spawnSync } from 'node:child_process'
-import { codeOf, MusterError, messageOf } from '../../src/core/errors.ts'
+import { codeOf, MusterError, messageOf } from '../../src/base/errors.ts'
 
 /** Runs a program, and gives its output. */
 export function runTool(program: string, args: string[]): string {

@@ -1,8 +1,8 @@
 // Many jobs on real processes, while masters, relays and minions are killed at random.
 import { randomInt } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { groupBy } from '../../src/base/batches.ts'
 import { askForOne } from '../../src/cli/client.ts'
-import { groupBy } from '../../src/core/batches.ts'
 import type { Member } from './scenario/member.ts'
 import type { RunOptions } from './scenario/run.ts'
 import { clientOf, type Stage } from './scenario/stage.ts'

@@ -1,12 +1,12 @@
 // Many real agents in one process, each with its own key, store and libp2p node.
 import path from 'node:path'
-import { parseAddress } from '../../src/core/address.ts'
-import { batches } from '../../src/core/batches.ts'
-import type { Log } from '../../src/core/log.ts'
-import type { Settings } from '../../src/core/settings.ts'
+import { parseAddress } from '../../src/base/address.ts'
+import { batches } from '../../src/base/batches.ts'
+import type { Log } from '../../src/base/log.ts'
+import { defaultSettings } from '../../src/config/defaults.ts'
+import type { Settings } from '../../src/config/settings.ts'
+import type { World } from '../../src/net/world.ts'
 import { type Agent, startAgent } from '../../src/node/agent.ts'
-import { defaultSettings } from '../../src/node/config/defaults.ts'
-import type { World } from '../../src/node/world.ts'
 
 const STARTS_AT_ONCE = 16
 

@@ -3,9 +3,9 @@ import { once } from 'node:events'
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { fileURLToPath } from 'node:url'
-import type { StatusView } from '../../src/core/control.ts'
-import type { Outcome } from '../../src/core/outcome.ts'
-import { askAgent, currentUser } from '../../src/node/control-client.ts'
+import { askAgent, currentUser } from '../../src/net/control/client.ts'
+import type { StatusView } from '../../src/protocol/control/control.ts'
+import type { Outcome } from '../../src/protocol/outcome.ts'
 import { until } from './until.ts'
 
 export const MUSTER_BIN = fileURLToPath(new URL('../../dist/muster.js', import.meta.url))

@@ -1,10 +1,10 @@
 // A long run of mixed jobs and random faults, after which the promises must hold and memory must not have grown.
 import { randomInt } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { groupBy } from '../../src/base/batches.ts'
+import { messageOf } from '../../src/base/errors.ts'
+import { limits } from '../../src/base/limits.ts'
 import { askForOne } from '../../src/cli/client.ts'
-import { groupBy } from '../../src/core/batches.ts'
-import { messageOf } from '../../src/core/errors.ts'
-import { limits } from '../../src/core/limits.ts'
 import { addProbe, holdingsOf } from './holdings.ts'
 import type { Member } from './scenario/member.ts'
 import type { RunOptions } from './scenario/run.ts'

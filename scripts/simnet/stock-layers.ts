@@ -2,10 +2,10 @@
 import { noise } from '@chainsafe/libp2p-noise'
 import { yamux } from '@chainsafe/libp2p-yamux'
 import { tcp } from '@libp2p/tcp'
-import { TCP_OPTIONS } from '../../src/node/transport/door.ts'
-import type { Layers } from '../../src/node/transport/libp2p-network.ts'
-import { YAMUX_OPTIONS } from '../../src/node/transport/muxer.ts'
-import { noiseCrypto } from '../../src/node/transport/noise-crypto.ts'
+import { TCP_OPTIONS } from '../../src/transport/door.ts'
+import type { Layers } from '../../src/transport/libp2p-network.ts'
+import { YAMUX_OPTIONS } from '../../src/transport/muxer.ts'
+import { noiseCrypto } from '../../src/transport/noise-crypto.ts'
 
 export const STOCK_LAYERS: Layers = {
   transports: [tcp(TCP_OPTIONS)],

@@ -1,8 +1,8 @@
 // What a route has to hand.
 import type { HttpBindings } from '@hono/node-server'
 import type { Context, Hono } from 'hono'
-import type { Access } from './access/access.ts'
-import type { Session } from './logins/logins.ts'
+import type { Access } from '../features/access/access.ts'
+import type { Session } from '../features/access/logins/logins.ts'
 
 export interface Env {
   Bindings: HttpBindings

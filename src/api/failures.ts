@@ -1,11 +1,11 @@
 // From an error to a response: always JSON, with the cause in one line.
 import { HTTPException } from 'hono/http-exception'
 import type { ContentfulStatusCode } from 'hono/utils/http-status'
-import { MusterError } from '../core/errors.ts'
-import type { Log } from '../core/log.ts'
-import { Denied } from './access/rights.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Log } from '../base/log.ts'
+import { NotLoggedIn, TooManyLogins } from '../features/access/logins/logins.ts'
+import { Denied } from '../features/access/rights.ts'
 import type { Exchange } from './context.ts'
-import { NotLoggedIn, TooManyLogins } from './logins/logins.ts'
 
 export interface Failure {
   status: ContentfulStatusCode

@@ -3,10 +3,10 @@ import { setMaxListeners } from 'node:events'
 import type { MiddlewareHandler } from 'hono'
 import { getCookie } from 'hono/cookie'
 import { HTTPException } from 'hono/http-exception'
+import { hashOf } from '../features/access/logins/accounts.ts'
+import { type Logins, NotLoggedIn, type Session } from '../features/access/logins/logins.ts'
 import type { Env, Exchange } from './context.ts'
 import { LOGGED_OUT_COOKIE, SESSION_COOKIE } from './cookies.ts'
-import { hashOf } from './logins/accounts.ts'
-import { type Logins, NotLoggedIn, type Session } from './logins/logins.ts'
 
 /** A browser says where a request comes from, and a page cannot change that. Other clients say nothing. */
 function refuseOtherSites(c: Exchange): void {

@@ -6,12 +6,12 @@ import http from 'node:http'
 import https from 'node:https'
 import { createSecureContext, type SecureContextOptions } from 'node:tls'
 import { getRequestListener } from '@hono/node-server'
-import type { ApiSettings } from '../core/access.ts'
-import { formatAddress } from '../core/address.ts'
-import { codeOf, MusterError, messageOf } from '../core/errors.ts'
-import { limits } from '../core/limits.ts'
-import type { Log } from '../core/log.ts'
-import { boundHttpConnections } from './connections.ts'
+import { formatAddress } from '../base/address.ts'
+import { codeOf, MusterError, messageOf } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import type { Log } from '../base/log.ts'
+import type { ApiSettings } from '../config/access-settings.ts'
+import { boundHttpConnections } from '../net/connections.ts'
 
 export interface HttpServer {
   /** With the port that it really has. */

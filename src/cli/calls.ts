@@ -1,6 +1,6 @@
 // From FUNCTION and its words to calls. The words stay text: only the minion knows the parameters' types.
-import { MusterError } from '../core/errors.ts'
-import type { Call } from '../core/job.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Call } from '../protocol/job.ts'
 import type { OptionValues } from './command.ts'
 
 const group = 'Arguments:'

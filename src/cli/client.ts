@@ -1,12 +1,13 @@
 // The command line's end of the control socket.
-import type { Reply, ReplyOf, Request } from '../core/control.ts'
-import { MusterError } from '../core/errors.ts'
-import { shellWord } from '../core/shell-word.ts'
-import { askAgent } from '../node/control-client.ts'
+
+import { MusterError } from '../base/errors.ts'
+import { shellWord } from '../base/shell-word.ts'
+import { askAgent } from '../net/control/client.ts'
+import type { Reply, ReplyOf, Request } from '../protocol/control/control.ts'
 import type { OptionValues } from './command.ts'
 import { notice } from './terminal.ts'
 
-export { AgentGone, currentUser } from '../node/control-client.ts'
+export { AgentGone, currentUser } from '../net/control/client.ts'
 
 const group = 'General:'
 

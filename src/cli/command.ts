@@ -1,6 +1,6 @@
 // A command is one declaration, from which parsing, help and completion follow.
 import yargs, { type InferredOptionTypes } from 'yargs'
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 import { EXIT } from './exit-status.ts'
 import { notice, writeOut } from './terminal.ts'
 import { type Given, type OptionSpecs, partOptions, spellingsOf } from './words.ts'

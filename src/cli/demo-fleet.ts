@@ -6,7 +6,7 @@ import net from 'node:net'
 import { tmpdir } from 'node:os'
 import path from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 
 const START_TIMEOUT_MS = 90_000
 const POLL_MS = 100

@@ -1,5 +1,5 @@
 // Finds the command that a line names. Options may come before the name, and what they mean depends on the command.
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 import { allCommands, CATALOGUE, findCommand } from './catalogue.ts'
 import { baseParser, type Command, formatExamples } from './command.ts'
 import { exec } from './commands/exec.ts'

@@ -1,8 +1,9 @@
 // Prints each target of a job exactly once, as early as its outcome is certain.
-import type { JobView, TargetView } from '../core/control.ts'
-import { inIdOrder } from '../core/order.ts'
-import { isFinal } from '../core/outcome.ts'
-import { hasReturned } from '../core/returns.ts'
+
+import { inIdOrder } from '../base/order.ts'
+import type { JobView, TargetView } from '../protocol/control/control.ts'
+import { isFinal } from '../protocol/outcome.ts'
+import { hasReturned } from '../protocol/returns.ts'
 import type { OptionValues } from './command.ts'
 import type { Output } from './output/output.ts'
 import { StreamedLines } from './streamed-lines.ts'

@@ -1,8 +1,9 @@
 // Keys in the sections of salt-key, and three more for what Salt has no place for.
-import type { KeyView } from '../core/control.ts'
-import { type Section, sectionOf } from '../core/key-selection.ts'
-import { inIdOrder } from '../core/order.ts'
-import type { Dict } from '../core/value.ts'
+
+import { inIdOrder } from '../base/order.ts'
+import type { KeyView } from '../protocol/control/control.ts'
+import { type Section, sectionOf } from '../protocol/control/key-selection.ts'
+import type { Dict } from '../value/value.ts'
 import type { Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'
 

@@ -1,11 +1,11 @@
 // Runs functions in this process, with no agent.
-import { MusterError } from '../core/errors.ts'
-import { type Execution, NO_JOB } from '../core/executor.ts'
-import type { Call } from '../core/job.ts'
-import type { Settings } from '../core/settings.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Settings } from '../config/settings.ts'
+import { type Execution, NO_JOB } from '../functions/executor.ts'
+import { createLogger } from '../logging/logger.ts'
 import { createExecutor } from '../modules/executor.ts'
-import { createLogger } from '../node/logger.ts'
-import { localFiles } from '../states/files/local-files.ts'
+import type { Call } from '../protocol/job.ts'
+import { localFiles } from '../sources/local-files.ts'
 import { stateModules } from '../states/modules.ts'
 import { currentUser } from './client.ts'
 

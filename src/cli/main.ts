@@ -1,4 +1,4 @@
-import { MusterError, messageOf } from '../core/errors.ts'
+import { MusterError, messageOf } from '../base/errors.ts'
 import { dispatch } from './dispatch.ts'
 import { EXIT } from './exit-status.ts'
 import { flush, notice } from './terminal.ts'

@@ -1,7 +1,7 @@
 // A new password, from a pipe or from the keyboard. It is never an argument, which others could see.
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 import { EXIT } from './exit-status.ts'
 import { writeError } from './terminal.ts'
 

@@ -1,5 +1,5 @@
-import { plural } from '../core/plural.ts'
-import type { Revision } from '../core/revision.ts'
+import { plural } from '../base/plural.ts'
+import type { Revision } from '../protocol/revision.ts'
 
 const ENVIRONMENTS_SHOWN = 5
 

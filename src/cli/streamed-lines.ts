@@ -1,4 +1,4 @@
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 import type { Paint } from './output/colour.ts'
 import { inertLine, inertLines } from './output/inert.ts'
 

@@ -1,9 +1,10 @@
 // From the options of `exec` to what the master is asked for.
-import { parseAmount, parseCount } from '../core/amount.ts'
-import { parseDurationMs, parseSomeTimeMs } from '../core/duration.ts'
-import { MusterError } from '../core/errors.ts'
-import type { Call, Rollout, Submission, Target } from '../core/job.ts'
-import { limits } from '../core/limits.ts'
+
+import { parseDurationMs, parseSomeTimeMs } from '../base/duration.ts'
+import { MusterError } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import { parseAmount, parseCount } from '../protocol/amount.ts'
+import type { Call, Rollout, Submission, Target } from '../protocol/job.ts'
 import { type OptionValues, readOption } from './command.ts'
 import { refused } from './salt-options.ts'
 import { notice } from './terminal.ts'

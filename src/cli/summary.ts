@@ -1,8 +1,9 @@
 // What is said about a job once its results have been printed.
-import type { TargetView } from '../core/control.ts'
-import { foldIds } from '../core/id-ranges.ts'
-import { countOutcomes } from '../core/outcome.ts'
-import { plural } from '../core/plural.ts'
+
+import { foldIds } from '../base/id-ranges.ts'
+import { plural } from '../base/plural.ts'
+import type { TargetView } from '../protocol/control/control.ts'
+import { countOutcomes } from '../protocol/outcome.ts'
 import { OUTCOME_COLOURS, type Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'
 import { formatCounts, OUTCOME_ORDER } from './tally.ts'

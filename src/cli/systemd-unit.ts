@@ -1,5 +1,5 @@
 // The agent's systemd unit: the same for the system packages and for `muster service install`.
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 
 export const UNIT_NAME = 'muster.service'
 

@@ -1,4 +1,4 @@
-import { type Counts, OUTCOMES, type Outcome } from '../core/outcome.ts'
+import { type Counts, OUTCOMES, type Outcome } from '../protocol/outcome.ts'
 
 /** What is settled comes first. */
 export const OUTCOME_ORDER = [...OUTCOMES.slice(OUTCOMES.indexOf('ok')), 'lost', 'running', 'sent', 'queued'] as const

@@ -1,5 +1,5 @@
 // Stdout, stderr and the progress line that they share.
-import { codeOf, messageOf } from '../core/errors.ts'
+import { codeOf, messageOf } from '../base/errors.ts'
 import { EXIT } from './exit-status.ts'
 import { inert } from './output/inert.ts'
 

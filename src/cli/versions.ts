@@ -1,7 +1,7 @@
 import os from 'node:os'
 import manifest from '../../package.json' with { type: 'json' }
-import { byCodeUnit } from '../core/order.ts'
-import { SALT_VERSION, VERSION } from '../core/version.ts'
+import { byCodeUnit } from '../base/order.ts'
+import { SALT_VERSION, VERSION } from '../base/version.ts'
 
 /** The other packages in `devDependencies` are bundled into the agent. */
 const NOT_IN_THE_AGENT =

@@ -1,6 +1,6 @@
 // What a grant allows.
-import type { Role } from '../core/names.ts'
-import type { Grant, RosterRecord } from '../core/records.ts'
+import type { Role } from '../protocol/names.ts'
+import type { Grant, RosterRecord } from '../protocol/records.ts'
 
 interface Placed {
   site: string | null

@@ -1,6 +1,6 @@
 // How a master or relay proves its fleet to a host that is in none yet.
-import type { MessageOf } from '../core/messages.ts'
-import type { Key } from '../core/names.ts'
+import type { MessageOf } from '../protocol/messages.ts'
+import type { Key } from '../protocol/names.ts'
 import { isHub } from './authority.ts'
 import type { Signatures } from './keys.ts'
 import { Roster } from './roster.ts'

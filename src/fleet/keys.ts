@@ -1,6 +1,6 @@
 // Ed25519 keys, digests, and the forms of a key that people and envelopes use.
 import { createHash, createPrivateKey, createPublicKey, type KeyObject, sign, verify } from 'node:crypto'
-import type { Key } from '../core/names.ts'
+import type { Key } from '../protocol/names.ts'
 import { type KeyExchange, keyExchange } from './sealing.ts'
 
 export interface Signer {

@@ -1,6 +1,6 @@
-import { limits } from '../core/limits.ts'
-import type { Attachment, Departure, PayloadOf } from '../core/messages.ts'
-import type { Key } from '../core/names.ts'
+import { limits } from '../base/limits.ts'
+import type { Attachment, Departure, PayloadOf } from '../protocol/messages.ts'
+import type { Key } from '../protocol/names.ts'
 
 /** How a minion came to be out of reach. */
 export interface Absence {

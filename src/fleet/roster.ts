@@ -1,7 +1,7 @@
-import { append } from '../core/batches.ts'
-import type { Key } from '../core/names.ts'
-import type { Addresses, Grant, Revocation, RosterRecord, TokenRecord } from '../core/records.ts'
-import type { Signed } from '../core/statements.ts'
+import { append } from '../base/batches.ts'
+import type { Key } from '../protocol/names.ts'
+import type { Addresses, Grant, Revocation, RosterRecord, TokenRecord } from '../protocol/records.ts'
+import type { Signed } from '../protocol/statements.ts'
 import { isFleetMaster, isHub, mayEnrol, maySign } from './authority.ts'
 
 /** A record whose signature has been checked. */

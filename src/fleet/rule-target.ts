@@ -1,5 +1,5 @@
 // The hosts that a rule gives its functions on.
-import type { Target } from '../core/job.ts'
+import type { Target } from '../protocol/job.ts'
 import { compoundWords } from './target-compound.ts'
 
 const ID_PATTERN = /^(E@|P@id:)(.+)$/s

@@ -2,7 +2,7 @@
 // share, and `crypto_aead_chacha20poly1305_ietf` for each message.
 import * as crypto from 'node:crypto'
 import { ed25519 } from '@noble/curves/ed25519'
-import type { Key } from '../core/names.ts'
+import type { Key } from '../protocol/names.ts'
 
 /** One key for each direction, so that no message can be turned back on its sender. */
 export interface PairKeys {

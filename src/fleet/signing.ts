@@ -1,8 +1,8 @@
 import * as v from 'valibot'
-import { decode, encode } from '../core/codec.ts'
-import { readChecked } from '../core/messages.ts'
-import type { Key } from '../core/names.ts'
-import { type Purpose, type Report, type Signed, STATEMENTS, type Statements } from '../core/statements.ts'
+import { readChecked } from '../protocol/messages.ts'
+import type { Key } from '../protocol/names.ts'
+import { type Purpose, type Report, type Signed, STATEMENTS, type Statements } from '../protocol/statements.ts'
+import { decode, encode } from '../value/codec.ts'
 import { digest, type Signatures, type Signer } from './keys.ts'
 
 /** Stands for the fleet in what is signed before one is known: the founding record, and claims. */

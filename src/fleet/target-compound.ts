@@ -1,7 +1,7 @@
 // The grammar of compound targets: `not` binds tightest, then `and`, then `or`.
-import { MusterError } from '../core/errors.ts'
-import { limits } from '../core/limits.ts'
-import { repr } from '../core/python-text.ts'
+import { MusterError } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import { repr } from '../value/python-text.ts'
 
 type Test<T> = (subject: T) => boolean
 

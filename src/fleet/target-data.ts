@@ -1,11 +1,11 @@
 // Targets that look into grains or pillar, such as `role:web` and `app:port:80*`.
-import { MusterError } from '../core/errors.ts'
-import { globToRegExp } from '../core/glob.ts'
-import { limits } from '../core/limits.ts'
-import { pythonRegExp } from '../core/python-regex.ts'
-import { repr, str } from '../core/python-text.ts'
-import { traverseKeys } from '../core/traverse.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { globToRegExp } from '../base/glob.ts'
+import { limits } from '../base/limits.ts'
+import { pythonRegExp } from '../value/python-regex.ts'
+import { repr, str } from '../value/python-text.ts'
+import { traverseKeys } from '../value/traverse.ts'
+import { type Dict, isDict, type Value } from '../value/value.ts'
 
 type Test<T> = (subject: T) => boolean
 type Syntax = 'glob' | 'regex'

@@ -1,6 +1,6 @@
 // A token is the fleet's id and a secret, from which a key follows. The roster holds that key's public half.
-import { MusterError } from '../core/errors.ts'
-import type { Key } from '../core/names.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Key } from '../protocol/names.ts'
 import { DIGEST_BYTES, digest, sha256 } from './keys.ts'
 
 const PREFIX = 'mst1'

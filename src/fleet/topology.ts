@@ -1,7 +1,7 @@
-import { append } from '../core/batches.ts'
-import { limits } from '../core/limits.ts'
-import type { Key } from '../core/names.ts'
-import type { Advert, Signed } from '../core/statements.ts'
+import { append } from '../base/batches.ts'
+import { limits } from '../base/limits.ts'
+import type { Key } from '../protocol/names.ts'
+import type { Advert, Signed } from '../protocol/statements.ts'
 
 export interface Route {
   /** From this node to the other, both included. */

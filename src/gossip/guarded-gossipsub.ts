@@ -2,7 +2,7 @@
 import { GossipSub } from '@chainsafe/libp2p-gossipsub'
 import type { RPC } from '@chainsafe/libp2p-gossipsub/message'
 import type { Connection, PeerId } from '@libp2p/interface'
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 import { isSiteTopic, topicOf } from './topics.ts'
 
 /** How long gossipsub remembers a message's id, even a forgery's. */

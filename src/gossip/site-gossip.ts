@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto'
 import type { GossipSubComponents, GossipsubOpts } from '@chainsafe/libp2p-gossipsub'
 import { type Connection, TopicValidatorResult, type Topology } from '@libp2p/interface'
 import type { Registrar } from '@libp2p/interface-internal'
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 import { GuardedGossipSub, SEEN_MS } from './guarded-gossipsub.ts'
 import { topicOf } from './topics.ts'
 

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { Name } from '../core/names.ts'
+import { Name } from '../protocol/names.ts'
 
 const PREFIX = 'muster/jobs/1/'
 

@@ -1,9 +1,9 @@
-import { formatDuration } from '../core/duration.ts'
-import type { InboxEntry } from '../core/inbox-entry.ts'
-import { limits } from '../core/limits.ts'
-import type { Key } from '../core/names.ts'
-import type { Ack, Envelope, Report } from '../core/statements.ts'
-import type { IssuerClocks } from './issuer-clock.ts'
+import { formatDuration } from '../base/duration.ts'
+import { limits } from '../base/limits.ts'
+import type { IssuerClocks } from '../net/upstream/issuer-clock.ts'
+import type { InboxEntry } from '../protocol/inbox-entry.ts'
+import type { Key } from '../protocol/names.ts'
+import type { Ack, Envelope, Report } from '../protocol/statements.ts'
 import { makeReport } from './reports.ts'
 
 export type InboxEffect =

@@ -1,6 +1,6 @@
-import { backoffMs } from '../core/backoff.ts'
-import type { Key } from '../core/names.ts'
-import type { Signed } from '../core/statements.ts'
+import { backoffMs } from '../base/backoff.ts'
+import type { Key } from '../protocol/names.ts'
+import type { Signed } from '../protocol/statements.ts'
 
 export interface Delivery {
   to: Key

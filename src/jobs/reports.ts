@@ -1,4 +1,4 @@
-import type { Report } from '../core/statements.ts'
+import type { Report } from '../protocol/statements.ts'
 
 const REASON_MAX_CHARS = 1000
 

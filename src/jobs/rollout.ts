@@ -1,10 +1,10 @@
-import { formatAmount } from '../core/amount.ts'
-import { encodeValue } from '../core/codec.ts'
-import { type Job, type Progress, targetCount } from '../core/history.ts'
-import type { Amount, Rollout } from '../core/job.ts'
-import { limits } from '../core/limits.ts'
-import type { Outcome } from '../core/outcome.ts'
-import type { Report } from '../core/statements.ts'
+import { limits } from '../base/limits.ts'
+import { formatAmount } from '../protocol/amount.ts'
+import { type Job, type Progress, targetCount } from '../protocol/history.ts'
+import type { Amount, Rollout } from '../protocol/job.ts'
+import type { Outcome } from '../protocol/outcome.ts'
+import type { Report } from '../protocol/statements.ts'
+import { encodeValue } from '../value/codec.ts'
 
 const FAILURES: Outcome[] = ['failed', 'interrupted', 'refused']
 const FALSE = encodeValue(false)

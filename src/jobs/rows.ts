@@ -1,6 +1,6 @@
 // Rows that no dispatch writes: a job's first ones, and those that masters share.
-import type { Progress, Row } from '../core/history.ts'
-import type { Report, Signed } from '../core/statements.ts'
+import type { Progress, Row } from '../protocol/history.ts'
+import type { Report, Signed } from '../protocol/statements.ts'
 
 export function queuedRow({ id, key, site }: Pick<Row, 'id' | 'key' | 'site'>): Row {
   return {

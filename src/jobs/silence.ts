@@ -1,5 +1,5 @@
-import { limits } from '../core/limits.ts'
-import type { Key } from '../core/names.ts'
+import { limits } from '../base/limits.ts'
+import type { Key } from '../protocol/names.ts'
 
 /** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
 export type Backlog = 'read' | 'unread' | 'shed' | 'dead'

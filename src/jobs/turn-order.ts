@@ -1,6 +1,6 @@
-import type { Target } from '../core/job.ts'
-import { inIdOrder } from '../core/order.ts'
+import { inIdOrder } from '../base/order.ts'
 import { listedIds } from '../fleet/targeting.ts'
+import type { Target } from '../protocol/job.ts'
 
 /** The order of a rollout: as the operator listed the hosts, and for any other kind of target by id. */
 export function inTurnOrder<T extends { id: string }>({ type, expression }: Target, hosts: T[]): T[] {

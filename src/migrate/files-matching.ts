@@ -1,6 +1,6 @@
 import { existsSync, readdirSync, statSync } from 'node:fs'
 import path from 'node:path'
-import { fileNameTest, hasWildcard } from '../core/glob.ts'
+import { fileNameTest, hasWildcard } from '../base/glob.ts'
 
 /** The files that an absolute glob matches, in order. A wildcard does not match a leading dot. */
 export function filesMatching(pattern: string): string[] {

@@ -1,10 +1,10 @@
 // Scripts with the names of Salt's commands, which run muster's.
 import { lstat, readFile, rename, rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import { MusterError } from '../core/errors.ts'
-import { shellWord } from '../core/shell-word.ts'
-import { makeDirectories } from '../modules/host/directories.ts'
-import { replaceFile } from '../modules/host/replace-file.ts'
+import { MusterError } from '../base/errors.ts'
+import { shellWord } from '../base/shell-word.ts'
+import { makeDirectories } from '../os/files/directories.ts'
+import { replaceFile } from '../os/files/replace-file.ts'
 
 const COMMANDS = { salt: 'exec', 'salt-call': 'call', 'salt-run': 'run', 'salt-key': 'key', 'salt-cp': 'cp' }
 const MARK = 'Written by muster shims'

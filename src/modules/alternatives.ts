@@ -1,6 +1,6 @@
 import { readlink } from 'node:fs/promises'
 import { join } from 'node:path'
-import { text } from '../core/params.ts'
+import { text } from '../functions/params.ts'
 import { declare } from './context.ts'
 
 export const showCurrent = declare({

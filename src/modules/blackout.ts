@@ -2,12 +2,12 @@
 import { readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Readable } from 'node:stream'
-import { MusterError, nullIfMissing } from '../core/errors.ts'
-import { str } from '../core/python-text.ts'
-import { isTruthy } from '../core/truth.ts'
-import type { Dict } from '../core/value.ts'
+import { MusterError, nullIfMissing } from '../base/errors.ts'
+import { oneAtATime } from '../base/one-at-a-time.ts'
+import { str } from '../value/python-text.ts'
+import { isTruthy } from '../value/truth.ts'
+import type { Dict } from '../value/value.ts'
 import type { FunctionContext } from './context.ts'
-import { oneAtATime } from './host/one-at-a-time.ts'
 
 type Host = Pick<FunctionContext, 'settings' | 'grains' | 'grainSource'>
 
@@ -48,7 +48,7 @@ export function notePillar(pillar: Dict, host: Host): Promise<void> {
   return oneAtATime(fileOf(host), async () => {
     const whitelist = whitelistOf(pillar)
     if (JSON.stringify(whitelist) === JSON.stringify(await pillarWhitelist(host))) return
-    const { landFile } = await import('./host/content.ts')
+    const { landFile } = await import('../os/files/content.ts')
     if (whitelist) await landFile(fileOf(host), Readable.from([Buffer.from(whitelist.join('\n'))]))
     else await rm(fileOf(host), { force: true })
     lastSaid.set(host.grainSource, whitelist)

@@ -1,6 +1,7 @@
 // Every built-in module. Each loads on first use, so that an idle minion stays small.
+
+import type { ModuleTable } from '../functions/registry.ts'
 import type { FunctionContext } from './context.ts'
-import type { ModuleTable } from './registry.ts'
 
 export const builtIn: ModuleTable<FunctionContext> = {
   alternatives: () => import('./alternatives.ts'),
@@ -9,17 +10,17 @@ export const builtIn: ModuleTable<FunctionContext> = {
   config: () => import('./config.ts'),
   cp: () => import('./cp.ts'),
   disk: () => import('./disk.ts'),
-  event: () => import('./event.ts'),
+  event: () => import('../features/events/functions.ts'),
   file: () => import('./file.ts'),
   grains: () => import('./grains.ts'),
   group: () => import('./group.ts'),
-  mine: () => import('./mine.ts'),
+  mine: () => import('../features/mine/functions.ts'),
   network: () => import('./network.ts'),
   pkg: () => import('./pkg.ts'),
   ps: () => import('./ps.ts'),
   publish: () => import('./publish.ts'),
   saltutil: () => import('./saltutil.ts'),
-  schedule: () => import('./schedule.ts'),
+  schedule: () => import('../features/schedule/functions.ts'),
   service: () => import('./service.ts'),
   status: () => import('./status.ts'),
   sys: () => import('./sys.ts'),

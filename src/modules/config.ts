@@ -1,7 +1,7 @@
-import { anything, flag, text } from '../core/params.ts'
-import { withoutToken } from '../core/settings.ts'
-import { traverse } from '../core/traverse.ts'
-import type { Dict } from '../core/value.ts'
+import { withoutToken } from '../config/settings.ts'
+import { anything, flag, text } from '../functions/params.ts'
+import { traverse } from '../value/traverse.ts'
+import type { Dict } from '../value/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 
 const omissions = { omit_opts: flag().default(false), omit_grains: flag().default(false) }

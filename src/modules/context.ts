@@ -1,13 +1,13 @@
 // What a function on a minion is given, beside its arguments.
 
-import { type Declaration, declarer } from '../core/declare.ts'
-import type { Execution, JobContext } from '../core/executor.ts'
-import type { Log } from '../core/log.ts'
-import type { Settings } from '../core/settings.ts'
-import type { Dict, Plain, Value } from '../core/value.ts'
+import type { Log } from '../base/log.ts'
+import type { Settings } from '../config/settings.ts'
+import { type Declaration, declarer } from '../functions/declare.ts'
+import type { Execution, JobContext } from '../functions/executor.ts'
+import type { Registry } from '../functions/registry.ts'
 import type { JobSecrets } from '../secrets/job-secrets.ts'
+import type { Dict, Plain, Value } from '../value/value.ts'
 import type { GrainSource } from './grains/source.ts'
-import type { Registry } from './registry.ts'
 
 export type Keywords = Dict | Record<string, Plain>
 

@@ -1,6 +1,6 @@
-import { text } from '../core/params.ts'
+import { text } from '../functions/params.ts'
+import { toolError, tryTool } from '../os/processes/program.ts'
 import { declare, type FunctionContext } from './context.ts'
-import { toolError, tryTool } from './host/program.ts'
 
 /** Each mount point, with df's columns under these names. */
 async function df(option: string, columns: string[], context: FunctionContext) {

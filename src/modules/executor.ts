@@ -1,21 +1,21 @@
 // Runs a job's calls on this host.
 
-import type { Arguments, Params } from '../core/declare.ts'
-import { messageOf } from '../core/errors.ts'
-import type { Execution, Executor, JobContext } from '../core/executor.ts'
-import type { Call } from '../core/job.ts'
-import type { Log } from '../core/log.ts'
-import type { Settings } from '../core/settings.ts'
-import { isTruthy } from '../core/truth.ts'
-import { type Dict, isDict, type Plain, toDict, toValue } from '../core/value.ts'
+import { messageOf } from '../base/errors.ts'
+import type { Log } from '../base/log.ts'
+import type { Settings } from '../config/settings.ts'
+import { bindCall, bindValues } from '../functions/bind.ts'
+import type { Arguments, Params } from '../functions/declare.ts'
+import type { Execution, Executor, JobContext } from '../functions/executor.ts'
+import { type ModuleTable, Registry } from '../functions/registry.ts'
+import type { Call } from '../protocol/job.ts'
 import { JobSecrets } from '../secrets/job-secrets.ts'
-import { bindCall, bindValues } from './bind.ts'
+import { isTruthy } from '../value/truth.ts'
+import { type Dict, isDict, type Plain, toDict, toValue } from '../value/value.ts'
 import { guardJob, notePillar } from './blackout.ts'
 import { builtIn } from './built-in.ts'
 import type { FunctionContext, Keywords, MinionFunction } from './context.ts'
 import { GrainSource } from './grains/source.ts'
 import { plugInModules } from './plug-ins/files.ts'
-import { type ModuleTable, Registry } from './registry.ts'
 
 /** `more` adds modules from the layers above, or functions to a built-in module. */
 export function createExecutor(settings: Settings, log: Log, more: ModuleTable<FunctionContext> = {}): Executor {

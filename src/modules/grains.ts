@@ -1,14 +1,14 @@
-import { MusterError } from '../core/errors.ts'
-import { globToRegExp } from '../core/glob.ts'
-import { overlaid } from '../core/overlay.ts'
-import { anything, dict, flag, rest, text } from '../core/params.ts'
-import { repr, str } from '../core/python-text.ts'
-import { traverse } from '../core/traverse.ts'
-import { isTruthy } from '../core/truth.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { globToRegExp } from '../base/glob.ts'
+import { oneAtATime } from '../base/one-at-a-time.ts'
+import { anything, dict, flag, rest, text } from '../functions/params.ts'
+import { overlaid } from '../value/overlay.ts'
+import { repr, str } from '../value/python-text.ts'
+import { traverse } from '../value/traverse.ts'
+import { isTruthy } from '../value/truth.ts'
+import { type Dict, isDict, type Value } from '../value/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { readStoredGrains, writeStoredGrains } from './grains/stored.ts'
-import { oneAtATime } from './host/one-at-a-time.ts'
 
 const delimiter = text().default(':')
 

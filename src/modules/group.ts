@@ -1,7 +1,7 @@
-import { flag, integer, listOf, text } from '../core/params.ts'
+import { flag, integer, listOf, text } from '../functions/params.ts'
+import { allGroups, changeAccount, findGroup, requireGroup } from '../os/accounts.ts'
+import { optionsOf } from '../os/processes/program.ts'
 import { declare } from './context.ts'
-import { allGroups, changeAccount, findGroup, requireGroup } from './host/accounts.ts'
-import { optionsOf } from './host/program.ts'
 
 const name = text()
 

@@ -1,11 +1,11 @@
 import { once } from 'node:events'
 import { connect as dial } from 'node:net'
 import { hostname, networkInterfaces } from 'node:os'
-import { MusterError, messageOf } from '../core/errors.ts'
-import { formatIp, hostBits, inNetwork, parseIp } from '../core/ip.ts'
-import { flag, integer, oneOf, seconds, text } from '../core/params.ts'
+import { MusterError, messageOf } from '../base/errors.ts'
+import { formatIp, hostBits, inNetwork, parseIp } from '../base/ip.ts'
+import { flag, integer, oneOf, seconds, text } from '../functions/params.ts'
+import { operand, tryTool } from '../os/processes/program.ts'
 import { declare } from './context.ts'
-import { operand, tryTool } from './host/program.ts'
 
 function networkOf(cidr: string) {
   const network = parseIp(cidr)

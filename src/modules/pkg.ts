@@ -1,11 +1,11 @@
 import { resolve } from 'node:path'
-import { MusterError } from '../core/errors.ts'
-import { globToRegExp } from '../core/glob.ts'
-import { anything, flag, listOf, rest, text } from '../core/params.ts'
-import type { Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { globToRegExp } from '../base/glob.ts'
+import { oneAtATime } from '../base/one-at-a-time.ts'
+import { anything, flag, listOf, rest, text } from '../functions/params.ts'
+import { operand } from '../os/processes/program.ts'
+import type { Value } from '../value/value.ts'
 import { declare, type FunctionContext } from './context.ts'
-import { oneAtATime } from './host/one-at-a-time.ts'
-import { operand } from './host/program.ts'
 import {
   type Backend,
   installedVersion,

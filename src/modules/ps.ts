@@ -1,16 +1,16 @@
 import { statfs } from 'node:fs/promises'
 import * as os from 'node:os'
 import { setTimeout } from 'node:timers/promises'
-import { MusterError } from '../core/errors.ts'
-import { flag, integer, seconds, text } from '../core/params.ts'
-import { pythonRegExp } from '../core/python-regex.ts'
-import { Float } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { flag, integer, seconds, text } from '../functions/params.ts'
+import { requireUser } from '../os/accounts.ts'
+import { sendSignal } from '../os/processes/process.ts'
+import { lines, runTool } from '../os/processes/program.ts'
+import { pythonRegExp } from '../value/python-regex.ts'
+import { Float } from '../value/value.ts'
 import { declare, type FunctionContext } from './context.ts'
 import { bounded } from './file/edit-text.ts'
 import { absolutePath } from './file/path.ts'
-import { requireUser } from './host/accounts.ts'
-import { sendSignal } from './host/process.ts'
-import { lines, runTool } from './host/program.ts'
 
 const signal = integer().default(15)
 const percentOf = (part: number, whole: number) => new Float(whole > 0 ? Math.round((part / whole) * 1000) / 10 : 0)

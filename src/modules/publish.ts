@@ -1,6 +1,6 @@
-import { seconds, text } from '../core/params.ts'
+import { seconds, text } from '../functions/params.ts'
 import { declare } from './context.ts'
-import { argumentList, askFleet, askRunner, targetParam, targetType, toCall } from './host/ask-fleet.ts'
+import { argumentList, askFleet, askRunner, targetParam, targetType, toCall } from './shared/ask-fleet.ts'
 
 const params = {
   tgt: targetParam(),

@@ -1,9 +1,9 @@
-import type { RunningJob } from '../core/executor.ts'
-import { globToRegExp } from '../core/glob.ts'
-import { dict, flag, keywords, seconds, text } from '../core/params.ts'
-import { typedArguments } from './bind.ts'
+import { globToRegExp } from '../base/glob.ts'
+import { typedArguments } from '../functions/bind.ts'
+import type { RunningJob } from '../functions/executor.ts'
+import { dict, flag, keywords, seconds, text } from '../functions/params.ts'
 import { declare, type FunctionContext } from './context.ts'
-import { argumentList, askFleet, askRunner, targetParam, targetType, toCall } from './host/ask-fleet.ts'
+import { argumentList, askFleet, askRunner, targetParam, targetType, toCall } from './shared/ask-fleet.ts'
 
 export * from './plug-ins/sync.ts'
 

@@ -1,10 +1,10 @@
 import { readFile, statfs } from 'node:fs/promises'
 import * as os from 'node:os'
-import { globToRegExp } from '../core/glob.ts'
-import { rest, text } from '../core/params.ts'
-import { Float } from '../core/value.ts'
+import { globToRegExp } from '../base/glob.ts'
+import { rest, text } from '../functions/params.ts'
+import { lines, tryTool } from '../os/processes/program.ts'
+import { Float } from '../value/value.ts'
 import { declare } from './context.ts'
-import { lines, tryTool } from './host/program.ts'
 
 const procLines = async (name: string) => lines(await readFile(`/proc/${name}`, 'utf8'))
 

@@ -1,8 +1,8 @@
-import { documentation } from '../core/declare.ts'
-import { globToRegExp } from '../core/glob.ts'
-import { rest, text } from '../core/params.ts'
+import { globToRegExp } from '../base/glob.ts'
+import { documentation } from '../functions/declare.ts'
+import { rest, text } from '../functions/params.ts'
+import { moduleOf } from '../functions/registry.ts'
 import { declare, type FunctionContext, type MinionFunction } from './context.ts'
-import { moduleOf } from './registry.ts'
 
 /** Each pattern is a module, a function or a glob. None means all. */
 async function select(patterns: string[], { functions }: FunctionContext): Promise<MinionFunction[]> {

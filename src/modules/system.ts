@@ -1,11 +1,11 @@
 import { hostname } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
-import { formatDuration } from '../core/duration.ts'
-import { MusterError } from '../core/errors.ts'
-import { flag, integer, seconds } from '../core/params.ts'
+import { formatDuration } from '../base/duration.ts'
+import { MusterError } from '../base/errors.ts'
+import { flag, integer, seconds } from '../functions/params.ts'
+import { runTool } from '../os/processes/program.ts'
+import { readSystemFile } from '../os/system-file.ts'
 import { declare, type FunctionContext } from './context.ts'
-import { runTool } from './host/program.ts'
-import { readSystemFile } from './host/system-file.ts'
 
 function shutDown(
   kind: 'reboot' | 'poweroff',

@@ -1,9 +1,9 @@
 import { createHash, randomBytes, randomInt } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
-import { MusterError } from '../core/errors.ts'
-import { anything, integer, keywords, listOf, oneOf, rest, seconds, text } from '../core/params.ts'
-import { repr } from '../core/python-text.ts'
-import { SALT_VERSION, VERSION } from '../core/version.ts'
+import { MusterError } from '../base/errors.ts'
+import { SALT_VERSION, VERSION } from '../base/version.ts'
+import { anything, integer, keywords, listOf, oneOf, rest, seconds, text } from '../functions/params.ts'
+import { repr } from '../value/python-text.ts'
 import { declare } from './context.ts'
 
 const constant = (name: string, help: string, value: boolean | string) =>

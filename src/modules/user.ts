@@ -1,5 +1,4 @@
-import { flag, integer, listOf, text } from '../core/params.ts'
-import { declare } from './context.ts'
+import { flag, integer, listOf, text } from '../functions/params.ts'
 import {
   allGroups,
   allUsers,
@@ -12,9 +11,10 @@ import {
   requireGroup,
   requireUser,
   type User,
-} from './host/accounts.ts'
-import { gecosField } from './host/gecos.ts'
-import { optionsOf } from './host/program.ts'
+} from '../os/accounts.ts'
+import { optionsOf } from '../os/processes/program.ts'
+import { declare } from './context.ts'
+import { gecosField } from './shared/gecos.ts'
 
 const name = text()
 

@@ -2,29 +2,29 @@
 
 import { randomBytes } from 'node:crypto'
 import { networkInterfaces } from 'node:os'
-import type { Control } from '../core/control.ts'
-import type { MusterError } from '../core/errors.ts'
-import type { Log } from '../core/log.ts'
-import type { Settings } from '../core/settings.ts'
-import { VERSION } from '../core/version.ts'
+import type { MusterError } from '../base/errors.ts'
+import type { Log } from '../base/log.ts'
+import { SystemClock } from '../base/system-clock.ts'
+import { VERSION } from '../base/version.ts'
+import type { Settings } from '../config/settings.ts'
+import { keyPolicy } from '../features/enrolment/key-policy.ts'
+import { AgentBulk } from '../features/files/agent-bulk.ts'
+import { hasPillar } from '../features/pillar/has-pillar.ts'
 import { isHub } from '../fleet/authority.ts'
 import { ed25519 } from '../fleet/keys.ts'
 import { chacha20Poly1305 } from '../fleet/sealing.ts'
 import { parseToken } from '../fleet/token.ts'
 import { createExecutor } from '../modules/executor.ts'
+import { serveControl } from '../net/control/socket.ts'
+import type { World } from '../net/world.ts'
+import { takeCustody } from '../os/processes/leftovers.ts'
+import type { Control } from '../protocol/control/control.ts'
 import { stateModules } from '../states/modules.ts'
-import { AgentBulk } from './bulk/agent-bulk.ts'
-import { serveControl } from './control-socket.ts'
+import { quarantineIn } from '../store/quarantine.ts'
+import { Libp2pNetwork } from '../transport/libp2p-network.ts'
 import { openDataDir } from './data-dir.ts'
-import { hasPillar } from './has-pillar.ts'
-import { keyPolicy } from './key-policy.ts'
-import { takeCustody } from './leftovers.ts'
 import { type Capabilities, Node } from './node.ts'
-import { quarantineIn } from './quarantine.ts'
-import { SystemClock } from './system-clock.ts'
-import { Libp2pNetwork } from './transport/libp2p-network.ts'
 import { Work } from './work.ts'
-import type { World } from './world.ts'
 
 export interface Agent {
   control: Control
@@ -104,7 +104,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     )
     if (settings.metrics) {
       const { serveMetrics } = await import('../api/metrics/server.ts')
-      const { instrumentsOf } = await import('./instruments.ts')
+      const { instrumentsOf } = await import('../api/metrics/instruments.ts')
       socket.closeMetrics = (await serveMetrics(settings.metrics, instrumentsOf(node), log)).close
     }
     await bulk.start(node, network)
@@ -114,7 +114,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     socket.close = () => server.close()
     const { api, publisherAcl } = settings.access
     const entrances =
-      node.master && (api || publisherAcl.length > 0) ? await (await import('./entrances.ts')).open(node.master) : null
+      node.master && (api || publisherAcl.length > 0) ? await (await import('./listeners.ts')).open(node.master) : null
     undo.push(() => entrances?.close())
     log.info({ id: node.host.settings.id, roles: settings.roles.join(), version: VERSION }, 'agent started')
     const stop = (): Promise<void> => {
@@ -139,8 +139,8 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
 
 async function loadCapabilities(settings: Settings): Promise<Capabilities> {
   return {
-    ...(isHub(settings) ? await import('./hub/hub.ts') : {}),
-    ...(settings.roles.includes('master') ? await import('./control/master-control.ts') : {}),
+    ...(isHub(settings) ? await import('../net/hub/hub.ts') : {}),
+    ...(settings.roles.includes('master') ? await import('./master-control.ts') : {}),
   }
 }
 

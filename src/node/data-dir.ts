@@ -2,11 +2,11 @@
 import { randomBytes } from 'node:crypto'
 import { readFile, rename, rm, writeFile } from 'node:fs/promises'
 import path from 'node:path'
-import { codeOf, MusterError, messageOf } from '../core/errors.ts'
-import { makeDirectories } from '../modules/host/directories.ts'
+import { codeOf, MusterError, messageOf } from '../base/errors.ts'
+import type { Provenance } from '../net/world.ts'
+import { makeDirectories } from '../os/files/directories.ts'
 import { LevelDisk, StoreLockedError } from '../store/level-disk.ts'
-import { provenanceOf, stamp } from './store-stamp.ts'
-import type { Provenance } from './world.ts'
+import { provenanceOf, stamp } from '../store/store-stamp.ts'
 
 const SEED_BYTES = 32
 
@@ -23,7 +23,7 @@ export async function openDataDir(directory: string, bufferBytes: number): Promi
   try {
     if (process.platform === 'win32') {
       await makeDirectories(directory)
-      await (await import('./private-directory.ts')).makePrivate(directory)
+      await (await import('../os/private-directory.ts')).makePrivate(directory)
     }
     await makeDirectories(path.join(directory, 'store'), 0o700)
     const provenance = await provenanceOf(path.join(directory, 'store'))

@@ -3,7 +3,7 @@ import { clientOn } from '../api/client/client.ts'
 import type { Connect } from '../api/client/interface.ts'
 import { overControl } from '../api/client/over-control.ts'
 import { OverHttp } from '../api/client/over-http.ts'
-import { askAgent, currentUser } from './control-client.ts'
+import { askAgent, currentUser } from '../net/control/client.ts'
 
 export const connect: Connect = (options = {}) =>
   clientOn(

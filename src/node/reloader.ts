@@ -1,8 +1,8 @@
 // Gives a running agent its config anew: all of it that can change, or on any fault none.
-import { messageOf } from '../core/errors.ts'
-import type { Settings } from '../core/settings.ts'
-import { needRestart, reloaded } from './config/changes.ts'
-import type { Logger } from './logger.ts'
+import { messageOf } from '../base/errors.ts'
+import { needRestart, reloaded } from '../config/changes.ts'
+import type { Settings } from '../config/settings.ts'
+import type { Logger } from '../logging/logger.ts'
 import type { Node } from './node.ts'
 
 /** Reads the config files, under the agent's flags. */

@@ -1,5 +1,5 @@
 import { setFlagsFromString } from 'node:v8'
-import type { Settings } from '../core/settings.ts'
+import type { Settings } from '../config/settings.ts'
 import { isHub } from '../fleet/authority.ts'
 
 const HUB_FLAGS = [

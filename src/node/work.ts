@@ -1,6 +1,6 @@
 // Whether stopping an agent now would cut anything short.
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { Control, Request } from '../core/control.ts'
+import type { Control, Request } from '../protocol/control/control.ts'
 import type { Node } from './node.ts'
 
 const POLL_MS = 250

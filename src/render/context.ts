@@ -1,6 +1,6 @@
 // What a caller supplies to render a file.
 import { posix } from 'node:path'
-import type { Value } from '../core/value.ts'
+import type { Value } from '../value/value.ts'
 import type { Stencil } from './stencil.ts'
 import type { NameTest } from './yaml-load.ts'
 

@@ -1,7 +1,7 @@
 // Passes a file through its renderers: those on its `#!` line, or else the default ones.
-import { MusterError } from '../core/errors.ts'
-import { loadJson } from '../core/json.ts'
-import type { Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { loadJson } from '../value/json.ts'
+import type { Value } from '../value/value.ts'
 import type { RenderContext, Source } from './context.ts'
 import { SourceError } from './source-error.ts'
 import { loadYaml } from './yaml-load.ts'

@@ -1,4 +1,4 @@
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 
 const LINES_AROUND = 2
 const SHOWN_LINE_CHARS = 200

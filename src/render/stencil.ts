@@ -1,8 +1,8 @@
 // Keeps what a template prints from being read as YAML. A printed value leaves a hole, a plain word of its own, which
 // is filled once the text has been parsed. So only the template's own text can give the document its structure.
 import { randomInt } from 'node:crypto'
-import { str } from '../core/python-text.ts'
-import { isDict, type Value } from '../core/value.ts'
+import { str } from '../value/python-text.ts'
+import { isDict, type Value } from '../value/value.ts'
 import { readScalar } from './yaml-scalar.ts'
 
 /** It means the same wherever it stands, so it needs no hole, and a captured block can still be compared with it. */

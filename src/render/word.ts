@@ -1,6 +1,6 @@
 // How Salt reads one word of a command line when nothing declares its type.
-import { MusterError } from '../core/errors.ts'
-import { isDict, type Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { isDict, type Value } from '../value/value.ts'
 import { loadYaml } from './yaml-load.ts'
 
 /** A word is YAML, except where that would lose some of what was typed. */

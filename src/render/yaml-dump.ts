@@ -1,7 +1,7 @@
 // Writes YAML byte for byte as Salt's PyYAML does, so that a file which Salt wrote does not change under muster.
-import { sortedEntries } from '../core/python-order.ts'
-import { floatText } from '../core/python-text.ts'
-import { type Dict, Float, isDict, type Value } from '../core/value.ts'
+import { sortedEntries } from '../value/python-order.ts'
+import { floatText } from '../value/python-text.ts'
+import { type Dict, Float, isDict, type Value } from '../value/value.ts'
 import { escapeDoubleQuoted, LINE_BREAK, quotingFor } from './yaml-quote.ts'
 
 export interface YamlOptions {

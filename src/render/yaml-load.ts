@@ -1,7 +1,7 @@
 // Reads YAML as Salt does, into the value model.
-import { limits } from '../core/limits.ts'
-import { repr, str } from '../core/python-text.ts'
-import { type Dict, Float, isDict, type Value } from '../core/value.ts'
+import { limits } from '../base/limits.ts'
+import { repr, str } from '../value/python-text.ts'
+import { type Dict, Float, isDict, type Value } from '../value/value.ts'
 import { SourceError } from './source-error.ts'
 import { readScalar } from './yaml-scalar.ts'
 import { parseYaml, Tagged, Unquoted, YamlNode, type YamlTree } from './yaml-syntax.ts'

@@ -1,6 +1,6 @@
 // What an unquoted YAML scalar means: version 1.1, but 0644 is 644 and a date is text, as in Salt.
-import { limits } from '../core/limits.ts'
-import { Float, type Value } from '../core/value.ts'
+import { limits } from '../base/limits.ts'
+import { Float, type Value } from '../value/value.ts'
 
 const WORDS = new Map<string, Value>([
   ...spellings(['yes', 'true', 'on'], true),

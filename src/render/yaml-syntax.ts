@@ -1,7 +1,7 @@
 // YAML's syntax, by js-yaml. Left alone it would turn keys into text and reorder them, so each node is wrapped as it
 // is read, and yaml-load.ts gives the tree its meaning.
 import { type EventType, load, Schema, type State, Type, YAMLException } from 'js-yaml'
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 import { SourceError } from './source-error.ts'
 
 /** A scalar without quotes, whose type depends on how it is spelt. */

@@ -1,9 +1,10 @@
 // The secrets in a call's arguments. Only its target knows the parameters, so this goes by names and shapes.
-import { decodeValue, encodeValue } from '../core/codec.ts'
-import type { Call } from '../core/job.ts'
-import { str } from '../core/python-text.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+
+import type { Call } from '../protocol/job.ts'
 import { readWord } from '../render/word.ts'
+import { decodeValue, encodeValue } from '../value/codec.ts'
+import { str } from '../value/python-text.ts'
+import { type Dict, isDict, type Value } from '../value/value.ts'
 import { sift, siftText } from './find.ts'
 import type { Masker } from './masker.ts'
 import { kindOf, type NameKind } from './names.ts'

@@ -1,5 +1,5 @@
 // Finds in a unified diff the secrets that no one has named: the old value of a changed line, above all.
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 import { assignments } from './patterns.ts'
 import { around, gapsIn, type Span, shifted } from './spans.ts'
 

@@ -1,8 +1,8 @@
 // Recognises secrets in a text without holding them: it keeps a salted hash and the length of each spelling.
 import { createHash, randomBytes } from 'node:crypto'
 import * as v from 'valibot'
-import { limits } from '../core/limits.ts'
-import { Count } from '../core/names.ts'
+import { limits } from '../base/limits.ts'
+import { Count } from '../protocol/names.ts'
 import type { Span } from './spans.ts'
 import { spellingsOf } from './spellings.ts'
 

@@ -1,7 +1,8 @@
 // Finds the secrets in data, such as a pillar, by the keys that they lie under.
-import { str } from '../core/python-text.ts'
-import { textOf } from '../core/returns.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+
+import { textOf } from '../protocol/returns.ts'
+import { str } from '../value/python-text.ts'
+import { type Dict, isDict, type Value } from '../value/value.ts'
 import { isDistinctive, isSecretUnder, kindOf, type NameKind, namesFeature } from './names.ts'
 import { assignments, passwordFlags, settings, urlCredentials } from './patterns.ts'
 import { MASK, masked } from './spans.ts'

@@ -1,10 +1,10 @@
 // The boundary of one job. Its functions see every value as it is, and all that leaves it passes through here.
 
-import type { Reply, Request } from '../core/control.ts'
-import type { Execution, JobContext, LargeString } from '../core/executor.ts'
-import type { Call } from '../core/job.ts'
-import type { Settings } from '../core/settings.ts'
-import type { Dict, Value } from '../core/value.ts'
+import type { Settings } from '../config/settings.ts'
+import type { Execution, JobContext, LargeString } from '../functions/executor.ts'
+import type { Reply, Request } from '../protocol/control/control.ts'
+import type { Call } from '../protocol/job.ts'
+import type { Dict, Value } from '../value/value.ts'
 import { hasArguments, siftCall } from './arguments.ts'
 import { isDiff } from './diff.ts'
 import { partsOf } from './find.ts'

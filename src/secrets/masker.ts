@@ -1,8 +1,8 @@
 // Makes masked copies of texts and values. What it is given is never changed.
 
-import { limits } from '../core/limits.ts'
-import { str } from '../core/python-text.ts'
-import { type Dict, Float, isDict, type Value } from '../core/value.ts'
+import { limits } from '../base/limits.ts'
+import { str } from '../value/python-text.ts'
+import { type Dict, Float, isDict, type Value } from '../value/value.ts'
 import { diffSecrets, everyLine, isDiff, oldText } from './diff.ts'
 import { Digests } from './digests.ts'
 import type { Memory } from './memory.ts'

@@ -1,5 +1,5 @@
 // Which keys say that their value is a secret.
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 
 const words = (text: string) => new Set(text.trim().split(/\s+/))
 

@@ -1,7 +1,7 @@
 // The functions whose purpose is to give data to their caller, who must get no mask in it.
-import type { Call } from '../core/job.ts'
-import { str } from '../core/python-text.ts'
-import { isDict, type Value } from '../core/value.ts'
+import type { Call } from '../protocol/job.ts'
+import { str } from '../value/python-text.ts'
+import { isDict, type Value } from '../value/value.ts'
 import { readTyped } from './arguments.ts'
 import { sift, textsIn } from './find.ts'
 import { kindOf } from './names.ts'

@@ -1,6 +1,6 @@
 // The ways in which a secret may be written, once a template, a serializer or a shell has had it.
-import { limits } from '../core/limits.ts'
-import { repr } from '../core/python-text.ts'
+import { limits } from '../base/limits.ts'
+import { repr } from '../value/python-text.ts'
 
 /** A longer text is prose, and no passphrase. */
 const FOLDED_WORDS_MAX = 24

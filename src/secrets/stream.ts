@@ -1,4 +1,4 @@
-import { limits } from '../core/limits.ts'
+import { limits } from '../base/limits.ts'
 import type { Masker } from './masker.ts'
 import { joined, masked } from './spans.ts'
 

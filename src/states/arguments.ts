@@ -1,7 +1,7 @@
 // What becomes of an argument that a state's function does not take. A run and `muster check` both go by this.
-import { str } from '../core/python-text.ts'
-import { isTruthy } from '../core/truth.ts'
-import type { Value } from '../core/value.ts'
+import { str } from '../value/python-text.ts'
+import { isTruthy } from '../value/truth.ts'
+import type { Value } from '../value/value.ts'
 import { REQUISITE_KEYS } from './compile/chunk.ts'
 import type { StateFunction } from './declare.ts'
 

@@ -1,13 +1,13 @@
 // Fetches this host's pillar from a master. It loads no renderer, so that an idle minion can afford it.
 import * as v from 'valibot'
-import { decode, decodeValue, encodeValue } from '../core/codec.ts'
-import type { RequestOf } from '../core/control.ts'
-import { MusterError } from '../core/errors.ts'
-import type { JobContext } from '../core/executor.ts'
-import type { StateSettings } from '../core/settings.ts'
-import { type Dict, isDict } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import type { StateSettings } from '../config/settings.ts'
+import type { JobContext } from '../functions/executor.ts'
+import { oneTimeKey } from '../net/sealing/one-time.ts'
+import type { RequestOf } from '../protocol/control/control.ts'
 import { PillarSecrets } from '../secrets/memory.ts'
-import { oneTimeKey } from './seal.ts'
+import { decode, decodeValue, encodeValue } from '../value/codec.ts'
+import { type Dict, isDict } from '../value/value.ts'
 
 type Question = Pick<RequestOf<'pillar'>, 'pillarenv' | 'pin'>
 

@@ -2,6 +2,7 @@
 import type { Arguments, Params, Signature } from '../core/declare.ts'
 import type { Dict } from '../core/value.ts'
 import type { Package } from '../modules/pkg/backend.ts'
+import { type Dict, type Plain, toDict } from '../value/value.ts'
 import type { Chunk } from './compile/chunk.ts'
 import type { Plan } from './plan.ts'
 import { type Changes, outcome, type StateResult } from './result.ts'

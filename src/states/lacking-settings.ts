@@ -1,7 +1,7 @@
 // Salt's settings that change what a run does, and that muster lacks. To run without one would give another result.
-import { MusterError } from '../core/errors.ts'
-import { isTruthy } from '../core/truth.ts'
-import type { Dict } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { isTruthy } from '../value/truth.ts'
+import type { Dict } from '../value/value.ts'
 
 /** With Salt's defaults. */
 const LACKING = {

@@ -1,6 +1,6 @@
 // Every state module. Each loads on first use.
-import { MusterError } from '../core/errors.ts'
-import { byCodeUnit } from '../core/order.ts'
+import { MusterError } from '../base/errors.ts'
+import { byCodeUnit } from '../base/order.ts'
 import type { StateFunction } from './declare.ts'
 
 const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
@@ -10,7 +10,7 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['cmd', () => import('./library/cmd.ts')],
   ['cron', () => import('./library/cron.ts')],
   ['debconf', () => import('./library/debconf.ts')],
-  ['event', () => import('./library/event.ts')],
+  ['event', () => import('../features/events/states.ts')],
   ['file', () => import('./library/file.ts')],
   ['git', () => import('./library/git.ts')],
   ['grains', () => import('./library/grains.ts')],
@@ -21,8 +21,8 @@ const MODULES = new Map<string, () => Promise<Record<string, StateFunction>>>([
   ['pip', () => import('./library/pip.ts')],
   ['pkg', () => import('./library/pkg.ts')],
   ['pkgrepo', () => import('./library/pkgrepo.ts')],
-  ['salt', () => import('./library/salt.ts')],
-  ['schedule', () => import('./library/schedule.ts')],
+  ['salt', () => import('../features/orchestrate/states.ts')],
+  ['schedule', () => import('../features/schedule/states.ts')],
   ['service', () => import('./library/service.ts')],
   ['ssh_auth', () => import('./library/ssh-auth.ts')],
   ['ssh_known_hosts', () => import('./library/ssh-known-hosts.ts')],

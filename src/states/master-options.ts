@@ -1,12 +1,12 @@
 // The settings that a master passes on with each pillar. One that its config sets wins over the minion's own.
 
 import * as v from 'valibot'
-import { decode, decodeValue, encode, encodeValue } from '../core/codec.ts'
-import { Bytes } from '../core/names.ts'
-import type { Settings } from '../core/settings.ts'
-import { JINJA_KEYS } from '../core/sources.ts'
-import { isDict } from '../core/value.ts'
+import type { Settings } from '../config/settings.ts'
+import { JINJA_KEYS } from '../config/source-settings.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import { Bytes } from '../protocol/names.ts'
+import { decode, decodeValue, encode, encodeValue } from '../value/codec.ts'
+import { isDict } from '../value/value.ts'
 
 const FIELDS = [
   ['state_top', 'topFile'],

@@ -1,9 +1,10 @@
 // Whether a target matches the host of a session.
-import type { Target } from '../core/job.ts'
-import { str } from '../core/python-text.ts'
-import type { Dict } from '../core/value.ts'
+
 import { compileTarget } from '../fleet/targeting.ts'
 import type { FunctionContext } from '../modules/context.ts'
+import type { Target } from '../protocol/job.ts'
+import { str } from '../value/python-text.ts'
+import type { Dict } from '../value/value.ts'
 
 export interface HostTarget {
   type: Target['type']

@@ -1,8 +1,9 @@
 // Salt's ways to lay one dict over another.
-import { repr } from '../core/python-text.ts'
-import type { MergeStrategy } from '../core/settings.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+
+import type { MergeStrategy } from '../config/settings.ts'
 import { orderedLike } from '../render/yaml-dump.ts'
+import { repr } from '../value/python-text.ts'
+import { type Dict, isDict, type Value } from '../value/value.ts'
 
 /** Changes `target`. Dicts merge key by key; any other value is replaced, but with `lists` a list gains what it lacks. */
 export function mergeInto(target: Dict, over: Dict, lists = false): Dict {

@@ -1,6 +1,7 @@
 // The execution modules that need states or pillar, for `createExecutor`. Each loads on first use.
+
+import type { ModuleTable } from '../functions/registry.ts'
 import type { FunctionContext } from '../modules/context.ts'
-import type { ModuleTable } from '../modules/registry.ts'
 
 export const stateModules: ModuleTable<FunctionContext> = {
   config: () => import('./functions/config.ts'),

@@ -1,12 +1,12 @@
 // Gathers what a session needs on this host.
 
-import type { Arguments } from '../core/declare.ts'
-import { MusterError } from '../core/errors.ts'
-import { dict, param, text } from '../core/params.ts'
-import type { Dict } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Arguments } from '../functions/declare.ts'
+import { dict, param, text } from '../functions/params.ts'
 import { notePillar } from '../modules/blackout.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import type { PillarSecrets } from '../secrets/memory.ts'
+import type { Dict } from '../value/value.ts'
 import { askPillar, usualPillarenv } from './ask-pillar.ts'
 import { withMasterOptions } from './master-options.ts'
 import { merged } from './merge.ts'
@@ -71,7 +71,7 @@ async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: str
   const { id, states } = context.settings
   try {
     if (!states.masterless) return await masterPillar(context, grains, pillarenv)
-    const { compilePillar, keysReadByStack } = await import('./pillar.ts')
+    const { compilePillar, keysReadByStack } = await import('../features/pillar/compile.ts')
     const pillar = await compilePillar({ id, grains, pillarenv }, context)
     return { host: context, pillar, stackKeys: keysReadByStack.get(pillar) }
   } catch (error) {

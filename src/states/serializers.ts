@@ -1,13 +1,13 @@
 // Salt's serializers, which write the same bytes as Salt's do.
 
-import { MusterError } from '../core/errors.ts'
-import { dumpJson, loadJson } from '../core/json.ts'
-import { param } from '../core/params.ts'
-import { str } from '../core/python-text.ts'
-import { isTruthy } from '../core/truth.ts'
-import type { Dict, Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import { param } from '../functions/params.ts'
 import { dumpYaml } from '../render/yaml-dump.ts'
 import { loadYaml } from '../render/yaml-load.ts'
+import { dumpJson, loadJson } from '../value/json.ts'
+import { str } from '../value/python-text.ts'
+import { isTruthy } from '../value/truth.ts'
+import type { Dict, Value } from '../value/value.ts'
 
 const OPTIONS = {
   json: ['indent', 'sort_keys', 'ensure_ascii', 'separators'],

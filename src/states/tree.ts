@@ -1,12 +1,12 @@
 // The one way in which states and pillar read the files of an environment.
 
 import { readFile } from 'node:fs/promises'
-import { fileText } from '../core/file-text.ts'
-import type { Listing } from '../core/files.ts'
 import type { FunctionContext } from '../modules/context.ts'
-import { type Environments, environmentIn } from './files/environment.ts'
-import { ownEnvironments } from './files/local-files.ts'
-import { Roots } from './files/roots.ts'
+import { fileText } from '../os/file-text.ts'
+import type { Listing } from '../protocol/files.ts'
+import { type Environments, environmentIn } from '../sources/environment.ts'
+import { ownEnvironments } from '../sources/local-files.ts'
+import { Roots } from '../sources/roots.ts'
 
 export interface Tree {
   environments(): Promise<string[]>

@@ -1,5 +1,5 @@
-import { MusterError } from '../core/errors.ts'
-import type { Dict, Value } from '../core/value.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Dict, Value } from '../value/value.ts'
 
 /** A dict that tells of each key that is looked up in it. */
 export class WatchedDict extends Map<Value, Value> {

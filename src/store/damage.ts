@@ -1,8 +1,8 @@
 // Records that cannot be read. Each is kept outside the store, named until an operator removes it, and read around.
 import { createHash } from 'node:crypto'
-import { messageOf } from '../core/errors.ts'
-import { limits } from '../core/limits.ts'
-import type { Log } from '../core/log.ts'
+import { messageOf } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import type { Log } from '../base/log.ts'
 import type { Disk, Scan, Write } from './disk.ts'
 import type { Journal } from './journal.ts'
 

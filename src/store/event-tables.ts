@@ -1,6 +1,6 @@
 import * as v from 'valibot'
-import { Duties, LogEntry, MinionEvent } from '../core/events.ts'
-import { Count } from '../core/names.ts'
+import { Duties, LogEntry, MinionEvent } from '../protocol/events.ts'
+import { Count } from '../protocol/names.ts'
 import type { Disk } from './disk.ts'
 import { Table } from './table.ts'
 

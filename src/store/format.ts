@@ -1,7 +1,7 @@
 // Which releases may open a store.
 import { readFile, writeFile } from 'node:fs/promises'
 import path from 'node:path'
-import { MusterError } from '../core/errors.ts'
+import { MusterError } from '../base/errors.ts'
 import type { Disk } from './disk.ts'
 
 /** Raise it with a migration whenever a release stores something that the one before would misread. */

@@ -1,6 +1,6 @@
-import { Alarm, type Clock } from '../core/clock.ts'
-import { messageOf } from '../core/errors.ts'
-import type { Log } from '../core/log.ts'
+import { Alarm, type Clock } from '../base/clock.ts'
+import { messageOf } from '../base/errors.ts'
+import type { Log } from '../base/log.ts'
 import type { Disk, Write } from './disk.ts'
 
 const RETRY_MS = 1000

@@ -1,7 +1,7 @@
 import { rm, writeFile } from 'node:fs/promises'
 import path from 'node:path'
 import { Level } from 'level'
-import { codeOf, MusterError, messageOf } from '../core/errors.ts'
+import { codeOf, MusterError, messageOf } from '../base/errors.ts'
 import type { Disk, Scan, Write } from './disk.ts'
 import { checkFormatFile, checkFormatKey, writeFormatFile } from './format.ts'
 

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { Count, Key } from '../core/names.ts'
+import { Count, Key } from '../protocol/names.ts'
 
 /** How far one returner has come. It may fall behind what was written, but never runs ahead. */
 export const ReturnerCursor = v.object({

@@ -1,6 +1,6 @@
 // The roster's records, each stored twice: a revocation that is lost would let its key back in.
-import { MusterError } from '../core/errors.ts'
-import type { Signed } from '../core/statements.ts'
+import { MusterError } from '../base/errors.ts'
+import type { Signed } from '../protocol/statements.ts'
 import type { Write } from './disk.ts'
 import type { Journal } from './journal.ts'
 import { sortable, type Tables } from './tables.ts'

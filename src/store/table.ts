@@ -1,7 +1,7 @@
 import * as v from 'valibot'
-import { decode, encode } from '../core/codec.ts'
-import { messageOf } from '../core/errors.ts'
-import { limits } from '../core/limits.ts'
+import { messageOf } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import { decode, encode } from '../value/codec.ts'
 import { Damage } from './damage.ts'
 import type { Disk, Write } from './disk.ts'
 

@@ -4,7 +4,7 @@ import { Crowd } from '../../scripts/simnet/crowd.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import type { ProcessFleet } from '../../scripts/simnet/process-fleet.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import { toDict } from '../../src/core/value.ts'
+import { toDict } from '../../src/value/value.ts'
 import { addUser, dashboardConfig } from '../../test/support/dashboard.ts'
 
 const SITES = { east: ['web1', 'web3', 'db1'], west: ['web4', 'web5', 'db2', 'cache1'] }

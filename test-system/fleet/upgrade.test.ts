@@ -5,7 +5,7 @@ import { expect, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import { MUSTER_BIN } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import { VERSION } from '../../src/core/version.ts'
+import { VERSION } from '../../src/base/version.ts'
 import { outcomes, testbed } from '../../test/support/testbed.ts'
 
 const LAST_RELEASE_BIN = process.env.LAST_RELEASE_BIN ?? ''

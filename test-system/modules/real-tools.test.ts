@@ -2,7 +2,7 @@ import { execSync } from 'node:child_process'
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { dirname } from 'node:path'
 import { expect, test, vi } from 'vitest'
-import type { Value } from '../../src/core/value.ts'
+import type { Value } from '../../src/value/value.ts'
 import { call, minion } from '../../test/modules/minion.ts'
 
 if (!existsSync('/run/throw-away-root'))

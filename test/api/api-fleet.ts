@@ -3,10 +3,10 @@ import path from 'node:path'
 import { SILENT } from '../../scripts/simnet/crowd.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import type { Reply, Request } from '../../src/core/control.ts'
-import type { UserRequest } from '../../src/core/user-request.ts'
+import { loadSettings } from '../../src/config/load.ts'
 import { type Agent, startAgent } from '../../src/node/agent.ts'
-import { loadSettings } from '../../src/node/config/load.ts'
+import type { Reply, Request } from '../../src/protocol/control/control.ts'
+import type { UserRequest } from '../../src/protocol/control/user-request.ts'
 import { Testbed } from '../support/testbed.ts'
 
 /** A master with the API and its minions, all in this process. */

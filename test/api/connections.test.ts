@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { expect, onTestFinished, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
-import { boundHttpConnections } from '../../src/api/connections.ts'
+import { boundHttpConnections } from '../../src/net/connections.ts'
 import { flood } from '../support/flood.ts'
 
 test('a request that waits for its answer outlasts any number of unfinished ones', async () => {

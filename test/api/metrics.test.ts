@@ -4,9 +4,9 @@ import { SILENT } from '../../scripts/simnet/crowd.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import { parseAddress } from '../../src/core/address.ts'
+import { parseAddress } from '../../src/base/address.ts'
+import { defaultSettings } from '../../src/config/defaults.ts'
 import { startAgent } from '../../src/node/agent.ts'
-import { defaultSettings } from '../../src/node/config/defaults.ts'
 import { Testbed } from '../support/testbed.ts'
 
 const bed = new Testbed()

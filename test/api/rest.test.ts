@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
-import { bareCall } from '../../src/core/calls.ts'
-import { limits } from '../../src/core/limits.ts'
+import { limits } from '../../src/base/limits.ts'
 import { connect } from '../../src/node/library.ts'
+import { bareCall } from '../../src/protocol/calls.ts'
 import { ApiFleet } from './api-fleet.ts'
 
 const CHECKER = `read -r password; [ "$1:$password" = 'lee:from ldap' ] && printf 'domain users\\nweb\\n'`

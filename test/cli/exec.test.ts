@@ -1,8 +1,8 @@
 import { once } from 'node:events'
 import { describe, expect, test } from 'vitest'
-import { encodeValue } from '../../src/core/codec.ts'
-import type { Reply, TargetView } from '../../src/core/control.ts'
-import { toValue } from '../../src/core/value.ts'
+import type { Reply, TargetView } from '../../src/protocol/control/control.ts'
+import { encodeValue } from '../../src/value/codec.ts'
+import { toValue } from '../../src/value/value.ts'
 import { muster, scriptedAgent, temporaryDir } from './scripted-agent.ts'
 
 const JID = '20260115102030057001'

@@ -5,10 +5,10 @@ import { mkdtempSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import path from 'node:path'
 import { onTestFinished } from 'vitest'
-import type { Control, Request } from '../../src/core/control.ts'
-import { defaultSettings } from '../../src/node/config/defaults.ts'
-import { serveControl } from '../../src/node/control-socket.ts'
-import { createLogger } from '../../src/node/logger.ts'
+import { defaultSettings } from '../../src/config/defaults.ts'
+import { createLogger } from '../../src/logging/logger.ts'
+import { serveControl } from '../../src/net/control/socket.ts'
+import type { Control, Request } from '../../src/protocol/control/control.ts'
 
 export function temporaryDir(): string {
   const dir = mkdtempSync(path.join(tmpdir(), 'muster-cli-'))

@@ -3,8 +3,8 @@ import net from 'node:net'
 import { Transform } from 'node:stream'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
-import { parseAddress } from '../../src/core/address.ts'
-import { countOutcomes } from '../../src/core/outcome.ts'
+import { parseAddress } from '../../src/base/address.ts'
+import { countOutcomes } from '../../src/protocol/outcome.ts'
 import { numbered, testbed } from '../support/testbed.ts'
 
 const BYTES_PER_MS = 200

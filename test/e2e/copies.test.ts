@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import { MUSTER_BIN, type ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import type { World } from '../../src/node/world.ts'
+import type { World } from '../../src/net/world.ts'
 import { cable } from '../support/cable.ts'
 import { outcomes, type Testbed, testbed } from '../support/testbed.ts'
 

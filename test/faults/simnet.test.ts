@@ -4,9 +4,9 @@ import type { Run } from '../../scripts/simnet/scenario/ledger.ts'
 import { parseScenario } from '../../scripts/simnet/scenario/load.ts'
 import { brokenPromises, type Evidence } from '../../scripts/simnet/scenario/promises.ts'
 import { runScenario } from '../../scripts/simnet/scenario/run.ts'
-import { encodeValue } from '../../src/core/codec.ts'
-import type { TargetView } from '../../src/core/control.ts'
-import type { Outcome } from '../../src/core/outcome.ts'
+import type { TargetView } from '../../src/protocol/control/control.ts'
+import type { Outcome } from '../../src/protocol/outcome.ts'
+import { encodeValue } from '../../src/value/codec.ts'
 
 const HEAD = 'name: mine\nhosts:\n  master: { role: master }\n  web1:\n'
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { limits } from '../../src/core/limits.ts'
+import { limits } from '../../src/base/limits.ts'
 import { Presence } from '../../src/fleet/presence.ts'
 
 test('a relay that answers a replayed request is asked for a new census', () => {

@@ -2,7 +2,7 @@ import fc from 'fast-check'
 import { expect, test } from 'vitest'
 import { ed25519 } from '../../src/fleet/keys.ts'
 import { chacha20Poly1305 as cipher } from '../../src/fleet/sealing.ts'
-import { openChunks, sealChunks } from '../../src/node/bulk/sealed-chunks.ts'
+import { openChunks, sealChunks } from '../../src/net/bulk/sealed-chunks.ts'
 
 const [minion, master] = [1, 2].map((byte) => ed25519.signer(new Uint8Array(32).fill(byte)))
 const keys = minion.exchange(master.key, 'minion')

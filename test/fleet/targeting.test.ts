@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import type { Target } from '../../src/core/job.ts'
-import { type Dict, toDict } from '../../src/core/value.ts'
 import { type Candidate, compileTarget } from '../../src/fleet/targeting.ts'
+import type { Target } from '../../src/protocol/job.ts'
+import { type Dict, toDict } from '../../src/value/value.ts'
 
 const fleet: Candidate[] = [
   {

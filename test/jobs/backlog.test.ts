@@ -1,11 +1,11 @@
 // A master, its relays and their queues, in virtual time and with the default deadline.
 import { expect, test } from 'vitest'
-import { limits } from '../../src/core/limits.ts'
+import { limits } from '../../src/base/limits.ts'
+import { Backlogs } from '../../src/inventory/backlogs.ts'
 import { Dispatch } from '../../src/jobs/dispatch.ts'
 import { makeReport } from '../../src/jobs/reports.ts'
 import { fanOutMsOf } from '../../src/jobs/rollout.ts'
 import { blankProgress, queuedRow } from '../../src/jobs/rows.ts'
-import { Backlogs } from '../../src/node/master/backlogs.ts'
 
 const STEP_MS = 50
 const jid = '20300101000000000000'

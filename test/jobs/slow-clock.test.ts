@@ -1,7 +1,7 @@
 // A minion judges a deadline by a reading of the master's clock, and a stalled link makes that reading a wide one.
 import { expect, test } from 'vitest'
 import { Inbox, type InboxEffect } from '../../src/jobs/inbox.ts'
-import { IssuerClocks } from '../../src/jobs/issuer-clock.ts'
+import { IssuerClocks } from '../../src/net/upstream/issuer-clock.ts'
 
 /** Both clocks read the same here, and the job must start by 20 s. */
 function minion() {

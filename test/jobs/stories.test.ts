@@ -1,13 +1,13 @@
 // Faults that the seeded simulation found, each told on the machine that was wrong.
 import { expect, test } from 'vitest'
-import type { Job } from '../../src/core/history.ts'
-import { limits } from '../../src/core/limits.ts'
-import type { Envelope } from '../../src/core/statements.ts'
+import { limits } from '../../src/base/limits.ts'
 import { Dispatch } from '../../src/jobs/dispatch.ts'
 import { Inbox, type InboxEffect } from '../../src/jobs/inbox.ts'
-import { IssuerClocks } from '../../src/jobs/issuer-clock.ts'
 import { makeReport } from '../../src/jobs/reports.ts'
 import { blankProgress, queuedRow, supersedes, takenRow } from '../../src/jobs/rows.ts'
+import { IssuerClocks } from '../../src/net/upstream/issuer-clock.ts'
+import type { Job } from '../../src/protocol/history.ts'
+import type { Envelope } from '../../src/protocol/statements.ts'
 
 const jid = '20300101000000000000'
 const signed = { by: 'web1-key', body: new Uint8Array(), signature: new Uint8Array() }

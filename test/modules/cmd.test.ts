@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
-import { limits } from '../../src/core/limits.ts'
+import { limits } from '../../src/base/limits.ts'
 import { call, minion } from './minion.ts'
 
 /** A zombie has ended, though nothing may have collected it yet. */

@@ -1,9 +1,9 @@
 import { hostname } from 'node:os'
 import { describe, expect, test } from 'vitest'
-import { encodeValue } from '../../src/core/codec.ts'
-import { anything } from '../../src/core/params.ts'
-import { toValue } from '../../src/core/value.ts'
+import { anything } from '../../src/functions/params.ts'
 import { declare } from '../../src/modules/context.ts'
+import { encodeValue } from '../../src/value/codec.ts'
+import { toValue } from '../../src/value/value.ts'
 import { call, minion } from './minion.ts'
 
 describe('arguments', () => {

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { encodeValue } from '../../src/core/codec.ts'
-import type { Reply, Request } from '../../src/core/control.ts'
-import { MusterError } from '../../src/core/errors.ts'
+import { MusterError } from '../../src/base/errors.ts'
+import type { Reply, Request } from '../../src/protocol/control/control.ts'
+import { encodeValue } from '../../src/value/codec.ts'
 import { call, minion } from './minion.ts'
 
 function master(...replies: unknown[]) {

@@ -3,13 +3,13 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
-import type { JobContext } from '../../src/core/executor.ts'
-import type { Call } from '../../src/core/job.ts'
-import { Float, type Value } from '../../src/core/value.ts'
+import { loadSettings } from '../../src/config/load.ts'
+import type { JobContext } from '../../src/functions/executor.ts'
 import { createExecutor } from '../../src/modules/executor.ts'
-import { loadSettings } from '../../src/node/config/load.ts'
+import type { Call } from '../../src/protocol/job.ts'
 import { readsSecrets } from '../../src/secrets/readers.ts'
-import { localFiles } from '../../src/states/files/local-files.ts'
+import { localFiles } from '../../src/sources/local-files.ts'
+import { Float, type Value } from '../../src/value/value.ts'
 
 export const call = (fun: string, ...words: string[]): Call => ({ fun, words, unparsed: [], typed: null })
 

@@ -3,8 +3,8 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import * as accounts from '../../src/modules/host/accounts.ts'
-import { prepareLaunch } from '../../src/modules/host/command-line.ts'
+import * as accounts from '../../src/os/accounts.ts'
+import { prepareLaunch } from '../../src/os/processes/command-line.ts'
 
 test.runIf(process.platform === 'linux')(
   "under runas, what steers the loader reaches the user's command, and not what still runs as the agent",

@@ -1,6 +1,6 @@
-import { traverse } from '../../src/core/traverse.ts'
-import { toDict, type Value } from '../../src/core/value.ts'
 import type { RenderContext } from '../../src/render/context.ts'
+import { traverse } from '../../src/value/traverse.ts'
+import { toDict, type Value } from '../../src/value/value.ts'
 
 /** A minion with two grains and `grains.get`, whose file root holds `files`. */
 export function contextWith(files: Record<string, string> = {}, variables: object = {}): RenderContext {

@@ -1,7 +1,7 @@
 // Each case holds what Salt 3006.0 made of a file.
 import { expect, test } from 'vitest'
-import { dumpJson } from '../../src/core/json.ts'
 import { render } from '../../src/render/pipeline.ts'
+import { dumpJson } from '../../src/value/json.ts'
 import cases from './fixtures/salt-cases.json'
 import { contextWith } from './render-context.ts'
 

@@ -1,9 +1,9 @@
 import { describe, expect, test, vi } from 'vitest'
-import { limits } from '../../src/core/limits.ts'
-import { repr } from '../../src/core/python-text.ts'
-import { isDict, toDict, type Value } from '../../src/core/value.ts'
+import { limits } from '../../src/base/limits.ts'
 import { slsVariables } from '../../src/render/context.ts'
 import { render, renderTemplate } from '../../src/render/pipeline.ts'
+import { repr } from '../../src/value/python-text.ts'
+import { isDict, toDict, type Value } from '../../src/value/value.ts'
 import salt from './fixtures/salt-templates.json'
 import { contextWith } from './render-context.ts'
 

@@ -1,11 +1,11 @@
 import fc from 'fast-check'
 import { expect, test } from 'vitest'
-import { loadJson } from '../../src/core/json.ts'
-import { repr } from '../../src/core/python-text.ts'
-import { toValue } from '../../src/core/value.ts'
 import { readWord, splitKeyword } from '../../src/render/word.ts'
 import { dumpYaml } from '../../src/render/yaml-dump.ts'
 import { loadYaml, loadYamlWithLines } from '../../src/render/yaml-load.ts'
+import { loadJson } from '../../src/value/json.ts'
+import { repr } from '../../src/value/python-text.ts'
+import { toValue } from '../../src/value/value.ts'
 import dumps from './fixtures/salt-dumps.json'
 
 test.each([

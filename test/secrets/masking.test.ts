@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest'
-import { typedCall } from '../../src/core/calls.ts'
-import { toDict, toValue } from '../../src/core/value.ts'
 import { unifiedDiff } from '../../src/modules/file/edit-text.ts'
+import { typedCall } from '../../src/protocol/calls.ts'
 import { readTyped, siftCall } from '../../src/secrets/arguments.ts'
 import { secretsIn } from '../../src/secrets/find.ts'
 import { Masker } from '../../src/secrets/masker.ts'
 import { MaskedStream } from '../../src/secrets/stream.ts'
+import { toDict, toValue } from '../../src/value/value.ts'
 import { call, plain } from '../modules/minion.ts'
 
 function knowing(...secrets: string[]) {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { decodeValue, encodeValue } from '../../src/core/codec.ts'
-import { DiskSpools } from '../../src/node/bulk/spools.ts'
+import { DiskSpools } from '../../src/features/files/spools.ts'
+import { decodeValue, encodeValue } from '../../src/value/codec.ts'
 import { call, plain } from '../modules/minion.ts'
 import { brief, masterless } from '../states/masterless.ts'
 

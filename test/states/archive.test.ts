@@ -4,7 +4,7 @@ import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { gzipSync } from 'node:zlib'
 import { expect, test } from 'vitest'
-import { rawPath } from '../../src/modules/host/raw-bytes.ts'
+import { rawPath } from '../../src/os/files/raw-bytes.ts'
 import { pathsIn, snapshot } from './file-trees.ts'
 import { brief, masterless } from './masterless.ts'
 

@@ -1,11 +1,11 @@
 import { existsSync, realpathSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { text } from '../../src/core/params.ts'
-import { toValue } from '../../src/core/value.ts'
+import { text } from '../../src/functions/params.ts'
 import { isRefused, kindOfArgument, readUnsupported } from '../../src/states/arguments.ts'
 import { declareState, unchanged } from '../../src/states/declare.ts'
 import { allStateFunctions } from '../../src/states/library.ts'
+import { toValue } from '../../src/value/value.ts'
 import { brief, masterless } from './masterless.ts'
 
 const state = declareState({

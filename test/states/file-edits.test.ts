@@ -2,7 +2,7 @@ import * as fs from 'node:fs'
 import { userInfo } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { replaceFile } from '../../src/modules/host/replace-file.ts'
+import { replaceFile } from '../../src/os/files/replace-file.ts'
 import { brief, masterless } from './masterless.ts'
 
 /** Texts are Latin-1, so that a test can name any byte. */

@@ -3,7 +3,7 @@ import * as fs from 'node:fs'
 import { join } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { HeldDirectory, walk } from '../../src/modules/host/held-directory.ts'
+import { HeldDirectory, walk } from '../../src/os/files/held-directory.ts'
 import { pathsIn, snapshot } from './file-trees.ts'
 import { brief, masterless } from './masterless.ts'
 

@@ -1,7 +1,7 @@
 // Trees on disk, for the tests of the states that touch files.
 import * as fs from 'node:fs'
 import { join } from 'node:path'
-import { decodeRaw, rawPath } from '../../src/modules/host/raw-bytes.ts'
+import { decodeRaw, rawPath } from '../../src/os/files/raw-bytes.ts'
 
 /** By path: all that a state could change, but for times. A file's content is shown as Latin-1. */
 export function snapshot(root: string, path = ''): Record<string, string> {

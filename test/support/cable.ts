@@ -1,7 +1,7 @@
 import { onTestFinished } from 'vitest'
 import { FaultProxy } from '../../scripts/simnet/network/fault-proxy.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
-import { parseAddress } from '../../src/core/address.ts'
+import { parseAddress } from '../../src/base/address.ts'
 
 /** Another address for `target`, which a test can cut. */
 export async function cable(target: string) {

@@ -1,7 +1,7 @@
-import { decodeValue } from '../../src/core/codec.ts'
-import { toValue, type Value } from '../../src/core/value.ts'
+import { defaultSettings } from '../../src/config/defaults.ts'
 import type { Agent } from '../../src/node/agent.ts'
-import { defaultSettings } from '../../src/node/config/defaults.ts'
+import { decodeValue } from '../../src/value/codec.ts'
+import { toValue, type Value } from '../../src/value/value.ts'
 
 function plain(value: Value): unknown {
   if (value instanceof Map) return Object.fromEntries([...value].map(([key, item]) => [key, plain(item)]))

@@ -1,8 +1,8 @@
 // A master that serves the dashboard, with a user who may do anything, one who may do little, and one who mostly looks.
 import { execFileSync } from 'node:child_process'
 import { CHILD_ENV, MUSTER_BIN, type ProcessHost } from '../../scripts/simnet/process-host.ts'
-import { batches } from '../../src/core/batches.ts'
-import { askAgent } from '../../src/node/control-client.ts'
+import { batches } from '../../src/base/batches.ts'
+import { askAgent } from '../../src/net/control/client.ts'
 
 export const PASSWORD = 'correct horse battery'
 

@@ -1,7 +1,7 @@
 // Connections to a listener of the test's own, which get some way and then stall.
 import { randomBytes } from 'node:crypto'
 import { connect, type Socket } from 'node:net'
-import { parseAddress } from '../../src/core/address.ts'
+import { parseAddress } from '../../src/base/address.ts'
 
 const HEADER = Buffer.from('\x13/multistream/1.0.0\n')
 const OPENING = Buffer.concat([HEADER, Buffer.from('\x07/noise\n')])

@@ -1,6 +1,6 @@
 // Whole commands, from Enter to the exit, beside Salt's and Serf's.
 import { setTimeout as sleep } from 'node:timers/promises'
-import { limits } from '../../../src/core/limits.ts'
+import { limits } from '../../../src/base/limits.ts'
 import { quiet } from '../usage.ts'
 import { populate, runningPids, withFleet } from './fleets.ts'
 import { type Options, type Row, scaled } from './rows.ts'

@@ -1,5 +1,5 @@
 // Fleets of real agents, each in a process of its own.
-import { batches } from '../../../src/core/batches.ts'
+import { batches } from '../../../src/base/batches.ts'
 import { ProcessFleet } from '../process-fleet.ts'
 import type { ProcessHost } from '../process-host.ts'
 import { until } from '../until.ts'

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { PIPES_AT_ONCE } from '../../../src/modules/host/pipes.ts'
+import { PIPES_AT_ONCE } from '../../../src/os/processes/pipes.ts'
 import { addProbe, type Holdings, holdingsOf } from '../holdings.ts'
 import type { ProcessHost } from '../process-host.ts'
 import { until } from '../until.ts'

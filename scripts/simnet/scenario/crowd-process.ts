@@ -1,8 +1,8 @@
 // A crowd as a process of its own. It takes an agent's flags, and the ids of its minions.
 import { parseArgs } from 'node:util'
-import { batches } from '../../../src/core/batches.ts'
-import type { Call } from '../../../src/core/job.ts'
-import type { World } from '../../../src/node/world.ts'
+import { batches } from '../../../src/base/batches.ts'
+import type { World } from '../../../src/net/world.ts'
+import type { Call } from '../../../src/protocol/job.ts'
 import { Crowd } from '../crowd.ts'
 import { until } from '../until.ts'
 

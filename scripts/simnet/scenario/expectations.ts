@@ -1,9 +1,9 @@
 // The steps that look and change nothing. Each throws an `Unmet` that says what it saw instead.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { split } from 'shlex'
-import { formatDuration } from '../../../src/core/duration.ts'
-import { globToRegExp } from '../../../src/core/glob.ts'
-import { plural } from '../../../src/core/plural.ts'
+import { formatDuration } from '../../../src/base/duration.ts'
+import { globToRegExp } from '../../../src/base/glob.ts'
+import { plural } from '../../../src/base/plural.ts'
 import { JOB_REFERENCE } from './load.ts'
 import { outputOf } from './promises.ts'
 import type { StepOf } from './schema.ts'

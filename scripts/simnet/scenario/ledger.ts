@@ -1,9 +1,9 @@
 import { closeSync, existsSync, openSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { quote } from 'shlex'
-import { append } from '../../../src/core/batches.ts'
-import { codeOf } from '../../../src/core/errors.ts'
-import { NOTE_VARIABLE } from '../../../src/modules/host/exit-note.ts'
+import { append } from '../../../src/base/batches.ts'
+import { codeOf } from '../../../src/base/errors.ts'
+import { NOTE_VARIABLE } from '../../../src/os/processes/exit-note.ts'
 
 export interface Run {
   id: string

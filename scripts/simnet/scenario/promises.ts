@@ -1,10 +1,10 @@
 // Holds what a master says of a job against what the ledger says was run.
-import { groupBy } from '../../../src/core/batches.ts'
-import { decodeValue } from '../../../src/core/codec.ts'
-import type { JobView, TargetView } from '../../../src/core/control.ts'
-import type { Amount } from '../../../src/core/job.ts'
-import { isFinal } from '../../../src/core/outcome.ts'
-import { plural } from '../../../src/core/plural.ts'
+import { groupBy } from '../../../src/base/batches.ts'
+import { plural } from '../../../src/base/plural.ts'
+import type { JobView, TargetView } from '../../../src/protocol/control/control.ts'
+import type { Amount } from '../../../src/protocol/job.ts'
+import { isFinal } from '../../../src/protocol/outcome.ts'
+import { decodeValue } from '../../../src/value/codec.ts'
 import { type Run, signature } from './ledger.ts'
 
 /** A minion that is left in peace for this long after a run has ended has its result on disk. */

@@ -1,8 +1,8 @@
 // The scenario format, which docs/simnet.md describes.
 import * as v from 'valibot'
-import { parseDurationMs } from '../../../src/core/duration.ts'
-import { Count, Role } from '../../../src/core/names.ts'
-import { OUTCOMES } from '../../../src/core/outcome.ts'
+import { parseDurationMs } from '../../../src/base/duration.ts'
+import { Count, Role } from '../../../src/protocol/names.ts'
+import { OUTCOMES } from '../../../src/protocol/outcome.ts'
 
 /** Reads a scalar with a function that throws on what it cannot read. */
 function readWith<T>(read: (text: string) => T, wanted: string) {

@@ -1,9 +1,9 @@
+import { groupBy } from '../../../src/base/batches.ts'
+import { foldIds } from '../../../src/base/id-ranges.ts'
 import { inertLines } from '../../../src/cli/output/inert.ts'
 import { formatCounts } from '../../../src/cli/tally.ts'
-import { groupBy } from '../../../src/core/batches.ts'
-import type { TargetView } from '../../../src/core/control.ts'
-import { foldIds } from '../../../src/core/id-ranges.ts'
-import { countOutcomes } from '../../../src/core/outcome.ts'
+import type { TargetView } from '../../../src/protocol/control/control.ts'
+import { countOutcomes } from '../../../src/protocol/outcome.ts'
 import type { TrackedJob } from './tracker.ts'
 
 const QUOTED_LINES_MAX = 12

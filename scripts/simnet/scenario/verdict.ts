@@ -1,5 +1,5 @@
-import { groupBy } from '../../../src/core/batches.ts'
-import { messageOf } from '../../../src/core/errors.ts'
+import { groupBy } from '../../../src/base/batches.ts'
+import { messageOf } from '../../../src/base/errors.ts'
 import { until } from '../until.ts'
 import { brokenPromises } from './promises.ts'
 import type { Stage } from './stage.ts'

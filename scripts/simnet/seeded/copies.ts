@@ -1,6 +1,6 @@
 // The faults of virtual machines: a host is rolled back, cloned or restored. A history has one at most, since two
 // hosts that both forget can leave no one who knows.
-import { markRestored } from '../../../src/node/backup/mark-restored.ts'
+import { markRestored } from '../../../src/features/backup/mark-restored.ts'
 import { provesRollback } from './copy-checks.ts'
 import type { Fleet } from './fleet.ts'
 import { isHub } from './layout.ts'

@@ -1,9 +1,9 @@
 // What must hold of rollbacks and restores once the fleet is at rest. Each check returns what is wrong, if anything is.
 import * as v from 'valibot'
-import { decode } from '../../../src/core/codec.ts'
-import { Signed } from '../../../src/core/statements.ts'
-import { Mark } from '../../../src/core/tenancy.ts'
 import { readStatement } from '../../../src/fleet/signing.ts'
+import { Signed } from '../../../src/protocol/statements.ts'
+import { Mark } from '../../../src/protocol/tenancy.ts'
+import { decode } from '../../../src/value/codec.ts'
 import type { Machine } from './machine.ts'
 
 /** No master takes itself for rolled back that was not, and none stays unaware while a peer holds the proof. */

@@ -1,4 +1,4 @@
-import type { Provenance } from '../../../src/node/world.ts'
+import type { Provenance } from '../../../src/net/world.ts'
 import type { Disk, Write } from '../../../src/store/disk.ts'
 import type { Life } from './life.ts'
 import type { Stage } from './stage.ts'

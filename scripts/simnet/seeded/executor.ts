@@ -1,5 +1,5 @@
 // The functions of a simulated host. They do nothing but take time, and write in the ledger what really ran.
-import type { Execution, Executor, JobContext } from '../../../src/core/executor.ts'
+import type { Execution, Executor, JobContext } from '../../../src/functions/executor.ts'
 import type { Ledger, Run } from './ledger.ts'
 import type { Life } from './life.ts'
 import type { Machine } from './machine.ts'

@@ -1,4 +1,4 @@
-import type { Gossip } from '../../../src/node/world.ts'
+import type { Gossip } from '../../../src/net/world.ts'
 import type { Port, VirtualNetwork } from './network.ts'
 
 interface Reader {

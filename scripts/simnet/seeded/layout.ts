@@ -1,5 +1,5 @@
 // Draws a fleet: small, so that a history is cheap, and of every shape that muster supports.
-import type { Role } from '../../../src/core/names.ts'
+import type { Role } from '../../../src/protocol/names.ts'
 import type { Dice } from './dice.ts'
 
 export interface HostPlan {

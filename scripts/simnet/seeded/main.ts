@@ -7,7 +7,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { parseArgs } from 'node:util'
 import { build } from 'esbuild'
-import { messageOf } from '../../../src/core/errors.ts'
+import { messageOf } from '../../../src/base/errors.ts'
 
 const USAGE = `Usage: npm run simnet -- seeded [--count N] [--from SEED] | --seed SEED
 

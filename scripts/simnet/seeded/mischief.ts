@@ -1,4 +1,4 @@
-import type { Message } from '../../../src/core/messages.ts'
+import type { Message } from '../../../src/protocol/messages.ts'
 import { revealed } from './secrecy.ts'
 import type { Stage } from './stage.ts'
 import { tamper } from './tampering.ts'

@@ -1,6 +1,6 @@
 // A rollout's rules, checked both against what its issuer stores and against what really runs.
-import type { Progress } from '../../../src/core/history.ts'
-import type { Amount } from '../../../src/core/job.ts'
+import type { Progress } from '../../../src/protocol/history.ts'
+import type { Amount } from '../../../src/protocol/job.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'
 
 const FAILURES = ['failed', 'interrupted', 'refused']

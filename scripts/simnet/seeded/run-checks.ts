@@ -1,8 +1,9 @@
 // Promises 2 to 4: what runs, and what clients are told of it. Each check returns what is wrong, if anything is.
-import { decodeValue } from '../../../src/core/codec.ts'
-import type { TargetView } from '../../../src/core/control.ts'
-import { limits } from '../../../src/core/limits.ts'
-import { isFinal } from '../../../src/core/outcome.ts'
+
+import { limits } from '../../../src/base/limits.ts'
+import type { TargetView } from '../../../src/protocol/control/control.ts'
+import { isFinal } from '../../../src/protocol/outcome.ts'
+import { decodeValue } from '../../../src/value/codec.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'
 import type { Life } from './life.ts'
 import type { Machine } from './machine.ts'

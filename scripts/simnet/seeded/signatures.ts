@@ -1,6 +1,6 @@
-import type { Key } from '../../../src/core/names.ts'
 import { type Signatures, sha256 } from '../../../src/fleet/keys.ts'
 import type { KeyExchange } from '../../../src/fleet/sealing.ts'
+import type { Key } from '../../../src/protocol/names.ts'
 
 /** FNV-1a of the key and the bytes. Anyone could forge it, but it tells signers and statements apart. */
 export function checksum(key: Key, bytes: Uint8Array): Uint8Array {

@@ -1,4 +1,4 @@
-import { OUTCOMES } from '../../../src/core/outcome.ts'
+import { OUTCOMES } from '../../../src/protocol/outcome.ts'
 
 const FAULTS = [
   'kill',

@@ -1,6 +1,7 @@
 // What a relay can try on sealed traffic: to change it, to pass it off as another's, or to get it sent in plain text.
-import { encode } from '../../../src/core/codec.ts'
-import { type MessageOf, Payload, readChecked } from '../../../src/core/messages.ts'
+
+import { type MessageOf, Payload, readChecked } from '../../../src/protocol/messages.ts'
+import { encode } from '../../../src/value/codec.ts'
 import type { Dice } from './dice.ts'
 import type { Counted } from './tally.ts'
 import type { VirtualWire } from './wire.ts'

@@ -1,7 +1,8 @@
 // Puts messages and rows into the few words that a transcript has room for.
-import { type Message, Payload, readChecked } from '../../../src/core/messages.ts'
-import type { Report } from '../../../src/core/statements.ts'
+
 import { readStatement } from '../../../src/fleet/signing.ts'
+import { type Message, Payload, readChecked } from '../../../src/protocol/messages.ts'
+import type { Report } from '../../../src/protocol/statements.ts'
 import { peek } from './cipher.ts'
 
 export function describeMessage(message: Message): string {

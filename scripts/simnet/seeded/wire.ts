@@ -1,7 +1,7 @@
-import { encode } from '../../../src/core/codec.ts'
-import { type Message, readFrame } from '../../../src/core/messages.ts'
-import type { Key } from '../../../src/core/names.ts'
-import type { Ear, Wire } from '../../../src/node/world.ts'
+import type { Ear, Wire } from '../../../src/net/world.ts'
+import { type Message, readFrame } from '../../../src/protocol/messages.ts'
+import type { Key } from '../../../src/protocol/names.ts'
+import { encode } from '../../../src/value/codec.ts'
 import type { Port, VirtualNetwork } from './network.ts'
 import { describeMessage } from './transcript.ts'
 

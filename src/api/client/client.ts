@@ -1,6 +1,6 @@
 // The typed client, over either transport.
-import { MusterError } from '../../core/errors.ts'
-import { isFinal } from '../../core/outcome.ts'
+import { MusterError } from '../../base/errors.ts'
+import { isFinal } from '../../protocol/outcome.ts'
 import type { Client, Job, JobRequest, RetryOptions, TargetOutcome, Waiting } from './interface.ts'
 
 export interface Transport {

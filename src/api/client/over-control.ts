@@ -1,8 +1,8 @@
 // The typed client's transport to an agent on this host. Values pass through JSON, so that they are as over the API.
 import { randomBytes } from 'node:crypto'
-import type { Control } from '../../core/control.ts'
-import { dumpJson } from '../../core/json.ts'
-import { toDict, toValue } from '../../core/value.ts'
+import type { Control } from '../../protocol/control/control.ts'
+import { dumpJson } from '../../value/json.ts'
+import { toDict, toValue } from '../../value/value.ts'
 import { withAnswerKey } from '../rest/answer-key.ts'
 import { readRetryChoices, readSubmission } from '../rest/lowstate.ts'
 import { outcomeLines, startJob, startRetry, steerJob } from '../rest/outcomes.ts'

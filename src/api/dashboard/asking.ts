@@ -1,8 +1,8 @@
 // A route's only way to the fleet: the control that is limited to its user's rights.
 import * as v from 'valibot'
-import type { Reply, ReplyOf, Request } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
-import { Jid } from '../../core/names.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Reply, ReplyOf, Request } from '../../protocol/control/control.ts'
+import { Jid } from '../../protocol/names.ts'
 import { readText } from '../bodies.ts'
 import type { Exchange } from '../context.ts'
 

@@ -1,9 +1,9 @@
 // The routes that change something. Each must say what its dialog showed, and the master compares that as it acts.
 import * as v from 'valibot'
-import { type Request, ShownKey } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
-import { foldIds } from '../../core/id-ranges.ts'
-import { Count, Key } from '../../core/names.ts'
+import { MusterError } from '../../base/errors.ts'
+import { foldIds } from '../../base/id-ranges.ts'
+import { type Request, ShownKey } from '../../protocol/control/control.ts'
+import { Count, Key } from '../../protocol/names.ts'
 import type { App, Exchange } from '../context.ts'
 import { ask, askWithNotices, checkedBody, jidOf } from './asking.ts'
 import { FilledForm, submissionOf } from './run-form.ts'

@@ -1,9 +1,10 @@
 // What would come of a run form, before anyone is asked to confirm it.
-import { formatAmount } from '../../core/amount.ts'
-import { MusterError } from '../../core/errors.ts'
-import type { Submission } from '../../core/job.ts'
-import type { Settings } from '../../core/settings.ts'
-import { takes } from '../../modules/bind.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import type { Settings } from '../../config/settings.ts'
+import { takes } from '../../functions/bind.ts'
+import { formatAmount } from '../../protocol/amount.ts'
+import type { Submission } from '../../protocol/job.ts'
 import { splitKeyword } from '../../render/word.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'

@@ -1,12 +1,12 @@
 // A job, in the words that would have been typed for it.
 import { quote } from 'shlex'
-import { formatAmount } from '../../core/amount.ts'
-import type { JobView } from '../../core/control.ts'
-import { formatDuration } from '../../core/duration.ts'
-import type { Job } from '../../core/history.ts'
-import type { Call, Rollout, Target } from '../../core/job.ts'
-import { textOf } from '../../core/returns.ts'
-import { typedArguments } from '../../modules/bind.ts'
+import { formatDuration } from '../../base/duration.ts'
+import { typedArguments } from '../../functions/bind.ts'
+import { formatAmount } from '../../protocol/amount.ts'
+import type { JobView } from '../../protocol/control/control.ts'
+import type { Job } from '../../protocol/history.ts'
+import type { Call, Rollout, Target } from '../../protocol/job.ts'
+import { textOf } from '../../protocol/returns.ts'
 import type { JobHead } from './wire.ts'
 
 const SHOWN_CHARS = { brief: 120, full: 4000 }

@@ -1,7 +1,7 @@
 // The page's own files, which the build puts in dist/ui.
 import { readFile } from 'node:fs/promises'
-import { builtFile } from '../../core/built-file.ts'
-import { MusterError, messageOf } from '../../core/errors.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
+import { builtFile } from '../../os/built-file.ts'
 import type { App, Exchange } from '../context.ts'
 
 /** Nothing from elsewhere, nothing inline, no frame around it, and no text ever read as markup. */

@@ -1,10 +1,10 @@
 // A target's return, as the page shows it. Two returns are the same if they read the same.
 import { createHash } from 'node:crypto'
 import { stripVTControlCharacters } from 'node:util'
-import type { TargetView } from '../../core/control.ts'
-import { readValue, textOf } from '../../core/returns.ts'
-import { readStateReturns, type StateReturn } from '../../core/state-returns.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import type { TargetView } from '../../protocol/control/control.ts'
+import { readValue, textOf } from '../../protocol/returns.ts'
+import { readStateReturns, type StateReturn } from '../../protocol/state-returns.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import type { Result, StateResult } from './wire.ts'
 
 /** The two lines that begin a state's diff name no file. */

@@ -1,5 +1,5 @@
 // What the agent and the page say to each other, as JSON. The page is checked without Node's types, so this imports little.
-import type { Counts, Outcome } from '../../core/outcome.ts'
+import type { Counts, Outcome } from '../../protocol/outcome.ts'
 
 export interface Hub {
   id: string

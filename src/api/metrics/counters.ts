@@ -1,7 +1,7 @@
 // The metrics that add up as things happen.
 import { Counter, Histogram, Registry } from 'prom-client'
-import type { Role } from '../../core/names.ts'
-import { isFinal, OUTCOMES, type Outcome } from '../../core/outcome.ts'
+import type { Role } from '../../protocol/names.ts'
+import { isFinal, OUTCOMES, type Outcome } from '../../protocol/outcome.ts'
 import type { Tally } from './readings.ts'
 
 const JOB_BUCKETS_SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]

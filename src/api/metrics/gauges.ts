@@ -1,7 +1,7 @@
 // The metrics that are read off the agent at each scrape.
 import { Counter, Gauge, Registry } from 'prom-client'
-import type { ReturnerView } from '../../core/returners.ts'
-import { VERSION } from '../../core/version.ts'
+import { VERSION } from '../../base/version.ts'
+import type { ReturnerView } from '../../protocol/returners.ts'
 import type { AgentReadings, MasterReadings, Sample } from './readings.ts'
 
 type Row = [name: string, help: string, reading: number | boolean | Sample[]]

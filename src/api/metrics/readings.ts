@@ -1,7 +1,7 @@
 // What an agent tells its metrics. Nothing here is per minion, so the number of series grows only with the sites.
-import type { Role } from '../../core/names.ts'
-import type { Outcome } from '../../core/outcome.ts'
-import type { ReturnerView } from '../../core/returners.ts'
+import type { Role } from '../../protocol/names.ts'
+import type { Outcome } from '../../protocol/outcome.ts'
+import type { ReturnerView } from '../../protocol/returners.ts'
 
 /** A value under one set of labels. */
 export type Sample = [labels: Record<string, string>, value: number]

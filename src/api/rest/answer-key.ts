@@ -1,6 +1,7 @@
 // A client that submits a job and then follows it shows that it is the caller by a random key, which only it keeps.
-import type { Control } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import type { Control } from '../../protocol/control/control.ts'
 
 export const ANSWER_KEY_HEADER = 'X-Answer-Key'
 

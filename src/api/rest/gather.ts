@@ -1,8 +1,9 @@
 // A whole job in memory, for a response that is one document.
-import type { Control, JobView, Reply, Request, TargetView } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
-import { withLargeReturns } from '../../core/large-returns.ts'
-import { limits } from '../../core/limits.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Control, JobView, Reply, Request, TargetView } from '../../protocol/control/control.ts'
+import { withLargeReturns } from '../../protocol/control/large-returns.ts'
 
 export interface Gathered {
   /** Null if nothing matched. */

@@ -1,10 +1,10 @@
 // /jobs: Salt's history, and muster's own routes that follow and steer a job.
 
 import { HTTPException } from 'hono/http-exception'
-import type { Log } from '../../core/log.ts'
-import { hasReturned, readValue } from '../../core/returns.ts'
-import { isDict, type Plain, toDict, toValue } from '../../core/value.ts'
-import { byId, jobDetails, outcomesOf } from '../../events/job-listing.ts'
+import type { Log } from '../../base/log.ts'
+import { byId, jobDetails, outcomesOf } from '../../features/runners/job-listing.ts'
+import { hasReturned, readValue } from '../../protocol/returns.ts'
+import { isDict, type Plain, toDict, toValue } from '../../value/value.ts'
 import { jsonOf, readBody, respond } from '../bodies.ts'
 import type { App, Exchange } from '../context.ts'
 import { failureOf } from '../failures.ts'

@@ -1,16 +1,16 @@
 // From one call in a body, which Salt calls a lowstate, to what a master is asked.
 import { closest, distance } from 'fastest-levenshtein'
-import { parseAmount, parseCount } from '../../core/amount.ts'
-import { encodeValue } from '../../core/codec.ts'
-import { parseDurationMs } from '../../core/duration.ts'
-import { MusterError } from '../../core/errors.ts'
-import { type Call, type Rollout, type Submission, TARGET_TYPES, type Target } from '../../core/job.ts'
-import { limits } from '../../core/limits.ts'
-import { flag, listOf, oneOf, type Param, text } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
-import { isTruthy } from '../../core/truth.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { parseDurationMs } from '../../base/duration.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { flag, listOf, oneOf, type Param, text } from '../../functions/params.ts'
+import { parseAmount, parseCount } from '../../protocol/amount.ts'
+import { type Call, type Rollout, type Submission, TARGET_TYPES, type Target } from '../../protocol/job.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
+import { encodeValue } from '../../value/codec.ts'
+import { str } from '../../value/python-text.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 
 /** For a runner or a wheel function, any other field is a keyword argument. */
 const OWN_FIELDS = 'client fun arg args kwarg username password eauth token timeout full_return print_event'.split(' ')

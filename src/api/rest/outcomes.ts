@@ -1,10 +1,11 @@
 // A job through a `Control`, in the forms that the REST routes and the typed client share.
-import type { Control, Request, RequestOf } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
-import type { Submission } from '../../core/job.ts'
-import { withLargeReturns } from '../../core/large-returns.ts'
-import { type JobLinks, outcomeLine } from '../../core/returns.ts'
-import type { Plain } from '../../core/value.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import type { Control, Request, RequestOf } from '../../protocol/control/control.ts'
+import { withLargeReturns } from '../../protocol/control/large-returns.ts'
+import type { Submission } from '../../protocol/job.ts'
+import { type JobLinks, outcomeLine } from '../../protocol/returns.ts'
+import type { Plain } from '../../value/value.ts'
 
 export type Started = { jid: string; minions: string[] }
 

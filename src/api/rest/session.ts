@@ -1,13 +1,13 @@
 // /login, /token and /logout
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie'
-import { MusterError } from '../../core/errors.ts'
-import { str } from '../../core/python-text.ts'
-import { Float, isDict, type Plain, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { type Credentials, type Logins, NotLoggedIn, type Session } from '../../features/access/logins/logins.ts'
+import { str } from '../../value/python-text.ts'
+import { Float, isDict, type Plain, type Value } from '../../value/value.ts'
 import { readBody, respond } from '../bodies.ts'
 import { type App, addressOf, type Exchange } from '../context.ts'
 import { LOGGED_OUT_COOKIE, SESSION_COOKIE } from '../cookies.ts'
 import { secretOf } from '../gate.ts'
-import { type Credentials, type Logins, NotLoggedIn, type Session } from '../logins/logins.ts'
 
 /** `sections` are the names under `external_auth`. Where there is one, a client need not name it. */
 export function readCredentials(body: Value | undefined, sections: string[]): Credentials {

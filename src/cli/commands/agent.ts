@@ -1,8 +1,8 @@
 import { on } from 'node:events'
-import { MusterError } from '../../core/errors.ts'
-import type { Settings } from '../../core/settings.ts'
-import { resolveConfigDir } from '../../node/config/directories.ts'
-import type { Logger } from '../../node/logger.ts'
+import { MusterError } from '../../base/errors.ts'
+import { resolveConfigDir } from '../../config/directories.ts'
+import type { Settings } from '../../config/settings.ts'
+import type { Logger } from '../../logging/logger.ts'
 import type { Load } from '../../node/reloader.ts'
 import { clientOptions } from '../client.ts'
 import { command, usageError } from '../command.ts'
@@ -50,8 +50,8 @@ const agent = command({
     // Any local user could otherwise read it from `ps` for as long as the agent runs, and enrol a host with it.
     const words = [process.argv0, ...process.execArgv, ...process.argv.slice(1)]
     if (options.token) process.title = words.join(' ').replaceAll(options.token, '...')
-    const { loadSettings } = await import('../../node/config/load.ts')
-    const { createLogger } = await import('../../node/logger.ts')
+    const { loadSettings } = await import('../../config/load.ts')
+    const { createLogger } = await import('../../logging/logger.ts')
     const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])
     const flags = {
       roles: roles.length > 0 ? roles : undefined,

@@ -1,8 +1,8 @@
 import { resolve } from 'node:path'
-import type { Call } from '../../core/job.ts'
-import { readValue } from '../../core/returns.ts'
-import type { Value } from '../../core/value.ts'
-import { resolveConfigDir } from '../../node/config/directories.ts'
+import { resolveConfigDir } from '../../config/directories.ts'
+import type { Call } from '../../protocol/job.ts'
+import { readValue } from '../../protocol/returns.ts'
+import type { Value } from '../../value/value.ts'
 import { callOptions, readCalls } from '../calls.ts'
 import { askForOne, type ClientOptions, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'
@@ -87,7 +87,7 @@ async function onAgent(calls: Call[], options: ClientOptions): Promise<Result> {
 }
 
 async function here(calls: Call[], options: ClientOptions & LocalOptions): Promise<Result> {
-  const { loadSettings } = await import('../../node/config/load.ts')
+  const { loadSettings } = await import('../../config/load.ts')
   const { callLocally } = await import('../local-call.ts')
   const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
     id: options.id,

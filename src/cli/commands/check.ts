@@ -1,6 +1,6 @@
-import { plural } from '../../core/plural.ts'
+import { plural } from '../../base/plural.ts'
+import { resolveConfigDir } from '../../config/directories.ts'
 import { FINDING_KINDS } from '../../migrate/check/finding.ts'
-import { resolveConfigDir } from '../../node/config/directories.ts'
 import { directoryOptions } from '../client.ts'
 import { command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'

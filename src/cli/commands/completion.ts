@@ -1,5 +1,5 @@
-import { bareCall } from '../../core/calls.ts'
-import { defaultSettings } from '../../node/config/defaults.ts'
+import { defaultSettings } from '../../config/defaults.ts'
+import { bareCall } from '../../protocol/calls.ts'
 import { askFor, type ClientOptions } from '../client.ts'
 import { type Command, command, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
-import type { Role } from '../../core/names.ts'
-import { shellWord } from '../../core/shell-word.ts'
+import { shellWord } from '../../base/shell-word.ts'
+import type { Role } from '../../protocol/names.ts'
 import { askForOne } from '../client.ts'
 import { command } from '../command.ts'
 import { addDashboardUser, DASHBOARD_CONFIG } from '../demo-dashboard.ts'

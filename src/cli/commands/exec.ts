@@ -1,5 +1,5 @@
-import { MusterError } from '../../core/errors.ts'
-import type { Target } from '../../core/job.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Target } from '../../protocol/job.ts'
 import { callOptions, readCalls } from '../calls.ts'
 import { askFor, type ClientOptions, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'

@@ -1,6 +1,6 @@
 import { createInterface } from 'node:readline'
-import type { KeyView } from '../../core/control.ts'
-import { MusterError } from '../../core/errors.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { KeyView } from '../../protocol/control/control.ts'
 import {
   findKeys,
   type KeyAction,
@@ -9,7 +9,7 @@ import {
   type Section,
   sectionOf,
   selectKeys,
-} from '../../core/key-selection.ts'
+} from '../../protocol/control/key-selection.ts'
 import { askFor, askForOne, type ClientOptions, currentUser, directoryOptions, logOptions } from '../client.ts'
 import { command, type OptionValues, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'

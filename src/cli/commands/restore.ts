@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
-import { formatMoment } from '../../core/moment.ts'
-import { plural } from '../../core/plural.ts'
-import { readConfigFiles, resolveConfigDir } from '../../node/config/directories.ts'
+import { formatMoment } from '../../base/moment.ts'
+import { plural } from '../../base/plural.ts'
+import { readConfigFiles, resolveConfigDir } from '../../config/directories.ts'
 import { clientOptions, musterFor } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
@@ -15,9 +15,9 @@ const restore = command({
   options: clientOptions,
   examples: [['muster restore /srv/backups/master.muster', 'Then start the master at its old address']],
   async run(options, [file = '']) {
-    const { Config } = await import('../../node/config/config.ts')
-    const { loadSettings } = await import('../../node/config/load.ts')
-    const { restoreBackup } = await import('../../node/backup/restore.ts')
+    const { Config } = await import('../../config/config.ts')
+    const { loadSettings } = await import('../../config/load.ts')
+    const { restoreBackup } = await import('../../features/backup/restore.ts')
     const configDir = resolveConfigDir(options['config-dir'])
     // The role may come only from the agent's flags, and the config may hold keys that no other role takes.
     const { dataDir } = loadSettings(configDir, { data_dir: options['data-dir'], roles: ['master'] }).settings

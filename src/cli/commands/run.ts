@@ -1,4 +1,4 @@
-import { readValue } from '../../core/returns.ts'
+import { readValue } from '../../protocol/returns.ts'
 import { callOptions, readCalls } from '../calls.ts'
 import { ask, clientOptions, currentUser } from '../client.ts'
 import { command, usageError } from '../command.ts'

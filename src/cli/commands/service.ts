@@ -2,9 +2,9 @@ import { spawnSync } from 'node:child_process'
 import { lstatSync, readFileSync, realpathSync, writeFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import path from 'node:path'
-import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
-import { runsSystemd } from '../../modules/host/systemd.ts'
-import { resolveConfigDir } from '../../node/config/directories.ts'
+import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
+import { resolveConfigDir } from '../../config/directories.ts'
+import { runsSystemd } from '../../os/systemd.ts'
 import { directoryOptions } from '../client.ts'
 import { command } from '../command.ts'
 import { EXIT } from '../exit-status.ts'
@@ -55,7 +55,7 @@ const restart = command({
       notice(`${UNIT_NAME} is not running, so there is nothing to restart.`)
       return EXIT.ok
     }
-    const { loadSettings } = await import('../../node/config/load.ts')
+    const { loadSettings } = await import('../../config/load.ts')
     loadSettings(resolveConfigDir(options['config-dir']))
     systemctl('kill', '--kill-who=main', `--signal=${FINISH_SIGNAL}`, UNIT_NAME)
     writeOut('The agent restarts as soon as it runs no job.\n')

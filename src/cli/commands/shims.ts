@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import path from 'node:path'
-import { codeOf, MusterError, messageOf } from '../../core/errors.ts'
+import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { removeShims, writeShims } from '../../migrate/shims.ts'
 import { directoryOptions } from '../client.ts'
 import { command, usageError } from '../command.ts'

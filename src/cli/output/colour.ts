@@ -1,4 +1,4 @@
-import type { Outcome } from '../../core/outcome.ts'
+import type { Outcome } from '../../protocol/outcome.ts'
 import { isInteractive } from '../terminal.ts'
 
 const CODES = { bold: 1, dim: 2, red: 31, green: 32, yellow: 33, blue: 34, magenta: 35, cyan: 36 } as const

@@ -1,8 +1,8 @@
 // How `sys.doc` is shown unless an outputter is chosen: each function once, however many hosts describe it.
 
-import { byCodeUnit } from '../../core/order.ts'
-import { textOf } from '../../core/returns.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import { byCodeUnit } from '../../base/order.ts'
+import { textOf } from '../../protocol/returns.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { inert, inertLine } from './inert.ts'
 import { nestedOutputter } from './nested.ts'
 import { type Outputter, type Style, shownValue } from './outputter.ts'

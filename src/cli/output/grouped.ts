@@ -1,8 +1,8 @@
 // Folds hosts with the same result into one block, rarest last, so that the odd host stands out.
 
-import { foldIds } from '../../core/id-ranges.ts'
-import { byCodeUnit } from '../../core/order.ts'
-import type { Outcome } from '../../core/outcome.ts'
+import { foldIds } from '../../base/id-ranges.ts'
+import { byCodeUnit } from '../../base/order.ts'
+import type { Outcome } from '../../protocol/outcome.ts'
 import { OUTCOME_COLOURS } from './colour.ts'
 import { inertLine } from './inert.ts'
 import { nested, nestedOutputter } from './nested.ts'

@@ -1,8 +1,8 @@
 // Groups hosts by what a state run changed or failed on them, rarest last, so that the odd host stands out.
 
-import { append } from '../../core/batches.ts'
-import { foldIds } from '../../core/id-ranges.ts'
-import { plural } from '../../core/plural.ts'
+import { append } from '../../base/batches.ts'
+import { foldIds } from '../../base/id-ranges.ts'
+import { plural } from '../../base/plural.ts'
 import type { Paint } from './colour.ts'
 import { type ShownState, VERDICT_COLOURS } from './highstate-results.ts'
 import { inertLine } from './inert.ts'

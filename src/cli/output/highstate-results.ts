@@ -1,6 +1,6 @@
 // The return of a state run, made fit for a terminal.
-import { readStateReturns, type StateReturn } from '../../core/state-returns.ts'
-import type { Value } from '../../core/value.ts'
+import { readStateReturns, type StateReturn } from '../../protocol/state-returns.ts'
+import type { Value } from '../../value/value.ts'
 import { inertLine } from './inert.ts'
 
 /** `id`, `name` and `fun` are inert. */

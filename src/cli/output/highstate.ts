@@ -1,8 +1,8 @@
 // Salt's layout for state runs. Any other return is shown as `nested` shows it.
 
-import { textOf } from '../../core/returns.ts'
-import { hasChanges } from '../../core/state-returns.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { textOf } from '../../protocol/returns.ts'
+import { hasChanges } from '../../protocol/state-returns.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { writeError } from '../terminal.ts'
 import { FleetChanges } from './highstate-fleet.ts'
 import { readStates, type ShownState, VERDICT_COLOURS } from './highstate-results.ts'

@@ -1,7 +1,8 @@
 // The `json` and `jsonl` outputters, laid out as Python's json module does.
-import { dumpJson } from '../../core/json.ts'
-import { outcomeLine } from '../../core/returns.ts'
-import { toValue, type Value } from '../../core/value.ts'
+
+import { outcomeLine } from '../../protocol/returns.ts'
+import { dumpJson } from '../../value/json.ts'
+import { toValue, type Value } from '../../value/value.ts'
 import { inertJson } from './inert.ts'
 import { type Outputter, type Style, shownValue } from './outputter.ts'
 

@@ -1,8 +1,8 @@
 // Salt's default outputter.
 
-import { byCodeUnit } from '../../core/order.ts'
-import { textOf } from '../../core/returns.ts'
-import { type Dict, Float, isDict, type Value } from '../../core/value.ts'
+import { byCodeUnit } from '../../base/order.ts'
+import { textOf } from '../../protocol/returns.ts'
+import { type Dict, Float, isDict, type Value } from '../../value/value.ts'
 import { inertLine, inertLines } from './inert.ts'
 import { documentPerTarget, type Outputter, type Style } from './outputter.ts'
 

@@ -1,8 +1,8 @@
 // Where results go, and in which form.
 import { openSync, writeFileSync } from 'node:fs'
-import { parseCount } from '../../core/amount.ts'
-import { MusterError, messageOf } from '../../core/errors.ts'
-import type { Value } from '../../core/value.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
+import { parseCount } from '../../protocol/amount.ts'
+import type { Value } from '../../value/value.ts'
 import type { OptionValues } from '../command.ts'
 import { isInteractive, writeError, writeOut } from '../terminal.ts'
 import { type Paint, paintFor } from './colour.ts'

@@ -1,7 +1,7 @@
-import type { TargetView } from '../../core/control.ts'
-import { didNotReturn } from '../../core/outcome.ts'
-import { hasReturned, type JobLinks, readValue, textOf } from '../../core/returns.ts'
-import type { Value } from '../../core/value.ts'
+import type { TargetView } from '../../protocol/control/control.ts'
+import { didNotReturn } from '../../protocol/outcome.ts'
+import { hasReturned, type JobLinks, readValue, textOf } from '../../protocol/returns.ts'
+import type { Value } from '../../value/value.ts'
 import type { Paint } from './colour.ts'
 import type { StateStyle } from './highstate-options.ts'
 

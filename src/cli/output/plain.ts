@@ -1,7 +1,8 @@
 // The outputters `txt`, `raw` and `quiet`.
-import { str } from '../../core/python-text.ts'
-import { textOf } from '../../core/returns.ts'
-import { isDict, type Value } from '../../core/value.ts'
+
+import { textOf } from '../../protocol/returns.ts'
+import { str } from '../../value/python-text.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { inert, inertLine, inertLines } from './inert.ts'
 import { documentPerTarget, type Outputter } from './outputter.ts'
 

@@ -1,4 +1,4 @@
-import { toValue, type Value } from '../../core/value.ts'
+import { toValue, type Value } from '../../value/value.ts'
 
 /** One of the agent's views as a value for `--out`, with snake_case keys as in all other output. */
 export function viewValue(view: unknown): Value {

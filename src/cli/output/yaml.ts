@@ -1,5 +1,5 @@
-import type { Value } from '../../core/value.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
+import type { Value } from '../../value/value.ts'
 import { inert } from './inert.ts'
 import { type Outputter, type Style, shownValue } from './outputter.ts'
 

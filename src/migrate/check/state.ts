@@ -1,12 +1,13 @@
 // What muster would make of one state or reaction.
-import type { Value } from '../../core/value.ts'
+
 import { readScalar } from '../../render/yaml-scalar.ts'
 import { exceptionFor, isRefused, kindOfArgument } from '../../states/arguments.ts'
 import type { StateFunction } from '../../states/declare.ts'
+import type { Value } from '../../value/value.ts'
 import { argumentOf, type Declaration, subjectOf } from './declarations.ts'
 import { type Remark, unsupported } from './finding.ts'
+import type { Callable, Repertoire } from './function-catalog.ts'
 import { HOLE, type Outline, unquoted, valuesOf } from './outline.ts'
-import type { Callable, Repertoire } from './repertoire.ts'
 
 const REACTIONS = new Map<string, Callable>([
   ['local', 'function'],

@@ -3,7 +3,7 @@ import { posix } from 'node:path'
 import { definesBuiltin, HOST_FILTERS } from '../../render/jinja/library.ts'
 import type { Applied, Argument, Expression, Statement, Template } from '../../render/jinja/syntax.ts'
 import { type Remark, unsupported } from './finding.ts'
-import type { Repertoire } from './repertoire.ts'
+import type { Repertoire } from './function-catalog.ts'
 
 interface Use {
   line: number

@@ -1,14 +1,15 @@
 // Salt's rules of access, rewritten to give here what they gave there. Salt matches a pattern against the start of a
 // text and leaves unlisted arguments free, so many of its rules give more than they seem to.
-import { pythonRegExp } from '../../core/python-regex.ts'
-import { str } from '../../core/python-text.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+
+import { WHOLE_MODULE } from '../../config/permits.ts'
+import { MASTER_FUNCTIONS } from '../../features/runners/registry.ts'
 import { withIdPatterns } from '../../fleet/rule-target.ts'
+import { Registry } from '../../functions/registry.ts'
 import { builtIn } from '../../modules/built-in.ts'
-import { Registry } from '../../modules/registry.ts'
-import { WHOLE_MODULE } from '../../node/config/permits.ts'
-import { MASTER_FUNCTIONS } from '../../node/runners/registry.ts'
 import { stateModules } from '../../states/modules.ts'
+import { pythonRegExp } from '../../value/python-regex.ts'
+import { str } from '../../value/python-text.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import type { SaltSetting } from './salt-config.ts'
 import { type Fate, type Verdict, verdictOn } from './verdict.ts'
 

@@ -1,8 +1,8 @@
 // Salt's settings that muster does not read, and why. Which ones it does read is not here: its own config decides that.
 import { isDeepStrictEqual } from 'node:util'
-import { globToRegExp } from '../../core/glob.ts'
-import { isTruthy } from '../../core/truth.ts'
-import type { Value } from '../../core/value.ts'
+import { globToRegExp } from '../../base/glob.ts'
+import { isTruthy } from '../../value/truth.ts'
+import type { Value } from '../../value/value.ts'
 import type { Fate } from './verdict.ts'
 
 /** `globs` has spaces between them. */

@@ -1,11 +1,11 @@
 // Asks the agent's own config loader what it makes of some settings, so that the import cannot drift from it.
-import { MusterError } from '../../core/errors.ts'
-import type { Settings } from '../../core/settings.ts'
-import { isDict, type Value } from '../../core/value.ts'
-import { Config } from '../../node/config/config.ts'
-import { settingsFrom } from '../../node/config/load.ts'
+import { MusterError } from '../../base/errors.ts'
+import { Config } from '../../config/config.ts'
+import { settingsFrom } from '../../config/load.ts'
+import type { Settings } from '../../config/settings.ts'
 import { renderersOf } from '../../render/pipeline.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { faultOfRenderers } from '../renderers.ts'
 
 export interface Trial {

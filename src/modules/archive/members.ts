@@ -1,5 +1,5 @@
-import { MusterError } from '../../core/errors.ts'
-import { readable } from '../host/raw-bytes.ts'
+import { MusterError } from '../../base/errors.ts'
+import { readable } from '../../os/files/raw-bytes.ts'
 
 export type Kind = 'file' | 'directory' | 'link'
 

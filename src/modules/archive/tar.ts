@@ -2,9 +2,9 @@
 import { mkdtemp, readFile, rm } from 'node:fs/promises'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import type { Supervisor } from '../host/process.ts'
-import { lines, runTool } from '../host/program.ts'
-import { decodeRaw } from '../host/raw-bytes.ts'
+import { decodeRaw } from '../../os/files/raw-bytes.ts'
+import type { Supervisor } from '../../os/processes/process.ts'
+import { lines, runTool } from '../../os/processes/program.ts'
 import type { Kind } from './members.ts'
 
 const ESCAPES: Record<string, string> = { a: '\x07', b: '\b', f: '\f', n: '\n', r: '\r', t: '\t', v: '\v' }

@@ -5,8 +5,8 @@ import { dirname, join } from 'node:path'
 import { buffer } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { createInflateRaw } from 'node:zlib'
-import { MusterError } from '../../core/errors.ts'
-import { decodeRaw, rawPath, readable } from '../host/raw-bytes.ts'
+import { MusterError } from '../../base/errors.ts'
+import { decodeRaw, rawPath, readable } from '../../os/files/raw-bytes.ts'
 import { type Kind, memberPath } from './members.ts'
 
 export interface ZipEntry {

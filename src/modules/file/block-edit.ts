@@ -1,8 +1,9 @@
 // The edit that the function and the state `file.blockreplace` both make.
-import type { Arguments } from '../../core/declare.ts'
-import { MusterError } from '../../core/errors.ts'
-import { flag, text } from '../../core/params.ts'
-import { pythonRegExp } from '../../core/python-regex.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { flag, text } from '../../functions/params.ts'
+import { pythonRegExp } from '../../value/python-regex.ts'
 import { changeLines, withLf } from './line-ends.ts'
 
 export const blockParams = {

@@ -1,5 +1,5 @@
 // The edits that the functions and the states `file.comment` and `file.uncomment` both make.
-import { pythonRegExp } from '../../core/python-regex.ts'
+import { pythonRegExp } from '../../value/python-regex.ts'
 
 export function commentEdits(regex: string, char: string) {
   const [atStart, anywhere] = [pythonRegExp(regex, { anchored: true }), pythonRegExp(regex)]

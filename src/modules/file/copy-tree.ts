@@ -4,10 +4,10 @@ import { once } from 'node:events'
 import * as fs from 'node:fs/promises'
 import { join } from 'node:path'
 import { text } from 'node:stream/consumers'
-import { MusterError } from '../../core/errors.ts'
-import type { HeldDirectory } from '../host/held-directory.ts'
-import { toolError } from '../host/program.ts'
-import { encodeRaw } from '../host/raw-bytes.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { HeldDirectory } from '../../os/files/held-directory.ts'
+import { encodeRaw } from '../../os/files/raw-bytes.ts'
+import { toolError } from '../../os/processes/program.ts'
 
 export interface CopyOptions {
   signal: AbortSignal

@@ -1,5 +1,5 @@
 // The sizes and ages that `file.find` selects by.
-import { param, text } from '../../core/params.ts'
+import { param, text } from '../../functions/params.ts'
 
 type Range = [least: number, most: number]
 

@@ -1,8 +1,9 @@
 // The edit that the function and the state `file.line` both make.
-import type { Arguments } from '../../core/declare.ts'
-import { MusterError } from '../../core/errors.ts'
-import { flag, oneOfAnyCase, param, text } from '../../core/params.ts'
-import { pythonRegExp } from '../../core/python-regex.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { flag, oneOfAnyCase, param, text } from '../../functions/params.ts'
+import { pythonRegExp } from '../../value/python-regex.ts'
 import { splitLines, withLf } from './line-ends.ts'
 
 const END = oneOfAnyCase('start', 'end')

@@ -1,6 +1,6 @@
 // An edit sees every line end as LF, and the file gets its own ends back.
-import { MusterError } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
 
 /** The end that most lines of a text have. */
 export function lineEndOf(text: string): string {

@@ -2,9 +2,9 @@
 import type { Stats } from 'node:fs'
 import { rename } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { codeOf, MusterError } from '../../core/errors.ts'
-import { atEntry, draftName, HeldDirectory, type Ownership, walk } from '../host/held-directory.ts'
-import { isWithin } from '../host/real-path.ts'
+import { codeOf, MusterError } from '../../base/errors.ts'
+import { atEntry, draftName, HeldDirectory, type Ownership, walk } from '../../os/files/held-directory.ts'
+import { isWithin } from '../../os/files/real-path.ts'
 import { copyEntry } from './copy-tree.ts'
 
 type Place = [directory: HeldDirectory, name: string]

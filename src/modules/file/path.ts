@@ -1,6 +1,6 @@
 import { homedir } from 'node:os'
 import { isAbsolute } from 'node:path'
-import { param } from '../../core/params.ts'
+import { param } from '../../functions/params.ts'
 
 /** The agent's working directory means nothing to an operator, so a relative path is a mistake. */
 export const absolutePath = () =>

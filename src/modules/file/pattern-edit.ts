@@ -1,9 +1,10 @@
 // The edit that the function and the state `file.replace` both make.
-import type { Arguments } from '../../core/declare.ts'
-import { MusterError } from '../../core/errors.ts'
-import { flag, integer, param, text } from '../../core/params.ts'
-import { pythonRegExp, substitute } from '../../core/python-regex.ts'
-import { str } from '../../core/python-text.ts'
+
+import { MusterError } from '../../base/errors.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { flag, integer, param, text } from '../../functions/params.ts'
+import { pythonRegExp, substitute } from '../../value/python-regex.ts'
+import { str } from '../../value/python-text.ts'
 import { ended, lineEndOf, withLf } from './line-ends.ts'
 
 const FLAG_BITS: Record<string, number> = {

@@ -2,9 +2,9 @@
 import { isUtf8 } from 'node:buffer'
 import { open, readdir, stat } from 'node:fs/promises'
 import { join } from 'node:path'
-import { text } from '../../core/params.ts'
+import { text } from '../../functions/params.ts'
+import { findUser } from '../../os/accounts.ts'
 import { declare } from '../context.ts'
-import { findUser } from '../host/accounts.ts'
 
 const params = { path: text() }
 

@@ -1,9 +1,9 @@
 // Removes directories that hold nothing.
 import { rmdir } from 'node:fs/promises'
 import { join } from 'node:path'
-import { messageOf } from '../../core/errors.ts'
-import { atEntry, type HeldDirectory } from '../host/held-directory.ts'
-import { readable } from '../host/raw-bytes.ts'
+import { messageOf } from '../../base/errors.ts'
+import { atEntry, type HeldDirectory } from '../../os/files/held-directory.ts'
+import { readable } from '../../os/files/raw-bytes.ts'
 import { refuseRoot } from './move-tree.ts'
 
 export interface PruneOptions {

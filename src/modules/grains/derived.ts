@@ -2,9 +2,9 @@
 import { execFile } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { promisify } from 'node:util'
-import { limits } from '../../core/limits.ts'
-import { type Dict, toDict } from '../../core/value.ts'
-import { runsSystemd } from '../host/systemd.ts'
+import { limits } from '../../base/limits.ts'
+import { runsSystemd } from '../../os/systemd.ts'
+import { type Dict, toDict } from '../../value/value.ts'
 
 export async function derivedGrains(id: string): Promise<Dict> {
   const serverId = createHash('sha256').update(id).digest().readUInt32BE(28) % 2 ** 31

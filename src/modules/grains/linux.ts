@@ -1,6 +1,6 @@
 // The grains that Linux's kernel gives: its command line, routes, disks and SELinux.
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
-import type { Plain } from '../../core/value.ts'
+import type { Plain } from '../../value/value.ts'
 
 /** These files lie in memory, so a read does not wait. */
 function read(path: string): string {

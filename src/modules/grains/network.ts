@@ -1,7 +1,7 @@
 // The grains that describe the host's names and addresses. They ask no name server, which could stall a start.
 import { hostname, type NetworkInterfaceInfo, networkInterfaces } from 'node:os'
-import type { Plain } from '../../core/value.ts'
-import { readSystemFile } from '../host/system-file.ts'
+import { readSystemFile } from '../../os/system-file.ts'
+import type { Plain } from '../../value/value.ts'
 
 export async function networkGrains(): Promise<Record<string, Plain>> {
   const hostsFile =

@@ -1,7 +1,7 @@
 // The grains that name the operating system, in Salt's spelling.
 import { machine, release, version } from 'node:os'
-import type { Plain } from '../../core/value.ts'
-import { readSystemFile } from '../host/system-file.ts'
+import { readSystemFile } from '../../os/system-file.ts'
+import type { Plain } from '../../value/value.ts'
 
 /** `ID` of os-release, to the grains `os` and `os_family`. */
 const DISTRIBUTIONS: Record<string, [os: string, family: string]> = {

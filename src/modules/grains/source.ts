@@ -1,11 +1,11 @@
 // This host's grains: read once, and again when a function asks for a refresh.
 
-import { messageOf } from '../../core/errors.ts'
-import type { Log } from '../../core/log.ts'
-import { repr } from '../../core/python-text.ts'
-import type { Settings } from '../../core/settings.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
-import { oneAtATime } from '../host/one-at-a-time.ts'
+import { messageOf } from '../../base/errors.ts'
+import type { Log } from '../../base/log.ts'
+import { oneAtATime } from '../../base/one-at-a-time.ts'
+import type { Settings } from '../../config/settings.ts'
+import { repr } from '../../value/python-text.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { plugInFiles, runnerFor } from '../plug-ins/files.ts'
 import { coreGrains } from './core.ts'
 import { derivedGrains } from './derived.ts'

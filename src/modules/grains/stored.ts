@@ -1,11 +1,11 @@
 // The file `grains` in the config directory, where `grains.setval` keeps its values.
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
-import { codeOf, MusterError } from '../../core/errors.ts'
-import { fileText } from '../../core/file-text.ts'
-import { type Dict, isDict } from '../../core/value.ts'
+import { codeOf, MusterError } from '../../base/errors.ts'
+import { fileText } from '../../os/file-text.ts'
+import { makeDirectories } from '../../os/files/directories.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
-import { makeDirectories } from '../host/directories.ts'
+import { type Dict, isDict } from '../../value/value.ts'
 
 export async function readStoredGrains(configDir: string): Promise<Dict> {
   const path = join(configDir, 'grains')
@@ -18,7 +18,7 @@ export async function readStoredGrains(configDir: string): Promise<Dict> {
 export async function writeStoredGrains(configDir: string, grains: Dict): Promise<void> {
   const [{ dumpYaml }, { replaceFile }] = await Promise.all([
     import('../../render/yaml-dump.ts'),
-    import('../host/replace-file.ts'),
+    import('../../os/files/replace-file.ts'),
   ])
   await makeDirectories(configDir)
   await replaceFile(join(configDir, 'grains'), dumpYaml(grains))

@@ -1,10 +1,10 @@
 import { stat } from 'node:fs/promises'
 import { constants } from 'node:os'
 import { setTimeout } from 'node:timers/promises'
-import { MusterError, nullIfMissing } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
+import { MusterError, nullIfMissing } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { lines, runTool, toolError, tryTool } from '../../os/processes/program.ts'
 import type { FunctionContext } from '../context.ts'
-import { lines, runTool, toolError, tryTool } from '../host/program.ts'
 import {
   type Backend,
   type InstallOptions,

@@ -1,7 +1,7 @@
 // What `pkg` needs from a package manager.
-import type { Arguments } from '../../core/declare.ts'
-import { flag, listOf, text } from '../../core/params.ts'
-import { environment } from '../host/command.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { flag, listOf, text } from '../../functions/params.ts'
+import { environment } from '../shared/command.ts'
 
 /** Each package's name, with its version. Several installed versions are joined by commas. */
 export type Versions = Map<string, string>

@@ -1,6 +1,6 @@
-import { MusterError } from '../../core/errors.ts'
+import { MusterError } from '../../base/errors.ts'
+import { which } from '../../os/processes/program.ts'
 import type { FunctionContext } from '../context.ts'
-import { which } from '../host/program.ts'
 
 export async function packageManager(context: FunctionContext): Promise<'apt' | 'dnf' | 'yum'> {
   const isRedHat = (await context.grains()).get('os_family') === 'RedHat'

@@ -1,9 +1,9 @@
 // dnf 4, dnf 5 and yum.
 import { realpath } from 'node:fs/promises'
-import { MusterError } from '../../core/errors.ts'
-import { hasWildcard } from '../../core/glob.ts'
+import { MusterError } from '../../base/errors.ts'
+import { hasWildcard } from '../../base/glob.ts'
+import { lines, operand, runTool, toolError, tryTool, which } from '../../os/processes/program.ts'
 import type { FunctionContext } from '../context.ts'
-import { lines, operand, runTool, toolError, tryTool, which } from '../host/program.ts'
 import { type Backend, type InstallOptions, type ManagerOptions, named, type Package, type Wanted } from './backend.ts'
 import { newest } from './versions.ts'
 

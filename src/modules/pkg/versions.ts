@@ -1,8 +1,8 @@
 // Which version a state or a call asks for: an exact one, a glob, or bounds such as `>=1.2,<2`.
-import { MusterError } from '../../core/errors.ts'
-import { globToRegExp, hasWildcard } from '../../core/glob.ts'
-import { str } from '../../core/python-text.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { globToRegExp, hasWildcard } from '../../base/glob.ts'
+import { str } from '../../value/python-text.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { type Backend, named, type Package, type Wanted, withStatus } from './backend.ts'
 
 const CONDITION = /^(<=|>=|<|>|!=|==?|)\s*([^\s<>=!]+)$/

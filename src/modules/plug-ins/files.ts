@@ -1,11 +1,11 @@
 // Finds plug-ins. What runs them loads only on a host that has one.
 import { readdir } from 'node:fs/promises'
 import { join, parse, resolve } from 'node:path'
-import { MusterError } from '../../core/errors.ts'
-import { str } from '../../core/python-text.ts'
-import type { Settings } from '../../core/settings.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Settings } from '../../config/settings.ts'
+import type { Overlay } from '../../functions/registry.ts'
+import { str } from '../../value/python-text.ts'
 import type { FunctionContext } from '../context.ts'
-import type { Overlay } from '../registry.ts'
 
 export type Kind = 'modules' | 'grains' | 'states'
 

@@ -1,6 +1,6 @@
 // What the agent and a plug-in's process say to each other. Values travel encoded.
 import * as v from 'valibot'
-import { Bytes } from '../../core/names.ts'
+import { Bytes } from '../../protocol/names.ts'
 
 export const Task = v.variant('type', [
   v.object({ type: v.literal('describe'), file: v.string() }),

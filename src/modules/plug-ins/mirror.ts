@@ -1,10 +1,10 @@
 // Keeps this host's copy of one kind of plug-in the same as the state tree's.
 import { readdir, readFile, rm } from 'node:fs/promises'
 import { basename, join, parse } from 'node:path'
-import type { Settings } from '../../core/settings.ts'
-import { makeDirectories } from '../host/directories.ts'
-import { oneAtATime } from '../host/one-at-a-time.ts'
-import { replaceFile } from '../host/replace-file.ts'
+import { oneAtATime } from '../../base/one-at-a-time.ts'
+import type { Settings } from '../../config/settings.ts'
+import { makeDirectories } from '../../os/files/directories.ts'
+import { replaceFile } from '../../os/files/replace-file.ts'
 import { type Kind, PLUG_IN_FILE, syncedDir } from './files.ts'
 
 export interface PlugInSource {

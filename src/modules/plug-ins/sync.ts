@@ -1,8 +1,8 @@
 // The functions of `saltutil` that bring `_modules`, `_grains` and `_states` to this host.
-import { MusterError, messageOf } from '../../core/errors.ts'
-import { flag, listOf, text } from '../../core/params.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
+import { flag, listOf, text } from '../../functions/params.ts'
 import { declare, type FunctionContext } from '../context.ts'
-import { readSource } from '../host/source.ts'
+import { readSource } from '../shared/source.ts'
 import { type Kind, plugInFiles, runnerFor } from './files.ts'
 import { mirror, type PlugInSource } from './mirror.ts'
 

@@ -1,7 +1,7 @@
 import { readdir } from 'node:fs/promises'
-import type { Supervisor } from '../host/process.ts'
-import { runTool, tryTool, which } from '../host/program.ts'
-import { readSystemFile } from '../host/system-file.ts'
+import type { Supervisor } from '../../os/processes/process.ts'
+import { runTool, tryTool, which } from '../../os/processes/program.ts'
+import { readSystemFile } from '../../os/system-file.ts'
 import type { InitSystem } from './status.ts'
 import { systemd, unitFileState } from './systemd.ts'
 

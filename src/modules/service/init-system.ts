@@ -1,8 +1,8 @@
 // The host's init system: systemd where it runs, else the scripts in /etc/init.d.
 import { existsSync } from 'node:fs'
-import { MusterError } from '../../core/errors.ts'
-import type { Supervisor } from '../host/process.ts'
-import { runsSystemd } from '../host/systemd.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Supervisor } from '../../os/processes/process.ts'
+import { runsSystemd } from '../../os/systemd.ts'
 import { initScripts } from './init-scripts.ts'
 import type { InitSystem } from './status.ts'
 import { systemd } from './systemd.ts'

@@ -1,5 +1,5 @@
 import { lstat, readlink } from 'node:fs/promises'
-import { nullIfMissing } from '../../core/errors.ts'
+import { nullIfMissing } from '../../base/errors.ts'
 
 const UNIT_TYPE = /\.(service|socket|timer|target|path|mount|automount|swap|slice|scope|device)$/
 

@@ -1,5 +1,5 @@
 // What any init system can say of a service, and what follows from it.
-import { MusterError } from '../../core/errors.ts'
+import { MusterError } from '../../base/errors.ts'
 
 export type Action = 'start' | 'stop' | 'restart' | 'reload' | 'force-reload'
 

@@ -1,7 +1,7 @@
 // Goes by the words that systemctl prints. Its exit status is the same for states that mean different things.
-import { MusterError } from '../../core/errors.ts'
-import type { Supervisor } from '../host/process.ts'
-import { lines, runTool, toolError, tryTool } from '../host/program.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Supervisor } from '../../os/processes/process.ts'
+import { lines, runTool, toolError, tryTool } from '../../os/processes/program.ts'
 import { type Boot, type InitSystem, needsSwitch, type Phase } from './status.ts'
 import { hasUnreadFiles } from './unit-files.ts'
 

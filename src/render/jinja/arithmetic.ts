@@ -1,6 +1,6 @@
 // Python's operators.
-import { limits } from '../../core/limits.ts'
-import { Float } from '../../core/value.ts'
+import { limits } from '../../base/limits.ts'
+import { Float } from '../../value/value.ts'
 import { without } from './compare.ts'
 import { percentFormat } from './format.ts'
 import {

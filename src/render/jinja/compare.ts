@@ -1,6 +1,6 @@
 // Python's equality and order, and the dict lookups that depend on them.
-import { compareText } from '../../core/python-order.ts'
-import { Float } from '../../core/value.ts'
+import { compareText } from '../../value/python-order.ts'
+import { Float } from '../../value/value.ts'
 import {
   asText,
   checkCount,

@@ -1,5 +1,5 @@
 // Expressions.
-import { Float } from '../../core/value.ts'
+import { Float } from '../../value/value.ts'
 import { attributeOf, itemAt, slice } from './access.ts'
 import { calculate } from './arithmetic.ts'
 import { extend } from './collection-methods.ts'

@@ -1,6 +1,6 @@
 // Statements, macros, imports and inheritance.
-import { messageOf } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
+import { messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
 import { SourceError } from '../source-error.ts'
 import { apply, call, evaluate, evaluateArguments } from './evaluate.ts'
 import {

@@ -1,4 +1,4 @@
-import type { Value } from '../../core/value.ts'
+import type { Value } from '../../value/value.ts'
 import type { Applied, Argument, Expression } from './syntax.ts'
 import type { TokenStream } from './token-stream.ts'
 

@@ -1,5 +1,5 @@
 // Python's `%` operator and format specifications.
-import { Float } from '../../core/value.ts'
+import { Float } from '../../value/value.ts'
 import {
   asCount,
   asInteger,

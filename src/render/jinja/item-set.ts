@@ -1,4 +1,4 @@
-import { Float } from '../../core/value.ts'
+import { Float } from '../../value/value.ts'
 import { type Item, isTuple, Undefined, used } from './item.ts'
 
 /** A set by Python's equality, which also holds lists and dicts. An item must not change while it is in one. */

@@ -1,9 +1,9 @@
 // What a template computes with: the value model, and a few objects of the interpreter's own. Nothing here exposes a
 // JavaScript property, so there is no path from a template to the runtime.
-import { MusterError } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
-import { repr } from '../../core/python-text.ts'
-import { Float, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { repr } from '../../value/python-text.ts'
+import { Float, type Value } from '../../value/value.ts'
 
 export type Item = null | boolean | bigint | Float | string | Uint8Array | Item[] | Mapping | Native
 export type Mapping = Map<Item, Item>

@@ -1,5 +1,5 @@
 // Splits a template into text and the tokens of its tags, and applies whitespace control.
-import { Float, type Value } from '../../core/value.ts'
+import { Float, type Value } from '../../value/value.ts'
 import type { Source } from '../context.ts'
 import { SourceError } from '../source-error.ts'
 

@@ -1,6 +1,6 @@
 // Every filter and test, by name.
 import { closest } from 'fastest-levenshtein'
-import { MusterError, messageOf } from '../../core/errors.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
 import type { SaltFunctions } from '../context.ts'
 import type { Builtin, Library } from './builtin.ts'
 import { DATA_FILTERS } from './filters/data.ts'

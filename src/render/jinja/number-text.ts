@@ -1,7 +1,7 @@
 // Numbers to and from text, as Python has them.
 
-import { limits } from '../../core/limits.ts'
-import { floatText } from '../../core/python-text.ts'
+import { limits } from '../../base/limits.ts'
+import { floatText } from '../../value/python-text.ts'
 
 /** Python's `int(text, base)`; null where that raises. */
 export function parseInteger(text: string, base = 10): bigint | null {

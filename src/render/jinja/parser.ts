@@ -1,5 +1,5 @@
 // Jinja's tags, with `do`, `break` and `continue`, and Salt's tags for loading data.
-import { limits } from '../../core/limits.ts'
+import { limits } from '../../base/limits.ts'
 import type { Source } from '../context.ts'
 import { ExpressionParser } from './expression-parser.ts'
 import { type Dialect, tokenize } from './lexer.ts'

@@ -1,5 +1,5 @@
 // What `{{ }}` writes. Under a stencil, that is a hole in place of any value that the template did not spell out.
-import type { Value } from '../../core/value.ts'
+import type { Value } from '../../value/value.ts'
 import { asValue, holdsNative, type Item, show } from './item.ts'
 import type { Frame } from './run.ts'
 import type { Applied, Expression } from './syntax.ts'

@@ -1,6 +1,6 @@
-import { limits } from '../../core/limits.ts'
-import { pythonRegExp, type RegexOptions } from '../../core/python-regex.ts'
-import { withinTime } from '../../core/time-limit.ts'
+import { limits } from '../../base/limits.ts'
+import { withinTime } from '../../base/time-limit.ts'
+import { pythonRegExp, type RegexOptions } from '../../value/python-regex.ts'
 import { asText, type Item, quote, truthy } from './item.ts'
 
 export function flags(ignoreCase: Item, multiline: Item, anchored = false): RegexOptions {

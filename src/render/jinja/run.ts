@@ -1,8 +1,8 @@
 // The state of one render: its settings, the templates that it has loaded, and what is left of its limits.
 import { posix } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
-import { limits } from '../../core/limits.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { limits } from '../../base/limits.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import type { RenderContext } from '../context.ts'
 import type { Library } from './builtin.ts'
 import { globalsFor } from './globals.ts'

@@ -1,6 +1,6 @@
 // What PillarStack gives its templates beside plain values.
-import { traverse } from '../../core/traverse.ts'
-import { isDict } from '../../core/value.ts'
+import { traverse } from '../../value/traverse.ts'
+import { isDict } from '../../value/value.ts'
 import type { RenderContext } from '../context.ts'
 import { asText, asValue, Callable, type Item } from './item.ts'
 

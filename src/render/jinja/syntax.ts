@@ -1,5 +1,5 @@
 // The tree of a parsed template. It is cached and shared, and never changed.
-import type { Value } from '../../core/value.ts'
+import type { Value } from '../../value/value.ts'
 import type { Source } from '../context.ts'
 
 export type Expression =

@@ -1,5 +1,5 @@
 // Parsed templates. A master renders the same pillar files for every minion, and a state tree imports one map often.
-import { limits } from '../../core/limits.ts'
+import { limits } from '../../base/limits.ts'
 import type { Source } from '../context.ts'
 import type { Dialect } from './lexer.ts'
 import { parseTemplate } from './parser.ts'

@@ -1,5 +1,5 @@
 // What may follow `is`.
-import { Float } from '../../core/value.ts'
+import { Float } from '../../value/value.ts'
 import { calculate } from './arithmetic.ts'
 import { type Builtin, signatures, variadic } from './builtin.ts'
 import { COMPARISONS, equal } from './compare.ts'

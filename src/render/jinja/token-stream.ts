@@ -1,4 +1,4 @@
-import { limits } from '../../core/limits.ts'
+import { limits } from '../../base/limits.ts'
 import type { Source } from '../context.ts'
 import { SourceError } from '../source-error.ts'
 import type { Token } from './lexer.ts'

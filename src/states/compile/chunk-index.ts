@@ -1,7 +1,7 @@
 // Finds the states that a requisite names.
 
-import { append } from '../../core/batches.ts'
-import { globToRegExp, hasWildcard } from '../../core/glob.ts'
+import { append } from '../../base/batches.ts'
+import { globToRegExp, hasWildcard } from '../../base/glob.ts'
 import type { Chunk, Reference } from './chunk.ts'
 
 export class ChunkIndex {

@@ -1,7 +1,7 @@
 // One state, ready to run: Salt's low chunk.
-import { MusterError } from '../../core/errors.ts'
-import { str } from '../../core/python-text.ts'
-import { type Dict, Float, isDict, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { str } from '../../value/python-text.ts'
+import { type Dict, Float, isDict, type Value } from '../../value/value.ts'
 import type { Origin } from './high.ts'
 import { faultAt } from './sls.ts'
 

@@ -1,9 +1,9 @@
 // Renders state files and those that they include into one set of declarations: Salt's high data.
 
-import { append } from '../../core/batches.ts'
-import { str } from '../../core/python-text.ts'
-import { type Dict, isDict, toDict, type Value } from '../../core/value.ts'
+import { append } from '../../base/batches.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
+import { str } from '../../value/python-text.ts'
+import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
 import type { Session } from '../session.ts'
 import { isNameInSls } from './names.ts'
 import { absoluteName, expandName, faultAt, findSls, missingSls } from './sls.ts'

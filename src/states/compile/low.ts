@@ -1,8 +1,8 @@
 // From declarations to the ordered states of a run: extend, names, order, the `_in` requisites, use and exclude.
-import { globToRegExp } from '../../core/glob.ts'
-import { compareText } from '../../core/python-order.ts'
-import { str } from '../../core/python-text.ts'
-import { Float, isDict, type Value } from '../../core/value.ts'
+import { globToRegExp } from '../../base/glob.ts'
+import { compareText } from '../../value/python-order.ts'
+import { str } from '../../value/python-text.ts'
+import { Float, isDict, type Value } from '../../value/value.ts'
 import { type Chunk, checkRequisites, faultIn, REQUISITE_KEYS, REVERSIBLE, referencesOf } from './chunk.ts'
 import { ChunkIndex } from './chunk-index.ts'
 import type { Declared, High } from './high.ts'

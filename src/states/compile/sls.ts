@@ -1,7 +1,7 @@
 // From the dotted name of a state or pillar file to its text.
 
-import { MusterError } from '../../core/errors.ts'
-import { globToRegExp, hasWildcard } from '../../core/glob.ts'
+import { MusterError } from '../../base/errors.ts'
+import { globToRegExp, hasWildcard } from '../../base/glob.ts'
 import type { Source } from '../../render/context.ts'
 import { SourceError } from '../../render/source-error.ts'
 import type { Session } from '../session.ts'

@@ -1,12 +1,12 @@
 // Reads the top files, and picks what they give this host.
 
-import { messageOf } from '../../core/errors.ts'
-import { TARGET_TYPES } from '../../core/job.ts'
-import { str } from '../../core/python-text.ts'
-import type { StateSettings } from '../../core/settings.ts'
-import { isTruthy } from '../../core/truth.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import { messageOf } from '../../base/errors.ts'
+import type { StateSettings } from '../../config/settings.ts'
+import { TARGET_TYPES } from '../../protocol/job.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
+import { str } from '../../value/python-text.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { matchesHost } from '../matching.ts'
 import type { Session } from '../session.ts'
 import { isNameInTop } from './names.ts'

@@ -1,9 +1,9 @@
 // `config.get` and `config.option` with the pillar as their last source. They replace the built-in ones.
-import { flag, oneOf } from '../../core/params.ts'
-import { traverse } from '../../core/traverse.ts'
-import { type Dict, isDict, toDict, toValue, type Value } from '../../core/value.ts'
+import { flag, oneOf } from '../../functions/params.ts'
 import * as builtIn from '../../modules/config.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
+import { traverse } from '../../value/traverse.ts'
+import { type Dict, isDict, toDict, toValue, type Value } from '../../value/value.ts'
 import { merged } from '../merge.ts'
 import { openSession } from '../open-session.ts'
 import { callingSession } from '../session.ts'

@@ -1,9 +1,9 @@
-import { loadJson } from '../../core/json.ts'
-import { anything, dict, flag, text } from '../../core/params.ts'
-import { traverseKeys } from '../../core/traverse.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import { anything, dict, flag, text } from '../../functions/params.ts'
 import { declare } from '../../modules/context.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
+import { loadJson } from '../../value/json.ts'
+import { traverseKeys } from '../../value/traverse.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { copyOf, deepCopy, merged, mergeInto } from '../merge.ts'
 import { sessionFor } from '../open-session.ts'
 

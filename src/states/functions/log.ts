@@ -1,7 +1,7 @@
 // Templates log whole maps of settings, pillar and all. So a message goes to the job's output, never to the agent's log.
-import { anything } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
+import { anything } from '../../functions/params.ts'
 import { declare } from '../../modules/context.ts'
+import { str } from '../../value/python-text.ts'
 import { callingSession } from '../session.ts'
 
 const logging = (level: string, isDetail: boolean) =>

@@ -1,6 +1,6 @@
-import type { Arguments } from '../../core/declare.ts'
-import { oneOf, text, textOrBytes } from '../../core/params.ts'
-import { textIfUtf8 } from '../../core/text-if-utf8.ts'
+import { textIfUtf8 } from '../../base/text-if-utf8.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { oneOf, text, textOrBytes } from '../../functions/params.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 
 const keyParams = {

@@ -1,9 +1,9 @@
-import { MusterError } from '../../core/errors.ts'
-import { anything, dict, flag, rest, text } from '../../core/params.ts'
-import { traverse } from '../../core/traverse.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { anything, dict, flag, rest, text } from '../../functions/params.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { typeName } from '../../render/jinja/item.ts'
+import { traverse } from '../../value/traverse.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { merged } from '../merge.ts'
 import { environmentParams, openSession, type SessionOptions, sessionFor } from '../open-session.ts'
 

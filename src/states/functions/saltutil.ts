@@ -1,4 +1,4 @@
-import { flag, seconds } from '../../core/params.ts'
+import { flag, seconds } from '../../functions/params.ts'
 import { declare } from '../../modules/context.ts'
 import { openSession } from '../open-session.ts'
 

@@ -1,9 +1,10 @@
 // The functions of `sys` that describe states.
-import { documentation } from '../../core/declare.ts'
-import { globToRegExp } from '../../core/glob.ts'
-import { rest, text } from '../../core/params.ts'
+
+import { globToRegExp } from '../../base/glob.ts'
+import { documentation } from '../../functions/declare.ts'
+import { rest, text } from '../../functions/params.ts'
+import { moduleOf } from '../../functions/registry.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
-import { moduleOf } from '../../modules/registry.ts'
 import { allStateFunctions } from '../library.ts'
 import { plugInStates } from '../run/plug-ins.ts'
 

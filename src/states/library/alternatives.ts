@@ -1,5 +1,5 @@
-import { integer, text } from '../../core/params.ts'
-import { operand, runTool, tryTool } from '../../modules/host/program.ts'
+import { integer, text } from '../../functions/params.ts'
+import { operand, runTool, tryTool } from '../../os/processes/program.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
 import { name as path } from './file/attributes.ts'
 

@@ -1,11 +1,11 @@
 // Entries in a user's crontab. Salt's marks are kept, so that the entries that Salt wrote are found.
 import { randomInt } from 'node:crypto'
 import { userInfo } from 'node:os'
-import { MusterError } from '../../core/errors.ts'
-import { flag, text } from '../../core/params.ts'
+import { MusterError } from '../../base/errors.ts'
+import { flag, text } from '../../functions/params.ts'
 import { joinLines, splitLines } from '../../modules/file/line-ends.ts'
-import { operand, runTool, toolError, tryTool } from '../../modules/host/program.ts'
-import { decodeRaw, encodeRaw } from '../../modules/host/raw-bytes.ts'
+import { decodeRaw, encodeRaw } from '../../os/files/raw-bytes.ts'
+import { operand, runTool, toolError, tryTool } from '../../os/processes/program.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
 
 const HEADING = '# Lines below here are managed by Salt, do not edit'

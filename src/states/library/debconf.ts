@@ -1,8 +1,8 @@
-import { MusterError } from '../../core/errors.ts'
-import { dict, text } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
-import { isDict, type Value } from '../../core/value.ts'
-import { runTool, tryTool } from '../../modules/host/program.ts'
+import { MusterError } from '../../base/errors.ts'
+import { dict, text } from '../../functions/params.ts'
+import { runTool, tryTool } from '../../os/processes/program.ts'
+import { str } from '../../value/python-text.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import { change, declareState, unchanged } from '../declare.ts'
 
 /** debconf takes any word but `true` for false. */

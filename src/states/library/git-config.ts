@@ -1,8 +1,8 @@
-import type { Arguments } from '../../core/declare.ts'
-import { MusterError } from '../../core/errors.ts'
-import { flag, listOf, text } from '../../core/params.ts'
-import { findUser } from '../../modules/host/accounts.ts'
-import { toolError } from '../../modules/host/program.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { flag, listOf, text } from '../../functions/params.ts'
+import { findUser } from '../../os/accounts.ts'
+import { toolError } from '../../os/processes/program.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
 import { runGit, tryGit } from './git/command.ts'
 

@@ -1,7 +1,7 @@
-import { anything, flag, text } from '../../core/params.ts'
-import { repr } from '../../core/python-text.ts'
-import { traverse } from '../../core/traverse.ts'
-import type { Value } from '../../core/value.ts'
+import { anything, flag, text } from '../../functions/params.ts'
+import { repr } from '../../value/python-text.ts'
+import { traverse } from '../../value/traverse.ts'
+import type { Value } from '../../value/value.ts'
 import { change, declareState, outcome, type StateContext, unchanged } from '../declare.ts'
 
 const no = flag().default(false)

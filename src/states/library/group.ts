@@ -1,5 +1,5 @@
-import { MusterError } from '../../core/errors.ts'
-import { flag, integer, listOf, text } from '../../core/params.ts'
+import { MusterError } from '../../base/errors.ts'
+import { flag, integer, listOf, text } from '../../functions/params.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../modules/host/accounts.ts'
 import { declareState } from '../declare.ts'

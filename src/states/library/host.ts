@@ -1,4 +1,4 @@
-import { flag, listOf, text } from '../../core/params.ts'
+import { flag, listOf, text } from '../../functions/params.ts'
 import { declareState } from '../declare.ts'
 import { editLines } from './file/edit-file.ts'
 import { wordsOf } from './text-file.ts'

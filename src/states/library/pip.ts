@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
-import { MusterError } from '../../core/errors.ts'
-import { flag, text } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
-import { operand, optionsOf } from '../../modules/host/program.ts'
+import { MusterError } from '../../base/errors.ts'
+import { flag, text } from '../../functions/params.ts'
+import { operand, optionsOf } from '../../os/processes/program.ts'
+import { str } from '../../value/python-text.ts'
 import { change, declareState, outcome, unchanged } from '../declare.ts'
 import { oneOrMore } from './file/source.ts'
 import {

@@ -1,7 +1,6 @@
-import type { Arguments } from '../../core/declare.ts'
-import { MusterError } from '../../core/errors.ts'
-import { anything, dict, flag, listOf, number, text } from '../../core/params.ts'
-import { type Dict, isDict, toDict, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { anything, dict, flag, listOf, number, text } from '../../functions/params.ts'
 import {
   type Backend,
   installedVersion,
@@ -17,6 +16,7 @@ import {
 import { packageManager } from '../../modules/pkg/detect.ts'
 import { openBackend } from '../../modules/pkg/open.ts'
 import { atVersion, exactVersion, newerVersion, toRemove, wantedOf } from '../../modules/pkg/versions.ts'
+import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
 import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
 import { sourceContent, withPrivateCopy } from './file/source.ts'
 

@@ -1,8 +1,8 @@
 // Package sources, for apt, dnf and yum.
-import { MusterError } from '../../core/errors.ts'
-import { text } from '../../core/params.ts'
-import { str } from '../../core/python-text.ts'
-import { isTruthy } from '../../core/truth.ts'
+import { MusterError } from '../../base/errors.ts'
+import { text } from '../../functions/params.ts'
+import { str } from '../../value/python-text.ts'
+import { isTruthy } from '../../value/truth.ts'
 import { declareState, type StateContext } from '../declare.ts'
 import { manageApt, removeApt } from './pkgrepo/apt.ts'
 import { params, type RepoArguments } from './pkgrepo/params.ts'

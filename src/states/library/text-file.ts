@@ -1,6 +1,6 @@
 // For the states that keep an entry in one of the host's text files.
 
-import { nullIfMissing } from '../../core/errors.ts'
+import { nullIfMissing } from '../../base/errors.ts'
 import { readText } from '../../modules/file/edit-text.ts'
 import { splitLines, withLf } from '../../modules/file/line-ends.ts'
 

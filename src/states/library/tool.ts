@@ -1,7 +1,8 @@
 // Runs one of the host's tools for a state, as the user that the state names.
-import { str } from '../../core/python-text.ts'
-import { isDict } from '../../core/value.ts'
-import { type ToolResult, toolError } from '../../modules/host/program.ts'
+
+import { type ToolResult, toolError } from '../../os/processes/program.ts'
+import { str } from '../../value/python-text.ts'
+import { isDict } from '../../value/value.ts'
 import type { StateContext } from '../declare.ts'
 
 export interface AsUser {

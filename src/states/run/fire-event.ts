@@ -1,10 +1,10 @@
 // `fire_event`, which any state takes.
-import { messageOf } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
-import { str } from '../../core/python-text.ts'
-import { isTruthy } from '../../core/truth.ts'
-import { type Dict, toDict } from '../../core/value.ts'
+import { messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
 import type { FunctionContext } from '../../modules/context.ts'
+import { str } from '../../value/python-text.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { type Dict, toDict } from '../../value/value.ts'
 import type { Chunk } from '../compile/chunk.ts'
 
 /** Sends a state's result as an event, if the state asks for that. A failure to do so is a warning in the result. */

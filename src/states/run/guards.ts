@@ -1,10 +1,10 @@
 // `onlyif`, `unless`, `creates` and `check_cmd`: the checks around a state.
 import { existsSync } from 'node:fs'
-import { MusterError } from '../../core/errors.ts'
-import { str } from '../../core/python-text.ts'
-import { traverse } from '../../core/traverse.ts'
-import { isTruthy } from '../../core/truth.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { str } from '../../value/python-text.ts'
+import { traverse } from '../../value/traverse.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import type { StateContext } from '../declare.ts'
 

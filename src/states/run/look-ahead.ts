@@ -1,7 +1,8 @@
 // Asks a master about a run's coming `salt://` sources in one go. One at a time, each costs a round trip.
-import { parseSaltUrl } from '../../core/files.ts'
-import { limits } from '../../core/limits.ts'
-import { str } from '../../core/python-text.ts'
+
+import { limits } from '../../base/limits.ts'
+import { parseSaltUrl } from '../../protocol/files.ts'
+import { str } from '../../value/python-text.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import type { Tree } from '../tree.ts'
 

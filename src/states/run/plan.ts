@@ -1,8 +1,8 @@
 // What a run is to apply: the highstate, named files, or states given as data.
-import { MusterError } from '../../core/errors.ts'
-import { isTruthy } from '../../core/truth.ts'
-import { type Dict, toDict } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
 import type { Source } from '../../render/context.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { type Dict, toDict } from '../../value/value.ts'
 import { type High, highOf, loadHigh, renderSls } from '../compile/high.ts'
 import { readTop, type Wanted } from '../compile/top.ts'
 import type { Session } from '../session.ts'

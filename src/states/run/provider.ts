@@ -1,10 +1,10 @@
 // In Salt, `provider` swaps the execution module behind a state. muster has one of each on a host.
-import { MusterError } from '../../core/errors.ts'
-import { str } from '../../core/python-text.ts'
-import { isTruthy } from '../../core/truth.ts'
-import { isDict, type Value } from '../../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
 import type { FunctionContext } from '../../modules/context.ts'
-import { runsSystemd } from '../../modules/host/systemd.ts'
+import { runsSystemd } from '../../os/systemd.ts'
+import { str } from '../../value/python-text.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { isDict, type Value } from '../../value/value.ts'
 import type { StateContext, StateFunction } from '../declare.ts'
 
 const SALT_NAMES = new Map([

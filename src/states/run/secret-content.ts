@@ -1,7 +1,7 @@
 // `contents_pillar` makes a secret of a file's whole content, old and new, whatever its key.
-import { str } from '../../core/python-text.ts'
-import { traverse } from '../../core/traverse.ts'
-import type { Dict } from '../../core/value.ts'
+import { str } from '../../value/python-text.ts'
+import { traverse } from '../../value/traverse.ts'
+import type { Dict } from '../../value/value.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import type { Session } from '../session.ts'
 

@@ -4,10 +4,10 @@ import { linkSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs
 import { uptime } from 'node:os'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
-import { codeOf, MusterError } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
+import { codeOf, MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
 import type { FunctionContext } from '../../modules/context.ts'
-import { makeDirectories } from '../../modules/host/directories.ts'
+import { makeDirectories } from '../../os/files/directories.ts'
 
 export interface Holder {
   pid: number

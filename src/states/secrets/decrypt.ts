@@ -1,12 +1,12 @@
-import { MusterError, messageOf } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
-import { str } from '../../core/python-text.ts'
-import type { Settings } from '../../core/settings.ts'
-import type { Cipher } from '../../core/sources.ts'
-import { textIfUtf8 } from '../../core/text-if-utf8.ts'
-import { type Dict, isDict, type Value } from '../../core/value.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { textIfUtf8 } from '../../base/text-if-utf8.ts'
+import type { Settings } from '../../config/settings.ts'
+import type { Cipher } from '../../config/source-settings.ts'
 import type { JobSecrets } from '../../secrets/job-secrets.ts'
 import { gapsIn } from '../../secrets/spans.ts'
+import { str } from '../../value/python-text.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 
 interface Host {
   settings: Settings

@@ -1,10 +1,10 @@
 // Armoured PGP messages, decrypted by the real gpg.
 import { join, sep } from 'node:path'
-import { MusterError } from '../../core/errors.ts'
-import { limits } from '../../core/limits.ts'
-import type { Settings } from '../../core/settings.ts'
-import { runProcess } from '../../modules/host/process.ts'
-import { lines, which } from '../../modules/host/program.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Settings } from '../../config/settings.ts'
+import { runProcess } from '../../os/processes/process.ts'
+import { lines, which } from '../../os/processes/program.ts'
 
 /** One that was cut short runs to the end of the text, and so fails. */
 const MESSAGE = /(-----BEGIN PGP MESSAGE-----.*?(?:-----END PGP MESSAGE-----|$))/s

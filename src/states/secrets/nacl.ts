@@ -3,9 +3,9 @@ import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import blake from 'blakejs'
 import nacl from 'tweetnacl'
-import { codeOf, MusterError } from '../../core/errors.ts'
-import type { Settings } from '../../core/settings.ts'
-import type { SourceSettings } from '../../core/sources.ts'
+import { codeOf, MusterError } from '../../base/errors.ts'
+import type { Settings } from '../../config/settings.ts'
+import type { SourceSettings } from '../../config/source-settings.ts'
 
 type Keys = SourceSettings['nacl']
 

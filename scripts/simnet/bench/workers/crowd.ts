@@ -1,5 +1,5 @@
 // Real minions, many to this process, in groups that each join one relay.
-import { batches } from '../../../../src/core/batches.ts'
+import { batches } from '../../../../src/base/batches.ts'
 import { Crowd, type CrowdOptions } from '../../crowd.ts'
 import { until } from '../../until.ts'
 import { obey } from './orders.ts'

@@ -1,7 +1,7 @@
 // What is wrong, worst first. Hosts that are down for one cause make one line.
 import type { ComponentChildren } from 'preact'
-import { groupBy } from '../../../core/batches.ts'
-import { hasProblem } from '../../../core/outcome.ts'
+import { groupBy } from '../../../base/batches.ts'
+import { hasProblem } from '../../../protocol/outcome.ts'
 import type { Fleet, JobHead } from '../wire.ts'
 import { useJobSearch } from './job-search.ts'
 import { Sign, type Status, Tally } from './marks.tsx'

@@ -1,6 +1,6 @@
 // The fleet: what is wrong with it, and then its map.
 import { useMemo } from 'preact/hooks'
-import { groupBy } from '../../../core/batches.ts'
+import { groupBy } from '../../../base/batches.ts'
 import type { Cluster, Fleet, Hub, Matches } from '../wire.ts'
 import { Attention } from './attention.tsx'
 import { type Cell, Grid, NAMED_MAX, presenceCells } from './grid.tsx'

@@ -1,7 +1,7 @@
 // Any number of hosts as one tab stop. The arrow keys move within it.
 import { Component } from 'preact'
 import { useId, useRef, useState } from 'preact/hooks'
-import { batches } from '../../../core/batches.ts'
+import { batches } from '../../../base/batches.ts'
 import { isTrouble, MARKS, Mark, type Status } from './marks.tsx'
 
 /** Up to this many hosts on a page have room for their names. */

@@ -1,6 +1,6 @@
 // Cancel, pause, resume, retry, and run again.
 import { useState } from 'preact/hooks'
-import { type Counts, isFinal } from '../../../core/outcome.ts'
+import { type Counts, isFinal } from '../../../protocol/outcome.ts'
 import type { Again, JobHead, Offers, RetryOffer, RunForm } from '../wire.ts'
 import { send } from './connection.ts'
 import { present, Tally } from './marks.tsx'

@@ -1,6 +1,6 @@
 // Keeps a search of the master's jobs fresh. The master looks at a part of its history for each request.
 import { useEffect, useState } from 'preact/hooks'
-import { limits } from '../../../core/limits.ts'
+import { limits } from '../../../base/limits.ts'
 import type { FoundJobs, JobHead } from '../wire.ts'
 import { hasExpired, Refusal, read, rest } from './connection.ts'
 import type { Live } from './live.ts'

@@ -1,9 +1,9 @@
 // One job: its results, worst and rarest first, beside a grid of its targets.
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { groupBy } from '../../../core/batches.ts'
-import { formatDuration } from '../../../core/duration.ts'
-import { inIdOrder } from '../../../core/order.ts'
-import { type Counts, countOutcomes, type Outcome } from '../../../core/outcome.ts'
+import { groupBy } from '../../../base/batches.ts'
+import { formatDuration } from '../../../base/duration.ts'
+import { inIdOrder } from '../../../base/order.ts'
+import { type Counts, countOutcomes, type Outcome } from '../../../protocol/outcome.ts'
 import type { JobHead, JobTarget, Offers } from '../wire.ts'
 import { Grid, NAMED_MAX } from './grid.tsx'
 import { JobActions } from './job-actions.tsx'

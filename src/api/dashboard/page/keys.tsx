@@ -1,7 +1,7 @@
 // Keys that wait for an operator.
 import { useState } from 'preact/hooks'
-import { groupBy } from '../../../core/batches.ts'
-import { limits } from '../../../core/limits.ts'
+import { groupBy } from '../../../base/batches.ts'
+import { limits } from '../../../base/limits.ts'
 import type { Done, Key, WaitingKey } from '../wire.ts'
 import { useLive } from './live.ts'
 import { type Action, Awaited, Confirm, Notices, Panel, Problem, SearchBox, Some } from './parts.tsx'

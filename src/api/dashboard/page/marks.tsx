@@ -1,5 +1,5 @@
 // How outcomes and presence look. Each has a sign and a word of its own, so that colour is never the only difference.
-import type { Counts, Outcome } from '../../../core/outcome.ts'
+import type { Counts, Outcome } from '../../../protocol/outcome.ts'
 import type { StateResult } from '../wire.ts'
 
 export type Status = Outcome | 'up' | 'down' | Exclude<StateResult['verdict'], 'failed'>

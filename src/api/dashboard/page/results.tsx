@@ -1,6 +1,6 @@
 // Results, folded by sameness. Problems come first and then the rarest, so that the odd host is at the top.
 import { useState } from 'preact/hooks'
-import { groupBy } from '../../../core/batches.ts'
+import { groupBy } from '../../../base/batches.ts'
 import type { JobTarget, Result, StateResult } from '../wire.ts'
 import type { JobFeed } from './job-feed.ts'
 import { useLive } from './live.ts'

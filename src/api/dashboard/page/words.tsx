@@ -1,9 +1,9 @@
 // Counts, times and lists of hosts, as they are read.
 import { Fragment } from 'preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
-import { formatDuration } from '../../../core/duration.ts'
-import { foldIds } from '../../../core/id-ranges.ts'
-import { formatMoment } from '../../../core/moment.ts'
+import { formatDuration } from '../../../base/duration.ts'
+import { foldIds } from '../../../base/id-ranges.ts'
+import { formatMoment } from '../../../base/moment.ts'
 import { linkTo } from './route.ts'
 
 /** More than this many are folded into ranges, and are no longer a tab stop each. */

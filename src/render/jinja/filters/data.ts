@@ -1,7 +1,7 @@
 // Filters on lists and dicts as data: defaults, paths, sets and comparisons.
-import { limits } from '../../../core/limits.ts'
-import { traverseKeys } from '../../../core/traverse.ts'
-import { Float } from '../../../core/value.ts'
+import { limits } from '../../../base/limits.ts'
+import { traverseKeys } from '../../../value/traverse.ts'
+import { Float } from '../../../value/value.ts'
 import { missing, ownAttribute } from '../access.ts'
 import { signatures, variadic } from '../builtin.ts'
 import { extend, update } from '../collection-methods.ts'

@@ -1,7 +1,7 @@
 // Filters that hash text, or make it safe for a shell, a URL or HTML.
 import { isUtf8 } from 'node:buffer'
 import { createHash, createHmac, randomBytes } from 'node:crypto'
-import { pythonShellWord } from '../../../core/shell-word.ts'
+import { pythonShellWord } from '../../../base/shell-word.ts'
 import { signatures } from '../builtin.ts'
 import {
   asBytes,

@@ -1,6 +1,6 @@
 // JMESPath knows only JavaScript's numbers and objects, so what it finds is traced back to the values that it was given.
-import { repr, str } from '../../../core/python-text.ts'
-import { Float, isDict, toValue, type Value } from '../../../core/value.ts'
+import { repr, str } from '../../../value/python-text.ts'
+import { Float, isDict, toValue, type Value } from '../../../value/value.ts'
 import { fail } from '../item.ts'
 
 export async function jsonQuery(data: Value, query: string): Promise<Value> {

@@ -1,6 +1,6 @@
 // Salt's filters on IP and MAC addresses.
 import { randomBytes } from 'node:crypto'
-import { formatIp, hostBits, type IpNetwork, parseIp } from '../../../core/ip.ts'
+import { formatIp, hostBits, type IpNetwork, parseIp } from '../../../base/ip.ts'
 import { signatures } from '../builtin.ts'
 import { asText, checkCount, fail, type Item, itemsOf, quote, truthy, used } from '../item.ts'
 

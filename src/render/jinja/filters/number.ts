@@ -1,5 +1,5 @@
 // Filters that make or take numbers and booleans.
-import { Float } from '../../../core/value.ts'
+import { Float } from '../../../value/value.ts'
 import { calculate, sum } from '../arithmetic.ts'
 import { signatures } from '../builtin.ts'
 import {

@@ -1,7 +1,7 @@
 // Filters to and from YAML, JSON and Python's own notation.
-import { dumpJson, loadJson } from '../../../core/json.ts'
-import { sortedEntries } from '../../../core/python-order.ts'
-import { isDict, type Value } from '../../../core/value.ts'
+import { dumpJson, loadJson } from '../../../value/json.ts'
+import { sortedEntries } from '../../../value/python-order.ts'
+import { isDict, type Value } from '../../../value/value.ts'
 import { SourceError } from '../../source-error.ts'
 import { dumpYaml, UNREPRESENTABLE, yamlLiteral } from '../../yaml-dump.ts'
 import { loadYaml } from '../../yaml-load.ts'

@@ -1,7 +1,7 @@
 // Jinja's and Salt's filters on text.
 import { posix } from 'node:path'
-import { globToRegExp } from '../../../core/glob.ts'
-import { escapeRegex, substitute } from '../../../core/python-regex.ts'
+import { globToRegExp } from '../../../base/glob.ts'
+import { escapeRegex, substitute } from '../../../value/python-regex.ts'
 import { repeated } from '../arithmetic.ts'
 import { signatures, variadic } from '../builtin.ts'
 import { percentFormat } from '../format.ts'

@@ -1,5 +1,5 @@
 // Salt's `xml` filter: a key is an element, its scalars are attributes, and a list repeats it.
-import { isDict, type Value } from '../../../core/value.ts'
+import { isDict, type Value } from '../../../value/value.ts'
 import { signatures } from '../builtin.ts'
 import { asMapping, asValue, fail, type Item, quote, show } from '../item.ts'
 

@@ -1,9 +1,10 @@
 // The archive of an `archive.extracted`, and what it holds.
-import type { Arguments } from '../../../core/declare.ts'
-import { MusterError } from '../../../core/errors.ts'
-import { flag, oneOfAnyCase, text } from '../../../core/params.ts'
+
+import { MusterError } from '../../../base/errors.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { flag, oneOfAnyCase, text } from '../../../functions/params.ts'
 import { type Archive, formatOf, readArchive } from '../../../modules/archive/extract.ts'
-import { splitWords } from '../../../modules/host/command-line.ts'
+import { splitWords } from '../../../os/processes/command-line.ts'
 import type { StateContext } from '../../declare.ts'
 import { name } from './attributes.ts'
 import { oneOrMore, sourceContent, sourceParams } from './source.ts'

@@ -2,12 +2,12 @@
 import { existsSync, type Stats } from 'node:fs'
 import { mkdir } from 'node:fs/promises'
 import { dirname, resolve } from 'node:path'
-import { codeOf, MusterError } from '../../../core/errors.ts'
-import { flag, octal, param, text } from '../../../core/params.ts'
+import { codeOf, MusterError } from '../../../base/errors.ts'
+import { flag, octal, param, text } from '../../../functions/params.ts'
 import { absolutePath } from '../../../modules/file/path.ts'
-import { findGroup, findUser } from '../../../modules/host/accounts.ts'
-import { atEntry, type Ownership } from '../../../modules/host/held-directory.ts'
-import { look, realPath } from '../../../modules/host/real-path.ts'
+import { findGroup, findUser } from '../../../os/accounts.ts'
+import { atEntry, type Ownership } from '../../../os/files/held-directory.ts'
+import { look, realPath } from '../../../os/files/real-path.ts'
 import type { StateContext } from '../../declare.ts'
 
 /** Without a last slash, with which the system would follow a link. */

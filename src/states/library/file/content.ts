@@ -2,10 +2,10 @@
 import { createHash } from 'node:crypto'
 import { createReadStream } from 'node:fs'
 import { readFile, stat } from 'node:fs/promises'
-import { fileText } from '../../../core/file-text.ts'
-import { limits } from '../../../core/limits.ts'
+import { limits } from '../../../base/limits.ts'
 import { readBounded } from '../../../modules/file/edit-text.ts'
-import { hashFile } from '../../../modules/host/hashes.ts'
+import { fileText } from '../../../os/file-text.ts'
+import { hashFile } from '../../../os/files/hashes.ts'
 
 export type Content = Buffer | { path: string }
 

@@ -1,12 +1,12 @@
 // The states that copy or move what is on this host already.
 import type { Stats } from 'node:fs'
 import { basename, join } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
-import { flag, octal, param } from '../../../core/params.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { flag, octal, param } from '../../../functions/params.ts'
 import { copyTree, moveTree, refuseOverlap } from '../../../modules/file/move-tree.ts'
-import { isDirectory } from '../../../modules/host/directories.ts'
-import { HeldDirectory, holdPath, type Ownership } from '../../../modules/host/held-directory.ts'
-import { linkTarget, look, realPath, realPlace } from '../../../modules/host/real-path.ts'
+import { isDirectory } from '../../../os/files/directories.ts'
+import { HeldDirectory, holdPath, type Ownership } from '../../../os/files/held-directory.ts'
+import { linkTarget, look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import { change, declareState, outcome, unchanged } from '../../declare.ts'
 import {
   ensureParent,

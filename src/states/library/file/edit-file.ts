@@ -1,9 +1,9 @@
 // What the states that edit a file in place share.
 import { existsSync } from 'node:fs'
-import { MusterError } from '../../../core/errors.ts'
-import { isTruthy } from '../../../core/truth.ts'
+import { MusterError } from '../../../base/errors.ts'
 import { type EditOptions, editText } from '../../../modules/file/edit-text.ts'
 import { changeLines } from '../../../modules/file/line-ends.ts'
+import { isTruthy } from '../../../value/truth.ts'
 import { outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { ensureParent } from './attributes.ts'
 import { shownDiff } from './install.ts'

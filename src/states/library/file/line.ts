@@ -1,4 +1,4 @@
-import { flag } from '../../../core/params.ts'
+import { flag } from '../../../functions/params.ts'
 import { backupOf, lineChange, lineParams } from '../../../modules/file/line-edit.ts'
 import { declareState } from '../../declare.ts'
 import { name } from './attributes.ts'

@@ -1,9 +1,9 @@
 import { lchown, symlink } from 'node:fs/promises'
 import { dirname, isAbsolute, join, normalize, resolve, sep } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
+import { MusterError } from '../../../base/errors.ts'
 import { moveTree, putInPlace, refuseOverlap } from '../../../modules/file/move-tree.ts'
-import { atEntry, draftName } from '../../../modules/host/held-directory.ts'
-import { isWithin, linkTarget, look, realPath, realPlace } from '../../../modules/host/real-path.ts'
+import { atEntry, draftName } from '../../../os/files/held-directory.ts'
+import { isWithin, linkTarget, look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import { change, outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { type Attributes, drift, ensureParent, setAttributes } from './attributes.ts'
 

@@ -1,12 +1,12 @@
 // The states that give a file its whole content.
 
-import type { Arguments } from '../../../core/declare.ts'
-import { MusterError } from '../../../core/errors.ts'
-import { anything, dict, flag, listOf, octal, oneOfAnyCase, text } from '../../../core/params.ts'
-import { repr, str } from '../../../core/python-text.ts'
-import { traverse } from '../../../core/traverse.ts'
-import { type Dict, isDict, toDict, type Value } from '../../../core/value.ts'
+import { MusterError } from '../../../base/errors.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { anything, dict, flag, listOf, octal, oneOfAnyCase, text } from '../../../functions/params.ts'
 import { ended } from '../../../modules/file/line-ends.ts'
+import { repr, str } from '../../../value/python-text.ts'
+import { traverse } from '../../../value/traverse.ts'
+import { type Dict, isDict, toDict, type Value } from '../../../value/value.ts'
 import { declareState, type StateContext, unchanged } from '../../declare.ts'
 import { merged } from '../../merge.ts'
 import { deserialize, serialize as toText } from '../../serializers.ts'

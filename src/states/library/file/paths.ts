@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs'
 import { stat } from 'node:fs/promises'
-import { MusterError, nullIfMissing } from '../../../core/errors.ts'
-import { flag, integer, number, octal, text } from '../../../core/params.ts'
+import { MusterError, nullIfMissing } from '../../../base/errors.ts'
+import { flag, integer, number, octal, text } from '../../../functions/params.ts'
 import { refuseRoot, removeTree } from '../../../modules/file/move-tree.ts'
 import { prune } from '../../../modules/file/prune.ts'
-import { look, realPath, realPlace } from '../../../modules/host/real-path.ts'
+import { look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import { change, declareState, outcome, unchanged } from '../../declare.ts'
 import {
   ensureParent,

@@ -1,7 +1,7 @@
 // Apple's property lists, as XML and in the binary form, for `file.serialize`.
-import { MusterError } from '../../../core/errors.ts'
-import { repr, str } from '../../../core/python-text.ts'
-import { type Dict, Float, isDict, type Value } from '../../../core/value.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { repr, str } from '../../../value/python-text.ts'
+import { type Dict, Float, isDict, type Value } from '../../../value/value.ts'
 
 const MAGIC = 'bplist00'
 const XML_HEAD = `<?xml version="1.0" encoding="UTF-8"?>

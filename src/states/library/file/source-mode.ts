@@ -1,11 +1,11 @@
 // `mode: keep`: a file gets the permission bits of its source.
 import { stat } from 'node:fs/promises'
-import { MusterError } from '../../../core/errors.ts'
-import { parseSaltUrl } from '../../../core/files.ts'
-import { octal, param } from '../../../core/params.ts'
-import { str } from '../../../core/python-text.ts'
-import { isDict, type Value } from '../../../core/value.ts'
-import { isWebAddress } from '../../../modules/host/source.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { octal, param } from '../../../functions/params.ts'
+import { isWebAddress } from '../../../modules/shared/source.ts'
+import { parseSaltUrl } from '../../../protocol/files.ts'
+import { str } from '../../../value/python-text.ts'
+import { isDict, type Value } from '../../../value/value.ts'
 import type { StateContext } from '../../declare.ts'
 import { environmentOf, locate } from './source.ts'
 

@@ -1,8 +1,8 @@
 // The arguments of `git.latest`, and git as it is run in its target.
 import { quote } from 'shlex'
-import type { Arguments } from '../../../core/declare.ts'
-import { flag, integer, param, text } from '../../../core/params.ts'
-import { lines, toolError } from '../../../modules/host/program.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { flag, integer, param, text } from '../../../functions/params.ts'
+import { lines, toolError } from '../../../os/processes/program.ts'
 import type { StateContext } from '../../declare.ts'
 import { name as path } from '../file/attributes.ts'
 import { runGit, tryGit } from './command.ts'

@@ -1,5 +1,5 @@
-import { MusterError } from '../../../core/errors.ts'
-import { type ToolResult, toolError } from '../../../modules/host/program.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { type ToolResult, toolError } from '../../../os/processes/program.ts'
 import type { StateContext } from '../../declare.ts'
 import { type AsUser, tryAs } from '../tool.ts'
 

@@ -1,7 +1,7 @@
 // Finds the work in a checkout that an update would lose.
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
+import { MusterError } from '../../../base/errors.ts'
 import type { Checkout } from './checkout.ts'
 
 /** The commit at which a state last left a detached HEAD. It came from the remote, even if no tag has it any more. */

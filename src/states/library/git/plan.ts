@@ -1,5 +1,5 @@
 // What it takes to bring a checkout to the wanted commit.
-import { lines } from '../../../modules/host/program.ts'
+import { lines } from '../../../os/processes/program.ts'
 import type { Changes } from '../../declare.ts'
 import { shownUrl } from '../file/download.ts'
 import { type Checkout, parseRefs } from './checkout.ts'

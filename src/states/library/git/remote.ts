@@ -1,5 +1,5 @@
 // What the remote repository offers, and fetching it.
-import { MusterError } from '../../../core/errors.ts'
+import { MusterError } from '../../../base/errors.ts'
 import { shownUrl } from '../file/download.ts'
 import { type Checkout, parseRefs, type Refs } from './checkout.ts'
 

@@ -1,5 +1,5 @@
 // Keeps a checkout's tags as the remote has them.
-import { MusterError } from '../../../core/errors.ts'
+import { MusterError } from '../../../base/errors.ts'
 import type { Checkout, Refs } from './checkout.ts'
 import { fetchedTags, type Wanted } from './remote.ts'
 

@@ -2,10 +2,10 @@
 import { readdir } from 'node:fs/promises'
 import { isAbsolute, join } from 'node:path'
 import { fileURLToPath } from 'node:url'
-import { MusterError, nullIfMissing } from '../../../core/errors.ts'
+import { MusterError, nullIfMissing } from '../../../base/errors.ts'
 import { refuseRoot, removeTree } from '../../../modules/file/move-tree.ts'
-import { decodeRaw, rawPath } from '../../../modules/host/raw-bytes.ts'
-import { isWithin, look, realPath } from '../../../modules/host/real-path.ts'
+import { decodeRaw, rawPath } from '../../../os/files/raw-bytes.ts'
+import { isWithin, look, realPath } from '../../../os/files/real-path.ts'
 import type { Checkout } from './checkout.ts'
 
 export async function isCheckout(git: Checkout): Promise<boolean> {

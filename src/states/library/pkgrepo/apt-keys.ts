@@ -1,9 +1,9 @@
 // The keys by which apt trusts a source.
 import { readFile, rm } from 'node:fs/promises'
 import { dirname } from 'node:path'
-import { MusterError, nullIfMissing } from '../../../core/errors.ts'
-import { makeDirectories } from '../../../modules/host/directories.ts'
-import { replaceAt, replaceFile } from '../../../modules/host/replace-file.ts'
+import { MusterError, nullIfMissing } from '../../../base/errors.ts'
+import { makeDirectories } from '../../../os/files/directories.ts'
+import { replaceAt, replaceFile } from '../../../os/files/replace-file.ts'
 import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { bytesOf } from '../file/content.ts'
 import { locate } from '../file/source.ts'

@@ -1,8 +1,8 @@
 // apt's sources, in .list and .sources files.
 import { existsSync } from 'node:fs'
 import { parse } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
-import { str } from '../../../core/python-text.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { str } from '../../../value/python-text.ts'
 import type { StateContext, StateResult } from '../../declare.ts'
 import { readLines } from '../text-file.ts'
 import { type Entry, oneLine, otherComps, overlaps, parseEntry } from './apt-entry.ts'

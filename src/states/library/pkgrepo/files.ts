@@ -1,8 +1,8 @@
 // The files that list a host's package sources.
 import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
-import { nullIfMissing } from '../../../core/errors.ts'
-import { str } from '../../../core/python-text.ts'
+import { nullIfMissing } from '../../../base/errors.ts'
+import { str } from '../../../value/python-text.ts'
 import { outcome, type StateContext, type StateResult } from '../../declare.ts'
 import { editLines } from '../file/edit-file.ts'
 import { readLines } from '../text-file.ts'

@@ -1,5 +1,5 @@
-import type { Arguments } from '../../../core/declare.ts'
-import { flag, keywords, listOf, text } from '../../../core/params.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { flag, keywords, listOf, text } from '../../../functions/params.ts'
 import { name as path } from '../file/attributes.ts'
 import { oneOrMore } from '../file/source.ts'
 

@@ -1,8 +1,8 @@
 // The sections of .repo files, for dnf and yum.
 import { join } from 'node:path'
-import { MusterError } from '../../../core/errors.ts'
-import { str } from '../../../core/python-text.ts'
-import type { Value } from '../../../core/value.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { str } from '../../../value/python-text.ts'
+import type { Value } from '../../../value/value.ts'
 import { type StateContext, type StateResult, unchanged } from '../../declare.ts'
 import { readLines } from '../text-file.ts'
 import { combined, editSources, filesIn } from './files.ts'

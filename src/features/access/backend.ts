@@ -1,0 +1,46 @@
+// What the agent lends the API. None of it is limited: a route reaches it only through a user's `Access`.
+
+import type { Clock } from '../../base/clock.ts'
+import type { Log } from '../../base/log.ts'
+import type { Guard } from '../../config/access-settings.ts'
+import type { Settings } from '../../config/settings.ts'
+import type { Candidate } from '../../fleet/targeting.ts'
+import type { Act } from '../../protocol/audit.ts'
+import type { Reply, Request } from '../../protocol/control/control.ts'
+import type { Job } from '../../protocol/history.ts'
+import type { Call } from '../../protocol/job.ts'
+import type { Dict, Value } from '../../value/value.ts'
+import type { EventPage, EventQuery } from '../events/event.ts'
+
+/** A runner or a wheel function that has begun. */
+export interface BegunCall {
+  jid: string
+  tag: string
+  /** `error` is what it threw, if it did. `data` is that of its `ret` event. */
+  result: Promise<{ value: Value; error: unknown; data: Dict }>
+}
+
+export interface Backend {
+  settings: Settings
+  clock: Clock
+  log: Log
+  audit(act: Act): void
+  /** A master's `Control`, which asks the guard before it submits or lists a job. */
+  serve(request: Request, signal: AbortSignal, guard: Guard): AsyncIterable<Reply>
+  begin(asked: {
+    client: 'runner' | 'wheel'
+    call: Call
+    user: string
+    /** With none, it lasts until it ends or the master stops. */
+    signal: AbortSignal | null
+    guard: Guard
+  }): Promise<BegunCall>
+  events(query: EventQuery, signal: AbortSignal): AsyncIterable<EventPage>
+  /** Resolves once the event is on disk. */
+  fire(tag: string, data: Dict): Promise<void>
+  /** The accepted host that holds this id. */
+  host(id: string): Candidate | undefined
+  job(jid: string): Promise<Job | undefined>
+  /** The ids of a job's targets, a page at a time. */
+  targets(jid: string): AsyncIterable<string[]>
+}

@@ -1,0 +1,177 @@
+// This master's users, sessions and tokens. They are read once, and each change is on disk before it counts.
+import { createHash, randomBytes } from 'node:crypto'
+import { type Clock, every } from '../../../base/clock.ts'
+import { MusterError, messageOf } from '../../../base/errors.ts'
+import { limits } from '../../../base/limits.ts'
+import type { Pass, User } from '../../../protocol/accounts.ts'
+import type { Write } from '../../../store/disk.ts'
+import type { Journal } from '../../../store/journal.ts'
+import type { Tables } from '../../../store/tables.ts'
+
+interface Store {
+  tables: Pick<Tables, 'users' | 'passes'>
+  journal: Pick<Journal, 'commit' | 'tidy'>
+  clock: Clock
+  revocations: Revocations
+}
+
+/** The roster's copy of what has been deleted here. It lives on other hosts, so it outlasts a restore of this one. */
+export interface Revocations {
+  has(name: string): boolean
+  add(names: string[]): void
+  onAdded(listener: () => void): void
+}
+
+/** Expiry is checked at each use. The sweep frees the room, and ends the streams that a pass had opened. */
+const SWEEP_EVERY_MS = 10_000
+
+/** A secret is random, so a fast hash is as good as a slow one. */
+export function hashOf(secret: string): string {
+  return createHash('sha256').update(secret).digest('hex')
+}
+
+function editionOf(name: string, { addedAtMs, edition = '' }: User): string {
+  return `user ${addedAtMs} ${edition} ${name}`
+}
+
+export class Accounts {
+  readonly #store: Store
+  readonly #users: Map<string, User>
+  /** By hash, the oldest first. */
+  readonly #passes: Map<string, Pass>
+  readonly #watchers = new Set<{ hash: string; ended(): void }>()
+
+  static async open(store: Store): Promise<Accounts> {
+    const passes = [...(await store.tables.passes.all())].sort(([, a], [, b]) => a.madeAtMs - b.madeAtMs)
+    return new Accounts(store, await store.tables.users.all(), new Map(passes))
+  }
+
+  private constructor(store: Store, users: Map<string, User>, passes: Map<string, Pass>) {
+    this.#store = store
+    this.#users = users
+    this.#passes = passes
+    every(store.clock, SWEEP_EVERY_MS, () => this.#drop(this.#hashes((pass) => this.#isExpired(pass))))
+    store.revocations.onAdded(() => this.#dropRevoked())
+    this.#dropRevoked()
+  }
+
+  get users(): ReadonlyMap<string, User> {
+    return this.#users
+  }
+
+  /** By hash: those that have not expired. */
+  passes(): [string, Pass][] {
+    return [...this.#passes].filter(([, pass]) => !this.#isExpired(pass))
+  }
+
+  find(hash: string): Pass | undefined {
+    const pass = this.#passes.get(hash)
+    return pass && !this.#isExpired(pass) ? pass : undefined
+  }
+
+  /** The sessions that an old password opened end. Tokens stay. */
+  async put(name: string, user: User): Promise<void> {
+    const next = { ...user, edition: randomBytes(9).toString('base64url') }
+    await this.#commit([this.#store.tables.users.put(name, next)])
+    const old = this.#users.get(name)
+    this.#users.set(name, next)
+    if (old) this.#store.revocations.add([editionOf(name, old)])
+    await this.end((pass) => pass.user === name && pass.kind === 'session' && pass.groups === null)
+  }
+
+  /** Resolves to the number of sessions and tokens that ended with the user. */
+  async delete(name: string): Promise<number> {
+    const theirs = (pass: Pass): boolean => pass.user === name
+    const hashes = this.#hashes(theirs)
+    await this.#commit([this.#store.tables.users.delete(name), ...this.#deletions(hashes)])
+    const old = this.#users.get(name)
+    this.#users.delete(name)
+    if (old) this.#store.revocations.add([editionOf(name, old)])
+    // A login may have come through while the disk was written.
+    this.#drop(this.#hashes(theirs))
+    return hashes.length
+  }
+
+  /** Resolves to the secret, which is kept nowhere. */
+  async issue(pass: Pass): Promise<string> {
+    const secret = randomBytes(20).toString('hex')
+    const hash = hashOf(secret)
+    if (pass.kind === 'session') this.#makeRoom(pass.user)
+    this.#passes.set(hash, pass)
+    const write = this.#store.tables.passes.put(hash, pass)
+    // A full disk must not keep operators out, so a session counts from now, stored or not.
+    if (pass.kind === 'session') this.#store.journal.tidy([write])
+    else await this.#commit([write], () => this.#passes.delete(hash))
+    return secret
+  }
+
+  /** Resolves to how many ended. They end at once, even if the disk then fails. */
+  async end(chosen: (pass: Pass, hash: string) => boolean): Promise<number> {
+    const hashes = this.#hashes(chosen)
+    const tokens = hashes.filter((hash) => this.#passes.get(hash)?.kind === 'token')
+    this.#drop(hashes)
+    this.#store.revocations.add(tokens)
+    await this.#commit([])
+    return hashes.length
+  }
+
+  /** Calls `ended` when a pass does. Returns what calls that off. */
+  watch(hash: string, ended: () => void): () => void {
+    const watcher = { hash, ended }
+    this.#watchers.add(watcher)
+    return () => this.#watchers.delete(watcher)
+  }
+
+  /** Ends every session and token. */
+  endAll(): void {
+    this.#drop([...this.#passes.keys()])
+  }
+
+  #dropRevoked(): void {
+    const { revocations, journal, tables } = this.#store
+    const names = [...this.#users].flatMap(([name, user]) => (revocations.has(editionOf(name, user)) ? name : []))
+    for (const name of names) this.#users.delete(name)
+    if (names.length > 0) journal.tidy(names.map((name) => tables.users.delete(name)))
+    this.#drop(
+      this.#hashes(({ kind, user }, hash) => names.includes(user) || (kind === 'token' && revocations.has(hash))),
+    )
+  }
+
+  #makeRoom(user: string): void {
+    const own = this.#hashes((pass) => pass.kind === 'session' && pass.user === user)
+    if (own.length >= limits.sessionsPerUser) this.#drop(own.slice(0, 1))
+    else if (this.#passes.size >= limits.sessionsMax)
+      this.#drop(this.#hashes(({ kind }) => kind === 'session').slice(0, 1))
+  }
+
+  #drop(hashes: string[]): void {
+    if (hashes.length === 0) return
+    for (const hash of hashes) this.#passes.delete(hash)
+    this.#store.journal.tidy(this.#deletions(hashes))
+    for (const { hash, ended } of this.#watchers) if (!this.#passes.has(hash)) ended()
+  }
+
+  #deletions(hashes: string[]): Write[] {
+    return hashes.map((hash) => this.#store.tables.passes.delete(hash))
+  }
+
+  #hashes(chosen: (pass: Pass, hash: string) => boolean): string[] {
+    return [...this.#passes].flatMap(([hash, pass]) => (chosen(pass, hash) ? [hash] : []))
+  }
+
+  #isExpired({ expiresAtMs }: Pass): boolean {
+    return expiresAtMs !== null && this.#store.clock.wall() >= expiresAtMs
+  }
+
+  async #commit(writes: Write[], undo?: () => void): Promise<void> {
+    try {
+      await this.#store.journal.commit(writes, true)
+    } catch (error) {
+      undo?.()
+      throw new MusterError(
+        'failed',
+        `this master cannot write to its disk (${messageOf(error)}). Free some room, and try again.`,
+      )
+    }
+  }
+}

@@ -1,0 +1,59 @@
+// A master's answer to `muster audit`.
+import { inflateRawSync } from 'node:zlib'
+import { batches } from '../../base/batches.ts'
+import { globToRegExp } from '../../base/glob.ts'
+import { limits } from '../../base/limits.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { AuditQuery, AuditRecord, AuditView } from '../../protocol/audit.ts'
+import type { Reply } from '../../protocol/control/control.ts'
+import { recordBytes } from './master.ts'
+
+/** Its ids take many times a record's size once they are inflated. */
+const REPLY_MAX_BYTES = limits.frameMaxBytes / 128
+
+/** The newest records that match, from all masters, newest first. */
+export async function* searchAudit(master: Master, query: AuditQuery, signal: AbortSignal): AsyncIterable<Reply> {
+  const { tables, journal } = master.host
+  const matches = matcher(query)
+  const limit = Math.min(query.limit, limits.auditSearchMaxRecords)
+  const found: AuditRecord[] = []
+  // What has just been recorded may still be on its way to the disk.
+  await journal.commit([], false).catch(() => {})
+  for (const origin of [...master.audit.heads.keys()]) {
+    const enough = found.length + limit
+    for await (const [, record] of tables.audit.entries({ under: `${origin}/`, reverse: true })) {
+      if (found.length >= enough || record.serial < (query.sinceMs ?? 0) || signal.aborted) break
+      if (matches(record)) found.push(record)
+    }
+  }
+  const newest = found.sort((a, b) => b.atMs - a.atMs || b.serial - a.serial).slice(0, limit)
+  for (const some of batches(newest, REPLY_MAX_BYTES, recordBytes)) yield { type: 'audit', records: some.map(viewOf) }
+}
+
+function matcher(query: AuditQuery): (record: AuditRecord) => boolean {
+  const [user, action, target, minion] = [query.user, query.action, query.target, query.minion].map((glob) =>
+    glob === null ? undefined : globToRegExp(glob),
+  )
+  return (record) =>
+    record.atMs >= (query.sinceMs ?? 0) &&
+    record.atMs <= (query.untilMs ?? Number.POSITIVE_INFINITY) &&
+    (query.jid === null || record.jid === query.jid) &&
+    (!user || user.test(record.user) || user.test(record.user.replace(/^sudo_/, ''))) &&
+    (!action || action.test(record.action) || action.test(record.action.replace(/\..*/, ''))) &&
+    (!target || record.target === query.target || (record.target !== null && target.test(record.target))) &&
+    (!minion || minionsOf(record).some((id) => minion.test(id)))
+}
+
+function minionsOf({ minions }: AuditRecord): string[] {
+  try {
+    return minions ? inflateRawSync(minions, { maxOutputLength: limits.frameMaxBytes }).toString().split('\n') : []
+  } catch {
+    // One master's bad bytes must not end the search of the other records.
+    return []
+  }
+}
+
+function viewOf(record: AuditRecord): AuditView {
+  const { serial: _, totalBytes: __, ...told } = record
+  return { ...told, minions: minionsOf(record) }
+}

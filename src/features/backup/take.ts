@@ -1,0 +1,42 @@
+// Copies a running master.
+import { readdir, readFile } from 'node:fs/promises'
+import { join } from 'node:path'
+import { nullIfMissing } from '../../base/errors.ts'
+import { VERSION } from '../../base/version.ts'
+import type { Host } from '../../net/agent-context.ts'
+import { chunksOf, DRAFT_PREFIX } from '../../os/files/content.ts'
+import { BACKUP_FORMAT, type BackupPart, KEPT_FOLDERS } from '../../protocol/backup.ts'
+import { FORMAT_VERSION } from '../../store/format.ts'
+
+/** One scan sees the store as it was at one moment. A file is on the disk before the store names it, so files go last. */
+export async function* takeBackup({ settings, membership, disk, clock }: Host): AsyncIterable<BackupPart> {
+  yield {
+    type: 'head',
+    format: BACKUP_FORMAT,
+    storeFormat: FORMAT_VERSION,
+    version: VERSION,
+    id: membership.idOf(membership.key),
+    fleet: membership.roster.founding.digest,
+    takenAtMs: Math.floor(clock.wall()),
+    key: await readFile(join(settings.dataDir, 'key'), 'utf8'),
+  }
+  for await (const entries of disk.scan({ prefix: '' })) yield { type: 'entries', entries }
+  for (const folder of KEPT_FOLDERS) yield* piecesUnder(settings.dataDir, folder)
+  yield { type: 'end' }
+}
+
+/** Retention goes on during a backup, so what has gone is passed over. */
+async function* piecesUnder(dataDir: string, folder: string): AsyncIterable<BackupPart> {
+  for (const entry of (await readdir(join(dataDir, folder), { withFileTypes: true }).catch(nullIfMissing)) ?? []) {
+    const path = `${folder}/${entry.name}`
+    if (entry.isDirectory()) yield* piecesUnder(dataDir, path)
+    if (!entry.isFile() || entry.name.startsWith(DRAFT_PREFIX)) continue
+    try {
+      for await (const bytes of chunksOf(join(dataDir, path))) yield { type: 'piece', path, bytes }
+      // So that an empty file is made too.
+      yield { type: 'piece', path, bytes: new Uint8Array() }
+    } catch (error) {
+      nullIfMissing(error)
+    }
+  }
+}

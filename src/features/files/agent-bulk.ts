@@ -1,0 +1,99 @@
+// Files and large results in the real world, put together around a node.
+import { setMaxListeners } from 'node:events'
+import { join } from 'node:path'
+import { every } from '../../base/clock.ts'
+import { MusterError } from '../../base/errors.ts'
+import type { Host } from '../../net/agent-context.ts'
+import { type Bulk, filesFor, type ResultStore } from '../../net/bulk/bulk.ts'
+import { openCaches } from '../../net/bulk/caches.ts'
+import { Transfers } from '../../net/bulk/transfers.ts'
+import { readsRoots } from '../../net/rpc/client.ts'
+import type { Caller } from '../../net/rpc/server.ts'
+import type { Node } from '../../node/node.ts'
+import { type Chunks, startOf } from '../../os/files/content.ts'
+import type { Reply } from '../../protocol/control/control.ts'
+import type { FileQuery, Ticket } from '../../protocol/control/file-query.ts'
+import type { FileClient } from '../../protocol/files.ts'
+import { masterNumberOf } from '../../protocol/jid.ts'
+import type { Libp2pNetwork } from '../../transport/libp2p-network.ts'
+import type { FileServer } from './file-server.ts'
+import { FleetFiles, type FleetFilesParts } from './fleet-files.ts'
+import { DiskSpools } from './spools.ts'
+
+const TRIM_EVERY_MS = 600_000
+
+export class AgentBulk implements Bulk {
+  readonly spools: DiskSpools
+  readonly #offers = new Map<string, string>()
+  readonly #stopped = new AbortController()
+  #parts: FleetFilesParts | undefined
+  #server: FileServer | undefined
+
+  constructor(dataDir: string) {
+    this.spools = new DiskSpools(join(dataDir, 'spool'))
+    // Every pull that waits for its turn listens.
+    setMaxListeners(0, this.#stopped.signal)
+  }
+
+  get results(): ResultStore | undefined {
+    return this.#server?.results
+  }
+
+  get revisions(): Bulk['revisions'] {
+    return this.#server?.revisions
+  }
+
+  /** How much content this agent has sent to others. */
+  get sentBytes(): number {
+    return this.#parts?.transfers.sentBytes ?? 0
+  }
+
+  /** Must be done before any link opens. */
+  async start(node: Node, network: Libp2pNetwork): Promise<void> {
+    const { host, asker } = node
+    const caches = await openCaches(host.settings.dataDir, node.hub !== undefined)
+    const transfers = new Transfers(node, network, caches, (terms) => this.#read(terms, node))
+    if (node.master)
+      this.#server = new (await import('./file-server.ts')).FileServer(host, transfers, this.#stopped.signal)
+    await this.#server?.results.load()
+    // A master serves itself, but what was sent to it may lie on another, and another's job reads that one's roots.
+    const ask: FleetFilesParts['ask'] = (query, signal, jid) => {
+      const request = { type: 'files', query } as const
+      const isOthers = jid !== null && readsRoots(request) && isOfOtherMaster(host, jid)
+      const isHere = node.master && query.type !== 'sent' && !isOthers
+      return isHere ? this.serve(query, null, signal) : asker.ask(request, 0, signal, jid)
+    }
+    this.#parts = { host, transfers, cache: caches.own, offers: this.#offers, ask }
+    every(host.clock, TRIM_EVERY_MS, () => {
+      for (const cache of [...Object.values(caches), this.#server?.sent]) void cache?.trim()
+    })
+    await transfers.listen()
+  }
+
+  stop(): void {
+    this.#stopped.abort()
+  }
+
+  files(jid: string | null, signal: AbortSignal, revision?: string): FileClient {
+    return this.#parts ? new FleetFiles(this.#parts, jid, signal, revision) : filesFor({}, jid, signal)
+  }
+
+  serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
+    if (!this.#server) throw new MusterError('unavailable', 'that needs a master')
+    return this.#server.serve(query, caller, signal)
+  }
+
+  async *#read(terms: Ticket, { host: { membership } }: Node): Chunks {
+    const { source } = terms
+    const spooled = source.type === 'result' && source.minion === membership.key ? this.spools.find(source.jid) : null
+    const path = spooled ?? (source.type === 'push' ? this.#offers.get(source.offer) : null)
+    if (path) yield* startOf(path, terms.content.size)
+    else if (this.#server) yield* this.#server.read(terms)
+    else throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
+  }
+}
+
+function isOfOtherMaster({ membership }: Host, jid: string): boolean {
+  const number = masterNumberOf(jid)
+  return number !== membership.self?.master?.number && membership.roster.masterNumbers().has(number)
+}

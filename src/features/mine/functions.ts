@@ -1,0 +1,127 @@
+import { messageOf } from '../../base/errors.ts'
+import { anything, flag, keywords, rest, text } from '../../functions/params.ts'
+import type { MineFunction } from '../../functions/routines.ts'
+import { declare, type FunctionContext } from '../../modules/context.ts'
+import { routinesOf } from '../../modules/shared/routines.ts'
+import type { MineEntry } from '../../protocol/statements.ts'
+import { encodeValue } from '../../value/codec.ts'
+import { str } from '../../value/python-text.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
+import { mineAnswer, mineQuestion, searchParams } from './search.ts'
+
+async function dig({ name, allow, fun, args, kwargs }: MineFunction, context: FunctionContext): Promise<MineEntry> {
+  return { name, allow, value: encodeValue(await context.call(fun, args, kwargs)) }
+}
+
+/** The last pillar that could be read still counts, so a fault in it does not keep the config's functions from running. */
+async function refreshPillar(context: FunctionContext): Promise<void> {
+  await routinesOf(context)
+    .refreshPillar(context.signal)
+    .catch((error) => context.fail(`the pillar's mine_functions cannot be read: ${messageOf(error)}`))
+}
+
+export const get = declare({
+  name: 'mine.get',
+  help: 'Return what the minions that match have in the mine under a name, by id. Several names nest by name first.',
+  params: { ...searchParams, exclude_minion: flag().default(false) },
+  async run(args, context) {
+    const parts = []
+    for await (const reply of context.askMaster(mineQuestion(args))) if (reply.type === 'mine') parts.push(reply.found)
+    context.signal.throwIfAborted()
+    return mineAnswer(
+      args,
+      parts.flat().filter(([id]) => !args.exclude_minion || id !== context.settings.id),
+    )
+  },
+})
+
+export const send = declare({
+  name: 'mine.send',
+  help: 'Call a function, and put its return in the mine. With mine_function, the name is an alias.',
+  params: {
+    name: text(),
+    args: rest(anything()),
+    mine_function: text().optional(),
+    allow_tgt: anything().optional(),
+    allow_tgt_type: text().optional(),
+    kwargs: keywords(),
+  },
+  async run({ name, args, kwargs, ...options }, context) {
+    const mine = await routinesOf(context).mine()
+    const definition: Dict = new Map(Object.entries(options).map(([key, value]) => [key, value ?? null]))
+    await mine.change([await dig({ ...mine.read(name, definition), args, kwargs }, context)])
+    return true
+  },
+})
+
+export const update = declare({
+  name: 'mine.update',
+  help: 'Run the mine_functions of the config and the pillar, or those given. With clear, drop every other entry.',
+  params: { clear: flag().default(false), mine_functions: anything().optional(), refresh_pillar: flag().default(true) },
+  async run({ clear, mine_functions: given, refresh_pillar }, context) {
+    const mine = await routinesOf(context).mine()
+    if (refresh_pillar && !isTruthy(given)) await refreshPillar(context)
+    const definitions = mine.definitions(isTruthy(given) ? given : undefined)
+    if (definitions.size === 0 && !clear) return null
+    const entries: MineEntry[] = []
+    const faults: string[] = []
+    for (const [name, definition] of definitions) {
+      try {
+        entries.push(await dig(mine.read(str(name), definition), context))
+      } catch (error) {
+        context.signal.throwIfAborted()
+        faults.push(`${str(name)}: ${messageOf(error).split('\n', 1)[0]}`)
+      }
+    }
+    // An entry whose function failed keeps its last value.
+    await mine.change(entries, (name) => !clear || definitions.has(name))
+    if (faults.length > 0) context.fail(faults.join(' '))
+    return faults.length === 0
+  },
+})
+
+export const remove = declare({
+  name: 'mine.delete',
+  help: "Take one of this minion's entries out of the mine.",
+  params: { fun: text() },
+  async run({ fun }, context) {
+    await (await routinesOf(context).mine()).change([], (name) => name !== fun)
+    return true
+  },
+})
+
+export const flush = declare({
+  name: 'mine.flush',
+  help: "Take all of this minion's entries out of the mine.",
+  params: {},
+  async run(_, context) {
+    await (await routinesOf(context).mine()).change([], () => false)
+    return true
+  },
+})
+
+export const valid = declare({
+  name: 'mine.valid',
+  help: 'Return those mine_functions that can be called.',
+  params: {},
+  async run(_, context) {
+    const mine = await routinesOf(context).mine()
+    await refreshPillar(context)
+    const sound = new Map<Value, Value>()
+    for (const [name, definition] of mine.definitions()) {
+      try {
+        const { fun, args, kwargs } = mine.read(str(name), definition)
+        await context.functions.find(fun)
+        const isAlias = [definition].flat().some((part) => isDict(part) && part.has('mine_function'))
+        sound.set(
+          name,
+          isAlias ? new Map([[fun, [...args, ...[...kwargs].map((pair) => new Map([pair]))]]]) : definition,
+        )
+      } catch {
+        // `mine.update` says what is wrong with it.
+      }
+    }
+    return mine.definitions().size > 0 ? sound : null
+  },
+})

@@ -1,0 +1,115 @@
+import { batches } from '../../base/batches.ts'
+import { limits } from '../../base/limits.ts'
+import type { Guard } from '../../config/access-settings.ts'
+import { governs } from '../../fleet/authority.ts'
+import { readStatement } from '../../fleet/signing.ts'
+import type { Grains } from '../../inventory/grains.ts'
+import { rulesFor } from '../../jobs/master/peer-rules.ts'
+import { Candidate } from '../../jobs/master/selection.ts'
+import type { Host } from '../../net/agent-context.ts'
+import type { Hub } from '../../net/hub/hub.ts'
+import { Shelf } from '../../net/replication/replicated-map.ts'
+import { bareCall } from '../../protocol/calls.ts'
+import type { Reply, Request } from '../../protocol/control/control.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Grant } from '../../protocol/records.ts'
+import type { MineEntry } from '../../protocol/statements.ts'
+import { MineExtracts } from './extracts.ts'
+import { type Finding, queryMine } from './query.ts'
+
+type Question = Omit<Extract<Request, { type: 'mine-get' }>, 'type'>
+
+/**
+ * The fleet's mine, or on a site master what its site may read of it. A minion's grains go with its entries, since
+ * targets read them.
+ */
+export class Mine {
+  readonly #host: Host
+  readonly #grains: Grains
+  readonly #shelf: Shelf<MineEntry[]>
+  readonly #extracts: MineExtracts
+
+  constructor(host: Host, hub: Hub, grains: Grains) {
+    this.#host = host
+    this.#grains = grains
+    const shelf: Shelf<MineEntry[]> = new Shelf(host, hub, {
+      purpose: 'mine',
+      table: host.tables.mine,
+      decode: (signed) => readStatement('mine', signed).entries,
+      isFor: (master, key) => master !== undefined && this.#mayHaveWhole(master, key),
+      held: (serials) => {
+        const extracts = this.#extracts.stamps()
+        return { type: 'mine-held', serials, ...(extracts && { extracts }) }
+      },
+      shared: (mines) => ({ type: 'mine-shared', mines }),
+      onFirst: (keys) => grains.publish(keys),
+      onNews: (news) => this.#extracts.share(news.map(([key]) => key)),
+    })
+    this.#shelf = shelf
+    const extracts = new MineExtracts(host, hub, grains, shelf)
+    this.#extracts = extracts
+    grains.isPublic = (key, site) => extracts.extractFor(site, key).entries.length > 0
+    host.links.on('mine-held', ({ serials, extracts: stamps }, link) => {
+      if (stamps) extracts.supply(link, stamps)
+      shelf.catchUp(link, serials)
+    })
+    host.links.on('mine-shared', ({ mines }, link) => {
+      extracts.cutDown(mines.filter(({ by }) => extracts.isForeign(by)))
+      shelf.learn(
+        mines.filter(({ by }) => !extracts.isForeign(by)),
+        link,
+      )
+    })
+    hub.router.on('mine', ({ signed }, sender) => {
+      if (signed && !extracts.isForeign(signed.by)) shelf.learn([signed], null)
+      const serial = shelf.serialOf(sender.minion ?? '')
+      hub.router.reply(sender, { type: 'mine-serial', master: host.membership.key, serial })
+    })
+  }
+
+  async load(): Promise<void> {
+    await this.#shelf.load()
+    await this.#extracts.load()
+  }
+
+  /** A site master that takes no extracts from here is sent another site's mine only if its site may read all of it. */
+  #mayHaveWhole(master: Grant, key: Key): boolean {
+    if (governs(master, this.#host.membership.grant(key)?.site ?? null)) return true
+    if (this.#extracts.isTaker(master.key)) return false
+    return this.#extracts.extractFor(master.site, key).entries.length === this.#shelf.of(key)?.length
+  }
+
+  /** What `allow_tgt` lets the reader see. With none, the reader is this master, as in Salt. */
+  find({ target, names }: Question, reader = this.#host.membership.self, guard?: Guard): Finding[] {
+    const { membership, settings } = this.#host
+    if (!reader) return []
+    const holders = [...this.#shelf.keys(), ...this.#extracts.keys()].flatMap((key) => {
+      const grant = membership.grant(key)
+      if (!grant || membership.roster.holder(grant.id)?.key !== key) return []
+      if (guard?.within([grant.id]).length === 0) return []
+      return [
+        {
+          minion: new Candidate(grant, this.#grains),
+          entries: this.#shelf.of(key) ?? this.#extracts.entriesOf(key) ?? [],
+        },
+      ]
+    })
+    const { nodegroups } = settings
+    return queryMine({ target, names, reader: new Candidate(reader, this.#grains), nodegroups }, holders)
+  }
+
+  /** `minion` is the one that asks, and is held to `mine_get`. */
+  *serve(question: Question, minion?: Grant): Iterable<Reply> {
+    const { id: master, routines } = this.#host.settings
+    const rules = routines.mineReaders
+    if (minion && rules)
+      for (const fun of question.names)
+        rulesFor({ section: 'mine_get', rules, caller: minion.id, master, call: bareCall(fun) })
+    for (const found of batches(
+      this.find(question, minion),
+      limits.frameMaxBytes / 16,
+      ([, , { length }]) => 500 + length,
+    ))
+      yield { type: 'mine', found }
+  }
+}

@@ -1,0 +1,126 @@
+// Orchestration. The steps ask this master for jobs and runners in the name of the user who called the runner.
+
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { JobContext } from '../../functions/executor.ts'
+import { anything, dict, flag, keywords, listOf, text } from '../../functions/params.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import { createExecutor } from '../../modules/executor.ts'
+import { toCall } from '../../modules/shared/ask-fleet.ts'
+import type { Reply, Request } from '../../protocol/control/control.ts'
+import { type Dict, toDict } from '../../value/value.ts'
+import { servePillar } from '../pillar/master.ts'
+import { declare, type RunnerContext } from '../runners/context.ts'
+import { masterJobContext } from '../runners/job-context.ts'
+import { run } from '../runners/run.ts'
+import { orchestratorFor } from './master.ts'
+import { orchestrationModules } from './orchestration.ts'
+import { orchestrators } from './orchestrator.ts'
+
+/** How deep each orchestration is nested, by the signal that it hands to the runners that it calls. */
+const depths = new WeakMap<AbortSignal, number>()
+
+/** Salt's name for a master as the host of an orchestration. Its pillar is compiled for this id. */
+const orchestratorId = ({ host: { membership } }: Master) => `${membership.idOf(membership.key)}_master`
+
+/** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
+async function* ask(
+  { master, user, from, depth, stepGuard }: RunnerContext,
+  request: Request,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  const { host } = master
+  const { self } = host.membership
+  if (request.type === 'status' || request.type === 'call') throw new MusterError('usage', 'that is not for a master')
+  if (request.type === 'pillar')
+    return yield await servePillar(host, self && { ...self, id: orchestratorId(master) }, request, signal)
+  if (request.type === 'run') {
+    stepGuard?.admitCall('runner', request.call)
+    return yield* run(master, { ...request, depth }, signal, from, stepGuard)
+  }
+  let rolloutJid: string | undefined
+  const chained = request.type === 'exec' ? { ...request, depth } : request
+  for await (const reply of master.serve(chained, signal)) {
+    if (reply.type === 'job' && request.type === 'exec' && reply.job.rollout) rolloutJid = reply.job.jid
+    yield reply
+  }
+  if (rolloutJid && signal.aborted)
+    yield* master.serve({ type: 'job-steer', jid: rolloutJid, action: 'pause', user }, signal)
+}
+
+function jobContext(context: RunnerContext): JobContext {
+  const signal = AbortSignal.any([context.signal])
+  const depth = (depths.get(context.signal) ?? 0) + 1
+  if (depth > limits.jobMaxDepth)
+    throw new MusterError('failed', `orchestrations may nest only ${limits.jobMaxDepth} deep. Does one call itself?`)
+  depths.set(signal, depth)
+  orchestrators.set(signal, orchestratorFor(context))
+  return { ...masterJobContext({ ...context, signal }), askMaster: (request) => ask(context, request, signal) }
+}
+
+/** The function's return under the orchestrator's id. */
+async function execute(fun: string, kwargs: Dict, context: RunnerContext) {
+  const { settings, log } = context.master.host
+  const id = orchestratorId(context.master)
+  const states = { ...settings.states, masterless: false }
+  const executor = createExecutor({ ...settings, id, states }, log, orchestrationModules)
+  const call = { ...toCall(fun, [], kwargs), secrets: context.secrets }
+  const { value, failure } = await executor.execute([call], jobContext(context))
+  if (failure !== null) context.fail()
+  return { data: new Map([[id, value]]), retcode: failure === null ? 0 : 1 }
+}
+
+const options = {
+  saltenv: text().optional(),
+  test: flag().optional(),
+  exclude: anything().optional(),
+  pillar: dict().optional(),
+  pillarenv: text().optional(),
+}
+
+export const orchestrate = declare({
+  name: 'state.orchestrate',
+  help: 'Apply state files on this master, whose salt.* states run jobs on the fleet in order.',
+  params: { mods: listOf(text()), ...options, failhard: flag().optional() },
+  async run(args, context) {
+    const { data, retcode } = await execute('orchestrate.sls', toDict(args), context)
+    return { data, outputter: 'highstate', retcode }
+  },
+})
+
+export const orch = declare({ ...orchestrate, name: 'state.orch', help: 'The same as state.orchestrate.' })
+export const sls = declare({ ...orchestrate, name: 'state.sls', help: 'The same as state.orchestrate.' })
+
+export const orchestrateHigh = declare({
+  name: 'state.orchestrate_high',
+  help: 'Orchestrate states given as a dict, in the form of a state file.',
+  params: { data: dict(), ...options },
+  run: async (args, context) => (await execute('orchestrate.high', toDict(args), context)).data,
+})
+
+export const orchestrateSingle = declare({
+  name: 'state.orchestrate_single',
+  help: 'Orchestrate one state, given as a function, a name and its arguments.',
+  params: { fun: text(), name: text(), kwargs: keywords() },
+  run: async ({ kwargs, ...args }, context) =>
+    (await execute('orchestrate.single', new Map([...kwargs, ...toDict(args)]), context)).data,
+})
+
+export const orchestrateShowSls = declare({
+  name: 'state.orchestrate_show_sls',
+  help: 'Return what the files of an orchestration declare, once rendered.',
+  params: {
+    mods: listOf(text()),
+    saltenv: options.saltenv,
+    test: options.test,
+    pillar: options.pillar,
+    pillarenv: options.pillarenv,
+  },
+  run: async (args, context) => (await execute('state.show_sls', toDict(args), context)).data,
+})
+
+export const orchShowSls = declare({
+  ...orchestrateShowSls,
+  name: 'state.orch_show_sls',
+  help: 'The same as state.orchestrate_show_sls.',
+})

@@ -1,0 +1,166 @@
+// One job of an orchestration, with every target accounted for.
+
+import { append } from '../../../base/batches.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { limits } from '../../../base/limits.ts'
+import { plural } from '../../../base/plural.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { flag, integer, listOf, seconds, text } from '../../../functions/params.ts'
+import type { FunctionContext } from '../../../modules/context.ts'
+import { targetParam, targetType } from '../../../modules/shared/ask-fleet.ts'
+import { parseAmount } from '../../../protocol/amount.ts'
+import type { TargetView } from '../../../protocol/control/control.ts'
+import { withLargeReturns } from '../../../protocol/control/large-returns.ts'
+import type { Call, Rollout, Submission } from '../../../protocol/job.ts'
+import { isFinal } from '../../../protocol/outcome.ts'
+import { returnOrExcuse } from '../../../protocol/returns.ts'
+import type { StateContext } from '../../../states/declare.ts'
+import { compareText } from '../../../value/python-order.ts'
+import type { Value } from '../../../value/value.ts'
+
+export const fleetParams = {
+  name: text(),
+  tgt: targetParam(),
+  tgt_type: targetType,
+  batch: text().optional(),
+  batch_wait: seconds().default(0),
+  batch_per_site: text().optional(),
+  canary: integer().default(0),
+  max_fail: text().optional(),
+  lost_wait: seconds().optional(),
+  subset: integer().optional(),
+  timeout: seconds().optional(),
+  expect_minions: flag().default(true),
+  fail_minions: listOf(text()).default([]),
+  allow_fail: integer().default(0),
+  failhard: flag().optional(),
+  ret: listOf(text()).default([]),
+}
+
+type FleetArguments = Arguments<typeof fleetParams>
+
+/** What a step makes of the return of a target that is `ok`. */
+interface Reading {
+  keeps(value: Value): boolean
+  /** The master counts such a return against a batch, which it cannot do for any other objection. */
+  falseFails?: boolean
+  /** Why it is a failure all the same, or null. */
+  objection?(value: Value): Promise<string | null>
+}
+
+/** Ids are sorted. */
+export interface FleetStep {
+  jid: string
+  hasFailed: boolean
+  succeeded: string[]
+  /** Without those that `fail_minions` or `expect_minions` excuse. */
+  failed: string[]
+  /** A line for each outcome and reason of the targets that are not `ok`, with their ids. */
+  causes: string[]
+  returns: Map<string, Value>
+}
+
+interface Verdict {
+  /** Null for a success. */
+  cause: string | null
+  isExcused: boolean
+  /** The rollout was stopped before its turn, which nothing excuses. */
+  isSkipped: boolean
+  kept: Value | undefined
+}
+
+/** Null if the target matches no host. */
+export async function runOnFleet(
+  args: FleetArguments,
+  call: Call,
+  { chunk, session: { host } }: StateContext,
+  reading: Reading,
+): Promise<FleetStep | null> {
+  const submission = submissionOf(args, call, rolloutOf(args, reading, host))
+  // A function that judges a return must not get a mask.
+  const whole = chunk.args.has('fail_function')
+  const request = { type: 'exec', submission, user: host.user, detach: false, stream: false, whole } as const
+  const verdicts = new Map<string, Verdict>()
+  let jid = ''
+  for await (const reply of withLargeReturns(host.askMaster, host.askMaster(request))) {
+    if (reply.type === 'notice') host.output(`${reply.text}\n`)
+    if (reply.type === 'job') {
+      jid = reply.job.jid
+      host.output(
+        `${'started'.padEnd(12)} ${call.fun} ${chunk.id}: job ${jid}, ${plural(reply.job.targetCount, 'target')}\n`,
+      )
+    }
+    if (reply.type !== 'targets') continue
+    for (const target of reply.targets) {
+      if (isFinal(target.outcome) || target.outcome === 'lost')
+        verdicts.set(target.id, await judge(target, args, reading))
+    }
+  }
+  host.signal.throwIfAborted()
+  return jid ? { jid, ...summarise(verdicts, args.allow_fail) } : null
+}
+
+function rolloutOf(args: FleetArguments, { falseFails }: Reading, { settings }: FunctionContext): Rollout | null {
+  const { canary, max_fail, allow_fail, fail_minions, lost_wait, failhard = settings.states.failhard } = args
+  for (const name of ['canary', 'allow_fail'] as const)
+    if (args[name] < 0) throw new MusterError('usage', `${name} must be 0 or more.`)
+  const size = (name: 'batch' | 'batch_per_site') => (args[name] === undefined ? null : parseAmount(args[name], name))
+  const hardLimit = failhard ? { size: allow_fail, percent: false } : null
+  const rollout = {
+    window: size('batch'),
+    siteWindow: size('batch_per_site'),
+    waitMs: Math.round(args.batch_wait * 1000),
+    canary,
+    maxFail: max_fail === undefined ? hardLimit : parseAmount(max_fail, 'max_fail', 0),
+    lostWaitMs: lost_wait === undefined ? limits.lostWaitMs : Math.round(lost_wait * 1000),
+    ...(fail_minions.length > 0 && { mayFail: fail_minions }),
+    ...(falseFails && { falseFails }),
+  }
+  if (rollout.window || rollout.siteWindow || canary > 0) return rollout
+  if (max_fail === undefined) return null
+  throw new MusterError('usage', 'max_fail can stop only a rollout. Give batch too, or every target starts at once.')
+}
+
+function submissionOf(args: FleetArguments, call: Call, rollout: Rollout | null): Submission {
+  const { tgt, tgt_type, subset = null, timeout } = args
+  if (subset !== null && subset < 1) throw new MusterError('usage', 'subset must be 1 or more.')
+  return {
+    target: { type: tgt_type, expression: tgt, delimiter: ':', site: null },
+    calls: [call],
+    timeoutMs: timeout ? Math.ceil(timeout * 1000) : null,
+    deliverWithinMs: null,
+    rollout,
+    subset,
+    safeLimit: null,
+    safeWindow: null,
+    ...(args.ret.length > 0 && { returners: args.ret }),
+  }
+}
+
+/** Only what the step reports is kept, since thousands of whole highstates would not fit in memory. */
+async function judge(target: TargetView, args: FleetArguments, reading: Reading): Promise<Verdict> {
+  const { id, outcome, reason } = target
+  const value = returnOrExcuse(target)
+  const objection = outcome === 'ok' ? await reading.objection?.(value) : null
+  const cause = outcome !== 'ok' ? `${outcome}: ${reason}` : objection ? `failed: ${objection}` : null
+  const isUnexpected = outcome === 'offline' && !args.expect_minions
+  const isKept = cause === null ? reading.keeps(value) : !isUnexpected
+  const isSkipped = outcome === 'skipped'
+  const isExcused = isUnexpected || (!isSkipped && args.fail_minions.includes(id))
+  return { cause, isExcused, isSkipped, kept: isKept ? value : undefined }
+}
+
+function summarise(verdicts: Map<string, Verdict>, allowedFailures: number): Omit<FleetStep, 'jid'> {
+  const [succeeded, failed]: [string[], string[]] = [[], []]
+  const byCause = new Map<string, string[]>()
+  const returns = new Map<string, Value>()
+  for (const [id, { cause, isExcused, kept }] of [...verdicts].sort(([a], [b]) => compareText(a, b))) {
+    if (kept !== undefined) returns.set(id, kept)
+    if (cause === null) succeeded.push(id)
+    else append(byCause, cause, id)
+    if (cause !== null && !isExcused) failed.push(id)
+  }
+  const causes = [...byCause].map(([cause, ids]) => `${ids.join(', ')}: ${cause}`)
+  const wasStopped = [...verdicts.values()].some(({ isSkipped }) => isSkipped)
+  return { hasFailed: wasStopped || failed.length > allowedFailures, succeeded, failed, causes, returns }
+}

@@ -1,0 +1,127 @@
+// Compiles a minion's pillar from as many of its claims as give it no other pillar.
+
+import { digest } from '../../../fleet/keys.ts'
+import type { Master } from '../../../jobs/master/master.ts'
+import type { Key } from '../../../protocol/names.ts'
+import type { Grant } from '../../../protocol/records.ts'
+import { encodeValue } from '../../../value/codec.ts'
+import { str } from '../../../value/python-text.ts'
+import type { Dict } from '../../../value/value.ts'
+import { PillarFault } from '../compiler.ts'
+import { compileFor, pillarFiles } from '../master.ts'
+import { type Change, changesBetween, decodeClaims, ownClaims, withChanges } from './changes.ts'
+import { isFact } from './echo.ts'
+import type { JobOrders } from './job-orders.ts'
+import { type Outcome, Trial } from './trial.ts'
+
+export interface Compiling {
+  grant: Grant
+  /** With the grant's `id` and `site`. */
+  claimed: Dict
+  pillarenv: string | null
+  /** Whether the minion has just sent these claims, so that they end a hold on any that it no longer makes. */
+  isFresh: boolean
+  compile(grains: Dict): Promise<Dict>
+}
+
+/** The last trial of one minion. It stands while the grains, and the pillars that they give, stay the same. */
+interface Verdict {
+  stamp: string
+  served: string
+  held: Change[]
+}
+
+const NEVER = new AbortController().signal
+
+const digestOf = (outcome: Outcome): string => (outcome instanceof PillarFault ? '' : digest(encodeValue(outcome)))
+
+export class Review {
+  readonly #master: Master
+  readonly #verdicts = new Map<Key, Verdict>()
+  #orders: Promise<JobOrders> | undefined
+
+  constructor(master: Master) {
+    this.#master = master
+    master.host.membership.onChange((added) => {
+      for (const { record } of added) if (record.type === 'revocation') this.#verdicts.delete(record.key)
+    })
+  }
+
+  /** For grains that have just changed. Their job is looked for now, since it may be gone by when they choose pillar. */
+  async changed(grant: Grant, changes: Change[]): Promise<void> {
+    const { host, grains } = this.#master
+    await this.#takeOrdered(
+      grant,
+      changes.filter(({ name }) => !isFact(name)),
+    )
+    if (!host.hasPillar?.()) return
+    const files = pillarFiles(host, await host.bulk?.revisions?.newest(NEVER))
+    const compile = (some: Dict) => compileFor(host, { id: grant.id, grains: some, pillarenv: null }, files, NEVER)
+    await this.pillar({ grant, claimed: grains.of(grant), pillarenv: null, isFresh: true, compile }).catch((error) => {
+      if (!(error instanceof PillarFault)) throw error
+    })
+  }
+
+  async pillar(compiling: Compiling): Promise<Dict> {
+    const { grant, pillarenv, isFresh } = compiling
+    const { heldGrains } = this.#master
+    const record = await heldGrains.recordOf(grant)
+    const [accepted, claimed] = [decodeClaims(record.grains), ownClaims(compiling.claimed)]
+    const changes = changesBetween(accepted, claimed)
+    const { outcome, held } = await this.#judge(compiling, accepted, changes, record.rank)
+    if (held && held.length > 0) await this.#takeOrdered(grant, held)
+    if (heldGrains.accepted.rankOf(grant.key) > record.rank) return this.pillar(compiling)
+    if (held && (isFresh || held.length > 0)) heldGrains.found(grant.key, claimed, pillarenv, held, record)
+    if (outcome instanceof PillarFault) throw outcome
+    return outcome
+  }
+
+  /** `held` is null where the pillar fails whatever the grains, which tells nothing of them. */
+  async #judge(
+    { grant, claimed, pillarenv, compile }: Compiling,
+    accepted: Dict,
+    changes: Change[],
+    rank: number,
+  ): Promise<{ outcome: Outcome; held: Change[] | null }> {
+    const given = ['id', 'site', 'pid'].map((name) => ({ name, value: claimed.get(name) }))
+    const base = withChanges(
+      accepted,
+      given.filter(({ name, value }) => name !== 'pid' || typeof value === 'bigint'),
+    )
+    const attempt = (some: Change[]): Promise<Outcome> =>
+      compile(withChanges(base, some)).catch((error) => {
+        if (error instanceof PillarFault && error.kind !== 'unavailable') return error
+        throw error
+      })
+    const wanted = await attempt(changes)
+    if (changes.length === 0) return { outcome: wanted, held: [] }
+
+    const stamp = digest(`${rank} ${str(pillarenv)} ${digestOf(wanted)}`, encodeValue(ownClaims(claimed)))
+    const last = this.#verdicts.get(grant.key)
+    if (last?.stamp === stamp) {
+      const free = changes.filter(({ name }) => !last.held.some((held) => held.name === name))
+      const outcome = last.held.length === 0 ? wanted : await attempt(free)
+      if (digestOf(outcome) === last.served) return { outcome, held: last.held }
+    }
+    const verdict = await new Trial(accepted, attempt, this.#master.host.random).run(changes, wanted)
+    if (verdict.held) this.#verdicts.set(grant.key, { stamp, served: digestOf(verdict.outcome), held: verdict.held })
+    return verdict
+  }
+
+  /** Accepts what masters' jobs have ordered for these grains, and audits it under each job. */
+  async #takeOrdered(grant: Grant, changes: Change[]): Promise<void> {
+    if (changes.length === 0) return
+    const { heldGrains, audit } = this.#master
+    this.#orders ??= import('./job-orders.ts').then(({ JobOrders }) => new JobOrders(this.#master))
+    const ordered = await (await this.#orders).behind(grant, await heldGrains.recordOf(grant), changes)
+    if (ordered.length === 0) return
+    await heldGrains.accept(
+      grant,
+      ordered.map(({ name, value, job }) => ({ name, value, atMs: job.submittedAtMs })),
+    )
+    for (const { name, job } of ordered) {
+      const { user, jid } = job
+      audit.record({ user, action: 'grains.set', jid, target: grant.id, minions: [grant.id], detail: str(name) })
+    }
+  }
+}

@@ -1,0 +1,40 @@
+import { MusterError } from '../../base/errors.ts'
+import { text } from '../../functions/params.ts'
+import { typedCall } from '../../protocol/calls.ts'
+import { toDict } from '../../value/value.ts'
+import { Denied } from '../access/rights.ts'
+import { declare } from '../runners/context.ts'
+import { decryptedIn, PillarFault } from './compiler.ts'
+import { pillarFiles, pillarOf } from './master.ts'
+
+export const showPillar = declare({
+  name: 'pillar.show_pillar',
+  help: "Compile a minion's pillar here, as it would get it.",
+  params: { minion: text(), pillarenv: text().optional() },
+  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user, notice, secrets }) {
+    const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
+    const readsAll = guard?.mayRun(items, null) ?? true
+    // An orchestration's pillar has an id that a rule's glob may happen to match.
+    if (!readsAll && !(master.host.membership.roster.holder(id) && guard?.mayRun(items, id)))
+      throw new Denied(`${user} may not see the pillar of ${id}: that needs the right to pillar.items there.`)
+    const { self } = master.host.membership
+    const grant = [...master.selection.minions(), self, self && { ...self, id: `${self.id}_master` }].find(
+      (each) => each?.id === id,
+    )
+    if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
+    const files = pillarFiles(master.host, await master.host.bulk?.revisions?.newest(signal))
+    const compiled = pillarOf(master.host, grant, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
+    const noted = compiled.finally(async () => {
+      if (await master.heldGrains.holdOn(grant))
+        notice(`changed grains of ${id} are held, and left out: muster why ${id}`)
+    })
+    const pillar = await noted.catch((error) => {
+      if (!(error instanceof PillarFault)) throw error
+      // The detail quotes a file, which may hold other hosts' secrets.
+      const place = error.message && ` The fault is in ${error.message}.`
+      throw new MusterError('failed', readsAll ? error.detail : `The pillar of ${id} does not compile.${place}`)
+    })
+    for (const secret of decryptedIn(pillar)) secrets.push(secret)
+    return pillar
+  },
+})

@@ -1,0 +1,63 @@
+// Matches a target that reads the pillar. Each pillar is compiled, tested and dropped, so none is kept anywhere.
+
+import { setImmediate } from 'node:timers/promises'
+import { formatDuration } from '../../base/duration.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Matcher } from '../../fleet/targeting.ts'
+import type { Candidate } from '../../jobs/master/selection.ts'
+import type { Host } from '../../net/agent-context.ts'
+import { PillarFault } from './compiler.ts'
+import { pillarFiles, pillarOf } from './master.ts'
+import { shareTexts } from './texts.ts'
+
+/** A fault in a file that all share fails every pillar, and the first few say as much as all would. */
+const FAULTS_NAMED = 10
+
+/** The ids that match. Throws if a pillar that could decide does not compile: its minion may be a target, or not. */
+export async function matchByPillar(host: Host, matcher: Matcher, candidates: Candidate[], signal: AbortSignal) {
+  const undecided = new Set(matcher.undecided(candidates))
+  const matched = new Set(matcher.select(candidates.filter((each) => !undecided.has(each))).map(({ id }) => id))
+  const files = pillarFiles(host, await host.bulk?.revisions?.newest(signal))
+  shareTexts(files)
+  const timeUp = AbortSignal.timeout(limits.pillarTargetMaxMs)
+  const over = new AbortController()
+  const stop = AbortSignal.any([signal, timeUp, over.signal])
+  const faults = new Map<string, string>()
+  const queue = undecided.values()
+
+  async function work(): Promise<void> {
+    for (const { grant, id, site, grains } of queue) {
+      // With its files in memory a pillar waits for nothing, and the master's other work would get no turn.
+      await setImmediate()
+      try {
+        const pillar = await pillarOf(host, grant, { id, grains, pillarenv: null }, files, stop)
+        if (matcher.select([{ id, site, grains, pillar }]).length > 0) matched.add(id)
+      } catch (error) {
+        if (stop.aborted) return
+        if (!(error instanceof PillarFault)) throw error
+        if (faults.set(id, error.message).size >= FAULTS_NAMED) over.abort()
+      }
+    }
+  }
+  // Half of the compiler's turns stay free for the minions that are running states.
+  await Promise.all(Array.from({ length: limits.pillarCompilesMax / 2 }, work)).finally(() => over.abort())
+
+  signal.throwIfAborted()
+  if (faults.size > 0) throw undecidable(faults)
+  if (!timeUp.aborted) return matched
+  throw new MusterError(
+    'unavailable',
+    `compiling the pillars of ${undecided.size} minions took over ${formatDuration(limits.pillarTargetMaxMs)}, so nothing was sent. Narrow the target, as in -C 'web* and I@role:front'.`,
+  )
+}
+
+function undecidable(faults: Map<string, string>): MusterError {
+  const ids = [...faults.keys()].sort()
+  const [where] = [...faults.values()].filter(Boolean)
+  const who = ids.join(', ') + (ids.length >= FAULTS_NAMED ? ' and maybe others' : '')
+  return new MusterError(
+    'unavailable',
+    `the target cannot be matched, so nothing was sent: the pillar of ${who} does not compile${where ? ` (${where})` : ''}. For the cause: muster run pillar.show_pillar ${ids[0]}. Or leave them out: -C '... and not L@${ids.join()}'`,
+  )
+}

@@ -1,0 +1,44 @@
+// What a pillar's templates may ask of the master that compiles them: the mine, and nothing else.
+
+import { MusterError } from '../../base/errors.ts'
+import { bindCall } from '../../functions/bind.ts'
+import { type Declaration, declarer } from '../../functions/declare.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { Reply, Request } from '../../protocol/control/control.ts'
+import { encodeValue } from '../../value/codec.ts'
+import { toValue, type Value } from '../../value/value.ts'
+import { mineAnswer, mineQuestion, searchParams } from '../mine/search.ts'
+
+/** Not the runner itself, whose every call leaves events and an audit record: that would be one for each pillar. */
+const direct: Declaration<Master> = declarer<Master>()({
+  name: 'mine.get',
+  help: '',
+  params: searchParams,
+  run: (args, master) => mineAnswer(args, master.mine.find(mineQuestion(args))),
+})
+
+const updating = new WeakSet<Master>()
+
+const valueReply = (value: Value): Reply => ({ type: 'value', value: encodeValue(value), retcode: 0 })
+
+/** `id` is whose pillar it is. */
+export async function* serveTemplate(
+  master: Master,
+  request: Request,
+  id: string,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  if (request.type === 'mine-get') return yield* master.mine.serve(request, master.host.membership.roster.holder(id))
+  if (request.type !== 'run' || (request.call.fun !== 'mine.get' && request.call.fun !== 'mine.update'))
+    throw new MusterError('unavailable', 'a pillar file cannot start a job, nor a runner but mine.get and mine.update')
+  const { call } = request
+  if (call.fun === 'mine.get') return yield valueReply(toValue(await direct.run(bindCall(direct, call), master)))
+  // The minions must not compile this pillar in turn, without end.
+  if (updating.has(master)) return yield valueReply(new Map())
+  updating.add(master)
+  try {
+    yield* master.serve({ ...request, call: { ...call, words: [...call.words, 'refresh_pillar=False'] } }, signal)
+  } finally {
+    updating.delete(master)
+  }
+}

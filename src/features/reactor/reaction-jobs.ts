@@ -1,0 +1,59 @@
+import { messageOf } from '../../base/errors.ts'
+import type { NewJob } from '../../jobs/master/issuer.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { Write } from '../../store/disk.ts'
+
+/** How far the reactor has come, with all the jobs that it has added. */
+export interface Mark {
+  writes: Write[]
+  synced(): void
+}
+
+interface Waiting {
+  job: NewJob
+  refused(problem: string): void
+}
+
+/** Submits the reactor's jobs in order. Those that come during one synced write share the next. */
+export class ReactionJobs {
+  readonly #master: Master
+  readonly #mark: () => Mark
+  #waiting: Waiting[] = []
+  #writing: Promise<void> | undefined
+  /** After a failed write nothing more is submitted, as its mark would pass over the jobs that were lost. */
+  #failure: { error: unknown } | undefined
+
+  constructor(master: Master, mark: () => Mark) {
+    this.#master = master
+    this.#mark = mark
+  }
+
+  add(job: NewJob, refused: Waiting['refused']): void {
+    if (this.#failure) return
+    this.#waiting.push({ job, refused })
+    this.#writing ??= this.#write()
+  }
+
+  /** Resolves once all that was added is on the disk. Throws if the disk has failed. */
+  async settled(): Promise<void> {
+    await this.#writing
+    if (this.#failure) throw this.#failure.error
+  }
+
+  async #write(): Promise<void> {
+    const { issuer, host } = this.#master
+    while (this.#waiting.length > 0 && !this.#failure) {
+      const batch = this.#waiting.splice(0)
+      const jobs = batch.map(({ job }) => job)
+      const { writes, synced } = this.#mark()
+      try {
+        await issuer.submit(jobs, false, writes)
+        synced()
+      } catch (error) {
+        if (host.journal.failure) this.#failure = { error }
+        else for (const { refused } of batch) refused(messageOf(error))
+      }
+    }
+    this.#writing = undefined
+  }
+}

@@ -1,0 +1,177 @@
+import { sleep } from '../../base/clock.ts'
+import { codeOf, messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { Job } from '../../protocol/history.ts'
+import type { ReturnerSettings, ReturnerView } from '../../protocol/returners.ts'
+import type { Write } from '../../store/disk.ts'
+import type { ReturnerCursor } from '../../store/returner-cursor.ts'
+import type { Backlog, OnDropped } from './backlog.ts'
+import { deliver, type Mishaps } from './deliver.ts'
+import { EventBacklog } from './event-backlog.ts'
+import { HistoryBacklog } from './history-backlog.ts'
+import { openSink } from './open-sink.ts'
+import type { Item, Sink } from './sink.ts'
+
+interface Failure {
+  cause: string
+  pauseMs: number
+  retryAtMs: number
+}
+
+/** Keeps one sink up with this master's store. No job ever waits for it. */
+export class Follower {
+  readonly name: string
+  readonly history: HistoryBacklog
+  readonly #master: Master
+  readonly #sink: Sink
+  readonly #events: EventBacklog | undefined
+  /** Each fails by itself, so a missing table of events holds up no result. */
+  readonly #backlogs: Backlog[]
+  readonly #failures = new Map<Backlog, Failure>()
+  /** The causes that have been logged since all was last well. */
+  readonly #reported = new Set<string>()
+  #surveying: Promise<unknown> = Promise.resolve()
+  #dropped: number
+  #saved = ''
+
+  /** A returner that is new starts from the present. */
+  static async open(master: Master, settings: ReturnerSettings, stored: ReturnerCursor | undefined): Promise<Follower> {
+    const cursor = stored ?? { serials: [...master.archive.serials], events: null, dropped: 0 }
+    const follower = new Follower(master, settings, await openSink(settings.sink), cursor)
+    master.host.journal.tidy(follower.#cursorWrites())
+    void follower.#run()
+    return follower
+  }
+
+  private constructor(
+    master: Master,
+    { sink: { name }, everyJob, events }: ReturnerSettings,
+    sink: Sink,
+    cursor: ReturnerCursor,
+  ) {
+    const wants = (job: Job): boolean => everyJob || job.returners?.includes(name) === true
+    this.name = name
+    this.#master = master
+    this.#sink = sink
+    this.#dropped = cursor.dropped
+    this.history = new HistoryBacklog(master, cursor.serials, wants, sink.itemMaxBytes, this.#drop)
+    this.#events = events
+      ? new EventBacklog(master, cursor.events ?? master.events.cursor, events, this.#drop)
+      : undefined
+    this.#backlogs = [this.history, ...(this.#events ? [this.#events] : [])]
+  }
+
+  survey(): Promise<void> {
+    const survey = this.#surveying.then(async () => {
+      for (const backlog of this.#backlogs) await backlog.survey()
+    })
+    this.#surveying = survey.catch(() => {})
+    return survey
+  }
+
+  async view(): Promise<ReturnerView> {
+    // A store that cannot be read is reported by the next write.
+    await this.survey().catch(() => {})
+    const nowMs = this.#master.host.clock.wall()
+    const causes = new Set([...this.#failures.values()].map(({ cause }) => cause))
+    return {
+      name: this.name,
+      address: this.#sink.address,
+      pending: this.#backlogs.reduce((sum, { pending }) => sum + pending, 0),
+      lagMs: Math.round(Math.max(0, ...this.#backlogs.map(({ oldestMs = nowMs }) => nowMs - oldestMs))),
+      dropped: this.#dropped,
+      error: [...causes].join('; ') || null,
+    }
+  }
+
+  stop(): void {
+    this.#sink.close()
+  }
+
+  /** It writes once the store has been still for a moment, so that it takes no processor from a job's burst. */
+  async #run(): Promise<void> {
+    const { archive, events, host } = this.#master
+    const { clock, links } = host
+    const growth = (): number => [...archive.serials.values()].reduce((sum, serial) => sum + serial, events.log.head)
+    let caughtUp: number | undefined
+    let stillAtMs = clock.now()
+    while (!links.closed) {
+      const before = growth()
+      await sleep(clock, limits.returnerQuietMs)
+      const now = growth()
+      if (now !== before && clock.now() - stillAtMs < limits.returnerGatherMaxMs) continue
+      if (now !== caughtUp || this.#backlogs.some(({ pending }) => pending > 0) || this.#failures.size > 0)
+        for (const backlog of this.#backlogs) await this.#drain(backlog)
+      caughtUp = now
+      stillAtMs = clock.now()
+    }
+  }
+
+  async #drain(backlog: Backlog): Promise<void> {
+    const { clock, links, log } = this.#master.host
+    try {
+      await this.survey()
+      if (clock.now() < (this.#failures.get(backlog)?.retryAtMs ?? 0)) return
+      for await (const items of backlog.batches()) {
+        if (links.closed) return
+        this.#save()
+        if (items.length > 0) await this.#write(items)
+      }
+      this.#save()
+      if (!this.#failures.delete(backlog) || this.#failures.size > 0) return
+      this.#reported.clear()
+      log.info({ returner: this.name }, 'a returner works again')
+    } catch (error) {
+      if (!links.closed) this.#fail(backlog, error)
+    }
+  }
+
+  async #write(items: Item[]): Promise<void> {
+    const { log } = this.#master.host
+    const mishaps: Mishaps = {
+      reduced: ({ id }, cause) =>
+        log.warn({ returner: this.name, item: id, cause }, 'a returner stored a reduced form'),
+      dropped: ({ id }, cause) => this.#drop(1, { cause: `${id}: ${cause}` }),
+    }
+    await deliver(this.#sink, items, mishaps)
+    log.debug({ returner: this.name, items: items.length }, 'a returner wrote a batch')
+  }
+
+  #fail(backlog: Backlog, error: unknown): void {
+    const { clock, log } = this.#master.host
+    // A name whose every address refuses gives an error with only a code.
+    const cause = messageOf(error) || (codeOf(error) ?? 'it failed')
+    const pauseMs = Math.min(
+      limits.returnerRetryMaxMs,
+      2 * (this.#failures.get(backlog)?.pauseMs ?? limits.returnerQuietMs),
+    )
+    this.#failures.set(backlog, { cause, pauseMs, retryAtMs: clock.now() + pauseMs })
+    if (this.#reported.has(cause) || this.#reported.size >= REPORTED_MAX) return
+    this.#reported.add(cause)
+    log.error({ returner: this.name, address: this.#sink.address, cause }, 'a returner cannot write, and will catch up')
+  }
+
+  readonly #drop: OnDropped = (count, fields) => {
+    this.#dropped += count
+    this.#master.host.log.error({ returner: this.name, count, ...fields }, 'a returner will never get these')
+    this.#save()
+  }
+
+  /** With no sync: a cursor that falls back only makes the sink look for repeats. */
+  #save(): void {
+    const writes = this.#cursorWrites()
+    if (writes.length > 0) this.#master.host.journal.note(writes)
+  }
+
+  #cursorWrites(): Write[] {
+    const cursor = { serials: this.history.serials, events: this.#events?.cursor ?? null, dropped: this.#dropped }
+    const text = JSON.stringify(cursor)
+    if (text === this.#saved) return []
+    this.#saved = text
+    return [this.#master.host.tables.returners.put(this.name, cursor)]
+  }
+}
+
+/** Of one outage, whose causes may each differ in a detail. */
+const REPORTED_MAX = 10

@@ -1,0 +1,177 @@
+import { limits } from '../../base/limits.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { FeedEntry, Job, Row } from '../../protocol/history.ts'
+import type { Key } from '../../protocol/names.ts'
+import { feedKey, rowKey } from '../../store/tables.ts'
+import type { Backlog, OnDropped } from './backlog.ts'
+import { jobItem, resultItem } from './items.ts'
+import type { Item } from './sink.ts'
+
+/** A feed entry that names something to write. */
+interface Owed {
+  origin: Key
+  serial: number
+  jid: string
+  count: number
+  atMs: number
+  /** Set once a large return of it could not be had. Both are monotonic. */
+  wait?: { untilMs: number; nextTryMs: number }
+}
+
+/**
+ * The jobs and results that a returner owes, from the feeds of all masters. So every master that holds a result
+ * writes it, and none depends on another's staying alive.
+ */
+export class HistoryBacklog implements Backlog {
+  pending = 0
+  readonly #master: Master
+  readonly #wants: (job: Job) => boolean
+  readonly #itemMaxBytes: number
+  readonly #onDropped: OnDropped
+  readonly #surveyed: Map<Key, number>
+  /** In the order of each feed. */
+  readonly #owed = new Set<Owed>()
+  readonly #byJob = new Map<string, Set<Owed>>()
+  /** Whether the last survey stopped short, at the limit. */
+  #isFull = false
+  /** A feed holds runs of entries of one job. */
+  #lastJob: Job | undefined
+
+  constructor(
+    master: Master,
+    serials: [Key, number][],
+    wants: (job: Job) => boolean,
+    itemMaxBytes: number,
+    onDropped: OnDropped,
+  ) {
+    this.#master = master
+    this.#surveyed = new Map(serials)
+    this.#wants = wants
+    this.#itemMaxBytes = itemMaxBytes
+    this.#onDropped = onDropped
+  }
+
+  get oldestMs(): number | undefined {
+    const [first] = this.#owed
+    return first?.atMs
+  }
+
+  /** By master: the serial up to which nothing is owed. */
+  get serials(): [Key, number][] {
+    const firsts = new Map<Key, number>()
+    for (const { origin, serial } of this.#owed) if (!firsts.has(origin)) firsts.set(origin, serial - 1)
+    return [...new Map([...this.#surveyed, ...firsts])]
+  }
+
+  needs(job: Job): boolean {
+    return this.#byJob.has(job.jid) || (this.#isFull && this.#wants(job))
+  }
+
+  /** For a job that is being deleted. */
+  forfeit(job: Job): void {
+    if (!this.needs(job)) return
+    const owed = [...(this.#byJob.get(job.jid) ?? [])]
+    for (const each of owed) this.#settle(each)
+    const count = owed.reduce((sum, each) => sum + each.count, 0)
+    this.#onDropped(Math.max(1, count), { jid: job.jid, cause: 'the history reached keep_jobs_max_bytes first' })
+  }
+
+  async survey(): Promise<void> {
+    const { archive, host } = this.#master
+    for (const [origin, last] of [...archive.serials]) {
+      const from = this.#surveyed.get(origin) ?? 0
+      if (from >= last) continue
+      for await (const [key, entry] of host.tables.feed.entries({
+        under: `${origin}/`,
+        after: feedKey(origin, from),
+      })) {
+        const serial = Number(key.slice(origin.length + 1))
+        if (serial > last) break
+        this.#isFull = this.#owed.size >= limits.returnerBacklogMaxWrites
+        if (this.#isFull) return
+        await this.#note(origin, serial, entry)
+        this.#surveyed.set(origin, serial)
+      }
+      this.#surveyed.set(origin, last)
+    }
+    this.#isFull = false
+  }
+
+  async *batches(): AsyncIterable<Item[]> {
+    const { clock } = this.#master.host
+    // By id, since a result that another master took is in two feeds.
+    const batch = new Map<string, Item>()
+    const read: Owed[] = []
+    let bytes = 0
+    for (const owed of [...this.#owed].filter(({ wait }) => !wait || wait.nextTryMs <= clock.now())) {
+      let isWhole = true
+      for await (const item of this.#itemsOf(owed)) {
+        if (item) batch.set(item.id, item)
+        else isWhole = false
+        bytes += item?.bytes ?? 0
+        if (batch.size < limits.returnerBatchMaxItems && bytes < limits.returnerBatchMaxBytes) continue
+        yield [...batch.values()]
+        for (const each of read.splice(0)) this.#settle(each)
+        batch.clear()
+        bytes = 0
+      }
+      if (isWhole) read.push(owed)
+      else this.#putOff(owed)
+    }
+    yield [...batch.values()]
+    for (const each of read) this.#settle(each)
+  }
+
+  async #note(origin: Key, serial: number, entry: FeedEntry): Promise<void> {
+    const { tables, clock } = this.#master.host
+    const { jid } = entry
+    const found = await this.#read(origin, entry)
+    const count = found ? Number(found.isNew) + found.returned.length : 0
+    if (count === 0) return
+    const owed = { origin, serial, jid, count, atMs: (await tables.progress.get(jid))?.storedAtMs ?? clock.wall() }
+    this.#owed.add(owed)
+    this.#byJob.set(jid, (this.#byJob.get(jid) ?? new Set<Owed>()).add(owed))
+    this.pending += count
+  }
+
+  async #read(
+    origin: Key,
+    { jid, withJob, rows }: FeedEntry,
+  ): Promise<{ job: Job; isNew: boolean; returned: Row[] } | undefined> {
+    const { tables } = this.#master.host
+    const job = this.#lastJob?.jid === jid ? this.#lastJob : await tables.jobs.get(jid)
+    this.#lastJob = job
+    if (!job || !this.#wants(job)) return undefined
+    const stored = await tables.rows.getMany(rows.map(([id]) => rowKey(jid, id)))
+    // A row that has changed since is in a later entry.
+    const returned = stored.flatMap((row, at) =>
+      row && row.revision === rows[at]?.[1] && (row.outcome === 'ok' || row.outcome === 'failed') ? [row] : [],
+    )
+    return { job, isNew: withJob && origin === job.issuer, returned }
+  }
+
+  /** A null stands for a large return that is not here yet. */
+  async *#itemsOf({ origin, serial, atMs, wait }: Owed): AsyncIterable<Item | null> {
+    const { host } = this.#master
+    const entry = await host.tables.feed.get(feedKey(origin, serial))
+    const found = entry && (await this.#read(origin, entry))
+    if (!found) return
+    if (found.isNew) yield jobItem(found.job)
+    const terms = { atMs, maxBytes: this.#itemMaxBytes, mayWait: !wait || host.clock.now() < wait.untilMs }
+    for (const row of found.returned) yield await resultItem(host, found.job, row, terms)
+  }
+
+  #putOff(owed: Owed): void {
+    const nowMs = this.#master.host.clock.now()
+    const untilMs = owed.wait?.untilMs ?? nowMs + limits.returnerLargeWaitMs
+    owed.wait = { untilMs, nextTryMs: nowMs + limits.returnerRetryMaxMs }
+  }
+
+  #settle(owed: Owed): void {
+    if (!this.#owed.delete(owed)) return
+    this.pending -= owed.count
+    const ofJob = this.#byJob.get(owed.jid)
+    ofJob?.delete(owed)
+    if (ofJob?.size === 0) this.#byJob.delete(owed.jid)
+  }
+}

@@ -1,0 +1,103 @@
+// Runs a runner or a wheel function under a jid, between its `new` and `ret` events.
+
+import { messageOf } from '../../base/errors.ts'
+import { bindCall } from '../../functions/bind.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { Call } from '../../protocol/job.ts'
+import type { Write } from '../../store/disk.ts'
+import { type Dict, toDict, toValue, type Value } from '../../value/value.ts'
+import { formatStamp } from '../events/event.ts'
+import { argumentsOf } from '../events/job-events.ts'
+import { CallSecrets } from './call-secrets.ts'
+import type { RunnerContext } from './context.ts'
+import { MASTER_FUNCTIONS } from './registry.ts'
+
+export interface MasterCall extends Partial<Pick<RunnerContext, 'depth' | 'notice' | 'print' | 'guard'>> {
+  client: 'runner' | 'wheel'
+  call: Call
+  /** Who asks. Whether they may is the caller's question. */
+  user: string
+  /** The minion or the address that the call came from, for the audit trail. */
+  from?: string | null
+  signal: AbortSignal
+  /** Synced with the `new` event. If that fails, the function is not run. */
+  also?: Write[]
+}
+
+export interface MasterResult {
+  /** What the function gave, or why it gave nothing. */
+  value: Value
+  success: boolean
+  /** What it threw, if it did. */
+  error: unknown
+  /** The data of the `ret` event, with the return unmasked. */
+  data: Dict
+  /** What the event masks. */
+  secrets: string[]
+}
+
+export interface StartedCall {
+  jid: string
+  /** `salt/run/JID` or `salt/wheel/JID` */
+  tag: string
+  /** Never rejects. */
+  result: Promise<MasterResult>
+}
+
+/** Resolves once the call has begun. An unknown function and wrong arguments are thrown, and fire no event. */
+export async function startCall(master: Master, request: MasterCall): Promise<StartedCall> {
+  const { client, call, user, signal, depth = 0, notice = () => {}, print = async () => {}, guard, also } = request
+  const { events, issuer, host } = master
+  const from = request.from ?? null
+  const stepGuard = guard?.namesRunner(call.fun) ? undefined : guard
+  const declaration = await MASTER_FUNCTIONS[client].find(call.fun)
+  const args = bindCall(declaration, call)
+  const jid = issuer.nextJid()
+  master.audit.record({ user, action: `${client}.run`, jid, from, detail: call.fun })
+  const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`
+  const hidden = new CallSecrets(call, host.settings)
+  const { secrets } = hidden
+  const about = { fun: `${client}.${call.fun}`, jid, user, fun_args: argumentsOf(hidden.shown, false) }
+  const head = client === 'wheel' ? { ...about, tag } : about
+  if (also) await events.publish(`${tag}/new`, head, { jid, depth }, also)
+  else await events.announce(`${tag}/new`, head, { jid, depth })
+
+  const finish = (value: Value, success: boolean, error?: unknown): MasterResult => {
+    master.calls.delete(jid)
+    const data = toDict({ ...head, _stamp: formatStamp(host.clock.wall()), return: value, success })
+    const shown = new Map(data).set('return', hidden.masked(value, error !== undefined))
+    void events.announce(`${tag}/ret`, shown, { jid, depth })
+    return { value, success, error, data, secrets }
+  }
+  const wheel: RunnerContext['wheel'] = async (call) => {
+    stepGuard?.admitCall('wheel', call)
+    const started = await startCall(master, { client: 'wheel', call, user, from, depth, guard, notice, signal })
+    return { jid: started.jid, ...(await started.result) }
+  }
+  const run = async (): Promise<MasterResult> => {
+    let success = true
+    const fail = (): void => {
+      success = false
+    }
+    const value = toValue(
+      await declaration.run(args, {
+        master,
+        signal,
+        jid,
+        user,
+        from,
+        depth,
+        notice,
+        print,
+        fail,
+        guard,
+        stepGuard,
+        wheel,
+        secrets,
+      }),
+    )
+    return finish(value, success)
+  }
+  master.calls.set(jid, call.fun)
+  return { jid, tag, result: run().catch((error) => finish(messageOf(error), false, error)) }
+}

@@ -1,0 +1,38 @@
+// A runner's or a wheel function's result, found by its jid among the events.
+import { str } from '../../value/python-text.ts'
+import type { Dict } from '../../value/value.ts'
+import { parseCursor } from '../events/cursor.ts'
+import type { RunnerContext } from './context.ts'
+
+/** A call's `new` event is logged within this of its jid's time, even where it comes from another master. */
+const NEAR_MS = 60_000
+
+export interface PastCall {
+  /** Salt's name for the master that ran it. */
+  id: string
+  /** The data of its `ret` event, or of its `new` event while it has not ended. */
+  data: Dict
+  ended: boolean
+}
+
+export async function findCall({ master, guard, signal }: RunnerContext, jid: string): Promise<PastCall | undefined> {
+  const madeMs = Date.parse(
+    jid.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})\d{3}$|.*/s, '$1-$2-$3T$4:$5:$6.$7Z'),
+  )
+  if (!(madeMs > NEAR_MS)) return undefined
+  const tags = new RegExp(`^salt/(run|wheel)/${jid}/(new|ret)$`)
+  const query = {
+    since: new Date(madeMs - NEAR_MS).toISOString(),
+    follow: false,
+    matches: (tag: string) => tags.test(tag),
+  }
+  let found: PastCall | undefined
+  for await (const { events, cursor } of master.events.read(query, signal)) {
+    // A minion can send an event under any tag.
+    for (const { tag, data, owner } of events.filter(({ minion }) => minion === null))
+      found = { id: `${master.host.membership.idOf(owner)}_master`, data, ended: tag.endsWith('/ret') }
+    if (found ? found.ended : (parseCursor(cursor)?.atMs ?? 0) > madeMs + NEAR_MS) break
+  }
+  const told = (key: string): string => str(found?.data.get(key) ?? '')
+  return guard && !guard.seesCall(told('user'), told('fun')) ? undefined : found
+}

@@ -1,0 +1,234 @@
+// Wires a host's schedule to the clock and the disk. A minion runs functions, and a master runners.
+
+import { Alarm } from '../../base/clock.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { oneAtATime } from '../../base/one-at-a-time.ts'
+import { plural } from '../../base/plural.ts'
+import { moduleOf } from '../../functions/registry.ts'
+import type { ListedJob, OwnSchedule, ScheduleEdit } from '../../functions/routines.ts'
+import type { Node } from '../../node/node.ts'
+import type { Call } from '../../protocol/job.ts'
+import { decodeValue, encodeValue } from '../../value/codec.ts'
+import { repr } from '../../value/python-text.ts'
+import type { Dict, Value } from '../../value/value.ts'
+import { readScheduledJob, type ScheduledJob } from './scheduled-job.ts'
+import { ScheduledRuns } from './scheduled-runs.ts'
+import { RESERVED_NAMES, type Reading, ScheduleSources } from './sources.ts'
+import { type Now, Timetable } from './timetable.ts'
+
+export class Scheduler implements OwnSchedule {
+  readonly #node: Node
+  readonly #stopped: AbortSignal
+  readonly #sources: ScheduleSources
+  readonly #timetable: Timetable
+  readonly #runs: ScheduledRuns | undefined
+  readonly #alarm: Alarm
+  /** By name: how many runs are going, and why the last one came to nothing. */
+  readonly #running = new Map<string, number>()
+  readonly #troubles = new Map<string, string>()
+  #reading: Reading = { enabled: true, listed: [], jobs: [], problems: [] }
+
+  /** `stored` is the table `own`. */
+  constructor(node: Node, stored: Map<string, Uint8Array>, stopped: AbortSignal) {
+    const { host, channel, minion } = node
+    const read = (key: string): Value => decodeValue(stored.get(key) ?? encodeValue(null))
+    this.#node = node
+    this.#stopped = stopped
+    this.#sources = new ScheduleSources(read('schedule'))
+    this.#sources.pillar = read('pillar-schedule')
+    this.#sources.config = host.settings.routines.schedule
+    this.#timetable = new Timetable(() => Buffer.from(host.random(4)).readUInt32BE() / 2 ** 32)
+    this.#runs = minion && new ScheduledRuns(host, channel, minion)
+    this.#alarm = new Alarm(host.clock, () => this.#fire(this.#timetable.tick(this.#now())))
+  }
+
+  async load(): Promise<this> {
+    await this.#runs?.load()
+    await this.#change(async () => {})
+    void this.#runStartupStates()
+    return this
+  }
+
+  get enabled(): boolean {
+    return this.#reading.enabled
+  }
+
+  jobs(): ListedJob[] {
+    return this.#reading.listed
+  }
+
+  warnings(): string[] {
+    const held = this.#node.channel.reach(true).size === 0 ? (this.#runs?.outbox.size ?? 0) : 0
+    return [
+      ...this.#reading.problems,
+      ...[...this.#troubles].map(([name, trouble]) => `the scheduled job ${repr(name)} ${trouble}`),
+      ...(held > 0 ? [`this host holds ${plural(held, 'scheduled result')} until a master is in reach`] : []),
+    ]
+  }
+
+  nextWallMs(name: string): number | null {
+    return this.#timetable.nextWallMs(name, this.#now())
+  }
+
+  async check(name: string, item: Dict): Promise<void> {
+    if (RESERVED_NAMES.includes(name))
+      throw new MusterError('usage', `${name} is an option of the schedule, and no name`)
+    if (!this.#timetable.job(name) && this.#reading.jobs.length >= limits.scheduleMaxJobs)
+      throw new MusterError('usage', `a schedule has at most ${limits.scheduleMaxJobs} jobs`)
+    await readScheduledJob(name, item)
+  }
+
+  async edit(edit: ScheduleEdit, persist: boolean): Promise<void> {
+    await this.#change(async () => this.#sources.edit(edit))
+    if (persist) await this.save()
+  }
+
+  save(): Promise<void> {
+    const { journal, tables } = this.#node.host
+    return this.#change(async () => {
+      const edits = this.#sources.edits()
+      await journal.commit([tables.own.put('schedule', encodeValue(edits))], true).catch((error) => {
+        throw new MusterError(
+          'failed',
+          `The schedule holds only until the agent stops, as it cannot be saved: ${messageOf(error)}`,
+        )
+      })
+      this.#sources.saved(edits)
+    })
+  }
+
+  async reload(): Promise<void> {
+    const { loadSettings } = await import('../../config/load.ts')
+    const { configDir, id } = this.#node.host.settings
+    await this.#change(async () => {
+      this.#sources.config = loadSettings(configDir, { id }).settings.routines.schedule
+      this.#sources.restoreDeleted()
+    })
+  }
+
+  setConfig(schedule: Value): Promise<void> {
+    return this.#change(async () => {
+      this.#sources.config = schedule
+    })
+  }
+
+  /** It is kept on the disk, so that it also runs after a restart with no master in reach. */
+  async setPillar(schedule: Value): Promise<void> {
+    const { journal, tables } = this.#node.host
+    const bytes = encodeValue(schedule)
+    await oneAtATime(`pillar schedule ${this.#node.host.boot}`, async () => {
+      if (Buffer.compare(bytes, encodeValue(this.#sources.pillar)) === 0) return
+      void journal.insist([
+        schedule === null ? tables.own.delete('pillar-schedule') : tables.own.put('pillar-schedule', bytes),
+      ])
+      // A copy, since templates change their pillar in place.
+      await this.#change(async () => {
+        this.#sources.pillar = decodeValue(bytes)
+      })
+    })
+  }
+
+  run(name: string): void {
+    const job = this.#timetable.job(name)
+    const refusal = job ? this.#start(job) : this.jobs().find((each) => each.name === name)?.problem
+    if (refusal) throw new MusterError('failed', `Job ${name} was not started: ${refusal}.`)
+  }
+
+  #change(work: () => Promise<void>): Promise<void> {
+    const { log, boot } = this.#node.host
+    return oneAtATime(`schedule ${boot}`, async () => {
+      await work()
+      const known = this.#reading.problems
+      this.#reading = await this.#sources.read()
+      for (const cause of this.#reading.problems)
+        if (!known.includes(cause)) log.error({ cause }, 'a fault in the schedule')
+      const starting = this.#timetable.set(this.#reading.jobs, this.#now())
+      for (const name of this.#troubles.keys()) if (!this.#timetable.job(name)) this.#troubles.delete(name)
+      this.#fire(starting)
+    })
+  }
+
+  #now(): Now {
+    const { clock } = this.#node.host
+    return { monotonicMs: clock.now(), wallMs: clock.wall() }
+  }
+
+  #fire(jobs: ScheduledJob[]): void {
+    if (this.#stopped.aborted) return
+    for (const job of jobs) {
+      const cause = this.#start(job)
+      if (cause) this.#node.host.log.debug({ name: job.name, cause }, 'a scheduled run is left out')
+    }
+    this.#alarm.at(this.#timetable.wakeAtMs(this.#now()))
+  }
+
+  /** Returns why it does not start, if it does not. */
+  #start(job: ScheduledJob): string | null {
+    const { name, maxRunning } = job
+    const running = this.#running.get(name) ?? 0
+    if (running >= maxRunning) return `it is running already, and its maxrunning is ${maxRunning}`
+    const refusal = this.#isReported(job) && this.#runs?.outbox.refusal(name)
+    if (refusal) {
+      this.#trouble(name, `is paused, as ${refusal}`)
+      return refusal
+    }
+    this.#running.set(name, running + 1)
+    void this.#execute(job)
+      .then(
+        () => this.#troubles.delete(name),
+        (error) => this.#trouble(name, `failed: ${messageOf(error).split('\n', 1)[0]}`),
+      )
+      .then(() => {
+        const left = (this.#running.get(name) ?? 0) - 1
+        if (left > 0) this.#running.set(name, left)
+        else this.#running.delete(name)
+      })
+    return null
+  }
+
+  /** The cause may quote an argument, so it stays out of the log. */
+  #trouble(name: string, trouble: string): void {
+    if (!this.#troubles.has(name) && !this.#stopped.aborted)
+      this.#node.host.log.warn({ name }, 'a scheduled job failed or is paused. For the cause: muster status')
+    this.#troubles.set(name, trouble)
+  }
+
+  #returners({ returners }: ScheduledJob): string[] {
+    return [...new Set([...returners, ...this.#node.host.settings.routines.scheduleReturners])]
+  }
+
+  /** Returners read the masters' history, so a job that has one must go there. */
+  #isReported(job: ScheduledJob): boolean {
+    return job.returnJob || this.#returners(job).length > 0
+  }
+
+  async #execute(job: ScheduledJob): Promise<void> {
+    const { name, call } = job
+    const { master } = this.#node
+    if (master && (await this.#isForMaster(name, call))) {
+      for await (const reply of master.serve({ type: 'run', call, user: `schedule:${name}` }, this.#stopped))
+        if (reply.type === 'value' && reply.retcode !== 0)
+          throw new MusterError('failed', `its retcode was ${reply.retcode}`)
+    } else if (this.#runs) await this.#runs.run({ name, call, returners: this.#returners(job) }, this.#isReported(job))
+    else throw new MusterError('failed', 'a host that is only a relay runs nothing')
+  }
+
+  /** A master that is a minion too has one config for both. The pillar is the minion's alone. */
+  async #isForMaster(name: string, { fun }: Call): Promise<boolean> {
+    if (!this.#runs) return true
+    if (this.jobs().find((each) => each.name === name)?.source !== 'config') return false
+    const { MASTER_FUNCTIONS } = await import('../runners/registry.ts')
+    return (await MASTER_FUNCTIONS.runner.list([moduleOf(fun)])).some((runner) => runner.name === fun)
+  }
+
+  async #runStartupStates(): Promise<void> {
+    const { channel, host } = this.#node
+    const { routines, states } = host.settings
+    if (!routines.startup || !this.#runs) return
+    const isReady = (): boolean => states.masterless || channel.reach(true).size > 0
+    if (!(await channel.changed.until(isReady, Number.POSITIVE_INFINITY, this.#stopped))) return
+    const job = { name: 'startup_states', call: routines.startup, returners: [] }
+    await this.#runs.run(job, true).catch((error) => this.#trouble(job.name, `failed: ${messageOf(error)}`))
+  }
+}

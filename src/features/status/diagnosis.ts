@@ -1,0 +1,199 @@
+// A master's answer to `muster why ID`.
+import { closest, distance } from 'fastest-levenshtein'
+import { formatAgo, formatDuration } from '../../base/duration.ts'
+import { MusterError } from '../../base/errors.ts'
+import { plural } from '../../base/plural.ts'
+import type { Guard } from '../../config/access-settings.ts'
+import { governs, isHub } from '../../fleet/authority.ts'
+import { fingerprint } from '../../fleet/keys.ts'
+import type { Absence } from '../../fleet/presence.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import { bareCall } from '../../protocol/calls.ts'
+import type { KeyView, ReplyOf } from '../../protocol/control/control.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Grant } from '../../protocol/records.ts'
+import { describeHold } from '../pillar/held-grains/held-grains.ts'
+import { jobsOf } from './hosts.ts'
+
+export type Story = ReplyOf<'story'>
+type Line = Story['lines'][number]
+
+const JOBS_SHOWN = 3
+/** Minions that go quiet this close together most likely share a cause. */
+const TOGETHER_MS = 20_000
+const UPGRADE = 'upgrade the older of the two, one release at a time'
+const line = (label: string, text: string): Line => ({ label, text })
+
+/** With a guard, it names no other host that the user may not see. */
+export async function storyOf(master: Master, id: string, guard?: Guard): Promise<Story> {
+  const visible: Guard['visible'] = (ids) => guard?.visible(ids) ?? ids
+  const { membership } = master.host
+  const grant = membership.roster.holder(id)
+  const keys = master.registrar.keys()
+  const others = keys.filter((view) => view.id === id && view.key !== grant?.key)
+  if (!grant) {
+    const known = visible(keys.map((view) => view.id))
+    return { type: 'story', id, healthy: false, lines: unenrolled(master, id, others, known) }
+  }
+  if (!governs(membership.self, grant.site) && !isHub(grant)) {
+    throw new MusterError(
+      'unavailable',
+      `${id} is in site ${grant.site}, which this site master does not watch. Ask a master of the whole fleet.`,
+    )
+  }
+
+  const { healthy, lines, next } = isHub(grant) ? nodeState(master, grant) : minionState(master, grant, visible)
+  const clone = master.census.explainer.clone(grant.key)
+  const conflict = others.some(({ state }) => state === 'accepted')
+    ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
+    : null
+  const hold = await master.heldGrains.holdOn(grant)
+  const held = hold && describeHold(id, hold, !guard || guard.mayRun(bareCall('grains.items'), id))
+  const isWaiting = hold?.refused === false
+  const skewMs = master.census.skewsMs.get(grant.key)
+  const story = [
+    line('key', `accepted as ${grant.roles.join(', ')} in site ${grant.site}; fingerprint ${fingerprint(grant.key)}`),
+    ...others.map((other) => line('key', `another key claims this id, and is ${other.state}: ${other.fingerprint}`)),
+    ...lines,
+    ...(held ? [line('grains', held.text)] : []),
+    ...(clone ? [line('clone', clone)] : []),
+    line(
+      'clock',
+      skewMs === undefined ? 'not compared since this master started' : master.census.explainer.skew(skewMs),
+    ),
+    ...(await lastJobs(master, grant)),
+    line(
+      'next',
+      clone
+        ? 'give one of the two an empty data directory, its own id and a token'
+        : (conflict ?? ((healthy && held?.next) || next)),
+    ),
+  ]
+  return { type: 'story', id, healthy: healthy && !clone && !conflict && !isWaiting, lines: story }
+}
+
+function unenrolled({ host }: Master, id: string, claims: KeyView[], known: string[]): Line[] {
+  const [claim] = claims
+  if (claim) {
+    const next =
+      claim.state === 'rejected'
+        ? `to let it ask again: muster key -d ${id}`
+        : `compare the fingerprint with "muster why" on the host, then: muster key -a ${id}`
+    return [
+      ...claims.map(({ state, fingerprint }) => line('key', `${state}; fingerprint ${fingerprint}`)),
+      line('next', next),
+    ]
+  }
+  if (host.membership.roster.revocations().some((revocation) => revocation.id === id)) {
+    return [
+      line('key', 'deleted, and it has not asked to come back'),
+      line('next', `start its agent, then: muster key -a ${id}`),
+    ]
+  }
+  const nearest = known.length > 0 ? closest(id, known) : undefined
+  const hint = nearest !== undefined && distance(id, nearest) <= 3 ? `; the nearest id is ${nearest}` : ''
+  return [
+    line('key', `no key has claimed this id${hint}`),
+    line('next', 'run "muster why" on the host, to see whether it can reach the fleet'),
+  ]
+}
+
+interface State {
+  healthy: boolean
+  lines: Line[]
+  next: string
+}
+
+function pathTo({ host, hub, census }: Master, node: Key): string {
+  const { routes } = hub.router
+  const cutOff: Key[] = []
+  let above: Key | null | undefined = node
+  for (; above && !routes.has(above) && !cutOff.includes(above); above = census.outages.get(above)?.parent)
+    cutOff.unshift(above)
+  const path = [...((above && routes.get(above)?.path) || [host.membership.key]), ...cutOff]
+  return path.map((key) => census.explainer.name(key)).join(' > ')
+}
+
+function nodeState(master: Master, { key, id }: Grant): State {
+  if (master.hub.router.routes.has(key))
+    return {
+      healthy: true,
+      lines: [line('path', pathTo(master, key)), line('link', 'up')],
+      next: 'nothing: it is linked',
+    }
+  const lines = [line('link', master.census.explainer.unreachable([key]))]
+  const misfit = master.hub.misfit(key)
+  if (misfit) return { healthy: false, lines: [...lines, line('release', misfit)], next: UPGRADE }
+  return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
+}
+
+function minionState(master: Master, { key, id }: Grant, visible: Guard['visible']): State {
+  const { census, hub, host } = master
+  const link = census.tenancies.linkOf(key)
+  if (link) {
+    const lines = [
+      line('path', `${pathTo(master, link.node)} > ${id}`),
+      line(
+        'link',
+        `up from ${link.address}, for at least ${formatDuration(host.clock.now() - link.sinceMs)}; muster ${link.version}`,
+      ),
+    ]
+    return {
+      healthy: true,
+      lines,
+      next: `nothing: it is linked. If a job is lost there, see whether the agent on ${id} is frozen or starved.`,
+    }
+  }
+  const absence = census.absence(key)
+  if (!absence?.node)
+    return {
+      healthy: false,
+      lines: [line('link', census.explain(key))],
+      next: `check that the agent runs on ${id}, and run "muster why" there`,
+    }
+
+  const behindOutage = absence.how === null && !hub.router.routes.has(absence.node)
+  const company = quietWith(master, key, absence)
+  const named = visible(company).slice(0, 5)
+  const names = named.length > 0 ? `: ${named.join(', ')}${company.length > named.length ? ', ...' : ''}` : ''
+  const lines = [
+    line('path', `last ${pathTo(master, absence.node)} > ${id}${absence.address ? `, from ${absence.address}` : ''}`),
+    line('heard', heardLast(master, absence)),
+    line('link', `down: ${census.explain(key)}`),
+    line(
+      'with it',
+      company.length === 0
+        ? 'no other minion went quiet then'
+        : `${plural(company.length, 'other minion')} went quiet then${names}`,
+    ),
+  ]
+  const relay = host.membership.idOf(absence.node)
+  if (behindOutage) return { healthy: false, lines, next: `the fault is above this host: muster why ${relay}` }
+  if (absence.how?.includes(' muster ')) return { healthy: false, lines, next: UPGRADE }
+  if (absence.how?.includes('silent'))
+    return {
+      healthy: false,
+      lines,
+      next: `check that ${id} is powered and not frozen, and the network between it and ${relay}`,
+    }
+  return { healthy: false, lines, next: `check that the agent runs on ${id}, read its log, and run "muster why" there` }
+}
+
+function heardLast({ host: { clock, startedMs } }: Master, { heardMs }: Absence): string {
+  const ago = formatAgo(clock.now() - (heardMs ?? startedMs), clock.wall())
+  return heardMs === null ? `not since this master started, ${ago}` : `last ${ago}`
+}
+
+function quietWith({ census, host }: Master, key: Key, { sinceMs }: Absence): string[] {
+  const together = [...census.presence.absences()].filter(
+    ([other, absence]) => other !== key && absence.node !== null && Math.abs(absence.sinceMs - sinceMs) <= TOGETHER_MS,
+  )
+  return together.map(([other]) => host.membership.idOf(other)).sort()
+}
+
+async function lastJobs(master: Master, grant: Grant): Promise<Line[]> {
+  const lines = (await jobsOf(master, grant, JOBS_SHOWN)).map(({ job, outcome, reason }) =>
+    line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
+  )
+  return lines.length > 0 ? lines : [line('job', 'none lately')]
+}

@@ -1,0 +1,50 @@
+// A master's view of the fleet, for `muster status`.
+
+import { inIdOrder } from '../../base/order.ts'
+import { isFleetMaster } from '../../fleet/authority.ts'
+import type { Master } from '../../jobs/master/master.ts'
+import type { NodeView, StatusView } from '../../protocol/control/control.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Grant } from '../../protocol/records.ts'
+
+export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
+  const { host, hub, census, selection, registrar, issuer } = master
+  const { roster, key: own } = host.membership
+  const hubs = host.membership.watchedHubs()
+  const nodes = new Map(hubs.sort(inIdOrder).map((grant) => [grant.key, nodeView(master, grant)]))
+
+  const minions = { up: 0, down: 0, pending: registrar.pendingCount }
+  for (const { key, id } of selection.minions()) {
+    const link = census.presence.links(key).at(-1)
+    const node = nodes.get(link?.node ?? census.absence(key)?.node ?? own) ?? nodes.get(own)
+    minions[link ? 'up' : 'down']++
+    if (node && link) node.minionsUp++
+    else node?.minionsDown.push({ id, reason: census.explain(key) })
+  }
+
+  const parentOf = (key: Key): Key => hub.router.routes.get(key)?.path.at(-2) ?? census.outages.get(key)?.parent ?? own
+  /** Remembered parents can form a ring, which would never be reached from the top. */
+  const isRooted = (key: Key, hops = 0): boolean =>
+    key === own || (nodes.has(key) && hops < nodes.size && isRooted(parentOf(key), hops + 1))
+  const tree: NodeView[] = []
+  for (const [key, node] of nodes) {
+    if (key === own) tree.unshift(node)
+    else if (isFleetMaster(roster.grant(key))) tree.push(node)
+    else nodes.get(isRooted(key) ? parentOf(key) : own)?.children.push(node)
+  }
+  return { tree, minions, openJobs: issuer.openCount }
+}
+
+function nodeView({ hub: { router }, census }: Master, { key, id, roles, site }: Grant): NodeView {
+  const down = router.routes.has(key) ? null : census.explainer.unreachable([key])
+  return {
+    id,
+    roles,
+    site,
+    version: router.topology.advert(key)?.version ?? null,
+    down,
+    minionsUp: 0,
+    minionsDown: [],
+    children: [],
+  }
+}

@@ -1,0 +1,147 @@
+// Digests of this master's roots and rules. They are taken only when someone asks.
+import { codeOf, messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Settings } from '../../config/settings.ts'
+import { type GitRemote, JINJA_KEYS } from '../../config/source-settings.ts'
+import { digest } from '../../fleet/keys.ts'
+import type { Host } from '../../net/agent-context.ts'
+import type { Setup } from '../../protocol/setup.ts'
+import { Backends } from '../../sources/backends.ts'
+import { type Environment, environmentIn } from '../../sources/environment.ts'
+import { Roots } from '../../sources/roots.ts'
+import { patternsOf } from '../enrolment/key-policy.ts'
+
+interface Snapshot {
+  parts: Map<string, string>
+  trees: Map<string, [path: string, digest: string][]>
+}
+
+/** A snapshot is kept for this many times as long as it took, so that a large tree costs a small share of the time. */
+const KEEP_FACTOR = 20
+const KEEP_MIN_MS = 1000
+const KEEP_MAX_MS = 600_000
+/** Two checkouts of one commit differ in these. */
+const BOOKKEEPING = /(^|\/)(\.git|\.hg|\.svn|__pycache__)(\/|$)/
+
+/** Masters may reach one repository by different addresses, and poll it at their own pace. */
+const remoteOf = ({ access, updateIntervalMs, ...remote }: GitRemote) => remote
+
+/** By the keys that set them. */
+const RULES: Record<string, (settings: Settings) => unknown> = {
+  peer: ({ peer }) => new Set(peer),
+  peer_run: ({ peerRun }) => new Set(peerRun),
+  mine_get: ({ routines }) => routines.mineReaders && new Set(routines.mineReaders),
+  external_auth: ({ access }) => [access.externalAuth, access.permissive],
+  publisher_acl: ({ access }) => new Set(access.publisherAcl),
+  publisher_acl_blacklist: ({ access }) => access.blacklist,
+  nodegroups: ({ nodegroups }) => nodegroups,
+  reactor: ({ reactor }) => new Set(reactor),
+  auto_accept: ({ autoAccept }) => autoAccept,
+  autosign_file: ({ autosignFile }) => patternsIn(autosignFile),
+  autoreject_file: ({ autorejectFile }) => patternsIn(autorejectFile),
+  batch_safe_limit: ({ batchSafeLimit, batchSafeSize }) => batchSafeLimit && [batchSafeLimit, batchSafeSize],
+  file_recv: ({ fileRecv }) => fileRecv,
+  fileserver_backend: ({ states }) => states.sources.backends,
+  gitfs_remotes: ({ states }) => states.sources.gitfs.map(remoteOf),
+  ext_pillar: ({ states: { sources } }) => [
+    sources.extPillar.map((each) => (each.type === 'git' ? { ...each, remotes: each.remotes.map(remoteOf) } : each)),
+    sources.extPillarFirst,
+  ],
+  decrypt_pillar: ({ states }) => states.sources.decrypt,
+  pillar_source_merging_strategy: ({ states }) => states.pillarMerging,
+  pillar_merge_lists: ({ states }) => states.pillarMergeLists,
+  state_top: ({ states }) => states.topFile,
+  top_file_merging_strategy: ({ states }) => states.topMerging,
+  default_top: ({ states }) => states.defaultTop,
+  env_order: ({ states }) => states.envOrder,
+  renderer: ({ states }) => states.renderer,
+  failhard: ({ states }) => states.failhard,
+  ...Object.fromEntries(JINJA_KEYS.map((key) => [key, ({ raw }: Settings) => raw.get(key) ?? null])),
+}
+
+export class OwnSetup {
+  readonly #host: Host
+  /** Both remember each file's hash for as long as the file is unchanged. */
+  readonly #backends: Backends
+  readonly #pillars = new WeakMap<Map<string, string[]>, Roots>()
+  #snapshot: Promise<Snapshot> | undefined
+  #keptUntilMs = 0
+
+  constructor(host: Host) {
+    this.#host = host
+    this.#backends = new Backends(host.settings)
+  }
+
+  /** `detail` names the environments whose files are wanted. They are left out once they come to too many. */
+  async read(detail: string[]): Promise<Setup> {
+    const { clock } = this.#host
+    const startedMs = clock.now()
+    if (!this.#snapshot || startedMs >= this.#keptUntilMs) {
+      this.#keptUntilMs = Number.POSITIVE_INFINITY
+      this.#snapshot = this.#take().finally(() => {
+        const keepMs = Math.max(KEEP_MIN_MS, KEEP_FACTOR * (clock.now() - startedMs))
+        this.#keptUntilMs = clock.now() + Math.min(keepMs, KEEP_MAX_MS)
+      })
+    }
+    const { parts, trees } = await this.#snapshot
+    const files: Setup['files'] = []
+    let room: number = limits.comparedFilesMax
+    for (const name of new Set(detail)) {
+      const tree = trees.get(name) ?? []
+      if (tree.length > room) continue
+      room -= tree.length
+      files.push([name, tree])
+    }
+    return { parts: [...parts], files }
+  }
+
+  async #take(): Promise<Snapshot> {
+    const { settings } = this.#host
+    const { pillarRoots, sources } = settings.states
+    const pillar = this.#pillars.get(pillarRoots) ?? new Roots(pillarRoots)
+    this.#pillars.set(pillarRoots, pillar)
+    const roots = sources.backends.filter((backend) => backend === 'roots')
+    const environments = new Map<string, Environment>()
+    for (const env of this.#backends.environments(null, roots))
+      environments.set(`file_roots:${env}`, this.#backends.environment(env, null, roots))
+    for (const env of pillar.environments()) environments.set(`pillar_roots:${env}`, environmentIn(pillar, env))
+
+    const snapshot: Snapshot = { parts: new Map(), trees: new Map() }
+    for (const [name, environment] of environments) {
+      const tree = await digestsOf(environment)
+      snapshot.trees.set(name, tree)
+      if (tree.length > 0) snapshot.parts.set(name, digest(JSON.stringify(tree)))
+    }
+    for (const [name, of] of Object.entries(RULES)) snapshot.parts.set(name, digest(canonical(of(settings))))
+    return snapshot
+  }
+}
+
+/** What cannot be read differs from what can. */
+async function digestsOf(environment: Environment): Promise<[string, string][]> {
+  const failure = (error: unknown) => digest(codeOf(error) ?? messageOf(error))
+  const tree: [string, string][] = []
+  try {
+    for (const path of (await environment.list('')).files.filter((each) => !BOOKKEEPING.test(each)))
+      tree.push([path.slice(-200), await environment.find(path).then((file) => digest(file?.hash ?? ''), failure)])
+  } catch (error) {
+    tree.push(['/', failure(error)])
+  }
+  return tree
+}
+
+function patternsIn(file: string | null): Set<string> | null {
+  try {
+    return new Set(file === null ? [] : patternsOf(file))
+  } catch {
+    return null
+  }
+}
+
+/** The same text for the same settings, in whatever order a set's members or a map's keys were written. */
+function canonical(value: unknown): string {
+  if (typeof value !== 'object' || value === null || value instanceof RegExp) return JSON.stringify(String(value))
+  if (Array.isArray(value)) return `[${value.map(canonical).join()}]`
+  const members = value instanceof Set || value instanceof Map ? [...value] : Object.entries(value)
+  return `{${members.map(canonical).sort().join()}}`
+}

@@ -1,0 +1,102 @@
+// The seam between a job's life and the functions that it calls.
+
+import type { Custody } from '../os/processes/custody.ts'
+import type { Reply, Request } from '../protocol/control/control.ts'
+import type { FileClient } from '../protocol/files.ts'
+import type { Call } from '../protocol/job.ts'
+import type { Dict, Value } from '../value/value.ts'
+import type { Routines } from './routines.ts'
+
+export interface Execution {
+  value: Value
+  retcode: number
+  /** Why the job failed, in one line; null if it succeeded. */
+  failure: string | null
+  /** For a call with `sealTo` whose `value` is masked: the return as it was, and the secrets in it. Null if it lies on the disk. */
+  whole?: { value: Value; secrets: string[] } | null
+}
+
+export interface RunningJob {
+  jid: string
+  calls: Call[]
+  user: string
+  /** The pid of the command that it started last, else the agent's. */
+  pid: number
+}
+
+/** Text or bytes that lie on the disk. */
+export interface LargeString {
+  size: number
+  isText: boolean
+  chunks(): AsyncIterable<Uint8Array>
+}
+
+/** Lets a job return more than it holds in memory. */
+export interface Spool {
+  /** Names a new file, which is deleted when the job ends. */
+  scratchPath(): string
+  /** Gives a value to return in its place. It means nothing to any function. */
+  standIn(part: LargeString): Uint8Array
+}
+
+/** What a running job may ask of its agent. */
+export interface JobContext {
+  /** Null under `muster call`. */
+  jid: string | null
+  user: string
+  /** How many reactions and jobs lie between an operator and this job. */
+  depth?: number
+  /** Sends an event, and resolves once it is on a disk. Absent where there is no fleet to send it to. */
+  emit?(tag: string, data: Value): Promise<void>
+  /** Fires when the job is cancelled or the agent stops. The execution then ends its processes, and resolves. */
+  signal: AbortSignal
+  /** Output as it appears, for `--stream` and for the report of a job that is stopped. */
+  output(text: string): void
+  /** Names the process that does the job's work. */
+  spawned(pid: number): void
+  /**
+   * Announces that the agent is about to go away, and resolves once that is on disk. The job stays `running` for
+   * `forMs`. If the agent does restart, the same calls are run again with `note` as `resumed`.
+   */
+  announceAbsence(forMs: number, note: Value): Promise<void>
+  resumed: Value | undefined
+  /** Sends a control request to a master in this minion's name, under the `peer` and `peer_run` rules. */
+  askMaster(request: Request): AsyncIterable<Reply>
+  /** The file server: a master's, or under `muster call --local` this host's own. */
+  files: FileClient
+  /** Only where the return goes straight into a job's result: not under `muster call`, nor in a nested call. */
+  spool?: Spool
+  /** Keeps hold of its processes, should the agent stop. Absent where there is no agent. */
+  custody?: Custody
+  /** The host's mine and schedule. Absent where there is no agent. */
+  routines?: Routines
+  /** The return is data for a template or a pillar, and no report, so its secrets are not masked. */
+  unmasked?: boolean
+  running(): RunningJob[]
+  /** Stops another job on this host. False if it is not running here. */
+  cancel(jid: string): boolean
+}
+
+/** The rest of the context of functions that are called outside any job, where no one follows or stops them by a jid. */
+export const NO_JOB: Omit<JobContext, 'user' | 'signal' | 'askMaster' | 'files'> = {
+  jid: null,
+  resumed: undefined,
+  output() {},
+  spawned() {},
+  async announceAbsence() {},
+  running: () => [],
+  cancel: () => false,
+}
+
+export interface Executor {
+  /** Never rejects: a bad function, bad arguments and a crash are all failures. */
+  execute(calls: Call[], context: JobContext): Promise<Execution>
+  /** True only if the calls change nothing and end at once, so that they need no record before they start. */
+  isReadOnly(calls: Call[]): boolean
+  /** This host's grains, as a member of `site`. */
+  grains(site: string): Promise<Dict>
+  /** Begins or ends a blackout, as the host's newest pillar says. */
+  pillarSeen?(pillar: Dict): Promise<void>
+  /** The listener is called when `grains` would give something new. */
+  onGrainsChange(listener: () => void): void
+}

@@ -1,0 +1,83 @@
+import { messageOf } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import { digest } from '../fleet/keys.ts'
+import type { Executor } from '../functions/executor.ts'
+import type { Host } from '../net/agent-context.ts'
+import type { Channel } from '../net/upstream/channel.ts'
+import type { Key } from '../protocol/names.ts'
+import { encodeValue } from '../value/codec.ts'
+
+/** Tells the masters this minion's grains. Their serial goes in each hello, and a master that is behind asks. */
+export class OwnGrains {
+  serial = 0
+  readonly #host: Host
+  readonly #executor: Executor
+  readonly #channel: Channel
+  /** By master: the epoch in which it was told of a change. */
+  readonly #told = new Map<Key, string>()
+  #changedSinceStart = false
+  #digest = ''
+  #bytes: Uint8Array = new Uint8Array()
+
+  constructor(host: Host, executor: Executor, channel: Channel) {
+    this.#host = host
+    this.#executor = executor
+    this.#channel = channel
+    channel.on('grains-wanted', ({ master }) => this.#tell(master))
+    executor.onGrainsChange(() => this.refresh())
+    host.membership.onChange((added) => {
+      if (added.some(({ record }) => record.type === 'grant' && record.key === host.membership.key)) this.refresh()
+    })
+    // The serial in a hello goes stale when the grains change, so whoever was out of reach then is told unasked.
+    channel.onReach(() => this.#tellTheUntold())
+  }
+
+  async load(): Promise<void> {
+    const told = await this.#host.tables.told.get('grains')
+    this.serial = told?.serial ?? 0
+    this.#digest = told?.digest ?? ''
+    await this.#read()
+    this.#changedSinceStart = false
+  }
+
+  refresh(): void {
+    this.#read().catch((error) => this.#host.log.error({ cause: messageOf(error) }, 'cannot read the grains'))
+  }
+
+  async #read(): Promise<void> {
+    const { membership, settings, clock, journal, tables, log } = this.#host
+    const grains = await this.#executor.grains(membership.self?.site ?? settings.site ?? 'default')
+    // A master takes the site from the grant, so a new host has nothing new to tell when it learns its own.
+    const bytes = encodeValue(new Map([...grains].filter(([name]) => name !== 'site')))
+    if (bytes.length > limits.grainsMaxBytes) {
+      log.error(
+        { bytes: bytes.length, limit: limits.grainsMaxBytes },
+        'the grains are too large to send to the masters',
+      )
+      return
+    }
+    this.#bytes = bytes
+    if (digest(bytes) === this.#digest) return
+    this.#digest = digest(bytes)
+    // The wall clock keeps the serial rising even if the note below is lost.
+    this.serial = Math.max(this.serial + 1, Math.floor(clock.wall()))
+    journal.note([tables.told.put('grains', { serial: this.serial, digest: this.#digest })])
+    this.#changedSinceStart = true
+    this.#told.clear()
+    this.#tellTheUntold()
+  }
+
+  #tellTheUntold(): void {
+    if (!this.#changedSinceStart) return
+    for (const [master, epoch] of this.#channel.reach()) {
+      if (this.#told.get(master) !== epoch) this.#tell(master)
+      this.#told.set(master, epoch)
+    }
+  }
+
+  #tell(master: Key): void {
+    if (this.#bytes.length === 0) return
+    const signed = this.#host.membership.sign('grains', { serial: this.serial, grains: this.#bytes })
+    this.#channel.send(master, { type: 'grains', signed })
+  }
+}

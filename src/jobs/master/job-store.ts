@@ -1,0 +1,136 @@
+import { batches } from '../../base/batches.ts'
+import { Bell } from '../../base/condition.ts'
+import { limits } from '../../base/limits.ts'
+import type { EventLog } from '../../features/events/event-log.ts'
+import type { Host } from '../../net/agent-context.ts'
+import { type FeedEntry, type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Write } from '../../store/disk.ts'
+import { feedKey, retryKey, rowKey } from '../../store/tables.ts'
+
+/** What is to be stored of one job. */
+export interface Update {
+  job: Job
+  /** Whether the job itself is new here. */
+  isNew: boolean
+  progress: Progress | null
+  rows: Row[]
+}
+
+export type Watcher = (update: Update) => void
+
+/** So that any one entry, with its rows, fits a frame. */
+export const ENTRY_MAX_BYTES = limits.frameMaxBytes / 16
+
+/** The job history on a master's disk: its own jobs, and those it has from other masters. */
+export class Archive {
+  /** By master: how much of its feed is on the disk. */
+  serials = new Map<Key, number>()
+  /** By other master that was restored or rolled back: the time before which its jobs are void. */
+  readonly voids = new Map<Key, number>()
+  /** Rings when `serials` has grown. */
+  readonly grown: Bell
+  /** Roughly what the history takes on the disk. */
+  bytes = 0
+  /** What else is written, in the same write, with a job that this master issues. */
+  withNewJob: (update: Update) => Write[] = () => []
+  /** Hears each update of every job once it is on the disk. */
+  onStored: Watcher | undefined
+  readonly #host: Host
+  readonly #events: EventLog
+  readonly #watchers = new Map<string, Set<Watcher>>()
+  #lastSerial = 0
+  #turn: Promise<unknown> = Promise.resolve()
+
+  constructor(host: Host, events: EventLog) {
+    this.#host = host
+    this.#events = events
+    this.grown = new Bell(host.clock)
+  }
+
+  /** New serials come after `floor`. */
+  async load(floor: number): Promise<void> {
+    this.serials = await this.#host.tables.serials.all()
+    this.#lastSerial = Math.max(floor, this.serials.get(this.#host.membership.key) ?? 0)
+  }
+
+  skipTo(serial: number): void {
+    this.#lastSerial = Math.max(this.#lastSerial, serial)
+  }
+
+  /** Hears each update of a job once it is on the disk. Returns what ends the watch. */
+  watch(jid: string, watcher: Watcher): () => void {
+    const watchers = this.#watchers.get(jid) ?? new Set()
+    this.#watchers.set(jid, watchers.add(watcher))
+    return () => {
+      watchers.delete(watcher)
+      if (watchers.size === 0) this.#watchers.delete(jid)
+    }
+  }
+
+  /** Rows of other masters' jobs are read, merged and written, and such work must not interleave. */
+  exclusively<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(work)
+    this.#turn = result.catch(() => {})
+    return result
+  }
+
+  /** Stores what this master decided or heard at first hand, and puts it in its feed. */
+  async record(updates: Update[], mode: 'commit' | 'insist', also: Write[] = []): Promise<void> {
+    const { tables, membership } = this.#host
+    const feed = updates.flatMap((update) => this.#entriesOf(update))
+    const entries = feed.map((entry) => tables.feed.put(feedKey(membership.key, ++this.#lastSerial), entry))
+    const writes = [...entries, ...also, ...updates.filter(({ isNew }) => isNew).flatMap(this.withNewJob)]
+    await this.store(updates, new Map([[membership.key, this.#lastSerial]]), mode, writes)
+  }
+
+  /** Syncs updates, together with how far they bring each feed. */
+  async store(updates: Update[], serials: Map<Key, number>, mode: 'commit' | 'insist', also: Write[]): Promise<void> {
+    const { tables, journal, clock } = this.#host
+    const writes = [...also, ...[...serials].map(([origin, serial]) => tables.serials.put(origin, serial))]
+    for (const { job, isNew, progress, rows } of updates) {
+      if (isNew) writes.push(tables.jobs.put(job.jid, job))
+      if (isNew && job.retry) writes.push(tables.retries.put(retryKey(job.retry.first, job.jid), job.retry.of))
+      if (progress) writes.push(tables.progress.put(job.jid, { ...progress, storedAtMs: clock.wall() }))
+      if (progress) writes.push(progress.open ? tables.open.put(job.jid, true) : tables.open.delete(job.jid))
+      for (const row of rows) writes.push(tables.rows.put(rowKey(job.jid, row.id), row))
+    }
+    const events = this.#events.pointTo(updates)
+    writes.push(...events.writes)
+    await (mode === 'insist' ? journal.insist(writes) : journal.commit(writes, true))
+    events.stored()
+
+    for (const [origin, serial] of serials) this.serials.set(origin, Math.max(serial, this.serials.get(origin) ?? 0))
+    for (const update of updates) {
+      this.bytes += update.isNew ? jobBytes(update.job) : 0
+      for (const row of update.rows) if (!row.open) this.bytes += rowBytes(row)
+      for (const watcher of this.#watchers.get(update.job.jid) ?? []) watcher(update)
+      this.onStored?.(update)
+    }
+    this.grown.ring()
+  }
+
+  /** In the order of their ids. */
+  async *rows(jid: string): AsyncIterable<Row[]> {
+    for await (const page of this.#host.tables.rows.pages({ under: `${jid}/` })) yield page.map(([, row]) => row)
+  }
+
+  #entriesOf({ job, isNew, rows }: Update): FeedEntry[] {
+    // Another master may meet a result that was taken here before it meets the issuer's feed.
+    const foreign = job.issuer !== this.#host.membership.key
+    const parts = rows.length === 0 ? [[]] : [...batches(rows, ENTRY_MAX_BYTES, rowBytes)]
+    return parts.map((part, index) => ({
+      jid: job.jid,
+      withJob: foreign || (isNew && index === 0),
+      rows: part.map(({ id, revision }) => [id, revision]),
+    }))
+  }
+}
+
+export function jobBytes({ calls, target, git }: Job): number {
+  const words = calls.flatMap((call) => [...call.words, call.typed ?? ''])
+  return words.reduce(
+    (sum, word) => sum + word.length,
+    500 + target.expression.length + (git ? JSON.stringify(git).length : 0),
+  )
+}

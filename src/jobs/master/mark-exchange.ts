@@ -1,0 +1,67 @@
+// A master leaves its marks with the other masters and the relays, and acts on what theirs say.
+import { Alarm, sleep } from '../../base/clock.ts'
+import { messageOf } from '../../base/errors.ts'
+import { wallMsOf } from '../../protocol/jid.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Mark } from '../../protocol/tenancy.ts'
+import { lostJobs } from './lost-jobs.ts'
+import type { Master } from './master.ts'
+
+const PAUSE_MS = 500
+/** Another master's lost jobs can still come by a detour, so they are looked for again after this long. */
+const CLOSE_AGAIN_MS = 10_000
+
+export class MarkExchange {
+  readonly #master: Master
+  /** The nodes that have shown the mark that they had, each with the last that it has been sent since. */
+  readonly #told = new Map<Key, Mark | undefined>()
+
+  constructor(master: Master) {
+    const { host, hub, census, restoration, archive } = master
+    this.#master = master
+    census.onCounted = (node, mark) => {
+      restoration.hear(node, mark)
+      if (node !== host.membership.key) this.#told.set(node, undefined)
+      archive.grown.ring()
+    }
+    const closeAgain = new Alarm(host.clock, () => this.#closeLostJobs())
+    hub.marks.onMark = (other, { voidMs }) => {
+      if (voidMs === 0) return
+      const before = archive.voids.get(other) ?? 0
+      archive.voids.set(other, Math.max(before, voidMs))
+      if (voidMs > before) this.#closeLostJobs()
+      closeAgain.after(CLOSE_AGAIN_MS)
+    }
+    void this.#tell()
+  }
+
+  async #tell(): Promise<void> {
+    const { host, hub, census, restoration, archive } = this.#master
+    while (!host.links.closed) {
+      for (const [node] of census.presence.awaited()) this.#told.delete(node)
+      for (const node of this.#told.keys()) if (!hub.router.routes.has(node)) this.#told.delete(node)
+      const mark = this.#told.size > 0 ? restoration.mark() : undefined
+      const behind = [...this.#told].flatMap(([node, told]) => (mark && told === mark ? [] : node))
+      for (const node of behind) {
+        if (mark) hub.router.send(node, { type: 'mark', mark })
+        this.#told.set(node, mark)
+      }
+      await (behind.length > 0 ? sleep(host.clock, PAUSE_MS) : archive.grown.wait())
+    }
+  }
+
+  /** Their issuer may no longer know them, and then no one else would ever close them. */
+  #closeLostJobs(): void {
+    const { host, archive } = this.#master
+    const close = async (): Promise<void> => {
+      for (const [issuer, voidMs] of archive.voids) {
+        for await (const update of lostJobs(host, archive, issuer, (jid) => wallMsOf(jid) < voidMs))
+          await archive.record([update], 'commit')
+      }
+    }
+    archive.exclusively(close).catch((error) => {
+      host.log.debug({ cause: messageOf(error) }, "cannot close another master's lost jobs yet")
+      host.clock.after(CLOSE_AGAIN_MS, () => this.#closeLostJobs())
+    })
+  }
+}

@@ -1,0 +1,150 @@
+// The master capability: its parts, and the order in which they start.
+
+import { AuditExchange } from '../../features/audit/exchange.ts'
+import { Audit } from '../../features/audit/master.ts'
+import { reapEphemeral } from '../../features/enrolment/ephemeral.ts'
+import { Registrar } from '../../features/enrolment/registrar.ts'
+import { Events } from '../../features/events/master.ts'
+import { Mine } from '../../features/mine/master.ts'
+import { HeldGrains } from '../../features/pillar/held-grains/held-grains.ts'
+import { Returners } from '../../features/returners/master.ts'
+import { ScheduledResults } from '../../features/schedule/master.ts'
+import { Setups } from '../../features/status/setups.ts'
+import { Grains } from '../../inventory/grains.ts'
+import { Census } from '../../inventory/presence-tracker.ts'
+import type { Host } from '../../net/agent-context.ts'
+import type { Hub } from '../../net/hub/hub.ts'
+import { Mesh } from '../../net/replication/mesh.ts'
+import type { Reply, Request } from '../../protocol/control/control.ts'
+import { Feed } from './feed.ts'
+import { Issuer } from './issuer.ts'
+import { Steering } from './job-control.ts'
+import { Courier } from './job-sender.ts'
+import { Archive } from './job-store.ts'
+import { MarkExchange } from './mark-exchange.ts'
+import { Replica } from './replica.ts'
+import { Reception } from './report-receiver.ts'
+import { Restoration } from './restoration.ts'
+import { Retention } from './retention.ts'
+import { Retries } from './retries.ts'
+import { Selection } from './selection.ts'
+import { mendHistory } from './stand-ins.ts'
+
+/** What a master answers. The rest a host answers by itself, whatever its roles. */
+export type MasterRequest = Exclude<Request, { type: 'status' | 'call' }>
+
+export class Master {
+  readonly host: Host
+  readonly hub: Hub
+  readonly events: Events
+  readonly archive: Archive
+  readonly restoration: Restoration
+  readonly audit: Audit
+  readonly returners: Returners
+  readonly census: Census
+  readonly grains: Grains
+  readonly heldGrains: HeldGrains
+  readonly mine: Mine
+  readonly selection: Selection
+  readonly issuer: Issuer
+  readonly reception: Reception
+  readonly steering: Steering
+  readonly registrar: Registrar
+  readonly retention: Retention
+  readonly retries: Retries
+  readonly mesh: Mesh
+  readonly setups: Setups
+  /** The runners and wheel functions that are under way, by jid. */
+  readonly calls = new Map<string, string>()
+  /** Asks this master as the owner of its control socket would. */
+  readonly serve: (request: MasterRequest, signal: AbortSignal) => AsyncIterable<Reply>
+
+  constructor(host: Host, hub: Hub, serve: Master['serve']) {
+    const { router } = hub
+    this.host = host
+    this.hub = hub
+    this.serve = serve
+    this.events = new Events(this)
+    this.archive = new Archive(host, this.events.log)
+    this.restoration = new Restoration(this)
+    this.audit = new Audit(host, this.archive)
+    this.returners = new Returners(this)
+    this.census = new Census(host, router)
+    this.grains = new Grains(host, hub, this.census)
+    this.heldGrains = new HeldGrains(this)
+    host.heldGrains = this.heldGrains
+    this.mine = new Mine(host, hub, this.grains)
+    this.selection = new Selection(host, this.grains, this.census)
+    const courier = new Courier(host, router, this.census.presence)
+    courier.fence = (keys) => this.census.tenancies.fence(keys)
+    courier.mark = () => this.restoration.mark()
+    this.issuer = new Issuer(host, this.archive, this.census, courier)
+    this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census, this.restoration)
+    this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
+    this.retention = new Retention(host, this.archive, this.issuer, this.returners, this.audit)
+    this.retries = new Retries(host)
+    this.registrar = new Registrar(host, router, this.audit, this.events)
+    this.mesh = new Mesh(host, hub)
+    this.setups = new Setups(host, router)
+    new AuditExchange(host, hub, this.audit)
+    new ScheduledResults(host, router, this.archive, this.issuer, courier)
+    host.servePillarTemplate = (...asked) => this.#servePillarTemplate(...asked)
+    new Feed(host, this.archive)
+    new MarkExchange(this)
+    new Replica(host, hub, this.archive, this.issuer)
+  }
+
+  /** Reads its state back. It must be done before any link opens. */
+  async load(): Promise<void> {
+    const { host } = this
+    mendHistory(host)
+    await this.restoration.load()
+    await this.events.load()
+    await this.audit.load()
+    await this.archive.load(this.restoration.serialFloor)
+    await this.restoration.settle()
+    for (const part of [
+      this.census,
+      this.grains,
+      this.heldGrains,
+      this.mine,
+      this.registrar,
+      this.steering,
+      this.issuer,
+    ])
+      await part.load()
+    await this.returners.load()
+    await this.events.ownDuties.load()
+    reapEphemeral(host, this.census, this.registrar)
+    void this.retention.run()
+    if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
+  }
+
+  async *#servePillarTemplate(request: Request, id: string, signal: AbortSignal): AsyncIterable<Reply> {
+    yield* (await import('../../features/pillar/template-requests.ts')).serveTemplate(this, request, id, signal)
+  }
+
+  warnings(): string[] {
+    const { membership, settings } = this.host
+    const conflicts = membership.roster
+      .conflicts()
+      .map(
+        ([id, keys]) =>
+          `${keys.length} keys hold the id ${id}, and this master keeps to the first. Delete the wrong one by its fingerprint: muster key -f ${id}`,
+      )
+    const clones = this.selection.minions().flatMap(({ key }) => this.census.explainer.clone(key) ?? [])
+    return [
+      ...conflicts,
+      ...clones,
+      ...this.retention.warnings(),
+      ...this.restoration.warnings(),
+      ...this.heldGrains.warnings(),
+      ...this.mesh.warnings(),
+      ...this.events.ownDuties.warnings(),
+      ...(this.host.bulk?.revisions?.git.warnings() ?? []),
+      ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : []),
+    ]
+  }
+}
+
+const AUTO_ACCEPT_WARNING = 'auto_accept is on: any host that can reach this fleet can join it as a minion'

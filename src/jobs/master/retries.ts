@@ -1,0 +1,38 @@
+// A job's family of retries in this master's history.
+
+import type { Host } from '../../net/agent-context.ts'
+import type { Job } from '../../protocol/history.ts'
+
+export function firstOf(job: Job): string {
+  return job.retry?.first ?? job.jid
+}
+
+export class Retries {
+  readonly #host: Host
+  #turn: Promise<unknown> = Promise.resolve()
+
+  constructor(host: Host) {
+    this.#host = host
+  }
+
+  /** Every retry in a job's family, oldest first, each with the job that it retries. */
+  async family(job: Job): Promise<{ jid: string; of: string }[]> {
+    const under = `${firstOf(job)}/`
+    const retries = []
+    for await (const [key, of] of this.#host.tables.retries.entries({ under }))
+      retries.push({ jid: key.slice(under.length), of })
+    return retries
+  }
+
+  /** The jids of the retries of this very job. */
+  async of(job: Job): Promise<string[]> {
+    return (await this.family(job)).filter(({ of }) => of === job.jid).map(({ jid }) => jid)
+  }
+
+  /** A retry reads what the others did and is then stored, and no other may come between. */
+  inTurn<T>(work: () => Promise<T>): Promise<T> {
+    const result = this.#turn.then(work)
+    this.#turn = result.catch(() => {})
+    return result
+  }
+}

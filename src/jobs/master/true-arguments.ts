@@ -1,0 +1,81 @@
+// A job is stored and shared with its secrets masked. Its issuer alone keeps the true arguments, encrypted, to send them.
+import { createCipheriv, createDecipheriv } from 'node:crypto'
+import * as v from 'valibot'
+import { MusterError } from '../../base/errors.ts'
+import { sha256 } from '../../fleet/keys.ts'
+import type { Host } from '../../net/agent-context.ts'
+import type { Job, Progress } from '../../protocol/history.ts'
+import { Call } from '../../protocol/job.ts'
+import { hasArguments, siftCall } from '../../secrets/arguments.ts'
+import { Masker } from '../../secrets/masker.ts'
+import { fleetMemory } from '../../secrets/memory.ts'
+import type { Write } from '../../store/disk.ts'
+import { decode, encode } from '../../value/codec.ts'
+import { asMasked, holdsMask } from './masked-jobs.ts'
+
+const CIPHER = 'aes-256-gcm'
+const NONCE_BYTES = 12
+const TAG_BYTES = 16
+
+export interface PartedJob {
+  /** As it is stored. */
+  job: Job
+  /** As they are sent. */
+  calls: Call[]
+  writes: Write[]
+}
+
+/** Ed25519 signs a text the same way each time, and this signature is shown to no one. */
+const keyOf = ({ identity }: Host) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
+
+export function partArguments(host: Host, job: Job): PartedJob {
+  if (!job.calls.some((call) => hasArguments(call) || call.sealTo)) return { job, calls: job.calls, writes: [] }
+  const masker = new Masker(host.settings.states.secretKeys, fleetMemory(host.settings))
+  const sifted = job.calls.map((call) => ({ call, ...siftCall(call, masker) }))
+  const stored = { ...job, calls: sifted.map(({ shown }) => shown) }
+  if (sifted.every(({ secrets }) => secrets.length === 0)) return { job: stored, calls: job.calls, writes: [] }
+
+  const calls = sifted.map(({ call, secrets }) => ({ ...call, secrets }))
+  const nonce = host.random(NONCE_BYTES)
+  const cipher = createCipheriv(CIPHER, keyOf(host), nonce).setAAD(Buffer.from(job.jid))
+  const plain = encode(calls.map(({ sealTo: _, ...call }) => call))
+  const sealed = Buffer.concat([nonce, cipher.update(plain), cipher.final(), cipher.getAuthTag()])
+  return { job: asMasked(stored), calls, writes: [host.tables.arguments.put(job.jid, sealed)] }
+}
+
+/** Undefined on any master but the issuer, and once they are no longer needed. */
+export async function trueCalls(host: Host, job: Job): Promise<Call[] | undefined> {
+  if (!job.masked) return job.calls
+  const sealed = await host.tables.arguments.get(job.jid)
+  if (!sealed) return undefined
+  try {
+    const decipher = createDecipheriv(CIPHER, keyOf(host), sealed.subarray(0, NONCE_BYTES), {
+      authTagLength: TAG_BYTES,
+    })
+    decipher.setAAD(Buffer.from(job.jid)).setAuthTag(sealed.subarray(-TAG_BYTES))
+    const plain = Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()])
+    return v.parse(v.array(Call), decode(plain))
+  } catch {
+    return undefined
+  }
+}
+
+/** The job with its true arguments, for a retry. */
+export async function unmaskedJob(host: Host, job: Job): Promise<Job> {
+  const calls = await trueCalls(host, job)
+  // A copy that a master of release 0.1 stored has lost its `masked`.
+  if (calls && !calls.some(holdsMask)) return { ...job, calls }
+  const advice = job.scheduled
+    ? `which only the schedule of ${job.origin} holds. To run it again: muster ${job.origin} schedule.run_job ${job.scheduled.name}`
+    : job.issuer === host.membership.key
+      ? 'which are no longer kept. Submit it anew.'
+      : `which only master ${job.issuerId} holds. Retry it there, or submit it anew.`
+  throw new MusterError('unavailable', `the arguments of job ${job.jid} have secrets, ${advice}`)
+}
+
+/** A job that is ok on every target has nothing left to send or to retry. */
+export function spentArguments({ tables }: Host, job: Job, progress: Progress | null): Write[] {
+  if (!job.masked || !progress || progress.open) return []
+  const isAllOk = Object.entries(progress.counts).every(([outcome, count]) => outcome === 'ok' || count === 0)
+  return isAllOk ? [tables.arguments.delete(job.jid)] : []
+}

@@ -1,0 +1,66 @@
+// One job's part in the agent's custody of processes.
+import * as v from 'valibot'
+import type { AgentCustody, Bequest, Custody, Inherited } from '../../os/processes/custody.ts'
+import { Envelope } from '../../protocol/statements.ts'
+import { decode, encode } from '../../value/codec.ts'
+
+/** A job that is one of these does nothing but run its command, so its result follows from the command's. */
+const PLAIN_COMMAND = /^cmd\.(run|shell|run_all|run_stdout|run_stderr|retcode|script|exec_code|exec_code_all)$/
+
+/** The envelope of the job that a command belongs to. */
+export function envelopeOf({ note }: Inherited): Envelope | undefined {
+  try {
+    return v.parse(Envelope, decode(note))
+  } catch {
+    return undefined
+  }
+}
+
+export class JobCustody implements Custody {
+  readonly dir: string
+  readonly released: AbortSignal
+  readonly bequest: Bequest | undefined
+  /** Its command would go on without the agent, and a later one would bring in the result. */
+  isLasting = false
+  /** Why the job has no result, though it was not stopped. */
+  interruption: string | undefined
+  readonly #work = new Set<Promise<unknown>>()
+  #inherited: Inherited | undefined
+
+  /** Only a job that a master issued has an envelope. */
+  constructor({ dir, released }: AgentCustody, envelope?: Envelope, inherited?: Inherited) {
+    this.dir = dir
+    this.released = released
+    this.#inherited = inherited
+    if (envelope?.calls.length !== 1 || !PLAIN_COMMAND.test(envelope.calls[0]?.fun ?? '')) return
+    this.bequest = {
+      isInherited: inherited !== undefined,
+      note: () => encode({ ...envelope, targets: '' }),
+      lasts: (does) => {
+        this.isLasting = does
+      },
+      interrupted: (reason) => {
+        this.interruption = reason
+      },
+      takeInherited: () => {
+        const record = this.#inherited?.record
+        this.#inherited = undefined
+        return record
+      },
+    }
+  }
+
+  awaits(work: Promise<unknown>): void {
+    const forget = () => void this.#work.delete(settled)
+    const settled: Promise<void> = work.then(forget, forget)
+    this.#work.add(settled)
+  }
+
+  /** For when the function has returned. It may not have waited for all that it began, which `stop` then ends. */
+  async close(stop: () => void): Promise<void> {
+    if (this.#inherited) this.interruption = 'the agent stopped mid-job, and its command could not be taken up again'
+    await this.#inherited?.end()
+    if (this.#work.size > 0) stop()
+    while (this.#work.size > 0) await Promise.all(this.#work)
+  }
+}

@@ -1,0 +1,254 @@
+import { messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { EventOutbox } from '../../features/events/minion.ts'
+import type { Execution, Executor, JobContext, RunningJob } from '../../functions/executor.ts'
+import type { Routines } from '../../functions/routines.ts'
+import type { Host } from '../../net/agent-context.ts'
+import { filesFor, type JobSpool } from '../../net/bulk/bulk.ts'
+import type { Asker } from '../../net/rpc/client.ts'
+import type { Channel } from '../../net/upstream/channel.ts'
+import type { Inherited } from '../../os/processes/custody.ts'
+import { formatJid, wallMsOf } from '../../protocol/jid.ts'
+import type { Content, Key } from '../../protocol/names.ts'
+import type { Envelope, Report } from '../../protocol/statements.ts'
+import { decodeValue, encodeValue } from '../../value/codec.ts'
+import type { Value } from '../../value/value.ts'
+import { makeReport } from '../reports.ts'
+import { envelopeOf, JobCustody } from './job-custody.ts'
+import { Output } from './output.ts'
+
+interface Run extends RunningJob {
+  controller: AbortController
+  output: Output
+  stop: { outcome: 'cancelled' | 'interrupted'; reason: string } | null
+  /** It expects the agent to stop, and is to go on afterwards. */
+  away: boolean
+  custody?: JobCustody
+}
+
+export interface RunEvents {
+  update(jid: string, details: Partial<Report>): void
+  finished(report: Report): void
+  emit: EventOutbox['put']
+  ownEnded(): void
+}
+
+/** A run that no master issued. */
+export interface OwnRun extends Pick<Envelope, 'jid' | 'calls' | 'user'> {
+  /** Whether its output so far is saved, for the caller to delete. */
+  keepsOutput: boolean
+}
+
+/** The jobs that are being executed. */
+export class Runs {
+  routines: Routines | undefined
+  ownCount = 0
+  readonly #host: Host
+  readonly #executor: Executor
+  readonly #channel: Channel
+  readonly #asker: Asker
+  readonly #events: RunEvents
+  readonly #runs = new Map<string, Run>()
+  readonly #inherited = new Map<string, Inherited>()
+  #lastOwnMs = 0
+
+  constructor(host: Host, executor: Executor, channel: Channel, asker: Asker, events: RunEvents) {
+    this.#host = host
+    this.#executor = executor
+    this.#channel = channel
+    this.#asker = asker
+    this.#events = events
+  }
+
+  list(): RunningJob[] {
+    return [...this.#runs.values()].map(({ jid, calls, user, pid }) => ({ jid, calls, user, pid }))
+  }
+
+  /** For a job that the last agent left unfinished: what resumes it, if its command went on without that agent. */
+  inherit(jid: string): { envelope: Envelope; note: Uint8Array } | null {
+    for (const inherited of this.#host.custody?.inherited ?? []) {
+      const envelope = envelopeOf(inherited)
+      if (envelope?.jid !== jid) continue
+      this.#inherited.set(jid, inherited)
+      return { envelope, note: encodeValue(null) }
+    }
+    return null
+  }
+
+  async start(envelope: Envelope, issuer: Key, resumed: Uint8Array | null): Promise<void> {
+    const { clock, membership, pid, log } = this.#host
+    const { jid, calls, user } = envelope
+    const output = new Output(this.#host, jid, (offset, text) => {
+      this.#channel.send(issuer, { type: 'output', signed: membership.sign('output', { jid, offset, text }) }, true)
+    })
+    const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
+    run.custody = this.#custodyOf(envelope)
+    this.#runs.set(jid, run)
+    if (envelope.stream) output.stream()
+    this.#events.update(jid, { pid })
+    log.debug({ jid, fun: calls.map(({ fun }) => fun).join() }, 'job started')
+
+    const startedMs = clock.now()
+    const spool = this.#host.bulk?.spools.open(jid)
+    const execution = await this.#executor.execute(calls, {
+      ...this.#context(run, envelope),
+      resumed: resumed ? decodeValue(resumed) : undefined,
+      announceAbsence: (forMs, note) => this.#announceAbsence(run, envelope, issuer, forMs, note),
+      spool,
+    })
+    await endProcesses(run)
+    const durationMs = Math.round(clock.now() - startedMs)
+    let report = await reportOf(run, execution, spool)
+    if (execution.whole !== undefined)
+      report = (await import('./whole-answer.ts')).withWholeAnswer(report, calls, execution.whole)
+    void spool?.close()
+    this.#runs.delete(jid)
+    output.close()
+    this.#events.finished({ ...report, durationMs })
+  }
+
+  /** A jid for use on this host alone. It ends in a number that no master has. */
+  ownJid(): string {
+    const { membership, clock } = this.#host
+    const taken = membership.fleet === null ? undefined : membership.roster.masterNumbers()
+    let number = 999
+    while (taken?.has(number)) number--
+    this.#lastOwnMs = Math.max(this.#lastOwnMs + 1, Math.floor(clock.wall()))
+    return formatJid(this.#lastOwnMs, number)
+  }
+
+  /** Keeps a clock that has stepped back from giving that one again. */
+  usedOwnJid(jid: string): void {
+    this.#lastOwnMs = Math.max(this.#lastOwnMs, wallMsOf(jid))
+  }
+
+  /** The agent's stop waits for it, and for `finished`, as for any job. */
+  startOwn({ jid, calls, user, keepsOutput }: OwnRun, finished: (report: Report) => void): void {
+    const { clock, pid } = this.#host
+    const output = new Output(this.#host, jid, () => {})
+    const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
+    run.custody = this.#host.custody && new JobCustody(this.#host.custody)
+    const spool = keepsOutput ? this.#host.bulk?.spools.open(jid) : undefined
+    const context = { ...this.#context(run, { depth: 0 }), spool, ...(!keepsOutput && { output() {} }) }
+    const startedMs = clock.now()
+    this.#runs.set(jid, run)
+    this.ownCount++
+    void this.#executor.execute(calls, context).then(async (execution) => {
+      await endProcesses(run)
+      const report = await reportOf(run, execution, spool)
+      void spool?.close()
+      this.#runs.delete(jid)
+      output.close()
+      finished({ ...report, durationMs: Math.round(clock.now() - startedMs) })
+      this.ownCount--
+      this.#events.ownEnded()
+    })
+  }
+
+  stream(jid: string): void {
+    this.#runs.get(jid)?.output.stream()
+  }
+
+  cancel(jid: string, reason: string): boolean {
+    const run = this.#runs.get(jid)
+    if (run) stop(run, { outcome: 'cancelled', reason })
+    return run !== undefined
+  }
+
+  interrupt(reason: string): void {
+    for (const run of this.#runs.values()) {
+      if (run.custody?.isLasting && !run.stop) this.#events.update(run.jid, { absenceMs: limits.restartAbsenceMs })
+      else if (!run.away) stop(run, { outcome: 'interrupted', reason })
+    }
+  }
+
+  #custodyOf(envelope: Envelope): JobCustody | undefined {
+    const { custody } = this.#host
+    const inherited = this.#inherited.get(envelope.jid)
+    this.#inherited.delete(envelope.jid)
+    if (inherited) custody?.inherited.delete(inherited)
+    return custody && new JobCustody(custody, envelope, inherited)
+  }
+
+  async #announceAbsence(run: Run, envelope: Envelope, issuer: Key, forMs: number, note: Value): Promise<void> {
+    const { journal, tables } = this.#host
+    const { jid } = run
+    const resume = { envelope, note: encodeValue(note) }
+    await journal.commit(
+      [tables.inbox.put(jid, { state: 'started', jid, issuer, windowMs: envelope.windowMs, resume })],
+      true,
+    )
+    run.away = true
+    this.#events.update(jid, { absenceMs: Math.ceil(forMs) })
+  }
+
+  #context(run: Run, envelope: Pick<Envelope, 'depth' | 'revision'>): JobContext {
+    const { jid, user, controller } = run
+    return {
+      jid,
+      user,
+      signal: controller.signal,
+      resumed: undefined,
+      output: (text) => run.output.append(text),
+      spawned: (pid) => {
+        run.pid = pid
+        this.#events.update(jid, { pid })
+      },
+      announceAbsence: async () => {},
+      routines: this.routines,
+      custody: run.custody,
+      depth: envelope.depth,
+      emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
+      askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal, jid),
+      files: filesFor(this.#host, jid, controller.signal, envelope.revision),
+      running: () => this.list(),
+      cancel: (other) => this.cancel(other, `cancelled by ${user} with job ${jid}`),
+    }
+  }
+}
+
+function stop(run: Run, why: NonNullable<Run['stop']>): void {
+  run.stop ??= why
+  run.controller.abort(new Error(why.reason))
+}
+
+/** What a report holds in place of a large return. */
+export function wordsFor(jid: string, { size }: Content): Uint8Array {
+  return encodeValue(`[muster: this return has ${size} bytes. See it on a master: muster job show ${jid}]`)
+}
+
+/** An outcome is final only when nothing of the job runs. */
+async function endProcesses(run: Run): Promise<void> {
+  await run.custody?.close(() => run.controller.abort(new Error('the job has ended')))
+  const reason = run.custody?.interruption
+  if (reason) run.stop ??= { outcome: 'interrupted', reason }
+}
+
+async function reportOf(
+  { jid, stop, output }: Run,
+  { value, retcode, failure }: Execution,
+  spool: JobSpool | undefined,
+): Promise<Report> {
+  // A job that got to its end before the stop took hold has a real result.
+  if (stop && failure !== null) {
+    return makeReport(jid, stop.outcome, { reason: stop.reason, value: output.text ? encodeValue(output.text) : null })
+  }
+  const failed = (reason: string): Report =>
+    makeReport(jid, 'failed', { reason, retcode: retcode || 1, value: encodeValue(reason) })
+  try {
+    const bytes = encodeValue(value)
+    const outcome = failure === null ? 'ok' : 'failed'
+    const spooled = await spool?.seal(bytes)
+    if (spooled) {
+      return makeReport(jid, outcome, { reason: failure, retcode, value: wordsFor(jid, spooled), spooled })
+    }
+    if (bytes.length > limits.resultMaxBytes + limits.resultSlackBytes) {
+      return failed(
+        `the job ran, but its result of ${bytes.length} bytes is past the limit of ${limits.resultMaxBytes}`,
+      )
+    }
+    return makeReport(jid, outcome, { reason: failure, retcode, value: bytes })
+  } catch (error) {
+    return failed(`the job ran, but its result cannot be sent: ${messageOf(error)}`)
+  }
+}

@@ -1,0 +1,191 @@
+// A minion's half of keeping to one agent a key: who it is, what it can account for, and which masters have accepted it.
+import { Alarm } from '../../base/clock.ts'
+import { limits } from '../../base/limits.ts'
+import { shortNames } from '../../fleet/keys.ts'
+import type { Host } from '../../net/agent-context.ts'
+import type { Channel } from '../../net/upstream/channel.ts'
+import { wallMsOf } from '../../protocol/jid.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Ack, Envelope, Time } from '../../protocol/statements.ts'
+import type { Bid, Lead, Lineage, Tenancy } from '../../protocol/tenancy.ts'
+import type { Write } from '../../store/disk.ts'
+import type { Standing } from '../inbox.ts'
+
+interface Answer {
+  boot: string
+  /** Undefined from a master of an earlier release. */
+  tenancy: Tenancy | undefined
+  /** Of the way that it came by. On any other, this host may have been rolled back meanwhile. */
+  epoch: string | undefined
+  atMs: number
+}
+
+/** Two good clocks part by far less than this share of the time that passes. */
+const DRIFT = 0.001
+
+export class Tenure {
+  readonly #host: Host
+  readonly #channel: Channel
+  readonly #answers = new Map<Key, Answer>()
+  readonly #bidAgain: Alarm
+  #lineage: Lineage
+  #leads = new Map<Key, Lead>()
+  #unsaved: Write[] = []
+
+  constructor(host: Host, channel: Channel) {
+    this.#host = host
+    this.#channel = channel
+    this.#lineage = { run: host.boot, before: [] }
+    this.#bidAgain = new Alarm(host.clock, () => {
+      for (const master of this.#answers.keys()) if (this.#isTurnedDown(master)) channel.askTime(master)
+    })
+    channel.bid = (master) => this.#bid(master)
+    channel.onClock((master, time) => this.#heard(master, time))
+    channel.on('bid-wanted', ({ master }) => channel.askTime(master))
+    channel.onReach(() => {
+      for (const [master, answer] of this.#answers)
+        if (answer.epoch !== channel.epochOf(master)) answer.epoch = undefined
+    })
+  }
+
+  get run(): string {
+    return this.#lineage.run
+  }
+
+  async load(): Promise<void> {
+    const { tables, provenance, boot } = this.#host
+    const last = provenance === 'mixed' ? undefined : await tables.lineage.get('own')
+    const before =
+      last && (last.stopped || provenance === 'untouched') ? [last.run, ...last.before] : (last?.before ?? [])
+    this.#lineage = { run: boot, before: before.slice(0, limits.lineageMaxRuns) }
+    this.#leads = await tables.leads.all()
+    if (provenance !== 'untouched') this.#forgetLeads()
+    this.#save(false)
+  }
+
+  /** From now on the agent starts no job. */
+  stop(): void {
+    this.#save(true)
+  }
+
+  acknowledged(master: Key, { boot, mark }: Ack): void {
+    const answer = this.#current(master)
+    if (mark && answer?.boot === boot && answer.tenancy?.run) this.#unsaved.push(...this.#host.marks.keep(master, mark))
+  }
+
+  /** What has changed, to go with a write that is made anyway. */
+  writes(): Write[] {
+    return this.#unsaved.splice(0)
+  }
+
+  standing(issuer: Key, { jid, atMs = 0, tenants }: Envelope): Standing {
+    const answer = this.#current(issuer)
+    if (!answer) return 'unknown'
+    const { tenancy } = answer
+    if (!tenancy) return 'free'
+    const name = tenants && shortNames([this.#host.membership.key])
+    const named = tenants?.find(([key]) => key === name)?.[1] ?? this.run
+    if (tenancy.run !== this.run || named !== this.run || atMs < tenancy.sinceMs) return 'barred'
+    if (tenancy.voidMs > 0 && wallMsOf(jid) < tenancy.voidMs) return 'barred'
+    return tenancy.doubted.includes(jid) ? 'doubted' : 'free'
+  }
+
+  /** The earliest that the master's wall clock can be, if it has answered on the present way and told it. */
+  wallOf(master: Key): number | undefined {
+    const answer = this.#current(master)
+    return answer?.tenancy && Math.max(0, Math.floor(answer.tenancy.wallMs + this.#host.clock.now() - answer.atMs))
+  }
+
+  hasAnswerOf(master: Key): boolean {
+    return this.#current(master) !== undefined
+  }
+
+  warnings(): string[] {
+    const { membership } = this.#host
+    return [...this.#answers.keys()].flatMap((master) => {
+      const rival = this.#current(master)?.tenancy?.rival
+      if (!rival) return []
+      const whose = this.#isTurnedDown(master) ? 'that one' : 'this one'
+      return `this host is a clone, or has one: an agent at ${rival} runs on the same key, and master ${membership.idOf(master)} gives its jobs to ${whose}`
+    })
+  }
+
+  #heard(master: Key, time: Time): void {
+    const { clock, journal, marks } = this.#host
+    const { boot } = time
+    const current = this.#current(master)
+    const standing = current?.boot === boot ? current.tenancy : undefined
+    // A master that has decided nothing, as for a bid that a relay took off, has taken nothing back.
+    const tenancy = time.tenancy?.run === null && standing ? { ...standing, wallMs: time.tenancy.wallMs } : time.tenancy
+    this.#answers.set(master, { boot, tenancy, epoch: this.#channel.epochOf(master), atMs: clock.now() })
+    if (!tenancy) return
+    const writes = tenancy.mark && tenancy.run !== null ? marks.keep(master, tenancy.mark) : []
+    if (writes.length > 0) journal.note(writes)
+    this.#compareClocks(master, time, tenancy.wallMs)
+    if (tenancy.run !== this.run) this.#bidAgain.after(limits.heartbeatMs)
+  }
+
+  /** It is stored, since the agent may be restarted between a snapshot's return and the next answer. */
+  #compareClocks(master: Key, { boot, nowMs, tenancy }: Time, wallMs: number): void {
+    const { clock, clockOriginMs, journal, tables } = this.#host
+    const atMs = clockOriginMs + clock.now()
+    const aheadMs = (this.#channel.clocks.of(master).bounds(boot, clock.now())?.latestMs ?? nowMs) - atMs
+    const lead = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs, wallMs }
+    const earlier = this.#leads.get(master) ?? lead
+    const lostMs = boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : wallMs - atMs - earlier.wallAheadMs
+    if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
+    // The bids go on saying what its last boot led this host to expect, until the master has weighed one.
+    else if (boot !== earlier.boot && tenancy?.run === null) return
+    this.#leads.set(master, lead)
+    journal.note([tables.leads.put(master, lead)])
+  }
+
+  #current(master: Key): Answer | undefined {
+    const answer = this.#answers.get(master)
+    return answer?.epoch === undefined ? undefined : answer
+  }
+
+  #isTurnedDown(master: Key): boolean {
+    const tenancy = this.#answers.get(master)?.tenancy
+    return tenancy !== undefined && tenancy.run !== this.run
+  }
+
+  #bid(master: Key): Bid {
+    const { clock, clockOriginMs, marks } = this.#host
+    const mark = marks.of(master)
+    const lead = this.#leads.get(master)
+    const expected = lead?.wallMs && {
+      boot: lead.boot,
+      wallMs: lead.wallMs + (1 - DRIFT) * (clockOriginMs + clock.now() - lead.atMs),
+    }
+    return {
+      ...this.#lineage,
+      boot: this.#host.boot,
+      copied: ['copied', 'mixed'].includes(this.#host.provenance),
+      ...(mark && { mark }),
+      ...(expected && { expected }),
+    }
+  }
+
+  /** Its clock stood still, so this may be a snapshot of a run that went on to do more. */
+  #beginAnew(witness: Key, lostMs: number): void {
+    this.#host.log.warn({ lostMs: Math.round(lostMs) }, 'this host was suspended, or came from a snapshot')
+    this.#lineage = { ...this.#lineage, run: this.#host.nonce() }
+    this.#save(false)
+    this.#forgetLeads()
+    for (const master of this.#answers.keys()) if (master !== witness) this.#answers.delete(master)
+    for (const master of this.#channel.reach().keys()) this.#channel.askTime(master)
+  }
+
+  #forgetLeads(): void {
+    const { journal, tables } = this.#host
+    if (this.#leads.size > 0) journal.tidy([...this.#leads.keys()].map((master) => tables.leads.delete(master)))
+    this.#leads.clear()
+  }
+
+  /** The journal keeps order, so no job's record reaches the disk without this. */
+  #save(stopped: boolean): void {
+    const { journal, tables } = this.#host
+    journal.tidy([tables.lineage.put('own', { ...this.#lineage, stopped })])
+  }
+}

@@ -1,0 +1,69 @@
+// Searches the job history, a bounded part for each request, so that no search holds up the master.
+
+import { searchedText } from '../../api/dashboard/job-head.ts'
+import { limits } from '../../base/limits.ts'
+import type { Guard } from '../../config/access-settings.ts'
+import type { JobView, Reply } from '../../protocol/control/control.ts'
+import type { JobQuery } from '../../protocol/control/job-query.ts'
+import type { Job } from '../../protocol/history.ts'
+import { hasProblem } from '../../protocol/outcome.ts'
+import type { Master } from '../master/master.ts'
+import { issuerDoubt, jobView, type StoredJob } from './views.ts'
+
+/** The jobs come without their retries, which would take a look-up each. */
+export async function searchJobs(master: Master, query: JobQuery, limit: number, guard?: Guard): Promise<Reply> {
+  const words = query.text.toLowerCase().split(/\s+/).filter(Boolean)
+  const hasWords = (job: Job): boolean => {
+    const text = words.length > 0 ? searchedText(job).toLowerCase() : ''
+    return words.every((word) => text.includes(word))
+  }
+  const jobs: JobView[] = []
+  const undecided: string[] = []
+  const answer = (next: string | null): Reply => ({ type: 'jobs', jobs, end: { next, undecided } })
+  let searched = 0
+  for await (const whole of candidates(master, query)) {
+    const page = whole.slice(0, limits.jobsSearchedAtOnce - searched)
+    searched += page.length
+    for (const stored of await withProgress(master, page.filter(hasWords))) {
+      const { job, progress } = stored
+      if ((query.open && !progress.open) || (query.paused && !(progress.open && progress.paused))) continue
+      const isWell = query.troubled && !isTroubled(master, stored)
+      if ((isWell && !progress.open) || (guard && !(await guard.seesJob(job.jid)))) continue
+      if (isWell) undecided.push(job.jid)
+      else if (jobs.push(await jobView(master, stored, [])) >= limit) return answer(job.jid)
+    }
+    if (searched === limits.jobsSearchedAtOnce) return answer(page.at(-1)?.jid ?? null)
+  }
+  return answer(null)
+}
+
+/** Newest first. A whole jid and the open jobs are looked up, and need no pass over the history. */
+async function* candidates(
+  { host: { tables } }: Master,
+  { text, open, before, among }: JobQuery,
+): AsyncIterable<Job[]> {
+  const read = async (jids: string[]) => (await tables.jobs.getMany(jids)).filter((job) => job !== undefined)
+  const range = { reverse: true, after: before ?? undefined }
+  const named = among ?? (/^\d{20}$/.test(text.trim()) ? [text.trim()] : null)
+  if (named) {
+    const older = [...new Set(named)].filter((jid) => before === null || jid < before)
+    yield await read(older.sort().reverse())
+  } else if (open) {
+    for await (const page of tables.open.pages(range)) yield await read(page.map(([jid]) => jid))
+  } else {
+    for await (const page of tables.jobs.pages(range)) yield page.map(([, job]) => job)
+  }
+}
+
+async function withProgress({ host: { tables } }: Master, jobs: Job[]): Promise<StoredJob[]> {
+  const progresses = await tables.progress.getMany(jobs.map(({ jid }) => jid))
+  return jobs.flatMap((job, at) => {
+    const progress = progresses[at]
+    return progress ? [{ job, progress }] : []
+  })
+}
+
+/** The open targets of a master that is out of reach show as lost, which that master's own counts cannot say. */
+function isTroubled(master: Master, { job, progress }: StoredJob): boolean {
+  return hasProblem(progress.counts) || (progress.open && issuerDoubt(master, job) !== null)
+}

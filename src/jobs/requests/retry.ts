@@ -1,0 +1,147 @@
+// A master's answers to `job retry`.
+
+import { groupBy } from '../../base/batches.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { plural } from '../../base/plural.ts'
+import type { Guard } from '../../config/access-settings.ts'
+import { readStatement } from '../../fleet/signing.ts'
+import type { Reply, RequestOf } from '../../protocol/control/control.ts'
+import type { Job, Row } from '../../protocol/history.ts'
+import type { Submission } from '../../protocol/job.ts'
+import { countOutcomes, isFinal, type Outcome } from '../../protocol/outcome.ts'
+import type { RetryPlan } from '../../protocol/retry.ts'
+import { returnersOf } from '../master/masked-jobs.ts'
+import type { Master } from '../master/master.ts'
+import { firstOf } from '../master/retries.ts'
+import { unmaskedJob } from '../master/true-arguments.ts'
+import { inTurnOrder } from '../turn-order.ts'
+import { digestOf, hostsDigest, requireSameHosts } from './confirmation.ts'
+import { issue, planJob } from './jobs.ts'
+import { requireJob, targetViews } from './views.ts'
+
+type Choices = Omit<RequestOf<'job-retry-plan'>, 'type'>
+
+export async function* previewRetry(master: Master, request: Choices, guard?: Guard): AsyncIterable<Reply> {
+  const { job, plan } = await planRetry(master, request)
+  if (plan.ids.length > 0) guard?.admit((await unmaskedJob(master.host, job)).calls, plan.ids)
+  yield { type: 'retry-plan', plan }
+}
+
+export async function* retryJob(
+  master: Master,
+  request: RequestOf<'job-retry'>,
+  signal: AbortSignal,
+  guard?: Guard,
+): AsyncIterable<Reply> {
+  const { user, again = false, shown } = request
+  yield* await master.retries.inTurn(async () => {
+    const { job, plan, known } = await planRetry(master, request)
+    const { ids } = plan
+    if (shown) requireSameOutcomes(shown.outcomes, plan)
+    const notices = leftOut(plan, again)
+    if (ids.length === 0)
+      throw new MusterError('unavailable', [`job ${job.jid} has no target to retry`, ...notices].join('\n  '))
+    if (known.length >= limits.retriesPerJobMax)
+      throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
+
+    const planned = await planJob(master, submissionOf(await unmaskedJob(master.host, job), ids), null, signal, guard)
+    if (shown) {
+      // Planning may have waited for a git remote, while a lost host's result came in.
+      requireSameOutcomes(shown.outcomes, (await planRetry(master, request)).plan)
+      requireSameHosts(shown.hosts, planned.rows)
+    }
+    const retry = { of: job.jid, first: firstOf(job), after: known, again }
+    master.audit.record({ user, action: 'job.retry', jid: job.jid, minions: ids })
+    const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }
+    return issue(master, linked, request, null, signal)
+  })
+}
+
+function requireSameOutcomes(shown: string, { digests }: RetryPlan): void {
+  if (shown !== digests.outcomes)
+    throw new MusterError(
+      'unavailable',
+      'nothing was run: since these hosts were shown, a result has come in or another retry has taken some. Look again.',
+    )
+}
+
+/** `known` are the family's retries that the plan takes into account. */
+async function planRetry(
+  master: Master,
+  { jid, includeLost, again }: Choices,
+): Promise<{ job: Job; plan: RetryPlan; known: string[] }> {
+  const { job } = await requireJob(master, jid)
+  const family = (await master.retries.family(job)).map((retry) => retry.jid)
+  const earlier = new Set(job.retry?.after)
+  const servedBy = new Map<string, RetryPlan['served'][number]>()
+  for (const other of family.filter((each) => each !== jid)) {
+    for await (const rows of master.archive.rows(other)) {
+      // What an earlier retry did was weighed when this job was made.
+      for (const { id, outcome } of rows.filter(earlier.has(other) ? isUnderWay : mayStart))
+        servedBy.set(id, { id, jid: other, outcome })
+    }
+  }
+
+  const plan: Pick<RetryPlan, 'served' | 'lost'> = { served: [], lost: 0 }
+  const chosen: { id: string; outcome: Outcome }[] = []
+  for await (const views of targetViews(master, job)) {
+    for (const { id, outcome } of views) {
+      if (outcome !== 'lost' && (outcome === 'ok' || !isFinal(outcome))) continue
+      const served = servedBy.get(id)
+      if (served) plan.served.push(served)
+      if (served && !again) continue
+      if (outcome === 'lost' && !includeLost) plan.lost++
+      else chosen.push({ id, outcome })
+    }
+  }
+  const ids = chosen.map(({ id }) => id)
+  const wanted = new Set(ids)
+  const digests = {
+    hosts: hostsDigest(master.selection.minions().filter(({ id }) => wanted.has(id))),
+    outcomes: digestOf(chosen.map((target) => [target, servedBy.get(target.id)])),
+  }
+  return {
+    job,
+    plan: { ...plan, ids, counts: countOutcomes(chosen), digests },
+    known: [...new Set([...earlier, ...family])],
+  }
+}
+
+function isUnderWay({ outcome }: Row): boolean {
+  return !isFinal(outcome) && outcome !== 'lost'
+}
+
+/** Whether the job started on this target, or may have, or still may. */
+function mayStart({ outcome, report }: Row): boolean {
+  return !isFinal(outcome) || (report !== null && readStatement('report', report).started)
+}
+
+function leftOut({ served, lost }: RetryPlan, again: boolean): string[] {
+  const lines = [...groupBy(again ? [] : served, ({ jid }) => jid)].map(([jid, hosts]) => {
+    const verb = hosts.every(({ outcome }) => isFinal(outcome)) ? 'served' : 'is serving'
+    const failed = hosts.some(({ outcome }) => isFinal(outcome) && outcome !== 'ok')
+    const next = failed ? `To go on from there: muster job retry ${jid}` : `See: muster job show ${jid}`
+    return `leaving out ${plural(hosts.length, 'host')} that retry ${jid} ${verb}, unless you give --again. ${next}`
+  })
+  return lost > 0 ? [...lines, `leaving out ${lost} lost, where the job may have run`] : lines
+}
+
+function submissionOf(job: Job, ids: string[]): Submission {
+  const { calls, timeoutMs, deliverWithinMs, rollout } = job
+  const hosts = inTurnOrder(
+    job.target,
+    ids.map((id) => ({ id })),
+  )
+  return {
+    target: { type: 'list', expression: hosts.map(({ id }) => id).join(), delimiter: ':', site: null },
+    calls,
+    timeoutMs: job.fanOutMs ? null : timeoutMs,
+    deliverWithinMs,
+    rollout,
+    subset: null,
+    safeLimit: null,
+    safeWindow: null,
+    returners: returnersOf(job),
+  }
+}

@@ -1,0 +1,29 @@
+// A ticket expires on its signer's monotonic clock, as a job's deadline does.
+
+import { limits } from '../../base/limits.ts'
+import type { Ticket } from '../../protocol/control/file-query.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Signed } from '../../protocol/statements.ts'
+import type { Host } from '../agent-context.ts'
+import type { Channel } from '../upstream/channel.ts'
+
+export function signTicket({ membership, boot, clock }: Host, terms: Omit<Ticket, 'expiry'>): Signed {
+  return membership.sign('ticket', { ...terms, expiry: { boot, atMs: clock.now() + limits.ticketMs } })
+}
+
+/** It reads the signer's clock if it has to. Only a master that predates sealing signs tickets with no expiry. */
+export async function isCurrent(host: Host, channel: Channel, signer: Key, { expiry }: Ticket): Promise<boolean> {
+  if (signer === host.membership.key) return expiry?.boot === host.boot && host.clock.now() <= expiry.atMs
+  const clock = channel.clocks.of(signer)
+  const mark = clock.mark()
+  const judge = (): ReturnType<typeof clock.judge> => {
+    if (expiry) return clock.judge(expiry.boot, expiry.atMs, mark, host.clock.now())
+    if (channel.predatesSealing(signer)) return 'timely'
+    return clock.sampledSince(mark) ? 'stale' : 'unknown'
+  }
+  if (judge() === 'unknown') {
+    channel.askTime(signer)
+    await channel.changed.until(() => judge() !== 'unknown', limits.startDeadlineMs)
+  }
+  return judge() === 'timely'
+}

@@ -1,0 +1,156 @@
+import { formatAddress } from '../../base/address.ts'
+import { backoffMs } from '../../base/backoff.ts'
+import { sleep } from '../../base/clock.ts'
+import { Bell } from '../../base/condition.ts'
+import { formatDuration } from '../../base/duration.ts'
+import { MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Address } from '../../config/settings.ts'
+import { describeNode } from '../../fleet/authority.ts'
+import type { StatusView } from '../../protocol/control/control.ts'
+import type { Verdict } from '../../protocol/messages.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Host } from '../agent-context.ts'
+import type { Attempt, Greeter, Purpose } from './client-handshake.ts'
+import type { Link } from './link.ts'
+
+export interface UplinkOptions {
+  /** Read at each round. With none, the uplink rests until `nudge`. */
+  addresses(): Address[]
+  purpose: 'link' | 'returns'
+  welcomed(link: Link): void
+  existing?(key: Key): Link | undefined
+  /** Whether the link leads nowhere, so that the other addresses are worth a try. */
+  stranded?(): boolean
+  /** Every address has said that asking again is of no use. */
+  hopeless?(error: MusterError): void
+}
+
+const FIRST_REDIAL_MS = 100
+/** A link that ends sooner was most likely turned out, and is not dialled again at once. */
+const STEADY_MS = 1000
+const FIRST_PROBE_MS = 2000
+
+/** Keeps one link to one of a list of addresses, for ever. */
+export class Uplink {
+  link: Link | undefined
+  readonly #host: Host
+  readonly #greeter: Greeter
+  readonly #options: UplinkOptions
+  readonly #bell: Bell
+  /** By address: what is wrong with it. */
+  readonly #problems = new Map<string, string>()
+  #linkedTo = ''
+  #linkedAtMs = 0
+  #next: number
+
+  constructor(host: Host, greeter: Greeter, options: UplinkOptions) {
+    this.#host = host
+    this.#greeter = greeter
+    this.#options = options
+    this.#bell = new Bell(host.clock)
+    // Minions start at different places, which spreads them over their relays.
+    this.#next = Buffer.from(host.random(2)).readUInt16BE()
+    void this.#run()
+  }
+
+  /** The addresses, or whether the link is stranded, may have changed. */
+  nudge(): void {
+    this.#bell.ring()
+  }
+
+  view(): StatusView['uplinks'] {
+    const { link } = this
+    const peer = link && this.#host.membership.grant(link.remote)
+    return this.#options.addresses().map((address) => {
+      const text = formatAddress(address)
+      if (!peer || text !== this.#linkedTo) {
+        return { address: text, linked: false, detail: this.#problems.get(text) ?? (peer ? 'standing by' : 'dialling') }
+      }
+      const detail = `${describeNode(peer)}, for ${formatDuration(this.#host.clock.now() - this.#linkedAtMs)}`
+      return { address: text, linked: true, detail }
+    })
+  }
+
+  async #run(): Promise<void> {
+    const { clock, links } = this.#host
+    for (let failures = 0; !links.closed; ) {
+      if (this.#options.addresses().length === 0) {
+        await this.#bell.wait()
+        continue
+      }
+      await this.#round(this.#options.purpose)
+      const linkedAtMs = clock.now()
+      await this.#stay()
+      if (clock.now() - linkedAtMs >= STEADY_MS) failures = 0
+      else await this.#rest(backoffMs(FIRST_REDIAL_MS, failures++, limits.redialMaxMs))
+    }
+  }
+
+  #rest(ms: number): Promise<void> {
+    const [share = 0] = this.#host.random(1)
+    return sleep(this.#host.clock, ms * (0.5 + share / 510))
+  }
+
+  /** Returns once there is no link. Meanwhile it trades a stranded one for a better. */
+  async #stay(): Promise<void> {
+    const stranded = (): boolean => this.#options.addresses().length > 1 && this.#options.stranded?.() === true
+    for (let patienceMs = FIRST_PROBE_MS; this.link; ) {
+      if (!stranded()) {
+        patienceMs = FIRST_PROBE_MS
+        await this.#bell.wait()
+      } else if (!(await this.#bell.until(() => !this.link || !stranded(), patienceMs))) {
+        patienceMs = Math.min(limits.doubtMs, patienceMs * 2)
+        await this.#round('probe')
+      }
+    }
+  }
+
+  /** Tries each address once, until one gives a link. */
+  async #round(purpose: Purpose): Promise<void> {
+    const addresses = this.#options.addresses()
+    const fatal: string[] = []
+    for (let tries = 0; tries < addresses.length && !this.#host.links.closed; tries++) {
+      const address = addresses[this.#next++ % addresses.length]
+      if (!address || (this.link && formatAddress(address) === this.#linkedTo)) continue
+      const attempt = await this.#attempt(address, purpose, addresses.length > 1)
+      if ('link' in attempt) return this.#hold(attempt.link, formatAddress(address))
+      this.#note(address, attempt.problem)
+      if (attempt.fatal) fatal.push(`cannot join ${formatAddress(address)}: ${attempt.problem}`)
+    }
+    if (fatal[0] && fatal.length === addresses.length) this.#options.hopeless?.(new MusterError('failed', fatal[0]))
+  }
+
+  #attempt(address: Address, purpose: Purpose, hasChoice: boolean): Promise<Attempt> {
+    const waiting = (verdict: Verdict): boolean => {
+      this.#note(address, verdict.text)
+      return verdict.state !== 'waiting' || !hasChoice
+    }
+    const { welcomed, existing } = this.#options
+    return this.#greeter.attempt({ address, purpose, waiting, welcomed, existing })
+  }
+
+  #hold(link: Link, address: string): void {
+    const { clock, log, membership } = this.#host
+    this.link = link
+    this.#linkedTo = address
+    this.#linkedAtMs = clock.now()
+    this.#problems.delete(address)
+    log.info({ address, peer: membership.idOf(link.remote) }, 'linked')
+    link.onEnd(({ how, goodbye }) => {
+      const problem = goodbye?.code === 'refused' ? goodbye.text : `the link ${how}`
+      if (!this.#host.links.closed) log.warn({ address, problem }, 'lost a link')
+      this.#problems.set(address, problem)
+      if (this.link === link) this.link = undefined
+      this.#bell.ring()
+    })
+  }
+
+  #note(address: Address, problem: string): void {
+    const text = formatAddress(address)
+    if (this.#problems.get(text) !== problem && !this.#host.links.closed) {
+      this.#host.log.warn({ address: text, problem }, 'cannot join')
+    }
+    this.#problems.set(text, problem)
+  }
+}

@@ -1,0 +1,50 @@
+import { limits } from '../../base/limits.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { Envelope, SiteKey } from '../../protocol/statements.ts'
+import type { Host } from '../agent-context.ts'
+import type { Channel } from '../upstream/channel.ts'
+import { openEnvelope } from './envelopes.ts'
+
+type Taker = (envelope: Envelope, signer: Key) => void
+
+/** An earlier key also opens the envelopes that are still on their way, at the cost of a hash for each step. */
+const STEPS_BEHIND_MAX = 64
+
+/** Opens the sealed envelopes that come to a minion. One under a site key that it lacks waits while it asks for that. */
+export class SealedOffers {
+  readonly #host: Host
+  readonly #channel: Channel
+  readonly #take: Taker
+  readonly #siteKeys = new Map<Key, SiteKey>()
+  /** By jid. `mark` is the moment on the master's clock at which it came. */
+  readonly #waiting = new Map<string, { envelope: Envelope; master: Key; mark: number }>()
+
+  constructor(host: Host, channel: Channel, take: Taker) {
+    this.#host = host
+    this.#channel = channel
+    this.#take = take
+    channel.onClock((master, { siteKey }) => {
+      const held = this.#siteKeys.get(master)
+      const serves = held && held.series === siteKey?.series && siteKey.step - held.step < STEPS_BEHIND_MAX
+      if (siteKey && !serves) this.#siteKeys.set(master, siteKey)
+      for (const waiting of [...this.#waiting.values()]) if (waiting.master === master) this.#try(waiting)
+    })
+  }
+
+  add(envelope: Envelope, master: Key): void {
+    this.#try({ envelope, master, mark: this.#channel.clocks.of(master).mark() })
+  }
+
+  /** One that a fresh key does not open is dropped. Its master then sends it again, sealed to this minion alone. */
+  #try(offer: { envelope: Envelope; master: Key; mark: number }): void {
+    const { envelope, master, mark } = offer
+    const opened = openEnvelope(this.#host, envelope, master, this.#siteKeys.get(master))
+    this.#waiting.delete(envelope.jid)
+    if (opened) this.#take(opened, master)
+    if (opened || !envelope.sealed?.site || this.#channel.clocks.of(master).sampledSince(mark)) return
+    const [oldest] = this.#waiting.keys()
+    if (oldest && this.#waiting.size >= limits.sealedOffersMax) this.#waiting.delete(oldest)
+    this.#waiting.set(envelope.jid, offer)
+    this.#channel.askTime(master)
+  }
+}

@@ -1,0 +1,82 @@
+// The key with which a master seals a job for a whole site, so that the job stays one publication.
+
+import { deriveKey, KEY_BYTES } from '../../fleet/sealing.ts'
+import type { Key } from '../../protocol/names.ts'
+import type { SiteKey } from '../../protocol/statements.ts'
+import type { Host } from '../agent-context.ts'
+
+interface Series {
+  current: SiteKey
+  /** Every minion that was given a key of this series. */
+  holders: Set<Key>
+  /** Whether the current key has sealed anything. */
+  used: boolean
+  /** Whether the holders have been compared with the roster since it last changed. */
+  checked: boolean
+}
+
+/** A later key of a series follows from an earlier one, but not the reverse. */
+export function advance(siteKey: SiteKey, step: number): SiteKey {
+  let { key } = siteKey
+  for (let at = siteKey.step; at < step; at++) key = deriveKey(key, 'next')
+  return { series: siteKey.series, step, key }
+}
+
+function admit(series: Series, minion: Key): void {
+  if (series.used && !series.holders.has(minion)) {
+    series.current = advance(series.current, series.current.step + 1)
+    series.used = false
+  }
+  series.holders.add(minion)
+}
+
+/**
+ * A master's keys for its sites, in memory only. A newcomer moves the series on a step, so it cannot read earlier jobs.
+ * A holder that leaves ends the series, so it cannot read later ones.
+ */
+export class SiteKeys {
+  readonly #host: Host
+  readonly #series = new Map<string, Series>()
+
+  constructor(host: Host) {
+    this.#host = host
+    host.membership.onChange(() => {
+      for (const series of this.#series.values()) series.checked = false
+    })
+  }
+
+  /** Undefined for a host that is no minion. */
+  handTo(minion: Key): SiteKey | undefined {
+    const site = this.#siteOf(minion)
+    if (site === undefined) return undefined
+    // Ending a series can wait for its next use, so that enrolling a fleet does not go through all holders each time.
+    const series = this.#series.get(site) ?? this.#begin(site)
+    admit(series, minion)
+    return series.current
+  }
+
+  forSealing(site: string): SiteKey {
+    const known = this.#series.get(site)
+    const isSound = known && (known.checked || [...known.holders].every((key) => this.#siteOf(key) === site))
+    const series = isSound ? known : this.#begin(site)
+    series.checked = true
+    const { roster } = this.#host.membership
+    // The job's targets are no newcomers to it, even if they have yet to ask for the key.
+    if (series.holders.size < roster.minionCount(site))
+      for (const { key } of roster.members()) if (this.#siteOf(key) === site) admit(series, key)
+    series.used = true
+    return series.current
+  }
+
+  #begin(site: string): Series {
+    const current = { series: this.#host.nonce(), step: 0, key: this.#host.random(KEY_BYTES) }
+    const series = { current, holders: new Set<Key>(), used: false, checked: true }
+    this.#series.set(site, series)
+    return series
+  }
+
+  #siteOf(key: Key): string | undefined {
+    const grant = this.#host.membership.grant(key)
+    return grant?.roles.includes('minion') ? grant.site : undefined
+  }
+}

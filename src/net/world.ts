@@ -1,0 +1,99 @@
+// All that a host touches outside itself. The agent provides the real things, and the seeded simulation its own.
+import type { Clock } from '../base/clock.ts'
+import type { Log } from '../base/log.ts'
+import type { Address, Settings } from '../config/settings.ts'
+import type { Signatures, Signer } from '../fleet/keys.ts'
+import type { Cipher } from '../fleet/sealing.ts'
+import type { Executor } from '../functions/executor.ts'
+import type { AgentCustody } from '../os/processes/custody.ts'
+import type { Message } from '../protocol/messages.ts'
+import type { Key } from '../protocol/names.ts'
+import type { Quarantine } from '../store/damage.ts'
+import type { Disk } from '../store/disk.ts'
+import type { Bulk } from './bulk/bulk.ts'
+
+export interface Ear {
+  /** Bytes have come, perhaps only part of a message. */
+  heard(): void
+  message(message: Message): void
+  /** `how` completes "the link ...", as in "was reset". Not called after `close`. */
+  closed(how: string): void
+}
+
+/** An authenticated, ordered stream of messages to one peer. */
+export interface Wire {
+  readonly remote: Key
+  readonly address: string
+  /** What has been sent but has not left. */
+  readonly backlogBytes: number
+  listen(ear: Ear): void
+  send(message: Message): void
+  /** Keeps the connection of a key that has no grant, while it waits for one. */
+  park(): void
+  /** Lets the peer send full frames. */
+  trust(): void
+  /** Lets the peer onto gossip: to read one site's topic, or with null to carry them all. */
+  admit(site: string | null): void
+  /** Sends what is queued if it can, and ends. */
+  close(): void
+}
+
+/** Lets a listener tell members from strangers while they connect. */
+export interface Members {
+  has(key: Key): boolean
+  withPass(pass: string): Key | undefined
+}
+
+export interface Network {
+  /** Resolves the name afresh. Rejects with an error whose message a person can act on. */
+  dial(address: Address, pass?: string): Promise<Wire>
+  /** Resolves to where it listens. */
+  listen(address: Address, accept: (wire: Wire) => void, members?: Members): Promise<Address>
+}
+
+export interface Gossip {
+  /** The sites whose topics this node reads, and passes on. */
+  follow(sites: string[]): void
+  publish(site: string, data: Uint8Array): void
+  /** The receiver sees each publication once, and says whether it is genuine and may be passed on. */
+  receive(receiver: (site: string, data: Uint8Array) => boolean): void
+}
+
+/**
+ * What a host can tell of its disk by itself. `untouched`: it has the very files that the last agent wrote, and the
+ * system has been up ever since. A disk that was rolled back takes a reboot, and is `unknown` like one after a power cut.
+ * `mixed`: a copy was laid over later files, so what its newest records say of the earlier ones may be false.
+ */
+export type Provenance = 'untouched' | 'copied' | 'mixed' | 'unknown'
+
+export interface World {
+  clock: Clock
+  random(bytes: number): Uint8Array
+  signatures: Signatures
+  cipher: Cipher
+  identity: Signer
+  disk: Disk
+  provenance: Provenance
+  /** What the system's monotonic clock, which outlasts an agent, read when `clock.now()` was 0. */
+  clockOriginMs: number
+  network: Network
+  gossip: Gossip
+  log: Log
+  /** Absent in a world that has no real files. */
+  bulk?: Bulk
+  quarantine?: Quarantine
+  /** Absent in a world that has no real processes. */
+  custody?: AgentCustody
+  createExecutor(settings: Settings): Executor
+  /** What `auto_accept`, `autosign_file` and `autoreject_file` make of an id. */
+  keyPolicy(id: string): 'accept' | 'reject' | null
+  /** Whether a minion's pillar, compiled here, may hold anything. */
+  hasPillar?(): boolean
+  /** An address of this host that others can likely reach, for a master that listens on all. */
+  ownAddress(): string | undefined
+  /** The agent's own process. */
+  pid: number
+}
+
+/** What a wire says ended it, when a frame held no messages that this release can read. */
+export const MALFORMED_FRAME = 'a malformed frame'

@@ -1,0 +1,43 @@
+// The ways into a master for users whose rights are limited: the API, and the socket that local users share.
+import type { ApiSettings } from '../config/access-settings.ts'
+import type { Users } from '../features/access/users.ts'
+import type { MasterControl } from './master-control.ts'
+
+export interface Entrances {
+  apiUrl: string | null
+  close(): Promise<void>
+}
+
+export async function open(control: MasterControl): Promise<Entrances> {
+  const users = await control.users()
+  const { settings, log } = users.backend
+  const { api, publisherAcl } = settings.access
+  const guests =
+    publisherAcl.length > 0
+      ? await (await import('../features/access/guest-socket.ts')).serveGuests(settings, users.policy, log)
+      : null
+  try {
+    const server = api && (await startApi(users, api))
+    const close = async (): Promise<void> => {
+      await Promise.all([server?.close(), guests?.close()])
+      users.detached.stop()
+    }
+    return { apiUrl: server?.url ?? null, close }
+  } catch (error) {
+    await guests?.close()
+    throw error
+  }
+}
+
+async function startApi({ backend, policy, accounts }: Users, api: ApiSettings) {
+  const { Logins } = await import('../features/access/logins/logins.ts')
+  const { createApp } = await import('../api/routes.ts')
+  const { serveHttp } = await import('../api/server.ts')
+  const { log, settings } = backend
+  const app = createApp(backend, new Logins(accounts, policy, backend), api)
+  const server = await serveHttp('the API', app.fetch, api, log)
+  log.info({ url: server.url }, 'serving the API')
+  if (settings.access.externalAuth.size === 0)
+    log.warn({}, 'no one can log in to the API until external_auth has a rule')
+  return server
+}

@@ -1,0 +1,58 @@
+import { StringDecoder } from 'node:string_decoder'
+import { limits } from '../../base/limits.ts'
+import type { Spool } from '../../functions/executor.ts'
+import { Overflow, wholeCharacters } from './overflow.ts'
+
+export type Channel = 'stdout' | 'stderr'
+
+/** Leaves room in a result for what surrounds the output. */
+export const OUTPUT_MAX_BYTES = limits.resultMaxBytes - 4096
+
+export interface CaptureOptions {
+  onOutput?: (text: string) => void
+  /** Takes output that outgrows a report. Without one, all of it is held in memory. */
+  spool?: Spool
+  /** No one will read the output. */
+  discards?: boolean
+}
+
+export class Capture {
+  readonly #chunks: Record<Channel, Buffer[]> = { stdout: [], stderr: [] }
+  readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() }
+  readonly #options: CaptureOptions
+  /** All of the output, if it has outgrown the bound and there is a spool. */
+  overflow: Overflow | undefined
+  #roomBytes: number
+  /** What came after the bound, which both channels share. */
+  droppedBytes = 0
+
+  constructor(options: CaptureOptions) {
+    this.#options = options
+    this.#roomBytes = options.spool ? OUTPUT_MAX_BYTES : limits.largeResultMaxBytes
+  }
+
+  /** Gives a promise when no more should come until it resolves. */
+  add(channel: Channel, chunk: Buffer): Promise<unknown> | undefined {
+    const { spool, onOutput, discards } = this.#options
+    if (discards) return undefined
+    if (spool && !this.overflow && chunk.length > this.#roomBytes) {
+      this.overflow = new Overflow(spool)
+      for (const held of ['stdout', 'stderr'] as const) this.overflow.add(held, this.bytes(held))
+    }
+    this.#hold(channel, chunk)
+    const text = onOutput && this.#decoders[channel].write(chunk)
+    if (text) onOutput?.(text)
+    return this.overflow?.add(channel, chunk)
+  }
+
+  #hold(channel: Channel, chunk: Buffer): void {
+    const kept = wholeCharacters(chunk, this.#roomBytes)
+    this.#roomBytes = Math.max(0, this.#roomBytes - chunk.length)
+    this.droppedBytes += chunk.length - kept.length
+    if (kept.length > 0) this.#chunks[channel].push(kept)
+  }
+
+  bytes(channel: Channel): Buffer {
+    return Buffer.concat(this.#chunks[channel])
+  }
+}

@@ -1,0 +1,278 @@
+// Runs a command so that it can outlive the agent, and takes up one that did.
+// What the agent has read from a pipe dies with it. So while the command runs, only its keeper reads, into files.
+import { appendFileSync, closeSync, fstatSync, openSync, readSync } from 'node:fs'
+import { rm } from 'node:fs/promises'
+import { devNull, uptime } from 'node:os'
+import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
+import { codeOf, MusterError } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import { Capture, type Channel } from './capture.ts'
+import type { Bequest, Custody } from './custody.ts'
+import { NOTE_VARIABLE, notingExit } from './exit-note.ts'
+import { endFamily, ID_VARIABLE, type Traits } from './family.ts'
+import { closeKept, Keeper, wasCut } from './keeper.ts'
+import {
+  conclude,
+  exitOf,
+  type Finished,
+  finishedWith,
+  KILLED,
+  type Launch,
+  pidOf,
+  type RunOptions,
+  runProcess,
+  type Supervisor,
+  start,
+  watchForStop,
+  within,
+} from './process.ts'
+import { discard, ProcessRecord, readRecord } from './process-record.ts'
+import { entryOf } from './process-table.ts'
+
+/** A command that ends sooner is read from its pipes afterwards, which starts no `cat`. */
+const FIRST_LOOK_MS = 20
+const LOOK_EVERY_MS = 50
+/** In case the system does not date the writes to a pipe. */
+const COPY_AFTER_MS = 1000
+/** So much is written at once, and so cannot be cut short by the end of the agent. */
+const STDIN_MAX_BYTES = 16 * 1024
+const block = Buffer.allocUnsafeSlow(64 * 1024)
+
+type Heir = Supervisor & { custody: Custody }
+
+/** Thrown for a command that ended while no agent ran, and did not note how. */
+class UnknownEnd extends MusterError {
+  constructor({ custody }: Heir) {
+    super('failed', 'the agent stopped mid-job, and the command ended without leaving its exit status')
+    custody.bequest?.interrupted(this.message)
+  }
+}
+
+/** For the one command of a job. Only a command that has yet to start is prepared. */
+export async function runOrFollow(prepare: () => Promise<Launch>, options: RunOptions, job: Heir, bequest: Bequest) {
+  const inherited = bequest.takeInherited()
+  if (inherited) return followInherited(inherited, options, job)
+  if (bequest.isInherited) throw new UnknownEnd(job)
+  const launch = await prepare()
+  return (await runLasting(launch, options, job, bequest)) ?? runProcess(launch, options, job)
+}
+
+/** Undefined, with nothing started, for a command that cannot be made to last. */
+async function runLasting(
+  plain: Launch,
+  options: RunOptions,
+  job: Heir,
+  bequest: Bequest,
+): Promise<Finished | undefined> {
+  if (plain.isBare || Buffer.byteLength(options.stdin ?? '') > STDIN_MAX_BYTES) return undefined
+  const keeper = await Keeper.take(job.custody)
+  if (!keeper) return undefined
+  const launch = await notingExit(plain)
+  if (!launch) return void keeper.giveBack()
+  const record = new ProcessRecord(job.custody, { pipes: keeper.pipeNames })
+  const notePath = (record.isWhole && record.path) || devNull
+  const pipes = keeper.readFds.slice(0, options.mergeStderr ? 1 : 2)
+  const writtenAt = () => pipes.map((fd) => fstatSync(fd).mtimeMs).join()
+  const untouched = writtenAt()
+  const capture = new Capture(options)
+  const files = new Files(keeper.files, capture)
+  let isClean = false
+  try {
+    job.signal.throwIfAborted()
+    Object.assign(launch.env ?? {}, { [ID_VARIABLE]: record.traits.id, [NOTE_VARIABLE]: notePath })
+    const child = startOn(keeper, launch, options)
+    const noted = () => (launch.hasWaiter ? readRecord(notePath) : undefined)
+    const exited = exitOf(child).then((status) => {
+      const recorded = noted()
+      // With the waiter gone, it is the command's own session that ties the rest to it.
+      if (recorded?.command) record.traits.leader = recorded.command
+      pid = recorded?.command?.pid ?? pid
+      return recorded?.status ?? status
+    })
+    let pid = child.pid ?? (await pidOf(child, plain))
+    child.stdin?.on('error', () => {}).end(options.stdin)
+    record.started(pid, {
+      note: Buffer.from(bequest.note()).toString('base64'),
+      keeper: keeper.process,
+      files: keeper.files.map(({ path }) => path),
+      deadline: options.timeoutMs ? uptime() + options.timeoutMs / 1000 : undefined,
+      scratch: options.scratch,
+    })
+    job.spawned(pid)
+
+    const startedMs = performance.now()
+    const look = async (): Promise<void> => {
+      const command = pid === child.pid && noted()?.command
+      if (command) {
+        pid = command.pid
+        job.spawned(pid)
+      }
+      if (!keeper.isCopying && (writtenAt() !== untouched || performance.now() - startedMs > COPY_AFTER_MS))
+        keeper.copy()
+      if (keeper.isCopying) await files.read()
+      // Someone has ended the keeper, and the command must not wait at a full pipe.
+      if (keeper.hasEnded && !(await readPipes(pipes, capture))) record.add({ isTied: true })
+    }
+    bequest.lasts(record.isWhole)
+    const stoppedBy = await follow(exited, look, options.timeoutMs, job)
+    bequest.lasts(false)
+    if (stoppedBy) keeper.copy()
+    await conclude(record, exited, stoppedBy)
+    isClean = !keeper.isCopying && (await readPipes(pipes, capture))
+    if (!isClean) {
+      keeper.copy()
+      await within(limits.outputLingerMs, keeper.ended)
+      await files.read()
+      if (keeper.hasEnded) await readPipes(pipes, capture)
+    }
+    const retcode = await Promise.race([exited, KILLED])
+    return {
+      ...(await finishedWith(capture, { pid, retcode, stoppedBy })),
+      isCut: !isClean && !options.discards && files.wereCut(),
+    }
+  } finally {
+    record.remove()
+    if (isClean) keeper.giveBack()
+    else keeper.dismiss()
+  }
+}
+
+function startOn(keeper: Keeper, launch: Launch, { stdin, mergeStderr }: RunOptions) {
+  const out = keeper.writer(0)
+  const err = mergeStderr ? out : keeper.writer(1)
+  try {
+    return start(launch, [stdin === undefined ? 'ignore' : 'pipe', out, err])
+  } finally {
+    for (const fd of new Set([out, err])) closeSync(fd)
+  }
+}
+
+/** Follows a command that an earlier agent started to its end, with all of its output from the first line. */
+async function followInherited(path: string, options: RunOptions, job: Heir): Promise<Finished> {
+  const recorded = readRecord(path)
+  if (!recorded?.leader || !recorded.lasting) throw new UnknownEnd(job)
+  const { id, pipes, leader, lasting, command = leader } = recorded
+  const traits: Traits = { id, pipes, leader: command }
+  const kept: Keeper['files'] = []
+  const done = new AbortController()
+  const endOf = async ({ pid, started }: typeof leader): Promise<void> => {
+    while (!done.signal.aborted && entryOf(pid)?.started === started) await sleep(LOOK_EVERY_MS, null, { ref: false })
+  }
+  try {
+    for (const file of lasting.files) kept.push({ path: file, fd: openKept(file) })
+    const capture = new Capture(options)
+    const files = new Files(kept, capture)
+    const timeoutMs = lasting.deadline && Math.max(1, (lasting.deadline - uptime()) * 1000)
+    job.spawned(command.pid)
+    job.custody.bequest?.lasts(true)
+    const stoppedBy = recorded.status === undefined ? await follow(endOf(leader), files.read, timeoutMs, job) : null
+    job.custody.bequest?.lasts(false)
+    const status = readRecord(path)?.status
+    if (stoppedBy) await stopInherited(path, traits)
+    // Its shell may have been killed, and what still prints to its output is then no daemon.
+    else if (status === undefined || status < 0) await endFamily({ ...traits, sparesDaemons: true })
+    await within(limits.outputLingerMs, endOf(lasting.keeper))
+    await files.read()
+    const ending = { pid: command.pid, retcode: status ?? KILLED, stoppedBy }
+    const finished = { ...(await finishedWith(capture, ending)), isCut: !options.discards && files.wereCut() }
+    if (status === undefined && !stoppedBy) throw new UnknownEnd(job)
+    return finished
+  } catch (error) {
+    if (!(error instanceof UnknownEnd)) await stopInherited(path, traits)
+    throw error
+  } finally {
+    done.abort()
+    for (const file of [path, ...lasting.files]) discard(file)
+    for (const { fd } of kept) closeKept(fd)
+    if (lasting.scratch) await rm(lasting.scratch, { recursive: true, force: true })
+  }
+}
+
+function stopInherited(path: string, traits: Traits): Promise<unknown> {
+  try {
+    appendFileSync(path, `${JSON.stringify({ isTied: true })}\n`)
+  } catch {}
+  return endFamily(traits)
+}
+
+function openKept(path: string): number {
+  try {
+    return openSync(path, 'r+')
+  } catch {
+    return openSync(path, 'r')
+  }
+}
+
+/** Looks now and then, until the command has ended or is to be stopped. Never resolves once the agent has stopped. */
+async function follow(
+  ended: Promise<unknown>,
+  look: () => Promise<void>,
+  timeoutMs: number | undefined,
+  { signal, custody: { released } }: Heir,
+): Promise<Finished['stoppedBy']> {
+  const stop = watchForStop(signal, timeoutMs)
+  let isOver = false
+  let looking: Promise<void> | undefined
+  const again = async (): Promise<void> => {
+    // After a stall, timers fire before the end of a child is heard.
+    await setImmediate()
+    if (isOver || released.aborted) return
+    looking = look().catch(() => {})
+    await looking
+    if (!isOver) timer = setTimeout(again, LOOK_EVERY_MS)
+  }
+  let timer = setTimeout(again, FIRST_LOOK_MS)
+  const stoppedBy = await Promise.race([ended.then(() => null), stop.reason])
+  isOver = true
+  clearTimeout(timer)
+  stop.release()
+  await looking
+  return released.aborted ? new Promise(() => {}) : stoppedBy
+}
+
+const channelAt = (index: number): Channel => (index === 0 ? 'stdout' : 'stderr')
+
+/** Takes what the pipes hold now. True if they have no writer left. */
+async function readPipes(fds: number[], capture: Capture): Promise<boolean> {
+  let areClosed = true
+  for (const [index, fd] of fds.entries()) {
+    // A daemon may print without end, and no pipe holds more than this.
+    let [size, blocksLeft] = [1, 20]
+    try {
+      for (; size > 0 && blocksLeft > 0; blocksLeft--) {
+        size = readSync(fd, block)
+        if (size > 0) await capture.add(channelAt(index), Buffer.from(block.subarray(0, size)))
+      }
+    } catch (error) {
+      if (codeOf(error) !== 'EAGAIN') throw error
+    }
+    areClosed &&= size === 0
+  }
+  return areClosed
+}
+
+/** A keeper's files, read as they grow. */
+class Files {
+  readonly #files: { fd: number; offset: number }[]
+  readonly #capture: Capture
+
+  constructor(files: Keeper['files'], capture: Capture) {
+    this.#files = files.map(({ fd }) => ({ fd, offset: 0 }))
+    this.#capture = capture
+  }
+
+  readonly read = async (): Promise<void> => {
+    for (const [index, file] of this.#files.entries()) {
+      for (const end = fstatSync(file.fd).size; file.offset < end; await setImmediate()) {
+        const size = readSync(file.fd, block, 0, block.length, file.offset)
+        if (size === 0) break
+        file.offset += size
+        await this.#capture.add(channelAt(index), Buffer.from(block.subarray(0, size)))
+      }
+    }
+  }
+
+  wereCut(): boolean {
+    return this.#files.some(({ fd }) => wasCut(fd))
+  }
+}

@@ -1,0 +1,37 @@
+// What `muster user` asks of a master.
+import * as v from 'valibot'
+import { Count } from '../names.ts'
+
+/** It cannot pass for an option where it is a command's argument. */
+export const UserName = v.pipe(
+  v.string(),
+  v.regex(
+    /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.@+\\-]{0,127}$/u,
+    'must be 1 to 128 letters, digits or any of _ . @ + \\ -, and start with a letter, a digit or _',
+  ),
+)
+
+export const UserRequest = v.variant('type', [
+  /** A `notice`. With no password, the user can only have tokens. */
+  v.object({ type: v.literal('add'), name: UserName, password: v.nullable(v.string()), groups: v.array(UserName) }),
+  /** `users` */
+  v.object({ type: v.literal('list') }),
+  /** A `notice` */
+  v.object({ type: v.literal('delete'), name: UserName }),
+  /** `token`. With no `eauth`, it is for the one section that gives the user rights. */
+  v.object({ type: v.literal('token-make'), name: UserName, eauth: v.nullable(v.string()), ttlMs: v.nullable(Count) }),
+  /** A `notice`. `token` is a token's name from the list, or the token itself. */
+  v.object({ type: v.literal('token-revoke'), token: v.string() }),
+])
+export type UserRequest = v.InferOutput<typeof UserRequest>
+
+export interface UserView {
+  name: string
+  groups: string[]
+  hasPassword: boolean
+  addedAtMs: number
+  /** The sections of `external_auth` that give it rights. */
+  eauth: string[]
+  sessions: number
+  tokens: { name: string; eauth: string; madeAtMs: number; expiresAtMs: number | null }[]
+}

@@ -1,0 +1,122 @@
+// The file server's view of the disk: only regular files whose real path is under a root.
+import { readdir, readlink, realpath, stat } from 'node:fs/promises'
+import { isAbsolute, join, relative, resolve, sep } from 'node:path'
+import { codeOf, MusterError } from '../base/errors.ts'
+import { limits } from '../base/limits.ts'
+import { chunksOf, contentOf } from '../os/files/content.ts'
+import { type Listing, pathParts, type ServedFile } from '../protocol/files.ts'
+import type { Content } from '../protocol/names.ts'
+
+const ABSENT = ['ENOENT', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG']
+
+function nullIfAbsent(error: unknown): null {
+  if (ABSENT.includes(codeOf(error) ?? '')) return null
+  throw error
+}
+
+function isUnder(path: string, root: string): boolean {
+  const way = relative(root, path)
+  return way.split(sep)[0] !== '..' && !isAbsolute(way)
+}
+
+function leavesRoots(path: string, saltenv: string): MusterError {
+  return new MusterError('failed', `'${path}' is a link that leaves the roots of '${saltenv}', so it is not served.`)
+}
+
+/** The folders of each environment. The first that has a path wins. */
+export class Roots {
+  readonly #roots: ReadonlyMap<string, string[]>
+  /** By real path, the least recently used first. `stamp` changes whenever the file does. */
+  readonly #hashes = new Map<string, { stamp: string; content: Promise<Content> }>()
+  readonly #walks = new Map<string, Promise<Listing>>()
+
+  constructor(roots: ReadonlyMap<string, string[]>) {
+    this.#roots = roots
+  }
+
+  environments(): string[] {
+    return [...this.#roots.keys()]
+  }
+
+  /** The real path of a file, or null if there is none. */
+  async locate(path: string, saltenv: string): Promise<string | null> {
+    const parts = pathParts(path)
+    const roots = await this.#realRoots(saltenv)
+    for (const root of roots) {
+      const real = await realpath(join(root, ...parts)).catch(nullIfAbsent)
+      if (real === null) continue
+      if (!roots.some((other) => isUnder(real, other))) throw leavesRoots(path, saltenv)
+      if ((await stat(real)).isFile()) return real
+    }
+    return null
+  }
+
+  async find(path: string, saltenv: string): Promise<(ServedFile & { local: string }) | null> {
+    const local = await this.locate(path, saltenv)
+    if (local === null) return null
+    const { ino, size, mtimeNs, ctimeNs, mode } = await stat(local, { bigint: true })
+    const stamp = [ino, size, mtimeNs, ctimeNs].join()
+    const known = this.#hashes.get(local)
+    const content = known?.stamp === stamp ? known.content : contentOf(chunksOf(local))
+    this.#hashes.delete(local)
+    // A second write within one tick of the file system's clock would leave the stamp as it is.
+    const settled = Math.abs(Date.now() - Number(ctimeNs / 1_000_000n)) > 20
+    if (settled) this.#hashes.set(local, { stamp, content })
+    const [oldest] = this.#hashes.keys()
+    if (oldest && this.#hashes.size > limits.fileHashesMax) this.#hashes.delete(oldest)
+    content.catch(() => this.#hashes.delete(local))
+    return { ...(await content), mode: Number(mode & 0o7777n), local }
+  }
+
+  /** Those who ask while a walk is under way share it. `isWhole` says that the folder is all of an environment. */
+  async list(saltenv: string, folder = '', isWhole = pathParts(folder).length === 0): Promise<Listing> {
+    const parts = pathParts(folder)
+    const name = JSON.stringify([saltenv, parts, isWhole])
+    const walk = this.#walks.get(name) ?? this.#walk(saltenv, parts, isWhole).finally(() => this.#walks.delete(name))
+    this.#walks.set(name, walk)
+    return structuredClone(await walk)
+  }
+
+  async #walk(saltenv: string, start: string[], isWhole: boolean): Promise<Listing> {
+    const roots = await this.#realRoots(saltenv)
+    const [files, dirs] = [new Set<string>(), new Set<string>()]
+    const links = new Map<string, string>()
+    const served = async (path: string, parts: string[]): Promise<string | null> => {
+      const real = await realpath(path).catch(nullIfAbsent)
+      if (real === null || roots.some((root) => isUnder(real, root))) return real
+      // A folder is listed to be copied, and Salt's copy would hold what the link leads to.
+      if (!isWhole) throw leavesRoots(parts.join('/'), saltenv)
+      return null
+    }
+    const visit = async (dir: string, parts: string[], above: string[]): Promise<void> => {
+      for (const entry of (await readdir(dir, { withFileTypes: true }).catch(nullIfAbsent)) ?? []) {
+        const path = join(dir, entry.name)
+        const own = [...parts, entry.name]
+        const real = entry.isSymbolicLink() ? await served(path, own) : path
+        if (entry.isSymbolicLink() && !links.has(own.join('/'))) {
+          const target = await readlink(path)
+          if (real !== null || roots.some((root) => isUnder(resolve(dir, target), root)))
+            links.set(own.join('/'), target)
+        }
+        if (real === null || real === dir || above.includes(real)) continue
+        const kind = entry.isSymbolicLink() ? await stat(real) : entry
+        if (kind.isFile()) files.add(own.join('/'))
+        if (kind.isDirectory()) dirs.add(own.join('/'))
+        if (files.size + dirs.size + links.size > limits.listingMaxEntries)
+          throw new MusterError('failed', `'${saltenv}' has over ${limits.listingMaxEntries} files. List one folder.`)
+        if (kind.isDirectory()) await visit(real, own, [...above, dir])
+      }
+    }
+    for (const root of roots) {
+      const dir = await served(join(root, ...start), start)
+      if (dir !== null) await visit(dir, start, [])
+    }
+    return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort() }
+  }
+
+  /** Resolved at each use, since a root is often a link that a deployment moves. */
+  async #realRoots(saltenv: string): Promise<string[]> {
+    const roots = await Promise.all((this.#roots.get(saltenv) ?? []).map((root) => realpath(root).catch(nullIfAbsent)))
+    return roots.filter((root) => root !== null)
+  }
+}

@@ -1,0 +1,105 @@
+// TCP, with the way from a socket to a Noise connection in muster's hands. libp2p hears of a connection only once its key
+// is proven: left to itself, it gives each of a few slots to whoever connects first, for as long as they stay silent.
+import { Socket } from 'node:net'
+import type { Connection, MultiaddrConnection, Transport, Upgrader, UpgraderOptions } from '@libp2p/interface'
+import { type TCPComponents, tcp } from '@libp2p/tcp'
+import type { Multiaddr } from '@multiformats/multiaddr'
+import type { Members } from '../net/world.ts'
+import { openFilesMax } from '../os/open-files.ts'
+import { Lobby, type Visitor } from './lobby.ts'
+import { NOISE, Opening } from './opening.ts'
+import { keyOf, type Place } from './stream-wire.ts'
+
+/** The link's heartbeat is the one judge of whether a peer is there, so these time-outs are off. */
+export const TCP_OPTIONS = { inboundSocketInactivityTimeout: 0, outboundSocketInactivityTimeout: 0, backlog: 4096 }
+
+const NO_OPTIONS = { signal: new AbortController().signal }
+
+/** Made once, since a flood would spend most of its cost on stack traces. */
+const GONE = new Error('the connection ended')
+
+export class Door {
+  /** What this node shows when it dials. */
+  pass: string | undefined
+  members: Members | undefined
+  #lobby: Lobby | undefined
+  /** By the address that libp2p takes over into its connection. */
+  readonly #visitors = new WeakMap<Multiaddr, Visitor>()
+
+  get lobby(): Lobby {
+    this.#lobby ??= new Lobby(openFilesMax())
+    return this.#lobby
+  }
+
+  /** Undefined for one that this node dialled. */
+  placeOf({ remoteAddr }: Connection): Place | undefined {
+    const visitor = this.#visitors.get(remoteAddr)
+    return visitor && { park: () => this.lobby.advance(visitor, 'enrolling'), leave: () => this.lobby.admit(visitor) }
+  }
+
+  transport(components: TCPComponents): Transport {
+    const transport = tcp(TCP_OPTIONS)(components)
+    const dial = transport.dial.bind(transport)
+    const createListener = transport.createListener.bind(transport)
+    transport.dial = (address, options) => dial(address, { ...options, upgrader: this.#before(options.upgrader) })
+    transport.createListener = (options) => createListener({ ...options, upgrader: this.#before(options.upgrader) })
+    return transport
+  }
+
+  #before(upgrader: Upgrader): Upgrader {
+    return {
+      upgradeInbound: (raw, options = NO_OPTIONS) =>
+        whileOpen(raw, (socket) => this.#inbound(raw, socket, upgrader, options)),
+      upgradeOutbound: (raw, options = NO_OPTIONS) =>
+        whileOpen(raw, (socket) => this.#outbound(raw, socket, upgrader, options)),
+      createInboundAbortSignal: (signal) => upgrader.createInboundAbortSignal(signal),
+      getStreamMuxers: () => upgrader.getStreamMuxers(),
+      getConnectionEncrypters: () => upgrader.getConnectionEncrypters(),
+    }
+  }
+
+  async #inbound(raw: MultiaddrConnection, socket: Socket, upgrader: Upgrader, options: UpgraderOptions) {
+    const { lobby, members } = this
+    const visitor = lobby.enter(socket)
+    const opening = new Opening(socket)
+    const pass = await opening.answer()
+    lobby.recognise(visitor, (pass && members?.withPass(pass)) || null)
+    // An agent waits for the answer. What does not is playing back bytes, and must not crowd agents at its address.
+    if (opening.hasUnread) visitor.source += ' unasked'
+    lobby.advance(visitor, 'opened')
+    await opening.noiseBegun()
+    await lobby.turn(visitor)
+    opening.handOver()
+    const { key, secured } = await shakeHands(raw, upgrader, 'secureInbound')
+    lobby.recognise(visitor, members?.has(key) ? key : null)
+    lobby.advance(visitor, 'keyed')
+    this.#visitors.set(raw.remoteAddr, visitor)
+    await upgrader.upgradeInbound(raw, { ...options, ...secured })
+  }
+
+  async #outbound(raw: MultiaddrConnection, socket: Socket, upgrader: Upgrader, options: UpgraderOptions) {
+    const opening = new Opening(socket)
+    await opening.propose(this.pass)
+    opening.handOver()
+    const { secured } = await shakeHands(raw, upgrader, 'secureOutbound')
+    return upgrader.upgradeOutbound(raw, { ...options, ...secured })
+  }
+}
+
+/** Encrypts `raw` in place, and names the peer in its address, which is where libp2p looks for one that is known. */
+async function shakeHands(raw: MultiaddrConnection, upgrader: Upgrader, side: 'secureInbound' | 'secureOutbound') {
+  const encrypter = upgrader.getConnectionEncrypters().get(NOISE)
+  if (!encrypter) throw new Error('there is no encrypter')
+  const { remotePeer, streamMuxer } = await encrypter[side](raw)
+  raw.remoteAddr = raw.remoteAddr.encapsulate(`/p2p/${remotePeer}`)
+  return { key: keyOf({ remotePeer }), secured: { skipEncryption: true, muxerFactory: streamMuxer } }
+}
+
+/** Rejects when the socket closes, whatever `work` then waits for. */
+function whileOpen<T>({ source }: MultiaddrConnection, work: (socket: Socket) => Promise<T>): Promise<T> {
+  return new Promise((resolve, reject) => {
+    if (!(source instanceof Socket)) throw new Error('the connection has no socket')
+    source.once('close', () => reject(GONE))
+    work(source).then(resolve, reject)
+  })
+}

@@ -1,7 +1,7 @@
 import type { Clock } from './clock.ts'
 
 /** Wakes whoever waits for something to change. A waiter checks its own condition again. */
-export class Bell {
+export class Condition {
   readonly #clock: Clock
   readonly #waiters = new Set<() => void>()
 
@@ -9,7 +9,7 @@ export class Bell {
     this.#clock = clock
   }
 
-  ring(): void {
+  notify(): void {
     for (const wake of [...this.#waiters]) wake()
   }
 

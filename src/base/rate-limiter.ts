@@ -1,5 +1,5 @@
 /** A rate with a burst, for each of many names. It needs no timer, and a name that has rested takes no memory. */
-export class Allowance {
+export class RateLimiter {
   readonly #burstMs: number
   /** By name: when all that it has spent will have been earned. */
   readonly #paidAtMs = new Map<string, number>()

@@ -1,5 +1,5 @@
 /** Lets so many go on at once, and the rest in their turn. */
-export class Slots {
+export class Semaphore {
   readonly #waiting = new Set<() => void>()
   #free: number
 

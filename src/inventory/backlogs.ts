@@ -1,6 +1,6 @@
 import { limits } from '../base/limits.ts'
 import type { Backlog } from '../jobs/silence.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
 
@@ -28,11 +28,11 @@ const ECHO_MS = 1000
 export class Backlogs {
   /** This master's own queue: when the oldest report that it has yet to take came, and when it last dropped one. */
   own = { oldestMs: Number.POSITIVE_INFINITY, shedMs: LONG_AGO }
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #ways = new Map<Key, Way>()
 
-  constructor(host: Host, router: Router) {
+  constructor(host: AgentContext, router: Router) {
     this.#host = host
     this.#router = router
     router.on('echo', ({ askedMs, shedding }, { node }) => {

@@ -4,7 +4,7 @@ import { limits } from '../base/limits.ts'
 import { plural } from '../base/plural.ts'
 import { describeNode, isFleetMaster, isHub } from '../fleet/authority.ts'
 import type { Presence } from '../fleet/presence.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
@@ -23,7 +23,7 @@ const CLONE_AFTER_MS = 20_000
 
 /** Says in words why a minion is not heard. Minions with one cause get the very same words, so that they fold into one line. */
 export class Explainer {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #presence: Presence
   readonly #outages: Map<Key, Outage>
@@ -31,7 +31,7 @@ export class Explainer {
   readonly #texts = new Map<Key, string>()
   #hubs: Map<string, Grant[]> | undefined
 
-  constructor(host: Host, router: Router, presence: Presence, outages: Map<Key, Outage>, tenancies: Tenancies) {
+  constructor(host: AgentContext, router: Router, presence: Presence, outages: Map<Key, Outage>, tenancies: Tenancies) {
     this.#host = host
     this.#router = router
     this.#presence = presence

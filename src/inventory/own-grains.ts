@@ -2,7 +2,7 @@ import { messageOf } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 import { digest } from '../fleet/keys.ts'
 import type { Executor } from '../functions/executor.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Channel } from '../net/upstream/channel.ts'
 import type { Key } from '../protocol/names.ts'
 import { encodeValue } from '../value/codec.ts'
@@ -10,7 +10,7 @@ import { encodeValue } from '../value/codec.ts'
 /** Tells the masters this minion's grains. Their serial goes in each hello, and a master that is behind asks. */
 export class OwnGrains {
   serial = 0
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #executor: Executor
   readonly #channel: Channel
   /** By master: the epoch in which it was told of a change. */
@@ -19,7 +19,7 @@ export class OwnGrains {
   #digest = ''
   #bytes: Uint8Array = new Uint8Array()
 
-  constructor(host: Host, executor: Executor, channel: Channel) {
+  constructor(host: AgentContext, executor: Executor, channel: Channel) {
     this.#host = host
     this.#executor = executor
     this.#channel = channel
@@ -61,7 +61,7 @@ export class OwnGrains {
     this.#digest = digest(bytes)
     // The wall clock keeps the serial rising even if the note below is lost.
     this.serial = Math.max(this.serial + 1, Math.floor(clock.wall()))
-    journal.note([tables.told.put('grains', { serial: this.serial, digest: this.#digest })])
+    journal.writeBestEffort([tables.told.put('grains', { serial: this.serial, digest: this.#digest })])
     this.#changedSinceStart = true
     this.#told.clear()
     this.#tellTheUntold()

@@ -4,9 +4,9 @@ import { governs, isFleetMaster, isHub, serves } from '../fleet/authority.ts'
 import { type Absence, Presence } from '../fleet/presence.ts'
 import type { Whereabouts } from '../jobs/dispatch.ts'
 import type { Backlog } from '../jobs/silence.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
-import type { Sighting } from '../protocol/last-seen.ts'
+import type { LastSeen } from '../protocol/last-seen.ts'
 import type { PayloadOf } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
@@ -19,7 +19,7 @@ const ASK_AGAIN_MS = 1000
 const SAVE_AFTER_MS = 1000
 
 /** Wires presence: asks each node who is linked to it, remembers across restarts, and tells the jobs. */
-export class Census implements Whereabouts {
+export class PresenceTracker implements Whereabouts {
   readonly presence: Presence
   readonly explainer: Explainer
   readonly backlogs: Backlogs
@@ -30,7 +30,7 @@ export class Census implements Whereabouts {
   readonly outages = new Map<Key, Outage>()
   /** By minion: how far its wall clock is ahead of this master's. */
   readonly skewsMs = new Map<Key, number>()
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #listeners: ((keys: ReadonlySet<Key>) => void)[] = []
   readonly #askAgain: Alarm
@@ -40,7 +40,7 @@ export class Census implements Whereabouts {
   readonly #premature = new Map<Key, Key>()
   #paths = new Map<Key, Key[]>()
 
-  constructor(host: Host, router: Router) {
+  constructor(host: AgentContext, router: Router) {
     this.#host = host
     this.#router = router
     this.presence = new Presence(host.nonce)
@@ -130,7 +130,7 @@ export class Census implements Whereabouts {
 
   save(): void {
     const { tables, journal } = this.#host
-    journal.note(
+    journal.writeBestEffort(
       [...this.#unsaved].map((key) => {
         const sighting = this.#sighting(key)
         return sighting ? tables.sightings.put(key, sighting) : tables.sightings.delete(key)
@@ -139,7 +139,7 @@ export class Census implements Whereabouts {
     this.#unsaved.clear()
   }
 
-  #sighting(key: Key): Sighting | undefined {
+  #sighting(key: Key): LastSeen | undefined {
     const { clock } = this.#host
     const link = this.presence.links(key).at(-1)
     if (link) return { node: link.node, address: link.address, version: link.version, ended: null }

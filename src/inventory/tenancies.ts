@@ -2,7 +2,7 @@
 import { limits } from '../base/limits.ts'
 import { shortNames } from '../fleet/keys.ts'
 import type { Presence } from '../fleet/presence.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Attachment } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
@@ -49,7 +49,7 @@ function hostOf(address: string): string {
 export class Tenancies {
   /** The open jobs that have been sent to the key, or only those that had been before this master started. */
   sentTo: (key: Key, beforeStart?: boolean) => string[] = () => []
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #presence: Presence
   readonly #settled: (key: Key) => void
@@ -59,7 +59,7 @@ export class Tenancies {
   readonly #takenOver = new Map<Key, Held>()
 
   /** `settled` hears of each key that can be sent jobs again. */
-  constructor(host: Host, router: Router, presence: Presence, settled: (key: Key) => void) {
+  constructor(host: AgentContext, router: Router, presence: Presence, settled: (key: Key) => void) {
     this.#settled = settled
     this.#host = host
     this.#router = router
@@ -75,7 +75,7 @@ export class Tenancies {
     const { journal, tables } = this.#host
     this.#dropRival(key)
     this.#takenOver.delete(key)
-    if (this.#tenants.delete(key)) journal.tidy([tables.tenants.delete(key)])
+    if (this.#tenants.delete(key)) journal.writeEventually([tables.tenants.delete(key)])
   }
 
   /** For a key that is linked: false while a job that is sent now would come to be doubted. */
@@ -247,7 +247,7 @@ export class Tenancies {
   #admit(key: Key, bid: Bid, address: string | null, { doubted, isCopy, sinceMs, setBackMs }: Term): Promise<void> {
     const { journal, tables } = this.#host
     const tenant = { run: bid.run, before: bid.before.slice(0, RUNS_KEPT), boot: bid.boot, doubted, isCopy, address }
-    const writing = journal.insist([tables.tenants.put(key, tenant)]).then(() => {
+    const writing = journal.syncEventually([tables.tenants.put(key, tenant)]).then(() => {
       held.writing = null
       // After the answers that wait for this write, so that each is ahead of the jobs.
       this.#host.clock.after(0, () => this.#settled(key))

@@ -11,7 +11,7 @@ import type { Keyring } from './sealing/keyring.ts'
 import type { World } from './world.ts'
 
 /** What every capability of one agent shares. */
-export interface Host extends World {
+export interface AgentContext extends World {
   /** A reload replaces its fields, so read them at each use. */
   settings: Settings
   /** Names this run of the agent. */

@@ -185,7 +185,7 @@ export class Membership {
   #apply(changes: RosterChange[], source: Key | null): void {
     const added = changes.flatMap((change) => change.added)
     if (added.length === 0) return
-    void this.#journal.insist([
+    void this.#journal.syncEventually([
       ...added.flatMap(({ order, signed }) => this.#store.put(order, signed)),
       ...changes.flatMap(({ dropped }) => dropped.flatMap(({ order }) => this.#store.delete(order))),
     ])

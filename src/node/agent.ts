@@ -113,9 +113,9 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     const server = await serveControl(settings, work.control, log)
     socket.close = () => server.close()
     const { api, publisherAcl } = settings.access
-    const entrances =
+    const listeners =
       node.master && (api || publisherAcl.length > 0) ? await (await import('./listeners.ts')).open(node.master) : null
-    undo.push(() => entrances?.close())
+    undo.push(() => listeners?.close())
     log.info({ id: node.host.settings.id, roles: settings.roles.join(), version: VERSION }, 'agent started')
     const stop = (): Promise<void> => {
       stopping ??= undoAll()
@@ -129,7 +129,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       node,
       network,
       bulk,
-      apiUrl: entrances?.apiUrl ?? null,
+      apiUrl: listeners?.apiUrl ?? null,
     }
   } catch (error) {
     await undoAll()

@@ -2,7 +2,7 @@
 
 import { MusterError } from '../base/errors.ts'
 import type { Guard } from '../config/access-settings.ts'
-import { ownId, ownStatus, ownStory } from '../features/status/own-status.ts'
+import { ownDiagnosis, ownId, ownStatus } from '../features/status/own-status.ts'
 import { NO_JOB } from '../functions/executor.ts'
 import { recentView, showRecent } from '../jobs/requests/recent-jobs.ts'
 import { filesFor } from '../net/bulk/bulk.ts'
@@ -15,15 +15,15 @@ const CANCEL_PATIENCE_MS = 4000
 const RUNNER_ADVICE = "For a runner that a master's peer_run rules allow this host: muster call saltutil.runner NAME"
 
 export async function* serve(node: Node, request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
-  const { master, asker, host } = node
+  const { master, rpc, host } = node
   if (request.type === 'status') return yield { type: 'status', status: await status(node) }
   if (request.type === 'call') return yield await call(node, request, signal)
-  if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownStory(node)
+  if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownDiagnosis(node)
   if (master) return yield* master.serve(request, signal, guard)
-  if (request.type === 'files' && request.query.type === 'result') return yield* asker.ask(request, 0, signal)
+  if (request.type === 'files' && request.query.type === 'result') return yield* rpc.ask(request, 0, signal)
   switch (request.type) {
     case 'exec':
-      return yield* asker.ask(request, 0, signal)
+      return yield* rpc.ask(request, 0, signal)
     case 'job-steer':
       return yield* steer(node, request, signal)
     case 'job-list':
@@ -56,18 +56,18 @@ async function status(node: Node): Promise<StatusView> {
 
 /** A job that runs here is cancelled everywhere if this host asked for it, and otherwise only here. */
 async function* steer(
-  { asker, channel, host, minion }: Node,
+  { rpc, channel, host, minion }: Node,
   request: RequestOf<'job-steer'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
   const { jid, action, user } = request
   if (action !== 'cancel' || !minion?.runs.list().some((run) => run.jid === jid))
-    return yield* asker.ask(request, 0, signal)
+    return yield* rpc.ask(request, 0, signal)
 
   const patience = new AbortController()
   const stopWaiting = host.clock.after(channel.reach(true).size > 0 ? CANCEL_PATIENCE_MS : 0, () => patience.abort())
   try {
-    for await (const reply of asker.ask(request, 0, patience.signal)) return yield reply
+    for await (const reply of rpc.ask(request, 0, patience.signal)) return yield reply
   } catch (error) {
     if (!(error instanceof MusterError)) throw error
   } finally {
@@ -81,7 +81,7 @@ async function* steer(
 }
 
 async function call(node: Node, { calls, user, depth = 0 }: RequestOf<'call'>, signal: AbortSignal): Promise<Reply> {
-  const { master, asker, minion, host } = node
+  const { master, rpc, minion, host } = node
   const executor = node.executor()
   // A minion has told the executor its site already; any other host has not.
   if (!minion) await executor.grains(host.membership.self?.site ?? host.settings.site ?? 'default')
@@ -94,7 +94,7 @@ async function call(node: Node, { calls, user, depth = 0 }: RequestOf<'call'>, s
       ? (tag, data) => minion.events.put(tag, data, { jid: null, depth })
       : master && ((tag, data) => master.master.events.relay(tag, data, depth)),
     // Whoever can open a master's socket needs no rule.
-    askMaster: (request) => (master ? serve(node, request, signal) : asker.ask(request, 0, signal)),
+    askMaster: (request) => (master ? serve(node, request, signal) : rpc.ask(request, 0, signal)),
     files: filesFor(host, null, signal),
     routines: node.routines,
     custody: host.custody,

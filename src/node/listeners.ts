@@ -3,12 +3,12 @@ import type { ApiSettings } from '../config/access-settings.ts'
 import type { Users } from '../features/access/users.ts'
 import type { MasterControl } from './master-control.ts'
 
-export interface Entrances {
+export interface Listeners {
   apiUrl: string | null
   close(): Promise<void>
 }
 
-export async function open(control: MasterControl): Promise<Entrances> {
+export async function open(control: MasterControl): Promise<Listeners> {
   const users = await control.users()
   const { settings, log } = users.backend
   const { api, publisherAcl } = settings.access

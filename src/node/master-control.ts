@@ -8,16 +8,16 @@ import type { Users } from '../features/access/users.ts'
 import { changeKeys } from '../features/enrolment/key-changes.ts'
 import { listTokens, makeToken, nameOfToken, revokeToken } from '../features/enrolment/tokens.ts'
 import { showEvents } from '../features/events/show.ts'
-import { storyOf } from '../features/status/diagnosis.ts'
+import { diagnose } from '../features/status/diagnosis.ts'
 import { fleetStatus } from '../features/status/fleet-status.ts'
 import { answerHosts } from '../features/status/hosts.ts'
 import { Master, type MasterRequest } from '../jobs/master/master.ts'
 import { rulesFor } from '../jobs/master/peer-rules.ts'
 import { exec, listJobs, preview, showJob, steerJob, watchJob } from '../jobs/requests/jobs.ts'
 import { previewRetry, retryJob } from '../jobs/requests/retry.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Hub } from '../net/hub/hub.ts'
-import { Asks, type Caller } from '../net/rpc/server.ts'
+import { type Caller, RpcServer } from '../net/rpc/server.ts'
 import type { Reply, Request, RequestOf } from '../protocol/control/control.ts'
 import type { Grant } from '../protocol/records.ts'
 
@@ -27,10 +27,10 @@ export class MasterControl {
   #users: Promise<Users> | undefined
 
   /** `serveGuarded` is the whole agent's control, which also answers what any host does. */
-  constructor(host: Host, hub: Hub, serveGuarded: Backend['serve']) {
+  constructor(host: AgentContext, hub: Hub, serveGuarded: Backend['serve']) {
     this.#serveGuarded = serveGuarded
     this.master = new Master(host, hub, (request, signal) => this.serve(request, signal))
-    new Asks(host, hub.router, (request, caller, signal) => this.#serveMinion(request, caller, signal))
+    new RpcServer(host, hub.router, (request, caller, signal) => this.#serveMinion(request, caller, signal))
   }
 
   status(): ReturnType<typeof fleetStatus> {
@@ -112,7 +112,7 @@ export class MasterControl {
       case 'event-send':
         throw new MusterError('usage', 'only a minion has an outbox of events')
       case 'why':
-        return yield await storyOf(master, request.id ?? host.membership.idOf(host.membership.key), guard)
+        return yield await diagnose(master, request.id ?? host.membership.idOf(host.membership.key), guard)
       case 'files':
         return yield* host.bulk?.serve(request.query, null, signal) ?? []
       case 'mine-get':

@@ -6,18 +6,18 @@ import { HostRoutines } from '../features/schedule/routines.ts'
 import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
 import type { Executor } from '../functions/executor.ts'
 import { Minion } from '../jobs/minion/minion.ts'
-import type { Host } from '../net/agent-context.ts'
+import type { AgentContext } from '../net/agent-context.ts'
 import type { Hub } from '../net/hub/hub.ts'
 import { KeptMarks } from '../net/kept-marks.ts'
-import { Greeter } from '../net/links/client-handshake.ts'
+import { ClientHandshake } from '../net/links/client-handshake.ts'
 import type { FleetCheck } from '../net/links/fleet-check.ts'
 import { Links } from '../net/links/links.ts'
 import type { Uplink } from '../net/links/uplink.ts'
 import { Membership } from '../net/membership.ts'
-import { Asker } from '../net/rpc/client.ts'
+import { RpcClient } from '../net/rpc/client.ts'
 import { Keyring } from '../net/sealing/keyring.ts'
 import { Channel } from '../net/upstream/channel.ts'
-import { Tether } from '../net/upstream/upstream-connector.ts'
+import { UpstreamConnector } from '../net/upstream/upstream-connector.ts'
 import type { World } from '../net/world.ts'
 import type { Control } from '../protocol/control/control.ts'
 import { readChecked } from '../protocol/messages.ts'
@@ -36,10 +36,10 @@ export interface Capabilities {
 }
 
 export class Node {
-  readonly host: Host
+  readonly host: AgentContext
   readonly fleetCheck: FleetCheck
   readonly channel: Channel
-  readonly asker: Asker
+  readonly rpc: RpcClient
   readonly hub: Hub | undefined
   readonly master: MasterControl | undefined
   readonly minion: Minion | undefined
@@ -47,11 +47,16 @@ export class Node {
   readonly control: Control = (request, signal) => serve(this, request, signal)
   /** What the last reload of the config left undone. */
   configWarnings: string[] = []
-  readonly #tether: Tether
+  readonly #upstream: UpstreamConnector
   #executor: Executor | undefined
 
   /** `fail` hears of a fault that the agent cannot outlive, such as an expired token. */
-  static async open(world: World, asked: Settings, capabilities: Capabilities, fail: Host['fail']): Promise<Node> {
+  static async open(
+    world: World,
+    asked: Settings,
+    capabilities: Capabilities,
+    fail: AgentContext['fail'],
+  ): Promise<Node> {
     const { clock, log, disk } = world
     const journal = new Journal(disk, clock, log)
     const damage = new Damage(disk, journal, log, world.quarantine)
@@ -81,30 +86,30 @@ export class Node {
     }
     const node = new Node({ ...world, ...shared, settings: { ...asked, id } }, capabilities)
     await node.routines.load()
-    await node.#tether.copies.load()
+    await node.#upstream.copies.load()
     await node.minion?.load()
     await node.master?.master.load()
     return node
   }
 
-  private constructor(host: Host, { Hub, MasterControl }: Capabilities) {
+  private constructor(host: AgentContext, { Hub, MasterControl }: Capabilities) {
     const { settings, links, membership, gossip } = host
-    const greeter = new Greeter(host)
+    const handshake = new ClientHandshake(host)
     this.host = host
-    this.fleetCheck = greeter.fleetCheck
+    this.fleetCheck = handshake.fleetCheck
     this.channel = new Channel(host)
-    this.asker = new Asker(host, this.channel)
-    this.#tether = new Tether(host, greeter, this.channel)
-    this.hub = Hub && isHub(settings) ? new Hub(host, greeter) : undefined
+    this.rpc = new RpcClient(host, this.channel)
+    this.#upstream = new UpstreamConnector(host, handshake, this.channel)
+    this.hub = Hub && isHub(settings) ? new Hub(host, handshake) : undefined
     this.master =
       MasterControl && this.hub && settings.roles.includes('master')
         ? new MasterControl(host, this.hub, (...asked) => serve(this, ...asked))
         : undefined
     this.minion = settings.roles.includes('minion')
-      ? new Minion(host, this.channel, this.asker, this.executor())
+      ? new Minion(host, this.channel, this.rpc, this.executor())
       : undefined
     this.routines = new HostRoutines(this)
-    greeter.grainsSerial = () => this.minion?.grains.serial ?? 0
+    handshake.grainsSerial = () => this.minion?.grains.serial ?? 0
     links.on('records', ({ records }, link) => membership.learn(records, link.remote))
     gossip.receive((site, data) => {
       const signed = readChecked(Signed, data)
@@ -123,7 +128,7 @@ export class Node {
   }
 
   uplinks(): Uplink[] {
-    return [...(this.hub?.uplinks ?? []), ...this.#tether.uplinks]
+    return [...(this.hub?.uplinks ?? []), ...this.#upstream.uplinks]
   }
 
   /** Listens and dials. A master with no one to join founds a fleet. */
@@ -136,17 +141,17 @@ export class Node {
     if (hub && settings.listen) await hub.listen(settings.listen)
     await this.#grantSelf()
     // A host that has its grant outlives any refusal: the other end may be put right.
-    const hopeless = (error: MusterError): void => {
+    const onFatal = (error: MusterError): void => {
       if (!settings.roles.every((role) => host.membership.self?.roles.includes(role)) && !host.membership.isRevoked)
         host.fail(error)
     }
     if (hub) {
-      hub.start(hopeless)
-      this.#tether.attach(hub.attachments, minion ? () => minion.grains.serial : null)
+      hub.start(onFatal)
+      this.#upstream.attach(hub.attachments, minion ? () => minion.grains.serial : null)
     } else {
-      this.#tether.dial(hopeless)
+      this.#upstream.dial(onFatal)
     }
-    if (settings.directReturns && minion) this.#tether.dialForReturns()
+    if (settings.directReturns && minion) this.#upstream.dialForReturns()
     this.master?.master.events.ownDuties.start()
     await this.routines.start()
   }
@@ -157,7 +162,7 @@ export class Node {
     const { routines } = this.host.settings
     Object.assign(this.host.settings, settings)
     this.minion?.grains.refresh()
-    this.master?.master.events.duties.declare()
+    this.master?.master.events.assignments.declare()
     await this.routines.reconfigure(routines)
   }
 
@@ -167,7 +172,7 @@ export class Node {
     this.routines.stop()
     await this.minion?.stop()
     this.master?.master.events.ownDuties.stop()
-    this.master?.master.census.save()
+    this.master?.master.presenceTracker.save()
     links.close()
     this.master?.master.returners.stop()
     await journal.commit([], true).catch(() => {})

@@ -16,7 +16,7 @@ export const User = v.object({
 export type User = v.InferOutput<typeof User>
 
 /** What a secret in `X-Auth-Token` stands for. It is stored under the secret's hash. */
-export const Pass = v.object({
+export const Credential = v.object({
   kind: v.picklist(['session', 'token']),
   user: v.string(),
   eauth: v.string(),
@@ -25,4 +25,4 @@ export const Pass = v.object({
   madeAtMs: Count,
   expiresAtMs: v.nullable(Count),
 })
-export type Pass = v.InferOutput<typeof Pass>
+export type Credential = v.InferOutput<typeof Credential>

@@ -27,7 +27,7 @@ export class Journal {
     this.#disk = disk
     this.#log = log
     // With nothing waiting this writes an empty batch, so that a recovery is noticed unaided.
-    this.#retry = new Alarm(clock, () => this.note([]))
+    this.#retry = new Alarm(clock, () => this.writeBestEffort([]))
   }
 
   /** Rejects if the write fails. */
@@ -36,17 +36,17 @@ export class Journal {
   }
 
   /** Resolves once the write is synced, however many tries that takes. */
-  insist(writes: Write[]): Promise<void> {
+  syncEventually(writes: Write[]): Promise<void> {
     return new Promise((resolve) => this.#add({ writes, sync: true, resolve }))
   }
 
   /** For a deletion that may wait for the next sync, but that nothing would make again if it failed. */
-  tidy(writes: Write[]): void {
+  writeEventually(writes: Write[]): void {
     this.#add({ writes, sync: false, resolve() {} })
   }
 
   /** For what can be lost without harm. */
-  note(writes: Write[]): void {
+  writeBestEffort(writes: Write[]): void {
     this.#add({ writes, sync: false, resolve() {}, reject() {} })
   }
 

@@ -39,7 +39,7 @@ export class RosterStore {
     const last = held.at(-1)
     // An earlier release kept no copies.
     if (last && !(await rosterCopy.get(sortable(last.order))))
-      this.#journal.tidy(held.map(({ order, signed }) => rosterCopy.put(sortable(order), signed)))
+      this.#journal.writeEventually(held.map(({ order, signed }) => rosterCopy.put(sortable(order), signed)))
     return held
   }
 

@@ -1,12 +1,12 @@
 // The layout of the store: format 1.
 
 import * as v from 'valibot'
-import { Pass, User } from '../protocol/accounts.ts'
+import { Credential, User } from '../protocol/accounts.ts'
 import { AuditHead, AuditRecord } from '../protocol/audit.ts'
 import { AcceptedGrains, WaitingGrains } from '../protocol/held-grains.ts'
 import { FeedEntry, Job, Progress, Row } from '../protocol/history.ts'
 import { InboxEntry, RecentJob } from '../protocol/inbox-entry.ts'
-import { PendingKey, Sighting } from '../protocol/last-seen.ts'
+import { LastSeen, PendingKey } from '../protocol/last-seen.ts'
 import { Bytes, Count } from '../protocol/names.ts'
 import { HeldRun } from '../protocol/scheduled-run.ts'
 import { Report, Signed, STATEMENTS, type Statements } from '../protocol/statements.ts'
@@ -99,7 +99,7 @@ export class Tables {
   /** By key */
   readonly waitingGrains: Table<WaitingGrains>
   /** By key */
-  readonly sightings: Table<Sighting>
+  readonly sightings: Table<LastSeen>
   /** By key */
   readonly tenants: Table<Tenant>
   /** By `sortable(life)`: the serial of its feed at which that life of this master ended */
@@ -109,7 +109,7 @@ export class Tables {
   /** By name */
   readonly users: Table<User>
   /** By the hash of a session's or a token's secret */
-  readonly passes: Table<Pass>
+  readonly passes: Table<Credential>
   /** By `feedKey` */
   readonly audit: Table<AuditRecord>
   /** By a master's key */
@@ -145,7 +145,7 @@ export class Tables {
     this.acceptedGrains = new Table(disk, 'accepted-grains', AcceptedGrains)
     this.waitingGrains = new Table(disk, 'waiting-grains', WaitingGrains)
     this.revocationCopies = new Table(disk, 'revocation-copy', Signed)
-    this.sightings = new Table(disk, 'sighting', Sighting)
+    this.sightings = new Table(disk, 'sighting', LastSeen)
     this.tenants = new Table(disk, 'tenant', Tenant)
     this.lives = new Table(disk, 'life', v.nullable(Count))
     this.marks = new Table(disk, 'mark', Mark)
@@ -153,7 +153,7 @@ export class Tables {
     this.leads = new Table(disk, 'lead', Lead)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)
-    this.passes = new Table(disk, 'pass', Pass)
+    this.passes = new Table(disk, 'pass', Credential)
     this.audit = new Table(disk, 'audit', AuditRecord)
     this.auditHeads = new Table(disk, 'audit-head', AuditHead)
     this.returners = new Table(disk, 'returner', ReturnerCursor)

@@ -39,7 +39,7 @@ async function all(replies: AsyncIterable<Reply>) {
 }
 
 const asOwner = (request) => all(master.control(request, NEVER))
-const asMinion = (id: string, request) => all(nodeOf(id).asker.ask(request, 0, NEVER))
+const asMinion = (id: string, request) => all(nodeOf(id).rpc.ask(request, 0, NEVER))
 const hasClock = (id: string) => nodeOf(id).channel.clocks.of(keyOf('master')).boot !== undefined
 
 function exec(target, word: string) {
@@ -88,7 +88,9 @@ beforeAll(async () => {
     join(['west1'], 'master', 'minion', 'west'),
   ])
   const isReady = (id: string) =>
-    hasClock(id) && memberOf(id).grant(keyOf('rogue')) && master.node.master.master.census.presence.links(keyOf(id))[0]
+    hasClock(id) &&
+    memberOf(id).grant(keyOf('rogue')) &&
+    master.node.master.master.presenceTracker.presence.links(keyOf(id))[0]
   await until('the minions to be up', () => ['liar', 'web2', 'west1'].every(isReady))
 })
 
@@ -165,7 +167,7 @@ describe('a relay', () => {
 
   test("cannot draw another site's minion to itself", async () => {
     const { attachments } = nodeOf('relay').hub
-    const linksOf = (id: string) => master.node.master.master.census.presence.links(keyOf(id))
+    const linksOf = (id: string) => master.node.master.master.presenceTracker.presence.links(keyOf(id))
     const genuine = attachments.get(keyOf('web2'))
     attachments.attach({ ...genuine, key: keyOf('west1') })
     attachments.attach({ ...genuine, version: 'told' })

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
-import { Bell } from '../../src/base/condition.ts'
+import { Condition } from '../../src/base/condition.ts'
 import { limits } from '../../src/base/limits.ts'
-import { Asker } from '../../src/net/rpc/client.ts'
+import { RpcClient } from '../../src/net/rpc/client.ts'
 
 test.each([
   {
@@ -31,13 +31,13 @@ test.each([
     const channel = {
       on() {},
       onReach() {},
-      changed: new Bell(clock),
+      changed: new Condition(clock),
       reach: () => new Map([['m0', 'epoch']]),
       send: (to: string) => sent.push(to),
     }
-    const asker = new Asker({ clock, membership: { roster } }, channel)
+    const rpc = new RpcClient({ clock, membership: { roster } }, channel)
     const request = { type: 'files', query: { type: 'environments' } }
-    const read = () => asker.ask(request, 0, new AbortController().signal, '20300101000000000001').next()
+    const read = () => rpc.ask(request, 0, new AbortController().signal, '20300101000000000001').next()
     await expect(read()).rejects.toThrow(error)
     await expect(read()).rejects.toThrow(error)
     expect([sent, nowMs]).toEqual([[], waits ? limits.issuerWaitMs : 0])

@@ -56,7 +56,7 @@ async function fill({ host: { membership }, master }: Node, jobs: number): Promi
   const firstMs = Date.now() - jobs
   for (const some of batches(Array(jobs).keys(), JOBS_A_WRITE)) {
     const updates = some.map((index) => finishedPing(membership.key, minions, firstMs + index))
-    await master?.master.archive.record(updates, 'commit')
+    await master?.master.jobStore.record(updates, 'commit')
   }
   return formatJid(firstMs + Math.floor(jobs / 2), 0)
 }

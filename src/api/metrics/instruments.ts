@@ -50,8 +50,8 @@ export function instrumentsOf(node: Node): Instruments {
 }
 
 /** Only a job's issuer counts it, so that a sum over the masters counts it once. */
-function reportJobs({ archive, host }: Master, tally: Tally): void {
-  archive.onStored = ({ job, isNew, progress, rows }) => {
+function reportJobs({ jobStore, host }: Master, tally: Tally): void {
+  jobStore.onStored = ({ job, isNew, progress, rows }) => {
     if (job.issuer !== host.membership.key) return
     if (isNew) tally.submitted()
     // A rollout or a hold makes its targets wait on purpose.
@@ -65,13 +65,15 @@ function reportJobs({ archive, host }: Master, tally: Tally): void {
 }
 
 async function readMaster(master: Master): Promise<MasterReadings> {
-  const { host, hub, census, selection, registrar, issuer, archive } = master
+  const { host, hub, presenceTracker, selection, registrar, issuer, jobStore } = master
   const hubs = host.membership.watchedHubs()
   const ownOpen = [...(await host.tables.open.all()).keys()].filter((jid) => issuer.dispatchOf(jid))
   const progresses = await host.tables.progress.getMany(ownOpen)
   return {
     minions: presence(
-      selection.minions().map(({ key, site }) => ({ labels: { site }, up: census.absence(key) === undefined })),
+      selection
+        .minions()
+        .map(({ key, site }) => ({ labels: { site }, up: presenceTracker.absence(key) === undefined })),
     ),
     hubs: presence(
       hubs.map(({ key, site, master }) => ({
@@ -86,7 +88,7 @@ async function readMaster(master: Master): Promise<MasterReadings> {
       progresses.reduce((sum, progress) => sum + (progress?.counts[outcome] ?? 0), 0),
     ]),
     writeBacklogBytes: issuer.unwrittenBytes,
-    historyBytes: archive.bytes,
+    historyBytes: jobStore.bytes,
     returners: await master.returners.lag(),
   }
 }

@@ -47,7 +47,7 @@ export async function openUsers(master: Master, serve: Backend['serve']): Promis
     },
     job: (jid) => tables.jobs.get(jid),
     async *targets(jid) {
-      for await (const rows of master.archive.rows(jid)) yield rows.map(({ id }) => id)
+      for await (const rows of master.jobStore.rows(jid)) yield rows.map(({ id }) => id)
     },
   }
   const policy = new Policy(backend)

@@ -3,7 +3,7 @@
 import { sleep } from '../../base/clock.ts'
 import { mayServe } from '../../jobs/master/feed.ts'
 import { ENTRY_MAX_BYTES } from '../../jobs/master/job-store.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
 import type { AuditRecord } from '../../protocol/audit.ts'
@@ -13,13 +13,13 @@ import { feedKey } from '../../store/tables.ts'
 import { type Audit, recordBytes } from './master.ts'
 
 export class AuditExchange {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #audit: Audit
   readonly #pulls = new WeakMap<Link, MessageOf<'audit-pull'>>()
   /** Two links may bring the same records, so one lot is stored at a time. */
   #turn: Promise<unknown> = Promise.resolve()
 
-  constructor(host: Host, hub: Hub, audit: Audit) {
+  constructor(host: AgentContext, hub: Hub, audit: Audit) {
     this.#host = host
     this.#audit = audit
     hub.onMasterLink((link) => this.#pull(link))
@@ -95,7 +95,7 @@ export class AuditExchange {
     if (writes.length === 0) return
     await journal.commit([...writes, tables.auditHeads.put(origin, head)], false)
     this.#audit.heads.set(origin, head)
-    this.#audit.grown.ring()
+    this.#audit.grown.notify()
   }
 }
 

@@ -1,8 +1,8 @@
 import { deflateRawSync } from 'node:zlib'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
-import type { Archive, Update } from '../../jobs/master/job-store.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { JobStore, Update } from '../../jobs/master/job-store.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Act, AuditHead, AuditRecord } from '../../protocol/audit.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Write } from '../../store/disk.ts'
@@ -13,14 +13,14 @@ export class Audit {
   /** By master. This master's own may be a moment ahead of the disk. */
   heads = new Map<Key, AuditHead>()
   /** Rings when records may have reached the disk. */
-  readonly grown: Bell
-  readonly #host: Host
+  readonly grown: Condition
+  readonly #host: AgentContext
 
-  constructor(host: Host, archive: Archive) {
+  constructor(host: AgentContext, jobStore: JobStore) {
     this.#host = host
-    this.grown = new Bell(host.clock)
-    archive.withNewJob = (update) => {
-      host.clock.after(0, () => this.grown.ring())
+    this.grown = new Condition(host.clock)
+    jobStore.withNewJob = (update) => {
+      host.clock.after(0, () => this.grown.notify())
       return this.#writesOf(actOf(update))
     }
   }
@@ -34,7 +34,7 @@ export class Audit {
     const { journal, log } = this.#host
     const { user, action, target, jid } = act
     journal.commit(this.#writesOf(act), false).then(
-      () => this.grown.ring(),
+      () => this.grown.notify(),
       () => log.error({ user: cut(user), action, target: cut(target), jid }, 'cannot store an audit record'),
     )
   }

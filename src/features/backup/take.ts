@@ -3,13 +3,13 @@ import { readdir, readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { nullIfMissing } from '../../base/errors.ts'
 import { VERSION } from '../../base/version.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { chunksOf, DRAFT_PREFIX } from '../../os/files/content.ts'
 import { BACKUP_FORMAT, type BackupPart, KEPT_FOLDERS } from '../../protocol/backup.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
 
 /** One scan sees the store as it was at one moment. A file is on the disk before the store names it, so files go last. */
-export async function* takeBackup({ settings, membership, disk, clock }: Host): AsyncIterable<BackupPart> {
+export async function* takeBackup({ settings, membership, disk, clock }: AgentContext): AsyncIterable<BackupPart> {
   yield {
     type: 'head',
     format: BACKUP_FORMAT,

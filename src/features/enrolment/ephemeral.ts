@@ -1,6 +1,6 @@
 import { every } from '../../base/clock.ts'
-import type { Census } from '../../inventory/presence-tracker.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Registrar } from './registrar.ts'
 
@@ -10,16 +10,16 @@ const SWEEP_MS = 1000
  * Deletes the keys of ephemeral hosts that have been down for their time. That time counts only while this master
  * runs, and while every node that the host could be linked to is in reach: otherwise it may be alive behind one.
  */
-export function reapEphemeral(host: Host, census: Census, registrar: Registrar): void {
+export function reapEphemeral(host: AgentContext, presenceTracker: PresenceTracker, registrar: Registrar): void {
   const { membership, clock, log } = host
   let downMs = new Map<Key, number>()
   every(clock, SWEEP_MS, () => {
     const before = downMs
     downMs = new Map()
-    for (const [key] of [...census.presence.absences()]) {
+    for (const [key] of [...presenceTracker.presence.absences()]) {
       const grant = membership.grant(key)
       if (!membership.self || grant?.ephemeralMs == null) continue
-      const counts = census.isSurelyDown(grant)
+      const counts = presenceTracker.isSurelyDown(grant)
       // The first sweep that finds it down counts for nothing, as it may have gone only a moment before.
       const totalMs = (before.get(key) ?? -SWEEP_MS) + (counts ? SWEEP_MS : 0)
       downMs.set(key, totalMs)

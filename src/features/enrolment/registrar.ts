@@ -6,7 +6,7 @@ import { decide, isContested } from '../../fleet/enrolment.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import { NO_FLEET, verifyStatement } from '../../fleet/signing.ts'
 import { tokenName } from '../../fleet/token.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
 import type { KeyView, Request } from '../../protocol/control/control.ts'
 import type { PendingKey } from '../../protocol/last-seen.ts'
@@ -21,7 +21,7 @@ type KeyAction = Extract<Request, { type: 'key-change' }>['action']
 
 /** Grants and revokes keys: for a token, by policy, or at an operator's word. */
 export class Registrar {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #audit: Audit
   readonly #events: Events
@@ -31,7 +31,7 @@ export class Registrar {
   /** A key that still waits asks again and again, and so outlasts those of its address that have gone. */
   readonly #shares = new Shares<Key>()
 
-  constructor(host: Host, router: Router, audit: Audit, events: Events) {
+  constructor(host: AgentContext, router: Router, audit: Audit, events: Events) {
     this.#events = events
     this.#host = host
     this.#audit = audit
@@ -274,7 +274,7 @@ export class Registrar {
     const spare = this.#shares.size > limits.pendingKeysMax ? this.#shares.firstToGo() : undefined
     if (spare !== undefined) this.#forget(spare)
     this.#pending.set(key, pending)
-    journal.note([tables.pending.put(key, pending)])
+    journal.writeBestEffort([tables.pending.put(key, pending)])
     log.info({ id, address: pending.address, fingerprint: fingerprint(key) }, 'a key waits to be accepted')
   }
 
@@ -290,6 +290,6 @@ export class Registrar {
 
   #forget(key: Key): void {
     this.#shares.delete(key)
-    if (this.#pending.delete(key)) this.#host.journal.note([this.#host.tables.pending.delete(key)])
+    if (this.#pending.delete(key)) this.#host.journal.writeBestEffort([this.#host.tables.pending.delete(key)])
   }
 }

@@ -2,11 +2,15 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { isHub, mayEnrol, scopeOf } from '../../fleet/authority.ts'
 import { formatToken, looksLikeToken, parseToken, SECRET_BYTES, tokenName } from '../../fleet/token.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Request, TokenView } from '../../protocol/control/control.ts'
 import type { Grant } from '../../protocol/records.ts'
 
-export function makeToken(host: Host, master: Grant, request: Extract<Request, { type: 'token-make' }>): string {
+export function makeToken(
+  host: AgentContext,
+  master: Grant,
+  request: Extract<Request, { type: 'token-make' }>,
+): string {
   const { membership, signatures, clock, random, log } = host
   const { roles, id, ephemeralMs } = request
   const site = request.site ?? scopeOf(master)
@@ -26,7 +30,7 @@ export function makeToken(host: Host, master: Grant, request: Extract<Request, {
   return token
 }
 
-export function listTokens({ membership, clock }: Host, master: Grant): TokenView[] {
+export function listTokens({ membership, clock }: AgentContext, master: Grant): TokenView[] {
   const { roster } = membership
   return [...roster.tokens()].flatMap(({ record, signed }) => {
     const { key, roles, site, id, expiresAtMs, uses, ephemeralMs } = record
@@ -48,12 +52,12 @@ export function listTokens({ membership, clock }: Host, master: Grant): TokenVie
 }
 
 /** `text` is a token or its name. */
-export function nameOfToken({ signatures }: Host, text: string): string {
+export function nameOfToken({ signatures }: AgentContext, text: string): string {
   return looksLikeToken(text) ? tokenName(signatures.signer(parseToken(text).seed).key) : text
 }
 
 /** Returns the token's name. */
-export function revokeToken(host: Host, master: Grant, text: string): string {
+export function revokeToken(host: AgentContext, master: Grant, text: string): string {
   const { membership, log } = host
   const name = nameOfToken(host, text)
   const token = [...membership.roster.tokens()].find(

@@ -1,9 +1,9 @@
 import { Alarm, every } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Update } from '../../jobs/master/job-store.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { LogEntry, SharedEvent } from '../../protocol/events.ts'
 import type { Write } from '../../store/disk.ts'
 import { sortable } from '../../store/tables.ts'
@@ -29,8 +29,8 @@ export class EventLog {
   /** The newest entry that has been deleted. */
   readonly trimmed = { serial: 0, atMs: 0 }
   /** Rings when `head` has grown. */
-  readonly grown: Bell
-  readonly #host: Host
+  readonly grown: Condition
+  readonly #host: AgentContext
   readonly #trimSoon: Alarm
   /** By id: the events that are being looked up or written. */
   readonly #arriving = new Map<string, Promise<void>>()
@@ -38,9 +38,9 @@ export class EventLog {
   #startBytes = 0
   #trimming = false
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
-    this.grown = new Bell(host.clock)
+    this.grown = new Condition(host.clock)
     this.#trimSoon = new Alarm(host.clock, () => void this.trim())
   }
 
@@ -185,7 +185,7 @@ export class EventLog {
       this.head = Math.max(this.head, serial)
       this.lastShared = Math.max(this.lastShared, lastShared)
       if (last.endBytes - this.#startBytes > limits.eventLogMaxBytes) this.#trimSoon.after(0)
-      this.grown.ring()
+      this.grown.notify()
     }
     return { writes, stored }
   }

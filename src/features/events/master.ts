@@ -6,7 +6,7 @@ import type { MinionEvent, SharedEvent } from '../../protocol/events.ts'
 import type { Grant } from '../../protocol/records.ts'
 import type { Write } from '../../store/disk.ts'
 import { type Dict, type Plain, toDict, type Value } from '../../value/value.ts'
-import { DutyRoll } from '../reactor/assignments.ts'
+import { ReactorAssignments } from '../reactor/assignments.ts'
 import { OwnDuties } from '../reactor/own-duties.ts'
 import { formatCursor } from './cursor.ts'
 import { type EventPage, type EventQuery, encodeData } from './event.ts'
@@ -23,7 +23,7 @@ export type EventData = Dict | Record<string, Plain>
 
 export class Events {
   readonly log: EventLog
-  readonly duties: DutyRoll
+  readonly assignments: ReactorAssignments
   readonly ownDuties: OwnDuties
   readonly #master: Master
   readonly #intake: EventIntake
@@ -33,14 +33,14 @@ export class Events {
     const { host, hub } = master
     this.log = new EventLog(host)
     this.ownDuties = new OwnDuties(master)
-    this.duties = new DutyRoll(host, hub, () => this.ownDuties.review())
+    this.assignments = new ReactorAssignments(host, hub, () => this.ownDuties.review())
     this.#intake = new EventIntake(host.membership.key)
     new Sharing(host, hub, this.log)
   }
 
   async load(): Promise<void> {
     await this.log.load(this.#master.restoration.serialFloor)
-    await this.duties.load()
+    await this.assignments.load()
   }
 
   /** The cursor from which a reader gets only what is yet to come. */

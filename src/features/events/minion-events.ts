@@ -2,7 +2,7 @@
 
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { Allowance } from '../../base/rate-limiter.ts'
+import { RateLimiter } from '../../base/rate-limiter.ts'
 import type { MinionEvent, SharedEvent } from '../../protocol/events.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -23,7 +23,7 @@ const EVENT_COST_MS = 1000 / limits.eventsPerSecond
 
 export class EventIntake {
   readonly #self: Key
-  readonly #allowance = new Allowance(limits.eventBurstMax * EVENT_COST_MS)
+  readonly #rateLimiter = new RateLimiter(limits.eventBurstMax * EVENT_COST_MS)
 
   constructor(self: Key) {
     this.#self = self
@@ -34,7 +34,7 @@ export class EventIntake {
     const admitted: Admitted = { taken: 0, events: [], fault: null }
     for (const event of offered) {
       const bytesCostMs = (1000 * event.data.length) / limits.eventBytesPerSecond
-      if (!this.#allowance.spend(sender.key, Math.max(EVENT_COST_MS, bytesCostMs), nowMs)) break
+      if (!this.#rateLimiter.spend(sender.key, Math.max(EVENT_COST_MS, bytesCostMs), nowMs)) break
       admitted.taken++
       try {
         admitted.events.push(...this.#shared(sender, event, wallMs))

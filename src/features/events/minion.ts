@@ -1,12 +1,12 @@
 import { backoffMs } from '../../base/backoff.ts'
 import { batches } from '../../base/batches.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
 import type { Tenure } from '../../jobs/minion/tenure.ts'
-import type { Host } from '../../net/agent-context.ts'
-import type { Asker } from '../../net/rpc/client.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
+import type { RpcClient } from '../../net/rpc/client.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
 import type { MinionEvent } from '../../protocol/events.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -20,7 +20,7 @@ const FIRST_RETRY_MS = 500
 type Cause = Pick<MinionEvent, 'jid' | 'depth'>
 
 /** Throws for an event that no master would take. */
-function makeEvent({ nonce, settings }: Host, tag: string, value: Value, cause: Cause): MinionEvent {
+function makeEvent({ nonce, settings }: AgentContext, tag: string, value: Value, cause: Cause): MinionEvent {
   requireTag(tag, settings.id)
   const data = encodeValue(value)
   if (data.length > limits.eventMaxBytes)
@@ -35,11 +35,11 @@ function makeEvent({ nonce, settings }: Host, tag: string, value: Value, cause: 
 export class EventOutbox {
   /** How many events wait. */
   size = 0
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #channel: Channel
-  readonly #asker: Asker
+  readonly #rpc: RpcClient
   readonly #tenure: Tenure
-  readonly #rerouted: Bell
+  readonly #rerouted: Condition
   /** Says that this agent has started. It is not stored, as the next start makes its own. */
   #start: MinionEvent | null
   #attempt: AbortController | undefined
@@ -47,17 +47,17 @@ export class EventOutbox {
   #lastOrder = 0
   #sending = false
 
-  constructor(host: Host, channel: Channel, asker: Asker, tenure: Tenure) {
+  constructor(host: AgentContext, channel: Channel, rpc: RpcClient, tenure: Tenure) {
     this.#host = host
     this.#channel = channel
-    this.#asker = asker
+    this.#rpc = rpc
     this.#tenure = tenure
-    this.#rerouted = new Bell(host.clock)
+    this.#rerouted = new Condition(host.clock)
     this.#start = { nonce: host.boot, tag: null, data: new Uint8Array(), jid: null, depth: 0, owner: null }
     channel.onReach(() => {
       // The master that was asked may be gone, and sending twice does no harm.
       this.#attempt?.abort()
-      this.#rerouted.ring()
+      this.#rerouted.notify()
       void this.#drain()
     })
   }
@@ -95,7 +95,7 @@ export class EventOutbox {
     this.#bytes += step * data.length
   }
 
-  /** The master that the asker tries first. */
+  /** The master that the RPC client tries first. */
   #firstMaster(): Key | undefined {
     const masters = [...this.#channel.reach(true).keys()]
     return masters.find((key) => isFleetMaster(this.#host.membership.grant(key))) ?? masters[0]
@@ -146,7 +146,7 @@ export class EventOutbox {
     const events = [...start, ...batch.map(([, event]) => event)]
     let taken = 0
     if (events.length > 0)
-      for await (const reply of this.#asker.ask({ type: 'event-send', events }, 0, signal))
+      for await (const reply of this.#rpc.ask({ type: 'event-send', events }, 0, signal))
         if (reply.type === 'taken') taken = reply.count
     if (taken === 0) return false
     this.#start = null

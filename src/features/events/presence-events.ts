@@ -29,7 +29,7 @@ export class PresenceEvents {
     const { host, events } = this.#master
     const { clock, membership, log } = host
     // Another master may be announcing already, and not be linked to this one yet.
-    if (events.duties.candidates().some(({ key, presence }) => presence && key !== membership.key))
+    if (events.assignments.candidates().some(({ key, presence }) => presence && key !== membership.key))
       await sleep(clock, 2 * limits.redialMaxMs)
     while (!signal.aborted) {
       await sleep(clock, LOOK_EVERY_MS)
@@ -43,7 +43,7 @@ export class PresenceEvents {
     if (!self) return
     const scope = scopeOf(self)
     await this.#catchUp(scope, signal)
-    const masters = events.duties.candidates()
+    const masters = events.assignments.candidates()
     if (
       announcerFor(
         scope,
@@ -70,10 +70,10 @@ export class PresenceEvents {
 
   /** A minion that went quiet with its relay or master stays as it was, until it is back or surely down. */
   #present(): string[] {
-    const { selection, census, host } = this.#master
+    const { selection, presenceTracker, host } = this.#master
     const nowMs = host.clock.now()
     const isPresent = ({ key, id }: { key: string; id: string }): boolean => {
-      const absence = census.absence(key)
+      const absence = presenceTracker.absence(key)
       return !absence || (absence.doubtUntilMs > nowMs && this.#announced.has(id))
     }
     return selection

@@ -147,14 +147,14 @@ export class EventReader {
   }
 
   async #targets(job: Job, loggedAtMs: number): Promise<Pick<Row, 'id' | 'key'>[]> {
-    const { archive, host } = this.#master
+    const { jobStore, host } = this.#master
     const endMs = host.clock.now() + Math.min(TARGETS_WAIT_MS, loggedAtMs + TARGETS_WAIT_MS - host.clock.wall())
     for (;;) {
       const targets: Pick<Row, 'id' | 'key'>[] = []
-      for await (const rows of archive.rows(job.jid)) targets.push(...rows.map(({ id, key }) => ({ id, key })))
+      for await (const rows of jobStore.rows(job.jid)) targets.push(...rows.map(({ id, key }) => ({ id, key })))
       if (targets.length >= heldCount(this.#master, job) || host.clock.now() >= endMs || this.#signal.aborted)
         return targets
-      await archive.grown.wait(TARGETS_WAIT_MS / 10, this.#signal)
+      await jobStore.grown.wait(TARGETS_WAIT_MS / 10, this.#signal)
     }
   }
 }

@@ -4,7 +4,7 @@ import { messageOf } from '../../base/errors.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
 import { mayServe } from '../../jobs/master/feed.ts'
 import { ENTRY_MAX_BYTES } from '../../jobs/master/job-store.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
 import type { SharedEvent } from '../../protocol/events.ts'
@@ -15,20 +15,20 @@ import { type EventLog, itemBytes } from './event-log.ts'
 const RETRY_MS = 1000
 
 export class Sharing {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #log: EventLog
   /** The links that have yet to answer a pull. */
   readonly #awaited = new WeakSet<Link>()
   readonly #pulls = new WeakMap<Link, MessageOf<'events-pull'>>()
 
-  constructor(host: Host, hub: Hub, log: EventLog) {
+  constructor(host: AgentContext, hub: Hub, log: EventLog) {
     this.#host = host
     this.#log = log
     const unreadable = (link: Link) => () => link.close('refused', 'was ended as the store cannot be read')
     hub.onMasterLink((link) => void this.#pull(link).catch(unreadable(link)))
     host.links.on('events-pull', (pull, link) => {
       this.#pulls.set(link, pull)
-      log.grown.ring()
+      log.grown.notify()
       this.#serve(pull, link).catch(unreadable(link))
     })
     host.links.on('events', (message, link) => {

@@ -3,7 +3,7 @@ import { setMaxListeners } from 'node:events'
 import { join } from 'node:path'
 import { every } from '../../base/clock.ts'
 import { MusterError } from '../../base/errors.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { type Bulk, filesFor, type ResultStore } from '../../net/bulk/bulk.ts'
 import { openCaches } from '../../net/bulk/caches.ts'
 import { Transfers } from '../../net/bulk/transfers.ts'
@@ -50,7 +50,7 @@ export class AgentBulk implements Bulk {
 
   /** Must be done before any link opens. */
   async start(node: Node, network: Libp2pNetwork): Promise<void> {
-    const { host, asker } = node
+    const { host, rpc } = node
     const caches = await openCaches(host.settings.dataDir, node.hub !== undefined)
     const transfers = new Transfers(node, network, caches, (terms) => this.#read(terms, node))
     if (node.master)
@@ -61,7 +61,7 @@ export class AgentBulk implements Bulk {
       const request = { type: 'files', query } as const
       const isOthers = jid !== null && readsRoots(request) && isOfOtherMaster(host, jid)
       const isHere = node.master && query.type !== 'sent' && !isOthers
-      return isHere ? this.serve(query, null, signal) : asker.ask(request, 0, signal, jid)
+      return isHere ? this.serve(query, null, signal) : rpc.ask(request, 0, signal, jid)
     }
     this.#parts = { host, transfers, cache: caches.own, offers: this.#offers, ask }
     every(host.clock, TRIM_EVERY_MS, () => {
@@ -93,7 +93,7 @@ export class AgentBulk implements Bulk {
   }
 }
 
-function isOfOtherMaster({ membership }: Host, jid: string): boolean {
+function isOfOtherMaster({ membership }: AgentContext, jid: string): boolean {
   const number = masterNumberOf(jid)
   return number !== membership.self?.master?.number && membership.roster.masterNumbers().has(number)
 }

@@ -5,7 +5,7 @@ import * as v from 'valibot'
 import { batches } from '../../base/batches.ts'
 import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { Cache } from '../../net/bulk/cache.ts'
 import { signTicket } from '../../net/bulk/tickets.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
@@ -35,14 +35,14 @@ export class FileServer {
   readonly sent: Cache
   /** Only where the config names git remotes. */
   readonly revisions: Revisions | undefined
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #transfers: Transfers
   readonly #backends: Backends
   readonly #sealed: SealedFiles
   readonly #quota: PushQuota
   readonly #stopped: AbortSignal
 
-  constructor(host: Host, transfers: Transfers, stopped: AbortSignal) {
+  constructor(host: AgentContext, transfers: Transfers, stopped: AbortSignal) {
     this.#host = host
     this.#transfers = transfers
     this.#stopped = stopped

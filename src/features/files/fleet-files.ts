@@ -2,7 +2,7 @@
 
 import { sleep } from '../../base/clock.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Cache } from '../../net/bulk/cache.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
 import { chunksOf, contentOf } from '../../os/files/content.ts'
@@ -13,7 +13,7 @@ import type { Content } from '../../protocol/names.ts'
 import type { Pin } from '../../protocol/revision.ts'
 
 export interface FleetFilesParts {
-  host: Host
+  host: AgentContext
   transfers: Transfers
   cache: Cache
   /** The local files that a master may pull just now, by the name of the offer. */

@@ -5,7 +5,7 @@ import { every } from '../../base/clock.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { governs } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { ResultStore } from '../../net/bulk/bulk.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
 import { DRAFT_PREFIX, landFile } from '../../os/files/content.ts'
@@ -31,7 +31,7 @@ function resultOf(jid: string, { report }: Row): Result | undefined {
 }
 
 export class DiskResults implements ResultStore {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #transfers: Transfers
   readonly #dir: string
   readonly #stopped: AbortSignal
@@ -43,7 +43,7 @@ export class DiskResults implements ResultStore {
   readonly #collecting = new Set<string>()
   #catchingUp = false
 
-  constructor(host: Host, transfers: Transfers, stopped: AbortSignal) {
+  constructor(host: AgentContext, transfers: Transfers, stopped: AbortSignal) {
     this.#host = host
     this.#transfers = transfers
     this.#dir = join(host.settings.dataDir, 'results')

@@ -1,11 +1,11 @@
 // On a master with git remotes: keeps them fetched, gives each job its revision, and finds that again for its minions.
 
 import { sleep } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { GitRemote } from '../../config/source-settings.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Pin, Revision } from '../../protocol/revision.ts'
@@ -17,18 +17,18 @@ const REPLICATION_WAITS_MS = [100, 400, 1500]
 
 export class Revisions {
   readonly git: GitSources
-  readonly #host: Host
+  readonly #host: AgentContext
   /** By id, the oldest first: the revisions that this master has lately given out as its newest. */
   readonly #recent = new Map<string, { revision: Revision; givenAtMs: number }>()
-  readonly #tried: Bell
+  readonly #tried: Condition
   readonly #untried: Set<GitRemote>
   /** The revision last read from a job's record. A rollout asks for the same one thousands of times. */
   #ofJob: { jid: string; revision: Revision } | undefined
 
-  constructor(host: Host, git: GitSources, stopped: AbortSignal) {
+  constructor(host: AgentContext, git: GitSources, stopped: AbortSignal) {
     this.#host = host
     this.git = git
-    this.#tried = new Bell(host.clock)
+    this.#tried = new Condition(host.clock)
     this.#untried = new Set(git.remotes)
     git.isPolled = true
     stopped.addEventListener('abort', () => git.stop())
@@ -91,7 +91,7 @@ export class Revisions {
       if (!failure && wasFailing) log.info({ remote: remote.name }, 'a git remote is fetched again')
       wasFailing = failure !== undefined
       this.#untried.delete(remote)
-      this.#tried.ring()
+      this.#tried.notify()
     }
   }
 }

@@ -4,7 +4,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { deriveKey } from '../../fleet/sealing.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { sealChunks } from '../../net/bulk/sealed-chunks.ts'
 import { type Chunks, contentOf, verified } from '../../os/files/content.ts'
 import { SealedSource, type Ticket } from '../../protocol/control/file-query.ts'
@@ -15,13 +15,13 @@ import { encode } from '../../value/codec.ts'
 type Terms = Pick<Ticket, 'content' | 'source' | 'sealedSource'>
 
 export class SealedFiles {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #secret: Uint8Array
   readonly #read: (source: SealedSource) => Chunks
   /** By a file's own hash: what it is once sealed. The least recently used first. */
   readonly #sealed = new Map<string, Promise<Content>>()
 
-  constructor(host: Host, read: (source: SealedSource) => Chunks) {
+  constructor(host: AgentContext, read: (source: SealedSource) => Chunks) {
     this.#host = host
     this.#secret = deriveKey(host.identity.exchange(host.membership.key, 'master').down, 'files')
     this.#read = read

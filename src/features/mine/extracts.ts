@@ -5,10 +5,10 @@ import { limits } from '../../base/limits.ts'
 import { governs, isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { digest } from '../../fleet/keys.ts'
 import type { Grains } from '../../inventory/grains.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
-import { type Shelf, sendPaced } from '../../net/replication/replicated-map.ts'
+import { type ReplicatedMap, sendPaced } from '../../net/replication/replicated-map.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
 import { MineReaders } from './readers.ts'
@@ -27,10 +27,10 @@ const stampOf = ({ serial, entries }: Extract): string =>
  * so such an extract is the word of the master that sends it: one of the whole fleet, or of the same site.
  */
 export class MineExtracts {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #hub: Hub
   readonly #grains: Grains
-  readonly #shelf: Shelf<Extract['entries']>
+  readonly #map: ReplicatedMap<Extract['entries']>
   readonly #readers: MineReaders
   #held = new Map<Key, Extract>()
   /** The site masters that are sent extracts, each with the stamps of those that it has. */
@@ -39,12 +39,12 @@ export class MineExtracts {
   readonly #review: Alarm
   readonly #erase: Alarm
 
-  constructor(host: Host, hub: Hub, grains: Grains, shelf: Shelf<Extract['entries']>) {
+  constructor(host: AgentContext, hub: Hub, grains: Grains, map: ReplicatedMap<Extract['entries']>) {
     const { membership, clock, settings } = host
     this.#host = host
     this.#hub = hub
     this.#grains = grains
-    this.#shelf = shelf
+    this.#map = map
     this.#readers = new MineReaders(host, grains)
     this.#review = new Alarm(clock, () => this.#reviewReaders())
     this.#erase = new Alarm(clock, () => void this.#compact())
@@ -72,14 +72,14 @@ export class MineExtracts {
     })
   }
 
-  /** After the shelf. Whole mines of other sites, which an earlier release stored, are cut down here. */
+  /** Call it once the replicated map has loaded. Whole mines of other sites, which an earlier release stored, are cut down here. */
   async load(): Promise<void> {
     const { tables, membership } = this.#host
     this.#held = await tables.mineExtracts.all()
     for (const key of this.#held.keys()) if (!membership.grant(key)) this.#drop(key)
-    const foreign = this.#shelf.keys().filter((key) => this.isForeign(key))
-    this.cutDown(foreign.flatMap((key) => this.#shelf.signedBy(key) ?? []))
-    this.#shelf.forget(foreign)
+    const foreign = this.#map.keys().filter((key) => this.isForeign(key))
+    this.cutDown(foreign.flatMap((key) => this.#map.signedBy(key) ?? []))
+    this.#map.forget(foreign)
     const needless = this.#grains.keys().filter((key) => this.isForeign(key) && !this.entriesOf(key)?.length)
     this.#grains.forget(needless)
     if (foreign.length + needless.length > 0) await this.#compact()
@@ -117,9 +117,9 @@ export class MineExtracts {
 
   /** The part of a minion's mine that a master of this other site may have from here. */
   extractFor(site: string, key: Key): Extract {
-    const serial = this.#shelf.serialOf(key)
+    const serial = this.#map.serialOf(key)
     if (this.#scope() === site) return this.#held.get(key) ?? { serial, entries: [] }
-    const entries = this.#shelf.of(key) ?? []
+    const entries = this.#map.of(key) ?? []
     if (this.#scope() === null) return { serial, entries: this.#readers.readableIn(site, entries) }
     // A site master does not know the grains of another site's readers.
     const isOpen = this.#host.settings.routines.mineReaders === null
@@ -166,7 +166,7 @@ export class MineExtracts {
   }
 
   #sources(): Key[] {
-    return this.#scope() === null ? this.#shelf.keys() : this.keys()
+    return this.#scope() === null ? this.#map.keys() : this.keys()
   }
 
   #isLinkedToFleet(): boolean {
@@ -181,13 +181,13 @@ export class MineExtracts {
       this.#held.set(key, extract)
     }
     if (kept.length === 0) return
-    journal.tidy(kept.map(([key, extract]) => tables.mineExtracts.put(key, extract)))
+    journal.writeEventually(kept.map(([key, extract]) => tables.mineExtracts.put(key, extract)))
     this.#grains.forget(kept.flatMap(([key, { entries }]) => (entries.length === 0 ? key : [])))
     this.share(kept.map(([key]) => key))
   }
 
   #drop(key: Key): void {
-    if (this.#held.delete(key)) this.#host.journal.tidy([this.#host.tables.mineExtracts.delete(key)])
+    if (this.#held.delete(key)) this.#host.journal.writeEventually([this.#host.tables.mineExtracts.delete(key)])
   }
 
   /** What is deleted stays in the store's files until they are rewritten. */

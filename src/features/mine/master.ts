@@ -6,9 +6,9 @@ import { readStatement } from '../../fleet/signing.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import { rulesFor } from '../../jobs/master/peer-rules.ts'
 import { Candidate } from '../../jobs/master/selection.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
-import { Shelf } from '../../net/replication/replicated-map.ts'
+import { ReplicatedMap } from '../../net/replication/replicated-map.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -24,15 +24,15 @@ type Question = Omit<Extract<Request, { type: 'mine-get' }>, 'type'>
  * targets read them.
  */
 export class Mine {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #grains: Grains
-  readonly #shelf: Shelf<MineEntry[]>
+  readonly #map: ReplicatedMap<MineEntry[]>
   readonly #extracts: MineExtracts
 
-  constructor(host: Host, hub: Hub, grains: Grains) {
+  constructor(host: AgentContext, hub: Hub, grains: Grains) {
     this.#host = host
     this.#grains = grains
-    const shelf: Shelf<MineEntry[]> = new Shelf(host, hub, {
+    const map: ReplicatedMap<MineEntry[]> = new ReplicatedMap(host, hub, {
       purpose: 'mine',
       table: host.tables.mine,
       decode: (signed) => readStatement('mine', signed).entries,
@@ -45,30 +45,30 @@ export class Mine {
       onFirst: (keys) => grains.publish(keys),
       onNews: (news) => this.#extracts.share(news.map(([key]) => key)),
     })
-    this.#shelf = shelf
-    const extracts = new MineExtracts(host, hub, grains, shelf)
+    this.#map = map
+    const extracts = new MineExtracts(host, hub, grains, map)
     this.#extracts = extracts
     grains.isPublic = (key, site) => extracts.extractFor(site, key).entries.length > 0
     host.links.on('mine-held', ({ serials, extracts: stamps }, link) => {
       if (stamps) extracts.supply(link, stamps)
-      shelf.catchUp(link, serials)
+      map.catchUp(link, serials)
     })
     host.links.on('mine-shared', ({ mines }, link) => {
       extracts.cutDown(mines.filter(({ by }) => extracts.isForeign(by)))
-      shelf.learn(
+      map.learn(
         mines.filter(({ by }) => !extracts.isForeign(by)),
         link,
       )
     })
     hub.router.on('mine', ({ signed }, sender) => {
-      if (signed && !extracts.isForeign(signed.by)) shelf.learn([signed], null)
-      const serial = shelf.serialOf(sender.minion ?? '')
+      if (signed && !extracts.isForeign(signed.by)) map.learn([signed], null)
+      const serial = map.serialOf(sender.minion ?? '')
       hub.router.reply(sender, { type: 'mine-serial', master: host.membership.key, serial })
     })
   }
 
   async load(): Promise<void> {
-    await this.#shelf.load()
+    await this.#map.load()
     await this.#extracts.load()
   }
 
@@ -76,21 +76,21 @@ export class Mine {
   #mayHaveWhole(master: Grant, key: Key): boolean {
     if (governs(master, this.#host.membership.grant(key)?.site ?? null)) return true
     if (this.#extracts.isTaker(master.key)) return false
-    return this.#extracts.extractFor(master.site, key).entries.length === this.#shelf.of(key)?.length
+    return this.#extracts.extractFor(master.site, key).entries.length === this.#map.of(key)?.length
   }
 
   /** What `allow_tgt` lets the reader see. With none, the reader is this master, as in Salt. */
   find({ target, names }: Question, reader = this.#host.membership.self, guard?: Guard): Finding[] {
     const { membership, settings } = this.#host
     if (!reader) return []
-    const holders = [...this.#shelf.keys(), ...this.#extracts.keys()].flatMap((key) => {
+    const holders = [...this.#map.keys(), ...this.#extracts.keys()].flatMap((key) => {
       const grant = membership.grant(key)
       if (!grant || membership.roster.holder(grant.id)?.key !== key) return []
       if (guard?.within([grant.id]).length === 0) return []
       return [
         {
           minion: new Candidate(grant, this.#grains),
-          entries: this.#shelf.of(key) ?? this.#extracts.entriesOf(key) ?? [],
+          entries: this.#map.of(key) ?? this.#extracts.entriesOf(key) ?? [],
         },
       ]
     })

@@ -1,13 +1,13 @@
 import * as v from 'valibot'
 import { backoffMs } from '../../base/backoff.ts'
 import { Alarm } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { oneAtATime } from '../../base/one-at-a-time.ts'
 import type { OwnMine } from '../../functions/routines.ts'
 import type { Runs } from '../../jobs/minion/runs.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
 import type { Key } from '../../protocol/names.ts'
 import { type MineEntry, type Signed, STATEMENTS, type Statements } from '../../protocol/statements.ts'
@@ -22,12 +22,12 @@ const FIRST_RETRY_MS = 5000
 /** This minion's part of the mine. It is sent whole when it changes, and to a master that says that it is behind. */
 export class MinionMine implements OwnMine {
   readonly read = readMineFunction
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #channel: Channel
   readonly #runs: Runs
   readonly #update: Alarm
   readonly #retry: Alarm
-  readonly #confirmation: Bell
+  readonly #confirmation: Condition
   /** By master: the epoch in which it said that it has the present serial. */
   readonly #confirmed = new Map<Key, string>()
   /** The masters that were last sent only a question. */
@@ -40,19 +40,19 @@ export class MinionMine implements OwnMine {
   #problem: string | null = null
   #failedAlone = false
 
-  constructor(host: Host, channel: Channel, runs: Runs, stored: Uint8Array | undefined) {
+  constructor(host: AgentContext, channel: Channel, runs: Runs, stored: Uint8Array | undefined) {
     this.#host = host
     this.#channel = channel
     this.#runs = runs
     this.#mine = stored ? v.parse(STATEMENTS.mine, decode(stored)) : { serial: 0, entries: [] }
-    this.#confirmation = new Bell(host.clock)
+    this.#confirmation = new Condition(host.clock)
     this.#update = new Alarm(host.clock, () => this.#runFunctions())
     this.#retry = new Alarm(host.clock, () => this.#tell(false))
     channel.on('mine-serial', ({ master, serial }) => this.#hear(master, serial))
     channel.onReach(() => {
       this.#tries = 0
       this.#tell(false)
-      this.#confirmation.ring()
+      this.#confirmation.notify()
     })
     // A function such as pillar.get needs a master, and the agent may have started without one.
     channel.onClock(() => this.#failedAlone && this.#update.after(0))
@@ -134,7 +134,7 @@ export class MinionMine implements OwnMine {
     if (epoch === undefined) return
     if (serial >= this.#mine.serial) this.#confirmed.set(master, epoch)
     else if (this.#asked.has(master)) this.#send(master, true)
-    this.#confirmation.ring()
+    this.#confirmation.notify()
   }
 
   #runFunctions(): void {

@@ -3,7 +3,7 @@ import { isFleetMaster } from '../../fleet/authority.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import { permitsOf } from '../../jobs/master/peer-rules.ts'
 import { Candidate } from '../../jobs/master/selection.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
 import { admitsAny } from './query.ts'
 
@@ -18,11 +18,11 @@ interface Site {
 
 /** Which entries of the mine some host of a site may read, under `allow_tgt` and this master's `mine_get`. */
 export class MineReaders {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #grains: Grains
   readonly #sites = new Map<string, Site>()
 
-  constructor(host: Host, grains: Grains) {
+  constructor(host: AgentContext, grains: Grains) {
     this.#host = host
     this.#grains = grains
   }

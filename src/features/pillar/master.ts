@@ -2,9 +2,9 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { Slots } from '../../base/semaphore.ts'
+import { Semaphore } from '../../base/semaphore.ts'
 import type { StateSettings } from '../../config/settings.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { seal } from '../../net/sealing/one-time.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import type { FileClient } from '../../protocol/files.ts'
@@ -20,23 +20,23 @@ import { decryptedIn, PillarCompiler, PillarFault } from './compiler.ts'
 
 /** By the settings that it was made for, which a reload replaces. */
 const compilers = new WeakMap<StateSettings, PillarCompiler>()
-const turnsByHost = new WeakMap<Host, Slots>()
+const turnsByHost = new WeakMap<AgentContext, Semaphore>()
 
 /** What a pillar reads, at a revision of the git remotes if there are any. */
-export function pillarFiles({ settings, log }: Host, revision: Revision | undefined): FileClient {
+export function pillarFiles({ settings, log }: AgentContext, revision: Revision | undefined): FileClient {
   return localFiles(settings, log, revision ?? null)
 }
 
 /** Waits for a turn. Throws a `PillarFault`. */
 export async function compileFor(
-  host: Host,
+  host: AgentContext,
   request: PillarRequest,
   files: FileClient,
   signal: AbortSignal,
 ): Promise<Dict> {
   const compiler =
     compilers.get(host.settings.states) ?? new PillarCompiler(host.settings, host.log, host.servePillarTemplate)
-  const turns = turnsByHost.get(host) ?? new Slots(limits.pillarCompilesMax)
+  const turns = turnsByHost.get(host) ?? new Semaphore(limits.pillarCompilesMax)
   compilers.set(host.settings.states, compiler)
   turnsByHost.set(host, turns)
   const release = await turns.take(signal)
@@ -45,7 +45,7 @@ export async function compileFor(
 
 /** As `compileFor`, but a minion's grains count only as far as they choose no other pillar than its accepted ones. */
 export function pillarOf(
-  host: Host,
+  host: AgentContext,
   grant: Grant,
   { grains: claimed, ...request }: PillarRequest & { isFresh?: boolean },
   files: FileClient,
@@ -61,7 +61,7 @@ export function pillarOf(
 
 /** The id and the site are those of the asker's grant, whatever its grains claim. */
 export async function servePillar(
-  host: Host,
+  host: AgentContext,
   grant: Grant | null | undefined,
   { pillarenv, pin, sealTo, grains: claimed }: Extract<Request, { type: 'pillar' }>,
   signal: AbortSignal,

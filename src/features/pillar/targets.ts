@@ -6,7 +6,7 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Matcher } from '../../fleet/targeting.ts'
 import type { Candidate } from '../../jobs/master/selection.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { PillarFault } from './compiler.ts'
 import { pillarFiles, pillarOf } from './master.ts'
 import { shareTexts } from './texts.ts'
@@ -15,7 +15,12 @@ import { shareTexts } from './texts.ts'
 const FAULTS_NAMED = 10
 
 /** The ids that match. Throws if a pillar that could decide does not compile: its minion may be a target, or not. */
-export async function matchByPillar(host: Host, matcher: Matcher, candidates: Candidate[], signal: AbortSignal) {
+export async function matchByPillar(
+  host: AgentContext,
+  matcher: Matcher,
+  candidates: Candidate[],
+  signal: AbortSignal,
+) {
   const undecided = new Set(matcher.undecided(candidates))
   const matched = new Set(matcher.select(candidates.filter((each) => !undecided.has(each))).map(({ id }) => id))
   const files = pillarFiles(host, await host.bulk?.revisions?.newest(signal))

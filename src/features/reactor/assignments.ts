@@ -1,5 +1,5 @@
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
 import type { Duties } from '../../protocol/events.ts'
@@ -8,14 +8,14 @@ import { encode } from '../../value/codec.ts'
 import type { Candidate } from './duties.ts'
 
 /** Every master's reactor rules and presence setting. It is kept on the disk, so that it holds while a master is away. */
-export class DutyRoll {
-  readonly #host: Host
+export class ReactorAssignments {
+  readonly #host: AgentContext
   readonly #hub: Hub
   readonly #changed: () => void
   readonly #links = new Set<Link>()
   #duties = new Map<Key, Duties>()
 
-  constructor(host: Host, hub: Hub, changed: () => void) {
+  constructor(host: AgentContext, hub: Hub, changed: () => void) {
     this.#host = host
     this.#hub = hub
     this.#changed = changed
@@ -79,7 +79,7 @@ export class DutyRoll {
   #keep(duties: Duties[]): void {
     const { journal, tables } = this.#host
     for (const each of duties) this.#duties.set(each.master, each)
-    journal.tidy(duties.map((each) => tables.events.duties.put(each.master, each)))
+    journal.writeEventually(duties.map((each) => tables.events.duties.put(each.master, each)))
   }
 
   #tell(link: Link, duties: Duties[]): void {

@@ -25,7 +25,7 @@ export class OwnDuties {
     this.review()
     membership.onChange(() => this.review())
     // Or a reactor that is set up again later would react to all that happened meanwhile.
-    if (this.#place && !this.#isWanted) journal.tidy([tables.events.reactor.delete('place')])
+    if (this.#place && !this.#isWanted) journal.writeEventually([tables.events.reactor.delete('place')])
     if (!this.#isWanted) this.#place = undefined
     if (settings.presenceEveryMs === null) return
     const { PresenceEvents } = await import('../events/presence-events.ts')
@@ -40,11 +40,15 @@ export class OwnDuties {
   /** A master with no rules of its own runs the reactor too, to hand its events to those that have some. */
   review(): void {
     const { host, events } = this.#master
-    if (this.#isWanted || !host.membership.self || !events.duties.candidates().some(({ rules }) => rules.length > 0))
+    if (
+      this.#isWanted ||
+      !host.membership.self ||
+      !events.assignments.candidates().some(({ rules }) => rules.length > 0)
+    )
       return
     this.#isWanted = true
     const place = this.#place ?? { cursor: events.cursor, id: null, begun: [] }
-    host.journal.tidy([host.tables.events.reactor.put('place', place)])
+    host.journal.writeEventually([host.tables.events.reactor.put('place', place)])
     this.#started
       .then(() => import('./reactor.ts'))
       .then(({ Reactor }) => {

@@ -2,7 +2,7 @@
 import { formatTime } from '../../base/duration.ts'
 import { limits } from '../../base/limits.ts'
 import { plural } from '../../base/plural.ts'
-import { Allowance } from '../../base/rate-limiter.ts'
+import { RateLimiter } from '../../base/rate-limiter.ts'
 
 const MINUTE_MS = 60_000
 /** A fault that has not come again for so long is taken to be over. */
@@ -16,7 +16,7 @@ interface Fault {
 }
 
 export class ReactorGuard {
-  readonly #chained = new Allowance(MINUTE_MS)
+  readonly #chained = new RateLimiter(MINUTE_MS)
   /** By file: its text when it went wrong, and its faults by where they lie. */
   readonly #files = new Map<string, { text: string | null; faults: Map<string, Fault> }>()
 

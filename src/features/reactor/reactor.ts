@@ -1,7 +1,7 @@
 // Follows the events that belong to this master. Its place in the log is synced with each reaction that it begins.
 
 import { Alarm, sleep } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Master } from '../../jobs/master/master.ts'
@@ -31,7 +31,7 @@ export class Reactor {
   readonly #files: ReactorFiles
   readonly #guard = new ReactorGuard()
   readonly #save: Alarm
-  readonly #runnerEnded: Bell
+  readonly #runnerEnded: Condition
   /** By pattern. They are read after a page of events is, so that no event meets a file that is older than itself. */
   readonly #found = new Map<string, Promise<Source[]>>()
   #jobs: ReactionJobs
@@ -49,9 +49,9 @@ export class Reactor {
     this.#jobs = new ReactionJobs(master, () => this.#mark())
     this.#signal = signal
     this.#files = new ReactorFiles(master)
-    this.#runnerEnded = new Bell(clock)
+    this.#runnerEnded = new Condition(clock)
     this.#save = new Alarm(clock, () => {
-      if (!this.#isBusy) journal.note(this.#mark().writes)
+      if (!this.#isBusy) journal.writeBestEffort(this.#mark().writes)
     })
   }
 
@@ -74,7 +74,7 @@ export class Reactor {
   async #follow(): Promise<void> {
     const { events, host, restoration } = this.#master
     const matches = (tag: string): boolean =>
-      events.duties.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
+      events.assignments.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
     const query = { since: this.#place.cursor, follow: true, own: true, handovers: true, matches }
     for await (const page of events.read(query, this.#signal)) {
       if (page.gap) this.#report('the event log', 'gap', `it fell behind: ${page.gap}`)
@@ -98,7 +98,7 @@ export class Reactor {
     const { membership, settings } = this.#master.host
     const assignment = event.handover
       ? new Map([[membership.key, event.handover]])
-      : assignGlobs(event, membership.key, this.#master.events.duties.candidates())
+      : assignGlobs(event, membership.key, this.#master.events.assignments.candidates())
     const globs = assignment.get(membership.key) ?? []
     assignment.delete(membership.key)
     if (assignment.size > 0) await this.#once('handover', (also) => this.#handOver(event, assignment, also))
@@ -222,7 +222,7 @@ export class Reactor {
     this.#runners++
     const ended = result.then(({ error, data }) => {
       this.#runners--
-      this.#runnerEnded.ring()
+      this.#runnerEnded.notify()
       // What a runner throws may quote its arguments, so only its event has that.
       if (error !== undefined)
         report(`${action.call.fun} failed. For the cause: muster events '*/${data.get('jid')}/ret' --since 1d`)

@@ -37,9 +37,9 @@ export class Follower {
 
   /** A returner that is new starts from the present. */
   static async open(master: Master, settings: ReturnerSettings, stored: ReturnerCursor | undefined): Promise<Follower> {
-    const cursor = stored ?? { serials: [...master.archive.serials], events: null, dropped: 0 }
+    const cursor = stored ?? { serials: [...master.jobStore.serials], events: null, dropped: 0 }
     const follower = new Follower(master, settings, await openSink(settings.sink), cursor)
-    master.host.journal.tidy(follower.#cursorWrites())
+    master.host.journal.writeEventually(follower.#cursorWrites())
     void follower.#run()
     return follower
   }
@@ -91,9 +91,9 @@ export class Follower {
 
   /** It writes once the store has been still for a moment, so that it takes no processor from a job's burst. */
   async #run(): Promise<void> {
-    const { archive, events, host } = this.#master
+    const { jobStore, events, host } = this.#master
     const { clock, links } = host
-    const growth = (): number => [...archive.serials.values()].reduce((sum, serial) => sum + serial, events.log.head)
+    const growth = (): number => [...jobStore.serials.values()].reduce((sum, serial) => sum + serial, events.log.head)
     let caughtUp: number | undefined
     let stillAtMs = clock.now()
     while (!links.closed) {
@@ -161,7 +161,7 @@ export class Follower {
   /** With no sync: a cursor that falls back only makes the sink look for repeats. */
   #save(): void {
     const writes = this.#cursorWrites()
-    if (writes.length > 0) this.#master.host.journal.note(writes)
+    if (writes.length > 0) this.#master.host.journal.writeBestEffort(writes)
   }
 
   #cursorWrites(): Write[] {

@@ -77,8 +77,8 @@ export class HistoryBacklog implements Backlog {
   }
 
   async survey(): Promise<void> {
-    const { archive, host } = this.#master
-    for (const [origin, last] of [...archive.serials]) {
+    const { jobStore, host } = this.#master
+    for (const [origin, last] of [...jobStore.serials]) {
       const from = this.#surveyed.get(origin) ?? 0
       if (from >= last) continue
       for await (const [key, entry] of host.tables.feed.entries({

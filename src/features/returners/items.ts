@@ -2,7 +2,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { jobBytes } from '../../jobs/master/job-store.ts'
 import { targetView } from '../../jobs/requests/views.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job, Row } from '../../protocol/history.ts'
 import { formatStamp } from '../events/event.ts'
 import { newData, returnData } from '../events/job-events.ts'
@@ -26,7 +26,7 @@ interface Terms {
 
 /** Null if its large return is to be waited for. */
 export async function resultItem(
-  host: Host,
+  host: AgentContext,
   job: Job,
   row: Row,
   { atMs, maxBytes, mayWait }: Terms,
@@ -50,7 +50,7 @@ export async function resultItem(
   return mayWait ? null : withoutContent(itemWith(null), 'it is large, and no master in reach has it')
 }
 
-async function readLarge({ bulk }: Host, jid: string, id: string): Promise<Uint8Array | null> {
+async function readLarge({ bulk }: AgentContext, jid: string, id: string): Promise<Uint8Array | null> {
   if (!bulk) return null
   const chunks: Uint8Array[] = []
   try {

@@ -29,7 +29,7 @@ export class Returners {
     }
     for (const returner of cursors.keys()) {
       log.warn({ returner }, 'a returner is no longer configured, and will not get what it had yet to write')
-      journal.tidy([tables.returners.delete(returner)])
+      journal.writeEventually([tables.returners.delete(returner)])
     }
   }
 

@@ -36,17 +36,17 @@ async function split(
   { master, notice, signal }: RunnerContext,
   select: () => Grant[] | Promise<Grant[]>,
 ): Promise<Split> {
-  const { census, registrar } = master
+  const { presenceTracker, registrar } = master
   // A revoked master has no minions, which must not read as none being down.
   registrar.authority()
-  const doubtful = census.inDoubt()
+  const doubtful = presenceTracker.inDoubt()
   if (doubtful > 0)
     notice(`waiting a moment for ${plural(doubtful, 'minion')} whose relay or master has just gone or restarted`)
-  await census.settled(signal)
+  await presenceTracker.settled(signal)
   const minions = (await select()).toSorted(inIdOrder)
   return {
-    up: minions.filter(({ key }) => !census.absence(key)),
-    down: minions.filter(({ key }) => census.absence(key)),
+    up: minions.filter(({ key }) => !presenceTracker.absence(key)),
+    down: minions.filter(({ key }) => presenceTracker.absence(key)),
   }
 }
 
@@ -99,7 +99,7 @@ export const down = declare({
 /** A minion behind a relay that is out of reach may be perfectly well, so it keeps its key. So does a relay or master. */
 async function removeKeys(minions: Grant[], context: RunnerContext): Promise<void> {
   const { master, notice, guard, user, depth, from } = context
-  const gone = minions.filter((grant) => !isHub(grant) && master.census.isSurelyDown(grant))
+  const gone = minions.filter((grant) => !isHub(grant) && master.presenceTracker.isSurelyDown(grant))
   guard?.admitDeletion(ids(gone))
   for (const { key } of gone) master.registrar.change('delete', key, [], user, depth, from)
   await master.registrar.stored()
@@ -116,7 +116,7 @@ function listing(name: string, help: string, side: keyof Split) {
     async run(args, context): Promise<Plain> {
       const minions = (await splitListed(args, context))[side]
       if (!args.show_ip) return ids(minions)
-      const { presence } = context.master.census
+      const { presence } = context.master.presenceTracker
       const addressOf = (key: string) => (presence.links(key).at(-1) ?? presence.absence(key))?.address
       return new Map(minions.map(({ id, key }) => [id, ipOf(addressOf(key))]))
     },
@@ -141,13 +141,13 @@ export const versions = declare({
   help: "Group the minions by how their release compares with this master's.",
   params: {},
   async run(_, context) {
-    const { census, selection } = context.master
+    const { presenceTracker, selection } = context.master
     const { up, down } = await split(context, () => selection.minions())
     const groups = new Map<string, Map<string, string | boolean>>()
     const add = (group: string, id: string, value: string | boolean) =>
       groups.set(group, (groups.get(group) ?? new Map()).set(id, value))
     for (const { id, key } of up) {
-      const version = census.presence.links(key).at(-1)?.version ?? ''
+      const version = presenceTracker.presence.links(key).at(-1)?.version ?? ''
       const order = version.localeCompare(VERSION, 'en', { numeric: true })
       add(order === 0 ? 'Up to date' : order < 0 ? 'Minion requires update' : 'Minion newer than master', id, version)
     }

@@ -1,6 +1,6 @@
 // `muster run`: functions that a master answers from what it knows.
 
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import type { Guard } from '../../config/access-settings.ts'
 import type { Master } from '../../jobs/master/master.ts'
 import type { Reply, RequestOf } from '../../protocol/control/control.ts'
@@ -15,15 +15,15 @@ export async function* run(
   guard?: Guard,
 ): AsyncIterable<Reply> {
   const replies: Reply[] = []
-  const bell = new Bell(master.host.clock)
+  const wakeUp = new Condition(master.host.clock)
   const reply = (next: Reply): void => {
     replies.push(next)
-    bell.ring()
+    wakeUp.notify()
   }
   const notice = (text: string): void => reply({ type: 'notice', text })
   const print = async (text: string): Promise<void> => {
     reply({ type: 'output', id: '', text })
-    await bell.until(() => replies.length === 0, Number.POSITIVE_INFINITY, signal)
+    await wakeUp.until(() => replies.length === 0, Number.POSITIVE_INFINITY, signal)
   }
   const { result } = await startCall(master, {
     client: 'runner',
@@ -39,12 +39,12 @@ export async function* run(
   let running = true
   void result.then(() => {
     running = false
-    bell.ring()
+    wakeUp.notify()
   })
   while (running || replies.length > 0) {
-    if (replies.length === 0) await bell.wait()
+    if (replies.length === 0) await wakeUp.wait()
     const ready = replies.splice(0)
-    bell.ring()
+    wakeUp.notify()
     yield* ready
   }
   const { value, success, error, secrets } = await result

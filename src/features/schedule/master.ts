@@ -8,11 +8,11 @@ import { limits } from '../../base/limits.ts'
 import { governs } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
 import type { Issuer } from '../../jobs/master/issuer.ts'
-import type { Courier, Receipt } from '../../jobs/master/job-sender.ts'
-import { type Archive, jobBytes, type Update } from '../../jobs/master/job-store.ts'
+import type { JobSender, Receipt } from '../../jobs/master/job-sender.ts'
+import { type JobStore, jobBytes, type Update } from '../../jobs/master/job-store.ts'
 import { asMasked, holdsMask } from '../../jobs/master/masked-jobs.ts'
 import { blankProgress, queuedRow, takenRow } from '../../jobs/rows.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
 import { type Job, type Row, rowBytes } from '../../protocol/history.ts'
 import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
@@ -23,7 +23,10 @@ import type { Signed, Statements } from '../../protocol/statements.ts'
 const JIDS_AT_ONCE = 200
 
 /** What a master said when it gave out a jid. That master may have been revoked since. */
-export function openNumbering({ signatures, membership }: Host, signed: Signed): Statements['numbering'] | undefined {
+export function openNumbering(
+  { signatures, membership }: AgentContext,
+  signed: Signed,
+): Statements['numbering'] | undefined {
   const { roster } = membership
   const numbering = verifyStatement(signatures, roster.founding.digest, 'numbering', signed)
   const number = roster.everMaster(signed.by)?.master?.number
@@ -31,11 +34,11 @@ export function openNumbering({ signatures, membership }: Host, signed: Signed):
 }
 
 export class ScheduledResults {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
-  readonly #archive: Archive
+  readonly #jobStore: JobStore
   readonly #issuer: Issuer
-  readonly #courier: Courier
+  readonly #jobSender: JobSender
   /** By minion, so that each waits its turn and none can crowd out the others. */
   readonly #unnumbered = new Map<Key, { runs: Set<string>; sender: Sender }>()
   readonly #collecting = new Set<Key>()
@@ -43,12 +46,12 @@ export class ScheduledResults {
   #arrivals: { update: Update; receipt: Receipt }[] = []
   #arrivedBytes = 0
 
-  constructor(host: Host, router: Router, archive: Archive, issuer: Issuer, courier: Courier) {
+  constructor(host: AgentContext, router: Router, jobStore: JobStore, issuer: Issuer, jobSender: JobSender) {
     this.#host = host
     this.#router = router
-    this.#archive = archive
+    this.#jobStore = jobStore
     this.#issuer = issuer
-    this.#courier = courier
+    this.#jobSender = jobSender
     router.on('jids-wanted', ({ runs }, sender) => {
       const grant = host.membership.grant(sender.minion ?? '')
       if (!grant || !governs(host.membership.self, grant.site)) return
@@ -107,7 +110,7 @@ export class ScheduledResults {
   #queue(signed: Signed, path: Key[], update: Update): void {
     this.#arrivedBytes += signed.body.length
     if (this.#arrivals.push({ update, receipt: { jid: update.job.jid, key: signed.by, path } }) > 1) return
-    this.#archive
+    this.#jobStore
       .exclusively(() => this.#store())
       .catch((error) => this.#host.log.warn({ cause: messageOf(error) }, 'cannot take scheduled results now'))
   }
@@ -118,8 +121,8 @@ export class ScheduledResults {
     const updates = [...new Map(arrivals.map(({ update }) => [update.job.jid, update])).values()]
     const known = await this.#host.tables.jobs.getMany(updates.map(({ job }) => job.jid))
     const news = updates.filter((_, index) => !known[index])
-    if (news.length > 0) await this.#archive.record(news, 'commit')
-    this.#courier.acknowledge(arrivals.map(({ receipt }) => receipt))
+    if (news.length > 0) await this.#jobStore.record(news, 'commit')
+    this.#jobSender.acknowledge(arrivals.map(({ receipt }) => receipt))
   }
 
   /** Every master makes the same job of it. Its one target is the signer. */

@@ -97,14 +97,14 @@ export class HostRoutines implements Routines {
   }
 
   async refreshPillar(signal: AbortSignal): Promise<void> {
-    const { host, channel, asker } = this.#node
+    const { host, channel, rpc } = this.#node
     const { membership, settings } = host
     if (settings.states.masterless || ![...channel.reach(true).keys()].some((key) => this.#pillarMasters.has(key)))
       return
     const { askPillar, usualPillarenv } = await import('../../states/ask-pillar.ts')
     const grains = await this.#node.executor().grains(membership.self?.site ?? 'default')
     const pillarenv = usualPillarenv(settings.states)
-    const { pillar, secrets } = await askPillar((request) => asker.ask(request, 0, signal), grains, { pillarenv })
+    const { pillar, secrets } = await askPillar((request) => rpc.ask(request, 0, signal), grains, { pillarenv })
     hostMemory(settings).rememberPillar(pillar, settings.states.secretKeys, secrets)
     await this.#node.executor().pillarSeen?.(pillar)
     await this.pillarSeen(pillar)

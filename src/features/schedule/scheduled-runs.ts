@@ -7,7 +7,7 @@ import { readStatement } from '../../fleet/signing.ts'
 import type { Minion } from '../../jobs/minion/minion.ts'
 import { wordsFor } from '../../jobs/minion/runs.ts'
 import { makeReport } from '../../jobs/reports.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { HeldRun } from '../../protocol/scheduled-run.ts'
@@ -20,14 +20,14 @@ import { RunOutbox } from './run-outbox.ts'
 
 export class ScheduledRuns {
   readonly outbox = new RunOutbox()
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #channel: Channel
   readonly #minion: Minion
   readonly #alarm: Alarm
   /** The runs whose jids are on their way to the disk. */
   readonly #numbering = new Set<string>()
 
-  constructor(host: Host, channel: Channel, minion: Minion) {
+  constructor(host: AgentContext, channel: Channel, minion: Minion) {
     this.#host = host
     this.#channel = channel
     this.#minion = minion
@@ -37,7 +37,7 @@ export class ScheduledRuns {
     minion.onAck = (jid) => {
       const run = this.outbox.acknowledged(jid)
       if (run === undefined) return
-      host.journal.tidy([host.tables.scheduled.delete(run)])
+      host.journal.writeEventually([host.tables.scheduled.delete(run)])
       host.bulk?.spools.release(run)
       this.#alarm.after(0)
     }
@@ -79,7 +79,9 @@ export class ScheduledRuns {
   #finish(id: string, run: ScheduledRun, report: Report): void {
     const { journal, tables } = this.#host
     const held = { run, report, numbering: null }
-    void journal.insist([tables.scheduled.put(id, held), tables.output.delete(id)]).then(() => this.#queue(id, held))
+    void journal
+      .syncEventually([tables.scheduled.put(id, held), tables.output.delete(id)])
+      .then(() => this.#queue(id, held))
   }
 
   #queue(id: string, { run, report, numbering }: HeldRun): void {

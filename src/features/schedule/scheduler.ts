@@ -119,7 +119,7 @@ export class Scheduler implements OwnSchedule {
     const bytes = encodeValue(schedule)
     await oneAtATime(`pillar schedule ${this.#node.host.boot}`, async () => {
       if (Buffer.compare(bytes, encodeValue(this.#sources.pillar)) === 0) return
-      void journal.insist([
+      void journal.syncEventually([
         schedule === null ? tables.own.delete('pillar-schedule') : tables.own.put('pillar-schedule', bytes),
       ])
       // A copy, since templates change their pillar in place.

@@ -15,8 +15,8 @@ import type { Grant } from '../../protocol/records.ts'
 import { describeHold } from '../pillar/held-grains/held-grains.ts'
 import { jobsOf } from './hosts.ts'
 
-export type Story = ReplyOf<'story'>
-type Line = Story['lines'][number]
+export type Diagnosis = ReplyOf<'story'>
+type Line = Diagnosis['lines'][number]
 
 const JOBS_SHOWN = 3
 /** Minions that go quiet this close together most likely share a cause. */
@@ -25,7 +25,7 @@ const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
 /** With a guard, it names no other host that the user may not see. */
-export async function storyOf(master: Master, id: string, guard?: Guard): Promise<Story> {
+export async function diagnose(master: Master, id: string, guard?: Guard): Promise<Diagnosis> {
   const visible: Guard['visible'] = (ids) => guard?.visible(ids) ?? ids
   const { membership } = master.host
   const grant = membership.roster.holder(id)
@@ -43,14 +43,14 @@ export async function storyOf(master: Master, id: string, guard?: Guard): Promis
   }
 
   const { healthy, lines, next } = isHub(grant) ? nodeState(master, grant) : minionState(master, grant, visible)
-  const clone = master.census.explainer.clone(grant.key)
+  const clone = master.presenceTracker.explainer.clone(grant.key)
   const conflict = others.some(({ state }) => state === 'accepted')
     ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
     : null
   const hold = await master.heldGrains.holdOn(grant)
   const held = hold && describeHold(id, hold, !guard || guard.mayRun(bareCall('grains.items'), id))
   const isWaiting = hold?.refused === false
-  const skewMs = master.census.skewsMs.get(grant.key)
+  const skewMs = master.presenceTracker.skewsMs.get(grant.key)
   const story = [
     line('key', `accepted as ${grant.roles.join(', ')} in site ${grant.site}; fingerprint ${fingerprint(grant.key)}`),
     ...others.map((other) => line('key', `another key claims this id, and is ${other.state}: ${other.fingerprint}`)),
@@ -59,7 +59,7 @@ export async function storyOf(master: Master, id: string, guard?: Guard): Promis
     ...(clone ? [line('clone', clone)] : []),
     line(
       'clock',
-      skewMs === undefined ? 'not compared since this master started' : master.census.explainer.skew(skewMs),
+      skewMs === undefined ? 'not compared since this master started' : master.presenceTracker.explainer.skew(skewMs),
     ),
     ...(await lastJobs(master, grant)),
     line(
@@ -104,14 +104,14 @@ interface State {
   next: string
 }
 
-function pathTo({ host, hub, census }: Master, node: Key): string {
+function pathTo({ host, hub, presenceTracker }: Master, node: Key): string {
   const { routes } = hub.router
   const cutOff: Key[] = []
   let above: Key | null | undefined = node
-  for (; above && !routes.has(above) && !cutOff.includes(above); above = census.outages.get(above)?.parent)
+  for (; above && !routes.has(above) && !cutOff.includes(above); above = presenceTracker.outages.get(above)?.parent)
     cutOff.unshift(above)
   const path = [...((above && routes.get(above)?.path) || [host.membership.key]), ...cutOff]
-  return path.map((key) => census.explainer.name(key)).join(' > ')
+  return path.map((key) => presenceTracker.explainer.name(key)).join(' > ')
 }
 
 function nodeState(master: Master, { key, id }: Grant): State {
@@ -121,15 +121,15 @@ function nodeState(master: Master, { key, id }: Grant): State {
       lines: [line('path', pathTo(master, key)), line('link', 'up')],
       next: 'nothing: it is linked',
     }
-  const lines = [line('link', master.census.explainer.unreachable([key]))]
+  const lines = [line('link', master.presenceTracker.explainer.unreachable([key]))]
   const misfit = master.hub.misfit(key)
   if (misfit) return { healthy: false, lines: [...lines, line('release', misfit)], next: UPGRADE }
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
 function minionState(master: Master, { key, id }: Grant, visible: Guard['visible']): State {
-  const { census, hub, host } = master
-  const link = census.tenancies.linkOf(key)
+  const { presenceTracker, hub, host } = master
+  const link = presenceTracker.tenancies.linkOf(key)
   if (link) {
     const lines = [
       line('path', `${pathTo(master, link.node)} > ${id}`),
@@ -144,11 +144,11 @@ function minionState(master: Master, { key, id }: Grant, visible: Guard['visible
       next: `nothing: it is linked. If a job is lost there, see whether the agent on ${id} is frozen or starved.`,
     }
   }
-  const absence = census.absence(key)
+  const absence = presenceTracker.absence(key)
   if (!absence?.node)
     return {
       healthy: false,
-      lines: [line('link', census.explain(key))],
+      lines: [line('link', presenceTracker.explain(key))],
       next: `check that the agent runs on ${id}, and run "muster why" there`,
     }
 
@@ -159,7 +159,7 @@ function minionState(master: Master, { key, id }: Grant, visible: Guard['visible
   const lines = [
     line('path', `last ${pathTo(master, absence.node)} > ${id}${absence.address ? `, from ${absence.address}` : ''}`),
     line('heard', heardLast(master, absence)),
-    line('link', `down: ${census.explain(key)}`),
+    line('link', `down: ${presenceTracker.explain(key)}`),
     line(
       'with it',
       company.length === 0
@@ -184,8 +184,8 @@ function heardLast({ host: { clock, startedMs } }: Master, { heardMs }: Absence)
   return heardMs === null ? `not since this master started, ${ago}` : `last ${ago}`
 }
 
-function quietWith({ census, host }: Master, key: Key, { sinceMs }: Absence): string[] {
-  const together = [...census.presence.absences()].filter(
+function quietWith({ presenceTracker, host }: Master, key: Key, { sinceMs }: Absence): string[] {
+  const together = [...presenceTracker.presence.absences()].filter(
     ([other, absence]) => other !== key && absence.node !== null && Math.abs(absence.sinceMs - sinceMs) <= TOGETHER_MS,
   )
   return together.map(([other]) => host.membership.idOf(other)).sort()

@@ -8,21 +8,22 @@ import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 
 export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
-  const { host, hub, census, selection, registrar, issuer } = master
+  const { host, hub, presenceTracker, selection, registrar, issuer } = master
   const { roster, key: own } = host.membership
   const hubs = host.membership.watchedHubs()
   const nodes = new Map(hubs.sort(inIdOrder).map((grant) => [grant.key, nodeView(master, grant)]))
 
   const minions = { up: 0, down: 0, pending: registrar.pendingCount }
   for (const { key, id } of selection.minions()) {
-    const link = census.presence.links(key).at(-1)
-    const node = nodes.get(link?.node ?? census.absence(key)?.node ?? own) ?? nodes.get(own)
+    const link = presenceTracker.presence.links(key).at(-1)
+    const node = nodes.get(link?.node ?? presenceTracker.absence(key)?.node ?? own) ?? nodes.get(own)
     minions[link ? 'up' : 'down']++
     if (node && link) node.minionsUp++
-    else node?.minionsDown.push({ id, reason: census.explain(key) })
+    else node?.minionsDown.push({ id, reason: presenceTracker.explain(key) })
   }
 
-  const parentOf = (key: Key): Key => hub.router.routes.get(key)?.path.at(-2) ?? census.outages.get(key)?.parent ?? own
+  const parentOf = (key: Key): Key =>
+    hub.router.routes.get(key)?.path.at(-2) ?? presenceTracker.outages.get(key)?.parent ?? own
   /** Remembered parents can form a ring, which would never be reached from the top. */
   const isRooted = (key: Key, hops = 0): boolean =>
     key === own || (nodes.has(key) && hops < nodes.size && isRooted(parentOf(key), hops + 1))
@@ -35,8 +36,8 @@ export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions'
   return { tree, minions, openJobs: issuer.openCount }
 }
 
-function nodeView({ hub: { router }, census }: Master, { key, id, roles, site }: Grant): NodeView {
-  const down = router.routes.has(key) ? null : census.explainer.unreachable([key])
+function nodeView({ hub: { router }, presenceTracker }: Master, { key, id, roles, site }: Grant): NodeView {
+  const down = router.routes.has(key) ? null : presenceTracker.explainer.unreachable([key])
   return {
     id,
     roles,

@@ -22,10 +22,15 @@ export async function answerHosts(master: Master, query: HostQuery, guard?: Guar
   return { type: 'host-jobs', jobs: await jobsOf(master, grant, query.limit, guard) }
 }
 
-function hostView({ census, host }: Master, { key, id, site }: Grant): HostView {
-  const link = census.presence.links(key).at(-1)
-  const node = link?.node ?? census.absence(key)?.node
-  return { id, site, hub: (node && host.membership.grant(node)?.id) ?? null, down: link ? null : census.explain(key) }
+function hostView({ presenceTracker, host }: Master, { key, id, site }: Grant): HostView {
+  const link = presenceTracker.presence.links(key).at(-1)
+  const node = link?.node ?? presenceTracker.absence(key)?.node
+  return {
+    id,
+    site,
+    hub: (node && host.membership.grant(node)?.id) ?? null,
+    down: link ? null : presenceTracker.explain(key),
+  }
 }
 
 /** Only those of the key that holds the id now. */

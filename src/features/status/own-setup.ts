@@ -4,7 +4,7 @@ import { limits } from '../../base/limits.ts'
 import type { Settings } from '../../config/settings.ts'
 import { type GitRemote, JINJA_KEYS } from '../../config/source-settings.ts'
 import { digest } from '../../fleet/keys.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Setup } from '../../protocol/setup.ts'
 import { Backends } from '../../sources/backends.ts'
 import { type Environment, environmentIn } from '../../sources/environment.ts'
@@ -60,14 +60,14 @@ const RULES: Record<string, (settings: Settings) => unknown> = {
 }
 
 export class OwnSetup {
-  readonly #host: Host
+  readonly #host: AgentContext
   /** Both remember each file's hash for as long as the file is unchanged. */
   readonly #backends: Backends
   readonly #pillars = new WeakMap<Map<string, string[]>, Roots>()
   #snapshot: Promise<Snapshot> | undefined
   #keptUntilMs = 0
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
     this.#backends = new Backends(host.settings)
   }

@@ -5,7 +5,7 @@ import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import type { Node } from '../../node/node.ts'
 import type { StatusView } from '../../protocol/control/control.ts'
-import type { Story } from './diagnosis.ts'
+import type { Diagnosis } from './diagnosis.ts'
 
 export function ownId({ host }: Node): string {
   return host.membership.self?.id ?? host.settings.id
@@ -93,7 +93,7 @@ function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
   return ADVICE.find(([sign]) => sign.test(problem))?.[1] ?? 'give it --join'
 }
 
-export function ownStory(node: Node): Story {
+export function ownDiagnosis(node: Node): Diagnosis {
   const { host, channel, minion } = node
   const { membership, settings } = host
   const { uplinks, warnings } = ownStatus(node)

@@ -2,7 +2,7 @@ import { sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
 import type { PayloadOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -35,7 +35,7 @@ const PATHS_SHOWN = 3
  * secret, so it passes only through masters of the whole fleet, and to one. A site master is told only what differs.
  */
 export class Setups {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #comparisons = new Map<Key, Comparison>()
   /** By site master: what it was last told. */
@@ -44,7 +44,7 @@ export class Setups {
   readonly #awaited = new Map<string, (answer: PayloadOf<'setup'> | null) => void>()
   #own: Promise<OwnSetup> | undefined
 
-  constructor(host: Host, router: Router) {
+  constructor(host: AgentContext, router: Router) {
     this.#host = host
     this.#router = router
     router.on('setup-wanted', (question, sender) => {

@@ -2,14 +2,14 @@
 
 import { governs, isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import type { Roster } from '../../fleet/roster.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Link } from '../../net/links/link.ts'
 import { type Change, type Job, rowBytes } from '../../protocol/history.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
-import { type Archive, ENTRY_MAX_BYTES, jobBytes } from './job-store.ts'
+import { ENTRY_MAX_BYTES, type JobStore, jobBytes } from './job-store.ts'
 
 /** A site master holds only its site's part of others' feeds, so it hands up only those that were written in its site. */
 export function mayServe(roster: Roster, server: Grant, client: Grant, origin: Key): boolean {
@@ -26,16 +26,16 @@ export function isOfOwnSite(roster: Roster, master: Grant, job: Job | undefined)
 }
 
 export class Feed {
-  readonly #host: Host
-  readonly #archive: Archive
+  readonly #host: AgentContext
+  readonly #jobStore: JobStore
   readonly #pulls = new WeakMap<Link, MessageOf<'pull'>>()
 
-  constructor(host: Host, archive: Archive) {
+  constructor(host: AgentContext, jobStore: JobStore) {
     this.#host = host
-    this.#archive = archive
+    this.#jobStore = jobStore
     host.links.on('pull', (pull, link) => {
       this.#pulls.set(link, pull)
-      this.#archive.grown.ring()
+      this.#jobStore.grown.notify()
       this.#serve(pull, link).catch(() => link.close('refused', 'was ended as the store cannot be read'))
     })
   }
@@ -47,7 +47,7 @@ export class Feed {
       const { self, roster } = this.#host.membership
       const client = roster.grant(link.remote)
       if (!self || !client) return
-      const ahead = [...this.#archive.serials].filter(
+      const ahead = [...this.#jobStore.serials].filter(
         ([origin, serial]) =>
           serial > (theirs.get(origin) ?? 0) &&
           origin !== client.key &&
@@ -56,7 +56,7 @@ export class Feed {
       )
       if (ahead.length > 0)
         return link.send({ type: 'changes', id: pull.id, ...(await this.#read(ahead, theirs, client)) })
-      await this.#archive.grown.wait(60_000)
+      await this.#jobStore.grown.wait(60_000)
     }
   }
 

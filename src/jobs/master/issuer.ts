@@ -3,8 +3,8 @@
 import { Alarm } from '../../base/clock.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Census } from '../../inventory/presence-tracker.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job, Progress, Row } from '../../protocol/history.ts'
 import { formatJid } from '../../protocol/jid.ts'
 import type { Call } from '../../protocol/job.ts'
@@ -14,8 +14,8 @@ import type { Write } from '../../store/disk.ts'
 import { rowKey } from '../../store/tables.ts'
 import { Dispatch, type Step, type Whereabouts } from '../dispatch.ts'
 import { blankProgress } from '../rows.ts'
-import type { Courier, Receipt } from './job-sender.ts'
-import { type Archive, jobBytes, type Update } from './job-store.ts'
+import type { JobSender, Receipt } from './job-sender.ts'
+import { type JobStore, jobBytes, type Update } from './job-store.ts'
 import { recounted } from './stand-ins.ts'
 import { partArguments, spentArguments, trueCalls } from './true-arguments.ts'
 
@@ -39,10 +39,10 @@ const STALL_MS = 500
 export class Issuer {
   /** Set before `load` by a master whose disk may be an old copy. Its open jobs then stand still until `resume`. */
   waitsForPeers = false
-  readonly #host: Host
-  readonly #archive: Archive
+  readonly #host: AgentContext
+  readonly #jobStore: JobStore
   readonly #whereabouts: Whereabouts
-  readonly #courier: Courier
+  readonly #jobSender: JobSender
   readonly #open = new Map<string, Open>()
   readonly #standing = new Map<string, { job: Job; progress: Progress; rows: Row[]; calls: Call[] | undefined }>()
   readonly #dirty = new Set<Open>()
@@ -53,18 +53,18 @@ export class Issuer {
   #writes = 0
   #lastJidMs = 0
 
-  constructor(host: Host, archive: Archive, census: Census, courier: Courier) {
+  constructor(host: AgentContext, jobStore: JobStore, presenceTracker: PresenceTracker, jobSender: JobSender) {
     this.#host = host
-    this.#archive = archive
+    this.#jobStore = jobStore
     this.#whereabouts = {
-      absence: (key) => census.unavailability(key),
-      explain: (key) => census.explain(key),
-      backlog: (...asked) => census.backlog(...asked),
+      absence: (key) => presenceTracker.unavailability(key),
+      explain: (key) => presenceTracker.explain(key),
+      backlog: (...asked) => presenceTracker.backlog(...asked),
     }
-    this.#courier = courier
+    this.#jobSender = jobSender
     this.#flush = new Alarm(host.clock, () => void this.#write())
-    census.onMoved((keys) => this.#each((dispatch, nowMs) => dispatch.moved(keys, nowMs)))
-    census.tenancies.sentTo = (key, beforeStart) => this.#sentTo(key, beforeStart)
+    presenceTracker.onMoved((keys) => this.#each((dispatch, nowMs) => dispatch.moved(keys, nowMs)))
+    presenceTracker.tenancies.sentTo = (key, beforeStart) => this.#sentTo(key, beforeStart)
     host.membership.onChange((added) => {
       if (added.some(({ record }) => record.type === 'revocation')) this.#dropRevoked()
     })
@@ -95,7 +95,7 @@ export class Issuer {
       const [job, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
       if (job?.issuer !== membership.key || !progress) continue
       const rows: Row[] = []
-      for await (const page of this.#archive.rows(jid)) rows.push(...page.filter((row) => row.open))
+      for await (const page of this.#jobStore.rows(jid)) rows.push(...page.filter((row) => row.open))
       const counted = await recounted(this.#host, jid, progress)
       this.#standing.set(jid, { job, progress: counted, rows, calls: await trueCalls(this.#host, job) })
     }
@@ -110,12 +110,12 @@ export class Issuer {
     }
     this.#standing.clear()
     this.#dropRevoked()
-    this.#archive.grown.ring()
+    this.#jobStore.grown.notify()
   }
 
   /** Resolves once the job no longer stands still. */
   async resumed(jid: string): Promise<void> {
-    await this.#archive.grown.until(() => !this.#standing.has(jid), Number.POSITIVE_INFINITY)
+    await this.#jobStore.grown.until(() => !this.#standing.has(jid), Number.POSITIVE_INFINITY)
   }
 
   /** Leaves every open target of these jobs lost for good. Those that stand still are left to the caller, on the disk. */
@@ -151,7 +151,7 @@ export class Issuer {
     try {
       const updates = begun.map(({ update }) => update)
       const kept = begun.flatMap(({ writes }) => writes)
-      await this.#archive.record(updates, 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also, ...kept])
+      await this.#jobStore.record(updates, 'commit', [tables.counters.put('jid', this.#lastJidMs), ...also, ...kept])
     } catch (error) {
       for (const { open } of begun) this.#close(open)
       throw new MusterError(
@@ -162,7 +162,7 @@ export class Issuer {
     for (const { open, offers, targets } of begun) {
       const { job } = open.dispatch
       open.stored = true
-      this.#courier.offer({ ...job, calls: open.calls }, offers, stream, true)
+      this.#jobSender.offer({ ...job, calls: open.calls }, offers, stream, true)
       this.#touch(open)
       const fun = job.calls.map(({ fun }) => fun).join()
       log.info({ jid: job.jid, fun, user: job.user, origin: job.origin, targets }, 'job submitted')
@@ -229,7 +229,7 @@ export class Issuer {
     while ((this.#writing || this.#dirty.size > 0) && this.#writes < last) {
       const { failure } = this.#host.journal
       if (failure) throw new MusterError('failed', `it takes effect once this master can write to its disk: ${failure}`)
-      await this.#archive.grown.wait(100)
+      await this.#jobStore.grown.wait(100)
     }
   }
 
@@ -298,14 +298,14 @@ export class Issuer {
 
     this.#writing = true
     const spent = updates.flatMap(({ job, progress }) => spentArguments(this.#host, job, progress))
-    if (updates.length > 0) await this.#archive.record(updates, 'insist', spent)
+    if (updates.length > 0) await this.#jobStore.record(updates, 'insist', spent)
     this.#writing = false
     this.#writes++
     this.#unwrittenBytes -= bytes
     for (const [{ dispatch, calls }, { offers }] of steps)
-      this.#courier.offer({ ...dispatch.job, calls }, offers, dispatch.streaming, false)
+      this.#jobSender.offer({ ...dispatch.job, calls }, offers, dispatch.streaming, false)
     const moreToCome = updates.some(({ progress }) => (progress?.counts.sent ?? 0) > 0)
-    this.#courier.acknowledge(receipts, moreToCome)
+    this.#jobSender.acknowledge(receipts, moreToCome)
     if (this.#dirty.size > 0 || this.#receipts.length > 0) this.#flush.after(0)
   }
 }

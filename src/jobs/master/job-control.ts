@@ -1,15 +1,15 @@
 import { Alarm } from '../../base/clock.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router } from '../../net/hub/router.ts'
 import type { Job, Progress } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Steer } from '../../protocol/statements.ts'
 import type { Offer, Whereabouts } from '../dispatch.ts'
 import type { Issuer } from './issuer.ts'
-import type { Courier } from './job-sender.ts'
-import type { Archive } from './job-store.ts'
+import type { JobSender } from './job-sender.ts'
+import type { JobStore } from './job-store.ts'
 
 const PRESS_EVERY_MS = 2000
 /** A revoked issuer never confirms, so its job's cancel ends once all its targets have been told this often. */
@@ -17,32 +17,32 @@ const ORPHAN_PRESSES = 5
 const CONFIRM_MS = 3000
 
 /** Cancels, pauses and resumes jobs: this master's own at once, and another's by asking its issuer. */
-export class Steering {
+export class JobControl {
   /** By jid: who cancelled another master's job here, until its issuer has taken that up. */
   pending = new Map<string, string>()
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
-  readonly #archive: Archive
+  readonly #jobStore: JobStore
   readonly #issuer: Issuer
-  readonly #courier: Courier
+  readonly #jobSender: JobSender
   readonly #whereabouts: Whereabouts
   readonly #press: Alarm
   /** By jid */
   readonly #orphanPresses = new Map<string, number>()
 
   constructor(
-    host: Host,
+    host: AgentContext,
     router: Router,
-    archive: Archive,
+    jobStore: JobStore,
     issuer: Issuer,
-    courier: Courier,
+    jobSender: JobSender,
     whereabouts: Whereabouts,
   ) {
     this.#host = host
     this.#router = router
-    this.#archive = archive
+    this.#jobStore = jobStore
     this.#issuer = issuer
-    this.#courier = courier
+    this.#jobSender = jobSender
     this.#whereabouts = whereabouts
     this.#press = new Alarm(host.clock, () => {
       for (const [jid, user] of this.pending)
@@ -131,7 +131,7 @@ export class Steering {
 
   async #await(jid: string, condition: (progress: Progress) => boolean): Promise<boolean> {
     const { clock, tables } = this.#host
-    for (const endMs = clock.now() + CONFIRM_MS; clock.now() < endMs; await this.#archive.grown.wait(200)) {
+    for (const endMs = clock.now() + CONFIRM_MS; clock.now() < endMs; await this.#jobStore.grown.wait(200)) {
       const progress = await tables.progress.get(jid)
       if (progress && condition(progress)) return true
     }
@@ -144,7 +144,7 @@ export class Steering {
     const [job, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
     const offers: Offer[] = []
     const cancel = cancelReason(user, membership.idOf(membership.key))
-    for await (const rows of this.#archive.rows(jid)) {
+    for await (const rows of this.#jobStore.rows(jid)) {
       for (const { key, site, open, outcome } of rows) {
         if (key && site && open && outcome !== 'queued') offers.push({ key, site, startByMs: 0, first: false, cancel })
       }
@@ -152,13 +152,13 @@ export class Steering {
     if (!job || !progress || this.#covers(progress) || this.#isOrphanTold(job, offers)) {
       this.#orphanPresses.delete(jid)
       this.pending.delete(jid)
-      return journal.tidy([tables.cancels.delete(jid)])
+      return journal.writeEventually([tables.cancels.delete(jid)])
     }
     this.#router.send(job.issuer, {
       type: 'steer',
       signed: membership.sign('steer', { jid, action: 'cancel', user, steers: 0 }),
     })
-    this.#courier.offer(job, offers, false, false)
+    this.#jobSender.offer(job, offers, false, false)
     this.#press.after(PRESS_EVERY_MS)
   }
 

@@ -3,7 +3,7 @@ import { Alarm } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
 import { shortNames } from '../../fleet/keys.ts'
 import type { Presence } from '../../fleet/presence.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router } from '../../net/hub/router.ts'
 import { sealToEach, sealToSite } from '../../net/sealing/envelopes.ts'
 import { Probes } from '../../net/sealing/probes.ts'
@@ -36,20 +36,20 @@ function hasArguments({ calls }: Job): boolean {
 }
 
 /** Seals and signs envelopes, signs acknowledgements, and sends each the cheapest way that shows it to no one else. */
-export class Courier {
+export class JobSender {
   /** What an envelope for these keys says so that only one agent of each runs it, and an acknowledgement's mark. */
   fence: (keys: Key[]) => Partial<Envelope> = () => ({})
   mark: () => Mark | undefined = () => undefined
   readonly siteKeys: SiteKeys
   readonly probes: Probes
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #presence: Presence
   readonly #flushAcks: Alarm
   #receipts: Receipt[] = []
   #firstReceiptMs = 0
 
-  constructor(host: Host, router: Router, presence: Presence) {
+  constructor(host: AgentContext, router: Router, presence: Presence) {
     this.#host = host
     this.#router = router
     this.#presence = presence

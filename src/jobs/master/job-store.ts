@@ -1,8 +1,8 @@
 import { batches } from '../../base/batches.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
 import type { EventLog } from '../../features/events/event-log.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { type FeedEntry, type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Write } from '../../store/disk.ts'
@@ -23,29 +23,29 @@ export type Watcher = (update: Update) => void
 export const ENTRY_MAX_BYTES = limits.frameMaxBytes / 16
 
 /** The job history on a master's disk: its own jobs, and those it has from other masters. */
-export class Archive {
+export class JobStore {
   /** By master: how much of its feed is on the disk. */
   serials = new Map<Key, number>()
   /** By other master that was restored or rolled back: the time before which its jobs are void. */
   readonly voids = new Map<Key, number>()
   /** Rings when `serials` has grown. */
-  readonly grown: Bell
+  readonly grown: Condition
   /** Roughly what the history takes on the disk. */
   bytes = 0
   /** What else is written, in the same write, with a job that this master issues. */
   withNewJob: (update: Update) => Write[] = () => []
   /** Hears each update of every job once it is on the disk. */
   onStored: Watcher | undefined
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #events: EventLog
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
   #turn: Promise<unknown> = Promise.resolve()
 
-  constructor(host: Host, events: EventLog) {
+  constructor(host: AgentContext, events: EventLog) {
     this.#host = host
     this.#events = events
-    this.grown = new Bell(host.clock)
+    this.grown = new Condition(host.clock)
   }
 
   /** New serials come after `floor`. */
@@ -97,7 +97,7 @@ export class Archive {
     }
     const events = this.#events.pointTo(updates)
     writes.push(...events.writes)
-    await (mode === 'insist' ? journal.insist(writes) : journal.commit(writes, true))
+    await (mode === 'insist' ? journal.syncEventually(writes) : journal.commit(writes, true))
     events.stored()
 
     for (const [origin, serial] of serials) this.serials.set(origin, Math.max(serial, this.serials.get(origin) ?? 0))
@@ -107,7 +107,7 @@ export class Archive {
       for (const watcher of this.#watchers.get(update.job.jid) ?? []) watcher(update)
       this.onStored?.(update)
     }
-    this.grown.ring()
+    this.grown.notify()
   }
 
   /** In the order of their ids. */

@@ -1,9 +1,9 @@
 // Closes the jobs that a master can no longer answer for, since it came from a backup or was rolled back.
 
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Row } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { Archive, Update } from './job-store.ts'
+import type { JobStore, Update } from './job-store.ts'
 
 export const RESTORED = 'its master was restored from a backup, or rolled back'
 
@@ -17,8 +17,8 @@ export function isGivenUp({ outcome, reason }: Row): boolean {
 
 /** For each such job that is open on this disk: the update that leaves its open targets `lost` for good. */
 export async function* lostJobs(
-  { tables }: Host,
-  archive: Archive,
+  { tables }: AgentContext,
+  jobStore: JobStore,
   issuer: Key,
   isLost: (jid: string) => boolean,
 ): AsyncIterable<Update> {
@@ -28,7 +28,7 @@ export async function* lostJobs(
     const counts = { ...before.counts }
     const rows: Row[] = []
     // Even a queued target may have had its turn since.
-    for await (const page of archive.rows(jid)) {
+    for await (const page of jobStore.rows(jid)) {
       for (const row of page.filter(({ open }) => open)) {
         counts[row.outcome] = Math.max(0, (counts[row.outcome] ?? 0) - 1)
         counts.lost = (counts.lost ?? 0) + 1

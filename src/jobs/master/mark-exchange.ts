@@ -17,18 +17,18 @@ export class MarkExchange {
   readonly #told = new Map<Key, Mark | undefined>()
 
   constructor(master: Master) {
-    const { host, hub, census, restoration, archive } = master
+    const { host, hub, presenceTracker, restoration, jobStore } = master
     this.#master = master
-    census.onCounted = (node, mark) => {
+    presenceTracker.onCounted = (node, mark) => {
       restoration.hear(node, mark)
       if (node !== host.membership.key) this.#told.set(node, undefined)
-      archive.grown.ring()
+      jobStore.grown.notify()
     }
     const closeAgain = new Alarm(host.clock, () => this.#closeLostJobs())
     hub.marks.onMark = (other, { voidMs }) => {
       if (voidMs === 0) return
-      const before = archive.voids.get(other) ?? 0
-      archive.voids.set(other, Math.max(before, voidMs))
+      const before = jobStore.voids.get(other) ?? 0
+      jobStore.voids.set(other, Math.max(before, voidMs))
       if (voidMs > before) this.#closeLostJobs()
       closeAgain.after(CLOSE_AGAIN_MS)
     }
@@ -36,9 +36,9 @@ export class MarkExchange {
   }
 
   async #tell(): Promise<void> {
-    const { host, hub, census, restoration, archive } = this.#master
+    const { host, hub, presenceTracker, restoration, jobStore } = this.#master
     while (!host.links.closed) {
-      for (const [node] of census.presence.awaited()) this.#told.delete(node)
+      for (const [node] of presenceTracker.presence.awaited()) this.#told.delete(node)
       for (const node of this.#told.keys()) if (!hub.router.routes.has(node)) this.#told.delete(node)
       const mark = this.#told.size > 0 ? restoration.mark() : undefined
       const behind = [...this.#told].flatMap(([node, told]) => (mark && told === mark ? [] : node))
@@ -46,20 +46,20 @@ export class MarkExchange {
         if (mark) hub.router.send(node, { type: 'mark', mark })
         this.#told.set(node, mark)
       }
-      await (behind.length > 0 ? sleep(host.clock, PAUSE_MS) : archive.grown.wait())
+      await (behind.length > 0 ? sleep(host.clock, PAUSE_MS) : jobStore.grown.wait())
     }
   }
 
   /** Their issuer may no longer know them, and then no one else would ever close them. */
   #closeLostJobs(): void {
-    const { host, archive } = this.#master
+    const { host, jobStore } = this.#master
     const close = async (): Promise<void> => {
-      for (const [issuer, voidMs] of archive.voids) {
-        for await (const update of lostJobs(host, archive, issuer, (jid) => wallMsOf(jid) < voidMs))
-          await archive.record([update], 'commit')
+      for (const [issuer, voidMs] of jobStore.voids) {
+        for await (const update of lostJobs(host, jobStore, issuer, (jid) => wallMsOf(jid) < voidMs))
+          await jobStore.record([update], 'commit')
       }
     }
-    archive.exclusively(close).catch((error) => {
+    jobStore.exclusively(close).catch((error) => {
       host.log.debug({ cause: messageOf(error) }, "cannot close another master's lost jobs yet")
       host.clock.after(CLOSE_AGAIN_MS, () => this.#closeLostJobs())
     })

@@ -1,14 +1,14 @@
 // Signs how far this master has come, and knows such a mark of a past that its disk does not hold.
 import { limits } from '../../base/limits.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { inOrder } from '../../net/hub/mark-keeper.ts'
 import type { Mark } from '../../protocol/tenancy.ts'
 import { sortable } from '../../store/tables.ts'
-import type { Archive } from './job-store.ts'
+import type { JobStore } from './job-store.ts'
 
 export class Marks {
-  readonly #host: Host
-  readonly #archive: Archive
+  readonly #host: AgentContext
+  readonly #jobStore: JobStore
   /** By life, the oldest first: the serial at which it ended. Null for the present one. */
   #lives = new Map<number, number | null>()
   #life = 0
@@ -18,9 +18,9 @@ export class Marks {
   #forgottenUpTo = -1
   #latest: Mark | undefined
 
-  constructor(host: Host, archive: Archive) {
+  constructor(host: AgentContext, jobStore: JobStore) {
     this.#host = host
-    this.#archive = archive
+    this.#jobStore = jobStore
   }
 
   get life(): number {
@@ -52,7 +52,7 @@ export class Marks {
     this.#isStored = false
     this.#latest = undefined
     this.#signed.clear()
-    await journal.insist(writes)
+    await journal.syncEventually(writes)
     this.#isStored ||= this.#life === life
   }
 
@@ -80,6 +80,6 @@ export class Marks {
   }
 
   get #serial(): number {
-    return this.#archive.serials.get(this.#host.membership.key) ?? 0
+    return this.#jobStore.serials.get(this.#host.membership.key) ?? 0
   }
 }

@@ -11,19 +11,19 @@ import { Returners } from '../../features/returners/master.ts'
 import { ScheduledResults } from '../../features/schedule/master.ts'
 import { Setups } from '../../features/status/setups.ts'
 import { Grains } from '../../inventory/grains.ts'
-import { Census } from '../../inventory/presence-tracker.ts'
-import type { Host } from '../../net/agent-context.ts'
+import { PresenceTracker } from '../../inventory/presence-tracker.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import { Mesh } from '../../net/replication/mesh.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import { Feed } from './feed.ts'
 import { Issuer } from './issuer.ts'
-import { Steering } from './job-control.ts'
-import { Courier } from './job-sender.ts'
-import { Archive } from './job-store.ts'
+import { JobControl } from './job-control.ts'
+import { JobSender } from './job-sender.ts'
+import { JobStore } from './job-store.ts'
 import { MarkExchange } from './mark-exchange.ts'
 import { Replica } from './replica.ts'
-import { Reception } from './report-receiver.ts'
+import { ReportReceiver } from './report-receiver.ts'
 import { Restoration } from './restoration.ts'
 import { Retention } from './retention.ts'
 import { Retries } from './retries.ts'
@@ -34,21 +34,21 @@ import { mendHistory } from './stand-ins.ts'
 export type MasterRequest = Exclude<Request, { type: 'status' | 'call' }>
 
 export class Master {
-  readonly host: Host
+  readonly host: AgentContext
   readonly hub: Hub
   readonly events: Events
-  readonly archive: Archive
+  readonly jobStore: JobStore
   readonly restoration: Restoration
   readonly audit: Audit
   readonly returners: Returners
-  readonly census: Census
+  readonly presenceTracker: PresenceTracker
   readonly grains: Grains
   readonly heldGrains: HeldGrains
   readonly mine: Mine
   readonly selection: Selection
   readonly issuer: Issuer
-  readonly reception: Reception
-  readonly steering: Steering
+  readonly reportReceiver: ReportReceiver
+  readonly jobControl: JobControl
   readonly registrar: Registrar
   readonly retention: Retention
   readonly retries: Retries
@@ -59,39 +59,47 @@ export class Master {
   /** Asks this master as the owner of its control socket would. */
   readonly serve: (request: MasterRequest, signal: AbortSignal) => AsyncIterable<Reply>
 
-  constructor(host: Host, hub: Hub, serve: Master['serve']) {
+  constructor(host: AgentContext, hub: Hub, serve: Master['serve']) {
     const { router } = hub
     this.host = host
     this.hub = hub
     this.serve = serve
     this.events = new Events(this)
-    this.archive = new Archive(host, this.events.log)
+    this.jobStore = new JobStore(host, this.events.log)
     this.restoration = new Restoration(this)
-    this.audit = new Audit(host, this.archive)
+    this.audit = new Audit(host, this.jobStore)
     this.returners = new Returners(this)
-    this.census = new Census(host, router)
-    this.grains = new Grains(host, hub, this.census)
+    this.presenceTracker = new PresenceTracker(host, router)
+    this.grains = new Grains(host, hub, this.presenceTracker)
     this.heldGrains = new HeldGrains(this)
     host.heldGrains = this.heldGrains
     this.mine = new Mine(host, hub, this.grains)
-    this.selection = new Selection(host, this.grains, this.census)
-    const courier = new Courier(host, router, this.census.presence)
-    courier.fence = (keys) => this.census.tenancies.fence(keys)
-    courier.mark = () => this.restoration.mark()
-    this.issuer = new Issuer(host, this.archive, this.census, courier)
-    this.reception = new Reception(host, router, this.archive, this.issuer, courier, this.census, this.restoration)
-    this.steering = new Steering(host, router, this.archive, this.issuer, courier, this.census)
-    this.retention = new Retention(host, this.archive, this.issuer, this.returners, this.audit)
+    this.selection = new Selection(host, this.grains, this.presenceTracker)
+    const jobSender = new JobSender(host, router, this.presenceTracker.presence)
+    jobSender.fence = (keys) => this.presenceTracker.tenancies.fence(keys)
+    jobSender.mark = () => this.restoration.mark()
+    this.issuer = new Issuer(host, this.jobStore, this.presenceTracker, jobSender)
+    this.reportReceiver = new ReportReceiver(
+      host,
+      router,
+      this.jobStore,
+      this.issuer,
+      jobSender,
+      this.presenceTracker,
+      this.restoration,
+    )
+    this.jobControl = new JobControl(host, router, this.jobStore, this.issuer, jobSender, this.presenceTracker)
+    this.retention = new Retention(host, this.jobStore, this.issuer, this.returners, this.audit)
     this.retries = new Retries(host)
     this.registrar = new Registrar(host, router, this.audit, this.events)
     this.mesh = new Mesh(host, hub)
     this.setups = new Setups(host, router)
     new AuditExchange(host, hub, this.audit)
-    new ScheduledResults(host, router, this.archive, this.issuer, courier)
+    new ScheduledResults(host, router, this.jobStore, this.issuer, jobSender)
     host.servePillarTemplate = (...asked) => this.#servePillarTemplate(...asked)
-    new Feed(host, this.archive)
+    new Feed(host, this.jobStore)
     new MarkExchange(this)
-    new Replica(host, hub, this.archive, this.issuer)
+    new Replica(host, hub, this.jobStore, this.issuer)
   }
 
   /** Reads its state back. It must be done before any link opens. */
@@ -101,21 +109,21 @@ export class Master {
     await this.restoration.load()
     await this.events.load()
     await this.audit.load()
-    await this.archive.load(this.restoration.serialFloor)
+    await this.jobStore.load(this.restoration.serialFloor)
     await this.restoration.settle()
     for (const part of [
-      this.census,
+      this.presenceTracker,
       this.grains,
       this.heldGrains,
       this.mine,
       this.registrar,
-      this.steering,
+      this.jobControl,
       this.issuer,
     ])
       await part.load()
     await this.returners.load()
     await this.events.ownDuties.load()
-    reapEphemeral(host, this.census, this.registrar)
+    reapEphemeral(host, this.presenceTracker, this.registrar)
     void this.retention.run()
     if (host.settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
   }
@@ -132,7 +140,7 @@ export class Master {
         ([id, keys]) =>
           `${keys.length} keys hold the id ${id}, and this master keeps to the first. Delete the wrong one by its fingerprint: muster key -f ${id}`,
       )
-    const clones = this.selection.minions().flatMap(({ key }) => this.census.explainer.clone(key) ?? [])
+    const clones = this.selection.minions().flatMap(({ key }) => this.presenceTracker.explainer.clone(key) ?? [])
     return [
       ...conflicts,
       ...clones,

@@ -5,7 +5,7 @@ import { messageOf } from '../../base/errors.ts'
 import { openNumbering } from '../../features/schedule/master.ts'
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
 import { type Change, type Job, type Row, rowBytes } from '../../protocol/history.ts'
@@ -19,22 +19,22 @@ import { feedKey, rowKey } from '../../store/tables.ts'
 import { blankProgress, isLater, supersedes, takenRow } from '../rows.ts'
 import { mayServe } from './feed.ts'
 import type { Issuer } from './issuer.ts'
-import { type Archive, jobBytes, type Update } from './job-store.ts'
+import { type JobStore, jobBytes, type Update } from './job-store.ts'
 import { isGivenUp, lostRow } from './lost-jobs.ts'
 
 const RETRY_MS = 1000
 
 export class Replica {
-  readonly #host: Host
-  readonly #archive: Archive
+  readonly #host: AgentContext
+  readonly #jobStore: JobStore
   readonly #issuer: Issuer
   /** By link: the id of the pull that it is to answer, or null while its answer is being stored. */
   readonly #pulls = new Map<Link, number | null>()
   #lastId = 0
 
-  constructor(host: Host, hub: Hub, archive: Archive, issuer: Issuer) {
+  constructor(host: AgentContext, hub: Hub, jobStore: JobStore, issuer: Issuer) {
     this.#host = host
-    this.#archive = archive
+    this.#jobStore = jobStore
     this.#issuer = issuer
     hub.onMasterLink((link) => {
       this.#pulls.set(link, 0)
@@ -58,14 +58,14 @@ export class Replica {
     if (link.end) return
     const skip = [...this.#pulls.keys()].filter((other) => other !== link).map(({ remote }) => remote)
     this.#pulls.set(link, ++this.#lastId)
-    link.send({ type: 'pull', id: this.#lastId, serials: [...this.#archive.serials], skip })
+    link.send({ type: 'pull', id: this.#lastId, serials: [...this.#jobStore.serials], skip })
   }
 
   async #receive(message: MessageOf<'changes'>, link: Link): Promise<void> {
     const { clock, log, membership } = this.#host
     this.#pulls.set(link, null)
     try {
-      await this.#archive.exclusively(() => this.#merge(message, link))
+      await this.#jobStore.exclusively(() => this.#merge(message, link))
     } catch (error) {
       log.debug(
         { peer: membership.idOf(link.remote), cause: messageOf(error) },
@@ -82,7 +82,9 @@ export class Replica {
     const server = roster.grant(link.remote)
     if (!self || !server) return
     const isNews = (origin: Key, serial: number): boolean =>
-      origin !== self.key && serial > (this.#archive.serials.get(origin) ?? 0) && mayServe(roster, server, self, origin)
+      origin !== self.key &&
+      serial > (this.#jobStore.serials.get(origin) ?? 0) &&
+      mayServe(roster, server, self, origin)
     if (!serials.every(([origin]) => roster.everMaster(origin)))
       throw new Error('it speaks of a master that is not in the roster yet')
 
@@ -107,7 +109,7 @@ export class Replica {
     if ([...updates.values()].some(({ job }) => this.#dispatches(job))) await this.#issuer.flushed()
     const foreign = [...updates.values()].filter(({ job }) => !this.#dispatches(job))
     const reached = new Map(serials.filter(([origin, serial]) => isNews(origin, serial)))
-    await this.#archive.store(
+    await this.#jobStore.store(
       foreign.map((update) => ({ ...update, rows: [...update.byId.values()] })),
       reached,
       'commit',
@@ -163,7 +165,7 @@ export class Replica {
       const row = vouched ? offered : current && this.#proven(jid, current, offered)
       if (!inScope || !row || !supersedes(row, current)) continue
       // Its job may have been closed here before this row came.
-      const isVoid = row.open && !own.open && wallMsOf(jid) < (this.#archive.voids.get(update.job.issuer) ?? 0)
+      const isVoid = row.open && !own.open && wallMsOf(jid) < (this.#jobStore.voids.get(update.job.issuer) ?? 0)
       update.byId.set(row.id, isVoid ? lostRow(row) : row)
       if (!row.open) update.progress.bytes += rowBytes(row)
     }
@@ -173,7 +175,7 @@ export class Replica {
 
   /** The master that closed a forgotten job may have had results whose entries the issuer's feed no longer holds. */
   async #giveUpRest({ job, byId }: Update & { byId: Map<string, Row> }): Promise<void> {
-    for await (const page of this.#archive.rows(job.jid))
+    for await (const page of this.#jobStore.rows(job.jid))
       for (const row of page) if (!byId.has(row.id) && row.open) byId.set(row.id, lostRow(row))
     for (const row of byId.values()) if (row.open) byId.set(row.id, lostRow(row))
   }

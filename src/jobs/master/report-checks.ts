@@ -1,6 +1,6 @@
 import { limits } from '../../base/limits.ts'
 import type { Backlogs } from '../../inventory/backlogs.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Report, Signed } from '../../protocol/statements.ts'
 
@@ -19,14 +19,14 @@ const ARRIVAL_BYTES = 700
 
 /** Checks reports' signatures on other threads, and hands the genuine ones on in the order in which they came. */
 export class ReportChecks {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #take: Taker
   readonly #backlogs: Backlogs
   readonly #waiting: Arrival[] = []
   #bytes = 0
   #checking = false
 
-  constructor(host: Host, backlogs: Backlogs, take: Taker) {
+  constructor(host: AgentContext, backlogs: Backlogs, take: Taker) {
     this.#backlogs = backlogs
     this.#host = host
     this.#take = take

@@ -3,9 +3,9 @@ import { limits } from '../../base/limits.ts'
 import { pillarNotice } from '../../features/pillar/notice.ts'
 import { governs } from '../../fleet/authority.ts'
 import { rememberReport, unsigned } from '../../fleet/signing.ts'
-import type { Census } from '../../inventory/presence-tracker.ts'
+import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
 import { FORGOTTEN, type Tenancies } from '../../inventory/tenancies.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router } from '../../net/hub/router.ts'
 import { rowBytes } from '../../protocol/history.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
@@ -14,8 +14,8 @@ import type { Report, Signed } from '../../protocol/statements.ts'
 import { rowKey } from '../../store/tables.ts'
 import { takenRow } from '../rows.ts'
 import type { Issuer } from './issuer.ts'
-import type { Courier, Receipt } from './job-sender.ts'
-import type { Archive, Update } from './job-store.ts'
+import type { JobSender, Receipt } from './job-sender.ts'
+import type { JobStore, Update } from './job-store.ts'
 import { ReportChecks } from './report-checks.ts'
 import type { Restoration } from './restoration.ts'
 import { hasLostRows } from './stand-ins.ts'
@@ -28,11 +28,11 @@ interface Foreign extends Receipt {
 export type OutputListener = (id: string, offset: number, text: string) => void
 
 /** Takes what minions send about jobs: reports, output, and questions about the time. */
-export class Reception {
-  readonly #host: Host
-  readonly #archive: Archive
+export class ReportReceiver {
+  readonly #host: AgentContext
+  readonly #jobStore: JobStore
   readonly #issuer: Issuer
-  readonly #courier: Courier
+  readonly #jobSender: JobSender
   readonly #restoration: Restoration
   readonly #tenancies: Tenancies
   readonly #listeners = new Map<OutputListener, string>()
@@ -40,27 +40,27 @@ export class Reception {
   #foreignBytes = 0
 
   constructor(
-    host: Host,
+    host: AgentContext,
     router: Router,
-    archive: Archive,
+    jobStore: JobStore,
     issuer: Issuer,
-    courier: Courier,
-    census: Census,
+    jobSender: JobSender,
+    presenceTracker: PresenceTracker,
     restoration: Restoration,
   ) {
     this.#host = host
-    this.#archive = archive
+    this.#jobStore = jobStore
     this.#issuer = issuer
-    this.#courier = courier
+    this.#jobSender = jobSender
     this.#restoration = restoration
-    this.#tenancies = census.tenancies
+    this.#tenancies = presenceTracker.tenancies
     const { membership, keyring, clock, boot } = host
-    const checks = new ReportChecks(host, census.backlogs, (signed, report, path) => {
-      courier.probes.signed(report.jid, signed.by)
+    const checks = new ReportChecks(host, presenceTracker.backlogs, (signed, report, path) => {
+      jobSender.probes.signed(report.jid, signed.by)
       this.#report(signed, report, path)
     })
     router.on('report', ({ signed }, { path, minion, sealed }) => {
-      census.backlogs.heard(path, issuer.hasRoom || host.journal.failure !== null)
+      presenceTracker.backlogs.heard(path, issuer.hasRoom || host.journal.failure !== null)
       if (signed.signature.length > 0) return checks.add(signed, path)
       const report = sealed && minion !== null ? membership.openSealed('report', signed, minion) : undefined
       if (report && masterNumberOf(report.jid) === membership.self?.master?.number) this.#report(signed, report, path)
@@ -74,15 +74,15 @@ export class Reception {
     router.on('time-wanted', ({ nonce, wallMs, bid: claimed }, sender) => {
       const to = sender.minion
       if (to === null || !governs(membership.self, membership.grant(to)?.site ?? null)) return
-      census.skewsMs.set(to, wallMs - clock.wall())
+      presenceTracker.skewsMs.set(to, wallMs - clock.wall())
       if (sender.sealed) keyring.seemOld.delete(to)
       else keyring.seemOld.add(to)
       const bid = sender.sealed ? claimed : undefined
       restoration.hear(to, bid?.mark)
-      census.tenancies.hear(to, bid, sender.node, (answer) => {
+      presenceTracker.tenancies.hear(to, bid, sender.node, (answer) => {
         const tenancy = { ...answer, ...restoration.notice() }
         const time = { to, nonce, boot, nowMs: clock.now(), seals: true, tenancy, ...pillarNotice(host) }
-        const siteKey = sender.sealed ? courier.siteKeys.handTo(to) : undefined
+        const siteKey = sender.sealed ? jobSender.siteKeys.handTo(to) : undefined
         const signed = sender.sealed
           ? unsigned(membership.key, 'time', { ...time, ...(siteKey && { siteKey }) })
           : membership.sign('time', time)
@@ -124,7 +124,7 @@ export class Reception {
     if (report.outcome === 'running' || !report.started) return
     this.#foreignBytes += signed.body.length
     if (this.#foreign.push({ jid: report.jid, key: signed.by, path, signed, report }) > 1) return
-    this.#archive
+    this.#jobStore
       .exclusively(() => this.#take())
       .catch((error) =>
         this.#host.log.warn({ cause: messageOf(error) }, "cannot take results for another master's job"),
@@ -162,8 +162,8 @@ export class Reception {
       update.progress.bytes += rowBytes(taken)
       updates.set(foreign.jid, update)
     }
-    if (updates.size > 0) await this.#archive.record([...updates.values()], 'commit')
-    this.#courier.acknowledge(receipts)
+    if (updates.size > 0) await this.#jobStore.record([...updates.values()], 'commit')
+    this.#jobSender.acknowledge(receipts)
   }
 
   async #blankUpdate(jid: string): Promise<Update | undefined> {

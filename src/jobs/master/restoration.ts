@@ -1,13 +1,13 @@
 // What a master does about all that it may have done and no longer knows: it came from a backup, or was rolled back.
 
 import { Alarm } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { formatTime } from '../../base/duration.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { FleetEvent } from '../../features/events/event.ts'
 import { mayEnrol } from '../../fleet/authority.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { isGenuine } from '../../net/hub/mark-keeper.ts'
 import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -30,9 +30,9 @@ export class Restoration {
   /** Hears that sessions and tokens have become void. */
   onVoid: (() => void) | undefined
   readonly #master: Master
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #marks: Marks
-  readonly #decided: Bell
+  readonly #decided: Condition
   readonly #trust: Alarm
   /** When it last came back to an earlier state, on its wall clock, or 0. */
   #atMs = 0
@@ -47,8 +47,8 @@ export class Restoration {
     const { host } = master
     this.#master = master
     this.#host = host
-    this.#marks = new Marks(host, master.archive)
-    this.#decided = new Bell(host.clock)
+    this.#marks = new Marks(host, master.jobStore)
+    this.#decided = new Condition(host.clock)
     this.#trust = new Alarm(host.clock, () => this.#decide())
   }
 
@@ -57,7 +57,7 @@ export class Restoration {
     const wallMs = Math.floor(clock.wall())
     // Its newest records would account for every peer's mark, so no peer could tell it.
     if (provenance === 'mixed')
-      await journal.insist([tables.counters.put('restored', wallMs), tables.counters.put('unsettled', 1)])
+      await journal.syncEventually([tables.counters.put('restored', wallMs), tables.counters.put('unsettled', 1)])
     const [restored = 0, voidMs = 0, lastJidMs = 0] = await tables.counters.getMany(['restored', 'void', 'jid'])
     const mayBeOld = provenance !== 'untouched' && membership.fleet !== null
     // While the clock is behind, jids follow one another, and a lost past would have had the very next ones.
@@ -79,7 +79,7 @@ export class Restoration {
     if (await tables.counters.get('unsettled')) {
       this.#isSure = true
       this.voidMs = this.#start.jidMs
-      await journal.insist([tables.counters.put('void', this.voidMs)])
+      await journal.syncEventually([tables.counters.put('void', this.voidMs)])
       await this.#giveUp(this.#tokens, true)
       if (provenance === 'mixed') this.#announce('its store is a copy that was laid over later files')
       else log.warn({}, 'restored from a backup: open jobs are closed as lost, and its sessions and tokens are void')
@@ -139,7 +139,7 @@ export class Restoration {
       if (job) await issuer.hearTaken(job, membership.idOf(signed.by), signed, report, via)
       issuer.report(signed, report, via, path)
     }
-    this.#master.archive
+    this.#master.jobStore
       .exclusively(amend)
       .catch((error) => log.warn({ cause: messageOf(error) }, 'cannot take a late result'))
   }
@@ -148,12 +148,12 @@ export class Restoration {
     this.#isSure = true
     this.#trust.clear()
     this.#master.issuer.resume()
-    this.#decided.ring()
+    this.#decided.notify()
   }
 
   #rolledBack(witness: Key, mark: Mark): void {
     const { clock, journal, tables, log, membership } = this.#host
-    const { archive, issuer, events } = this.#master
+    const { jobStore, issuer, events } = this.#master
     const wallMs = Math.floor(clock.wall())
     // A mark from after this start means that the running agent itself came from a snapshot.
     const isOfThisStart = mark.atMs >= this.#start.jidMs
@@ -161,17 +161,17 @@ export class Restoration {
     this.voidMs = isOfThisStart ? Math.max(wallMs, mark.atMs, issuer.lastJidMs) + 1 : this.#start.jidMs
     const floor = Math.max(this.voidMs, mark.serial + SERIAL_MARGIN)
     const { counters } = tables
-    void journal.insist([
+    void journal.syncEventually([
       counters.put('restored', this.#atMs),
       counters.put('void', this.voidMs),
       counters.put('unsettled', 1),
     ])
-    archive.skipTo(floor)
+    jobStore.skipTo(floor)
     events.log.skipTo(floor)
     issuer.skipTo(this.voidMs)
     issuer.abandon((jid) => this.predates(jid), RESTORED)
     const tokens = isOfThisStart ? [...membership.roster.tokens()].map(({ record }) => record.key) : this.#tokens
-    archive
+    jobStore
       .exclusively(() => this.#giveUp(tokens, false))
       .catch((error) => log.error({ cause: messageOf(error) }, 'cannot close the jobs of before the rollback'))
     this.#decide()
@@ -192,7 +192,7 @@ export class Restoration {
   /** `isAlone` says that the other masters may be gone too, and so cannot answer for the tokens that they made. */
   async #giveUp(tokens: Key[], isAlone: boolean): Promise<void> {
     const { tables, membership, journal, clock } = this.#host
-    const { archive, issuer } = this.#master
+    const { jobStore, issuer } = this.#master
     const { self } = membership
     const live = tokens.filter((key) => {
       const token = membership.roster.token(key)
@@ -202,12 +202,12 @@ export class Restoration {
     })
     membership.issue(...live.map((key) => ({ type: 'token-revocation', key }) as const))
     this.onVoid?.()
-    await journal.insist([...(await tables.passes.all()).keys()].map((hash) => tables.passes.delete(hash)))
+    await journal.syncEventually([...(await tables.passes.all()).keys()].map((hash) => tables.passes.delete(hash)))
     this.onVoid?.()
     await issuer.flushed().catch(() => {})
     const isLost = (jid: string): boolean => this.predates(jid) && !issuer.dispatchOf(jid)
-    for await (const update of lostJobs(this.#host, archive, membership.key, isLost))
-      await archive.record([update], 'insist')
-    await journal.insist([tables.counters.delete('unsettled')])
+    for await (const update of lostJobs(this.#host, jobStore, membership.key, isLost))
+      await jobStore.record([update], 'insist')
+    await journal.syncEventually([tables.counters.delete('unsettled')])
   }
 }

@@ -4,11 +4,11 @@ import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Audit } from '../../features/audit/master.ts'
 import type { Returners } from '../../features/returners/master.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job, Progress } from '../../protocol/history.ts'
 import { retryKey, rowKey } from '../../store/tables.ts'
 import type { Issuer } from './issuer.ts'
-import type { Archive } from './job-store.ts'
+import type { JobStore } from './job-store.ts'
 
 const SWEEP_EVERY_MS = 10_000
 /** The newest records are read once, so that damage is named before anything needs them. */
@@ -19,17 +19,17 @@ const PROBE_AFTER_MS = 200
  * so is one that a returner has yet to write, while there is room.
  */
 export class Retention {
-  readonly #host: Host
-  readonly #archive: Archive
+  readonly #host: AgentContext
+  readonly #jobStore: JobStore
   readonly #issuer: Issuer
   readonly #returners: Returners
   readonly #audit: Audit
   #measured = false
   #failure: string | null = null
 
-  constructor(host: Host, archive: Archive, issuer: Issuer, returners: Returners, audit: Audit) {
+  constructor(host: AgentContext, jobStore: JobStore, issuer: Issuer, returners: Returners, audit: Audit) {
     this.#host = host
-    this.#archive = archive
+    this.#jobStore = jobStore
     this.#issuer = issuer
     this.#returners = returners
     this.#audit = audit
@@ -57,7 +57,7 @@ export class Retention {
     let newestDeleted: string | undefined
     for await (const [jid, job] of tables.jobs.entries()) {
       const ageMs = clock.wall() - job.submittedAtMs
-      const bytes = this.#archive.bytes + (this.#host.bulk?.results?.bytes ?? 0)
+      const bytes = this.#jobStore.bytes + (this.#host.bulk?.results?.bytes ?? 0)
       if (ageMs <= settings.retentionMs && bytes <= settings.retentionMaxBytes) break
       const progress = await tables.progress.get(jid)
       // Even a history that is past its size lets whoever reads a job that has just ended finish.
@@ -71,8 +71,8 @@ export class Retention {
       if (job.retry && (await tables.jobs.getMany([job.retry.first, ...job.retry.after])).some(Boolean)) continue
       if ((await this.#returners.need(job)) && bytes <= settings.retentionMaxBytes) continue
       this.#returners.forfeit(job)
-      await this.#archive.exclusively(() => this.#delete(job))
-      this.#archive.bytes -= progress?.bytes ?? 0
+      await this.#jobStore.exclusively(() => this.#delete(job))
+      this.#jobStore.bytes -= progress?.bytes ?? 0
       newestDeleted = jid
     }
     if (newestDeleted !== undefined) await this.#trimFeeds(newestDeleted)
@@ -83,7 +83,7 @@ export class Retention {
     let bytes = 0
     for await (const page of this.#host.tables.progress.pages())
       for (const [, progress] of page) bytes += progress.bytes
-    this.#archive.bytes = bytes
+    this.#jobStore.bytes = bytes
     this.#measured = true
   }
 
@@ -98,7 +98,7 @@ export class Retention {
   /** The job itself goes last, so that a deletion which is cut short is finished by the next sweep. */
   async #delete({ jid, retry }: Job): Promise<void> {
     const { tables, journal } = this.#host
-    for await (const rows of this.#archive.rows(jid))
+    for await (const rows of this.#jobStore.rows(jid))
       await journal.commit(
         rows.map(({ id }) => tables.rows.delete(rowKey(jid, id))),
         false,
@@ -113,7 +113,7 @@ export class Retention {
 
   async #trimFeeds(newestDeleted: string): Promise<void> {
     const { tables, journal } = this.#host
-    for (const origin of this.#archive.serials.keys()) {
+    for (const origin of this.#jobStore.serials.keys()) {
       for await (const page of tables.feed.pages({ under: `${origin}/` })) {
         const old = page.filter(([, { jid }]) => jid <= newestDeleted)
         const kept = await tables.progress.getMany(old.map(([, { jid }]) => jid))

@@ -1,6 +1,6 @@
 // A job's family of retries in this master's history.
 
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job } from '../../protocol/history.ts'
 
 export function firstOf(job: Job): string {
@@ -8,10 +8,10 @@ export function firstOf(job: Job): string {
 }
 
 export class Retries {
-  readonly #host: Host
+  readonly #host: AgentContext
   #turn: Promise<unknown> = Promise.resolve()
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
   }
 

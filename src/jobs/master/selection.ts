@@ -6,8 +6,8 @@ import type { Guard } from '../../config/access-settings.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import type { Grains } from '../../inventory/grains.ts'
-import type { Census } from '../../inventory/presence-tracker.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { formatAmount } from '../../protocol/amount.ts'
 import type { Job, Row } from '../../protocol/history.ts'
 import type { Rollout, Submission, Target } from '../../protocol/job.ts'
@@ -71,15 +71,15 @@ export class Candidate {
 
 /** Turns a submission into a job with a fixed set of targets, from the roster and the stored grains. */
 export class Selection {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #grains: Grains
-  readonly #census: Census
+  readonly #presenceTracker: PresenceTracker
   #minions: Grant[] | undefined
 
-  constructor(host: Host, grains: Grains, census: Census) {
+  constructor(host: AgentContext, grains: Grains, presenceTracker: PresenceTracker) {
     this.#host = host
     this.#grains = grains
-    this.#census = census
+    this.#presenceTracker = presenceTracker
     host.membership.onChange(() => {
       this.#minions = undefined
     })
@@ -256,7 +256,7 @@ export class Selection {
     const dice = Buffer.from(this.#host.random(4 * minions.length))
     const drawn = minions.map((grant, index) => ({
       grant,
-      lot: dice.readUInt32BE(4 * index) + (this.#census.absence(grant.key) ? 2 ** 32 : 0),
+      lot: dice.readUInt32BE(4 * index) + (this.#presenceTracker.absence(grant.key) ? 2 ** 32 : 0),
     }))
     return drawn
       .sort((a, b) => a.lot - b.lot)

@@ -1,7 +1,7 @@
 // What takes the place of a master's damaged record, where a gap would break a promise. Any other is simply gone.
 import * as v from 'valibot'
 import { limits } from '../../base/limits.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
 import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
@@ -13,7 +13,7 @@ const ROW_REASON = "its record on the master's disk is damaged; it may have run"
 /** No minion has it, so a target whose turn is still to come fails, and runs nothing. */
 const UNKNOWN_FUNCTION = 'damaged.record'
 
-export function mendHistory(host: Host): void {
+export function mendHistory(host: AgentContext): void {
   const { tables, membership, clock } = host
   const { events } = tables
   /** Past every serial that has been handed out, as after a restore. */
@@ -59,12 +59,12 @@ export function mendHistory(host: Host): void {
   })
 }
 
-async function* rowsOf({ tables }: Host, jid: string): AsyncIterable<Row> {
+async function* rowsOf({ tables }: AgentContext, jid: string): AsyncIterable<Row> {
   for await (const [, row] of tables.rows.entries({ under: `${jid}/` })) yield row
 }
 
 /** It keeps the job's results in reach, and lets them be pruned in their time. */
-async function unknownJob(host: Host, jid: string): Promise<Job | undefined> {
+async function unknownJob(host: AgentContext, jid: string): Promise<Job | undefined> {
   const { membership } = host
   if (!v.is(Jid, jid) || !(wallMsOf(jid) >= 0) || membership.fleet === null) return undefined
   const sites = new Map<string | null, number>()
@@ -88,7 +88,7 @@ async function unknownJob(host: Host, jid: string): Promise<Job | undefined> {
 }
 
 /** A cancel or a pause may have been lost with it, so a rollout waits for an operator. */
-async function rebuiltProgress(host: Host, jid: string, nowMs: number): Promise<Progress | undefined> {
+async function rebuiltProgress(host: AgentContext, jid: string, nowMs: number): Promise<Progress | undefined> {
   const job = await host.tables.jobs.get(jid)
   if (!job) return undefined
   const progress = { ...blankProgress(), open: false, ageMs: Math.max(0, nowMs - job.submittedAtMs) }
@@ -102,7 +102,7 @@ async function rebuiltProgress(host: Host, jid: string, nowMs: number): Promise<
 }
 
 /** It is closed, since a target that has run the job and forgotten it would answer a new envelope with `refused`. */
-function lostRow({ membership }: Host, key: string): Row | undefined {
+function lostRow({ membership }: AgentContext, key: string): Row | undefined {
   const [jid, id] = [key.slice(0, key.indexOf('/')), key.slice(key.indexOf('/') + 1)]
   if (!v.is(Jid, jid) || membership.fleet === null) return undefined
   const grant = membership.roster.holder(id)
@@ -110,12 +110,12 @@ function lostRow({ membership }: Host, key: string): Row | undefined {
   return { ...row, outcome: 'lost', reason: ROW_REASON, revision: 1, open: false }
 }
 
-export function hasLostRows({ tables }: Host, jid: string): boolean {
+export function hasLostRows({ tables }: AgentContext, jid: string): boolean {
   return tables.damage?.has(`row/${jid}/`) ?? false
 }
 
 /** The counts of a job with a damaged row still hold what that row said. */
-export async function recounted(host: Host, jid: string, progress: Progress): Promise<Progress> {
+export async function recounted(host: AgentContext, jid: string, progress: Progress): Promise<Progress> {
   if (!hasLostRows(host, jid)) return progress
   const counts: Progress['counts'] = {}
   for await (const { outcome } of rowsOf(host, jid)) counts[outcome] = (counts[outcome] ?? 0) + 1

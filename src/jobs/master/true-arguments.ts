@@ -3,7 +3,7 @@ import { createCipheriv, createDecipheriv } from 'node:crypto'
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { sha256 } from '../../fleet/keys.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job, Progress } from '../../protocol/history.ts'
 import { Call } from '../../protocol/job.ts'
 import { hasArguments, siftCall } from '../../secrets/arguments.ts'
@@ -26,9 +26,9 @@ export interface PartedJob {
 }
 
 /** Ed25519 signs a text the same way each time, and this signature is shown to no one. */
-const keyOf = ({ identity }: Host) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
+const keyOf = ({ identity }: AgentContext) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
 
-export function partArguments(host: Host, job: Job): PartedJob {
+export function partArguments(host: AgentContext, job: Job): PartedJob {
   if (!job.calls.some((call) => hasArguments(call) || call.sealTo)) return { job, calls: job.calls, writes: [] }
   const masker = new Masker(host.settings.states.secretKeys, fleetMemory(host.settings))
   const sifted = job.calls.map((call) => ({ call, ...siftCall(call, masker) }))
@@ -44,7 +44,7 @@ export function partArguments(host: Host, job: Job): PartedJob {
 }
 
 /** Undefined on any master but the issuer, and once they are no longer needed. */
-export async function trueCalls(host: Host, job: Job): Promise<Call[] | undefined> {
+export async function trueCalls(host: AgentContext, job: Job): Promise<Call[] | undefined> {
   if (!job.masked) return job.calls
   const sealed = await host.tables.arguments.get(job.jid)
   if (!sealed) return undefined
@@ -61,7 +61,7 @@ export async function trueCalls(host: Host, job: Job): Promise<Call[] | undefine
 }
 
 /** The job with its true arguments, for a retry. */
-export async function unmaskedJob(host: Host, job: Job): Promise<Job> {
+export async function unmaskedJob(host: AgentContext, job: Job): Promise<Job> {
   const calls = await trueCalls(host, job)
   // A copy that a master of release 0.1 stored has lost its `masked`.
   if (calls && !calls.some(holdsMask)) return { ...job, calls }
@@ -74,7 +74,7 @@ export async function unmaskedJob(host: Host, job: Job): Promise<Job> {
 }
 
 /** A job that is ok on every target has nothing left to send or to retry. */
-export function spentArguments({ tables }: Host, job: Job, progress: Progress | null): Write[] {
+export function spentArguments({ tables }: AgentContext, job: Job, progress: Progress | null): Write[] {
   if (!job.masked || !progress || progress.open) return []
   const isAllOk = Object.entries(progress.counts).every(([outcome, count]) => outcome === 'ok' || count === 0)
   return isAllOk ? [tables.arguments.delete(job.jid)] : []

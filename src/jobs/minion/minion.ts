@@ -1,7 +1,7 @@
 // Wires the inbox and the outbox to the disk, the channel and the executor.
 
 import { Alarm } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { formatDuration } from '../../base/duration.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -11,8 +11,8 @@ import { isNamed } from '../../fleet/keys.ts'
 import { unsigned } from '../../fleet/signing.ts'
 import type { Executor } from '../../functions/executor.ts'
 import { OwnGrains } from '../../inventory/own-grains.ts'
-import type { Host } from '../../net/agent-context.ts'
-import type { Asker } from '../../net/rpc/client.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
+import type { RpcClient } from '../../net/rpc/client.ts'
 import { SealedOffers } from '../../net/sealing/sealed-offers.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
 import type { InboxEntry } from '../../protocol/inbox-entry.ts'
@@ -43,12 +43,12 @@ export class Minion {
   readonly events: EventOutbox
   readonly outbox = new Outbox()
   /** Rings whenever a job has moved on. */
-  readonly progressed: Bell
+  readonly progressed: Condition
   /** Hears of each job that has run here. */
   onRan: ((report: Report) => void) | undefined
   /** Hears of each result that a master has acknowledged. */
   onAck: ((jid: string) => void) | undefined
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #channel: Channel
   readonly #executor: Executor
   readonly #inbox: Inbox
@@ -59,16 +59,16 @@ export class Minion {
   readonly #unwritten = new Map<string, InboxEntry>()
   readonly #writeLate: Alarm
 
-  constructor(host: Host, channel: Channel, asker: Asker, executor: Executor) {
+  constructor(host: AgentContext, channel: Channel, rpc: RpcClient, executor: Executor) {
     const { clock, membership, settings } = host
     this.#host = host
     this.#channel = channel
     this.#executor = executor
-    this.progressed = new Bell(clock)
+    this.progressed = new Condition(clock)
     this.grains = new OwnGrains(host, executor, channel)
     this.recent = new Recent(host)
     this.tenure = new Tenure(host, channel)
-    this.events = new EventOutbox(host, channel, asker, this.tenure)
+    this.events = new EventOutbox(host, channel, rpc, this.tenure)
     this.#retries = new RetryGuard(host.tables)
     this.#inbox = new Inbox({
       clocks: channel.clocks,
@@ -80,10 +80,10 @@ export class Minion {
           ? 'the minion is full of results that no master has taken'
           : null,
     })
-    this.runs = new Runs(host, executor, channel, asker, {
+    this.runs = new Runs(host, executor, channel, rpc, {
       emit: (...event) => this.events.put(...event),
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
-      ownEnded: () => this.progressed.ring(),
+      ownEnded: () => this.progressed.notify(),
       finished: (report) => {
         this.onRan?.(report)
         // Or it would still wake for the "running" report that a short job never sends.
@@ -208,7 +208,7 @@ export class Minion {
           this.outbox.remove(effect.jid)
           this.#unwritten.delete(effect.jid)
           this.#host.bulk?.spools.release(effect.jid)
-          journal.tidy([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
+          journal.writeEventually([tables.inbox.delete(effect.jid), tables.output.delete(effect.jid)])
           break
         case 'run':
           void this.runs.start(effect.envelope, effect.issuer, effect.resumed)
@@ -225,7 +225,7 @@ export class Minion {
       }
     }
     this.#alarm.at(this.#inbox.wakeAtMs)
-    this.progressed.ring()
+    this.progressed.notify()
   }
 
   /** Only a read-only job's result needs no sync. Nearly always a master has it before the write would matter. */
@@ -248,13 +248,13 @@ export class Minion {
     if (entry.state !== 'started') writes.push(tables.output.delete(entry.jid))
     else writes.push(...this.#retries.writes(entry.jid))
     if (!sync) {
-      journal.note(writes)
+      journal.writeBestEffort(writes)
       return
     }
     journal.commit(writes, true).then(
       () => this.#perform(this.#inbox.stored(entry, null, clock.now())),
       (error) => {
-        if (entry.state === 'finished' && entry.report.started) void journal.insist(writes)
+        if (entry.state === 'finished' && entry.report.started) void journal.syncEventually(writes)
         this.#perform(this.#inbox.stored(entry, messageOf(error), clock.now()))
       },
     )

@@ -1,6 +1,6 @@
 import { Alarm } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 
 const STREAM_EVERY_MS = 50
 const SAVE_SOON_MS = 100
@@ -16,9 +16,9 @@ export class Output {
   readonly #stream: Alarm
   readonly #send: (offset: number, text: string) => void
 
-  constructor(host: Host, jid: string, send: (offset: number, text: string) => void) {
+  constructor(host: AgentContext, jid: string, send: (offset: number, text: string) => void) {
     this.#send = send
-    this.#save = new Alarm(host.clock, () => host.journal.note([host.tables.output.put(jid, this.text)]))
+    this.#save = new Alarm(host.clock, () => host.journal.writeBestEffort([host.tables.output.put(jid, this.text)]))
     this.#stream = new Alarm(host.clock, () => this.#flush())
   }
 

@@ -1,5 +1,5 @@
 import { limits } from '../../base/limits.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { RecentJob } from '../../protocol/inbox-entry.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Envelope, Report } from '../../protocol/statements.ts'
@@ -16,11 +16,11 @@ export function isAbridged({ value }: Report): boolean {
 
 /** The last jobs that came to this minion, for an operator who is logged in on it. */
 export class Recent {
-  readonly #host: Host
+  readonly #host: AgentContext
   #jobs = new Map<string, RecentJob>()
   #unsaved = new Set<string>()
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
   }
 

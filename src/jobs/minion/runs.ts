@@ -3,9 +3,9 @@ import { limits } from '../../base/limits.ts'
 import type { EventOutbox } from '../../features/events/minion.ts'
 import type { Execution, Executor, JobContext, RunningJob } from '../../functions/executor.ts'
 import type { Routines } from '../../functions/routines.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import { filesFor, type JobSpool } from '../../net/bulk/bulk.ts'
-import type { Asker } from '../../net/rpc/client.ts'
+import type { RpcClient } from '../../net/rpc/client.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
 import type { Inherited } from '../../os/processes/custody.ts'
 import { formatJid, wallMsOf } from '../../protocol/jid.ts'
@@ -43,20 +43,20 @@ export interface OwnRun extends Pick<Envelope, 'jid' | 'calls' | 'user'> {
 export class Runs {
   routines: Routines | undefined
   ownCount = 0
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #executor: Executor
   readonly #channel: Channel
-  readonly #asker: Asker
+  readonly #rpc: RpcClient
   readonly #events: RunEvents
   readonly #runs = new Map<string, Run>()
   readonly #inherited = new Map<string, Inherited>()
   #lastOwnMs = 0
 
-  constructor(host: Host, executor: Executor, channel: Channel, asker: Asker, events: RunEvents) {
+  constructor(host: AgentContext, executor: Executor, channel: Channel, rpc: RpcClient, events: RunEvents) {
     this.#host = host
     this.#executor = executor
     this.#channel = channel
-    this.#asker = asker
+    this.#rpc = rpc
     this.#events = events
   }
 
@@ -199,7 +199,7 @@ export class Runs {
       custody: run.custody,
       depth: envelope.depth,
       emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
-      askMaster: (request) => this.#asker.ask(request, envelope.depth + 1, controller.signal, jid),
+      askMaster: (request) => this.#rpc.ask(request, envelope.depth + 1, controller.signal, jid),
       files: filesFor(this.#host, jid, controller.signal, envelope.revision),
       running: () => this.list(),
       cancel: (other) => this.cancel(other, `cancelled by ${user} with job ${jid}`),

@@ -1,7 +1,7 @@
 // What takes the place of a minion's damaged record, where a gap would break a promise.
 import * as v from 'valibot'
 import { limits } from '../../base/limits.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { InboxEntry } from '../../protocol/inbox-entry.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
 import { Jid } from '../../protocol/names.ts'
@@ -11,7 +11,7 @@ import { isAbridged } from './recent.ts'
 const REASON = "its record on the minion's disk is damaged; it may have run"
 
 /** A job with no record could be run again, so one whose record is damaged counts as having run. */
-export function mendInbox({ tables, membership }: Host, goesOn: (jid: string) => boolean): void {
+export function mendInbox({ tables, membership }: AgentContext, goesOn: (jid: string) => boolean): void {
   tables.inbox.mendWith(async (jid): Promise<InboxEntry | undefined> => {
     if (!v.is(Jid, jid) || membership.fleet === null) return undefined
     const recent = await tables.recent.get(jid)

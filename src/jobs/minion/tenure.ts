@@ -2,7 +2,7 @@
 import { Alarm } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
 import { shortNames } from '../../fleet/keys.ts'
-import type { Host } from '../../net/agent-context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
 import { wallMsOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -24,7 +24,7 @@ interface Answer {
 const DRIFT = 0.001
 
 export class Tenure {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #channel: Channel
   readonly #answers = new Map<Key, Answer>()
   readonly #bidAgain: Alarm
@@ -32,7 +32,7 @@ export class Tenure {
   #leads = new Map<Key, Lead>()
   #unsaved: Write[] = []
 
-  constructor(host: Host, channel: Channel) {
+  constructor(host: AgentContext, channel: Channel) {
     this.#host = host
     this.#channel = channel
     this.#lineage = { run: host.boot, before: [] }
@@ -120,7 +120,7 @@ export class Tenure {
     this.#answers.set(master, { boot, tenancy, epoch: this.#channel.epochOf(master), atMs: clock.now() })
     if (!tenancy) return
     const writes = tenancy.mark && tenancy.run !== null ? marks.keep(master, tenancy.mark) : []
-    if (writes.length > 0) journal.note(writes)
+    if (writes.length > 0) journal.writeBestEffort(writes)
     this.#compareClocks(master, time, tenancy.wallMs)
     if (tenancy.run !== this.run) this.#bidAgain.after(limits.heartbeatMs)
   }
@@ -137,7 +137,7 @@ export class Tenure {
     // The bids go on saying what its last boot led this host to expect, until the master has weighed one.
     else if (boot !== earlier.boot && tenancy?.run === null) return
     this.#leads.set(master, lead)
-    journal.note([tables.leads.put(master, lead)])
+    journal.writeBestEffort([tables.leads.put(master, lead)])
   }
 
   #current(master: Key): Answer | undefined {
@@ -179,13 +179,14 @@ export class Tenure {
 
   #forgetLeads(): void {
     const { journal, tables } = this.#host
-    if (this.#leads.size > 0) journal.tidy([...this.#leads.keys()].map((master) => tables.leads.delete(master)))
+    if (this.#leads.size > 0)
+      journal.writeEventually([...this.#leads.keys()].map((master) => tables.leads.delete(master)))
     this.#leads.clear()
   }
 
   /** The journal keeps order, so no job's record reaches the disk without this. */
   #save(stopped: boolean): void {
     const { journal, tables } = this.#host
-    journal.tidy([tables.lineage.put('own', { ...this.#lineage, stopped })])
+    journal.writeEventually([tables.lineage.put('own', { ...this.#lineage, stopped })])
   }
 }

@@ -155,7 +155,7 @@ export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): 
   // The default deadline grows with a job's size, which one that is named does not.
   const named = timeoutMs === master.host.settings.timeoutMs ? null : timeoutMs
   const terms = { timeoutMs: named, deliverWithinMs, ...(returners && { returners }) }
-  const beyondSite = master.steering.commands(master.host.membership.key, stored.job) ? undefined : true
+  const beyondSite = master.jobControl.commands(master.host.membership.key, stored.job) ? undefined : true
   yield { type: 'job', job: { ...(await jobView(master, stored)), terms, ...(beyondSite && { beyondSite }) } }
   for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
 }
@@ -192,5 +192,5 @@ export async function* steerJob(
   if (shownSteers !== undefined) requireUnsteered(shownSteers, jid, master.issuer.dispatchOf(jid)?.progress ?? progress)
   if (progress.open)
     master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
-  yield { type: 'notice', text: await master.steering.steer(job, progress, action, user) }
+  yield { type: 'notice', text: await master.jobControl.steer(job, progress, action, user) }
 }

@@ -76,7 +76,7 @@ async function planRetry(
   const earlier = new Set(job.retry?.after)
   const servedBy = new Map<string, RetryPlan['served'][number]>()
   for (const other of family.filter((each) => each !== jid)) {
-    for await (const rows of master.archive.rows(other)) {
+    for await (const rows of master.jobStore.rows(other)) {
       // What an earlier retry did was weighed when this job was made.
       for (const { id, outcome } of rows.filter(earlier.has(other) ? isUnderWay : mayStart))
         servedBy.set(id, { id, jid: other, outcome })

@@ -50,13 +50,13 @@ export function heldCount({ host: { membership } }: Master, job: Job): number {
 }
 
 /** Why the open rows of another master's job may be out of date, if they may be. Only an issuer knows what it has sent. */
-export function issuerDoubt({ host, hub, census }: Master, job: Job): string | null {
+export function issuerDoubt({ host, hub, presenceTracker }: Master, job: Job): string | null {
   const { membership, clock, startedMs } = host
   if (job.issuer === membership.key || hub.router.routes.has(job.issuer)) return null
   if (!membership.grant(job.issuer)) return `master ${job.issuerId}, which issued the job, was revoked; it may have run`
-  const sinceMs = census.outages.get(job.issuer)?.sinceMs ?? startedMs
+  const sinceMs = presenceTracker.outages.get(job.issuer)?.sinceMs ?? startedMs
   if (clock.now() - sinceMs < job.timeoutMs) return null
-  return `master ${job.issuerId}, which issued the job, is ${census.explainer.unreachable([job.issuer])}; it may have run`
+  return `master ${job.issuerId}, which issued the job, is ${presenceTracker.explainer.unreachable([job.issuer])}; it may have run`
 }
 
 export function targetView(job: Job, row: Row, doubt: string | null): TargetView {
@@ -70,7 +70,7 @@ export function targetView(job: Job, row: Row, doubt: string | null): TargetView
 
 export async function* targetViews(master: Master, job: Job): AsyncIterable<TargetView[]> {
   const doubt = issuerDoubt(master, job)
-  for await (const rows of master.archive.rows(job.jid)) yield rows.map((row) => targetView(job, row, doubt))
+  for await (const rows of master.jobStore.rows(job.jid)) yield rows.map((row) => targetView(job, row, doubt))
 }
 
 export function* targetReplies(views: TargetView[]): Iterable<Reply> {
@@ -90,7 +90,7 @@ export async function jobView(master: Master, { job, progress }: StoredJob, know
   const { self } = master.host.membership
   // A site master's cancel leaves the job going in the other sites.
   const cancelled = progress.cancels.some(({ site }) => site === null || (self && site === scopeOf(self)))
-  const cancelling = progress.open && (cancelled || master.steering.pending.has(jid))
+  const cancelling = progress.open && (cancelled || master.jobControl.pending.has(jid))
   const state =
     cancelling && (moving || counts.lost) ? 'cancelling' : !moving ? 'done' : progress.paused ? 'paused' : 'active'
   const present = Object.fromEntries(Object.entries(counts).filter(([, number]) => number > 0))

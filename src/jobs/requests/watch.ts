@@ -1,4 +1,4 @@
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
 import type { Reply, TargetView } from '../../protocol/control/control.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
@@ -10,7 +10,7 @@ import { supersedes } from '../rows.ts'
 import { heldCount, issuerDoubt, targetReplies, targetView } from './views.ts'
 import type { Reveal } from './whole-answers.ts'
 
-/** How often a watch looks at what rings no bell: the disk, and whether another master is in reach. */
+/** How often a watch looks at what notifies no one: the disk, and whether another master is in reach. */
 const LOOK_EVERY_MS = 1000
 
 /** Follows one job for one client. It hears from the moment that it is made, and must be closed. */
@@ -18,7 +18,7 @@ export class Watch {
   readonly #master: Master
   #job: Job
   readonly #reveal: Reveal
-  readonly #bell: Bell
+  readonly #wakeUp: Condition
   readonly #unsubscribe: (() => void)[]
   /** By id: what has changed and is not sent yet. Past the buffer's limit only the id is kept, and the row read again. */
   #changed = new Map<string, Row | null>()
@@ -37,9 +37,10 @@ export class Watch {
     this.#reveal = reveal
     this.#master = master
     this.#job = job
-    this.#bell = new Bell(master.host.clock)
-    this.#unsubscribe = [master.archive.watch(job.jid, (update) => this.#hear(update))]
-    if (stream) this.#unsubscribe.push(master.reception.onOutput(job.jid, (...piece) => this.#hearOutput(...piece)))
+    this.#wakeUp = new Condition(master.host.clock)
+    this.#unsubscribe = [master.jobStore.watch(job.jid, (update) => this.#hear(update))]
+    if (stream)
+      this.#unsubscribe.push(master.reportReceiver.onOutput(job.jid, (...piece) => this.#hearOutput(...piece)))
   }
 
   /** As it is stored, once it has been. */
@@ -54,7 +55,7 @@ export class Watch {
   /** Every target as it is stored now. */
   async *stored(progress: Progress): AsyncIterable<Reply> {
     this.#hearPause(this.progress ?? progress)
-    for await (const rows of this.#master.archive.rows(this.#job.jid)) yield* this.#show(rows)
+    for await (const rows of this.#master.jobStore.rows(this.#job.jid)) yield* this.#show(rows)
   }
 
   /** Each change, until every target is final, lost, or held for later. */
@@ -71,7 +72,7 @@ export class Watch {
       yield* this.#show([...changed.values()].filter((row) => row !== null))
       for (const [id, row] of changed) if (!row) yield* this.#show(await this.#read(id))
       if (this.#awaited.size === 0 && (this.#shown.size >= count || this.#doubt !== null)) return
-      if (this.#changed.size + this.#notes.length === 0) await this.#bell.wait(LOOK_EVERY_MS, signal)
+      if (this.#changed.size + this.#notes.length === 0) await this.#wakeUp.wait(LOOK_EVERY_MS, signal)
     }
   }
 
@@ -122,7 +123,7 @@ export class Watch {
       this.#bufferedBytes += rowBytes(row)
       this.#changed.set(row.id, this.#bufferedBytes > limits.watchBufferMaxBytes ? null : row)
     }
-    this.#bell.ring()
+    this.#wakeUp.notify()
   }
 
   #hearPause({ open, paused }: Progress): void {
@@ -140,7 +141,7 @@ export class Watch {
     this.#notes.push({ type: 'output', id, text: text.slice(Math.max(0, seen - offset)) })
     this.#offsets.set(id, offset + text.length)
     this.#bufferedBytes += text.length
-    this.#bell.ring()
+    this.#wakeUp.notify()
   }
 }
 

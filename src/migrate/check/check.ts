@@ -14,7 +14,7 @@ import { PLUG_IN_FILE, plugInFiles } from '../../modules/plug-ins/files.ts'
 import { fileText } from '../../os/file-text.ts'
 import { type CheckedFile, type Checker, checkFile } from './file.ts'
 import { type Finding, unsupported } from './finding.ts'
-import { loadRepertoire } from './function-catalog.ts'
+import { loadFunctionCatalog } from './function-catalog.ts'
 import { type CheckedTree, type Selection, type TreeFile, treesToCheck } from './trees.ts'
 
 export interface Checked {
@@ -34,9 +34,9 @@ export async function checkTrees(selection: Selection, configDir: string, flags:
     state: await plugInsOf('states', files, settings),
     runner: await plugInsOf('runners', files, settings),
   }
-  const repertoire = await loadRepertoire(plugIns)
+  const catalog = await loadFunctionCatalog(plugIns)
   const findings = selection.states.length + selection.pillar.length === 0 ? missingPillars(settings) : []
-  for (const tree of trees) findings.push(...(await checkTree(tree, { settings, repertoire, isPillar: tree.isPillar })))
+  for (const tree of trees) findings.push(...(await checkTree(tree, { settings, catalog, isPillar: tree.isPillar })))
   const distinct = new Map(findings.map((each) => [`${each.file}\0${each.line}\0${each.message}`, each]))
   return {
     fileCount: new Set(files.map(({ local }) => local)).size,

@@ -11,7 +11,7 @@ import { SourceError } from '../../render/source-error.ts'
 import { faultOfRenderers } from '../renderers.ts'
 import { argumentOf, type Declaration, declarationsIn } from './declarations.ts'
 import { type Remark, unsupported } from './finding.ts'
-import type { Repertoire } from './function-catalog.ts'
+import type { FunctionCatalog } from './function-catalog.ts'
 import { outlineOf, valuesOf } from './outline.ts'
 import { managesSalt } from './salt-itself.ts'
 import { checkState } from './state.ts'
@@ -27,7 +27,7 @@ export interface CheckedFile {
 
 export interface Checker {
   settings: Settings
-  repertoire: Repertoire
+  catalog: FunctionCatalog
   isPillar: boolean
 }
 
@@ -46,7 +46,7 @@ export function checkFile(source: Source, checker: Checker): CheckedFile {
   return { remarks, uses, isCertain }
 }
 
-function checkJinja(source: Source, { settings, repertoire }: Checker, isSls: boolean) {
+function checkJinja(source: Source, { settings, catalog }: Checker, isSls: boolean) {
   let template: Template
   try {
     template = parseTemplate(source, dialectOf(settings.raw, isSls))
@@ -54,7 +54,7 @@ function checkJinja(source: Source, { settings, repertoire }: Checker, isSls: bo
     if (error instanceof SourceError) return { remarks: [unsupported(error.line, error.reason)], uses: [], body: [] }
     throw error
   }
-  return { remarks: checkTemplate(template, repertoire), uses: importsOf(template), body: template.body }
+  return { remarks: checkTemplate(template, catalog), uses: importsOf(template), body: template.body }
 }
 
 function checkSls(source: Source, checker: Checker): CheckedFile {
@@ -71,7 +71,7 @@ function checkSls(source: Source, checker: Checker): CheckedFile {
   return {
     remarks: [
       ...remarks,
-      ...declarations.flatMap((each) => [...checkState(each, checker.repertoire), ...managesSalt(each)]),
+      ...declarations.flatMap((each) => [...checkState(each, checker.catalog), ...managesSalt(each)]),
     ],
     isCertain: true,
     uses: [...uses, ...declarations.flatMap(templatesOf)],

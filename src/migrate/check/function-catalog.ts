@@ -16,7 +16,7 @@ export type Callable = keyof typeof NOUNS
 /** Each plug-in's file, by the name of its module. */
 export type PlugIns = Partial<Record<Callable, Map<string, string>>>
 
-export interface Repertoire {
+export interface FunctionCatalog {
   /** Why that cannot be called with these keywords, or null if it can. */
   fault(kind: Callable, name: string, keywords?: string[]): string | null
   /** Undefined also where a plug-in may stand in for it. */
@@ -26,7 +26,7 @@ export interface Repertoire {
 const byName = <T extends Signature>(all: T[]) => new Map(all.map((each) => [each.name, each]))
 
 /** A JavaScript plug-in is taken to have whatever is asked of it, since only running it could tell. */
-export async function loadRepertoire(plugIns: PlugIns): Promise<Repertoire> {
+export async function loadFunctionCatalog(plugIns: PlugIns): Promise<FunctionCatalog> {
   const declared = {
     function: byName(await new Registry([builtIn, stateModules]).list()),
     state: byName(await allStateFunctions()),

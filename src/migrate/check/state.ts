@@ -6,7 +6,7 @@ import type { StateFunction } from '../../states/declare.ts'
 import type { Value } from '../../value/value.ts'
 import { argumentOf, type Declaration, subjectOf } from './declarations.ts'
 import { type Remark, unsupported } from './finding.ts'
-import type { Callable, Repertoire } from './function-catalog.ts'
+import type { Callable, FunctionCatalog } from './function-catalog.ts'
 import { HOLE, type Outline, unquoted, valuesOf } from './outline.ts'
 
 const REACTIONS = new Map<string, Callable>([
@@ -26,20 +26,20 @@ const CALLERS = new Map<string, Callable>([
   ['salt.wheel', 'wheel'],
 ])
 
-export function checkState(declaration: Declaration, repertoire: Repertoire): Remark[] {
+export function checkState(declaration: Declaration, catalog: FunctionCatalog): Remark[] {
   const { name, line } = declaration
   const [, client = '', called = ''] = /^(\w+)\.(.+\..+)$/.exec(name) ?? []
   const reaction = REACTIONS.get(client)
-  const fault = reaction ? repertoire.fault(reaction, called) : repertoire.fault('state', name)
+  const fault = reaction ? catalog.fault(reaction, called) : catalog.fault('state', name)
   if (fault) return [unsupported(line, fault)]
-  const state = repertoire.state(name)
+  const state = catalog.state(name)
   if (!state) return []
   return [
     ...declaration.ownArgs.flatMap((arg) => checkArgument(arg, state, declaration) ?? []),
     ...declaration.args.flatMap(checkSource),
     ...declaration.args.flatMap(slotsIn),
     ...callsOf(declaration).flatMap(({ line, kind, fun }) => {
-      const missing = /^\w+\.\w+$/.test(fun) && repertoire.fault(kind, fun)
+      const missing = /^\w+\.\w+$/.test(fun) && catalog.fault(kind, fun)
       return missing ? unsupported(line, missing) : []
     }),
   ]

@@ -3,7 +3,7 @@ import { posix } from 'node:path'
 import { definesBuiltin, HOST_FILTERS } from '../../render/jinja/library.ts'
 import type { Applied, Argument, Expression, Statement, Template } from '../../render/jinja/syntax.ts'
 import { type Remark, unsupported } from './finding.ts'
-import type { Repertoire } from './function-catalog.ts'
+import type { FunctionCatalog } from './function-catalog.ts'
 
 interface Use {
   line: number
@@ -134,17 +134,17 @@ const INDIRECT = new Map<string, ['filter' | 'test', number]>([
   ['rejectattr', ['test', 1]],
 ])
 
-function builtinFault(kind: 'filter' | 'test', { name, args }: Applied, repertoire: Repertoire): string | null {
+function builtinFault(kind: 'filter' | 'test', { name, args }: Applied, catalog: FunctionCatalog): string | null {
   if (!definesBuiltin(kind, name)) return `there is no ${kind} ${name}`
   if (kind === 'test') return null
   const [, fun] = Object.entries(HOST_FILTERS).find(([filter]) => filter === name) ?? []
-  if (fun && repertoire.fault('function', fun)) return `there is no filter ${name}`
+  if (fun && catalog.fault('function', fun)) return `there is no filter ${name}`
   const [innerKind, place = 0] = INDIRECT.get(name) ?? []
   const inner = textOf(args.filter((each) => each.name === null)[place]?.value)
-  return innerKind && inner ? builtinFault(innerKind, { name: inner, args: [] }, repertoire) : null
+  return innerKind && inner ? builtinFault(innerKind, { name: inner, args: [] }, catalog) : null
 }
 
-export function checkTemplate({ body, source }: Template, repertoire: Repertoire): Remark[] {
+export function checkTemplate({ body, source }: Template, catalog: FunctionCatalog): Remark[] {
   const statements = statementsIn(body)
   const uses = usesIn(statements)
   const probed = new Set(uses.map(({ expression }) => probedBy(expression)))
@@ -165,11 +165,11 @@ export function checkTemplate({ body, source }: Template, repertoire: Repertoire
 
   return uses.flatMap(({ line, expression }) => {
     if (expression.kind === 'filter' || expression.kind === 'test')
-      return at(line, expression.applied.name, builtinFault(expression.kind, expression.applied, repertoire))
+      return at(line, expression.applied.name, builtinFault(expression.kind, expression.applied, catalog))
     const fun = functionOf(expression.kind === 'call' ? expression.callee : expression)
     if (fun === null || !hasSalt || probed.has(fun)) return []
     const keywords = expression.kind === 'call' ? expression.args.flatMap(({ name }) => name?.match(/^\w+$/) ?? []) : []
-    return at(line, fun, repertoire.fault('function', fun, keywords))
+    return at(line, fun, catalog.fault('function', fun, keywords))
   })
 }
 

@@ -4,15 +4,20 @@ import { limits } from '../../base/limits.ts'
 import type { Ticket } from '../../protocol/control/file-query.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Signed } from '../../protocol/statements.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Channel } from '../upstream/channel.ts'
 
-export function signTicket({ membership, boot, clock }: Host, terms: Omit<Ticket, 'expiry'>): Signed {
+export function signTicket({ membership, boot, clock }: AgentContext, terms: Omit<Ticket, 'expiry'>): Signed {
   return membership.sign('ticket', { ...terms, expiry: { boot, atMs: clock.now() + limits.ticketMs } })
 }
 
 /** It reads the signer's clock if it has to. Only a master that predates sealing signs tickets with no expiry. */
-export async function isCurrent(host: Host, channel: Channel, signer: Key, { expiry }: Ticket): Promise<boolean> {
+export async function isCurrent(
+  host: AgentContext,
+  channel: Channel,
+  signer: Key,
+  { expiry }: Ticket,
+): Promise<boolean> {
   if (signer === host.membership.key) return expiry?.boot === host.boot && host.clock.now() <= expiry.atMs
   const clock = channel.clocks.of(signer)
   const mark = clock.mark()

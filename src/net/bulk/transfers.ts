@@ -2,7 +2,7 @@
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { Slots } from '../../base/semaphore.ts'
+import { Semaphore } from '../../base/semaphore.ts'
 import { governs } from '../../fleet/authority.ts'
 import type { Node } from '../../node/node.ts'
 import { type Chunks, chunksOf, verified } from '../../os/files/content.ts'
@@ -40,9 +40,9 @@ export class Transfers {
   readonly #network: Libp2pNetwork
   readonly #caches: Caches
   readonly #read: Read
-  readonly #slots = new WeakMap<Link, Slots>()
-  readonly #sends = new Slots(limits.sendsMax)
-  readonly #pulls = new Slots(limits.pullsMax)
+  readonly #slots = new WeakMap<Link, Semaphore>()
+  readonly #sends = new Semaphore(limits.sendsMax)
+  readonly #pulls = new Semaphore(limits.pullsMax)
 
   constructor(node: Node, network: Libp2pNetwork, caches: Caches, read: Read) {
     this.#node = node
@@ -166,7 +166,7 @@ export class Transfers {
       const [here, there] = [membership.key, terms.holder].map((key) => membership.idOf(key))
       throw new MusterError('failed', `the transfer broke off: ${here} has no link toward ${there}`)
     }
-    const slots = this.#slots.get(link) ?? new Slots(limits.transfersPerLink)
+    const slots = this.#slots.get(link) ?? new Semaphore(limits.transfersPerLink)
     this.#slots.set(link, slots)
     const release = await slots.take(signal)
     try {

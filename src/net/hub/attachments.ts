@@ -3,7 +3,7 @@ import { governs } from '../../fleet/authority.ts'
 import { digest } from '../../fleet/keys.ts'
 import type { Attachment, Departure, MessageOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from './router.ts'
 
 /** The way down to a minion: its link, or a call where the minion is part of this agent. */
@@ -27,7 +27,7 @@ interface Subscription {
 
 /** The minions linked to this node. It tells them which masters are in reach, and tells the masters of them. */
 export class Attachments {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #clients = new Map<Key, Client>()
   /** Links that minions keep only for their results. They are no part of presence. */
@@ -39,7 +39,7 @@ export class Attachments {
   readonly #flush: Alarm
   readonly #lists = new Map<string, { message: MessageOf<'masters'>; name: string }>()
 
-  constructor(host: Host, router: Router) {
+  constructor(host: AgentContext, router: Router) {
     this.#host = host
     this.#router = router
     this.#flush = new Alarm(host.clock, () => this.#tellChanges())

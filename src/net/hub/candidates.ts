@@ -4,7 +4,7 @@ import { Shares, sourceOf } from '../../base/shares.ts'
 import { governs, isFleetMaster } from '../../fleet/authority.ts'
 import type { MessageOf, Verdict } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 import type { Router } from './router.ts'
 
@@ -19,14 +19,14 @@ const ASK_AGAIN_MS = 10_000
 const PATIENCE_MS = 1000
 
 /** Whether it names a token that still holds, which no stranger can guess. A master checks the proof. */
-export function namesToken({ membership: { roster }, clock }: Host, { proof }: MessageOf<'hello'>): boolean {
+export function namesToken({ membership: { roster }, clock }: AgentContext, { proof }: MessageOf<'hello'>): boolean {
   const token = proof && roster.token(proof.by)?.record
   return token ? token.expiresAtMs >= clock.wall() && !roster.isTokenRevoked(token.key) : false
 }
 
 /** The keys with no grant that wait at this node. All they can do is have it ask the masters for one. */
 export class Candidates {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #waiting = new Map<Key, Candidate>()
   /** Apart, so that keys which no one accepts cannot push out one that has a token. */
@@ -35,7 +35,7 @@ export class Candidates {
   readonly #askAgain: Alarm
   #masters = ''
 
-  constructor(host: Host, router: Router) {
+  constructor(host: AgentContext, router: Router) {
     this.#host = host
     this.#router = router
     this.#askAgain = new Alarm(host.clock, () => this.#askAll())

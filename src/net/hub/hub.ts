@@ -5,8 +5,8 @@ import type { Address } from '../../config/settings.ts'
 import { describeNode, isFleetMaster, isHub } from '../../fleet/authority.ts'
 import type { Held } from '../../fleet/roster.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { Host } from '../agent-context.ts'
-import type { Greeter } from '../links/client-handshake.ts'
+import type { AgentContext } from '../agent-context.ts'
+import type { ClientHandshake } from '../links/client-handshake.ts'
 import type { Link } from '../links/link.ts'
 import { Uplink } from '../links/uplink.ts'
 import { Attachments } from './attachments.ts'
@@ -15,7 +15,7 @@ import { membersOf } from './members.ts'
 import { leaveRevocations } from './revocation-keepers.ts'
 import { RosterExchange, sendRecords } from './roster-exchange.ts'
 import { Router } from './router.ts'
-import { Admission } from './server-handshake.ts'
+import { ServerHandshake } from './server-handshake.ts'
 
 export class Hub {
   readonly router: Router
@@ -24,24 +24,24 @@ export class Hub {
   readonly uplinks: Uplink[] = []
   /** Where it listens, once it does. */
   address: Address | null = null
-  readonly #host: Host
-  readonly #greeter: Greeter
-  readonly #admission: Admission
+  readonly #host: AgentContext
+  readonly #handshake: ClientHandshake
+  readonly #serverHandshake: ServerHandshake
   readonly #exchange: RosterExchange
   readonly #masterListeners: ((link: Link) => void)[] = []
   readonly #sites = new Set<string>()
   #inLoop = false
 
-  constructor(host: Host, greeter: Greeter) {
+  constructor(host: AgentContext, handshake: ClientHandshake) {
     this.#host = host
-    this.#greeter = greeter
+    this.#handshake = handshake
     this.router = new Router(host)
     this.attachments = new Attachments(host, this.router)
     this.marks = new MarkKeeper(host, this.router)
     this.#exchange = new RosterExchange(host, this.router, (link) => {
       if (link.kind === 'master') for (const listener of this.#masterListeners) listener(link)
     })
-    this.#admission = new Admission(host, this.router, this.attachments, (link) => this.#addPeer(link))
+    this.#serverHandshake = new ServerHandshake(host, this.router, this.attachments, (link) => this.#addPeer(link))
     this.router.onRoutes(() => this.#follow())
     host.membership.onChange((added) => this.#rosterChanged(added))
     host.links.on('records-held', ({ records }, link) => host.membership.learn(records, link.remote))
@@ -49,17 +49,17 @@ export class Hub {
 
   async listen(address: Address): Promise<void> {
     const { network, membership } = this.#host
-    this.address = await network.listen(address, (wire) => this.#admission.accept(wire), membersOf(membership))
+    this.address = await network.listen(address, (wire) => this.#serverHandshake.accept(wire), membersOf(membership))
     this.#host.log.info({ address: formatAddress(this.address) }, 'listening')
   }
 
   /** Links to every `--join` address. */
-  start(hopeless: (error: MusterError) => void): void {
+  start(onFatal: (error: MusterError) => void): void {
     const { join } = this.#host.settings
     const errors = new Map<Address, MusterError>()
     for (const address of join) {
       const giveUp = (error: MusterError): void => {
-        if (errors.set(address, error).size === join.length) hopeless(error)
+        if (errors.set(address, error).size === join.length) onFatal(error)
       }
       this.dial(
         () => [address],
@@ -71,11 +71,11 @@ export class Hub {
   }
 
   /** Keeps a link to the master or relay at one of these addresses. */
-  dial(addresses: () => Address[], found?: (key: Key) => void, hopeless?: (error: MusterError) => void): Uplink {
-    const uplink = new Uplink(this.#host, this.#greeter, {
+  dial(addresses: () => Address[], found?: (key: Key) => void, onFatal?: (error: MusterError) => void): Uplink {
+    const uplink = new Uplink(this.#host, this.#handshake, {
       addresses,
       purpose: 'link',
-      hopeless,
+      onFatal,
       existing: (key) => {
         if (this.#host.membership.grant(key)) found?.(key)
         return this.router.peers.get(key)
@@ -97,18 +97,22 @@ export class Hub {
 
   warnings(): string[] {
     const { membership } = this.#host
-    const clones = [...this.#admission.clones].flatMap(([key, { address }]) => {
+    const clones = [...this.#serverHandshake.clones].flatMap(([key, { address }]) => {
       const peer = this.router.peers.get(key)
       return peer
         ? [`${membership.idOf(key)} is a clone: agents at ${peer.wire.address} and ${address} run on one key`]
         : []
     })
-    return [...clones, ...this.#admission.misfits.warnings(), ...(this.#inLoop ? [this.#loopWarning()] : [])]
+    return [
+      ...clones,
+      ...this.#serverHandshake.incompatiblePeers.warnings(),
+      ...(this.#inLoop ? [this.#loopWarning()] : []),
+    ]
   }
 
   /** Why this node turns that one away, if it cannot understand it. */
   misfit(key: Key): string | undefined {
-    return this.#admission.misfits.problemOf(key)
+    return this.#serverHandshake.incompatiblePeers.problemOf(key)
   }
 
   #addPeer(link: Link): void {
@@ -134,7 +138,7 @@ export class Hub {
         link.close('refused', 'was ended as this key was revoked', 'that node has been revoked')
     }
     for (const { record } of added) {
-      if (record.type === 'grant') this.#admission.granted(record.key)
+      if (record.type === 'grant') this.#serverHandshake.granted(record.key)
       if ((record.type === 'grant' || record.type === 'revocation') && isHub(record)) this.router.refresh()
     }
     if (
@@ -148,7 +152,7 @@ export class Hub {
   /** Minions of an earlier release hand no record back up, so one that a crash took from this node would be theirs alone. */
   async #tellMinions(records: Held[]): Promise<void> {
     const { journal, links } = this.#host
-    await journal.insist([])
+    await journal.syncEventually([])
     for (const link of links.all()) if (link.kind === 'minion') sendRecords(link, records)
   }
 

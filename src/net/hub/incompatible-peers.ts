@@ -4,7 +4,7 @@ import { PROTOCOLS, VERSION } from '../../base/version.ts'
 import { isHub, serves } from '../../fleet/authority.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Attachments } from './attachments.ts'
 
 /** They redial within seconds, so one that has not for this long is gone or mended. */
@@ -17,12 +17,12 @@ export function mismatchOf({ version, protocols }: MessageOf<'hello'>): string |
   return `muster ${version.slice(0, 40)} shares no protocol with muster ${VERSION} (upgrade ${older})`
 }
 
-export class Misfits {
-  readonly #host: Host
+export class IncompatiblePeers {
+  readonly #host: AgentContext
   readonly #attachments: Attachments
   readonly #known = new Map<Key, { problem: string; forget(): void }>()
 
-  constructor(host: Host, attachments: Attachments) {
+  constructor(host: AgentContext, attachments: Attachments) {
     this.#host = host
     this.#attachments = attachments
   }

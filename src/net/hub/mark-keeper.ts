@@ -2,7 +2,7 @@ import { verifyStatement } from '../../fleet/signing.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Mark, Milestone } from '../../protocol/tenancy.ts'
 import { encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Router } from './router.ts'
 
 /** The signature covers the fields in this order. */
@@ -10,7 +10,7 @@ export function inOrder({ life, serial, atMs, voidMs }: Milestone): Milestone {
   return { life, serial, atMs, voidMs }
 }
 
-export function isGenuine({ signatures, membership }: Host, by: Key, mark: Mark): boolean {
+export function isGenuine({ signatures, membership }: AgentContext, by: Key, mark: Mark): boolean {
   const signed = { by, body: encode(inOrder(mark)), signature: mark.signature }
   return verifyStatement(signatures, membership.roster.founding.digest, 'mark', signed) !== undefined
 }
@@ -19,11 +19,11 @@ export function isGenuine({ signatures, membership }: Host, by: Key, mark: Mark)
 export class MarkKeeper {
   onMark: ((master: Key, mark: Mark) => void) | undefined
 
-  constructor(host: Host, router: Router) {
+  constructor(host: AgentContext, router: Router) {
     router.on('mark', ({ mark }, { node }) => {
       if (!isGenuine(host, node, mark)) return
       const writes = host.marks.keep(node, mark)
-      if (writes.length > 0) host.journal.note(writes)
+      if (writes.length > 0) host.journal.writeBestEffort(writes)
       this.onMark?.(node, mark)
     })
   }

@@ -2,13 +2,13 @@
 import { limits } from '../../base/limits.ts'
 import type { Held } from '../../fleet/roster.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 
 type Hello = MessageOf<'hello'>
 
 /** The keepers are those with the lowest keys, so that they stay the same few. A revoked minion keeps its own. */
-export function leaveRevocations({ links, membership }: Host, added: Held[]): void {
+export function leaveRevocations({ links, membership }: AgentContext, added: Held[]): void {
   const revocations = added.filter(
     (held) =>
       (held.record.type === 'revocation' || held.record.type === 'token-revocation') &&
@@ -26,13 +26,13 @@ export function leaveRevocations({ links, membership }: Host, added: Held[]): vo
   for (const link of keepers.slice(0, limits.revocationKeepersMax)) link.send({ type: 'revocations', records })
 }
 
-export function askForLostRecords({ membership }: Host, { holds }: Hello, link: Link): void {
+export function askForLostRecords({ membership }: AgentContext, { holds }: Hello, link: Link): void {
   const digests = holds.filter((digest) => !membership.roster.has(digest))
   if (digests.length > 0) link.send({ type: 'records-wanted', digests })
 }
 
 /** One that was cut off when it was retired would otherwise go on as a master, and keep its minions. */
-export function tellIfRetired({ membership: { roster } }: Host, { holds }: Hello, link: Link): void {
+export function tellIfRetired({ membership: { roster } }: AgentContext, { holds }: Hello, link: Link): void {
   if (!roster.everMaster(link.remote) || roster.grant(link.remote)) return
   const held = new Set(holds)
   const records = [...roster.recordsForMinions()].flatMap(({ digest, signed }) => (held.has(digest) ? [] : signed))

@@ -3,7 +3,7 @@ import { every } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
 import type { Held } from '../../fleet/roster.ts'
 import { differingBuckets, inBuckets, summarise } from '../../fleet/roster-summary.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 import type { Router } from './router.ts'
 
@@ -20,12 +20,12 @@ export function sendRecords(link: Link, records: Held[]): void {
 
 /** Keeps the roster the same on every master and relay: new records are flooded, and peers compare what they hold. */
 export class RosterExchange {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #introduced = new WeakSet<Link>()
   #summary: Uint8Array | undefined
 
   /** `introduced` is called once for each link, when what the peer sends from then on follows the records it rests on. */
-  constructor(host: Host, router: Router, introduced: (link: Link) => void) {
+  constructor(host: AgentContext, router: Router, introduced: (link: Link) => void) {
     this.#host = host
     const { links, membership, clock } = host
     membership.onChange((added, source) => {

@@ -8,7 +8,7 @@ import type { MessageOf, Payload, PayloadOf } from '../../protocol/messages.ts'
 import type { Key, Role } from '../../protocol/names.ts'
 import type { Signed } from '../../protocol/statements.ts'
 import { encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import { Handlers } from '../links/handlers.ts'
 import type { Link } from '../links/link.ts'
 import { openUp, readUpward, sealDown } from '../sealing/payloads.ts'
@@ -57,7 +57,7 @@ export class Router {
   routes = new Map<Key, Route>()
   /** Hands a payload to a minion that is linked here. */
   deliver: (minion: Key, payload: Uint8Array) => void = () => {}
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #self: Key
   readonly #handlers = new Handlers<Payload, Sender>()
   readonly #listeners: (() => void)[] = []
@@ -67,7 +67,7 @@ export class Router {
   readonly #reroute: Alarm
   #serial: number
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
     this.#self = host.membership.key
     this.topology = new Topology(this.#self)

@@ -1,17 +1,17 @@
 import { limits } from '../../base/limits.ts'
+import { RateLimiter } from '../../base/rate-limiter.ts'
 import { VERSION } from '../../base/version.ts'
 import { describeNode, governs, isHub, serves } from '../../fleet/authority.ts'
 import { credentialsOf } from '../../fleet/credentials.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Goodbye, Link } from '../links/link.ts'
 import { MALFORMED_FRAME, type Wire } from '../world.ts'
-import { Allowance } from './allowance.ts'
 import type { Attachments } from './attachments.ts'
 import { type Candidate, Candidates, namesToken } from './candidates.ts'
-import { Misfits, mismatchOf } from './incompatible-peers.ts'
+import { IncompatiblePeers, mismatchOf } from './incompatible-peers.ts'
 import { askForLostRecords, tellIfRetired } from './revocation-keepers.ts'
 import type { Router } from './router.ts'
 
@@ -23,11 +23,11 @@ const CLONE_MEMORY_MS = 30_000
 const NOT_ENROLLED = 'that node is not enrolled in a fleet itself'
 
 /** The listener's half of the handshake: a key with a grant is let in, and any other can only ask for one. */
-export class Admission {
+export class ServerHandshake {
   /** By key: the address of a second agent with that key, which was turned away. */
   readonly clones = new Map<Key, { address: string; forget(): void }>()
-  readonly misfits: Misfits
-  readonly #host: Host
+  readonly incompatiblePeers: IncompatiblePeers
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #attachments: Attachments
   readonly #candidates: Candidates
@@ -38,14 +38,15 @@ export class Admission {
   readonly #holders = new Map<Key, { link: Link; displaced: string | null; barred: string | null }>()
   readonly #returns = new Map<Key, Link>()
   /** One each, so that a flood of keys with no token turns away none that has one. */
-  readonly #allowances = { tokenless: new Allowance(), withToken: new Allowance() }
+  /** Of keys with no grant that ask to enrol. Those that name a token have a rate of their own. */
+  readonly #enrolments = new RateLimiter(1000)
 
-  constructor(host: Host, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
+  constructor(host: AgentContext, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
     this.#host = host
     this.#router = router
     this.#attachments = attachments
     this.#addPeer = addPeer
-    this.misfits = new Misfits(host, attachments)
+    this.incompatiblePeers = new IncompatiblePeers(host, attachments)
     this.#candidates = new Candidates(host, router)
     host.links.on('hello', (hello, link) => this.#hello(hello, link))
     host.links.on('credentials-wanted', (_, link) => this.#showCredentials(link))
@@ -59,7 +60,10 @@ export class Admission {
     link.onEnd(({ how }) => {
       cancel()
       if (!this.#greeted.has(link) && how.endsWith(MALFORMED_FRAME))
-        this.misfits.note(link.remote, `its hello cannot be read by muster ${VERSION} (it may be of a distant release)`)
+        this.incompatiblePeers.note(
+          link.remote,
+          `its hello cannot be read by muster ${VERSION} (it may be of a distant release)`,
+        )
     })
   }
 
@@ -94,7 +98,7 @@ export class Admission {
     if (!self) return { code: 'refused', text: NOT_ENROLLED }
     const mismatch = mismatchOf(hello)
     if (mismatch) {
-      this.misfits.note(link.remote, mismatch)
+      this.incompatiblePeers.note(link.remote, mismatch)
       return { code: 'refused', text: mismatch }
     }
     if (hello.fleet !== null && hello.fleet !== fleet) {
@@ -107,8 +111,9 @@ export class Admission {
         text: `${whose} another fleet (${hello.fleet}) than that node's (${fleet}). Check --join, or ${way}.`,
       }
     }
-    const allowance = this.#allowances[namesToken(this.#host, hello) ? 'withToken' : 'tokenless']
-    if (this.#grantFor(hello, link) || allowance.spend(this.#host.clock.now())) return undefined
+    if (this.#grantFor(hello, link)) return undefined
+    const kind = namesToken(this.#host, hello) ? 'withToken' : 'tokenless'
+    if (this.#enrolments.spend(kind, 1000 / limits.enrolmentsPerSecond, this.#host.clock.now())) return undefined
     return { code: 'refused', text: 'too many keys are enrolling there at once' }
   }
 
@@ -158,7 +163,7 @@ export class Admission {
     const { roster } = membership
     const holds = new Set(hello.holds)
     const records = [...roster.recordsForMinions(), roster.heldGrant(membership.key), roster.heldGrant(link.remote)]
-    this.misfits.forget(link.remote)
+    this.incompatiblePeers.forget(link.remote)
     link.wire.trust()
     link.send({
       type: 'welcome',

@@ -11,7 +11,7 @@ import { parseToken } from '../../fleet/token.ts'
 import type { MessageOf, Verdict } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Signed } from '../../protocol/statements.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Wire } from '../world.ts'
 import { FleetCheck } from './fleet-check.ts'
 import type { Link } from './link.ts'
@@ -38,18 +38,18 @@ interface Pending {
 }
 
 /** The dialler's half of the handshake. */
-export class Greeter {
+export class ClientHandshake {
   /** The serial of the grains that this minion holds. */
   grainsSerial: () => number = () => 0
   /** The digests of the revocations that it keeps beside its roster. */
   copies: () => string[] = () => []
   readonly fleetCheck: FleetCheck
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #pending = new Map<Link, Pending>()
   readonly #claim: Signed
   readonly #proof: Signed | null
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
     const { id, site, roles } = host.settings
     const claim = { key: host.identity.key, id, site, roles }

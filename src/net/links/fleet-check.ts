@@ -2,7 +2,7 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { provenFleet } from '../../fleet/credentials.ts'
 import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Link } from './link.ts'
 
 export interface Objection {
@@ -20,10 +20,10 @@ export class FleetCheck {
   readonly pinned: string | null
   /** The fleet that a listener last proved itself part of. */
   shown: string | null = null
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #asked = new WeakMap<Link, (fleet: string | undefined) => void>()
 
-  constructor(host: Host, tokenFleet: string | null) {
+  constructor(host: AgentContext, tokenFleet: string | null) {
     const { links, signatures, settings } = host
     this.#host = host
     this.pinned = settings.fleet ?? tokenFleet
@@ -80,7 +80,7 @@ export class FleetCheck {
   }
 }
 
-function refuseContradictions({ membership, settings }: Host, wanted: string, tokenFleet: string | null): void {
+function refuseContradictions({ membership, settings }: AgentContext, wanted: string, tokenFleet: string | null): void {
   const refuse = (text: string): never => {
     throw new MusterError('usage', `fleet_fingerprint is ${fleetFingerprint(wanted)}, but ${text}`)
   }

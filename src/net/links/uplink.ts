@@ -1,7 +1,7 @@
 import { formatAddress } from '../../base/address.ts'
 import { backoffMs } from '../../base/backoff.ts'
 import { sleep } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -10,8 +10,8 @@ import { describeNode } from '../../fleet/authority.ts'
 import type { StatusView } from '../../protocol/control/control.ts'
 import type { Verdict } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { Host } from '../agent-context.ts'
-import type { Attempt, Greeter, Purpose } from './client-handshake.ts'
+import type { AgentContext } from '../agent-context.ts'
+import type { Attempt, ClientHandshake, Purpose } from './client-handshake.ts'
 import type { Link } from './link.ts'
 
 export interface UplinkOptions {
@@ -23,7 +23,7 @@ export interface UplinkOptions {
   /** Whether the link leads nowhere, so that the other addresses are worth a try. */
   stranded?(): boolean
   /** Every address has said that asking again is of no use. */
-  hopeless?(error: MusterError): void
+  onFatal?(error: MusterError): void
 }
 
 const FIRST_REDIAL_MS = 100
@@ -34,21 +34,21 @@ const FIRST_PROBE_MS = 2000
 /** Keeps one link to one of a list of addresses, for ever. */
 export class Uplink {
   link: Link | undefined
-  readonly #host: Host
-  readonly #greeter: Greeter
+  readonly #host: AgentContext
+  readonly #handshake: ClientHandshake
   readonly #options: UplinkOptions
-  readonly #bell: Bell
+  readonly #wakeUp: Condition
   /** By address: what is wrong with it. */
   readonly #problems = new Map<string, string>()
   #linkedTo = ''
   #linkedAtMs = 0
   #next: number
 
-  constructor(host: Host, greeter: Greeter, options: UplinkOptions) {
+  constructor(host: AgentContext, handshake: ClientHandshake, options: UplinkOptions) {
     this.#host = host
-    this.#greeter = greeter
+    this.#handshake = handshake
     this.#options = options
-    this.#bell = new Bell(host.clock)
+    this.#wakeUp = new Condition(host.clock)
     // Minions start at different places, which spreads them over their relays.
     this.#next = Buffer.from(host.random(2)).readUInt16BE()
     void this.#run()
@@ -56,7 +56,7 @@ export class Uplink {
 
   /** The addresses, or whether the link is stranded, may have changed. */
   nudge(): void {
-    this.#bell.ring()
+    this.#wakeUp.notify()
   }
 
   view(): StatusView['uplinks'] {
@@ -76,7 +76,7 @@ export class Uplink {
     const { clock, links } = this.#host
     for (let failures = 0; !links.closed; ) {
       if (this.#options.addresses().length === 0) {
-        await this.#bell.wait()
+        await this.#wakeUp.wait()
         continue
       }
       await this.#round(this.#options.purpose)
@@ -98,8 +98,8 @@ export class Uplink {
     for (let patienceMs = FIRST_PROBE_MS; this.link; ) {
       if (!stranded()) {
         patienceMs = FIRST_PROBE_MS
-        await this.#bell.wait()
-      } else if (!(await this.#bell.until(() => !this.link || !stranded(), patienceMs))) {
+        await this.#wakeUp.wait()
+      } else if (!(await this.#wakeUp.until(() => !this.link || !stranded(), patienceMs))) {
         patienceMs = Math.min(limits.doubtMs, patienceMs * 2)
         await this.#round('probe')
       }
@@ -118,7 +118,7 @@ export class Uplink {
       this.#note(address, attempt.problem)
       if (attempt.fatal) fatal.push(`cannot join ${formatAddress(address)}: ${attempt.problem}`)
     }
-    if (fatal[0] && fatal.length === addresses.length) this.#options.hopeless?.(new MusterError('failed', fatal[0]))
+    if (fatal[0] && fatal.length === addresses.length) this.#options.onFatal?.(new MusterError('failed', fatal[0]))
   }
 
   #attempt(address: Address, purpose: Purpose, hasChoice: boolean): Promise<Attempt> {
@@ -127,7 +127,7 @@ export class Uplink {
       return verdict.state !== 'waiting' || !hasChoice
     }
     const { welcomed, existing } = this.#options
-    return this.#greeter.attempt({ address, purpose, waiting, welcomed, existing })
+    return this.#handshake.attempt({ address, purpose, waiting, welcomed, existing })
   }
 
   #hold(link: Link, address: string): void {
@@ -142,7 +142,7 @@ export class Uplink {
       if (!this.#host.links.closed) log.warn({ address, problem }, 'lost a link')
       this.#problems.set(address, problem)
       if (this.link === link) this.link = undefined
-      this.#bell.ring()
+      this.#wakeUp.notify()
     })
   }
 

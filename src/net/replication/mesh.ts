@@ -4,7 +4,7 @@ import type { Address } from '../../config/settings.ts'
 import { governs, isFleetMaster } from '../../fleet/authority.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Hub } from '../hub/hub.ts'
 import type { Uplink } from '../links/uplink.ts'
 
@@ -14,14 +14,14 @@ const PATIENCE_MS = 5000
 
 /** Links this master to those that it shares history with, at the addresses that they publish in the roster. */
 export class Mesh {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #hub: Hub
   readonly #uplinks = new Map<Key, Uplink>()
   /** By master: since when it has been in reach, but only through other nodes. */
   readonly #indirectSinceMs = new Map<Key, number>()
   readonly #review: Alarm
 
-  constructor(host: Host, hub: Hub) {
+  constructor(host: AgentContext, hub: Hub) {
     this.#host = host
     this.#hub = hub
     this.#review = new Alarm(host.clock, () => this.#dial())

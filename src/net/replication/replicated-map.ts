@@ -7,7 +7,7 @@ import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import type { Signed } from '../../protocol/statements.ts'
 import type { Table } from '../../store/table.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Hub } from '../hub/hub.ts'
 import type { Link } from '../links/link.ts'
 
@@ -17,7 +17,7 @@ interface Held<T> {
   decoded?: T
 }
 
-export interface ShelfKind<T> {
+export interface MapKind<T> {
   purpose: 'grains' | 'mine'
   table: Table<Signed>
   decode(signed: Signed): T
@@ -36,14 +36,14 @@ export interface ShelfKind<T> {
 const DECODED_MAX = 10_000
 
 /** The latest statement of one kind by each minion, as it signed it. Masters pass them on, and drop them with the key. */
-export class Shelf<T> {
-  readonly #host: Host
+export class ReplicatedMap<T> {
+  readonly #host: AgentContext
   readonly #hub: Hub
-  readonly #kind: ShelfKind<T>
+  readonly #kind: MapKind<T>
   readonly #held = new Map<Key, Held<T>>()
   #decodedCount = 0
 
-  constructor(host: Host, hub: Hub, kind: ShelfKind<T>) {
+  constructor(host: AgentContext, hub: Hub, kind: MapKind<T>) {
     this.#host = host
     this.#hub = hub
     this.#kind = kind
@@ -60,7 +60,7 @@ export class Shelf<T> {
     for await (const page of table.readPages((signed) => ({ serial: readStatement(purpose, signed).serial, signed }))) {
       for (const [key, held] of page) {
         if (this.#host.membership.grant(key)) this.#held.set(key, held)
-        else this.#host.journal.note([table.delete(key)])
+        else this.#host.journal.writeBestEffort([table.delete(key)])
       }
     }
   }
@@ -113,7 +113,7 @@ export class Shelf<T> {
       replaced.push([signed.by, known?.signed])
       this.#drop(signed.by)
       this.#held.set(signed.by, { serial, signed })
-      journal.note([table.put(signed.by, signed)])
+      journal.writeBestEffort([table.put(signed.by, signed)])
       return [signed.by]
     })
     onFirst?.(first)
@@ -130,7 +130,7 @@ export class Shelf<T> {
   forget(keys: Key[]): void {
     const held = keys.filter((key) => this.#held.has(key))
     for (const key of held) this.#drop(key)
-    if (held.length > 0) this.#host.journal.tidy(held.map((key) => this.#kind.table.delete(key)))
+    if (held.length > 0) this.#host.journal.writeEventually(held.map((key) => this.#kind.table.delete(key)))
   }
 
   #drop(key: Key): void {

@@ -1,4 +1,4 @@
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -9,14 +9,14 @@ import { masterNumberOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Answer } from '../../protocol/statements.ts'
 import { decode, encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Channel } from '../upstream/channel.ts'
 
 interface Session {
   master: Key
   answer: Answer | undefined
   next: number
-  bell: Bell
+  wakeUp: Condition
 }
 
 /** The master answers within half of this even with nothing to say, so silence means that a message was lost. */
@@ -29,14 +29,14 @@ export function readsRoots(request: Request): boolean {
 }
 
 /** Carries a control request from a host that is no master to one that is, and brings the replies back. */
-export class Asker {
-  readonly #host: Host
+export class RpcClient {
+  readonly #host: AgentContext
   readonly #channel: Channel
   readonly #sessions = new Map<string, Session>()
   /** By issuer: when a job first missed it. A state run reads many files, and must not wait anew for each. */
   readonly #missedMs = new Map<Key, number>()
 
-  constructor(host: Host, channel: Channel) {
+  constructor(host: AgentContext, channel: Channel) {
     this.#host = host
     this.#channel = channel
     channel.on('answer', ({ signed }) => {
@@ -44,11 +44,11 @@ export class Asker {
       const session = answer?.to === host.membership.key ? this.#sessions.get(answer.id) : undefined
       if (session?.master !== signed.by || answer?.first !== session.next) return
       session.answer = answer
-      session.bell.ring()
+      session.wakeUp.notify()
     })
     channel.onReach(() => {
       for (const key of this.#missedMs.keys()) if (channel.reach(true).has(key)) this.#missedMs.delete(key)
-      for (const { bell } of this.#sessions.values()) bell.ring()
+      for (const { wakeUp } of this.#sessions.values()) wakeUp.notify()
     })
   }
 
@@ -121,7 +121,7 @@ export class Asker {
   ): AsyncGenerator<Reply, MusterError | undefined> {
     const { membership, clock } = this.#host
     const id = this.#host.nonce()
-    const session: Session = { master, answer: undefined, next: 0, bell: new Bell(clock) }
+    const session: Session = { master, answer: undefined, next: 0, wakeUp: new Condition(clock) }
     const opening = { to: master, id, boot: '', atMs: 0, ...this.#reading(master), depth }
     const join = joiner()
     this.#sessions.set(id, session)
@@ -137,7 +137,7 @@ export class Asker {
         }
         const ask = { ...opening, next: session.next, request: session.next === 0 ? request : new Uint8Array() }
         this.#channel.send(master, { type: 'ask', signed: membership.sign('ask', ask) }, true)
-        await session.bell.wait(ASK_AGAIN_MS, signal)
+        await session.wakeUp.wait(ASK_AGAIN_MS, signal)
         const { answer } = session
         if (!answer) continue
         session.answer = undefined

@@ -1,4 +1,4 @@
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { governs } from '../../fleet/authority.ts'
@@ -9,7 +9,7 @@ import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import type { Answer, Ask } from '../../protocol/statements.ts'
 import { encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from '../hub/router.ts'
 import { ASK_AGAIN_MS } from './client.ts'
 
@@ -30,7 +30,7 @@ interface Session {
   first: number
   replies: Uint8Array[]
   ending: Pick<Answer, 'error'> | null
-  changed: Bell
+  changed: Condition
   controller: AbortController
   /** Counts the minion's asks, so that only the latest is answered. */
   turn: number
@@ -50,15 +50,15 @@ function hasRoom({ replies }: Session): boolean {
 }
 
 /** Serves the control requests that minions send, each as a numbered series of replies that survives a lost message. */
-export class Asks {
-  readonly #host: Host
+export class RpcServer {
+  readonly #host: AgentContext
   readonly #router: Router
   readonly #serve: Serve
   readonly #sessions = new Map<string, Session>()
   /** By minion: how many of the sessions are its. */
   readonly #counts = new Map<Key, number>()
 
-  constructor(host: Host, router: Router, serve: Serve) {
+  constructor(host: AgentContext, router: Router, serve: Serve) {
     this.#host = host
     this.#router = router
     this.#serve = serve
@@ -90,7 +90,7 @@ export class Asks {
       if (this.#sessions.delete(name)) this.#count(grant.key, -1)
     })
     session.first += session.replies.splice(0, ask.next - session.first).length
-    session.changed.ring()
+    session.changed.notify()
     const isReady = (): boolean => (session.repeatable ? !hasRoom(session) : session.replies.length > 0)
     await session.changed.until(() => isReady() || session.ending !== null || session.turn !== turn, ASK_AGAIN_MS / 2)
     if (session.turn !== turn) return
@@ -122,7 +122,7 @@ export class Asks {
       first: 0,
       replies: [],
       ending: null,
-      changed: new Bell(clock),
+      changed: new Condition(clock),
       controller: new AbortController(),
       turn: 0,
       repeatable:
@@ -147,7 +147,7 @@ export class Asks {
         if (bytes.length > REPLY_MAX_BYTES)
           throw new MusterError('failed', 'the answer is too large to send to a minion')
         session.replies.push(bytes)
-        session.changed.ring()
+        session.changed.notify()
         if (!(await session.changed.until(() => hasRoom(session), Number.POSITIVE_INFINITY, signal))) break
       }
       session.ending = { error: null }
@@ -156,7 +156,7 @@ export class Asks {
         error: { kind: error instanceof MusterError ? error.kind : 'failed', message: messageOf(error) },
       }
     }
-    session.changed.ring()
+    session.changed.notify()
   }
 
   #count(key: Key, step: number): void {

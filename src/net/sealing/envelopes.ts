@@ -6,7 +6,7 @@ import { readChecked } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import { type Envelope, SealedPart, type SiteKey } from '../../protocol/statements.ts'
 import { encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import { advance } from './site-keys.ts'
 
 const WRAPPED_BYTES = KEY_BYTES + BOX_EXTRA_BYTES
@@ -14,18 +14,18 @@ const WRAPPED_BYTES = KEY_BYTES + BOX_EXTRA_BYTES
 type Lock = Omit<NonNullable<Envelope['sealed']>, 'box'>
 
 /** The boot goes inside too, so a minion that predates sealing takes the envelope for a stale one, and runs nothing. */
-function seal({ cipher }: Host, envelope: Envelope, key: Uint8Array, lock: Lock): Envelope {
+function seal({ cipher }: AgentContext, envelope: Envelope, key: Uint8Array, lock: Lock): Envelope {
   const { boot, calls, user } = envelope
   const box = cipher.seal(key, encode({ boot, calls, user } satisfies SealedPart))
   return { ...envelope, boot: '', calls: [], user: '', sealed: { ...lock, box } }
 }
 
-export function sealToSite(host: Host, envelope: Envelope, { series, step, key }: SiteKey): Envelope {
+export function sealToSite(host: AgentContext, envelope: Envelope, { series, step, key }: SiteKey): Envelope {
   return seal(host, envelope, key, { site: { series, step } })
 }
 
 /** `targets` are in the order in which the envelope names them. */
-export function sealToEach(host: Host, envelope: Envelope, targets: Key[]): Envelope {
+export function sealToEach(host: AgentContext, envelope: Envelope, targets: Key[]): Envelope {
   const key = host.random(KEY_BYTES)
   const wrap = (target: Key): Uint8Array => {
     const keys = host.keyring.withMinion(target)
@@ -35,7 +35,12 @@ export function sealToEach(host: Host, envelope: Envelope, targets: Key[]): Enve
 }
 
 /** The envelope as it was before it was sealed. Undefined if this host lacks the key. */
-export function openEnvelope(host: Host, envelope: Envelope, master: Key, siteKey?: SiteKey): Envelope | undefined {
+export function openEnvelope(
+  host: AgentContext,
+  envelope: Envelope,
+  master: Key,
+  siteKey?: SiteKey,
+): Envelope | undefined {
   const { sealed, ...rest } = envelope
   if (!sealed) return envelope
   const { site, wrapped, box } = sealed
@@ -46,7 +51,7 @@ export function openEnvelope(host: Host, envelope: Envelope, master: Key, siteKe
   return part && { ...rest, ...part }
 }
 
-function unwrap({ keyring, cipher, membership }: Host, wrapped: Uint8Array, targets: string, master: Key) {
+function unwrap({ keyring, cipher, membership }: AgentContext, wrapped: Uint8Array, targets: string, master: Key) {
   const keys = keyring.withMaster(master)
   const at = placeOf(membership.key, targets) * WRAPPED_BYTES
   return keys && cipher.open(keys.down, wrapped.subarray(at, at + WRAPPED_BYTES))

@@ -3,7 +3,7 @@
 import { Payload, type PayloadOf, readChecked } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import { encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 
 /** All of an encoded `sealed-up` with a box of 24 to 255 bytes, up to the byte that gives the box's length. */
 const SMALL_BOX = Buffer.from(encode({ type: 'sealed-up', box: new Uint8Array(255) }).subarray(0, -256))
@@ -15,23 +15,30 @@ export function readUpward(bytes: Uint8Array): Payload | undefined {
   return isSmallBox ? { type: 'sealed-up', box: bytes.subarray(at + 1) } : readChecked(Payload, bytes)
 }
 
-export function sealUp({ keyring, cipher }: Host, master: Key, payload: Payload): Uint8Array | undefined {
+export function sealUp({ keyring, cipher }: AgentContext, master: Key, payload: Payload): Uint8Array | undefined {
   const keys = keyring.withMaster(master)
   return keys && cipher.seal(keys.up, encode(payload))
 }
 
-export function openUp({ keyring, cipher }: Host, minion: Key, box: Uint8Array): Payload | undefined {
+export function openUp({ keyring, cipher }: AgentContext, minion: Key, box: Uint8Array): Payload | undefined {
   const keys = keyring.withMinion(minion)
   const bytes = keys && cipher.open(keys.up, box)
   return bytes && readChecked(Payload, bytes)
 }
 
-export function sealDown({ keyring, cipher, membership }: Host, minion: Key, payload: Payload): Payload | undefined {
+export function sealDown(
+  { keyring, cipher, membership }: AgentContext,
+  minion: Key,
+  payload: Payload,
+): Payload | undefined {
   const keys = keyring.withMinion(minion)
   return keys && { type: 'sealed-down', master: membership.key, box: cipher.seal(keys.down, encode(payload)) }
 }
 
-export function openDown({ keyring, cipher }: Host, { master, box }: PayloadOf<'sealed-down'>): Payload | undefined {
+export function openDown(
+  { keyring, cipher }: AgentContext,
+  { master, box }: PayloadOf<'sealed-down'>,
+): Payload | undefined {
   const keys = keyring.withMaster(master)
   const bytes = keys && cipher.open(keys.down, box)
   return bytes && readChecked(Payload, bytes)

@@ -4,16 +4,16 @@ import { limits } from '../../base/limits.ts'
 import { shortNames } from '../../fleet/keys.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Envelope } from '../../protocol/statements.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 
 const PING = { fun: 'test.ping', words: [], unparsed: [], typed: null }
 
 export class Probes {
-  readonly #host: Host
+  readonly #host: AgentContext
   /** By the probe's jid. */
   readonly #open = new Map<string, { waiting: Set<Key>; proved(minion: Key): void }>()
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
   }
 

@@ -1,7 +1,7 @@
 import { limits } from '../../base/limits.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Envelope, SiteKey } from '../../protocol/statements.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Channel } from '../upstream/channel.ts'
 import { openEnvelope } from './envelopes.ts'
 
@@ -12,14 +12,14 @@ const STEPS_BEHIND_MAX = 64
 
 /** Opens the sealed envelopes that come to a minion. One under a site key that it lacks waits while it asks for that. */
 export class SealedOffers {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #channel: Channel
   readonly #take: Taker
   readonly #siteKeys = new Map<Key, SiteKey>()
   /** By jid. `mark` is the moment on the master's clock at which it came. */
   readonly #waiting = new Map<string, { envelope: Envelope; master: Key; mark: number }>()
 
-  constructor(host: Host, channel: Channel, take: Taker) {
+  constructor(host: AgentContext, channel: Channel, take: Taker) {
     this.#host = host
     this.#channel = channel
     this.#take = take

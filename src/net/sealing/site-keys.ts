@@ -3,7 +3,7 @@
 import { deriveKey, KEY_BYTES } from '../../fleet/sealing.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { SiteKey } from '../../protocol/statements.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 
 interface Series {
   current: SiteKey
@@ -35,10 +35,10 @@ function admit(series: Series, minion: Key): void {
  * A holder that leaves ends the series, so it cannot read later ones.
  */
 export class SiteKeys {
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #series = new Map<string, Series>()
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
     host.membership.onChange(() => {
       for (const series of this.#series.values()) series.checked = false

@@ -1,12 +1,12 @@
 import { Alarm, every } from '../../base/clock.ts'
-import { Bell } from '../../base/condition.ts'
+import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
 import { type MessageOf, Payload, type PayloadOf, readChecked } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Time } from '../../protocol/statements.ts'
 import type { Bid } from '../../protocol/tenancy.ts'
 import { encode } from '../../value/codec.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import { Handlers } from '../links/handlers.ts'
 import { openDown, sealUp } from '../sealing/payloads.ts'
 import { IssuerClocks } from './issuer-clock.ts'
@@ -29,10 +29,10 @@ const RETURN_RETRY_MS = 4000
 export class Channel {
   readonly clocks = new IssuerClocks()
   /** Rings when the masters in reach change, or a clock is read. */
-  readonly changed: Bell
+  readonly changed: Condition
   /** What a minion says of itself with each question about the time. */
   bid: ((master: Key) => Bid) | undefined
-  readonly #host: Host
+  readonly #host: AgentContext
   /** Each is told the master that sealed the payload, if one did. */
   readonly #handlers = new Handlers<Payload, Key | null>()
   readonly #ways: { link?: Way; returns?: Way } = {}
@@ -45,9 +45,9 @@ export class Channel {
   readonly #oldBoots = new Map<Key, string>()
   #epochs = new Map<Key, string>()
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
-    this.changed = new Bell(host.clock)
+    this.changed = new Condition(host.clock)
     this.#askAgain = new Alarm(host.clock, () => {
       for (const master of this.#unread.keys()) this.askTime(master)
     })
@@ -137,7 +137,7 @@ export class Channel {
       this.askTime(master, this.clocks.of(master).boot === undefined ? TIME_RETRY_MS : RETURN_RETRY_MS)
     }
     for (const listener of this.#reachListeners) listener()
-    this.changed.ring()
+    this.changed.notify()
   }
 
   receive(payload: Uint8Array): void {
@@ -154,7 +154,7 @@ export class Channel {
     if (!time.seals) this.#oldBoots.set(master, time.boot)
     if (wasOld === Boolean(time.seals)) for (const listener of this.#reachListeners) listener()
     for (const listener of this.#clockListeners) listener(master, time)
-    this.changed.ring()
+    this.changed.notify()
   }
 
   #routes(secret: boolean): Map<Key, string> {

@@ -5,8 +5,8 @@ import { limits } from '../../base/limits.ts'
 import type { Address } from '../../config/settings.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
 import type { Grant } from '../../protocol/records.ts'
-import type { Host } from '../agent-context.ts'
-import type { Greeter } from '../links/client-handshake.ts'
+import type { AgentContext } from '../agent-context.ts'
+import type { ClientHandshake } from '../links/client-handshake.ts'
 import type { Link } from '../links/link.ts'
 import type { Channel } from './channel.ts'
 
@@ -17,17 +17,17 @@ const FIRST_LOOK_MS = 4000
  * master of the fleet, it asks at its other addresses for a welcome, which brings any such record.
  */
 export class Lookout {
-  readonly #host: Host
-  readonly #greeter: Greeter
+  readonly #host: AgentContext
+  readonly #handshake: ClientHandshake
   readonly #channel: Channel
   readonly #parent: () => Link | undefined
   readonly #alarm: Alarm
   /** By address. */
   readonly #looks = new Map<string, { count: number; nextMs: number }>()
 
-  constructor(host: Host, greeter: Greeter, channel: Channel, parent: () => Link | undefined) {
+  constructor(host: AgentContext, handshake: ClientHandshake, channel: Channel, parent: () => Link | undefined) {
     this.#host = host
-    this.#greeter = greeter
+    this.#handshake = handshake
     this.#channel = channel
     this.#parent = parent
     this.#alarm = new Alarm(host.clock, () => this.#review())
@@ -59,7 +59,7 @@ export class Lookout {
 
   async #look(address: Address, look: { count: number; nextMs: number }): Promise<void> {
     look.nextMs = Number.POSITIVE_INFINITY
-    const attempt = await this.#greeter.attempt({
+    const attempt = await this.#handshake.attempt({
       address,
       purpose: 'probe',
       welcomed: (link) => link.close('moved', 'was only for news of the masters'),

@@ -4,7 +4,7 @@ import { limits } from '../../base/limits.ts'
 import { digestOf } from '../../fleet/signing.ts'
 import type { Signed } from '../../protocol/statements.ts'
 import { sortable } from '../../store/tables.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 
 /** No revocation of a plain minion, a token or a user comes near it. */
@@ -17,12 +17,12 @@ export function handUp(link: Link, records: Signed[]): void {
 
 /** They are no part of the minion's roster, and it does not check them: whoever takes them back does. */
 export class RevocationCopies {
-  readonly #host: Host
+  readonly #host: AgentContext
   /** By digest, the oldest first. */
   readonly #copies = new Map<string, { order: string; signed: Signed }>()
   #lastOrder = 0
 
-  constructor(host: Host) {
+  constructor(host: AgentContext) {
     this.#host = host
     host.links.on('revocations', ({ records }) => this.#keep(records))
     host.links.on('records-wanted', ({ digests }, link) => {
@@ -61,6 +61,6 @@ export class RevocationCopies {
       this.#copies.delete(digest)
       writes.push(tables.revocationCopies.delete(order))
     }
-    if (writes.length > 0) void journal.insist(writes)
+    if (writes.length > 0) void journal.syncEventually(writes)
   }
 }

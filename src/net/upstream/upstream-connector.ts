@@ -4,29 +4,29 @@ import { VERSION } from '../../base/version.ts'
 import type { Address } from '../../config/settings.ts'
 import { governs } from '../../fleet/authority.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
-import type { Host } from '../agent-context.ts'
+import type { AgentContext } from '../agent-context.ts'
 import type { Attachments } from '../hub/attachments.ts'
-import type { Greeter } from '../links/client-handshake.ts'
+import type { ClientHandshake } from '../links/client-handshake.ts'
 import type { Link } from '../links/link.ts'
 import { Uplink, type UplinkOptions } from '../links/uplink.ts'
 import type { Channel, Way } from './channel.ts'
 import { Lookout } from './lookout.ts'
 import { handUp, RevocationCopies } from './revocation-copies.ts'
 
-export class Tether {
+export class UpstreamConnector {
   readonly uplinks: Uplink[] = []
   readonly copies: RevocationCopies
-  readonly #host: Host
-  readonly #greeter: Greeter
+  readonly #host: AgentContext
+  readonly #handshake: ClientHandshake
   readonly #channel: Channel
   readonly #links = new Map<'link' | 'returns', Link>()
 
-  constructor(host: Host, greeter: Greeter, channel: Channel) {
+  constructor(host: AgentContext, handshake: ClientHandshake, channel: Channel) {
     this.#host = host
-    this.#greeter = greeter
+    this.#handshake = handshake
     this.#channel = channel
     this.copies = new RevocationCopies(host)
-    greeter.copies = () => this.copies.digests()
+    handshake.copies = () => this.copies.digests()
     const { links, membership } = host
     links.on('down', ({ payload }) => channel.receive(payload))
     links.on('masters', ({ masters }, link) => {
@@ -52,7 +52,7 @@ export class Tether {
   }
 
   /** Keeps a link to one of the `--join` addresses. */
-  dial(hopeless: (error: MusterError) => void): void {
+  dial(onFatal: (error: MusterError) => void): void {
     const { settings, membership, gossip } = this.#host
     const welcomed = (link: Link): void => {
       this.#hold('link', link)
@@ -60,8 +60,8 @@ export class Tether {
       link.wire.admit(null)
     }
     const stranded = (): boolean => this.#channel.reach().size === 0
-    this.#keep({ addresses: () => settings.join, purpose: 'link', welcomed, stranded, hopeless })
-    new Lookout(this.#host, this.#greeter, this.#channel, () => this.#links.get('link'))
+    this.#keep({ addresses: () => settings.join, purpose: 'link', welcomed, stranded, onFatal })
+    new Lookout(this.#host, this.#handshake, this.#channel, () => this.#links.get('link'))
   }
 
   /** Under `direct_returns`, keeps a second link, to a master. */
@@ -105,7 +105,7 @@ export class Tether {
   }
 
   #keep(options: UplinkOptions): void {
-    this.uplinks.push(new Uplink(this.#host, this.#greeter, options))
+    this.uplinks.push(new Uplink(this.#host, this.#handshake, options))
   }
 
   #hold(purpose: 'link' | 'returns', link: Link): void {

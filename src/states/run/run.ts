@@ -2,7 +2,7 @@
 import { setImmediate } from 'node:timers/promises'
 import { globToRegExp } from '../../base/glob.ts'
 import { limits } from '../../base/limits.ts'
-import { Slots } from '../../base/semaphore.ts'
+import { Semaphore } from '../../base/semaphore.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, Float, toDict } from '../../value/value.ts'
 import { type Chunk, REQUISITES, type Requisite, referencesOf, tagOf } from '../compile/chunk.ts'
@@ -41,7 +41,7 @@ export class StateRun {
   readonly #weighed = new Set<Chunk>()
   /** The states with `parallel` that have been started. */
   readonly #started = new Map<Chunk, Promise<StepResult>>()
-  readonly #parallelSlots = new Slots(limits.parallelStatesMax)
+  readonly #parallelSlots = new Semaphore(limits.parallelStatesMax)
   readonly #memory: RunMemory
   #failedHard = false
   #runNumber = 0

@@ -65,7 +65,7 @@ test("a master's own job changes a host's pillar at once, and nothing else does"
 })
 
 test('grains that are only sent along with the request give no other pillar', async () => {
-  const ask = (request) => agentOf('liar')?.node.asker.ask(request, 0, new AbortController().signal)
+  const ask = (request) => agentOf('liar')?.node.rpc.ask(request, 0, new AbortController().signal)
   const { pillar } = await askPillar(ask, toDict({ role: 'db', kernelrelease: '9.9' }), { pillarenv: null })
   expect(pillar).toEqual(toDict({ owner: 'web', next: 'db', kernel: '9.9' }))
 })

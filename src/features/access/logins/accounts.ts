@@ -3,14 +3,14 @@ import { createHash, randomBytes } from 'node:crypto'
 import { type Clock, every } from '../../../base/clock.ts'
 import { MusterError, messageOf } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
-import type { Pass, User } from '../../../protocol/accounts.ts'
+import type { Credential, User } from '../../../protocol/accounts.ts'
 import type { Write } from '../../../store/disk.ts'
 import type { Journal } from '../../../store/journal.ts'
 import type { Tables } from '../../../store/tables.ts'
 
 interface Store {
   tables: Pick<Tables, 'users' | 'passes'>
-  journal: Pick<Journal, 'commit' | 'tidy'>
+  journal: Pick<Journal, 'commit' | 'writeEventually'>
   clock: Clock
   revocations: Revocations
 }
@@ -38,7 +38,7 @@ export class Accounts {
   readonly #store: Store
   readonly #users: Map<string, User>
   /** By hash, the oldest first. */
-  readonly #passes: Map<string, Pass>
+  readonly #passes: Map<string, Credential>
   readonly #watchers = new Set<{ hash: string; ended(): void }>()
 
   static async open(store: Store): Promise<Accounts> {
@@ -46,7 +46,7 @@ export class Accounts {
     return new Accounts(store, await store.tables.users.all(), new Map(passes))
   }
 
-  private constructor(store: Store, users: Map<string, User>, passes: Map<string, Pass>) {
+  private constructor(store: Store, users: Map<string, User>, passes: Map<string, Credential>) {
     this.#store = store
     this.#users = users
     this.#passes = passes
@@ -60,11 +60,11 @@ export class Accounts {
   }
 
   /** By hash: those that have not expired. */
-  passes(): [string, Pass][] {
+  passes(): [string, Credential][] {
     return [...this.#passes].filter(([, pass]) => !this.#isExpired(pass))
   }
 
-  find(hash: string): Pass | undefined {
+  find(hash: string): Credential | undefined {
     const pass = this.#passes.get(hash)
     return pass && !this.#isExpired(pass) ? pass : undefined
   }
@@ -81,7 +81,7 @@ export class Accounts {
 
   /** Resolves to the number of sessions and tokens that ended with the user. */
   async delete(name: string): Promise<number> {
-    const theirs = (pass: Pass): boolean => pass.user === name
+    const theirs = (pass: Credential): boolean => pass.user === name
     const hashes = this.#hashes(theirs)
     await this.#commit([this.#store.tables.users.delete(name), ...this.#deletions(hashes)])
     const old = this.#users.get(name)
@@ -93,20 +93,20 @@ export class Accounts {
   }
 
   /** Resolves to the secret, which is kept nowhere. */
-  async issue(pass: Pass): Promise<string> {
+  async issue(pass: Credential): Promise<string> {
     const secret = randomBytes(20).toString('hex')
     const hash = hashOf(secret)
     if (pass.kind === 'session') this.#makeRoom(pass.user)
     this.#passes.set(hash, pass)
     const write = this.#store.tables.passes.put(hash, pass)
     // A full disk must not keep operators out, so a session counts from now, stored or not.
-    if (pass.kind === 'session') this.#store.journal.tidy([write])
+    if (pass.kind === 'session') this.#store.journal.writeEventually([write])
     else await this.#commit([write], () => this.#passes.delete(hash))
     return secret
   }
 
   /** Resolves to how many ended. They end at once, even if the disk then fails. */
-  async end(chosen: (pass: Pass, hash: string) => boolean): Promise<number> {
+  async end(chosen: (pass: Credential, hash: string) => boolean): Promise<number> {
     const hashes = this.#hashes(chosen)
     const tokens = hashes.filter((hash) => this.#passes.get(hash)?.kind === 'token')
     this.#drop(hashes)
@@ -131,7 +131,7 @@ export class Accounts {
     const { revocations, journal, tables } = this.#store
     const names = [...this.#users].flatMap(([name, user]) => (revocations.has(editionOf(name, user)) ? name : []))
     for (const name of names) this.#users.delete(name)
-    if (names.length > 0) journal.tidy(names.map((name) => tables.users.delete(name)))
+    if (names.length > 0) journal.writeEventually(names.map((name) => tables.users.delete(name)))
     this.#drop(
       this.#hashes(({ kind, user }, hash) => names.includes(user) || (kind === 'token' && revocations.has(hash))),
     )
@@ -147,7 +147,7 @@ export class Accounts {
   #drop(hashes: string[]): void {
     if (hashes.length === 0) return
     for (const hash of hashes) this.#passes.delete(hash)
-    this.#store.journal.tidy(this.#deletions(hashes))
+    this.#store.journal.writeEventually(this.#deletions(hashes))
     for (const { hash, ended } of this.#watchers) if (!this.#passes.has(hash)) ended()
   }
 
@@ -155,11 +155,11 @@ export class Accounts {
     return hashes.map((hash) => this.#store.tables.passes.delete(hash))
   }
 
-  #hashes(chosen: (pass: Pass, hash: string) => boolean): string[] {
+  #hashes(chosen: (pass: Credential, hash: string) => boolean): string[] {
     return [...this.#passes].flatMap(([hash, pass]) => (chosen(pass, hash) ? [hash] : []))
   }
 
-  #isExpired({ expiresAtMs }: Pass): boolean {
+  #isExpired({ expiresAtMs }: Credential): boolean {
     return expiresAtMs !== null && this.#store.clock.wall() >= expiresAtMs
   }
 

@@ -3,8 +3,8 @@ import * as v from 'valibot'
 import { sleep } from '../../../base/clock.ts'
 import { MusterError } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
-import { Slots } from '../../../base/semaphore.ts'
-import type { Pass } from '../../../protocol/accounts.ts'
+import { Semaphore } from '../../../base/semaphore.ts'
+import type { Credential } from '../../../protocol/accounts.ts'
 import { UserName } from '../../../protocol/control/user-request.ts'
 import type { Access } from '../access.ts'
 import type { Backend } from '../backend.ts'
@@ -21,7 +21,7 @@ export interface Credentials {
 }
 
 export interface Session {
-  pass: Pass
+  pass: Credential
   hash: string
   access: Access
 }
@@ -52,8 +52,8 @@ export class Logins {
   readonly #backend: Backend
   readonly #throttle: Throttle
   /** scrypt shares Node's four pool threads with LevelDB, and must leave it some. */
-  readonly #hashing = new Slots(2)
-  readonly #commands = new Slots(limits.passwordCommandsMax)
+  readonly #hashing = new Semaphore(2)
+  readonly #commands = new Semaphore(limits.passwordCommandsMax)
   #waiting = 0
 
   constructor(accounts: Accounts, policy: Policy, backend: Backend) {
@@ -77,7 +77,7 @@ export class Logins {
     const madeAtMs = Math.floor(this.#backend.clock.wall())
     const expiresAtMs = madeAtMs + this.#backend.settings.access.sessionMs
     const { username: user, eauth } = credentials
-    const pass: Pass = { kind: 'session', user, eauth, groups, madeAtMs, expiresAtMs }
+    const pass: Credential = { kind: 'session', user, eauth, groups, madeAtMs, expiresAtMs }
     const secret = await this.accounts.issue(pass)
     return { pass, hash: hashOf(secret), access, secret }
   }
@@ -87,7 +87,7 @@ export class Logins {
     credentials: Credentials,
     address: string,
     signal: AbortSignal,
-  ): Promise<{ access: Access; groups: Pass['groups'] }> {
+  ): Promise<{ access: Access; groups: Credential['groups'] }> {
     const { username: user, eauth } = credentials
     const verdict = await this.#paced(credentials, address, signal)
     const { users } = this.accounts
@@ -148,4 +148,4 @@ export class Logins {
   }
 }
 
-type Verdict = Pick<Pass, 'groups'> | { refusal: string }
+type Verdict = Pick<Credential, 'groups'> | { refusal: string }

@@ -3,7 +3,7 @@ import { sleep } from '../../../base/clock.ts'
 import { messageOf } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
 import { governs } from '../../../fleet/authority.ts'
-import type { Host } from '../../../net/agent-context.ts'
+import type { AgentContext } from '../../../net/agent-context.ts'
 import type { Hub } from '../../../net/hub/hub.ts'
 import type { Link } from '../../../net/links/link.ts'
 import type { AcceptedGrains } from '../../../protocol/held-grains.ts'
@@ -17,14 +17,14 @@ const SENT_AT_ONCE = Math.floor(limits.frameMaxBytes / 2 / limits.grainsMaxBytes
 export class Accepted {
   /** Hears of a record that another master has sent. */
   onLearnt: (key: Key) => void = () => {}
-  readonly #host: Host
+  readonly #host: AgentContext
   readonly #hub: Hub
   readonly #ranks = new Map<Key, number>()
   readonly #unwritten = new Map<Key, AcceptedGrains>()
   /** By minion: the link on which its record is about to come. */
   readonly #awaited = new Map<Key, Link>()
 
-  constructor(host: Host, hub: Hub) {
+  constructor(host: AgentContext, hub: Hub) {
     this.#host = host
     this.#hub = hub
     hub.onMasterLink((link) => {
@@ -80,7 +80,7 @@ export class Accepted {
     this.#ranks.delete(key)
     this.#unwritten.delete(key)
     this.#awaited.delete(key)
-    this.#host.journal.tidy([this.#host.tables.acceptedGrains.delete(key)])
+    this.#host.journal.writeEventually([this.#host.tables.acceptedGrains.delete(key)])
   }
 
   #isAwaited(key: Key): boolean {
@@ -105,7 +105,7 @@ export class Accepted {
     }
     for (const link of this.#hub.router.peers.values())
       if (link.kind === 'master' && link !== source) this.#send(link, records)
-    await journal.insist(records.map(([key, record]) => tables.acceptedGrains.put(key, record)))
+    await journal.syncEventually(records.map(([key, record]) => tables.acceptedGrains.put(key, record)))
     for (const [key, record] of records) if (this.#unwritten.get(key) === record) this.#unwritten.delete(key)
   }
 

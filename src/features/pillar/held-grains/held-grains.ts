@@ -173,7 +173,9 @@ export class HeldGrains {
     if (entries.length === 0) this.#waiting.delete(key)
     else this.#waiting.set(key, entries)
     if (stampOf(before) === stampOf(entries)) return
-    journal.tidy([entries.length === 0 ? tables.waitingGrains.delete(key) : tables.waitingGrains.put(key, entries)])
+    journal.writeEventually([
+      entries.length === 0 ? tables.waitingGrains.delete(key) : tables.waitingGrains.put(key, entries),
+    ])
     if (before.length === 0)
       log.warn({ minion: membership.idOf(key) }, 'changed grains would give other pillar: muster run grains.waiting')
   }

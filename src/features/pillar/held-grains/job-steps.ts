@@ -11,7 +11,7 @@ import { Registry } from '../../../functions/registry.ts'
 import { builtIn } from '../../../modules/built-in.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { GrainSource } from '../../../modules/grains/source.ts'
-import type { Host } from '../../../net/agent-context.ts'
+import type { AgentContext } from '../../../net/agent-context.ts'
 import { fileText } from '../../../os/file-text.ts'
 import { parseSaltUrl, RECEIVE } from '../../../protocol/files.ts'
 import type { Job } from '../../../protocol/history.ts'
@@ -56,7 +56,7 @@ const INERT_FUNCTIONS = new Registry<FunctionContext>([
 export const STATE_RUN = /^state\.(apply|sls|sls_id|highstate|top)$/
 
 /** `grains` are the accepted ones, so nothing that the minion claims can steer the rendering. */
-export async function stepsOf(host: Host, job: Job, call: Call, grant: Grant, grains: Dict): Promise<Step[]> {
+export async function stepsOf(host: AgentContext, job: Job, call: Call, grant: Grant, grains: Dict): Promise<Step[]> {
   const args = toDict(bindCall(await FUNCTIONS.find(call.fun), call))
   const step = { fun: call.fun, args }
   if (isTruthy(args.get('test'))) return []
@@ -79,7 +79,13 @@ export async function stepsOf(host: Host, job: Job, call: Call, grant: Grant, gr
 
 const needsContent = (step: Step): boolean => writesGrains(step) || step.fun === 'cmd.script'
 
-async function sessionFor(host: Host, job: Job, { id, site }: Grant, accepted: Dict, args: Dict): Promise<Session> {
+async function sessionFor(
+  host: AgentContext,
+  job: Job,
+  { id, site }: Grant,
+  accepted: Dict,
+  args: Dict,
+): Promise<Session> {
   const option = (key: string): string | null => (args.get(key) == null ? null : str(args.get(key) ?? null))
   const grains = new Map([...accepted, ['id', id], ['site', site]])
   const signal = AbortSignal.timeout(limits.pillarCompileMaxMs)
@@ -157,7 +163,7 @@ async function contentOf(session: Session, { fun, args }: Step): Promise<Value> 
 }
 
 /** The files of `muster cp` lie on the master that it ran on. Others learn from that one what it has accepted. */
-async function received({ settings }: Host, step: Step): Promise<Step[]> {
+async function received({ settings }: AgentContext, step: Step): Promise<Step[]> {
   const steps: Step[] = []
   for (const source of [step.args.get('sources') ?? []].flat()) {
     const [name, hash] = [traverse(source, 'name', ':'), traverse(source, 'file:hash', ':')]

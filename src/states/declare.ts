@@ -1,8 +1,7 @@
 // A state function is one declaration: name, typed parameters, one line of help, and how it plans.
-import type { Arguments, Params, Signature } from '../core/declare.ts'
-import type { Dict } from '../core/value.ts'
+import type { Arguments, Params, Signature } from '../functions/declare.ts'
 import type { Package } from '../modules/pkg/backend.ts'
-import { type Dict, type Plain, toDict } from '../value/value.ts'
+import type { Dict } from '../value/value.ts'
 import type { Chunk } from './compile/chunk.ts'
 import type { Plan } from './plan.ts'
 import { type Changes, outcome, type StateResult } from './result.ts'

@@ -1,5 +1,5 @@
 // A plan is what a state finds on a host: plain data, with the action beside it. Making one changes nothing.
-import type { Plain } from '../core/value.ts'
+import type { Plain } from '../value/value.ts'
 import { type Changes, combine, outcome, type StateResult } from './result.ts'
 
 /** One thing on a host that is not as a state wants it. */

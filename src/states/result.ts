@@ -1,5 +1,5 @@
 // What a state reports, in Salt's form.
-import { type Dict, type Plain, toDict } from '../core/value.ts'
+import { type Dict, type Plain, toDict } from '../value/value.ts'
 
 export interface StateResult {
   /** Null: it would change something, in a test run. */

@@ -1,8 +1,8 @@
-import type { Arguments } from '../../core/declare.ts'
-import { anything, dict, flag, keywords, text } from '../../core/params.ts'
-import { toDict } from '../../core/value.ts'
-import { declareState, type StateContext } from '../declare.ts'
-import { change, unchanged } from '../plan.ts'
+import type { Arguments } from '../../functions/declare.ts'
+import { anything, dict, flag, keywords, text } from '../../functions/params.ts'
+import { declareState, type StateContext } from '../../states/declare.ts'
+import { change, unchanged } from '../../states/plan.ts'
+import { toDict } from '../../value/value.ts'
 
 const allOrSome = anything().default(false)
 

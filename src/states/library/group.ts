@@ -1,7 +1,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { flag, integer, listOf, text } from '../../functions/params.ts'
 import type { FunctionContext } from '../../modules/context.ts'
-import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../modules/host/accounts.ts'
+import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../os/accounts.ts'
 import { declareState } from '../declare.ts'
 import { change, unchanged } from '../plan.ts'
 

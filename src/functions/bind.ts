@@ -81,7 +81,7 @@ function bind(signature: Signature, { positional, named }: Sorted, args: Value[]
     if (!takes(signature, str(key))) throw misuse(signature, `has no parameter '${str(key)}'`)
     named.set(str(key), { value })
   }
-  const surplus = placePositional(signature, positional, named)
+  const surplus = positional.length > 0 ? placePositional(signature, positional, named) : []
 
   const gather = (key: string, param: Param<unknown>): Value | undefined => {
     if (param.kind === 'rest') return surplus.map((given) => read(param, given))
@@ -93,13 +93,14 @@ function bind(signature: Signature, { positional, named }: Sorted, args: Value[]
     if (!given && param.kind === 'required') throw misuse(signature, `needs the argument '${key}'`)
     return given && read(param, given)
   }
-  const entries = Object.entries(signature.params).map(([key, param]) => {
+  const bound: Arguments<Params> = {}
+  for (const [key, param] of Object.entries(signature.params)) {
     const fitted = param.read(gather(key, param))
     // The value stays out of the message, since it may be a secret.
     if (!fitted) throw misuse(signature, `needs '${key}' to be ${param.expects}`)
-    return [key, fitted.value]
-  })
-  return Object.fromEntries(entries)
+    bound[key] = fitted.value
+  }
+  return bound
 }
 
 /** Names the positional arguments, and returns those that are left for the variadic parameter. */

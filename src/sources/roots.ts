@@ -1,4 +1,5 @@
 // The file server's view of the disk: only regular files whose real path is under a root.
+import type { BigIntStats } from 'node:fs'
 import { readdir, readlink, realpath, stat } from 'node:fs/promises'
 import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { codeOf, MusterError } from '../base/errors.ts'
@@ -29,6 +30,7 @@ export class Roots {
   /** By real path, the least recently used first. `stamp` changes whenever the file does. */
   readonly #hashes = new Map<string, { stamp: string; content: Promise<Content> }>()
   readonly #walks = new Map<string, Promise<Listing>>()
+  readonly #resolving = new Map<string, Promise<string[]>>()
 
   constructor(roots: ReadonlyMap<string, string[]>) {
     this.#roots = roots
@@ -40,21 +42,27 @@ export class Roots {
 
   /** The real path of a file, or null if there is none. */
   async locate(path: string, saltenv: string): Promise<string | null> {
+    return (await this.#look(path, saltenv))?.local ?? null
+  }
+
+  async #look(path: string, saltenv: string): Promise<{ local: string; stats: BigIntStats } | null> {
     const parts = pathParts(path)
     const roots = await this.#realRoots(saltenv)
     for (const root of roots) {
       const real = await realpath(join(root, ...parts)).catch(nullIfAbsent)
       if (real === null) continue
       if (!roots.some((other) => isUnder(real, other))) throw leavesRoots(path, saltenv)
-      if ((await stat(real)).isFile()) return real
+      const stats = await stat(real, { bigint: true })
+      if (stats.isFile()) return { local: real, stats }
     }
     return null
   }
 
   async find(path: string, saltenv: string): Promise<(ServedFile & { local: string }) | null> {
-    const local = await this.locate(path, saltenv)
-    if (local === null) return null
-    const { ino, size, mtimeNs, ctimeNs, mode } = await stat(local, { bigint: true })
+    const found = await this.#look(path, saltenv)
+    if (!found) return null
+    const { local, stats } = found
+    const { ino, size, mtimeNs, ctimeNs, mode } = stats
     const stamp = [ino, size, mtimeNs, ctimeNs].join()
     const known = this.#hashes.get(local)
     const content = known?.stamp === stamp ? known.content : contentOf(chunksOf(local))
@@ -114,9 +122,14 @@ export class Roots {
     return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort() }
   }
 
-  /** Resolved at each use, since a root is often a link that a deployment moves. */
-  async #realRoots(saltenv: string): Promise<string[]> {
-    const roots = await Promise.all((this.#roots.get(saltenv) ?? []).map((root) => realpath(root).catch(nullIfAbsent)))
-    return roots.filter((root) => root !== null)
+  /** Resolved at each use, since a root is often a link that a deployment moves. Those who ask meanwhile share it. */
+  #realRoots(saltenv: string): Promise<string[]> {
+    const resolving =
+      this.#resolving.get(saltenv) ??
+      Promise.all((this.#roots.get(saltenv) ?? []).map((root) => realpath(root).catch(nullIfAbsent)))
+        .then((roots) => roots.filter((root) => root !== null))
+        .finally(() => this.#resolving.delete(saltenv))
+    this.#resolving.set(saltenv, resolving)
+    return resolving
   }
 }

@@ -34,6 +34,8 @@ export function toValue(plain: unknown): Value {
 }
 
 export function toDict(plain: object): Dict {
-  const entries: [unknown, unknown][] = plain instanceof Map ? [...plain] : Object.entries(plain)
-  return new Map(entries.map(([key, item]) => [toValue(key), toValue(item)]))
+  const dict: Dict = new Map()
+  if (plain instanceof Map) plain.forEach((item, key) => void dict.set(toValue(key), toValue(item)))
+  else for (const key of Object.keys(plain)) dict.set(key, toValue(Reflect.get(plain, key)))
+  return dict
 }

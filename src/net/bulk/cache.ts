@@ -1,4 +1,5 @@
 // Files by their hash, within a bound.
+import { statSync } from 'node:fs'
 import { readdir, rm, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { limits } from '../../base/limits.ts'
@@ -18,9 +19,14 @@ interface Flight {
   waiters: number
 }
 
-async function stampOf(path: string): Promise<string | null> {
-  const found = await stat(path, { bigint: true }).catch(() => null)
-  return found && [found.ino, found.size, found.ctimeNs].join()
+/** A state run asks for hundreds at once, and on the agent's own disk the thread pool costs more than the call. */
+function stampOf(path: string): string | null {
+  try {
+    const { ino, size, ctimeNs } = statSync(path, { bigint: true })
+    return [ino, size, ctimeNs].join()
+  } catch {
+    return null
+  }
 }
 
 export class Cache {
@@ -80,7 +86,7 @@ export class Cache {
     const path = join(this.#dir, hash)
     const entry = this.#entries.get(hash)
     if (entry?.size !== size) return null
-    const stamp = await stampOf(path)
+    const stamp = stampOf(path)
     if (stamp === null || (stamp !== entry.stamp && (await contentOf(chunksOf(path))).hash !== hash)) {
       await this.#remove(hash)
       return null
@@ -111,7 +117,7 @@ export class Cache {
     try {
       await this.trim()
       await landFile(path, verified(source(), content))
-      const stamp = await stampOf(path)
+      const stamp = stampOf(path)
       this.#bytes += size - (this.#entries.get(hash)?.size ?? 0)
       this.#entries.set(hash, { size, stamp, usedAtMs: Date.now() })
     } finally {

@@ -25,6 +25,8 @@ export interface RunOptions {
   disabled: string[]
 }
 
+const REQUIRING = ['require', 'require_any', 'watch', 'watch_any', 'onchanges', 'onchanges_any']
+
 export class StateRun {
   /** Salt's return: each result under its tag. */
   readonly report: Dict = new Map()
@@ -139,10 +141,12 @@ export class StateRun {
   }
 
   async #meetRequisites(chunk: Chunk, kinds: readonly Requisite[]): Promise<StepResult | Trigger | null> {
-    const missing = this.#missing(chunk, [...kinds, 'listen'])
+    const written = kinds.filter((kind) => chunk.args.has(kind))
+    const missing = this.#missing(chunk, [...written, 'listen'])
     if (missing) return missing
+    if (written.length === 0) return 'none'
     const met: Met[] = []
-    for (const kind of kinds) {
+    for (const kind of written) {
       for (const target of this.#targets(chunk, kind)) {
         const isPredicted = kind === 'prereq' || (this.#predicting.has(chunk) && this.#isBehindWaiting(target))
         if ((isPredicted ? this.#predicting : this.#waiting).has(target)) {
@@ -190,9 +194,7 @@ export class StateRun {
     const fun = `${chunk.module}.${chunk.fun}`
     const rule = this.#options.disabled.find((pattern) => globToRegExp(pattern).test(fun))
     if (rule) return outcome(false, `${fun} is disabled on this host. Enable it with: state.enable ${rule}`)
-    const required = ['require', 'watch', 'onchanges']
-      .flatMap((kind) => [kind, `${kind}_any`])
-      .flatMap((kind) => this.#targets(chunk, kind))
+    const required = REQUIRING.filter((kind) => chunk.args.has(kind)).flatMap((kind) => this.#targets(chunk, kind))
     const memory = this.#memory
     const result = await runStep(
       { session: this.#session, chunk, required, memory, trigger: verdict, test },
@@ -231,7 +233,7 @@ export class StateRun {
       ...step,
       __sls__: chunk.sls || null,
       __run_num__: this.#runNumber++,
-      start_time: `${startedAt.toTimeString().slice(0, 8)}.${String(startedAt.getMilliseconds()).padStart(3, '0')}000`,
+      start_time: timeOfDay(startedAt),
       duration: new Float(Math.round((performance.now() - startedMs) * 1000) / 1000),
       __id__: chunk.id,
     }
@@ -245,6 +247,12 @@ export class StateRun {
     }
     return step
   }
+}
+
+/** As Python writes it. */
+function timeOfDay(at: Date): string {
+  const padded = (count: number, digits = 2) => String(count).padStart(digits, '0')
+  return `${padded(at.getHours())}:${padded(at.getMinutes())}:${padded(at.getSeconds())}.${padded(at.getMilliseconds(), 3)}000`
 }
 
 function isOnfail(kind: Requisite): boolean {

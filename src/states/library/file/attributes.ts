@@ -10,9 +10,11 @@ import { atEntry, type Ownership } from '../../../os/files/held-directory.ts'
 import { look, realPath } from '../../../os/files/real-path.ts'
 import type { StateContext } from '../../declare.ts'
 
+const absolute = absolutePath()
+
 /** Without a last slash, with which the system would follow a link. */
 export const name = param('an absolute path', true, (value) => {
-  const path = absolutePath().read(value)?.value
+  const path = absolute.read(value)?.value
   return path && resolve(path)
 })
 

@@ -9,9 +9,11 @@ import { isDict, type Value } from '../../../value/value.ts'
 import type { StateContext } from '../../declare.ts'
 import { environmentOf, locate } from './source.ts'
 
+const bits = octal()
+
 export const modeOrKeep = () =>
   param<number | 'keep'>('an octal mode such as 644, or keep', true, (value) =>
-    str(value).toLowerCase() === 'keep' ? 'keep' : octal().read(value)?.value,
+    str(value).toLowerCase() === 'keep' ? 'keep' : bits.read(value)?.value,
   )
 
 /** For `keep`, the mode of the first of the sources that exists. */

@@ -1,8 +1,10 @@
 import { flag, keywords, text } from '../../functions/params.ts'
-import { declareState, outcome, type StateContext, type StateResult, unchanged } from '../../states/declare.ts'
+import { declareState, type StateContext } from '../../states/declare.ts'
+import { failed, reportingChange, unchanged } from '../../states/plan.ts'
+import { outcome, type StateResult } from '../../states/result.ts'
 import { str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
-import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
+import { type Dict, isDict, type Plain, toDict, type Value } from '../../value/value.ts'
 
 const params = { name: text(), persist: flag().default(true) }
 
@@ -12,24 +14,27 @@ async function current(name: string, { session }: StateContext): Promise<Dict | 
   return isDict(item) && item.size > 0 ? item : undefined
 }
 
-async function edit(
-  fun: string,
-  options: Iterable<[Value, Value]>,
-  { session, test }: StateContext,
-): Promise<StateResult> {
-  const answer = await session.call(`schedule.${fun}`, [], new Map([...options, ['test', test]]))
-  const read = (key: string): Value => (isDict(answer) ? answer.get(key) : null) ?? null
-  const changes = read('changes')
-  if (!isTruthy(read('result')) || !isDict(changes)) return outcome(false, str(read('comment')))
-  return outcome(test && changes.size > 0 ? null : true, str(read('comment')), changes)
+/** The functions of `schedule` compare for themselves, so a plan is one's answer to `test=True`. */
+async function planEdit(fun: string, options: Dict, old: Dict | undefined, wanted: Plain, context: StateContext) {
+  async function ask(test: boolean): Promise<StateResult> {
+    const answer = await context.session.call(`schedule.${fun}`, [], new Map([...options, ['test', test]]))
+    const read = (key: string): Value => (isDict(answer) ? answer.get(key) : null) ?? null
+    const [comment, changes] = [str(read('comment')), read('changes')]
+    return isTruthy(read('result')) && isDict(changes) ? outcome(true, comment, changes) : outcome(false, comment)
+  }
+  const { result, comment, changes } = await ask(true)
+  if (changes.size === 0) return result ? unchanged(comment) : failed(comment)
+  const difference = { resource: 'scheduled job', name: str(options.get('name') ?? ''), old, new: wanted }
+  return reportingChange(difference, comment, changes, () => ask(false))
 }
 
 export const present = declareState({
   name: 'schedule.present',
   help: "Keep a job in this host's schedule, with the options that it would have in the config.",
   params: { ...params, options: keywords() },
-  async run({ options, ...args }, context) {
-    return edit((await current(args.name, context)) ? 'modify' : 'add', [...options, ...toDict(args)], context)
+  async plan({ options, ...args }, context) {
+    const old = await current(args.name, context)
+    return planEdit(old ? 'modify' : 'add', new Map([...options, ...toDict(args)]), old, options, context)
   },
 })
 
@@ -39,10 +44,11 @@ export const absent = declareState({
   params,
   unsupported: 'test',
   ignored: 'offline',
-  run: async (args, context) =>
-    (await current(args.name, context))
-      ? edit('delete', toDict(args), context)
-      : unchanged(`Job ${args.name} not present in schedule`),
+  async plan(args, context) {
+    const old = await current(args.name, context)
+    if (!old) return unchanged(`Job ${args.name} not present in schedule`)
+    return planEdit('delete', toDict(args), old, null, context)
+  },
 })
 
 const switching = (verb: 'enable' | 'disable') =>
@@ -52,11 +58,11 @@ const switching = (verb: 'enable' | 'disable') =>
     params,
     unsupported: 'test',
     ignored: 'offline',
-    async run(args, context) {
+    async plan(args, context) {
       const item = await current(args.name, context)
       if (!item) return unchanged(`Job ${args.name} not present in schedule`)
       if (isTruthy(item.get('enabled')) === (verb === 'enable')) return unchanged(`Job ${args.name} is ${verb}d`)
-      return edit(`${verb}_job`, toDict(args), context)
+      return planEdit(`${verb}_job`, toDict(args), item, { enabled: verb === 'enable' }, context)
     },
   })
 

@@ -1,6 +1,7 @@
 import { integer, text } from '../../functions/params.ts'
 import { operand, runTool, tryTool } from '../../os/processes/program.ts'
-import { change, declareState, type StateContext, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { change, unchanged } from '../plan.ts'
 import { name as path } from './file/attributes.ts'
 
 const TOOL = 'update-alternatives'
@@ -21,10 +22,11 @@ export const install = declareState({
   name: 'alternatives.install',
   help: 'Add an alternative, with a priority.',
   params: { name: text(), link: path, path, priority: integer() },
-  async run({ name, link, path, priority }, context) {
-    if ((await display(name, context)).priorities.get(path) === priority)
-      return unchanged(`${path} is an alternative for ${name}`)
-    return change(context, [`Alternative ${path}`, 'added'], { name, link, path, priority }, () =>
+  async plan({ name, link, path, priority }, context) {
+    const old = (await display(name, context)).priorities.get(path)
+    if (old === priority) return unchanged(`${path} is an alternative for ${name}`)
+    const difference = { resource: 'alternative', name: `${name}: ${path}`, old, new: priority }
+    return change(difference, [`Alternative ${path}`, 'added'], { name, link, path, priority }, () =>
       run(context, '--install', link, name, path, String(priority)),
     )
   },
@@ -34,9 +36,11 @@ export const remove = declareState({
   name: 'alternatives.remove',
   help: 'Remove an alternative.',
   params: { name: text(), path },
-  async run({ name, path }, context) {
-    if (!(await display(name, context)).priorities.has(path)) return unchanged(`${path} is no alternative for ${name}`)
-    return change(context, [`Alternative ${path}`, 'removed'], { path }, () => run(context, '--remove', name, path))
+  async plan({ name, path }, context) {
+    const old = (await display(name, context)).priorities.get(path)
+    if (old === undefined) return unchanged(`${path} is no alternative for ${name}`)
+    const difference = { resource: 'alternative', name: `${name}: ${path}`, old, new: null }
+    return change(difference, [`Alternative ${path}`, 'removed'], { path }, () => run(context, '--remove', name, path))
   },
 })
 
@@ -44,8 +48,10 @@ export const set = declareState({
   name: 'alternatives.set',
   help: 'Choose an alternative.',
   params: { name: text(), path },
-  async run({ name, path }, context) {
-    if ((await display(name, context)).current === path) return unchanged(`${name} is ${path}`)
-    return change(context, [`Alternative ${path}`, 'chosen'], { path }, () => run(context, '--set', name, path))
+  async plan({ name, path }, context) {
+    const old = (await display(name, context)).current
+    if (old === path) return unchanged(`${name} is ${path}`)
+    const difference = { resource: 'chosen alternative', name, old, new: path }
+    return change(difference, [`Alternative ${path}`, 'chosen'], { path }, () => run(context, '--set', name, path))
   },
 })

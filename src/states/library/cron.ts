@@ -6,7 +6,9 @@ import { flag, text } from '../../functions/params.ts'
 import { joinLines, splitLines } from '../../modules/file/line-ends.ts'
 import { decodeRaw, encodeRaw } from '../../os/files/raw-bytes.ts'
 import { operand, runTool, toolError, tryTool } from '../../os/processes/program.ts'
-import { change, declareState, type StateContext, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { change, unchanged } from '../plan.ts'
+import { lineDifference } from './line-difference.ts'
 
 const HEADING = '# Lines below here are managed by Salt, do not edit'
 const ID_MARK = 'SALT_CRON_IDENTIFIER:'
@@ -48,13 +50,14 @@ async function editCrontab(user: string, name: string, context: StateContext, ed
   const { host } = context.session
   const crontab = ['crontab', ...(user === userInfo().username ? [] : ['-u', operand(user, "user's name")])]
   const listed = await tryTool([...crontab, '-l'], host, { decode: decodeRaw })
-  // In a test run the user may be one that an earlier state would have added.
-  if (listed.retcode !== 0 && !/no crontab/.test(listed.stderr) && !context.test) throw toolError(crontab, listed)
+  // An earlier state may add the user.
+  if (listed.retcode !== 0 && !/no crontab/.test(listed.stderr)) context.assume(toolError(crontab, listed))
   const before = splitLines(listed.stdout)
-  const after = joinLines(edit(before))
-  if (after === joinLines(before)) return unchanged(`The crontab of ${user} is up to date`)
-  return change(context, [`The crontab of ${user}`, 'updated'], { [user]: name }, () =>
-    runTool([...crontab, '-'], host, { stdin: encodeRaw(after) }),
+  const after = edit(before)
+  if (joinLines(after) === joinLines(before)) return unchanged(`The crontab of ${user} is up to date`)
+  const difference = lineDifference('cron entry', `${user}: ${name}`, [HEADING, ...before], [HEADING, ...after])
+  return change(difference, [`The crontab of ${user}`, 'updated'], { [user]: name }, () =>
+    runTool([...crontab, '-'], host, { stdin: encodeRaw(joinLines(after)) }),
   )
 }
 
@@ -71,7 +74,7 @@ export const present = declareState({
     comment: text().default(''),
     commented: flag().default(false),
   },
-  run(args, context) {
+  plan(args, context) {
     const command = args.name.trim()
     const identifier = identifierOf(args)
     if ((command + identifier).includes('\n')) throw new MusterError('usage', 'A cron command must be one line.')
@@ -99,7 +102,7 @@ export const absent = declareState({
   help: "Take a command out of a user's crontab.",
   params: job,
   ignored: 'minute hour daymonth month dayweek comment commented',
-  run: ({ name, user, identifier, special }, context) =>
+  plan: ({ name, user, identifier, special }, context) =>
     editCrontab(user, name, context, (lines) => {
       const old = findEntry(lines, name.trim(), identifierOf({ name, identifier }), special !== undefined)
       return old ? lines.toSpliced(old.start, old.count) : lines
@@ -118,7 +121,7 @@ export const envPresent = declareState({
   name: 'cron.env_present',
   help: "Set a variable in a user's crontab, above its commands.",
   params: { ...variable, value: text().default('') },
-  run({ name, user, value }, context) {
+  plan({ name, user, value }, context) {
     const line = `${name}=${value || '""'}`
     if (line.includes('\n')) throw new MusterError('usage', "A crontab's variable must be one line.")
     return editCrontab(user, name, context, (old) => {
@@ -136,7 +139,7 @@ export const envAbsent = declareState({
   name: 'cron.env_absent',
   help: "Take a variable out of a user's crontab.",
   params: variable,
-  run: ({ name, user }, context) =>
+  plan: ({ name, user }, context) =>
     editCrontab(user, name, context, (lines) => {
       const at = variableIndex(lines, name)
       return lines.filter((_, index) => index !== at)

@@ -3,7 +3,8 @@ import { dict, text } from '../../functions/params.ts'
 import { runTool, tryTool } from '../../os/processes/program.ts'
 import { str } from '../../value/python-text.ts'
 import { isDict, type Value } from '../../value/value.ts'
-import { change, declareState, unchanged } from '../declare.ts'
+import { declareState } from '../declare.ts'
+import { change, unchanged } from '../plan.ts'
 
 /** debconf takes any word but `true` for false. */
 function booleanOf(question: string, value: Value): string {
@@ -30,20 +31,24 @@ export const set = declareState({
   name: 'debconf.set',
   help: "Answer a Debian package's questions. data maps each to a type and a value.",
   params: { name: text(), data: dict() },
-  async run({ name, data }, context) {
+  async plan({ name, data }, context) {
     if (!/^\S+$/.test(name)) throw new MusterError('usage', `The name must be a package's, and '${name}' is not.`)
     const { host } = context.session
     const answers = [...data].map(readAnswer)
     const stdin = answers.map(({ question }) => `GET ${question}\n`).join('')
     const stored = (await tryTool(['debconf-communicate'], host, { stdin })).stdout.split('\n')
-    const wrong = answers.filter(({ answer }, index) => stored[index]?.trim() !== `0 ${answer}`.trim())
+    const wrong = answers
+      .map((each, index) => ({ ...each, reply: stored[index]?.trim() ?? '' }))
+      .filter(({ answer, reply }) => reply !== `0 ${answer}`.trim())
     if (wrong.length === 0) return unchanged(`The questions of ${name} have these answers`)
-    const shown = wrong.map(({ question, type, answer }) => [
-      question,
-      type === 'password' ? '(password hidden)' : answer,
-    ])
+    const differences = wrong.map(({ question, type, answer, reply }) => {
+      const shown = (value: string) => (type === 'password' ? '(password hidden)' : value)
+      const old = /^0\b/.test(reply) ? shown(reply.slice(2)) : null
+      return { resource: 'debconf answer', name: question, old, new: shown(answer) }
+    })
+    const changes = Object.fromEntries(differences.map((each) => [each.name, each.new]))
     const selections = wrong.map(({ question, type, answer }) => `${name} ${question} ${type} ${answer}\n`).join('')
-    return change(context, [`The questions of ${name}`, 'answered'], Object.fromEntries(shown), () =>
+    return change(differences, [`The questions of ${name}`, 'answered'], changes, () =>
       runTool(['debconf-set-selections'], host, { stdin: selections }),
     )
   },

@@ -2,7 +2,8 @@ import { anything, flag, text } from '../../functions/params.ts'
 import { repr } from '../../value/python-text.ts'
 import { traverse } from '../../value/traverse.ts'
 import type { Value } from '../../value/value.ts'
-import { change, declareState, outcome, type StateContext, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { change, failed, unchanged } from '../plan.ts'
 
 const no = flag().default(false)
 const key = { name: text(), delimiter: text().default(':') }
@@ -17,7 +18,7 @@ async function store(args: Key & { force: boolean; destructive?: boolean }, valu
   const old = await current(args, context)
   if (old === undefined ? value === null : !destructive && repr(old) === repr(value))
     return unchanged(`Grain ${name} is up to date`)
-  return change(context, [`Grain ${name}`, 'set'], { [name]: value }, async () => {
+  return change({ resource: 'grain', name, old, new: value }, [`Grain ${name}`, 'set'], { [name]: value }, async () => {
     await context.session.call('grains.set', [name, value], { force, destructive, delimiter })
     await context.session.reloadGrains()
   })
@@ -27,23 +28,23 @@ export const present = declareState({
   name: 'grains.present',
   help: 'Set a grain. Replacing a list or a dict needs force.',
   params: { ...key, value: anything(), force: no },
-  run: (args, context) => store(args, args.value, context),
+  plan: (args, context) => store(args, args.value, context),
 })
 
 export const absent = declareState({
   name: 'grains.absent',
   help: 'Set a grain to None, or with destructive remove it.',
   params: { ...key, destructive: no, force: no },
-  run: (args, context) => store(args, null, context),
+  plan: (args, context) => store(args, null, context),
 })
 
 export const exists = declareState({
   name: 'grains.exists',
   help: 'Fail unless a grain is set.',
   params: key,
-  async run(args, context) {
+  async plan(args, context) {
     const isSet = (await current(args, context)) !== undefined
-    return outcome(isSet, `Grain ${args.name} is ${isSet ? '' : 'not '}set`)
+    return isSet ? unchanged(`Grain ${args.name} is set`) : failed(`Grain ${args.name} is not set`)
   },
 })
 
@@ -52,9 +53,9 @@ const listing = (fun: string, isWanted: boolean, help: string) =>
     name: `grains.${fun}`,
     help,
     params: { ...key, value: anything(), convert: no },
-    async run(args, context) {
+    async plan(args, context) {
       const found = (await current(args, context)) ?? []
-      if (!Array.isArray(found) && !args.convert) return outcome(false, `Grain ${args.name} is not a list`)
+      if (!Array.isArray(found) && !args.convert) return failed(`Grain ${args.name} is not a list`)
       const [old, given] = [[found].flat(), [args.value].flat()]
       const without = (items: Value[], others: Value[]) =>
         items.filter((item) => !others.map(repr).includes(repr(item)))

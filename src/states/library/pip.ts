@@ -3,17 +3,18 @@ import { MusterError } from '../../base/errors.ts'
 import { flag, text } from '../../functions/params.ts'
 import { operand, optionsOf } from '../../os/processes/program.ts'
 import { str } from '../../value/python-text.ts'
-import { change, declareState, outcome, unchanged } from '../declare.ts'
+import { declareState } from '../declare.ts'
+import { applyPlan, change, unchanged, unforeseen } from '../plan.ts'
 import { oneOrMore } from './file/source.ts'
 import {
   canonical,
   commonOptions,
   installOptions,
   installParams,
-  pipInstall,
   pipOf,
   pipParams,
   pipVersions,
+  planPipInstall,
   runPip,
   UNSUPPORTED,
 } from './python-packages.ts'
@@ -36,9 +37,7 @@ export const installed = declareState({
   },
   unsupported: `pip_bin repo ignore_installed exists_action ${UNSUPPORTED}`,
   ignored: 'use_vt disable_version_check',
-  async run({ name, pkgs, ...args }, context) {
-    if (context.test && args.bin_env?.startsWith('/') && !existsSync(args.bin_env))
-      return outcome(null, `There is no ${args.bin_env} yet`)
+  plan({ name, pkgs, ...args }, context) {
     const options = optionsOf({
       '--upgrade': args.upgrade,
       '--force-reinstall': args.force_reinstall,
@@ -46,11 +45,14 @@ export const installed = declareState({
       '--cache-dir': args.cache_dir,
     })
     const packages = pkgs?.map(str) ?? (args.requirements ? [] : [name])
-    const { requirements } = args
-    return pipInstall(
-      { ...pipOf(args), requirements, packages, options: [...options, ...installOptions(args)] },
-      context,
-    )
+    const install = {
+      ...pipOf(args),
+      requirements: args.requirements,
+      packages,
+      options: [...options, ...installOptions(args)],
+    }
+    if (!args.bin_env?.startsWith('/') || existsSync(args.bin_env)) return planPipInstall(install, context)
+    return unforeseen(`There is no ${args.bin_env} yet`, async () => applyPlan(await planPipInstall(install, context)))
   },
 })
 
@@ -60,12 +62,13 @@ export const removed = declareState({
   params: { ...where, ...pipParams },
   unsupported: 'requirements',
   ignored: 'use_vt',
-  async run({ name, ...args }, context) {
+  async plan({ name, ...args }, context) {
     if (!/^[\w.-]+$/.test(name))
       throw new MusterError('usage', `'${name}' is not a package's name. Give it without a version.`)
     const pip = pipOf(args)
-    if (!(await pipVersions(pip, context)).has(canonical(name))) return unchanged(`${name} is not installed`)
-    return change(context, [name, 'removed'], { [name]: 'Removed' }, () =>
+    const old = (await pipVersions(pip, context)).get(canonical(name))
+    if (old === undefined) return unchanged(`${name} is not installed`)
+    return change({ resource: 'Python package', name, old, new: null }, [name, 'removed'], { [name]: 'Removed' }, () =>
       runPip(['uninstall', '--yes', ...commonOptions(args), operand(name, 'package')], pip, context),
     )
   },

@@ -17,7 +17,10 @@ import { packageManager } from '../../modules/pkg/detect.ts'
 import { openBackend } from '../../modules/pkg/open.ts'
 import { atVersion, exactVersion, newerVersion, toRemove, wantedOf } from '../../modules/pkg/versions.ts'
 import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
-import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { type Action, change, type Plan, reportingChange, steps, unchanged, upkeep } from '../plan.ts'
+import { outcome } from '../result.ts'
+import type { Content } from './file/content.ts'
 import { sourceContent, withPrivateCopy } from './file/source.ts'
 
 const selection = {
@@ -46,8 +49,8 @@ const unsupported = 'force_yes force_conf_new downloadonly download_only resolve
 
 type InstallArguments = Arguments<typeof installParams>
 
-/** A wanted package, with the file on this host that holds it once that is fetched. */
-type Target = Wanted & { url?: string; path?: string }
+/** A wanted package. One of `sources` has a `url`, its `content` once that is fetched, and a `path` while it is lent. */
+type Target = Wanted & { url?: string; content?: Content; path?: string }
 
 const selected = ({ name, pkgs, version }: Arguments<typeof selection>) =>
   wantedOf(pkgs ?? [new Map([[name, version ?? null]])])
@@ -59,18 +62,28 @@ const listed = (packages: Wanted[]) => [...new Set(packages.map(({ name }) => na
 const handedOn = (args: ManagerOptions) =>
   Object.fromEntries(Object.entries(args).filter(([key]) => Object.hasOwn(managerParams, key)))
 
+/** A package's version before and after. Empty: it is not installed. */
+type Move = [name: string, from: string, to: string]
+
+const differenceOf = ([name, from, to]: Move) => ({ resource: 'package', name, old: from || null, new: to || null })
+
+function planMoves(moves: Move[], comment: string, apply: Action): Plan {
+  const changes = Object.fromEntries(moves.map(([name, old, to]) => [name, { old, new: to }]))
+  return reportingChange(moves.map(differenceOf), comment, changes, apply)
+}
+
 async function packagesOf(backend: Backend, { memory }: StateContext): Promise<Package[]> {
   memory.packages ??= await backend.packages()
   return memory.packages
 }
 
-/** Once a run, unless the state says otherwise. A test run works from the lists that the host has. */
+/** Once a run, unless the state says otherwise. */
 async function refreshLists(
   backend: Backend,
   args: ManagerOptions & { refresh?: boolean; cache_valid_time?: number },
-  { memory, session, test }: StateContext,
+  { memory, session }: StateContext,
 ): Promise<void> {
-  if (test || !(args.refresh ?? !memory.packageListsAreFresh)) return
+  if (!(args.refresh ?? !memory.packageListsAreFresh)) return
   const fetchedAt = args.cache_valid_time ? await backend.refreshedAt() : null
   if (fetchedAt !== null && Date.now() - fetchedAt < 1000 * (args.cache_valid_time ?? 0)) return
   await session.call('pkg.refresh_db', [], handedOn(args))
@@ -94,35 +107,39 @@ async function withLatest(backend: Backend, targets: Target[], context: StateCon
   const packages = await packagesOf(backend, context)
   const resolved: Target[] = []
   for (const target of targets) {
-    // In a test run, the source that has the package may be one that an earlier state would add.
-    const isPlanned = context.test && !installedVersion(target.name, packages)
     const newer = () =>
-      newerVersion(backend, target.name, packages).catch((error) => (isPlanned ? '' : Promise.reject(error)))
+      newerVersion(backend, target.name, packages).catch((error) => {
+        if (installedVersion(target.name, packages)) throw error
+        // An earlier state may add the source that has the package.
+        context.assume(error)
+      })
     resolved.push(target.version === 'latest' ? { ...target, version: (await newer()) || undefined } : target)
   }
   return resolved
 }
 
 /** Lends `use` the targets with their files, and each with the version that its file holds. */
-async function withFiles(
+async function withFiles<T>(
   backend: Backend,
   [target, ...others]: Target[],
   args: InstallArguments,
   context: StateContext,
-  use: (targets: Target[]) => Promise<StateResult>,
-): Promise<StateResult> {
+  use: (targets: Target[]) => Promise<T>,
+): Promise<T> {
   if (!target) return use([])
   const goOn = (first: Target) => withFiles(backend, others, args, context, (rest) => use([first, ...rest]))
   const { name, url } = target
-  if (!url || (context.test && !installedVersion(name, await packagesOf(backend, context)))) return goOn(target)
+  if (!url) return goOn(target)
   const source = { source: [url], source_hash: undefined, source_hash_name: undefined, skip_verify: true }
-  const content = await sourceContent(
-    { name, ...source, verify_ssl: args.verify_ssl, template: false, context: undefined, defaults: undefined },
-    context,
-  )
+  const content =
+    target.content ??
+    (await sourceContent(
+      { name, ...source, verify_ssl: args.verify_ssl, template: false, context: undefined, defaults: undefined },
+      context,
+    ))
   const ending = (await packageManager(context.session.host)) === 'apt' ? 'deb' : 'rpm'
   return withPrivateCopy(content, `package.${ending}`, undefined, async (path) =>
-    goOn({ name, path, version: await backend.versionInFile(path) }),
+    goOn({ name, url, content, path, version: await backend.versionInFile(path) }),
   )
 }
 
@@ -137,21 +154,33 @@ async function withoutHolds(pkgs: string[], { session }: StateContext, work: () 
   }
 }
 
-async function install(backend: Backend, targets: Target[], args: InstallArguments, context: StateContext) {
-  const hasLatest = targets.some(({ version }) => version === 'latest')
-  if (hasLatest) await refreshLists(backend, args, context)
-  const wanted = await withLatest(backend, targets, context)
+/** A source's file is fetched for the plan only if its package is installed, since only then does its version matter. */
+async function withFileVersions(backend: Backend, targets: Target[], args: InstallArguments, context: StateContext) {
+  const packages = await packagesOf(backend, context)
+  const present = targets.filter(({ name, url }) => url && installedVersion(name, packages))
+  const read = await withFiles(backend, present, args, context, async (all) => all)
+  return targets.map((target) => read[present.indexOf(target)] ?? target)
+}
+
+const hasLatest = (targets: Target[]) => targets.some(({ version }) => version === 'latest')
+
+async function planInstall(backend: Backend, targets: Target[], args: InstallArguments, context: StateContext) {
+  const wanted = await withLatest(backend, await withFileVersions(backend, targets, args, context), context)
   const needed = args.reinstall ? wanted : await unsatisfied(backend, wanted, args, context)
   if (needed.length === 0) return unchanged('All the packages are installed')
-  if (context.test) {
-    const packages = await packagesOf(backend, context)
-    const changes = needed.map(({ name, version }) => [
-      name,
-      { old: installedVersion(name, packages), new: version ?? 'installed' },
-    ])
-    return outcome(null, `These packages would be installed: ${listed(needed)}`, Object.fromEntries(changes))
-  }
-  if (!hasLatest && (!args.sources || args.refresh)) await refreshLists(backend, args, context)
+  const packages = await packagesOf(backend, context)
+  const moves = needed.map(
+    ({ name, version }): Move => [name, installedVersion(name, packages), version ?? 'installed'],
+  )
+  return planMoves(moves, `These packages would be installed: ${listed(needed)}`, () =>
+    withFiles(backend, needed, args, context, async (all) => {
+      if (!hasLatest(targets) && (!args.sources || args.refresh)) await refreshLists(backend, args, context)
+      return install(backend, all, args, context)
+    }),
+  )
+}
+
+async function install(backend: Backend, needed: Target[], args: InstallArguments, context: StateContext) {
   const { skip_verify, install_recommends, reinstall, ignore_epoch } = args
   const items = needed.map(({ name, path, version }) => ({ [name]: path ?? version }))
   const held = args.update_holds ? await backend.held(needed.map(({ name }) => name)) : []
@@ -166,21 +195,37 @@ async function install(backend: Backend, targets: Target[], args: InstallArgumen
     }),
   )
   context.memory.packages = null
-  const failed = await unsatisfied(backend, needed, args, context)
-  if (failed.length > 0)
-    return outcome(false, `These packages are not installed as asked: ${listed(failed)}`, asDict(changes))
+  const left = await unsatisfied(backend, needed, args, context)
+  if (left.length > 0)
+    return outcome(false, `These packages are not installed as asked: ${listed(left)}`, asDict(changes))
   return outcome(true, `These packages were installed: ${listed(needed)}`, asDict(changes))
 }
 
-async function settleHolds(backend: Backend, names: string[], hold: boolean, done: StateResult, context: StateContext) {
+async function planHolds(backend: Backend, names: string[], hold: boolean | undefined, { session }: StateContext) {
+  if (hold === undefined) return unchanged()
   const held = await backend.held(names)
   const pkgs = names.filter((name) => held.includes(name) !== hold)
-  if (pkgs.length === 0) return done
+  if (pkgs.length === 0) return unchanged()
   const verb = hold ? 'held' : 'unheld'
-  const marked = await change(context, [pkgs.join(', '), verb], new Map([...done.changes, [verb, pkgs]]), () =>
-    context.session.call(hold ? 'pkg.hold' : 'pkg.unhold', [], { pkgs }),
+  const differences = pkgs.map((name) => ({ resource: 'package hold', name, old: !hold, new: hold }))
+  return change(differences, [pkgs.join(', '), verb], { [verb]: pkgs }, () =>
+    session.call(hold ? 'pkg.hold' : 'pkg.unhold', [], { pkgs }),
   )
-  return { ...marked, comment: `${done.comment}\n${marked.comment}` }
+}
+
+async function planPackages(args: InstallArguments, context: StateContext): Promise<Plan> {
+  if (args.sources && args.pkgs) throw new MusterError('usage', 'Give pkgs or sources, and not both.')
+  const backend = await openBackend(context.session.host, args)
+  const written: Target[] = args.sources
+    ? wantedOf(args.sources).map(({ name, version: url = '' }) => ({ name, url }))
+    : selected(args)
+  const targets = written.map((each) => ({ ...each, name: backend.normalize(each.name) }))
+  const names = targets.map(({ name }) => name)
+  return steps([
+    hasLatest(targets) ? upkeep(() => refreshLists(backend, args, context)) : unchanged(),
+    () => planInstall(backend, targets, args, context),
+    () => planHolds(backend, names, args.hold, context),
+  ])
 }
 
 export const installed = declareState({
@@ -189,29 +234,17 @@ export const installed = declareState({
   params: installParams,
   unsupported: `pkg_verify only_upgrade debconf beacon ${unsupported}`,
   ignored: 'skip_suggestions check_update watch_flags',
-  run: installAndHold,
+  plan: planPackages,
 })
-
-async function installAndHold(args: InstallArguments, context: StateContext): Promise<StateResult> {
-  if (args.sources && args.pkgs) throw new MusterError('usage', 'Give pkgs or sources, and not both.')
-  const backend = await openBackend(context.session.host, args)
-  const written: Target[] = args.sources
-    ? wantedOf(args.sources).map(({ name, version: url = '' }) => ({ name, url }))
-    : selected(args)
-  const targets = written.map((each) => ({ ...each, name: backend.normalize(each.name) }))
-  const done = await withFiles(backend, targets, args, context, (all) => install(backend, all, args, context))
-  const names = targets.map(({ name }) => name)
-  return args.hold === undefined || done.result === false ? done : settleHolds(backend, names, args.hold, done, context)
-}
 
 export const latest = declareState({
   ...installed,
   name: 'pkg.latest',
   help: 'Install packages, and keep them at the newest version.',
-  run(args, context) {
+  plan(args, context) {
     if (args.sources || (args.version ?? 'latest') !== 'latest')
       throw new MusterError('usage', 'pkg.latest takes no sources and no version. Use pkg.installed.')
-    return installAndHold({ ...args, pkgs: selected(args).map(({ name }) => new Map([[name, 'latest']])) }, context)
+    return planPackages({ ...args, pkgs: selected(args).map(({ name }) => new Map([[name, 'latest']])) }, context)
   },
 })
 
@@ -221,22 +254,25 @@ const removal = (verb: 'removed' | 'purged', fun: string, help: string) =>
     help,
     params: selection,
     unsupported: 'beacon',
-    async run(args, context) {
+    async plan(args, context) {
       const backend = await openBackend(context.session.host, args)
       const [wanted, how] = [selected(args), { purge: verb === 'purged', ignore_epoch: args.ignore_epoch }]
       const present = async () => toRemove(backend, wanted, await packagesOf(backend, context), how)
       const doomed = await present()
       if (doomed.length === 0) return unchanged('None of the packages is installed')
-      if (context.test) {
-        const changes = [...versionsOf(doomed)].map(([name, old]) => [name, { old, new: '' }])
-        return outcome(null, `${listed(doomed)} would be ${verb}`, Object.fromEntries(changes))
-      }
-      const pkgs = wanted.map(({ name, version }) => toDict({ [name]: version }))
-      const changes = await context.session.call(fun, [], { ...handedOn(args), pkgs, ignore_epoch: args.ignore_epoch })
-      context.memory.packages = null
-      const left = await present()
-      if (left.length > 0) return outcome(false, `These packages are still there: ${listed(left)}`, asDict(changes))
-      return outcome(true, `${listed(doomed)} ${verb}`, asDict(changes))
+      const moves = [...versionsOf(doomed)].map(([name, old]): Move => [name, old, ''])
+      return planMoves(moves, `${listed(doomed)} would be ${verb}`, async () => {
+        const pkgs = wanted.map(({ name, version }) => toDict({ [name]: version }))
+        const changes = await context.session.call(fun, [], {
+          ...handedOn(args),
+          pkgs,
+          ignore_epoch: args.ignore_epoch,
+        })
+        context.memory.packages = null
+        const left = await present()
+        if (left.length > 0) return outcome(false, `These packages are still there: ${listed(left)}`, asDict(changes))
+        return outcome(true, `${listed(doomed)} ${verb}`, asDict(changes))
+      })
     },
   })
 
@@ -256,20 +292,25 @@ export const uptodate = declareState({
   },
   unsupported: `pkgs fromrepo repo skip_verify allow_downgrades minimal ${unsupported}`,
   ignored: 'normalize check_update',
-  async run({ obsoletes, ...given }, context) {
+  async plan({ obsoletes, ...given }, context) {
     const { session, strays } = context
     // Salt hands any further argument to dnf, and `security` or `exclude` narrows the upgrade.
-    const [stray] = strays?.keys() ?? []
+    const [stray] = strays.keys()
     if (stray !== undefined && (await packageManager(session.host)) !== 'apt')
       throw new MusterError('usage', `muster's pkg.uptodate does not support '${stray}'. dnf's settings go in setopt.`)
     const args = { ...given, setopt: [...(given.setopt ?? []), ...(obsoletes ? [] : ['obsoletes=0'])] }
     const backend = await openBackend(session.host, args)
-    await refreshLists(backend, args, context)
-    const upgrades = await backend.upgrades(args.dist_upgrade)
-    if (upgrades.size === 0) return unchanged('Every package is up to date')
-    if (context.test) return outcome(null, 'Packages would be upgraded', upgrades)
     const { dist_upgrade } = args
-    const changes = await session.call('pkg.upgrade', [], { ...handedOn(args), refresh: false, dist_upgrade })
-    return outcome(true, 'Packages upgraded', asDict(changes))
+    async function planUpgrades() {
+      const upgrades = await backend.upgrades(dist_upgrade)
+      if (upgrades.size === 0) return unchanged('Every package is up to date')
+      const packages = await packagesOf(backend, context)
+      const differences = [...upgrades].map(([name, to]) => differenceOf([name, installedVersion(name, packages), to]))
+      return reportingChange(differences, 'Packages would be upgraded', upgrades, async () => {
+        const changes = await session.call('pkg.upgrade', [], { ...handedOn(args), refresh: false, dist_upgrade })
+        return outcome(true, 'Packages upgraded', asDict(changes))
+      })
+    }
+    return steps([upkeep(() => refreshLists(backend, args, context)), planUpgrades])
   },
 })

@@ -9,7 +9,9 @@ import { environment } from '../../modules/shared/command.ts'
 import { operand, optionsOf } from '../../os/processes/program.ts'
 import { str } from '../../value/python-text.ts'
 import { isDict, type Value } from '../../value/value.ts'
-import { outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import type { StateContext } from '../declare.ts'
+import { delegated, type Plan, unchanged } from '../plan.ts'
+import { outcome } from '../result.ts'
 import { locate, oneOrMore, withPrivateCopy } from './file/source.ts'
 import { type AsUser, runAs } from './tool.ts'
 
@@ -109,6 +111,8 @@ function withRequirements<T>(url: string | undefined, context: StateContext, use
   })
 }
 
+const ALL_INSTALLED = 'All the Python packages are installed'
+
 export interface PipInstall extends Pip {
   packages: string[]
   requirements?: string
@@ -116,7 +120,7 @@ export interface PipInstall extends Pip {
 }
 
 /** pip itself judges what a specifier needs. The versions before and after tell what it did. */
-export async function pipInstall(install: PipInstall, context: StateContext): Promise<StateResult> {
+export async function planPipInstall(install: PipInstall, context: StateContext): Promise<Plan> {
   const { packages, requirements, options } = install
   const before = await pipVersions(install, context)
   const isMet = (specifier: string) => {
@@ -128,21 +132,22 @@ export async function pipInstall(install: PipInstall, context: StateContext): Pr
     )
   }
   const isForced = options.some((each) => ['--upgrade', '-U', '--force-reinstall'].includes(each))
-  if (!requirements && !isForced && packages.every(isMet)) return unchanged('All the Python packages are installed')
-  const words = [
-    'install',
-    ...options,
-    ...(context.test ? ['--dry-run'] : []),
-    ...packages.map((each) => operand(each, 'package')),
-  ]
-  const printed = await withRequirements(requirements, context, (more) => runPip([...words, ...more], install, context))
-  const planned = context.test && /^Would install (.*)/m.exec(printed)?.[1]
-  if (planned) return outcome(null, 'Python packages would be installed', { packages: planned })
-  const changed = [...(await pipVersions(install, context))].filter(([name, version]) => before.get(name) !== version)
-  if (changed.length === 0) return unchanged('All the Python packages are installed')
-  return outcome(
-    true,
-    'Python packages installed',
-    Object.fromEntries(changed.map((pair) => [pair.join('=='), 'Installed'])),
-  )
+  if (!requirements && !isForced && packages.every(isMet)) return unchanged(ALL_INSTALLED)
+  const operands = packages.map((each) => operand(each, 'package'))
+  const run = (...words: string[]) =>
+    withRequirements(requirements, context, (more) =>
+      runPip(['install', ...options, ...words, ...operands, ...more], install, context),
+    )
+  async function preview() {
+    const planned = /^Would install (.*)/m.exec(await run('--dry-run'))?.[1]
+    return planned
+      ? outcome(null, 'Python packages would be installed', { packages: planned })
+      : outcome(true, ALL_INSTALLED)
+  }
+  return delegated(preview, async () => {
+    await run()
+    const changed = [...(await pipVersions(install, context))].filter(([name, version]) => before.get(name) !== version)
+    const changes = Object.fromEntries(changed.map((pair) => [pair.join('=='), 'Installed']))
+    return outcome(true, changed.length > 0 ? 'Python packages installed' : ALL_INSTALLED, changes)
+  })
 }

@@ -5,8 +5,10 @@ import { text } from '../../functions/params.ts'
 import { joinLines } from '../../modules/file/line-ends.ts'
 import { findUser } from '../../os/accounts.ts'
 import { str } from '../../value/python-text.ts'
-import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { blocked, change, type Plan, unchanged } from '../plan.ts'
 import { locate, oneOrMore } from './file/source.ts'
+import { lineDifference } from './line-difference.ts'
 import { readKeyFile, writeKeyFile } from './ssh-files.ts'
 import { readLines, withEntry } from './text-file.ts'
 
@@ -56,9 +58,9 @@ async function keysOf(args: KeyArguments, context: StateContext): Promise<Public
   return keys.map((key) => ({ ...key, options: options || key.options, comment: key.comment || args.comment }))
 }
 
-async function settle(args: KeyArguments, isWanted: boolean, context: StateContext): Promise<StateResult> {
+async function planKeys(args: KeyArguments, isWanted: boolean, context: StateContext): Promise<Plan> {
   const user = await findUser(args.user, context.session.host)
-  if (!user) return outcome(!isWanted || (context.test ? null : false), `User ${args.user} does not exist on this host`)
+  if (!user) return (isWanted ? blocked : unchanged)(`User ${args.user} does not exist on this host`)
   const file = resolve(
     user.home,
     args.config.replace(/%[uh%]/g, (token) => ({ '%u': user.name, '%h': user.home })[token] ?? '%'),
@@ -73,8 +75,11 @@ async function settle(args: KeyArguments, isWanted: boolean, context: StateConte
     after = isWanted ? withEntry(after, isIt, same ?? formatKey(key)) : after.filter((line) => !isIt(line))
   }
   if (joinLines(after) === joinLines(before)) return unchanged(`${file} is up to date`)
-  return change(context, [file, 'updated'], { [args.name]: isWanted ? 'New' : 'Removed' }, () =>
-    writeKeyFile(file, after, user, 0o600),
+  return change(
+    lineDifference('authorized key', `${file}: ${args.name}`, before, after),
+    [file, 'updated'],
+    { [args.name]: isWanted ? 'New' : 'Removed' },
+    () => writeKeyFile(file, after, user, 0o600),
   )
 }
 
@@ -82,12 +87,12 @@ export const present = declareState({
   name: 'ssh_auth.present',
   help: "Add a public key, or those of a source, to a user's authorized_keys.",
   params,
-  run: (args, context) => settle(args, true, context),
+  plan: (args, context) => planKeys(args, true, context),
 })
 
 export const absent = declareState({
   name: 'ssh_auth.absent',
   help: "Remove a public key, or those of a source, from a user's authorized_keys.",
   params,
-  run: (args, context) => settle(args, false, context),
+  plan: (args, context) => planKeys(args, false, context),
 })

@@ -5,7 +5,8 @@ import type { Arguments } from '../../functions/declare.ts'
 import { flag, integer, oneOfAnyCase, param, text } from '../../functions/params.ts'
 import { findUser } from '../../os/accounts.ts'
 import { lines, tryTool } from '../../os/processes/program.ts'
-import { change, declareState, outcome, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { blocked, change, type Plan, unchanged } from '../plan.ts'
 import { readKeyFile, writeKeyFile } from './ssh-files.ts'
 import { wordsOf } from './text-file.ts'
 
@@ -64,20 +65,23 @@ async function keysOf(args: WantedKey, { session }: StateContext): Promise<strin
   return fitting.map((line) => wordsOf(line).slice(1).join(' '))
 }
 
-/** `edit` gives null if the lines are right. Otherwise its work is done only in a real run. */
+/** `edit` gives null if the lines are right. Otherwise it gives the work that makes the new ones. */
 async function editKnownHosts(
   args: Host,
-  isWanted: boolean,
+  /** The key, or what is known of it. Null: the host's keys are to go. */
+  wanted: string | null,
   context: StateContext,
   edit: (old: string[]) => null | (() => Promise<string[]>),
-): Promise<StateResult> {
+): Promise<Plan> {
   const user = args.user ? await findUser(args.user, context.session.host) : null
-  if (args.user && !user)
-    return outcome(!isWanted || (context.test ? null : false), `User ${args.user} does not exist on this host`)
+  if (args.user && !user) return (wanted ? blocked : unchanged)(`User ${args.user} does not exist on this host`)
   const file = resolve(user?.home ?? '/', args.config ?? (user ? '.ssh/known_hosts' : '/etc/ssh/ssh_known_hosts'))
-  const work = edit(await readKeyFile(file))
+  const before = await readKeyFile(file)
+  const work = edit(before)
   if (!work) return unchanged(`${file} is up to date`)
-  return change(context, [file, 'updated'], { [labelOf(args)]: isWanted ? 'New' : 'Removed' }, async () =>
+  const old = before.filter((line) => isFor(args, line)).join('\n') || null
+  const difference = { resource: 'known host', name: `${file}: ${labelOf(args)}`, old, new: wanted }
+  return change(difference, [file, 'updated'], { [labelOf(args)]: wanted ? 'New' : 'Removed' }, async () =>
     writeKeyFile(file, await work(), user ?? null, 0o644),
   )
 }
@@ -86,10 +90,10 @@ export const present = declareState({
   name: 'ssh_known_hosts.present',
   help: "Record a host's key for a user, or for all. With no key it is fetched, and checked against any fingerprint.",
   params: presentParams,
-  run(args, context) {
+  plan(args, context) {
     if (args.key && (args.fingerprint || !args.enc))
       throw new MusterError('usage', 'A key needs its type in enc, and no fingerprint.')
-    return editKnownHosts(args, true, context, (old) => {
+    return editKnownHosts(args, args.key ?? args.fingerprint ?? 'the keys that it offers', context, (old) => {
       if (old.some((line) => isFor(args, line) && fits(args, line))) return null
       return async () => {
         const keys = await keysOf(args, context)
@@ -106,8 +110,8 @@ export const absent = declareState({
   name: 'ssh_known_hosts.absent',
   help: "Forget a host's keys.",
   params,
-  run: (args, context) =>
-    editKnownHosts(args, false, context, (old) => {
+  plan: (args, context) =>
+    editKnownHosts(args, null, context, (old) => {
       const kept = old.filter((line) => !isFor(args, line))
       return kept.length === old.length ? null : async () => kept
     }),

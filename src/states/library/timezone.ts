@@ -5,7 +5,8 @@ import { flag, text } from '../../functions/params.ts'
 import { replaceFile } from '../../os/files/replace-file.ts'
 import { runTool } from '../../os/processes/program.ts'
 import { readSystemFile } from '../../os/system-file.ts'
-import { change, declareState, unchanged } from '../declare.ts'
+import { declareState } from '../declare.ts'
+import { change, unchanged } from '../plan.ts'
 
 const LOCALTIME = '/etc/localtime'
 
@@ -27,7 +28,7 @@ export const system = declareState({
   name: 'timezone.system',
   help: "Set the host's time zone, and whether its hardware clock keeps UTC.",
   params: { name: text(), utc: flag().default(true) },
-  async run({ name, utc }, context) {
+  async plan({ name, utc }, context) {
     const file = `/usr/share/zoneinfo/${name}`
     if (name.includes('..') || !existsSync(file)) throw new MusterError('failed', `This host has no time zone ${name}.`)
     const changes = {
@@ -35,7 +36,9 @@ export const system = declareState({
       ...((await readSystemFile('/etc/adjtime')).endsWith('LOCAL') === utc && { utc }),
     }
     if (Object.keys(changes).length === 0) return unchanged(`The time zone is ${name}`)
-    return change(context, [`Time zone ${name}`, 'set'], changes, async () => {
+    const old = { link: await readlink(LOCALTIME).catch(() => null), utc: 'utc' in changes ? !utc : utc }
+    const difference = { resource: 'time zone', name: LOCALTIME, old, new: { link: file, utc } }
+    return change(difference, [`Time zone ${name}`, 'set'], changes, async () => {
       if ('timezone' in changes) await setZone(name, file)
       if ('utc' in changes) await runTool(['timedatectl', 'set-local-rtc', String(!utc)], context.session.host)
     })

@@ -9,16 +9,16 @@ interface Wanted {
   remove_groups: boolean
 }
 
-/** Gives the groups that exist. In a test run, a missing one may be one that an earlier state would have added. */
-export async function wantedGroups({ groups = [], optional_groups }: Wanted, { session, test }: StateContext) {
+/** Gives the groups that exist. An earlier state may add those that are `missing`. */
+export async function wantedGroups({ groups = [], optional_groups }: Wanted, context: StateContext) {
   const found: Group[] = []
   const missing: string[] = []
   for (const name of [...groups, ...optional_groups]) {
-    const group = await findGroup(name, session.host)
+    const group = await findGroup(name, context.session.host)
     if (group) found.push(group)
     else if (groups.includes(name)) missing.push(name)
   }
-  if (missing[0] && !test) throw new MusterError('failed', `Group ${missing[0]} does not exist on this host.`)
+  if (missing[0]) context.assume(new MusterError('failed', `Group ${missing[0]} does not exist on this host.`))
   return { found, missing }
 }
 
@@ -54,5 +54,5 @@ export async function planGroups(user: User, primary: number | undefined, wanted
       if (!(await findGroup(name, host))?.members.includes(user.name))
         throw new MusterError('failed', `Group ${name} is not in /etc/group. Add ${user.name} to it in its directory.`)
   }
-  return { staying, fix: { key: 'groups', shown: groups, apply } }
+  return { staying, fix: { key: 'groups', old: local.map(({ name }) => name), shown: groups, apply } }
 }

@@ -8,7 +8,8 @@ import { gecosField } from '../../modules/shared/gecos.ts'
 import { changeAccount, findGroup, findUser, requireUser, type User } from '../../os/accounts.ts'
 import { runTool } from '../../os/processes/program.ts'
 import type { Plain } from '../../value/value.ts'
-import { change, declareState, type StateContext, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { change, type Plan, steps, unchanged } from '../plan.ts'
 import { readLines } from './text-file.ts'
 import { planGroups, wantedGroups } from './user-groups.ts'
 
@@ -57,6 +58,7 @@ type UserArguments = Arguments<typeof params>
 /** One thing about an account that is not as it should be. */
 interface Fix {
   key: string
+  old: Plain
   shown: Plain
   apply(): Promise<unknown>
 }
@@ -76,14 +78,14 @@ const AGEING = [
 async function accountFixes(user: User, args: UserArguments, context: StateContext) {
   const { session } = context
   const fixes: Fix[] = []
-  const fix = (key: string, shown: Plain, ...options: string[]) =>
-    fixes.push({ key, shown, apply: () => changeAccount(['usermod', ...options], user.name, session.host) })
+  const fix = (key: string, old: Plain, shown: Plain, ...options: string[]) =>
+    fixes.push({ key, old, shown, apply: () => changeAccount(['usermod', ...options], user.name, session.host) })
   const namesake = args.usergroup ? await findGroup(user.name, session.host) : undefined
   const gid = args.gid ?? namesake?.name
   const primary = gid === undefined || gid === String(user.gid) ? user.gid : (await findGroup(gid, session.host))?.gid
   if (args.uid !== undefined && args.uid !== user.uid)
-    fix('uid', args.uid, '-u', String(args.uid), ...(args.unique ? [] : ['-o']))
-  if (gid !== undefined && primary !== user.gid) fix('gid', gid, '-g', gid)
+    fix('uid', user.uid, args.uid, '-u', String(args.uid), ...(args.unique ? [] : ['-o']))
+  if (gid !== undefined && primary !== user.gid) fix('gid', user.gid, gid, '-g', gid)
   const risky = fixes.find(({ key }) => !(key === 'uid' ? args.allow_uid_change : args.allow_gid_change))?.key
   if (risky)
     throw new MusterError(
@@ -92,14 +94,15 @@ async function accountFixes(user: User, args: UserArguments, context: StateConte
     )
 
   if (args.home !== undefined && args.home.replace(/(?<=.)\/$/, '') !== user.home.replace(/(?<=.)\/$/, ''))
-    fix('home', args.home, '-d', args.home)
-  if (args.shell !== undefined && args.shell !== user.shell) fix('shell', args.shell, '-s', args.shell)
+    fix('home', user.home, args.home, '-d', args.home)
+  if (args.shell !== undefined && args.shell !== user.shell) fix('shell', user.shell, args.shell, '-s', args.shell)
   const fields = user.gecos.split(',')
   const gecos = GECOS.map(
     (key, index) => args[key] ?? (key === 'other' ? fields.slice(index).join() : fields[index]) ?? '',
   )
   const trimmed = (text: string) => text.replace(/,+$/, '')
-  if (trimmed(gecos.join()) !== trimmed(user.gecos)) fix('gecos', trimmed(gecos.join()), '-c', trimmed(gecos.join()))
+  if (trimmed(gecos.join()) !== trimmed(user.gecos))
+    fix('gecos', user.gecos, trimmed(gecos.join()), '-c', trimmed(gecos.join()))
 
   const groups = await planGroups(user, primary, args, context)
   return { fixes: groups.fix ? [...fixes, groups.fix] : fixes, staying: groups.staying }
@@ -112,6 +115,8 @@ async function hashOf(password: string, stored: string, host: FunctionContext): 
   const argv = ['openssl', 'passwd', `-${method}`, ...(salt ? ['-salt', salt] : []), '-stdin']
   return (await runTool(argv, host, { stdin: `${password}\n` })).trim()
 }
+
+const REDACTED = 'XXX-REDACTED-XXX'
 
 const unlocked = (hash: string) => hash.replace(/^!+/, '')
 
@@ -137,12 +142,13 @@ async function passwordFixes(args: UserArguments, hash: string, isNew: boolean, 
     return [
       {
         key: 'password_lock',
+        old: !password_lock,
         shown: password_lock,
         apply: () => changeAccount(['usermod', password_lock ? '-L' : '-U'], name, host),
       },
     ]
   const apply = () => oneAtATime('accounts', () => runTool(['chpasswd', '-e'], host, { stdin: `${name}:${wanted}\n` }))
-  return [{ key: 'password', shown: 'XXX-REDACTED-XXX', apply }]
+  return [{ key: 'password', old: REDACTED, shown: REDACTED, apply }]
 }
 
 async function shadowFixes(args: UserArguments, isNew: boolean, { session: { host } }: StateContext): Promise<Fix[]> {
@@ -155,11 +161,11 @@ async function shadowFixes(args: UserArguments, isNew: boolean, { session: { hos
       `${args.name} is not in /etc/shadow, so their password and its ageing cannot be set here.`,
     )
   const [, hash = '', ...days] = row.split(':')
-  const fixes = AGEING.flatMap(([key, option], index): Fix[] =>
-    args[key] === undefined || args[key] === Number(days[index] || -1)
-      ? []
-      : [{ key, shown: args[key], apply: () => changeAccount(['chage', option, String(args[key])], args.name, host) }],
-  )
+  const fixes = AGEING.flatMap(([key, option], index): Fix[] => {
+    const [old, shown] = [Number(days[index] || -1), args[key]]
+    const apply = () => changeAccount(['chage', option, String(shown)], args.name, host)
+    return shown === undefined || shown === old ? [] : [{ key, old, shown, apply }]
+  })
   return [...(await passwordFixes(args, hash, isNew, host)), ...fixes]
 }
 
@@ -174,7 +180,7 @@ function homeFixes(
     await session.call('file.makedirs', [home])
     await session.call('file.mkdir', [home], { user: uid, group: gid })
   }
-  return [{ key: 'home', shown: home, apply }]
+  return [{ key: 'home', old: home === old ? null : old, shown: home, apply }]
 }
 
 async function add(args: UserArguments, context: StateContext): Promise<void> {
@@ -210,32 +216,38 @@ function withoutBlanks(args: UserArguments): UserArguments {
   }
 }
 
+function planFixes(name: string, fixes: Fix[]): Plan {
+  if (fixes.length === 0) return unchanged(`User ${name} is up to date`)
+  const old = Object.fromEntries(fixes.map(({ key, old }) => [key, old]))
+  const changes = Object.fromEntries(fixes.map(({ key, shown }) => [key, shown]))
+  return change({ resource: 'user', name, old, new: changes }, [`User ${name}`, 'updated'], changes, async () => {
+    for (const fix of fixes) await fix.apply()
+  })
+}
+
 export const present = declareState({
   name: 'user.present',
   help: 'Add a user, or bring one up to date. password is a hash, or with hash_password the text to hash.',
   params,
   unsupported: 'loginclass gid_from_name local persist_home win_homedrive win_profile win_logonscript win_description',
-  async run(given, context) {
+  async plan(given, context) {
     const args = withoutBlanks(given)
     if (!args.hash_password && args.password?.includes(':'))
       throw new MusterError(
         'usage',
         'password must be a hash, which has no colon. For plain text add hash_password: True.',
       )
-    const subject = `User ${args.name}`
-    const user = await findUser(args.name, context.session.host)
-    if (!user) return change(context, [subject, 'added'], { name: args.name }, () => add(args, context))
-    const account = await accountFixes(user, args, context)
+    const { name } = args
+    const user = await findUser(name, context.session.host)
+    if (!user) {
+      const wanted = { uid: args.uid, gid: args.gid, home: args.home, shell: args.shell, groups: args.groups }
+      const difference = { resource: 'user', name, old: null, new: wanted }
+      return change(difference, [`User ${name}`, 'added'], { name }, () => add(args, context))
+    }
+    const { staying, ...account } = await accountFixes(user, args, context)
     const fixes = [...account.fixes, ...(await shadowFixes(args, false, context)), ...homeFixes(user, args, context)]
-    const changes = Object.fromEntries(fixes.map(({ key, shown }) => [key, shown]))
-    const result =
-      fixes.length === 0
-        ? unchanged(`${subject} is up to date`)
-        : await change(context, [subject, 'updated'], changes, async () => {
-            for (const fix of fixes) await fix.apply()
-          })
-    const note = account.staying.length > 0 ? `\nA directory keeps them in: ${account.staying.join(', ')}` : ''
-    return { ...result, comment: result.comment + note }
+    const note = staying.length > 0 ? `A directory keeps them in: ${staying.join(', ')}` : ''
+    return steps([planFixes(name, fixes), unchanged(note)])
   },
 })
 
@@ -244,9 +256,12 @@ export const absent = declareState({
   help: 'Remove a user, and with purge their home.',
   params: { name: text(), purge: no, force: no },
   unsupported: 'local',
-  async run({ name, purge, force }, context) {
-    if (!(await findUser(name, context.session.host))) return unchanged(`User ${name} is absent`)
-    return change(context, [`User ${name}`, 'removed'], { [name]: 'removed' }, () =>
+  async plan({ name, purge, force }, context) {
+    const user = await findUser(name, context.session.host)
+    if (!user) return unchanged(`User ${name} is absent`)
+    const { uid, gid, gecos, home, shell } = user
+    const difference = { resource: 'user', name, old: { uid, gid, gecos, home, shell }, new: null }
+    return change(difference, [`User ${name}`, 'removed'], { [name]: 'removed' }, () =>
       context.session.call('user.delete', [name], { remove: purge, force }),
     )
   },

@@ -3,10 +3,12 @@ import { join } from 'node:path'
 import { flag, text } from '../../functions/params.ts'
 import { optionsOf, which } from '../../os/processes/program.ts'
 import { str } from '../../value/python-text.ts'
-import { change, declareState, outcome, unchanged } from '../declare.ts'
+import { declareState } from '../declare.ts'
+import { applyPlan, reportingChange, steps, unchanged } from '../plan.ts'
+import { combine, outcome } from '../result.ts'
 import { name } from './file/attributes.ts'
 import { oneOrMore } from './file/source.ts'
-import { installOptions, installParams, pipInstall, pipOf, UNSUPPORTED } from './python-packages.ts'
+import { installOptions, installParams, pipOf, planPipInstall, UNSUPPORTED } from './python-packages.ts'
 import { runAs } from './tool.ts'
 
 const no = flag().default(false)
@@ -29,20 +31,10 @@ export const managed = declareState({
   unsupported: `clear distribute extra_search_dir never_download prompt pip symlinks upgrade force_reinstall pip_download
     pip_download_cache pip_exists_action pip_ignore_installed ${UNSUPPORTED}`,
   ignored: 'use_vt disable_version_check',
-  async run({ name, python, venv_bin, ...args }, context) {
+  async plan({ name, python, venv_bin, ...args }, context) {
     const { pillar, opts } = context.session
     const program = venv_bin || str(pillar.get('venv_bin') ?? opts.get('venv_bin') ?? '') || (await which('virtualenv'))
     const tool = program ? [program, ...optionsOf({ '--python': python })] : [python ?? 'python3', '-m', 'venv']
-    const made = existsSync(join(name, 'bin', 'python'))
-      ? unchanged(`Virtual environment ${name} exists`)
-      : await change(context, [`Virtual environment ${name}`, 'created'], { new: name }, () =>
-          runAs(
-            [...tool, ...optionsOf({ '--system-site-packages': args.system_site_packages }), name],
-            pipOf(args),
-            context,
-          ),
-        )
-    if (made.result === null || (!args.requirements && args.pip_pkgs.length === 0)) return made
     const options = optionsOf({
       '--upgrade': args.pip_upgrade,
       '--no-cache-dir': args.pip_no_cache_dir,
@@ -53,7 +45,17 @@ export const managed = declareState({
       packages: args.pip_pkgs.map(str),
       options: [...options, ...installOptions(args)],
     }
-    const filled = await pipInstall({ ...pipOf(args), bin_env: name, ...install }, context)
-    return outcome(filled.result, `${made.comment}\n${filled.comment}`, new Map([...made.changes, ...filled.changes]))
+    const fill = () =>
+      args.requirements || args.pip_pkgs.length > 0
+        ? planPipInstall({ ...pipOf(args), bin_env: name, ...install }, context)
+        : unchanged()
+    const subject = `Virtual environment ${name}`
+    if (existsSync(join(name, 'bin', 'python'))) return steps([unchanged(`${subject} exists`), fill])
+    const difference = { resource: 'virtual environment', name, old: null, new: install.packages }
+    return reportingChange(difference, `${subject} would be created`, { new: name }, async () => {
+      const argv = [...tool, ...optionsOf({ '--system-site-packages': args.system_site_packages }), name]
+      await runAs(argv, pipOf(args), context)
+      return combine([outcome(true, `${subject} created`, { new: name }), await applyPlan(await fill())])
+    })
   },
 })

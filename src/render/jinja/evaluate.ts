@@ -22,7 +22,7 @@ import {
   type Work,
 } from './item.ts'
 import { Loop } from './loop.ts'
-import { checkAddend, isMarkup } from './markup.ts'
+import { isMarkup } from './markup.ts'
 import { valueOrText } from './print.ts'
 import type { Frame } from './run.ts'
 import { spend } from './single-use.ts'
@@ -41,10 +41,14 @@ export function* evaluate(node: Expression, frame: Frame): Work<Item> {
       const object = yield* evaluate(node.object, frame)
       const key = node.kind === 'index' ? yield* evaluate(node.key, frame) : node.name
       if (object instanceof Loop) yield* object.lookAhead(key)
-      return relaxed(node.kind === 'index' ? itemAt(object, key) : attributeOf(object, node.name), frame)
+      const item = relaxed(node.kind === 'index' ? itemAt(object, key) : attributeOf(object, node.name), frame)
+      return frame.run.marks.has(object, node.object) ? frame.run.marks.partOf(key, item) : item
     }
-    case 'slice':
-      return slice(yield* evaluate(node.object, frame), yield* evaluateAll(node.bounds, frame))
+    case 'slice': {
+      const object = yield* evaluate(node.object, frame)
+      const item = slice(object, yield* evaluateAll(node.bounds, frame))
+      return frame.run.marks.has(object, node.object) ? frame.run.marks.add(item) : item
+    }
     case 'list':
       return yield* evaluateAll(node.items, frame)
     case 'tuple':
@@ -61,6 +65,8 @@ export function* evaluate(node: Expression, frame: Frame): Work<Item> {
       const operand = yield* evaluate(node.operand, frame)
       const isEscape = node.applied.name === 'e' || node.applied.name === 'escape'
       if (isEscape && isMarkup(node.operand, frame.scope)) return operand
+      if (isEscape) frame.run.marks.checkEscapable(operand, node.operand)
+      if (node.kind === 'test' && node.applied.name === 'escaped') return frame.run.marks.has(operand, node.operand)
       return yield* apply(node.kind, node.applied, operand, frame)
     }
     case 'unary':
@@ -70,11 +76,7 @@ export function* evaluate(node: Expression, frame: Frame): Work<Item> {
       if (node.operator === 'and' || node.operator === 'or')
         return truthy(left) === (node.operator === 'or') ? left : yield* evaluate(node.right, frame)
       const right = yield* evaluate(node.right, frame)
-      if (node.operator === '+') {
-        checkAddend(left, node.left, node.right, frame.scope)
-        checkAddend(right, node.right, node.left, frame.scope)
-      }
-      return calculate(node.operator, left, right)
+      return frame.run.marks.combined(node, left, right, calculate(node.operator, left, right))
     }
     case 'compare':
       return yield* compare(node.first, node.rest, frame)
@@ -110,9 +112,11 @@ export function* call(callee: Item, args: Item[], kwargs: Kwargs): Work<Item> {
 }
 
 export function* apply(kind: 'filter' | 'test', { name, args }: Applied, operand: Item, frame: Frame): Work<Item> {
-  const result = frame.run.library.apply(kind, name, operand, ...(yield* evaluateArguments(args, frame)))
+  const [given, kwargs] = yield* evaluateArguments(args, frame)
+  const result = frame.run.library.apply(kind, name, operand, given, kwargs)
   const item = relaxed(bounded(yield* settle(result)), frame)
   if (kind === 'filter' && item !== operand && !name.startsWith('is_')) spend(operand)
+  if (kind === 'filter') frame.run.marks.filtered(name, operand, [given, kwargs], item)
   if (typeof item === 'string') frame.run.stencil?.filtered(name, () => valueOrText(operand), item)
   return item
 }

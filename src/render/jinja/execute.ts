@@ -75,9 +75,13 @@ const inner = (frame: Frame): Frame => ({ ...frame, scope: new Scope(frame.scope
 
 function* executeOne(statement: Statement, frame: Frame): Work<Jump> {
   switch (statement.kind) {
-    case 'print':
-      if (!isMuted(frame)) print(yield* evaluate(statement.value, frame), frame, statement.value)
+    case 'print': {
+      if (isMuted(frame)) break
+      const work = evaluate(statement.value, frame)
+      const isMarked = isMarkup(statement.value, frame.scope)
+      print(yield* isMarked ? frame.run.marks.printing(work) : work, frame, statement.value)
       break
+    }
     case 'do':
       yield* evaluate(statement.value, frame)
       break

@@ -9,6 +9,7 @@ import { globalsFor } from './globals.ts'
 import { checkLength, fail, type Item, type Module, truthy, type Work } from './item.ts'
 import { DEFAULT_DIALECT, type Dialect } from './lexer.ts'
 import { libraryFor } from './library.ts'
+import { Marks } from './markup.ts'
 import { Scope } from './scope.ts'
 import type { Block, Template } from './syntax.ts'
 import { cachedTemplate } from './template-cache.ts'
@@ -49,6 +50,7 @@ export class Run {
   readonly globals = new Scope(null)
   /** A template imported without context runs once, and its importers share what it defined. */
   readonly modules = new Map<Template, Module>()
+  readonly marks = new Marks()
   readonly #context: RenderContext
   readonly #templates = new Map<string, Template>()
   #spentMs = 0

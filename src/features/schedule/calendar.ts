@@ -44,24 +44,46 @@ export async function readWhen(written: Value): Promise<Calendar> {
   }
 }
 
+/** A date and time, or a time of the day that `wallMs` lies in. */
+export function readMoment(key: string, written: Value): (wallMs: number) => number {
+  const [dateMs, time] = [wallMsOf(written), dayTimeOf(written)]
+  if (dateMs !== undefined) return () => dateMs
+  if (time?.day === '*') return (wallMs) => new Date(wallMs).setHours(time.hour, time.minute, time.second, 0)
+  throw new MusterError(
+    'usage',
+    `${key} ${repr(written)} is no time. Write it in quotes, as '17:00', '5pm' or '2030-01-31 17:00'`,
+  )
+}
+
 function dateCalendar(written: Value): Calendar | undefined {
+  const wallMs = wallMsOf(written)
+  return wallMs === undefined ? undefined : (afterWallMs) => (wallMs > afterWallMs ? wallMs : null)
+}
+
+function wallMsOf(written: Value): number | undefined {
   const [, date, time = '00:00', zone = ''] = (typeof written === 'string' && DATE_TIME.exec(written)) || []
   const wallMs = Date.parse(`${date}T${time}${zone}`)
   // JavaScript reads 30 February as a day in March.
   if (!date || Number.isNaN(wallMs) || !new Date(date).toISOString().startsWith(date)) return undefined
-  return (afterWallMs) => (wallMs > afterWallMs ? wallMs : null)
+  return wallMs
 }
 
-function dayCalendar(written: Value): Promise<Calendar> {
+function dayTimeOf(written: Value) {
   const [, name, hours, minute, second = '0', half] =
     (typeof written === 'string' && DAY_TIME.exec(written.trim().toLowerCase())) || []
   const day = name === undefined ? '*' : DAYS.findIndex((each) => each.startsWith(name))
-  if (!(minute ?? half) || day === -1 || Number(hours) > (half ? 12 : 23)) {
+  if (!(minute ?? half) || day === -1 || Number(hours) > (half ? 12 : 23)) return undefined
+  const hour = half ? (Number(hours) % 12) + (half === 'pm' ? 12 : 0) : Number(hours)
+  return { day, hour, minute: Number(minute ?? 0), second: Number(second) }
+}
+
+function dayCalendar(written: Value): Promise<Calendar> {
+  const time = dayTimeOf(written)
+  if (!time) {
     throw new MusterError(
       'usage',
       `when ${repr(written)} is no time. Write it in quotes, as '17:00', 'Monday 5:00pm' or '2030-01-31 17:00'`,
     )
   }
-  const hour = half ? (Number(hours) % 12) + (half === 'pm' ? 12 : 0) : Number(hours)
-  return cronCalendar(`${Number(second)} ${Number(minute ?? 0)} ${hour} * * ${day}`)
+  return cronCalendar(`${time.second} ${time.minute} ${time.hour} * * ${time.day}`)
 }

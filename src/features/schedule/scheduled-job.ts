@@ -7,6 +7,7 @@ import { repr, str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { type Calendar, readCron, readOnce, readWhen } from './calendar.ts'
+import { readWindow, WINDOW_KEYS, type Window } from './schedule-window.ts'
 
 export type Timing = { type: 'interval'; everyMs: number } | { type: 'calendar'; next: Calendar } | { type: 'never' }
 
@@ -14,6 +15,8 @@ export interface ScheduledJob {
   name: string
   call: Call
   timing: Timing
+  /** A run that comes due outside it is left out. */
+  window: Window
   splayMs: [least: number, most: number]
   /** Equal for two jobs whose timing and splay are the same. */
   rhythm: string
@@ -29,12 +32,13 @@ const CALENDARS = { cron: readCron, when: readWhen, once: readOnce }
 const RHYTHM_KEYS = [...Object.keys(UNITS_MS), ...Object.keys(CALENDARS), 'splay']
 const KEYS = new Set([
   ...RHYTHM_KEYS,
+  ...WINDOW_KEYS,
   ...'function func fun args job_args kwargs job_kwargs maxrunning run_on_start enabled'.split(' '),
   ...'return_job returner name jid_include metadata'.split(' '),
 ])
 /** Salt has these. A job would do something else without them. */
 const UNSUPPORTED = new Set([
-  ...'range after until skip_during_range skip_function run_after_skip_range skip_explicit run_explicit'.split(' '),
+  ...'skip_function run_after_skip_range skip_explicit run_explicit'.split(' '),
   ...'once_fmt return_config return_kwargs dry_run offline'.split(' '),
 ])
 const INTERVAL_MIN_MS = 100
@@ -66,6 +70,7 @@ export async function readScheduledJob(name: string, item: Dict): Promise<Schedu
     name,
     call: readCall(item),
     timing: await readTiming(item),
+    window: readWindow(item),
     splayMs: readSplayMs(item),
     rhythm: repr(RHYTHM_KEYS.map((key) => item.get(key) ?? null)),
     maxRunning,

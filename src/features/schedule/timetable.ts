@@ -40,7 +40,9 @@ export class Timetable {
         return [job.name, slot?.job.rhythm === job.rhythm ? { ...slot, job } : this.#plan(job, null, now)]
       }),
     )
-    return jobs.filter(({ name, runOnStart, enabled }) => runOnStart && enabled && !before.has(name))
+    return jobs.filter(
+      ({ name, runOnStart, enabled, window }) => runOnStart && enabled && window(now.wallMs) && !before.has(name),
+    )
   }
 
   job(name: string): ScheduledJob | undefined {
@@ -57,7 +59,7 @@ export class Timetable {
       const { job, plannedMs, firedMs } = slot
       if (leftMs(slot, now) <= 0) {
         this.#slots.set(name, this.#plan(job, plannedMs, now))
-        if (job.enabled) due.push(job)
+        if (job.enabled && job.window(now.wallMs)) due.push(job)
       } else if (steppedBack && job.timing.type === 'calendar' && (plannedMs ?? NEVER) > now.wallMs)
         this.#slots.set(name, this.#plan(job, firedMs, now))
     }

@@ -53,7 +53,9 @@ test.each([
   [{ when: 1020 }, 'in quotes'],
   [{ once: '2030-02-30T10:00:00' }, 'no date and time'],
   [{ seconds: 0 }, 'at least'],
-  [{ range: { start: '8am', end: '5pm' } }, "does not support the option 'range'"],
+  [{ range: { start: '5pm', end: '8am' } }, 'must end after it starts'],
+  [{ until: 'soon' }, "until 'soon' is no time"],
+  [{ skip_function: 'test.true' }, "does not support the option 'skip_function'"],
   [{ secnds: 5 }, "no option 'secnds'"],
   [{ args: 'a' }, 'args must be a list'],
 ])('%j is refused with its cause', async (options, cause) => {
@@ -96,4 +98,15 @@ test('a full outbox pauses only the job that filled it, and a result keeps its j
   outbox.reach(new Map([['second', '1']]))
   expect(outbox.drain(2)[0]).toEqual({ type: 'deliver', run: 'run0', to: 'second' })
   expect([outbox.acknowledged('jid'), outbox.refusal('noisy')]).toEqual(['run0', null])
+})
+
+test.each([
+  [{ range: { start: '8am', end: '5:30pm' } }, 5, 10],
+  [{ range: { start: '8am', end: '5:30pm', invert: true } }, 1, 14],
+  [{ skip_during_range: { start: '13:30', end: '15:30' } }, 4, 22],
+  [{ after: '2030-01-15 16:30' }, 2, 20],
+  [{ until: '2030-01-15 14:30' }, 2, 2],
+])('an hourly job with %j runs %d times in six hours from noon', async (options, runs, inADay) => {
+  const { pass } = await timetable({ hours: 1, ...options })
+  expect([pass(6 * HOUR), runs + pass(18 * HOUR)]).toEqual([runs, inADay])
 })

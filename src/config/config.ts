@@ -1,7 +1,9 @@
 // Config files and flags, laid over each other.
+
 import { MusterError } from '../base/errors.ts'
 import { SourceError } from '../render/source-error.ts'
-import { loadYaml, type NameTest } from '../render/yaml-load.ts'
+import { loadYaml } from '../render/yaml-load.ts'
+import type { NameTest } from '../value/name-test.ts'
 import { overlaid } from '../value/overlay.ts'
 import { str } from '../value/python-text.ts'
 import { type Dict, isDict, toValue, type Value } from '../value/value.ts'
@@ -26,7 +28,7 @@ export class Config {
     this.#sources = files.map((file) => ({ ...file, keys: loadKeys(file) }))
     this.#flags = flags
     this.raw = this.#sources.map(({ keys }) => keys).reduce(overlaid, new Map())
-    this.#typed = files.map((file) => loadKeys(file, () => true)).reduce(overlaid, new Map())
+    this.#typed = files.map((file) => loadKeys(file, (_keys, _isKey, flag) => !flag)).reduce(overlaid, new Map())
   }
 
   /** A flag wins over the files. A key with no value counts as absent. */

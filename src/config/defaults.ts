@@ -1,6 +1,6 @@
 import { DEFAULT_PORT } from '../base/address.ts'
 import { limits } from '../base/limits.ts'
-import type { Settings } from './settings.ts'
+import { MASTERS_DEFAULTS, type Settings } from './settings.ts'
 import { defaultSources } from './source-settings.ts'
 
 /** The settings of an agent with no config files. Its config directory is its data directory unless one is given. */
@@ -57,12 +57,7 @@ export function defaultSettings(overrides: Partial<Settings> & { dataDir: string
       pillarenvFromSaltenv: false,
       pillarMerging: 'recurse',
       pillarMergeLists: false,
-      topFile: 'top.sls',
-      topMerging: 'merge',
-      defaultTop: 'base',
-      envOrder: [],
-      renderer: 'jinja|yaml',
-      failhard: false,
+      ...MASTERS_DEFAULTS,
       secretKeys: [],
       test: false,
       sources: defaultSources(),

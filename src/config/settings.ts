@@ -106,3 +106,13 @@ export interface Settings {
 export function withoutToken(config: Dict): Dict {
   return new Map([...config].filter(([key]) => key !== 'token'))
 }
+
+/** The defaults of the state settings that a master decides for its minions. */
+export const MASTERS_DEFAULTS = {
+  topFile: 'top.sls',
+  topMerging: 'merge',
+  defaultTop: 'base',
+  envOrder: [],
+  renderer: 'jinja|yaml',
+  failhard: false,
+} satisfies Partial<StateSettings>

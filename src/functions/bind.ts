@@ -84,14 +84,14 @@ function bind(signature: Signature, { positional, named }: Sorted, args: Value[]
   const surplus = positional.length > 0 ? placePositional(signature, positional, named) : []
 
   const gather = (key: string, param: Param<unknown>): Value | undefined => {
-    if (param.kind === 'rest') return surplus.map((given) => read(param, given))
+    if (param.kind === 'rest') return surplus.map((given) => read(param, key, given))
     if (param.kind === 'keywords') {
       const others = [...named].filter(([name]) => !isNamed(signature, name))
-      return new Map(others.map(([name, given]) => [name, read(param, given)]))
+      return new Map(others.map(([name, given]) => [name, read(param, name, given)]))
     }
     const given = named.get(key)
     if (!given && param.kind === 'required') throw misuse(signature, `needs the argument '${key}'`)
-    return given && read(param, given)
+    return given && read(param, key, given)
   }
   const bound: Arguments<Params> = {}
   for (const [key, param] of Object.entries(signature.params)) {
@@ -130,9 +130,10 @@ function placePositional(signature: Signature, positional: Given[], named: Map<s
   return positional.slice(slots.length)
 }
 
-function read(param: Param<unknown>, given: Given): Value {
+function read(param: Param<unknown>, key: string, given: Given): Value {
   if ('value' in given) return given.value
-  if (!param.verbatim) return readWord(given.word)
+  const { verbatim, isName } = param
+  if (!verbatim) return readWord(given.word, isName && ((keys, ...place) => isName([key, ...keys], ...place)))
   // Salt's scripts write `runas=None` for "not given".
   return given.word === 'None' && param.kind === 'optional' && param.fallback === null ? null : given.word
 }

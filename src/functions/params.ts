@@ -1,5 +1,6 @@
 // Parameter types. One declaration gives a function's argument binding, its validation and its documentation.
 import { parseDurationMs, TIMER_MAX_MS } from '../base/duration.ts'
+import { isNameUnlessBoolean, type NameTest } from '../value/name-test.ts'
 import { repr, str } from '../value/python-text.ts'
 import { type Dict, Float, isDict, type Plain, toValue, type Value } from '../value/value.ts'
 
@@ -8,6 +9,8 @@ export interface Param<T> {
   readonly expects: string
   /** Whether a command-line word is taken as typed. Otherwise it is first read as Salt reads it. */
   readonly verbatim: boolean
+  /** Which parts of a word that is read stay as typed. `keys` starts with the argument's name. */
+  readonly isName?: NameTest
   /** `rest` takes the remaining positional arguments as a list, and `keywords` the unknown keywords as a dict. */
   readonly kind: 'required' | 'optional' | 'rest' | 'keywords'
   /** What an absent argument stands for, as `sys.doc` shows it. */
@@ -27,12 +30,13 @@ export function param<T>(
   expects: string,
   verbatim: boolean,
   convert: (value: Value) => T | undefined,
+  isName?: NameTest,
 ): RequiredParam<T> {
   const read = (given: Value | undefined) => {
     const value = given === undefined ? undefined : convert(given)
     return value === undefined ? null : { value }
   }
-  const base = { expects, verbatim, fallback: null }
+  const base = { expects, verbatim, isName, fallback: null }
   return {
     ...base,
     kind: 'required',
@@ -115,17 +119,22 @@ function readEach<T>(item: Param<T>, values: Value[]): T[] | undefined {
 
 /** A list, comma-separated text, or a single item. */
 export const listOf = <T>(item: Param<T>) =>
-  param(`a list, each item ${item.expects}`, false, (value) => {
-    if (value === null) return undefined
-    if (typeof value !== 'string') return readEach(item, Array.isArray(value) ? value : [value])
-    return readEach(
-      item,
-      value
-        .split(',')
-        .map((part) => part.trim())
-        .filter(Boolean),
-    )
-  })
+  param(
+    `a list, each item ${item.expects}`,
+    false,
+    (value) => {
+      if (value === null) return undefined
+      if (typeof value !== 'string') return readEach(item, Array.isArray(value) ? value : [value])
+      return readEach(
+        item,
+        value
+          .split(',')
+          .map((part) => part.trim())
+          .filter(Boolean),
+      )
+    },
+    item.verbatim ? isNameUnlessBoolean : undefined,
+  )
 
 /** Python's `*args`. The parameters after it are keywords only. */
 export function rest<T>(item: Param<T>): Param<T[]> {
@@ -142,7 +151,7 @@ export function rest<T>(item: Param<T>): Param<T[]> {
 }
 
 /** Python's `**kwargs`. */
-export function keywords(): Param<Dict> {
+export function keywords(isName?: NameTest): Param<Dict> {
   const read = (given: Value | undefined) => ({ value: isDict(given) ? given : new Map() })
-  return { expects: 'any value', verbatim: false, kind: 'keywords', fallback: null, read }
+  return { expects: 'any value', verbatim: false, isName, kind: 'keywords', fallback: null, read }
 }

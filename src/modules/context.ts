@@ -22,6 +22,8 @@ export interface FunctionContext extends JobContext {
   grains(): Promise<Dict>
   grainSource: GrainSource
   functions: Registry<FunctionContext>
+  /** Set where a template or a state is the caller, so that no person reads the return. */
+  forStates?: true
   /** Another function's return. Its errors are thrown; its retcode does not touch the caller's. */
   call(fun: string, args?: Plain[], kwargs?: Keywords): Promise<Value>
   /** As `call`, with the retcode and the reason. Never rejects. */

@@ -11,7 +11,16 @@ import { isDirectory, makeDirectories } from '../os/files/directories.ts'
 import { algorithmOf } from '../os/files/hashes.ts'
 import { refuseLinkOut } from '../os/files/real-path.ts'
 import { replaceFile } from '../os/files/replace-file.ts'
-import { parseSaltUrl, pathParts, RECEIVE } from '../protocol/files.ts'
+import {
+  complete,
+  type LinkTest,
+  type Listing,
+  leavesRoots,
+  mayHold,
+  parseSaltUrl,
+  pathParts,
+  RECEIVE,
+} from '../protocol/files.ts'
 import { Content } from '../protocol/names.ts'
 import { isDict, type Value } from '../value/value.ts'
 import { declare, type FunctionContext } from './context.ts'
@@ -114,7 +123,7 @@ export const getFileStr = declare({
 /** The folder itself is made inside `dest`. */
 async function copyFolder(url: string, dest: string, env: string, context: FunctionContext): Promise<string[]> {
   const { parts, saltenv } = served(url, env)
-  const { files, dirs } = await context.files.list(saltenv, parts.join('/'))
+  const { files, dirs } = complete(await context.files.list(saltenv, parts.join('/')), saltenv)
   if (files.length + dirs.length === 0)
     throw new MusterError('failed', `${url} is empty, or is no folder of '${saltenv}'. See cp.list_master_dirs.`)
   const placeOf = (path: string) => dest && join(dest, ...pathParts(path).slice(Math.max(0, parts.length - 1)))
@@ -165,14 +174,23 @@ export const isCached = declare({
   },
 })
 
+/** A person is told of a link that is left out. A template would go on without it, and so fails. */
+async function listed(saltenv: string, folder: string, matters: LinkTest, context: FunctionContext): Promise<Listing> {
+  const listing = await context.files.list(saltenv, folder)
+  if (context.forStates) return complete(listing, saltenv, matters)
+  for (const link of listing.outside?.filter(matters) ?? []) context.output(`${leavesRoots(link, saltenv).message}\n`)
+  return listing
+}
+
 const listing = (name: string, kind: 'files' | 'dirs') =>
   declare({
     name,
     help: `List the file server's ${kind === 'files' ? 'files' : 'folders'} whose paths begin with prefix.`,
     params: { saltenv, prefix: text().default('') },
-    async run({ saltenv, prefix }, { files }) {
+    async run({ saltenv, prefix }, context) {
       const start = prefix.replace(/^\/+|\/+$/g, '')
-      return (await files.list(saltenv, posix.dirname(start)))[kind].filter((path) => path.startsWith(start))
+      const found = await listed(saltenv, posix.dirname(start), (link) => mayHold(link, start), context)
+      return found[kind].filter((path) => path.startsWith(start))
     },
   })
 
@@ -183,8 +201,9 @@ export const listStates = declare({
   name: 'cp.list_states',
   help: "List the file server's state files, by the names that state.apply takes.",
   params: { saltenv },
-  async run({ saltenv }, { files }) {
-    const states = (await files.list(saltenv)).files.filter((path) => path.endsWith('.sls'))
+  async run({ saltenv }, context) {
+    const { files } = await listed(saltenv, '', (link) => /(\.sls|\/)$/.test(link), context)
+    const states = files.filter((path) => path.endsWith('.sls'))
     return [...new Set(states.map((path) => path.replace(/(\/init)?\.sls$/, '').replaceAll('/', '.')))].sort()
   },
 })

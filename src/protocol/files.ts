@@ -17,6 +17,8 @@ export interface Listing {
   dirs: string[]
   /** The symbolic links that stay within the roots, with their text. What each leads to is also listed under its path. */
   links: Link[]
+  /** The links that a whole environment's listing leaves out, since they leave the roots. A folder's ends in a slash. */
+  outside?: string[]
 }
 
 /**
@@ -61,6 +63,25 @@ export function noSuchFile(path: string, saltenv: string): MusterError {
     'failed',
     `salt://${path} is not in the environment '${saltenv}'. List its files with cp.list_master.`,
   )
+}
+
+export function leavesRoots(path: string, saltenv: string): MusterError {
+  return new MusterError('failed', `'${path}' is a link that leaves the roots of '${saltenv}', so it is not served.`)
+}
+
+/** Says whether a link that a listing leaves out could have changed the result. */
+export type LinkTest = (path: string) => boolean
+
+/** For a listing that decides what a host gets: Salt's would hold what such a link leads to. */
+export function complete(listing: Listing, saltenv: string, matters: LinkTest = () => true): Listing {
+  const link = listing.outside?.find(matters)
+  if (link !== undefined) throw leavesRoots(link, saltenv)
+  return listing
+}
+
+/** Whether a path that begins with `start` could be this link's, or lie below it. */
+export function mayHold(link: string, start: string): boolean {
+  return link.startsWith(start) || (link.endsWith('/') && start.startsWith(link))
 }
 
 /** The function that `muster cp` calls. */

@@ -1,8 +1,8 @@
 // What a caller supplies to render a file.
 import { posix } from 'node:path'
+import type { NameTest } from '../value/name-test.ts'
 import type { Value } from '../value/value.ts'
 import type { Stencil } from './stencil.ts'
-import type { NameTest } from './yaml-load.ts'
 
 export interface Source {
   /** Its path under the file root, such as `nginx/init.sls`. Errors name it. */

@@ -1,13 +1,11 @@
 // Reads YAML as Salt does, into the value model.
 import { limits } from '../base/limits.ts'
+import type { NameTest } from '../value/name-test.ts'
 import { repr, str } from '../value/python-text.ts'
 import { type Dict, Float, isDict, type Value } from '../value/value.ts'
 import { SourceError } from './source-error.ts'
 import { readScalar } from './yaml-scalar.ts'
 import { parseYaml, Tagged, Unquoted, YamlNode, type YamlTree } from './yaml-syntax.ts'
-
-/** Says whether a name stands under these mapping keys, as a key or as a value. A name stays as it is typed. */
-export type NameTest = (keys: readonly string[], isKey: boolean) => boolean
 
 /** Next to a key or its colon, where it was meant as a space. */
 const PASTED_SPACE = /^[ -]*(?:\u00a0|[^\s'"#{[][^'"#:]*(?:\u00a0 *:(?:\s|$)|: *\u00a0))/
@@ -18,8 +16,12 @@ export function loadYaml(text: string, file: string, isName?: NameTest): Value {
 }
 
 /** Also gives the line, from 1, of each top-level key. */
-export function loadYamlWithLines(text: string, file: string): { value: Value; lines: Map<Value, number> } {
-  const builder = new Builder({ file, text })
+export function loadYamlWithLines(
+  text: string,
+  file: string,
+  isName?: NameTest,
+): { value: Value; lines: Map<Value, number> } {
+  const builder = new Builder({ file, text }, isName)
   return { value: builder.document(), lines: builder.lines }
 }
 
@@ -66,9 +68,7 @@ class Builder {
     if (text.includes('\u00a0')) this.#refusePastedSpace(text)
     const value = readScalar(text)
     if (!this.#isName || value === null || typeof value === 'string' || str(value) === text) return value
-    // Many arguments take a name or `false`.
-    const mayBeName = typeof value !== 'boolean' || isKey || /^names?$/.test(this.#keys.at(-1) ?? '')
-    return mayBeName && this.#isName(this.#keys, isKey) ? text : value
+    return this.#isName(this.#keys, isKey, typeof value === 'boolean' && !isKey ? text : undefined) ? text : value
   }
 
   /** It looks right in any editor, and YAML reads another key, or `key: value` as one word. */

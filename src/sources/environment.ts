@@ -38,10 +38,17 @@ export function layered(layers: Environment[], isIgnored: (path: string) => bool
   return {
     async list(folder) {
       const listings = await Promise.all(layers.map((layer) => layer.list(folder)))
-      const all = (kind: 'files' | 'dirs') =>
-        [...new Set(listings.flatMap((listing) => listing[kind]))].filter((path) => !isIgnored(path)).sort()
+      const all = (kind: 'files' | 'dirs' | 'outside') =>
+        [...new Set(listings.flatMap((listing) => listing[kind] ?? []))]
+          .filter((path) => !isIgnored(path.replace(/\/$/, '')))
+          .sort()
       const links = new Map(listings.flatMap((listing) => listing.links).reverse())
-      return { files: all('files'), dirs: all('dirs'), links: [...links].filter(([path]) => !isIgnored(path)).sort() }
+      return {
+        files: all('files'),
+        dirs: all('dirs'),
+        links: [...links].filter(([path]) => !isIgnored(path)).sort(),
+        outside: all('outside'),
+      }
     },
     locate: (path) => first(path, (layer) => layer.locate(path)),
     find: (path) => first(path, (layer) => layer.find(path)),
@@ -63,12 +70,13 @@ export function mounted(open: () => Promise<Roots>, env: string, place: GitPlace
     async list(folder) {
       const parts = pathParts(folder)
       if (!startsWith(parts, mountpoint) && !startsWith(mountpoint, parts)) return { files: [], dirs: [], links: [] }
-      const { files, dirs, links } = await (await open()).list(env, inner(parts), parts.length === 0)
+      const { files, dirs, links, outside = [] } = await (await open()).list(env, inner(parts), parts.length === 0)
       const above = mountpoint.map((_, depth) => mountpoint.slice(0, depth + 1).join('/')).slice(parts.length)
       return {
         files: files.map(outer),
         dirs: [...above, ...dirs.map(outer)],
         links: links.map(([path, target]) => [outer(path), target]),
+        outside: outside.map(outer),
       }
     },
     locate: (path) => at(path, (roots, within) => roots.locate(within, env)),

@@ -5,7 +5,7 @@ import { isAbsolute, join, relative, resolve, sep } from 'node:path'
 import { codeOf, MusterError } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 import { chunksOf, contentOf } from '../os/files/content.ts'
-import { type Listing, pathParts, type ServedFile } from '../protocol/files.ts'
+import { type Listing, leavesRoots, pathParts, type ServedFile } from '../protocol/files.ts'
 import type { Content } from '../protocol/names.ts'
 
 const ABSENT = ['ENOENT', 'ENOTDIR', 'ELOOP', 'ENAMETOOLONG']
@@ -18,10 +18,6 @@ function nullIfAbsent(error: unknown): null {
 function isUnder(path: string, root: string): boolean {
   const way = relative(root, path)
   return way.split(sep)[0] !== '..' && !isAbsolute(way)
-}
-
-function leavesRoots(path: string, saltenv: string): MusterError {
-  return new MusterError('failed', `'${path}' is a link that leaves the roots of '${saltenv}', so it is not served.`)
 }
 
 /** The folders of each environment. The first that has a path wins. */
@@ -87,13 +83,15 @@ export class Roots {
 
   async #walk(saltenv: string, start: string[], isWhole: boolean): Promise<Listing> {
     const roots = await this.#realRoots(saltenv)
-    const [files, dirs] = [new Set<string>(), new Set<string>()]
+    const [files, dirs, outside] = [new Set<string>(), new Set<string>(), new Set<string>()]
     const links = new Map<string, string>()
     const served = async (path: string, parts: string[]): Promise<string | null> => {
       const real = await realpath(path).catch(nullIfAbsent)
       if (real === null || roots.some((root) => isUnder(real, root))) return real
       // A folder is listed to be copied, and Salt's copy would hold what the link leads to.
       if (!isWhole) throw leavesRoots(parts.join('/'), saltenv)
+      const isFolder = (await stat(real).catch(() => null))?.isDirectory()
+      outside.add(parts.join('/') + (isFolder ? '/' : ''))
       return null
     }
     const visit = async (dir: string, parts: string[], above: string[]): Promise<void> => {
@@ -110,7 +108,7 @@ export class Roots {
         const kind = entry.isSymbolicLink() ? await stat(real) : entry
         if (kind.isFile()) files.add(own.join('/'))
         if (kind.isDirectory()) dirs.add(own.join('/'))
-        if (files.size + dirs.size + links.size > limits.listingMaxEntries)
+        if (files.size + dirs.size + links.size + outside.size > limits.listingMaxEntries)
           throw new MusterError('failed', `'${saltenv}' has over ${limits.listingMaxEntries} files. List one folder.`)
         if (kind.isDirectory()) await visit(real, own, [...above, dir])
       }
@@ -119,7 +117,7 @@ export class Roots {
       const dir = await served(join(root, ...start), start)
       if (dir !== null) await visit(dir, start, [])
     }
-    return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort() }
+    return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort(), outside: [...outside].sort() }
   }
 
   /** Resolved at each use, since a root is often a link that a deployment moves. Those who ask meanwhile share it. */

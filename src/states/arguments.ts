@@ -17,6 +17,9 @@ const CHECK_KEYS = ['cwd', 'env']
 
 const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask=None reload_pillar onfail_stop=True'
 
+/** Under `aggregate` one of these takes over the packages of the later ones, whatever their own checks say. */
+const AGGREGATING = /^pkg\.(installed|latest|removed|purged)$/
+
 const wordsOf = (list = '') => list.split(/\s+/).filter(Boolean)
 
 /** Each key of an `unsupported` list, with the values that pass. With none named, any false or empty one does. */
@@ -33,6 +36,7 @@ const unsupportedOf = new WeakMap<StateFunction, Map<string, string[]>>()
 
 function passingValues(state: StateFunction, key: string): string[] | undefined {
   if (Object.hasOwn(state.params, key)) return undefined
+  if (key === 'aggregate' && AGGREGATING.test(state.name)) return []
   const unsupported =
     unsupportedOf.get(state) ?? readUnsupported(`${UNSUPPORTED_EVERYWHERE} ${state.unsupported ?? ''}`)
   unsupportedOf.set(state, unsupported)

@@ -5,8 +5,21 @@ import type { Dict } from '../value/value.ts'
 
 /** With Salt's defaults. */
 const LACKING = {
-  states: { disabled_requisites: false, global_state_conditions: false, lock_saltenv: false, state_auto_order: true },
-  pillar: { pillar_opts: false, pillar_includes_override_sls: false },
+  states: {
+    disabled_requisites: false,
+    global_state_conditions: false,
+    lock_saltenv: false,
+    state_auto_order: true,
+    state_aggregate: false,
+    state_top_saltenv: false,
+    master_tops: false,
+    providers: false,
+    backup_mode: false,
+    grains_blacklist: false,
+    grains_deep_merge: false,
+    server_id_use_crc: false,
+  },
+  pillar: { pillar_opts: false, pillar_includes_override_sls: false, pillar_raise_on_missing: false },
 }
 
 export function refuseLackingSettings(config: Dict, subject: keyof typeof LACKING): void {

@@ -1,11 +1,12 @@
-// The settings that a master passes on with each pillar. One that its config sets wins over the minion's own.
+// The settings that a master passes on with each pillar. As in Salt, a minion's own do not count beside a master.
 
 import * as v from 'valibot'
-import type { Settings } from '../config/settings.ts'
+import { MASTERS_DEFAULTS, type Settings } from '../config/settings.ts'
 import { JINJA_KEYS } from '../config/source-settings.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { Bytes } from '../protocol/names.ts'
 import { decode, decodeValue, encode, encodeValue } from '../value/codec.ts'
+import { str } from '../value/python-text.ts'
 import { isDict } from '../value/value.ts'
 
 const FIELDS = [
@@ -16,6 +17,10 @@ const FIELDS = [
   ['renderer', 'renderer'],
   ['failhard', 'failhard'],
 ] as const
+
+/** These count only as they are written. */
+const WRITTEN = [...JINJA_KEYS, 'nodegroups', 'state_auto_order', 'state_top_saltenv', 'master_tops']
+const MASTERS_KEYS = [...FIELDS.map(([key]) => key), ...WRITTEN]
 
 const Options = v.object({
   states: v.object({
@@ -33,7 +38,7 @@ const Options = v.object({
 
 /** Null if the master sets none of them. */
 export function encodeMasterOptions({ raw, states, nodegroups }: Settings): Uint8Array | null {
-  const keys = [...FIELDS.map(([key]) => key), ...JINJA_KEYS, 'nodegroups'].filter((key) => raw.get(key) != null)
+  const keys = [...MASTERS_KEYS, 'state_aggregate'].filter((key) => raw.get(key) != null)
   if (keys.length === 0) return null
   return encode({
     states: Object.fromEntries(FIELDS.filter(([key]) => keys.includes(key)).map(([, field]) => [field, states[field]])),
@@ -42,17 +47,18 @@ export function encodeMasterOptions({ raw, states, nodegroups }: Settings): Uint
   })
 }
 
-export function withMasterOptions(context: FunctionContext, bytes: Uint8Array): FunctionContext {
+export function withMasterOptions(context: FunctionContext, bytes?: Uint8Array | null): FunctionContext {
   const { settings } = context
-  const { states, nodegroups, config } = v.parse(Options, decode(bytes))
-  const written = decodeValue(config)
+  const given = bytes ? v.parse(Options, decode(bytes)) : undefined
+  const written = given && decodeValue(given.config)
+  const own = [...context.config].filter(([key]) => !MASTERS_KEYS.includes(str(key)))
   return {
     ...context,
-    config: new Map([...context.config, ...(isDict(written) ? written : [])]),
+    config: new Map([...own, ...(isDict(written) ? written : [])]),
     settings: {
       ...settings,
-      states: { ...settings.states, ...states },
-      nodegroups: new Map([...settings.nodegroups, ...nodegroups]),
+      states: { ...settings.states, ...MASTERS_DEFAULTS, ...given?.states },
+      nodegroups: new Map(given?.nodegroups),
     },
   }
 }

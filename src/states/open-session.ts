@@ -87,5 +87,5 @@ async function masterPillar(context: FunctionContext, grains: Dict, pillarenv: s
     ...(files.pin && { pin: files.pin }),
   })
   if (revision) files.pin ??= { revision, jid: null }
-  return { host: options ? withMasterOptions(context, options) : context, pillar, secrets, stackKeys }
+  return { host: withMasterOptions(context, options), pillar, secrets, stackKeys }
 }

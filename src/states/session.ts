@@ -10,6 +10,7 @@ import type { RenderContext, Source } from '../render/context.ts'
 import { render, renderTemplate } from '../render/pipeline.ts'
 import { SourceError } from '../render/source-error.ts'
 import { type Dict, type Plain, toDict, toValue, type Value } from '../value/value.ts'
+import { refuseMissingSaltCall } from './salt-call.ts'
 import { secretRenderers } from './secrets/decrypt.ts'
 import { readTreeText, type Tree } from './tree.ts'
 import { refusingLackingGrains } from './watched-dict.ts'
@@ -89,10 +90,12 @@ export class Session {
     spool?: FunctionContext['spool'],
   ): Promise<Execution> {
     const declaration = await this.host.functions.find(fun)
+    if (fun.startsWith('cmd.')) await refuseMissingSaltCall(args[0] ?? kwargs.get('cmd'))
     this.host.signal.throwIfAborted()
     const status: Omit<Execution, 'value'> = { retcode: 0, failure: null }
     const context: FunctionContext = {
       ...this.host,
+      forStates: true,
       output,
       spool,
       ...(GRAIN_LOOK_UPS.has(fun) && { grains: () => this.host.grains().then(refusingLackingGrains) }),

@@ -3,16 +3,16 @@
 import { readFile } from 'node:fs/promises'
 import type { FunctionContext } from '../modules/context.ts'
 import { fileText } from '../os/file-text.ts'
-import type { Listing } from '../protocol/files.ts'
+import { complete, type LinkTest, type Listing } from '../protocol/files.ts'
 import { type Environments, environmentIn } from '../sources/environment.ts'
 import { ownEnvironments } from '../sources/local-files.ts'
 import { Roots } from '../sources/roots.ts'
 
 export interface Tree {
   environments(): Promise<string[]>
-  /** The files under a directory, or all for `''`, as sorted paths from the root. */
-  list(env: string, directory: string): Promise<string[]>
-  /** As `list`, with the directories and the links. */
+  /** The files under a directory, or all for `''`, as sorted paths from the root. A link out that `matters` is an error. */
+  list(env: string, directory: string, matters?: LinkTest): Promise<string[]>
+  /** As `list`, with the directories and the links. Every link out matters. */
   listing(env: string, directory: string): Promise<Listing>
   /** Where on this host the file can be read, or null if the environment lacks it. */
   locate(env: string, path: string): Promise<string | null>
@@ -27,11 +27,17 @@ export function stateTree({ settings, files, log }: FunctionContext): Tree {
   if (settings.states.masterless) return treeOfEnvironments(ownEnvironments({ settings, files, log }))
   return {
     environments: () => files.environments(),
-    list: async (env, directory) => (await files.list(env, directory)).files,
-    listing: (env, directory) => files.list(env, directory),
+    ...listings((env, directory) => files.list(env, directory)),
     locate: async (env, path) => (await files.fetch(path, env))?.local ?? null,
     held: async (env, paths) => (await files.held?.(paths, env)) ?? new Map(paths.map((path) => [path, null])),
     mode: async (env, path) => (await files.hash(path, env))?.mode ?? null,
+  }
+}
+
+function listings(list: Tree['listing']): Pick<Tree, 'list' | 'listing'> {
+  return {
+    list: async (env, directory, matters = () => false) => complete(await list(env, directory), env, matters).files,
+    listing: async (env, directory) => complete(await list(env, directory), env),
   }
 }
 
@@ -51,8 +57,7 @@ export function localTree(directories: ReadonlyMap<string, string[]>): Tree {
 export function treeOfEnvironments({ environments, environment }: Environments): Tree {
   return {
     environments,
-    list: async (env, directory) => (await (await environment(env)).list(directory)).files,
-    listing: async (env, directory) => (await environment(env)).list(directory),
+    ...listings(async (env, directory) => (await environment(env)).list(directory)),
     locate: async (env, path) => (await environment(env)).locate(path),
     mode: async (env, path) => (await (await environment(env)).find(path))?.mode ?? null,
   }

@@ -23,7 +23,7 @@ export class WatchedDict extends Map<Value, Value> {
 
 /** Every host has these under Salt, so a template that fell back on its default would give another result. */
 const LACKING_GRAINS = new Set<Value>([
-  ...'master fqdns locale_info gpus num_gpus'.split(' '),
+  ...'master fqdns locale_info gpus num_gpus server_id'.split(' '),
   ...'pythonversion pythonpath pythonexecutable saltpath zmqversion'.split(' '),
 ])
 

@@ -1,7 +1,9 @@
 // Where muster would otherwise give another result than Salt, and say nothing.
-import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { spawnSync } from 'node:child_process'
+import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { serverIdGrain } from '../../src/modules/grains/derived.ts'
 import { gateways, kernelParams } from '../../src/modules/grains/linux.ts'
 import { brief, masterless } from './masterless.ts'
 
@@ -174,4 +176,55 @@ test('a copy of an ordered dict keeps its order in YAML', async () => {
   const copies = "[pillar.d.copy(), salt['defaults.deepcopy'](pillar.d), salt['slsutil.merge'](pillar.d, {})]"
   const [result] = await host.applyText(showing(`{{ ${copies} | yaml }}`))
   expect(result?.comment).toBe('[{b: 1, a: 2}, {b: 1, a: 2}, {b: 1, a: 2}]')
+})
+
+test.each([
+  ['include: [conf.*]', 'conf/b.sls'],
+  ['include: [linked.*]', 'linked/'],
+  ['include: ["*.c"]', 'linked/'],
+  [showing("{{ salt['cp.list_master'](prefix='linked/') }}"), 'linked/'],
+  [showing("{{ salt['cp.list_states']() }}"), 'conf/b.sls'],
+  ['$DIR/copy: {file.recurse: [source: "salt://"]}', 'conf/b.sls'],
+])('%j does not go on without a link out of the roots', async (sls, link) => {
+  const host = masterless({ 'salt/conf/a.sls': 'a: test.nop', 'salt/own/d.sls': 'd: test.nop', 'far/c.sls': '' })
+  symlinkSync(join(host.dir, 'far/c.sls'), join(host.dir, 'salt/conf/b.sls'))
+  symlinkSync(join(host.dir, 'far'), join(host.dir, 'salt/linked'))
+  const said = await host.applyText(sls).then(([result]) => result?.comment, String)
+  expect(said).toContain(`'${link}' is a link that leaves the roots`)
+  expect(brief(await host.applyText('include: [own.*, conf.a*]'))).toBe('d a')
+})
+
+test('aggregate fails a package state, and means nothing elsewhere', async () => {
+  const sls = 'a: {pkg.installed: [aggregate: true]}\nb: {test.nop: [aggregate: true]}'
+  const results = await masterless().applyText(sls, 'test=True')
+  expect(results).toMatchObject([{ result: false, comment: expect.stringContaining("'aggregate'") }, { result: true }])
+})
+
+test.each(['state_aggregate', 'state_top_saltenv', 'master_tops', 'backup_mode', 'pillar_raise_on_missing'])(
+  'no state runs under the setting %s',
+  (key) => expect(masterless({}, { [key]: 'x' }).applyText('a: test.nop')).rejects.toThrow(`the setting ${key}`),
+)
+
+test.skipIf(spawnSync('sh', ['-c', 'command -v salt-call']).status === 0)(
+  'a check that runs a salt-call that is not there fails its state',
+  async () => {
+    const sls = 'a: {test.nop: [onlyif: salt-call test.ping]}\nb: {test.nop: [onlyif: echo salt-call is gone]}'
+    const results = await masterless().applyText(sls)
+    expect(results).toMatchObject([
+      { result: false, comment: expect.stringContaining('muster shims') },
+      { result: true },
+    ])
+  },
+)
+
+test('server_id is left to the config on SUSE, whose Salt has another', () => {
+  expect([serverIdGrain('web1', 'Debian').size, serverIdGrain('web1', 'Suse').size]).toEqual([1, 0])
+})
+
+test('the systemd grain is there wherever its programs are', async () => {
+  const host = masterless({ 'bin/systemctl': '#!/bin/sh\necho "systemd 999 (x)"; echo +PAM', 'bin/localectl': '' })
+  for (const name of ['systemctl', 'localectl']) chmodSync(join(host.dir, 'bin', name), 0o755)
+  vi.stubEnv('PATH', join(host.dir, 'bin'))
+  onTestFinished(() => void vi.unstubAllEnvs())
+  expect(await host.value('grains.get', 'systemd')).toEqual({ version: '999', features: '+PAM' })
 })

@@ -93,3 +93,27 @@ many: {test.nop: [names: [1.10, no], require: [test: 007], onchanges: [test: 012
   expect(brief(results)).toBe('007* many many')
   expect(results.map(({ name }) => name)).toEqual(['0123', '1.10', 'no'])
 })
+
+test('yes and no are names in top, state and pillar files, and so is a plain number', async () => {
+  const host = masterless({
+    'salt/top.sls': "base: {'*': [no, ignore_missing: no]}",
+    'salt/no.sls': `
+on: {test.nop: [name: 80, user: no, group: false, members: [007, off], tgt: 1.10, use_etag: no]}
+b: {test.nop: [require: [test: on]]}`,
+    'pillar/top.sls': "base: {'*': [p]}",
+    'pillar/p.sls': 'include: [010]',
+    'pillar/010.sls': 'mode: 010',
+  })
+  expect(await host.value('state.show_lowstate')).toMatchObject([
+    { name: '80', user: 'no', group: false, members: ['007', 'off'], tgt: '1.10', use_etag: false },
+    { require: [{ test: 'on' }] },
+  ])
+  expect(await host.value('pillar.items')).toEqual({ mode: 10 })
+})
+
+test.each(['0777', '1.10', 'yes', '1e3', '1_000', '0x1f'])('%s is a name on the command line', async (name) => {
+  const host = masterless({ [`salt/${name.replace('.', '/')}.sls`]: 'a: test.nop' })
+  for (const word of [name, `[${name}]`, `mods=${name}`]) expect(brief(await host.results(word))).toBe('a')
+  const single = await host.run('state.single', 'cmd.run', 'true', `runas=${name}`)
+  expect(JSON.stringify(single.value)).toMatch(new RegExp(`user.* '?${name}\\b`, 'i'))
+})

@@ -135,6 +135,7 @@ export class FileServer {
     for (const dirs of pieces(listing.dirs)) yield { type: 'listing', files: [], dirs }
     for (const links of batches(listing.links, LISTING_PIECE_CHARS, ([path, target]) => path.length + target.length))
       yield { type: 'listing', files: [], dirs: [], links }
+    for (const outside of pieces(listing.outside ?? [])) yield { type: 'listing', outside }
   }
 
   async #offer(file: ServedFile, reader: Key, sealed: boolean, source: Ticket['source']): Promise<Reply> {

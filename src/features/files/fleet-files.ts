@@ -49,6 +49,7 @@ export class FleetFiles implements FileClient {
       files: pieces.flatMap(({ files = [] }) => files),
       dirs: pieces.flatMap(({ dirs = [] }) => dirs),
       links: pieces.flatMap(({ links = [] }) => links),
+      outside: pieces.flatMap(({ outside = [] }) => outside),
     }
   }
 

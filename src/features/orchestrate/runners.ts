@@ -8,6 +8,7 @@ import type { Master } from '../../jobs/master/master.ts'
 import { createExecutor } from '../../modules/executor.ts'
 import { toCall } from '../../modules/shared/ask-fleet.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
+import { isNameInArgument } from '../../states/compile/names.ts'
 import { type Dict, toDict } from '../../value/value.ts'
 import { servePillar } from '../pillar/master.ts'
 import { declare, type RunnerContext } from '../runners/context.ts'
@@ -101,7 +102,7 @@ export const orchestrateHigh = declare({
 export const orchestrateSingle = declare({
   name: 'state.orchestrate_single',
   help: 'Orchestrate one state, given as a function, a name and its arguments.',
-  params: { fun: text(), name: text(), kwargs: keywords() },
+  params: { fun: text(), name: text(), kwargs: keywords(isNameInArgument) },
   run: async ({ kwargs, ...args }, context) =>
     (await execute('orchestrate.single', new Map([...kwargs, ...toDict(args)]), context)).data,
 })

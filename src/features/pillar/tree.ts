@@ -2,6 +2,7 @@
 
 import type { FunctionContext } from '../../modules/context.ts'
 import { slsVariables } from '../../render/context.ts'
+import { isNameInPillar } from '../../states/compile/names.ts'
 import { absoluteName, expandName, faultAt, findSls, missingSls } from '../../states/compile/sls.ts'
 import { readTop } from '../../states/compile/top.ts'
 import { merged } from '../../states/merge.ts'
@@ -32,7 +33,8 @@ export function layer({ settings }: FunctionContext, base: Dict, over: Dict): Di
 async function renderPillar(session: Session, env: string, sls: string, defaults: Dict, above: string[]) {
   const source = await findSls(session, env, sls)
   if (!source) return null
-  const data = (await session.render(source, env, [...slsVariables(sls, source.file), ...defaults])) ?? new Map()
+  const known = [...slsVariables(sls, source.file), ...defaults]
+  const data = (await session.render(source, env, known, { isName: isNameInPillar })) ?? new Map()
   if (!isDict(data)) throw faultAt(source, '', 'a pillar file must be a mapping')
   const includes = data.get('include') ?? []
   if (!Array.isArray(includes)) throw faultAt(source, 'include', 'include must be a list')

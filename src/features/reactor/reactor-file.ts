@@ -13,6 +13,7 @@ import { Stencil } from '../../render/stencil.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
 import { loadYamlWithLines } from '../../render/yaml-load.ts'
 import { encodeValue } from '../../value/codec.ts'
+import type { NameTest } from '../../value/name-test.ts'
 import { str } from '../../value/python-text.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
 
@@ -29,6 +30,9 @@ export interface Reaction {
   action(): Action
 }
 
+/** The minion 007 is not the minion 7. */
+const isTarget: NameTest = (keys) => keys[2] === 'tgt'
+
 /** Throws a `SourceError` for a file that cannot be rendered. Neither it nor a reaction's error quotes a printed value. */
 export async function renderReactions(source: Source, context: RenderContext): Promise<Reaction[]> {
   const stencil = new Stencil()
@@ -36,7 +40,7 @@ export async function renderReactions(source: Source, context: RenderContext): P
   // JSON is YAML too, and only YAML lets a hole stand unquoted.
   const parse = async (rendered: Value): Promise<Value> => {
     const file = rendered === source.text ? source.file : `${source.file} (as rendered)`
-    const loaded = loadYamlWithLines(str(rendered), file)
+    const loaded = loadYamlWithLines(str(rendered), file, isTarget)
     lines = loaded.lines
     return loaded.value
   }

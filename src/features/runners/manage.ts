@@ -52,7 +52,7 @@ async function split(
 
 function splitTargeted({ tgt, tgt_type }: Arguments<typeof targeted>, context: RunnerContext): Promise<Split> {
   // Only a list target reads `[a,b]` as a list: to a glob, that is a set of characters.
-  const list = tgt_type === 'list' && tgt.startsWith('[') ? expressionOf(readWord(tgt)) : undefined
+  const list = tgt_type === 'list' && tgt.startsWith('[') ? expressionOf(readWord(tgt, () => true)) : undefined
   const target = { type: tgt_type, expression: list ?? tgt, delimiter: ':', site: null }
   const { master, guard, signal, notice } = context
   return split(context, async () => {

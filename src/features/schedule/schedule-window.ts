@@ -1,7 +1,7 @@
 // `range`, `skip_during_range`, `after` and `until`: the times at which a scheduled job that is due may run.
-import { MusterError } from '../core/errors.ts'
-import { isTruthy } from '../core/truth.ts'
-import { type Dict, isDict, type Value } from '../core/value.ts'
+import { MusterError } from '../../base/errors.ts'
+import { isTruthy } from '../../value/truth.ts'
+import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { readMoment } from './calendar.ts'
 
 export type Window = (wallMs: number) => boolean

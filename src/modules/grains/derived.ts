@@ -3,17 +3,21 @@ import { execFile } from 'node:child_process'
 import { createHash } from 'node:crypto'
 import { promisify } from 'node:util'
 import { limits } from '../../base/limits.ts'
-import { runsSystemd } from '../../os/systemd.ts'
-import { type Dict, toDict } from '../../value/value.ts'
+import { which } from '../../os/processes/program.ts'
+import { type Dict, toDict, type Value } from '../../value/value.ts'
 
-export async function derivedGrains(id: string): Promise<Dict> {
-  const serverId = createHash('sha256').update(id).digest().readUInt32BE(28) % 2 ** 31
-  return toDict({ server_id: serverId, ...(runsSystemd() && { systemd: await systemdGrain() }) })
+/** SUSE's Salt takes `server_id` from the hash of whichever Python runs it, so there is no value to agree with. */
+export function serverIdGrain(id: string, osFamily: Value | undefined): Dict {
+  if (osFamily === 'Suse') return new Map()
+  return toDict({ server_id: createHash('sha256').update(id).digest().readUInt32BE(28) % 2 ** 31 })
 }
 
-async function systemdGrain() {
-  const asked = promisify(execFile)('systemctl', ['--version'], { timeout: limits.plugInLoadMaxMs })
+/** As in Salt, it is there wherever systemd is installed, also in an image that is being built. */
+export async function systemdGrain(): Promise<Dict> {
+  const systemctl = await which('systemctl')
+  if (!systemctl || !(await which('localectl'))) return new Map()
+  const asked = promisify(execFile)(systemctl, ['--version'], { timeout: limits.plugInLoadMaxMs })
   const [, version = 'UNDEFINED', features = ''] =
     /^systemd (\S+).*\n(.*)/.exec((await asked.catch(() => null))?.stdout ?? '') ?? []
-  return { version, features }
+  return toDict({ systemd: { version, features } })
 }

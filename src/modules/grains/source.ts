@@ -8,7 +8,7 @@ import { repr } from '../../value/python-text.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { plugInFiles, runnerFor } from '../plug-ins/files.ts'
 import { coreGrains } from './core.ts'
-import { derivedGrains } from './derived.ts'
+import { serverIdGrain, systemdGrain } from './derived.ts'
 import { readStoredGrains } from './stored.ts'
 
 export class GrainSource {
@@ -70,11 +70,9 @@ export class GrainSource {
       this.#log.warn({ source }, 'a source of grains is broken and left out: saltutil.refresh_grains says why')
       return []
     }
-    const core = new Map([
-      ...(await coreGrains()),
-      ...(await derivedGrains(this.#settings.id)),
-      ['id', this.#settings.id],
-    ])
+    const { id } = this.#settings
+    const [systemd, read] = await Promise.all([systemdGrain(), coreGrains()])
+    const core = new Map([...read, ...serverIdGrain(id, read.get('os_family')), ...systemd, ['id', id]])
     const stored = new Map(await readStoredGrains(this.#settings.configDir).catch(leaveOut('grains')))
     const grains = new Map([...core, ...stored])
     for (const file of (await plugInFiles(this.#settings, 'grains')).values()) {

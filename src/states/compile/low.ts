@@ -79,7 +79,8 @@ function lowChunksOf(declared: Declared): Chunk[] {
     if (!Array.isArray(names)) throw faultIn(declared, 'needs names to be a list')
     shared.delete('names')
     const own = shared.get('name')
-    const entries = names.length > 0 ? [...new Set(names)] : [typeof own === 'string' ? own : declared.id]
+    const isName = typeof own === 'string' || typeof own === 'bigint' || own instanceof Float
+    const entries = names.length > 0 ? [...new Set(names)] : [isName ? own : declared.id]
     return entries.map((entry, position): Chunk => {
       const [name, more] = (isDict(entry) && [...entry][0]) || [entry, []]
       const args = new Map([...shared, ...argumentsOf([more].flat())])

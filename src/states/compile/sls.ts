@@ -2,6 +2,7 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { globToRegExp, hasWildcard } from '../../base/glob.ts'
+import { mayHold } from '../../protocol/files.ts'
 import type { Source } from '../../render/context.ts'
 import { SourceError } from '../../render/source-error.ts'
 import type { Session } from '../session.ts'
@@ -18,19 +19,20 @@ export async function findSls(session: Session, env: string, sls: string): Promi
 
 export function missingSls(sls: string, env: string): MusterError {
   const hint = sls.endsWith('.sls') ? ' Leave out the .sls.' : ''
-  return new MusterError(
-    'usage',
-    `No matching sls found for '${sls}' in env '${env}': there is no ${candidates(sls).join(' or ')}.${hint}`,
-  )
+  // That a dot stands for a slash is what people miss.
+  const paths = sls.includes('.') ? `: there is no ${candidates(sls).join(' or ')}.${hint}` : ''
+  return new MusterError('usage', `No matching sls found for '${sls}' in env '${env}'${paths}`)
 }
 
 /** The names that a glob matches. Any other name, and a glob that matches none, stands for itself. */
 export async function expandName(session: Session, env: string, pattern: string): Promise<string[]> {
   if (!hasWildcard(pattern)) return [pattern]
   const glob = globToRegExp(pattern)
-  const files = (await session.tree.list(env, '')).filter((file) => /^[^.]+\.sls$/.test(file))
-  const names = files.map((file) => file.replace(/(\/init)?\.sls$/, '').replaceAll('/', '.'))
-  const matches = [...new Set(names)].filter((name) => glob.test(name)).sort()
+  const nameOf = (file: string) => file.replace(/(\/init)?\.sls$/, '').replaceAll('/', '.')
+  const fits = (file: string) => /^[^.]+\.sls$/.test(file) && glob.test(nameOf(file))
+  const start = pattern.replace(/[*?[].*/s, '').replaceAll('.', '/')
+  const matters = (link: string) => (/^[^.]+\/$/.test(link) ? mayHold(link, start) : fits(link))
+  const matches = [...new Set((await session.tree.list(env, '', matters)).filter(fits).map(nameOf))].sort()
   return matches.length > 0 ? matches : [pattern]
 }
 

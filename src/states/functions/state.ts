@@ -8,6 +8,7 @@ import type { Plain } from '../../value/value.ts'
 import { showChunk } from '../compile/chunk.ts'
 import { type High, showHigh } from '../compile/high.ts'
 import { chunksAsWritten, compileLow } from '../compile/low.ts'
+import { isNameInArgument } from '../compile/names.ts'
 import { findSls } from '../compile/sls.ts'
 import { environmentParams, identifier, openSession, type SessionOptions } from '../open-session.ts'
 import { applyPlan, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
@@ -67,7 +68,7 @@ const { exclude: _, ...singleParams } = runParams
 export const single = declare({
   name: 'state.single',
   help: 'Apply one state, given as a function, a name and its arguments.',
-  params: { fun: identifier(), name: text(), ...singleParams, kwargs: keywords() },
+  params: { fun: identifier(), name: text(), ...singleParams, kwargs: keywords(isNameInArgument) },
   run: (args, context) => applyPlan(dataPlan('state.single', singleState(args)), args, context),
 })
 

@@ -1,4 +1,4 @@
-import { existsSync } from 'node:fs'
+import { existsSync, symlinkSync } from 'node:fs'
 import { afterAll, beforeAll, expect, test } from 'vitest'
 import type { ProcessHost } from '../../../scripts/simnet/process-host.ts'
 import { writeFiles } from '../../states/masterless.ts'
@@ -29,7 +29,7 @@ beforeAll(async () => {
     jinja_sls_env: { variable_start_string: '<<', variable_end_string: '>>' },
   })
   const token = await master.token()
-  web1 = bed.minion('web1', [master.address], token)
+  web1 = bed.minion('web1', [master.address], token, { failhard: true, renderer: 'json' })
   await bed.minions(['db1', 'db2'], [master.address], token)
   await master.answering(3)
 })
@@ -55,6 +55,20 @@ test('a pillar that fails refuses the job, unless the target leaves its minion o
 
 test("the master's top file, nodegroups and Jinja options reach a minion", async () => {
   expect(await master.json('-t', '60', 'web1', 'state.show_lowstate')).toMatchObject({ web1: [{ name: '2' }] })
+})
+
+test("a minion's own state settings do not count beside a master", async () => {
+  writeFiles(bed.root, { 'salt/two.sls': 'a: test.fail_without_changes\nb: test.nop' })
+  const { web1: results } = await master.json('-t', '60', 'web1', 'state.apply', 'two')
+  expect(Object.values(results)).toMatchObject([{ result: false }, { result: true }])
+})
+
+test("a glob in an include does not go on without a link out of the master's roots", async () => {
+  writeFiles(bed.root, { 'salt/all.sls': 'include: [far*]', 'far.sls': 'a: test.nop' })
+  symlinkSync(bed.file('far.sls'), bed.file('salt/far.sls'))
+  expect((await master.run('-t', '60', 'web1', 'state.apply', 'all')).stdout).toContain(
+    "'far.sls' is a link that leaves",
+  )
 })
 
 test("pillar= is refused for a key that the master's stack reads", async () => {

@@ -84,3 +84,9 @@ test.each([
 ])('%j is refused with its cause', async (text, cause) => {
   await expect(callsOf(text, null)).rejects.toThrow(cause)
 })
+
+test.each(['007', '1.10', 'no'])('the target %s stays as it is typed', async (name) => {
+  const text = `a: {local.test.ping: [tgt: ${name}]}`
+  const [reaction] = await renderReactions({ file: 'r.sls', text }, contextWith({}, {}))
+  expect(reaction?.action()).toMatchObject({ submission: { target: { expression: name } } })
+})

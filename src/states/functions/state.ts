@@ -11,8 +11,17 @@ import { chunksAsWritten, compileLow } from '../compile/low.ts'
 import { isNameInArgument } from '../compile/names.ts'
 import { findSls } from '../compile/sls.ts'
 import { environmentParams, identifier, openSession, type SessionOptions } from '../open-session.ts'
-import { applyPlan, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
-import { dataPlan, filesPlan, loadNamed, loadTop, singleState, templatePlan, topOf, topPlan } from '../run/plan.ts'
+import { applySelection, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
+import {
+  dataSelection,
+  filesSelection,
+  loadNamed,
+  loadTop,
+  singleState,
+  templateSelection,
+  topOf,
+  topSelection,
+} from '../run/selection.ts'
 import { currentHolder, describeHolder } from '../run/turn.ts'
 import type { Session } from '../session.ts'
 
@@ -23,14 +32,14 @@ export const apply = declare({
   name: 'state.apply',
   help: 'Apply the state files named, or with none the highstate. With test=True, only say what would change.',
   params: { mods: mods.optional(), ...runParams },
-  run: (args, context) => applyPlan(filesPlan('state.apply', args.mods), args, context),
+  run: (args, context) => applySelection(filesSelection('state.apply', args.mods), args, context),
 })
 
 export const test = declare({
   ...apply,
   name: 'state.test',
   help: 'The same as state.apply with test=True.',
-  run: (args, context) => applyPlan(filesPlan('state.test', args.mods), { ...args, test: true }, context),
+  run: (args, context) => applySelection(filesSelection('state.test', args.mods), { ...args, test: true }, context),
 })
 
 export const sls = declare({
@@ -38,28 +47,29 @@ export const sls = declare({
   help: 'Apply the state files named.',
   // Salt's own callers name the job, whose id muster has already.
   params: { mods, ...runParams, __pub_jid: text().optional() },
-  run: (args, context) => applyPlan(filesPlan('state.sls', args.mods), args, context),
+  run: (args, context) => applySelection(filesSelection('state.sls', args.mods), args, context),
 })
 
 export const highstate = declare({
   name: 'state.highstate',
   help: 'Apply all that the top file gives this host.',
   params: runParams,
-  run: (args, context) => applyPlan(filesPlan('state.highstate', undefined), args, context),
+  run: (args, context) => applySelection(filesSelection('state.highstate', undefined), args, context),
 })
 
 export const top = declare({
   name: 'state.top',
   help: 'Apply all that another top file gives this host.',
   params: { topfn: text(), ...runParams },
-  run: (args, context) => applyPlan(topPlan('state.top', args.topfn), args, context),
+  run: (args, context) => applySelection(topSelection('state.top', args.topfn), args, context),
 })
 
 export const slsId = declare({
   name: 'state.sls_id',
   help: 'Apply one ID of the state files named, with its requisites.',
   params: { id_: text(), mods, ...runParams },
-  run: (args, context) => applyPlan({ ...filesPlan('state.sls_id', args.mods), onlyId: args.id_ }, args, context),
+  run: (args, context) =>
+    applySelection({ ...filesSelection('state.sls_id', args.mods), onlyId: args.id_ }, args, context),
 })
 
 // With one state there is nothing to leave out, so `exclude` is that state's argument.
@@ -69,14 +79,14 @@ export const single = declare({
   name: 'state.single',
   help: 'Apply one state, given as a function, a name and its arguments.',
   params: { fun: identifier(), name: text(), ...singleParams, kwargs: keywords(isNameInArgument) },
-  run: (args, context) => applyPlan(dataPlan('state.single', singleState(args)), args, context),
+  run: (args, context) => applySelection(dataSelection('state.single', singleState(args)), args, context),
 })
 
 export const high = declare({
   name: 'state.high',
   help: 'Apply states given as a dict, in the form of a state file.',
   params: { data: dict(), ...runParams },
-  run: (args, context) => applyPlan(dataPlan('state.high', args.data), args, context),
+  run: (args, context) => applySelection(dataSelection('state.high', args.data), args, context),
 })
 
 export const template = declare({
@@ -90,7 +100,7 @@ export const template = declare({
       if (!bytes) throw new MusterError('usage', `There is no ${file} on this host.`)
       return { file, text: fileText(bytes, file) }
     }
-    return applyPlan(templatePlan('state.template', read, true), args, context)
+    return applySelection(templateSelection('state.template', read, true), args, context)
   },
 })
 
@@ -100,7 +110,7 @@ export const templateStr = declare({
   params: { tem: text(), ...runParams },
   run(args, context) {
     const read = async () => ({ file: '<template-str>', text: args.tem })
-    return applyPlan(templatePlan('state.template_str', read, false), args, context)
+    return applySelection(templateSelection('state.template_str', read, false), args, context)
   },
 })
 

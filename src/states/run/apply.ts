@@ -16,10 +16,10 @@ import { compileLow } from '../compile/low.ts'
 import { refuseLackingSettings } from '../lacking-settings.ts'
 import { environmentParams, openSession, PillarError, type SessionOptions } from '../open-session.ts'
 import { callingSession, explain, type Session } from '../session.ts'
-import type { Plan } from './plan.ts'
 import { syncPlugIns } from './plug-ins.ts'
 import { StateRun } from './run.ts'
 import { noteContents } from './secret-content.ts'
+import type { Selection } from './selection.ts'
 import { inTurn } from './turn.ts'
 
 /** Salt's exit codes. */
@@ -56,38 +56,38 @@ export async function reportingFaults(context: FunctionContext, work: () => Prom
   }
 }
 
-export function applyPlan(plan: Plan, args: RunArguments, context: FunctionContext): Promise<Plain> {
+export function applySelection(selection: Selection, args: RunArguments, context: FunctionContext): Promise<Plain> {
   const caller = callingSession(context)
   // A run that a test run starts must not change anything either.
   const test = isTruthy(caller?.opts.get('test')) || (args.test ?? context.settings.states.test)
 
   async function run(): Promise<Dict> {
     const disabled = await disabledNames(context)
-    const name = plan.names.find((each) => disabled.includes(each))
+    const name = selection.names.find((each) => disabled.includes(each))
     if (name)
       throw new MusterError('unavailable', `${name} is disabled on this host. Enable it with: state.enable ${name}`)
-    return runPlan(plan, await openRun(plan, { ...args, test }, context), args, disabled)
+    return runSelection(selection, await openRun(selection, { ...args, test }, context), args, disabled)
   }
   return reportingFaults(context, () => (args.concurrent || caller?.hasTurn ? run() : inTurn(context, args.queue, run)))
 }
 
 /** A broken grain plug-in may be about to be mended by the sync, so it stops the run only after that. */
-async function openRun(plan: Plan, options: SessionOptions, context: FunctionContext): Promise<Session> {
+async function openRun(selection: Selection, options: SessionOptions, context: FunctionContext): Promise<Session> {
   async function open() {
     const session = await openSession(context, options)
     session.hasTurn = true
-    for (const where of ['pillar', 'grains'] as const) checkBlackout(plan.fun, whitelistOf(session[where]), where)
+    for (const where of ['pillar', 'grains'] as const) checkBlackout(selection.fun, whitelistOf(session[where]), where)
     return session
   }
   let [broken] = await context.grainSource.refresh()
   const refuseIfBroken = () => {
-    const advice = plan.environments ? '' : '\nAfter mending a file in _grains, run saltutil.sync_grains.'
+    const advice = selection.environments ? '' : '\nAfter mending a file in _grains, run saltutil.sync_grains.'
     if (broken) throw new MusterError('failed', `A source of grains is broken.\n${broken}${advice}`)
   }
-  if (!plan.environments) refuseIfBroken()
+  if (!selection.environments) refuseIfBroken()
   try {
     const session = await open()
-    const hasNewGrains = plan.environments && (await syncPlugIns(session, await plan.environments(session)))
+    const hasNewGrains = selection.environments && (await syncPlugIns(session, await selection.environments(session)))
     if (hasNewGrains) [broken] = await context.grainSource.refresh()
     return hasNewGrains ? await open() : session
   } finally {
@@ -95,19 +95,24 @@ async function openRun(plan: Plan, options: SessionOptions, context: FunctionCon
   }
 }
 
-export async function runPlan(plan: Plan, session: Session, args: RunArguments, disabled: string[]): Promise<Dict> {
+export async function runSelection(
+  selection: Selection,
+  session: Session,
+  args: RunArguments,
+  disabled: string[],
+): Promise<Dict> {
   const context = session.host
   refuseLackingSettings(context.config, 'states')
   const test = isTruthy(session.opts.get('test'))
   // Under Salt, a pillar loses its order only on its way from a master.
   if (context.settings.states.masterless) markOrdered(session.pillar)
   context.secrets.statesBegun()
-  const high = await plan.load(session)
+  const high = await selection.load(session)
   high.exclusions.push(...exclusionsOf(args.exclude))
   const index = compileLow(high)
-  const chunks = index.chunks.filter(({ id }) => id === (plan.onlyId ?? id))
-  if (plan.onlyId !== undefined && chunks.length === 0)
-    throw new MusterError('usage', `No state of ${plan.names.join(', ')} has the ID '${plan.onlyId}'.`)
+  const chunks = index.chunks.filter(({ id }) => id === (selection.onlyId ?? id))
+  if (selection.onlyId !== undefined && chunks.length === 0)
+    throw new MusterError('usage', `No state of ${selection.names.join(', ')} has the ID '${selection.onlyId}'.`)
   noteContents(index.chunks, session)
   const states = new StateRun(session, index, {
     test,

@@ -23,7 +23,7 @@ import { loadHigh } from '../../../states/compile/high.ts'
 import { chunksAsWritten } from '../../../states/compile/low.ts'
 import { merged } from '../../../states/merge.ts'
 import { stateModules } from '../../../states/modules.ts'
-import { dataPlan, singleState, topOf } from '../../../states/run/plan.ts'
+import { dataSelection, singleState, topOf } from '../../../states/run/selection.ts'
 import { Session } from '../../../states/session.ts'
 import { stateTree } from '../../../states/tree.ts'
 import { str } from '../../../value/python-text.ts'
@@ -125,10 +125,10 @@ async function sessionFor(
 
 async function chunksOf(session: Session, { fun, args }: Step): Promise<Chunk[]> {
   const [data, kwargs, mods] = [args.get('data'), args.get('kwargs'), args.get('mods')]
-  if (isDict(data)) return chunksAsWritten(await dataPlan(fun, data).load(session))
+  if (isDict(data)) return chunksAsWritten(await dataSelection(fun, data).load(session))
   if (isDict(kwargs)) {
     const single = singleState({ fun: str(args.get('fun') ?? ''), name: str(args.get('name') ?? ''), kwargs })
-    return chunksAsWritten(await dataPlan(fun, single).load(session))
+    return chunksAsWritten(await dataSelection(fun, single).load(session))
   }
   const top = args.get('topfn')
   const wanted = Array.isArray(mods)

@@ -1,8 +1,8 @@
-import { integer, text } from '../../functions/params.ts'
-import { operand, runTool, tryTool } from '../../os/processes/program.ts'
-import { declareState, type StateContext } from '../declare.ts'
-import { change, unchanged } from '../plan.ts'
-import { name as path } from './file/attributes.ts'
+import { integer, text } from '../../../functions/params.ts'
+import { operand, runTool, tryTool } from '../../../os/processes/program.ts'
+import { declareState, type StateContext } from '../../declare.ts'
+import { change, unchanged } from '../../plan.ts'
+import { name as path } from '../file/attributes.ts'
 
 const TOOL = 'update-alternatives'
 

@@ -7,7 +7,7 @@ import { type High, highOf, loadHigh, renderSls } from '../compile/high.ts'
 import { readTop, type Wanted } from '../compile/top.ts'
 import type { Session } from '../session.ts'
 
-export interface Plan {
+export interface Selection {
   /** The function that was called, and the names under which `state.disable` stops it. */
   fun: string
   names: string[]
@@ -40,7 +40,7 @@ export function loadNamed(session: Session, names: string[]): Promise<High> {
   )
 }
 
-export function topPlan(fun: string, file?: string): Plan {
+export function topSelection(fun: string, file?: string): Selection {
   const wanted = new WeakMap<Session, Wanted[]>()
   async function wantedBy(session: Session): Promise<Wanted[]> {
     const found = wanted.get(session) ?? (await requireTop(session, file))
@@ -56,12 +56,12 @@ export function topPlan(fun: string, file?: string): Plan {
 }
 
 /** With no names, the highstate. */
-export function filesPlan(fun: string, names: string[] | undefined): Plan {
+export function filesSelection(fun: string, names: string[] | undefined): Selection {
   if (names?.length === 0) throw new MusterError('usage', `${fun} got an empty list of state files.`)
-  return names ? { fun, names, load: (each) => loadNamed(each, names) } : topPlan(fun)
+  return names ? { fun, names, load: (each) => loadNamed(each, names) } : topSelection(fun)
 }
 
-export function dataPlan(fun: string, data: Dict): Plan {
+export function dataSelection(fun: string, data: Dict): Selection {
   const source = { file: fun, text: '' }
   return {
     fun,
@@ -71,7 +71,11 @@ export function dataPlan(fun: string, data: Dict): Plan {
 }
 
 /** For a state file from outside the tree. */
-export function templatePlan(fun: string, read: (session: Session) => Promise<Source>, mayInclude: boolean): Plan {
+export function templateSelection(
+  fun: string,
+  read: (session: Session) => Promise<Source>,
+  mayInclude: boolean,
+): Selection {
   async function load(session: Session): Promise<High> {
     const origin = { sls: '', env: session.saltenv ?? 'base', source: await read(session) }
     const data = await renderSls(session, origin)

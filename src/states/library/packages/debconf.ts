@@ -1,10 +1,10 @@
-import { MusterError } from '../../base/errors.ts'
-import { dict, text } from '../../functions/params.ts'
-import { runTool, tryTool } from '../../os/processes/program.ts'
-import { str } from '../../value/python-text.ts'
-import { isDict, type Value } from '../../value/value.ts'
-import { declareState } from '../declare.ts'
-import { change, unchanged } from '../plan.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { dict, text } from '../../../functions/params.ts'
+import { runTool, tryTool } from '../../../os/processes/program.ts'
+import { str } from '../../../value/python-text.ts'
+import { isDict, type Value } from '../../../value/value.ts'
+import { declareState } from '../../declare.ts'
+import { change, unchanged } from '../../plan.ts'
 
 /** debconf takes any word but `true` for false. */
 function booleanOf(question: string, value: Value): string {

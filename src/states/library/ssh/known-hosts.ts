@@ -1,14 +1,14 @@
 import { createHash, createHmac, randomBytes } from 'node:crypto'
 import { resolve } from 'node:path'
-import { MusterError } from '../../base/errors.ts'
-import type { Arguments } from '../../functions/declare.ts'
-import { flag, integer, oneOfAnyCase, param, text } from '../../functions/params.ts'
-import { findUser } from '../../os/accounts.ts'
-import { lines, tryTool } from '../../os/processes/program.ts'
-import { declareState, type StateContext } from '../declare.ts'
-import { blocked, change, type Plan, unchanged } from '../plan.ts'
-import { readKeyFile, writeKeyFile } from './ssh-files.ts'
-import { wordsOf } from './text-file.ts'
+import { MusterError } from '../../../base/errors.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { flag, integer, oneOfAnyCase, param, text } from '../../../functions/params.ts'
+import { findUser } from '../../../os/accounts.ts'
+import { lines, tryTool } from '../../../os/processes/program.ts'
+import { declareState, type StateContext } from '../../declare.ts'
+import { blocked, change, type Plan, unchanged } from '../../plan.ts'
+import { wordsOf } from '../text-file.ts'
+import { readKeyFile, writeKeyFile } from './key-file.ts'
 
 const word = (expects: string) =>
   param(expects, true, (value) => (typeof value === 'string' && /^[^\s-]\S*$/.test(value) ? value : undefined))

@@ -1,9 +1,9 @@
-import { MusterError } from '../../base/errors.ts'
-import { flag, integer, listOf, text } from '../../functions/params.ts'
-import type { FunctionContext } from '../../modules/context.ts'
-import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../os/accounts.ts'
-import { declareState } from '../declare.ts'
-import { change, unchanged } from '../plan.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { flag, integer, listOf, text } from '../../../functions/params.ts'
+import type { FunctionContext } from '../../../modules/context.ts'
+import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../../os/accounts.ts'
+import { declareState } from '../../declare.ts'
+import { change, unchanged } from '../../plan.ts'
 
 const users = listOf(text())
 

@@ -1,6 +1,6 @@
-import { MusterError } from '../../base/errors.ts'
-import type { Arguments } from '../../functions/declare.ts'
-import { anything, dict, flag, listOf, number, text } from '../../functions/params.ts'
+import { MusterError } from '../../../base/errors.ts'
+import type { Arguments } from '../../../functions/declare.ts'
+import { anything, dict, flag, listOf, number, text } from '../../../functions/params.ts'
 import {
   type Backend,
   installedVersion,
@@ -12,16 +12,16 @@ import {
   versionsOf,
   type Wanted,
   withStatus,
-} from '../../modules/pkg/backend.ts'
-import { packageManager } from '../../modules/pkg/detect.ts'
-import { openBackend } from '../../modules/pkg/open.ts'
-import { atVersion, exactVersion, newerVersion, toRemove, wantedOf } from '../../modules/pkg/versions.ts'
-import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
-import { declareState, type StateContext } from '../declare.ts'
-import { type Action, change, type Plan, reportingChange, steps, unchanged, upkeep } from '../plan.ts'
-import { outcome } from '../result.ts'
-import type { Content } from './file/content.ts'
-import { sourceContent, withPrivateCopy } from './file/source.ts'
+} from '../../../modules/pkg/backend.ts'
+import { packageManager } from '../../../modules/pkg/detect.ts'
+import { openBackend } from '../../../modules/pkg/open.ts'
+import { atVersion, exactVersion, newerVersion, toRemove, wantedOf } from '../../../modules/pkg/versions.ts'
+import { type Dict, isDict, toDict, type Value } from '../../../value/value.ts'
+import { declareState, type StateContext } from '../../declare.ts'
+import { type Action, change, type Plan, reportingChange, steps, unchanged, upkeep } from '../../plan.ts'
+import { outcome } from '../../result.ts'
+import type { Content } from '../file/content.ts'
+import { sourceContent, withPrivateCopy } from '../file/source.ts'
 
 const selection = {
   name: text(),

@@ -1,11 +1,11 @@
 import { existsSync } from 'node:fs'
-import { MusterError } from '../../base/errors.ts'
-import { flag, text } from '../../functions/params.ts'
-import { operand, optionsOf } from '../../os/processes/program.ts'
-import { str } from '../../value/python-text.ts'
-import { declareState } from '../declare.ts'
-import { applyPlan, change, unchanged, unforeseen } from '../plan.ts'
-import { oneOrMore } from './file/source.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { flag, text } from '../../../functions/params.ts'
+import { operand, optionsOf } from '../../../os/processes/program.ts'
+import { str } from '../../../value/python-text.ts'
+import { declareState } from '../../declare.ts'
+import { applyPlan, change, unchanged, unforeseen } from '../../plan.ts'
+import { oneOrMore } from '../file/source.ts'
 import {
   canonical,
   commonOptions,
@@ -17,7 +17,7 @@ import {
   planPipInstall,
   runPip,
   UNSUPPORTED,
-} from './python-packages.ts'
+} from './packages.ts'
 
 const no = flag().default(false)
 const someText = text().optional()

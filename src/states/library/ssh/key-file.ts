@@ -1,12 +1,12 @@
 // The files of keys in a user's `.ssh`.
 import { dirname } from 'node:path'
-import { MusterError, nullIfMissing } from '../../base/errors.ts'
-import { editText } from '../../modules/file/edit-text.ts'
-import { changeLines } from '../../modules/file/line-ends.ts'
-import { holdPath } from '../../os/files/held-directory.ts'
-import { look, realPath } from '../../os/files/real-path.ts'
-import { ensureParent } from './file/attributes.ts'
-import { readLines } from './text-file.ts'
+import { MusterError, nullIfMissing } from '../../../base/errors.ts'
+import { editText } from '../../../modules/file/edit-text.ts'
+import { changeLines } from '../../../modules/file/line-ends.ts'
+import { holdPath } from '../../../os/files/held-directory.ts'
+import { look, realPath } from '../../../os/files/real-path.ts'
+import { ensureParent } from '../file/attributes.ts'
+import { readLines } from '../text-file.ts'
 
 export async function readKeyFile(file: string): Promise<string[]> {
   // The user owns these paths, and could point them at a file that only the agent may write.

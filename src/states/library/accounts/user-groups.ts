@@ -1,7 +1,7 @@
 // A user's supplementary groups. Each is looked up by its name, since a directory's cannot be listed.
-import { MusterError } from '../../base/errors.ts'
-import { changeAccount, findGroup, type Group, groupsOf, localGroups, type User } from '../../os/accounts.ts'
-import type { StateContext } from '../declare.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { changeAccount, findGroup, type Group, groupsOf, localGroups, type User } from '../../../os/accounts.ts'
+import type { StateContext } from '../../declare.ts'
 
 interface Wanted {
   groups: string[] | undefined

@@ -80,6 +80,7 @@ test('depth cuts no history that is there, and a gap in a shallow history is no 
 test('commits on a detached HEAD, on the branch to switch to, and in an unfinished merge stay', async () => {
   const { commit, apply, refuses, sh } = repositories()
   await apply('rev: v1')
+  sh('git -C app checkout -q --detach')
   const mine = commit('app', 'mine')
   for (const more of ['rev: v1', 'rev: main', 'rev: main, branch: other']) await refuses(more, /on no branch/)
   expect(sh('git -C app rev-parse HEAD')).toBe(mine)
@@ -90,6 +91,33 @@ test('commits on a detached HEAD, on the branch to switch to, and in an unfinish
   commit('up', 'other')
   await refuses('rev: main', /middle of a merge/)
   expect(sh('git -C app rev-parse work')).toBe(mine)
+})
+
+test('as in Salt, a tag or commit moves the branch that is there, and only forward without force_reset', async () => {
+  const { commit, converges, refuses, sh, read } = repositories()
+  const head = () => sh('git -C app status -sb').replace(/ \[.*/, '')
+  await converges('rev: v1')
+  expect([head(), read('app/f')]).toEqual(['## main', 'one\n'])
+  await converges('rev: main')
+  expect(head()).toBe('## main...origin/main')
+  const three = commit('up', 'f', 'three')
+  await converges(`rev: "${three}"`)
+  expect([head(), read('app/f')]).toEqual(['## main', 'three\n'])
+  await refuses('rev: v1', /force_reset/)
+  await converges('rev: v1, force_reset: true')
+  sh('git -C up branch dev v1')
+  for (const [more, expected] of [
+    ['rev: dev', '## main...origin/dev'],
+    ['rev: dev, depth: 1', '## dev...origin/dev'],
+    ['rev: v1, depth: 1', '## HEAD (no branch)'],
+  ]) {
+    sh('rm -r app')
+    await converges(more)
+    expect(head()).toBe(expected)
+  }
+  sh('git -C up tag v2')
+  await converges('rev: v2, depth: 1')
+  await refuses('rev: v1, depth: 1', /force_reset/)
 })
 
 test('edits, untracked files and ignored files go only with the argument that says so', async () => {
@@ -192,6 +220,26 @@ test('submodules are brought in later too, and keep their own commits', async ()
   expect(has('app/lib/mine')).toBe(true)
   await converges('submodules: true, force_reset: true')
   expect(has('app/lib/mine')).toBe(false)
+})
+
+test('an ignored file in a submodule, also a nested one, goes only with force_reset', async () => {
+  const { refuses, converges, commit, sh, write, read } = repositories()
+  sh('git clone -q up inner && git clone -q up lib')
+  sh('cd lib && git submodule -q add ../inner inner && git commit -qm inner')
+  sh('cd up && git submodule -q add ../lib lib && git commit -qm lib')
+  await converges('submodules: true')
+  const publish = (file: string) => {
+    commit('inner', file)
+    sh('git -C lib/inner pull -q && git -C lib commit -qam next && git -C up/lib pull -q && git -C up commit -qam next')
+  }
+  publish('harmless')
+  await converges('submodules: true')
+  write({ 'app/lib/inner/secret': 'mine', 'app/lib/inner/.gitignore': 'secret\n' })
+  publish('secret')
+  for (let run = 0; run < 2; run++) await refuses('submodules: true', /would be overwritten/)
+  expect(read('app/lib/inner/secret')).toBe('mine')
+  await converges('submodules: true, force_reset: true')
+  expect(read('app/lib/inner/secret')).toBe('secret\n')
 })
 
 test('the config states take only the values that they name', async () => {

@@ -31,11 +31,16 @@ test.each([
   ['append: [text: ab]', 'a b\n', 'a b\nab\n'],
   ['comment: [regex: foo]', 'foo=1\r\nbar foo', '#foo=1\r\nbar foo'],
   ['uncomment: [regex: deb]', 'deb a\n#deb b\n# the deb\n', 'deb a\ndeb b\n# the deb\n'],
+  ['uncomment: [regex: deb]', '#deb a\n  # deb b\n', 'deb a\n  # deb b\n'],
+  ['uncomment: [regex: deb]', 'a\n  #deb b\n', 'a\n  deb b\n'],
+  ['uncomment: [regex: .*deb]', '##deb\n', 'deb\n'],
+  ['append: [text: [a.c, "(", d+e], ignore_whitespace: false]', '# abc\n', '# abc\n(\nd+e\n'],
   ['line: [mode: Ensure, location: [start], before: b, content: x]', ' a\nb\n', ' a\n x\nb\n'],
   ['line: [mode: INSERT, after: a, content: "a1\\nz"]', 'a\r\n', 'a\r\na1\r\nz\r\n'],
   ['line: [mode: replace, match: ^p=, content: p=9]', 'p=1\np=2\n', 'p=9\np=2\n'],
   [`blockreplace: [${BLOCK}, content: "x\\ny", append_if_not_found: true]`, 'a\r\n', 'a\r\nSTART\r\nx\r\ny\r\nEND\r\n'],
   [`blockreplace: [${BLOCK}, content: x]`, '  # START\nold\n  # END\n', '  # START\nx\n  # END\n'],
+  [`blockreplace: [${BLOCK}, content: x]`, '  START\nold\n  END\n', '  START\nx\nEND\n'],
   [`blockreplace: [${BLOCK}, content: x]`, 'START\noldEND\n', 'START\nx\nEND\n'],
   [`blockreplace: [${BLOCK}, content: x, append_newline: false]`, 'START\nEND\n', 'START\nxEND\n'],
   [`blockreplace: [${BLOCK}, content: "x\\n", append_newline: true]`, 'START\nEND\n', 'START\nx\n\nEND\n'],
@@ -52,6 +57,10 @@ test.each([
     'a=1\n#a=0\na=1\nb=2\n',
   ],
   ['managed: [contents: ["a\\n", "b\\n"], contents_newline: false]', '', 'a\nb'],
+  ['managed: [contents: "a\\r\\n\\r\\nb\\rc"]', '', 'a\n\nb\nc\n'],
+  ['managed: [contents: [a, "", "\\n", 1]]', '', 'a\n\n1\n'],
+  ['managed: [contents: !!binary YQ0K]', '', 'a\n'],
+  ['managed: [contents: !!binary /w0K]', '', '\xff\r\n'],
 ])('file.%s on %j', async (state, before, after) => {
   const host = withFile(before)
   expect([...(await host.thrice(host.sls(state))), host.bytes()]).toEqual([
@@ -75,6 +84,8 @@ test.each([
     'a',
     'verify_ssl: False is not supported',
   ],
+  ['managed: [contents: []]', 'a', 'an empty list'],
+  ['line: [mode: delete, content: b, after: a]', 'b\na\nb\n', 'Name the line with match'],
   ['managed: [contents: b, use_etag: true]', 'a', "does not support 'use_etag'"],
   ['serialize: [dataset: {a: 1}, merge_if_exists: true]', 'a: 0\nb: caf\xe9\n', 'not UTF-8 text at line 2'],
 ])('file.%s fails, and leaves %j', async (state, before, cause) => {
@@ -84,6 +95,21 @@ test.each([
       { result: false, comment: expect.stringContaining(cause) },
     ])
   expect(host.bytes()).toBe(before)
+})
+
+test.each([
+  [`blockreplace: [${BLOCK}, content: x]`, '# START\nx\n# END\n', "The '# ' before the end marker is kept"],
+  ['managed: [contents: !!binary AA0K]', '\0\r\n', 'binary, so their line ends are kept'],
+])('file.%s keeps %j, and says so', async (state, content, note) => {
+  const host = withFile(content)
+  expect(await host.applyText(host.sls(state))).toMatchObject([{ comment: expect.stringContaining(note) }])
+  expect(host.bytes()).toBe(content)
+})
+
+test('several keys of the pillar are joined before they are split, so an empty one is a line', async () => {
+  const host = withFile('')
+  await host.applyText(host.sls('managed: [contents_pillar: [a, b, a]]'), 'pillar={a: x, b: ""}')
+  expect(host.bytes()).toBe('x\n\nx\n')
 })
 
 test('an edit that would repeat is made where a guard or count ends it', async () => {

@@ -103,7 +103,7 @@ const TREE_STATES = [
 ]
 
 /** These take a link at `name` for the thing itself. The others mean what it leads to. */
-const OWNS_LINK = /absent|pruned|symlink:|copy|rename|_symlinks?: false/
+const OWNS_LINK = /absent|pruned|symlink:|copy|rename|_symlinks?: false|directory.*force/
 
 test.each([...FILE_STATES, ...TREE_STATES])('%s', async (state) => {
   const host = masterless({ 'salt/site/a': 'a\n', 'salt/site/sub/a': 'b\n', 'salt/site/sub/sub/café': '' })

@@ -133,6 +133,24 @@ test('recurse gives files dir_mode unless they have their own, and stops at max_
   ])
 })
 
+test('file.directory takes a link to a directory for one, and with force replaces only the link', async () => {
+  const host = withTree({}, { link: 'outside' })
+  expect(brief(await host.applyText('a: {file.directory: [name: $DIR/w/link]}'))).toBe('a')
+  expect(await host.thrice('a: {file.directory: [name: $DIR/w/link, force: true]}')).toEqual(['a?', 'a*', 'a'])
+  expect([fs.lstatSync(host.at('link')).isDirectory(), host.read('w/outside/secret')]).toEqual([true, 'secret'])
+})
+
+test('file.recurse leaves the mode of a directory that is only on the way, and names a link that it replaces', async () => {
+  const host = withTree(
+    { 'salt/top/etc/app/a': 'a', 'salt/top/new/deep/b': '', 'w/d/etc/app/b': '' },
+    { 'd/etc/app/a': 'b' },
+  )
+  const untouched = ['d', 'd/etc'].map(host.modeOf)
+  const [result] = await host.applyText('$DIR/w/d: {file.recurse: [source: salt://top, dir_mode: 701]}')
+  expect(['d', 'd/etc', 'd/etc/app', 'd/new'].map(host.modeOf)).toEqual([...untouched, '701', '701'])
+  expect([result?.comment, host.read('w/d/etc/app/b')]).toEqual([expect.stringMatching(/link .*app.a gives way/), ''])
+})
+
 test('file.pruned removes only empty directories that are old enough', async () => {
   const host = withTree({ 'w/d/full/a': '' })
   for (const path of ['d/old/older', 'd/new']) fs.mkdirSync(host.at(path), { recursive: true })

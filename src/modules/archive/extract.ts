@@ -4,7 +4,7 @@ import type { Stats } from 'node:fs'
 import { mkdir, open } from 'node:fs/promises'
 import { relative } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
-import { HeldDirectory } from '../../os/files/held-directory.ts'
+import { HeldDirectory, type Ownership, walk } from '../../os/files/held-directory.ts'
 import type { Supervisor } from '../../os/processes/process.ts'
 import { runTool } from '../../os/processes/program.ts'
 import { mergeTree, putInPlace } from '../file/move-tree.ts'
@@ -94,10 +94,12 @@ interface Placement {
   clean?: boolean
   /** A directory may replace what is none, and the reverse. */
   force?: boolean
+  /** Of all that is extracted, which keeps its mode. */
+  owner?: Ownership
 }
 
 /** `real` is a directory. A damaged archive changes nothing in it. Gives what the tool printed. */
-export function extract(archive: Archive, real: string, { clean, force }: Placement, { signal }: Supervisor) {
+export function extract(archive: Archive, real: string, { clean, force, owner }: Placement, { signal }: Supervisor) {
   const isKept = keepsOld(archive)
   const keeps = (path: string, old: Stats, fresh: Stats) =>
     (old.isDirectory() && archive.members.get(relative(real, path))?.isImplied) || isKept(old, fresh)
@@ -108,6 +110,10 @@ export function extract(archive: Archive, real: string, { clean, force }: Placem
       return scratch.within('staged', async (staged) => {
         const printed = await archive.unpack(staged.address)
         await scratch.setOwnership('staged', { mode: 0o700 })
+        if (owner)
+          await walk(staged, ({ directory, name, stats }) =>
+            directory.setOwnership(name, { ...owner, mode: stats.mode }),
+          )
         if (!clean) await mergeTree(staged, target, { signal, force, keeps })
         else for (const name of await staged.names()) await putInPlace([staged, name], [target, name])
         return printed

@@ -22,10 +22,15 @@ export const placementParams = {
 
 type BlockArguments = Arguments<typeof blockParams & typeof placementParams>
 
-/** What may stand before an end marker as a part of its line. Other text there is the end of the content. */
-const COMMENT_LEAD = /^\s*(?:#+|\/\/|;+|--|<!--|\/\*)?\s*$/
+/** What makes a comment of an end marker. Other text before one is the end of the content. */
+const COMMENT_LEAD = /^\s*(?:#+|\/\/|;+|--|<!--|\/\*)\s*$/
 
-export function blockChange(path: string, args: BlockArguments): (text: string) => string {
+/** `keptLeads` gets what stays before an end marker. */
+export function blockChange(
+  path: string,
+  args: BlockArguments,
+  keptLeads = new Set<string>(),
+): (text: string) => string {
   const [start = '', end = ''] = [args.marker_start, args.marker_end].map((marker) => marker.replace(/\r?\n$/, ''))
   const near = args.insert_before_match || args.insert_after_match
   const places = [
@@ -47,7 +52,12 @@ export function blockChange(path: string, args: BlockArguments): (text: string) 
 
   const body = withLf(args.content).split('\n')
   const last = (args.append_newline ?? !args.content.endsWith('\n')) ? '' : body.pop()
-  const closed = (lead: string, marker: string) => [...body, (last || (COMMENT_LEAD.test(lead) ? lead : '')) + marker]
+
+  function closed(lead: string, marker: string): string[] {
+    if (last || !COMMENT_LEAD.test(lead)) return [...body, last + marker]
+    keptLeads.add(lead)
+    return [...body, lead + marker]
+  }
 
   function replaced(lines: string[]): string[] | null {
     const pieces: string[][] = []

@@ -5,8 +5,9 @@ export function commentEdits(regex: string, char: string) {
   const [atStart, anywhere] = [pythonRegExp(regex, { anchored: true }), pythonRegExp(regex)]
   const isComment = (line: string) => line.trimStart().startsWith(char)
   const bare = (line: string) => line.replace(char, '')
-  const isDormant = (line: string) =>
-    isComment(line) && (atStart.test(bare(line)) || atStart.test(bare(line).trimStart()))
+  const stripped = (line: string): string => (char && bare(line).startsWith(char) ? stripped(bare(line)) : bare(line))
+  const starts = (line: string) => atStart.test(line) || atStart.test(line.trimStart())
+  const isDormant = (line: string) => isComment(line) && starts(bare(line))
   return {
     /** Whether the regex means any line, in force or not. */
     finds: (lines: string[]) =>
@@ -16,6 +17,10 @@ export function commentEdits(regex: string, char: string) {
       const pattern = lines.some((line) => atStart.test(line) || isDormant(line)) ? atStart : anywhere
       return lines.map((line) => (!isComment(line) && pattern.test(line) ? char + line : line))
     },
-    uncomment: (lines: string[]) => lines.map((line) => (isDormant(line) ? bare(line) : line)),
+    /** An indented comment is often an example. It is meant only if the regex means no other line. */
+    uncomment(lines: string[]): string[] {
+      const hasOther = lines.some((line) => (isComment(line) ? line.startsWith(char) && isDormant(line) : starts(line)))
+      return lines.map((line) => (isDormant(line) && (!hasOther || line.startsWith(char)) ? stripped(line) : line))
+    },
   }
 }

@@ -87,6 +87,8 @@ export function lineChange(args: LineArguments): (lines: string[]) => string[] {
   const pattern = args.match ?? args.content?.replace(/\r?\n$/, '')
   if (!pattern || (args.mode !== 'delete' && args.content === undefined))
     throw new MusterError('usage', `The mode ${args.mode} needs content${args.mode === 'delete' ? ' or match' : ''}.`)
+  if (['delete', 'replace'].includes(args.mode) && !args.match && (args.before ?? args.after) !== undefined)
+    throw new MusterError('usage', `The mode ${args.mode} does not go by before or after. Name the line with match.`)
   const content = splitLines(withLf(args.content || '\n'))
   const matches = matcher(pattern)
   return (lines) => {

@@ -17,6 +17,12 @@ export interface Ownership {
   gid?: number
 }
 
+/** A file's mode under a new owner. A set-uid or set-gid bit would give it that owner's rights, and so goes. */
+export function modeUnder(stats: Stats, { uid = stats.uid, gid = stats.gid }: Ownership): number {
+  const lost = stats.isFile() ? (uid === stats.uid ? 0 : 0o4000) | (gid === stats.gid ? 0 : 0o2000) : 0
+  return stats.mode & 0o7777 & ~lost
+}
+
 /** One inode, whatever happens to its name. */
 export interface Held {
   /** A path that leads to it, in this process. */
@@ -115,7 +121,12 @@ export class HeldDirectory {
   async setOwnership(name: string, { uid, gid, mode }: Ownership): Promise<void> {
     const stats = await fs.lstat(this.at(name))
     const isOwned = (uid ?? stats.uid) === stats.uid && (gid ?? stats.gid) === stats.gid
-    // Changing the owner clears the set-uid bit, so the mode comes last.
+    // Changing the owner clears both the set-uid and the set-gid bit, so the mode comes last.
+    if (!isOwned && mode === undefined && stats.isFile() && stats.mode & 0o6000)
+      return this.hold(name, async (file) => {
+        await fs.chown(rawPath(file.address), uid ?? -1, gid ?? -1)
+        await fs.chmod(rawPath(file.address), modeUnder(file.stats, { uid, gid }))
+      })
     if (!isOwned) await fs.lchown(this.at(name), uid ?? -1, gid ?? -1)
     if (mode !== undefined && !stats.isSymbolicLink())
       await this.hold(name, ({ address }) => fs.chmod(rawPath(address), mode & 0o7777))

@@ -8,6 +8,7 @@ import { flag, text } from '../../functions/params.ts'
 import { type Archive, extract } from '../../modules/archive/extract.ts'
 import type { Kind } from '../../modules/archive/members.ts'
 import { makeDirectories } from '../../os/files/directories.ts'
+import { HeldDirectory } from '../../os/files/held-directory.ts'
 import { readable } from '../../os/files/raw-bytes.ts'
 import { look, realPath } from '../../os/files/real-path.ts'
 import { replaceFile } from '../../os/files/replace-file.ts'
@@ -22,10 +23,12 @@ import {
   onlyTrue,
   ownerParams,
   setAttributes,
+  setIdNotes,
   wantedAttributes,
 } from './file/attributes.ts'
 import { hashOf } from './file/content.ts'
 import { hasDigest, parseDigest, shownUrl } from './file/download.ts'
+import { noted } from './file/notes.ts'
 import { dropSources, urlsOf } from './file/source.ts'
 
 const no = flag().default(false)
@@ -67,6 +70,17 @@ async function survey(root: string, { members }: Archive) {
 const misowned = (present: Map<string, Stats>, wanted: Attributes) =>
   [...present].filter(([, stats]) => Object.keys(drift(stats, wanted)).length > 0).map(([path]) => path)
 
+/** Salt gives an owner to all in the archive's directories, which for `usr/bin/app` is the whole of `usr`. */
+async function strangerNotes(root: string, present: Map<string, Stats>, { members }: Archive, wanted: Attributes) {
+  for (const [path, stats] of present) {
+    const names = stats.isDirectory() ? await HeldDirectory.open(join(root, path), (each) => each.names()) : []
+    for (const other of names.map((name) => posix.join(path, name)).filter((each) => !members.has(each)))
+      if (Object.keys(drift(await look(join(root, other)), wanted)).length > 0)
+        return [`What is not from the archive keeps its owner, such as ${readable(other)}`]
+  }
+  return []
+}
+
 /** Whether Salt, before a migration, noted this very archive as the last that it extracted. */
 async function isNotedBySalt({ source }: ArchiveArguments, { file }: Archive, { session }: StateContext) {
   const notes = join(
@@ -76,8 +90,8 @@ async function isNotedBySalt({ source }: ArchiveArguments, { file }: Archive, { 
   const names = source.map((each) => `${basename(shownUrl(str(each)))}.hash`)
   for (const note of await readdir(notes, { recursive: true }).catch(() => [])) {
     for (const line of names.includes(basename(note)) ? (await readFile(join(notes, note), 'utf8')).split('\n') : []) {
-      const noted = parseDigest(line.replace(':', '='))
-      if (noted && (await hasDigest({ path: file }, noted))) return true
+      const last = parseDigest(line.replace(':', '='))
+      if (last && (await hasDigest({ path: file }, last))) return true
     }
   }
   return false
@@ -111,6 +125,8 @@ async function settle(args: ArchiveArguments, context: StateContext): Promise<St
   const { present, clashes } = await survey(root, archive)
   if (clashes.length > 0 && !args.force && !args.clean)
     throw new MusterError('failed', `In ${args.name}, ${clashes[0]}. Replace it with force: True.`)
+  const hasOwner = Boolean(wanted.user || wanted.group)
+  const notes = hasOwner ? await strangerNotes(root, present, archive, wanted) : []
   const own = async (found: Map<string, Stats>) => {
     for (const path of misowned(found, wanted)) await setAttributes(join(root, path), wanted)
   }
@@ -118,22 +134,26 @@ async function settle(args: ArchiveArguments, context: StateContext): Promise<St
   const version = args.source_hash_update ? await versionOf(args, archive, context) : null
   if (!args.overwrite && !version?.isNew && present.size === archive.members.size) {
     await version?.record()
-    if (misowned(present, wanted).length === 0) return unchanged(`All of the archive is in ${args.name}`)
+    if (misowned(present, wanted).length === 0) return noted(unchanged(`All of the archive is in ${args.name}`), notes)
     const subject = `The owner of the files in ${args.name}`
-    return change(context, [subject, 'set'], { 'updated ownership': true }, () => own(present))
+    const done = await change(context, [subject, 'set'], { 'updated ownership': true }, () => own(present))
+    return noted(done, [...notes, ...[...present].flatMap(([path, stats]) => setIdNotes(path, stats, wanted))])
   }
   const names = [...archive.members].filter(([, { isImplied }]) => !isImplied).map(([path]) => path)
   const shown = Math.min(Number(args.trim_output) || NAMES_SHOWN, NAMES_SHOWN)
   const changes = { extracted_files: names.slice(0, shown).map(readable), count: names.length }
-  return change(context, ['The archive', `extracted to ${args.name}`], changes, async () => {
+  const done = await change(context, ['The archive', `extracted to ${args.name}`], changes, async () => {
     if (!old) await makeDirectory(root, { uid: wanted.uid })
-    await extract(archive, root, args, context.session.host).catch(async (error) => {
-      if (!old) await rmdir(root).catch(() => {})
-      throw error
-    })
-    if (wanted.user || wanted.group) await own((await survey(root, archive)).present)
+    await extract(archive, root, { ...args, owner: hasOwner ? wanted : undefined }, context.session.host).catch(
+      async (error) => {
+        if (!old) await rmdir(root).catch(() => {})
+        throw error
+      },
+    )
+    if (hasOwner) await own((await survey(root, archive)).present)
     await version?.record()
   })
+  return noted(done, args.clean ? [] : notes)
 }
 
 export const extracted = declareState({

@@ -6,7 +6,8 @@ import { codeOf, MusterError } from '../../../base/errors.ts'
 import { flag, octal, param, text } from '../../../functions/params.ts'
 import { absolutePath } from '../../../modules/file/path.ts'
 import { findGroup, findUser } from '../../../os/accounts.ts'
-import { atEntry, type Ownership } from '../../../os/files/held-directory.ts'
+import { atEntry, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
+import { readable } from '../../../os/files/raw-bytes.ts'
 import { look, realPath } from '../../../os/files/real-path.ts'
 import type { StateContext } from '../../declare.ts'
 
@@ -63,10 +64,11 @@ export async function wantedAttributes(
   return { user, group, mode, uid: await idOf('User', user, context), gid: await idOf('Group', group, context) }
 }
 
-/** A copy or a link that is given a user and no group gets that user's own. */
+/** A copy or a link is the agent's unless it is given a user, and without a group gets that user's own. */
 export async function withPrimaryGroup(args: Owner, { session }: StateContext): Promise<Owner> {
   const user = args.user || args.owner
-  return { user, group: args.group || (user && (await findUser(user, session.host))?.gid.toString()) }
+  if (!user) return { user: process.geteuid?.().toString(), group: args.group || process.getegid?.().toString() }
+  return { user, group: args.group || (await findUser(user, session.host))?.gid.toString() }
 }
 
 /** What differs, as a state's changes. For a path that is still to be made, all that is wanted. */
@@ -77,6 +79,12 @@ export function drift(stats: Stats | null, { user, group, uid, gid, mode }: Attr
     ...(group && gid !== stats?.gid && { group }),
     ...(!hasMode && { mode: mode.toString(8).padStart(4, '0') }),
   }
+}
+
+/** A note for a file that a new owner, with no mode given, costs its set-uid or set-gid bit. */
+export function setIdNotes(path: string, stats: Stats, wanted: Ownership): string[] {
+  if (wanted.mode !== undefined || modeUnder(stats, wanted) === (stats.mode & 0o7777)) return []
+  return [`${readable(path)} loses its set-uid or set-gid bit, which would give it the rights of its new owner`]
 }
 
 /** Follows no link. One at the end of `real` gets the owner, and has no mode. */

@@ -5,7 +5,7 @@ import { MusterError } from '../../../base/errors.ts'
 import { flag, octal, param } from '../../../functions/params.ts'
 import { copyTree, moveTree, refuseOverlap } from '../../../modules/file/move-tree.ts'
 import { isDirectory } from '../../../os/files/directories.ts'
-import { HeldDirectory, holdPath, type Ownership } from '../../../os/files/held-directory.ts'
+import { HeldDirectory, holdPath, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
 import { linkTarget, look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import { change, declareState, outcome, unchanged } from '../../declare.ts'
 import {
@@ -14,12 +14,14 @@ import {
   ownerParams,
   parentParams,
   searchable,
+  setIdNotes,
   wantedAttributes,
   withPrimaryGroup,
 } from './attributes.ts'
 import { holds } from './content.ts'
 import { installFile } from './install.ts'
 import { leadsInto } from './link.ts'
+import { noted } from './notes.ts'
 
 const no = flag().default(false)
 const SET_ID_BITS = 0o6000
@@ -89,22 +91,24 @@ export const copy = declareState({
       ? { user: String(stats.uid), group: String(stats.gid) }
       : await withPrimaryGroup(args, context)
     const wanted = await wantedAttributes(owner, args.preserve ? undefined : args.mode, context)
-    const { uid = process.geteuid?.(), gid = process.getegid?.() } = wanted
-    // A user's set-uid program must not become root's.
-    wanted.mode ??= stats.mode & (stats.isDirectory() || uid === stats.uid ? 0o7777 : 0o1777)
+    const { uid, gid } = wanted
+    const notes = args.preserve ? ['Each file keeps its own owner, as preserve asks'] : setIdNotes(name, stats, wanted)
+    wanted.mode ??= modeUnder(stats, wanted)
     if (!stats.isDirectory()) {
       const options = { ...args, name, real }
-      return holdPath(source, ({ address }) => installFile({ path: address }, wanted, options, context))
+      const done = await holdPath(source, ({ address }) => installFile({ path: address }, wanted, options, context))
+      return noted(done, notes)
     }
 
     const [top, below] = [{ uid, gid, mode: wanted.mode }, args.preserve ? {} : { uid, gid }]
     const isSame = () =>
       HeldDirectory.open(source, (from) => HeldDirectory.open(real, (to) => isSameTree(from, to, below)))
     if (old && isAlike(stats, old, top) && (await isSame())) return unchanged(`${name} is a copy of ${args.source}`)
-    return change(context, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
+    const done = await change(context, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
       await ensureParent(real, args.makedirs, { ...wanted, mode: args.dir_mode ?? searchable(wanted.mode) })
       await copyTree(source, real, { signal: context.session.host.signal, top, owner: below })
     })
+    return noted(done, notes)
   },
 })
 

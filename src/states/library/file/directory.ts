@@ -14,11 +14,13 @@ import {
   ensureParent,
   name,
   parentParams,
+  setIdNotes,
   WINDOWS_ARGUMENTS,
   wantedAttributes,
 } from './attributes.ts'
 import { planClean, removeAll } from './clean.ts'
 import { backupPlace } from './link.ts'
+import { noted } from './notes.ts'
 import { type Changes, ensureDirectory, summary, treeParams } from './tree-changes.ts'
 
 const no = flag().default(false)
@@ -79,6 +81,7 @@ async function correctBelow(
     ...(recurse.includes('group') && { group: wanted.group, gid: wanted.gid }),
   }
   const changes: Changes = new Map()
+  const notes: string[] = []
   await HeldDirectory.open(root, (top) =>
     walk(top, async ({ directory, name, path, stats, depth }) => {
       context.session.host.signal.throwIfAborted()
@@ -92,11 +95,12 @@ async function correctBelow(
       const differences = drift(stats, own)
       if (Object.keys(differences).length === 0) return true
       changes.set(path, differences)
+      notes.push(...setIdNotes(path, stats, own))
       if (!context.test) await directory.setOwnership(name, own).catch(nullIfMissing)
       return true
     }),
   )
-  return changes
+  return { changes, notes }
 }
 
 export const directory = declareState({
@@ -107,7 +111,9 @@ export const directory = declareState({
   async run(args, context) {
     const wanted = await wantedAttributes(args, args.dir_mode ?? args.mode, context)
     refuseContradictions(args, wanted)
-    const root = await (args.allow_symlink && (await isDirectory(args.name)) ? realPath : realPlace)(args.name)
+    const root = await (args.allow_symlink && !args.force && (await isDirectory(args.name)) ? realPath : realPlace)(
+      args.name,
+    )
     const shown = (real: string) => readable(join(args.name, relative(root, real)))
     const found = await look(root)
     const old = found?.isDirectory() ? found : null
@@ -123,10 +129,12 @@ export const directory = declareState({
     if (!context.test) await ensureParent(root, args.makedirs, wanted)
     const own = await ensureDirectory(root, old, old && args.children_only ? {} : wanted, context)
     if (own) changes.set(args.name, own)
-    const below = isRecursive ? await correctBelow(root, args, wanted, new Set(doomed), context) : new Map()
-    if (!args.recurse.includes('silent')) for (const [path, each] of below) changes.set(shown(path), each)
-    else if (below.size > 0) changes.set('recursion', 'Changes silenced')
+    const below = isRecursive
+      ? await correctBelow(root, args, wanted, new Set(doomed), context)
+      : { changes: new Map(), notes: [] }
+    if (!args.recurse.includes('silent')) for (const [path, each] of below.changes) changes.set(shown(path), each)
+    else if (below.changes.size > 0) changes.set('recursion', 'Changes silenced')
     await removeAll(doomed, context)
-    return summary(args.name, changes, doomed.map(shown), context)
+    return noted(summary(args.name, changes, doomed.map(shown), context), below.notes)
   },
 })

@@ -7,13 +7,16 @@ import { blockChange, blockParams, placementParams } from '../../../modules/file
 import { commentEdits } from '../../../modules/file/comment-edit.ts'
 import * as functions from '../../../modules/file/edit.ts'
 import { textOf } from '../../../modules/file/edit-text.ts'
+import { joinLines } from '../../../modules/file/line-ends.ts'
 import { patternChange, seesLineEnds } from '../../../modules/file/pattern-edit.ts'
+import { pythonRegExp } from '../../../value/python-regex.ts'
 import { str } from '../../../value/python-text.ts'
 import type { Value } from '../../../value/value.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { name } from './attributes.ts'
 import { bytesOf } from './content.ts'
 import { editFile, editLines } from './edit-file.ts'
+import { noted } from './notes.ts'
 import { oneOrMore, sourceContent, sourceParams } from './source.ts'
 
 const no = flag().default(false)
@@ -62,7 +65,18 @@ function spells(line: string, words: string[]): boolean {
   return rest === ''
 }
 
-/** The lines of each block that the file lacks. A block is there if its lines are, in a row. */
+function isFoundAsPattern(block: string, lines: string[]): boolean {
+  try {
+    return pythonRegExp(block, { multiline: true }).test(joinLines(lines))
+  } catch {
+    return false
+  }
+}
+
+/**
+ * The lines of each block that the file lacks. A block is there if its lines are, in a row. Where white space counts,
+ * Salt also takes it for a regular expression.
+ */
 function lacking(blocks: string[], lines: string[], ignoreWhitespace: boolean): string[] {
   const counts = (line: string) => !ignoreWhitespace || line.trim() !== ''
   const present = lines.filter(counts)
@@ -76,7 +90,7 @@ function lacking(blocks: string[], lines: string[], ignoreWhitespace: boolean): 
     )
   }
   return blocks
-    .filter(Boolean)
+    .filter((block) => block !== '' && (ignoreWhitespace || !isFoundAsPattern(block, lines)))
     .map(linesOf)
     .filter((block) => !isThere(block))
     .flat()
@@ -131,7 +145,12 @@ export const blockreplace = declareState({
   async run(args, context) {
     const own = [...(args.content ? [args.content] : []), ...accumulatedFor(args.name, context)].join('\n')
     const content = own + (await textsOf(args, [], context)).join('')
-    return editFile(args, context, blockChange(args.name, { ...args, content }))
+    const leads = new Set<string>()
+    const done = await editFile(args, context, blockChange(args.name, { ...args, content }, leads))
+    return noted(
+      done,
+      [...leads].map((lead) => `The '${lead}' before the end marker is kept, as it makes that a comment`),
+    )
   },
 })
 

@@ -13,8 +13,9 @@ import { replaceAt, replaceFile } from '../../../os/files/replace-file.ts'
 import { str } from '../../../value/python-text.ts'
 import { isDict, type Value } from '../../../value/value.ts'
 import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { type Attributes, drift, ensureParent, searchable, setAttributes } from './attributes.ts'
+import { type Attributes, drift, ensureParent, searchable, setAttributes, setIdNotes } from './attributes.ts'
 import { bytesOf, type Content, holds, sizeOf, streamed } from './content.ts'
+import { noted } from './notes.ts'
 import { withPrivateCopy } from './source.ts'
 
 export const backupParam = param('minion', true, (value) =>
@@ -59,7 +60,10 @@ export async function installFile(
   const isRight = old && (content === null || (await holds(name, old.size, content)))
   if (isRight && Object.keys(attributes).length === 0) return unchanged(`File ${name} is in the correct state`)
   const real = options.real ?? (await (follows ? realPath : realPlace)(name))
-  if (isRight) return change(context, [`File ${name}`, 'updated'], attributes, () => setAttributes(real, wanted))
+  if (isRight) {
+    const done = await change(context, [`File ${name}`, 'updated'], attributes, () => setAttributes(real, wanted))
+    return noted(done, setIdNotes(name, old, wanted))
+  }
   const next = content ?? Buffer.alloc(0)
   const diff = old ? await describeChange({ path: name }, next, options.show_changes) : 'New file'
   const made = content ? { diff } : { new: `file ${name} created` }

@@ -1,9 +1,12 @@
 // The states that give a file its whole content.
 
+import { isUtf8 } from 'node:buffer'
+import type { Stats } from 'node:fs'
+import { EOL } from 'node:os'
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
 import { anything, dict, flag, listOf, octal, oneOfAnyCase, text } from '../../../functions/params.ts'
-import { ended } from '../../../modules/file/line-ends.ts'
+import { splitLines } from '../../../render/jinja/text-methods.ts'
 import { repr, str } from '../../../value/python-text.ts'
 import { traverse } from '../../../value/traverse.ts'
 import { type Dict, isDict, toDict, type Value } from '../../../value/value.ts'
@@ -13,6 +16,7 @@ import { deserialize, serialize as toText } from '../../serializers.ts'
 import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes, windowsParams } from './attributes.ts'
 import { bytesOf, type Content, utf8Of } from './content.ts'
 import { backupParam, existingFile, installFile } from './install.ts'
+import { noted } from './notes.ts'
 import { dropSources, oneOrMore, renderText, sourceContent, sourceParams, urlsOf } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 
@@ -57,24 +61,32 @@ function lookUp(what: string, data: Dict, path: string, delimiter: string): Valu
   return found
 }
 
-async function inlineContent(args: ManagedArguments, context: StateContext): Promise<Content | null> {
-  const { pillar, grains } = context.session
-  const from = (what: string, data: Dict, paths: Value[] | undefined) =>
-    paths?.flatMap((path) => lookUp(what, data, str(path), args.contents_delimiter))
-  const given =
-    args.contents ?? from('Pillar', pillar, args.contents_pillar) ?? from('Grain', grains, args.contents_grains)
-  if (given === undefined) return null
-  const parts = [given].flat()
-  if (parts.length === 1 && parts[0] instanceof Uint8Array) return Buffer.from(parts[0])
-  // Each item is a line, or several. One that has its line end gets no second.
-  const lines = parts.map((part, index) =>
-    index < parts.length - 1 && args.contents ? str(part).replace(/\n$/, '') : str(part),
-  )
-  let body = lines.join('\n')
+function inlineValue(args: ManagedArguments, { session: { pillar, grains } }: StateContext): Value | undefined {
+  const from = (what: string, data: Dict, paths: Value[] | undefined) => {
+    const found = paths?.map((path) => lookUp(what, data, str(path), args.contents_delimiter))
+    return found?.length === 1 ? found[0] : found?.flat().map(str).join(EOL)
+  }
+  return args.contents ?? from('Pillar', pillar, args.contents_pillar) ?? from('Grain', grains, args.contents_grains)
+}
+
+/** As in Salt, text is split into lines, and each gets this host's line end. So an empty item is no line. */
+async function inlineContent(given: Value, args: ManagedArguments, context: StateContext): Promise<Content> {
+  const parts = [given instanceof Uint8Array ? Buffer.from(given).toString() : given].flat()
+  if (parts.length === 0) throw new MusterError('usage', "The contents are an empty list. For an empty file, give ''.")
+  let body = parts.flatMap((part) => splitLines(str(part)).map((line) => line + EOL)).join('')
   if (body === '' && !args.allow_empty)
     throw new MusterError('failed', 'The contents are empty, and allow_empty is False.')
-  body = args.contents_newline ? ended(body) : body.replace(/(?<![\r\n])[\r\n]+$/, '')
+  if (!args.contents_newline) body = body.replace(/(?<![\r\n])[\r\n]+$/, '')
   return Buffer.from(args.template ? await renderText({ file: 'contents', text: body }, null, args, context) : body)
+}
+
+async function contentOf(args: ManagedArguments, old: Stats | null, context: StateContext) {
+  if (args.source?.length) return { content: await sourceContent(args, context, old?.isFile() ? args.name : undefined) }
+  const given = inlineValue(args, context)
+  if (given instanceof Uint8Array && !isUtf8(given)) return { content: Buffer.from(given) }
+  if (given instanceof Uint8Array && given.includes(0))
+    return { content: Buffer.from(given), notes: ['The contents are binary, so their line ends are kept as they are'] }
+  return { content: given === undefined ? null : await inlineContent(given, args, context) }
 }
 
 export const managed = declareState({
@@ -89,15 +101,12 @@ export const managed = declareState({
     const old = await existingFile(args.name, args.follow_symlinks)
     if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
     const wanted = await wantedAttributes(args, await wantedMode(args.mode, args.source ?? [], context), context)
-    const read = () =>
-      args.source?.length
-        ? sourceContent(args, context, old?.isFile() ? args.name : undefined)
-        : inlineContent(args, context)
-    const content = old && !args.replace ? null : await read()
+    const { content, notes = [] } = old && !args.replace ? { content: null } : await contentOf(args, old, context)
     const options = { ...args, show_changes: args.show_changes && args.show_diff }
-    return installFile(content, wanted, options, context).finally(() =>
+    const done = await installFile(content, wanted, options, context).finally(() =>
       dropSources(args.keep_source ? [] : urlsOf(args), context),
     )
+    return noted(done, notes)
   },
 })
 

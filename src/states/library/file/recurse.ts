@@ -12,6 +12,7 @@ import { onlyTrue, WINDOWS_ARGUMENTS, wantedAttributes } from './attributes.ts'
 import { planClean, removeAll } from './clean.ts'
 import { backupParam, installFile } from './install.ts'
 import { placeLink } from './link.ts'
+import { noted } from './notes.ts'
 import { dropSources, locate, renderFile, templateParams } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 import { listSource, pathsOf, type SourceTree, selectionParams } from './source-tree.ts'
@@ -106,7 +107,9 @@ export const recurse = declareState({
     const makeWay = async (real: string) => {
       if (obstacles.has(real) && !context.test) await removeTree(real)
     }
-    for (const { name, real } of source.directories.map(placeOf)) {
+    for (const path of source.directories) {
+      const { name, real } = placeOf(path)
+      if (present.has(real) && !source.managed.has(path)) continue
       await makeWay(real)
       const done = await ensureDirectory(real, present.get(real) ?? null, wanted, context)
       if (done) changes.set(name, done)
@@ -131,6 +134,9 @@ export const recurse = declareState({
     await removeAll(doomed, context)
     await dropSources(args.keep_source ? [] : source.files.map(([, url]) => url), context)
     const removed = doomed.map((real) => readable(join(args.name, relative(root, real))))
-    return summary(args.name, changes, removed, context)
+    const notes = files
+      .filter(({ options, content }) => content && present.get(options.real)?.isSymbolicLink())
+      .map(({ options }) => `The link ${options.name} gives way to the file, since no link in a tree is followed`)
+    return noted(summary(args.name, changes, removed, context), notes)
   },
 })

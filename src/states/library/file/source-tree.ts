@@ -24,6 +24,8 @@ export interface SourceTree {
   links: Link[]
   /** Parents first. The source itself is the empty path. */
   directories: string[]
+  /** Those that hold a file, or that `include_empty` names. As in Salt, the others keep their owner and mode. */
+  managed: Set<string>
 }
 
 /** Of the first source that is not empty. */
@@ -52,14 +54,10 @@ export async function listSource(args: Arguments<typeof selectionParams>, contex
       .map(([path, target]): Link => [within(path), target])
       .filter(([path]) => isWanted(path))
     const above = (path: string) => path.split('/').map((_, depth, parts) => parts.slice(0, depth).join('/'))
-    const paths = [
-      ...[...files, ...links].map(([path]) => path),
-      ...empty
-        .map(within)
-        .filter(isWanted)
-        .map((path) => `${path}/`),
-    ]
-    return { files, links, directories: [...new Set(['', ...paths.flatMap(above)])] }
+    const named = empty.map(within).filter((path) => path !== '' && isWanted(path))
+    const paths = [...[...files, ...links].map(([path]) => path), ...named.map((path) => `${path}/`)]
+    const managed = new Set([...files.map(([path]) => above(path).at(-1) ?? ''), ...named])
+    return { files, links, managed, directories: [...new Set(['', ...paths.flatMap(above)])] }
   }
   throw new MusterError('failed', `Source directory not found: ${args.source.map(str).join(', ')}`)
 }

@@ -44,3 +44,15 @@ export async function refuseSubmoduleCommits(git: Checkout): Promise<void> {
   const [path] = (await git.run('submodule', '--quiet', 'foreach', '--recursive', script)).split('\n')
   if (path) throw refusal(`The submodule ${path} of ${git.args.target} has commits that are on no branch`)
 }
+
+/** Checks out what `submodule update` is about to, which would itself overwrite a submodule's ignored files. */
+export async function moveSubmodulesWithCare(git: Checkout): Promise<void> {
+  const script = `
+    how=$(git -C "$toplevel" config "submodule.$name.update" || git config -f "$toplevel/.gitmodules" "submodule.$name.update")
+    test "\${how:-checkout}" = checkout && test "$(git rev-parse HEAD)" != "$sha1" || exit 0
+    has() { git cat-file -e "$sha1" 2> /dev/null; }
+    has || git fetch --quiet --no-recurse-submodules
+    has || git fetch --quiet --no-recurse-submodules origin "$sha1"
+    git checkout --quiet --no-recurse-submodules --no-overwrite-ignore --detach "$sha1"`
+  await git.run('submodule', '--quiet', 'foreach', '--recursive', script)
+}

@@ -6,6 +6,7 @@ import { type Checkout, parseRefs } from './checkout.ts'
 import {
   headIsUnheld,
   LAST_CHECKOUT,
+  moveSubmodulesWithCare,
   refuseDiverged,
   refuseSubmoduleCommits,
   refuseUnfinished,
@@ -22,7 +23,9 @@ async function checkOut(git: Checkout, commit: string, branch: string | undefine
   if (!branch) await git.run('update-ref', LAST_CHECKOUT, commit)
 }
 
-async function track(git: Checkout, branch: string, upstream: string): Promise<void> {
+/** With null, the branch tracks nothing. */
+async function track(git: Checkout, branch: string, upstream: string | null): Promise<void> {
+  if (upstream === null) return void (await git.run('branch', '--unset-upstream', '--', branch))
   await git.run('config', `branch.${branch}.remote`, git.args.remote)
   await git.run('config', `branch.${branch}.merge`, `refs/heads/${upstream}`)
 }
@@ -48,7 +51,9 @@ interface Plan {
 }
 
 export async function planClone(git: Checkout, wanted: Wanted): Promise<Plan> {
-  const { name, target, remote, submodules, branch = wanted.branch } = git.args
+  const { name, target, remote, submodules, depth } = git.args
+  // As in Salt, which clones and then resets to rev. Only with a depth does it clone rev itself.
+  const branch = git.args.branch ?? (depth ? wanted.branch : (wanted.defaultBranch ?? wanted.branch))
   const old = await inTheWay(git)
   return {
     changes: {
@@ -80,7 +85,7 @@ async function planHead(git: Checkout, wanted: Wanted) {
   const isEdited = Boolean(old && (await git.run('status', '--porcelain', '-uno', '--ignore-submodules')))
   const force = Boolean((moves && args.force_reset) || (switches && args.force_checkout))
   const discards = isEdited && (force || (args.force_reset === true && !isBehind))
-  const branch = moves ? (args.branch ?? (wanted.branch && (onBranch ?? wanted.branch))) : (onBranch ?? undefined)
+  const branch = moves ? (args.branch ?? onBranch ?? wanted.branch) : (onBranch ?? undefined)
   return { old, onBranch: onBranch ?? null, branch, switches, isBehind, moves, isEdited, discards, force }
 }
 
@@ -94,11 +99,15 @@ export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Plan> {
   const { old, branch, moves } = head
   const stale = submodules && old ? await staleSubmodules(git) : []
   const known = await git.commitOf(wanted.commit)
-  const upstream = branch && (rev !== 'HEAD' || branch !== head.onBranch) ? wanted.branch : undefined
-  const retracks = upstream && (await git.ask('config', `branch.${branch}.merge`)) !== `refs/heads/${upstream}`
+  const upstream = wanted.branch ?? null
+  const tracks = branch && (rev !== 'HEAD' || branch !== head.onBranch) && (moves || !head.isBehind || upstream)
+  const retracks =
+    tracks && (await git.ask('config', `branch.${branch}.merge`)) !== (upstream && `refs/heads/${upstream}`)
 
   const guards = moves && !force_reset
-  const tip = guards && branch ? refs.get(`refs/heads/${branch}`) : undefined
+  const start = branch ? refs.get(`refs/heads/${branch}`) : old
+  const followsTag = tags.moved.includes(rev) && start === (await git.commitOf(`refs/tags/${rev}`))
+  const tip = guards && !followsTag && start
   // Asked before the fetch, which may move the only ref that shows a commit to have come from the remote.
   const isUnheld = guards && old !== null && !head.onBranch && (await headIsUnheld(git))
   if (guards) await refuseUnfinished(git)
@@ -112,7 +121,7 @@ export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Plan> {
       ...(moves && head.isBehind && { revision: { old, new: wanted.commit } }),
       ...(!moves && !known && { fetched: wanted.commit }),
       ...(head.switches && { branch: { old: head.onBranch, new: branch ?? null } }),
-      ...(retracks && { upstream: `${remote}/${upstream}` }),
+      ...(retracks && { upstream: upstream && `${remote}/${upstream}` }),
       ...(head.discards && { 'forced update': true }),
       ...(tags.added.length > 0 && { new_tags: tags.added }),
       ...(tags.moved.length > 0 && { moved_tags: tags.moved }),
@@ -122,6 +131,7 @@ export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Plan> {
     notes: [
       ...(head.isEdited && !head.discards ? ['Its uncommitted changes are kept'] : []),
       ...(tags.kept.length > 0 ? [`Tags that only sync_tags: True would delete: ${tags.kept.join(', ')}`] : []),
+      ...(guards && followsTag ? [`It follows the tag ${rev} wherever that has moved, as force_fetch is set`] : []),
       ...(head.isBehind && !moves ? [`HEAD is not at ${rev}, and stays, as update_head is False`] : []),
     ],
     async apply() {
@@ -136,8 +146,10 @@ export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Plan> {
       }
       if (moves || head.discards) await checkOut(git, commit, branch, head.force || head.discards)
       if (url !== name) await git.run('remote', url === null ? 'add' : 'set-url', '--', remote, name)
-      if (branch && upstream) await track(git, branch, upstream)
-      if (submodules && (moves || stale.length > 0)) await updateSubmodules(git)
+      if (tracks && (upstream || retracks)) await track(git, branch, upstream)
+      if (!submodules || (!moves && stale.length === 0)) return
+      if (!force_reset) await moveSubmodulesWithCare(git)
+      await updateSubmodules(git)
     },
   }
 }

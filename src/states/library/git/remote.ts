@@ -8,6 +8,8 @@ export interface Wanted {
   commit: string
   branch?: string
   tag?: string
+  /** The branch of the remote's HEAD. */
+  defaultBranch?: string
   /** All of the remote's branches and tags. */
   offered: Refs
 }
@@ -17,12 +19,13 @@ export async function resolveRemote(git: Checkout): Promise<Wanted> {
   const listing = await git.anywhere('ls-remote', '--symref', '--', name, 'HEAD', 'refs/heads/*', 'refs/tags/*')
   const offered = parseRefs(listing)
   const head = rev === 'HEAD' ? offered.get('HEAD') : undefined
-  if (head) return { offered, commit: head, branch: /^ref: refs\/heads\/(\S+)\tHEAD$/m.exec(listing)?.[1] }
+  const remote = { offered, defaultBranch: /^ref: refs\/heads\/(\S+)\tHEAD$/m.exec(listing)?.[1] }
+  if (head) return { ...remote, commit: head, branch: remote.defaultBranch }
   const tip = offered.get(`refs/heads/${rev}`)
-  if (tip) return { offered, commit: tip, branch: rev }
+  if (tip) return { ...remote, commit: tip, branch: rev }
   const tagged = offered.get(`refs/tags/${rev}^{}`) ?? offered.get(`refs/tags/${rev}`)
-  if (tagged) return { offered, commit: tagged, tag: rev }
-  if (/^[0-9a-f]{4,64}$/i.test(rev)) return { offered, commit: rev.toLowerCase() }
+  if (tagged) return { ...remote, commit: tagged, tag: rev }
+  if (/^[0-9a-f]{4,64}$/i.test(rev)) return { ...remote, commit: rev.toLowerCase() }
   throw new MusterError('failed', `${shownUrl(name)} has no branch or tag '${rev}'.`)
 }
 

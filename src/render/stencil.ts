@@ -29,6 +29,8 @@ export class Stencil {
   /** By text: the value that a filter such as `json` made it from. */
   readonly #serialized = new Map<string, Value>()
   readonly #origins = new WeakMap<Value[], Value[]>()
+  /** Hears of each filter that makes one text of another, and throws to refuse it. */
+  onRewritten: ((filter: string, before: string, after: string) => void) | undefined
 
   /** Hears of a text that consists of a template's own. */
   wrote(text: string): void {

@@ -4,17 +4,17 @@ import type { Call } from '../protocol/job.ts'
 import { readWord } from '../render/word.ts'
 import { decodeValue, encodeValue } from '../value/codec.ts'
 import { str } from '../value/python-text.ts'
-import { type Dict, isDict, type Value } from '../value/value.ts'
+import { isDict, type Value } from '../value/value.ts'
 import { sift, siftText } from './find.ts'
+import { type Argument, argumentOf, kindOfParameter, labelledIn, labelledWithin, VALUE_NAMES } from './labelled.ts'
 import type { Masker } from './masker.ts'
-import { kindOf, type NameKind } from './names.ts'
+import { isSecretUnder, kindOf, type NameKind } from './names.ts'
 import { MASK } from './spans.ts'
 
 /** The functions that take a secret by its place, or under a name that does not say so. */
 const SECRET_PARAMETERS: Record<string, { place?: number; names: string[] }> = {
   'nacl.enc': { place: 0, names: ['data', 'sk'] },
   'nacl.dec': { names: ['sk'] },
-  'shadow.set_password': { place: 1, names: [] },
   'shadow.gen_password': { place: 0, names: [] },
 }
 
@@ -36,14 +36,24 @@ export function siftCall(call: Call, masker: Masker): SiftedCall {
   const { keys } = masker
   const special = Object.hasOwn(SECRET_PARAMETERS, fun) ? SECRET_PARAMETERS[fun] : undefined
   const kindAt = (place: number): NameKind => (place === special?.place ? 'secret' : 'plain')
-  // Many functions have a parameter `key`, which names an entry.
-  const kindFor = (name: string): NameKind =>
-    special?.names.includes(name) ? 'secret' : /^keys?$/.test(name) ? 'plain' : kindOf(name, keys)
+  const kindFor = (name: string): NameKind => (special?.names.includes(name) ? 'secret' : kindOfParameter(name, keys))
+
+  const parts = readTyped(call)
+  const [args, kwargs] = parts ?? []
+  const spoken = call.words.map(argumentOf)
+  const listed = (Array.isArray(args) ? args : []).map((value): Argument => ({ name: undefined, value }))
+  const named = [...(isDict(kwargs) ? kwargs : [])].map(([name, value]) => ({ name: str(name), value }))
+  const given = [...spoken, ...listed, ...named]
+  const labelled: Map<Argument | undefined, NameKind> = labelledIn(fun, given, keys)
 
   function siftWord(word: string, place: number): [head: string, rest: Value, isSame: boolean] {
     const [head = '', name] = /^([\p{L}_][\p{L}\p{N}_.-]*)=(?!=)/u.exec(word) ?? []
     const text = word.slice(head.length)
-    const kind = name === undefined || kindAt(place) === 'secret' ? kindAt(place) : kindFor(name)
+    const label = labelled.get(spoken[place])
+    // A value may have `=` in it, as base64 has at its end.
+    const isOwnName = name === undefined || VALUE_NAMES.includes(name) || kindFor(name) === 'secret'
+    if (label && !isOwnName && (text === '' || isSecretUnder(label, text))) return ['', hide(word), false]
+    const kind = label ?? (name === undefined || kindAt(place) === 'secret' ? kindAt(place) : kindFor(name))
     const before = found.length
     const isCommand = place === 0 && fun.startsWith('cmd.')
     if (/^[[{]/.test(text) && !(isCommand && name === undefined)) {
@@ -67,15 +77,15 @@ export function siftCall(call: Call, masker: Masker): SiftedCall {
 
   const sifted = call.words.map(siftWord)
   const before = found.length
-  const typed = readTyped(call)?.map((part, index): Value => {
+  const typed = parts?.map((part, index): Value => {
     if (index === 0 && Array.isArray(part))
-      return part.map((item, at) => sift(item, keys, found, kindAt(call.words.length + at)))
+      return part.map((item, at) => sift(item, keys, found, labelled.get(listed[at]) ?? kindAt(spoken.length + at)))
     if (!isDict(part)) return part
-    const kwargs: Dict = new Map()
-    for (const [name, item] of part) kwargs.set(name, sift(item, keys, found, kindFor(str(name))))
-    return kwargs
+    const kindOfEntry = (name: Value, at: number) => labelled.get(named[at]) ?? kindFor(str(name))
+    return new Map([...part].map(([name, item], at) => [name, sift(item, keys, found, kindOfEntry(name, at))]))
   })
   const isTypedSame = found.length === before
+  for (const [{ value }, kind] of labelledWithin(fun, given, keys)) sift(value, keys, found, kind)
 
   masker.learn(found)
   masker.onMasked = (secret) => found.push(secret)

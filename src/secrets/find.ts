@@ -22,7 +22,13 @@ function kindIn(dict: Dict, key: Value, more: readonly string[]): NameKind {
 
 /** The data with its secrets masked. Each is added to `found`. `kind` is that of the key above it. */
 export function sift(value: Value, more: readonly string[], found: string[], kind: NameKind = 'plain'): Value {
-  if (Array.isArray(value)) return value.map((item) => sift(item, more, found, kind))
+  if (Array.isArray(value)) {
+    const isValue = (item: Value) => isDict(item) && item.size === 1 && item.has('value')
+    // A state's arguments are a list of single entries, as in `[name: DB_PASSWORD, value: x]`.
+    const whole = value.some(isValue) && new Map(value.flatMap((item) => (isDict(item) ? [...item] : [])))
+    const isNamed = whole && kindIn(whole, 'value', more) === 'secret'
+    return value.map((item) => sift(item, more, found, isNamed && isValue(item) ? 'secret' : kind))
+  }
   if (isDict(value)) {
     const entries = [...value].map(([key, item]) => ({ key, item, own: kindIn(value, key, more) }))
     // In `credentials: {user, password}` the keys tell which is the secret. In `passwords: {user, admin}` both are.

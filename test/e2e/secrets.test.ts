@@ -75,6 +75,8 @@ $DIR/copy: {file.managed: [contents: {{ (text ~ ' ' ~ all.db.word) | json }}]}`,
     'salt/react.sls': `
 write: {local.file.write: [tgt: web1, arg: [$DIR/reacted, {{ data.data.text }}]]}
 tell: {local.file.write: [tgt: web1, arg: [$DIR/told, {{ data.data.text | string | replace('<masked>', '***') }}]]}`,
+    'salt/react-here.sls': "{% do salt['file.write']('$DIR/reacted', data.data.text) %}",
+    'salt/react-run.sls': 'run: {runner.state.orchestrate: [args: [mods: orch, pillar: {{ data.data | json }}]]}',
     'salt/orch.sls': `
 write {{ pillar.db.word }}:
   salt.function: [name: cmd.run, tgt: web1, timeout: 60, arg: ['echo {{ pillar.token }} {{ pillar.db.word }} | tee $DIR/orch']]
@@ -89,7 +91,7 @@ show: {salt.runner: [name: pillar.show_pillar, minion: web1]}`,
     pillar_roots: { base: [bed.file('pillar')] },
     'nacl.config': keys,
     secret_keys: ['pin'],
-    reactor: [{ rotated: ['salt://react.sls'] }],
+    reactor: [{ rotated: ['salt://react-*.sls', 'salt://react.sls'] }],
     peer: { web1: ['cmd.run'] },
     peer_run: { web1: ['pillar.show_pillar'] },
     'returner.webhook.url': `http://127.0.0.1:${hook.address().port}/`,
@@ -193,7 +195,22 @@ test('a reaction cannot put the mask of an event into a file', async () => {
   await job('event.send', 'rotated', 'text=new-named-Zq')
   await until('the second reaction', () => existsSync(bed.file('told')) && read('told') === '***\n')
   expect(existsSync(bed.file('reacted'))).toBe(false)
-  expect((await master.status()).warnings.join()).toContain('file.write holds <masked>')
+  const { warnings } = await master.status()
+  for (const file of ['react', 'react-here', 'react-run'])
+    expect(warnings).toContainEqual(expect.stringMatching(`${file}.sls, line \\d: .*holds <masked>`))
+  expect((await master.run('run', 'state.orchestrate', 'orch', 'pillar={a: <masked>}')).stderr).toContain(
+    'holds <masked>',
+  )
+})
+
+test('a value that is set under the name of a secret is stored masked, and set true', async () => {
+  // Grains are data, so this one does reach the disks.
+  const set = await job('grains.setval', 'api_token', 'placed-Yq')
+  expect(set.return).toEqual({ api_token: '<masked>' })
+  const { stdout, stderr } = await master.run('job', 'show', set.jid)
+  const events = await master.run('events', `salt/job/${set.jid}/*`, '--since', '1h', '--no-follow')
+  for (const text of [stdout + stderr, events.stdout]) expect(text).toMatch(/^(?!.*-Yq).*grains\.setval/s)
+  expect((await job('grains.get', 'api_token')).return).toBe('placed-Yq')
 })
 
 test('an orchestration and a scheduled run pass their secrets on, and report none', async () => {

@@ -150,6 +150,44 @@ test.each([
   expect(siftCall(call(fun, word), knowing()).shown.words).toEqual([shown ?? word])
 })
 
+test.each([
+  ['grains.setval api_token xyz destructive=True', 'api_token <masked> destructive=True'],
+  ['grains.setval val=s3cret key=api_token', 'val=<masked> key=api_token'],
+  ['grains.setval api_token dGVzdDE=', 'api_token <masked>'],
+  ['grains.set db:password a=b delimiter=:', 'db:password <masked> delimiter=:'],
+  ['grains.append tokens [one1,two2]', 'tokens ["<masked>", "<masked>"]'],
+  ['grains.setval token_ttl 3600', null],
+  ['grains.setval key value', null],
+  ['grains.setval role web', null],
+  ['environ.setval API_TOKEN s3cret', 'API_TOKEN <masked>'],
+  ['sdb.set sdb://vault/db/password s3cret', 'sdb://vault/db/password <masked>'],
+  ['shadow.set_password use_usermod=True root $6$abc', 'use_usermod=True root <masked>'],
+  ['shadow.set_password name=root password=$6$abc', 'name=root password=<masked>'],
+  ['file.set_mode /etc/secret 0600', null],
+  ['state.single grains.present api_token value=s3cret', 'grains.present api_token value=<masked>'],
+  ['state.single file.keyvalue /a key=password value=s3cret', 'file.keyvalue /a key=password value=<masked>'],
+  ['state.single sysctl.present vm.swappiness value=10', null],
+  [
+    'state.high {"a":{"cron.env_present":[{"name":"TOKEN"},{"value":"s3cret"}]}}',
+    '{"a": {"cron.env_present": [{"name": "TOKEN"}, {"value": "<masked>"}]}}',
+  ],
+  ['publish.publish a grains.setval api_token,s3cret', 'a grains.setval api_token,<masked>'],
+  ['schedule.add j function=grains.set job_args=[token,s3cret]', 'j function=grains.set job_args=[token,<masked>]'],
+])('a value is a secret by the name beside it: %s', (line, shown) => {
+  const [fun = '', ...words] = line.split(' ')
+  expect(siftCall(call(fun, ...words), knowing()).shown.words.join(' ')).toBe(shown ?? words.join(' '))
+})
+
+test('and so it is in typed arguments', () => {
+  const shown = (...given: Parameters<typeof typedCall>) =>
+    plain(readTyped(siftCall(typedCall(...given), knowing()).shown))
+  expect(shown('grains.setval', ['api_token', 123n], toDict({}))).toEqual([['api_token', '<masked>'], {}])
+  expect(shown('grains.set', ['api_token'], toDict({ val: 'x', force: true }))).toEqual([
+    ['api_token'],
+    { val: '<masked>', force: true },
+  ])
+})
+
 test('a secret that one argument names is masked in the others', () => {
   const typed = typedCall('cmd.run', ['echo s3cret'], toDict({ env: { API_TOKEN: 's3cret', A: 1 } }))
   expect(plain(readTyped(siftCall(typed, knowing()).shown) ?? null)).toEqual([

@@ -6,7 +6,7 @@ import { listOf, type Param, seconds, text } from '../../functions/params.ts'
 import { targetParam, targetType } from '../../modules/shared/ask-fleet.ts'
 import { parseAmount } from '../../protocol/amount.ts'
 import type { Call, Rollout, Submission } from '../../protocol/job.ts'
-import type { RenderContext, Source } from '../../render/context.ts'
+import type { RenderContext, SaltFunctions, Source } from '../../render/context.ts'
 import { render } from '../../render/pipeline.ts'
 import { SourceError } from '../../render/source-error.ts'
 import { Stencil } from '../../render/stencil.ts'
@@ -16,6 +16,7 @@ import { encodeValue } from '../../value/codec.ts'
 import type { NameTest } from '../../value/name-test.ts'
 import { str } from '../../value/python-text.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
+import { refuseDisguise, refuseMaskedArguments } from './reaction-masks.ts'
 
 export type Action =
   | { client: 'local'; submission: Submission /** Names the options that have no effect. */; warning: string | null }
@@ -36,6 +37,14 @@ const isTarget: NameTest = (keys) => keys[2] === 'tgt'
 /** Throws a `SourceError` for a file that cannot be rendered. Neither it nor a reaction's error quotes a printed value. */
 export async function renderReactions(source: Source, context: RenderContext): Promise<Reaction[]> {
   const stencil = new Stencil()
+  stencil.onRewritten = refuseDisguise
+  const salt: SaltFunctions = {
+    has: (name) => context.salt.has(name),
+    async call(name, args, kwargs) {
+      refuseMaskedArguments(name, stencil.fill([args, [...kwargs.values()]]))
+      return context.salt.call(name, args, kwargs)
+    },
+  }
   let lines = new Map<Value, number>()
   // JSON is YAML too, and only YAML lets a hole stand unquoted.
   const parse = async (rendered: Value): Promise<Value> => {
@@ -45,7 +54,7 @@ export async function renderReactions(source: Source, context: RenderContext): P
     return loaded.value
   }
   const renderers = new Map([...(context.renderers ?? []), ['yaml', parse], ['json', parse]])
-  const written = await render(source, { ...context, renderers, stencil }).catch((error) => {
+  const written = await render(source, { ...context, salt, renderers, stencil }).catch((error) => {
     if (!(error instanceof SourceError)) throw error
     throw new SourceError({ file: error.file, text: '' }, error.line, stencil.blank(error.reason))
   })
@@ -85,6 +94,7 @@ function actionOf(head: string, written: Value, stencil: Stencil): Action {
   }
   const options = asDict(written, `the options of ${head}`)
   options.delete('order')
+  refuseMaskedArguments(fun, options)
   if (client === 'runner' || client === 'wheel') return { client, call: callOf(fun, options, true, stencil) }
 
   const option = <T>(key: string, param: Param<T>): T => {

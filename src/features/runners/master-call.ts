@@ -2,6 +2,7 @@
 
 import { messageOf } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
+import { refuseMasks } from '../../jobs/master/masked-jobs.ts'
 import type { Master } from '../../jobs/master/master.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Write } from '../../store/disk.ts'
@@ -52,6 +53,8 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
   const stepGuard = guard?.namesRunner(call.fun) ? undefined : guard
   const declaration = await MASTER_FUNCTIONS[client].find(call.fun)
   const args = bindCall(declaration, call)
+  // An event is a report, and so may hold a mask.
+  if (call.fun !== 'event.send') refuseMasks([call])
   const jid = issuer.nextJid()
   master.audit.record({ user, action: `${client}.run`, jid, from, detail: call.fun })
   const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`

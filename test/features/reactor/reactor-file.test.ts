@@ -90,3 +90,23 @@ test.each(['007', '1.10', 'no'])('the target %s stays as it is typed', async (na
   const [reaction] = await renderReactions({ file: 'r.sls', text }, contextWith({}, {}))
   expect(reaction?.action()).toMatchObject({ submission: { target: { expression: name } } })
 })
+
+test.each([
+  [echoing('{{ data.v }}'), 'an argument of test.echo'],
+  [echoing('{{ data.v | base64_encode }}'), 'an argument of test.echo'],
+  [echoing('{{ data.v | urlencode }}'), 'an argument of test.echo'],
+  [echoing("{{ 'x' ~ data | tojson }}"), 'an argument of test.echo'],
+  [echoing('{{ data.v | sha256 }}'), 'the filter sha256'],
+  [echoing("{{ ('u:' ~ data.v) | upper }}"), 'the filter upper'],
+  ['a: {local.test.ping: [tgt: {{ data.v }}]}', 'an argument of test.ping'],
+  ['a: {runner.state.orchestrate: [args: [pillar: {{ data | json }}]]}', 'an argument of state.orchestrate'],
+  ['a: {wheel.key.delete: [match: {{ data.v }}]}', 'an argument of key.delete'],
+])('the mask of a secret gets no further than %j', async (text, what) => {
+  await expect(callsOf(text, '<masked>')).rejects.toThrow(`${what} holds <masked>`)
+})
+
+test('a mask can be passed on in an event, or replaced', async () => {
+  expect(await callsOf('a: {runner.event.send: [arg: [a, {{ data }}]]}', '<masked>')).toHaveLength(1)
+  const [told] = await callsOf(echoing("{{ data.v | string | replace('<masked>', '***') | upper }}"), 'a <masked>')
+  expect(told.args).toEqual(['A ***'])
+})

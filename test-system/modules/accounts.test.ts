@@ -88,3 +88,16 @@ test('a password is locked and unlocked, and no blank value opens or ends an acc
   await converges('{user.present: [name: pat, password: word, hash_password: true, password_lock: true]}')
   expect(shadowOf('pat')[1]).toMatch(/^!\$6\$.{80}/)
 })
+
+test('a name of digits does not stand for the account with that id', async () => {
+  sh('groupadd -g 4711 bystander && useradd -m -u 4711 -g 4711 -s /bin/sh bystander')
+  const before = sh('getent passwd bystander; getent group bystander')
+  await fails('{user.present: [name: 4711, shell: /bin/false]}', /4711 is the id of the user bystander/)
+  await fails('{user.absent: [name: 4711]}', /id of the user bystander/)
+  await fails('{group.present: [name: 4711, members: [root]]}', /id of the group bystander/)
+  await fails('{group.absent: [name: 4711]}', /id of the group bystander/)
+  await fails('{ssh_auth.present: [name: AAAA, user: 4711]}', /id of the user bystander/)
+  await fails('{ssh_known_hosts.present: [name: a, key: AAAA, enc: ssh-rsa, user: 4711]}', /id of the user bystander/)
+  expect(sh('getent passwd bystander; getent group bystander')).toBe(before)
+  expect(existsSync('/home/bystander/.ssh')).toBe(false)
+})

@@ -148,7 +148,9 @@ test.each([
   ['/var/lib/apt/lists/lock', 'pkg.refresh_db'],
   ['/var/cache/apt/archives/lock', 'pkg.install snake3.11'],
   ['/var/lib/dpkg/lock-frontend', 'pkg.hold snake3.11-doc'],
-])('%s is waited for', async (lock, line) => {
+  ['/var/cache/apt/archives/lock', 'pkg.install snake3.11 reinstall=True env={"LC_ALL":"de_DE.UTF-8"}'],
+])('%s is waited for by %s', async (lock, line) => {
+  if (line.includes('de_DE')) sh('localedef -i de_DE -f UTF-8 de_DE.UTF-8')
   const script = `import fcntl, sys; file = open("${lock}", "w"); fcntl.lockf(file, fcntl.LOCK_EX); print(flush=True); input()`
   const holder = spawn('python3', ['-c', script])
   onTestFinished(() => void holder.kill())

@@ -57,7 +57,8 @@ export async function apt(context: FunctionContext, { fromrepo, env: given }: Ma
   hostArchitecture ??= (await runTool(['dpkg', '--print-architecture'], context)).trim()
   const native = hostArchitecture
   const release = fromrepo ? ['-t', fromrepo] : []
-  const env = { ...given, ...QUIET }
+  // A given LC_ALL would translate apt's messages, by which a held lock is known.
+  const env = { ...given, ...QUIET, LANGUAGE: 'C' }
 
   async function whenUnlocked(argv: string[]): Promise<string> {
     const deadline = performance.now() + limits.packageLockWaitMs

@@ -1,9 +1,10 @@
 import { MusterError } from '../../../base/errors.ts'
 import { flag, integer, listOf, text } from '../../../functions/params.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
-import { changeAccount, findGroup, findUser, type Group, groupsOf, localGroups } from '../../../os/accounts.ts'
+import { changeAccount, findUser, type Group, groupsOf, localGroups } from '../../../os/accounts.ts'
 import { declareState } from '../../declare.ts'
 import { change, unchanged } from '../../plan.ts'
+import { groupNamed } from './by-name.ts'
 
 const users = listOf(text())
 
@@ -37,7 +38,7 @@ export const present = declareState({
     const { session } = context
     const both = args.addusers.find((user) => args.delusers.includes(user))
     if (both) throw new MusterError('usage', `${both} is in both addusers and delusers.`)
-    const old = await findGroup(name, session.host)
+    const old = await groupNamed(name, context)
     const had = old
       ? await membersOf(old, [...(args.members ?? []), ...args.addusers, ...args.delusers], session.host)
       : []
@@ -73,7 +74,7 @@ export const absent = declareState({
   params: { name: text() },
   unsupported: 'local',
   async plan({ name }, context) {
-    const old = await findGroup(name, context.session.host)
+    const old = await groupNamed(name, context)
     if (!old) return unchanged(`Group ${name} is absent`)
     const difference = { resource: 'group', name, old: { gid: old.gid, members: old.members }, new: null }
     return change(difference, [`Group ${name}`, 'removed'], { [name]: '' }, () =>

@@ -5,12 +5,13 @@ import type { Arguments } from '../../../functions/declare.ts'
 import { flag, integer, listOf, param, text } from '../../../functions/params.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { gecosField } from '../../../modules/shared/gecos.ts'
-import { changeAccount, findGroup, findUser, requireUser, type User } from '../../../os/accounts.ts'
+import { changeAccount, findGroup, requireUser, type User } from '../../../os/accounts.ts'
 import { runTool } from '../../../os/processes/program.ts'
 import type { Plain } from '../../../value/value.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { change, type Plan, steps, unchanged } from '../../plan.ts'
 import { readLines } from '../text-file.ts'
+import { userNamed } from './by-name.ts'
 import { planGroups, wantedGroups } from './user-groups.ts'
 
 const [yes, no] = [flag().default(true), flag().default(false)]
@@ -238,7 +239,7 @@ export const present = declareState({
         'password must be a hash, which has no colon. For plain text add hash_password: True.',
       )
     const { name } = args
-    const user = await findUser(name, context.session.host)
+    const user = await userNamed(name, context)
     if (!user) {
       const wanted = { uid: args.uid, gid: args.gid, home: args.home, shell: args.shell, groups: args.groups }
       const difference = { resource: 'user', name, old: null, new: wanted }
@@ -257,7 +258,7 @@ export const absent = declareState({
   params: { name: text(), purge: no, force: no },
   unsupported: 'local',
   async plan({ name, purge, force }, context) {
-    const user = await findUser(name, context.session.host)
+    const user = await userNamed(name, context)
     if (!user) return unchanged(`User ${name} is absent`)
     const { uid, gid, gecos, home, shell } = user
     const difference = { resource: 'user', name, old: { uid, gid, gecos, home, shell }, new: null }

@@ -3,10 +3,10 @@ import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
 import { text } from '../../../functions/params.ts'
 import { joinLines } from '../../../modules/file/line-ends.ts'
-import { findUser } from '../../../os/accounts.ts'
 import { str } from '../../../value/python-text.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { blocked, change, type Plan, unchanged } from '../../plan.ts'
+import { userNamed } from '../accounts/by-name.ts'
 import { locate, oneOrMore } from '../file/source.ts'
 import { lineDifference } from '../line-difference.ts'
 import { readLines, withEntry } from '../text-file.ts'
@@ -59,7 +59,7 @@ async function keysOf(args: KeyArguments, context: StateContext): Promise<Public
 }
 
 async function planKeys(args: KeyArguments, isWanted: boolean, context: StateContext): Promise<Plan> {
-  const user = await findUser(args.user, context.session.host)
+  const user = await userNamed(args.user, context)
   if (!user) return (isWanted ? blocked : unchanged)(`User ${args.user} does not exist on this host`)
   const file = resolve(
     user.home,

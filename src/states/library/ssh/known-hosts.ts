@@ -3,10 +3,10 @@ import { resolve } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
 import { flag, integer, oneOfAnyCase, param, text } from '../../../functions/params.ts'
-import { findUser } from '../../../os/accounts.ts'
 import { lines, tryTool } from '../../../os/processes/program.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { blocked, change, type Plan, unchanged } from '../../plan.ts'
+import { userNamed } from '../accounts/by-name.ts'
 import { wordsOf } from '../text-file.ts'
 import { readKeyFile, writeKeyFile } from './key-file.ts'
 
@@ -73,7 +73,7 @@ async function editKnownHosts(
   context: StateContext,
   edit: (old: string[]) => null | (() => Promise<string[]>),
 ): Promise<Plan> {
-  const user = args.user ? await findUser(args.user, context.session.host) : null
+  const user = args.user ? await userNamed(args.user, context) : null
   if (args.user && !user) return (wanted ? blocked : unchanged)(`User ${args.user} does not exist on this host`)
   const file = resolve(user?.home ?? '/', args.config ?? (user ? '.ssh/known_hosts' : '/etc/ssh/ssh_known_hosts'))
   const before = await readKeyFile(file)

@@ -22,7 +22,9 @@ export async function stateReference(): Promise<string> {
   const sections = (await allStateFunctions()).map((state) => {
     const lacking = [...readUnsupported(state.unsupported).keys()].map((key) => key + exceptionFor(state, key))
     const notes = note('Not supported', lacking) + note('Without effect', state.ignored?.split(/\s+/) ?? [])
-    return `## ${state.name}\n\n${state.help}\n\n\`${usage(state)}\`\n${notes}`
+    const helps = Object.entries(state.params).flatMap(([key, { help }]) => (help ? `- \`${key}\`: ${help}\n` : []))
+    const list = helps.length > 0 ? `\n${helps.join('')}` : ''
+    return `## ${state.name}\n\n${state.help}\n\n\`${usage(state)}\`\n${list}${notes}`
   })
   return [INTRODUCTION, ...sections].join('\n')
 }

@@ -39,6 +39,8 @@ export function usage({ name, params }: Signature): string {
 
 /** The text of `sys.doc`. */
 export function documentation(signature: Signature): string {
-  const params = Object.entries(signature.params).map(([key, { expects }]) => `\n    ${key}: ${expects}`)
+  const params = Object.entries(signature.params).map(
+    ([key, { expects, help }]) => `\n    ${key}: ${expects}${help ? `. ${help}` : ''}`,
+  )
   return `${signature.help}\n\n${usage(signature)}${params.join('')}`
 }

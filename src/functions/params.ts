@@ -15,6 +15,8 @@ export interface Param<T> {
   readonly kind: 'required' | 'optional' | 'rest' | 'keywords'
   /** What an absent argument stands for, as `sys.doc` shows it. */
   readonly fallback: Value
+  /** What it means, where its name does not say. `sys.doc` and the reference show it. */
+  readonly help?: string
   /** Takes `undefined` for an absent argument. Gives null if the value does not fit. */
   read(value: Value | undefined): { value: T } | null
 }
@@ -57,6 +59,8 @@ export function param<T>(
     },
   }
 }
+
+export const withHelp = <T>(type: Param<T>, help: string): Param<T> => ({ ...type, help })
 
 function asText(value: Value): string | undefined {
   return value === null || (typeof value === 'object' && !(value instanceof Float)) ? undefined : str(value)

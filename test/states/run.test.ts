@@ -141,6 +141,11 @@ test('state.sls_id runs one ID with its requisites, and state.single needs no fi
   expect(host.read('one')).toBe('hi\n')
 })
 
+test("sys.state_doc gives a parameter's type and its help", async () => {
+  const { value } = await masterless().run('sys.state_doc', 'user.present')
+  expect(value).toEqual({ 'user.present': expect.stringContaining('unique: True or False. False allows a uid') })
+})
+
 test('docs/state-reference.md is current (npm run docs:states)', async () => {
   expect(readFileSync(PAGE, 'utf8')).toBe(await stateReference())
 })

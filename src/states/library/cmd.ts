@@ -1,6 +1,6 @@
 import { basename } from 'node:path'
 import type { Arguments } from '../../functions/declare.ts'
-import { anything, flag, oneOf, text } from '../../functions/params.ts'
+import { anything, flag, oneOf, text, withHelp } from '../../functions/params.ts'
 import { commandLine, commandParams } from '../../modules/shared/command.ts'
 import { splitWords } from '../../os/processes/command-line.ts'
 import { loadJson } from '../../value/json.ts'
@@ -12,7 +12,11 @@ import { delegated, type Plan, unchanged, unforeseen } from '../plan.ts'
 import { outcome, type StateResult } from '../result.ts'
 import { sourceContent, sourceParams, withPrivateCopy } from './file/source.ts'
 
-const sharedParams = { name: text(), ...commandParams, stateful: anything().default(false) }
+const sharedParams = {
+  name: text(),
+  ...commandParams,
+  stateful: withHelp(anything().default(false), 'The command says whether it changed anything: changed=yes.'),
+}
 const lineParams = { template: oneOf('jinja').optional(), redirect_stderr: flag().default(false) }
 const runParams = { ...sharedParams, ...lineParams }
 const scriptParams = { ...sharedParams, ...sourceParams, args: commandLine().optional() }

@@ -2,7 +2,7 @@
 import { randomInt } from 'node:crypto'
 import { userInfo } from 'node:os'
 import { MusterError } from '../../base/errors.ts'
-import { flag, text } from '../../functions/params.ts'
+import { flag, text, withHelp } from '../../functions/params.ts'
 import { joinLines, splitLines } from '../../modules/file/line-ends.ts'
 import { decodeRaw, encodeRaw } from '../../os/files/raw-bytes.ts'
 import { operand, runTool, toolError, tryTool } from '../../os/processes/program.ts'
@@ -23,7 +23,12 @@ const FIELDS = [
   ['dayweek', 0, 6],
 ] as const
 
-const job = { name: text(), user: text().default('root'), identifier: text().optional(), special: text().optional() }
+const job = {
+  name: text(),
+  user: text().default('root'),
+  identifier: withHelp(text().optional(), 'Names the entry, so that its command can change.'),
+  special: withHelp(text().optional(), 'Such as @reboot, in place of the five fields.'),
+}
 const every = text().default('*')
 
 /** False is Salt's default, and stands for the command. */
@@ -72,7 +77,7 @@ export const present = declareState({
     month: every,
     dayweek: every,
     comment: text().default(''),
-    commented: flag().default(false),
+    commented: withHelp(flag().default(false), 'Keep the entry, but turned off.'),
   },
   plan(args, context) {
     const command = args.name.trim()

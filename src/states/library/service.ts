@@ -1,7 +1,7 @@
 import { setTimeout } from 'node:timers/promises'
 import { MusterError } from '../../base/errors.ts'
 import type { Arguments } from '../../functions/declare.ts'
-import { flag, seconds, text } from '../../functions/params.ts'
+import { flag, seconds, text, withHelp } from '../../functions/params.ts'
 import { initSystem } from '../../modules/service/init-system.ts'
 import { type Boot, isUp, needsSwitch, type Phase } from '../../modules/service/status.ts'
 import { declareState, type StateContext } from '../declare.ts'
@@ -14,14 +14,14 @@ const unmasking = { unmask: no, unmask_runtime: no }
 
 const params = {
   name: text(),
-  enable: flag().optional(),
-  sig: text().optional(),
-  init_delay: seconds().default(0),
-  no_block: no,
+  enable: withHelp(flag().optional(), 'Whether it starts at boot. Unset: that stays as it is.'),
+  sig: withHelp(text().optional(), 'Judge by a process that matches this, and not by the init system.'),
+  init_delay: withHelp(seconds().default(0), 'How long to wait before checking that the action worked.'),
+  no_block: withHelp(no, 'Neither wait for the action nor check it.'),
   ...unmasking,
   reload: no,
-  force: no,
-  full_restart: no,
+  force: withHelp(no, 'With reload, use force-reload.'),
+  full_restart: withHelp(no, 'The same as a restart, under systemd and init scripts.'),
 }
 
 type ServiceArguments = Arguments<typeof params>

@@ -5,7 +5,7 @@ import { MusterError } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
 import { plural } from '../../../base/plural.ts'
 import type { Arguments } from '../../../functions/declare.ts'
-import { flag, integer, listOf, seconds, text } from '../../../functions/params.ts'
+import { flag, integer, listOf, seconds, text, withHelp } from '../../../functions/params.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { targetParam, targetType } from '../../../modules/shared/ask-fleet.ts'
 import { parseAmount } from '../../../protocol/amount.ts'
@@ -22,19 +22,19 @@ export const fleetParams = {
   name: text(),
   tgt: targetParam(),
   tgt_type: targetType,
-  batch: text().optional(),
+  batch: withHelp(text().optional(), 'How many hosts run at once: a number, or a share such as 10%.'),
   batch_wait: seconds().default(0),
-  batch_per_site: text().optional(),
-  canary: integer().default(0),
-  max_fail: text().optional(),
+  batch_per_site: withHelp(text().optional(), 'The same for each site.'),
+  canary: withHelp(integer().default(0), 'So many hosts go first, and must succeed.'),
+  max_fail: withHelp(text().optional(), 'Stop the rollout after more failures than this.'),
   lost_wait: seconds().optional(),
-  subset: integer().optional(),
+  subset: withHelp(integer().optional(), 'Run on only so many of the targets.'),
   timeout: seconds().optional(),
-  expect_minions: flag().default(true),
-  fail_minions: listOf(text()).default([]),
-  allow_fail: integer().default(0),
+  expect_minions: withHelp(flag().default(true), 'False lets targets be offline.'),
+  fail_minions: withHelp(listOf(text()).default([]), 'Hosts whose failure does not count.'),
+  allow_fail: withHelp(integer().default(0), 'How many hosts may fail before the step does.'),
   failhard: flag().optional(),
-  ret: listOf(text()).default([]),
+  ret: withHelp(listOf(text()).default([]), 'Returners.'),
 }
 
 type FleetArguments = Arguments<typeof fleetParams>

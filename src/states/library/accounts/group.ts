@@ -1,5 +1,5 @@
 import { MusterError } from '../../../base/errors.ts'
-import { flag, integer, listOf, text } from '../../../functions/params.ts'
+import { flag, integer, listOf, text, withHelp } from '../../../functions/params.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { changeAccount, findUser, type Group, groupsOf, localGroups } from '../../../os/accounts.ts'
 import { declareState } from '../../declare.ts'
@@ -28,7 +28,7 @@ export const present = declareState({
     name: text(),
     gid: integer().optional(),
     system: flag().default(false),
-    non_unique: flag().default(false),
+    non_unique: withHelp(flag().default(false), 'Allow a gid that another group has.'),
     members: users.optional(),
     addusers: users.default([]),
     delusers: users.default([]),

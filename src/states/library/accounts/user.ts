@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs'
 import { MusterError } from '../../../base/errors.ts'
 import { oneAtATime } from '../../../base/one-at-a-time.ts'
 import type { Arguments } from '../../../functions/declare.ts'
-import { flag, integer, listOf, param, text } from '../../../functions/params.ts'
+import { flag, integer, listOf, param, text, withHelp } from '../../../functions/params.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { gecosField } from '../../../modules/shared/gecos.ts'
 import { changeAccount, findGroup, requireUser, type User } from '../../../os/accounts.ts'
@@ -20,38 +20,38 @@ const [someText, someNumber] = [text().optional(), integer().optional()]
 const params = {
   name: text(),
   uid: someNumber,
-  gid: someText,
-  usergroup: flag().optional(),
-  allow_uid_change: no,
-  allow_gid_change: no,
-  groups: listOf(text()).optional(),
-  optional_groups: listOf(text()).default([]),
-  remove_groups: yes,
+  gid: withHelp(someText, 'The primary group, by name or number.'),
+  usergroup: withHelp(flag().optional(), "Whether the primary group is one of the user's own name."),
+  allow_uid_change: withHelp(no, 'Without it, another uid than the user has fails the state.'),
+  allow_gid_change: withHelp(no, 'The same for the primary group.'),
+  groups: withHelp(listOf(text()).optional(), 'Supplementary groups. One that is missing fails the state.'),
+  optional_groups: withHelp(listOf(text()).default([]), 'Groups to join only if they exist.'),
+  remove_groups: withHelp(yes, 'Leave the local groups that are not named.'),
   home: someText,
   createhome: yes,
   shell: someText,
-  unique: yes,
+  unique: withHelp(yes, 'False allows a uid that another user has.'),
   system: no,
   // A line break would let it set another account's password too.
   password: param('one line of text', true, (value) =>
     typeof value === 'string' && !value.includes('\n') ? value : undefined,
   ).optional(),
   hash_password: no,
-  enforce_password: yes,
+  enforce_password: withHelp(yes, 'False sets the password only if the user has none yet.'),
   empty_password: no,
   password_lock: flag().optional(),
-  nologinit: no,
+  nologinit: withHelp(no, 'Make no entry in lastlog and faillog.'),
   fullname: gecosField.optional(),
   roomnumber: gecosField.optional(),
   workphone: gecosField.optional(),
   homephone: gecosField.optional(),
   other: someText,
-  date: someNumber,
+  date: withHelp(someNumber, 'The last change of the password, in days since 1970.'),
   mindays: someNumber,
   maxdays: someNumber,
   warndays: someNumber,
-  inactdays: someNumber,
-  expire: someNumber,
+  inactdays: withHelp(someNumber, 'For how many days an expired password can still be changed.'),
+  expire: withHelp(someNumber, "The account's end, in days since 1970. -1 is never."),
 }
 
 type UserArguments = Arguments<typeof params>

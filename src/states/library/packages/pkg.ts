@@ -1,6 +1,6 @@
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
-import { anything, dict, flag, listOf, number, text } from '../../../functions/params.ts'
+import { anything, dict, flag, listOf, number, text, withHelp } from '../../../functions/params.ts'
 import {
   type Backend,
   installedVersion,
@@ -25,7 +25,7 @@ import { sourceContent, withPrivateCopy } from '../file/source.ts'
 
 const selection = {
   name: text(),
-  pkgs: listOf(anything()).optional(),
+  pkgs: withHelp(listOf(anything()).optional(), 'Names, or NAME: VERSION pairs. With it, name is only a label.'),
   version: text().optional(),
   ignore_epoch: flag().optional(),
   ...managerParams,
@@ -33,15 +33,15 @@ const selection = {
 
 const installParams = {
   ...selection,
-  refresh: flag().optional(),
-  cache_valid_time: number().optional(),
-  skip_verify: flag().default(false),
+  refresh: withHelp(flag().optional(), 'Fetch the lists first. Unset: once a run, when they are needed.'),
+  cache_valid_time: withHelp(number().optional(), 'Lists newer than so many seconds are not fetched.'),
+  skip_verify: withHelp(flag().default(false), 'Accept packages with no valid signature.'),
   install_recommends: flag().default(true),
   reinstall: flag().default(false),
-  allow_updates: flag().default(false),
-  hold: flag().optional(),
-  update_holds: flag().default(false),
-  sources: listOf(dict()).optional(),
+  allow_updates: withHelp(flag().default(false), 'Take an exact version as the least one.'),
+  hold: withHelp(flag().optional(), 'Hold the packages, or with False release them.'),
+  update_holds: withHelp(flag().default(false), 'Change held packages too, and hold them again.'),
+  sources: withHelp(listOf(dict()).optional(), "NAME: URL pairs, each of a package's file."),
   verify_ssl: flag().default(true),
 }
 
@@ -285,7 +285,7 @@ export const uptodate = declareState({
   params: {
     name: text(),
     refresh: flag().default(false),
-    dist_upgrade: flag().default(false),
+    dist_upgrade: withHelp(flag().default(false), 'With apt, also add and remove packages.'),
     cache_valid_time: number().optional(),
     obsoletes: flag().default(true),
     ...upgradeParams,

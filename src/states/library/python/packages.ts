@@ -4,7 +4,7 @@ import { chmod, readFile } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
-import { flag, text } from '../../../functions/params.ts'
+import { flag, text, withHelp } from '../../../functions/params.ts'
 import { environment } from '../../../modules/shared/command.ts'
 import { operand, optionsOf } from '../../../os/processes/program.ts'
 import { str } from '../../../value/python-text.ts'
@@ -36,7 +36,7 @@ export const pipParams = {
 
 export const installParams = {
   ...pipParams,
-  requirements: someText,
+  requirements: withHelp(someText, 'A requirements file: a path, or a salt:// address.'),
   no_deps: no,
   no_index: no,
   pre_releases: no,
@@ -45,7 +45,7 @@ export const installParams = {
   find_links: oneOrMore().default([]),
   trusted_host: oneOrMore().default([]),
   cert: someText,
-  extra_args: oneOrMore().default([]),
+  extra_args: withHelp(oneOrMore().default([]), 'Further words for pip install.'),
 }
 
 /** Salt's arguments for `pip install`, and those that it hands on to the command that runs pip. */

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import { flag, text } from '../../../functions/params.ts'
+import { flag, text, withHelp } from '../../../functions/params.ts'
 import { optionsOf, which } from '../../../os/processes/program.ts'
 import { str } from '../../../value/python-text.ts'
 import { declareState } from '../../declare.ts'
@@ -19,8 +19,8 @@ export const managed = declareState({
   help: "Make a Python virtual environment and install packages in it. A host without virtualenv uses Python's venv.",
   params: {
     name,
-    python: someText,
-    venv_bin: someText,
+    python: withHelp(someText, 'The interpreter that the environment is made from.'),
+    venv_bin: withHelp(someText, 'The program that makes it.'),
     system_site_packages: no,
     pip_pkgs: oneOrMore().default([]),
     pip_upgrade: no,

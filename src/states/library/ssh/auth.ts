@@ -1,7 +1,7 @@
 import { resolve } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
-import { text } from '../../../functions/params.ts'
+import { text, withHelp } from '../../../functions/params.ts'
 import { joinLines } from '../../../modules/file/line-ends.ts'
 import { str } from '../../../value/python-text.ts'
 import { declareState, type StateContext } from '../../declare.ts'
@@ -15,11 +15,14 @@ import { readKeyFile, writeKeyFile } from './key-file.ts'
 const params = {
   name: text(),
   user: text(),
-  enc: text().default('ssh-rsa'),
+  enc: withHelp(text().default('ssh-rsa'), "The key's type, unless name is a whole line."),
   comment: text().default(''),
-  options: oneOrMore().default([]),
+  options: withHelp(oneOrMore().default([]), 'Such as no-pty or from="10.0.0.1".'),
   source: text().default(''),
-  config: text().default('.ssh/authorized_keys'),
+  config: withHelp(
+    text().default('.ssh/authorized_keys'),
+    "The file, from the user's home. %u is the user, and %h the home.",
+  ),
   fingerprint_hash_type: text().optional(),
 }
 

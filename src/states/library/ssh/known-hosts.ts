@@ -2,7 +2,7 @@ import { createHash, createHmac, randomBytes } from 'node:crypto'
 import { resolve } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
-import { flag, integer, oneOfAnyCase, param, text } from '../../../functions/params.ts'
+import { flag, integer, oneOfAnyCase, param, text, withHelp } from '../../../functions/params.ts'
 import { lines, tryTool } from '../../../os/processes/program.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { blocked, change, type Plan, unchanged } from '../../plan.ts'
@@ -16,7 +16,7 @@ const word = (expects: string) =>
 const params = {
   name: word("a host's name"),
   user: text().optional(),
-  config: text().optional(),
+  config: withHelp(text().optional(), "The file, from the user's home."),
   port: integer().default(22),
 }
 
@@ -24,9 +24,9 @@ const presentParams = {
   ...params,
   key: word('a public key, without its type').optional(),
   enc: word('a type of key').optional(),
-  fingerprint: text().optional(),
+  fingerprint: withHelp(text().optional(), 'Hexadecimal with colons, or base64.'),
   fingerprint_hash_type: oneOfAnyCase('md5', 'sha1', 'sha256', 'sha512').default('sha256'),
-  hash_known_hosts: flag().default(true),
+  hash_known_hosts: withHelp(flag().default(true), "Write the host's name as a hash."),
   timeout: integer().default(5),
 }
 

@@ -35,7 +35,8 @@ test.each([
 test.each([
   [`user: ${other.uid}, group: ${other.gid}`, ':', OTHERS],
   ['', `chown -hR ${OTHERS} from`, MINE],
-  ['preserve: true, mode: 700', `chown -hR ${OTHERS} from`, OTHERS],
+  // Only root's copy of a tree keeps the owners in it.
+  ['preserve: true, mode: 700', isRoot ? `chown -hR ${OTHERS} from` : ':', isRoot ? OTHERS : MINE],
 ])('a copy with "%s", after %s, has the right owner throughout', async (args, more, owner) => {
   const host = preparedHost(`${TREE}; ${more}`)
   await host.converges(`${COPY}, ${args}]`)

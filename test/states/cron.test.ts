@@ -51,6 +51,11 @@ test.each<[string, string[] | null, string[]]>([
     [HEADING, '2 2 * * * other', '#DISABLED#3 3 * * * date', ...BACKUP],
     [HEADING, '2 2 * * * other', mark('date'), '* * * * * date', ...BACKUP],
   ],
+  [
+    'present: [name: date, identifier: ""]',
+    [HEADING, mark(''), '* * * * * date'],
+    [HEADING, mark('date'), '* * * * * date'],
+  ],
   ['absent: [name: backup]', TABLE, [...OWN, 'MAILTO=ops', ...REPORT]],
   ['absent: [name: backup, identifier: false]', TABLE, [...OWN, 'MAILTO=ops', ...REPORT]],
   ['absent: [identifier: mail, special: "@weekly"]', TABLE, [...OWN, 'MAILTO=ops', ...BACKUP]],
@@ -98,4 +103,16 @@ test("the agent's own table is changed without -u, which only root may give", as
   const host = withTable(null)
   await host.converges(`cron.present: [name: date, user: ${me.username}]`)
   expect(host.paths()).toBe('own')
+})
+
+test.each([
+  ['""', '""'],
+  ['"one "', '" two"'],
+])('jobs with the identifiers %s and %s are each there once', async (first, second) => {
+  const host = withTable(null)
+  const one = ofAnn(`present: [name: one, identifier: ${first}]`)
+  await host.converges(one)
+  await host.converges(ofAnn(`present: [name: two, identifier: ${second}]`))
+  await host.holds(one)
+  expect(host.lines()).toEqual([HEADING, mark('one'), '* * * * * one', mark('two'), '* * * * * two'])
 })

@@ -31,9 +31,9 @@ const job = {
 }
 const every = text().default('*')
 
-/** False is Salt's default, and stands for the command. */
+/** False is Salt's default. Like a blank, which all such jobs would share, it stands for the command. */
 const identifierOf = ({ name, identifier }: { name: string; identifier?: string }) =>
-  identifier === undefined || identifier === 'False' ? name.trim() : identifier
+  (identifier !== 'False' && identifier?.trim()) || name.trim()
 
 /** Where the entry lies, with the comments above it, and its schedule. */
 function findEntry(lines: string[], command: string, identifier: string, isSpecialOnly = false) {
@@ -44,7 +44,7 @@ function findEntry(lines: string[], command: string, identifier: string, isSpeci
     const [, schedule, own] = JOB.exec(line) ?? []
     const mark = lines.slice(start, index).join('\n').split(ID_MARK)[1]?.trim()
     const isOfKind = !isSpecialOnly || schedule?.startsWith('@')
-    if (schedule && isOfKind && (mark === undefined ? own === command : mark === identifier))
+    if (schedule && isOfKind && (mark ? mark === identifier : own === command))
       return { start, count: index + 1 - start, schedule: schedule.split(/\s+/) }
     start = index + 1
   }

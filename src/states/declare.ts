@@ -38,6 +38,8 @@ export interface StateContext {
    * A real run cannot, so there it throws `fault`.
    */
   assume(fault: unknown): void
+  /** Adds a line to the state's comment: what it keeps or leaves out on purpose, and why. Call it while planning. */
+  note(text: string): void
   /** Has `cleanUp` called when the state is through, whether its plan was applied or not. */
   defer(cleanUp: () => Promise<unknown>): void
 }

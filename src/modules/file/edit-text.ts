@@ -74,25 +74,38 @@ export interface EditOptions {
   seesLineEnds?: boolean
 }
 
+interface Revision {
+  /** Null for a file that is new. */
+  before: Buffer | null
+  after: Buffer
+  diff: string
+}
+
 /** Gives the unified diff, which is empty if nothing changed. */
 export async function editText(path: string, options: EditOptions, change: (text: string) => string): Promise<string> {
+  return (await revise(path, options, change))?.diff ?? ''
+}
+
+/** Null if nothing changed. */
+export async function revise(path: string, options: EditOptions, change: (text: string) => string) {
   const real = await realPath(path)
 
-  async function edit(file: Held | null): Promise<string> {
+  async function edit(file: Held | null): Promise<Revision | null> {
     if (file?.stats.isDirectory()) throw new MusterError('failed', `${path} is a directory.`)
     const content = file ? await readBounded(file.address, limits.editedFileMaxBytes) : Buffer.of()
     const before = textOf(content)
     const seen = options.seesLineEnds ? before : withLf(before)
     const changed = bounded(() => change(seen))
-    if (changed === seen && file) return ''
+    if (changed === seen && file) return null
     const after = options.seesLineEnds ? changed : await restoreLineEnds(before, changed)
+    const { mark, encode } = encodingOf(content)
+    const bytes = Buffer.concat([mark, encode(after)])
     if (!options.dry_run) {
-      const { mark, encode } = encodingOf(content)
       const ownership = !file && typeof options.create === 'object' ? options.create : {}
       if (options.backup && file) await writeBackup(await realPlace(path + options.backup), content, file)
-      await replaceAt(real, Buffer.concat([mark, encode(after)]), { ...ownership, isEdit: true })
+      await replaceAt(real, bytes, { ...ownership, isEdit: true })
     }
-    return readable(await unifiedDiff(before, after)) || 'New file'
+    return { before: file && content, after: bytes, diff: readable(await unifiedDiff(before, after)) || 'New file' }
   }
 
   return oneAtATime(`file ${real}`, async () =>

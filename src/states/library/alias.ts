@@ -2,7 +2,7 @@ import { text } from '../../functions/params.ts'
 import { runTool, which } from '../../os/processes/program.ts'
 import { str } from '../../value/python-text.ts'
 import { declareState, type StateContext } from '../declare.ts'
-import { editLines } from './file/edit-file.ts'
+import { editLinesNow as editLines } from './file/edit-file.ts'
 import { oneOrMore } from './file/source.ts'
 
 /** With null for `target`, the alias goes. */

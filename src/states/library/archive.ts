@@ -13,22 +13,23 @@ import { readable } from '../../os/files/raw-bytes.ts'
 import { look, realPath } from '../../os/files/real-path.ts'
 import { replaceFile } from '../../os/files/replace-file.ts'
 import { str } from '../../value/python-text.ts'
-import { change, declareState, type StateContext, type StateResult, unchanged } from '../declare.ts'
+import { declareState, type StateContext } from '../declare.ts'
+import { change, type Plan, steps, unchanged, upkeep } from '../plan.ts'
 import { archiveParams, openArchive } from './file/archive-source.ts'
 import {
   type Attributes,
   drift,
   makeDirectory,
   name,
+  noteLostSetId,
   onlyTrue,
   ownerParams,
   setAttributes,
-  setIdNotes,
   wantedAttributes,
 } from './file/attributes.ts'
 import { hashOf } from './file/content.ts'
+import { owned, ownershipDifference, pathDifference, stateOf } from './file/difference.ts'
 import { hasDigest, parseDigest, shownUrl } from './file/download.ts'
-import { noted } from './file/notes.ts'
 import { dropSources, urlsOf } from './file/source.ts'
 
 const no = flag().default(false)
@@ -58,27 +59,26 @@ const kindOf = (stats: Stats): Kind => (stats.isDirectory() ? 'directory' : stat
 /** What is at the archive's paths, by path, and the paths where it is of another kind. Follows no link. */
 async function survey(root: string, { members }: Archive) {
   const present = new Map<string, Stats>()
-  const clashes: string[] = []
+  const clashes = new Map<string, Stats>()
   for (const [path, { kind }] of members) {
     const stats = !path.includes('/') || present.has(posix.dirname(path)) ? await look(join(root, path)) : null
     if (stats && kindOf(stats) === kind) present.set(path, stats)
-    else if (stats) clashes.push(`${readable(path)} is a ${kindOf(stats)}, where the archive has a ${kind}`)
+    else if (stats) clashes.set(path, stats)
   }
   return { present, clashes }
 }
 
 const misowned = (present: Map<string, Stats>, wanted: Attributes) =>
-  [...present].filter(([, stats]) => Object.keys(drift(stats, wanted)).length > 0).map(([path]) => path)
+  [...present].filter(([, stats]) => Object.keys(drift(stats, wanted)).length > 0)
 
 /** Salt gives an owner to all in the archive's directories, which for `usr/bin/app` is the whole of `usr`. */
-async function strangerNotes(root: string, present: Map<string, Stats>, { members }: Archive, wanted: Attributes) {
+async function findStranger(root: string, present: Map<string, Stats>, { members }: Archive, wanted: Attributes) {
   for (const [path, stats] of present) {
     const names = stats.isDirectory() ? await HeldDirectory.open(join(root, path), (each) => each.names()) : []
     for (const other of names.map((name) => posix.join(path, name)).filter((each) => !members.has(each)))
-      if (Object.keys(drift(await look(join(root, other)), wanted)).length > 0)
-        return [`What is not from the archive keeps its owner, such as ${readable(other)}`]
+      if (Object.keys(drift(await look(join(root, other)), wanted)).length > 0) return other
   }
-  return []
+  return null
 }
 
 /** Whether Salt, before a migration, noted this very archive as the last that it extracted. */
@@ -104,14 +104,16 @@ async function versionOf(args: ArchiveArguments, archive: Archive, context: Stat
   return {
     isNew: last === null ? !(await isNotedBySalt(args, archive, context)) : hash !== last,
     async record() {
-      if (hash === last || context.test) return
+      if (hash === last) return
       await makeDirectories(dirname(note))
       await replaceFile(note, hash)
     },
   }
 }
 
-async function settle(args: ArchiveArguments, context: StateContext): Promise<StateResult> {
+async function plan(args: ArchiveArguments, context: StateContext): Promise<Plan> {
+  if (args.if_missing && existsSync(args.if_missing)) return unchanged(`${args.if_missing} exists`)
+  if (!(args.keep_source ?? args.keep)) context.defer(() => dropSources(urlsOf(args), context))
   const archive = await openArchive(args, context)
   const tops = [...archive.members].filter(([path]) => !path.includes('/'))
   const isLoose = tops.length > 1 || tops[0]?.[1].kind !== 'directory'
@@ -123,26 +125,39 @@ async function settle(args: ArchiveArguments, context: StateContext): Promise<St
   const old = await look(root)
   if (old && !old.isDirectory()) throw new MusterError('failed', `${args.name} is there, and is no directory.`)
   const { present, clashes } = await survey(root, archive)
-  if (clashes.length > 0 && !args.force && !args.clean)
-    throw new MusterError('failed', `In ${args.name}, ${clashes[0]}. Replace it with force: True.`)
+  for (const [path, stats] of args.force || args.clean ? [] : clashes) {
+    const clash = `${readable(path)} is a ${kindOf(stats)}, where the archive has a ${archive.members.get(path)?.kind}`
+    throw new MusterError('failed', `In ${args.name}, ${clash}. Replace it with force: True.`)
+  }
   const hasOwner = Boolean(wanted.user || wanted.group)
-  const notes = hasOwner ? await strangerNotes(root, present, archive, wanted) : []
   const own = async (found: Map<string, Stats>) => {
-    for (const path of misowned(found, wanted)) await setAttributes(join(root, path), wanted)
+    for (const [path] of misowned(found, wanted)) await setAttributes(join(root, path), wanted)
   }
 
   const version = args.source_hash_update ? await versionOf(args, archive, context) : null
-  if (!args.overwrite && !version?.isNew && present.size === archive.members.size) {
-    await version?.record()
-    if (misowned(present, wanted).length === 0) return noted(unchanged(`All of the archive is in ${args.name}`), notes)
+  const isThere = !args.overwrite && !version?.isNew && present.size === archive.members.size
+  const stranger = hasOwner && (isThere || !args.clean) && (await findStranger(root, present, archive, wanted))
+  if (stranger) context.note(`What is not from the archive keeps its owner, such as ${readable(stranger)}`)
+  if (isThere) {
+    const wrong = misowned(present, wanted)
+    for (const [path, stats] of wrong) noteLostSetId(path, stats, wanted, context)
+    const differences = wrong.map(([path, stats]) => ownershipDifference(join(root, path), stats, wanted))
     const subject = `The owner of the files in ${args.name}`
-    const done = await change(context, [subject, 'set'], { 'updated ownership': true }, () => own(present))
-    return noted(done, [...notes, ...[...present].flatMap(([path, stats]) => setIdNotes(path, stats, wanted))])
+    return steps([
+      ...(version ? [upkeep(version.record)] : []),
+      wrong.length === 0
+        ? unchanged(`All of the archive is in ${args.name}`)
+        : change(differences, [subject, 'set'], { 'updated ownership': true }, () => own(present)),
+    ])
   }
   const names = [...archive.members].filter(([, { isImplied }]) => !isImplied).map(([path]) => path)
   const shown = Math.min(Number(args.trim_output) || NAMES_SHOWN, NAMES_SHOWN)
   const changes = { extracted_files: names.slice(0, shown).map(readable), count: names.length }
-  const done = await change(context, ['The archive', `extracted to ${args.name}`], changes, async () => {
+  const differences = [...archive.members].map(([path, { kind }]) => {
+    const stats = present.get(path) ?? clashes.get(path)
+    return pathDifference(join(root, path), stats ? stateOf(stats) : null, owned({ type: kind }, wanted))
+  })
+  return change(differences, ['The archive', `extracted to ${args.name}`], changes, async () => {
     if (!old) await makeDirectory(root, { uid: wanted.uid })
     await extract(archive, root, { ...args, owner: hasOwner ? wanted : undefined }, context.session.host).catch(
       async (error) => {
@@ -153,7 +168,6 @@ async function settle(args: ArchiveArguments, context: StateContext): Promise<St
     if (hasOwner) await own((await survey(root, archive)).present)
     await version?.record()
   })
-  return noted(done, args.clean ? [] : notes)
 }
 
 export const extracted = declareState({
@@ -161,10 +175,5 @@ export const extracted = declareState({
   help: 'Extract a tar or zip file into a directory, unless all that it holds is there. force replaces what is of another kind.',
   params,
   unsupported: 'password excludes list_options clean_parent enforce_ownership_on skip_files_list_verify use_etag',
-  run(args, context) {
-    if (args.if_missing && existsSync(args.if_missing)) return unchanged(`${args.if_missing} exists`)
-    return settle(args, context).finally(() =>
-      dropSources((args.keep_source ?? args.keep) ? [] : urlsOf(args), context),
-    )
-  },
+  plan,
 })

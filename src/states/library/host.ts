@@ -1,6 +1,6 @@
 import { flag, listOf, text } from '../../functions/params.ts'
 import { declareState } from '../declare.ts'
-import { editLines } from './file/edit-file.ts'
+import { editLinesNow as editLines } from './file/edit-file.ts'
 import { wordsOf } from './text-file.ts'
 
 const HOSTS = { name: '/etc/hosts', create: true }

@@ -3,7 +3,7 @@ import { MusterError } from '../../base/errors.ts'
 import { param } from '../../functions/params.ts'
 import { lines, runTool, which } from '../../os/processes/program.ts'
 import { change, declareState, type StateContext, unchanged } from '../declare.ts'
-import { editLines } from './file/edit-file.ts'
+import { editLinesNow as editLines } from './file/edit-file.ts'
 import { readLines, withEntry } from './text-file.ts'
 
 const WANTED_LIST = '/etc/locale.gen'

@@ -5,7 +5,7 @@ import { param, text } from '../../functions/params.ts'
 import { runsSystemd } from '../../os/systemd.ts'
 import { declareState, outcome, unchanged } from '../declare.ts'
 import { name as path } from './file/attributes.ts'
-import { editLines } from './file/edit-file.ts'
+import { editLinesNow as editLines } from './file/edit-file.ts'
 import { withEntry } from './text-file.ts'
 
 const name = param('a key such as vm.swappiness', true, (value) =>

@@ -11,7 +11,7 @@ import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { exceptionFor, isRefused, kindOfArgument } from '../arguments.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import type { StateContext, StateFunction } from '../declare.ts'
-import { applyPlan, previewPlan } from '../plan.ts'
+import { applyPlan, type Plan, previewPlan, steps, unchanged } from '../plan.ts'
 import { outcome, type StateResult } from '../result.ts'
 import { explain } from '../session.ts'
 import { allHold, reasonToSkip, servesGuard } from './guards.ts'
@@ -87,6 +87,7 @@ function bindArguments(declaration: StateFunction, chunk: Chunk) {
 async function attemptOnce(declaration: StateFunction, input: StepInput, strays: Dict): Promise<StepResult> {
   const { session, chunk, required, memory, trigger, test } = input
   const cleanUps: (() => Promise<unknown>)[] = []
+  const notes: Plan[] = []
   const context: StateContext = {
     test,
     session,
@@ -97,9 +98,11 @@ async function attemptOnce(declaration: StateFunction, input: StepInput, strays:
     assume(fault) {
       if (!test) throw fault
     },
+    note: (text) => notes.push(unchanged(text)),
     defer: (cleanUp) => cleanUps.unshift(cleanUp),
   }
-  const take = test ? previewPlan : applyPlan
+  const take = (plan: Plan) =>
+    (test ? previewPlan : applyPlan)(notes.length > 0 ? steps([plan, ...notes.splice(0)]) : plan)
   try {
     const skip = await reasonToSkip(context)
     if (skip) return outcome(true, skip)

@@ -39,17 +39,17 @@ export interface Attributes extends Ownership {
   group?: string
 }
 
-/** No account has it. In a test run it stands for one that an earlier state would have added. */
+/** No account has it. It stands for one that an earlier state may add. */
 const FUTURE_ID = -2
 
-async function idOf(kind: 'User' | 'Group', account: string | undefined, { memory, session, test }: StateContext) {
+async function idOf(kind: 'User' | 'Group', account: string | undefined, { memory, session, assume }: StateContext) {
   if (!account) return undefined
   if (/^\d+$/.test(account)) return Number(account)
   const id =
     memory.accountIds.get(kind + account) ??
     (kind === 'User' ? (await findUser(account, session.host))?.uid : (await findGroup(account, session.host))?.gid)
   if (id !== undefined) memory.accountIds.set(kind + account, id)
-  else if (!test) throw new MusterError('failed', `${kind} ${account} does not exist on this host.`)
+  else assume(new MusterError('failed', `${kind} ${account} does not exist on this host.`))
   return id ?? FUTURE_ID
 }
 
@@ -81,10 +81,10 @@ export function drift(stats: Stats | null, { user, group, uid, gid, mode }: Attr
   }
 }
 
-/** A note for a file that a new owner, with no mode given, costs its set-uid or set-gid bit. */
-export function setIdNotes(path: string, stats: Stats, wanted: Ownership): string[] {
-  if (wanted.mode !== undefined || modeUnder(stats, wanted) === (stats.mode & 0o7777)) return []
-  return [`${readable(path)} loses its set-uid or set-gid bit, which would give it the rights of its new owner`]
+/** For a file that a new owner, with no mode given, costs its set-uid or set-gid bit. */
+export function noteLostSetId(path: string, stats: Stats, wanted: Ownership, { note }: StateContext): void {
+  if (wanted.mode === undefined && modeUnder(stats, wanted) !== (stats.mode & 0o7777))
+    note(`${readable(path)} loses its set-uid or set-gid bit, which would give it the rights of its new owner`)
 }
 
 /** Follows no link. One at the end of `real` gets the owner, and has no mode. */

@@ -1,8 +1,8 @@
 // `clean: True`: a directory keeps what its state and that state's requisites manage, and loses the rest.
 import { dirname, join, relative } from 'node:path'
-import { MusterError, nullIfMissing } from '../../../base/errors.ts'
+import { MusterError } from '../../../base/errors.ts'
 import type { Arguments, Params } from '../../../functions/declare.ts'
-import { refuseRoot, removeTree } from '../../../modules/file/move-tree.ts'
+import { refuseRoot } from '../../../modules/file/move-tree.ts'
 import { HeldDirectory, walk } from '../../../os/files/held-directory.ts'
 import { isWithin, look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import type { Value } from '../../../value/value.ts'
@@ -89,9 +89,4 @@ export async function planClean(
     }),
   )
   return found.filter((path) => !spared.has(path))
-}
-
-export async function removeAll(paths: string[], { test }: StateContext): Promise<void> {
-  const all = new Set(paths)
-  for (const path of test ? [] : paths) if (!all.has(dirname(path))) await removeTree(path).catch(nullIfMissing)
 }

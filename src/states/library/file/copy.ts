@@ -5,23 +5,25 @@ import { MusterError } from '../../../base/errors.ts'
 import { flag, octal, param } from '../../../functions/params.ts'
 import { copyTree, moveTree, refuseOverlap } from '../../../modules/file/move-tree.ts'
 import { isDirectory } from '../../../os/files/directories.ts'
-import { HeldDirectory, holdPath, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
+import { type Held, HeldDirectory, holdPath, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
 import { linkTarget, look, realPath, realPlace } from '../../../os/files/real-path.ts'
-import { change, declareState, outcome, unchanged } from '../../declare.ts'
+import { declareState, type StateContext } from '../../declare.ts'
+import { change, reportingChange, unchanged } from '../../plan.ts'
+import { outcome } from '../../result.ts'
 import {
   ensureParent,
   name,
+  noteLostSetId,
   ownerParams,
   parentParams,
   searchable,
-  setIdNotes,
   wantedAttributes,
   withPrimaryGroup,
 } from './attributes.ts'
 import { holds } from './content.ts'
-import { installFile } from './install.ts'
+import { owned, pathDifference, stateAt } from './difference.ts'
+import { planFile } from './install.ts'
 import { leadsInto } from './link.ts'
-import { noted } from './notes.ts'
 
 const no = flag().default(false)
 const SET_ID_BITS = 0o6000
@@ -59,6 +61,18 @@ async function isSameEntry(source: HeldDirectory, copy: HeldDirectory, name: str
   )
 }
 
+/** Until the state is through, so that its action reads the very file that it planned with. */
+function keepHold(real: string, { defer }: StateContext): Promise<Held> {
+  return new Promise((resolve, reject) => {
+    const use = (held: Held) =>
+      new Promise<void>((release) => {
+        defer(async () => release())
+        resolve(held)
+      })
+    holdPath(real, use).catch(reject)
+  })
+}
+
 export const copy = declareState({
   name: 'file.copy',
   help: 'Copy a file or directory of this host to a path that is missing. With force, replace one that differs.',
@@ -72,7 +86,7 @@ export const copy = declareState({
     mode: octal().optional(),
     ...parentParams,
   },
-  async run(args, context) {
+  async plan(args, context) {
     const source = await realPath(args.source)
     const stats = await look(source)
     if (!stats) throw new MusterError('failed', `The source ${args.source} is not present.`)
@@ -92,23 +106,23 @@ export const copy = declareState({
       : await withPrimaryGroup(args, context)
     const wanted = await wantedAttributes(owner, args.preserve ? undefined : args.mode, context)
     const { uid, gid } = wanted
-    const notes = args.preserve ? ['Each file keeps its own owner, as preserve asks'] : setIdNotes(name, stats, wanted)
+    if (args.preserve) context.note('Each file keeps its own owner, as preserve asks')
+    noteLostSetId(name, stats, wanted, context)
     wanted.mode ??= modeUnder(stats, wanted)
     if (!stats.isDirectory()) {
-      const options = { ...args, name, real }
-      const done = await holdPath(source, ({ address }) => installFile({ path: address }, wanted, options, context))
-      return noted(done, notes)
+      const { address } = await keepHold(source, context)
+      return planFile({ path: address }, wanted, { ...args, name, real }, context)
     }
 
     const [top, below] = [{ uid, gid, mode: wanted.mode }, args.preserve ? {} : { uid, gid }]
     const isSame = () =>
       HeldDirectory.open(source, (from) => HeldDirectory.open(real, (to) => isSameTree(from, to, below)))
     if (old && isAlike(stats, old, top) && (await isSame())) return unchanged(`${name} is a copy of ${args.source}`)
-    const done = await change(context, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
+    const difference = pathDifference(real, await stateAt(real), owned({ type: 'directory' }, top))
+    return change(difference, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
       await ensureParent(real, args.makedirs, { ...wanted, mode: args.dir_mode ?? searchable(wanted.mode) })
       await copyTree(source, real, { signal: context.session.host.signal, top, owner: below })
     })
-    return noted(done, notes)
   },
 })
 
@@ -122,7 +136,7 @@ export const rename = declareState({
   name: 'file.rename',
   help: 'Move source to name, if source is there.',
   params: { name: expandedPath, source: expandedPath, force: no, makedirs: no },
-  async run({ name, source, force, makedirs }, { test, session }) {
+  async plan({ name, source, force, makedirs }, { session }) {
     const found = await look(source)
     if (!found) return unchanged(`${source} has already been moved out of place`)
     const [from, to] = [await realPlace(source), await realPlace(name)]
@@ -133,9 +147,12 @@ export const rename = declareState({
     refuseOverlap(from, to)
     if (old && found.isSymbolicLink() && (await leadsInto(from, await linkTarget(from), to)))
       throw new MusterError('usage', `${source} is a link to what it would replace, ${name}.`)
-    if (test) return outcome(null, `${source} is set to be moved to ${name}`, { [name]: source })
-    await ensureParent(to, makedirs, {})
-    await moveTree(from, to, { force, signal: session.host.signal })
-    return outcome(true, `${source} moved to ${name}`, { [name]: source })
+    const moved = await stateAt(from)
+    const differences = [pathDifference(to, await stateAt(to), moved), pathDifference(from, moved, null)]
+    return reportingChange(differences, `${source} is set to be moved to ${name}`, { [name]: source }, async () => {
+      await ensureParent(to, makedirs, {})
+      await moveTree(from, to, { force, signal: session.host.signal })
+      return outcome(true, `${source} moved to ${name}`, { [name]: source })
+    })
   },
 })

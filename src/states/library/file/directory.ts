@@ -1,27 +1,27 @@
-import { join, relative } from 'node:path'
 import { MusterError, nullIfMissing } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
 import { flag, integer, listOf, octal, oneOf } from '../../../functions/params.ts'
-import { moveTree, removeTree } from '../../../modules/file/move-tree.ts'
+import { moveTree } from '../../../modules/file/move-tree.ts'
 import { isDirectory } from '../../../os/files/directories.ts'
 import { HeldDirectory, walk } from '../../../os/files/held-directory.ts'
 import { readable } from '../../../os/files/raw-bytes.ts'
 import { isWithin, look, realPath, realPlace } from '../../../os/files/real-path.ts'
+import type { Plain } from '../../../value/value.ts'
 import { declareState, type StateContext } from '../../declare.ts'
+import { change, type Difference, type Plan, unchanged } from '../../plan.ts'
 import {
   type Attributes,
   drift,
-  ensureParent,
   name,
+  noteLostSetId,
   parentParams,
-  setIdNotes,
   WINDOWS_ARGUMENTS,
   wantedAttributes,
 } from './attributes.ts'
-import { planClean, removeAll } from './clean.ts'
+import { planClean } from './clean.ts'
+import { ownershipDifference, pathDifference, stateAt } from './difference.ts'
 import { backupPlace } from './link.ts'
-import { noted } from './notes.ts'
-import { type Changes, ensureDirectory, summary, treeParams } from './tree-changes.ts'
+import { planDirectory, planRemoval, planTree, shownIn, treeParams } from './tree-changes.ts'
 
 const no = flag().default(false)
 
@@ -48,12 +48,16 @@ function refuseContradictions({ recurse, clean, max_depth }: DirectoryArguments,
   if (clean && max_depth !== undefined) throw new MusterError('usage', 'Give only one of clean and max_depth.')
 }
 
-async function clearObstacle(real: string, { name, force, backupname }: DirectoryArguments, context: StateContext) {
+async function planWay(real: string, { name, force, backupname }: DirectoryArguments, { session }: StateContext) {
   if (!force && !backupname)
     throw new MusterError('failed', `${name} is there, and is no directory. Replace it with force: True.`)
-  const backup = backupname && (await backupPlace(real, backupname, force))
-  if (context.test) return
-  await (backup ? moveTree(real, backup, { force, signal: context.session.host.signal }) : removeTree(real))
+  if (!backupname) return planRemoval([real], { replaced: name })
+  const backup = await backupPlace(real, backupname, force)
+  const obstacle = await stateAt(real)
+  const differences = [pathDifference(backup, await stateAt(backup), obstacle), pathDifference(real, obstacle, null)]
+  return change(differences, [name, 'moved'], { replaced: name }, () =>
+    moveTree(real, backup, { force, signal: session.host.signal }),
+  )
 }
 
 /** What a link within the tree leads to is reached anyway, unless it is outside. */
@@ -67,40 +71,52 @@ function refuseLinksOut(root: string, { max_depth = Infinity }: DirectoryArgumen
   )
 }
 
-/** Gives the changes by real path. What is about to be removed is left as it is. */
-async function correctBelow(
+/** What is about to be removed is left as it is. */
+async function planBelow(
   root: string,
   args: DirectoryArguments,
   wanted: Attributes,
   doomed: Set<string>,
   context: StateContext,
-) {
+): Promise<Plan> {
   const { recurse, file_mode = wanted.mode, max_depth = Infinity } = args
+  const { signal } = context.session.host
   const owner = {
     ...(recurse.includes('user') && { user: wanted.user, uid: wanted.uid }),
     ...(recurse.includes('group') && { group: wanted.group, gid: wanted.gid }),
   }
-  const changes: Changes = new Map()
-  const notes: string[] = []
+  const forDirectories = recurse.includes('mode') ? { ...owner, mode: wanted.mode } : owner
+  const forFiles = recurse.includes('mode') ? { ...owner, mode: file_mode } : owner
+  const changes = new Map<string, Plain>()
+  const differences: Difference[] = []
+  /** By directory, so that the action opens each only once. */
+  const due = new Map<string, [name: string, wanted: Attributes][]>()
   await HeldDirectory.open(root, (top) =>
-    walk(top, async ({ directory, name, path, stats, depth }) => {
-      context.session.host.signal.throwIfAborted()
+    walk(top, ({ directory, name, path, stats, depth }) => {
+      signal.throwIfAborted()
       if (doomed.has(path) || (stats.isDirectory() && depth >= max_depth)) return false
       if (recurse.includes(stats.isDirectory() ? 'ignore_dirs' : 'ignore_files')) return true
       if (args.follow_symlinks && stats.isSymbolicLink()) return false
-      const own = {
-        ...owner,
-        mode: !recurse.includes('mode') ? undefined : stats.isDirectory() ? wanted.mode : file_mode,
-      }
-      const differences = drift(stats, own)
-      if (Object.keys(differences).length === 0) return true
-      changes.set(path, differences)
-      notes.push(...setIdNotes(path, stats, own))
-      if (!context.test) await directory.setOwnership(name, own).catch(nullIfMissing)
+      const own = stats.isDirectory() ? forDirectories : forFiles
+      const drifted = drift(stats, own)
+      if (Object.keys(drifted).length === 0) return true
+      noteLostSetId(path, stats, own, context)
+      changes.set(shownIn({ name: args.name, real: root }, path), drifted)
+      differences.push(ownershipDifference(path, stats, own))
+      if (!due.get(directory.path)?.push([name, own])) due.set(directory.path, [[name, own]])
       return true
     }),
   )
-  return { changes, notes }
+  if (changes.size === 0) return unchanged()
+  const shown = recurse.includes('silent') ? { recursion: 'Changes silenced' } : Object.fromEntries(changes)
+  return change(differences, [args.name, 'updated'], shown, async () => {
+    for (const [path, entries] of due) {
+      signal.throwIfAborted()
+      await HeldDirectory.open(path, async (directory) => {
+        for (const [name, own] of entries) await directory.setOwnership(name, own).catch(nullIfMissing)
+      }).catch(nullIfMissing)
+    }
+  })
 }
 
 export const directory = declareState({
@@ -108,33 +124,22 @@ export const directory = declareState({
   help: 'Make a directory, with an owner and a mode. recurse applies them within it, and clean empties it.',
   params,
   unsupported: WINDOWS_ARGUMENTS,
-  async run(args, context) {
+  async plan(args, context) {
     const wanted = await wantedAttributes(args, args.dir_mode ?? args.mode, context)
     refuseContradictions(args, wanted)
-    const root = await (args.allow_symlink && !args.force && (await isDirectory(args.name)) ? realPath : realPlace)(
-      args.name,
-    )
-    const shown = (real: string) => readable(join(args.name, relative(root, real)))
+    const followsLink = args.allow_symlink && !args.force && (await isDirectory(args.name))
+    const root = await (followsLink ? realPath : realPlace)(args.name)
     const found = await look(root)
     const old = found?.isDirectory() ? found : null
     const isRecursive = old && args.recurse.length > 0
     if (isRecursive && args.follow_symlinks) await refuseLinksOut(root, args)
     const doomed = args.clean ? await planClean(root, [], args.exclude_pat, context) : []
-
-    const changes: Changes = new Map()
-    if (found && !old) {
-      await clearObstacle(root, args, context)
-      changes.set('replaced', args.name)
-    }
-    if (!context.test) await ensureParent(root, args.makedirs, wanted)
-    const own = await ensureDirectory(root, old, old && args.children_only ? {} : wanted, context)
-    if (own) changes.set(args.name, own)
-    const below = isRecursive
-      ? await correctBelow(root, args, wanted, new Set(doomed), context)
-      : { changes: new Map(), notes: [] }
-    if (!args.recurse.includes('silent')) for (const [path, each] of below.changes) changes.set(shown(path), each)
-    else if (below.changes.size > 0) changes.set('recursion', 'Changes silenced')
-    await removeAll(doomed, context)
-    return noted(summary(args.name, changes, doomed.map(shown), context), below.notes)
+    const top = { name: args.name, real: root }
+    const parts = [
+      ...(found && !old ? [await planWay(root, args, context)] : []),
+      planDirectory(top, old, old && args.children_only ? {} : wanted, args.makedirs),
+      ...(isRecursive ? [await planBelow(root, args, wanted, new Set(doomed), context)] : []),
+    ]
+    return planTree(top, parts, doomed)
   },
 })

@@ -1,11 +1,16 @@
 // What the states that edit a file in place share.
 import { existsSync } from 'node:fs'
 import { MusterError } from '../../../base/errors.ts'
-import { type EditOptions, editText } from '../../../modules/file/edit-text.ts'
+import { type EditOptions, editText, revise } from '../../../modules/file/edit-text.ts'
 import { changeLines } from '../../../modules/file/line-ends.ts'
+import { realPath } from '../../../os/files/real-path.ts'
 import { isTruthy } from '../../../value/truth.ts'
-import { outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
+import type { StateContext } from '../../declare.ts'
+import { applyPlan, blocked, type Plan, previewPlan, reportingChange, unchanged } from '../../plan.ts'
+import { outcome } from '../../result.ts'
 import { ensureParent } from './attributes.ts'
+import { hashOf } from './content.ts'
+import { pathDifference } from './difference.ts'
 import { shownDiff } from './install.ts'
 
 export interface Edit extends Omit<EditOptions, 'dry_run'> {
@@ -15,23 +20,24 @@ export interface Edit extends Omit<EditOptions, 'dry_run'> {
   ignore_if_missing?: boolean
   /** Whether a change that a second run would add to still comes to an end. */
   converges?: (after: string, before: string) => boolean
+  /** The comment of a file that is right, or that was edited, in place of the usual one. */
+  wording?: (isEdited: boolean) => string | false
 }
 
 /** With one of these, it is the state's author who keeps an edit from being made twice. */
 const GUARDS = ['unless', 'onlyif', 'creates', 'onchanges', 'onchanges_any', 'onfail', 'onfail_any', 'prereq']
 
-/** Fails, with the file as it was, if each run would change it again. */
+/** Fails if each run would change the file again. The action edits the file as it is by then. */
 export async function editFile(
   options: Edit,
-  context: StateContext,
+  { chunk }: StateContext,
   change: (text: string) => string,
-): Promise<StateResult> {
+): Promise<Plan> {
   const { name } = options
-  const { test, chunk } = context
   const isMissing = !existsSync(name)
   if (isMissing && options.ignore_if_missing) return unchanged(`File ${name} is not there`)
-  if (isMissing && !options.create && test) return outcome(null, `File ${name} is not there yet, and would be edited`)
-  if (isMissing && !options.create) throw new MusterError('failed', `File ${name} is not there.`)
+  if (isMissing && !options.create)
+    return blocked(`File ${name} is not there yet, and would be edited`, `File ${name} is not there.`)
   const settling = (before: string) => {
     const after = change(before)
     if (after === before || GUARDS.some((key) => isTruthy(chunk.args.get(key)))) return after
@@ -41,20 +47,29 @@ export async function editFile(
       `Each run would change ${name} again, so it is left as it is. Make the edit pass over its own result, or guard the state with unless.`,
     )
   }
-  if (isMissing && !test) {
-    await editText(name, { ...options, dry_run: true }, settling)
-    await ensureParent(name, options.makedirs === true, {})
-  }
-  const diff = await editText(name, { ...options, dry_run: test }, settling)
-  if (diff === '') return unchanged(`File ${name} is in the correct state`)
-  const changes = { diff: shownDiff(diff, options.show_changes) }
-  return outcome(test ? null : true, `File ${name} ${test ? 'would be ' : ''}updated`, changes)
+  const comment = (isEdited: boolean) =>
+    options.wording?.(isEdited) || `File ${name} ${isEdited ? 'updated' : 'is in the correct state'}`
+  const changes = (diff: string) => (diff === '' ? {} : { diff: shownDiff(diff, options.show_changes) })
+
+  const revision = await revise(name, { ...options, dry_run: true }, settling)
+  if (!revision) return unchanged(comment(false))
+  const difference = pathDifference(
+    await realPath(name),
+    revision.before && { type: 'file', sha256: await hashOf(revision.before) },
+    { type: 'file', sha256: await hashOf(revision.after) },
+  )
+  return reportingChange(difference, `File ${name} would be updated`, changes(revision.diff), async () => {
+    if (isMissing) await ensureParent(name, options.makedirs === true, {})
+    const diff = await editText(name, { ...options, dry_run: false }, settling)
+    return outcome(true, comment(diff !== ''), changes(diff))
+  })
 }
 
-export function editLines(
-  options: Edit,
-  context: StateContext,
-  change: (lines: string[]) => string[],
-): Promise<StateResult> {
+export function editLines(options: Edit, context: StateContext, change: (lines: string[]) => string[]): Promise<Plan> {
   return editFile(options, context, (old) => changeLines(old, change))
+}
+
+/** For the states that have no plan yet. It goes with the last of them. */
+export async function editLinesNow(options: Edit, context: StateContext, change: (lines: string[]) => string[]) {
+  return (context.test ? previewPlan : applyPlan)(await editLines(options, context, change))
 }

@@ -16,7 +16,6 @@ import { declareState, type StateContext } from '../../declare.ts'
 import { name } from './attributes.ts'
 import { bytesOf } from './content.ts'
 import { editFile, editLines } from './edit-file.ts'
-import { noted } from './notes.ts'
 import { oneOrMore, sourceContent, sourceParams } from './source.ts'
 
 const no = flag().default(false)
@@ -27,7 +26,7 @@ export const replace = declareState({
   name: 'file.replace',
   help: 'Replace the matches of a Python regular expression.',
   params: { name, ...replaceParams, bufsize: text().optional() },
-  run(args, context) {
+  plan(args, context) {
     const [change, changeAll] = [patternChange(args), patternChange({ ...args, count: 0 })]
     const substitute = patternChange({ ...args, append_if_not_found: false, prepend_if_not_found: false })
     // With count, each run takes the next matches. And what was added may itself be replaced, once.
@@ -103,15 +102,15 @@ export const append = declareState({
   help: 'Add text to the end of a file, unless it is in the file already.',
   params: { ...additionParams, ignore_whitespace: flag().default(true) },
   unsupported: 'source_hashes',
-  async run(args, context) {
+  async plan(args, context) {
     const blocks = await textsOf(args, args.text, context)
     let count = 0
-    const done = await editLines({ ...args, create: true }, context, (lines) => {
+    const wording = () => count > 0 && `Appended ${count} lines to ${args.name}`
+    return editLines({ ...args, create: true, wording }, context, (lines) => {
       const added = lacking(blocks, lines, args.ignore_whitespace)
       count ||= added.length
       return [...lines, ...added]
     })
-    return done.result && count > 0 ? { ...done, comment: `Appended ${count} lines to ${args.name}` } : done
   },
 })
 
@@ -120,7 +119,7 @@ export const prepend = declareState({
   help: 'Add text to the start of a file, unless it is in the file already; with header, unless it starts the file.',
   params: { ...additionParams, header: no },
   unsupported: 'source_hashes',
-  async run(args, context) {
+  async plan(args, context) {
     const blocks = await textsOf(args, args.text, context)
     return editLines({ ...args, create: true }, context, (lines) => {
       if (!args.header) return [...lacking(blocks, lines, true), ...lines]
@@ -142,15 +141,13 @@ export const blockreplace = declareState({
   help: 'Manage the lines between two markers.',
   params: { ...textParams, ...blockParams, ...placementParams, backup, show_changes },
   unsupported: 'source_hashes',
-  async run(args, context) {
+  async plan(args, context) {
     const own = [...(args.content ? [args.content] : []), ...accumulatedFor(args.name, context)].join('\n')
     const content = own + (await textsOf(args, [], context)).join('')
     const leads = new Set<string>()
-    const done = await editFile(args, context, blockChange(args.name, { ...args, content }, leads))
-    return noted(
-      done,
-      [...leads].map((lead) => `The '${lead}' before the end marker is kept, as it makes that a comment`),
-    )
+    const plan = await editFile(args, context, blockChange(args.name, { ...args, content }, leads))
+    for (const lead of leads) context.note(`The '${lead}' before the end marker is kept, as it makes that a comment`)
+    return plan
   },
 })
 
@@ -161,19 +158,18 @@ const commenting = (fun: 'comment' | 'uncomment', help: string) =>
     name: `file.${fun}`,
     help,
     params: commentParams,
-    async run(args, context) {
+    plan(args, context) {
       let isFound = false
       const edits = commentEdits(args.regex, args.char)
-      const done = await editLines({ ...args, ignore_if_missing: args.ignore_missing }, context, (lines) => {
+      const verb = fun === 'comment' ? 'Commented' : 'Uncommented'
+      const wording = (isEdited: boolean) =>
+        isFound && `${isEdited ? `${verb} lines successfully` : `Pattern already ${fun}ed`} in ${args.name}`
+      return editLines({ ...args, ignore_if_missing: args.ignore_missing, wording }, context, (lines) => {
         isFound = edits.finds(lines)
         if (!args.ignore_missing && !isFound)
           throw new MusterError('failed', `No line of ${args.name} matches the regex.`)
         return edits[fun](lines)
       })
-      if (!done.result || !isFound) return done
-      const verb = fun === 'comment' ? 'Commented' : 'Uncommented'
-      const comment = done.changes.size > 0 ? `${verb} lines successfully` : `Pattern already ${fun}ed`
-      return { ...done, comment: `${comment} in ${args.name}` }
     },
   })
 

@@ -12,10 +12,12 @@ import { look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import { replaceAt, replaceFile } from '../../../os/files/replace-file.ts'
 import { str } from '../../../value/python-text.ts'
 import { isDict, type Value } from '../../../value/value.ts'
-import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { type Attributes, drift, ensureParent, searchable, setAttributes, setIdNotes } from './attributes.ts'
+import type { StateContext } from '../../declare.ts'
+import { change, type Plan, reportingChange, unchanged } from '../../plan.ts'
+import { outcome } from '../../result.ts'
+import { type Attributes, drift, ensureParent, noteLostSetId, searchable, setAttributes } from './attributes.ts'
 import { bytesOf, type Content, holds, sizeOf, streamed } from './content.ts'
-import { noted } from './notes.ts'
+import { digestOf, owned, ownershipDifference, type PathState, pathDifference, stateAt, stateOf } from './difference.ts'
 import { withPrivateCopy } from './source.ts'
 
 export const backupParam = param('minion', true, (value) =>
@@ -30,6 +32,8 @@ export interface InstallOptions {
   follow_symlinks?: boolean
   /** Where `name` is, as a real path. No link is then followed. */
   real?: string
+  /** Nothing will be at `name` by the time of the action, whatever is now. */
+  isVacant?: boolean
   backup?: string
   check_cmd?: Value[]
   tmp_dir?: string
@@ -44,15 +48,15 @@ export async function existingFile(name: string, follows = true): Promise<Stats 
 }
 
 /** With null for `content`, a file that exists keeps its own. */
-export async function installFile(
+export async function planFile(
   content: Content | null,
   wanted: Attributes,
   options: InstallOptions,
   context: StateContext,
-): Promise<StateResult> {
+): Promise<Plan> {
   const { name } = options
   const follows = options.follow_symlinks !== false && !options.real
-  const found = await existingFile(options.real ?? name, follows)
+  const found = options.isVacant ? null : await existingFile(options.real ?? name, follows)
   if (content && (found?.isFIFO() || found?.isSocket()))
     throw new MusterError('failed', `${name} is a pipe or a socket, not a file.`)
   const old = content && found?.isSymbolicLink() ? null : found
@@ -61,25 +65,32 @@ export async function installFile(
   if (isRight && Object.keys(attributes).length === 0) return unchanged(`File ${name} is in the correct state`)
   const real = options.real ?? (await (follows ? realPath : realPlace)(name))
   if (isRight) {
-    const done = await change(context, [`File ${name}`, 'updated'], attributes, () => setAttributes(real, wanted))
-    return noted(done, setIdNotes(name, old, wanted))
+    noteLostSetId(name, old, wanted, context)
+    const difference = ownershipDifference(real, old, wanted)
+    return change(difference, [`File ${name}`, 'updated'], attributes, () => setAttributes(real, wanted))
   }
+
   const next = content ?? Buffer.alloc(0)
-  const diff = old ? await describeChange({ path: name }, next, options.show_changes) : 'New file'
-  const made = content ? { diff } : { new: `file ${name} created` }
-  const changes = context.test && !old ? { newfile: name } : { ...made, ...attributes }
-  const done = await change(
-    context,
-    [`${content ? 'File' : 'Empty file'} ${name}`, old ? 'updated' : 'created'],
-    changes,
-    async () => {
-      if (options.check_cmd) await vet(next, options, context)
-      await ensureParent(real, options.makedirs, { ...wanted, mode: options.dir_mode ?? searchable(wanted.mode) })
-      if (old && options.backup) await keepBackup(name, old, context)
-      await replaceAt(real, streamed(next), wanted)
-    },
+  const model: PathState = old ? stateOf(old) : { type: 'file' }
+  const difference = pathDifference(
+    real,
+    old ? { ...model, sha256: await digestOf({ path: name }) } : found && (await stateAt(real)),
+    { ...owned(model, wanted), sha256: await digestOf(next) },
   )
-  return content || old || context.test ? done : { ...done, comment: 'Empty file' }
+  const diff = old ? await describeChange({ path: name }, next, options.show_changes) : 'New file'
+  const changes = { ...(content ? { diff } : { new: `file ${name} created` }), ...attributes }
+  const write = async () => {
+    if (options.check_cmd) await vet(next, options, context)
+    await ensureParent(real, options.makedirs, { ...wanted, mode: options.dir_mode ?? searchable(wanted.mode) })
+    if (old && options.backup) await keepBackup(name, old, context)
+    await replaceAt(real, streamed(next), wanted)
+  }
+  if (old) return change(difference, [`File ${name}`, 'updated'], changes, write)
+  const comment = `${content ? 'File' : 'Empty file'} ${name} would be created`
+  return reportingChange(difference, comment, { newfile: name }, async () => {
+    await write()
+    return outcome(true, content ? `File ${name} created` : 'Empty file', changes)
+  })
 }
 
 export function shownDiff(diff: string, isShown = true): string {

@@ -66,7 +66,7 @@ export const keyvalue = declareState({
   help: 'Set keys in a file of lines such as key=value. count lines of a key stay, or with -1 all. uncomment names the characters to take from before a key.',
   params,
   unsupported: 'search_only',
-  run(args, context) {
+  plan(args, context) {
     const pairs = pairsOf(args)
     if (args.separator === '') throw new MusterError('usage', 'The separator cannot be empty.')
     return editLines(args, context, (lines) => pairs.reduce((all, pair) => withKey(all, pair, args), lines))

@@ -9,7 +9,7 @@ export const line = declareState({
   help: 'Ensure, insert, replace or delete one line.',
   params: { name, ...lineParams, create: flag().default(false) },
   unsupported: 'user group file_mode',
-  run(args, context) {
+  plan(args, context) {
     const options = { ...args, backup: backupOf(args), ignore_if_missing: args.quiet && !args.create }
     return editLines(options, context, lineChange(args))
   },

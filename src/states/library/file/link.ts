@@ -4,13 +4,17 @@ import { MusterError } from '../../../base/errors.ts'
 import { moveTree, putInPlace, refuseOverlap } from '../../../modules/file/move-tree.ts'
 import { atEntry, draftName } from '../../../os/files/held-directory.ts'
 import { isWithin, linkTarget, look, realPath, realPlace } from '../../../os/files/real-path.ts'
-import { change, outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
+import { change, type Plan, reportingChange, unchanged } from '../../plan.ts'
+import { outcome } from '../../result.ts'
 import { type Attributes, drift, ensureParent, setAttributes } from './attributes.ts'
+import { owned, ownershipDifference, pathDifference, stateAt } from './difference.ts'
 
 interface WantedLink {
   name: string
   /** Where `name` is, as a real path. */
   real?: string
+  /** Nothing will be at `name` by the time of the action, whatever is now. */
+  isVacant?: boolean
   target: string
   force: boolean
   /** Replaces a file without `force`, but no directory. */
@@ -37,14 +41,17 @@ export async function leadsInto(link: string, target: string, real: string): Pro
   return (await Promise.all(ends)).some((end) => isWithin(end, real))
 }
 
-export async function placeLink(link: WantedLink, wanted: Attributes, context: StateContext): Promise<StateResult> {
+export async function planLink(link: WantedLink, wanted: Attributes, signal: AbortSignal): Promise<Plan> {
   const { name, target, force, backupname } = link
-  const old = await look(link.real ?? name)
+  const old = link.isVacant ? null : await look(link.real ?? name)
   const isRight = old?.isSymbolicLink() && plain(await linkTarget(link.real ?? name)) === plain(target)
   const changes = drift(old, wanted)
   if (isRight && Object.keys(changes).length === 0) return unchanged(`Symlink ${name} points to ${target}`)
   const real = link.real ?? (await realPlace(name))
-  if (isRight) return change(context, [`Symlink ${name}`, 'updated'], changes, () => setAttributes(real, wanted))
+  if (old && isRight)
+    return change(ownershipDifference(real, old, wanted), [`Symlink ${name}`, 'updated'], changes, () =>
+      setAttributes(real, wanted),
+    )
 
   const obstacle = old?.isSymbolicLink() ? null : old
   if (obstacle && !force && !backupname && !(link.atomic && !obstacle.isDirectory()))
@@ -57,21 +64,27 @@ export async function placeLink(link: WantedLink, wanted: Attributes, context: S
       'failed',
       `${backup} is not on the file system of ${name}, and disallow_copy_and_unlink is set.`,
     )
-  if (context.test) return outcome(null, `Symlink ${name} -> ${target} would be created`, { new: name })
 
-  await ensureParent(real, link.makedirs, wanted)
-  // Renamed into place, so that there is no moment without a link.
-  await atEntry(real, async (directory, own) => {
-    const draft = draftName()
-    try {
-      await symlink(target, directory.at(draft))
-      if ((wanted.uid ?? wanted.gid) !== undefined)
-        await lchown(directory.at(draft), wanted.uid ?? -1, wanted.gid ?? -1)
-      if (backup) await moveTree(real, backup, { force, signal: context.session.host.signal })
-      await putInPlace([directory, draft], [directory, own])
-    } finally {
-      await directory.remove(draft)
-    }
+  const replaced = old && (await stateAt(real))
+  const differences = [
+    ...(backup ? [pathDifference(backup, await stateAt(backup), replaced)] : []),
+    pathDifference(real, replaced, owned({ type: 'link', target }, wanted)),
+  ]
+  return reportingChange(differences, `Symlink ${name} -> ${target} would be created`, { new: name }, async () => {
+    await ensureParent(real, link.makedirs, wanted)
+    // Renamed into place, so that there is no moment without a link.
+    await atEntry(real, async (directory, own) => {
+      const draft = draftName()
+      try {
+        await symlink(target, directory.at(draft))
+        if ((wanted.uid ?? wanted.gid) !== undefined)
+          await lchown(directory.at(draft), wanted.uid ?? -1, wanted.gid ?? -1)
+        if (backup) await moveTree(real, backup, { force, signal })
+        await putInPlace([directory, draft], [directory, own])
+      } finally {
+        await directory.remove(draft)
+      }
+    })
+    return outcome(true, `Created new symlink ${name} -> ${target}`, { new: name })
   })
-  return outcome(true, `Created new symlink ${name} -> ${target}`, { new: name })
 }

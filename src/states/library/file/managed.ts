@@ -10,13 +10,13 @@ import { splitLines } from '../../../render/jinja/text-methods.ts'
 import { repr, str } from '../../../value/python-text.ts'
 import { traverse } from '../../../value/traverse.ts'
 import { type Dict, isDict, toDict, type Value } from '../../../value/value.ts'
-import { declareState, type StateContext, unchanged } from '../../declare.ts'
+import { declareState, type StateContext } from '../../declare.ts'
 import { merged } from '../../merge.ts'
+import { unchanged } from '../../plan.ts'
 import { deserialize, serialize as toText } from '../../serializers.ts'
 import { name, ownerParams, parentParams, WINDOWS_ARGUMENTS, wantedAttributes, windowsParams } from './attributes.ts'
 import { bytesOf, type Content, utf8Of } from './content.ts'
-import { backupParam, existingFile, installFile } from './install.ts'
-import { noted } from './notes.ts'
+import { backupParam, existingFile, planFile } from './install.ts'
 import { dropSources, oneOrMore, renderText, sourceContent, sourceParams, urlsOf } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 
@@ -80,13 +80,14 @@ async function inlineContent(given: Value, args: ManagedArguments, context: Stat
   return Buffer.from(args.template ? await renderText({ file: 'contents', text: body }, null, args, context) : body)
 }
 
-async function contentOf(args: ManagedArguments, old: Stats | null, context: StateContext) {
-  if (args.source?.length) return { content: await sourceContent(args, context, old?.isFile() ? args.name : undefined) }
+async function contentOf(args: ManagedArguments, old: Stats | null, context: StateContext): Promise<Content | null> {
+  if (args.source?.length) return sourceContent(args, context, old?.isFile() ? args.name : undefined)
   const given = inlineValue(args, context)
-  if (given instanceof Uint8Array && !isUtf8(given)) return { content: Buffer.from(given) }
-  if (given instanceof Uint8Array && given.includes(0))
-    return { content: Buffer.from(given), notes: ['The contents are binary, so their line ends are kept as they are'] }
-  return { content: given === undefined ? null : await inlineContent(given, args, context) }
+  if (given === undefined) return null
+  if (!(given instanceof Uint8Array) || (isUtf8(given) && !given.includes(0)))
+    return inlineContent(given, args, context)
+  if (isUtf8(given)) context.note('The contents are binary, so their line ends are kept as they are')
+  return Buffer.from(given)
 }
 
 export const managed = declareState({
@@ -94,19 +95,16 @@ export const managed = declareState({
   help: 'Give a file the content of a source, a template or a text, with an owner and a mode.',
   params: managedParams,
   unsupported: `attrs encoding encoding_errors selinux source_hash_sig signature use_etag ${WINDOWS_ARGUMENTS}`,
-  async run(args, context) {
+  async plan(args, context) {
     const origins = [args.source, args.contents, args.contents_pillar, args.contents_grains]
     if (origins.filter((origin) => origin !== undefined).length > 1)
       throw new MusterError('usage', 'Give only one of source, contents, contents_pillar and contents_grains.')
     const old = await existingFile(args.name, args.follow_symlinks)
     if (!old && !args.create) return unchanged(`File ${args.name} is not there, and create is False`)
     const wanted = await wantedAttributes(args, await wantedMode(args.mode, args.source ?? [], context), context)
-    const { content, notes = [] } = old && !args.replace ? { content: null } : await contentOf(args, old, context)
-    const options = { ...args, show_changes: args.show_changes && args.show_diff }
-    const done = await installFile(content, wanted, options, context).finally(() =>
-      dropSources(args.keep_source ? [] : urlsOf(args), context),
-    )
-    return noted(done, notes)
+    if (!args.keep_source) context.defer(() => dropSources(urlsOf(args), context))
+    const content = old && !args.replace ? null : await contentOf(args, old, context)
+    return planFile(content, wanted, { ...args, show_changes: args.show_changes && args.show_diff }, context)
   },
 })
 
@@ -127,7 +125,7 @@ export const serialize = declareState({
     merge_if_exists: flag().default(false),
   },
   unsupported: 'encoding encoding_errors deserializer_opts',
-  async run(args, context) {
+  async plan(args, context) {
     const kind = args.serializer ?? args.formatter
     if (args.dataset_pillar && args.dataset !== undefined)
       throw new MusterError('usage', 'Give only one of dataset and dataset_pillar.')
@@ -144,15 +142,15 @@ export const serialize = declareState({
           : (deserialize(kind, await utf8Of(file, args.name), args.name) ?? new Map())
       if (!isDict(present) || !isDict(data)) throw new MusterError('usage', 'merge_if_exists can merge only dicts.')
       data = merged(present, data)
-      if (repr(data) === repr(present)) return installFile(null, wanted, args, context)
+      if (repr(data) === repr(present)) return planFile(null, wanted, args, context)
     }
     const given = new Map(args.serializer_opts.flatMap((each) => [...each]))
     if (kind === 'plist') {
       const { writePlist } = await import('./plist.ts')
-      return installFile(writePlist(data, given, old && (await bytesOf({ path: args.name }))), wanted, args, context)
+      return planFile(writePlist(data, given, old && (await bytesOf({ path: args.name }))), wanted, args, context)
     }
     const options = new Map([...toDict(DEFAULT_OPTIONS[kind]), ...given])
-    return installFile(Buffer.from(`${toText(kind, data, options)}\n`), wanted, args, context)
+    return planFile(Buffer.from(`${toText(kind, data, options)}\n`), wanted, args, context)
   },
 })
 
@@ -160,7 +158,7 @@ export const accumulated = declareState({
   name: 'file.accumulated',
   help: "Collect lines for a later file.blockreplace of that file, or for its template's accumulator variable.",
   params: { name: text(), filename: name, text: oneOrMore() },
-  run({ name, filename, text }, { memory }) {
+  plan({ name, filename, text }, { memory }) {
     const ofFile = memory.accumulated.get(filename) ?? new Map<string, string[]>()
     memory.accumulated.set(filename, ofFile.set(name, [...new Set([...(ofFile.get(name) ?? []), ...text.map(str)])]))
     return unchanged(`Accumulator ${name} of ${filename} has its text`)

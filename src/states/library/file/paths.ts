@@ -5,7 +5,9 @@ import { flag, integer, number, octal, text } from '../../../functions/params.ts
 import { refuseRoot, removeTree } from '../../../modules/file/move-tree.ts'
 import { prune } from '../../../modules/file/prune.ts'
 import { look, realPath, realPlace } from '../../../os/files/real-path.ts'
-import { change, declareState, outcome, unchanged } from '../../declare.ts'
+import { declareState } from '../../declare.ts'
+import { blocked, change, failed, reportingChange, unchanged } from '../../plan.ts'
+import { outcome } from '../../result.ts'
 import {
   ensureParent,
   name,
@@ -15,7 +17,8 @@ import {
   windowsParams,
   withPrimaryGroup,
 } from './attributes.ts'
-import { placeLink } from './link.ts'
+import { pathDifference, stateAt } from './difference.ts'
+import { planLink } from './link.ts'
 
 const no = flag().default(false)
 
@@ -23,11 +26,13 @@ export const absent = declareState({
   name: 'file.absent',
   help: 'Remove a file, a link, or a directory with all in it.',
   params: { name },
-  async run({ name }, context) {
+  async plan({ name }) {
     refuseRoot(name)
     if (!(await look(name))) return unchanged(`${name} is not present`)
     const real = await realPlace(name)
-    return change(context, [name, 'removed'], { removed: name }, () => removeTree(real))
+    return change(pathDifference(real, await stateAt(real), null), [name, 'removed'], { removed: name }, () =>
+      removeTree(real),
+    )
   },
 })
 
@@ -35,25 +40,33 @@ export const pruned = declareState({
   name: 'file.pruned',
   help: 'Remove an empty directory, and with recurse those in it. ignore_errors passes over those that are not empty.',
   params: { name, recurse: no, ignore_errors: no, older_than: integer().optional() },
-  async run({ name, ignore_errors, older_than, ...args }, { test }) {
+  async plan({ name, ignore_errors, older_than, ...args }) {
     const found = await look(name)
     if (found?.isSymbolicLink()) throw new MusterError('failed', `${name} is a link, and is not followed.`)
     if (!found?.isDirectory()) return unchanged(`Directory ${name} is not present`)
     const recurse = args.recurse || ignore_errors
-    const { deleted, errors } = await prune(await realPlace(name), { recurse, older_than, dry_run: test })
-    if (errors.length > 0 && !ignore_errors) {
-      // In a test run, what is in it may be for an earlier state to remove.
-      if (test) return outcome(null, `Directory ${name} is not empty yet`, { deleted, errors })
-      return outcome(false, `Failed to remove directory ${name}`, { deleted, errors })
+    const real = await realPlace(name)
+    const { deleted, errors } = await prune(real, { recurse, older_than, dry_run: true })
+    const failure = `Failed to remove directory ${name}`
+    const idle = `Directory ${name} has nothing to remove`
+    const apply = async () => {
+      const done = await prune(real, { recurse, older_than })
+      if (done.errors.length > 0 && !ignore_errors) return outcome(false, failure, done)
+      if (done.deleted.length === 0) return outcome(true, idle)
+      if (recurse)
+        return outcome(true, `Recursively removed empty directories under ${name}`, { deleted: done.deleted })
+      return outcome(true, `Removed directory ${name}`, { deleted: name })
     }
-    if (deleted.length === 0) return unchanged(`Directory ${name} has nothing to remove`)
+    const differences = deleted.map((path) => pathDifference(path, { type: 'directory' }, null))
+    // What is in it may be for an earlier state to remove.
+    if (errors.length > 0 && !ignore_errors) {
+      const comment = `Directory ${name} is not empty yet`
+      if (deleted.length === 0) return blocked(comment, failure, { deleted, errors })
+      return reportingChange(differences, comment, { deleted, errors }, apply)
+    }
+    if (deleted.length === 0) return unchanged(idle)
     const changes = { deleted: recurse ? deleted : name }
-    if (test) return outcome(null, `Empty directories at ${name} would be removed`, changes)
-    return outcome(
-      true,
-      `${recurse ? 'Recursively removed empty directories under' : 'Removed directory'} ${name}`,
-      changes,
-    )
+    return reportingChange(differences, `Empty directories at ${name} would be removed`, changes, apply)
   },
 })
 
@@ -62,8 +75,12 @@ const presence = (fun: string, wanted: boolean) =>
     name: `file.${fun}`,
     help: `Fail if a path ${wanted ? 'is missing' : 'exists'}.`,
     params: { name },
-    run: ({ name }) =>
-      outcome(existsSync(name) === wanted, `Specified path ${name} ${existsSync(name) ? 'exists' : 'does not exist'}`),
+    plan({ name }) {
+      const isThere = existsSync(name)
+      return (isThere === wanted ? unchanged : failed)(
+        `Specified path ${name} ${isThere ? 'exists' : 'does not exist'}`,
+      )
+    },
   })
 
 export const exists = presence('exists', true)
@@ -85,9 +102,9 @@ export const symlink = declareState({
     ...windowsParams,
   },
   unsupported: `inherit_user_and_group ${WINDOWS_ARGUMENTS}`,
-  async run(args, context) {
+  async plan(args, context) {
     const wanted = await wantedAttributes(await withPrimaryGroup(args, context), args.mode, context)
-    return placeLink(args, wanted, context)
+    return planLink(args, wanted, context.session.host.signal)
   },
 })
 
@@ -95,12 +112,14 @@ export const touch = declareState({
   name: 'file.touch',
   help: 'Make a file if it is missing, and set its times.',
   params: { name, atime: number().optional(), mtime: number().optional(), makedirs: no },
-  async run({ name, atime, mtime, makedirs }, context) {
+  async plan({ name, atime, mtime, makedirs }, context) {
     const old = await stat(name).catch(nullIfMissing)
     const isAt = (ms: number, wanted?: number) => wanted !== undefined && Math.abs(ms - wanted * 1000) < 1
     if (old && isAt(old.atimeMs, atime) && isAt(old.mtimeMs, mtime)) return unchanged(`${name} has these times`)
     const real = await realPath(name)
-    return change(context, [name, 'touched'], { [old ? 'touched' : 'new']: name }, async () => {
+    const before = await stateAt(real)
+    const difference = pathDifference(real, before, { type: 'file', ...before, mtimeMs: mtime && mtime * 1000 })
+    return change(difference, [name, 'touched'], { [old ? 'touched' : 'new']: name }, async () => {
       await ensureParent(real, makedirs, {})
       await context.session.call('file.touch', [name, atime, mtime])
     })

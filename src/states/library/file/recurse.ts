@@ -1,22 +1,21 @@
 import type { Stats } from 'node:fs'
-import { dirname, join, relative } from 'node:path'
+import { dirname, join } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
 import { flag, octal } from '../../../functions/params.ts'
-import { removeTree } from '../../../modules/file/move-tree.ts'
 import { HeldDirectory } from '../../../os/files/held-directory.ts'
-import { readable } from '../../../os/files/raw-bytes.ts'
 import { look, realPath } from '../../../os/files/real-path.ts'
 import { declareState, type StateContext } from '../../declare.ts'
+import { type Plan, steps } from '../../plan.ts'
+import { combine, outcome } from '../../result.ts'
 import { onlyTrue, WINDOWS_ARGUMENTS, wantedAttributes } from './attributes.ts'
-import { planClean, removeAll } from './clean.ts'
-import { backupParam, installFile } from './install.ts'
-import { placeLink } from './link.ts'
-import { noted } from './notes.ts'
+import { planClean } from './clean.ts'
+import { backupParam, planFile } from './install.ts'
+import { planLink } from './link.ts'
 import { dropSources, locate, renderFile, templateParams } from './source.ts'
 import { modeOrKeep, wantedMode } from './source-mode.ts'
 import { listSource, pathsOf, type SourceTree, selectionParams } from './source-tree.ts'
-import { type Changes, ensureDirectory, summary, treeParams } from './tree-changes.ts'
+import { planDirectory, planRemoval, planTree, treeParams } from './tree-changes.ts'
 
 const yes = flag().default(true)
 
@@ -77,12 +76,21 @@ async function contentOf(url: string, args: RecurseArguments, context: StateCont
   return args.template ? renderFile(path, url, args, context) : { path }
 }
 
+/** Its changes go under the name of its path. */
+function under(name: string, plan: Plan): Plan {
+  if (plan.kind === 'unchanged') return plan
+  return steps([plan], (results) => {
+    const { result, changes } = combine(results)
+    return outcome(result, '', { [name]: changes })
+  })
+}
+
 export const recurse = declareState({
   name: 'file.recurse',
   help: 'Copy a directory of the state tree. clean removes what the source lacks.',
   params,
   unsupported: `follow_symlinks encoding encoding_errors selinux ${WINDOWS_ARGUMENTS}`,
-  async run(args, context) {
+  async plan(args, context) {
     if (context.chunk.args.has('mode'))
       throw new MusterError('usage', "'mode' is not allowed in 'file.recurse'. Please use 'file_mode' and 'dir_mode'.")
     const source = await listSource(args, context)
@@ -92,51 +100,48 @@ export const recurse = declareState({
     const own = pathsOf(source).map((path) => join(root, path))
     const doomed = args.clean ? await planClean(root, own, args.exclude_pat, context) : []
     const { present, obstacles } = await survey(root, source, new Set(doomed), args)
-    // Every file is fetched and rendered before the first is written.
-    const files = []
-    for (const [path, url] of source.files) {
-      const options = { ...args, ...placeOf(path), show_changes: args.show_changes && args.show_diff }
-      const isKept = !args.replace && present.has(options.real)
-      if (!args.replace && obstacles.has(options.real))
-        throw new MusterError('failed', `${options.name} is no file, and replace is False.`)
-      const content = isKept ? null : await contentOf(url, options, context)
-      files.push({ options, content, mode: await wantedMode(args.file_mode, [url], context) })
-    }
+    if (!args.keep_source)
+      context.defer(() =>
+        dropSources(
+          source.files.map(([, url]) => url),
+          context,
+        ),
+      )
 
-    const changes: Changes = new Map()
-    const makeWay = async (real: string) => {
-      if (obstacles.has(real) && !context.test) await removeTree(real)
-    }
+    const parts: Plan[] = []
     for (const path of source.directories) {
-      const { name, real } = placeOf(path)
-      if (present.has(real) && !source.managed.has(path)) continue
-      await makeWay(real)
-      const done = await ensureDirectory(real, present.get(real) ?? null, wanted, context)
-      if (done) changes.set(name, done)
+      const place = placeOf(path)
+      const old = present.get(place.real) ?? null
+      if (obstacles.has(place.real)) parts.push(await planRemoval([place.real]))
+      if (!old || source.managed.has(path)) parts.push(planDirectory(place, old, wanted))
     }
-    for (const { options, content, mode } of files) {
-      await makeWay(options.real)
-      // In a test run, what has to make way is still there.
-      if (context.test && !present.has(options.real)) changes.set(options.name, { newfile: options.name })
-      else {
-        const done = await installFile(content, { ...wanted, mode }, { ...options, makedirs: false }, context)
-        if (done.changes.size > 0) changes.set(options.name, done.changes)
+    for (const [path, url] of source.files) {
+      const { name, real } = placeOf(path)
+      const old = present.get(real)
+      const show_changes = args.show_changes && args.show_diff
+      const options = { ...args, name, real, show_changes, isVacant: !old, makedirs: false }
+      if (obstacles.has(real)) {
+        if (!args.replace) throw new MusterError('failed', `${name} is no file, and replace is False.`)
+        parts.push(await planRemoval([real]))
       }
+      const content = old && !args.replace ? null : await contentOf(url, options, context)
+      if (content && old?.isSymbolicLink())
+        context.note(`The link ${name} gives way to the file, since no link in a tree is followed`)
+      const mode = await wantedMode(args.file_mode, [url], context)
+      parts.push(under(name, await planFile(content, { ...wanted, mode }, options, context)))
     }
     for (const [path, target] of source.links) {
-      const link = { ...placeOf(path), target, force: args.force_symlinks, makedirs: false }
-      if (context.test && !present.has(link.real)) changes.set(link.name, { new: link.name })
-      else {
-        const done = await placeLink(link, wanted, context)
-        if (done.changes.size > 0) changes.set(link.name, done.changes)
+      const { name, real } = placeOf(path)
+      const link = {
+        name,
+        real,
+        target,
+        force: args.force_symlinks,
+        isVacant: !present.has(dirname(real)),
+        makedirs: false,
       }
+      parts.push(under(name, await planLink(link, wanted, context.session.host.signal)))
     }
-    await removeAll(doomed, context)
-    await dropSources(args.keep_source ? [] : source.files.map(([, url]) => url), context)
-    const removed = doomed.map((real) => readable(join(args.name, relative(root, real))))
-    const notes = files
-      .filter(({ options, content }) => content && present.get(options.real)?.isSymbolicLink())
-      .map(({ options }) => `The link ${options.name} gives way to the file, since no link in a tree is followed`)
-    return noted(summary(args.name, changes, removed, context), notes)
+    return planTree(placeOf(''), parts, doomed)
   },
 })

@@ -1,12 +1,27 @@
 // What the states that manage a directory and all in it share.
 import type { Stats } from 'node:fs'
+import { dirname, join, relative } from 'node:path'
+import { nullIfMissing } from '../../../base/errors.ts'
 import { globToRegExp } from '../../../base/glob.ts'
 import { flag, octal } from '../../../functions/params.ts'
+import { removeTree } from '../../../modules/file/move-tree.ts'
+import { readable } from '../../../os/files/raw-bytes.ts'
 import { pythonRegExp } from '../../../value/python-regex.ts'
 import { str } from '../../../value/python-text.ts'
-import type { Plain, Value } from '../../../value/value.ts'
-import { outcome, type StateContext, type StateResult, unchanged } from '../../declare.ts'
-import { type Attributes, drift, makeDirectory, name, ownerParams, setAttributes, windowsParams } from './attributes.ts'
+import type { Value } from '../../../value/value.ts'
+import { change, type Plan, steps, unchanged } from '../../plan.ts'
+import { combine, outcome } from '../../result.ts'
+import {
+  type Attributes,
+  drift,
+  ensureParent,
+  makeDirectory,
+  name,
+  ownerParams,
+  setAttributes,
+  windowsParams,
+} from './attributes.ts'
+import { owned, ownershipDifference, pathDifference, stateAt } from './difference.ts'
 import { oneOrMore } from './source.ts'
 
 export const treeParams = {
@@ -18,8 +33,6 @@ export const treeParams = {
   ...windowsParams,
 }
 
-export type Changes = Map<string, Plain>
-
 /** Globs, or regular expressions after `E@`, on a path within the directory. */
 export function patternTest(patterns: Value[]): (path: string) => boolean {
   const regexes = patterns
@@ -28,21 +41,51 @@ export function patternTest(patterns: Value[]): (path: string) => boolean {
   return (path) => regexes.some((regex) => regex.test(path))
 }
 
-/** `old` is the directory that is at `real`, if one is. Gives what changes. */
-export async function ensureDirectory(real: string, old: Stats | null, wanted: Attributes, { test }: StateContext) {
-  const differences = old ? drift(old, wanted) : { directory: 'new' }
-  if (Object.keys(differences).length === 0) return null
-  if (!test) await (old ? setAttributes : makeDirectory)(real, wanted)
-  return differences
+/** A directory as its state names it, and as a real path. */
+interface Place {
+  name: string
+  real: string
+}
+
+export const shownIn = (top: Place, real: string) => readable(join(top.name, relative(top.real, real)))
+
+/** `old` is the directory that is there, if one is. */
+export function planDirectory({ name, real }: Place, old: Stats | null, wanted: Attributes, makedirs = true): Plan {
+  if (!old) {
+    const difference = pathDifference(real, null, owned({ type: 'directory' }, wanted))
+    return change(difference, [name, 'made'], { [name]: { directory: 'new' } }, async () => {
+      await ensureParent(real, makedirs, wanted)
+      await makeDirectory(real, wanted)
+    })
+  }
+  const changes = drift(old, wanted)
+  if (Object.keys(changes).length === 0) return unchanged()
+  const difference = ownershipDifference(real, old, wanted)
+  return change(difference, [name, 'updated'], { [name]: changes }, () => setAttributes(real, wanted))
+}
+
+/** Of real paths, parents first. What is gone by then is passed over. */
+export async function planRemoval(paths: string[], changes = {}): Promise<Plan> {
+  if (paths.length === 0) return unchanged()
+  const all = new Set(paths)
+  const differences = []
+  for (const path of paths) differences.push(pathDifference(path, await stateAt(path), null))
+  return change(differences, [paths[0] ?? '', 'removed'], changes, async () => {
+    for (const path of paths) if (!all.has(dirname(path))) await removeTree(path).catch(nullIfMissing)
+  })
 }
 
 const REMOVALS_NAMED = 20
 
-export function summary(path: string, changes: Changes, removed: string[], { test }: StateContext): StateResult {
-  const all = Object.fromEntries(removed.length > 0 ? [...changes, ['removed', removed]] : changes)
-  if (Object.keys(all).length === 0) return unchanged(`Directory ${path} is in the correct state`)
-  if (!test) return outcome(true, `Directory ${path} updated`, all)
-  const named = removed.slice(0, REMOVALS_NAMED).map((each) => `\n${each} would be removed`)
-  const more = removed.length > named.length ? `\nand ${removed.length - named.length} more` : ''
-  return outcome(null, `Directory ${path} would be updated${named.join('')}${more}`, all)
+/** The parts, and then the removal of what is `doomed`, with one report for all. */
+export async function planTree(top: Place, parts: Plan[], doomed: string[]): Promise<Plan> {
+  const removed = doomed.map((real) => shownIn(top, real))
+  return steps([...parts, await planRemoval(doomed, { removed })], (results) => {
+    const { result, changes } = combine(results)
+    if (changes.size === 0) return outcome(true, `Directory ${top.name} is in the correct state`)
+    if (result) return outcome(true, `Directory ${top.name} updated`, changes)
+    const named = removed.slice(0, REMOVALS_NAMED).map((each) => `\n${each} would be removed`)
+    const more = removed.length > named.length ? `\nand ${removed.length - named.length} more` : ''
+    return outcome(result, `Directory ${top.name} would be updated${named.join('')}${more}`, changes)
+  })
 }

@@ -1,8 +1,10 @@
 // What it takes to bring a checkout to the wanted commit.
 import { lines } from '../../../os/processes/program.ts'
-import type { Changes } from '../../declare.ts'
+import type { Difference } from '../../plan.ts'
+import type { Changes } from '../../result.ts'
+import { pathDifference, stateAt } from '../file/difference.ts'
 import { shownUrl } from '../file/download.ts'
-import { type Checkout, parseRefs } from './checkout.ts'
+import { type Checkout, parseRefs, type Refs } from './checkout.ts'
 import {
   headIsUnheld,
   LAST_CHECKOUT,
@@ -43,19 +45,25 @@ async function staleSubmodules(git: Checkout): Promise<string[]> {
   return stale.filter((path) => !skipped.includes(path))
 }
 
-interface Plan {
+interface Work {
+  differences: Difference[]
   changes: Changes
   /** What stays although the remote lacks it. */
   notes: string[]
   apply(): Promise<void>
 }
 
-export async function planClone(git: Checkout, wanted: Wanted): Promise<Plan> {
+export async function planClone(git: Checkout, wanted: Wanted): Promise<Work> {
   const { name, target, remote, submodules, depth } = git.args
   // As in Salt, which clones and then resets to rev. Only with a depth does it clone rev itself.
   const branch = git.args.branch ?? (depth ? wanted.branch : (wanted.defaultBranch ?? wanted.branch))
   const old = await inTheWay(git)
+  const cloned = { url: shownUrl(name), commit: wanted.commit, branch }
   return {
+    differences: [
+      ...(await Promise.all(old.map(async (path) => pathDifference(path, await stateAt(path), null)))),
+      { resource: 'git', name: target, old: null, new: cloned },
+    ],
     changes: {
       new: `${shownUrl(name)} => ${target}`,
       ...(old.length > 0 && { 'forced clone': true }),
@@ -90,8 +98,8 @@ async function planHead(git: Checkout, wanted: Wanted) {
 }
 
 /** Throws if it can tell without a fetch that work would be lost. `apply` checks the rest before it changes a file. */
-export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Plan> {
-  const { name, rev, remote, force_reset, submodules } = git.args
+export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Work> {
+  const { name, target, rev, remote, force_reset, submodules } = git.args
   const refs = parseRefs(await git.run('for-each-ref', '--format=%(objectname) %(refname)'))
   const url = await git.ask('config', `remote.${remote}.url`)
   const tags = await planTags(git, wanted, refs)
@@ -115,7 +123,24 @@ export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Plan> {
   if (known && isUnheld) await refuseUnheldHead(git, known)
   if (known && tip && (await git.ask('merge-base', tip, known))) await refuseDiverged(git, tip, known)
 
+  const tagsIn = (all: Refs) =>
+    new Map([...tags.added, ...tags.moved, ...tags.deleted].map((tag) => [tag, all.get(`refs/tags/${tag}`)]))
+  const before = {
+    url: url && shownUrl(url),
+    commit: old,
+    branch: head.onBranch,
+    tags: tagsIn(refs),
+    isEdited: head.isEdited,
+  }
+  const after = {
+    url: shownUrl(name),
+    commit: moves ? wanted.commit : old,
+    branch,
+    tags: tagsIn(wanted.offered),
+    isEdited: head.isEdited && !head.discards,
+  }
   return {
+    differences: [{ resource: 'git', name: target, old: before, new: after }],
     changes: {
       ...(url !== name && { remote: shownUrl(name) }),
       ...(moves && head.isBehind && { revision: { old, new: wanted.commit } }),

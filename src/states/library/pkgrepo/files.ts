@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { nullIfMissing } from '../../../base/errors.ts'
 import { str } from '../../../value/python-text.ts'
 import { outcome, type StateContext, type StateResult } from '../../declare.ts'
-import { editLines } from '../file/edit-file.ts'
+import { editLinesNow as editLines } from '../file/edit-file.ts'
 import { readLines } from '../text-file.ts'
 
 export async function filesIn(directory: string, ...endings: string[]): Promise<string[]> {

@@ -1,0 +1,56 @@
+// A path, as a plan's differences describe it.
+import type { Stats } from 'node:fs'
+import { stat } from 'node:fs/promises'
+import { modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
+import { readable } from '../../../os/files/raw-bytes.ts'
+import { linkTarget, look } from '../../../os/files/real-path.ts'
+import type { Difference } from '../../plan.ts'
+import { type Content, hashOf } from './content.ts'
+
+/** What is left out of a new path is for the system, or the path's source, to decide. */
+export type PathState = {
+  type: 'file' | 'directory' | 'link' | 'special'
+  uid?: number
+  gid?: number
+  mode?: number
+  /** Of a link. */
+  target?: string
+  /** Only where a plan writes content, since nothing else needs to read the file. */
+  sha256?: string
+  mtimeMs?: number
+}
+
+/** A path that is not there, or is to go, is null. */
+export function pathDifference(real: string, old: PathState | null, next: PathState | null): Difference {
+  const known = (state: PathState | null) =>
+    state && Object.fromEntries(Object.entries(state).filter(([, value]) => value !== undefined))
+  return { resource: 'file', name: readable(real), old: known(old), new: known(next) }
+}
+
+export function stateOf(stats: Stats): PathState {
+  const type = stats.isFile() ? 'file' : stats.isDirectory() ? 'directory' : stats.isSymbolicLink() ? 'link' : 'special'
+  return { type, uid: stats.uid, gid: stats.gid, mode: stats.mode & 0o7777 }
+}
+
+/** For what is removed, moved or replaced unread. Its time shows whether it has changed since. */
+export async function stateAt(real: string): Promise<PathState | null> {
+  const stats = await look(real)
+  if (stats?.isSymbolicLink()) return { ...stateOf(stats), target: readable(await linkTarget(real)) }
+  return stats && { ...stateOf(stats), mtimeMs: stats.mtimeMs }
+}
+
+export function owned(state: PathState, { uid = state.uid, gid = state.gid, mode = state.mode }: Ownership): PathState {
+  return { ...state, uid, gid, mode: state.type === 'link' ? state.mode : mode }
+}
+
+/** Of a path that only gets another owner or mode. */
+export function ownershipDifference(real: string, stats: Stats, wanted: Ownership): Difference {
+  const mode = wanted.mode ?? modeUnder(stats, wanted)
+  return pathDifference(real, stateOf(stats), owned(stateOf(stats), { ...wanted, mode }))
+}
+
+/** A device has none, since reading it may never end, and neither has a file that may only be written. */
+export async function digestOf(content: Content): Promise<string | undefined> {
+  const isFile = content instanceof Uint8Array || (await stat(content.path)).isFile()
+  return isFile ? hashOf(content).catch(() => undefined) : undefined
+}

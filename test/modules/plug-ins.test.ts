@@ -84,3 +84,15 @@ test('a Python state is named as unsupported, and a Python grain stops the run u
   rmSync(join(host.dir, 'salt/_grains/old.py'))
   expect(brief(await host.results())).toBe('a')
 })
+
+test('a built-in function does not stand in for a Python one that replaces it', async () => {
+  const host = masterless({
+    'salt/_states/test.py': 'def nop(name):\n    pass\n',
+    'salt/_modules/mytest.py': '__virtualname__ = "test"\ndef echo(text):\n    pass\n',
+    'salt/top.sls': "base: {'*': [main]}",
+    'salt/main.sls': 'a: test.nop\nb: test.succeed_without_changes',
+  })
+  const refusal = expect.stringContaining('test.py: Python plug-ins are not supported')
+  expect(await host.results()).toMatchObject([{ result: false, comment: refusal }, { result: true }])
+  expect([await host.failure('test.echo', 'a'), await host.value('test.ping')]).toEqual([refusal, true])
+})

@@ -1,11 +1,12 @@
 // Finds plug-ins. What runs them loads only on a host that has one.
-import { readdir } from 'node:fs/promises'
+import { readdir, readFile } from 'node:fs/promises'
 import { join, parse, resolve } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
 import type { Settings } from '../../config/settings.ts'
+import { anything, keywords, rest } from '../../functions/params.ts'
 import type { Overlay } from '../../functions/registry.ts'
 import { str } from '../../value/python-text.ts'
-import type { FunctionContext } from '../context.ts'
+import { declare, type FunctionContext } from '../context.ts'
 
 export type Kind = 'modules' | 'grains' | 'states'
 
@@ -17,6 +18,9 @@ export function syncedDir({ dataDir }: Settings, kind: Kind): string {
   return resolve(dataDir, 'extmods', kind)
 }
 
+/** A sync may have removed it since it was listed. */
+const pythonText = (file: string) => readFile(file, 'latin1').catch(() => '')
+
 /** Each plug-in's file by its name. A configured directory wins over the synced one, and JavaScript over Python. */
 export async function plugInFiles(settings: Settings, kind: Kind): Promise<Map<string, string>> {
   const configured = [settings.raw.get(DIRS_KEY[kind]) ?? []].flat()
@@ -26,12 +30,25 @@ export async function plugInFiles(settings: Settings, kind: Kind): Promise<Map<s
       if (files.get(parse(name).name)?.endsWith('.py') ?? true) files.set(parse(name).name, join(dir, name))
     }
   }
+  for (const file of [...files.values()].filter((each) => each.endsWith('.py'))) {
+    const [, alias] = /^__virtualname__ *= *["'](\w+)/m.exec(await pythonText(file)) ?? []
+    if (alias && !files.has(alias)) files.set(alias, file)
+  }
   return files
 }
 
+/** Salt would run these in place of its own of the same name, and a template that asks would find them. So they fail. */
+export async function pythonFunctions(file: string): Promise<string[]> {
+  const text = file.endsWith('.py') ? await pythonText(file) : ''
+  return [...text.matchAll(/^def ([a-z]\w*?)_?\(/gim)].flatMap(([, name]) => name ?? [])
+}
+
+function refusePython(file: string): never {
+  throw new MusterError('failed', `${file}: Python plug-ins are not supported. Write it in JavaScript.`)
+}
+
 export async function runnerFor(file: string) {
-  if (file.endsWith('.py'))
-    throw new MusterError('failed', `${file}: Python plug-ins are not supported. Write it in JavaScript.`)
+  if (file.endsWith('.py')) refusePython(file)
   return import('./parent.ts')
 }
 
@@ -40,7 +57,16 @@ export function plugInModules(settings: Settings): Overlay<FunctionContext> {
     modules: async () => [...(await plugInFiles(settings, 'modules')).keys()],
     async load(module) {
       const file = (await plugInFiles(settings, 'modules')).get(module)
-      return file ? (await runnerFor(file)).loadFunctions(file, module) : []
+      if (!file) return []
+      const refusing = (await pythonFunctions(file)).map((fun) =>
+        declare({
+          name: `${module}.${fun}`,
+          help: 'It is written in Python, and cannot run.',
+          params: { args: rest(anything()), kwargs: keywords() },
+          run: () => refusePython(file),
+        }),
+      )
+      return refusing.length > 0 ? refusing : (await runnerFor(file)).loadFunctions(file, module)
     },
   }
 }

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
 import type { FunctionContext } from '../../modules/context.ts'
-import { plugInFiles, runnerFor } from '../../modules/plug-ins/files.ts'
+import { plugInFiles, pythonFunctions, runnerFor } from '../../modules/plug-ins/files.ts'
 import { mirror } from '../../modules/plug-ins/mirror.ts'
 import { str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
@@ -54,7 +54,7 @@ export async function plugInStates({ settings }: FunctionContext): Promise<State
   return (await Promise.all(files.map(([module, file]) => loadStates(file, module).catch(() => [])))).flat()
 }
 
-/** Finds the functions of one run. A plug-in wins over a built-in function, unless it is written in Python. */
+/** Finds the functions of one run. A plug-in wins over a built-in function. */
 export class StateFinder {
   readonly #session: Session
   readonly #loaded = new Map<string, Promise<StateFunction[]>>()
@@ -73,7 +73,7 @@ export class StateFinder {
   async find({ module, fun, env }: Chunk): Promise<StateFunction> {
     this.#files ??= plugInFiles(this.#session.host.settings, 'states')
     const file = (await this.#files).get(module)
-    if (file && !file.endsWith('.py')) {
+    if (file && (!file.endsWith('.py') || (await pythonFunctions(file)).includes(fun))) {
       const functions = this.#loaded.get(module) ?? loadStates(file, module)
       this.#loaded.set(module, functions)
       const found = (await functions).find(({ name }) => name === `${module}.${fun}`)

@@ -78,12 +78,35 @@ export async function groupsOf(user: User, job: Supervisor): Promise<Group[]> {
   return [...local, ...(others.length > 0 ? await rows('group', job, ...others) : []).map(toGroup)]
 }
 
+/** `007` is a name, as nobody writes an id so. */
+export const isId = (account: string) => /^(0|[1-9]\d*)$/.test(account)
+
+/** getent takes any digits for an id, so a name made of them is looked for in the host's own file. */
+async function rowsNamed(database: 'passwd' | 'group', name: string, job: Supervisor): Promise<string[][]> {
+  if (!/^\s*[+-]?\d+$/.test(name) || process.platform === 'win32') return rows(database, job, name)
+  return (await fileRows(database)).filter((row) => row[0] === name)
+}
+
+/** As with chown, a name wins over an id. */
+async function rowsOf(database: 'passwd' | 'group', account: string | number, job: Supervisor): Promise<string[][]> {
+  const named = typeof account === 'string' ? await rowsNamed(database, account, job) : []
+  return named.length === 0 && isId(String(account)) ? rows(database, job, String(account)) : named
+}
+
+export async function userNamed(name: string, job: Supervisor): Promise<User | undefined> {
+  return (await rowsNamed('passwd', name, job)).map(toUser)[0]
+}
+
+export async function groupNamed(name: string, job: Supervisor): Promise<Group | undefined> {
+  return (await rowsNamed('group', name, job)).map(toGroup)[0]
+}
+
 export async function findUser(nameOrUid: string | number, job: Supervisor): Promise<User | undefined> {
-  return (await rows('passwd', job, String(nameOrUid))).map(toUser)[0]
+  return (await rowsOf('passwd', nameOrUid, job)).map(toUser)[0]
 }
 
 export async function findGroup(nameOrGid: string | number, job: Supervisor): Promise<Group | undefined> {
-  return (await rows('group', job, String(nameOrGid))).map(toGroup)[0]
+  return (await rowsOf('group', nameOrGid, job)).map(toGroup)[0]
 }
 
 export async function requireUser(nameOrUid: string | number, job: Supervisor): Promise<User> {

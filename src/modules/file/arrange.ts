@@ -4,7 +4,7 @@ import * as fs from 'node:fs/promises'
 import { basename, dirname, join, resolve, sep } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
 import { flag, integer, number, octal, text } from '../../functions/params.ts'
-import { requireGroup, requireUser } from '../../os/accounts.ts'
+import { isId, requireGroup, requireUser } from '../../os/accounts.ts'
 import { chunksOf } from '../../os/files/content.ts'
 import { isDirectory, makeDirectories } from '../../os/files/directories.ts'
 import { atEntry, draftName, holdPath } from '../../os/files/held-directory.ts'
@@ -25,7 +25,7 @@ async function idsOf(
   context: FunctionContext,
 ): Promise<[number, number]> {
   const idOf = async (name: string | undefined, lookUp: (name: string) => Promise<number>) =>
-    !name ? -1 : /^\d+$/.test(name) ? Number(name) : lookUp(name)
+    !name ? -1 : isId(name) ? Number(name) : lookUp(name)
   return [
     await idOf(user, async (name) => (await requireUser(name, context)).uid),
     await idOf(group, async (name) => (await requireGroup(name, context)).gid),

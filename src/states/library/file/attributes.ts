@@ -5,7 +5,7 @@ import { dirname, resolve } from 'node:path'
 import { codeOf, MusterError } from '../../../base/errors.ts'
 import { flag, octal, param, text } from '../../../functions/params.ts'
 import { absolutePath } from '../../../modules/file/path.ts'
-import { findGroup, findUser } from '../../../os/accounts.ts'
+import { findGroup, findUser, isId } from '../../../os/accounts.ts'
 import { atEntry, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
 import { readable } from '../../../os/files/raw-bytes.ts'
 import { look, realPath } from '../../../os/files/real-path.ts'
@@ -16,6 +16,7 @@ const absolute = absolutePath()
 /** Without a last slash, with which the system would follow a link. */
 export const name = param('an absolute path', true, (value) => {
   const path = absolute.read(value)?.value
+  if (!path && typeof value === 'string') throw new MusterError('usage', `The name '${value}' is not an absolute path.`)
   return path && resolve(path)
 })
 
@@ -44,7 +45,7 @@ const FUTURE_ID = -2
 
 async function idOf(kind: 'User' | 'Group', account: string | undefined, { memory, session, assume }: StateContext) {
   if (!account) return undefined
-  if (/^\d+$/.test(account)) return Number(account)
+  if (isId(account)) return Number(account)
   const id =
     memory.accountIds.get(kind + account) ??
     (kind === 'User' ? (await findUser(account, session.host))?.uid : (await findGroup(account, session.host))?.gid)

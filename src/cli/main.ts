@@ -1,3 +1,5 @@
+import { isUtf8 } from 'node:buffer'
+import { readFileSync } from 'node:fs'
 import { MusterError, messageOf } from '../base/errors.ts'
 import { dispatch } from './dispatch.ts'
 import { EXIT } from './exit-status.ts'
@@ -13,8 +15,19 @@ function report(error: unknown): number {
   return EXIT.failed
 }
 
+/** Node.js has put U+FFFD for each invalid byte by now. Only Linux can tell that from one that was typed. */
+async function typedWords(): Promise<string[]> {
+  const words = process.argv.slice(2)
+  const index = words.findIndex((word) => word.includes('\ufffd'))
+  if (index < 0 || process.platform !== 'linux' || isUtf8(readFileSync('/proc/self/cmdline'))) return words
+  throw new MusterError(
+    'usage',
+    `Word ${index + 1} of the command line is not UTF-8 text. Set the terminal, or save the script, to UTF-8.`,
+  )
+}
+
 async function main(): Promise<void> {
-  const status = await dispatch(process.argv.slice(2)).catch(report)
+  const status = await typedWords().then(dispatch).catch(report)
   await flush()
   // A write that failed reports it a tick later, and that must decide the status.
   setImmediate(() => process.exit(status))

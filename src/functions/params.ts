@@ -74,6 +74,9 @@ function asNumber(value: Value): number | undefined {
 /** Anything, read as Salt reads it. */
 export const anything = () => param<Value>('any value', false, (value) => value)
 
+/** As `anything`, for what holds only names and versions: `007` and `1.10` stay as they are typed. */
+export const names = () => param<Value>('any value', false, (value) => value, isNameUnlessBoolean)
+
 export const text = () => param('text', true, asText)
 
 /** Text, or bytes from a caller that has them. */
@@ -137,7 +140,7 @@ export const listOf = <T>(item: Param<T>) =>
           .filter(Boolean),
       )
     },
-    item.verbatim ? isNameUnlessBoolean : undefined,
+    item.verbatim ? isNameUnlessBoolean : item.isName,
   )
 
 /** Python's `*args`. The parameters after it are keywords only. */

@@ -67,7 +67,7 @@ interface Copy {
 async function copy({ path, dest, saltenv, makedirs, source_hash }: Copy, context: FunctionContext): Promise<string> {
   if (dest && !isAbsolute(dest)) throw new MusterError('usage', `dest must be an absolute path, and '${dest}' is not.`)
   const { chunks } = await openSource(path, saltenv, context)
-  if (!dest && !isWebAddress(path) && !parseSaltUrl(path)) return path.replace(/^file:\/\//, '')
+  if (!dest && !isWebAddress(path) && !parseSaltUrl(path)) return path.replace(/^file:\/\//i, '')
   const inside = dest && (await namesDirectory(dest))
   const target = inside ? join(dest, nameOf(path)) : dest || keptPath(path, saltenv, context)
   if (makedirs || !dest) await makeDirectories(dirname(target))
@@ -221,7 +221,7 @@ export const hashFile = declare({
   params: { path: text(), saltenv },
   async run({ path, saltenv }, { files, signal }) {
     const url = parseSaltUrl(path, saltenv)
-    const local = path.replace(/^file:\/\//, '')
+    const local = path.replace(/^file:\/\//i, '')
     const content = url
       ? await files.hash(url.path, url.saltenv)
       : (await stat(local).catch(() => null))?.isFile() && (await contentOf(chunksOf(local, signal)))

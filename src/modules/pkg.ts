@@ -2,7 +2,7 @@ import { resolve } from 'node:path'
 import { MusterError } from '../base/errors.ts'
 import { globToRegExp } from '../base/glob.ts'
 import { oneAtATime } from '../base/one-at-a-time.ts'
-import { anything, flag, listOf, rest, text } from '../functions/params.ts'
+import { anything, flag, listOf, names, rest, text } from '../functions/params.ts'
 import { operand } from '../os/processes/program.ts'
 import type { Value } from '../value/value.ts'
 import { declare, type FunctionContext } from './context.ts'
@@ -37,7 +37,7 @@ function changing(backend: Backend, work: (before: Package[]) => Promise<unknown
 
 const { fromrepo, ...otherParams } = managerParams
 
-const selection = { name: text().optional(), pkgs: listOf(anything()).optional() }
+const selection = { name: text().optional(), pkgs: listOf(names()).optional() }
 
 function wanted({ name, pkgs, version }: { name?: string; pkgs?: Value[]; version?: string }): Wanted[] {
   const list = wantedOf(pkgs ?? name?.split(',').map((each) => new Map([[each, version ?? null]])) ?? [])

@@ -62,7 +62,8 @@ function stage(name: string, source: Source, context: RenderContext): (input: Va
   if (supplied)
     return (input) =>
       supplied(input).catch((error) => {
-        throw error instanceof MusterError ? new SourceError(source, 1, error.message) : error
+        const isUnplaced = error instanceof MusterError && !(error instanceof SourceError)
+        throw isUnplaced ? new SourceError(source, 1, error.message) : error
       })
   const run = STAGES.get(name)
   if (!run) throw new SourceError(source, 1, rendererFault(name, [...(context.renderers?.keys() ?? [])]) ?? '')

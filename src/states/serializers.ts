@@ -30,6 +30,7 @@ export function serialize(kind: Format, value: Value, options: Dict): string {
   if (kind === 'json') {
     const [item, key] = [options.get('separators') ?? []].flat().map(str)
     return dumpJson(value, {
+      exact: true,
       indent: count('indent'),
       sortKeys: flag('sort_keys', false),
       asciiOnly: flag('ensure_ascii', true),

@@ -1,4 +1,5 @@
 // JSON as Python reads and writes it: keys keep their order, 1.0 stays a float, and an integer keeps every digit.
+import { isUtf8 } from 'node:buffer'
 import { MusterError } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 import { sortedEntries } from './python-order.ts'
@@ -15,6 +16,8 @@ export interface JsonOptions {
   separators?: readonly [item: string, key: string]
   /** Writes NaN and the infinities as strings, since Python's bare words for them are not valid JSON. */
   strict?: boolean
+  /** For text that goes to a host: bytes that are not UTF-8 are an error, and do not become U+FFFD. */
+  exact?: boolean
 }
 
 /** Bytes are written as UTF-8 text. There is no last newline. */
@@ -23,6 +26,8 @@ export function dumpJson(value: Value, options: JsonOptions = {}): string {
   const [comma, colon] = options.separators ?? [step === null ? ', ' : ',', ': ']
 
   function write(item: Value, margin: string): string {
+    if (options.exact && item instanceof Uint8Array && !isUtf8(item))
+      throw new MusterError('usage', 'bytes that are not UTF-8 text cannot be written as JSON')
     if (typeof item === 'string' || item instanceof Uint8Array) return JSON.stringify(scalarText(item))
     if (item instanceof Float && options.strict && !Number.isFinite(item.value)) return `"${scalarText(item)}"`
     if (!Array.isArray(item) && !isDict(item)) return scalarText(item)

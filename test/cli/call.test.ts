@@ -1,3 +1,4 @@
+import { spawnSync } from 'node:child_process'
 import { writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
@@ -19,4 +20,20 @@ test('the versions report names the libraries, bundled or not, and no tool', asy
   const { stdout } = await muster(['call', '--versions-report']).done
   expect(stdout).toMatch(/ level: .*\n +libp2p: /)
   expect(stdout).not.toMatch(/vitest|@types/)
+})
+
+test.skipIf(process.platform !== 'linux')('a word that is not UTF-8 is refused, and a typed U+FFFD is not', () => {
+  const echo = (bytes: string) =>
+    spawnSync(
+      'sh',
+      [
+        '-c',
+        `"$0" dist/muster.js call --local -c "$1" test.echo "$(printf '${bytes}')"`,
+        process.execPath,
+        temporaryDir(),
+      ],
+      { encoding: 'utf8' },
+    )
+  expect(echo('caf\\351')).toMatchObject({ status: 64, stderr: expect.stringContaining('Word 6 of the command line') })
+  expect(echo('\\357\\277\\275').stdout).toContain('\ufffd')
 })

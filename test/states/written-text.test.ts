@@ -117,3 +117,23 @@ test.each(['0777', '1.10', 'yes', '1e3', '1_000', '0x1f'])('%s is a name on the 
   const single = await host.run('state.single', 'cmd.run', 'true', `runas=${name}`)
   expect(JSON.stringify(single.value)).toMatch(new RegExp(`user.* '?${name}\\b`, 'i'))
 })
+
+test.skipIf(process.platform !== 'linux').each(['0', '00'])('the account %s is not root', async (name) => {
+  const host = masterless()
+  expect([await host.value('user.info', name), await host.value('group.info', name)]).toEqual([{}, {}])
+  expect(
+    brief(await host.applyText(`a: {user.absent: [name: ${name}], group.absent: [name: ${name}]}`, 'test=True')),
+  ).toBe('a a')
+})
+
+test('an owner with a leading zero is a name, and a scheme may be in any case', async () => {
+  const [owned, copied] = await masterless({ from: 'a' }).applyText(`
+$DIR/a: {file.managed: [contents: a, user: 007]}
+$DIR/b: {file.managed: [source: "FILE://$DIR/from"]}`)
+  expect([owned?.comment, copied?.result]).toEqual(['User 007 does not exist on this host.', true])
+})
+
+test('exclude= takes a name as it is typed', async () => {
+  const host = masterless({ 'salt/007.sls': 'a: test.nop', 'salt/b.sls': 'b: test.nop' })
+  expect(brief(await host.results('007,b', 'exclude=007'))).toBe('b')
+})

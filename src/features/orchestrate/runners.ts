@@ -3,7 +3,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { JobContext } from '../../functions/executor.ts'
-import { anything, dict, flag, keywords, listOf, text } from '../../functions/params.ts'
+import { dict, flag, keywords, listOf, names, text } from '../../functions/params.ts'
 import type { Master } from '../../jobs/master/master.ts'
 import { createExecutor } from '../../modules/executor.ts'
 import { toCall } from '../../modules/shared/ask-fleet.ts'
@@ -74,7 +74,7 @@ async function execute(fun: string, kwargs: Dict, context: RunnerContext) {
 const options = {
   saltenv: text().optional(),
   test: flag().optional(),
-  exclude: anything().optional(),
+  exclude: names().optional(),
   pillar: dict().optional(),
   pillarenv: text().optional(),
 }

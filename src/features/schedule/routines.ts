@@ -26,6 +26,7 @@ export class HostRoutines implements Routines {
   readonly #pillarMasters = new Set<Key>()
   #pillarDueMs = 0
   #pillarPlanned = false
+  #hasBeacons = false
 
   constructor(node: Node) {
     this.#node = node
@@ -68,7 +69,8 @@ export class HostRoutines implements Routines {
   }
 
   warnings(): string[] {
-    return this.#loaded.flatMap((part) => part.warnings())
+    const beacons = this.#hasBeacons ? ["this host's pillar sets beacons, which muster lacks"] : []
+    return [...this.#loaded.flatMap((part) => part.warnings()), ...beacons]
   }
 
   async mine(): Promise<MinionMine> {
@@ -91,6 +93,9 @@ export class HostRoutines implements Routines {
   async pillarSeen(pillar: Dict): Promise<void> {
     if (!this.#node.minion) return
     this.#pillarDueMs = this.#node.host.clock.now() + limits.pillarRefreshMs
+    const hadBeacons = this.#hasBeacons
+    this.#hasBeacons = isTruthy(pillar.get('beacons'))
+    if (this.#hasBeacons && !hadBeacons) this.#node.host.log.warn({}, 'the pillar sets beacons, which muster lacks')
     const [schedule = null, functions = null] = [pillar.get('schedule'), pillar.get('mine_functions')]
     if (this.#scheduler || isTruthy(schedule)) await (await this.schedule()).setPillar(schedule)
     if (this.#mine || isTruthy(functions)) (await this.mine()).setPillar(functions)

@@ -22,7 +22,7 @@ export async function openSource(url: string, saltenv: string, { files, signal }
     return { chunks: () => verified(chunksOf(file.local, signal), file) }
   }
   if (isWebAddress(url)) return { chunks: () => download(url, signal) }
-  const path = url.replace(/^file:\/\//, '')
+  const path = url.replace(/^file:\/\//i, '')
   const [scheme] = /^\w+:\/\//.exec(path) ?? []
   if (scheme) throw new MusterError('usage', `muster cannot read ${scheme}. Use salt://, http://, https:// or a path.`)
   if (!(await stat(path)).isFile()) throw new MusterError('failed', `${path} is not a regular file.`)

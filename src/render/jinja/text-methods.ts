@@ -92,7 +92,7 @@ function expandTabs(text: string, size: number): string {
 
 const ENCODINGS = new Map<string, BufferEncoding>([
   ['utf8', 'utf8'],
-  ['ascii', 'utf8'],
+  ['ascii', 'ascii'],
   ['latin1', 'latin1'],
   ['iso88591', 'latin1'],
   ['utf16le', 'utf16le'],
@@ -100,6 +100,24 @@ const ENCODINGS = new Map<string, BufferEncoding>([
 
 function encodingNamed(name: Item): BufferEncoding {
   return ENCODINGS.get(asText(name).toLowerCase().replace(/[-_]/g, '')) ?? fail(`unknown encoding ${quote(name)}`)
+}
+
+/** What an encoding cannot hold is an error, as in Python, or else goes as `errors` says. */
+function encode(text: string, encoding: BufferEncoding, errors: Item): Buffer {
+  const unfit = { ascii: /[^\0-\x7f]/gu, latin1: /[^\0-\xff]/gu }[String(encoding)]
+  return Buffer.from(unfit ? text.replace(unfit, () => standIn('?', encoding, errors)) : text, encoding)
+}
+
+function decode(bytes: Buffer, encoding: BufferEncoding, errors: Item): string {
+  const text =
+    encoding === 'ascii' ? bytes.toString('latin1').replace(/[^\0-\x7f]/g, '\ufffd') : bytes.toString(encoding)
+  if (Buffer.from(text, encoding).equals(bytes)) return text
+  return text.replaceAll('\ufffd', standIn('\ufffd', encoding, errors))
+}
+
+function standIn(replacement: string, encoding: string, errors: Item): string {
+  if (errors === 'replace' || errors === 'ignore') return errors === 'replace' ? replacement : ''
+  return fail(`this is not ${encoding} text; name another encoding, or give errors='replace' or 'ignore'`)
 }
 
 export const TEXT_METHODS = new Map<string, Method<string>>(
@@ -142,7 +160,8 @@ export const TEXT_METHODS = new Map<string, Method<string>>(
     'zfill(width)': (text, width) =>
       pad(/^[-+]?/.exec(text)?.[0] ?? '', text.replace(/^[-+]/, ''), { fill: '0', align: '=', width: asCount(width) }),
     'expandtabs(tabsize)': (text, size = 8n) => expandTabs(text, asCount(size)),
-    'encode(encoding, errors)': (text, encoding = 'utf8') => Buffer.from(text, encodingNamed(encoding)),
+    'encode(encoding, errors)': (text, encoding = 'utf8', errors = null) =>
+      encode(text, encodingNamed(encoding), errors),
     'isdigit|isdecimal': (text) => /^\p{Nd}+$/u.test(text),
     isnumeric: (text) => /^\p{N}+$/u.test(text),
     isalpha: (text) => /^\p{L}+$/u.test(text),
@@ -159,7 +178,8 @@ export const TEXT_METHODS = new Map<string, Method<string>>(
 
 export const BYTES_METHODS = new Map<string, Method<Uint8Array>>(
   signatures<Uint8Array>({
-    'decode(encoding, errors)': (bytes, encoding = 'utf8') => Buffer.from(bytes).toString(encodingNamed(encoding)),
+    'decode(encoding, errors)': (bytes, encoding = 'utf8', errors = null) =>
+      decode(Buffer.from(bytes), encodingNamed(encoding), errors),
     hex: (bytes) => Buffer.from(bytes).toString('hex'),
   }),
 )

@@ -3,7 +3,7 @@ import { isNameUnlessBoolean, type NameTest } from '../../value/name-test.ts'
 
 const NAMING_ARGUMENTS = new Set([
   ...'name names user owner runas group groups optional_groups members addusers delusers'.split(' '),
-  ...'version pkgs fromrepo rev branch identifier saltenv pillarenv sls tgt fail_minions'.split(' '),
+  ...'version pkgs fromrepo rev branch identifier saltenv pillarenv sls exclude tgt fail_minions'.split(' '),
 ])
 const REQUISITE = /^(require|watch|prereq|onfail|onchanges|listen|use)(_in|_any|_all)?$/
 

@@ -3,7 +3,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { orchestrators } from '../../features/orchestrate/orchestrator.ts'
 import type { Arguments } from '../../functions/declare.ts'
-import { anything, flag } from '../../functions/params.ts'
+import { flag, names } from '../../functions/params.ts'
 import { checkBlackout, whitelistOf } from '../../modules/blackout.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { readStoredGrains } from '../../modules/grains/stored.ts'
@@ -30,7 +30,7 @@ export const DISABLED_GRAIN = 'state_runs_disabled'
 export const runParams = {
   test: flag().optional(),
   ...environmentParams,
-  exclude: anything().optional(),
+  exclude: names().optional(),
   queue: flag().default(false),
   concurrent: flag().default(false),
   failhard: flag().optional(),

@@ -76,6 +76,13 @@ test("pillar= is refused for a key that the master's stack reads", async () => {
   expect(stdout).toContain("stack reads 'tier'")
 })
 
+test('beacons in a pillar are reported', async () => {
+  writeFiles(bed.root, { 'pillar/own.sls': pillar('beacons: {load: []}') })
+  await master.run('-t', '60', 'web1', 'saltutil.refresh_pillar')
+  const { stdout, stderr } = await web1.run('status')
+  expect(stdout + stderr).toContain('sets beacons')
+})
+
 test('a blackout in the pillar stops every job from its refresh on, also after a restart', async () => {
   const refresh = () => master.run('-t', '60', 'web1', 'saltutil.refresh_pillar')
   writeFiles(bed.root, { 'pillar/own.sls': pillar('minion_blackout: true\nminion_blackout_whitelist: [test.echo]') })

@@ -110,3 +110,7 @@ test('a mask can be passed on in an event, or replaced', async () => {
   const [told] = await callsOf(echoing("{{ data.v | string | replace('<masked>', '***') | upper }}"), 'a <masked>')
   expect(told.args).toEqual(['A ***'])
 })
+
+test('a fault in the YAML names its own line, once', async () => {
+  await expect(callsOf('a:\n\tb: 1', 1)).rejects.toThrow(/^r\.sls, line 2: tab/)
+})

@@ -41,7 +41,7 @@ export const SERIALIZER_FILTERS = signatures<Item>({
   yaml_squote: (item) => `'${show(item).replaceAll("'", "''").replace(/\n+/g, '\n$&')}'`,
   yaml_encode: (item) => encodeScalar(asValue(item)),
   'json(sort_keys, indent)': (item, sortKeys = true, indent = null) =>
-    dumpJson(asValue(item), { sortKeys: truthy(sortKeys), indent: indentation(indent) }),
+    dumpJson(asValue(item), { sortKeys: truthy(sortKeys), indent: indentation(indent), exact: true }),
   'tojson(indent, sort_keys, ensure_ascii, separators)': toJson,
   'python|pprint': (item) => prettyPrint(asValue(item), 0, 0),
   'json_query(expr)': (item, query) => jsonQuery(asValue(item), asText(query)),
@@ -101,7 +101,11 @@ function toJson(
 ): string {
   const [comma = ',', colon = ':'] = marks === null ? [] : itemsOf(marks).map(asText)
   const options = { indent: indentation(indent), sortKeys: truthy(sortKeys), asciiOnly: truthy(asciiOnly) }
-  const text = dumpJson(asValue(item), { ...options, separators: marks === null ? undefined : [comma, colon] })
+  const text = dumpJson(asValue(item), {
+    ...options,
+    exact: true,
+    separators: marks === null ? undefined : [comma, colon],
+  })
   return text.replace(/[<>&']/g, (char) => `\\u00${char.charCodeAt(0).toString(16)}`)
 }
 

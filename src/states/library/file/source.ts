@@ -45,7 +45,7 @@ export async function locate(url: string, context: StateContext, digest: Digest 
   const inTree = parseSaltUrl(url, environmentOf(context))
   if (inTree) return context.memory.sources.locate(inTree.saltenv, inTree.path)
   if (isWebAddress(url)) return download(url, digest, context.session.host)
-  const path = url.replace(/^file:\/\//, '')
+  const path = url.replace(/^file:\/\//i, '')
   if (!isAbsolute(path))
     throw new MusterError(
       'usage',

@@ -166,11 +166,13 @@ export const cacheDir = declare({
 
 export const isCached = declare({
   name: 'cp.is_cached',
-  help: 'Return the path of the copy that cp.cache_file made, or an empty string.',
+  help: "Return the path of this host's cached copy of a file, or an empty string.",
   params: { path: text(), saltenv },
   async run({ path, saltenv }, context) {
     const kept = keptPath(path, saltenv, context)
-    return (await stat(kept).catch(() => null))?.isFile() ? kept : ''
+    if ((await stat(kept).catch(() => null))?.isFile()) return kept
+    const file = parseSaltUrl(path, saltenv)
+    return (file && (await context.files.held?.([file.path], file.saltenv))?.get(file.path)) ?? ''
   },
 })
 

@@ -1,5 +1,5 @@
 import { flag, integer, listOf, text } from '../functions/params.ts'
-import { allGroups, changeAccount, groupNamed, requireGroup } from '../os/accounts.ts'
+import { allGroups, changeAccount, findGroupByName, requireGroup } from '../os/accounts.ts'
 import { optionsOf } from '../os/processes/program.ts'
 import { declare } from './context.ts'
 
@@ -9,7 +9,7 @@ export const info = declare({
   name: 'group.info',
   help: 'Describe a group, or return an empty dict.',
   params: { name },
-  run: async ({ name }, context) => ({ ...(await groupNamed(name, context)) }),
+  run: async ({ name }, context) => ({ ...(await findGroupByName(name, context)) }),
 })
 
 export const getent = declare({

@@ -4,13 +4,13 @@ import {
   allUsers,
   changeAccount,
   findGroup,
+  findUserByName,
   type Group,
   groupsOf,
   hasMember,
   requireGroup,
   requireUser,
   type User,
-  userNamed,
 } from '../os/accounts.ts'
 import { optionsOf } from '../os/processes/program.ts'
 import { declare } from './context.ts'
@@ -39,7 +39,7 @@ export const info = declare({
   help: 'Describe a user, or return an empty dict.',
   params: { name },
   async run({ name }, context) {
-    const user = await userNamed(name, context)
+    const user = await findUserByName(name, context)
     return user ? describe(user, await groupsOf(user, context)) : {}
   },
 })

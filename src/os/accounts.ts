@@ -93,11 +93,11 @@ async function rowsOf(database: 'passwd' | 'group', account: string | number, jo
   return named.length === 0 && isId(String(account)) ? rows(database, job, String(account)) : named
 }
 
-export async function userNamed(name: string, job: Supervisor): Promise<User | undefined> {
+export async function findUserByName(name: string, job: Supervisor): Promise<User | undefined> {
   return (await rowsNamed('passwd', name, job)).map(toUser)[0]
 }
 
-export async function groupNamed(name: string, job: Supervisor): Promise<Group | undefined> {
+export async function findGroupByName(name: string, job: Supervisor): Promise<Group | undefined> {
   return (await rowsNamed('group', name, job)).map(toGroup)[0]
 }
 

@@ -62,6 +62,9 @@ site: {file.recurse: [name: $DIR/out/site, source: salt://site, keep_symlinks: t
   symlinkSync('page', bed.file('salt/site/link'))
   expect((await master.run('web1', 'state.apply', 'files')).stderr).toContain('1 of 3 states failed: long')
   expect(readlinkSync(bed.file('out/site/link'))).toBe('page')
+  expect(await master.json('web1', 'cp.is_cached', 'salt://site/page')).toEqual({
+    web1: expect.stringContaining('cache'),
+  })
   for (const _ of [1, 2]) expect((await master.run('web1', 'state.apply', 'once')).status).toBe(0)
   expect(holding(bed.root, 'not to be cached')).toEqual(['out/one', 'out/two', 'salt/once'])
 

@@ -1,6 +1,6 @@
 // Where muster would otherwise give another result than Salt, and say nothing.
 import { spawnSync } from 'node:child_process'
-import { chmodSync, mkdirSync, symlinkSync, writeFileSync } from 'node:fs'
+import { chmodSync, mkdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { serverIdGrain } from '../../src/modules/grains/derived.ts'
@@ -227,4 +227,14 @@ test('the systemd grain is there wherever its programs are', async () => {
   vi.stubEnv('PATH', join(host.dir, 'bin'))
   onTestFinished(() => void vi.unstubAllEnvs())
   expect(await host.value('grains.get', 'systemd')).toEqual({ version: '999', features: '+PAM' })
+})
+
+test('cp.is_cached follows keep_source', async () => {
+  const host = masterless({ 'salt/a': 'text' })
+  const cachedAfter = async (keep: boolean) => {
+    await host.applyText(`$DIR/a: {file.managed: [source: "salt://a", keep_source: ${keep}]}`)
+    return host.value('cp.is_cached', 'salt://a')
+  }
+  expect(readFileSync(await cachedAfter(true), 'utf8')).toBe('text')
+  expect([await cachedAfter(false), host.read('salt/a')]).toEqual(['', 'text'])
 })

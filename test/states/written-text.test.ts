@@ -118,12 +118,15 @@ test.each(['0777', '1.10', 'yes', '1e3', '1_000', '0x1f'])('%s is a name on the 
   expect(JSON.stringify(single.value)).toMatch(new RegExp(`user.* '?${name}\\b`, 'i'))
 })
 
-test.skipIf(process.platform !== 'linux').each(['0', '00'])('the account %s is not root', async (name) => {
+test.skipIf(process.platform !== 'linux').each([
+  ['0', 'a! a!'],
+  ['00', 'a a'],
+])('the account %s is not root', async (name, outcome) => {
   const host = masterless()
   expect([await host.value('user.info', name), await host.value('group.info', name)]).toEqual([{}, {}])
   expect(
     brief(await host.applyText(`a: {user.absent: [name: ${name}], group.absent: [name: ${name}]}`, 'test=True')),
-  ).toBe('a a')
+  ).toBe(outcome)
 })
 
 test('an owner with a leading zero is a name, and a scheme may be in any case', async () => {

@@ -85,6 +85,8 @@ export async function dropSources(urls: string[], context: StateContext): Promis
     const path = parseSaltUrl(url) && (await locate(url, context).catch(() => null))
     // Without a master, the path is that of the source itself.
     if (path && dirname(path) === join(host.settings.dataDir, 'cache')) await rm(path, { force: true })
+    const kept = parseSaltUrl(url) && (await context.session.call('cp.is_cached', [url, environmentOf(context)]))
+    if (kept) await rm(str(kept), { force: true })
   }
   if (urls.length > 0) context.memory.sources.doubt()
 }
@@ -107,6 +109,9 @@ export async function sourceContent(args: SourceArguments, context: StateContext
     if (digest && current && !args.template && (await hasDigest({ path: current }, digest))) return { path: current }
     const path = await locate(url, context, digest)
     if (path === null) continue
+    // Without a master nothing is cached unless a state asks for it.
+    if (context.chunk.args.get('keep_source') === true && url.startsWith('salt://'))
+      await context.session.call('cp.cache_file', [url, environmentOf(context)])
     if (digest && !(await hasDigest({ path }, digest))) {
       const actual = await hashOf({ path }, digest.algorithm)
       throw new MusterError(

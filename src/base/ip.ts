@@ -1,4 +1,6 @@
 // IP addresses and networks as numbers. It needs no socket, so targeting and templates can both use it.
+import { isIP } from 'node:net'
+import ipaddr from 'ipaddr.js'
 
 /** An address is a network whose prefix is all of its bits. */
 export interface IpNetwork {
@@ -14,7 +16,7 @@ const IP_BITS = { 4: 32, 6: 128 } as const
 export function parseIp(text: string): IpNetwork | null {
   const [host = '', mask, extra] = text.split('/')
   const version = host.includes(':') ? 6 : 4
-  const address = version === 4 ? parseV4(host) : parseV6(host.replace(/%.+/, ''))
+  const address = parseAddress(version, version === 4 ? host : host.replace(/%.+/, ''))
   const prefix = mask === undefined ? IP_BITS[version] : parsePrefix(mask)
   if (address === null || prefix === null || prefix > IP_BITS[version] || extra !== undefined) return null
   return { version, address, prefix }
@@ -29,40 +31,18 @@ export function inNetwork(network: IpNetwork, host: IpNetwork): boolean {
 }
 
 export function formatIp(version: 4 | 6, address: bigint): string {
-  if (version === 4) return [24n, 16n, 8n, 0n].map((shift) => (address >> shift) & 255n).join('.')
-  const groups = address.toString(16).padStart(32, '0').match(/.{4}/g) ?? []
-  return new URL(`http://[${groups.join(':')}]`).hostname.slice(1, -1)
+  const bytes = Buffer.from(address.toString(16).padStart(IP_BITS[version] / 4, '0'), 'hex')
+  return ipaddr.fromByteArray([...bytes]).toString()
 }
 
 function parsePrefix(mask: string): number | null {
   if (/^\d{1,3}$/.test(mask)) return Number(mask)
-  const bits = parseV4(mask)?.toString(2).padStart(32, '0') ?? ''
-  return /^(1*)0*$/.test(bits) && bits !== '' ? bits.lastIndexOf('1') + 1 : null
+  return isIP(mask) === 4 ? ipaddr.IPv4.parse(mask).prefixLengthFromSubnetMask() : null
 }
 
-const BYTE = '(25[0-5]|2[0-4]\\d|1\\d\\d|[1-9]?\\d)'
-const V4 = new RegExp(`^${BYTE}\\.${BYTE}\\.${BYTE}\\.${BYTE}$`)
-
-function parseV4(text: string): bigint | null {
-  const bytes = V4.exec(text)
-  return (
-    bytes && BigInt(((Number(bytes[1]) * 256 + Number(bytes[2])) * 256 + Number(bytes[3])) * 256 + Number(bytes[4]))
-  )
-}
-
-const GROUPS = /^(?:[\da-f]{1,4}(?::[\da-f]{1,4}){0,7})?$/i
-
-function parseV6(text: string): bigint | null {
-  // The last two groups may be written as an IPv4 address.
-  const hex = text.replace(
-    /(?<=:)\d+\..*/,
-    (dotted) => parseV4(dotted)?.toString(16).padStart(8, '0').replace(/.{4}/, '$&:') ?? dotted,
-  )
-  const halves = hex.split('::')
-  if (halves.length > 2 || !halves.every((half) => GROUPS.test(half))) return null
-  const [head = '', tail = ''] = halves.map((half) =>
-    half === '' ? '' : half.split(':').reduce((all, group) => all + group.padStart(4, '0'), ''),
-  )
-  const missing = 32 - head.length - tail.length
-  return (halves.length === 2 ? missing > 0 : missing === 0) ? BigInt(`0x${head}${'0'.repeat(missing)}${tail}`) : null
+/** ipaddr.js alone would take `010.1` and `0x7f.0.0.1`, which Python refuses, and read `::1.2.3.4` as `::ffff:1.2.3.4`. */
+function parseAddress(version: 4 | 6, text: string): bigint | null {
+  if (isIP(text) !== version) return null
+  const bytes = ipaddr.parse(text.replace(/^::(?=\d+\.)/, '0::')).toByteArray()
+  return bytes.reduce((address, byte) => (address << 8n) | BigInt(byte), 0n)
 }

@@ -21,8 +21,14 @@ test('takes for an address what Node.js does', () => {
 test.each([
   ['2001:DB8:0:0:1:0:0:0', '2001:db8:0:0:1::'],
   ['::ffff:1.2.3.4', '::ffff:102:304'],
+  ['::1.2.3.4', '::102:304'],
   ['10.0.0.255', '10.0.0.255'],
 ])('writes %s in its shortest form', (text, shortest) => {
   const ip = parseIp(text)
   expect(ip && formatIp(ip.version, ip.address)).toBe(shortest)
 })
+
+test.each(['010.0.0.1', '0x7f.0.0.1', '10.1', '1.2.3.4%a:b', '10.0.0.0/255.0.255.0', '10.0.0.0/33'])(
+  '%s is refused, as by Python',
+  (text) => expect(parseIp(text)).toBeNull(),
+)

@@ -1,34 +1,24 @@
-/** Lets so many go on at once, and the rest in their turn. */
+import { Semaphore as Slots } from 'async-mutex'
+
+/** async-mutex's semaphore, with waits that a signal can end. */
 export class Semaphore {
-  readonly #waiting = new Set<() => void>()
-  #free: number
+  readonly #slots: Slots
 
   constructor(count: number) {
-    this.#free = count
+    this.#slots = new Slots(count)
   }
 
   /** Resolves to what gives the slot back. */
-  async take(signal: AbortSignal): Promise<() => void> {
-    signal.throwIfAborted()
-    if (this.#free > 0) this.#free--
-    else await this.#turn(signal)
-    return () => {
-      const [next] = this.#waiting
-      if (next) next()
-      else this.#free++
-    }
-  }
-
-  #turn(signal: AbortSignal): Promise<void> {
+  take(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
-      const wake = (): void => {
-        this.#waiting.delete(wake)
-        signal.removeEventListener('abort', wake)
-        if (signal.aborted) reject(signal.reason)
-        else resolve()
-      }
-      this.#waiting.add(wake)
-      signal.addEventListener('abort', wake)
+      signal.throwIfAborted()
+      const giveUp = () => reject(signal.reason)
+      signal.addEventListener('abort', giveUp)
+      void this.#slots.acquire().then(([, release]) => {
+        signal.removeEventListener('abort', giveUp)
+        if (signal.aborted) release()
+        else resolve(release)
+      })
     })
   }
 }

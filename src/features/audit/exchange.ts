@@ -1,5 +1,6 @@
 // Masters copy each other's audit records, so that any of them answers for all, also for one that is gone.
 
+import { Mutex } from 'async-mutex'
 import { sleep } from '../../base/clock.ts'
 import { mayServe } from '../../jobs/master/feed.ts'
 import { ENTRY_MAX_BYTES } from '../../jobs/master/job-store.ts'
@@ -17,7 +18,7 @@ export class AuditExchange {
   readonly #audit: Audit
   readonly #pulls = new WeakMap<Link, MessageOf<'audit-pull'>>()
   /** Two links may bring the same records, so one lot is stored at a time. */
-  #turn: Promise<unknown> = Promise.resolve()
+  readonly #storing = new Mutex()
 
   constructor(host: AgentContext, hub: Hub, audit: Audit) {
     this.#host = host
@@ -28,8 +29,7 @@ export class AuditExchange {
       this.#serve(pull, link).catch(() => link.close('refused', 'was ended as the store cannot be read'))
     })
     host.links.on('audit-records', (message, link) => {
-      const stored = this.#turn.then(() => this.#store(message, link)).catch(() => {})
-      this.#turn = stored
+      const stored = this.#storing.runExclusive(() => this.#store(message, link)).catch(() => {})
       // A pause gathers the next records into one message. It also paces the tries at those that were not taken.
       void stored.then(() => sleep(host.clock, PAUSE_MS)).then(() => this.#pull(link))
     })

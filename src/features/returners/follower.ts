@@ -1,3 +1,4 @@
+import { Mutex } from 'async-mutex'
 import { sleep } from '../../base/clock.ts'
 import { codeOf, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -31,7 +32,7 @@ export class Follower {
   readonly #failures = new Map<Backlog, Failure>()
   /** The causes that have been logged since all was last well. */
   readonly #reported = new Set<string>()
-  #surveying: Promise<unknown> = Promise.resolve()
+  readonly #surveying = new Mutex()
   #dropped: number
   #saved = ''
 
@@ -63,11 +64,9 @@ export class Follower {
   }
 
   survey(): Promise<void> {
-    const survey = this.#surveying.then(async () => {
+    return this.#surveying.runExclusive(async () => {
       for (const backlog of this.#backlogs) await backlog.survey()
     })
-    this.#surveying = survey.catch(() => {})
-    return survey
   }
 
   async view(): Promise<ReturnerView> {

@@ -1,3 +1,4 @@
+import { Mutex } from 'async-mutex'
 import { batches } from '../../base/batches.ts'
 import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
@@ -40,7 +41,7 @@ export class JobStore {
   readonly #events: EventLog
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
-  #turn: Promise<unknown> = Promise.resolve()
+  readonly #mutex = new Mutex()
 
   constructor(host: AgentContext, events: EventLog) {
     this.#host = host
@@ -70,9 +71,7 @@ export class JobStore {
 
   /** Rows of other masters' jobs are read, merged and written, and such work must not interleave. */
   exclusively<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(work)
-    this.#turn = result.catch(() => {})
-    return result
+    return this.#mutex.runExclusive(work)
   }
 
   /** Stores what this master decided or heard at first hand, and puts it in its feed. */

@@ -1,5 +1,6 @@
 // A job's family of retries in this master's history.
 
+import { Mutex } from 'async-mutex'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job } from '../../protocol/history.ts'
 
@@ -9,7 +10,7 @@ export function firstOf(job: Job): string {
 
 export class Retries {
   readonly #host: AgentContext
-  #turn: Promise<unknown> = Promise.resolve()
+  readonly #mutex = new Mutex()
 
   constructor(host: AgentContext) {
     this.#host = host
@@ -31,8 +32,6 @@ export class Retries {
 
   /** A retry reads what the others did and is then stored, and no other may come between. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.#turn.then(work)
-    this.#turn = result.catch(() => {})
-    return result
+    return this.#mutex.runExclusive(work)
   }
 }

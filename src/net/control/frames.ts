@@ -1,6 +1,8 @@
 // The control socket's framing: four bytes of length, then that much CBOR.
 
-import { MusterError } from '../../base/errors.ts'
+import { decode as splitFrames } from 'it-length-prefixed'
+import type { Uint8ArrayList } from 'uint8arraylist'
+import { codeOf, MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { decode, encode } from '../../value/codec.ts'
 
@@ -15,22 +17,13 @@ export function frame(message: unknown): Buffer {
 
 /** Ends quietly where the source does, even within a frame. */
 export async function* readFrames(source: AsyncIterable<Buffer>, maxBytes?: number): AsyncGenerator<unknown> {
-  let chunks: Buffer[] = []
-  let heldBytes = 0
-  let neededBytes = HEADER_BYTES
-  for await (const chunk of source) {
-    chunks.push(chunk)
-    heldBytes += chunk.length
-    if (heldBytes < neededBytes) continue
-    let rest = Buffer.concat(chunks)
-    for (;;) {
-      neededBytes = HEADER_BYTES + (rest.length < HEADER_BYTES ? 0 : checked(rest.readUInt32BE(), maxBytes))
-      if (rest.length < neededBytes) break
-      yield decode(rest.subarray(HEADER_BYTES, neededBytes))
-      rest = rest.subarray(neededBytes)
-    }
-    chunks = [rest]
-    heldBytes = rest.length
+  const readLength = (held: Uint8ArrayList) => checked(held.getUint32(0), maxBytes)
+  const lengthDecoder = Object.assign(readLength, { bytes: HEADER_BYTES })
+  try {
+    for await (const body of splitFrames(source, { lengthDecoder, maxDataLength: Infinity }))
+      yield decode(body.subarray())
+  } catch (error) {
+    if (codeOf(error) !== 'ERR_UNEXPECTED_EOF') throw error
   }
 }
 

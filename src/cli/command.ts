@@ -133,8 +133,8 @@ export function formatExamples(examples: [line: string, meaning: string][]): str
 async function checkOption({ spelling, name, value }: Given, specs: OptionSpecs, commandName: string): Promise<void> {
   const spec = name === undefined ? undefined : specs[name]
   if (!spec) {
-    const { suggest } = await import('./suggest.ts')
-    const hint = suggest(spelling, [...spellingsOf(specs).keys()]) || DASHED_ARGUMENT
+    const { didYouMean } = await import('../base/nearest.ts')
+    const hint = didYouMean(spelling, [...spellingsOf(specs).keys()]) || DASHED_ARGUMENT
     throw usageError(`unknown option ${spelling}.${hint}`, commandName)
   }
   if (spec.refused) throw new MusterError('usage', `${spelling} is not supported: ${spec.refused}.`)

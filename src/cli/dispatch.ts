@@ -26,7 +26,7 @@ export async function dispatch(argv: string[]): Promise<number> {
     throw new MusterError('usage', `${problem}. Choose from: ${names}.`)
   }
   if (first !== undefined && !rest[0]?.includes('.')) {
-    const hint = (await import('./suggest.ts')).suggest(first, [...CATALOGUE.keys()])
+    const hint = (await import('../base/nearest.ts')).didYouMean(first, [...CATALOGUE.keys()])
     if (hint) throw new MusterError('usage', `'${first}' is not a command.${hint} See: muster --help`)
   }
   return exec.run(argv, false)

@@ -2,8 +2,8 @@
 
 import { hostname } from 'node:os'
 import path from 'node:path'
-import { closest, distance } from 'fastest-levenshtein'
 import { DEFAULT_PORT } from '../base/address.ts'
+import { didYouMean } from '../base/nearest.ts'
 import { NO_FLEET_FINGERPRINT, parseFleetFingerprint } from '../fleet/fleet-fingerprint.ts'
 import type { Role } from '../protocol/names.ts'
 import type { Dict } from '../value/value.ts'
@@ -186,7 +186,5 @@ function readRetentionMs(config: Config): number | undefined {
 }
 
 function unknownKeyWarning({ key, where, known }: { key: string; where: string; known: string[] }): string {
-  const nearest = closest(key, known)
-  const hint = distance(key, nearest) <= 2 && key.length > 3 ? ` Did you mean ${nearest}?` : ''
-  return `${where}: muster has no such setting, and keeps it only for config.get.${hint}`
+  return `${where}: muster has no such setting, and keeps it only for config.get.${didYouMean(key, known)}`
 }

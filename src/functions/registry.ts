@@ -1,6 +1,7 @@
 // Finds functions by name, and loads each module on first use.
-import { closest, distance } from 'fastest-levenshtein'
+
 import { MusterError } from '../base/errors.ts'
+import { nearest } from '../base/nearest.ts'
 import { byCodeUnit } from '../base/order.ts'
 import type { Declaration } from './declare.ts'
 
@@ -45,10 +46,10 @@ export class Registry<Context> {
     const found = functions.get(fun)
     if (found) return found
     if (problem) throw problem
-    const neighbours = await this.list([closest(moduleOf(fun), await this.modules())])
-    const names = neighbours.map(({ name }) => name)
-    const nearest = names.length > 0 ? closest(fun, names) : null
-    const hint = nearest && distance(fun, nearest) <= fun.length / 2 ? ` Did you mean '${nearest}'?` : ''
+    const module = nearest(moduleOf(fun), await this.modules(), Infinity)
+    const names = (await this.list(module ? [module] : [])).map(({ name }) => name)
+    const meant = nearest(fun, names, fun.length / 2)
+    const hint = meant ? ` Did you mean '${meant}'?` : ''
     throw new MusterError('usage', `'${fun}' is not available.${hint}`)
   }
 

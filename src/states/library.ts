@@ -1,5 +1,7 @@
 // Every state module. Each loads on first use.
+
 import { MusterError } from '../base/errors.ts'
+import { nearest } from '../base/nearest.ts'
 import { byCodeUnit } from '../base/order.ts'
 import type { StateFunction } from './declare.ts'
 
@@ -50,10 +52,8 @@ export async function findStateFunction(module: string, fun: string): Promise<St
   const name = `${module}.${fun}`
   const found = (await functionsOf(module)).find((each) => each.name === name)
   if (found) return found
-  const { closest, distance } = await import('fastest-levenshtein')
   const names = (await allStateFunctions()).map((each) => each.name)
-  const nearest = closest(name, names)
-  const hint =
-    distance(name, nearest) <= 2 ? `Did you mean '${nearest}'?` : 'sys.list_state_functions lists those that are.'
+  const meant = nearest(name, names)
+  const hint = meant ? `Did you mean '${meant}'?` : 'sys.list_state_functions lists those that are.'
   throw new MusterError('usage', `State '${name}' is not available. ${hint}`)
 }

@@ -1,8 +1,9 @@
 // From one call in a body, which Salt calls a lowstate, to what a master is asked.
-import { closest, distance } from 'fastest-levenshtein'
+
 import { parseDurationMs } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
+import { nearest } from '../../base/nearest.ts'
 import { flag, listOf, oneOf, type Param, text } from '../../functions/params.ts'
 import { parseAmount, parseCount } from '../../protocol/amount.ts'
 import { type Call, type Rollout, type Submission, TARGET_TYPES, type Target } from '../../protocol/job.ts'
@@ -137,10 +138,8 @@ function refuseMistakes(low: Dict): void {
     if (JOB_FIELDS.includes(name) || !isTruthy(value)) continue
     if (STATE_KEYWORDS.includes(name) || name.startsWith('kwarg['))
       throw wrong(`a job has no field ${name}. Give a function's keyword in kwarg, or as KEY=VALUE in arg.`)
-    const stem = name.replace(/\[.*/s, '')
-    const nearest = closest(stem, JOB_FIELDS)
-    if (name.length > 3 && distance(stem, nearest) <= 2)
-      throw wrong(`a job has no field ${name}. Did you mean ${nearest}?`)
+    const meant = name.length > 3 && nearest(name.replace(/\[.*/s, ''), JOB_FIELDS)
+    if (meant) throw wrong(`a job has no field ${name}. Did you mean ${meant}?`)
   }
 }
 

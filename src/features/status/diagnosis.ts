@@ -1,7 +1,8 @@
 // A master's answer to `muster why ID`.
-import { closest, distance } from 'fastest-levenshtein'
+
 import { formatAgo, formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
+import { nearest } from '../../base/nearest.ts'
 import { plural } from '../../base/plural.ts'
 import type { Guard } from '../../config/access-settings.ts'
 import { governs, isHub } from '../../fleet/authority.ts'
@@ -90,8 +91,8 @@ function unenrolled({ host }: Master, id: string, claims: KeyView[], known: stri
       line('next', `start its agent, then: muster key -a ${id}`),
     ]
   }
-  const nearest = known.length > 0 ? closest(id, known) : undefined
-  const hint = nearest !== undefined && distance(id, nearest) <= 3 ? `; the nearest id is ${nearest}` : ''
+  const meant = nearest(id, known, 3)
+  const hint = meant ? `; the nearest id is ${meant}` : ''
   return [
     line('key', `no key has claimed this id${hint}`),
     line('next', 'run "muster why" on the host, to see whether it can reach the fleet'),

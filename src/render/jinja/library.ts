@@ -1,6 +1,7 @@
 // Every filter and test, by name.
-import { closest } from 'fastest-levenshtein'
+
 import { MusterError, messageOf } from '../../base/errors.ts'
+import { nearest } from '../../base/nearest.ts'
 import type { SaltFunctions } from '../context.ts'
 import type { Builtin, Library } from './builtin.ts'
 import { DATA_FILTERS } from './filters/data.ts'
@@ -55,7 +56,8 @@ export function libraryFor(salt: SaltFunctions, pause: () => Promise<Item> | nul
     defines: definesBuiltin,
     apply(kind, name, self, args, kwargs) {
       const builtin = BUILTINS[kind].get(name)
-      if (!builtin) fail(`there is no ${kind} '${name}'; the nearest is '${closest(name, [...BUILTINS[kind].keys()])}'`)
+      if (!builtin)
+        fail(`there is no ${kind} '${name}'; the nearest is '${nearest(name, [...BUILTINS[kind].keys()], Infinity)}'`)
       return builtin(self, args, kwargs, library)
     },
     *applyInTurn(...call) {

@@ -1,19 +1,16 @@
 // One job's part in the agent's custody of processes.
-import * as v from 'valibot'
+
 import type { AgentCustody, Bequest, Custody, Inherited } from '../../os/processes/custody.ts'
+import { readChecked } from '../../protocol/messages.ts'
 import { Envelope } from '../../protocol/statements.ts'
-import { decode, encode } from '../../value/codec.ts'
+import { encode } from '../../value/codec.ts'
 
 /** A job that is one of these does nothing but run its command, so its result follows from the command's. */
 const PLAIN_COMMAND = /^cmd\.(run|shell|run_all|run_stdout|run_stderr|retcode|script|exec_code|exec_code_all)$/
 
 /** The envelope of the job that a command belongs to. */
 export function envelopeOf({ note }: Inherited): Envelope | undefined {
-  try {
-    return v.parse(Envelope, decode(note))
-  } catch {
-    return undefined
-  }
+  return readChecked(Envelope, note)
 }
 
 export class JobCustody implements Custody {

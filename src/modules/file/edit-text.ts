@@ -1,7 +1,9 @@
 // Reads a text file, changes it and puts it back. What the edit does not mean to change comes through byte for byte.
+
 import { createReadStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { buffer } from 'node:stream/consumers'
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { oneAtATime } from '../../base/one-at-a-time.ts'
@@ -31,24 +33,23 @@ interface Encoding {
 
 const PLAIN: Encoding = { mark: Buffer.of(), decode: decodeRaw, encode: encodeRaw }
 
-const MARKED: Encoding[] = [
-  { ...PLAIN, mark: Buffer.of(0xef, 0xbb, 0xbf) },
-  {
+const MARKED = {
+  'utf-8': { ...PLAIN, mark: Buffer.of(0xef, 0xbb, 0xbf) },
+  'utf-16le': {
     mark: Buffer.of(0xff, 0xfe),
     decode: (bytes) => bytes.toString('utf16le'),
     encode: (text) => Buffer.from(text, 'utf16le'),
   },
-  {
+  'utf-16be': {
     mark: Buffer.of(0xfe, 0xff),
     decode: (bytes) => Buffer.from(bytes).swap16().toString('utf16le'),
     encode: (text) => Buffer.from(text, 'utf16le').swap16(),
   },
-]
+} satisfies Record<string, Encoding>
 
 export function encodingOf(content: Buffer): Encoding {
-  const fits = ({ mark }: Encoding) =>
-    mark.equals(content.subarray(0, mark.length)) && (mark.length !== 2 || content.length % 2 === 0)
-  return MARKED.find(fits) ?? PLAIN
+  const name = getBOMEncoding(content)
+  return name && (name === 'utf-8' || content.length % 2 === 0) ? MARKED[name] : PLAIN
 }
 
 export function textOf(content: Buffer): string {

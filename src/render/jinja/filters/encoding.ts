@@ -1,7 +1,8 @@
 // Filters that hash text, or make it safe for a shell, a URL or HTML.
-import { isUtf8 } from 'node:buffer'
+
 import { createHash, createHmac, randomBytes } from 'node:crypto'
 import { pythonShellWord } from '../../../base/shell-word.ts'
+import { textIfUtf8 } from '../../../base/text-if-utf8.ts'
 import { signatures } from '../builtin.ts'
 import {
   asBytes,
@@ -38,10 +39,7 @@ export const ENCODING_FILTERS = signatures<Item>({
   uuid,
   to_bytes: asBytes,
   base64_encode: (item) => asBytes(item).toString('base64'),
-  base64_decode: (item) => {
-    const bytes = Buffer.from(asBytes(item).toString(), 'base64')
-    return isUtf8(bytes) ? bytes.toString() : bytes
-  },
+  base64_decode: (item) => textIfUtf8(Buffer.from(asBytes(item).toString(), 'base64')),
   quote: (item) => pythonShellWord(truthy(item) ? asText(item) : ''),
   urlencode: urlEncode,
   'escape|e|forceescape': (item) => escapeHtml(show(item)),

@@ -1,10 +1,12 @@
 // Copies a running master.
-import { readdir, readFile } from 'node:fs/promises'
+
+import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { nullIfMissing } from '../../base/errors.ts'
 import { VERSION } from '../../base/version.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { chunksOf, DRAFT_PREFIX } from '../../os/files/content.ts'
+import { walk } from '../../os/files/walk.ts'
 import { BACKUP_FORMAT, type BackupPart, KEPT_FOLDERS } from '../../protocol/backup.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
 
@@ -27,9 +29,8 @@ export async function* takeBackup({ settings, membership, disk, clock }: AgentCo
 
 /** Retention goes on during a backup, so what has gone is passed over. */
 async function* piecesUnder(dataDir: string, folder: string): AsyncIterable<BackupPart> {
-  for (const entry of (await readdir(join(dataDir, folder), { withFileTypes: true }).catch(nullIfMissing)) ?? []) {
-    const path = `${folder}/${entry.name}`
-    if (entry.isDirectory()) yield* piecesUnder(dataDir, path)
+  for await (const { path: below, entry } of walk(join(dataDir, folder))) {
+    const path = `${folder}/${below}`
     if (!entry.isFile() || entry.name.startsWith(DRAFT_PREFIX)) continue
     try {
       for await (const bytes of chunksOf(join(dataDir, path))) yield { type: 'piece', path, bytes }

@@ -1,9 +1,11 @@
 // What `cp.push` may keep on a master: bytes and entries, for each minion and in all.
+
 import { lstat, readdir } from 'node:fs/promises'
 import { join } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Settings } from '../../config/settings.ts'
+import { walk } from '../../os/files/walk.ts'
 
 /** A folder is an entry too, since a path can be as deep as its minion likes. */
 interface Usage {
@@ -19,12 +21,9 @@ const plus = (a: Usage, b: Usage): Usage => ({ bytes: a.bytes + b.bytes, entries
 
 async function measure(dir: string): Promise<Usage> {
   let usage = NOTHING
-  for (const entry of await readdir(dir, { withFileTypes: true }).catch(() => [])) {
-    const path = join(dir, entry.name)
-    const within = entry.isDirectory()
-      ? await measure(path)
-      : { bytes: (await lstat(path).catch(() => null))?.size ?? 0, entries: 0 }
-    usage = plus(usage, { ...within, entries: within.entries + 1 })
+  for await (const { path, entry } of walk(dir, { skipsUnreadable: true })) {
+    const found = entry.isDirectory() ? null : await lstat(join(dir, path)).catch(() => null)
+    usage = plus(usage, { bytes: found?.size ?? 0, entries: 1 })
   }
   return usage
 }

@@ -1,11 +1,10 @@
 // PillarStack: a config lists YAML files, and each is rendered with what the earlier ones gave, and merged into it.
 
-import { readdir } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
-import { MusterError, nullIfMissing } from '../../base/errors.ts'
-import { fileNameTest, hasWildcard } from '../../base/glob.ts'
+import { MusterError } from '../../base/errors.ts'
 import type { ExtPillar } from '../../config/source-settings.ts'
 import type { FunctionContext } from '../../modules/context.ts'
+import { matchingUnder } from '../../os/files/walk.ts'
 import { pathParts } from '../../protocol/files.ts'
 import { SourceError } from '../../render/source-error.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
@@ -76,7 +75,8 @@ async function applyConfig(session: Session, env: string, path: string, start: D
   const listing = await render(basename(path))
   if (!listing) return null
   for (const pattern of patternsOf(listing.text)) {
-    for (const file of await matching(folder, pattern)) {
+    const parts = pathParts(pattern.startsWith(`${folder}/`) ? pattern.slice(folder.length) : pattern)
+    for (const file of (await matchingUnder(folder, parts)).sort()) {
       const source = await render(file)
       const data = source && loadYaml(source.text, `${file} (as rendered)`)
       try {
@@ -101,20 +101,4 @@ function patternsOf(text: string): string[] {
     .split('\n')
     .map((line) => line.trim())
     .filter((line) => line !== '' && !line.startsWith('#'))
-}
-
-/** As a shell's glob: a wildcard matches no slash and no first dot. A plain name need not exist. */
-async function matching(folder: string, pattern: string): Promise<string[]> {
-  let paths = ['']
-  for (const part of pathParts(pattern.startsWith(`${folder}/`) ? pattern.slice(folder.length) : pattern)) {
-    const matches = fileNameTest(part)
-    const below = paths.map(async (path) => {
-      const names = hasWildcard(part)
-        ? (await readdir(join(folder, path)).catch(nullIfMissing))?.filter(matches)
-        : [part]
-      return (names ?? []).map((name) => (path === '' ? name : `${path}/${name}`))
-    })
-    paths = (await Promise.all(below)).flat()
-  }
-  return paths.sort()
 }

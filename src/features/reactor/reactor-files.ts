@@ -1,13 +1,14 @@
 // Finds a reactor's files, and gives their templates what Salt does.
-import { readdir, readFile } from 'node:fs/promises'
-import path from 'node:path'
+
+import { readFile } from 'node:fs/promises'
 import { MusterError, nullIfMissing } from '../../base/errors.ts'
-import { fileNameTest, globToRegExp, hasWildcard } from '../../base/glob.ts'
+import { globToRegExp, hasWildcard } from '../../base/glob.ts'
 import { withoutToken } from '../../config/settings.ts'
 import type { Executor, JobContext } from '../../functions/executor.ts'
 import type { Master } from '../../jobs/master/master.ts'
 import { filesFor } from '../../net/bulk/bulk.ts'
 import { fileText } from '../../os/file-text.ts'
+import { expandGlob } from '../../os/files/walk.ts'
 import { typedCall } from '../../protocol/calls.ts'
 import { parseSaltUrl } from '../../protocol/files.ts'
 import type { RenderContext, Source } from '../../render/context.ts'
@@ -112,22 +113,9 @@ export class ReactorFiles {
 
 async function localSources(pattern: string): Promise<Source[]> {
   const sources: Source[] = []
-  for (const file of await expand(pattern)) {
+  for (const file of await expandGlob(pattern)) {
     const bytes = await readFile(file).catch(nullIfMissing)
     if (bytes !== null) sources.push({ file, text: fileText(bytes, file) })
   }
   return sources
-}
-
-/** As a shell would, so a wildcard passes over an editor's hidden files. */
-async function expand(pattern: string): Promise<string[]> {
-  if (!hasWildcard(pattern)) return [pattern]
-  const matches = fileNameTest(path.basename(pattern))
-  const found: string[] = []
-  for (const folder of await expand(path.dirname(pattern))) {
-    const names = (await readdir(folder).catch(nullIfMissing)) ?? []
-    const matching = names.filter(matches)
-    found.push(...matching.sort().map((name) => path.join(folder, name)))
-  }
-  return found
 }

@@ -1,10 +1,12 @@
 // The files that a check reads: the folders that it was given, or all that the config serves.
-import { readdir, realpath } from 'node:fs/promises'
+
+import { realpath } from 'node:fs/promises'
 import { isAbsolute, join, relative, resolve } from 'node:path'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import type { Log } from '../../base/log.ts'
 import type { Settings } from '../../config/settings.ts'
 import { isDirectory } from '../../os/files/directories.ts'
+import { walk } from '../../os/files/walk.ts'
 import { localFiles, ownEnvironments } from '../../sources/local-files.ts'
 import { localTree, type Tree, treeOfEnvironments } from '../../states/tree.ts'
 import { filesMatching } from '../files-matching.ts'
@@ -54,12 +56,13 @@ export async function treesToCheck(selection: Selection, settings: Settings, log
   ])
   if (saltenv && trees[0]?.files.length === 0)
     throw new MusterError('unavailable', `the environment '${saltenv}' has no file, or does not exist.`)
-  return [...trees, reactionsOnDisk(settings)]
+  return [...trees, await reactionsOnDisk(settings)]
 }
 
 /** Those that a `salt://` URL names are in a served tree. */
-function reactionsOnDisk({ reactor }: Settings): CheckedTree {
-  const paths = reactor.flatMap(({ files }) => files.filter((file) => isAbsolute(file))).flatMap(filesMatching)
+async function reactionsOnDisk({ reactor }: Settings): Promise<CheckedTree> {
+  const patterns = reactor.flatMap(({ files }) => files.filter((file) => isAbsolute(file)))
+  const paths = (await Promise.all(patterns.map(filesMatching))).flat()
   return { isPillar: false, files: paths.map((path) => ({ path, local: path, shown: path })), findings: [] }
 }
 
@@ -79,20 +82,12 @@ async function read(tree: Tree, env: string, roots: string[], isPillar: boolean)
     })
   }
   for (const root of roots) {
-    for (const path of await linksIn(root, ''))
+    for await (const { path, entry } of walk(root, { enters: ({ path }) => !isHidden(path), skipsUnreadable: true })) {
+      if (!entry.isSymbolicLink() || isHidden(path)) continue
       await tree
         .locate(env, path)
         .catch((error) => findings.push({ file: join(root, path), ...unsupported(1, messageOf(error)) }))
+    }
   }
   return { isPillar, files, findings }
-}
-
-async function linksIn(root: string, folder: string): Promise<string[]> {
-  const links: string[] = []
-  for (const entry of await readdir(join(root, folder), { withFileTypes: true }).catch(() => [])) {
-    if (isHidden(entry.name)) continue
-    if (entry.isSymbolicLink()) links.push(folder + entry.name)
-    if (entry.isDirectory()) links.push(...(await linksIn(root, `${folder}${entry.name}/`)))
-  }
-  return links
 }

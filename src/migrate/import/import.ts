@@ -32,8 +32,8 @@ export async function importSalt(saltDir: string, configDir: string, overrides: 
   const warnings: string[] = []
   const host = {
     dir: saltDir,
-    master: readSaltConfig(saltDir, 'master', warnings),
-    minion: readSaltConfig(saltDir, 'minion', warnings),
+    master: await readSaltConfig(saltDir, 'master', warnings),
+    minion: await readSaltConfig(saltDir, 'minion', warnings),
   }
   const identity = identityOf(host, overrides, warnings)
   const { settings, verdicts } = await translate(host, identity, configDir)

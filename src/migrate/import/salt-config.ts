@@ -22,16 +22,18 @@ export interface SaltSetting {
 export type SaltConfig = Map<string, SaltSetting>
 
 /** What is included replaces the main file's key whole. Among themselves, included files merge maps and join lists. */
-export function readSaltConfig(saltDir: string, daemon: Daemon, warnings: string[]): SaltConfig {
-  function included(patterns: Value[], from: string[], mustMatch: boolean): SaltConfig {
+export async function readSaltConfig(saltDir: string, daemon: Daemon, warnings: string[]): Promise<SaltConfig> {
+  async function included(patterns: Value[], from: string[], mustMatch: boolean): Promise<SaltConfig> {
     const all: SaltConfig = new Map()
     for (const pattern of patterns.map(str).filter(Boolean)) {
-      const files = filesMatching(path.resolve(path.dirname(from[0] ?? ''), pattern.replace(/^~(?=\/)/, homedir())))
+      const files = await filesMatching(
+        path.resolve(path.dirname(from[0] ?? ''), pattern.replace(/^~(?=\/)/, homedir())),
+      )
       if (files.length === 0 && mustMatch) warnings.push(`${from[0]} includes ${pattern}, which matches no file.`)
       for (const file of files) {
         if (from.includes(file)) throw new MusterError('usage', `${from[0]} includes ${file}, which leads back to it.`)
         const own = settingsIn(file, daemon)
-        for (const [key, setting] of new Map([...own, ...included(includesOf(own), [file, ...from], true)]))
+        for (const [key, setting] of new Map([...own, ...(await included(includesOf(own), [file, ...from], true))]))
           all.set(key, { ...setting, value: joined(all.get(key)?.value, setting.value) })
       }
     }
@@ -40,7 +42,11 @@ export function readSaltConfig(saltDir: string, daemon: Daemon, warnings: string
   const main = path.join(saltDir, daemon)
   const own = settingsIn(main, daemon)
   const dropIns = own.has('default_include') ? includesOf(own, 'default_include') : [`${daemon}.d/*.conf`]
-  const all = new Map([...own, ...included(dropIns, [main], false), ...included(includesOf(own), [main], true)])
+  const all = new Map([
+    ...own,
+    ...(await included(dropIns, [main], false)),
+    ...(await included(includesOf(own), [main], true)),
+  ])
   return new Map([...all].filter(([, { value }]) => value !== null))
 }
 

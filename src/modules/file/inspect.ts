@@ -7,6 +7,7 @@ import { textIfUtf8 } from '../../base/text-if-utf8.ts'
 import { flag, integer, oneOf, oneOfAnyCase, rest, text } from '../../functions/params.ts'
 import { findGroup, findUser } from '../../os/accounts.ts'
 import { algorithmOf, HASHES, hashFile } from '../../os/files/hashes.ts'
+import { walk } from '../../os/files/walk.ts'
 import { OUTPUT_MAX_BYTES } from '../../os/processes/capture.ts'
 import { Float } from '../../value/value.ts'
 import { declare, type FunctionContext } from '../context.ts'
@@ -149,20 +150,17 @@ export const readlink = declare({
   run: ({ path, canonicalize }) => (canonicalize ? fs.realpath(path) : fs.readlink(path)),
 })
 
-async function* walk(
-  file: string,
-  levels: number,
-  signal: AbortSignal,
-  depth = 0,
-): AsyncGenerator<[string, Stats, number]> {
-  signal.throwIfAborted()
-  // What vanishes during the walk is passed over.
-  const found = await statOf(file, depth === 0).catch(() => undefined)
-  if (!found) return
-  yield [file, found, depth]
-  if (!found.isDirectory() || depth >= levels) return
-  for (const name of await fs.readdir(file).catch(() => []))
-    yield* walk(paths.join(file, name), levels, signal, depth + 1)
+async function* statsUnder(root: string, levels: number, signal: AbortSignal): AsyncGenerator<[string, Stats, number]> {
+  const top = await fs.stat(root).catch(() => undefined)
+  if (top) yield [root, top, 0]
+  if (levels <= 0) return
+  for await (const { path, depth } of walk(root, { enters: ({ depth }) => depth < levels, skipsUnreadable: true })) {
+    signal.throwIfAborted()
+    const file = paths.join(root, path)
+    // What vanishes during the walk is passed over.
+    const found = await fs.lstat(file).catch(() => undefined)
+    if (found) yield [file, found, depth]
+  }
 }
 
 export const find = declare({
@@ -182,7 +180,7 @@ export const find = declare({
     const [exact, folded] = [globToRegExp(name ?? '*'), globToRegExp(iname?.toLowerCase() ?? '*')]
     const matches: string[] = []
     let sizeBytes = 0
-    for await (const [file, stats, depth] of walk(path, maxdepth ?? Infinity, signal)) {
+    for await (const [file, stats, depth] of statsUnder(path, maxdepth ?? Infinity, signal)) {
       const base = paths.basename(file)
       if (depth < mindepth || !exact.test(base) || !folded.test(base.toLowerCase())) continue
       if (type && !type.includes(TYPES[stats.mode & constants.S_IFMT]?.[1] ?? 'f')) continue
@@ -202,7 +200,7 @@ export const diskusage = declare({
   params: { path },
   async run({ path }, { signal }) {
     let sizeBytes = 0
-    for await (const [, found] of walk(path, Infinity, signal)) if (found.isFile()) sizeBytes += found.size
+    for await (const [, found] of statsUnder(path, Infinity, signal)) if (found.isFile()) sizeBytes += found.size
     return sizeBytes
   },
 })

@@ -79,8 +79,13 @@ async function measure({ chosen, options, json }: ReturnType<typeof readArgument
   const failures: Record<string, string> = {}
   const memory = `${Math.round(os.totalmem() / 2 ** 30)} GiB`
   const machine = `${os.availableParallelism()} cores of ${os.cpus()[0]?.model}, ${memory}, Node.js ${process.version}`
+  let unfinished: string | undefined
   // At the exit, so that a run which is stopped or crashes still gives what it has measured.
-  process.once('exit', () => {
+  process.once('exit', (status) => {
+    if (unfinished) {
+      failures[unfinished] = `the run ended in the middle of it, with status ${status}`
+      console.error(`${unfinished}: FAILED: ${failures[unfinished]}`)
+    }
     console.log(`${machine}\nMedian (least to most). The ratio is muster's over the other's.\n\n${formatTable(rows)}`)
     if (json) writeFileSync(json, `${JSON.stringify({ machine, scale: options.scale, rows, failures }, null, 2)}\n`)
   })
@@ -92,6 +97,7 @@ async function measure({ chosen, options, json }: ReturnType<typeof readArgument
       return null
     })
   for (const name of chosen) {
+    unfinished = name
     const startMs = performance.now()
     const own: Options = { ...options, attempt: (part, work) => attempt(`${name}, ${part}`, work) }
     await attempt(name, async () => {
@@ -99,11 +105,14 @@ async function measure({ chosen, options, json }: ReturnType<typeof readArgument
       console.error(`${name}: measured in ${Math.round((performance.now() - startMs) / 1000)} s`)
     })
   }
+  unfinished = undefined
   return Object.keys(failures).length > 0 ? 2 : Number(rows.some(missesTarget))
 }
 
-// Exiting runs the hooks that kill what was started.
-process.once('SIGINT', () => process.exit(130)).once('SIGTERM', () => process.exit(143))
+// Exiting runs the hooks that print the table and kill what was started. So this must not run under the `tsx` command,
+// which kills a program that is too busy to take a signal at once, as this one is while it prepares a large fleet.
+for (const signal of ['SIGHUP', 'SIGINT', 'SIGTERM'] as const)
+  process.once(signal, () => process.exit(128 + os.constants.signals[signal]))
 try {
   process.exit(await measure(readArguments()))
 } catch (error) {

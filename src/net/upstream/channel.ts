@@ -99,9 +99,8 @@ export class Channel {
   /** Seals the payload to that master. */
   send(to: Key, payload: Payload, secret = false): void {
     if (this.#hides(secret) && !this.reach(true).has(to)) return
-    const box = sealUp(this.#host, to, payload)
-    if (!box) return
-    const outer = this.predatesSealing(to) ? payload : { type: 'sealed-up', box }
+    if (!this.#host.keyring.withMaster(to)) return
+    const outer = this.predatesSealing(to) ? payload : { type: 'sealed-up', box: sealUp(this.#host, to, payload) }
     this.#way(secret)?.send({ type: 'up', to, payload: encode(outer) })
   }
 

@@ -27,11 +27,13 @@ import {
   within,
 } from './process.ts'
 import { discard, ProcessRecord, readRecord } from './process-record.ts'
-import { entryOf } from './process-table.ts'
+import { entryOf, isAsleep } from './process-table.ts'
 
 /** A command that ends sooner is read from its pipes afterwards, which starts no `cat`. */
 const FIRST_LOOK_MS = 20
 const LOOK_EVERY_MS = 50
+/** On a busy host, a command that has printed its last line can wait this long for the turn in which it ends. */
+const ENDING_MS = 200
 /** In case the system does not date the writes to a pipe. */
 const COPY_AFTER_MS = 1000
 /** So much is written at once, and so cannot be cut short by the end of the agent. */
@@ -107,8 +109,9 @@ async function runLasting(
         pid = command.pid
         job.spawned(pid)
       }
-      if (!keeper.isCopying && (writtenAt() !== untouched || performance.now() - startedMs > COPY_AFTER_MS))
-        keeper.copy()
+      const ageMs = performance.now() - startedMs
+      const goesOn = () => ageMs > ENDING_MS || isAsleep(pid)
+      if (!keeper.isCopying && (ageMs > COPY_AFTER_MS || (writtenAt() !== untouched && goesOn()))) keeper.copy()
       if (keeper.isCopying) await files.read()
       // Someone has ended the keeper, and the command must not wait at a full pipe.
       if (keeper.hasEnded && !(await readPipes(pipes, capture))) record.add({ isTied: true })

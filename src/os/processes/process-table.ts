@@ -61,6 +61,11 @@ export function entryOf(pid: number): ProcessEntry | undefined {
   return { pid, parent: Number(parent), group: Number(session), started: Number(rest[15]) }
 }
 
+/** It waits for something other than a core or a disk, such as room in a pipe. */
+export function isAsleep(pid: number): boolean {
+  return statFields(pid)[0] === 'S'
+}
+
 /** For a child that was started just now. */
 export function startOf(pid: number): number {
   return HAS_PROC ? Number(statFields(pid)[19] ?? 0) : Date.now()

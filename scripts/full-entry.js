@@ -10,4 +10,5 @@ export const loadAgent = () =>
     import('../src/config/load.ts'),
     import('../src/logging/logger.ts'),
     import('../src/node/agent.ts'),
+    import('../src/node/capabilities.ts').then(({ loadCapabilities }) => loadCapabilities(['minion'])),
   ])

@@ -1,11 +1,11 @@
 // Writes docs/functions.md from the declarations. Run it with `npm run docs:functions`.
+
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { usage } from '../src/functions/declare.ts'
 import { Registry } from '../src/functions/registry.ts'
-import { builtIn } from '../src/modules/built-in.ts'
 import { commandParams } from '../src/modules/shared/command.ts'
-import { stateModules } from '../src/states/modules.ts'
+import { catalog } from '../src/node/features.ts'
 
 export const PAGE = new URL('../docs/functions.md', import.meta.url)
 
@@ -40,7 +40,7 @@ then \`grains\` in the config. None changes \`id\` or \`site\`. \`fqdn\` comes f
 }
 
 export async function functionReference(): Promise<string> {
-  const registry = new Registry([builtIn, stateModules])
+  const registry = new Registry(catalog.functions)
   const sections = [INTRODUCTION]
   for (const module of await registry.modules()) {
     const rows = (await registry.list([module])).map((declaration) => {

@@ -1,9 +1,10 @@
 // Writes docs/state-reference.md from the declarations. Run it with `npm run docs:states`.
+
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
 import { usage } from '../src/functions/declare.ts'
+import { catalog } from '../src/node/features.ts'
 import { exceptionFor, readUnsupported } from '../src/states/arguments.ts'
-import { allStateFunctions } from '../src/states/library.ts'
 
 export const PAGE = new URL('../docs/state-reference.md', import.meta.url)
 
@@ -19,7 +20,7 @@ changes nothing on a host under Salt either. Any other unknown argument gets a w
 const note = (label: string, keys: string[]) => (keys.length > 0 ? `\n${label}: ${keys.join(', ')}.\n` : '')
 
 export async function stateReference(): Promise<string> {
-  const sections = (await allStateFunctions()).map((state) => {
+  const sections = (await catalog.states.all()).map((state) => {
     const lacking = [...readUnsupported(state.unsupported).keys()].map((key) => key + exceptionFor(state, key))
     const notes = note('Not supported', lacking) + note('Without effect', state.ignored?.split(/\s+/) ?? [])
     const helps = Object.entries(state.params).flatMap(([key, { help }]) => (help ? `- \`${key}\`: ${help}\n` : []))

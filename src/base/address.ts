@@ -1,4 +1,3 @@
-import type { Address } from '../config/settings.ts'
 import { MusterError } from './errors.ts'
 
 export const DEFAULT_PORT = 4507
@@ -20,4 +19,10 @@ export function parseAddress(text: string, what: string, defaultPort: number = D
 
 export function formatAddress({ host, port }: Address): string {
   return host.includes(':') ? `[${host}]:${port}` : `${host}:${port}`
+}
+
+export interface Address {
+  /** A name or an IP address. Names are resolved at every dial. */
+  host: string
+  port: number
 }

@@ -1,4 +1,4 @@
-import type { Address } from '../config/settings.ts'
+import type { Address } from './address.ts'
 
 export type LogFields = Record<string, string | number | boolean | null | undefined>
 

@@ -1,18 +1,18 @@
 // Runs functions in this process, with no agent.
+
 import { MusterError } from '../base/errors.ts'
 import type { Settings } from '../config/settings.ts'
 import { type Execution, NO_JOB } from '../functions/executor.ts'
 import { createLogger } from '../logging/logger.ts'
-import { createExecutor } from '../modules/executor.ts'
+import { catalog } from '../node/features.ts'
 import type { Call } from '../protocol/job.ts'
 import { localFiles } from '../sources/local-files.ts'
-import { stateModules } from '../states/modules.ts'
 import { currentUser } from './client.ts'
 
 export function callLocally(settings: Settings, calls: Call[], signal: AbortSignal): Promise<Execution> {
   const masterless = { ...settings, states: { ...settings.states, masterless: true } }
   const log = createLogger(settings.logLevel)
-  return createExecutor(masterless, log, stateModules).execute(calls, {
+  return catalog.executor(masterless, log).execute(calls, {
     ...NO_JOB,
     user: currentUser(),
     signal,

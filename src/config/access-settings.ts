@@ -1,8 +1,9 @@
 // Who may do what through the API and the shared socket, as the config says it.
+
+import type { Address } from '../base/address.ts'
 import type { KeyView } from '../protocol/control/control.ts'
 import type { Call, Target } from '../protocol/job.ts'
 import type { Value } from '../value/value.ts'
-import type { Address } from './settings.ts'
 
 /** Each of these arguments must be given, and match its pattern as a whole. Null matches anything. */
 export interface ArgumentRule {

@@ -7,7 +7,6 @@ import type { NameTest } from '../value/name-test.ts'
 import { overlaid } from '../value/overlay.ts'
 import { str } from '../value/python-text.ts'
 import { type Dict, isDict, toValue, type Value } from '../value/value.ts'
-import type { ConfigFile } from './directories.ts'
 import { Entry } from './entry.ts'
 
 /** Command-line flags, under the names of their config keys. */
@@ -119,4 +118,9 @@ function lineOf(text: string, keys: string[]): number {
     found = matches[0]?.index ?? found
   }
   return found + 1
+}
+
+export interface ConfigFile {
+  file: string
+  text: string
 }

@@ -1,14 +1,11 @@
 // Where config and state live. Every client command comes through here, so it parses YAML only when it must.
+
 import { readdirSync, readFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../base/errors.ts'
 import { fileText } from '../os/file-text.ts'
-
-export interface ConfigFile {
-  file: string
-  text: string
-}
+import type { ConfigFile } from './config.ts'
 
 function xdg(variable: string, ...fallback: string[]): string {
   return path.resolve(process.env[variable] || path.join(homedir(), ...fallback), 'muster')

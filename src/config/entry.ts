@@ -1,5 +1,6 @@
 import path from 'node:path'
 import * as v from 'valibot'
+import type { Address } from '../base/address.ts'
 import { parseAddress } from '../base/address.ts'
 import { parseDurationMs } from '../base/duration.ts'
 import { MusterError } from '../base/errors.ts'
@@ -8,7 +9,6 @@ import type { Amount } from '../protocol/job.ts'
 import { Name } from '../protocol/names.ts'
 import { repr, str } from '../value/python-text.ts'
 import { type Dict, Float, isDict, type Value } from '../value/value.ts'
-import type { Address } from './settings.ts'
 
 interface Origin {
   /** Names the flag, or the file, line and key, that holds the value at these keys. */

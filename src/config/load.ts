@@ -2,6 +2,7 @@
 
 import { hostname } from 'node:os'
 import path from 'node:path'
+import type { Address } from '../base/address.ts'
 import { DEFAULT_PORT } from '../base/address.ts'
 import { didYouMean } from '../base/nearest.ts'
 import { NO_FLEET_FINGERPRINT, parseFleetFingerprint } from '../fleet/fleet-fingerprint.ts'
@@ -18,7 +19,7 @@ import { readPeerRules, readPeerRunRules } from './peer-rules.ts'
 import { readEventSettings } from './reactor.ts'
 import { readReturners } from './returners.ts'
 import { readRoutineSettings } from './routines.ts'
-import type { Address, Settings } from './settings.ts'
+import type { Settings } from './settings.ts'
 import { readRoots, readStateSettings } from './states.ts'
 
 const ROLE_NAMES = new Map<string, Role>([

@@ -1,11 +1,11 @@
 // The settings of the mine and the schedule, under Salt's keys.
 
-import type { RoutineSettings } from '../functions/routines.ts'
 import { bareCall, typedCall } from '../protocol/calls.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Value } from '../value/value.ts'
 import type { Config } from './config.ts'
 import { readMineReaders } from './peer-rules.ts'
+import type { RoutineSettings } from './settings.ts'
 
 const STARTUP_STATES = new Map([
   ['highstate', { fun: 'state.highstate', key: null }],

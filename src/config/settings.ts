@@ -1,20 +1,14 @@
 // An agent's configuration, once files and flags have been read and checked.
 
+import type { Address } from '../base/address.ts'
 import type { LogLevel, LogSettings } from '../base/log.ts'
-import type { RoutineSettings } from '../functions/routines.ts'
 import type { ReactorRule } from '../protocol/events.ts'
-import type { Amount } from '../protocol/job.ts'
+import type { Amount, Call } from '../protocol/job.ts'
 import type { Role } from '../protocol/names.ts'
 import type { ReturnerSettings } from '../protocol/returners.ts'
-import type { Dict } from '../value/value.ts'
+import type { Dict, Value } from '../value/value.ts'
 import type { AccessSettings, Permit } from './access-settings.ts'
 import type { SourceSettings } from './source-settings.ts'
-
-export interface Address {
-  /** A name or an IP address. Names are resolved at every dial. */
-  host: string
-  port: number
-}
 
 /** What the minions whose whole ids match `caller` may ask of a master. */
 export interface PeerRule {
@@ -116,3 +110,16 @@ export const MASTERS_DEFAULTS = {
   renderer: 'jinja|yaml',
   failhard: false,
 } satisfies Partial<StateSettings>
+
+export interface RoutineSettings {
+  /** As written, like `schedule`: a fault in one entry is reported, and does not stop the agent. */
+  mineFunctions: Value
+  /** Null under `mine_enabled: false`. */
+  mineIntervalMs: number | null
+  /** A master's `mine_get`. Null lets every minion read every name. */
+  mineReaders: PeerRule[] | null
+  schedule: Value
+  scheduleReturners: string[]
+  /** What `startup_states` comes to. */
+  startup: Call | null
+}

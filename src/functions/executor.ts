@@ -1,11 +1,12 @@
 // The seam between a job's life and the functions that it calls.
 
-import type { Custody } from '../os/processes/custody.ts'
+import type { Supervisor } from '../os/processes/process.ts'
+import type { Spool } from '../os/processes/spool.ts'
 import type { Reply, Request } from '../protocol/control/control.ts'
 import type { FileClient } from '../protocol/files.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Dict, Value } from '../value/value.ts'
-import type { Routines } from './routines.ts'
+import type { Parts } from './parts.ts'
 
 export interface Execution {
   value: Value
@@ -24,36 +25,15 @@ export interface RunningJob {
   pid: number
 }
 
-/** Text or bytes that lie on the disk. */
-export interface LargeString {
-  size: number
-  isText: boolean
-  chunks(): AsyncIterable<Uint8Array>
-}
-
-/** Lets a job return more than it holds in memory. */
-export interface Spool {
-  /** Names a new file, which is deleted when the job ends. */
-  scratchPath(): string
-  /** Gives a value to return in its place. It means nothing to any function. */
-  standIn(part: LargeString): Uint8Array
-}
-
 /** What a running job may ask of its agent. */
-export interface JobContext {
+export interface JobContext extends Supervisor {
   /** Null under `muster call`. */
   jid: string | null
   user: string
-  /** How many reactions and jobs lie between an operator and this job. */
-  depth?: number
   /** Sends an event, and resolves once it is on a disk. Absent where there is no fleet to send it to. */
   emit?(tag: string, data: Value): Promise<void>
-  /** Fires when the job is cancelled or the agent stops. The execution then ends its processes, and resolves. */
-  signal: AbortSignal
   /** Output as it appears, for `--stream` and for the report of a job that is stopped. */
   output(text: string): void
-  /** Names the process that does the job's work. */
-  spawned(pid: number): void
   /**
    * Announces that the agent is about to go away, and resolves once that is on disk. The job stays `running` for
    * `forMs`. If the agent does restart, the same calls are run again with `note` as `resumed`.
@@ -66,10 +46,10 @@ export interface JobContext {
   files: FileClient
   /** Only where the return goes straight into a job's result: not under `muster call`, nor in a nested call. */
   spool?: Spool
-  /** Keeps hold of its processes, should the agent stop. Absent where there is no agent. */
-  custody?: Custody
-  /** The host's mine and schedule. Absent where there is no agent. */
-  routines?: Routines
+  /** The features' parts in the agent, such as its schedule. Absent where there is no agent. */
+  parts?: Parts
+  /** Set in an orchestration, where a step may still react to a failure that ends the run. */
+  orchestrating?: boolean
   /** The return is data for a template or a pillar, and no report, so its secrets are not masked. */
   unmasked?: boolean
   running(): RunningJob[]

@@ -1,5 +1,4 @@
 import { limits } from '../base/limits.ts'
-import type { Backlog } from '../jobs/silence.ts'
 import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
@@ -109,3 +108,9 @@ function newWay(): Way {
     heardMs: LONG_AGO,
   }
 }
+
+/** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
+export type Backlog = 'read' | 'unread' | 'shed' | 'dead'
+
+/** What has become of an answer that the minion gave by `sinceMs`, if it gave one. */
+export type BacklogOf = (key: Key, sinceMs: number, timeoutMs: number) => Backlog

@@ -2,8 +2,6 @@ import { Alarm, sleep } from '../base/clock.ts'
 import { limits } from '../base/limits.ts'
 import { governs, isFleetMaster, isHub, serves } from '../fleet/authority.ts'
 import { type Absence, Presence } from '../fleet/presence.ts'
-import type { Whereabouts } from '../jobs/dispatch.ts'
-import type { Backlog } from '../jobs/silence.ts'
 import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { LastSeen } from '../protocol/last-seen.ts'
@@ -11,6 +9,7 @@ import type { PayloadOf } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
 import type { Mark } from '../protocol/tenancy.ts'
+import type { Backlog, BacklogOf } from './backlogs.ts'
 import { Backlogs } from './backlogs.ts'
 import { Explainer, type Outage } from './explainer.ts'
 import { Tenancies } from './tenancies.ts'
@@ -241,4 +240,13 @@ export class PresenceTracker implements Whereabouts {
 
 function neverLinked(sinceMs: number): Absence {
   return { sinceMs, heardMs: null, doubtUntilMs: sinceMs, node: null, how: null, address: null, version: null }
+}
+
+/** What a dispatch needs to know of presence. */
+export interface Whereabouts {
+  /** Undefined while the minion is up. */
+  absence(key: Key): { sinceMs: number; doubtUntilMs: number } | undefined
+  /** Why the minion has not been heard. */
+  explain(key: Key): string
+  backlog: BacklogOf
 }

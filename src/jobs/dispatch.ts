@@ -1,23 +1,15 @@
 import { backoffMs } from '../base/backoff.ts'
 import { formatDuration } from '../base/duration.ts'
 import { limits } from '../base/limits.ts'
+import type { Whereabouts } from '../inventory/presence-tracker.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../protocol/history.ts'
 import type { Key } from '../protocol/names.ts'
 import { isFinal, type Outcome } from '../protocol/outcome.ts'
 import type { Report, Signed } from '../protocol/statements.ts'
 import { Queue } from './queue.ts'
 import { Window } from './rollout.ts'
-import { type BacklogOf, QUIET_MS, QUIET_MS_PER_SILENT, Silence, type Unheard } from './silence.ts'
+import { QUIET_MS, QUIET_MS_PER_SILENT, Silence, type Unheard } from './silence.ts'
 import { inTurnOrder } from './turn-order.ts'
-
-/** What a dispatch needs to know of presence. */
-export interface Whereabouts {
-  /** Undefined while the minion is up. */
-  absence(key: Key): { sinceMs: number; doubtUntilMs: number } | undefined
-  /** Why the minion has not been heard. */
-  explain(key: Key): string
-  backlog: BacklogOf
-}
 
 export interface Offer {
   key: Key

@@ -1,11 +1,6 @@
 import { limits } from '../base/limits.ts'
+import type { BacklogOf } from '../inventory/backlogs.ts'
 import type { Key } from '../protocol/names.ts'
-
-/** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
-export type Backlog = 'read' | 'unread' | 'shed' | 'dead'
-
-/** What has become of an answer that the minion gave by `sinceMs`, if it gave one. */
-export type BacklogOf = (key: Key, sinceMs: number, timeoutMs: number) => Backlog
 
 /** A target that was sent the job, and has not been heard. */
 export interface Unheard {

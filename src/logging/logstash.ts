@@ -1,10 +1,10 @@
 // Sends log lines to Logstash. Nothing here waits, keeps the agent from ending, or holds more than a bounded backlog.
 import { createSocket, type Socket as Datagrams } from 'node:dgram'
 import { connect, isIPv6, type Socket } from 'node:net'
+import type { Address } from '../base/address.ts'
 import { formatAddress } from '../base/address.ts'
 import { limits } from '../base/limits.ts'
 import type { Log } from '../base/log.ts'
-import type { Address } from '../config/settings.ts'
 
 const REDIAL_MS = 1000
 

@@ -1,9 +1,11 @@
 // What a function on a minion is given, beside its arguments.
 
+import { MusterError } from '../base/errors.ts'
 import type { Log } from '../base/log.ts'
 import type { Settings } from '../config/settings.ts'
 import { type Declaration, declarer } from '../functions/declare.ts'
 import type { Execution, JobContext } from '../functions/executor.ts'
+import type { Parts } from '../functions/parts.ts'
 import type { Registry } from '../functions/registry.ts'
 import type { JobSecrets } from '../secrets/job-secrets.ts'
 import type { Dict, Plain, Value } from '../value/value.ts'
@@ -22,6 +24,8 @@ export interface FunctionContext extends JobContext {
   grains(): Promise<Dict>
   grainSource: GrainSource
   functions: Registry<FunctionContext>
+  /** What the layers above lend their own functions, such as the library of states. */
+  library: Parts
   /** Set where a template or a state is the caller, so that no person reads the return. */
   forStates?: true
   /** Another function's return. Its errors are thrown; its retcode does not touch the caller's. */
@@ -35,3 +39,11 @@ export interface FunctionContext extends JobContext {
 export type MinionFunction = Declaration<FunctionContext>
 
 export const declare = declarer<FunctionContext>()
+
+export function agentParts({ parts, orchestrating }: FunctionContext): Parts {
+  if (parts && !orchestrating) return parts
+  throw new MusterError(
+    'unavailable',
+    "only a host's agent has a schedule and a part in the mine. Call it without --local.",
+  )
+}

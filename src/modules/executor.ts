@@ -6,22 +6,26 @@ import type { Settings } from '../config/settings.ts'
 import { bindCall, bindValues } from '../functions/bind.ts'
 import type { Arguments, Params } from '../functions/declare.ts'
 import type { Execution, Executor, JobContext } from '../functions/executor.ts'
+import type { Parts } from '../functions/parts.ts'
 import { type ModuleTable, Registry } from '../functions/registry.ts'
 import type { Call } from '../protocol/job.ts'
 import { JobSecrets } from '../secrets/job-secrets.ts'
 import { isTruthy } from '../value/truth.ts'
 import { type Dict, isDict, type Plain, toDict, toValue } from '../value/value.ts'
 import { guardJob, notePillar } from './blackout.ts'
-import { builtIn } from './built-in.ts'
 import type { FunctionContext, Keywords, MinionFunction } from './context.ts'
 import { GrainSource } from './grains/source.ts'
 import { plugInModules } from './plug-ins/files.ts'
 
-/** `more` adds modules from the layers above, or functions to a built-in module. */
-export function createExecutor(settings: Settings, log: Log, more: ModuleTable<FunctionContext> = {}): Executor {
-  const functions = new Registry([builtIn, more], plugInModules(settings))
+export function createExecutor(
+  settings: Settings,
+  log: Log,
+  tables: ModuleTable<FunctionContext>[],
+  library: Parts,
+): Executor {
+  const functions = new Registry(tables, plugInModules(settings))
   const grainSource = new GrainSource(settings, log)
-  const shared = { log, functions, grainSource, grains: () => grainSource.current() }
+  const shared = { log, functions, library, grainSource, grains: () => grainSource.current() }
   /** A job keeps the settings that it began with, also if the config is reloaded. */
   function begin(job: JobContext) {
     const secrets = new JobSecrets(job, settings)

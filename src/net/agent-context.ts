@@ -1,7 +1,6 @@
 import type { MusterError } from '../base/errors.ts'
 import type { Settings } from '../config/settings.ts'
-import type { HeldGrains } from '../features/pillar/held-grains/held-grains.ts'
-import type { Reply, Request } from '../protocol/control/control.ts'
+import type { Parts } from '../functions/parts.ts'
 import type { Journal } from '../store/journal.ts'
 import type { Tables } from '../store/tables.ts'
 import type { KeptMarks } from './kept-marks.ts'
@@ -24,10 +23,11 @@ export interface AgentContext extends World {
   keyring: Keyring
   links: Links
   nonce(): string
-  /** On a master: answers a template of the pillar of `id`. */
-  servePillarTemplate?(request: Request, id: string, signal: AbortSignal): AsyncIterable<Reply>
-  /** On a master. */
-  heldGrains?: HeldGrains
+  parts: Parts
   /** Ends the agent, for a fault that it cannot outlive. */
   fail(error: MusterError): void
+}
+
+export function ownId({ membership, settings }: Pick<AgentContext, 'membership' | 'settings'>): string {
+  return membership.self?.id ?? settings.id
 }

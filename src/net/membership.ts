@@ -76,6 +76,16 @@ export class Membership {
     return !this.self && this.#roster?.revocation(this.key) !== undefined
   }
 
+  /** This master's grant, for whatever needs its authority. */
+  authority(): Grant {
+    if (this.self?.master) return this.self
+    const isRevoked = this.roster.revocation(this.key)
+    throw new MusterError(
+      'unavailable',
+      isRevoked ? 'this master has been revoked. Use another.' : 'this host is no master yet',
+    )
+  }
+
   grant(key: Key): Grant | undefined {
     return this.#roster?.grant(key)
   }

@@ -1,7 +1,9 @@
 // All that a host touches outside itself. The agent provides the real things, and the seeded simulation its own.
+
+import type { Address } from '../base/address.ts'
 import type { Clock } from '../base/clock.ts'
 import type { Log } from '../base/log.ts'
-import type { Address, Settings } from '../config/settings.ts'
+import type { Settings } from '../config/settings.ts'
 import type { Signatures, Signer } from '../fleet/keys.ts'
 import type { Cipher } from '../fleet/sealing.ts'
 import type { Executor } from '../functions/executor.ts'
@@ -10,6 +12,7 @@ import type { Message } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Quarantine } from '../store/damage.ts'
 import type { Disk } from '../store/disk.ts'
+import type { Provenance } from '../store/store-stamp.ts'
 import type { Bulk } from './bulk/bulk.ts'
 
 export interface Ear {
@@ -51,6 +54,21 @@ export interface Network {
   listen(address: Address, accept: (wire: Wire) => void, members?: Members): Promise<Address>
 }
 
+/** One transfer, on a stream of its own. One end reads, and the other serves. */
+export interface BulkWire {
+  /** Fires when the stream has ended. */
+  readonly signal: AbortSignal
+  /** A `patient` reader waits for content that has yet to reach the other end. */
+  read(request: Uint8Array, patient: boolean, signal: AbortSignal): AsyncIterable<Uint8Array>
+  serve(contentFor: (request: Uint8Array) => AsyncIterable<Uint8Array>): Promise<void>
+}
+
+export interface BulkNetwork {
+  /** `admit` gives what serves a stream that was opened beside this wire, or nothing to refuse it. */
+  acceptBulk(admit: (wire: Wire) => ((stream: BulkWire) => void) | undefined): Promise<void>
+  openBulk(wire: Wire): Promise<BulkWire>
+}
+
 export interface Gossip {
   /** The sites whose topics this node reads, and passes on. */
   follow(sites: string[]): void
@@ -58,13 +76,6 @@ export interface Gossip {
   /** The receiver sees each publication once, and says whether it is genuine and may be passed on. */
   receive(receiver: (site: string, data: Uint8Array) => boolean): void
 }
-
-/**
- * What a host can tell of its disk by itself. `untouched`: it has the very files that the last agent wrote, and the
- * system has been up ever since. A disk that was rolled back takes a reboot, and is `unknown` like one after a power cut.
- * `mixed`: a copy was laid over later files, so what its newest records say of the earlier ones may be false.
- */
-export type Provenance = 'untouched' | 'copied' | 'mixed' | 'unknown'
 
 export interface World {
   clock: Clock

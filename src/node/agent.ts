@@ -8,22 +8,22 @@ import { SystemClock } from '../base/system-clock.ts'
 import { VERSION } from '../base/version.ts'
 import type { Settings } from '../config/settings.ts'
 import { keyPolicy } from '../features/enrolment/key-policy.ts'
+import type { Feature } from '../features/feature.ts'
 import { AgentBulk } from '../features/files/agent-bulk.ts'
 import { hasPillar } from '../features/pillar/has-pillar.ts'
-import { isHub } from '../fleet/authority.ts'
 import { ed25519 } from '../fleet/keys.ts'
 import { chacha20Poly1305 } from '../fleet/sealing.ts'
 import { parseToken } from '../fleet/token.ts'
-import { createExecutor } from '../modules/executor.ts'
 import { serveControl } from '../net/control/socket.ts'
 import type { World } from '../net/world.ts'
 import { takeCustody } from '../os/processes/leftovers.ts'
 import type { Control } from '../protocol/control/control.ts'
-import { stateModules } from '../states/modules.ts'
 import { quarantineIn } from '../store/quarantine.ts'
 import { Libp2pNetwork } from '../transport/libp2p-network.ts'
+import { loadCapabilities } from './capabilities.ts'
 import { openDataDir } from './data-dir.ts'
-import { type Capabilities, Node } from './node.ts'
+import type { Node } from './node.ts'
+import { openNode } from './node.ts'
 import { Work } from './work.ts'
 
 export interface Agent {
@@ -43,7 +43,12 @@ const MASTER_BUFFER_BYTES = 8 * 1024 * 1024
 const BUFFER_BYTES = 256 * 1024
 
 /** `adapt` lets a harness that runs many agents in one process stand between each and its world. */
-export async function startAgent(settings: Settings, log: Log, adapt = (world: World): World => world): Promise<Agent> {
+export async function startAgent(
+  settings: Settings,
+  log: Log,
+  adapt = (world: World): World => world,
+  features?: Feature[],
+): Promise<Agent> {
   if (settings.token !== null) parseToken(settings.token)
   const undo: (() => unknown)[] = []
   const undoAll = async (): Promise<void> => {
@@ -71,6 +76,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     undo.push(() => network.stop())
     const bulk = new AgentBulk(settings.dataDir)
     undo.push(() => bulk.stop())
+    const capabilities = await loadCapabilities(settings.roles, features)
     const world: World = {
       bulk,
       custody,
@@ -87,12 +93,12 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
       gossip: network.gossip,
       log,
       pid: process.pid,
-      createExecutor: (effective) => createExecutor(effective, log, stateModules),
-      keyPolicy: (id) => keyPolicy(node.host.settings, log, id),
-      hasPillar: () => hasPillar(node.host.settings.states),
+      createExecutor: (effective) => capabilities.catalog.executor(effective, log),
+      keyPolicy: (id) => keyPolicy(node.settings, log, id),
+      hasPillar: () => hasPillar(node.settings.states),
       ownAddress,
     }
-    const node: Node = await Node.open(adapt(world), settings, await loadCapabilities(settings), fail)
+    const node: Node = await openNode(adapt(world), settings, capabilities, fail)
     await Promise.all([...custody.inherited].map((unclaimed) => unclaimed.end()))
     // The socket closes only after running jobs have had their grace, since they may use it.
     const socket: { close?(): Promise<void>; closeMetrics?(): Promise<void> } = {}
@@ -116,7 +122,7 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
     const listeners =
       node.master && (api || publisherAcl.length > 0) ? await (await import('./listeners.ts')).open(node.master) : null
     undo.push(() => listeners?.close())
-    log.info({ id: node.host.settings.id, roles: settings.roles.join(), version: VERSION }, 'agent started')
+    log.info({ id: node.settings.id, roles: settings.roles.join(), version: VERSION }, 'agent started')
     const stop = (): Promise<void> => {
       stopping ??= undoAll()
       return stopping
@@ -134,13 +140,6 @@ export async function startAgent(settings: Settings, log: Log, adapt = (world: W
   } catch (error) {
     await undoAll()
     throw error
-  }
-}
-
-async function loadCapabilities(settings: Settings): Promise<Capabilities> {
-  return {
-    ...(isHub(settings) ? await import('../net/hub/hub.ts') : {}),
-    ...(settings.roles.includes('master') ? await import('./master-control.ts') : {}),
   }
 }
 

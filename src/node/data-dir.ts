@@ -3,9 +3,9 @@ import { randomBytes } from 'node:crypto'
 import { readFile, rename, rm, writeFile } from 'node:fs/promises'
 import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../base/errors.ts'
-import type { Provenance } from '../net/world.ts'
 import { makeDirectories } from '../os/files/directories.ts'
 import { LevelDisk, StoreLockedError } from '../store/level-disk.ts'
+import type { Provenance } from '../store/store-stamp.ts'
 import { provenanceOf, stamp } from '../store/store-stamp.ts'
 
 const SEED_BYTES = 32

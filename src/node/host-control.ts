@@ -2,24 +2,31 @@
 
 import { MusterError } from '../base/errors.ts'
 import type { Guard } from '../config/access-settings.ts'
-import { ownDiagnosis, ownId, ownStatus } from '../features/status/own-status.ts'
+import type { NodeContext } from '../features/context.ts'
+import { ownDiagnosis, ownStatus } from '../features/status/own-status.ts'
+import type { JobContext } from '../functions/executor.ts'
 import { NO_JOB } from '../functions/executor.ts'
 import { recentView, showRecent } from '../jobs/requests/recent-jobs.ts'
+import { ownId } from '../net/agent-context.ts'
 import { filesFor } from '../net/bulk/bulk.ts'
 import type { Reply, Request, RequestOf, StatusView } from '../protocol/control/control.ts'
 import { encodeValue } from '../value/codec.ts'
-import type { Node } from './node.ts'
 
 /** A master that does not answer must not keep an operator from stopping a job on the host itself. */
 const CANCEL_PATIENCE_MS = 4000
 const RUNNER_ADVICE = "For a runner that a master's peer_run rules allow this host: muster call saltutil.runner NAME"
 
-export async function* serve(node: Node, request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply> {
-  const { master, rpc, host } = node
+export async function* serve(
+  node: NodeContext,
+  request: Request,
+  signal: AbortSignal,
+  guard?: Guard,
+): AsyncIterable<Reply> {
+  const { master, rpc, settings } = node
   if (request.type === 'status') return yield { type: 'status', status: await status(node) }
   if (request.type === 'call') return yield await call(node, request, signal)
   if (request.type === 'why' && (request.id === null || request.id === ownId(node))) return yield ownDiagnosis(node)
-  if (master) return yield* master.serve(request, signal, guard)
+  if (master) return yield* (await import('./master-control.ts')).serveMaster(master, request, signal, guard)
   if (request.type === 'files' && request.query.type === 'result') return yield* rpc.ask(request, 0, signal)
   switch (request.type) {
     case 'exec':
@@ -40,23 +47,20 @@ export async function* serve(node: Node, request: Request, signal: AbortSignal, 
         `only a master knows about other hosts. For this one, ${ownId(node)}: muster why`,
       )
     default: {
-      const refusal = `this command needs a master, and this host is a ${host.settings.roles.join(' and ')}`
+      const refusal = `this command needs a master, and this host is a ${settings.roles.join(' and ')}`
       throw new MusterError('unavailable', request.type === 'run' ? `${refusal}. ${RUNNER_ADVICE}` : refusal)
     }
   }
 }
 
-async function status(node: Node): Promise<StatusView> {
-  const master = node.master?.master
-  if (!master) return ownStatus(node)
-  const [returners, differences] = await Promise.all([master.returners.lag(), master.setups.warnings()])
+async function status(node: NodeContext): Promise<StatusView> {
   const own = ownStatus(node)
-  return { ...own, returners, warnings: [...own.warnings, ...differences] }
+  return node.master ? (await import('../features/status/fleet-status.ts')).withFleet(own, node.master) : own
 }
 
 /** A job that runs here is cancelled everywhere if this host asked for it, and otherwise only here. */
 async function* steer(
-  { rpc, channel, host, minion }: Node,
+  { rpc, channel, clock, minion }: NodeContext,
   request: RequestOf<'job-steer'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
@@ -65,7 +69,7 @@ async function* steer(
     return yield* rpc.ask(request, 0, signal)
 
   const patience = new AbortController()
-  const stopWaiting = host.clock.after(channel.reach(true).size > 0 ? CANCEL_PATIENCE_MS : 0, () => patience.abort())
+  const stopWaiting = clock.after(channel.reach(true).size > 0 ? CANCEL_PATIENCE_MS : 0, () => patience.abort())
   try {
     for await (const reply of rpc.ask(request, 0, patience.signal)) return yield reply
   } catch (error) {
@@ -80,26 +84,33 @@ async function* steer(
   }
 }
 
-async function call(node: Node, { calls, user, depth = 0 }: RequestOf<'call'>, signal: AbortSignal): Promise<Reply> {
-  const { master, rpc, minion, host } = node
+async function call(
+  node: NodeContext,
+  { calls, user, depth = 0 }: RequestOf<'call'>,
+  signal: AbortSignal,
+): Promise<Reply> {
+  const { master, rpc, minion, membership, settings, custody } = node
   const executor = node.executor()
   // A minion has told the executor its site already; any other host has not.
-  if (!minion) await executor.grains(host.membership.self?.site ?? host.settings.site ?? 'default')
+  if (!minion) await executor.grains(membership.self?.site ?? settings.site ?? 'default')
   const { value, retcode, failure } = await executor.execute(calls, {
     ...NO_JOB,
     user,
     signal,
     depth,
-    emit: minion
-      ? (tag, data) => minion.events.put(tag, data, { jid: null, depth })
-      : master && ((tag, data) => master.master.events.relay(tag, data, depth)),
+    emit: emitOf(node, depth),
     // Whoever can open a master's socket needs no rule.
     askMaster: (request) => (master ? serve(node, request, signal) : rpc.ask(request, 0, signal)),
-    files: filesFor(host, null, signal),
-    routines: node.routines,
-    custody: host.custody,
+    files: filesFor(node, null, signal),
+    parts: node.parts,
+    custody: custody,
     running: () => minion?.runs.list() ?? [],
     cancel: (jid) => minion?.runs.cancel(jid, `cancelled by ${user} on the host itself`) ?? false,
   })
   return { type: 'value', value: encodeValue(value), retcode: failure === null ? 0 : retcode || 1 }
+}
+
+function emitOf({ minion, master }: NodeContext, depth: number): JobContext['emit'] {
+  const emit = master?.hooks.emit
+  return minion ? minion.runs.emitFor(null, depth) : emit && ((tag, data) => emit(tag, data, depth))
 }

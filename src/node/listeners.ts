@@ -1,15 +1,17 @@
 // The ways into a master for users whose rights are limited: the API, and the socket that local users share.
+
 import type { ApiSettings } from '../config/access-settings.ts'
+import { UserDirectory } from '../features/access/master.ts'
 import type { Users } from '../features/access/users.ts'
-import type { MasterControl } from './master-control.ts'
+import type { MasterContext } from '../jobs/master/context.ts'
 
 export interface Listeners {
   apiUrl: string | null
   close(): Promise<void>
 }
 
-export async function open(control: MasterControl): Promise<Listeners> {
-  const users = await control.users()
+export async function open(master: MasterContext): Promise<Listeners> {
+  const users = await master.parts.get(UserDirectory).users()
   const { settings, log } = users.backend
   const { api, publisherAcl } = settings.access
   const guests =

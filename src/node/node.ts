@@ -2,17 +2,16 @@
 
 import { MusterError } from '../base/errors.ts'
 import type { Settings } from '../config/settings.ts'
-import { HostRoutines } from '../features/schedule/routines.ts'
-import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
+import type { NodeContext } from '../features/context.ts'
+import { governs, isHub } from '../fleet/authority.ts'
 import type { Executor } from '../functions/executor.ts'
+import type { Part } from '../functions/parts.ts'
+import { Parts } from '../functions/parts.ts'
 import { Minion } from '../jobs/minion/minion.ts'
 import type { AgentContext } from '../net/agent-context.ts'
-import type { Hub } from '../net/hub/hub.ts'
 import { KeptMarks } from '../net/kept-marks.ts'
 import { ClientHandshake } from '../net/links/client-handshake.ts'
-import type { FleetCheck } from '../net/links/fleet-check.ts'
 import { Links } from '../net/links/links.ts'
-import type { Uplink } from '../net/links/uplink.ts'
 import { Membership } from '../net/membership.ts'
 import { RpcClient } from '../net/rpc/client.ts'
 import { Keyring } from '../net/sealing/keyring.ts'
@@ -21,193 +20,159 @@ import { UpstreamConnector } from '../net/upstream/upstream-connector.ts'
 import type { World } from '../net/world.ts'
 import type { Control } from '../protocol/control/control.ts'
 import { readChecked } from '../protocol/messages.ts'
-import type { Grant } from '../protocol/records.ts'
 import { Signed } from '../protocol/statements.ts'
 import { Damage } from '../store/damage.ts'
 import { Journal } from '../store/journal.ts'
 import { Tables } from '../store/tables.ts'
+import type { Capabilities } from './capabilities.ts'
+import { grantSelf } from './founding.ts'
 import { serve } from './host-control.ts'
-import type { MasterControl } from './master-control.ts'
+import type { Master } from './master.ts'
 
-/** The classes for the roles that an agent has. They are handed in, so that a minion need not load them. */
-export interface Capabilities {
-  Hub?: typeof Hub
-  MasterControl?: typeof MasterControl
+export interface Node extends NodeContext {
+  control: Control
+  /** What the last reload of the config left undone. */
+  configWarnings: string[]
+  /** Listens and dials. A master with no one to join founds a fleet. */
+  start(): Promise<void>
+  /** Throws, changing nothing, if the settings cannot be honoured. */
+  reconfigure(settings: Settings): Promise<void>
+  /** Lets running jobs end, says goodbye on every link, and waits for the last write. */
+  stop(): Promise<void>
 }
 
-export class Node {
-  readonly host: AgentContext
-  readonly fleetCheck: FleetCheck
-  readonly channel: Channel
-  readonly rpc: RpcClient
-  readonly hub: Hub | undefined
-  readonly master: MasterControl | undefined
-  readonly minion: Minion | undefined
-  readonly routines: HostRoutines
-  readonly control: Control = (request, signal) => serve(this, request, signal)
-  /** What the last reload of the config left undone. */
-  configWarnings: string[] = []
-  readonly #upstream: UpstreamConnector
-  #executor: Executor | undefined
-
-  /** `fail` hears of a fault that the agent cannot outlive, such as an expired token. */
-  static async open(
-    world: World,
-    asked: Settings,
-    capabilities: Capabilities,
-    fail: AgentContext['fail'],
-  ): Promise<Node> {
-    const { clock, log, disk } = world
-    const journal = new Journal(disk, clock, log)
-    const damage = new Damage(disk, journal, log, world.quarantine)
-    await damage.load()
-    const tables = new Tables(damage)
-    const membership = new Membership(world, tables, journal)
-    await membership.load()
-    const marks = new KeptMarks(tables)
-    await marks.load()
-    const id = membership.self?.id ?? asked.id
-    if (id !== asked.id) log.warn({ id, asked: asked.id }, 'this key was granted another id, and keeps it')
-    const site = membership.self?.site
-    if (site && asked.site && site !== asked.site)
-      log.warn({ site, asked: asked.site }, 'this key was granted another site, and keeps it')
-    const nonce = (): string => Buffer.from(world.random(9)).toString('base64url')
-    const shared = {
-      boot: nonce(),
-      startedMs: clock.now(),
-      tables,
-      journal,
-      membership,
-      marks,
-      keyring: new Keyring(world.identity.exchange, membership),
-      links: new Links(clock, log),
-      nonce,
-      fail,
-    }
-    const node = new Node({ ...world, ...shared, settings: { ...asked, id } }, capabilities)
-    await node.routines.load()
-    await node.#upstream.copies.load()
-    await node.minion?.load()
-    await node.master?.master.load()
-    return node
-  }
-
-  private constructor(host: AgentContext, { Hub, MasterControl }: Capabilities) {
-    const { settings, links, membership, gossip } = host
-    const handshake = new ClientHandshake(host)
-    this.host = host
-    this.fleetCheck = handshake.fleetCheck
-    this.channel = new Channel(host)
-    this.rpc = new RpcClient(host, this.channel)
-    this.#upstream = new UpstreamConnector(host, handshake, this.channel)
-    this.hub = Hub && isHub(settings) ? new Hub(host, handshake) : undefined
-    this.master =
-      MasterControl && this.hub && settings.roles.includes('master')
-        ? new MasterControl(host, this.hub, (...asked) => serve(this, ...asked))
-        : undefined
-    this.minion = settings.roles.includes('minion')
-      ? new Minion(host, this.channel, this.rpc, this.executor())
+/** `fail` hears of a fault that the agent cannot outlive, such as an expired token. */
+export async function openNode(
+  world: World,
+  asked: Settings,
+  { catalog, Hub, openMaster, sides }: Capabilities,
+  fail: AgentContext['fail'],
+): Promise<Node> {
+  const host = await openContext(world, asked, new Parts(catalog), fail)
+  const { settings, links, membership, journal, parts } = host
+  const handshake = new ClientHandshake(host)
+  const channel = new Channel(host)
+  const rpc = new RpcClient(host, channel)
+  const upstream = new UpstreamConnector(host, handshake, channel)
+  const hub = Hub && isHub(settings) ? new Hub(host, handshake) : undefined
+  const masterSides = sides.flatMap((side) => side.master ?? [])
+  const master: Master | undefined =
+    hub && settings.roles.includes('master')
+      ? openMaster?.(host, hub, (...request) => serve(node, ...request), masterSides)
       : undefined
-    this.routines = new HostRoutines(this)
-    handshake.grainsSerial = () => this.minion?.grains.serial ?? 0
-    links.on('records', ({ records }, link) => membership.learn(records, link.remote))
-    gossip.receive((site, data) => {
-      const signed = readChecked(Signed, data)
-      const envelope =
-        signed && governs(membership.grant(signed.by), site) ? membership.open('envelope', signed) : undefined
-      // A relay passes the envelope on before its own minion gets to work.
-      if (signed && envelope && this.hub) host.clock.after(0, () => this.minion?.offered(envelope, signed.by))
-      else if (signed && envelope) this.minion?.offered(envelope, signed.by)
-      return envelope !== undefined
-    })
+  let madeExecutor: Executor | undefined
+  const executor = (): Executor => {
+    madeExecutor ??= host.createExecutor(settings)
+    return madeExecutor
   }
+  const minion = settings.roles.includes('minion') ? new Minion(host, channel, rpc, executor()) : undefined
+  const ownParts: Part[] = []
 
-  executor(): Executor {
-    this.#executor ??= this.host.createExecutor(this.host.settings)
-    return this.#executor
-  }
+  const node: Node = {
+    ...host,
+    ...{ channel, rpc, hub, master, minion, executor },
+    fleetCheck: handshake.fleetCheck,
+    configWarnings: [],
+    control: (request, signal) => serve(node, request, signal),
+    uplinks: () => [...(hub?.uplinks ?? []), ...upstream.uplinks],
 
-  uplinks(): Uplink[] {
-    return [...(this.hub?.uplinks ?? []), ...this.#upstream.uplinks]
-  }
+    warnings: () => [
+      ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
+      ...(host.tables.damage?.warnings() ?? []),
+      ...node.configWarnings,
+      ...[hub, minion?.tenure, ...ownParts, membership.self && master].flatMap((part) => part?.warnings?.() ?? []),
+    ],
 
-  /** Listens and dials. A master with no one to join founds a fleet. */
-  async start(): Promise<void> {
-    const { hub, minion, host } = this
-    const { settings } = host
-    if (settings.join.length === 0 && !this.master) {
-      throw new MusterError('usage', 'there is no fleet to join. Give --join HOST:PORT, or found one with --master.')
-    }
-    if (hub && settings.listen) await hub.listen(settings.listen)
-    await this.#grantSelf()
-    // A host that has its grant outlives any refusal: the other end may be put right.
-    const onFatal = (error: MusterError): void => {
-      if (!settings.roles.every((role) => host.membership.self?.roles.includes(role)) && !host.membership.isRevoked)
-        host.fail(error)
-    }
-    if (hub) {
-      hub.start(onFatal)
-      this.#upstream.attach(hub.attachments, minion ? () => minion.grains.serial : null)
-    } else {
-      this.#upstream.dial(onFatal)
-    }
-    if (settings.directReturns && minion) this.#upstream.dialForReturns()
-    this.master?.master.events.ownDuties.start()
-    await this.routines.start()
-  }
-
-  /** Throws, changing nothing, if the settings cannot be honoured. */
-  async reconfigure(settings: Settings): Promise<void> {
-    await this.master?.vet(settings)
-    const { routines } = this.host.settings
-    Object.assign(this.host.settings, settings)
-    this.minion?.grains.refresh()
-    this.master?.master.events.assignments.declare()
-    await this.routines.reconfigure(routines)
-  }
-
-  /** Lets running jobs end, says goodbye on every link, and waits for the last write. */
-  async stop(): Promise<void> {
-    const { links, journal } = this.host
-    this.routines.stop()
-    await this.minion?.stop()
-    this.master?.master.events.ownDuties.stop()
-    this.master?.master.presenceTracker.save()
-    links.close()
-    this.master?.master.returners.stop()
-    await journal.commit([], true).catch(() => {})
-  }
-
-  /** The founder needs no one's leave, and a master of the fleet can change its own other roles. */
-  async #grantSelf(): Promise<void> {
-    const { membership, settings, log } = this.host
-    const { key, self } = membership
-    const { id, roles, join } = settings
-    if (!this.master) return
-    if (membership.fleet === null && join.length === 0) {
-      if (settings.token !== null)
-        throw new MusterError('usage', 'a token is for joining a fleet. Give --join too, or leave it out to found one.')
-      const master = { number: 0, scoped: false }
-      const grant: Grant = {
-        type: 'grant',
-        key,
-        id,
-        site: settings.site ?? 'default',
-        roles,
-        generation: 0,
-        master,
-        token: null,
-        ephemeralMs: null,
+    async start() {
+      if (settings.join.length === 0 && !master)
+        throw new MusterError('usage', 'there is no fleet to join. Give --join HOST:PORT, or found one with --master.')
+      if (hub && settings.listen) await hub.listen(settings.listen)
+      if (master) await grantSelf(host)
+      // A host that has its grant outlives any refusal: the other end may be put right.
+      const onFatal = (error: MusterError): void => {
+        if (!settings.roles.every((role) => membership.self?.roles.includes(role)) && !membership.isRevoked) fail(error)
       }
-      await membership.found(grant)
-      log.info({ fleet: membership.fleet }, 'founded a fleet')
-    } else if (self && isFleetMaster(self) && self.roles.toSorted().join() !== roles.toSorted().join()) {
-      membership.issue({ ...self, roles, generation: membership.roster.nextGeneration(key) })
-    } else if (self && !self.master && join.length === 0) {
-      throw new MusterError(
-        'usage',
-        `${settings.dataDir} belongs to a ${self.roles.join(' and ')} of a fleet, so it cannot found another. Use an empty data directory.`,
-      )
-    }
+      if (hub) {
+        hub.start(onFatal)
+        upstream.attach(hub.attachments, minion ? () => minion.grains.serial : null)
+      } else {
+        upstream.dial(onFatal)
+      }
+      if (settings.directReturns && minion) upstream.dialForReturns()
+      for (const part of parts.all) await part.start?.()
+    },
+
+    async reconfigure(next) {
+      for (const part of parts.all) await part.vet?.(next)
+      const before = { ...settings }
+      Object.assign(settings, next)
+      minion?.grains.refresh()
+      for (const part of parts.all) await part.reconfigure?.(before)
+    },
+
+    async stop() {
+      for (const part of ownParts) part.stop?.()
+      await minion?.stop()
+      for (const part of master?.ownParts ?? []) part.stop?.()
+      master?.presenceTracker.save()
+      links.close()
+      await journal.commit([], true).catch(() => {})
+    },
   }
+
+  for (const side of sides) {
+    ownParts.push(...parts.add(side.host?.open(node) ?? []))
+    if (minion) ownParts.push(...parts.add(side.minion?.open({ ...node, minion }) ?? []))
+  }
+  handshake.grainsSerial = () => minion?.grains.serial ?? 0
+  links.on('records', ({ records }, link) => membership.learn(records, link.remote))
+  host.gossip.receive((site, data) => takePublication(node, site, data))
+  for (const part of [upstream.copies, minion, ...ownParts]) await part?.load?.()
+  await minion?.resume()
+  await master?.load()
+  return node
+}
+
+async function openContext(
+  world: World,
+  asked: Settings,
+  parts: Parts,
+  fail: AgentContext['fail'],
+): Promise<AgentContext> {
+  const { clock, log, disk } = world
+  const journal = new Journal(disk, clock, log)
+  const damage = new Damage(disk, journal, log, world.quarantine)
+  await damage.load()
+  const tables = new Tables(damage)
+  const membership = new Membership(world, tables, journal)
+  await membership.load()
+  const marks = new KeptMarks(tables)
+  await marks.load()
+  const id = membership.self?.id ?? asked.id
+  if (id !== asked.id) log.warn({ id, asked: asked.id }, 'this key was granted another id, and keeps it')
+  const site = membership.self?.site
+  if (site && asked.site && site !== asked.site)
+    log.warn({ site, asked: asked.site }, 'this key was granted another site, and keeps it')
+  const nonce = (): string => Buffer.from(world.random(9)).toString('base64url')
+  return {
+    ...world,
+    ...{ tables, journal, membership, marks, parts, nonce, fail },
+    settings: { ...asked, id },
+    boot: nonce(),
+    startedMs: clock.now(),
+    keyring: new Keyring(world.identity.exchange, membership),
+    links: new Links(clock, log),
+  }
+}
+
+/** Says whether a publication on a site's topic is a genuine job, which gossip may pass on. */
+function takePublication({ membership, clock, hub, minion }: Node, site: string, data: Uint8Array): boolean {
+  const signed = readChecked(Signed, data)
+  const envelope =
+    signed && governs(membership.grant(signed.by), site) ? membership.open('envelope', signed) : undefined
+  if (!signed || !envelope) return false
+  // A relay passes the envelope on before its own minion gets to work.
+  if (hub) clock.after(0, () => minion?.offered(envelope, signed.by))
+  else minion?.offered(envelope, signed.by)
+  return true
 }

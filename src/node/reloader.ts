@@ -40,7 +40,7 @@ export class Reloader {
   async #reload(): Promise<void> {
     const log = this.#log
     const { settings: read, warnings } = this.#load()
-    const next = reloaded(this.#node.host.settings, read)
+    const next = reloaded(this.#node.settings, read)
     await this.#node.reconfigure(next)
     log.reconfigure(next.logLevel, next.logs)
     for (const warning of warnings) log.warn({}, warning)

@@ -1,10 +1,11 @@
 // Whether stopping an agent now would cut anything short.
+
 import { setTimeout as sleep } from 'node:timers/promises'
+import { ENDLESS_RUNNER } from '../features/runners/master.ts'
 import type { Control, Request } from '../protocol/control/control.ts'
 import type { Node } from './node.ts'
 
 const POLL_MS = 250
-const ENDLESS_RUNNER = 'state.event'
 
 export class Work {
   readonly #node: Node
@@ -23,11 +24,7 @@ export class Work {
   /** Resolves once no job or runner is under way here, and no command on this host waits for a result. */
   async done(): Promise<void> {
     do await sleep(POLL_MS)
-    while (this.#commands > 0 || this.#node.minion?.hasJobs || this.#hasRunners())
-  }
-
-  #hasRunners(): boolean {
-    return [...(this.#node.master?.master.calls.values() ?? [])].some((fun) => fun !== ENDLESS_RUNNER)
+    while (this.#commands > 0 || this.#node.minion?.hasJobs || this.#node.parts.all.some((part) => part.isBusy?.()))
   }
 
   async *#counted(replies: ReturnType<Control>): ReturnType<Control> {

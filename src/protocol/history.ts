@@ -106,3 +106,12 @@ export const Change = v.object({
   rows: v.array(Row),
 })
 export type Change = v.InferOutput<typeof Change>
+
+/** What is to be stored of one job. */
+export interface Update {
+  job: Job
+  /** Whether the job itself is new here. */
+  isNew: boolean
+  progress: Progress | null
+  rows: Row[]
+}

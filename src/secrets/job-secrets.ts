@@ -1,7 +1,8 @@
 // The boundary of one job. Its functions see every value as it is, and all that leaves it passes through here.
 
 import type { Settings } from '../config/settings.ts'
-import type { Execution, JobContext, LargeString } from '../functions/executor.ts'
+import type { Execution, JobContext } from '../functions/executor.ts'
+import type { LargeString } from '../os/processes/spool.ts'
 import type { Reply, Request } from '../protocol/control/control.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Dict, Value } from '../value/value.ts'

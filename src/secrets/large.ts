@@ -2,7 +2,7 @@
 import { createReadStream, createWriteStream } from 'node:fs'
 import { stat } from 'node:fs/promises'
 import { pipeline } from 'node:stream/promises'
-import type { LargeString, Spool } from '../functions/executor.ts'
+import type { LargeString, Spool } from '../os/processes/spool.ts'
 import type { Masker } from './masker.ts'
 import { MASK } from './spans.ts'
 import { MaskedStream } from './stream.ts'

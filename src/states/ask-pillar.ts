@@ -29,3 +29,10 @@ export async function askPillar(ask: JobContext['askMaster'], grains: Dict, ques
   }
   throw new MusterError('failed', 'The master sent none.')
 }
+
+export interface PillarRequest {
+  id: string
+  grains: Dict
+  /** Null merges every environment. */
+  pillarenv: string | null
+}

@@ -1,4 +1,4 @@
-// The execution modules that need states or pillar, for `createExecutor`. Each loads on first use.
+// The execution modules that need states. Each loads on first use.
 
 import type { ModuleTable } from '../functions/registry.ts'
 import type { FunctionContext } from '../modules/context.ts'
@@ -9,8 +9,6 @@ export const stateModules: ModuleTable<FunctionContext> = {
   log: () => import('./functions/log.ts'),
   match: () => import('./functions/match.ts'),
   nacl: () => import('./functions/nacl.ts'),
-  pillar: () => import('./functions/pillar.ts'),
-  saltutil: () => import('./functions/saltutil.ts'),
   slsutil: () => import('./functions/slsutil.ts'),
   state: () => import('./functions/state.ts'),
   sys: () => import('./functions/sys.ts'),

@@ -8,6 +8,7 @@ import type { FunctionContext } from '../modules/context.ts'
 import type { PillarSecrets } from '../secrets/memory.ts'
 import type { Dict } from '../value/value.ts'
 import { askPillar, usualPillarenv } from './ask-pillar.ts'
+import { StateLibrary } from './library.ts'
 import { withMasterOptions } from './master-options.ts'
 import { merged } from './merge.ts'
 import { callingSession, explain, Session } from './session.ts'
@@ -44,7 +45,7 @@ export async function openSession(context: FunctionContext, options: SessionOpti
   context.secrets.pillarSeen(own, secrets)
   const isUsual = pillarenv === usualPillarenv(states)
   if (!states.masterless && isUsual) await notePillar(own, context)
-  if (isUsual) await context.routines?.pillarSeen(own)
+  if (isUsual) await context.parts?.pillarSeen(own)
   const unseen = stackKeys?.find((key) => options.pillar?.has(key))
   if (unseen !== undefined)
     throw new PillarError(`Its stack reads '${unseen}', and cannot see that pillar= sets it. Set it in a pillar file.`)
@@ -71,9 +72,8 @@ async function hostPillar(context: FunctionContext, grains: Dict, pillarenv: str
   const { id, states } = context.settings
   try {
     if (!states.masterless) return await masterPillar(context, grains, pillarenv)
-    const { compilePillar, keysReadByStack } = await import('../features/pillar/compile.ts')
-    const pillar = await compilePillar({ id, grains, pillarenv }, context)
-    return { host: context, pillar, stackKeys: keysReadByStack.get(pillar) }
+    const compiled = await context.library.get(StateLibrary).localPillar?.({ id, grains, pillarenv }, context)
+    return { host: context, pillar: new Map(), ...compiled }
   } catch (error) {
     context.signal.throwIfAborted()
     throw new PillarError(explain(error))

@@ -2,7 +2,6 @@
 import { readdir, readFile, stat, statfs, writeFile } from 'node:fs/promises'
 import { uptime } from 'node:os'
 import path from 'node:path'
-import type { Provenance } from '../net/world.ts'
 
 const FILE = 'STAMP'
 /** Where the system has no id for its boot, the time of it stands in. Both readings of that are a little off. */
@@ -48,3 +47,10 @@ export async function stamp(store: string): Promise<void> {
     .then(({ system, file }) => writeFile(path.join(store, FILE), `${system}\n${file}\n`))
     .catch(() => {})
 }
+
+/**
+ * What a host can tell of its disk by itself. `untouched`: it has the very files that the last agent wrote, and the
+ * system has been up ever since. A disk that was rolled back takes a reboot, and is `unknown` like one after a power cut.
+ * `mixed`: a copy was laid over later files, so what its newest records say of the earlier ones may be false.
+ */
+export type Provenance = 'untouched' | 'copied' | 'mixed' | 'unknown'

@@ -107,7 +107,7 @@ export async function largeFleet(fleet: ProcessFleet, script: Script) {
     }
     const settings = { roles: ['relay' as const], listen: null }
     await crowd.start({ root: fleet.root, ids: [`relay-${site}`], join: [master.address], token, settings, adapt })
-    const { membership, nonce } = crowd.agents.get(`relay-${site}`).node.host
+    const { membership, nonce } = crowd.agents.get(`relay-${site}`).node
     const own = minions.filter((each) => each.site === site)
     await until(`the roster on relay-${site}`, () => membership.self && own.every(({ key }) => membership.grant(key)))
     const link = { address: '192.0.2.7:40000', version: VERSION, grainsSerial: 1, clone: null }

@@ -2,6 +2,7 @@ import { readFileSync } from 'node:fs'
 import { afterAll, beforeAll, describe, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
 import { limits } from '../../src/base/limits.ts'
+import { UserDirectory } from '../../src/features/access/master.ts'
 import { connect } from '../../src/node/library.ts'
 import { bareCall } from '../../src/protocol/calls.ts'
 import { ApiFleet } from './api-fleet.ts'
@@ -237,7 +238,7 @@ describe('rights', () => {
   })
 
   test("a user's control names the user itself, checks a retry, and refuses what it does not list", async () => {
-    const { policy } = await (fleet.master.node.master?.users() ?? Promise.reject())
+    const { policy } = await fleet.master.node.parts.get(UserDirectory).users()
     const drain = async (groups: string[], request: object) => {
       const replies = []
       const { control } = policy.external('auto', { user: 'wendy', groups })
@@ -324,7 +325,7 @@ describe('logins', () => {
     const answers = await Promise.all(tries)
     expect(new Set(answers.map(({ text }) => text)).size).toBe(1)
     expect(answers[0]?.status).toBe(401)
-    const trail = async () => [...(await fleet.master.node.host.tables.audit.all()).values()]
+    const trail = async () => [...(await fleet.master.node.tables.audit.all()).values()]
     await until('the record', async () =>
       (await trail()).some(({ user, action, refused }) => user === 'rundeck' && action === 'login' && refused),
     )
@@ -350,7 +351,7 @@ describe('logins', () => {
     const { token } = (await logIn('lee', 'from ldap', 'ldap')).body.return[0]
     await fleet.restart()
     expect((await fleet.http('/', token)).status).toBe(200)
-    const { clock, tables } = fleet.master.node.host
+    const { clock, tables } = fleet.master.node
     expect(JSON.stringify([...(await tables.passes.all())])).not.toContain(token)
     clock.wall = () => Date.now() + limits.sessionMs
     expect([(await fleet.http('/', token)).status, (await fleet.http('/', admin)).status]).toEqual([401, 200])

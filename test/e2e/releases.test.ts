@@ -36,8 +36,7 @@ test('a peer that cannot be understood is named in status and why', async () => 
   Object.assign(hellos['west-1'], hellos.newer)
   Object.assign(hellos.wider, { version: '2.0.0', protocols: [1, 2], novelty: true })
   Object.assign(hellos.alien, { roles: 7 })
-  for (const { node } of bed.crowd.agents.values())
-    for (const link of node.host.links.all()) link.close('moved', 'closed')
+  for (const { node } of bed.crowd.agents.values()) for (const link of node.links.all()) link.close('moved', 'closed')
 
   const says = (pattern, ...words) =>
     until(`${words.join(' ')} to say ${pattern}`, async () => {

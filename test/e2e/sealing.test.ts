@@ -15,7 +15,7 @@ const bed = new Testbed()
 const carried: Uint8Array[] = []
 const published = []
 const agent = (id) => bed.crowd.agents.get(id)
-const keyOf = (id) => agent(id).node.host.membership.key
+const keyOf = (id) => agent(id).node.membership.key
 const readable = () => [
   ...new Set(
     Buffer.concat(carried)
@@ -99,7 +99,7 @@ test("a site's job is one publication, which neither a later host nor a revoked 
     return own()[0]
   }
   const reads = (id, signed, siteKey) =>
-    openEnvelope(agent(id).node.host, readStatement('envelope', signed), signed.by, siteKey)?.calls[0].words
+    openEnvelope(agent(id).node, readStatement('envelope', signed), signed.by, siteKey)?.calls[0].words
 
   const first = await publish(3)
   const earlyKey = await siteKeyOf('web1')
@@ -148,13 +148,13 @@ test('a relay that makes both ends look old gets nothing in plain text', async (
 test("a minion seals nothing to a relay or another site's master that is passed off as its master", async () => {
   const settings = { roles: ['master'], listen: { host: '127.0.0.1', port: 0 } }
   await bed.minions(['west'], [master.address], await master.token('--role', 'master', '--site', 'west'), { settings })
-  const { host, channel } = agent('web2').node
-  await until('the grant of the other master', () => agent('west').node.host.membership.self)
-  host.membership.learn(
-    [...agent('west').node.host.membership.roster.records()].map(({ signed }) => signed),
+  const { membership, channel } = agent('web2').node
+  await until('the grant of the other master', () => agent('west').node.membership.self)
+  membership.learn(
+    [...agent('west').node.membership.roster.records()].map(({ signed }) => signed),
     null,
   )
-  expect(host.membership.grant(keyOf('west'))?.master?.scoped).toBe(true)
+  expect(membership.grant(keyOf('west'))?.master?.scoped).toBe(true)
 
   const [genuine] = channel.reach().keys()
   const masters = [keyOf('east-1'), keyOf('west'), genuine].map((key) => ({ key, epoch: 'e', direct: true }))

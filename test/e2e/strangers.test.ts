@@ -33,7 +33,7 @@ beforeAll(async () => {
   await master.start().ready()
   await bed.minions(['web1'], [address], await master.token())
   await master.answering(1)
-  const { roster, key } = bed.crowd.agents.get('web1').node.host.membership
+  const { roster, key } = bed.crowd.agents.get('web1').node.membership
   pass = passOf(roster.heldGrant(key))
 })
 
@@ -56,7 +56,7 @@ async function overflow(address: string, stall: Stall) {
 /** One dial, with no second try to hide a refusal. */
 async function dialOnce(from: Libp2pNetwork, address: string, shown?: string) {
   const wire = await from.dial(parseAddress(address, 'address'), shown)
-  expect(wire.remote).toBe(bed.crowd.agents.get('web1').node.host.membership.roster.founding.record.key)
+  expect(wire.remote).toBe(bed.crowd.agents.get('web1').node.membership.roster.founding.record.key)
 }
 
 test.each(['silent', 'header', 'trickle', 'playedBack'] as const)(

@@ -99,8 +99,8 @@ test('a job that a relay alters or makes up does not run, and a result that it m
   const relay = await relayWithin(bed, master, 'east-1', 'east')
   await bed.minions(['web1', 'web2', 'web3'], [relay.address], await master.token())
   await master.answering(3)
-  const { hub, host } = relay.agent.node
-  const keyOf = (id) => bed.crowd.agents.get(id).node.host.membership.key
+  const { hub, membership } = relay.agent.node
+  const keyOf = (id) => bed.crowd.agents.get(id).node.membership.key
 
   const deliver = hub.router.deliver
   const withheld = []
@@ -119,17 +119,17 @@ test('a job that a relay alters or makes up does not run, and a result that it m
   const forgeries = [
     { ...genuine, body: encode(unsealed) },
     { ...genuine, body: encode({ ...envelope, targets: shortNames([keyOf('web2')]) }) },
-    host.membership.sign('envelope', madeUp),
-    { ...host.membership.sign('envelope', madeUp), by: genuine.by },
+    membership.sign('envelope', madeUp),
+    { ...membership.sign('envelope', madeUp), by: genuine.by },
   ]
   for (const signed of forgeries) {
     relay.agent.network.gossip.publish('east', encode(signed))
     for (const id of ['web1', 'web2']) deliver(keyOf(id), encode({ type: 'offer', signed }))
   }
   const result = makeReport(jid, 'failed', { reason: 'made up' })
-  const neighbour = bed.crowd.agents.get('web2').node.host.membership
+  const neighbour = bed.crowd.agents.get('web2').node.membership
   for (const signed of [
-    { ...host.membership.sign('report', result), by: keyOf('web1') },
+    { ...membership.sign('report', result), by: keyOf('web1') },
     neighbour.sign('report', result),
     unsigned(keyOf('web1'), 'report', result),
   ]) {
@@ -204,7 +204,7 @@ test('a site master has no say outside its site, and cannot put itself beyond re
   await bed.minions(['rogue'], [master.address], await master.token('--role', 'master', '--site', 'east'), { settings })
   await bed.minions(['west1'], [master.address], await master.token('--site', 'west'))
   await master.answering(1)
-  const [rogue, minion] = ['rogue', 'west1'].map((id) => bed.crowd.agents.get(id).node.host.membership)
+  const [rogue, minion] = ['rogue', 'west1'].map((id) => bed.crowd.agents.get(id).node.membership)
   await until('the whole roster', () => rogue.grant(minion.key))
 
   const posing = {

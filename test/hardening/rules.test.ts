@@ -27,7 +27,7 @@ let master: Agent
 let acceptWire: (wire: Wire) => void
 
 const nodeOf = (id: string) => (id === 'master' ? master : bed.crowd.agents.get(id)).node
-const memberOf = (id: string) => nodeOf(id).host.membership
+const memberOf = (id: string) => nodeOf(id).membership
 const keyOf = (id: string) => memberOf(id).key
 const glob = (expression: string) => ({ type: 'glob', expression, delimiter: ':', site: null })
 const echo = (word: string) => [{ fun: 'test.echo', words: [word], unparsed: [], typed: null }]
@@ -90,7 +90,7 @@ beforeAll(async () => {
   const isReady = (id: string) =>
     hasClock(id) &&
     memberOf(id).grant(keyOf('rogue')) &&
-    master.node.master.master.presenceTracker.presence.links(keyOf(id))[0]
+    master.node.master.presenceTracker.presence.links(keyOf(id))[0]
   await until('the minions to be up', () => ['liar', 'web2', 'west1'].every(isReady))
 })
 
@@ -140,7 +140,7 @@ describe('a relay', () => {
 
   /** Passes up requests that a minion signed, and counts the jobs that come of them. */
   async function jobsFrom(word: string, changes: object[]) {
-    const { boot, clock } = master.node.host
+    const { boot, clock } = master.node
     const request = encode(exec(glob('web2'), word))
     const ask = { to: keyOf('master'), id: word, boot, atMs: clock.now(), request, depth: 0, next: 0 }
     for (const change of changes) {
@@ -162,12 +162,12 @@ describe('a relay', () => {
   })
 
   test('cannot hold a request back for later', async () => {
-    expect(await jobsFrom('stale', [{ atMs: master.node.host.clock.now() - 60_000 }])).toBe(0)
+    expect(await jobsFrom('stale', [{ atMs: master.node.clock.now() - 60_000 }])).toBe(0)
   })
 
   test("cannot draw another site's minion to itself", async () => {
     const { attachments } = nodeOf('relay').hub
-    const linksOf = (id: string) => master.node.master.master.presenceTracker.presence.links(keyOf(id))
+    const linksOf = (id: string) => master.node.master.presenceTracker.presence.links(keyOf(id))
     const genuine = attachments.get(keyOf('web2'))
     attachments.attach({ ...genuine, key: keyOf('west1') })
     attachments.attach({ ...genuine, version: 'told' })
@@ -198,7 +198,7 @@ describe('a site master', () => {
 
 describe('a stranger', () => {
   test('asks to enrol at a bounded rate', () => {
-    const { clock } = master.node.host
+    const { clock } = master.node
     const frozen = vi.spyOn(clock, 'now').mockReturnValue(clock.now())
     onTestFinished(() => frozen.mockRestore())
     const claim = { by: keyOf('web2'), body: new Uint8Array(), signature: new Uint8Array() }
@@ -226,7 +226,7 @@ describe('a stranger', () => {
   })
 
   test("cannot read a host's key", () => {
-    expect(statSync(path.join(master.node.host.settings.dataDir, 'key')).mode & 0o777).toBe(0o600)
+    expect(statSync(path.join(master.node.settings.dataDir, 'key')).mode & 0o777).toBe(0o600)
   })
 })
 
@@ -242,7 +242,7 @@ describe('a minion', () => {
   })
 
   test("is no target by claiming another's id or site", async () => {
-    const { grains } = master.node.master.master
+    const { grains } = master.node.master
     const held = () => grains.of(memberOf('master').grant(keyOf('liar')))
     await until('its grains', () => held().has('role'))
     expect([held().get('id'), held().get('site')]).toEqual(['liar', 'east'])

@@ -5,7 +5,7 @@ import { join } from 'node:path'
 import { onTestFinished } from 'vitest'
 import { loadSettings } from '../../src/config/load.ts'
 import type { JobContext } from '../../src/functions/executor.ts'
-import { createExecutor } from '../../src/modules/executor.ts'
+import { catalog } from '../../src/node/features.ts'
 import type { Call } from '../../src/protocol/job.ts'
 import { readsSecrets } from '../../src/secrets/readers.ts'
 import { localFiles } from '../../src/sources/local-files.ts'
@@ -23,7 +23,7 @@ export function plain(value: Value): unknown {
 
 export function minion(
   config: (dir: string) => Record<string, unknown> = () => ({}),
-  more?: Parameters<typeof createExecutor>[2],
+  more?: Parameters<typeof catalog.executor>[2],
 ) {
   const dir = mkdtempSync(join(tmpdir(), 'muster-test-'))
   onTestFinished(() => rmSync(dir, { recursive: true, force: true }))
@@ -33,7 +33,7 @@ export function minion(
   writeFileSync(join(dir, 'muster.yaml'), JSON.stringify({ id: 'web1', ...raw }))
   const { settings } = loadSettings(dir)
   const log = { debug: record, info: record, warn: record, error: record }
-  const executor = createExecutor(settings, log, more)
+  const executor = catalog.executor(settings, log, more)
 
   async function execute(calls: Call | Call[], job: Partial<JobContext> = {}) {
     const execution = await executor.execute([calls].flat(), {

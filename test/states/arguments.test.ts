@@ -2,9 +2,9 @@ import { existsSync, realpathSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { text } from '../../src/functions/params.ts'
+import { catalog } from '../../src/node/features.ts'
 import { isRefused, kindOfArgument, readUnsupported } from '../../src/states/arguments.ts'
 import { declareState, unchanged } from '../../src/states/declare.ts'
-import { allStateFunctions } from '../../src/states/library.ts'
 import { toValue } from '../../src/value/value.ts'
 import { brief, masterless } from './masterless.ts'
 
@@ -32,7 +32,7 @@ test('only an argument that means nothing in Salt is stray', () => {
 })
 
 test('no state both ignores an argument and refuses it', async () => {
-  const both = (await allStateFunctions()).flatMap(({ name, unsupported, ignored = '' }) =>
+  const both = (await catalog.states.all()).flatMap(({ name, unsupported, ignored = '' }) =>
     ignored.split(/\s+/).flatMap((key) => (readUnsupported(unsupported).has(key) ? `${name} ${key}` : [])),
   )
   expect(both).toEqual([])

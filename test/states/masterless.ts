@@ -1,7 +1,6 @@
 // A masterless host in a temporary directory, with a state tree and a pillar that the test writes.
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { stateModules } from '../../src/states/modules.ts'
 import { minion } from '../modules/minion.ts'
 
 export interface Result {
@@ -28,15 +27,12 @@ export function brief(results: Result[]): string {
 
 /** In a file's text, `$DIR` stands for the host's directory. */
 export function masterless(files: Record<string, string> = {}, config: Record<string, unknown> = {}) {
-  const host = minion(
-    (dir) => ({
-      file_client: 'local',
-      file_roots: { base: [join(dir, 'salt')], dev: [join(dir, 'dev')] },
-      pillar_roots: { base: [join(dir, 'pillar')], dev: [join(dir, 'dev-pillar')] },
-      ...config,
-    }),
-    stateModules,
-  )
+  const host = minion((dir) => ({
+    file_client: 'local',
+    file_roots: { base: [join(dir, 'salt')], dev: [join(dir, 'dev')] },
+    pillar_roots: { base: [join(dir, 'pillar')], dev: [join(dir, 'dev-pillar')] },
+    ...config,
+  }))
   const write = (more: Record<string, string>) => writeFiles(host.dir, more)
   write(files)
 

@@ -2,10 +2,9 @@
 import { randomBytes } from 'node:crypto'
 import { batches } from '../../../src/base/batches.ts'
 import { limits } from '../../../src/base/limits.ts'
-import type { Update } from '../../../src/jobs/master/job-store.ts'
 import { blankProgress, queuedRow } from '../../../src/jobs/rows.ts'
 import type { Node } from '../../../src/node/node.ts'
-import type { Job } from '../../../src/protocol/history.ts'
+import type { Job, Update } from '../../../src/protocol/history.ts'
 import { formatJid } from '../../../src/protocol/jid.ts'
 import type { Grant } from '../../../src/protocol/records.ts'
 import { encode } from '../../../src/value/codec.ts'
@@ -50,13 +49,13 @@ function finishedPing(issuer: string, minions: Grant[], submittedAtMs: number): 
 }
 
 /** Gives the jid in the middle of the history. */
-async function fill({ host: { membership }, master }: Node, jobs: number): Promise<string> {
+async function fill({ membership, master }: Node, jobs: number): Promise<string> {
   const minions = names('minion', MINIONS).map((id) => grantOf(newSigner().key, id, 'default', 'minion'))
   membership.issue(...minions)
   const firstMs = Date.now() - jobs
   for (const some of batches(Array(jobs).keys(), JOBS_A_WRITE)) {
     const updates = some.map((index) => finishedPing(membership.key, minions, firstMs + index))
-    await master?.master.jobStore.record(updates, 'commit')
+    await master?.jobStore.record(updates, 'commit')
   }
   return formatJid(firstMs + Math.floor(jobs / 2), 0)
 }

@@ -86,11 +86,11 @@ async function restart(host: ProcessHost, master: ProcessHost, minions: number) 
 }
 
 /** Gives a data directory its key, and grants that key. Enrolling thousands by token would take minutes. */
-function enrol({ host }: Node, dataDir: string, id: string, site: string, role: Role): void {
+function enrol({ membership }: Node, dataDir: string, id: string, site: string, role: Role): void {
   const seed = randomBytes(32)
   mkdirSync(dataDir, { recursive: true })
   writeFileSync(path.join(dataDir, 'key'), seed.toString('base64url'), { mode: 0o600 })
-  host.membership.issue(grantOf(ed25519.signer(seed).key, id, site, role))
+  membership.issue(grantOf(ed25519.signer(seed).key, id, site, role))
 }
 
 /** Starts the master and the relays, and gives each relay's group of minions. */

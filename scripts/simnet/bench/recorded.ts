@@ -28,7 +28,7 @@ const JIDS_AHEAD_MS = 24 * 3600 * 1000
 
 /** Enrols a site's minions, each with this machine's grains, and records their answers to the coming jobs. */
 async function recordSite(node: Node, site: string, size: number, jids: string[]): Promise<Recording> {
-  const { membership, journal, tables } = node.host
+  const { membership, journal, tables } = node
   const fleet = membership.roster.founding.digest
   const minions = new Map(names(`${site}-minion`, size).map((id) => [id, newSigner()]))
   const signers = [...minions.values()]
@@ -49,7 +49,7 @@ async function recordSite(node: Node, site: string, size: number, jids: string[]
 
 /** The relays get the roster on their disks, which spares each of them a signature check for every minion. */
 async function prepare(node: Node, root: string, minions: number): Promise<ReplayOrders['relays']> {
-  const { membership, journal, tables } = node.host
+  const { membership, journal, tables } = node
   const lastJidMs = Date.now() + JIDS_AHEAD_MS
   await journal.commit([tables.counters.put('jid', lastJidMs)], false)
   const jids = Array.from({ length: 1 + RUNS }, (_, index) => formatJid(lastJidMs + 1 + index, 0))

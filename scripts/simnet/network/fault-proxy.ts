@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import net from 'node:net'
-import type { Address } from '../../../src/config/settings.ts'
+import type { Address } from '../../../src/base/address.ts'
 import type { Impairment } from './network.ts'
 
 /** What TCP makes of a lost packet: a wait for its retransmission. */

@@ -1,7 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
+import type { Address } from '../../../src/base/address.ts'
 import { parseAddress } from '../../../src/base/address.ts'
-import type { Address } from '../../../src/config/settings.ts'
 import { freeAddress } from '../ports.ts'
 import { FaultProxy } from './fault-proxy.ts'
 import { hostName, type Network, type Place, type Route } from './network.ts'

@@ -8,7 +8,7 @@ import type { Machine } from './machine.ts'
 
 /** No master takes itself for rolled back that was not, and none stays unaware while a peer holds the proof. */
 export function checkAwareness(master: Machine, members: Machine[]): string | undefined {
-  const restoration = master.node?.master?.master.restoration
+  const restoration = master.node?.master?.restoration
   if (!restoration) return undefined
   if (restoration.voidMs > 0) return master.wentBack ? undefined : `${master.id} takes itself for rolled back`
   const witness = members.find((member) => member !== master && member.knowsLostPastOf.has(master))
@@ -27,7 +27,7 @@ export function checkRevocations(master: Machine, members: Machine[]): string | 
     for (const [name, bytes] of member.disk.current) {
       if (!/^(roster|revocation-copy)\//.test(name)) continue
       const record = readStatement('record', v.parse(Signed, decode(bytes)))
-      if (record.type === 'revocation' && master.node?.host.membership.grant(record.key))
+      if (record.type === 'revocation' && master.node?.membership.grant(record.key))
         return `${record.id} is valid on ${master.id}, though ${member.id} holds its revocation`
     }
   }

@@ -1,5 +1,5 @@
-import type { Provenance } from '../../../src/net/world.ts'
 import type { Disk, Write } from '../../../src/store/disk.ts'
+import type { Provenance } from '../../../src/store/store-stamp.ts'
 import type { Life } from './life.ts'
 import type { Stage } from './stage.ts'
 

@@ -33,7 +33,7 @@ export class Fleet {
   /** Whether a master of the fleet that stays has revoked it. */
   isRevoked({ key }: Machine): boolean {
     const judges = this.masters.filter(({ plan }) => isFleetMaster(plan) && !plan.doomed)
-    return judges.some(({ node }) => node && !node.host.membership.grant(key))
+    return judges.some(({ node }) => node && !node.membership.grant(key))
   }
 
   /** Founds the fleet and enrols every host with a token, as an operator would. Nothing fails meanwhile. */
@@ -55,8 +55,8 @@ export class Fleet {
     const hubs = this.machines.filter(({ plan }) => isHub(plan))
     await this.#until(
       () =>
-        this.machines.every(({ node }) => node?.host.membership.self) &&
-        hubs.every(({ node }) => this.machines.every(({ key }) => node?.host.membership.grant(key))),
+        this.machines.every(({ node }) => node?.membership.self) &&
+        hubs.every(({ node }) => this.machines.every(({ key }) => node?.membership.grant(key))),
     )
     await this.stage.timeline.run(1000)
   }

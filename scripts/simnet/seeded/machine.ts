@@ -1,12 +1,13 @@
+import type { Address } from '../../../src/base/address.ts'
 import type { Log } from '../../../src/base/log.ts'
 import { defaultSettings } from '../../../src/config/defaults.ts'
-import type { Address, Settings } from '../../../src/config/settings.ts'
+import type { Settings } from '../../../src/config/settings.ts'
 import type { Signer } from '../../../src/fleet/keys.ts'
 import type { Cipher } from '../../../src/fleet/sealing.ts'
-import { Hub } from '../../../src/net/hub/hub.ts'
 import type { World } from '../../../src/net/world.ts'
-import { MasterControl } from '../../../src/node/master-control.ts'
-import { Node } from '../../../src/node/node.ts'
+import { loadCapabilities } from '../../../src/node/capabilities.ts'
+import type { Node } from '../../../src/node/node.ts'
+import { openNode } from '../../../src/node/node.ts'
 import type { Key } from '../../../src/protocol/names.ts'
 import { cheapCipher } from './cipher.ts'
 import { VirtualDisk } from './disk.ts'
@@ -18,6 +19,9 @@ import { Life } from './life.ts'
 import type { VirtualNetwork } from './network.ts'
 import { cheapSignatures } from './signatures.ts'
 import type { Stage } from './stage.ts'
+
+/** Loaded beforehand, since loading takes real time, which a seed does not replay. */
+const CAPABILITIES = await loadCapabilities(['master', 'relay', 'minion'])
 
 export interface Surroundings {
   stage: Stage
@@ -132,7 +136,7 @@ export class Machine {
     this.lives.push(life)
     say?.(this.#address, 'starts')
     const boot = async (): Promise<void> => {
-      const node = await Node.open(this.#world(life), this.#settings(), { Hub, MasterControl }, fail)
+      const node = await openNode(this.#world(life), this.#settings(), CAPABILITIES, fail)
       await node.start()
       if (life.alive) this.node = node
     }

@@ -103,7 +103,7 @@ export class Operator {
   #matches(master: Machine, { target, subset }: Submission): string[] {
     const ids = this.#fleet.machines
       .filter(({ plan }) => plan.roles.includes('minion') && governs(master.plan, plan.site))
-      .filter(({ key, plan }) => master.node?.host.membership.grant(key) && (target.site ?? plan.site) === plan.site)
+      .filter(({ key, plan }) => master.node?.membership.grant(key) && (target.site ?? plan.site) === plan.site)
       .map(({ id }) => id)
     if (target.type !== 'list') return ids
     // A listed id is a target even if it cannot be sent to, but a subset is drawn only from those that can.

@@ -11,7 +11,7 @@ import { describeOutcome } from './transcript.ts'
 
 /** Whether its issuer has gone back, and has not found that out. */
 export function isUnaware({ forgotten, issuer, jid }: JobRecord): boolean {
-  return forgotten === true && !issuer.node?.master?.master.restoration.predates(jid)
+  return forgotten === true && !issuer.node?.master?.restoration.predates(jid)
 }
 
 /** For a run that begins now. */

@@ -57,11 +57,11 @@ export class Settlement {
     // A `key -d` that a crash cut short may have reached only the host itself, or left it behind a revoked relay.
     const behind = stranded(members.map(({ plan }) => plan))
     for (const host of members.filter(({ plan }) => plan.doomed)) {
-      if (behind.includes(host.plan) || (host.node && !host.node.host.membership.self)) this.#operator.revoke(host)
+      if (behind.includes(host.plan) || (host.node && !host.node.membership.self)) this.#operator.revoke(host)
     }
     const jobs = [...ledger.jobs.values()].filter(({ issuer }) => members.includes(issuer))
     for (const job of jobs) {
-      const paused = job.issuer.node?.master?.master.issuer.dispatchOf(job.jid)?.progress.paused
+      const paused = job.issuer.node?.master?.issuer.dispatchOf(job.jid)?.progress.paused
       if (paused) this.#operator.steer(job.issuer, job, 'resume')
     }
     const open = jobs.flatMap(({ targets }) => [...targets.values()]).find(({ job, row }) => row.open && !job.forgotten)

@@ -3,12 +3,13 @@
 import { MusterError } from '../../base/errors.ts'
 import type { Settings } from '../../config/settings.ts'
 import { takes } from '../../functions/bind.ts'
+import { shellWord } from '../../jobs/requests/job-text.ts'
 import { formatAmount } from '../../protocol/amount.ts'
 import type { Submission } from '../../protocol/job.ts'
 import { splitKeyword } from '../../render/word.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
-import { rolloutText, shellWord } from './job-head.ts'
+import { rolloutText } from './job-head.ts'
 import { declarationOf, submissionOf } from './run-form.ts'
 import type { RunForm, Verdict } from './wire.ts'
 
@@ -23,7 +24,7 @@ export async function verdictOn(
     const submission = submissionOf(form)
     const { target, calls } = submission
     const { rights } = c.var.access
-    hint = await quotingHint(form, calls[0]?.words ?? [])
+    hint = await quotingHint(c, form, calls[0]?.words ?? [])
     for (const call of calls) rights.require('minion', call)
     if (!calls.every((call) => rights.mayRunEverywhere(call)))
       await ask(c, { type: 'preview', target, calls }, 'matches')
@@ -46,8 +47,8 @@ function paceOf({ rollout }: Submission, hostCount: number, { batchSafeLimit, ba
 }
 
 /** `cmd.run uptime -p` runs `uptime` in a directory named `-p`. That is allowed, and seldom meant. */
-async function quotingHint({ fun, args }: RunForm, words: string[]): Promise<Verdict['hint']> {
-  const declaration = await declarationOf(fun)
+async function quotingHint(c: Exchange, { fun, args }: RunForm, words: string[]): Promise<Verdict['hint']> {
+  const declaration = await declarationOf(c.var.access.functions, fun)
   const [first, second] = Object.keys(declaration?.params ?? {})
   if (!declaration || first !== 'cmd' || second === undefined) return null
   const isOption = (word: string): boolean => {

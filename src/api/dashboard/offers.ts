@@ -29,7 +29,7 @@ export async function offersFor(c: Exchange, jid: string): Promise<Offers> {
   const mayRun = job.calls.every((call) => rights.givesFunction(call.fun))
   return {
     ...(mayRun && needsRetry(job) ? await retriesOrObstacle(c, jid) : { retries: [], retryObstacle: null }),
-    again: mayRun ? await againOf(job, (call) => rights.mayCall('minion', call)) : null,
+    again: mayRun ? await againOf(job, c.var.access) : null,
   }
 }
 

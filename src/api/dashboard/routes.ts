@@ -63,7 +63,7 @@ function addHosts(app: App): void {
 
 function addJobs(app: App, { settings, clock }: Pick<Backend, 'settings' | 'clock'>): void {
   app.get('/ui/api/functions', async (c) =>
-    c.json((await functionHelp()).filter(({ name }) => c.var.access.rights.givesFunction(name))),
+    c.json((await functionHelp(c.var.access.functions)).filter(({ name }) => c.var.access.rights.givesFunction(name))),
   )
   app.post('/ui/api/check', async (c) => {
     const { hostCount, ...form } = await checkedBody(c, Check)

@@ -2,7 +2,10 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
+import type { Access } from '../../features/access/access.ts'
 import { argumentsInOrder } from '../../functions/bind.ts'
+import type { Signature } from '../../functions/declare.ts'
+import { shellWord } from '../../jobs/requests/job-text.ts'
 import { formatAmount } from '../../protocol/amount.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import type { JobView } from '../../protocol/control/control.ts'
@@ -11,7 +14,6 @@ import { readWord, splitKeyword } from '../../render/word.ts'
 import { dumpJson } from '../../value/json.ts'
 import { repr, str } from '../../value/python-text.ts'
 import type { Value } from '../../value/value.ts'
-import { shellWord } from './job-head.ts'
 import { declarationOf } from './run-form.ts'
 import type { Again, RunForm } from './wire.ts'
 
@@ -19,15 +21,15 @@ const lacks = (what: string) =>
   new MusterError('usage', `This job has ${what}, which the form cannot hold. Run it from the command line.`)
 
 /** A form that would run anything else than the job did is not given. */
-export async function againOf(job: JobView, mayRun: (call: Call) => boolean): Promise<Again> {
+export async function againOf(job: JobView, { rights, functions }: Access): Promise<Again> {
   try {
     const [call, ...others] = job.calls
     if (!call || others.length > 0) throw lacks('several functions')
-    const words = await wordsOf(call)
+    const words = wordsOf(call, await declarationOf(functions, call.fun))
     const formOf = ({ fun, words }: Call): RunForm => ({ ...fieldsOf(job), fun, args: words.map(typed).join(' ') })
     const same = { ...bareCall(call.fun), words }
     const real = withoutTest(same)
-    return { form: formOf(same), forReal: real && mayRun(real) ? formOf(real) : null }
+    return { form: formOf(same), forReal: real && rights.mayCall('minion', real) ? formOf(real) : null }
   } catch (error) {
     if (error instanceof MusterError) return { obstacle: error.message }
     throw error
@@ -79,10 +81,10 @@ function exactDuration(ms: number | null | undefined): string {
 }
 
 /** Arguments that came as values, from the API or a reactor, become words that are read as the same values. */
-async function wordsOf(call: Call): Promise<string[]> {
+function wordsOf(call: Call, declaration: Signature | undefined): string[] {
   if (call.unparsed.length > 0) throw lacks('arguments under --no-parse')
   const [listed, kwargs] = argumentsInOrder(call)
-  const params = (await declarationOf(call.fun))?.params ?? {}
+  const params = declaration?.params ?? {}
   const slots = Object.values(params)
   const positional = listed.map((given, at) => {
     if ('word' in given) return given.word

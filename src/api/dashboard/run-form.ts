@@ -1,16 +1,15 @@
 // From the run form to a submission, and the help that the form shows.
+
 import { split } from 'shlex'
 import * as v from 'valibot'
 import { parseDurationMs, parseSomeTimeMs } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
+import type { Backend } from '../../features/access/backend.ts'
 import { documentation, type Signature } from '../../functions/declare.ts'
-import { Registry } from '../../functions/registry.ts'
-import { builtIn } from '../../modules/built-in.ts'
 import { parseAmount, parseCount } from '../../protocol/amount.ts'
 import { type Rollout, type Submission, TARGET_TYPES, type Target } from '../../protocol/job.ts'
 import { MASK } from '../../secrets/spans.ts'
-import { stateModules } from '../../states/modules.ts'
 import type { FunctionHelp, RunForm } from './wire.ts'
 
 const text = v.pipe(v.string(), v.trim())
@@ -80,18 +79,15 @@ function rolloutOf(form: RunForm): Rollout | null {
   return null
 }
 
-const builtInFunctions = new Registry([builtIn, stateModules])
-
 /** Undefined for a plug-in's function, which only its hosts know. */
-export function declarationOf(fun: string): Promise<Signature | undefined> {
-  return builtInFunctions.find(fun).catch((error) => {
+export function declarationOf(functions: Backend['functions'], fun: string): Promise<Signature | undefined> {
+  return functions.find(fun).catch((error) => {
     if (error instanceof MusterError) return undefined
     throw error
   })
 }
 
 /** That of the built-in functions, which is the manual's and tells nothing of the fleet. */
-export async function functionHelp(): Promise<FunctionHelp[]> {
-  const functions = await builtInFunctions.list()
-  return functions.map((declaration) => ({ name: declaration.name, help: documentation(declaration) }))
+export async function functionHelp(functions: Backend['functions']): Promise<FunctionHelp[]> {
+  return (await functions.list()).map((declaration) => ({ name: declaration.name, help: documentation(declaration) }))
 }

@@ -1,22 +1,23 @@
 // Reads an agent for its metrics and its readiness.
 
 import { groupBy } from '../../base/batches.ts'
+import type { NodeContext } from '../../features/context.ts'
+import { Registrar } from '../../features/enrolment/registrar.ts'
+import { Returners } from '../../features/returners/master.ts'
 import { readStatement } from '../../fleet/signing.ts'
-import type { Master } from '../../jobs/master/master.ts'
-import type { Node } from '../../node/node.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { isFinal, OUTCOMES } from '../../protocol/outcome.ts'
 import type { Instruments, MasterReadings, Sample, Tally } from './readings.ts'
 
 const LINK_KINDS = ['parent', 'minion', 'returns', 'peer', 'master', 'stranger', 'dialled']
 
-export function instrumentsOf(node: Node): Instruments {
-  const { host, hub, minion, channel } = node
-  const { membership, settings, journal } = host
-  const master = node.master?.master
+export function instrumentsOf(node: NodeContext): Instruments {
+  const { membership, settings, journal, hub, minion, channel } = node
+  const master = node.master
   return {
     roles: settings.roles,
     async read() {
-      const links = host.links.all()
+      const links = node.links.all()
       return {
         id: settings.id,
         roles: settings.roles,
@@ -37,7 +38,7 @@ export function instrumentsOf(node: Node): Instruments {
       }
     },
     unready() {
-      if (host.links.closed) return 'the agent is stopping'
+      if (node.links.closed) return 'the agent is stopping'
       if (!membership.self) return 'this host is not enrolled'
       if (journal.failure) return 'this host cannot write to its disk'
       return master || channel.reach().size > 0 ? null : 'no master is in reach'
@@ -50,9 +51,9 @@ export function instrumentsOf(node: Node): Instruments {
 }
 
 /** Only a job's issuer counts it, so that a sum over the masters counts it once. */
-function reportJobs({ jobStore, host }: Master, tally: Tally): void {
+function reportJobs({ jobStore, membership }: MasterContext, tally: Tally): void {
   jobStore.onStored = ({ job, isNew, progress, rows }) => {
-    if (job.issuer !== host.membership.key) return
+    if (job.issuer !== membership.key) return
     if (isNew) tally.submitted()
     // A rollout or a hold makes its targets wait on purpose.
     const prompt = job.rollout === null && job.deliverWithinMs === null
@@ -64,11 +65,12 @@ function reportJobs({ jobStore, host }: Master, tally: Tally): void {
   }
 }
 
-async function readMaster(master: Master): Promise<MasterReadings> {
-  const { host, hub, presenceTracker, selection, registrar, issuer, jobStore } = master
-  const hubs = host.membership.watchedHubs()
-  const ownOpen = [...(await host.tables.open.all()).keys()].filter((jid) => issuer.dispatchOf(jid))
-  const progresses = await host.tables.progress.getMany(ownOpen)
+async function readMaster(master: MasterContext): Promise<MasterReadings> {
+  const { membership, tables, hub, presenceTracker, selection, issuer, jobStore } = master
+  const registrar = master.parts.get(Registrar)
+  const hubs = membership.watchedHubs()
+  const ownOpen = [...(await tables.open.all()).keys()].filter((jid) => issuer.dispatchOf(jid))
+  const progresses = await tables.progress.getMany(ownOpen)
   return {
     minions: presence(
       selection
@@ -89,7 +91,7 @@ async function readMaster(master: Master): Promise<MasterReadings> {
     ]),
     writeBacklogBytes: issuer.unwrittenBytes,
     historyBytes: jobStore.bytes,
-    returners: await master.returners.lag(),
+    returners: (await master.parts.find(Returners)?.lag()) ?? [],
   }
 }
 

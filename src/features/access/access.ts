@@ -16,7 +16,7 @@ import { checkRequest } from '../../protocol/control/check-request.ts'
 import type { Control, KeyView, NodeView, Reply, Request } from '../../protocol/control/control.ts'
 import type { HostQuery } from '../../protocol/control/host-query.ts'
 import type { Call, Target } from '../../protocol/job.ts'
-import type { EventPage, EventQuery } from '../events/event.ts'
+import type { EventPage, EventQuery } from '../events/index.ts'
 import type { Backend, BegunCall } from './backend.ts'
 import { coveredEvents } from './event-filter.ts'
 import { Denied, type Rights } from './rights.ts'
@@ -39,6 +39,10 @@ export class Access implements Guard {
   constructor(rights: Rights, backend: Backend) {
     this.rights = rights
     this.#backend = backend
+  }
+
+  get functions(): Backend['functions'] {
+    return this.#backend.functions
   }
 
   admit(calls: Call[], ids: string[]): void {

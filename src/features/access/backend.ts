@@ -5,12 +5,14 @@ import type { Log } from '../../base/log.ts'
 import type { Guard } from '../../config/access-settings.ts'
 import type { Settings } from '../../config/settings.ts'
 import type { Candidate } from '../../fleet/targeting.ts'
+import type { Registry } from '../../functions/registry.ts'
+import type { FunctionContext } from '../../modules/context.ts'
 import type { Act } from '../../protocol/audit.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import type { Job } from '../../protocol/history.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Dict, Value } from '../../value/value.ts'
-import type { EventPage, EventQuery } from '../events/event.ts'
+import type { EventPage, EventQuery } from '../events/index.ts'
 
 /** A runner or a wheel function that has begun. */
 export interface BegunCall {
@@ -24,6 +26,8 @@ export interface Backend {
   settings: Settings
   clock: Clock
   log: Log
+  /** The built-in functions of a minion. */
+  functions: Registry<FunctionContext>
   audit(act: Act): void
   /** A master's `Control`, which asks the guard before it submits or lists a job. */
   serve(request: Request, signal: AbortSignal, guard: Guard): AsyncIterable<Reply>

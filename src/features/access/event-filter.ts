@@ -3,7 +3,7 @@
 import { limits } from '../../base/limits.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import { str } from '../../value/python-text.ts'
-import type { EventPage, FleetEvent } from '../events/event.ts'
+import type { EventPage, FleetEvent } from '../events/index.ts'
 import type { Rights } from './rights.ts'
 
 type CoversJob = (jid: string) => Promise<boolean>

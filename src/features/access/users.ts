@@ -1,10 +1,12 @@
 // A master's users and their rights. It loads with the API, the shared socket or the first `muster user`.
 
 import { sha256 } from '../../fleet/keys.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import { Registry } from '../../functions/registry.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Membership } from '../../net/membership.ts'
-import { DetachedCalls } from '../runners/detached-calls.ts'
-import { startCall } from '../runners/master-call.ts'
+import { Catalog } from '../catalog.ts'
+import { Events } from '../events/index.ts'
+import { DetachedCalls, startCall } from '../runners/index.ts'
 import type { Backend } from './backend.ts'
 import { Accounts, type Revocations } from './logins/accounts.ts'
 import { UserAdmin } from './logins/user-admin.ts'
@@ -18,21 +20,22 @@ export interface Users {
   detached: DetachedCalls
 }
 
-export async function openUsers(master: Master, serve: Backend['serve']): Promise<Users> {
-  const { settings, clock, log, membership, tables } = master.host
+export async function openUsers(master: MasterContext): Promise<Users> {
+  const { settings, clock, log, membership, tables } = master
   const detached = new DetachedCalls()
   const backend: Backend = {
     settings,
     clock,
     log,
-    serve,
-    audit: (act) => master.audit.record(act),
+    functions: new Registry(master.parts.get(Catalog).functions),
+    serve: master.serve,
+    audit: (act) => master.hooks.audit(act),
     begin(asked) {
       const start = (signal: AbortSignal) => startCall(master, { ...asked, signal })
       return asked.signal ? start(asked.signal) : detached.start(start)
     },
-    events: (query, signal) => master.events.read(query, signal),
-    fire: (tag, data) => master.events.publish(tag, data),
+    events: (query, signal) => master.parts.get(Events).read(query, signal),
+    fire: (tag, data) => master.parts.get(Events).publish(tag, data),
     host(id) {
       const grant = membership.roster.holder(id)
       return (
@@ -51,7 +54,7 @@ export async function openUsers(master: Master, serve: Backend['serve']): Promis
     },
   }
   const policy = new Policy(backend)
-  const accounts = await Accounts.open({ ...master.host, revocations: revocationsIn(membership) })
+  const accounts = await Accounts.open({ ...master, revocations: revocationsIn(membership) })
   master.restoration.onVoid = () => accounts.endAll()
   return { backend, policy, accounts, detached, admin: new UserAdmin(accounts, policy, backend) }
 }

@@ -11,7 +11,7 @@ import type { AuditRecord } from '../../protocol/audit.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import { feedKey } from '../../store/tables.ts'
-import { type Audit, recordBytes } from './master.ts'
+import { type Audit, recordBytes } from './trail.ts'
 
 export class AuditExchange {
   readonly #host: AgentContext

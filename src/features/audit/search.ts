@@ -1,25 +1,30 @@
 // A master's answer to `muster audit`.
+
 import { inflateRawSync } from 'node:zlib'
 import { batches } from '../../base/batches.ts'
 import { globToRegExp } from '../../base/glob.ts'
 import { limits } from '../../base/limits.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { AuditQuery, AuditRecord, AuditView } from '../../protocol/audit.ts'
 import type { Reply } from '../../protocol/control/control.ts'
-import { recordBytes } from './master.ts'
+import { Audit, recordBytes } from './trail.ts'
 
 /** Its ids take many times a record's size once they are inflated. */
 const REPLY_MAX_BYTES = limits.frameMaxBytes / 128
 
 /** The newest records that match, from all masters, newest first. */
-export async function* searchAudit(master: Master, query: AuditQuery, signal: AbortSignal): AsyncIterable<Reply> {
-  const { tables, journal } = master.host
+export async function* searchAudit(
+  master: MasterContext,
+  query: AuditQuery,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  const { tables, journal } = master
   const matches = matcher(query)
   const limit = Math.min(query.limit, limits.auditSearchMaxRecords)
   const found: AuditRecord[] = []
   // What has just been recorded may still be on its way to the disk.
   await journal.commit([], false).catch(() => {})
-  for (const origin of [...master.audit.heads.keys()]) {
+  for (const origin of [...master.parts.get(Audit).heads.keys()]) {
     const enough = found.length + limit
     for await (const [, record] of tables.audit.entries({ under: `${origin}/`, reverse: true })) {
       if (found.length >= enough || record.serial < (query.sinceMs ?? 0) || signal.aborted) break

@@ -6,6 +6,7 @@ import { decide, isContested } from '../../fleet/enrolment.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import { NO_FLEET, verifyStatement } from '../../fleet/signing.ts'
 import { tokenName } from '../../fleet/token.ts'
+import type { MasterHooks } from '../../jobs/master/hooks.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
 import type { KeyView, Request } from '../../protocol/control/control.ts'
@@ -14,8 +15,7 @@ import type { PayloadOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant, Revocation, TokenRecord } from '../../protocol/records.ts'
 import type { Claim } from '../../protocol/statements.ts'
-import type { Audit } from '../audit/master.ts'
-import type { Events } from '../events/master.ts'
+import type { Events } from '../events/index.ts'
 
 type KeyAction = Extract<Request, { type: 'key-change' }>['action']
 
@@ -23,7 +23,7 @@ type KeyAction = Extract<Request, { type: 'key-change' }>['action']
 export class Registrar {
   readonly #host: AgentContext
   readonly #router: Router
-  readonly #audit: Audit
+  readonly #hooks: MasterHooks
   readonly #events: Events
   /** The waiting keys that have had their event since this master started. */
   readonly #announced = new WeakSet<PendingKey>()
@@ -31,10 +31,10 @@ export class Registrar {
   /** A key that still waits asks again and again, and so outlasts those of its address that have gone. */
   readonly #shares = new Shares<Key>()
 
-  constructor(host: AgentContext, router: Router, audit: Audit, events: Events) {
+  constructor(host: AgentContext, router: Router, hooks: MasterHooks, events: Events) {
     this.#events = events
     this.#host = host
-    this.#audit = audit
+    this.#hooks = hooks
     this.#router = router
     router.on('enrol', (payload, sender) => this.#apply(payload, sender))
     host.membership.onChange((added) => {
@@ -58,21 +58,9 @@ export class Registrar {
     }
   }
 
-  /** This master's grant, for whatever needs its authority. */
-  authority(): Grant {
-    const { self, roster } = this.#host.membership
-    if (self?.master) return self
-    throw new MusterError(
-      'unavailable',
-      roster.revocation(this.#host.membership.key)
-        ? 'this master has been revoked. Use another.'
-        : 'this host is no master yet',
-    )
-  }
-
   keys(): KeyView[] {
     const { roster } = this.#host.membership
-    const master = this.authority()
+    const master = this.#host.membership.authority()
     const rejected = roster.revocations().filter((revocation) => revocation.rejected)
     const keys = [...roster.members(), ...rejected].filter(({ site }) => governs(master, site)).map(({ key }) => key)
     return [...new Set([...keys, ...this.#pending.keys()])].flatMap((key) => this.view(key) ?? [])
@@ -107,7 +95,7 @@ export class Registrar {
     depth = 0,
     from?: string | null,
   ): KeyView {
-    const master = this.authority()
+    const master = this.#host.membership.authority()
     const view = this.view(key)
     if (!view) throw new MusterError('failed', `no key has the fingerprint ${fingerprint(key)}`)
     if (view.local) throw new MusterError('failed', `${view.id} is this master. Retire it from another master.`)
@@ -132,7 +120,7 @@ export class Registrar {
       this.#forget(key)
     }
     this.#host.log.info({ action, id: view.id, fingerprint: view.fingerprint }, 'key changed')
-    this.#audit.record({
+    this.#hooks.audit({
       user,
       action: `key.${action}`,
       target: view.id,
@@ -182,7 +170,7 @@ export class Registrar {
       this.#grant(claim, decision.site, decision.token)
       const user = decision.token ? `token:${tokenName(decision.token.key)}` : 'autosign'
       const { id, key } = claim
-      this.#audit.record({
+      this.#hooks.audit({
         user,
         action: 'key.accept',
         target: id,
@@ -205,7 +193,7 @@ export class Registrar {
     const { roster } = membership
     const holder = roster.holder(id)
     const replaced = holder && holder.key !== key ? holder : undefined
-    if (replaced && (replaced.key === membership.key || !mayEnrol(this.authority(), replaced))) {
+    if (replaced && (replaced.key === membership.key || !mayEnrol(this.#host.membership.authority(), replaced))) {
       throw new MusterError('failed', `the id ${id} is held by a key that this master cannot replace`)
     }
     const master = roles.includes('master')

@@ -14,7 +14,8 @@ import {
 import { compareText } from '../../value/python-order.ts'
 import { str } from '../../value/python-text.ts'
 import type { Dict, Plain } from '../../value/value.ts'
-import { declare, type RunnerContext } from '../runners/context.ts'
+import { declare, type RunnerContext } from '../runner.ts'
+import { Registrar } from './registrar.ts'
 
 const match = param('an id, a glob or a fingerprint, or a list of them', true, (value) =>
   listOf(text()).read(value)?.value.join(),
@@ -24,7 +25,10 @@ const LOCAL = ['master.pem', 'master.pub']
 
 /** Salt has no place for the keys of masters and relays, so they are beyond these functions. */
 function minionKeys({ master }: RunnerContext): KeyView[] {
-  const keys = master.registrar.keys().filter((key) => SALT_SECTIONS.includes(sectionOf(key)))
+  const keys = master.parts
+    .get(Registrar)
+    .keys()
+    .filter((key) => SALT_SECTIONS.includes(sectionOf(key)))
   return keys.sort((a, b) => compareText(a.id, b.id))
 }
 
@@ -39,7 +43,7 @@ function detailsBySection(keys: KeyView[], detail: 'key' | 'fingerprint'): Map<s
 }
 
 function ownKey({ master }: RunnerContext): KeyView | undefined {
-  return master.registrar.view(master.host.membership.key)
+  return master.parts.get(Registrar).view(master.membership.key)
 }
 
 /** Gives the keys that match afterwards. `among` narrows which may be changed. */
@@ -50,7 +54,7 @@ async function change(
   context: RunnerContext,
   among: (key: KeyView) => boolean = () => true,
 ): Promise<Plain> {
-  const { registrar } = context.master
+  const registrar = context.master.parts.get(Registrar)
   const keys = minionKeys(context)
   const taken = (['pending', 'accepted', 'rejected', 'denied'] as const).filter(
     (state) => states[state] ?? state === 'pending',

@@ -1,6 +1,7 @@
 // Reads the event log from a cursor, and makes job events from the history as it goes.
+
 import { batches } from '../../base/batches.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { heldCount, targetView } from '../../jobs/requests/views.ts'
 import type { JobPointer, LogEntry, SharedEvent } from '../../protocol/events.ts'
 import type { Job, Row } from '../../protocol/history.ts'
@@ -19,7 +20,7 @@ const TARGETS_WAIT_MS = 2000
 const PAST_RETENTION = 'some events are past their retention, and were skipped'
 
 export class EventReader {
-  readonly #master: Master
+  readonly #master: MasterContext
   readonly #log: EventLog
   readonly #query: EventQuery
   readonly #signal: AbortSignal
@@ -28,13 +29,13 @@ export class EventReader {
   #gap: string | null = null
 
   /** Throws for a `since` that cannot be read. */
-  constructor(master: Master, log: EventLog, query: EventQuery, signal: AbortSignal) {
+  constructor(master: MasterContext, log: EventLog, query: EventQuery, signal: AbortSignal) {
     this.#master = master
     this.#log = log
     this.#query = query
     this.#signal = signal
     this.#place = endOf(master, log)
-    this.#start = query.since === null ? this.#place : parseSince(query.since, master.host.clock.wall())
+    this.#start = query.since === null ? this.#place : parseSince(query.since, master.clock.wall())
   }
 
   async *pages(): AsyncIterable<EventPage> {
@@ -80,7 +81,7 @@ export class EventReader {
       const skip = serial === this.#place.serial ? this.#place.skip : 0
       const place = { master: this.#place.master, serial, skip, atMs }
       const next = { ...place, serial: serial + 1, skip: 0 }
-      const isWanted = !this.#query.own || item.owner === this.#master.host.membership.key
+      const isWanted = !this.#query.own || item.owner === this.#master.membership.key
       if (isWanted && item.type === 'event') events.push(...this.#shared(item, next))
       if (isWanted && item.type === 'job') {
         for await (const [some, reached] of this.#ofJob(item, place)) {
@@ -111,7 +112,7 @@ export class EventReader {
 
   /** The wanted events of one pointer, some at a time, each lot with the place after it. */
   async *#ofJob(pointer: JobPointer, place: Cursor): AsyncIterable<[FleetEvent[], Cursor]> {
-    const { tables } = this.#master.host
+    const { tables } = this.#master
     const { jid, owner } = pointer
     const wanted = eventsOf(pointer)
       .map((event, index) => ({ ...event, after: { ...place, skip: index + 1 } }))
@@ -147,21 +148,20 @@ export class EventReader {
   }
 
   async #targets(job: Job, loggedAtMs: number): Promise<Pick<Row, 'id' | 'key'>[]> {
-    const { jobStore, host } = this.#master
-    const endMs = host.clock.now() + Math.min(TARGETS_WAIT_MS, loggedAtMs + TARGETS_WAIT_MS - host.clock.wall())
+    const { jobStore, clock } = this.#master
+    const endMs = clock.now() + Math.min(TARGETS_WAIT_MS, loggedAtMs + TARGETS_WAIT_MS - clock.wall())
     for (;;) {
       const targets: Pick<Row, 'id' | 'key'>[] = []
       for await (const rows of jobStore.rows(job.jid)) targets.push(...rows.map(({ id, key }) => ({ id, key })))
-      if (targets.length >= heldCount(this.#master, job) || host.clock.now() >= endMs || this.#signal.aborted)
-        return targets
+      if (targets.length >= heldCount(this.#master, job) || clock.now() >= endMs || this.#signal.aborted) return targets
       await jobStore.grown.wait(TARGETS_WAIT_MS / 10, this.#signal)
     }
   }
 }
 
-export function endOf({ host }: Master, log: EventLog): Cursor {
-  const master = host.membership.self?.master?.number ?? 0
-  return { master, serial: log.head + 1, skip: 0, atMs: Math.floor(host.clock.wall()) }
+export function endOf({ membership, clock }: MasterContext, log: EventLog): Cursor {
+  const master = membership.self?.master?.number ?? 0
+  return { master, serial: log.head + 1, skip: 0, atMs: Math.floor(clock.wall()) }
 }
 
 function dataOf({ kind }: JobEvent, job: Job, row: Row | undefined, opening: Dict | undefined): Dict | undefined {

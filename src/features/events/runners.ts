@@ -1,5 +1,6 @@
 import { dict, text } from '../../functions/params.ts'
-import { declare } from '../runners/context.ts'
+import { declare } from '../runner.ts'
+import { Events } from './bus.ts'
 import { requireTag } from './tags.ts'
 
 export const send = declare({
@@ -8,7 +9,7 @@ export const send = declare({
   params: { tag: text(), data: dict().optional() },
   async run({ tag, data = {} }, { master, depth }) {
     requireTag(tag, null)
-    await master.events.publish(tag, data, { depth })
+    await master.parts.get(Events).publish(tag, data, { depth })
     return true
   },
 })

@@ -1,7 +1,8 @@
 import { flag, integer, oneOf, text } from '../../functions/params.ts'
 import { dumpJson } from '../../value/json.ts'
 import { asGlobAndRegex } from '../../value/python-regex.ts'
-import { declare } from '../runners/context.ts'
+import { declare } from '../runner.ts'
+import { Events } from './bus.ts'
 
 export const event = declare({
   name: 'state.event',
@@ -19,7 +20,7 @@ export const event = declare({
     const patterns = asGlobAndRegex(tagmatch)
     const matches = (tag: string) => patterns.some((each) => each.test(tag))
     let left = count < 0 ? Number.POSITIVE_INFINITY : Math.max(1, count)
-    for await (const page of master.events.read({ since: null, follow: true, matches }, signal)) {
+    for await (const page of master.parts.get(Events).read({ since: null, follow: true, matches }, signal)) {
       if (page.gap) notice(page.gap)
       const events = page.events.slice(0, left)
       if (!quiet) for (const { tag, data } of events) await print(`${tag}\t${dumpJson(data, options)}\n`)

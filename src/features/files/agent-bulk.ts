@@ -1,4 +1,5 @@
 // Files and large results in the real world, put together around a node.
+
 import { setMaxListeners } from 'node:events'
 import { join } from 'node:path'
 import { every } from '../../base/clock.ts'
@@ -8,14 +9,14 @@ import { type Bulk, filesFor, type ResultStore } from '../../net/bulk/bulk.ts'
 import { openCaches } from '../../net/bulk/caches.ts'
 import { Transfers } from '../../net/bulk/transfers.ts'
 import { readsRoots } from '../../net/rpc/client.ts'
-import type { Caller } from '../../net/rpc/server.ts'
-import type { Node } from '../../node/node.ts'
+import type { BulkNetwork } from '../../net/world.ts'
 import { type Chunks, startOf } from '../../os/files/content.ts'
+import type { Caller } from '../../protocol/control/caller.ts'
 import type { Reply } from '../../protocol/control/control.ts'
 import type { FileQuery, Ticket } from '../../protocol/control/file-query.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
-import type { Libp2pNetwork } from '../../transport/libp2p-network.ts'
+import type { NodeContext } from '../context.ts'
 import type { FileServer } from './file-server.ts'
 import { FleetFiles, type FleetFilesParts } from './fleet-files.ts'
 import { DiskSpools } from './spools.ts'
@@ -49,22 +50,22 @@ export class AgentBulk implements Bulk {
   }
 
   /** Must be done before any link opens. */
-  async start(node: Node, network: Libp2pNetwork): Promise<void> {
-    const { host, rpc } = node
-    const caches = await openCaches(host.settings.dataDir, node.hub !== undefined)
+  async start(node: NodeContext, network: BulkNetwork): Promise<void> {
+    const { settings, clock, rpc } = node
+    const caches = await openCaches(settings.dataDir, node.hub !== undefined)
     const transfers = new Transfers(node, network, caches, (terms) => this.#read(terms, node))
     if (node.master)
-      this.#server = new (await import('./file-server.ts')).FileServer(host, transfers, this.#stopped.signal)
+      this.#server = new (await import('./file-server.ts')).FileServer(node, transfers, this.#stopped.signal)
     await this.#server?.results.load()
     // A master serves itself, but what was sent to it may lie on another, and another's job reads that one's roots.
     const ask: FleetFilesParts['ask'] = (query, signal, jid) => {
       const request = { type: 'files', query } as const
-      const isOthers = jid !== null && readsRoots(request) && isOfOtherMaster(host, jid)
+      const isOthers = jid !== null && readsRoots(request) && isOfOtherMaster(node, jid)
       const isHere = node.master && query.type !== 'sent' && !isOthers
       return isHere ? this.serve(query, null, signal) : rpc.ask(request, 0, signal, jid)
     }
-    this.#parts = { host, transfers, cache: caches.own, offers: this.#offers, ask }
-    every(host.clock, TRIM_EVERY_MS, () => {
+    this.#parts = { host: node, transfers, cache: caches.own, offers: this.#offers, ask }
+    every(clock, TRIM_EVERY_MS, () => {
       for (const cache of [...Object.values(caches), this.#server?.sent]) void cache?.trim()
     })
     await transfers.listen()
@@ -83,7 +84,7 @@ export class AgentBulk implements Bulk {
     return this.#server.serve(query, caller, signal)
   }
 
-  async *#read(terms: Ticket, { host: { membership } }: Node): Chunks {
+  async *#read(terms: Ticket, { membership }: NodeContext): Chunks {
     const { source } = terms
     const spooled = source.type === 'result' && source.minion === membership.key ? this.spools.find(source.jid) : null
     const path = spooled ?? (source.type === 'push' ? this.#offers.get(source.offer) : null)

@@ -6,6 +6,7 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { GitRemote } from '../../config/source-settings.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
+import type { GitRevisions } from '../../net/bulk/bulk.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Pin, Revision } from '../../protocol/revision.ts'
@@ -15,7 +16,7 @@ import { rowKey } from '../../store/tables.ts'
 /** A job's minions may ask before its issuer has shared it with this master. */
 const REPLICATION_WAITS_MS = [100, 400, 1500]
 
-export class Revisions {
+export class Revisions implements GitRevisions {
   readonly git: GitSources
   readonly #host: AgentContext
   /** By id, the oldest first: the revisions that this master has lately given out as its newest. */
@@ -35,7 +36,11 @@ export class Revisions {
     for (const remote of git.remotes) void this.#poll(remote, stopped)
   }
 
-  /** What a job records. A ping reads no file, and so need not wait for a first fetch. */
+  warnings(): string[] {
+    return this.git.warnings()
+  }
+
+  /** A ping reads no file, and so need not wait for a first fetch. */
   async forJob(calls: Call[], signal: AbortSignal): Promise<Revision | null> {
     return calls.every(({ fun }) => fun === 'test.ping') ? null : this.newest(signal)
   }

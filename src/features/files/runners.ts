@@ -3,25 +3,26 @@ import { BACKENDS, type Backend } from '../../config/source-settings.ts'
 import type { Arguments } from '../../functions/declare.ts'
 import { listOf, oneOf, text } from '../../functions/params.ts'
 import { Backends } from '../../sources/backends.ts'
-import { declare, type RunnerContext } from '../runners/context.ts'
+import { declare, type RunnerContext } from '../runner.ts'
+import { Revisions } from './revisions.ts'
 
 const chosen = { backend: listOf(oneOf(...BACKENDS.keys())).optional() }
 const listed = { saltenv: text().default('base'), ...chosen }
 
 function backendsOf({ backend }: Arguments<typeof chosen>, { master }: RunnerContext): Backend[] {
-  const { backends } = master.host.settings.states.sources
+  const { backends } = master.settings.states.sources
   return backends.filter((each) => backend?.some((name) => BACKENDS.get(name) === each) ?? true)
 }
 
 async function revisionOf({ master, signal, notice }: RunnerContext) {
-  const revisions = master.host.bulk?.revisions
+  const revisions = master.bulk?.revisions
   const revision = await revisions?.newest(signal)
-  for (const warning of revisions?.git.warnings() ?? []) notice(warning)
+  for (const warning of revisions?.warnings() ?? []) notice(warning)
   return revision ?? null
 }
 
 async function listing(args: Arguments<typeof listed>, context: RunnerContext) {
-  const served = new Backends(context.master.host.settings)
+  const served = new Backends(context.master.settings)
   return served.environment(args.saltenv, await revisionOf(context), backendsOf(args, context)).list('')
 }
 
@@ -30,7 +31,8 @@ export const update = declare({
   help: 'Fetch the git remotes of the files and the pillar now. It fails if one cannot be fetched.',
   params: { ...chosen, remotes: listOf(text()).optional() },
   async run({ backend, remotes }, { master, notice, fail }) {
-    const git = master.host.bulk?.revisions?.git
+    const revisions = master.bulk?.revisions
+    const git = revisions instanceof Revisions ? revisions.git : undefined
     if (!git || backend?.every((name) => name === 'roots')) return true
     const named = (word: string) => {
       const found = git.remotes.filter(({ name, access }) => name === word || access.url === word)
@@ -52,7 +54,7 @@ export const envs = declare({
   help: 'List the environments that this master serves.',
   params: chosen,
   run: async (args, context) =>
-    new Backends(context.master.host.settings).environments(await revisionOf(context), backendsOf(args, context)),
+    new Backends(context.master.settings).environments(await revisionOf(context), backendsOf(args, context)),
 })
 
 export const fileList = declare({

@@ -2,8 +2,8 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { compileTarget } from '../../fleet/targeting.ts'
-import type { MineFunction } from '../../functions/routines.ts'
 import { TARGET_TYPES } from '../../protocol/job.ts'
+import type { MineEntry } from '../../protocol/statements.ts'
 import { repr, str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
@@ -49,4 +49,11 @@ function readAllow(written: Value, typeName: Value): MineFunction['allow'] {
   if (!namesGroup && compileTarget(target, new Map()).usesPillar)
     throw new MusterError('usage', 'allow_tgt cannot match by pillar. Use ids, grains or a nodegroup.')
   return target
+}
+
+/** Fills the mine's entry `name`. */
+export interface MineFunction extends Omit<MineEntry, 'value'> {
+  fun: string
+  args: Value[]
+  kwargs: Dict
 }

@@ -1,14 +1,22 @@
-import { messageOf } from '../../base/errors.ts'
+import { MusterError, messageOf } from '../../base/errors.ts'
 import { anything, flag, keywords, rest, text } from '../../functions/params.ts'
-import type { MineFunction } from '../../functions/routines.ts'
-import { declare, type FunctionContext } from '../../modules/context.ts'
-import { routinesOf } from '../../modules/shared/routines.ts'
+import { agentParts, declare, type FunctionContext } from '../../modules/context.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
+import { PillarRefresher } from '../pillar/index.ts'
+import type { MineFunction } from './definitions.ts'
+import { OwnMine } from './minion.ts'
+import type { MinePublisher } from './publisher.ts'
 import { mineAnswer, mineQuestion, searchParams } from './search.ts'
+
+function publisherOf(context: FunctionContext): Promise<MinePublisher> {
+  const own = agentParts(context).find(OwnMine)
+  if (!own) throw new MusterError('unavailable', 'only a minion has a part in the mine. Start the agent with --minion.')
+  return own.publisher()
+}
 
 async function dig({ name, allow, fun, args, kwargs }: MineFunction, context: FunctionContext): Promise<MineEntry> {
   return { name, allow, value: encodeValue(await context.call(fun, args, kwargs)) }
@@ -16,8 +24,9 @@ async function dig({ name, allow, fun, args, kwargs }: MineFunction, context: Fu
 
 /** The last pillar that could be read still counts, so a fault in it does not keep the config's functions from running. */
 async function refreshPillar(context: FunctionContext): Promise<void> {
-  await routinesOf(context)
-    .refreshPillar(context.signal)
+  await agentParts(context)
+    .find(PillarRefresher)
+    ?.refresh(context.signal)
     .catch((error) => context.fail(`the pillar's mine_functions cannot be read: ${messageOf(error)}`))
 }
 
@@ -48,7 +57,7 @@ export const send = declare({
     kwargs: keywords(),
   },
   async run({ name, args, kwargs, ...options }, context) {
-    const mine = await routinesOf(context).mine()
+    const mine = await publisherOf(context)
     const definition: Dict = new Map(Object.entries(options).map(([key, value]) => [key, value ?? null]))
     await mine.change([await dig({ ...mine.read(name, definition), args, kwargs }, context)])
     return true
@@ -60,7 +69,7 @@ export const update = declare({
   help: 'Run the mine_functions of the config and the pillar, or those given. With clear, drop every other entry.',
   params: { clear: flag().default(false), mine_functions: anything().optional(), refresh_pillar: flag().default(true) },
   async run({ clear, mine_functions: given, refresh_pillar }, context) {
-    const mine = await routinesOf(context).mine()
+    const mine = await publisherOf(context)
     if (refresh_pillar && !isTruthy(given)) await refreshPillar(context)
     const definitions = mine.definitions(isTruthy(given) ? given : undefined)
     if (definitions.size === 0 && !clear) return null
@@ -86,7 +95,7 @@ export const remove = declare({
   help: "Take one of this minion's entries out of the mine.",
   params: { fun: text() },
   async run({ fun }, context) {
-    await (await routinesOf(context).mine()).change([], (name) => name !== fun)
+    await (await publisherOf(context)).change([], (name) => name !== fun)
     return true
   },
 })
@@ -96,7 +105,7 @@ export const flush = declare({
   help: "Take all of this minion's entries out of the mine.",
   params: {},
   async run(_, context) {
-    await (await routinesOf(context).mine()).change([], () => false)
+    await (await publisherOf(context)).change([], () => false)
     return true
   },
 })
@@ -106,7 +115,7 @@ export const valid = declare({
   help: 'Return those mine_functions that can be called.',
   params: {},
   async run(_, context) {
-    const mine = await routinesOf(context).mine()
+    const mine = await publisherOf(context)
     await refreshPillar(context)
     const sound = new Map<Value, Value>()
     for (const [name, definition] of mine.definitions()) {

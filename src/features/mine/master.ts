@@ -3,7 +3,9 @@ import { limits } from '../../base/limits.ts'
 import type { Guard } from '../../config/access-settings.ts'
 import { governs } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
+import type { Part } from '../../functions/parts.ts'
 import type { Grains } from '../../inventory/grains.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { rulesFor } from '../../jobs/master/peer-rules.ts'
 import { Candidate } from '../../jobs/master/selection.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
@@ -113,3 +115,5 @@ export class Mine {
       yield { type: 'mine', found }
   }
 }
+
+export const open = (master: MasterContext): Part[] => [new Mine(master, master.hub, master.grains)]

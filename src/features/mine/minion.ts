@@ -1,161 +1,53 @@
-import * as v from 'valibot'
-import { backoffMs } from '../../base/backoff.ts'
-import { Alarm } from '../../base/clock.ts'
-import { Condition } from '../../base/condition.ts'
-import { MusterError } from '../../base/errors.ts'
-import { limits } from '../../base/limits.ts'
-import { oneAtATime } from '../../base/one-at-a-time.ts'
-import type { OwnMine } from '../../functions/routines.ts'
-import type { Runs } from '../../jobs/minion/runs.ts'
-import type { AgentContext } from '../../net/agent-context.ts'
-import type { Channel } from '../../net/upstream/channel.ts'
-import type { Key } from '../../protocol/names.ts'
-import { type MineEntry, type Signed, STATEMENTS, type Statements } from '../../protocol/statements.ts'
-import { decode, encode } from '../../value/codec.ts'
-import { repr } from '../../value/python-text.ts'
-import { type Dict, toValue, type Value } from '../../value/value.ts'
-import { mineDefinitions, readMineFunction } from './definitions.ts'
+import { isDeepStrictEqual } from 'node:util'
+import type { Settings } from '../../config/settings.ts'
+import type { Part } from '../../functions/parts.ts'
+import { isTruthy } from '../../value/truth.ts'
+import type { Dict } from '../../value/value.ts'
+import type { MinionContext } from '../context.ts'
+import type { MinePublisher } from './publisher.ts'
 
-const UPDATE = { fun: 'mine.update', words: ['refresh_pillar=False'], unparsed: [], typed: null }
-const FIRST_RETRY_MS = 5000
+/** A minion's part of the mine. Its publisher is loaded only once a config, a pillar or a function has a use for it. */
+export class OwnMine implements Part {
+  readonly #host: MinionContext
+  #stored: Uint8Array | undefined
+  #loading: Promise<MinePublisher> | undefined
+  #publisher: MinePublisher | undefined
 
-/** This minion's part of the mine. It is sent whole when it changes, and to a master that says that it is behind. */
-export class MinionMine implements OwnMine {
-  readonly read = readMineFunction
-  readonly #host: AgentContext
-  readonly #channel: Channel
-  readonly #runs: Runs
-  readonly #update: Alarm
-  readonly #retry: Alarm
-  readonly #confirmation: Condition
-  /** By master: the epoch in which it said that it has the present serial. */
-  readonly #confirmed = new Map<Key, string>()
-  /** The masters that were last sent only a question. */
-  readonly #asked = new Set<Key>()
-  #mine: Statements['mine']
-  #signed: Signed | undefined
-  #fromPillar: Dict = new Map()
-  #tries = 0
-  #updating: 'no' | 'yes' | 'again' = 'no'
-  #problem: string | null = null
-  #failedAlone = false
-
-  constructor(host: AgentContext, channel: Channel, runs: Runs, stored: Uint8Array | undefined) {
+  constructor(host: MinionContext) {
     this.#host = host
-    this.#channel = channel
-    this.#runs = runs
-    this.#mine = stored ? v.parse(STATEMENTS.mine, decode(stored)) : { serial: 0, entries: [] }
-    this.#confirmation = new Condition(host.clock)
-    this.#update = new Alarm(host.clock, () => this.#runFunctions())
-    this.#retry = new Alarm(host.clock, () => this.#tell(false))
-    channel.on('mine-serial', ({ master, serial }) => this.#hear(master, serial))
-    channel.onReach(() => {
-      this.#tries = 0
-      this.#tell(false)
-      this.#confirmation.notify()
-    })
-    // A function such as pillar.get needs a master, and the agent may have started without one.
-    channel.onClock(() => this.#failedAlone && this.#update.after(0))
-    this.#tell(false)
-    this.#update.after(0)
+  }
+
+  async load(): Promise<void> {
+    this.#stored = await this.#host.tables.own.get('mine')
+  }
+
+  async start(): Promise<void> {
+    if (this.#stored || isTruthy(this.#host.settings.routines.mineFunctions)) await this.publisher()
+  }
+
+  async reconfigure({ routines: before }: Settings): Promise<void> {
+    const now = this.#host.settings.routines
+    if (!isDeepStrictEqual(before, now) && (this.#loading || isTruthy(now.mineFunctions)))
+      (await this.publisher()).updateSoon()
+  }
+
+  async pillarSeen(pillar: Dict): Promise<void> {
+    const functions = pillar.get('mine_functions') ?? null
+    if (this.#loading || isTruthy(functions)) (await this.publisher()).setPillar(functions)
   }
 
   warnings(): string[] {
-    return this.#problem ? [`the mine is not up to date: ${this.#problem}`] : []
+    return this.#publisher?.warnings() ?? []
   }
 
-  definitions(given?: Value): Dict {
-    if (given !== undefined) return mineDefinitions(given)
-    return new Map([...this.#fromPillar, ...mineDefinitions(this.#host.settings.routines.mineFunctions)])
-  }
-
-  setPillar(written: Value): void {
-    // A copy, since templates change their pillar in place.
-    const definitions = mineDefinitions(toValue(written))
-    if (repr(definitions) !== repr(this.#fromPillar)) this.#update.after(0)
-    this.#fromPillar = definitions
-  }
-
-  updateSoon(): void {
-    this.#update.after(0)
-  }
-
-  async change(put: MineEntry[], keep: (name: string) => boolean = () => true): Promise<void> {
-    await oneAtATime(`mine ${this.#host.boot}`, () => this.#store(put, keep))
-    await this.#confirmation.until(() => this.#behind().length === 0, limits.startDeadlineMs)
-  }
-
-  async #store(put: MineEntry[], keep: (name: string) => boolean): Promise<void> {
-    const { clock, journal, tables } = this.#host
-    const byName = new Map(
-      [...this.#mine.entries.filter(({ name }) => keep(name)), ...put].map((each) => [each.name, each]),
-    )
-    const entries = [...byName.values()].map(({ name, allow, value }) => ({ name, allow, value }))
-    if (Buffer.compare(encode(entries), encode(this.#mine.entries)) === 0) return
-    const mine = { serial: Math.max(this.#mine.serial + 1, Math.floor(clock.wall())), entries }
-    const bytes = encode(mine)
-    if (bytes.length > limits.mineMaxBytes) {
-      const [largest] = entries.toSorted((a, b) => b.value.length - a.value.length)
-      throw new MusterError(
-        'failed',
-        `a minion's mine holds at most ${limits.mineMaxBytes / 1024} KiB, and this one would have ${Math.ceil(bytes.length / 1024)}. Its largest entry is ${largest?.name}.`,
-      )
-    }
-    await journal.commit([tables.own.put('mine', bytes)], true)
-    this.#mine = mine
-    this.#signed = undefined
-    this.#confirmed.clear()
-    this.#tries = 0
-    this.#tell(true)
-  }
-
-  #behind(): Key[] {
-    if (this.#mine.serial === 0) return []
-    return [...this.#channel.reach(true)].flatMap(([key, epoch]) => (this.#confirmed.get(key) === epoch ? [] : [key]))
-  }
-
-  /** Unless the mine has just changed, a master most likely has it, and is only asked. */
-  #tell(changed: boolean): void {
-    const behind = this.#behind()
-    for (const master of behind) this.#send(master, changed)
-    if (behind.length > 0) this.#retry.after(backoffMs(FIRST_RETRY_MS, this.#tries++))
-  }
-
-  #send(master: Key, whole: boolean): void {
-    if (whole) {
-      this.#asked.delete(master)
-      this.#signed ??= this.#host.membership.sign('mine', this.#mine)
-    } else this.#asked.add(master)
-    this.#channel.send(master, { type: 'mine', signed: (whole && this.#signed) || null }, true)
-  }
-
-  #hear(master: Key, serial: number): void {
-    const epoch = this.#channel.reach(true).get(master)
-    if (epoch === undefined) return
-    if (serial >= this.#mine.serial) this.#confirmed.set(master, epoch)
-    else if (this.#asked.has(master)) this.#send(master, true)
-    this.#confirmation.notify()
-  }
-
-  #runFunctions(): void {
-    const { settings, log } = this.#host
-    const { mineIntervalMs } = settings.routines
-    const alone = this.#channel.reach().size === 0
-    this.#failedAlone = false
-    if (mineIntervalMs === null || this.definitions().size === 0) this.#problem = null
-    else if (this.#updating !== 'no') this.#updating = 'again'
-    else {
-      this.#updating = 'yes'
-      this.#runs.startOwn({ jid: this.#runs.ownJid(), calls: [UPDATE], user: 'mine', keepsOutput: false }, (report) => {
-        // The cause may quote a command or its output, so it stays out of the log.
-        if (report.outcome === 'failed' && report.reason !== this.#problem)
-          log.warn({}, 'a mine function failed. For the cause: muster status')
-        this.#problem = report.reason
-        this.#failedAlone = alone && report.outcome === 'failed'
-        const isDue = this.#updating === 'again' || (this.#failedAlone && this.#channel.reach().size > 0)
-        this.#update.after(isDue ? 0 : mineIntervalMs)
-        this.#updating = 'no'
-      })
-    }
+  publisher(): Promise<MinePublisher> {
+    const { channel, minion } = this.#host
+    this.#loading ??= import('./publisher.ts').then(({ MinePublisher }) => {
+      this.#publisher = new MinePublisher(this.#host, channel, minion.runs, this.#stored)
+      return this.#publisher
+    })
+    return this.#loading
   }
 }
+
+export const open = (host: MinionContext): Part[] => [new OwnMine(host)]

@@ -3,7 +3,8 @@ import { anything, flag } from '../../functions/params.ts'
 import { exec } from '../../jobs/requests/jobs.ts'
 import { askFleet, targetParam, targetType, toCall } from '../../modules/shared/ask-fleet.ts'
 import { toDict } from '../../value/value.ts'
-import { declare } from '../runners/context.ts'
+import { declare } from '../runner.ts'
+import { Mine } from './master.ts'
 import { mineAnswer, mineQuestion, searchParams } from './search.ts'
 
 export const get = declare({
@@ -13,8 +14,8 @@ export const get = declare({
   run(args, { master, guard, stepGuard }) {
     const question = mineQuestion(args)
     // An entry may be a host's pillar or grains, so only a rule that names this runner reaches past the user's hosts.
-    const limit = compileTarget(question.target, master.host.settings.nodegroups).usesGrains ? guard : stepGuard
-    return mineAnswer(args, master.mine.find(question, undefined, limit))
+    const limit = compileTarget(question.target, master.settings.nodegroups).usesGrains ? guard : stepGuard
+    return mineAnswer(args, master.parts.get(Mine).find(question, undefined, limit))
   },
 })
 

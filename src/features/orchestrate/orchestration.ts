@@ -3,7 +3,6 @@
 import type { ModuleTable } from '../../functions/registry.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { high, single, sls } from '../../states/functions/state.ts'
-import { stateModules } from '../../states/modules.ts'
 import { openSession } from '../../states/open-session.ts'
 import { type RunArguments, reportingFaults, runSelection } from '../../states/run/apply.ts'
 import { dataSelection, filesSelection, type Selection, singleState } from '../../states/run/selection.ts'
@@ -32,6 +31,5 @@ const functions = {
 
 /** For the executor of an orchestration. */
 export const orchestrationModules: ModuleTable<FunctionContext> = {
-  ...stateModules,
   orchestrate: async () => functions,
 }

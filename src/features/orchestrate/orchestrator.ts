@@ -1,22 +1,34 @@
-// What the steps of an orchestration may ask of their master, and no minion may.
 import { MusterError } from '../../base/errors.ts'
 import type { FunctionContext } from '../../modules/context.ts'
-import type { Call } from '../../protocol/job.ts'
-import type { Dict, Value } from '../../value/value.ts'
-
-export interface Orchestrator {
-  wheel(call: Call): Promise<{ jid: string; value: Value; success: boolean }>
-  /** The events since the orchestration began whose tag matches, and then those to come, until the signal fires. */
-  events(matches: (tag: string) => boolean, signal: AbortSignal): AsyncIterable<{ id: string; data: Dict }>
+import type { Events, FleetEvent } from '../events/index.ts'
+import type { RunnerContext } from '../runner.ts'
+/** What the steps of an orchestration may ask of their master, and no minion may. */
+export class Orchestrator {
+  readonly wheel: RunnerContext['wheel']
   /** The ids of the events that have ended a wait, and so end no other. */
-  readonly spentEvents: Set<string>
+  readonly spentEvents = new Set<string>()
+  readonly #bus: Events
+  readonly #since: string
+  readonly #notice: RunnerContext['notice']
+
+  constructor(bus: Events, { wheel, notice }: Pick<RunnerContext, 'wheel' | 'notice'>) {
+    this.wheel = wheel
+    this.#bus = bus
+    this.#since = bus.cursor
+    this.#notice = notice
+  }
+
+  /** The events since the orchestration began whose tag matches, and then those to come, until the signal fires. */
+  async *events(matches: (tag: string) => boolean, signal: AbortSignal): AsyncIterable<FleetEvent> {
+    for await (const { events, gap } of this.#bus.read({ since: this.#since, follow: true, matches }, signal)) {
+      if (gap) this.#notice(gap)
+      yield* events
+    }
+  }
 }
 
-/** By the signal of the orchestration, which every context within it shares. */
-export const orchestrators = new WeakMap<AbortSignal, Orchestrator>()
-
-export function orchestratorOf({ signal }: FunctionContext, fun: string): Orchestrator {
-  const found = orchestrators.get(signal)
+export function orchestratorOf({ parts }: FunctionContext, fun: string): Orchestrator {
+  const found = parts?.find(Orchestrator)
   if (!found) throw new MusterError('usage', `${fun} works only on a master: muster run state.orchestrate`)
   return found
 }

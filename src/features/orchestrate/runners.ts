@@ -4,25 +4,25 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { JobContext } from '../../functions/executor.ts'
 import { dict, flag, keywords, listOf, names, text } from '../../functions/params.ts'
-import type { Master } from '../../jobs/master/master.ts'
-import { createExecutor } from '../../modules/executor.ts'
+import { Parts } from '../../functions/parts.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { toCall } from '../../modules/shared/ask-fleet.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import { isNameInArgument } from '../../states/compile/names.ts'
 import { type Dict, toDict } from '../../value/value.ts'
-import { servePillar } from '../pillar/master.ts'
-import { declare, type RunnerContext } from '../runners/context.ts'
-import { masterJobContext } from '../runners/job-context.ts'
-import { run } from '../runners/run.ts'
-import { orchestratorFor } from './master.ts'
+import { Catalog } from '../catalog.ts'
+import { Events } from '../events/index.ts'
+import { servePillar } from '../pillar/index.ts'
+import { declare, type RunnerContext } from '../runner.ts'
+import { masterJobContext, run } from '../runners/index.ts'
 import { orchestrationModules } from './orchestration.ts'
-import { orchestrators } from './orchestrator.ts'
+import { Orchestrator } from './orchestrator.ts'
 
 /** How deep each orchestration is nested, by the signal that it hands to the runners that it calls. */
 const depths = new WeakMap<AbortSignal, number>()
 
 /** Salt's name for a master as the host of an orchestration. Its pillar is compiled for this id. */
-const orchestratorId = ({ host: { membership } }: Master) => `${membership.idOf(membership.key)}_master`
+const orchestratorId = ({ membership }: MasterContext) => `${membership.idOf(membership.key)}_master`
 
 /** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
 async function* ask(
@@ -30,11 +30,11 @@ async function* ask(
   request: Request,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
-  const { host } = master
-  const { self } = host.membership
+  const { membership } = master
+  const { self } = membership
   if (request.type === 'status' || request.type === 'call') throw new MusterError('usage', 'that is not for a master')
   if (request.type === 'pillar')
-    return yield await servePillar(host, self && { ...self, id: orchestratorId(master) }, request, signal)
+    return yield await servePillar(master, self && { ...self, id: orchestratorId(master) }, request, signal)
   if (request.type === 'run') {
     stepGuard?.admitCall('runner', request.call)
     return yield* run(master, { ...request, depth }, signal, from, stepGuard)
@@ -55,16 +55,21 @@ function jobContext(context: RunnerContext): JobContext {
   if (depth > limits.jobMaxDepth)
     throw new MusterError('failed', `orchestrations may nest only ${limits.jobMaxDepth} deep. Does one call itself?`)
   depths.set(signal, depth)
-  orchestrators.set(signal, orchestratorFor(context))
-  return { ...masterJobContext({ ...context, signal }), askMaster: (request) => ask(context, request, signal) }
+  const parts = new Parts(new Orchestrator(context.master.parts.get(Events), context))
+  return {
+    ...masterJobContext({ ...context, signal }),
+    parts,
+    orchestrating: true,
+    askMaster: (request) => ask(context, request, signal),
+  }
 }
 
 /** The function's return under the orchestrator's id. */
 async function execute(fun: string, kwargs: Dict, context: RunnerContext) {
-  const { settings, log } = context.master.host
+  const { settings, log } = context.master
   const id = orchestratorId(context.master)
   const states = { ...settings.states, masterless: false }
-  const executor = createExecutor({ ...settings, id, states }, log, orchestrationModules)
+  const executor = context.master.parts.get(Catalog).executor({ ...settings, id, states }, log, orchestrationModules)
   const call = { ...toCall(fun, [], kwargs), secrets: context.secrets }
   const { value, failure } = await executor.execute([call], jobContext(context))
   if (failure !== null) context.fail()

@@ -4,6 +4,7 @@ import { MusterError, messageOf } from '../../base/errors.ts'
 import type { ExtPillar } from '../../config/source-settings.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import { SourceError } from '../../render/source-error.ts'
+import type { PillarRequest } from '../../states/ask-pillar.ts'
 import { refuseLackingSettings } from '../../states/lacking-settings.ts'
 import { decrypt } from '../../states/secrets/decrypt.ts'
 import { Session } from '../../states/session.ts'
@@ -14,13 +15,6 @@ import { traverseKeys } from '../../value/traverse.ts'
 import { type Dict, isDict, toDict } from '../../value/value.ts'
 import { sharedTexts } from './texts.ts'
 import { layer, renderPillarTree } from './tree.ts'
-
-export interface PillarRequest {
-  id: string
-  grains: Dict
-  /** Null merges every environment. */
-  pillarenv: string | null
-}
 
 /** `source` may be told to the minion. The message may quote what is not its own. */
 export class ExtPillarError extends MusterError {

@@ -7,16 +7,16 @@ import type { Settings } from '../../config/settings.ts'
 import { type Executor, type JobContext, NO_JOB } from '../../functions/executor.ts'
 import { dict, text } from '../../functions/params.ts'
 import { declare } from '../../modules/context.ts'
-import { createExecutor } from '../../modules/executor.ts'
 import { toCall } from '../../modules/shared/ask-fleet.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import { SourceError } from '../../render/source-error.ts'
 import { textsIn } from '../../secrets/find.ts'
-import { stateModules } from '../../states/modules.ts'
+import type { PillarRequest } from '../../states/ask-pillar.ts'
 import { explain } from '../../states/session.ts'
 import { type Dict, isDict, toValue } from '../../value/value.ts'
-import { compilePillar, ExtPillarError, keysReadByStack, type PillarRequest } from './compile.ts'
+import type { Catalog } from '../catalog.ts'
+import { compilePillar, ExtPillarError, keysReadByStack } from './compile.ts'
 
 /** A pillar file may hold other minions' secrets, so only `detail` quotes it, and only a master's operator sees that. */
 export class PillarFault extends MusterError {
@@ -67,10 +67,10 @@ export class PillarCompiler {
   readonly #executor: Executor
   readonly #serve: Serve | undefined
 
-  constructor(settings: Settings, log: Log, serve?: Serve) {
+  constructor(catalog: Catalog, settings: Settings, log: Log, serve?: Serve) {
     this.#serve = serve
     const masterless = { ...settings, states: { ...settings.states, masterless: true } }
-    this.#executor = createExecutor(masterless, log, { ...stateModules, master: async () => ({ compile }) })
+    this.#executor = catalog.executor(masterless, log, { master: async () => ({ compile }) })
   }
 
   /** Throws a `PillarFault`, or the signal's reason. */

@@ -2,10 +2,12 @@ import { MusterError } from '../../base/errors.ts'
 import { text } from '../../functions/params.ts'
 import { typedCall } from '../../protocol/calls.ts'
 import { toDict } from '../../value/value.ts'
-import { Denied } from '../access/rights.ts'
-import { declare } from '../runners/context.ts'
+import { Denied } from '../access/index.ts'
+import { declare } from '../runner.ts'
+import { pillarFiles } from './compile-for.ts'
 import { decryptedIn, PillarFault } from './compiler.ts'
-import { pillarFiles, pillarOf } from './master.ts'
+import { HeldGrains } from './held-grains/held-grains.ts'
+import { pillarOf } from './serve.ts'
 
 export const showPillar = declare({
   name: 'pillar.show_pillar',
@@ -15,17 +17,17 @@ export const showPillar = declare({
     const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
     const readsAll = guard?.mayRun(items, null) ?? true
     // An orchestration's pillar has an id that a rule's glob may happen to match.
-    if (!readsAll && !(master.host.membership.roster.holder(id) && guard?.mayRun(items, id)))
+    if (!readsAll && !(master.membership.roster.holder(id) && guard?.mayRun(items, id)))
       throw new Denied(`${user} may not see the pillar of ${id}: that needs the right to pillar.items there.`)
-    const { self } = master.host.membership
+    const { self } = master.membership
     const grant = [...master.selection.minions(), self, self && { ...self, id: `${self.id}_master` }].find(
       (each) => each?.id === id,
     )
     if (!grant) throw new MusterError('usage', `There is no minion '${id}'. List them with: muster key -L`)
-    const files = pillarFiles(master.host, await master.host.bulk?.revisions?.newest(signal))
-    const compiled = pillarOf(master.host, grant, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
+    const files = pillarFiles(master, await master.bulk?.revisions?.newest(signal))
+    const compiled = pillarOf(master, grant, { id, grains: master.grains.of(grant), pillarenv }, files, signal)
     const noted = compiled.finally(async () => {
-      if (await master.heldGrains.holdOn(grant))
+      if (await master.parts.get(HeldGrains).holdOn(grant))
         notice(`changed grains of ${id} are held, and left out: muster why ${id}`)
     })
     const pillar = await noted.catch((error) => {

@@ -4,11 +4,12 @@ import { setImmediate } from 'node:timers/promises'
 import { formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Matcher } from '../../fleet/targeting.ts'
-import type { Candidate } from '../../jobs/master/selection.ts'
-import type { AgentContext } from '../../net/agent-context.ts'
+import type { Candidate, Matcher } from '../../fleet/targeting.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
+import type { Grant } from '../../protocol/records.ts'
+import { pillarFiles } from './compile-for.ts'
 import { PillarFault } from './compiler.ts'
-import { pillarFiles, pillarOf } from './master.ts'
+import { pillarOf } from './serve.ts'
 import { shareTexts } from './texts.ts'
 
 /** A fault in a file that all share fails every pillar, and the first few say as much as all would. */
@@ -16,9 +17,9 @@ const FAULTS_NAMED = 10
 
 /** The ids that match. Throws if a pillar that could decide does not compile: its minion may be a target, or not. */
 export async function matchByPillar(
-  host: AgentContext,
+  host: MasterContext,
   matcher: Matcher,
-  candidates: Candidate[],
+  candidates: (Candidate & { grant: Grant })[],
   signal: AbortSignal,
 ) {
   const undecided = new Set(matcher.undecided(candidates))

@@ -3,32 +3,33 @@
 import { MusterError } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
 import { type Declaration, declarer } from '../../functions/declare.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Reply, Request } from '../../protocol/control/control.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { toValue, type Value } from '../../value/value.ts'
-import { mineAnswer, mineQuestion, searchParams } from '../mine/search.ts'
+import { Mine, mineAnswer, mineQuestion, searchParams } from '../mine/index.ts'
 
 /** Not the runner itself, whose every call leaves events and an audit record: that would be one for each pillar. */
-const direct: Declaration<Master> = declarer<Master>()({
+const direct: Declaration<MasterContext> = declarer<MasterContext>()({
   name: 'mine.get',
   help: '',
   params: searchParams,
-  run: (args, master) => mineAnswer(args, master.mine.find(mineQuestion(args))),
+  run: (args, master) => mineAnswer(args, master.parts.get(Mine).find(mineQuestion(args))),
 })
 
-const updating = new WeakSet<Master>()
+const updating = new WeakSet<MasterContext>()
 
 const valueReply = (value: Value): Reply => ({ type: 'value', value: encodeValue(value), retcode: 0 })
 
 /** `id` is whose pillar it is. */
 export async function* serveTemplate(
-  master: Master,
+  master: MasterContext,
   request: Request,
   id: string,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
-  if (request.type === 'mine-get') return yield* master.mine.serve(request, master.host.membership.roster.holder(id))
+  if (request.type === 'mine-get')
+    return yield* master.parts.get(Mine).serve(request, master.membership.roster.holder(id))
   if (request.type !== 'run' || (request.call.fun !== 'mine.get' && request.call.fun !== 'mine.update'))
     throw new MusterError('unavailable', 'a pillar file cannot start a job, nor a runner but mine.get and mine.update')
   const { call } = request

@@ -1,6 +1,6 @@
 import { messageOf } from '../../base/errors.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { NewJob } from '../../jobs/master/issuer.ts'
-import type { Master } from '../../jobs/master/master.ts'
 import type { Write } from '../../store/disk.ts'
 
 /** How far the reactor has come, with all the jobs that it has added. */
@@ -16,14 +16,14 @@ interface Waiting {
 
 /** Submits the reactor's jobs in order. Those that come during one synced write share the next. */
 export class ReactionJobs {
-  readonly #master: Master
+  readonly #master: MasterContext
   readonly #mark: () => Mark
   #waiting: Waiting[] = []
   #writing: Promise<void> | undefined
   /** After a failed write nothing more is submitted, as its mark would pass over the jobs that were lost. */
   #failure: { error: unknown } | undefined
 
-  constructor(master: Master, mark: () => Mark) {
+  constructor(master: MasterContext, mark: () => Mark) {
     this.#master = master
     this.#mark = mark
   }
@@ -41,7 +41,7 @@ export class ReactionJobs {
   }
 
   async #write(): Promise<void> {
-    const { issuer, host } = this.#master
+    const { issuer, journal } = this.#master
     while (this.#waiting.length > 0 && !this.#failure) {
       const batch = this.#waiting.splice(0)
       const jobs = batch.map(({ job }) => job)
@@ -50,7 +50,7 @@ export class ReactionJobs {
         await issuer.submit(jobs, false, writes)
         synced()
       } catch (error) {
-        if (host.journal.failure) this.#failure = { error }
+        if (journal.failure) this.#failure = { error }
         else for (const { refused } of batch) refused(messageOf(error))
       }
     }

@@ -5,7 +5,7 @@ import { MusterError, nullIfMissing } from '../../base/errors.ts'
 import { globToRegExp, hasWildcard } from '../../base/glob.ts'
 import { withoutToken } from '../../config/settings.ts'
 import type { Executor, JobContext } from '../../functions/executor.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { filesFor } from '../../net/bulk/bulk.ts'
 import { fileText } from '../../os/file-text.ts'
 import { expandGlob } from '../../os/files/walk.ts'
@@ -14,17 +14,18 @@ import { parseSaltUrl } from '../../protocol/files.ts'
 import type { RenderContext, Source } from '../../render/context.ts'
 import { str } from '../../value/python-text.ts'
 import { toDict, type Value } from '../../value/value.ts'
-import type { FleetEvent } from '../events/event.ts'
-import { masterJobContext } from '../runners/job-context.ts'
+import type { FleetEvent } from '../events/index.ts'
+import { Events } from '../events/index.ts'
+import { masterJobContext } from '../runners/index.ts'
 
 export const REACTOR_USER = 'Reactor'
 
 export class ReactorFiles {
-  readonly #master: Master
+  readonly #master: MasterContext
   #executor: Executor | undefined
   #functionNames = new Set<string>()
 
-  constructor(master: Master) {
+  constructor(master: MasterContext) {
     this.#master = master
   }
 
@@ -41,8 +42,8 @@ export class ReactorFiles {
 
   /** `admit` is called before the template sends an event, and throws to prevent that. */
   async contextFor(source: Source, event: FleetEvent, signal: AbortSignal, admit: () => void): Promise<RenderContext> {
-    const { events, host } = this.#master
-    const { settings, membership } = host
+    const { settings, membership } = this.#master
+    const events = this.#master.parts.get(Events)
     const saltenv = parseSaltUrl(source.file)?.saltenv ?? 'base'
     const depth = event.depth + 1
     const job: JobContext = {
@@ -67,8 +68,8 @@ export class ReactorFiles {
   }
 
   #functions(): Executor {
-    const { host } = this.#master
-    this.#executor ??= host.createExecutor(host.settings)
+    const { createExecutor, settings } = this.#master
+    this.#executor ??= createExecutor(settings)
     return this.#executor
   }
 
@@ -88,7 +89,7 @@ export class ReactorFiles {
   }
 
   async #text(file: string, saltenv: string, signal: AbortSignal): Promise<string | null> {
-    const fetched = await filesFor(this.#master.host, null, signal).fetch(file, saltenv)
+    const fetched = await filesFor(this.#master, null, signal).fetch(file, saltenv)
     return fetched && fileText(await readFile(fetched.local), `salt://${file}`)
   }
 
@@ -97,7 +98,7 @@ export class ReactorFiles {
     let names = [pattern]
     if (hasWildcard(pattern)) {
       const folder = parts.slice(0, parts.findIndex(hasWildcard)).join('/')
-      const { files } = await filesFor(this.#master.host, null, signal).list(saltenv, folder)
+      const { files } = await filesFor(this.#master, null, signal).list(saltenv, folder)
       const glob = globToRegExp(pattern)
       names = files.filter((name) => glob.test(name) && name.split('/').length === parts.length)
     }

@@ -4,7 +4,7 @@ import { Alarm, sleep } from '../../base/clock.ts'
 import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { planJob } from '../../jobs/requests/jobs.ts'
 import type { Submission } from '../../protocol/job.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -13,8 +13,10 @@ import { SourceError } from '../../render/source-error.ts'
 import type { Write } from '../../store/disk.ts'
 import type { ReactorPlace } from '../../store/event-tables.ts'
 import { encodeValue } from '../../value/codec.ts'
-import type { FleetEvent } from '../events/event.ts'
-import { startCall } from '../runners/master-call.ts'
+import type { FleetEvent } from '../events/index.ts'
+import { Events } from '../events/index.ts'
+import { startCall } from '../runners/index.ts'
+import type { ReactorAssignments } from './assignments.ts'
 import { assignGlobs, globMatches } from './duties.ts'
 import { type Mark, ReactionJobs } from './reaction-jobs.ts'
 import { type Action, type Reaction, renderReactions } from './reactor-file.ts'
@@ -26,7 +28,8 @@ const RETRY_MS = 1000
 const SAVE_AFTER_MS = 1000
 
 export class Reactor {
-  readonly #master: Master
+  readonly #master: MasterContext
+  readonly #assignments: ReactorAssignments
   readonly #signal: AbortSignal
   readonly #files: ReactorFiles
   readonly #guard = new ReactorGuard()
@@ -41,9 +44,10 @@ export class Reactor {
   #runners = 0
   #isBusy = false
 
-  constructor(master: Master, place: ReactorPlace, signal: AbortSignal) {
-    const { clock, journal } = master.host
+  constructor(master: MasterContext, assignments: ReactorAssignments, place: ReactorPlace, signal: AbortSignal) {
+    const { clock, journal } = master
     this.#master = master
+    this.#assignments = assignments
     this.#place = place
     this.#safePlace = place
     this.#jobs = new ReactionJobs(master, () => this.#mark())
@@ -56,12 +60,12 @@ export class Reactor {
   }
 
   warnings(): string[] {
-    return this.#guard.warnings(this.#master.host.clock.wall())
+    return this.#guard.warnings(this.#master.clock.wall())
   }
 
   /** When the store fails, it goes on from its last place once that works again. */
   async run(): Promise<void> {
-    const { clock, log } = this.#master.host
+    const { clock, log } = this.#master
     while (!this.#signal.aborted) {
       await this.#follow().catch((error) => log.debug({ cause: messageOf(error) }, 'the reactor waits for the store'))
       await this.#jobs.settled().catch(() => {})
@@ -72,9 +76,10 @@ export class Reactor {
   }
 
   async #follow(): Promise<void> {
-    const { events, host, restoration } = this.#master
+    const { membership, restoration } = this.#master
+    const events = this.#master.parts.get(Events)
     const matches = (tag: string): boolean =>
-      events.assignments.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
+      this.#assignments.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
     const query = { since: this.#place.cursor, follow: true, own: true, handovers: true, matches }
     for await (const page of events.read(query, this.#signal)) {
       if (page.gap) this.#report('the event log', 'gap', `it fell behind: ${page.gap}`)
@@ -82,7 +87,7 @@ export class Reactor {
       this.#found.clear()
       for (const event of page.events) {
         if (this.#place.id !== event.id) this.#place = { cursor: this.#place.cursor, id: event.id, begun: [] }
-        if ((await restoration.isNews(event, this.#signal)) && host.membership.self) await this.#react(event)
+        if ((await restoration.isNews(event, this.#signal)) && membership.self) await this.#react(event)
         if (this.#signal.aborted) return
         this.#place = { cursor: event.cursor, id: null, begun: [] }
       }
@@ -95,10 +100,10 @@ export class Reactor {
   }
 
   async #react(event: FleetEvent): Promise<void> {
-    const { membership, settings } = this.#master.host
+    const { membership, settings } = this.#master
     const assignment = event.handover
       ? new Map([[membership.key, event.handover]])
-      : assignGlobs(event, membership.key, this.#master.events.assignments.candidates())
+      : assignGlobs(event, membership.key, this.#assignments.candidates())
     const globs = assignment.get(membership.key) ?? []
     assignment.delete(membership.key)
     if (assignment.size > 0) await this.#once('handover', (also) => this.#handOver(event, assignment, also))
@@ -120,7 +125,7 @@ export class Reactor {
   }
 
   async #handOver(event: FleetEvent, assignment: Map<Key, string[]>, also: Write[]): Promise<void> {
-    const { events } = this.#master
+    const events = this.#master.parts.get(Events)
     const copy = { ...events.compose(event.tag, {}, event), data: encodeValue(event.data) }
     const copies = [...assignment].map(([owner, handover], at) => ({
       ...copy,
@@ -133,7 +138,7 @@ export class Reactor {
 
   async #render(source: Source, event: FleetEvent): Promise<Reaction[]> {
     const { file, text } = source
-    const { clock } = this.#master.host
+    const { clock } = this.#master
     const admit = (): void => {
       const loop = this.#guard.loopIn(file, event.depth, clock.now())
       if (loop) throw new MusterError('failed', loop)
@@ -158,7 +163,7 @@ export class Reactor {
   }
 
   async #perform({ name, line, action }: Reaction, file: string, event: FleetEvent): Promise<void> {
-    const { clock, journal } = this.#master.host
+    const { clock, journal } = this.#master
     const where = `${file}, line ${line}`
     const report = (problem: string) => this.#report(file, `reaction ${line}`, problem, where)
     const loop = this.#guard.loopIn(file, event.depth, clock.now())
@@ -196,7 +201,7 @@ export class Reactor {
     const synced = (): void => {
       this.#safePlace = place
     }
-    return { writes: [this.#master.host.tables.events.reactor.put('place', place)], synced }
+    return { writes: [this.#master.tables.events.reactor.put('place', place)], synced }
   }
 
   /** It does not wait for the disk, or a burst of events would cost a sync each. */
@@ -232,7 +237,7 @@ export class Reactor {
   }
 
   #report(file: string, place: string, problem: string, where = file, level: 'warn' | 'error' = 'error'): void {
-    const { clock, log } = this.#master.host
+    const { clock, log } = this.#master
     if (!this.#signal.aborted && this.#guard.fault(file, place, `${where}: ${problem}`, clock.wall()))
       log[level](
         { at: where, cause: problem },

@@ -1,12 +1,11 @@
 import { globToRegExp } from '../../base/glob.ts'
 import { limits } from '../../base/limits.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { LogEntry } from '../../protocol/events.ts'
 import type { ReturnerSettings } from '../../protocol/returners.ts'
 import { encodeValue } from '../../value/codec.ts'
-import { parseCursor } from '../events/cursor.ts'
-import type { FleetEvent } from '../events/event.ts'
-import { eventsOf } from '../events/job-events.ts'
+import type { FleetEvent } from '../events/index.ts'
+import { Events, eventsOf, parseCursor } from '../events/index.ts'
 import type { Backlog, OnDropped } from './backlog.ts'
 import type { Item } from './sink.ts'
 
@@ -14,7 +13,7 @@ import type { Item } from './sink.ts'
 export class EventBacklog implements Backlog {
   /** All before it is written. */
   cursor: string
-  readonly #master: Master
+  readonly #master: MasterContext
   readonly #matches: (tag: string) => boolean
   readonly #onDropped: OnDropped
   /** The log's entries that hold such events. They serve only to count. */
@@ -23,7 +22,12 @@ export class EventBacklog implements Backlog {
   /** How many events of the first owed entry are written. */
   #written = 0
 
-  constructor(master: Master, cursor: string, filter: NonNullable<ReturnerSettings['events']>, onDropped: OnDropped) {
+  constructor(
+    master: MasterContext,
+    cursor: string,
+    filter: NonNullable<ReturnerSettings['events']>,
+    onDropped: OnDropped,
+  ) {
     const [wanted, unwanted] = [filter.whitelist.map(globToRegExp), filter.blacklist.map(globToRegExp)]
     this.#matches = (tag) =>
       (wanted.length === 0 || wanted.some((glob) => glob.test(tag))) && !unwanted.some((glob) => glob.test(tag))
@@ -45,7 +49,7 @@ export class EventBacklog implements Backlog {
   }
 
   async survey(): Promise<void> {
-    const { log } = this.#master.events
+    const { log } = this.#master.parts.get(Events)
     while (this.#nextSerial <= log.head && this.#owed.length < limits.returnerBacklogMaxWrites) {
       const { head } = log
       const page = await log.page(this.#nextSerial)
@@ -62,7 +66,9 @@ export class EventBacklog implements Backlog {
     let batch: Item[] = []
     let bytes = 0
     let reached: { cursor: string; gap: string | null } = { cursor: this.cursor, gap: null }
-    for await (const { events, cursor, gap } of this.#master.events.read(query, new AbortController().signal)) {
+    for await (const { events, cursor, gap } of this.#master.parts
+      .get(Events)
+      .read(query, new AbortController().signal)) {
       const items = events.map((event) => this.#itemOf(event))
       batch.push(...items)
       bytes = items.reduce((sum, item) => sum + item.bytes, bytes)
@@ -90,13 +96,13 @@ export class EventBacklog implements Backlog {
 
   #countIn(serial: number, { item }: LogEntry): number {
     const place = parseCursor(this.cursor)
-    if (item.owner !== this.#master.host.membership.key || serial < (place?.serial ?? 0)) return 0
+    if (item.owner !== this.#master.membership.key || serial < (place?.serial ?? 0)) return 0
     const events = item.type === 'job' ? eventsOf(item) : item.handover ? [] : [item]
     return events.slice(serial === place?.serial ? place.skip : 0).filter(({ tag }) => this.#matches(tag)).length
   }
 
   #itemOf({ id, tag, atMs, data }: FleetEvent): Item {
-    const master = this.#master.host.settings.id
+    const master = this.#master.settings.id
     return { kind: 'event', id, tag, master, atMs, data, bytes: encodeValue(data).length }
   }
 }

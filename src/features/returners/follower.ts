@@ -2,11 +2,12 @@ import { Mutex } from 'async-mutex'
 import { sleep } from '../../base/clock.ts'
 import { codeOf, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Job } from '../../protocol/history.ts'
 import type { ReturnerSettings, ReturnerView } from '../../protocol/returners.ts'
 import type { Write } from '../../store/disk.ts'
 import type { ReturnerCursor } from '../../store/returner-cursor.ts'
+import { Events } from '../events/index.ts'
 import type { Backlog, OnDropped } from './backlog.ts'
 import { deliver, type Mishaps } from './deliver.ts'
 import { EventBacklog } from './event-backlog.ts'
@@ -24,7 +25,7 @@ interface Failure {
 export class Follower {
   readonly name: string
   readonly history: HistoryBacklog
-  readonly #master: Master
+  readonly #master: MasterContext
   readonly #sink: Sink
   readonly #events: EventBacklog | undefined
   /** Each fails by itself, so a missing table of events holds up no result. */
@@ -37,16 +38,20 @@ export class Follower {
   #saved = ''
 
   /** A returner that is new starts from the present. */
-  static async open(master: Master, settings: ReturnerSettings, stored: ReturnerCursor | undefined): Promise<Follower> {
+  static async open(
+    master: MasterContext,
+    settings: ReturnerSettings,
+    stored: ReturnerCursor | undefined,
+  ): Promise<Follower> {
     const cursor = stored ?? { serials: [...master.jobStore.serials], events: null, dropped: 0 }
     const follower = new Follower(master, settings, await openSink(settings.sink), cursor)
-    master.host.journal.writeEventually(follower.#cursorWrites())
+    master.journal.writeEventually(follower.#cursorWrites())
     void follower.#run()
     return follower
   }
 
   private constructor(
-    master: Master,
+    master: MasterContext,
     { sink: { name }, everyJob, events }: ReturnerSettings,
     sink: Sink,
     cursor: ReturnerCursor,
@@ -58,7 +63,7 @@ export class Follower {
     this.#dropped = cursor.dropped
     this.history = new HistoryBacklog(master, cursor.serials, wants, sink.itemMaxBytes, this.#drop)
     this.#events = events
-      ? new EventBacklog(master, cursor.events ?? master.events.cursor, events, this.#drop)
+      ? new EventBacklog(master, cursor.events ?? master.parts.get(Events).cursor, events, this.#drop)
       : undefined
     this.#backlogs = [this.history, ...(this.#events ? [this.#events] : [])]
   }
@@ -72,7 +77,7 @@ export class Follower {
   async view(): Promise<ReturnerView> {
     // A store that cannot be read is reported by the next write.
     await this.survey().catch(() => {})
-    const nowMs = this.#master.host.clock.wall()
+    const nowMs = this.#master.clock.wall()
     const causes = new Set([...this.#failures.values()].map(({ cause }) => cause))
     return {
       name: this.name,
@@ -90,8 +95,8 @@ export class Follower {
 
   /** It writes once the store has been still for a moment, so that it takes no processor from a job's burst. */
   async #run(): Promise<void> {
-    const { jobStore, events, host } = this.#master
-    const { clock, links } = host
+    const { jobStore, clock, links } = this.#master
+    const events = this.#master.parts.get(Events)
     const growth = (): number => [...jobStore.serials.values()].reduce((sum, serial) => sum + serial, events.log.head)
     let caughtUp: number | undefined
     let stillAtMs = clock.now()
@@ -108,7 +113,7 @@ export class Follower {
   }
 
   async #drain(backlog: Backlog): Promise<void> {
-    const { clock, links, log } = this.#master.host
+    const { clock, links, log } = this.#master
     try {
       await this.survey()
       if (clock.now() < (this.#failures.get(backlog)?.retryAtMs ?? 0)) return
@@ -127,7 +132,7 @@ export class Follower {
   }
 
   async #write(items: Item[]): Promise<void> {
-    const { log } = this.#master.host
+    const { log } = this.#master
     const mishaps: Mishaps = {
       reduced: ({ id }, cause) =>
         log.warn({ returner: this.name, item: id, cause }, 'a returner stored a reduced form'),
@@ -138,7 +143,7 @@ export class Follower {
   }
 
   #fail(backlog: Backlog, error: unknown): void {
-    const { clock, log } = this.#master.host
+    const { clock, log } = this.#master
     // A name whose every address refuses gives an error with only a code.
     const cause = messageOf(error) || (codeOf(error) ?? 'it failed')
     const pauseMs = Math.min(
@@ -153,14 +158,14 @@ export class Follower {
 
   readonly #drop: OnDropped = (count, fields) => {
     this.#dropped += count
-    this.#master.host.log.error({ returner: this.name, count, ...fields }, 'a returner will never get these')
+    this.#master.log.error({ returner: this.name, count, ...fields }, 'a returner will never get these')
     this.#save()
   }
 
   /** With no sync: a cursor that falls back only makes the sink look for repeats. */
   #save(): void {
     const writes = this.#cursorWrites()
-    if (writes.length > 0) this.#master.host.journal.writeBestEffort(writes)
+    if (writes.length > 0) this.#master.journal.writeBestEffort(writes)
   }
 
   #cursorWrites(): Write[] {
@@ -168,7 +173,7 @@ export class Follower {
     const text = JSON.stringify(cursor)
     if (text === this.#saved) return []
     this.#saved = text
-    return [this.#master.host.tables.returners.put(this.name, cursor)]
+    return [this.#master.tables.returners.put(this.name, cursor)]
   }
 }
 

@@ -1,5 +1,5 @@
 import { limits } from '../../base/limits.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { FeedEntry, Job, Row } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
@@ -24,7 +24,7 @@ interface Owed {
  */
 export class HistoryBacklog implements Backlog {
   pending = 0
-  readonly #master: Master
+  readonly #master: MasterContext
   readonly #wants: (job: Job) => boolean
   readonly #itemMaxBytes: number
   readonly #onDropped: OnDropped
@@ -38,7 +38,7 @@ export class HistoryBacklog implements Backlog {
   #lastJob: Job | undefined
 
   constructor(
-    master: Master,
+    master: MasterContext,
     serials: [Key, number][],
     wants: (job: Job) => boolean,
     itemMaxBytes: number,
@@ -77,11 +77,11 @@ export class HistoryBacklog implements Backlog {
   }
 
   async survey(): Promise<void> {
-    const { jobStore, host } = this.#master
+    const { jobStore, tables } = this.#master
     for (const [origin, last] of [...jobStore.serials]) {
       const from = this.#surveyed.get(origin) ?? 0
       if (from >= last) continue
-      for await (const [key, entry] of host.tables.feed.entries({
+      for await (const [key, entry] of tables.feed.entries({
         under: `${origin}/`,
         after: feedKey(origin, from),
       })) {
@@ -98,7 +98,7 @@ export class HistoryBacklog implements Backlog {
   }
 
   async *batches(): AsyncIterable<Item[]> {
-    const { clock } = this.#master.host
+    const { clock } = this.#master
     // By id, since a result that another master took is in two feeds.
     const batch = new Map<string, Item>()
     const read: Owed[] = []
@@ -123,7 +123,7 @@ export class HistoryBacklog implements Backlog {
   }
 
   async #note(origin: Key, serial: number, entry: FeedEntry): Promise<void> {
-    const { tables, clock } = this.#master.host
+    const { tables, clock } = this.#master
     const { jid } = entry
     const found = await this.#read(origin, entry)
     const count = found ? Number(found.isNew) + found.returned.length : 0
@@ -138,7 +138,7 @@ export class HistoryBacklog implements Backlog {
     origin: Key,
     { jid, withJob, rows }: FeedEntry,
   ): Promise<{ job: Job; isNew: boolean; returned: Row[] } | undefined> {
-    const { tables } = this.#master.host
+    const { tables } = this.#master
     const job = this.#lastJob?.jid === jid ? this.#lastJob : await tables.jobs.get(jid)
     this.#lastJob = job
     if (!job || !this.#wants(job)) return undefined
@@ -152,17 +152,17 @@ export class HistoryBacklog implements Backlog {
 
   /** A null stands for a large return that is not here yet. */
   async *#itemsOf({ origin, serial, atMs, wait }: Owed): AsyncIterable<Item | null> {
-    const { host } = this.#master
-    const entry = await host.tables.feed.get(feedKey(origin, serial))
+    const { tables, clock } = this.#master
+    const entry = await tables.feed.get(feedKey(origin, serial))
     const found = entry && (await this.#read(origin, entry))
     if (!found) return
     if (found.isNew) yield jobItem(found.job)
-    const terms = { atMs, maxBytes: this.#itemMaxBytes, mayWait: !wait || host.clock.now() < wait.untilMs }
-    for (const row of found.returned) yield await resultItem(host, found.job, row, terms)
+    const terms = { atMs, maxBytes: this.#itemMaxBytes, mayWait: !wait || clock.now() < wait.untilMs }
+    for (const row of found.returned) yield await resultItem(this.#master, found.job, row, terms)
   }
 
   #putOff(owed: Owed): void {
-    const nowMs = this.#master.host.clock.now()
+    const nowMs = this.#master.clock.now()
     const untilMs = owed.wait?.untilMs ?? nowMs + limits.returnerLargeWaitMs
     owed.wait = { untilMs, nextTryMs: nowMs + limits.returnerRetryMaxMs }
   }

@@ -1,5 +1,6 @@
 import { MusterError } from '../../base/errors.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { Part } from '../../functions/parts.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Job } from '../../protocol/history.ts'
 import { RETURNER_NAMES, type ReturnerView } from '../../protocol/returners.ts'
 import type { Follower } from './follower.ts'
@@ -11,16 +12,16 @@ const SETTINGS = new Map([
 ])
 
 /** The returners that this master is configured with. With none, none of their code is loaded. */
-export class Returners {
-  readonly #master: Master
+export class Returners implements Part {
+  readonly #master: MasterContext
   readonly #followers: Follower[] = []
 
-  constructor(master: Master) {
+  constructor(master: MasterContext) {
     this.#master = master
   }
 
   async load(): Promise<void> {
-    const { settings, tables, journal, log } = this.#master.host
+    const { settings, tables, journal, log } = this.#master
     const cursors = await tables.returners.all()
     for (const each of settings.returners) {
       const { Follower } = await import('./follower.ts')
@@ -34,7 +35,7 @@ export class Returners {
   }
 
   /** Throws unless a job may ask for all of these. */
-  check(names: string[] = []): void {
+  check(names: string[]): void {
     const missing = names.find((name) => !this.#followers.some((follower) => follower.name === name))
     if (missing === undefined) return
     const setting = SETTINGS.get(missing)
@@ -45,7 +46,7 @@ export class Returners {
       )
     throw new MusterError(
       'unavailable',
-      `the returner ${missing} is not configured on master ${this.#master.host.settings.id}. Set ${setting} there, and restart it.`,
+      `the returner ${missing} is not configured on master ${this.#master.settings.id}. Set ${setting} there, and restart it.`,
     )
   }
 
@@ -67,4 +68,13 @@ export class Returners {
   stop(): void {
     for (const follower of this.#followers) follower.stop()
   }
+}
+
+export function open(master: MasterContext): Part[] {
+  const { hooks } = master
+  const returners = new Returners(master)
+  hooks.checkReturners = (names) => returners.check(names)
+  hooks.isNeeded = (job) => returners.need(job)
+  hooks.forfeit = (job) => returners.forfeit(job)
+  return [returners]
 }

@@ -2,24 +2,25 @@
 import { MusterError } from '../../base/errors.ts'
 import { type JobContext, NO_JOB } from '../../functions/executor.ts'
 import { filesFor } from '../../net/bulk/bulk.ts'
-import type { RunnerContext } from './context.ts'
+import type { RunnerContext } from '../runner.ts'
 
 type Asking = Pick<RunnerContext, 'master' | 'user' | 'depth' | 'signal' | 'notice'>
 
 export function masterJobContext({ master, user, depth, signal, notice }: Asking): JobContext {
+  const { emit } = master.hooks
   return {
     ...NO_JOB,
     user,
     depth,
     signal,
-    custody: master.host.custody,
-    files: filesFor(master.host, null, signal),
+    custody: master.custody,
+    files: filesFor(master, null, signal),
     output: (text) => notice(text.trimEnd()),
     async *askMaster(request) {
       if (request.type !== 'mine-get')
         throw new MusterError('unavailable', 'a template on a master cannot start a job or a runner')
-      yield* master.mine.serve(request)
+      yield* master.serve(request, signal)
     },
-    emit: (tag, data) => master.events.relay(tag, data, depth),
+    emit: emit && ((tag, data) => emit(tag, data, depth)),
   }
 }

@@ -4,7 +4,7 @@ import type { Job } from '../../protocol/history.ts'
 import { formatJid } from '../../protocol/jid.ts'
 import { hasReturned, readValue } from '../../protocol/returns.ts'
 import type { Plain } from '../../value/value.ts'
-import { argumentsOf } from '../events/job-events.ts'
+import { argumentsOf } from '../events/index.ts'
 
 type Listed = Pick<JobView, 'jid' | 'calls' | 'target' | 'user' | 'submittedAtMs'> & Pick<Job, 'scheduled'>
 

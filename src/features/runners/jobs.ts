@@ -3,14 +3,14 @@
 import { globToRegExp } from '../../base/glob.ts'
 import { limits } from '../../base/limits.ts'
 import { flag, listOf, text } from '../../functions/params.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { findJob, storedJobs, targetViews } from '../../jobs/requests/views.ts'
 import type { TargetView } from '../../protocol/control/control.ts'
 import { fetcher } from '../../protocol/control/large-returns.ts'
 import type { Job } from '../../protocol/history.ts'
 import { hasReturned, readValue } from '../../protocol/returns.ts'
 import type { Plain } from '../../value/value.ts'
-import { declare, type RunnerContext } from './context.ts'
+import { declare, type RunnerContext } from '../runner.ts'
 import { byId, head, jobDetails, startTime } from './job-listing.ts'
 import { findCall } from './past-call.ts'
 
@@ -18,7 +18,7 @@ async function visibleJob({ master, guard }: RunnerContext, jid: string): Promis
   return guard && !(await guard.seesJob(jid)) ? undefined : (await findJob(master, jid))?.job
 }
 
-async function targetsOf(master: Master, job: Job | undefined): Promise<TargetView[]> {
+async function targetsOf(master: MasterContext, job: Job | undefined): Promise<TargetView[]> {
   const targets: TargetView[] = []
   if (job) for await (const views of targetViews(master, job)) targets.push(...views)
   return targets
@@ -101,7 +101,7 @@ export const active = declare({
   params: {},
   async run(_, context) {
     const { master } = context
-    const { tables, membership } = master.host
+    const { tables, membership } = master
     const jobs = new Map<string, Plain>()
     for (const jid of (await tables.open.all()).keys()) {
       const job = await visibleJob(context, jid)

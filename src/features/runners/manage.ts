@@ -12,7 +12,8 @@ import { TARGET_TYPES } from '../../protocol/job.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { readWord } from '../../render/word.ts'
 import type { Plain, Value } from '../../value/value.ts'
-import { declare, type RunnerContext } from './context.ts'
+import { Registrar } from '../enrolment/index.ts'
+import { declare, type RunnerContext } from '../runner.ts'
 
 function expressionOf(value: Value): string | undefined {
   return Array.isArray(value) ? listOf(text()).read(value)?.value.join() : text().read(value)?.value
@@ -36,9 +37,9 @@ async function split(
   { master, notice, signal }: RunnerContext,
   select: () => Grant[] | Promise<Grant[]>,
 ): Promise<Split> {
-  const { presenceTracker, registrar } = master
+  const { presenceTracker } = master
   // A revoked master has no minions, which must not read as none being down.
-  registrar.authority()
+  master.membership.authority()
   const doubtful = presenceTracker.inDoubt()
   if (doubtful > 0)
     notice(`waiting a moment for ${plural(doubtful, 'minion')} whose relay or master has just gone or restarted`)
@@ -101,8 +102,8 @@ async function removeKeys(minions: Grant[], context: RunnerContext): Promise<voi
   const { master, notice, guard, user, depth, from } = context
   const gone = minions.filter((grant) => !isHub(grant) && master.presenceTracker.isSurelyDown(grant))
   guard?.admitDeletion(ids(gone))
-  for (const { key } of gone) master.registrar.change('delete', key, [], user, depth, from)
-  await master.registrar.stored()
+  for (const { key } of gone) master.parts.get(Registrar).change('delete', key, [], user, depth, from)
+  await master.parts.get(Registrar).stored()
   const kept = minions.length - gone.length
   if (kept > 0)
     notice(`kept the keys of ${plural(kept, 'host')}: relays, masters, and minions whose site has a relay out of reach`)

@@ -2,16 +2,16 @@
 
 import { messageOf } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { refuseMasks } from '../../jobs/master/masked-jobs.ts'
-import type { Master } from '../../jobs/master/master.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Write } from '../../store/disk.ts'
 import { type Dict, toDict, toValue, type Value } from '../../value/value.ts'
-import { formatStamp } from '../events/event.ts'
-import { argumentsOf } from '../events/job-events.ts'
+import { Catalog } from '../catalog.ts'
+import { argumentsOf, Events, formatStamp } from '../events/index.ts'
+import type { RunnerContext } from '../runner.ts'
 import { CallSecrets } from './call-secrets.ts'
-import type { RunnerContext } from './context.ts'
-import { MASTER_FUNCTIONS } from './registry.ts'
+import { RunningCalls } from './master.ts'
 
 export interface MasterCall extends Partial<Pick<RunnerContext, 'depth' | 'notice' | 'print' | 'guard'>> {
   client: 'runner' | 'wheel'
@@ -46,19 +46,21 @@ export interface StartedCall {
 }
 
 /** Resolves once the call has begun. An unknown function and wrong arguments are thrown, and fire no event. */
-export async function startCall(master: Master, request: MasterCall): Promise<StartedCall> {
+export async function startCall(master: MasterContext, request: MasterCall): Promise<StartedCall> {
   const { client, call, user, signal, depth = 0, notice = () => {}, print = async () => {}, guard, also } = request
-  const { events, issuer, host } = master
+  const { issuer, settings, clock } = master
+  const events = master.parts.get(Events)
+  const { running } = master.parts.get(RunningCalls)
   const from = request.from ?? null
   const stepGuard = guard?.namesRunner(call.fun) ? undefined : guard
-  const declaration = await MASTER_FUNCTIONS[client].find(call.fun)
+  const declaration = await master.parts.get(Catalog)[client].find(call.fun)
   const args = bindCall(declaration, call)
   // An event is a report, and so may hold a mask.
   if (call.fun !== 'event.send') refuseMasks([call])
   const jid = issuer.nextJid()
-  master.audit.record({ user, action: `${client}.run`, jid, from, detail: call.fun })
+  master.hooks.audit({ user, action: `${client}.run`, jid, from, detail: call.fun })
   const tag = `salt/${client === 'runner' ? 'run' : 'wheel'}/${jid}`
-  const hidden = new CallSecrets(call, host.settings)
+  const hidden = new CallSecrets(call, settings)
   const { secrets } = hidden
   const about = { fun: `${client}.${call.fun}`, jid, user, fun_args: argumentsOf(hidden.shown, false) }
   const head = client === 'wheel' ? { ...about, tag } : about
@@ -66,8 +68,8 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
   else await events.announce(`${tag}/new`, head, { jid, depth })
 
   const finish = (value: Value, success: boolean, error?: unknown): MasterResult => {
-    master.calls.delete(jid)
-    const data = toDict({ ...head, _stamp: formatStamp(host.clock.wall()), return: value, success })
+    running.delete(jid)
+    const data = toDict({ ...head, _stamp: formatStamp(clock.wall()), return: value, success })
     const shown = new Map(data).set('return', hidden.masked(value, error !== undefined))
     void events.announce(`${tag}/ret`, shown, { jid, depth })
     return { value, success, error, data, secrets }
@@ -101,6 +103,6 @@ export async function startCall(master: Master, request: MasterCall): Promise<St
     )
     return finish(value, success)
   }
-  master.calls.set(jid, call.fun)
+  running.set(jid, call.fun)
   return { jid, tag, result: run().catch((error) => finish(messageOf(error), false, error)) }
 }

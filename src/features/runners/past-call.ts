@@ -1,8 +1,9 @@
 // A runner's or a wheel function's result, found by its jid among the events.
+
 import { str } from '../../value/python-text.ts'
 import type { Dict } from '../../value/value.ts'
-import { parseCursor } from '../events/cursor.ts'
-import type { RunnerContext } from './context.ts'
+import { Events, parseCursor } from '../events/index.ts'
+import type { RunnerContext } from '../runner.ts'
 
 /** A call's `new` event is logged within this of its jid's time, even where it comes from another master. */
 const NEAR_MS = 60_000
@@ -27,10 +28,10 @@ export async function findCall({ master, guard, signal }: RunnerContext, jid: st
     matches: (tag: string) => tags.test(tag),
   }
   let found: PastCall | undefined
-  for await (const { events, cursor } of master.events.read(query, signal)) {
+  for await (const { events, cursor } of master.parts.get(Events).read(query, signal)) {
     // A minion can send an event under any tag.
     for (const { tag, data, owner } of events.filter(({ minion }) => minion === null))
-      found = { id: `${master.host.membership.idOf(owner)}_master`, data, ended: tag.endsWith('/ret') }
+      found = { id: `${master.membership.idOf(owner)}_master`, data, ended: tag.endsWith('/ret') }
     if (found ? found.ended : (parseCursor(cursor)?.atMs ?? 0) > madeMs + NEAR_MS) break
   }
   const told = (key: string): string => str(found?.data.get(key) ?? '')

@@ -2,20 +2,20 @@
 
 import { Condition } from '../../base/condition.ts'
 import type { Guard } from '../../config/access-settings.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Reply, RequestOf } from '../../protocol/control/control.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { startCall } from './master-call.ts'
 
 export async function* run(
-  master: Master,
+  master: MasterContext,
   { call, user, depth }: RequestOf<'run'>,
   signal: AbortSignal,
   from: string | null = null,
   guard?: Guard,
 ): AsyncIterable<Reply> {
   const replies: Reply[] = []
-  const wakeUp = new Condition(master.host.clock)
+  const wakeUp = new Condition(master.clock)
   const reply = (next: Reply): void => {
     replies.push(next)
     wakeUp.notify()

@@ -1,12 +1,14 @@
 import { messageOf } from '../../base/errors.ts'
 import type { Arguments } from '../../functions/declare.ts'
 import { flag, keywords, oneOf, text } from '../../functions/params.ts'
-import type { ListedJob, OwnSchedule } from '../../functions/routines.ts'
-import { declare, type FunctionContext } from '../../modules/context.ts'
-import { routinesOf } from '../../modules/shared/routines.ts'
+import { agentParts, declare, type FunctionContext } from '../../modules/context.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, type Plain, toDict, toValue, type Value } from '../../value/value.ts'
+import { PillarRefresher } from '../pillar/index.ts'
+import { OwnSchedule } from './host.ts'
+import type { Scheduler } from './scheduler.ts'
+import type { ListedJob } from './sources.ts'
 
 const editing = { test: flag().default(false), persist: flag().default(true) }
 const jobParams = {
@@ -21,9 +23,9 @@ const ALIASES = new Map<Value, Value>([
   ['job_kwargs', 'kwargs'],
 ])
 
-const scheduleOf = (context: FunctionContext): Promise<OwnSchedule> => routinesOf(context).schedule()
+const scheduleOf = (context: FunctionContext): Promise<Scheduler> => agentParts(context).get(OwnSchedule).scheduler()
 
-const find = (schedule: OwnSchedule, name: string): ListedJob | undefined =>
+const find = (schedule: Scheduler, name: string): ListedJob | undefined =>
   schedule.jobs().find((job) => job.name === name)
 
 const done = (comment: Plain, changes: Plain = {}) => ({ result: true, comment, changes })
@@ -215,7 +217,7 @@ export const reload = declare({
   params: {},
   async run(_, context) {
     await (await scheduleOf(context)).reload()
-    await routinesOf(context).refreshPillar(context.signal)
+    await agentParts(context).find(PillarRefresher)?.refresh(context.signal)
     const faults = (await scheduleOf(context))
       .jobs()
       .flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []))

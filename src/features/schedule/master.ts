@@ -2,38 +2,30 @@
 //
 // A minion first asks a master for a jid, and syncs it. Only then does it send the result, to whichever master is in
 // reach. So no two runs share a jid, no minion can choose one, and a result that is sent twice is the same job twice.
+
 import { sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { governs } from '../../fleet/authority.ts'
-import { verifyStatement } from '../../fleet/signing.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Issuer } from '../../jobs/master/issuer.ts'
 import type { JobSender, Receipt } from '../../jobs/master/job-sender.ts'
-import { type JobStore, jobBytes, type Update } from '../../jobs/master/job-store.ts'
+import { type JobStore, jobBytes } from '../../jobs/master/job-store.ts'
 import { asMasked, holdsMask } from '../../jobs/master/masked-jobs.ts'
+import { openNumbering } from '../../jobs/master/numbering.ts'
 import { blankProgress, queuedRow, takenRow } from '../../jobs/rows.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
+import type { Update } from '../../protocol/history.ts'
 import { type Job, type Row, rowBytes } from '../../protocol/history.ts'
-import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
+import { wallMsOf } from '../../protocol/jid.ts'
 import type { Content, Key } from '../../protocol/names.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
 
 /** Jids that share one synced write, and that are signed without a pause. */
 const JIDS_AT_ONCE = 200
 
-/** What a master said when it gave out a jid. That master may have been revoked since. */
-export function openNumbering(
-  { signatures, membership }: AgentContext,
-  signed: Signed,
-): Statements['numbering'] | undefined {
-  const { roster } = membership
-  const numbering = verifyStatement(signatures, roster.founding.digest, 'numbering', signed)
-  const number = roster.everMaster(signed.by)?.master?.number
-  return numbering && number === masterNumberOf(numbering.jid) ? numbering : undefined
-}
-
-export class ScheduledResults {
+class ScheduledResults {
   readonly #host: AgentContext
   readonly #router: Router
   readonly #jobStore: JobStore
@@ -162,4 +154,8 @@ export class ScheduledResults {
     const update = { job: stored, isNew: true, progress: { ...progress, revision: 1, open: false }, rows: [row] }
     return { update, spooled: report.spooled }
   }
+}
+
+export function open(master: MasterContext): object[] {
+  return [new ScheduledResults(master, master.hub.router, master.jobStore, master.issuer, master.jobSender)]
 }

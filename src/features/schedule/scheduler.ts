@@ -6,19 +6,20 @@ import { limits } from '../../base/limits.ts'
 import { oneAtATime } from '../../base/one-at-a-time.ts'
 import { plural } from '../../base/plural.ts'
 import { moduleOf } from '../../functions/registry.ts'
-import type { ListedJob, OwnSchedule, ScheduleEdit } from '../../functions/routines.ts'
-import type { Node } from '../../node/node.ts'
 import type { Call } from '../../protocol/job.ts'
 import { decodeValue, encodeValue } from '../../value/codec.ts'
 import { repr } from '../../value/python-text.ts'
 import type { Dict, Value } from '../../value/value.ts'
+import { Catalog } from '../catalog.ts'
+import type { NodeContext } from '../context.ts'
 import { readScheduledJob, type ScheduledJob } from './scheduled-job.ts'
 import { ScheduledRuns } from './scheduled-runs.ts'
+import type { ListedJob, ScheduleEdit } from './sources.ts'
 import { RESERVED_NAMES, type Reading, ScheduleSources } from './sources.ts'
 import { type Now, Timetable } from './timetable.ts'
 
-export class Scheduler implements OwnSchedule {
-  readonly #node: Node
+export class Scheduler {
+  readonly #node: NodeContext
   readonly #stopped: AbortSignal
   readonly #sources: ScheduleSources
   readonly #timetable: Timetable
@@ -30,17 +31,17 @@ export class Scheduler implements OwnSchedule {
   #reading: Reading = { enabled: true, listed: [], jobs: [], problems: [] }
 
   /** `stored` is the table `own`. */
-  constructor(node: Node, stored: Map<string, Uint8Array>, stopped: AbortSignal) {
-    const { host, channel, minion } = node
+  constructor(node: NodeContext, stored: Map<string, Uint8Array>, stopped: AbortSignal) {
+    const { settings, random, clock, channel, minion } = node
     const read = (key: string): Value => decodeValue(stored.get(key) ?? encodeValue(null))
     this.#node = node
     this.#stopped = stopped
     this.#sources = new ScheduleSources(read('schedule'))
     this.#sources.pillar = read('pillar-schedule')
-    this.#sources.config = host.settings.routines.schedule
-    this.#timetable = new Timetable(() => Buffer.from(host.random(4)).readUInt32BE() / 2 ** 32)
-    this.#runs = minion && new ScheduledRuns(host, channel, minion)
-    this.#alarm = new Alarm(host.clock, () => this.#fire(this.#timetable.tick(this.#now())))
+    this.#sources.config = settings.routines.schedule
+    this.#timetable = new Timetable(() => Buffer.from(random(4)).readUInt32BE() / 2 ** 32)
+    this.#runs = minion && new ScheduledRuns(node, channel, minion)
+    this.#alarm = new Alarm(clock, () => this.#fire(this.#timetable.tick(this.#now())))
   }
 
   async load(): Promise<this> {
@@ -85,7 +86,7 @@ export class Scheduler implements OwnSchedule {
   }
 
   save(): Promise<void> {
-    const { journal, tables } = this.#node.host
+    const { journal, tables } = this.#node
     return this.#change(async () => {
       const edits = this.#sources.edits()
       await journal.commit([tables.own.put('schedule', encodeValue(edits))], true).catch((error) => {
@@ -100,7 +101,7 @@ export class Scheduler implements OwnSchedule {
 
   async reload(): Promise<void> {
     const { loadSettings } = await import('../../config/load.ts')
-    const { configDir, id } = this.#node.host.settings
+    const { configDir, id } = this.#node.settings
     await this.#change(async () => {
       this.#sources.config = loadSettings(configDir, { id }).settings.routines.schedule
       this.#sources.restoreDeleted()
@@ -115,9 +116,9 @@ export class Scheduler implements OwnSchedule {
 
   /** It is kept on the disk, so that it also runs after a restart with no master in reach. */
   async setPillar(schedule: Value): Promise<void> {
-    const { journal, tables } = this.#node.host
+    const { journal, tables } = this.#node
     const bytes = encodeValue(schedule)
-    await oneAtATime(`pillar schedule ${this.#node.host.boot}`, async () => {
+    await oneAtATime(`pillar schedule ${this.#node.boot}`, async () => {
       if (Buffer.compare(bytes, encodeValue(this.#sources.pillar)) === 0) return
       void journal.syncEventually([
         schedule === null ? tables.own.delete('pillar-schedule') : tables.own.put('pillar-schedule', bytes),
@@ -136,7 +137,7 @@ export class Scheduler implements OwnSchedule {
   }
 
   #change(work: () => Promise<void>): Promise<void> {
-    const { log, boot } = this.#node.host
+    const { log, boot } = this.#node
     return oneAtATime(`schedule ${boot}`, async () => {
       await work()
       const known = this.#reading.problems
@@ -150,7 +151,7 @@ export class Scheduler implements OwnSchedule {
   }
 
   #now(): Now {
-    const { clock } = this.#node.host
+    const { clock } = this.#node
     return { monotonicMs: clock.now(), wallMs: clock.wall() }
   }
 
@@ -158,7 +159,7 @@ export class Scheduler implements OwnSchedule {
     if (this.#stopped.aborted) return
     for (const job of jobs) {
       const cause = this.#start(job)
-      if (cause) this.#node.host.log.debug({ name: job.name, cause }, 'a scheduled run is left out')
+      if (cause) this.#node.log.debug({ name: job.name, cause }, 'a scheduled run is left out')
     }
     this.#alarm.at(this.#timetable.wakeAtMs(this.#now()))
   }
@@ -190,12 +191,12 @@ export class Scheduler implements OwnSchedule {
   /** The cause may quote an argument, so it stays out of the log. */
   #trouble(name: string, trouble: string): void {
     if (!this.#troubles.has(name) && !this.#stopped.aborted)
-      this.#node.host.log.warn({ name }, 'a scheduled job failed or is paused. For the cause: muster status')
+      this.#node.log.warn({ name }, 'a scheduled job failed or is paused. For the cause: muster status')
     this.#troubles.set(name, trouble)
   }
 
   #returners({ returners }: ScheduledJob): string[] {
-    return [...new Set([...returners, ...this.#node.host.settings.routines.scheduleReturners])]
+    return [...new Set([...returners, ...this.#node.settings.routines.scheduleReturners])]
   }
 
   /** Returners read the masters' history, so a job that has one must go there. */
@@ -218,13 +219,12 @@ export class Scheduler implements OwnSchedule {
   async #isForMaster(name: string, { fun }: Call): Promise<boolean> {
     if (!this.#runs) return true
     if (this.jobs().find((each) => each.name === name)?.source !== 'config') return false
-    const { MASTER_FUNCTIONS } = await import('../runners/registry.ts')
-    return (await MASTER_FUNCTIONS.runner.list([moduleOf(fun)])).some((runner) => runner.name === fun)
+    return (await this.#node.parts.get(Catalog).runner.list([moduleOf(fun)])).some((runner) => runner.name === fun)
   }
 
   async #runStartupStates(): Promise<void> {
-    const { channel, host } = this.#node
-    const { routines, states } = host.settings
+    const { channel, settings } = this.#node
+    const { routines, states } = settings
     if (!routines.startup || !this.#runs) return
     const isReady = (): boolean => states.masterless || channel.reach(true).size > 0
     if (!(await channel.changed.until(isReady, Number.POSITIVE_INFINITY, this.#stopped))) return

@@ -1,7 +1,6 @@
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { flag } from '../../functions/params.ts'
-import type { ListedJob, ScheduleEdit } from '../../functions/routines.ts'
 import { repr, str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
@@ -109,3 +108,20 @@ export class ScheduleSources {
     return [...jobs.values()]
   }
 }
+
+export interface ListedJob {
+  name: string
+  /** Its options, as they were written. */
+  item: Dict
+  source: 'pillar' | 'config' | 'added'
+  /** Whether it would be the same after a restart. */
+  saved: boolean
+  /** Why it does not run, if it is at fault. */
+  problem: string | null
+}
+
+export type ScheduleEdit =
+  | { type: 'put'; name: string; item: Dict }
+  | { type: 'delete'; name: string }
+  /** A null name is the whole schedule. */
+  | { type: 'switch'; name: string | null; enabled: boolean }

@@ -8,12 +8,13 @@ import type { Guard } from '../../config/access-settings.ts'
 import { governs, isHub } from '../../fleet/authority.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import type { Absence } from '../../fleet/presence.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import type { KeyView, ReplyOf } from '../../protocol/control/control.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
-import { describeHold } from '../pillar/held-grains/held-grains.ts'
+import { Registrar } from '../enrolment/index.ts'
+import { describeHold, HeldGrains } from '../pillar/index.ts'
 import { jobsOf } from './hosts.ts'
 
 export type Diagnosis = ReplyOf<'story'>
@@ -26,11 +27,11 @@ const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
 /** With a guard, it names no other host that the user may not see. */
-export async function diagnose(master: Master, id: string, guard?: Guard): Promise<Diagnosis> {
+export async function diagnose(master: MasterContext, id: string, guard?: Guard): Promise<Diagnosis> {
   const visible: Guard['visible'] = (ids) => guard?.visible(ids) ?? ids
-  const { membership } = master.host
+  const { membership } = master
   const grant = membership.roster.holder(id)
-  const keys = master.registrar.keys()
+  const keys = master.parts.get(Registrar).keys()
   const others = keys.filter((view) => view.id === id && view.key !== grant?.key)
   if (!grant) {
     const known = visible(keys.map((view) => view.id))
@@ -48,7 +49,7 @@ export async function diagnose(master: Master, id: string, guard?: Guard): Promi
   const conflict = others.some(({ state }) => state === 'accepted')
     ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
     : null
-  const hold = await master.heldGrains.holdOn(grant)
+  const hold = await master.parts.get(HeldGrains).holdOn(grant)
   const held = hold && describeHold(id, hold, !guard || guard.mayRun(bareCall('grains.items'), id))
   const isWaiting = hold?.refused === false
   const skewMs = master.presenceTracker.skewsMs.get(grant.key)
@@ -73,7 +74,7 @@ export async function diagnose(master: Master, id: string, guard?: Guard): Promi
   return { type: 'story', id, healthy: healthy && !clone && !conflict && !isWaiting, lines: story }
 }
 
-function unenrolled({ host }: Master, id: string, claims: KeyView[], known: string[]): Line[] {
+function unenrolled({ membership }: MasterContext, id: string, claims: KeyView[], known: string[]): Line[] {
   const [claim] = claims
   if (claim) {
     const next =
@@ -85,7 +86,7 @@ function unenrolled({ host }: Master, id: string, claims: KeyView[], known: stri
       line('next', next),
     ]
   }
-  if (host.membership.roster.revocations().some((revocation) => revocation.id === id)) {
+  if (membership.roster.revocations().some((revocation) => revocation.id === id)) {
     return [
       line('key', 'deleted, and it has not asked to come back'),
       line('next', `start its agent, then: muster key -a ${id}`),
@@ -105,17 +106,17 @@ interface State {
   next: string
 }
 
-function pathTo({ host, hub, presenceTracker }: Master, node: Key): string {
+function pathTo({ membership, hub, presenceTracker }: MasterContext, node: Key): string {
   const { routes } = hub.router
   const cutOff: Key[] = []
   let above: Key | null | undefined = node
   for (; above && !routes.has(above) && !cutOff.includes(above); above = presenceTracker.outages.get(above)?.parent)
     cutOff.unshift(above)
-  const path = [...((above && routes.get(above)?.path) || [host.membership.key]), ...cutOff]
+  const path = [...((above && routes.get(above)?.path) || [membership.key]), ...cutOff]
   return path.map((key) => presenceTracker.explainer.name(key)).join(' > ')
 }
 
-function nodeState(master: Master, { key, id }: Grant): State {
+function nodeState(master: MasterContext, { key, id }: Grant): State {
   if (master.hub.router.routes.has(key))
     return {
       healthy: true,
@@ -128,15 +129,15 @@ function nodeState(master: Master, { key, id }: Grant): State {
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
-function minionState(master: Master, { key, id }: Grant, visible: Guard['visible']): State {
-  const { presenceTracker, hub, host } = master
+function minionState(master: MasterContext, { key, id }: Grant, visible: Guard['visible']): State {
+  const { presenceTracker, hub, clock, membership } = master
   const link = presenceTracker.tenancies.linkOf(key)
   if (link) {
     const lines = [
       line('path', `${pathTo(master, link.node)} > ${id}`),
       line(
         'link',
-        `up from ${link.address}, for at least ${formatDuration(host.clock.now() - link.sinceMs)}; muster ${link.version}`,
+        `up from ${link.address}, for at least ${formatDuration(clock.now() - link.sinceMs)}; muster ${link.version}`,
       ),
     ]
     return {
@@ -168,7 +169,7 @@ function minionState(master: Master, { key, id }: Grant, visible: Guard['visible
         : `${plural(company.length, 'other minion')} went quiet then${names}`,
     ),
   ]
-  const relay = host.membership.idOf(absence.node)
+  const relay = membership.idOf(absence.node)
   if (behindOutage) return { healthy: false, lines, next: `the fault is above this host: muster why ${relay}` }
   if (absence.how?.includes(' muster ')) return { healthy: false, lines, next: UPGRADE }
   if (absence.how?.includes('silent'))
@@ -180,19 +181,19 @@ function minionState(master: Master, { key, id }: Grant, visible: Guard['visible
   return { healthy: false, lines, next: `check that the agent runs on ${id}, read its log, and run "muster why" there` }
 }
 
-function heardLast({ host: { clock, startedMs } }: Master, { heardMs }: Absence): string {
+function heardLast({ clock, startedMs }: MasterContext, { heardMs }: Absence): string {
   const ago = formatAgo(clock.now() - (heardMs ?? startedMs), clock.wall())
   return heardMs === null ? `not since this master started, ${ago}` : `last ${ago}`
 }
 
-function quietWith({ presenceTracker, host }: Master, key: Key, { sinceMs }: Absence): string[] {
+function quietWith({ presenceTracker, membership }: MasterContext, key: Key, { sinceMs }: Absence): string[] {
   const together = [...presenceTracker.presence.absences()].filter(
     ([other, absence]) => other !== key && absence.node !== null && Math.abs(absence.sinceMs - sinceMs) <= TOGETHER_MS,
   )
-  return together.map(([other]) => host.membership.idOf(other)).sort()
+  return together.map(([other]) => membership.idOf(other)).sort()
 }
 
-async function lastJobs(master: Master, grant: Grant): Promise<Line[]> {
+async function lastJobs(master: MasterContext, grant: Grant): Promise<Line[]> {
   const lines = (await jobsOf(master, grant, JOBS_SHOWN)).map(({ job, outcome, reason }) =>
     line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
   )

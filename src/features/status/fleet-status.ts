@@ -2,15 +2,28 @@
 
 import { inIdOrder } from '../../base/order.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { NodeView, StatusView } from '../../protocol/control/control.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
+import { Registrar } from '../enrolment/index.ts'
+import { Returners } from '../returners/index.ts'
+import { Setups } from './master.ts'
 
-export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
-  const { host, hub, presenceTracker, selection, registrar, issuer } = master
-  const { roster, key: own } = host.membership
-  const hubs = host.membership.watchedHubs()
+export async function withFleet(own: StatusView, master: MasterContext): Promise<StatusView> {
+  const { parts, membership } = master
+  const [returners = [], differences] = await Promise.all([
+    parts.find(Returners)?.lag(),
+    parts.get(Setups).differences(),
+  ])
+  return { ...own, ...(membership.self && fleetStatus(master)), returners, warnings: [...own.warnings, ...differences] }
+}
+
+function fleetStatus(master: MasterContext): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
+  const { membership, hub, presenceTracker, selection, issuer } = master
+  const registrar = master.parts.get(Registrar)
+  const { roster, key: own } = membership
+  const hubs = membership.watchedHubs()
   const nodes = new Map(hubs.sort(inIdOrder).map((grant) => [grant.key, nodeView(master, grant)]))
 
   const minions = { up: 0, down: 0, pending: registrar.pendingCount }
@@ -36,7 +49,7 @@ export function fleetStatus(master: Master): Pick<StatusView, 'tree' | 'minions'
   return { tree, minions, openJobs: issuer.openCount }
 }
 
-function nodeView({ hub: { router }, presenceTracker }: Master, { key, id, roles, site }: Grant): NodeView {
+function nodeView({ hub: { router }, presenceTracker }: MasterContext, { key, id, roles, site }: Grant): NodeView {
   const down = router.routes.has(key) ? null : presenceTracker.explainer.unreachable([key])
   return {
     id,

@@ -3,7 +3,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Guard } from '../../config/access-settings.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { issuerDoubt, jobView, storedJobs, targetView } from '../../jobs/requests/views.ts'
 import type { Reply } from '../../protocol/control/control.ts'
 import type { HostJobView, HostQuery, HostView } from '../../protocol/control/host-query.ts'
@@ -11,9 +11,9 @@ import type { Grant } from '../../protocol/records.ts'
 import { rowKey } from '../../store/tables.ts'
 import { encodeValue } from '../../value/codec.ts'
 
-export async function answerHosts(master: Master, query: HostQuery, guard?: Guard): Promise<Reply> {
+export async function answerHosts(master: MasterContext, query: HostQuery, guard?: Guard): Promise<Reply> {
   // A revoked master has no minions, which must not read as none being down.
-  master.registrar.authority()
+  master.membership.authority()
   const minions = master.selection.minions()
   if (query.type === 'list') return { type: 'hosts', hosts: minions.map((grant) => hostView(master, grant)) }
   const grant = minions.find(({ id }) => id === query.id)
@@ -22,25 +22,30 @@ export async function answerHosts(master: Master, query: HostQuery, guard?: Guar
   return { type: 'host-jobs', jobs: await jobsOf(master, grant, query.limit, guard) }
 }
 
-function hostView({ presenceTracker, host }: Master, { key, id, site }: Grant): HostView {
+function hostView({ presenceTracker, membership }: MasterContext, { key, id, site }: Grant): HostView {
   const link = presenceTracker.presence.links(key).at(-1)
   const node = link?.node ?? presenceTracker.absence(key)?.node
   return {
     id,
     site,
-    hub: (node && host.membership.grant(node)?.id) ?? null,
+    hub: (node && membership.grant(node)?.id) ?? null,
     down: link ? null : presenceTracker.explain(key),
   }
 }
 
 /** Only those of the key that holds the id now. */
-export async function jobsOf(master: Master, { id, key }: Grant, limit: number, guard?: Guard): Promise<HostJobView[]> {
+export async function jobsOf(
+  master: MasterContext,
+  { id, key }: Grant,
+  limit: number,
+  guard?: Guard,
+): Promise<HostJobView[]> {
   const jobs: HostJobView[] = []
   let searched = 0
   for await (const stored of storedJobs(master)) {
     if (jobs.length === limit || searched++ === limits.hostJobsSearched) break
     const { job } = stored
-    const row = await master.host.tables.rows.get(rowKey(job.jid, id))
+    const row = await master.tables.rows.get(rowKey(job.jid, id))
     if (row?.key !== key || (guard && !(await guard.seesJob(job.jid)))) continue
     const { outcome, reason } = targetView(job, row, issuerDoubt(master, job))
     jobs.push({ job: await jobView(master, stored), outcome, reason })

@@ -9,7 +9,7 @@ import type { Setup } from '../../protocol/setup.ts'
 import { Backends } from '../../sources/backends.ts'
 import { type Environment, environmentIn } from '../../sources/environment.ts'
 import { Roots } from '../../sources/roots.ts'
-import { patternsOf } from '../enrolment/key-policy.ts'
+import { patternsOf } from '../enrolment/index.ts'
 
 interface Snapshot {
   parts: Map<string, string>

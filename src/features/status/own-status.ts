@@ -3,22 +3,19 @@ import { plural } from '../../base/plural.ts'
 import { VERSION } from '../../base/version.ts'
 import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { fingerprint } from '../../fleet/keys.ts'
-import type { Node } from '../../node/node.ts'
+import { ownId } from '../../net/agent-context.ts'
 import type { StatusView } from '../../protocol/control/control.ts'
+import type { NodeContext } from '../context.ts'
 import type { Diagnosis } from './diagnosis.ts'
 
-export function ownId({ host }: Node): string {
-  return host.membership.self?.id ?? host.settings.id
-}
-
-function ownFleetFingerprint({ host, fleetCheck }: Node): string | null {
-  const fleet = host.membership.fleet ?? fleetCheck.pinned ?? fleetCheck.shown
+function ownFleetFingerprint({ membership, fleetCheck }: NodeContext): string | null {
+  const fleet = membership.fleet ?? fleetCheck.pinned ?? fleetCheck.shown
   return fleet && fleetFingerprint(fleet)
 }
 
-function fleetStanding(node: Node): string {
+function fleetStanding(node: NodeContext): string {
   const print = ownFleetFingerprint(node)
-  const { fleet } = node.host.membership
+  const { fleet } = node.membership
   if (fleet) return `${fleet}; fleet fingerprint ${print}`
   if (!print) return 'none joined yet'
   return node.fleetCheck.pinned
@@ -26,20 +23,9 @@ function fleetStanding(node: Node): string {
     : `none joined yet; it was shown the fleet fingerprint ${print}. Compare that with a master's: muster key --finger-fleet`
 }
 
-export function ownStatus(node: Node): StatusView {
-  const { host, hub, master, minion } = node
-  const { membership, journal, settings } = host
-  const fleet =
-    membership.self && master ? master.status() : { tree: [], minions: null, openJobs: minion?.runs.list().length ?? 0 }
-  const warnings = [
-    ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
-    ...(host.tables.damage?.warnings() ?? []),
-    ...node.configWarnings,
-    ...(hub?.warnings() ?? []),
-    ...(minion?.tenure.warnings() ?? []),
-    ...node.routines.warnings(),
-    ...(membership.self && master ? master.master.warnings() : []),
-  ]
+/** A master adds its view of the fleet to this. */
+export function ownStatus(node: NodeContext): StatusView {
+  const { membership, settings, minion } = node
   const uplinks = node.uplinks().flatMap((uplink) => uplink.view())
   return {
     id: ownId(node),
@@ -49,8 +35,10 @@ export function ownStatus(node: Node): StatusView {
     fleetFingerprint: ownFleetFingerprint(node),
     version: VERSION,
     uplinks,
-    ...fleet,
-    warnings,
+    tree: [],
+    minions: null,
+    openJobs: minion?.runs.list().length ?? 0,
+    warnings: node.warnings(),
   }
 }
 
@@ -67,19 +55,19 @@ const ADVICE: [RegExp, string][] = [
 /** What a host hears when its key is not in the roster. A minion is never sent its own revocation, only this. */
 const NOT_ACCEPTED = /^(its key (is pending|was rejected|was deleted|has been revoked)|another key holds the id)/
 
-function keyStanding(node: Node, uplinks: StatusView['uplinks']): string {
-  const { self } = node.host.membership
-  if (!self) return node.host.membership.isRevoked ? 'its key was revoked' : 'it has no grant'
+function keyStanding(node: NodeContext, uplinks: StatusView['uplinks']): string {
+  const { self } = node.membership
+  if (!self) return node.membership.isRevoked ? 'its key was revoked' : 'it has no grant'
   const grant = `as ${self.roles.join(', ')} in site ${self.site}`
   const turnedAway = !uplinks.some(({ linked }) => linked) && uplinks.some(({ detail }) => NOT_ACCEPTED.test(detail))
   return turnedAway ? `no longer accepted; it was enrolled ${grant}` : `granted ${grant}`
 }
 
 /** What to check next, or null if nothing is wrong. */
-function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
-  const { host, channel, master, minion } = node
-  if (host.journal.failure) return 'free some room in the data directory'
-  if (master && node.host.membership.isRevoked)
+function adviceFor(node: NodeContext, uplinks: StatusView['uplinks']): string | null {
+  const { journal, channel, master, minion } = node
+  if (journal.failure) return 'free some room in the data directory'
+  if (master && node.membership.isRevoked)
     return 'this master was retired: stop it, or enrol it afresh with an empty data directory and a new token'
   if (minion?.tenure.warnings().length) return 'give one of the two an empty data directory, its own id and a token'
   if (channel.reach().size > 0) {
@@ -93,9 +81,8 @@ function adviceFor(node: Node, uplinks: StatusView['uplinks']): string | null {
   return ADVICE.find(([sign]) => sign.test(problem))?.[1] ?? 'give it --join'
 }
 
-export function ownDiagnosis(node: Node): Diagnosis {
-  const { host, channel, minion } = node
-  const { membership, settings } = host
+export function ownDiagnosis(node: NodeContext): Diagnosis {
+  const { membership, settings, channel, minion } = node
   const { uplinks, warnings } = ownStatus(node)
   const masters = [...channel.reach().keys()].map((key) => membership.idOf(key))
   const held = minion?.outbox.size ?? 0
@@ -114,7 +101,7 @@ export function ownDiagnosis(node: Node): Diagnosis {
     ]),
     ['masters', masters.length > 0 ? masters.join(', ') : 'none in reach'],
     ...(held > 0 ? [['results', `${plural(held, 'result')} not yet acknowledged by the issuer`]] : []),
-    ...(minion?.events.size ? [['events', `${plural(minion.events.size, 'event')} not yet taken by a master`]] : []),
+    ...node.parts.all.flatMap((part) => part.facts?.() ?? []),
     ...warnings.map((warning) => ['warning', warning]),
     ...(minion?.recent.list() ?? [])
       .slice(0, 3)

@@ -35,11 +35,17 @@ function hasArguments({ calls }: Job): boolean {
   return calls.some(({ words, typed }) => words.length > 0 || typed !== null)
 }
 
+/** What a master adds to its messages, against clones and rollbacks. */
+interface CopyGuards {
+  /** What an envelope for these keys says, so that only one agent of each runs it. */
+  fence(keys: Key[]): Partial<Envelope>
+  /** For an acknowledgement. */
+  mark(): Mark | undefined
+}
+
 /** Seals and signs envelopes, signs acknowledgements, and sends each the cheapest way that shows it to no one else. */
 export class JobSender {
-  /** What an envelope for these keys says so that only one agent of each runs it, and an acknowledgement's mark. */
-  fence: (keys: Key[]) => Partial<Envelope> = () => ({})
-  mark: () => Mark | undefined = () => undefined
+  readonly #guards: CopyGuards
   readonly siteKeys: SiteKeys
   readonly probes: Probes
   readonly #host: AgentContext
@@ -49,7 +55,8 @@ export class JobSender {
   #receipts: Receipt[] = []
   #firstReceiptMs = 0
 
-  constructor(host: AgentContext, router: Router, presence: Presence) {
+  constructor(host: AgentContext, router: Router, presence: Presence, guards: CopyGuards) {
+    this.#guards = guards
     this.#host = host
     this.#router = router
     this.#presence = presence
@@ -147,7 +154,7 @@ export class JobSender {
       depth,
       stream,
       ...(job.git && { revision: job.git.id }),
-      ...this.fence(keys),
+      ...this.#guards.fence(keys),
       ...(job.retry && { retry: job.retry }),
       ...work,
     }
@@ -155,7 +162,7 @@ export class JobSender {
 
   #sendAcks(): void {
     const { membership, boot, clock } = this.#host
-    const mark = this.mark()
+    const mark = this.#guards.mark()
     const alike = groupBy(this.#receipts.splice(0), ({ jid, path }) => jid + path.join())
     for (const receipts of alike.values()) {
       for (const some of batches(receipts, NAMES_PER_MESSAGE)) {

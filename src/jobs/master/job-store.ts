@@ -2,21 +2,13 @@ import { Mutex } from 'async-mutex'
 import { batches } from '../../base/batches.ts'
 import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
-import type { EventLog } from '../../features/events/event-log.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
-import { type FeedEntry, type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
+import type { Update } from '../../protocol/history.ts'
+import { type FeedEntry, type Job, type Row, rowBytes } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Write } from '../../store/disk.ts'
 import { feedKey, retryKey, rowKey } from '../../store/tables.ts'
-
-/** What is to be stored of one job. */
-export interface Update {
-  job: Job
-  /** Whether the job itself is new here. */
-  isNew: boolean
-  progress: Progress | null
-  rows: Row[]
-}
+import type { MasterHooks } from './hooks.ts'
 
 export type Watcher = (update: Update) => void
 
@@ -33,19 +25,17 @@ export class JobStore {
   readonly grown: Condition
   /** Roughly what the history takes on the disk. */
   bytes = 0
-  /** What else is written, in the same write, with a job that this master issues. */
-  withNewJob: (update: Update) => Write[] = () => []
   /** Hears each update of every job once it is on the disk. */
   onStored: Watcher | undefined
   readonly #host: AgentContext
-  readonly #events: EventLog
+  readonly #hooks: MasterHooks
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
   readonly #mutex = new Mutex()
 
-  constructor(host: AgentContext, events: EventLog) {
+  constructor(host: AgentContext, hooks: MasterHooks) {
     this.#host = host
-    this.#events = events
+    this.#hooks = hooks
     this.grown = new Condition(host.clock)
   }
 
@@ -57,6 +47,7 @@ export class JobStore {
 
   skipTo(serial: number): void {
     this.#lastSerial = Math.max(this.#lastSerial, serial)
+    this.#hooks.skipTo(serial)
   }
 
   /** Hears each update of a job once it is on the disk. Returns what ends the watch. */
@@ -79,7 +70,7 @@ export class JobStore {
     const { tables, membership } = this.#host
     const feed = updates.flatMap((update) => this.#entriesOf(update))
     const entries = feed.map((entry) => tables.feed.put(feedKey(membership.key, ++this.#lastSerial), entry))
-    const writes = [...entries, ...also, ...updates.filter(({ isNew }) => isNew).flatMap(this.withNewJob)]
+    const writes = [...entries, ...also, ...updates.filter(({ isNew }) => isNew).flatMap(this.#hooks.withNewJob)]
     await this.store(updates, new Map([[membership.key, this.#lastSerial]]), mode, writes)
   }
 
@@ -94,10 +85,10 @@ export class JobStore {
       if (progress) writes.push(progress.open ? tables.open.put(job.jid, true) : tables.open.delete(job.jid))
       for (const row of rows) writes.push(tables.rows.put(rowKey(job.jid, row.id), row))
     }
-    const events = this.#events.pointTo(updates)
-    writes.push(...events.writes)
+    const beside = this.#hooks.withUpdates(updates)
+    writes.push(...beside.writes)
     await (mode === 'insist' ? journal.syncEventually(writes) : journal.commit(writes, true))
-    events.stored()
+    beside.stored()
 
     for (const [origin, serial] of serials) this.serials.set(origin, Math.max(serial, this.serials.get(origin) ?? 0))
     for (const update of updates) {

@@ -1,9 +1,9 @@
 // Closes the jobs that a master can no longer answer for, since it came from a backup or was rolled back.
 
 import type { AgentContext } from '../../net/agent-context.ts'
-import type { Row } from '../../protocol/history.ts'
+import type { Row, Update } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
-import type { JobStore, Update } from './job-store.ts'
+import type { JobStore } from './job-store.ts'
 
 export const RESTORED = 'its master was restored from a backup, or rolled back'
 

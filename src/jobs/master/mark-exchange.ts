@@ -1,30 +1,31 @@
 // A master leaves its marks with the other masters and the relays, and acts on what theirs say.
+
 import { Alarm, sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
 import { wallMsOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Mark } from '../../protocol/tenancy.ts'
+import type { MasterContext } from './context.ts'
 import { lostJobs } from './lost-jobs.ts'
-import type { Master } from './master.ts'
 
 const PAUSE_MS = 500
 /** Another master's lost jobs can still come by a detour, so they are looked for again after this long. */
 const CLOSE_AGAIN_MS = 10_000
 
 export class MarkExchange {
-  readonly #master: Master
+  readonly #master: MasterContext
   /** The nodes that have shown the mark that they had, each with the last that it has been sent since. */
   readonly #told = new Map<Key, Mark | undefined>()
 
-  constructor(master: Master) {
-    const { host, hub, presenceTracker, restoration, jobStore } = master
+  constructor(master: MasterContext) {
+    const { membership, clock, hub, presenceTracker, restoration, jobStore } = master
     this.#master = master
     presenceTracker.onCounted = (node, mark) => {
       restoration.hear(node, mark)
-      if (node !== host.membership.key) this.#told.set(node, undefined)
+      if (node !== membership.key) this.#told.set(node, undefined)
       jobStore.grown.notify()
     }
-    const closeAgain = new Alarm(host.clock, () => this.#closeLostJobs())
+    const closeAgain = new Alarm(clock, () => this.#closeLostJobs())
     hub.marks.onMark = (other, { voidMs }) => {
       if (voidMs === 0) return
       const before = jobStore.voids.get(other) ?? 0
@@ -36,8 +37,8 @@ export class MarkExchange {
   }
 
   async #tell(): Promise<void> {
-    const { host, hub, presenceTracker, restoration, jobStore } = this.#master
-    while (!host.links.closed) {
+    const { links, clock, hub, presenceTracker, restoration, jobStore } = this.#master
+    while (!links.closed) {
       for (const [node] of presenceTracker.presence.awaited()) this.#told.delete(node)
       for (const node of this.#told.keys()) if (!hub.router.routes.has(node)) this.#told.delete(node)
       const mark = this.#told.size > 0 ? restoration.mark() : undefined
@@ -46,22 +47,22 @@ export class MarkExchange {
         if (mark) hub.router.send(node, { type: 'mark', mark })
         this.#told.set(node, mark)
       }
-      await (behind.length > 0 ? sleep(host.clock, PAUSE_MS) : jobStore.grown.wait())
+      await (behind.length > 0 ? sleep(clock, PAUSE_MS) : jobStore.grown.wait())
     }
   }
 
   /** Their issuer may no longer know them, and then no one else would ever close them. */
   #closeLostJobs(): void {
-    const { host, jobStore } = this.#master
+    const { log, clock, jobStore } = this.#master
     const close = async (): Promise<void> => {
       for (const [issuer, voidMs] of jobStore.voids) {
-        for await (const update of lostJobs(host, jobStore, issuer, (jid) => wallMsOf(jid) < voidMs))
+        for await (const update of lostJobs(this.#master, jobStore, issuer, (jid) => wallMsOf(jid) < voidMs))
           await jobStore.record([update], 'commit')
       }
     }
     jobStore.exclusively(close).catch((error) => {
-      host.log.debug({ cause: messageOf(error) }, "cannot close another master's lost jobs yet")
-      host.clock.after(CLOSE_AGAIN_MS, () => this.#closeLostJobs())
+      log.debug({ cause: messageOf(error) }, "cannot close another master's lost jobs yet")
+      clock.after(CLOSE_AGAIN_MS, () => this.#closeLostJobs())
     })
   }
 }

@@ -2,12 +2,12 @@
 
 import { sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
-import { openNumbering } from '../../features/schedule/master.ts'
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
+import type { Update } from '../../protocol/history.ts'
 import { type Change, type Job, type Row, rowBytes } from '../../protocol/history.ts'
 import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
@@ -19,8 +19,9 @@ import { feedKey, rowKey } from '../../store/tables.ts'
 import { blankProgress, isLater, supersedes, takenRow } from '../rows.ts'
 import { mayServe } from './feed.ts'
 import type { Issuer } from './issuer.ts'
-import { type JobStore, jobBytes, type Update } from './job-store.ts'
+import { type JobStore, jobBytes } from './job-store.ts'
 import { isGivenUp, lostRow } from './lost-jobs.ts'
+import { openNumbering } from './numbering.ts'
 
 const RETRY_MS = 1000
 

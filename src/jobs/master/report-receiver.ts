@@ -1,21 +1,22 @@
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { pillarNotice } from '../../features/pillar/notice.ts'
 import { governs } from '../../fleet/authority.ts'
 import { rememberReport, unsigned } from '../../fleet/signing.ts'
 import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
 import { FORGOTTEN, type Tenancies } from '../../inventory/tenancies.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router } from '../../net/hub/router.ts'
+import type { Update } from '../../protocol/history.ts'
 import { rowBytes } from '../../protocol/history.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Report, Signed } from '../../protocol/statements.ts'
 import { rowKey } from '../../store/tables.ts'
 import { takenRow } from '../rows.ts'
+import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
 import type { JobSender, Receipt } from './job-sender.ts'
-import type { JobStore, Update } from './job-store.ts'
+import type { JobStore } from './job-store.ts'
 import { ReportChecks } from './report-checks.ts'
 import type { Restoration } from './restoration.ts'
 import { hasLostRows } from './stand-ins.ts'
@@ -47,6 +48,7 @@ export class ReportReceiver {
     jobSender: JobSender,
     presenceTracker: PresenceTracker,
     restoration: Restoration,
+    hooks: MasterHooks,
   ) {
     this.#host = host
     this.#jobStore = jobStore
@@ -81,7 +83,7 @@ export class ReportReceiver {
       restoration.hear(to, bid?.mark)
       presenceTracker.tenancies.hear(to, bid, sender.node, (answer) => {
         const tenancy = { ...answer, ...restoration.notice() }
-        const time = { to, nonce, boot, nowMs: clock.now(), seals: true, tenancy, ...pillarNotice(host) }
+        const time = { to, nonce, boot, nowMs: clock.now(), seals: true, tenancy, ...hooks.pillarNotice() }
         const siteKey = sender.sealed ? jobSender.siteKeys.handTo(to) : undefined
         const signed = sender.sealed
           ? unsigned(membership.key, 'time', { ...time, ...(siteKey && { siteKey }) })

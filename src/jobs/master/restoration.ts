@@ -5,7 +5,6 @@ import { Condition } from '../../base/condition.ts'
 import { formatTime } from '../../base/duration.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { FleetEvent } from '../../features/events/event.ts'
 import { mayEnrol } from '../../fleet/authority.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { isGenuine } from '../../net/hub/mark-keeper.ts'
@@ -13,14 +12,25 @@ import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Report, Signed } from '../../protocol/statements.ts'
 import type { Mark, Tenancy } from '../../protocol/tenancy.ts'
+import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
+import type { JobStore } from './job-store.ts'
 import { lostJobs, RESTORED } from './lost-jobs.ts'
 import { Marks } from './marks.ts'
-import type { Master } from './master.ts'
 
 /** More feed entries than a master writes between two marks. */
 const SERIAL_MARGIN = 1_000_000
 const WARN_FOR_MS = 3_600_000
+
+type Services = AgentContext & { jobStore: JobStore; issuer: Issuer; hooks: MasterHooks }
+
+/** When an event happened, when a minion first tried to send it, and what it is about. */
+interface Occasion {
+  atMs: number
+  triedAtMs?: number
+  tag: string
+  jid: string | null
+}
 
 export class Restoration {
   /** Its serials go on from this number, which is past all that it may have handed out, so followers miss nothing new. */
@@ -29,8 +39,7 @@ export class Restoration {
   voidMs = 0
   /** Hears that sessions and tokens have become void. */
   onVoid: (() => void) | undefined
-  readonly #master: Master
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #marks: Marks
   readonly #decided: Condition
   readonly #trust: Alarm
@@ -43,11 +52,9 @@ export class Restoration {
   #isSure = true
   #found: { text: string; untilMs: number } | undefined
 
-  constructor(master: Master) {
-    const { host } = master
-    this.#master = master
+  constructor(host: Services) {
     this.#host = host
-    this.#marks = new Marks(host, master.jobStore)
+    this.#marks = new Marks(host, host.jobStore)
     this.#decided = new Condition(host.clock)
     this.#trust = new Alarm(host.clock, () => this.#decide())
   }
@@ -73,8 +80,7 @@ export class Restoration {
 
   /** Once the history is loaded, and before anything can be sent. It ends a restore, or waits for the peers' word. */
   async settle(): Promise<void> {
-    const { tables, journal, log, provenance } = this.#host
-    const { issuer } = this.#master
+    const { tables, journal, log, provenance, issuer } = this.#host
     void this.#marks.begin()
     if (await tables.counters.get('unsettled')) {
       this.#isSure = true
@@ -90,7 +96,7 @@ export class Restoration {
   }
 
   mark(): Mark | undefined {
-    const atMs = Math.max(Math.floor(this.#host.clock.wall()), this.#master.issuer.lastJidMs, this.voidMs)
+    const atMs = Math.max(Math.floor(this.#host.clock.wall()), this.#host.issuer.lastJidMs, this.voidMs)
     return this.#marks.current(atMs, this.voidMs)
   }
 
@@ -118,7 +124,7 @@ export class Restoration {
   }
 
   /** False for an event that a lost past may have reacted to. It waits until that is known. */
-  async isNews({ atMs, triedAtMs = atMs, tag, jid }: FleetEvent, signal: AbortSignal): Promise<boolean> {
+  async isNews({ atMs, triedAtMs = atMs, tag, jid }: Occasion, signal: AbortSignal): Promise<boolean> {
     const own = jid !== null && masterNumberOf(jid) === this.#host.membership.self?.master?.number
     const jidMs = own && tag.startsWith('salt/job/') ? wallMsOf(jid) : Number.POSITIVE_INFINITY
     const sinceMs = Math.min(atMs, triedAtMs)
@@ -139,7 +145,7 @@ export class Restoration {
       if (job) await issuer.hearTaken(job, membership.idOf(signed.by), signed, report, via)
       issuer.report(signed, report, via, path)
     }
-    this.#master.jobStore
+    this.#host.jobStore
       .exclusively(amend)
       .catch((error) => log.warn({ cause: messageOf(error) }, 'cannot take a late result'))
   }
@@ -147,13 +153,12 @@ export class Restoration {
   #decide(): void {
     this.#isSure = true
     this.#trust.clear()
-    this.#master.issuer.resume()
+    this.#host.issuer.resume()
     this.#decided.notify()
   }
 
   #rolledBack(witness: Key, mark: Mark): void {
-    const { clock, journal, tables, log, membership } = this.#host
-    const { jobStore, issuer, events } = this.#master
+    const { clock, journal, tables, log, membership, jobStore, issuer } = this.#host
     const wallMs = Math.floor(clock.wall())
     // A mark from after this start means that the running agent itself came from a snapshot.
     const isOfThisStart = mark.atMs >= this.#start.jidMs
@@ -167,7 +172,6 @@ export class Restoration {
       counters.put('unsettled', 1),
     ])
     jobStore.skipTo(floor)
-    events.log.skipTo(floor)
     issuer.skipTo(this.voidMs)
     issuer.abandon((jid) => this.predates(jid), RESTORED)
     const tokens = isOfThisStart ? [...membership.roster.tokens()].map(({ record }) => record.key) : this.#tokens
@@ -181,18 +185,16 @@ export class Restoration {
   }
 
   #announce(detail: string): void {
-    const { clock, log, membership } = this.#host
-    const { audit } = this.#master
+    const { clock, log, membership, hooks } = this.#host
     const text = `this master was rolled back: ${detail}. Its open jobs are lost, and its sessions and tokens are void.`
     this.#found = { text, untilMs: clock.now() + WARN_FOR_MS }
     log.error({}, text)
-    audit.record({ user: 'muster', action: 'master.rollback', target: membership.idOf(membership.key), detail })
+    hooks.audit({ user: 'muster', action: 'master.rollback', target: membership.idOf(membership.key), detail })
   }
 
   /** `isAlone` says that the other masters may be gone too, and so cannot answer for the tokens that they made. */
   async #giveUp(tokens: Key[], isAlone: boolean): Promise<void> {
-    const { tables, membership, journal, clock } = this.#host
-    const { jobStore, issuer } = this.#master
+    const { tables, membership, journal, clock, jobStore, issuer } = this.#host
     const { self } = membership
     const live = tokens.filter((key) => {
       const token = membership.roster.token(key)

@@ -2,11 +2,10 @@ import { sleep } from '../../base/clock.ts'
 import { formatDuration } from '../../base/duration.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Audit } from '../../features/audit/master.ts'
-import type { Returners } from '../../features/returners/master.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job, Progress } from '../../protocol/history.ts'
 import { retryKey, rowKey } from '../../store/tables.ts'
+import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
 import type { JobStore } from './job-store.ts'
 
@@ -22,17 +21,15 @@ export class Retention {
   readonly #host: AgentContext
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
-  readonly #returners: Returners
-  readonly #audit: Audit
+  readonly #hooks: MasterHooks
   #measured = false
   #failure: string | null = null
 
-  constructor(host: AgentContext, jobStore: JobStore, issuer: Issuer, returners: Returners, audit: Audit) {
+  constructor(host: AgentContext, jobStore: JobStore, issuer: Issuer, hooks: MasterHooks) {
     this.#host = host
     this.#jobStore = jobStore
     this.#issuer = issuer
-    this.#returners = returners
-    this.#audit = audit
+    this.#hooks = hooks
   }
 
   async run(): Promise<void> {
@@ -69,14 +66,14 @@ export class Retention {
         continue
       // While an earlier job of the family can still be retried, this one says which hosts it must leave out.
       if (job.retry && (await tables.jobs.getMany([job.retry.first, ...job.retry.after])).some(Boolean)) continue
-      if ((await this.#returners.need(job)) && bytes <= settings.retentionMaxBytes) continue
-      this.#returners.forfeit(job)
+      if ((await this.#hooks.isNeeded(job)) && bytes <= settings.retentionMaxBytes) continue
+      this.#hooks.forfeit(job)
       await this.#jobStore.exclusively(() => this.#delete(job))
       this.#jobStore.bytes -= progress?.bytes ?? 0
       newestDeleted = jid
     }
     if (newestDeleted !== undefined) await this.#trimFeeds(newestDeleted)
-    await this.#audit.prune()
+    await this.#hooks.prune()
   }
 
   async #measure(): Promise<void> {

@@ -16,6 +16,7 @@ import { encode } from '../../value/codec.ts'
 import type { Dict } from '../../value/value.ts'
 import { fanOutMsOf } from '../rollout.ts'
 import { queuedRow, unknownRow } from '../rows.ts'
+import type { MasterHooks } from './hooks.ts'
 
 export interface Matches {
   minions: Grant[]
@@ -72,11 +73,13 @@ export class Candidate {
 /** Turns a submission into a job with a fixed set of targets, from the roster and the stored grains. */
 export class Selection {
   readonly #host: AgentContext
+  readonly #hooks: MasterHooks
   readonly #grains: Grains
   readonly #presenceTracker: PresenceTracker
   #minions: Grant[] | undefined
 
-  constructor(host: AgentContext, grains: Grains, presenceTracker: PresenceTracker) {
+  constructor(host: AgentContext, grains: Grains, presenceTracker: PresenceTracker, hooks: MasterHooks) {
+    this.#hooks = hooks
     this.#host = host
     this.#grains = grains
     this.#presenceTracker = presenceTracker
@@ -129,9 +132,8 @@ export class Selection {
   async #resolve(target: Target, { pillar, among, signal }: ResolveOptions): Promise<Matches> {
     const matcher = pillar ? this.#compile(target) : null
     if (!matcher?.usesPillar) return this.match(target, among)
-    const { matchByPillar } = await import('../../features/pillar/targets.ts')
     const pool = among ?? this.minions()
-    const ids = await matchByPillar(this.#host, matcher, this.#candidates(pool), signal)
+    const ids = await this.#hooks.matchByPillar(matcher, this.#candidates(pool), signal)
     // Keys may have been revoked or replaced meanwhile.
     const keys = new Set(pool.filter(({ id }) => ids.has(id)).map(({ key }) => key))
     return this.#matches(

@@ -5,7 +5,6 @@ import { Condition } from '../../base/condition.ts'
 import { formatDuration } from '../../base/duration.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { EventOutbox } from '../../features/events/minion.ts'
 import { governs } from '../../fleet/authority.ts'
 import { isNamed } from '../../fleet/keys.ts'
 import { unsigned } from '../../fleet/signing.ts'
@@ -40,7 +39,6 @@ export class Minion {
   readonly grains: OwnGrains
   readonly recent: Recent
   readonly tenure: Tenure
-  readonly events: EventOutbox
   readonly outbox = new Outbox()
   /** Rings whenever a job has moved on. */
   readonly progressed: Condition
@@ -68,7 +66,6 @@ export class Minion {
     this.grains = new OwnGrains(host, executor, channel)
     this.recent = new Recent(host)
     this.tenure = new Tenure(host, channel)
-    this.events = new EventOutbox(host, channel, rpc, this.tenure)
     this.#retries = new RetryGuard(host.tables)
     this.#inbox = new Inbox({
       clocks: channel.clocks,
@@ -81,7 +78,6 @@ export class Minion {
           : null,
     })
     this.runs = new Runs(host, executor, channel, rpc, {
-      emit: (...event) => this.events.put(...event),
       update: (jid, details) => this.#perform(this.#inbox.update(jid, details)),
       ownEnded: () => this.progressed.notify(),
       finished: (report) => {
@@ -118,12 +114,15 @@ export class Minion {
   }
 
   async load(): Promise<void> {
-    const { tables, clock } = this.#host
     await this.tenure.load()
     await this.grains.load()
     await this.recent.load()
     await this.#retries.load()
-    await this.events.load()
+  }
+
+  /** Takes up the jobs that the last agent left. Whatever their functions may use must be loaded by now. */
+  async resume(): Promise<void> {
+    const { tables, clock } = this.#host
     mendInbox(this.#host, (jid) => this.runs.inherit(jid) !== null)
     const outputs = await tables.output.all()
     const entries = await tables.inbox.all()

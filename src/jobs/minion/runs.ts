@@ -1,8 +1,6 @@
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { EventOutbox } from '../../features/events/minion.ts'
 import type { Execution, Executor, JobContext, RunningJob } from '../../functions/executor.ts'
-import type { Routines } from '../../functions/routines.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { filesFor, type JobSpool } from '../../net/bulk/bulk.ts'
 import type { RpcClient } from '../../net/rpc/client.ts'
@@ -29,7 +27,6 @@ interface Run extends RunningJob {
 export interface RunEvents {
   update(jid: string, details: Partial<Report>): void
   finished(report: Report): void
-  emit: EventOutbox['put']
   ownEnded(): void
 }
 
@@ -41,7 +38,8 @@ export interface OwnRun extends Pick<Envelope, 'jid' | 'calls' | 'user'> {
 
 /** The jobs that are being executed. */
 export class Runs {
-  routines: Routines | undefined
+  /** Sends a job's event, and resolves once it is on the disk. The events feature provides it. */
+  emit: ((tag: string, data: Value, cause: { jid: string | null; depth: number }) => Promise<void>) | undefined
   ownCount = 0
   readonly #host: AgentContext
   readonly #executor: Executor
@@ -58,6 +56,11 @@ export class Runs {
     this.#channel = channel
     this.#rpc = rpc
     this.#events = events
+  }
+
+  emitFor(jid: string | null, depth: number): JobContext['emit'] {
+    const { emit } = this
+    return emit && ((tag, data) => emit(tag, data, { jid, depth }))
   }
 
   list(): RunningJob[] {
@@ -195,10 +198,10 @@ export class Runs {
         this.#events.update(jid, { pid })
       },
       announceAbsence: async () => {},
-      routines: this.routines,
+      parts: this.#host.parts,
       custody: run.custody,
       depth: envelope.depth,
-      emit: (tag, data) => this.#events.emit(tag, data, { jid, depth: envelope.depth }),
+      emit: this.emitFor(jid, envelope.depth),
       askMaster: (request) => this.#rpc.ask(request, envelope.depth + 1, controller.signal, jid),
       files: filesFor(this.#host, jid, controller.signal, envelope.revision),
       running: () => this.list(),

@@ -1,17 +1,17 @@
 // Searches the job history, a bounded part for each request, so that no search holds up the master.
 
-import { searchedText } from '../../api/dashboard/job-head.ts'
 import { limits } from '../../base/limits.ts'
 import type { Guard } from '../../config/access-settings.ts'
 import type { JobView, Reply } from '../../protocol/control/control.ts'
 import type { JobQuery } from '../../protocol/control/job-query.ts'
 import type { Job } from '../../protocol/history.ts'
 import { hasProblem } from '../../protocol/outcome.ts'
-import type { Master } from '../master/master.ts'
+import type { MasterContext } from '../master/context.ts'
+import { searchedText } from './job-text.ts'
 import { issuerDoubt, jobView, type StoredJob } from './views.ts'
 
 /** The jobs come without their retries, which would take a look-up each. */
-export async function searchJobs(master: Master, query: JobQuery, limit: number, guard?: Guard): Promise<Reply> {
+export async function searchJobs(master: MasterContext, query: JobQuery, limit: number, guard?: Guard): Promise<Reply> {
   const words = query.text.toLowerCase().split(/\s+/).filter(Boolean)
   const hasWords = (job: Job): boolean => {
     const text = words.length > 0 ? searchedText(job).toLowerCase() : ''
@@ -38,10 +38,7 @@ export async function searchJobs(master: Master, query: JobQuery, limit: number,
 }
 
 /** Newest first. A whole jid and the open jobs are looked up, and need no pass over the history. */
-async function* candidates(
-  { host: { tables } }: Master,
-  { text, open, before, among }: JobQuery,
-): AsyncIterable<Job[]> {
+async function* candidates({ tables }: MasterContext, { text, open, before, among }: JobQuery): AsyncIterable<Job[]> {
   const read = async (jids: string[]) => (await tables.jobs.getMany(jids)).filter((job) => job !== undefined)
   const range = { reverse: true, after: before ?? undefined }
   const named = among ?? (/^\d{20}$/.test(text.trim()) ? [text.trim()] : null)
@@ -55,7 +52,7 @@ async function* candidates(
   }
 }
 
-async function withProgress({ host: { tables } }: Master, jobs: Job[]): Promise<StoredJob[]> {
+async function withProgress({ tables }: MasterContext, jobs: Job[]): Promise<StoredJob[]> {
   const progresses = await tables.progress.getMany(jobs.map(({ jid }) => jid))
   return jobs.flatMap((job, at) => {
     const progress = progresses[at]
@@ -64,6 +61,6 @@ async function withProgress({ host: { tables } }: Master, jobs: Job[]): Promise<
 }
 
 /** The open targets of a master that is out of reach show as lost, which that master's own counts cannot say. */
-function isTroubled(master: Master, { job, progress }: StoredJob): boolean {
+function isTroubled(master: MasterContext, { job, progress }: StoredJob): boolean {
   return hasProblem(progress.counts) || (progress.open && issuerDoubt(master, job) !== null)
 }

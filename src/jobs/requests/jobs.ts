@@ -4,12 +4,12 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Guard } from '../../config/access-settings.ts'
 import { ruleTarget } from '../../fleet/rule-target.ts'
-import type { Caller } from '../../net/rpc/server.ts'
+import type { Caller } from '../../protocol/control/caller.ts'
 import type { JobView, Reply, RequestOf } from '../../protocol/control/control.ts'
 import type { Submission } from '../../protocol/job.ts'
 import type { Grant } from '../../protocol/records.ts'
+import type { MasterContext } from '../master/context.ts'
 import { refuseMasks, returnersOf } from '../master/masked-jobs.ts'
-import type { Master } from '../master/master.ts'
 import { checkTargets, coveredBy, permitsOf, rulesFor } from '../master/peer-rules.ts'
 import { type Matches, type Plan, type ResolveOptions, withinRights } from '../master/selection.ts'
 import { blankProgress } from '../rows.ts'
@@ -20,7 +20,7 @@ import { ownAnswers, withWholeAnswers } from './whole-answers.ts'
 
 /** `caller` is the minion that asks, or null for an operator on this master. */
 export async function* exec(
-  master: Master,
+  master: MasterContext,
   request: Omit<RequestOf<'exec'>, 'type'>,
   caller: Caller | null,
   signal: AbortSignal,
@@ -33,7 +33,7 @@ export async function* exec(
 
 /** Resolves once the job is on the disk, with the replies about it. They must be read, since they hold a watch. */
 export async function issue(
-  master: Master,
+  master: MasterContext,
   { job: planned, rows, notices }: Plan,
   { user, depth, detach, stream, ...asker }: Omit<RequestOf<'exec'>, 'type' | 'submission'>,
   caller: Caller | null,
@@ -73,16 +73,16 @@ export async function issue(
 
 /** Throws for a job that may not be submitted. */
 export async function planJob(
-  master: Master,
+  master: MasterContext,
   submission: Submission,
   caller: Caller | null,
   signal: AbortSignal,
   guard?: Guard,
 ): Promise<Plan> {
-  master.registrar.authority()
-  master.returners.check(submission.returners)
+  master.membership.authority()
+  master.hooks.checkReturners(submission.returners ?? [])
   refuseMasks(submission.calls)
-  const git = await master.host.bulk?.revisions?.forJob(submission.calls, signal)
+  const git = await master.bulk?.revisions?.forJob(submission.calls, signal)
   guard?.admitTarget(submission.target)
   const matches = await resolve(master, submission, caller, { pillar: !caller, within: withinRights(guard), signal })
   guard?.admit(
@@ -94,7 +94,7 @@ export async function planJob(
 }
 
 async function resolve(
-  { host, selection }: Master,
+  { membership, settings, selection }: MasterContext,
   { target, calls }: Submission,
   caller: Caller | null,
   options: ResolveOptions,
@@ -103,7 +103,6 @@ async function resolve(
   if (caller.depth > limits.jobMaxDepth) {
     throw new MusterError('failed', `jobs may start jobs only ${limits.jobMaxDepth} deep, and this one would be deeper`)
   }
-  const { membership, settings } = host
   const questions = calls.map((call) => ({
     section: 'peer' as const,
     rules: settings.peer,
@@ -123,7 +122,7 @@ async function resolve(
 }
 
 export async function* preview(
-  master: Master,
+  master: MasterContext,
   { target, calls }: RequestOf<'preview'>,
   signal: AbortSignal,
   guard?: Guard,
@@ -139,7 +138,11 @@ export async function* preview(
   yield { type: 'matches', ids, digest: hostsDigest(minions.filter(({ id }) => visible.has(id))) }
 }
 
-export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>, guard?: Guard): AsyncIterable<Reply> {
+export async function* listJobs(
+  master: MasterContext,
+  { limit }: RequestOf<'job-list'>,
+  guard?: Guard,
+): AsyncIterable<Reply> {
   const jobs: JobView[] = []
   for await (const stored of storedJobs(master)) {
     if (jobs.length >= limit) break
@@ -148,20 +151,20 @@ export async function* listJobs(master: Master, { limit }: RequestOf<'job-list'>
   yield { type: 'jobs', jobs }
 }
 
-export async function* showJob(master: Master, { jid }: RequestOf<'job-show'>): AsyncIterable<Reply> {
+export async function* showJob(master: MasterContext, { jid }: RequestOf<'job-show'>): AsyncIterable<Reply> {
   const stored = await requireJob(master, jid)
   const { timeoutMs, deliverWithinMs } = stored.job
   const returners = returnersOf(stored.job)
   // The default deadline grows with a job's size, which one that is named does not.
-  const named = timeoutMs === master.host.settings.timeoutMs ? null : timeoutMs
+  const named = timeoutMs === master.settings.timeoutMs ? null : timeoutMs
   const terms = { timeoutMs: named, deliverWithinMs, ...(returners && { returners }) }
-  const beyondSite = master.jobControl.commands(master.host.membership.key, stored.job) ? undefined : true
+  const beyondSite = master.jobControl.commands(master.membership.key, stored.job) ? undefined : true
   yield { type: 'job', job: { ...(await jobView(master, stored)), terms, ...(beyondSite && { beyondSite }) } }
   for await (const views of targetViews(master, stored.job)) yield* targetReplies(views)
 }
 
 export async function* watchJob(
-  master: Master,
+  master: MasterContext,
   { jid, stream, answerKey }: RequestOf<'job-watch'>,
   signal: AbortSignal,
 ): AsyncIterable<Reply> {
@@ -181,16 +184,16 @@ export async function* watchJob(
 }
 
 export async function* steerJob(
-  master: Master,
+  master: MasterContext,
   { jid, action, user, shownSteers }: RequestOf<'job-steer'>,
   caller: Caller | null,
 ): AsyncIterable<Reply> {
-  master.registrar.authority()
+  master.membership.authority()
   const { job, progress } = await requireJob(master, jid)
   if (caller && job.origin !== caller.grant.id)
     throw new MusterError('unavailable', `only a master, or the host that asked for it, may ${action} job ${jid}`)
   if (shownSteers !== undefined) requireUnsteered(shownSteers, jid, master.issuer.dispatchOf(jid)?.progress ?? progress)
   if (progress.open)
-    master.audit.record({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
+    master.hooks.audit({ user, action: `job.${action}`, jid, target: job.target.expression, from: caller?.grant.id })
   yield { type: 'notice', text: await master.jobControl.steer(job, progress, action, user) }
 }

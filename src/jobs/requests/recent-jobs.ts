@@ -1,17 +1,20 @@
 import { MusterError } from '../../base/errors.ts'
-import { ownId } from '../../features/status/own-status.ts'
-import type { Node } from '../../node/node.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
+import { ownId } from '../../net/agent-context.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import type { JobView, Reply } from '../../protocol/control/control.ts'
 import type { RecentJob } from '../../protocol/inbox-entry.ts'
+import type { Minion } from '../minion/minion.ts'
 
-export function recentView(node: Node, { issuer, functions, user, atMs, report }: RecentJob): JobView {
+type Services = Pick<AgentContext, 'membership' | 'settings'> & { minion: Minion | undefined }
+
+export function recentView(host: Services, { issuer, functions, user, atMs, report }: RecentJob): JobView {
   return {
     jid: report.jid,
-    target: { type: 'list', expression: ownId(node), delimiter: ':', site: null },
+    target: { type: 'list', expression: ownId(host), delimiter: ':', site: null },
     calls: functions.map(bareCall),
     user,
-    issuer: node.host.membership.idOf(issuer),
+    issuer: host.membership.idOf(issuer),
     origin: null,
     submittedAtMs: atMs,
     targetCount: 1,
@@ -21,16 +24,21 @@ export function recentView(node: Node, { issuer, functions, user, atMs, report }
   }
 }
 
-export async function* showRecent(node: Node, jid: string, wait: boolean, signal: AbortSignal): AsyncIterable<Reply> {
-  const job = node.minion?.recent.list().find(({ report }) => report.jid === jid)
+export async function* showRecent(
+  host: Services,
+  jid: string,
+  wait: boolean,
+  signal: AbortSignal,
+): AsyncIterable<Reply> {
+  const job = host.minion?.recent.list().find(({ report }) => report.jid === jid)
   if (!job) throw new MusterError('unavailable', `this host has no record of job ${jid}. Ask on a master.`)
-  yield { type: 'job', job: recentView(node, job) }
+  yield { type: 'job', job: recentView(host, job) }
   if (wait)
-    await node.minion?.progressed.until(() => job.report.outcome !== 'running', Number.POSITIVE_INFINITY, signal)
+    await host.minion?.progressed.until(() => job.report.outcome !== 'running', Number.POSITIVE_INFINITY, signal)
   const { outcome, reason, retcode, value, durationMs } = job.report
-  const site = node.host.membership.self?.site ?? null
+  const site = host.membership.self?.site ?? null
   yield {
     type: 'targets',
-    targets: [{ id: ownId(node), site, outcome, reason, held: false, retcode, value, durationMs, via: [] }],
+    targets: [{ id: ownId(host), site, outcome, reason, held: false, retcode, value, durationMs, via: [] }],
   }
 }

@@ -11,8 +11,8 @@ import type { Job, Row } from '../../protocol/history.ts'
 import type { Submission } from '../../protocol/job.ts'
 import { countOutcomes, isFinal, type Outcome } from '../../protocol/outcome.ts'
 import type { RetryPlan } from '../../protocol/retry.ts'
+import type { MasterContext } from '../master/context.ts'
 import { returnersOf } from '../master/masked-jobs.ts'
-import type { Master } from '../master/master.ts'
 import { firstOf } from '../master/retries.ts'
 import { unmaskedJob } from '../master/true-arguments.ts'
 import { inTurnOrder } from '../turn-order.ts'
@@ -22,14 +22,14 @@ import { requireJob, targetViews } from './views.ts'
 
 type Choices = Omit<RequestOf<'job-retry-plan'>, 'type'>
 
-export async function* previewRetry(master: Master, request: Choices, guard?: Guard): AsyncIterable<Reply> {
+export async function* previewRetry(master: MasterContext, request: Choices, guard?: Guard): AsyncIterable<Reply> {
   const { job, plan } = await planRetry(master, request)
-  if (plan.ids.length > 0) guard?.admit((await unmaskedJob(master.host, job)).calls, plan.ids)
+  if (plan.ids.length > 0) guard?.admit((await unmaskedJob(master, job)).calls, plan.ids)
   yield { type: 'retry-plan', plan }
 }
 
 export async function* retryJob(
-  master: Master,
+  master: MasterContext,
   request: RequestOf<'job-retry'>,
   signal: AbortSignal,
   guard?: Guard,
@@ -45,14 +45,14 @@ export async function* retryJob(
     if (known.length >= limits.retriesPerJobMax)
       throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
 
-    const planned = await planJob(master, submissionOf(await unmaskedJob(master.host, job), ids), null, signal, guard)
+    const planned = await planJob(master, submissionOf(await unmaskedJob(master, job), ids), null, signal, guard)
     if (shown) {
       // Planning may have waited for a git remote, while a lost host's result came in.
       requireSameOutcomes(shown.outcomes, (await planRetry(master, request)).plan)
       requireSameHosts(shown.hosts, planned.rows)
     }
     const retry = { of: job.jid, first: firstOf(job), after: known, again }
-    master.audit.record({ user, action: 'job.retry', jid: job.jid, minions: ids })
+    master.hooks.audit({ user, action: 'job.retry', jid: job.jid, minions: ids })
     const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }
     return issue(master, linked, request, null, signal)
   })
@@ -68,7 +68,7 @@ function requireSameOutcomes(shown: string, { digests }: RetryPlan): void {
 
 /** `known` are the family's retries that the plan takes into account. */
 async function planRetry(
-  master: Master,
+  master: MasterContext,
   { jid, includeLost, again }: Choices,
 ): Promise<{ job: Job; plan: RetryPlan; known: string[] }> {
   const { job } = await requireJob(master, jid)

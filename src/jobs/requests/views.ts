@@ -1,4 +1,5 @@
 // Stored jobs as clients see them.
+
 import { batches } from '../../base/batches.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -6,8 +7,8 @@ import { scopeOf } from '../../fleet/authority.ts'
 import { readReport } from '../../fleet/signing.ts'
 import type { JobView, Reply, TargetView } from '../../protocol/control/control.ts'
 import { type Job, type Progress, type Row, targetCount } from '../../protocol/history.ts'
+import type { MasterContext } from '../master/context.ts'
 import { isOfOwnSite } from '../master/feed.ts'
-import type { Master } from '../master/master.ts'
 import { hasLostRows } from '../master/stand-ins.ts'
 import { steersOf } from './confirmation.ts'
 
@@ -16,12 +17,12 @@ export interface StoredJob {
   progress: Progress
 }
 
-export async function findJob({ host: { tables } }: Master, jid: string): Promise<StoredJob | undefined> {
+export async function findJob({ tables }: MasterContext, jid: string): Promise<StoredJob | undefined> {
   const [job, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
   return job && progress && { job, progress }
 }
 
-export async function requireJob(master: Master, jid: string): Promise<StoredJob> {
+export async function requireJob(master: MasterContext, jid: string): Promise<StoredJob> {
   const stored = await findJob(master, jid)
   if (stored) return stored
   throw new MusterError(
@@ -31,8 +32,8 @@ export async function requireJob(master: Master, jid: string): Promise<StoredJob
 }
 
 /** Newest first. */
-export async function* storedJobs(master: Master): AsyncIterable<StoredJob> {
-  const { tables } = master.host
+export async function* storedJobs(master: MasterContext): AsyncIterable<StoredJob> {
+  const { tables } = master
   for await (const page of tables.jobs.pages({ reverse: true })) {
     const progresses = await tables.progress.getMany(page.map(([jid]) => jid))
     for (const [index, [, job]] of page.entries()) {
@@ -43,15 +44,17 @@ export async function* storedJobs(master: Master): AsyncIterable<StoredJob> {
 }
 
 /** How many of a job's targets this master holds: a site master has only its site's part of a fleet master's job. */
-export function heldCount({ host: { membership } }: Master, job: Job): number {
+export function heldCount({ membership }: MasterContext, job: Job): number {
   const { self, roster } = membership
   const scope = self && !isOfOwnSite(roster, self, job) ? scopeOf(self) : null
   return targetCount(job, scope ?? undefined)
 }
 
 /** Why the open rows of another master's job may be out of date, if they may be. Only an issuer knows what it has sent. */
-export function issuerDoubt({ host, hub, presenceTracker }: Master, job: Job): string | null {
-  const { membership, clock, startedMs } = host
+export function issuerDoubt(
+  { membership, clock, startedMs, hub, presenceTracker }: MasterContext,
+  job: Job,
+): string | null {
   if (job.issuer === membership.key || hub.router.routes.has(job.issuer)) return null
   if (!membership.grant(job.issuer)) return `master ${job.issuerId}, which issued the job, was revoked; it may have run`
   const sinceMs = presenceTracker.outages.get(job.issuer)?.sinceMs ?? startedMs
@@ -68,7 +71,7 @@ export function targetView(job: Job, row: Row, doubt: string | null): TargetView
   return { id, site, outcome, reason, held, retcode, value, durationMs, via, ...(spooled && { spooled }) }
 }
 
-export async function* targetViews(master: Master, job: Job): AsyncIterable<TargetView[]> {
+export async function* targetViews(master: MasterContext, job: Job): AsyncIterable<TargetView[]> {
   const doubt = issuerDoubt(master, job)
   for await (const rows of master.jobStore.rows(job.jid)) yield rows.map((row) => targetView(job, row, doubt))
 }
@@ -80,14 +83,14 @@ export function* targetReplies(views: TargetView[]): Iterable<Reply> {
 }
 
 /** A caller that knows the job's retries saves the look-up. */
-export async function jobView(master: Master, { job, progress }: StoredJob, known?: string[]): Promise<JobView> {
+export async function jobView(master: MasterContext, { job, progress }: StoredJob, known?: string[]): Promise<JobView> {
   const retries = known ?? (await master.retries.of(job))
   const { jid, target, calls, user, origin, submittedAtMs, rollout } = job
   const count = heldCount(master, job)
-  const ownAccount = job.issuer === master.host.membership.key || (!progress.open && count === targetCount(job))
-  const counts = ownAccount && !hasLostRows(master.host, jid) ? progress.counts : await tally(master, job)
+  const ownAccount = job.issuer === master.membership.key || (!progress.open && count === targetCount(job))
+  const counts = ownAccount && !hasLostRows(master, jid) ? progress.counts : await tally(master, job)
   const moving = (counts.queued ?? 0) + (counts.sent ?? 0) + (counts.running ?? 0) > 0
-  const { self } = master.host.membership
+  const { self } = master.membership
   // A site master's cancel leaves the job going in the other sites.
   const cancelled = progress.cancels.some(({ site }) => site === null || (self && site === scopeOf(self)))
   const cancelling = progress.open && (cancelled || master.jobControl.pending.has(jid))
@@ -113,7 +116,7 @@ export async function jobView(master: Master, { job, progress }: StoredJob, know
   }
 }
 
-async function tally(master: Master, job: Job): Promise<JobView['counts']> {
+async function tally(master: MasterContext, job: Job): Promise<JobView['counts']> {
   const counts: JobView['counts'] = {}
   for await (const views of targetViews(master, job))
     for (const { outcome } of views) counts[outcome] = (counts[outcome] ?? 0) + 1

@@ -1,11 +1,11 @@
 import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
 import type { Reply, TargetView } from '../../protocol/control/control.ts'
+import type { Update } from '../../protocol/history.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
 import { isFinal } from '../../protocol/outcome.ts'
 import { rowKey } from '../../store/tables.ts'
-import type { Update } from '../master/job-store.ts'
-import type { Master } from '../master/master.ts'
+import type { MasterContext } from '../master/context.ts'
 import { supersedes } from '../rows.ts'
 import { heldCount, issuerDoubt, targetReplies, targetView } from './views.ts'
 import type { Reveal } from './whole-answers.ts'
@@ -15,7 +15,7 @@ const LOOK_EVERY_MS = 1000
 
 /** Follows one job for one client. It hears from the moment that it is made, and must be closed. */
 export class Watch {
-  readonly #master: Master
+  readonly #master: MasterContext
   #job: Job
   readonly #reveal: Reveal
   readonly #wakeUp: Condition
@@ -33,11 +33,11 @@ export class Watch {
   #paused = false
   progress: Progress | null = null
 
-  constructor(master: Master, job: Job, stream: boolean, reveal: Reveal = (view) => view) {
+  constructor(master: MasterContext, job: Job, stream: boolean, reveal: Reveal = (view) => view) {
     this.#reveal = reveal
     this.#master = master
     this.#job = job
-    this.#wakeUp = new Condition(master.host.clock)
+    this.#wakeUp = new Condition(master.clock)
     this.#unsubscribe = [master.jobStore.watch(job.jid, (update) => this.#hear(update))]
     if (stream)
       this.#unsubscribe.push(master.reportReceiver.onOutput(job.jid, (...piece) => this.#hearOutput(...piece)))
@@ -77,12 +77,12 @@ export class Watch {
   }
 
   async #read(id: string): Promise<Row[]> {
-    const row = await this.#master.host.tables.rows.get(rowKey(this.#job.jid, id))
+    const row = await this.#master.tables.rows.get(rowKey(this.#job.jid, id))
     return row ? [row] : []
   }
 
   *#look(): Iterable<Reply> {
-    const { failure } = this.#master.host.journal
+    const { failure } = this.#master.journal
     if (failure && !this.#diskFailure) {
       yield {
         type: 'notice',

@@ -1,13 +1,10 @@
 // Everything that a state tree can call, from the same declarations that run it.
 
-import { MASTER_FUNCTIONS } from '../../features/runners/registry.ts'
 import { takes } from '../../functions/bind.ts'
 import type { Signature } from '../../functions/declare.ts'
 import { moduleOf, Registry } from '../../functions/registry.ts'
-import { builtIn } from '../../modules/built-in.ts'
+import { catalog } from '../../node/features.ts'
 import type { StateFunction } from '../../states/declare.ts'
-import { allStateFunctions } from '../../states/library.ts'
-import { stateModules } from '../../states/modules.ts'
 
 const NOUNS = { function: 'function', state: 'state', runner: 'runner', wheel: 'wheel function' }
 
@@ -28,10 +25,10 @@ const byName = <T extends Signature>(all: T[]) => new Map(all.map((each) => [eac
 /** A JavaScript plug-in is taken to have whatever is asked of it, since only running it could tell. */
 export async function loadFunctionCatalog(plugIns: PlugIns): Promise<FunctionCatalog> {
   const declared = {
-    function: byName(await new Registry([builtIn, stateModules]).list()),
-    state: byName(await allStateFunctions()),
-    runner: byName(await MASTER_FUNCTIONS.runner.list()),
-    wheel: byName(await MASTER_FUNCTIONS.wheel.list()),
+    function: byName(await new Registry(catalog.functions).list()),
+    state: byName(await catalog.states.all()),
+    runner: byName(await catalog.runner.list()),
+    wheel: byName(await catalog.wheel.list()),
   }
   const fileOf = (kind: Callable, name: string) => plugIns[kind]?.get(moduleOf(name))
   const isPluggedIn = (kind: Callable, name: string) => fileOf(kind, name)?.endsWith('.py') === false

@@ -2,11 +2,9 @@
 // text and leaves unlisted arguments free, so many of its rules give more than they seem to.
 
 import { WHOLE_MODULE } from '../../config/permits.ts'
-import { MASTER_FUNCTIONS } from '../../features/runners/registry.ts'
 import { withIdPatterns } from '../../fleet/rule-target.ts'
 import { Registry } from '../../functions/registry.ts'
-import { builtIn } from '../../modules/built-in.ts'
-import { stateModules } from '../../states/modules.ts'
+import { catalog } from '../../node/features.ts'
 import { pythonRegExp } from '../../value/python-regex.ts'
 import { str } from '../../value/python-text.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
@@ -38,9 +36,9 @@ export async function carryRules(setting: SaltSetting): Promise<{ value: Value; 
 async function knownFunctions(): Promise<Known> {
   const names = async (registry: { list(): Promise<{ name: string }[]> }) =>
     (await registry.list()).map(({ name }) => name)
-  const { runner, wheel } = MASTER_FUNCTIONS
+  const { runner, wheel } = catalog
   return {
-    minion: await names(new Registry([builtIn, stateModules])),
+    minion: await names(new Registry(catalog.functions)),
     runner: await names(runner),
     wheel: await names(wheel),
   }

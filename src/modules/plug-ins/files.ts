@@ -1,12 +1,14 @@
 // Finds plug-ins. What runs them loads only on a host that has one.
+
 import { readdir, readFile } from 'node:fs/promises'
 import { join, parse, resolve } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
 import type { Settings } from '../../config/settings.ts'
+import { declarer } from '../../functions/declare.ts'
 import { anything, keywords, rest } from '../../functions/params.ts'
 import type { Overlay } from '../../functions/registry.ts'
 import { str } from '../../value/python-text.ts'
-import { declare, type FunctionContext } from '../context.ts'
+import type { PlugInContext } from './parent.ts'
 
 export type Kind = 'modules' | 'grains' | 'states'
 
@@ -52,14 +54,14 @@ export async function runnerFor(file: string) {
   return import('./parent.ts')
 }
 
-export function plugInModules(settings: Settings): Overlay<FunctionContext> {
+export function plugInModules(settings: Settings): Overlay<PlugInContext> {
   return {
     modules: async () => [...(await plugInFiles(settings, 'modules')).keys()],
     async load(module) {
       const file = (await plugInFiles(settings, 'modules')).get(module)
       if (!file) return []
       const refusing = (await pythonFunctions(file)).map((fun) =>
-        declare({
+        declarer<PlugInContext>()({
           name: `${module}.${fun}`,
           help: 'It is written in Python, and cannot run.',
           params: { args: rest(anything()), kwargs: keywords() },

@@ -1,22 +1,30 @@
 // The agent's side of a plug-in's process.
+
 import { spawn } from 'node:child_process'
 import * as v from 'valibot'
 import { formatDuration } from '../../base/duration.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { typedArguments } from '../../functions/bind.ts'
-import type { Signature } from '../../functions/declare.ts'
+import type { Declaration, Signature } from '../../functions/declare.ts'
+import type { JobContext } from '../../functions/executor.ts'
 import type { Param } from '../../functions/params.ts'
 import { builtFile } from '../../os/built-file.ts'
 import { endFamily, ID_VARIABLE } from '../../os/processes/family.ts'
 import { ProcessRecord } from '../../os/processes/process-record.ts'
 import { decodeValue, encodeValue } from '../../value/codec.ts'
 import { type Dict, isDict, toValue, type Value } from '../../value/value.ts'
-import type { FunctionContext, MinionFunction } from '../context.ts'
 import { Report, type Task } from './messages.ts'
 
+/** What a plug-in's process may use of its job. */
+export interface PlugInContext extends JobContext {
+  grains(): Promise<Dict>
+  call(fun: string, args: Value[], kwargs: Dict): Promise<Value>
+  fail(reason: string, retcode?: number): void
+}
+
 /** With a context, the task is a job and lasts until that is cancelled. Without, it has a time limit. */
-async function perform(task: Task, context?: FunctionContext): Promise<Report> {
+async function perform(task: Task, context?: PlugInContext): Promise<Report> {
   const signal = context?.signal ?? AbortSignal.timeout(limits.plugInLoadMaxMs)
   signal.throwIfAborted()
   const record = new ProcessRecord(context?.custody, { isTied: true })
@@ -25,7 +33,7 @@ async function perform(task: Task, context?: FunctionContext): Promise<Report> {
   return work
 }
 
-async function performAs(record: ProcessRecord, task: Task, signal: AbortSignal, context?: FunctionContext) {
+async function performAs(record: ProcessRecord, task: Task, signal: AbortSignal, context?: PlugInContext) {
   const child = spawn(process.execPath, [builtFile('plug-in.mjs')], {
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
     env: { ...process.env, [ID_VARIABLE]: record.traits.id },
@@ -64,7 +72,7 @@ async function performAs(record: ProcessRecord, task: Task, signal: AbortSignal,
   }
 }
 
-async function answer({ id, fun, typed }: Extract<Report, { type: 'call' }>, context: FunctionContext | undefined) {
+async function answer({ id, fun, typed }: Extract<Report, { type: 'call' }>, context: PlugInContext | undefined) {
   try {
     const value = await context?.call(fun, ...typedArguments({ fun, typed, words: [], unparsed: [] }))
     return { id, value: encodeValue(value ?? null), error: null }
@@ -78,7 +86,7 @@ const valueIn = (report: Report): Value => (report.type === 'value' ? decodeValu
 export interface PlugInFunction extends Signature {
   reacts: boolean
   /** `facts` are added to the context that the plug-in sees. */
-  perform(method: 'run' | 'react', args: object, context: FunctionContext, facts?: object): Promise<Value>
+  perform(method: 'run' | 'react', args: object, context: PlugInContext, facts?: object): Promise<Value>
 }
 
 /** Stand-ins for the plug-in's functions. They place the arguments, and the plug-in's own types check them. */
@@ -107,7 +115,7 @@ export async function describe(file: string, module: string): Promise<PlugInFunc
   })
 }
 
-export async function loadFunctions(file: string, module: string): Promise<MinionFunction[]> {
+export async function loadFunctions(file: string, module: string): Promise<Declaration<PlugInContext>[]> {
   return (await describe(file, module)).map((each) => ({
     ...each,
     run: (args, context) => each.perform('run', args, context),

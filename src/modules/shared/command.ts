@@ -4,13 +4,14 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { textIfUtf8 } from '../../base/text-if-utf8.ts'
 import type { Arguments } from '../../functions/declare.ts'
-import type { Spool } from '../../functions/executor.ts'
 import { flag, integer, listOf, octal, param, seconds, text, textOrBytes } from '../../functions/params.ts'
-import { type Channel, OUTPUT_MAX_BYTES } from '../../os/processes/capture.ts'
+import { OUTPUT_MAX_BYTES } from '../../os/processes/capture.ts'
 import { inShell, prepareLaunch, splitWords } from '../../os/processes/command-line.ts'
 import { runOrFollow } from '../../os/processes/lasting.ts'
+import type { OutputName } from '../../os/processes/overflow.ts'
 import { isSpace } from '../../os/processes/overflow.ts'
 import { type Finished, runProcess, startDetached } from '../../os/processes/process.ts'
+import type { Spool } from '../../os/processes/spool.ts'
 import { str } from '../../value/python-text.ts'
 import { isDict, type Value } from '../../value/value.ts'
 import type { FunctionContext } from '../context.ts'
@@ -112,7 +113,7 @@ export async function runCommand(
     if (options.raise_err) throw new MusterError('failed', reason)
     context.fail(reason, retcode)
   }
-  const present = async (channel: Channel, note: string | null) => {
+  const present = async (channel: OutputName, note: string | null) => {
     const presentation = {
       rstrip: options.rstrip,
       encoding: decoder?.encoding,

@@ -1,14 +1,15 @@
 // What the rest of an agent knows of files and large results.
 
 import { MusterError } from '../../base/errors.ts'
-import type { Revisions } from '../../features/files/revisions.ts'
-import type { Spool } from '../../functions/executor.ts'
+import type { Spool } from '../../os/processes/spool.ts'
+import type { Caller } from '../../protocol/control/caller.ts'
 import type { Reply } from '../../protocol/control/control.ts'
 import type { FileQuery } from '../../protocol/control/file-query.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import type { Row } from '../../protocol/history.ts'
+import type { Call } from '../../protocol/job.ts'
 import type { Content, Key } from '../../protocol/names.ts'
-import type { Caller } from '../rpc/server.ts'
+import type { Pin, Revision } from '../../protocol/revision.ts'
 
 export interface JobSpool extends Spool {
   /** Syncs an encoded return that holds stand-ins, or is too large for a report. Null for any other. */
@@ -40,11 +41,21 @@ export interface ResultStore {
   delete(jid: string): Promise<void>
 }
 
+/** The revisions of a master's git remotes. */
+export interface GitRevisions {
+  /** What a job records, or null if it reads no file. */
+  forJob(calls: Call[], signal: AbortSignal): Promise<Revision | null>
+  newest(signal: AbortSignal): Promise<Revision>
+  /** Throws for one that the reader may not have. */
+  find(pin: Pin | undefined, reader: Key, signal: AbortSignal): Promise<Revision>
+  warnings(): string[]
+}
+
 export interface Bulk {
   /** `jid` is null under `muster call`. */
   files(jid: string | null, signal: AbortSignal, revision?: string): FileClient
   /** On a master with git remotes. */
-  readonly revisions: Revisions | undefined
+  readonly revisions: GitRevisions | undefined
   readonly spools: Spools
   readonly results: ResultStore | undefined
   /** On a master. A null caller is the owner of the control socket. */

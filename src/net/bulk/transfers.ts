@@ -1,18 +1,21 @@
 // Moves content from its holder to its reader, hop by hop along links, for whoever shows a ticket.
+
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { Semaphore } from '../../base/semaphore.ts'
 import { governs } from '../../fleet/authority.ts'
-import type { Node } from '../../node/node.ts'
 import { type Chunks, chunksOf, verified } from '../../os/files/content.ts'
 import type { Ticket } from '../../protocol/control/file-query.ts'
 import { readChecked } from '../../protocol/messages.ts'
 import { type Content, Key } from '../../protocol/names.ts'
 import { Signed } from '../../protocol/statements.ts'
-import type { Libp2pNetwork } from '../../transport/libp2p-network.ts'
 import { encode } from '../../value/codec.ts'
+import type { AgentContext } from '../agent-context.ts'
+import type { Hub } from '../hub/hub.ts'
 import type { Link } from '../links/link.ts'
+import type { Channel } from '../upstream/channel.ts'
+import type { BulkNetwork } from '../world.ts'
 import type { Caches } from './caches.ts'
 import { openChunks, sealChunks } from './sealed-chunks.ts'
 import { isCurrent, signTicket } from './tickets.ts'
@@ -33,18 +36,20 @@ const SMALL_BYTES = 64 * 1024
 const isAdmitted = ({ kind }: Link): boolean => kind !== 'stranger' && kind !== 'dialled'
 const goesDown = ({ source }: Ticket): boolean => source.type === 'root' || source.type === 'sent'
 
+type Services = AgentContext & { hub: Hub | undefined; channel: Channel }
+
 export class Transfers {
   /** How much content this node has sent to others. */
   sentBytes = 0
-  readonly #node: Node
-  readonly #network: Libp2pNetwork
+  readonly #node: Services
+  readonly #network: BulkNetwork
   readonly #caches: Caches
   readonly #read: Read
   readonly #slots = new WeakMap<Link, Semaphore>()
   readonly #sends = new Semaphore(limits.sendsMax)
   readonly #pulls = new Semaphore(limits.pullsMax)
 
-  constructor(node: Node, network: Libp2pNetwork, caches: Caches, read: Read) {
+  constructor(node: Services, network: BulkNetwork, caches: Caches, read: Read) {
     this.#node = node
     this.#network = network
     this.#caches = caches
@@ -53,14 +58,14 @@ export class Transfers {
 
   listen(): Promise<void> {
     return this.#network.acceptBulk((wire) => {
-      const link = this.#node.host.links.all().find((link) => link.wire === wire && isAdmitted(link))
+      const link = this.#node.links.all().find((link) => link.wire === wire && isAdmitted(link))
       return link && ((stream) => void stream.serve((request) => this.#serve(request, link, stream.signal)))
     })
   }
 
   /** Brings a master's file into this host's cache, and gives its path. With a `key`, the ticket is for its ciphertext. */
   download(content: Content, ticket: Signed, key: Uint8Array | undefined, signal: AbortSignal): Promise<string> {
-    const terms = this.#node.host.membership.open('ticket', ticket)
+    const terms = this.#node.membership.open('ticket', ticket)
     if (!terms) throw this.#refusal()
     const transfer = { ticket, terms, path: [] }
     const source = (shared: AbortSignal): Chunks =>
@@ -70,15 +75,15 @@ export class Transfers {
 
   /** On a master: reads from a minion or another master. `way` runs from here to the holder, or to its relay. */
   async *pull(wanted: Pick<Ticket, 'holder' | 'content' | 'source'>, way: Key[], signal: AbortSignal): Chunks {
-    const { host } = this.#node
+    const { keyring, membership } = this.#node
     const { holder, content } = wanted
     const path = way.includes(holder) ? way : [...way, holder]
     const release = await this.#pulls.take(signal)
     try {
       // A link's own Noise is enough where no one lies between. A minion that is wrongly taken for an old one refuses.
-      const keys = path.length > 2 && !host.keyring.seemOld.has(holder) ? host.keyring.withMinion(holder) : undefined
-      const terms = { ...wanted, reader: host.membership.key, sealedUp: keys !== undefined }
-      const chunks = this.#fromHolder({ ticket: signTicket(host, terms), terms, path }, signal)
+      const keys = path.length > 2 && !keyring.seemOld.has(holder) ? keyring.withMinion(holder) : undefined
+      const terms = { ...wanted, reader: membership.key, sealedUp: keys !== undefined }
+      const chunks = this.#fromHolder({ ticket: signTicket(this.#node, terms), terms, path }, signal)
       yield* verified(keys ? openChunks(keys.up, chunks) : chunks, content)
     } finally {
       release()
@@ -86,7 +91,7 @@ export class Transfers {
   }
 
   async *#serve(bytes: Uint8Array, link: Link, signal: AbortSignal): Chunks {
-    const { membership } = this.#node.host
+    const { membership } = this.#node
     const request = readChecked(BulkRequest, bytes)
     const terms = request && membership.open('ticket', request.ticket)
     const transfer = request && terms && { ...request, terms }
@@ -95,7 +100,7 @@ export class Transfers {
     const isHolder = terms.holder === membership.key
     // A signer that comes in person needs no ticket's date, and a node that only passes one on need not judge it.
     const isDated = (caches || isHolder) && link.remote !== request.ticket.by
-    if (isDated && !(await isCurrent(this.#node.host, this.#node.channel, request.ticket.by, terms)))
+    if (isDated && !(await isCurrent(this.#node, this.#node.channel, request.ticket.by, terms)))
       throw this.#refusal('its ticket has expired')
     const held = caches ? chunksOf(await this.#cached(transfer, signal)) : this.#fromHolder(transfer, signal)
     const chunks = isHolder && !goesDown(terms) ? this.#sealedUp(held, terms, link) : held
@@ -113,7 +118,7 @@ export class Transfers {
   }
 
   #allows({ ticket, terms, path }: Transfer, link: Link): boolean {
-    const { membership, settings } = this.#node.host
+    const { membership, settings } = this.#node
     const { reader, holder, source } = terms
     const mayCommand = (key: Key): boolean => governs(membership.grant(ticket.by), membership.grant(key)?.site ?? null)
     const onItsWay = path[path.indexOf(membership.key) - 1] === link.remote && new Set(path).size === path.length
@@ -132,13 +137,13 @@ export class Transfers {
 
   /** A site master's ticket must not open what was cached for another site. */
   #keepsCopy({ ticket, terms }: Transfer): boolean {
-    const { membership } = this.#node.host
+    const { membership } = this.#node
     const isForThisSite = governs(membership.grant(ticket.by), membership.self?.site ?? null)
     return goesDown(terms) && terms.holder !== membership.key && isForThisSite
   }
 
   #sealedUp(chunks: Chunks, { reader, sealedUp }: Ticket, link: Link): Chunks {
-    const keys = sealedUp ? this.#node.host.keyring.withMaster(reader) : undefined
+    const keys = sealedUp ? this.#node.keyring.withMaster(reader) : undefined
     if (keys) return sealChunks(keys.up, chunks, false)
     if (link.remote === reader || this.#node.channel.predatesSealing(reader)) return chunks
     throw this.#refusal('it would pass a relay unsealed')
@@ -157,8 +162,7 @@ export class Transfers {
   }
 
   async *#fromHolder({ ticket, terms, path: given }: Transfer, signal: AbortSignal): Chunks {
-    const { hub, host } = this.#node
-    const { membership } = host
+    const { hub, membership } = this.#node
     if (terms.holder === membership.key) return yield* this.#read(terms)
     const path = given.length === 0 ? (hub?.router.routes.get(terms.holder)?.path ?? []) : given
     const link = hub ? this.#linkTo(path[path.indexOf(membership.key) + 1]) : this.#parent()
@@ -178,18 +182,18 @@ export class Transfers {
   }
 
   #linkTo(key: Key | undefined): Link | undefined {
-    return this.#node.host.links.all().findLast((link) => link.remote === key && isAdmitted(link))
+    return this.#node.links.all().findLast((link) => link.remote === key && isAdmitted(link))
   }
 
   /** Under `direct_returns` there are two, and the relay is the one that spares the master. */
   #parent(): Link | undefined {
-    const { links, membership } = this.#node.host
+    const { links, membership } = this.#node
     const parents = links.all().filter(({ kind }) => kind === 'parent')
     return parents.find(({ remote }) => !membership.grant(remote)?.master) ?? parents[0]
   }
 
   #refusal(why = 'its ticket does not allow it'): MusterError {
-    const { membership } = this.#node.host
+    const { membership } = this.#node
     return new MusterError('failed', `${membership.idOf(membership.key)} refused the transfer: ${why}`)
   }
 }

@@ -1,7 +1,8 @@
 // What masters and relays have in common: they listen, admit, route, and pass gossip on.
+
+import type { Address } from '../../base/address.ts'
 import { formatAddress } from '../../base/address.ts'
 import type { MusterError } from '../../base/errors.ts'
-import type { Address } from '../../config/settings.ts'
 import { describeNode, isFleetMaster, isHub } from '../../fleet/authority.ts'
 import type { Held } from '../../fleet/roster.ts'
 import type { Key } from '../../protocol/names.ts'

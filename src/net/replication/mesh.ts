@@ -1,6 +1,6 @@
+import type { Address } from '../../base/address.ts'
 import { formatAddress } from '../../base/address.ts'
 import { Alarm } from '../../base/clock.ts'
-import type { Address } from '../../config/settings.ts'
 import { governs, isFleetMaster } from '../../fleet/authority.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'

@@ -2,6 +2,7 @@ import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { governs } from '../../fleet/authority.ts'
+import type { Caller } from '../../protocol/control/caller.ts'
 import { type Reply, Request } from '../../protocol/control/control.ts'
 import { inParts } from '../../protocol/control/large-returns.ts'
 import { readChecked } from '../../protocol/messages.ts'
@@ -12,16 +13,6 @@ import { encode } from '../../value/codec.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from '../hub/router.ts'
 import { ASK_AGAIN_MS } from './client.ts'
-
-/** A minion that asks, and how deep in a chain of jobs it does so. */
-export interface Caller {
-  grant: Grant
-  depth: number
-  /** The way that its request came. */
-  path: Key[]
-  /** False only for a minion that predates sealing. */
-  sealed: boolean
-}
 
 export type Serve = (request: Request, caller: Caller, signal: AbortSignal) => AsyncIterable<Reply>
 

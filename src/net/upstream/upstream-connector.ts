@@ -1,7 +1,8 @@
 // Ties a host's channel to the fleet: by a link of its own, or through the master or relay that it is part of.
+
+import type { Address } from '../../base/address.ts'
 import type { MusterError } from '../../base/errors.ts'
 import { VERSION } from '../../base/version.ts'
-import type { Address } from '../../config/settings.ts'
 import { governs } from '../../fleet/authority.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
 import type { AgentContext } from '../agent-context.ts'

@@ -1,9 +1,8 @@
 import { StringDecoder } from 'node:string_decoder'
 import { limits } from '../../base/limits.ts'
-import type { Spool } from '../../functions/executor.ts'
+import type { OutputName } from './overflow.ts'
 import { Overflow, wholeCharacters } from './overflow.ts'
-
-export type Channel = 'stdout' | 'stderr'
+import type { Spool } from './spool.ts'
 
 /** Leaves room in a result for what surrounds the output. */
 export const OUTPUT_MAX_BYTES = limits.resultMaxBytes - 4096
@@ -17,7 +16,7 @@ export interface CaptureOptions {
 }
 
 export class Capture {
-  readonly #chunks: Record<Channel, Buffer[]> = { stdout: [], stderr: [] }
+  readonly #chunks: Record<OutputName, Buffer[]> = { stdout: [], stderr: [] }
   readonly #decoders = { stdout: new StringDecoder(), stderr: new StringDecoder() }
   readonly #options: CaptureOptions
   /** All of the output, if it has outgrown the bound and there is a spool. */
@@ -32,7 +31,7 @@ export class Capture {
   }
 
   /** Gives a promise when no more should come until it resolves. */
-  add(channel: Channel, chunk: Buffer): Promise<unknown> | undefined {
+  add(channel: OutputName, chunk: Buffer): Promise<unknown> | undefined {
     const { spool, onOutput, discards } = this.#options
     if (discards) return undefined
     if (spool && !this.overflow && chunk.length > this.#roomBytes) {
@@ -45,14 +44,14 @@ export class Capture {
     return this.overflow?.add(channel, chunk)
   }
 
-  #hold(channel: Channel, chunk: Buffer): void {
+  #hold(channel: OutputName, chunk: Buffer): void {
     const kept = wholeCharacters(chunk, this.#roomBytes)
     this.#roomBytes = Math.max(0, this.#roomBytes - chunk.length)
     this.droppedBytes += chunk.length - kept.length
     if (kept.length > 0) this.#chunks[channel].push(kept)
   }
 
-  bytes(channel: Channel): Buffer {
+  bytes(channel: OutputName): Buffer {
     return Buffer.concat(this.#chunks[channel])
   }
 }

@@ -1,16 +1,18 @@
 // Runs a command so that it can outlive the agent, and takes up one that did.
 // What the agent has read from a pipe dies with it. So while the command runs, only its keeper reads, into files.
+
 import { appendFileSync, closeSync, fstatSync, openSync, readSync } from 'node:fs'
 import { rm } from 'node:fs/promises'
 import { devNull, uptime } from 'node:os'
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { Capture, type Channel } from './capture.ts'
+import { Capture } from './capture.ts'
 import type { Bequest, Custody } from './custody.ts'
 import { NOTE_VARIABLE, notingExit } from './exit-note.ts'
 import { endFamily, ID_VARIABLE, type Traits } from './family.ts'
 import { closeKept, Keeper, wasCut } from './keeper.ts'
+import type { OutputName } from './overflow.ts'
 import {
   conclude,
   exitOf,
@@ -233,7 +235,7 @@ async function follow(
   return released.aborted ? new Promise(() => {}) : stoppedBy
 }
 
-const channelAt = (index: number): Channel => (index === 0 ? 'stdout' : 'stderr')
+const channelAt = (index: number): OutputName => (index === 0 ? 'stdout' : 'stderr')
 
 /** Takes what the pipes hold now. True if they have no writer left. */
 async function readPipes(fds: number[], capture: Capture): Promise<boolean> {

@@ -5,9 +5,8 @@ import { open } from 'node:fs/promises'
 import { finished } from 'node:stream/promises'
 import { codeOf, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Spool } from '../../functions/executor.ts'
 import type { Chunks } from '../files/content.ts'
-import type { Channel } from './capture.ts'
+import type { Spool } from './spool.ts'
 
 export interface Presentation {
   rstrip: boolean
@@ -26,7 +25,7 @@ export class Overflow {
   /** Resolves when the disk has last stopped being behind. */
   caughtUp: Promise<unknown> | undefined
   readonly #spool: Spool
-  readonly #files = new Map<Channel, { path: string; stream: WriteStream }>()
+  readonly #files = new Map<OutputName, { path: string; stream: WriteStream }>()
   #roomBytes = limits.largeResultMaxBytes
 
   constructor(spool: Spool) {
@@ -34,7 +33,7 @@ export class Overflow {
   }
 
   /** Gives a promise when the disk is behind, which resolves when more may come. */
-  add(channel: Channel, chunk: Buffer): Promise<unknown> | undefined {
+  add(channel: OutputName, chunk: Buffer): Promise<unknown> | undefined {
     const kept = wholeCharacters(chunk, this.#roomBytes)
     this.#roomBytes = Math.max(0, this.#roomBytes - chunk.length)
     this.droppedBytes += chunk.length - kept.length
@@ -54,7 +53,7 @@ export class Overflow {
   }
 
   /** What takes the place of a channel's output in the return. Undefined if the channel had none. */
-  async standIn(channel: Channel, { rstrip, encoding, suffix }: Presentation): Promise<Uint8Array | undefined> {
+  async standIn(channel: OutputName, { rstrip, encoding, suffix }: Presentation): Promise<Uint8Array | undefined> {
     const file = this.#files.get(channel)
     if (!file) return undefined
     const { path, stream } = file
@@ -69,7 +68,7 @@ export class Overflow {
     return this.#spool.standIn({ ...(await survey(chunks())), chunks })
   }
 
-  #create(channel: Channel): WriteStream {
+  #create(channel: OutputName): WriteStream {
     const path = this.#spool.scratchPath()
     const stream = createWriteStream(path, { mode: 0o600, highWaterMark: BUFFER_BYTES })
     this.#files.set(channel, { path, stream: stream.on('error', (error) => this.#fail(error)) })
@@ -131,3 +130,5 @@ async function survey(chunks: Chunks): Promise<{ size: number; isText: boolean }
   }
   return { size, isText: isText && decodes() }
 }
+
+export type OutputName = 'stdout' | 'stderr'

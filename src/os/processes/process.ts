@@ -1,4 +1,5 @@
 // Runs a program in a process group of its own. On a cancel or a time-out it ends, with all that it started.
+
 import { type ChildProcess, type SpawnOptions, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { closeSync } from 'node:fs'
@@ -8,11 +9,11 @@ import type { Readable } from 'node:stream'
 import { setImmediate } from 'node:timers/promises'
 import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { JobContext } from '../../functions/executor.ts'
-import { Capture, type CaptureOptions, type Channel } from './capture.ts'
+import { Capture, type CaptureOptions } from './capture.ts'
+import type { Custody } from './custody.ts'
 import { endFamily, ID_VARIABLE } from './family.ts'
 import { Keeper } from './keeper.ts'
-import type { Overflow } from './overflow.ts'
+import type { OutputName, Overflow } from './overflow.ts'
 import { namesOf, type Pipe, takePipe } from './pipes.ts'
 import { ProcessRecord } from './process-record.ts'
 import { startOf } from './process-table.ts'
@@ -45,7 +46,16 @@ export interface Finished {
   isCut?: boolean
 }
 
-export type Supervisor = Pick<JobContext, 'signal' | 'spawned' | 'depth' | 'custody'>
+export interface Supervisor {
+  /** Fires when the job is cancelled or the agent stops. The execution then ends its processes, and resolves. */
+  signal: AbortSignal
+  /** Names the process that does the job's work. */
+  spawned(pid: number): void
+  /** How many reactions and jobs lie between an operator and this job. */
+  depth?: number
+  /** Keeps hold of its processes, should the agent stop. Absent where there is no agent. */
+  custody?: Custody
+}
 
 export const KILLED = -constants.signals.SIGKILL
 
@@ -159,7 +169,7 @@ function startOn(out: Pipe | null, err: Pipe | null, launch: Launch, { stdin, me
     const errFd = (mergeStderr ? out : err)?.writeFd
     const child = start(launch, [stdin === undefined ? 'ignore' : 'pipe', out?.writeFd ?? 'pipe', errFd ?? 'pipe'])
     const [stdout, stderr] = [outReader ?? child.stdout, errReader ?? child.stderr]
-    const outputs: [Channel, Readable][] = []
+    const outputs: [OutputName, Readable][] = []
     if (stdout) outputs.push(['stdout', stdout])
     if (stderr) outputs.push([mergeStderr ? 'stdout' : 'stderr', stderr])
     return { child, outputs }

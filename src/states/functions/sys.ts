@@ -5,14 +5,14 @@ import { documentation } from '../../functions/declare.ts'
 import { rest, text } from '../../functions/params.ts'
 import { moduleOf } from '../../functions/registry.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
-import { allStateFunctions } from '../library.ts'
+import { StateLibrary } from '../library.ts'
 import { plugInStates } from '../run/plug-ins.ts'
 
 const params = { names: rest(text()) }
 
 async function matching(names: string[], context: FunctionContext) {
   const globs = (names.length > 0 ? names : ['*']).map(globToRegExp)
-  const all = [...(await allStateFunctions()), ...(await plugInStates(context))]
+  const all = [...(await context.library.get(StateLibrary).all()), ...(await plugInStates(context))]
   return all.filter(({ name }) => globs.some((glob) => glob.test(name) || glob.test(moduleOf(name))))
 }
 

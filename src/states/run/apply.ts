@@ -1,7 +1,6 @@
 // A run from end to end: what may keep it from starting, its turn, and how its faults are returned.
 
 import { MusterError } from '../../base/errors.ts'
-import { orchestrators } from '../../features/orchestrate/orchestrator.ts'
 import type { Arguments } from '../../functions/declare.ts'
 import { flag, names } from '../../functions/params.ts'
 import { checkBlackout, whitelistOf } from '../../modules/blackout.ts'
@@ -118,7 +117,7 @@ export async function runSelection(
     test,
     disabled,
     failhard: args.failhard ?? context.settings.states.failhard,
-    rescues: orchestrators.has(context.signal),
+    rescues: context.orchestrating === true,
   })
   await states.apply(chunks)
   if (context.signal.aborted) context.fail(`it was stopped after ${states.report.size} states`)

@@ -1,4 +1,5 @@
 // State functions from `_states`, and the sync with which a highstate begins.
+
 import { readFile } from 'node:fs/promises'
 import { basename } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
@@ -10,7 +11,7 @@ import { isTruthy } from '../../value/truth.ts'
 import { isDict, type Value } from '../../value/value.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import type { StateContext, StateFunction } from '../declare.ts'
-import { findStateFunction } from '../library.ts'
+import { StateLibrary } from '../library.ts'
 import { delegated } from '../plan.ts'
 import { outcome, type StateResult } from '../result.ts'
 import type { Session } from '../session.ts'
@@ -79,13 +80,16 @@ export class StateFinder {
       const found = (await functions).find(({ name }) => name === `${module}.${fun}`)
       if (found) return found
     }
-    return findStateFunction(module, fun).catch(async (error) => {
-      const source = file ?? (await this.#inTree(env, module))
-      if (source) await runnerFor(source)
-      if (source && !file)
-        throw new MusterError('usage', `${source} is not on this host yet. Fetch it with: saltutil.sync_states`)
-      throw error
-    })
+    return this.#session.host.library
+      .get(StateLibrary)
+      .find(module, fun)
+      .catch(async (error) => {
+        const source = file ?? (await this.#inTree(env, module))
+        if (source) await runnerFor(source)
+        if (source && !file)
+          throw new MusterError('usage', `${source} is not on this host yet. Fetch it with: saltutil.sync_states`)
+        throw error
+      })
   }
 
   async #inTree(env: string, module: string): Promise<string | undefined> {

@@ -33,7 +33,7 @@ beforeAll(async () => {
   const token = await master.token('--role', 'relay')
   await bed.minions(['relay'], [master.address], token, { settings: { roles: ['relay'], listen } })
   await bed.minions(['other'], [], null, { settings: { roles: ['master'], listen }, adapt: overhearing })
-  await until('the relay to be enrolled', () => nodeOf('relay').host.membership.self)
+  await until('the relay to be enrolled', () => nodeOf('relay').membership.self)
 })
 
 afterAll(() => bed.destroy())
@@ -61,7 +61,7 @@ test('given the fingerprint by import-salt, a host passes over another fleet and
   expect(overheard).not.toContain('hello')
 
   await host.stop()
-  host.flags = ['--fleet-fingerprint', fleetFingerprint(nodeOf('other').host.membership.fleet)]
+  host.flags = ['--fleet-fingerprint', fleetFingerprint(nodeOf('other').membership.fleet)]
   expect(await host.start().exited).not.toBe(0)
   expect(host.log()).toContain(`but this host is in the fleet ${fingerprint}`)
 })
@@ -69,7 +69,7 @@ test('given the fingerprint by import-salt, a host passes over another fleet and
 test('another fleet hears no hello, and the agent exits with both fingerprints', async () => {
   const host = bed.host('astray', ['--join', addressOf('other'), '--fleet-fingerprint', fingerprint]).start()
   expect(await host.exited).not.toBe(0)
-  const theirs = fleetFingerprint(nodeOf('other').host.membership.fleet)
+  const theirs = fleetFingerprint(nodeOf('other').membership.fleet)
   expect(host.log()).toContain(`another fleet, whose fingerprint is ${theirs}, and fleet_fingerprint is ${fingerprint}`)
   expect(new Set(overheard)).toEqual(new Set(['credentials-wanted', 'goodbye']))
 })
@@ -87,8 +87,8 @@ test('a slip of one digit, or a cut, is refused as mistyped', async () => {
 })
 
 test("a copy of a relay's credentials proves nothing for another key", () => {
-  const { roster, key, fleet } = nodeOf('relay').host.membership
-  const stranger = nodeOf('other').host.membership
+  const { roster, key, fleet } = nodeOf('relay').membership
+  const stranger = nodeOf('other').membership
   const copied = credentialsOf(roster, key)
   expect(provenFleet(ed25519, copied, key)).toBe(fleet)
   expect(provenFleet(ed25519, copied, stranger.key)).toBeUndefined()

@@ -3,6 +3,8 @@ import { expect, test, vi } from 'vitest'
 import { freeAddress } from '../../../scripts/simnet/ports.ts'
 import { until } from '../../../scripts/simnet/until.ts'
 import { parseAddress } from '../../../src/base/address.ts'
+import { Events } from '../../../src/features/events/bus.ts'
+import { EventOutbox } from '../../../src/features/events/outbox.ts'
 import type { Agent } from '../../../src/node/agent.ts'
 import { callOn } from '../../support/calls.ts'
 import { testbed } from '../../support/testbed.ts'
@@ -15,7 +17,7 @@ vi.mock('../../../src/base/limits.ts', async (original) => {
 async function read(master: Agent, since: string) {
   const query = { since, follow: false, matches: (tag: string) => tag.startsWith('app/') }
   const seen = { tags: [], gaps: [] }
-  for await (const { events, gap } of master.node.master.master.events.read(query, new AbortController().signal)) {
+  for await (const { events, gap } of master.node.parts.get(Events).read(query, new AbortController().signal)) {
     seen.tags.push(...events.map(({ tag }) => tag))
     if (gap) seen.gaps.push(gap)
   }
@@ -31,11 +33,12 @@ test('a full outbox refuses an event and loses none, and a full log tells the re
     return bed.crowd.agents.get('m')
   }
   let master = await startMaster()
-  const { cursor } = master.node.master.master.events
+  const { cursor } = master.node.parts.get(Events)
   await bed.minions(['web1'], [address], null)
   const send = (tag: string) => callOn(bed.crowd.agents.get('web1'), 'event.send', tag)
   const arrived = (tag: string) => until(tag, async () => (await read(master, cursor)).tags.includes(tag))
-  const drained = () => until('an empty outbox', () => bed.crowd.agents.get('web1').node.minion.events.size === 0)
+  const drained = () =>
+    until('an empty outbox', () => bed.crowd.agents.get('web1').node.parts.get(EventOutbox).size === 0)
   await send('app/0')
   await drained()
 
@@ -48,7 +51,7 @@ test('a full outbox refuses an event and loses none, and a full log tells the re
   await arrived('app/5')
   expect(await read(master, cursor)).toEqual({ tags: ['app/0', 'app/1', 'app/2', 'app/3', 'app/5'], gaps: [] })
 
-  const { events } = master.node.master.master
+  const events = master.node.parts.get(Events)
   const tags = Array.from({ length: 10 }, (_, index) => `app/large/${index}`)
   for (const tag of tags) await events.publish(tag, { text: 'x'.repeat(5000) })
   await until('the log to be trimmed', async () => {

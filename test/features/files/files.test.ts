@@ -134,13 +134,13 @@ test('a minion cannot read by its hash what was sent to another, nor with a tick
   await expect(bulk.files(web1?.jid ?? '', signal).fetchSent(content)).rejects.toThrow(/No master in reach holds/)
 
   const read = async (ticket: Signed) => {
-    const [link] = node.host.links.all()
+    const [link] = node.links.all()
     const stream = link && (await network.openBulk(link.wire))
     for await (const chunk of stream?.read(encode({ ticket, path: [] }), false, signal) ?? [])
       return Buffer.from(chunk).toString()
     return ''
   }
-  const [own, master, target] = [node.host, agent('master').node.host, agent('web1').node.host]
+  const [own, master, target] = [node, agent('master').node, agent('web1').node]
   const terms = ({ membership }) =>
     ({ reader: membership.key, holder: master.membership.key, content, source: { type: 'sent' } }) as const
   await expect(read(signTicket(own, terms(own)))).rejects.toThrow(/does not allow/)
@@ -206,11 +206,11 @@ test('under direct_returns no relay carries a large result', async () => {
 })
 
 test('retention deletes large results', async () => {
-  const { host, master } = agent('master').node
-  Object.assign(host.settings, { retentionMs: 1 })
+  const { settings, bulk, master } = agent('master').node
+  Object.assign(settings, { retentionMs: 1 })
   await until('the sweep', async () => {
-    await master?.master.retention.sweep()
+    await master?.retention.sweep()
     return fs.readdirSync(at('master/results')).length === 0
   })
-  expect(host.bulk?.results?.bytes).toBe(0)
+  expect(bulk?.results?.bytes).toBe(0)
 })

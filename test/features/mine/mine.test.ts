@@ -99,7 +99,7 @@ test('a site master holds only the entries that its site may read, also of those
   const isOnDisk = (text: string) => readdirSync(store).some((file) => readFileSync(join(store, file)).includes(text))
   expect(await withTables(names)).toEqual([0, ['open']])
 
-  const { membership } = west.node.host
+  const { membership } = west.node
   const entries = [
     {
       name: 'west',

@@ -45,12 +45,12 @@ afterAll(() => bed.destroy())
 test("a master's own job changes a host's pillar at once, and nothing else does", async () => {
   await job('set', 'grains.setval', 'role', 'db')
   await job('L@state,peer', '-C', 'state.apply')
-  await job('file', 'cmd.run', `echo 'role: db' >> ${agentOf('file')?.node.host.settings.configDir}/grains`)
+  await job('file', 'cmd.run', `echo 'role: db' >> ${agentOf('file')?.node.settings.configDir}/grains`)
   await job('file', 'saltutil.refresh_grains')
   expect(await Promise.all(['set', 'state', 'file'].map(owner))).toEqual(['db', 'db', 'db'])
   expect(bed.appended('rendered')).toEqual(['ran'])
 
-  await job('file', 'file.write', `${agentOf('file')?.node.host.settings.configDir}/grains`, 'role: web')
+  await job('file', 'file.write', `${agentOf('file')?.node.settings.configDir}/grains`, 'role: web')
   await job('file', 'saltutil.refresh_grains')
   expect(await owner('file')).toBe('web')
 

@@ -75,7 +75,7 @@ test('minions that fire together get a jid each, a cut-off site master hands the
   // The top gives the first run its jid, but the result reaches only the site master.
   const [{ node }] = agents
   const send = node.channel.send.bind(node.channel)
-  const topKey = node.host.membership.roster.founding.record.key
+  const topKey = node.membership.roster.founding.record.key
   const bossKey = [...node.channel.reach().keys()].find((key) => key !== topKey)
   let delivered = false
   node.channel.send = (to, payload, secret) => {

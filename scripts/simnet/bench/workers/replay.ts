@@ -50,7 +50,7 @@ async function startRelay(join: string, { id, dataDir, recording }: ReplayOrders
     ...world,
     gossip: overheard(world.gossip, answer),
   }))
-  const { nonce } = node.host
+  const { nonce } = node
   for (const key of keys) {
     const link = { link: nonce(), boot: nonce(), address: '127.0.0.1:40000' }
     node.hub?.attachments.attach({ key, ...link, version: VERSION, grainsSerial: 1, clone: null })

@@ -1,5 +1,6 @@
 // A minion can claim any grain. So its pillar is chosen by the grains that were accepted, and a claim that would choose
 // other pillar waits for an operator, unless a master's job asked for it.
+
 import { batches } from '../../../base/batches.ts'
 import { MusterError, messageOf } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
@@ -7,7 +8,7 @@ import { byCodeUnit } from '../../../base/order.ts'
 import { plural } from '../../../base/plural.ts'
 import { governs } from '../../../fleet/authority.ts'
 import { digest } from '../../../fleet/keys.ts'
-import type { Master } from '../../../jobs/master/master.ts'
+import type { MasterContext } from '../../../jobs/master/context.ts'
 import type { AcceptedGrains, WaitingGrains } from '../../../protocol/held-grains.ts'
 import type { Key } from '../../../protocol/names.ts'
 import type { Grant } from '../../../protocol/records.ts'
@@ -41,22 +42,22 @@ export interface Hold {
 
 export class HeldGrains {
   readonly accepted: Accepted
-  readonly #master: Master
+  readonly #master: MasterContext
   #waiting = new Map<Key, WaitingGrains>()
   /** The minions whose new grains have yet to be looked at, each with its grains before them. */
   readonly #changed = new Map<Key, Uint8Array>()
   #isLooking = false
   #review: Promise<Review> | undefined
 
-  constructor(master: Master) {
-    const { host, hub, grains } = master
+  constructor(master: MasterContext) {
+    const { membership, hub, grains } = master
     this.#master = master
-    this.accepted = new Accepted(host, hub)
+    this.accepted = new Accepted(master, hub)
     this.accepted.onLearnt = (key) => void this.#settle(key).catch((error) => this.#complain(key, error))
     grains.onNews((news) => this.#hear(news))
-    host.membership.onChange((added) => {
+    membership.onChange((added) => {
       for (const { record } of added) {
-        if (record.type !== 'revocation' || host.membership.grant(record.key)) continue
+        if (record.type !== 'revocation' || membership.grant(record.key)) continue
         this.accepted.drop(record.key)
         this.#setWaiting(record.key, [])
       }
@@ -65,13 +66,13 @@ export class HeldGrains {
 
   /** After the grains. Those that were stored by a release that held none count as the first. */
   async load(): Promise<void> {
-    const { host, grains } = this.#master
+    const { tables, membership, journal, grains } = this.#master
     await this.accepted.load()
-    this.#waiting = await host.tables.waitingGrains.all()
-    for (const key of this.#waiting.keys()) if (!host.membership.grant(key)) this.#setWaiting(key, [])
+    this.#waiting = await tables.waitingGrains.all()
+    for (const key of this.#waiting.keys()) if (!membership.grant(key)) this.#setWaiting(key, [])
     // All at once, a large fleet's would be in memory several times over.
     for (const some of batches(grains.keys(), FIRSTS_AT_ONCE)) {
-      if (this.#begin(some)) await host.journal.commit([], false).catch(() => {})
+      if (this.#begin(some)) await journal.commit([], false).catch(() => {})
     }
   }
 
@@ -133,7 +134,7 @@ export class HeldGrains {
   }
 
   warnings(): string[] {
-    const { membership } = this.#master.host
+    const { membership } = this.#master
     const ids = [...this.#waiting]
       .flatMap(([key, entries]) => (entries.every(({ refused }) => refused) ? [] : membership.idOf(key)))
       .sort(byCodeUnit)
@@ -167,7 +168,7 @@ export class HeldGrains {
   }
 
   #setWaiting(key: Key, entries: WaitingGrains): void {
-    const { journal, tables, membership, log } = this.#master.host
+    const { journal, tables, membership, log } = this.#master
     const before = this.#waiting.get(key) ?? []
     const stampOf = (list: WaitingGrains) => list.map(({ change, refused }) => digest(change) + refused).join()
     if (entries.length === 0) this.#waiting.delete(key)
@@ -182,17 +183,17 @@ export class HeldGrains {
 
   /** True if any of them had no accepted grains yet. */
   #begin(keys: Key[]): boolean {
-    const { host, grains } = this.#master
+    const { membership, grains } = this.#master
     const firsts = keys.flatMap((key): [Key, Uint8Array][] => {
       const bytes = this.accepted.rankOf(key) === 0 && this.#governed(key) && grains.bytesOf(key)
       return bytes ? [[key, bytes]] : []
     })
-    if (host.membership.self) this.accepted.begin(firsts)
+    if (membership.self) this.accepted.begin(firsts)
     return firsts.length > 0
   }
 
   #governed(key: Key): Grant | undefined {
-    const { membership } = this.#master.host
+    const { membership } = this.#master
     const grant = membership.grant(key)
     return grant && governs(membership.self, grant.site) ? grant : undefined
   }
@@ -225,12 +226,12 @@ export class HeldGrains {
   }
 
   #reviewer(): Promise<Review> {
-    this.#review ??= import('./review.ts').then(({ Review }) => new Review(this.#master))
+    this.#review ??= import('./review.ts').then(({ Review }) => new Review(this.#master, this))
     return this.#review
   }
 
   #complain(key: Key, error: unknown): void {
-    const { log, membership } = this.#master.host
+    const { log, membership } = this.#master
     log.warn({ minion: membership.idOf(key), cause: messageOf(error) }, 'cannot review changed grains')
   }
 }

@@ -1,7 +1,7 @@
 // Finds the jobs behind a minion's changed grains. The minion is not asked: only the history and the files here count.
 
 import { limits } from '../../../base/limits.ts'
-import type { Master } from '../../../jobs/master/master.ts'
+import type { MasterContext } from '../../../jobs/master/context.ts'
 import { trueCalls } from '../../../jobs/master/true-arguments.ts'
 import type { AcceptedGrains } from '../../../protocol/held-grains.ts'
 import type { Job } from '../../../protocol/history.ts'
@@ -17,11 +17,11 @@ const MAY_SET_GRAINS = /^(grains\.(set|del|append|remove)|(cmd|file|cp)\.|state\
 const NEVER_RAN = ['queued', 'offline', 'skipped', 'refused']
 
 export class JobOrders {
-  readonly #master: Master
+  readonly #master: MasterContext
   /** By job and minion. A held minion asks for its pillar again and again, and a state run is dear to render. */
   readonly #known = new Map<string, Order[]>()
 
-  constructor(master: Master) {
+  constructor(master: MasterContext) {
     this.#master = master
   }
 
@@ -49,7 +49,7 @@ export class JobOrders {
 
   /** Oldest first. A job that a minion asked for, or ran on its own schedule, is not a master's own. */
   async #jobsOn({ id, key }: Grant): Promise<Job[]> {
-    const { tables } = this.#master.host
+    const { tables } = this.#master
     const found: Job[] = []
     let [searched, stateRuns] = [0, 0]
     for await (const page of tables.jobs.pages({ reverse: true })) {
@@ -74,10 +74,10 @@ export class JobOrders {
     const known = this.#known.get(name)
     if (known) return known
     const orders: Order[] = []
-    const calls = (await trueCalls(this.#master.host, job)) ?? job.calls
+    const calls = (await trueCalls(this.#master, job)) ?? job.calls
     for (const call of calls.filter(({ fun }) => MAY_SET_GRAINS.test(fun))) {
       // What cannot be worked out here orders nothing, and its change waits for an operator.
-      const steps = await stepsOf(this.#master.host, job, call, grant, accepted).catch(() => [])
+      const steps = await stepsOf(this.#master, job, call, grant, accepted).catch(() => [])
       orders.push(...steps.flatMap(ordersOf))
     }
     if (this.#known.size >= limits.grainJobsSearched) this.#known.clear()

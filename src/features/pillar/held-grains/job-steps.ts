@@ -1,4 +1,5 @@
 // Works out, from a job's own record and this master's own files, the steps that the job had a host take.
+
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
@@ -7,7 +8,9 @@ import { bindCall } from '../../../functions/bind.ts'
 import type { Declaration } from '../../../functions/declare.ts'
 import { type JobContext, NO_JOB } from '../../../functions/executor.ts'
 import { anything, keywords, rest } from '../../../functions/params.ts'
+import { Parts } from '../../../functions/parts.ts'
 import { Registry } from '../../../functions/registry.ts'
+import type { MasterContext } from '../../../jobs/master/context.ts'
 import { builtIn } from '../../../modules/built-in.ts'
 import type { FunctionContext } from '../../../modules/context.ts'
 import { GrainSource } from '../../../modules/grains/source.ts'
@@ -30,7 +33,9 @@ import { str } from '../../../value/python-text.ts'
 import { traverse } from '../../../value/traverse.ts'
 import { isTruthy } from '../../../value/truth.ts'
 import { type Dict, isDict, toDict, type Value } from '../../../value/value.ts'
-import { compileFor, pillarFiles } from '../master.ts'
+import { Catalog } from '../../catalog.ts'
+import { compileFor, pillarFiles } from '../compile-for.ts'
+import { serveTemplate } from '../template-requests.ts'
 import { pathOf, type Step, writesGrains } from './orders.ts'
 
 const FUNCTIONS = new Registry<FunctionContext>([builtIn, stateModules])
@@ -56,7 +61,7 @@ const INERT_FUNCTIONS = new Registry<FunctionContext>([
 export const STATE_RUN = /^state\.(apply|sls|sls_id|highstate|top)$/
 
 /** `grains` are the accepted ones, so nothing that the minion claims can steer the rendering. */
-export async function stepsOf(host: AgentContext, job: Job, call: Call, grant: Grant, grains: Dict): Promise<Step[]> {
+export async function stepsOf(host: MasterContext, job: Job, call: Call, grant: Grant, grains: Dict): Promise<Step[]> {
   const args = toDict(bindCall(await FUNCTIONS.find(call.fun), call))
   const step = { fun: call.fun, args }
   if (isTruthy(args.get('test'))) return []
@@ -80,7 +85,7 @@ export async function stepsOf(host: AgentContext, job: Job, call: Call, grant: G
 const needsContent = (step: Step): boolean => writesGrains(step) || step.fun === 'cmd.script'
 
 async function sessionFor(
-  host: AgentContext,
+  host: MasterContext,
   job: Job,
   { id, site }: Grant,
   accepted: Dict,
@@ -96,7 +101,7 @@ async function sessionFor(
   const refuse = (): never => {
     throw new MusterError('unavailable', 'a master runs nothing for a state file that it only reads')
   }
-  const askMaster: JobContext['askMaster'] = (request) => host.servePillarTemplate?.(request, id, signal) ?? refuse()
+  const askMaster: JobContext['askMaster'] = (request) => serveTemplate(host, request, id, signal)
   const reading = { ...NO_JOB, user: job.user, unmasked: true, signal, files, askMaster }
   const context: FunctionContext = {
     ...reading,
@@ -105,6 +110,7 @@ async function sessionFor(
     config: settings.raw,
     log: host.log,
     functions: INERT_FUNCTIONS,
+    library: new Parts(host.parts.get(Catalog).states),
     grainSource: new GrainSource(settings, host.log),
     grains: async () => grains,
     call: refuse,

@@ -1,14 +1,16 @@
 // Compiles a minion's pillar from as many of its claims as give it no other pillar.
 
 import { digest } from '../../../fleet/keys.ts'
-import type { Master } from '../../../jobs/master/master.ts'
+import type { MasterContext } from '../../../jobs/master/context.ts'
+import type { AcceptedGrains } from '../../../protocol/held-grains.ts'
 import type { Key } from '../../../protocol/names.ts'
 import type { Grant } from '../../../protocol/records.ts'
 import { encodeValue } from '../../../value/codec.ts'
 import { str } from '../../../value/python-text.ts'
 import type { Dict } from '../../../value/value.ts'
+import { compileFor, pillarFiles } from '../compile-for.ts'
 import { PillarFault } from '../compiler.ts'
-import { compileFor, pillarFiles } from '../master.ts'
+import type { Accepted } from './accepted.ts'
 import { type Change, changesBetween, decodeClaims, ownClaims, withChanges } from './changes.ts'
 import { isFact } from './echo.ts'
 import type { JobOrders } from './job-orders.ts'
@@ -35,28 +37,39 @@ const NEVER = new AbortController().signal
 
 const digestOf = (outcome: Outcome): string => (outcome instanceof PillarFault ? '' : digest(encodeValue(outcome)))
 
+/** Where a review finds what was accepted so far, and leaves what it decides. */
+interface Decisions {
+  accepted: Accepted
+  recordOf(grant: Grant): Promise<AcceptedGrains>
+  found(key: Key, claimed: Dict, pillarenv: string | null, held: Change[], record: AcceptedGrains): void
+  accept(grant: Grant, changes: (Change & { atMs: number })[]): Promise<void>
+}
+
 export class Review {
-  readonly #master: Master
+  readonly #master: MasterContext
+  readonly #held: Decisions
   readonly #verdicts = new Map<Key, Verdict>()
   #orders: Promise<JobOrders> | undefined
 
-  constructor(master: Master) {
+  constructor(master: MasterContext, held: Decisions) {
+    this.#held = held
     this.#master = master
-    master.host.membership.onChange((added) => {
+    master.membership.onChange((added) => {
       for (const { record } of added) if (record.type === 'revocation') this.#verdicts.delete(record.key)
     })
   }
 
   /** For grains that have just changed. Their job is looked for now, since it may be gone by when they choose pillar. */
   async changed(grant: Grant, changes: Change[]): Promise<void> {
-    const { host, grains } = this.#master
+    const { hasPillar, bulk, grains } = this.#master
     await this.#takeOrdered(
       grant,
       changes.filter(({ name }) => !isFact(name)),
     )
-    if (!host.hasPillar?.()) return
-    const files = pillarFiles(host, await host.bulk?.revisions?.newest(NEVER))
-    const compile = (some: Dict) => compileFor(host, { id: grant.id, grains: some, pillarenv: null }, files, NEVER)
+    if (!hasPillar?.()) return
+    const files = pillarFiles(this.#master, await bulk?.revisions?.newest(NEVER))
+    const compile = (some: Dict) =>
+      compileFor(this.#master, { id: grant.id, grains: some, pillarenv: null }, files, NEVER)
     await this.pillar({ grant, claimed: grains.of(grant), pillarenv: null, isFresh: true, compile }).catch((error) => {
       if (!(error instanceof PillarFault)) throw error
     })
@@ -64,14 +77,13 @@ export class Review {
 
   async pillar(compiling: Compiling): Promise<Dict> {
     const { grant, pillarenv, isFresh } = compiling
-    const { heldGrains } = this.#master
-    const record = await heldGrains.recordOf(grant)
+    const record = await this.#held.recordOf(grant)
     const [accepted, claimed] = [decodeClaims(record.grains), ownClaims(compiling.claimed)]
     const changes = changesBetween(accepted, claimed)
     const { outcome, held } = await this.#judge(compiling, accepted, changes, record.rank)
     if (held && held.length > 0) await this.#takeOrdered(grant, held)
-    if (heldGrains.accepted.rankOf(grant.key) > record.rank) return this.pillar(compiling)
-    if (held && (isFresh || held.length > 0)) heldGrains.found(grant.key, claimed, pillarenv, held, record)
+    if (this.#held.accepted.rankOf(grant.key) > record.rank) return this.pillar(compiling)
+    if (held && (isFresh || held.length > 0)) this.#held.found(grant.key, claimed, pillarenv, held, record)
     if (outcome instanceof PillarFault) throw outcome
     return outcome
   }
@@ -103,7 +115,7 @@ export class Review {
       const outcome = last.held.length === 0 ? wanted : await attempt(free)
       if (digestOf(outcome) === last.served) return { outcome, held: last.held }
     }
-    const verdict = await new Trial(accepted, attempt, this.#master.host.random).run(changes, wanted)
+    const verdict = await new Trial(accepted, attempt, this.#master.random).run(changes, wanted)
     if (verdict.held) this.#verdicts.set(grant.key, { stamp, served: digestOf(verdict.outcome), held: verdict.held })
     return verdict
   }
@@ -111,17 +123,23 @@ export class Review {
   /** Accepts what masters' jobs have ordered for these grains, and audits it under each job. */
   async #takeOrdered(grant: Grant, changes: Change[]): Promise<void> {
     if (changes.length === 0) return
-    const { heldGrains, audit } = this.#master
     this.#orders ??= import('./job-orders.ts').then(({ JobOrders }) => new JobOrders(this.#master))
-    const ordered = await (await this.#orders).behind(grant, await heldGrains.recordOf(grant), changes)
+    const ordered = await (await this.#orders).behind(grant, await this.#held.recordOf(grant), changes)
     if (ordered.length === 0) return
-    await heldGrains.accept(
+    await this.#held.accept(
       grant,
       ordered.map(({ name, value, job }) => ({ name, value, atMs: job.submittedAtMs })),
     )
     for (const { name, job } of ordered) {
       const { user, jid } = job
-      audit.record({ user, action: 'grains.set', jid, target: grant.id, minions: [grant.id], detail: str(name) })
+      this.#master.hooks.audit({
+        user,
+        action: 'grains.set',
+        jid,
+        target: grant.id,
+        minions: [grant.id],
+        detail: str(name),
+      })
     }
   }
 }

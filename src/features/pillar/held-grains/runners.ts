@@ -7,8 +7,10 @@ import { targetParam, targetType } from '../../../modules/shared/ask-fleet.ts'
 import type { Grant } from '../../../protocol/records.ts'
 import { str } from '../../../value/python-text.ts'
 import type { Plain } from '../../../value/value.ts'
-import { declare, type RunnerContext } from '../../runners/context.ts'
+import { Audit } from '../../audit/index.ts'
+import { declare, type RunnerContext } from '../../runner.ts'
 import type { Hold } from './held-grains.ts'
+import { HeldGrains } from './held-grains.ts'
 
 const deciding = { tgt: targetParam(), change: text(), tgt_type: targetType }
 
@@ -17,10 +19,10 @@ async function holds(
   { master, from }: RunnerContext,
 ): Promise<[Grant, Hold][]> {
   if (from !== null) throw new MusterError('unavailable', 'held grains are for an operator, and no minion may ask.')
-  master.registrar.authority()
+  master.membership.authority()
   const found: [Grant, Hold][] = []
   for (const grant of master.selection.match({ type: tgt_type, expression: tgt, delimiter: ':', site: null }).minions) {
-    const hold = await master.heldGrains.holdOn(grant)
+    const hold = await master.parts.get(HeldGrains).holdOn(grant)
     if (hold) found.push([grant, hold])
   }
   return found
@@ -49,7 +51,9 @@ function decision(action: 'accept' | 'refuse', help: string) {
     params: deciding,
     async run(args, context) {
       const { master, user, jid } = context
-      const { heldGrains, audit, host } = master
+      const { clock } = master
+      const heldGrains = master.parts.get(HeldGrains)
+      const audit = master.parts.get(Audit)
       const chosen = (await holds(args, context)).filter(([, { code }]) => code === args.change)
       if (chosen.length === 0) {
         throw new MusterError(
@@ -57,7 +61,7 @@ function decision(action: 'accept' | 'refuse', help: string) {
           `no host of ${args.tgt} has the change ${args.change}, or has it any more. See: muster run grains.waiting`,
         )
       }
-      const atMs = Math.floor(host.clock.wall())
+      const atMs = Math.floor(clock.wall())
       const minions = chosen.map(([{ id }]) => id)
       const names = chosen[0]?.[1].changes.map(({ name }) => str(name))
       audit.record({

@@ -2,10 +2,10 @@ import { MusterError } from '../../base/errors.ts'
 import { anything, dict, flag, rest, text } from '../../functions/params.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { typeName } from '../../render/jinja/item.ts'
+import { merged } from '../../states/merge.ts'
+import { environmentParams, openSession, type SessionOptions, sessionFor } from '../../states/open-session.ts'
 import { traverse } from '../../value/traverse.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
-import { merged } from '../merge.ts'
-import { environmentParams, openSession, type SessionOptions, sessionFor } from '../open-session.ts'
 
 const delimiter = text().default(':')
 

@@ -1,11 +1,11 @@
-import type { Guard } from '../../config/access-settings.ts'
-import { declarer } from '../../functions/declare.ts'
-import type { Master } from '../../jobs/master/master.ts'
-import type { Call } from '../../protocol/job.ts'
-import type { Value } from '../../value/value.ts'
+import type { Guard } from '../config/access-settings.ts'
+import { declarer } from '../functions/declare.ts'
+import type { MasterContext } from '../jobs/master/context.ts'
+import type { Call } from '../protocol/job.ts'
+import type { Value } from '../value/value.ts'
 
 export interface RunnerContext {
-  master: Master
+  master: MasterContext
   /** Who called it: the `user` of the request. The jobs that it starts are recorded under this name. */
   user: string
   /** The minion that passed the request on, whose word `user` then is. */

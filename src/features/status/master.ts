@@ -2,6 +2,7 @@ import { sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
 import type { PayloadOf } from '../../protocol/messages.ts'
@@ -59,7 +60,7 @@ export class Setups {
     })
   }
 
-  async warnings(): Promise<string[]> {
+  async differences(): Promise<string[]> {
     const { membership, clock } = this.#host
     if (!membership.self) return []
     const others = membership.roster.masters().filter(({ key }) => this.#canCompare(key))
@@ -185,3 +186,5 @@ function describe({ name, paths }: Difference): string {
   const more = paths.length > PATHS_SHOWN ? ` and ${paths.length - PATHS_SHOWN} more` : ''
   return paths.length > 0 ? `${name} (${paths.slice(0, PATHS_SHOWN).join(', ')}${more})` : name
 }
+
+export const open = (master: MasterContext): object[] => [new Setups(master, master.hub.router)]

@@ -1,11 +1,15 @@
 import { messageOf } from '../../base/errors.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { Part } from '../../functions/parts.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { ReactorPlace } from '../../store/event-tables.ts'
+import { Events } from '../events/index.ts'
+import { ReactorAssignments } from './assignments.ts'
 import type { Reactor } from './reactor.ts'
 
 /** Loads the reactor and presence events, and only where they are needed. */
-export class OwnDuties {
-  readonly #master: Master
+class OwnDuties implements Part {
+  readonly assignments: ReactorAssignments
+  readonly #master: MasterContext
   readonly #stopped = new AbortController()
   #place: ReactorPlace | undefined
   #reactor: Reactor | undefined
@@ -15,12 +19,14 @@ export class OwnDuties {
     this.#start = resolve
   })
 
-  constructor(master: Master) {
+  constructor(master: MasterContext) {
     this.#master = master
+    this.assignments = new ReactorAssignments(master, master.hub, () => this.review())
   }
 
   async load(): Promise<void> {
-    const { tables, journal, membership, settings } = this.#master.host
+    const { tables, journal, membership, settings } = this.#master
+    await this.assignments.load()
     this.#place = await tables.events.reactor.get('place')
     this.review()
     membership.onChange(() => this.review())
@@ -28,8 +34,8 @@ export class OwnDuties {
     if (this.#place && !this.#isWanted) journal.writeEventually([tables.events.reactor.delete('place')])
     if (!this.#isWanted) this.#place = undefined
     if (settings.presenceEveryMs === null) return
-    const { PresenceEvents } = await import('../events/presence-events.ts')
-    void new PresenceEvents(this.#master, settings.presenceEveryMs).run(this.#stopped.signal)
+    const { PresenceEvents } = await import('./presence-events.ts')
+    void new PresenceEvents(this.#master, this.assignments, settings.presenceEveryMs).run(this.#stopped.signal)
   }
 
   /** The reactor waits for this, since events may be waiting for it and its files need the file server. */
@@ -39,23 +45,24 @@ export class OwnDuties {
 
   /** A master with no rules of its own runs the reactor too, to hand its events to those that have some. */
   review(): void {
-    const { host, events } = this.#master
-    if (
-      this.#isWanted ||
-      !host.membership.self ||
-      !events.assignments.candidates().some(({ rules }) => rules.length > 0)
-    )
+    const { membership, journal, tables, log } = this.#master
+    const events = this.#master.parts.get(Events)
+    if (this.#isWanted || !membership.self || !this.assignments.candidates().some(({ rules }) => rules.length > 0))
       return
     this.#isWanted = true
     const place = this.#place ?? { cursor: events.cursor, id: null, begun: [] }
-    host.journal.writeEventually([host.tables.events.reactor.put('place', place)])
+    journal.writeEventually([tables.events.reactor.put('place', place)])
     this.#started
       .then(() => import('./reactor.ts'))
       .then(({ Reactor }) => {
-        this.#reactor = new Reactor(this.#master, place, this.#stopped.signal)
+        this.#reactor = new Reactor(this.#master, this.assignments, place, this.#stopped.signal)
         return this.#reactor.run()
       })
-      .catch((error) => host.log.error({ cause: messageOf(error) }, 'the reactor cannot start'))
+      .catch((error) => log.error({ cause: messageOf(error) }, 'the reactor cannot start'))
+  }
+
+  reconfigure(): void {
+    this.assignments.declare()
   }
 
   warnings(): string[] {
@@ -66,3 +73,5 @@ export class OwnDuties {
     this.#stopped.abort()
   }
 }
+
+export const open = (master: MasterContext): Part[] => [new OwnDuties(master)]

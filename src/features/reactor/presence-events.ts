@@ -1,35 +1,38 @@
 // Salt's presence events. Every master sees who is up, so they agree on one that says so.
+
 import { sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { scopeOf } from '../../fleet/authority.ts'
-import type { Master } from '../../jobs/master/master.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import { str } from '../../value/python-text.ts'
+import { Events, formatStamp } from '../events/index.ts'
 import { announcerFor } from '../reactor/duties.ts'
-import { formatStamp } from './event.ts'
+import type { ReactorAssignments } from './assignments.ts'
 
 const PRESENT = 'salt/presence/present'
 const LOOK_EVERY_MS = 1000
 
 /** Changes are counted from the last list that any master announced, so a restart or a takeover repeats none. */
 export class PresenceEvents {
-  readonly #master: Master
+  readonly #master: MasterContext
+  readonly #assignments: ReactorAssignments
   readonly #everyMs: number
   #cursor: string
   #announced = new Set<string>()
   #announcedAtMs = Number.NEGATIVE_INFINITY
 
-  constructor(master: Master, everyMs: number) {
+  constructor(master: MasterContext, assignments: ReactorAssignments, everyMs: number) {
     this.#master = master
+    this.#assignments = assignments
     this.#everyMs = everyMs
-    this.#cursor = formatStamp(Math.max(0, master.events.log.lastAtMs - 2 * everyMs - limits.doubtMs))
+    this.#cursor = formatStamp(Math.max(0, master.parts.get(Events).log.lastAtMs - 2 * everyMs - limits.doubtMs))
   }
 
   async run(signal: AbortSignal): Promise<void> {
-    const { host, events } = this.#master
-    const { clock, membership, log } = host
+    const { clock, membership, log } = this.#master
     // Another master may be announcing already, and not be linked to this one yet.
-    if (events.assignments.candidates().some(({ key, presence }) => presence && key !== membership.key))
+    if (this.#assignments.candidates().some(({ key, presence }) => presence && key !== membership.key))
       await sleep(clock, 2 * limits.redialMaxMs)
     while (!signal.aborted) {
       await sleep(clock, LOOK_EVERY_MS)
@@ -38,12 +41,13 @@ export class PresenceEvents {
   }
 
   async #look(signal: AbortSignal): Promise<void> {
-    const { host, events } = this.#master
-    const { self } = host.membership
+    const { membership, clock } = this.#master
+    const events = this.#master.parts.get(Events)
+    const { self } = membership
     if (!self) return
     const scope = scopeOf(self)
     await this.#catchUp(scope, signal)
-    const masters = events.assignments.candidates()
+    const masters = this.#assignments.candidates()
     if (
       announcerFor(
         scope,
@@ -59,19 +63,19 @@ export class PresenceEvents {
       lost: [...this.#announced].filter((id) => !now.has(id)),
     }
     const hasChanged = change.new.length + change.lost.length > 0
-    if (!hasChanged && host.clock.now() - this.#announcedAtMs < this.#everyMs) return
+    if (!hasChanged && clock.now() - this.#announcedAtMs < this.#everyMs) return
     const owner = announcerFor(scope, masters)?.key ?? self.key
     const list = events.compose(PRESENT, { present }, {})
     const fired = hasChanged ? [events.compose('salt/presence/change', change, {}), list] : [list]
     await events.log.append(fired.map((event) => ({ ...event, owner })))
     this.#announced = now
-    this.#announcedAtMs = host.clock.now()
+    this.#announcedAtMs = clock.now()
   }
 
   /** A minion that went quiet with its relay or master stays as it was, until it is back or surely down. */
   #present(): string[] {
-    const { selection, presenceTracker, host } = this.#master
-    const nowMs = host.clock.now()
+    const { selection, presenceTracker, clock } = this.#master
+    const nowMs = clock.now()
     const isPresent = ({ key, id }: { key: string; id: string }): boolean => {
       const absence = presenceTracker.absence(key)
       return !absence || (absence.doubtUntilMs > nowMs && this.#announced.has(id))
@@ -85,7 +89,7 @@ export class PresenceEvents {
 
   async #catchUp(scope: string | null, signal: AbortSignal): Promise<void> {
     const query = { since: this.#cursor, follow: false, matches: (tag: string) => tag === PRESENT }
-    for await (const { events, cursor } of this.#master.events.read(query, signal)) {
+    for await (const { events, cursor } of this.#master.parts.get(Events).read(query, signal)) {
       const present = events.findLast(({ site }) => site === scope)?.data.get('present')
       if (Array.isArray(present)) this.#announced = new Set(present.map(str))
       this.#cursor = cursor

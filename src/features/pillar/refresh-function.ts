@@ -1,6 +1,6 @@
 import { flag, seconds } from '../../functions/params.ts'
 import { declare } from '../../modules/context.ts'
-import { openSession } from '../open-session.ts'
+import { openSession } from '../../states/open-session.ts'
 
 export const refreshPillar = declare({
   name: 'saltutil.refresh_pillar',

@@ -1,0 +1,1 @@
+export { Denied } from './rights.ts'

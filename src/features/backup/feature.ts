@@ -1,0 +1,5 @@
+import { defineFeature } from '../feature.ts'
+
+export const backup = defineFeature({
+  name: 'backup',
+})

@@ -1,0 +1,2 @@
+export { patternsOf } from './key-policy.ts'
+export { Registrar } from './registrar.ts'

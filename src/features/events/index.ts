@@ -1,0 +1,5 @@
+export { Events } from './bus.ts'
+export { parseCursor } from './cursor.ts'
+export type { EventPage, EventQuery, FleetEvent } from './event.ts'
+export { formatStamp } from './event.ts'
+export { argumentsOf, eventsOf, newData, returnData } from './job-events.ts'

@@ -1,0 +1,1 @@
+export { update as updateFiles } from './runners.ts'

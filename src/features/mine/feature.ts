@@ -1,0 +1,10 @@
+import { defineFeature } from '../feature.ts'
+
+export const mine = defineFeature({
+  name: 'mine',
+  needs: ['pillar'],
+  minion: () => import('./minion.ts'),
+  master: () => import('./master.ts'),
+  functions: { mine: () => import('./functions.ts') },
+  runners: { mine: () => import('./runners.ts') },
+})

@@ -1,0 +1,2 @@
+export { Mine } from './master.ts'
+export { mineAnswer, mineQuestion, searchParams } from './search.ts'

@@ -1,0 +1,42 @@
+// Compiles pillars on a master, a few at a time.
+
+import { limits } from '../../base/limits.ts'
+import { Semaphore } from '../../base/semaphore.ts'
+import type { StateSettings } from '../../config/settings.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
+import type { FileClient } from '../../protocol/files.ts'
+import type { Revision } from '../../protocol/revision.ts'
+import { localFiles } from '../../sources/local-files.ts'
+import type { PillarRequest } from '../../states/ask-pillar.ts'
+import type { Dict } from '../../value/value.ts'
+import { Catalog } from '../catalog.ts'
+import { PillarCompiler } from './compiler.ts'
+import { serveTemplate } from './template-requests.ts'
+
+/** By the settings that it was made for, which a reload replaces. */
+const compilers = new WeakMap<StateSettings, PillarCompiler>()
+
+const turnsByHost = new WeakMap<AgentContext, Semaphore>()
+
+/** What a pillar reads, at a revision of the git remotes if there are any. */
+export function pillarFiles({ settings, log }: AgentContext, revision: Revision | undefined): FileClient {
+  return localFiles(settings, log, revision ?? null)
+}
+
+/** Waits for a turn. Throws a `PillarFault`. */
+export async function compileFor(
+  host: MasterContext,
+  request: PillarRequest,
+  files: FileClient,
+  signal: AbortSignal,
+): Promise<Dict> {
+  const compiler =
+    compilers.get(host.settings.states) ??
+    new PillarCompiler(host.parts.get(Catalog), host.settings, host.log, (...asked) => serveTemplate(host, ...asked))
+  const turns = turnsByHost.get(host) ?? new Semaphore(limits.pillarCompilesMax)
+  compilers.set(host.settings.states, compiler)
+  turnsByHost.set(host, turns)
+  const release = await turns.take(signal)
+  return compiler.compile(request, files, signal).finally(release)
+}

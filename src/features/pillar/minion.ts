@@ -1,0 +1,85 @@
+import { messageOf } from '../../base/errors.ts'
+import { limits } from '../../base/limits.ts'
+import type { Part } from '../../functions/parts.ts'
+import { bareCall } from '../../protocol/calls.ts'
+import type { Key } from '../../protocol/names.ts'
+import { hostMemory } from '../../secrets/memory.ts'
+import { isTruthy } from '../../value/truth.ts'
+import type { Dict } from '../../value/value.ts'
+import type { MinionContext } from '../context.ts'
+
+const REFRESH = bareCall('saltutil.refresh_pillar')
+
+/** Fetches a minion's pillar now and then, for the parts that read it unasked, such as its schedule. */
+export class PillarRefresher implements Part {
+  readonly #host: MinionContext
+  readonly #stopping = new AbortController()
+  /** The masters that have a pillar to give. */
+  readonly #masters = new Set<Key>()
+  #dueMs = 0
+  #isPlanned = false
+  #hasBeacons = false
+
+  constructor(host: MinionContext) {
+    this.#host = host
+    host.channel.onClock((master, { pillarSpreadMs }) => this.#hear(master, pillarSpreadMs))
+  }
+
+  start(): void {
+    const { settings, minion } = this.#host
+    if (settings.states.masterless)
+      minion.runs.startOwn(
+        { jid: minion.runs.ownJid(), calls: [REFRESH], user: 'pillar', keepsOutput: false },
+        () => {},
+      )
+  }
+
+  stop(): void {
+    this.#stopping.abort()
+  }
+
+  warnings(): string[] {
+    return this.#hasBeacons ? ["this host's pillar sets beacons, which muster lacks"] : []
+  }
+
+  async pillarSeen(pillar: Dict): Promise<void> {
+    const { clock, log } = this.#host
+    this.#dueMs = clock.now() + limits.pillarRefreshMs
+    const hadBeacons = this.#hasBeacons
+    this.#hasBeacons = isTruthy(pillar.get('beacons'))
+    if (this.#hasBeacons && !hadBeacons) log.warn({}, 'the pillar sets beacons, which muster lacks')
+  }
+
+  /** Fetches the pillar, if the fleet has one. */
+  async refresh(signal: AbortSignal): Promise<void> {
+    const { membership, settings, channel, rpc, executor, parts } = this.#host
+    if (settings.states.masterless || ![...channel.reach(true).keys()].some((key) => this.#masters.has(key))) return
+    const { askPillar, usualPillarenv } = await import('../../states/ask-pillar.ts')
+    const grains = await executor().grains(membership.self?.site ?? 'default')
+    const pillarenv = usualPillarenv(settings.states)
+    const { pillar, secrets } = await askPillar((request) => rpc.ask(request, 0, signal), grains, { pillarenv })
+    hostMemory(settings).rememberPillar(pillar, settings.states.secretKeys, secrets)
+    await executor().pillarSeen?.(pillar)
+    await parts.pillarSeen(pillar)
+  }
+
+  /** A master tells the time at each reconnect and every few minutes, and with it whether there is a pillar to fetch. */
+  #hear(master: Key, spreadMs: number | undefined): void {
+    const { clock, random, log } = this.#host
+    if (spreadMs === undefined) return void this.#masters.delete(master)
+    this.#masters.add(master)
+    if (this.#isPlanned || clock.now() < this.#dueMs) return
+    this.#isPlanned = true
+    clock.after((spreadMs * Buffer.from(random(2)).readUInt16BE()) / 2 ** 16, async () => {
+      if (clock.now() >= this.#dueMs) {
+        await this.refresh(this.#stopping.signal).catch((error) => {
+          if (!this.#stopping.signal.aborted)
+            log.warn({ cause: messageOf(error) }, "cannot read the pillar's schedule and mine_functions")
+        })
+      }
+      this.#isPlanned = false
+    })
+  }
+}
+
+export const open = (host: MinionContext): Part[] => [new PillarRefresher(host)]

@@ -1,0 +1,1 @@
+export { Returners } from './master.ts'

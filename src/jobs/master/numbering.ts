@@ -1,0 +1,15 @@
+import { verifyStatement } from '../../fleet/signing.ts'
+import type { AgentContext } from '../../net/agent-context.ts'
+import { masterNumberOf } from '../../protocol/jid.ts'
+import type { Signed, Statements } from '../../protocol/statements.ts'
+
+/** What a master said when it gave out a jid. That master may have been revoked since. */
+export function openNumbering(
+  { signatures, membership }: AgentContext,
+  signed: Signed,
+): Statements['numbering'] | undefined {
+  const { roster } = membership
+  const numbering = verifyStatement(signatures, roster.founding.digest, 'numbering', signed)
+  const number = roster.everMaster(signed.by)?.master?.number
+  return numbering && number === masterNumberOf(numbering.jid) ? numbering : undefined
+}

@@ -1,0 +1,16 @@
+// How a job returns more than it holds in memory.
+
+/** Text or bytes that lie on the disk. */
+export interface LargeString {
+  size: number
+  isText: boolean
+  chunks(): AsyncIterable<Uint8Array>
+}
+
+/** Lets a job return more than it holds in memory. */
+export interface Spool {
+  /** Names a new file, which is deleted when the job ends. */
+  scratchPath(): string
+  /** Gives a value to return in its place. It means nothing to any function. */
+  standIn(part: LargeString): Uint8Array
+}

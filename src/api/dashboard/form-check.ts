@@ -1,9 +1,9 @@
 // What would come of a run form, before anyone is asked to confirm it.
 
 import { MusterError } from '../../base/errors.ts'
+import { legibleShellWord } from '../../base/shell-word.ts'
 import type { Settings } from '../../config/settings.ts'
 import { takes } from '../../functions/bind.ts'
-import { shellWord } from '../../jobs/requests/job-text.ts'
 import { formatAmount } from '../../protocol/amount.ts'
 import type { Submission } from '../../protocol/job.ts'
 import { splitKeyword } from '../../render/word.ts'
@@ -57,11 +57,11 @@ async function quotingHint(c: Exchange, { fun, args }: RunForm, words: string[])
   }
   const [command, stray] = words.filter((word) => !isOption(word))
   if (command === undefined || stray === undefined) return null
-  const text = `${fun} takes the whole command as one argument. As it stands, ${shellWord(command)} is the command and ${shellWord(stray)} is its ${second}.`
+  const text = `${fun} takes the whole command as one argument. As it stands, ${legibleShellWord(command)} is the command and ${legibleShellWord(stray)} is its ${second}.`
   // What is typed is kept as it is, with its own quotes and pipes. Only plain options at its end stay outside.
   const pieces = args.split(/(?<=\s)(?=\S)/)
   const end = pieces.findLastIndex((piece) => /['"\\]/.test(piece) || !isOption(piece.trim())) + 1
   const isQuoted = /^['"$]/.test(args) || words.slice(0, words.length - (pieces.length - end)).some(isOption)
-  const mended = [shellWord(pieces.slice(0, end).join('').trim()), pieces.slice(end).join('')].join(' ').trim()
+  const mended = [legibleShellWord(pieces.slice(0, end).join('').trim()), pieces.slice(end).join('')].join(' ').trim()
   return { text, args: isQuoted ? null : mended }
 }

@@ -2,10 +2,10 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
+import { legibleShellWord } from '../../base/shell-word.ts'
 import type { Access } from '../../features/access/access.ts'
 import { argumentsInOrder } from '../../functions/bind.ts'
 import type { Signature } from '../../functions/declare.ts'
-import { shellWord } from '../../jobs/requests/job-text.ts'
 import { formatAmount } from '../../protocol/amount.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import type { JobView } from '../../protocol/control/control.ts'
@@ -111,5 +111,5 @@ function wordOf(value: Value, verbatim = false): string {
 /** A field of one line drops a newline, so such a word is written as `$'…'`. */
 function typed(word: string): string {
   if (/[\r\n]/.test(word)) return `$'${word.replace(/[\\']/g, '\\$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r')}'`
-  return shellWord(word)
+  return legibleShellWord(word)
 }

@@ -1,6 +1,6 @@
 // A job, in the words that would have been typed for it.
 
-import { shellWord as quote } from '../../base/shell-word.ts'
+import { legibleShellWord } from '../../base/shell-word.ts'
 import { typedArguments } from '../../functions/bind.ts'
 import type { Job } from '../../protocol/history.ts'
 import type { Call, Target } from '../../protocol/job.ts'
@@ -24,12 +24,7 @@ function typedWords(call: Call): string[] {
 }
 
 export function callText(call: Call): string {
-  return [call.fun, ...[...call.words, ...typedWords(call)].map(shellWord)].join(' ')
-}
-
-/** Double quotes read better around a word that has single ones, wherever a shell would read them the same. */
-export function shellWord(word: string): string {
-  return word.includes("'") && !/["$`\\!]/.test(word) ? `"${word}"` : quote(word)
+  return [call.fun, ...[...call.words, ...typedWords(call)].map(legibleShellWord)].join(' ')
 }
 
 export function targetText({ type, expression, site }: Target): string {

@@ -69,6 +69,10 @@ export const limits = {
   ownRestartDelayMs: 2 * SECOND,
   packageLockWaitMs: 5 * MINUTE,
   packageLockRetryMs: 2 * SECOND,
+  /** For a source on the web. */
+  webConnectMaxMs: 10 * SECOND,
+  webSilenceMaxMs: 5 * MINUTE,
+  webRedirectsMax: 20,
   /** A file that is edited is held in memory. */
   editedFileMaxBytes: 16 * MiB,
   /** Lines removed and added by one edit of a file with both LF and CRLF. Telling which line is which takes quadratic time. */

@@ -1,9 +1,10 @@
-// The typed client's transport to a master's API. It uses node:http, since fetch takes no certificate to trust.
+// The typed client's transport to a master's API.
+
 import { randomBytes } from 'node:crypto'
-import http from 'node:http'
-import https from 'node:https'
+import type { IncomingMessage } from 'node:http'
 import { text } from 'node:stream/consumers'
 import { MusterError, messageOf } from '../../base/errors.ts'
+import { request } from '../../net/http/request.ts'
 import { dumpJson } from '../../value/json.ts'
 import { toValue } from '../../value/value.ts'
 import type { Failure } from '../failures.ts'
@@ -28,7 +29,7 @@ function errorOf({ code, error }: Pick<Failure, 'code' | 'error'>): MusterError 
   return new MusterError(code === 'usage' || code === 'failed' ? code : 'unavailable', error)
 }
 
-async function* linesOf(response: http.IncomingMessage): AsyncIterable<string> {
+async function* linesOf(response: IncomingMessage): AsyncIterable<string> {
   let begun = ''
   for await (const piece of response.setEncoding('utf8')) {
     const [more = '', ...others]: string[] = piece.split('\n')
@@ -90,7 +91,7 @@ export class OverHttp implements Transport {
   }
 
   /** A request that is refused for want of a session has done nothing, so it is safe to send again. */
-  async #ask(path: string, exchange: Exchange): Promise<http.IncomingMessage> {
+  async #ask(path: string, exchange: Exchange): Promise<IncomingMessage> {
     const options = this.#options
     if ('token' in options) return this.#send(path, { ...exchange, token: options.token })
     const { username, password, eauth } = options
@@ -116,7 +117,7 @@ export class OverHttp implements Transport {
     }
   }
 
-  async #send(path: string, { body, token, signal }: Exchange): Promise<http.IncomingMessage> {
+  async #send(path: string, { body, token, signal }: Exchange): Promise<IncomingMessage> {
     const { url: base, ca } = this.#options
     const url = new URL(path, base.replace(/\/?$/, '/'))
     const headers = {
@@ -124,16 +125,11 @@ export class OverHttp implements Transport {
       [ANSWER_KEY_HEADER]: this.#answerKey,
       ...(token && { 'X-Auth-Token': token }),
     }
-    const method = body === undefined ? 'GET' : 'POST'
-    const response = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      // A connection of its own: on one that was kept, a submission could meet the server's closing it.
-      const options = { method, headers, signal, ca, agent: false, timeout: SILENCE_MAX_MS }
-      const request = (url.protocol === 'https:' ? https : http).request(url, options, resolve)
-      request.on('timeout', () => request.destroy(new Error('it has gone silent')))
-      request.on('error', (error) =>
-        reject(new MusterError('unavailable', `no answer from ${base}: ${messageOf(error)}`)),
-      )
-      request.end(body === undefined ? undefined : dumpJson(toValue(body)))
+    const content = body === undefined ? {} : { method: 'POST', body: dumpJson(toValue(body)) }
+    const patience = { timeout: SILENCE_MAX_MS, silenceMaxMs: SILENCE_MAX_MS }
+    const sent = request(url, { ...content, ...patience, headers, signal, ca, ownConnection: true })
+    const response = await sent.catch((error) => {
+      throw new MusterError('unavailable', `no answer from ${base}: ${messageOf(error)}`)
     })
     const { statusCode = 0 } = response
     if (statusCode < 300) return response

@@ -1,7 +1,7 @@
 // Where a function's `source` leads: the file server, the web, or this host's own disk.
 import { stat } from 'node:fs/promises'
 import { basename, posix } from 'node:path'
-import { MusterError, messageOf } from '../../base/errors.ts'
+import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { readWithin } from '../../base/read-within.ts'
 import { type Chunks, chunksOf, verified } from '../../os/files/content.ts'
@@ -47,22 +47,6 @@ export async function readSource(url: string, saltenv: string, context: Function
 }
 
 async function* download(address: string, signal: AbortSignal): Chunks {
-  if (!URL.canParse(address)) throw new MusterError('usage', 'The source is not a valid web address.')
-  const url = new URL(address)
-  const login = url.username && `${decodeURIComponent(url.username)}:${decodeURIComponent(url.password)}`
-  // A checksum is of the file as it is stored, so the server must not compress it.
-  const headers = new Headers({ 'accept-encoding': 'identity' })
-  if (login) headers.set('authorization', `Basic ${Buffer.from(login).toString('base64')}`)
-  Object.assign(url, { username: '', password: '' })
-  try {
-    const response = await fetch(url, { headers, signal })
-    if (response.ok) return yield* response.body ?? []
-    await response.body?.cancel()
-    throw new Error(`the server answered ${response.status} ${response.statusText}`)
-  } catch (error) {
-    signal.throwIfAborted()
-    const cause = error instanceof Error ? (error.cause ?? error) : error
-    // The query is left out, as it often holds a secret.
-    throw new MusterError('failed', `Cannot fetch ${url.origin}${url.pathname}: ${messageOf(cause)}.`)
-  }
+  // An agent that never reads from the web does not load HTTP and TLS.
+  yield* (await import('../../net/http/download.ts')).download(address, signal)
 }

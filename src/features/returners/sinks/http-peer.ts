@@ -1,8 +1,7 @@
 import { readFile } from 'node:fs/promises'
-import http from 'node:http'
-import https from 'node:https'
 import { formatDuration } from '../../../base/duration.ts'
-import { codeOf } from '../../../base/errors.ts'
+import { proxyFor } from '../../../net/http/proxy.ts'
+import { request } from '../../../net/http/request.ts'
 import type { TlsFiles } from '../../../protocol/returners.ts'
 
 const ANSWER_MAX_CHARS = 1024 * 1024
@@ -18,7 +17,7 @@ export async function readTls({ ca, cert, key }: TlsFiles): Promise<Partial<Reco
   return { ca: await read(ca), cert: await read(cert), key: await read(key) }
 }
 
-/** Posts JSON to one server, and follows no redirect. `fetch` would not do, as it takes no certificates. */
+/** Posts JSON to one server, and follows no redirect. */
 export class HttpPeer {
   readonly #tls: TlsFiles
   readonly #closed = new AbortController()
@@ -29,29 +28,29 @@ export class HttpPeer {
 
   async post(url: string, headers: Record<string, string>, body: string, timeoutMs: number): Promise<Answer> {
     const target = new URL(url)
-    const request = (target.protocol === 'https:' ? https : http).request(target, {
-      ...(await readTls(this.#tls)),
-      method: 'POST',
-      headers: { 'content-type': 'application/json', 'user-agent': 'muster', ...headers },
-      signal: this.#closed.signal,
-    })
-    const timer = setTimeout(
-      () => request.destroy(new Error(`no answer within ${formatDuration(timeoutMs)}`)),
-      timeoutMs,
-    )
+    const tls = await readTls(this.#tls)
+    this.#closed.signal.throwIfAborted()
+    const post = new AbortController()
+    const stop = () => post.abort()
+    this.#closed.signal.addEventListener('abort', stop)
+    const timer = setTimeout(() => post.abort(new Error(`no answer within ${formatDuration(timeoutMs)}`)), timeoutMs)
     try {
-      const response = await new Promise<http.IncomingMessage>((resolve, reject) =>
-        request.on('response', resolve).on('error', reject).end(body),
-      )
+      const response = await request(target, {
+        ...tls,
+        method: 'POST',
+        headers: { 'content-type': 'application/json', 'user-agent': 'muster', ...headers },
+        body,
+        signal: post.signal,
+        proxy: proxyFor(target),
+      })
       let text = ''
       for await (const chunk of response.setEncoding('utf8')) if (text.length < ANSWER_MAX_CHARS) text += chunk
       return { status: response.statusCode ?? 0, text }
     } catch (error) {
-      // The server closed an idle connection just as it was taken up again.
-      if (request.reusedSocket && codeOf(error) === 'ECONNRESET') return this.post(url, headers, body, timeoutMs)
-      throw error
+      throw post.signal.reason ?? error
     } finally {
       clearTimeout(timer)
+      this.#closed.signal.removeEventListener('abort', stop)
     }
   }
 

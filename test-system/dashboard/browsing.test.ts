@@ -1,12 +1,12 @@
 // Finding things again: in a long history, after Back, and at a large text size.
 import { readFileSync, writeFileSync } from 'node:fs'
 import type { Browser, Page } from 'playwright-core'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { beforeAll, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
 import { addUser, fillHistory } from '../../test/support/dashboard.ts'
 import { Testbed } from '../../test/support/testbed.ts'
 import { agree, confirm, fillJob, goTo, launch, visit } from './browser.ts'
-import { smallFleet } from './small-fleet.ts'
+import { type smallFleet, visitSmallFleet } from './small-fleet.ts'
 
 const HISTORY_JOBS = 20_000
 const LONG_ID = 'postgres-replica-07.eu-central-1.internal.example'
@@ -21,14 +21,9 @@ const listed = () => page.locator('tbody a').evaluateAll((links) => links.map(({
 const shows = (jids: string[]) => expect.poll(listed, { timeout: 120_000 }).toEqual(jids)
 
 beforeAll(async () => {
-  fleet = await smallFleet(bed)
-  browser = await launch()
-  page = await visit(browser, fleet.url, 'ada')
-})
-afterAll(async () => {
-  await browser?.close()
-  await fleet?.crowd.stop()
-  await bed.destroy()
+  const visited = await visitSmallFleet(bed)
+  ;({ fleet, browser, page } = visited)
+  return visited.close
 })
 
 test('the form offers the quotes that a command lacks, takes no canaries as none, and is still filled after Back', async () => {

@@ -1,12 +1,12 @@
 // Dialogs that are left open while the fleet changes, and what is offered to whom.
 import { readFileSync } from 'node:fs'
 import type { Browser, Page } from 'playwright-core'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { beforeAll, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
 import { addUser } from '../../test/support/dashboard.ts'
 import { Testbed } from '../../test/support/testbed.ts'
-import { agree, confirm, fillJob, goTo, launch, offersRetries, visit } from './browser.ts'
-import { smallFleet } from './small-fleet.ts'
+import { agree, confirm, fillJob, goTo, offersRetries, visit } from './browser.ts'
+import { type smallFleet, visitSmallFleet } from './small-fleet.ts'
 
 const bed = new Testbed()
 let fleet: Awaited<ReturnType<typeof smallFleet>>
@@ -35,14 +35,9 @@ async function enrol(id: string): Promise<void> {
 }
 
 beforeAll(async () => {
-  fleet = await smallFleet(bed)
-  browser = await launch()
-  page = await visit(browser, fleet.url, 'ada')
-})
-afterAll(async () => {
-  await browser?.close()
-  await fleet?.crowd.stop()
-  await bed.destroy()
+  const visited = await visitSmallFleet(bed)
+  ;({ fleet, browser, page } = visited)
+  return visited.close
 })
 
 test('accepting many keys admits neither of two rivals, even if a search shows only one', async () => {

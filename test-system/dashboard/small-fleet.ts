@@ -1,11 +1,14 @@
 // A master, two relays and eight real minions, of which web2 is a process that can be killed.
+
 import { mkdirSync, writeFileSync } from 'node:fs'
+import type { Browser } from 'playwright-core'
 import { Crowd } from '../../scripts/simnet/crowd.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import type { ProcessFleet } from '../../scripts/simnet/process-fleet.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import { toDict } from '../../src/value/value.ts'
 import { addUser, dashboardConfig } from '../../test/support/dashboard.ts'
+import { launch, visit } from './browser.ts'
 
 const SITES = { east: ['web1', 'web3', 'db1'], west: ['web4', 'web5', 'db2', 'cache1'] }
 
@@ -38,5 +41,24 @@ export async function smallFleet(fleet: ProcessFleet, grains: object = {}) {
     /** Starts a minion with no token, whose key is then pending. */
     knock: (id: string) => join(id, east.address, null, `stranger-${knocks++}`),
     writeState: (name: string, text: string) => writeFileSync(`${states}/${name}.sls`, text),
+  }
+}
+
+/** The fleet, and a browser in which ada has logged in. `close` ends both, and the testbed. */
+export async function visitSmallFleet(bed: ProcessFleet) {
+  let fleet: Awaited<ReturnType<typeof smallFleet>> | undefined
+  let browser: Browser | undefined
+  const close = async () => {
+    await browser?.close()
+    await fleet?.crowd.stop()
+    await bed.destroy()
+  }
+  try {
+    fleet = await smallFleet(bed)
+    browser = await launch()
+    return { fleet, browser, page: await visit(browser, fleet.url, 'ada'), close }
+  } catch (error) {
+    await close()
+    throw error
   }
 }

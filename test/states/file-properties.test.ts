@@ -1,12 +1,15 @@
 // What holds for every state that touches files, over generated trees with links, odd names, odd bytes and odd modes.
 import { execFileSync } from 'node:child_process'
+import { createHash } from 'node:crypto'
 import * as fs from 'node:fs'
 import { userInfo } from 'node:os'
 import { dirname, join, relative } from 'node:path'
 import fc from 'fast-check'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { rawPath } from '../../src/os/files/raw-bytes.ts'
 import { realPath } from '../../src/os/files/real-path.ts'
+import { findStateFunction } from '../../src/states/library.ts'
+import type { Difference, Plan } from '../../src/states/plan.ts'
 import { holds } from '../support/property.ts'
 import { snapshot } from './file-trees.ts'
 import { masterless, writeFiles } from './masterless.ts'
@@ -105,7 +108,52 @@ const TREE_STATES = [
 /** These take a link at `name` for the thing itself. The others mean what it leads to. */
 const OWNS_LINK = /absent|pruned|symlink:|copy|rename|_symlinks?: false|directory.*force/
 
+function differencesOf(plan: Plan): Difference[] {
+  if (plan.kind === 'steps')
+    return plan.steps.flatMap((step) => (typeof step === 'function' ? [] : differencesOf(step)))
+  return plan.kind === 'change' ? plan.differences : []
+}
+
+/** A line of a snapshot, in the terms of a difference. */
+function described(line: string | undefined) {
+  if (line === undefined) return null
+  const [, mode = '', uid, gid, body = ''] = /^(\d+) (\d+):(\d+) (.*)$/s.exec(line) ?? []
+  return {
+    type: mode.startsWith('4') ? 'directory' : mode.startsWith('12') ? 'link' : 'file',
+    mode: Number.parseInt(mode, 8) & 0o7777,
+    uid: Number(uid),
+    gid: Number(gid),
+    target: body.slice('-> '.length),
+    sha256: createHash('sha256').update(body, 'latin1').digest('hex'),
+    mtimeMs: undefined,
+  }
+}
+
+type Snapshot = ReturnType<typeof snapshot>
+
+function expectAccount(differences: Difference[], root: string, before: Snapshot, after: Snapshot): void {
+  const paths = differences.map(({ name }) => relative(root, name))
+  const fits = (line: string | undefined, told: unknown, what: string) =>
+    told
+      ? expect(described(line), what).toMatchObject({ ...told, mtimeMs: undefined })
+      : expect(line, what).toBeUndefined()
+  for (const [index, path] of paths.entries()) {
+    if (paths.indexOf(path) === index) fits(before[path], differences[index]?.old, `what the plan found at ${path}`)
+    if (paths.lastIndexOf(path) === index) fits(after[path], differences[index]?.new, `what the plan leaves at ${path}`)
+  }
+  // A directory that is removed, moved or copied stands for all in it.
+  const isPlanned = (changed: string) => paths.some((path) => `${changed}/`.startsWith(`${path}/`))
+  const changed = Object.keys({ ...before, ...after }).filter((path) => before[path] !== after[path])
+  expect(
+    changed.filter((path) => !isPlanned(path)),
+    'no change is missing from the plan',
+  ).toEqual([])
+}
+
 test.each([...FILE_STATES, ...TREE_STATES])('%s', async (state) => {
+  const [module = '', fun = ''] = state.split(/[.:]/)
+  const planning = vi.spyOn(await findStateFunction(module, fun), 'plan')
+  onTestFinished(() => planning.mockRestore())
   const host = masterless({ 'salt/site/a': 'a\n', 'salt/site/sub/a': 'b\n', 'salt/site/sub/sub/café': '' })
   fs.symlinkSync('a', join(host.dir, 'salt/site/b c'))
   const atName = mostly(FILE_STATES.includes(state) ? file : directory(2))
@@ -142,6 +190,8 @@ test.each([...FILE_STATES, ...TREE_STATES])('%s', async (state) => {
       if (wasThere && !state.includes('check_cmd')) expect(predicted?.result, done?.comment).toBe(false)
       return
     }
+    if (!module.startsWith('ssh'))
+      expectAccount(differencesOf(await planning.mock.results.at(-1)?.value), root, before, after)
     const hasChanges = Object.keys(done.changes).length > 0
     expect(predicted?.result, 'a test run predicts the result').toBe(hasChanges ? null : true)
     if (!hasChanges) expect(after, 'no change goes unreported').toEqual(before)

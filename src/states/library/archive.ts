@@ -28,7 +28,7 @@ import {
   wantedAttributes,
 } from './file/attributes.ts'
 import { hashOf } from './file/content.ts'
-import { owned, ownershipDifference, pathDifference, stateOf } from './file/difference.ts'
+import { owned, ownershipDifference, parentDifferences, pathDifference, stateOf } from './file/difference.ts'
 import { hasDigest, parseDigest, shownUrl } from './file/download.ts'
 import { dropSources, urlsOf } from './file/source.ts'
 
@@ -153,10 +153,11 @@ async function plan(args: ArchiveArguments, context: StateContext): Promise<Plan
   const names = [...archive.members].filter(([, { isImplied }]) => !isImplied).map(([path]) => path)
   const shown = Math.min(Number(args.trim_output) || NAMES_SHOWN, NAMES_SHOWN)
   const changes = { extracted_files: names.slice(0, shown).map(readable), count: names.length }
-  const differences = [...archive.members].map(([path, { kind }]) => {
+  const members = [...archive.members].map(([path, { kind }]) => {
     const stats = present.get(path) ?? clashes.get(path)
     return pathDifference(join(root, path), stats ? stateOf(stats) : null, owned({ type: kind }, wanted))
   })
+  const differences = [...(await parentDifferences(join(root, tops[0]?.[0] ?? ''))), ...members]
   return change(differences, ['The archive', `extracted to ${args.name}`], changes, async () => {
     if (!old) await makeDirectory(root, { uid: wanted.uid })
     await extract(archive, root, { ...args, owner: hasOwner ? wanted : undefined }, context.session.host).catch(

@@ -21,7 +21,7 @@ import {
   withPrimaryGroup,
 } from './attributes.ts'
 import { holds } from './content.ts'
-import { owned, pathDifference, stateAt } from './difference.ts'
+import { owned, parentDifferences, pathDifference, stateAt } from './difference.ts'
 import { planFile } from './install.ts'
 import { leadsInto } from './link.ts'
 
@@ -119,7 +119,8 @@ export const copy = declareState({
       HeldDirectory.open(source, (from) => HeldDirectory.open(real, (to) => isSameTree(from, to, below)))
     if (old && isAlike(stats, old, top) && (await isSame())) return unchanged(`${name} is a copy of ${args.source}`)
     const difference = pathDifference(real, await stateAt(real), owned({ type: 'directory' }, top))
-    return change(difference, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
+    const differences = [...(await parentDifferences(real, args.makedirs)), difference]
+    return change(differences, [args.source, `copied to ${name}`], { [name]: args.source }, async () => {
       await ensureParent(real, args.makedirs, { ...wanted, mode: args.dir_mode ?? searchable(wanted.mode) })
       await copyTree(source, real, { signal: context.session.host.signal, top, owner: below })
     })
@@ -148,7 +149,11 @@ export const rename = declareState({
     if (old && found.isSymbolicLink() && (await leadsInto(from, await linkTarget(from), to)))
       throw new MusterError('usage', `${source} is a link to what it would replace, ${name}.`)
     const moved = await stateAt(from)
-    const differences = [pathDifference(to, await stateAt(to), moved), pathDifference(from, moved, null)]
+    const differences = [
+      ...(await parentDifferences(to, makedirs)),
+      pathDifference(to, await stateAt(to), moved),
+      pathDifference(from, moved, null),
+    ]
     return reportingChange(differences, `${source} is set to be moved to ${name}`, { [name]: source }, async () => {
       await ensureParent(to, makedirs, {})
       await moveTree(from, to, { force, signal: session.host.signal })

@@ -1,8 +1,8 @@
 // A path, as a plan's differences describe it.
 import type { Stats } from 'node:fs'
 import { stat } from 'node:fs/promises'
+import { dirname } from 'node:path'
 import { modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
-import { readable } from '../../../os/files/raw-bytes.ts'
 import { linkTarget, look } from '../../../os/files/real-path.ts'
 import type { Difference } from '../../plan.ts'
 import { type Content, hashOf } from './content.ts'
@@ -24,7 +24,7 @@ export type PathState = {
 export function pathDifference(real: string, old: PathState | null, next: PathState | null): Difference {
   const known = (state: PathState | null) =>
     state && Object.fromEntries(Object.entries(state).filter(([, value]) => value !== undefined))
-  return { resource: 'file', name: readable(real), old: known(old), new: known(next) }
+  return { resource: 'file', name: real, old: known(old), new: known(next) }
 }
 
 export function stateOf(stats: Stats): PathState {
@@ -35,7 +35,7 @@ export function stateOf(stats: Stats): PathState {
 /** For what is removed, moved or replaced unread. Its time shows whether it has changed since. */
 export async function stateAt(real: string): Promise<PathState | null> {
   const stats = await look(real)
-  if (stats?.isSymbolicLink()) return { ...stateOf(stats), target: readable(await linkTarget(real)) }
+  if (stats?.isSymbolicLink()) return { ...stateOf(stats), target: await linkTarget(real) }
   return stats && { ...stateOf(stats), mtimeMs: stats.mtimeMs }
 }
 
@@ -47,6 +47,13 @@ export function owned(state: PathState, { uid = state.uid, gid = state.gid, mode
 export function ownershipDifference(real: string, stats: Stats, wanted: Ownership): Difference {
   const mode = wanted.mode ?? modeUnder(stats, wanted)
   return pathDifference(real, stateOf(stats), owned(stateOf(stats), { ...wanted, mode }))
+}
+
+/** The missing directories above a path, parents first, if `makedirs` has them made. */
+export async function parentDifferences(real: string, makedirs = true): Promise<Difference[]> {
+  const parent = dirname(real)
+  if (!makedirs || parent === real || (await look(parent))) return []
+  return [...(await parentDifferences(parent)), pathDifference(parent, null, { type: 'directory' })]
 }
 
 /** A device has none, since reading it may never end, and neither has a file that may only be written. */

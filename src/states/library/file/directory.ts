@@ -137,7 +137,7 @@ export const directory = declareState({
     const top = { name: args.name, real: root }
     const parts = [
       ...(found && !old ? [await planWay(root, args, context)] : []),
-      planDirectory(top, old, old && args.children_only ? {} : wanted, args.makedirs),
+      await planDirectory(top, old, old && args.children_only ? {} : wanted, args.makedirs),
       ...(isRecursive ? [await planBelow(root, args, wanted, new Set(doomed), context)] : []),
     ]
     return planTree(top, parts, doomed)

@@ -3,14 +3,14 @@ import { existsSync } from 'node:fs'
 import { MusterError } from '../../../base/errors.ts'
 import { type EditOptions, editText, revise } from '../../../modules/file/edit-text.ts'
 import { changeLines } from '../../../modules/file/line-ends.ts'
-import { realPath } from '../../../os/files/real-path.ts'
+import { realPath, realPlace } from '../../../os/files/real-path.ts'
 import { isTruthy } from '../../../value/truth.ts'
 import type { StateContext } from '../../declare.ts'
 import { applyPlan, blocked, type Plan, previewPlan, reportingChange, unchanged } from '../../plan.ts'
 import { outcome } from '../../result.ts'
 import { ensureParent } from './attributes.ts'
 import { hashOf } from './content.ts'
-import { pathDifference } from './difference.ts'
+import { type PathState, parentDifferences, pathDifference, stateAt } from './difference.ts'
 import { shownDiff } from './install.ts'
 
 export interface Edit extends Omit<EditOptions, 'dry_run'> {
@@ -53,12 +53,15 @@ export async function editFile(
 
   const revision = await revise(name, { ...options, dry_run: true }, settling)
   if (!revision) return unchanged(comment(false))
-  const difference = pathDifference(
-    await realPath(name),
-    revision.before && { type: 'file', sha256: await hashOf(revision.before) },
-    { type: 'file', sha256: await hashOf(revision.after) },
-  )
-  return reportingChange(difference, `File ${name} would be updated`, changes(revision.diff), async () => {
+  const real = await realPath(name)
+  const old: PathState | null = revision.before && { type: 'file', sha256: await hashOf(revision.before) }
+  const backup = old && options.backup && (await realPlace(name + options.backup))
+  const differences = [
+    ...(await parentDifferences(real, options.makedirs === true)),
+    ...(backup ? [pathDifference(backup, await stateAt(backup), old)] : []),
+    pathDifference(real, old, { type: 'file', sha256: await hashOf(revision.after) }),
+  ]
+  return reportingChange(differences, `File ${name} would be updated`, changes(revision.diff), async () => {
     if (isMissing) await ensureParent(name, options.makedirs === true, {})
     const diff = await editText(name, { ...options, dry_run: false }, settling)
     return outcome(true, comment(diff !== ''), changes(diff))

@@ -17,7 +17,16 @@ import { change, type Plan, reportingChange, unchanged } from '../../plan.ts'
 import { outcome } from '../../result.ts'
 import { type Attributes, drift, ensureParent, noteLostSetId, searchable, setAttributes } from './attributes.ts'
 import { bytesOf, type Content, holds, sizeOf, streamed } from './content.ts'
-import { digestOf, owned, ownershipDifference, type PathState, pathDifference, stateAt, stateOf } from './difference.ts'
+import {
+  digestOf,
+  owned,
+  ownershipDifference,
+  type PathState,
+  parentDifferences,
+  pathDifference,
+  stateAt,
+  stateOf,
+} from './difference.ts'
 import { withPrivateCopy } from './source.ts'
 
 export const backupParam = param('minion', true, (value) =>
@@ -87,7 +96,8 @@ export async function planFile(
   }
   if (old) return change(difference, [`File ${name}`, 'updated'], changes, write)
   const comment = `${content ? 'File' : 'Empty file'} ${name} would be created`
-  return reportingChange(difference, comment, { newfile: name }, async () => {
+  const differences = [...(await parentDifferences(real, options.makedirs)), difference]
+  return reportingChange(differences, comment, { newfile: name }, async () => {
     await write()
     return outcome(true, content ? `File ${name} created` : 'Empty file', changes)
   })

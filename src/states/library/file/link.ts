@@ -7,7 +7,7 @@ import { isWithin, linkTarget, look, realPath, realPlace } from '../../../os/fil
 import { change, type Plan, reportingChange, unchanged } from '../../plan.ts'
 import { outcome } from '../../result.ts'
 import { type Attributes, drift, ensureParent, setAttributes } from './attributes.ts'
-import { owned, ownershipDifference, pathDifference, stateAt } from './difference.ts'
+import { owned, ownershipDifference, parentDifferences, pathDifference, stateAt } from './difference.ts'
 
 interface WantedLink {
   name: string
@@ -67,6 +67,7 @@ export async function planLink(link: WantedLink, wanted: Attributes, signal: Abo
 
   const replaced = old && (await stateAt(real))
   const differences = [
+    ...(await parentDifferences(real, link.makedirs)),
     ...(backup ? [pathDifference(backup, await stateAt(backup), replaced)] : []),
     pathDifference(real, replaced, owned({ type: 'link', target }, wanted)),
   ]

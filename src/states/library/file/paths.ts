@@ -17,7 +17,7 @@ import {
   windowsParams,
   withPrimaryGroup,
 } from './attributes.ts'
-import { pathDifference, stateAt } from './difference.ts'
+import { parentDifferences, pathDifference, stateAt } from './difference.ts'
 import { planLink } from './link.ts'
 
 const no = flag().default(false)
@@ -119,7 +119,8 @@ export const touch = declareState({
     const real = await realPath(name)
     const before = await stateAt(real)
     const difference = pathDifference(real, before, { type: 'file', ...before, mtimeMs: mtime && mtime * 1000 })
-    return change(difference, [name, 'touched'], { [old ? 'touched' : 'new']: name }, async () => {
+    const differences = [...(await parentDifferences(real, makedirs)), difference]
+    return change(differences, [name, 'touched'], { [old ? 'touched' : 'new']: name }, async () => {
       await ensureParent(real, makedirs, {})
       await context.session.call('file.touch', [name, atime, mtime])
     })

@@ -113,7 +113,7 @@ export const recurse = declareState({
       const place = placeOf(path)
       const old = present.get(place.real) ?? null
       if (obstacles.has(place.real)) parts.push(await planRemoval([place.real]))
-      if (!old || source.managed.has(path)) parts.push(planDirectory(place, old, wanted))
+      if (!old || source.managed.has(path)) parts.push(await planDirectory(place, old, wanted, path === ''))
     }
     for (const [path, url] of source.files) {
       const { name, real } = placeOf(path)

@@ -21,7 +21,7 @@ import {
   setAttributes,
   windowsParams,
 } from './attributes.ts'
-import { owned, ownershipDifference, pathDifference, stateAt } from './difference.ts'
+import { owned, ownershipDifference, parentDifferences, pathDifference, stateAt } from './difference.ts'
 import { oneOrMore } from './source.ts'
 
 export const treeParams = {
@@ -50,10 +50,16 @@ interface Place {
 export const shownIn = (top: Place, real: string) => readable(join(top.name, relative(top.real, real)))
 
 /** `old` is the directory that is there, if one is. */
-export function planDirectory({ name, real }: Place, old: Stats | null, wanted: Attributes, makedirs = true): Plan {
+export async function planDirectory(
+  { name, real }: Place,
+  old: Stats | null,
+  wanted: Attributes,
+  makedirs: boolean,
+): Promise<Plan> {
   if (!old) {
     const difference = pathDifference(real, null, owned({ type: 'directory' }, wanted))
-    return change(difference, [name, 'made'], { [name]: { directory: 'new' } }, async () => {
+    const differences = [...(await parentDifferences(real, makedirs)), difference]
+    return change(differences, [name, 'made'], { [name]: { directory: 'new' } }, async () => {
       await ensureParent(real, makedirs, wanted)
       await makeDirectory(real, wanted)
     })

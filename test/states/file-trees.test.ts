@@ -151,6 +151,18 @@ test('file.recurse leaves the mode of a directory that is only on the way, and n
   expect([result?.comment, host.read('w/d/etc/app/b')]).toEqual([expect.stringMatching(/link .*app.a gives way/), ''])
 })
 
+test('a path that goes up from a link is refused, where cancelling the two would name another file', async () => {
+  const host = withTree({ 'w/releases/1/a': '', 'w/releases/old': '', 'w/old': '' }, { current: 'releases/1' })
+  const path = `${host.at('current')}/../old`
+  const before = snapshot(host.at(''))
+  const advice = expect.stringMatching(/goes up from a link. Write .*releases.old instead/)
+  for (const state of ['absent: []', 'managed: [contents: a]'])
+    expect(await host.applyText(`${path}: {file.${state}}`)).toMatchObject([{ result: false, comment: advice }])
+  expect([await host.failure('file.remove', path), snapshot(host.at(''))]).toEqual([advice, before])
+  await host.applyText('$DIR/w/releases/1/../old: {file.absent: []}')
+  expect(pathsIn(host.at('releases'))).toEqual(['1', '1/a'])
+})
+
 test('file.pruned removes only empty directories that are old enough', async () => {
   const host = withTree({ 'w/d/full/a': '' })
   for (const path of ['d/old/older', 'd/new']) fs.mkdirSync(host.at(path), { recursive: true })

@@ -12,7 +12,7 @@ import { look, realPath, realPlace } from '../../os/files/real-path.ts'
 import { replaceAt } from '../../os/files/replace-file.ts'
 import { declare, type FunctionContext } from '../context.ts'
 import { copyTree, moveTree, refuseOverlap, removeTree } from './move-tree.ts'
-import { absolutePath } from './path.ts'
+import { absolutePath, plainPath } from './path.ts'
 import { prune } from './prune.ts'
 
 const path = absolutePath()
@@ -66,7 +66,7 @@ export const mkdir = declare({
   params: { dir_path: path, ...ownership },
   async run({ dir_path, mode, ...owner }, context) {
     const ids = await idsOf(owner, context)
-    const real = await realPath(resolve(dir_path))
+    const real = await realPath(plainPath(dir_path))
     const first = await makeDirectories(real)
     for (let dir = real; first && dir.length >= first.length; dir = dirname(dir)) {
       await holdPath(dir, async ({ address }) => {
@@ -107,7 +107,7 @@ export const remove = declare({
   help: 'Remove a file, or a directory with all in it. Returns False if there was none.',
   params: { path },
   async run({ path }) {
-    const real = await realPlace(resolve(path))
+    const real = await realPlace(plainPath(path))
     const found = await look(real)
     if (found) await removeTree(real)
     return found !== null
@@ -119,7 +119,7 @@ export const rmdir = declare({
   help: 'Remove an empty directory, and with recurse those in it. older_than is in days.',
   params: { path, recurse: no, verbose: no, older_than: integer().optional() },
   async run({ path, verbose, ...options }) {
-    const real = await realPlace(resolve(path))
+    const real = await realPlace(plainPath(path))
     if (!(await look(real))?.isDirectory()) throw new MusterError('failed', `${path}: no such directory.`)
     const { deleted, errors } = await prune(real, options)
     if (verbose) return { deleted, errors, result: errors.length === 0 }
@@ -165,8 +165,8 @@ export const move = declare({
   help: 'Move a path, into dst if that is a directory, and across file systems too.',
   params: { src: path, dst: path },
   async run({ src, dst }, { signal }) {
-    const source = await realPlace(resolve(src))
-    const target = await realPlace((await isDirectory(dst)) ? join(dst, basename(source)) : resolve(dst))
+    const source = await realPlace(plainPath(src))
+    const target = await realPlace((await isDirectory(dst)) ? join(dst, basename(source)) : plainPath(dst))
     if (source !== target) await moveTree(source, target, { signal })
     return { result: true, comment: `'${src}' moved to '${dst}'` }
   },
@@ -188,7 +188,7 @@ export const copy = declare({
       return true
     }
     if (!recurse) throw new MusterError('usage', `${src} is a directory. Copy it with recurse=True.`)
-    const target = await (remove_existing ? realPlace : realPath)(resolve(dst))
+    const target = await (remove_existing ? realPlace : realPath)(plainPath(dst))
     refuseOverlap(source, target)
     await makeDirectories(dirname(target))
     const owner = isRoot ? { uid: 0, gid: process.getegid?.() } : {}

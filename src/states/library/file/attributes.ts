@@ -1,10 +1,10 @@
 // The owner and mode that a state wants a path to have.
 import { existsSync, type Stats } from 'node:fs'
 import { mkdir } from 'node:fs/promises'
-import { dirname, resolve } from 'node:path'
+import { dirname } from 'node:path'
 import { codeOf, MusterError } from '../../../base/errors.ts'
 import { flag, octal, param, text } from '../../../functions/params.ts'
-import { absolutePath } from '../../../modules/file/path.ts'
+import { absolutePath, plainPath } from '../../../modules/file/path.ts'
 import { findGroup, findUser, isId } from '../../../os/accounts.ts'
 import { atEntry, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
 import { readable } from '../../../os/files/raw-bytes.ts'
@@ -13,11 +13,10 @@ import type { StateContext } from '../../declare.ts'
 
 const absolute = absolutePath()
 
-/** Without a last slash, with which the system would follow a link. */
 export const name = param('an absolute path', true, (value) => {
   const path = absolute.read(value)?.value
   if (!path && typeof value === 'string') throw new MusterError('usage', `The name '${value}' is not an absolute path.`)
-  return path && resolve(path)
+  return path && plainPath(path)
 })
 
 /** `owner` is Salt's other word for `user`. */

@@ -114,7 +114,7 @@ export async function planUpdate(git: Checkout, wanted: Wanted): Promise<Work> {
 
   const guards = moves && !force_reset
   const start = branch ? refs.get(`refs/heads/${branch}`) : old
-  const followsTag = tags.moved.includes(rev) && start === (await git.commitOf(`refs/tags/${rev}`))
+  const followsTag = wanted.tag && tags.moved.includes(rev) && start === (await git.commitOf(`refs/tags/${rev}`))
   const tip = guards && !followsTag && start
   // Asked before the fetch, which may move the only ref that shows a commit to have come from the remote.
   const isUnheld = guards && old !== null && !head.onBranch && (await headIsUnheld(git))

@@ -28,7 +28,7 @@ Output that is not UTF-8 stays bytes. Output past the limit is cut, says so, and
 Except in \`exec_code\`, \`template=jinja\` first renders the command and \`cwd\`, or the script, with grains and pillar.
 
 OPTIONS stands for \`${usage({ name: '', help: '', params: commandParams }).slice(1, -1)}\`.`,
-  file: 'Paths are absolute, or start with `~/`. An edit replaces the file in one step, keeping its owner and mode, but not its hard links or extended attributes.',
+  file: 'Paths are absolute, or start with `~/`. An edit [keeps](file-states.md#what-a-rewritten-file-keeps) the owner, mode, extended attributes and hard links.',
   grains: `Later sources win: the host, the file \`grains\` in the config directory (which \`grains.setval\` writes), plug-ins,
 then \`grains\` in the config. None changes \`id\` or \`site\`. \`fqdn\` comes from the host's name and \`/etc/hosts\`, never from DNS.`,
   pkg: 'Uses apt, dnf or yum. The tests run apt and dnf for real; yum, and `hold` under dnf (which needs its versionlock plug-in), have not been run.',

@@ -183,8 +183,11 @@ export const limits = {
   /** From one peer in half a minute, which is how long gossipsub remembers each. */
   gossipRefusalsMax: 1000,
   linksMax: 12_000,
-  /** Connections that have not said hello. Raising it lets a slow host with no pass outlast a faster flood. */
-  strangersMax: 4096,
+  /** Connections that have not said hello. Each takes about 14 KiB, and costs nothing more until it is ended and comes again. */
+  strangersMax: 16_384,
+  /** Those of them that have finished Noise, and so take several times the memory. */
+  keyedStrangersMax: 4096,
+  stallsEndedPerSecond: 100,
   strangerMaxBytes: 80 * KiB,
   /** Raising it admits a crowd sooner, and takes more time from those who are in. */
   handshakesPerRound: 8,

@@ -1,3 +1,5 @@
+import type { Key } from '../protocol/names.ts'
+import { digest } from './keys.ts'
 import type { Held } from './roster.ts'
 
 /**
@@ -6,4 +8,9 @@ import type { Held } from './roster.ts'
  */
 export function passOf({ signed }: Held): string {
   return Buffer.from(signed.signature.subarray(0, 12)).toString('base64url')
+}
+
+/** What a host with no grant shows instead, by the key of its token if it has one. It gets turns apart from a flood's. */
+export function newcomerPass(token: Key | null): string {
+  return token === null ? 'new' : digest(`muster pass ${token}`)
 }

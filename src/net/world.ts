@@ -45,6 +45,7 @@ export interface Wire {
 export interface Members {
   has(key: Key): boolean
   withPass(pass: string): Key | undefined
+  isTokenPass(pass: string): boolean
 }
 
 export interface Network {

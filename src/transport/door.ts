@@ -64,6 +64,7 @@ export class Door {
     const opening = new Opening(socket)
     const pass = await opening.answer()
     lobby.recognise(visitor, (pass && members?.withPass(pass)) || null)
+    if (pass) visitor.source += members?.isTokenPass(pass) ? ' with a token' : ' with a pass'
     // An agent waits for the answer. What does not is playing back bytes, and must not crowd agents at its address.
     if (opening.hasUnread) visitor.source += ' unasked'
     lobby.advance(visitor, 'opened')

@@ -23,6 +23,8 @@ const STAY_MS: Record<Stage, number | null> = {
 
 /** For the store, logs and jobs, however many connections there are. */
 const FILES_KEPT = 64
+/** More than a dialler's part of Noise takes. One that has sent more holds memory, and so counts as `keyed`. */
+const HANDSHAKE_BYTES = 2048
 /** Several times what heartbeats take, which are all that a key sends while it waits for a grant. */
 const BYTES_PER_MS = 0.05
 
@@ -46,6 +48,7 @@ export class Lobby {
   readonly #members = new Map<Key, Visitor>()
   readonly #turns = new Turns()
   #links = 0
+  #nextExpiryMs = 0
 
   constructor(filesMax: number) {
     this.#filesMax = filesMax - FILES_KEPT
@@ -61,6 +64,7 @@ export class Lobby {
     const checkBytes = (): void => {
       if (socket.bytesRead > limits.strangerMaxBytes + (performance.now() - enteredMs) * BYTES_PER_MS)
         this.#end(visitor)
+      else if (visitor.stage === 'shaking' && socket.bytesRead > HANDSHAKE_BYTES) this.advance(visitor, 'keyed')
     }
     const source = sourceOf(socket.remoteAddress ?? '')
     const visitor: Visitor = { socket, source, stage: 'silent', member: null, checkBytes }
@@ -77,7 +81,8 @@ export class Lobby {
     if (visitor.member === null) this.#strangers.get(stage)?.add(visitor, visitor.source)
     clearTimeout(visitor.timer)
     const stayMs = STAY_MS[stage]
-    if (stayMs !== null) visitor.timer = setTimeout(() => this.#end(visitor), stayMs).unref()
+    if (stayMs !== null) this.#endAfter(visitor, stayMs)
+    this.#trim(['keyed'], limits.keyedStrangersMax)
     this.#trim(BEFORE_HELLO, limits.strangersMax)
     // Half of the files that links leave free, so that the API and jobs have theirs.
     this.#trim(STAGES, Math.max(1, (this.#filesMax - this.#links - this.#members.size) / 2))
@@ -117,6 +122,22 @@ export class Lobby {
     this.#leave(visitor)
     this.#links++
     visitor.socket.once('close', () => this.#links--)
+  }
+
+  #endAfter(visitor: Visitor, stayMs: number): void {
+    visitor.timer = setTimeout(() => this.#expire(visitor), stayMs).unref()
+  }
+
+  /** A stalled handshake costs nothing until it is ended and comes again, so a flood of them is let go slowly. */
+  #expire(visitor: Visitor): void {
+    const nowMs = performance.now()
+    const isInNoise = visitor.stage === 'queued' || visitor.stage === 'shaking'
+    if (isInNoise && nowMs < this.#nextExpiryMs) {
+      this.#endAfter(visitor, limits.handshakeMaxMs * Math.random())
+      return
+    }
+    if (isInNoise) this.#nextExpiryMs = nowMs + 1000 / limits.stallsEndedPerSecond
+    this.#end(visitor)
   }
 
   #count(stages: readonly Stage[]): number {

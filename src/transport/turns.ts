@@ -4,7 +4,8 @@ import { limits } from '../base/limits.ts'
 /** The part of a round that those with no pass get when members want it too. */
 const STRANGERS_LEAST = limits.handshakesPerRound / 4
 
-const ARRIVALS_PER_ROUND = 4 * limits.handshakesPerRound
+/** While connections keep coming, so many are accepted between two rounds. Accepting costs far less than a handshake. */
+const ARRIVALS_PER_ROUND = 32 * limits.handshakesPerRound
 
 type Start = () => void
 

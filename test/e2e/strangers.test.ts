@@ -82,6 +82,20 @@ test.each(['negotiated', 'halfNoise'] as const)(
   },
 )
 
+test.each(['token', 'none'])('a far host that is not enrolled outlasts half-finished handshakes: %s', async (shown) => {
+  const far = await freeAddress()
+  const proxy = new FaultProxy(parseAddress(master.address, 'address'), 300)
+  await proxy.listen(parseAddress(far, 'address'))
+  onTestFinished(() => proxy.close())
+  const token = shown === 'token' ? await master.token() : null
+  // A flood can copy what a host with no token shows, but not a token's pass.
+  await overflow(master.address, token ? STALLS.halfNoiseWithPass : STALLS.halfNoise)
+  const host = bed.minion(`new-${shown}`, [far], token)
+  onTestFinished(async () => void (await host.stop()))
+  await until('its key', async () => (await master.run('key', '-L')).stdout.includes(host.id))
+  expect(host.log()).not.toContain('ended during the handshake')
+})
+
 test('keys that finish Noise and say no hello give way, and no linked minion does', async () => {
   const stranger = await network()
   const wires = []

@@ -4,9 +4,16 @@ import { connect, type Socket } from 'node:net'
 import { parseAddress } from '../../src/base/address.ts'
 
 const HEADER = Buffer.from('\x13/multistream/1.0.0\n')
-const OPENING = Buffer.concat([HEADER, Buffer.from('\x07/noise\n')])
+const NOISE = Buffer.from('\x07/noise\n')
+const PASS = Buffer.from('\x11/muster/pass/new\n')
+const OPENING = Buffer.concat([HEADER, NOISE])
 const firstOfNoise = () => Buffer.concat([Buffer.of(0, 32), randomBytes(32)])
 const noiseBegun = () => Buffer.concat([OPENING, firstOfNoise()])
+
+function beginNoiseAfter(opening: Buffer, socket: Socket) {
+  socket.write(opening)
+  socket.once('data', () => socket.write(firstOfNoise()))
+}
 
 export type Stall = (socket: Socket) => void
 
@@ -15,10 +22,8 @@ export const STALLS = {
   header: (socket) => socket.write(HEADER),
   negotiated: (socket) => socket.write(OPENING),
   playedBack: (socket) => socket.write(noiseBegun()),
-  halfNoise(socket) {
-    socket.write(OPENING)
-    socket.once('data', () => socket.write(firstOfNoise()))
-  },
+  halfNoise: (socket) => beginNoiseAfter(OPENING, socket),
+  halfNoiseWithPass: (socket) => beginNoiseAfter(Buffer.concat([HEADER, PASS, NOISE]), socket),
   trickle(socket) {
     const bytes = [...noiseBegun()]
     const timer = setInterval(() => socket.write(Uint8Array.from(bytes.splice(0, 1))), 200)

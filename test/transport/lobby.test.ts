@@ -1,6 +1,6 @@
 import { Socket } from 'node:net'
 import { setImmediate as nextTurn } from 'node:timers/promises'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { limits } from '../../src/base/limits.ts'
 import { Shares, sourceOf } from '../../src/base/shares.ts'
 import { Lobby } from '../../src/transport/lobby.ts'
@@ -49,4 +49,17 @@ test('however many files there are, strangers are bounded, and a pass keeps only
   for (let count = 0; count < limits.strangersMax + 100; count++) enter()
   expect(lobby.size).toBe(limits.strangersMax + 1)
   expect([earlier, member, further].map(({ socket }) => socket.destroyed)).toEqual([true, false, false])
+})
+
+test('stalled handshakes are held, and then ended a few at a time', () => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })
+  onTestFinished(() => void vi.useRealTimers())
+  const lobby = new Lobby(Infinity)
+  for (let count = 0; count < 300; count++) lobby.advance(lobby.enter(new Socket()), 'shaking')
+  vi.advanceTimersByTime(limits.handshakeMaxMs - 1)
+  expect(lobby.size).toBe(300)
+  vi.advanceTimersByTime(1000)
+  expect(lobby.size).toBeGreaterThanOrEqual(300 - limits.stallsEndedPerSecond)
+  vi.advanceTimersByTime(10 * limits.handshakeMaxMs)
+  expect(lobby.size).toBe(0)
 })

@@ -1,4 +1,4 @@
-import { passOf } from '../../fleet/passes.ts'
+import { newcomerPass, passOf } from '../../fleet/passes.ts'
 import type { Held } from '../../fleet/roster.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Membership } from '../membership.ts'
@@ -7,14 +7,19 @@ import type { Members } from '../world.ts'
 /** The roster, as a listener asks about it before a hello. */
 export function membersOf(membership: Membership): Members {
   const byPass = new Map<string, Key>()
+  const tokenPasses = new Set<string>()
   const note = (records: Iterable<Held>): void => {
-    for (const held of records) if (held.record.type === 'grant') byPass.set(passOf(held), held.record.key)
+    for (const held of records) {
+      if (held.record.type === 'grant') byPass.set(passOf(held), held.record.key)
+      if (held.record.type === 'token') tokenPasses.add(newcomerPass(held.record.key))
+    }
   }
   if (membership.fleet !== null) note(membership.roster.records())
   membership.onChange(note)
   const has = (key: Key): boolean => membership.grant(key) !== undefined
   return {
     has,
+    isTokenPass: (pass) => tokenPasses.has(pass),
     withPass(pass) {
       const key = byPass.get(pass)
       return key !== undefined && has(key) ? key : undefined

@@ -5,7 +5,7 @@ import { limits } from '../../base/limits.ts'
 import { PROTOCOLS, VERSION } from '../../base/version.ts'
 import { isHub, serves } from '../../fleet/authority.ts'
 import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
-import { passOf } from '../../fleet/passes.ts'
+import { newcomerPass, passOf } from '../../fleet/passes.ts'
 import { digestOf, NO_FLEET, signStatement } from '../../fleet/signing.ts'
 import { parseToken } from '../../fleet/token.ts'
 import type { MessageOf, Verdict } from '../../protocol/messages.ts'
@@ -78,7 +78,7 @@ export class ClientHandshake {
     const grant = membership.fleet === null ? undefined : membership.roster.heldGrant(membership.key)
     let wire: Wire
     try {
-      wire = await network.dial(greeting.address, grant && passOf(grant))
+      wire = await network.dial(greeting.address, grant ? passOf(grant) : newcomerPass(this.#proof?.by ?? null))
     } catch (error) {
       return { problem: messageOf(error), fatal: false }
     }

@@ -9,7 +9,7 @@ import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
 import type { Signed } from '../protocol/statements.ts'
 import { decodeValue } from '../value/codec.ts'
-import { type Dict, isDict } from '../value/value.ts'
+import { type Dict, dictOrEmpty } from '../value/value.ts'
 import type { PresenceTracker } from './presence-tracker.ts'
 
 const ASK_AGAIN_MS = 5000
@@ -105,7 +105,7 @@ export class Grains {
 function decodeGrains(signed: Signed): Dict {
   try {
     const grains = decodeValue(readStatement('grains', signed).grains)
-    return isDict(grains) ? grains : new Map()
+    return dictOrEmpty(grains)
   } catch {
     return new Map()
   }

@@ -22,6 +22,8 @@ export function isDict(value: Value | undefined): value is Dict {
   return value instanceof Map
 }
 
+export const dictOrEmpty = (value: Value | undefined): Dict => (isDict(value) ? value : new Map())
+
 /** Whole numbers become integers, objects become dicts, and `undefined` becomes null. A value stays as it is. */
 export function toValue(plain: unknown): Value {
   if (plain === undefined || plain === null) return null

@@ -8,7 +8,7 @@ import { readTop } from '../../states/compile/top.ts'
 import { merged } from '../../states/merge.ts'
 import type { Session } from '../../states/session.ts'
 import { str } from '../../value/python-text.ts'
-import { type Dict, isDict, type Value } from '../../value/value.ts'
+import { type Dict, dictOrEmpty, isDict, type Value } from '../../value/value.ts'
 
 /** Null if there is no top file. */
 export async function renderPillarTree(session: Session): Promise<Dict | null> {
@@ -47,7 +47,7 @@ async function renderPillar(session: Session, env: string, sls: string, defaults
     const [variables, key] = [option('defaults'), option('key')]
     for (const name of await expandName(session, env, absoluteName(str(written), sls, source))) {
       if (name === sls || above.includes(name)) continue
-      const part = await renderPillar(session, env, name, isDict(variables) ? variables : new Map(), [...above, sls])
+      const part = await renderPillar(session, env, name, dictOrEmpty(variables), [...above, sls])
       if (!part) throw faultAt(source, str(written), missingSls(name, env).message)
       const path = key === null ? [] : str(key).split(':')
       const nested = path.reduceRight((inner: Dict, step): Dict => new Map([[step, inner]]), part)

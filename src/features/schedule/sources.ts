@@ -3,7 +3,7 @@ import { limits } from '../../base/limits.ts'
 import { flag } from '../../functions/params.ts'
 import { repr, str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
-import { type Dict, isDict, toDict, type Value } from '../../value/value.ts'
+import { type Dict, dictOrEmpty, isDict, toDict, type Value } from '../../value/value.ts'
 import { readScheduledJob, type ScheduledJob } from './scheduled-job.ts'
 
 /** Keys of `schedule` that are options of every job, and no job's name. */
@@ -16,10 +16,6 @@ export interface Reading {
   jobs: ScheduledJob[]
   /** One line for each fault. */
   problems: string[]
-}
-
-function asDict(value: Value | undefined): Dict {
-  return isDict(value) ? value : new Map()
 }
 
 /** A host's schedule: the pillar's, under the config's, under what `schedule.*` has changed. */
@@ -36,9 +32,9 @@ export class ScheduleSources {
 
   /** `edits` is what `edits()` gave when it was last saved. */
   constructor(edits: Value) {
-    this.#saved = asDict(edits)
-    this.#added = toDict(asDict(this.#saved.get('added')))
-    this.#switches = toDict(asDict(this.#saved.get('switches')))
+    this.#saved = dictOrEmpty(edits)
+    this.#added = toDict(dictOrEmpty(this.#saved.get('added')))
+    this.#switches = toDict(dictOrEmpty(this.#saved.get('switches')))
   }
 
   edits(): Dict {
@@ -62,7 +58,7 @@ export class ScheduleSources {
   }
 
   async read(): Promise<Reading> {
-    const shared: Dict = new Map([...asDict(this.pillar), ...asDict(this.config)])
+    const shared: Dict = new Map([...dictOrEmpty(this.pillar), ...dictOrEmpty(this.config)])
     const enabled = flag().read(this.#switches.get(null) ?? shared.get('enabled') ?? true)?.value ?? false
     const defaults = SHARED_KEYS.map((key): [Value, Value] => [key, shared.get(key) ?? null])
     const listed = this.#list()
@@ -90,17 +86,17 @@ export class ScheduleSources {
       ['added', this.#added],
     ] as const
     return layers.flatMap(([source, layer]) =>
-      [...asDict(layer)].map(([name, item]): [string, Value, typeof source] => [str(name), item, source]),
+      [...dictOrEmpty(layer)].map(([name, item]): [string, Value, typeof source] => [str(name), item, source]),
     )
   }
 
   #list(): ListedJob[] {
     const isSaved = (part: string, live: Dict, name: string): boolean =>
-      repr(asDict(this.#saved.get(part)).get(name) ?? null) === repr(live.get(name) ?? null)
+      repr(dictOrEmpty(this.#saved.get(part)).get(name) ?? null) === repr(live.get(name) ?? null)
     const jobs = new Map<string, ListedJob>()
     for (const [name, written, source] of this.#written()) {
       if (RESERVED_NAMES.includes(name) || (source !== 'added' && this.#hidden.has(name))) continue
-      const item = new Map(asDict(written))
+      const item = new Map(dictOrEmpty(written))
       item.set('enabled', this.#switches.get(name) ?? item.get('enabled') ?? true)
       const saved = isSaved('added', this.#added, name) && isSaved('switches', this.#switches, name)
       jobs.set(name, { name, item, source, saved, problem: null })

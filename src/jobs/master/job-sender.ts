@@ -12,6 +12,7 @@ import type { Job } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Envelope } from '../../protocol/statements.ts'
 import type { Mark } from '../../protocol/tenancy.ts'
+import { hasArguments } from '../../secrets/arguments.ts'
 import { encode } from '../../value/codec.ts'
 import type { Offer } from '../dispatch.ts'
 
@@ -30,10 +31,6 @@ const FRESH_LINK_MS = 2000
 const ACK_LULL_MS = 100
 /** Well under the time after which a minion sends its report again. */
 const ACK_MAX_DELAY_MS = 6000
-
-function hasArguments({ calls }: Job): boolean {
-  return calls.some(({ words, typed }) => words.length > 0 || typed !== null)
-}
 
 /** What a master adds to its messages, against clones and rollbacks. */
 interface CopyGuards {
@@ -72,7 +69,7 @@ export class JobSender {
       const [offer] = group
       if (!offer) continue
       const plain = (keys: Key[]): Envelope => this.#envelope(job, offer, keys, stream)
-      const isSecret = offer.cancel === null && hasArguments(job)
+      const isSecret = offer.cancel === null && job.calls.some(hasArguments)
       const { seemOld } = this.#host.keyring
       const all = group.map(({ key }) => key)
       const keys = isSecret ? all.filter((key) => !seemOld.has(key)) : all
@@ -109,7 +106,7 @@ export class JobSender {
   #suitsGossip(job: Job, site: string, count: number, atSubmission: boolean): boolean {
     const minions = this.#host.membership.roster.minionCount(site)
     const wholeSite = atSubmission && job.sites.some(([name, targets]) => name === site && targets === minions)
-    return 2 * count >= minions && (wholeSite || !hasArguments(job))
+    return 2 * count >= minions && (wholeSite || !job.calls.some(hasArguments))
   }
 
   #publish(site: string, envelope: Envelope): boolean {

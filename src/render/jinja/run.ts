@@ -1,8 +1,9 @@
 // The state of one render: its settings, the templates that it has loaded, and what is left of its limits.
+
 import { posix } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 import { limits } from '../../base/limits.ts'
-import { type Dict, isDict, type Value } from '../../value/value.ts'
+import { type Dict, dictOrEmpty } from '../../value/value.ts'
 import type { RenderContext } from '../context.ts'
 import type { Library } from './builtin.ts'
 import { globalsFor } from './globals.ts'
@@ -58,7 +59,7 @@ export class Run {
   #yieldedAt = performance.now()
 
   constructor(context: RenderContext) {
-    const opts = dictAt(context.variables, 'opts')
+    const opts = dictOrEmpty(context.variables.get('opts'))
     this.#context = context
     this.stencil = context.stencil
     this.dialect = dialectOf(opts, Boolean(context.variables.get('sls')))
@@ -125,11 +126,6 @@ export class Run {
   }
 }
 
-function dictAt(dict: ReadonlyMap<Value, Value>, key: string): Dict {
-  const value = dict.get(key)
-  return isDict(value) ? value : new Map()
-}
-
 export function dialectOf(opts: Dict, isSls: boolean): Dialect {
   const dialect = {
     ...DEFAULT_DIALECT,
@@ -137,7 +133,7 @@ export function dialectOf(opts: Dict, isSls: boolean): Dialect {
     lstrip_blocks: opts.get('jinja_lstrip_blocks') === true,
   }
   const defaults = new Map<string, string | boolean>(Object.entries(DEFAULT_DIALECT))
-  for (const [key, value] of dictAt(opts, isSls ? 'jinja_sls_env' : 'jinja_env')) {
+  for (const [key, value] of dictOrEmpty(opts.get(isSls ? 'jinja_sls_env' : 'jinja_env'))) {
     const name = String(key).toLowerCase()
     if (value && typeof value === typeof defaults.get(name)) Object.assign(dialect, { [name]: value })
   }

@@ -1,9 +1,10 @@
 // `config.get` and `config.option` with the pillar as their last source. They replace the built-in ones.
+
 import { flag, oneOf } from '../../functions/params.ts'
 import * as builtIn from '../../modules/config.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
 import { traverse } from '../../value/traverse.ts'
-import { type Dict, isDict, toDict, toValue, type Value } from '../../value/value.ts'
+import { type Dict, dictOrEmpty, isDict, toDict, toValue, type Value } from '../../value/value.ts'
 import { merged } from '../merge.ts'
 import { openSession } from '../open-session.ts'
 import { callingSession } from '../session.ts'
@@ -26,7 +27,7 @@ async function* sources(omit: Omitted, context: FunctionContext): AsyncGenerator
 
 async function optionsOf(context: FunctionContext): Promise<Dict> {
   const options = toValue(await builtIn.items.run({}, context))
-  return isDict(options) ? options : new Map()
+  return dictOrEmpty(options)
 }
 
 export const get = declare({

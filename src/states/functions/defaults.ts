@@ -3,7 +3,7 @@ import { declare } from '../../modules/context.ts'
 import { loadYaml } from '../../render/yaml-load.ts'
 import { loadJson } from '../../value/json.ts'
 import { traverseKeys } from '../../value/traverse.ts'
-import { isDict, type Value } from '../../value/value.ts'
+import { dictOrEmpty, type Value } from '../../value/value.ts'
 import { copyOf, deepCopy, merged, mergeInto } from '../merge.ts'
 import { sessionFor } from '../open-session.ts'
 
@@ -48,8 +48,7 @@ export const update = declare({
   params: { dest: dict(), defaults: dict(), ...options, merge_lists: flag().default(true) },
   run({ dest, defaults, merge_lists, in_place }) {
     const nodes = in_place ? dest : deepCopy(dest)
-    for (const [key, node] of nodes)
-      nodes.set(key, merged(defaults, isDict(node) ? node : new Map(), 'recurse', merge_lists))
+    for (const [key, node] of nodes) nodes.set(key, merged(defaults, dictOrEmpty(node), 'recurse', merge_lists))
     return nodes
   },
 })

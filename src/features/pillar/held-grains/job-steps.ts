@@ -32,7 +32,7 @@ import { stateTree } from '../../../states/tree.ts'
 import { str } from '../../../value/python-text.ts'
 import { traverse } from '../../../value/traverse.ts'
 import { isTruthy } from '../../../value/truth.ts'
-import { type Dict, isDict, toDict, type Value } from '../../../value/value.ts'
+import { type Dict, dictOrEmpty, isDict, toDict, type Value } from '../../../value/value.ts'
 import { Catalog } from '../../catalog.ts'
 import { compileFor, pillarFiles } from '../compile-for.ts'
 import { serveTemplate } from '../template-requests.ts'
@@ -118,7 +118,7 @@ async function sessionFor(
     fail() {},
   }
   const given = args.get('pillar')
-  const pillar = merged(own, isDict(given) ? given : new Map())
+  const pillar = merged(own, dictOrEmpty(given))
   return new Session(context, {
     tree: stateTree(context),
     pillar,

@@ -138,7 +138,7 @@ export class Presence {
     const others = links.filter((other) => other.node !== key)
     this.#links.set(
       attachment.key,
-      [...others, linked].sort((a, b) => a.sinceMs - b.sinceMs),
+      [...others, linked].toSorted((a, b) => a.sinceMs - b.sinceMs),
     )
     this.#absences.delete(attachment.key)
     node.minions.add(attachment.key)

@@ -10,10 +10,11 @@ import type { Table } from '../../store/table.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Hub } from '../hub/hub.ts'
 import type { Link } from '../links/link.ts'
+import { type Packed, Packer } from './packer.ts'
 
 interface Held<T> {
   serial: number
-  signed: Signed
+  packed: Packed
   decoded?: T
 }
 
@@ -41,6 +42,7 @@ export class ReplicatedMap<T> {
   readonly #hub: Hub
   readonly #kind: MapKind<T>
   readonly #held = new Map<Key, Held<T>>()
+  readonly #packer = new Packer()
   #decodedCount = 0
 
   constructor(host: AgentContext, hub: Hub, kind: MapKind<T>) {
@@ -58,8 +60,8 @@ export class ReplicatedMap<T> {
   async load(): Promise<void> {
     const { purpose, table } = this.#kind
     for await (const page of table.readPages((signed) => ({ serial: readStatement(purpose, signed).serial, signed }))) {
-      for (const [key, held] of page) {
-        if (this.#host.membership.grant(key)) this.#held.set(key, held)
+      for (const [key, { serial, signed }] of page) {
+        if (this.#host.membership.grant(key)) this.#held.set(key, { serial, packed: this.#packer.pack(signed) })
         else this.#host.journal.writeBestEffort([table.delete(key)])
       }
     }
@@ -75,13 +77,14 @@ export class ReplicatedMap<T> {
   }
 
   signedBy(key: Key): Signed | undefined {
-    return this.#held.get(key)?.signed
+    const held = this.#held.get(key)
+    return held && this.#packer.unpack(held.packed)
   }
 
   of(key: Key): T | undefined {
     const held = this.#held.get(key)
     if (!held || held.decoded) return held?.decoded
-    const decoded = this.#kind.decode(held.signed)
+    const decoded = this.#kind.decode(this.#packer.unpack(held.packed))
     if (this.#decodedCount < DECODED_MAX) {
       held.decoded = decoded
       this.#decodedCount++
@@ -106,13 +109,13 @@ export class ReplicatedMap<T> {
     const replaced: [Key, Signed | undefined][] = []
     const news = statements.flatMap((signed) => {
       const known = this.#held.get(signed.by)
-      if (known && Buffer.compare(known.signed.signature, signed.signature) === 0) return []
+      if (known && Buffer.compare(known.packed.signature, signed.signature) === 0) return []
       const serial = membership.open(purpose, signed)?.serial ?? -1
       if (serial <= (known?.serial ?? -1) || !(source || this.#kind.isFor(membership.self, signed.by))) return []
       if (!known) first.push(signed.by)
-      replaced.push([signed.by, known?.signed])
+      replaced.push([signed.by, this.signedBy(signed.by)])
       this.#drop(signed.by)
-      this.#held.set(signed.by, { serial, signed })
+      this.#held.set(signed.by, { serial, packed: this.#packer.pack(signed) })
       journal.writeBestEffort([table.put(signed.by, signed)])
       return [signed.by]
     })
@@ -134,14 +137,16 @@ export class ReplicatedMap<T> {
   }
 
   #drop(key: Key): void {
-    if (this.#held.get(key)?.decoded) this.#decodedCount--
+    const held = this.#held.get(key)
+    if (held) this.#packer.release(held.packed)
+    if (held?.decoded) this.#decodedCount--
     this.#held.delete(key)
   }
 
   /** Sent a frame at a time, since a new master may lack a whole fleet's worth. */
   #send(link: Link, keys: Key[]): void {
     const peer = this.#host.membership.grant(link.remote)
-    const statements = keys.flatMap((key) => (this.#kind.isFor(peer, key) && this.#held.get(key)?.signed) || [])
+    const statements = keys.flatMap((key) => (this.#kind.isFor(peer, key) && this.signedBy(key)) || [])
     const parts = [...batches(statements, limits.frameMaxBytes / 8, ({ body }) => body.length)]
     sendPaced(this.#host.clock, link, parts, this.#kind.shared)
   }

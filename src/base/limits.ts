@@ -183,7 +183,7 @@ export const limits = {
   /** From one peer in half a minute, which is how long gossipsub remembers each. */
   gossipRefusalsMax: 1000,
   linksMax: 12_000,
-  /** Connections that have not said hello. Each takes about 14 KiB, and costs nothing more until it is ended and comes again. */
+  /** Connections that have not said hello. Each takes 14 to 30 KiB, and no time until it is ended and comes again. */
   strangersMax: 16_384,
   /** Those of them that have finished Noise, and so take several times the memory. */
   keyedStrangersMax: 4096,

@@ -16,6 +16,7 @@ export class OwnGrains {
   /** By master: the epoch in which it was told of a change. */
   readonly #told = new Map<Key, string>()
   #changedSinceStart = false
+  #isTooLarge = false
   #digest = ''
   #bytes: Uint8Array = new Uint8Array()
 
@@ -40,6 +41,12 @@ export class OwnGrains {
     this.#changedSinceStart = false
   }
 
+  warnings(): string[] {
+    if (!this.#isTooLarge) return []
+    const most = `${limits.grainsMaxBytes / 1024} KiB`
+    return [`this host's grains are larger than ${most}, so masters aim jobs at it by its earlier ones, or by none`]
+  }
+
   refresh(): void {
     this.#read().catch((error) => this.#host.log.error({ cause: messageOf(error) }, 'cannot read the grains'))
   }
@@ -49,7 +56,8 @@ export class OwnGrains {
     const grains = await this.#executor.grains(membership.self?.site ?? settings.site ?? 'default')
     // A master takes the site from the grant, so a new host has nothing new to tell when it learns its own.
     const bytes = encodeValue(new Map([...grains].filter(([name]) => name !== 'site')))
-    if (bytes.length > limits.grainsMaxBytes) {
+    this.#isTooLarge = bytes.length > limits.grainsMaxBytes
+    if (this.#isTooLarge) {
       log.error(
         { bytes: bytes.length, limit: limits.grainsMaxBytes },
         'the grains are too large to send to the masters',

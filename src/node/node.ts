@@ -80,7 +80,9 @@ export async function openNode(
       ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
       ...(host.tables.damage?.warnings() ?? []),
       ...node.configWarnings,
-      ...[hub, minion?.tenure, ...ownParts, membership.self && master].flatMap((part) => part?.warnings?.() ?? []),
+      ...[hub, minion?.tenure, minion?.grains, ...ownParts, membership.self && master].flatMap(
+        (part) => part?.warnings?.() ?? [],
+      ),
     ],
 
     async start() {

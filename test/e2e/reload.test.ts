@@ -71,6 +71,11 @@ test('SIGHUP reloads the config, and SIGUSR2 stops the agent, and neither ends a
     /"process_count_max","msg":"these changes need a restart/,
   )
 
+  for (const name of ['large', 'larger', 'largest']) await returned('web1', 'grains.setval', name, 'x'.repeat(100_000))
+  await until('the warning', async () => (await warnings(web1)).join().includes('grains are larger than 256 KiB'))
+  await returned('web1', 'grains.delkey', 'largest')
+  await until('the warning to end', async () => (await warnings(web1)).length === 1)
+
   await reload(master, 'nodegroups: {}\ntimeout: soon\n')
   expect(await warnings(master)).toEqual([expect.stringMatching(/old one stays: .*more.conf, line 2: timeout/)])
   expect(await returned('-N', 'webs', 'test.ping')).toBe(true)

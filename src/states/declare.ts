@@ -4,11 +4,8 @@ import type { Package } from '../modules/pkg/backend.ts'
 import type { Dict } from '../value/value.ts'
 import type { Chunk } from './compile/chunk.ts'
 import type { Plan } from './plan.ts'
-import { type Changes, outcome, type StateResult } from './result.ts'
 import type { LookAhead } from './run/look-ahead.ts'
 import type { Session } from './session.ts'
-
-export { type Changes, outcome, type StateResult }
 
 /** What the states of one run remember for each other. */
 export interface RunMemory {
@@ -23,9 +20,8 @@ export interface RunMemory {
   lastly: (() => Promise<unknown>)[]
 }
 
+/** It does not say whether this is a test run: only the runner knows. */
 export interface StateContext {
-  /** Only for `run`. */
-  test: boolean
   session: Session
   chunk: Chunk
   /** The states that this one requires or watches, or whose changes it waits for. */
@@ -53,28 +49,9 @@ export interface StateFunction<P extends Params = Params> extends Signature<P> {
   /** Salt's arguments that have no effect on a host, such as a log level. They get no warning, as stray ones do. */
   readonly ignored?: string
   /** Compares, and changes nothing on the host. An error that it throws fails the state. */
-  plan?(args: Arguments<P>, context: StateContext): Plan | Promise<Plan>
-  /** For the states that have no `plan` yet. It goes with the last of them, as do `unchanged` and `change` below. */
-  run?(args: Arguments<P>, context: StateContext): StateResult | Promise<StateResult>
+  plan(args: Arguments<P>, context: StateContext): Plan | Promise<Plan>
   /** Salt's `mod_watch`: what to do when a state that it watches or listens to has changed. */
   react?(args: Arguments<P>, context: StateContext): Plan | Promise<Plan>
 }
 
 export const declareState = <P extends Params>(declaration: StateFunction<P>): StateFunction<P> => declaration
-
-export const unchanged = (comment: string) => outcome(true, comment)
-
-/**
- * Does `work`, or in a test run only says so. `subject` and `verb` make the comment: "User ann", "added".
- * `changes` is read after the work, which may add to it.
- */
-export async function change(
-  { test }: StateContext,
-  [subject, verb]: [subject: string, verb: string],
-  changes: Changes,
-  work: () => Promise<unknown>,
-): Promise<StateResult> {
-  if (test) return outcome(null, `${subject} would be ${verb}`, changes)
-  await work()
-  return outcome(true, `${subject} ${verb}`, changes)
-}

@@ -60,7 +60,8 @@ export function reportingChange(
   changes: Changes,
   apply: Action,
 ): Plan {
-  return { kind: 'change', comment, changes, differences: [differences].flat(), apply }
+  const all = [differences].flat().map((each) => ({ ...each, old: each.old ?? null }))
+  return { kind: 'change', comment, changes, differences: all, apply }
 }
 
 /** Nobody can tell what it does before it has run, as with a command. */

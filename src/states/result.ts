@@ -19,10 +19,11 @@ export function outcome(result: boolean | null, comment: string, changes: Change
   return { result, comment, changes: toDict(changes) }
 }
 
-/** The worst of the results, with every comment and every change. */
+/** The worst of the results, with every comment and every change. Any other field is the first one's. */
 export function combine(results: StateResult[]): StateResult {
   const has = (value: boolean | null) => results.some(({ result }) => result === value)
   return {
+    ...results.at(0),
     result: has(false) ? false : has(null) ? null : true,
     comment: results.flatMap(({ comment }) => comment || []).join('\n'),
     changes: new Map(results.flatMap(({ changes }) => [...changes])),

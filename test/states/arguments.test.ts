@@ -4,7 +4,8 @@ import { expect, test } from 'vitest'
 import { text } from '../../src/functions/params.ts'
 import { catalog } from '../../src/node/features.ts'
 import { isRefused, kindOfArgument, readUnsupported } from '../../src/states/arguments.ts'
-import { declareState, unchanged } from '../../src/states/declare.ts'
+import { declareState } from '../../src/states/declare.ts'
+import { unchanged } from '../../src/states/plan.ts'
 import { toValue } from '../../src/value/value.ts'
 import { brief, masterless } from './masterless.ts'
 
@@ -14,7 +15,7 @@ const state = declareState({
   params: { name: text() },
   unsupported: 'force normalize=True depth=None|1',
   ignored: 'log_level',
-  run: () => unchanged(''),
+  plan: () => unchanged(''),
 })
 
 test.each([

@@ -1,6 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
+import { catalog } from '../../src/node/features.ts'
 import {
   applyPlan,
   blocked,
@@ -69,4 +70,18 @@ b: {file.managed: [name: $DIR/made, user: no-such-user]}`
   expect(brief(await host.applyText(sls, 'test=True'))).toBe('a? b?')
   const failure = { result: false, comment: expect.stringContaining('User no-such-user does not exist on this host') }
   expect(await host.applyText(sls)).toMatchObject([failure, failure])
+})
+
+test('a state gets no word of a test run, and its plan says what is there and what would be', async () => {
+  const planning = vi.spyOn(await catalog.states.find('grains', 'present'), 'plan')
+  onTestFinished(() => planning.mockRestore())
+  const host = masterless()
+  await host.applyText('tier: {grains.present: [value: web]}')
+  expect(brief(await host.applyText('tier: {grains.present: [value: db]}', 'test=True'))).toBe('tier?')
+  expect(planning.mock.lastCall?.[1]).not.toHaveProperty('test')
+  const difference = { resource: 'grain', name: 'tier' }
+  expect(planning.mock.settledResults).toMatchObject([
+    { value: { kind: 'change', differences: [{ ...difference, old: null, new: 'web' }] } },
+    { value: { kind: 'change', differences: [{ ...difference, old: 'web', new: 'db' }] } },
+  ])
 })

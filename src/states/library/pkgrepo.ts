@@ -4,6 +4,8 @@ import { text } from '../../functions/params.ts'
 import { str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { declareState, type StateContext } from '../declare.ts'
+import { type Plan, steps, upkeep } from '../plan.ts'
+import { combine } from '../result.ts'
 import { manageApt, removeApt } from './pkgrepo/apt.ts'
 import { params, type RepoArguments } from './pkgrepo/params.ts'
 import { manageYum, removeYum } from './pkgrepo/yum.ts'
@@ -21,26 +23,33 @@ function faultOf(args: RepoArguments, isYum: boolean): string | null {
   return null
 }
 
+/** A change of the sources makes the package lists stale. With `refreshes` they are fetched at once. */
+function withLists(plan: Plan, refreshes: boolean, { memory, session }: StateContext): Plan {
+  if (plan.kind === 'unchanged') return plan
+  async function renew() {
+    memory.packageListsAreFresh = false
+    if (refreshes) await session.call('pkg.refresh_db')
+    memory.packageListsAreFresh = refreshes
+  }
+  return steps([plan, upkeep(renew)])
+}
+
 export const managed = declareState({
   name: 'pkgrepo.managed',
   help: 'Add a package source. With dnf, any further argument becomes a key of its section.',
   params,
   unsupported: 'ppa ppa_auth copr keyid keyids keyserver keydir consolidate basedir repo',
   ignored: 'strict_config',
-  async run(args, context) {
+  async plan(args, context) {
     const isYum = usesYum(context)
     const fault = faultOf(args, isYum)
     if (fault) throw new MusterError('usage', fault)
-    const result = await (isYum ? manageYum : manageApt)(args, context)
-    if (result.result && result.changes.size > 0) {
-      context.memory.packageListsAreFresh = false
-      if (!isYum && args.refresh && args.refresh_db) {
-        await context.session.call('pkg.refresh_db')
-        context.memory.packageListsAreFresh = true
-      }
-    }
-    const idle = isYum ? [] : [...args.options.keys()].map(str)
-    return idle.length > 0 ? { ...result, warnings: idle.map((key) => `'${key}' has no effect with apt`) } : result
+    const plan = await (isYum ? manageYum : manageApt)(args, context)
+    const warnings = isYum ? [] : [...args.options.keys()].map((key) => `'${str(key)}' has no effect with apt`)
+    return steps([withLists(plan, !isYum && args.refresh && args.refresh_db, context)], (results) => ({
+      ...combine(results),
+      ...(warnings.length > 0 && { warnings }),
+    }))
   },
 })
 
@@ -50,11 +59,13 @@ export const absent = declareState({
   params: { name: text(), keyid: text().optional() },
   unsupported: 'ppa ppa_auth copr keyid_ppa keydir basedir',
   ignored: 'strict_config aptkey',
-  async run({ name, keyid }, context) {
+  async plan({ name, keyid }, context) {
     if (keyid && usesYum(context))
       throw new MusterError('usage', "muster's pkgrepo.absent supports 'keyid' only with apt.")
-    const result = await (usesYum(context) ? removeYum(name, context) : removeApt(name, keyid, context))
-    if (result.changes.size > 0) context.memory.packageListsAreFresh = false
-    return result
+    return withLists(
+      await (usesYum(context) ? removeYum(name, context) : removeApt(name, keyid, context)),
+      false,
+      context,
+    )
   },
 })

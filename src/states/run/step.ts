@@ -89,7 +89,6 @@ async function attemptOnce(declaration: StateFunction, input: StepInput, strays:
   const cleanUps: (() => Promise<unknown>)[] = []
   const notes: Plan[] = []
   const context: StateContext = {
-    test,
     session,
     chunk,
     required,
@@ -111,11 +110,7 @@ async function attemptOnce(declaration: StateFunction, input: StepInput, strays:
     if (trigger === 'listened' && !declaration.react)
       return outcome(false, `${declaration.name} has no reaction, so it cannot listen to another state`)
     const { stillReacts, ...own } =
-      trigger === 'listened'
-        ? outcome(true, '')
-        : declaration.plan
-          ? await take(await declaration.plan(args, context))
-          : ((await declaration.run?.(args, context)) ?? outcome(true, ''))
+      trigger === 'listened' ? outcome(true, '') : await take(await declaration.plan(args, context))
     let result: StepResult = own
     noteDiff(chunk, result.changes, session)
     if (

@@ -9,7 +9,7 @@ import { changeAccount, findGroup, requireUser, type User } from '../../../os/ac
 import { runTool } from '../../../os/processes/program.ts'
 import type { Plain } from '../../../value/value.ts'
 import { declareState, type StateContext } from '../../declare.ts'
-import { change, type Plan, steps, unchanged } from '../../plan.ts'
+import { change, type Plan, unchanged } from '../../plan.ts'
 import { readLines } from '../text-file.ts'
 import { userNamed } from './by-name.ts'
 import { planGroups, wantedGroups } from './user-groups.ts'
@@ -247,8 +247,8 @@ export const present = declareState({
     }
     const { staying, ...account } = await accountFixes(user, args, context)
     const fixes = [...account.fixes, ...(await shadowFixes(args, false, context)), ...homeFixes(user, args, context)]
-    const note = staying.length > 0 ? `A directory keeps them in: ${staying.join(', ')}` : ''
-    return steps([planFixes(name, fixes), unchanged(note)])
+    if (staying.length > 0) context.note(`A directory keeps them in: ${staying.join(', ')}`)
+    return planFixes(name, fixes)
   },
 })
 

@@ -6,7 +6,7 @@ import { changeLines } from '../../../modules/file/line-ends.ts'
 import { realPath, realPlace } from '../../../os/files/real-path.ts'
 import { isTruthy } from '../../../value/truth.ts'
 import type { StateContext } from '../../declare.ts'
-import { applyPlan, blocked, type Plan, previewPlan, reportingChange, unchanged } from '../../plan.ts'
+import { blocked, type Plan, reportingChange, unchanged } from '../../plan.ts'
 import { outcome } from '../../result.ts'
 import { ensureParent } from './attributes.ts'
 import { hashOf } from './content.ts'
@@ -70,9 +70,4 @@ export async function editFile(
 
 export function editLines(options: Edit, context: StateContext, change: (lines: string[]) => string[]): Promise<Plan> {
   return editFile(options, context, (old) => changeLines(old, change))
-}
-
-/** For the states that have no plan yet. It goes with the last of them. */
-export async function editLinesNow(options: Edit, context: StateContext, change: (lines: string[]) => string[]) {
-  return (context.test ? previewPlan : applyPlan)(await editLines(options, context, change))
 }

@@ -4,8 +4,11 @@ import { dirname } from 'node:path'
 import { MusterError, nullIfMissing } from '../../../base/errors.ts'
 import { makeDirectories } from '../../../os/files/directories.ts'
 import { replaceAt, replaceFile } from '../../../os/files/replace-file.ts'
-import { change, type StateContext, type StateResult, unchanged } from '../../declare.ts'
+import type { StateContext } from '../../declare.ts'
+import { change, type Plan, reportingChange, unchanged } from '../../plan.ts'
+import { outcome } from '../../result.ts'
 import { bytesOf } from '../file/content.ts'
+import { shownUrl } from '../file/download.ts'
 import { locate } from '../file/source.ts'
 import { filesIn } from './files.ts'
 import { hasId, keyringFor, type PublicKey, readKeys } from './keyring.ts'
@@ -24,13 +27,21 @@ async function wantedKeys({ key_url, key_text = '' }: RepoArguments, context: St
   return keys
 }
 
-export async function installKey(file: string, args: RepoArguments, context: StateContext): Promise<StateResult> {
-  // A test run fetches nothing, and key_url may name a file that an earlier state would write.
-  const content = context.test && args.key_url ? null : keyringFor(file, await wantedKeys(args, context))
-  if (content?.equals(keyringFor(file, await keysIn(file)))) return unchanged(`Key ${file} is there`)
-  return change(context, [`Key ${file}`, 'written'], { key: file }, async () => {
+export async function installKey(file: string, args: RepoArguments, context: StateContext): Promise<Plan> {
+  const old = await keysIn(file)
+  const fingerprints = (keys: PublicKey[]) => keys.flatMap((key) => key.fingerprints)
+  const isThere = (keys: PublicKey[]) => keyringFor(file, keys).equals(keyringFor(file, old))
+  // Only the action fetches key_url, which may name a file that an earlier state would write.
+  const given = args.key_url ? null : await wantedKeys(args, context)
+  if (given && isThere(given)) return unchanged(`Key ${file} is there`)
+  const wanted = given ? fingerprints(given) : shownUrl(args.key_url ?? '')
+  const difference = { resource: 'apt keyring', name: file, old: fingerprints(old), new: wanted }
+  return reportingChange(difference, `Key ${file} would be written`, { key: file }, async () => {
+    const keys = given ?? (await wantedKeys(args, context))
+    if (isThere(keys)) return outcome(true, `Key ${file} is there`)
     await makeDirectories(dirname(file))
-    if (content) await replaceFile(file, content, { mode: 0o644 })
+    await replaceFile(file, keyringFor(file, keys), { mode: 0o644 })
+    return outcome(true, `Key ${file} written`, { key: file })
   })
 }
 
@@ -41,7 +52,7 @@ export function keyIdOf(written: string): string {
 }
 
 /** Takes the key out of apt's keyrings, but for those in `spared`. Other keys in the same keyring stay. */
-export async function removeKey(id: string, spared: string[], context: StateContext): Promise<StateResult> {
+export async function removeKey(id: string, spared: string[]): Promise<Plan> {
   const folders = await Promise.all(
     [`${TRUSTED}.d`, '/etc/apt/keyrings'].map((each) => filesIn(each, '.gpg', '.asc', '.pgp')),
   )
@@ -52,7 +63,8 @@ export async function removeKey(id: string, spared: string[], context: StateCont
     if (others.length < keys.length) kept.set(file, others)
   }
   if (kept.size === 0) return unchanged(`Key ${id} is absent`)
-  return change(context, [`Key ${id}`, `removed from ${[...kept.keys()].join(', ')}`], { keyid: id }, async () => {
+  const difference = { resource: 'apt key', name: id, old: [...kept.keys()], new: null }
+  return change(difference, [`Key ${id}`, `removed from ${[...kept.keys()].join(', ')}`], { keyid: id }, async () => {
     // A link is itself replaced, since the keyring that it leads to is a package's.
     for (const [file, keys] of kept)
       await (keys.length > 0 ? replaceAt(file, keyringFor(file, keys), { mode: 0o644 }) : rm(file))

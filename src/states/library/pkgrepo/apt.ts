@@ -3,7 +3,8 @@ import { existsSync } from 'node:fs'
 import { parse } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import { str } from '../../../value/python-text.ts'
-import type { StateContext, StateResult } from '../../declare.ts'
+import type { StateContext } from '../../declare.ts'
+import type { Plan } from '../../plan.ts'
 import { readLines } from '../text-file.ts'
 import { type Entry, oneLine, otherComps, overlaps, parseEntry } from './apt-entry.ts'
 import { installKey, keyIdOf, removeKey, TRUSTED } from './apt-keys.ts'
@@ -85,7 +86,7 @@ function keyFileFor(wanted: Entry, home: string, isChanged: boolean, args: RepoA
   return isChanged || (args.key_text && existsSync(own)) ? own : null
 }
 
-export async function manageApt(args: RepoArguments, context: StateContext): Promise<StateResult> {
+export async function manageApt(args: RepoArguments, context: StateContext): Promise<Plan> {
   const written = wantedEntry(args)
   const found = (await allEntries(args.file)).filter((other) => overlaps(written, other))
   // A distribution's stanza names its keyring, and apt refuses two entries of one suite that differ in that.
@@ -104,25 +105,25 @@ export async function manageApt(args: RepoArguments, context: StateContext): Pro
     throw new MusterError('usage', `The source has its key in ${model.file}. Give that as file, or give signedby.`)
   const isInTheWay = (other: Entry) => other.enabled && !(isThere && agrees(wanted, other))
   const keyFile = keyFileFor(written, home, !isThere, args)
-  const results = keyFile ? [await installKey(keyFile, args, context)] : []
+  const plans = keyFile ? [await installKey(keyFile, args, context)] : []
   if (!isThere) {
     const edit = (lines: string[]) => formatOf(home).rewrite(args.clean_file ? [] : lines, wanted, () => true, wanted)
-    results.push(await editSources(home, context, edit))
+    plans.push(await editSources(home, context, edit))
   }
   for (const file of filesOf(found.filter(isInTheWay)).filter((each) => isThere || each !== home))
-    results.push(await editSources(file, context, (lines) => formatOf(file).rewrite(lines, wanted, isInTheWay)))
-  return combined(results, 'The source is configured')
+    plans.push(await editSources(file, context, (lines) => formatOf(file).rewrite(lines, wanted, isInTheWay)))
+  return combined(plans, 'The source is configured')
 }
 
 /** The key goes first, so that a run that fails between the two is completed by the next. */
-export async function removeApt(name: string, keyid: string | undefined, context: StateContext): Promise<StateResult> {
+export async function removeApt(name: string, keyid: string | undefined, context: StateContext): Promise<Plan> {
   const [entry, id, all] = [requireEntry(name), keyid && keyIdOf(keyid), await allEntries()]
   const found = all.filter((other) => overlaps(entry, other))
   const staying = all.filter(
     (other) => other.enabled && (!overlaps(entry, other) || otherComps(entry, other).length > 0),
   )
-  const results = id && found.length > 0 ? [await removeKey(id, staying.flatMap(keyringsOf), context)] : []
+  const plans = id && found.length > 0 ? [await removeKey(id, staying.flatMap(keyringsOf))] : []
   for (const file of filesOf(found))
-    results.push(await editSources(file, context, (lines) => formatOf(file).rewrite(lines, entry, () => true)))
-  return combined(results, 'The source is absent')
+    plans.push(await editSources(file, context, (lines) => formatOf(file).rewrite(lines, entry, () => true)))
+  return combined(plans, 'The source is absent')
 }

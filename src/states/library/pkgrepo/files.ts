@@ -3,8 +3,11 @@ import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { nullIfMissing } from '../../../base/errors.ts'
 import { str } from '../../../value/python-text.ts'
-import { outcome, type StateContext, type StateResult } from '../../declare.ts'
-import { editLinesNow as editLines } from '../file/edit-file.ts'
+import type { Dict } from '../../../value/value.ts'
+import type { StateContext } from '../../declare.ts'
+import { type Plan, reportingChange, steps, unchanged } from '../../plan.ts'
+import { combine, outcome } from '../../result.ts'
+import { editLines } from '../file/edit-file.ts'
 import { readLines } from '../text-file.ts'
 
 export async function filesIn(directory: string, ...endings: string[]): Promise<string[]> {
@@ -17,19 +20,25 @@ export async function filesIn(directory: string, ...endings: string[]): Promise<
 
 /** Deletes a file of a `.d` directory if the edit leaves it blank. */
 export async function editSources(name: string, context: StateContext, edit: (lines: string[]) => string[]) {
-  const result = await editLines({ name, create: true, makedirs: true }, context, edit)
-  const isEdited = result.result && result.changes.size > 0
-  if (isEdited && /\.d\/[^/]+$/.test(name) && (await readLines(name)).every((line) => line.trim() === ''))
-    await rm(name)
-  return result
+  const plan = await editLines({ name, create: true, makedirs: true }, context, edit)
+  const isBlank = (lines: string[]) => lines.every((line) => line.trim() === '')
+  if (plan.kind !== 'change' || !/\.d\/[^/]+$/.test(name) || !isBlank(edit(await readLines(name)))) return plan
+  const differences = plan.differences.map((each) => ({ ...each, new: null }))
+  return reportingChange(differences, plan.comment, plan.changes, async () => {
+    const result = await plan.apply()
+    if (isBlank(await readLines(name))) await rm(name)
+    return result
+  })
 }
 
-/** One result for the edits of several files. */
-export function combined(results: StateResult[], ifNone: string): StateResult {
-  const edits = results.filter(({ changes }) => changes.size > 0)
-  if (edits.length === 0) return outcome(true, ifNone)
-  const all = new Map<string, string>()
-  for (const [key, value] of edits.flatMap(({ changes }) => [...changes]))
-    all.set(str(key), [all.get(str(key)) ?? [], str(value)].flat().join('\n'))
-  return outcome(edits.every(({ result }) => result) || null, edits.map(({ comment }) => comment).join('\n'), all)
+/** One plan for the edits of several files. Their diffs are joined. */
+export function combined(plans: Plan[], ifNone: string): Plan {
+  if (plans.every(({ kind }) => kind === 'unchanged')) return unchanged(ifNone)
+  return steps(plans, (results) => {
+    const edits = results.filter(({ changes }) => changes.size > 0)
+    const changes: Dict = new Map()
+    for (const [key, value] of edits.flatMap((each) => [...each.changes]))
+      changes.set(key, [changes.get(key) ?? [], value].flat().map(str).join('\n'))
+    return edits.length > 0 ? { ...combine(edits), changes } : outcome(true, ifNone)
+  })
 }

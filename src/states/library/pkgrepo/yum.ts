@@ -3,7 +3,8 @@ import { join } from 'node:path'
 import { MusterError } from '../../../base/errors.ts'
 import { str } from '../../../value/python-text.ts'
 import type { Value } from '../../../value/value.ts'
-import { type StateContext, type StateResult, unchanged } from '../../declare.ts'
+import type { StateContext } from '../../declare.ts'
+import { type Plan, unchanged } from '../../plan.ts'
 import { readLines } from '../text-file.ts'
 import { combined, editSources, filesIn } from './files.ts'
 import type { RepoArguments } from './params.ts'
@@ -66,7 +67,7 @@ function settingsOf(args: RepoArguments): Map<string, string> {
   return settings
 }
 
-export async function manageYum(args: RepoArguments, context: StateContext): Promise<StateResult> {
+export async function manageYum(args: RepoArguments, context: StateContext): Promise<Plan> {
   const { name: id } = args
   if (!/^[\w.:$-]+$/.test(id))
     throw new MusterError('usage', `With dnf, the name must be a repository's id such as epel, and '${id}' is not.`)
@@ -95,12 +96,12 @@ export async function manageYum(args: RepoArguments, context: StateContext): Pro
   return editSources(file, context, (lines) => edit(args.clean_file && file === args.file ? [] : lines))
 }
 
-export async function removeYum(id: string, context: StateContext): Promise<StateResult> {
+export async function removeYum(id: string, context: StateContext): Promise<Plan> {
   function edit(lines: string[]): string[] {
     const [start, end] = sectionOf(lines, id) ?? []
     return start === undefined || end === undefined ? lines : edit(lines.toSpliced(start, end - start))
   }
-  const results: StateResult[] = []
-  for (const file of await filesWith(id)) results.push(await editSources(file, context, edit))
-  return combined(results, 'The source is absent')
+  const plans: Plan[] = []
+  for (const file of await filesWith(id)) plans.push(await editSources(file, context, edit))
+  return combined(plans, 'The source is absent')
 }

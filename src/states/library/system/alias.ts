@@ -1,15 +1,16 @@
-import { text } from '../../functions/params.ts'
-import { runTool, which } from '../../os/processes/program.ts'
-import { str } from '../../value/python-text.ts'
-import { declareState, type StateContext } from '../declare.ts'
-import { editLinesNow as editLines } from './file/edit-file.ts'
-import { oneOrMore } from './file/source.ts'
+import { text } from '../../../functions/params.ts'
+import { runTool, which } from '../../../os/processes/program.ts'
+import { str } from '../../../value/python-text.ts'
+import { declareState, type StateContext } from '../../declare.ts'
+import { steps, upkeep } from '../../plan.ts'
+import { editLines } from '../file/edit-file.ts'
+import { oneOrMore } from '../file/source.ts'
 
 /** With null for `target`, the alias goes. */
-async function settle(name: string, target: string | null, context: StateContext) {
+async function planAlias(name: string, target: string | null, context: StateContext) {
   const { session } = context
   const file = str(await session.call('config.option', ['aliases.file', '/etc/aliases']))
-  const result = await editLines(
+  const edit = await editLines(
     { name: file, create: target !== null, ignore_if_missing: target === null },
     context,
     (lines) => {
@@ -23,21 +24,20 @@ async function settle(name: string, target: string | null, context: StateContext
       return plain(old) === plain(entry) ? lines : lines.toSpliced(start, old.length, ...entry)
     },
   )
-  if (result.result && result.changes.size > 0 && (await which('newaliases')))
-    await runTool(['newaliases'], session.host)
-  return result
+  if (edit.kind !== 'change' || !(await which('newaliases'))) return edit
+  return steps([edit, upkeep(() => runTool(['newaliases'], session.host))])
 }
 
 export const present = declareState({
   name: 'alias.present',
   help: 'Set a mail alias.',
   params: { name: text(), target: oneOrMore() },
-  run: ({ name, target }, context) => settle(name, target.map(str).join(', '), context),
+  plan: ({ name, target }, context) => planAlias(name, target.map(str).join(', '), context),
 })
 
 export const absent = declareState({
   name: 'alias.absent',
   help: 'Remove a mail alias.',
   params: { name: text() },
-  run: ({ name }, context) => settle(name, null, context),
+  plan: ({ name }, context) => planAlias(name, null, context),
 })

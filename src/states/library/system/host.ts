@@ -1,7 +1,7 @@
-import { flag, listOf, text } from '../../functions/params.ts'
-import { declareState } from '../declare.ts'
-import { editLinesNow as editLines } from './file/edit-file.ts'
-import { wordsOf } from './text-file.ts'
+import { flag, listOf, text } from '../../../functions/params.ts'
+import { declareState } from '../../declare.ts'
+import { editLines } from '../file/edit-file.ts'
+import { wordsOf } from '../text-file.ts'
 
 const HOSTS = { name: '/etc/hosts', create: true }
 const params = { name: text(), ip: listOf(text()) }
@@ -36,7 +36,7 @@ export const present = declareState({
   name: 'host.present',
   help: 'Give a name these addresses in /etc/hosts. clean takes it from any other.',
   params: { ...params, comment: text().default(''), clean: flag().default(false) },
-  run: ({ name, ip, comment, clean }, context) =>
+  plan: ({ name, ip, comment, clean }, context) =>
     editLines(HOSTS, context, (lines) =>
       ip.reduce(
         (all, address) => withName(all, name, address, comment),
@@ -49,6 +49,6 @@ export const absent = declareState({
   name: 'host.absent',
   help: 'Take a name from these addresses in /etc/hosts.',
   params,
-  run: ({ name, ip }, context) =>
+  plan: ({ name, ip }, context) =>
     editLines(HOSTS, context, (lines) => withoutName(lines, name, (each) => ip.includes(each))),
 })

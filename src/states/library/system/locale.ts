@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs'
-import { MusterError } from '../../base/errors.ts'
-import { param } from '../../functions/params.ts'
-import { lines, runTool, which } from '../../os/processes/program.ts'
-import { change, declareState, type StateContext, unchanged } from '../declare.ts'
-import { editLinesNow as editLines } from './file/edit-file.ts'
-import { readLines, withEntry } from './text-file.ts'
+import { MusterError } from '../../../base/errors.ts'
+import { param } from '../../../functions/params.ts'
+import { lines, runTool, which } from '../../../os/processes/program.ts'
+import { declareState, type StateContext } from '../../declare.ts'
+import { applyPlan, change, unchanged } from '../../plan.ts'
+import { editLines } from '../file/edit-file.ts'
+import { readLines, withEntry } from '../text-file.ts'
 
 const WANTED_LIST = '/etc/locale.gen'
 
@@ -28,7 +29,7 @@ async function generate(locale: string, context: StateContext): Promise<void> {
   const { host } = context.session
   if (entry && existsSync(WANTED_LIST) && (await which('locale-gen'))) {
     const isIt = (line: string) => line.replace(/^\s*#/, '').trim() === entry
-    await editLines({ name: WANTED_LIST }, context, (all) => withEntry(all, isIt, entry))
+    await applyPlan(await editLines({ name: WANTED_LIST }, context, (all) => withEntry(all, isIt, entry)))
     await runTool(['locale-gen'], host)
     return
   }
@@ -40,9 +41,10 @@ export const present = declareState({
   name: 'locale.present',
   help: 'Generate a locale.',
   params: { name },
-  async run({ name }, context) {
+  async plan({ name }, context) {
     if (await isGenerated(name, context)) return unchanged(`Locale ${name} is present`)
-    return change(context, [`Locale ${name}`, 'generated'], { locale: name }, () => generate(name, context))
+    const difference = { resource: 'locale', name, old: null, new: 'generated' }
+    return change(difference, [`Locale ${name}`, 'generated'], { locale: name }, () => generate(name, context))
   },
 })
 
@@ -50,13 +52,15 @@ export const system = declareState({
   name: 'locale.system',
   help: "Set the host's default locale.",
   params: { name },
-  async run({ name }, context) {
+  async plan({ name }, context) {
     const file = context.session.grains.get('os_family') === 'Debian' ? '/etc/default/locale' : '/etc/locale.conf'
     const isLang = (line: string) => line.startsWith('LANG=')
     const current = (await readLines(file)).findLast(isLang)?.slice('LANG='.length).replace(/["']/g, '')
     if (current === name) return unchanged(`The system's locale is ${name}`)
-    return change(context, [`Locale ${name}`, 'set'], { locale: name }, () =>
-      editLines({ name: file, create: true }, context, (all) => withEntry(all, isLang, `LANG="${name}"`)),
+    const edit = await editLines({ name: file, create: true }, context, (all) =>
+      withEntry(all, isLang, `LANG="${name}"`),
     )
+    const difference = { resource: 'system locale', name: file, old: current, new: name }
+    return change(difference, [`Locale ${name}`, 'set'], { locale: name }, () => applyPlan(edit))
   },
 })

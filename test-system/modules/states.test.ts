@@ -115,7 +115,8 @@ test('a checkout follows its branch, and loses local work only when told to', as
   commit('/tmp/checkout', 'mine')
   expect(brief(await masterless().applyText(sls()))).toBe('app!')
   await converges(sls(', force_reset: true'))
-  await converges(sls(', rev: v1'))
+  expect(brief(await masterless().applyText(sls(', rev: v1')))).toBe('app!')
+  await converges(sls(', rev: v1, force_reset: true'))
   expect(read('/tmp/checkout/f')).toBe('one\n')
 })
 

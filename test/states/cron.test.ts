@@ -78,6 +78,7 @@ test.each<[string, string[] | null]>([
   ['absent: [name: backup, special: "@daily"]', TABLE],
   ['env_absent: [name: MAILTO]', ['MAILTO=me']],
   ['env_absent: [name: MAIL]', TABLE],
+  ['env_absent: [name: LANG]', [HEADING, '* * * * * LANG=C date']],
   ['present: [name: date, dayweek: mon]', [HEADING, mark('date'), '* * * * MON date']],
 ])('cron.%s has nothing to do (%#)', (state, table) => withTable(table).holds(ofAnn(state)))
 

@@ -45,6 +45,12 @@ test.each([
   expect(host.modes('to one')).toBe('750 644')
 })
 
+test('preserve keeps the owner of a single file', async () => {
+  const host = preparedHost(`touch from; chown ${OTHERS} from`)
+  await host.converges(`${COPY}, preserve: true]`)
+  expect(host.owners('to')).toBe(OTHERS)
+})
+
 test('a copy keeps its set-id bits only while it keeps its owner', async () => {
   const host = preparedHost('mkdir dir; touch own; chmod 4755 own; chmod 2755 dir')
   for (const name of ['own', 'dir']) await host.converges(`file.copy: [name: $W/${name}2, source: $W/${name}]`)

@@ -34,6 +34,12 @@ test.each([
   expect(host.owners('d d/sub d/sub/deep/c d/link outside')).toBe(`${OTHERS} ${below} ${below} ${below} ${MINE}`)
 })
 
+test('recurse finds the one wrong file below directories that are right', async () => {
+  const host = preparedHost(`${TREE}; chmod 666 d/sub/deep/c`)
+  await host.converges('file.directory: [name: $W/d, dir_mode: 755, file_mode: 644, recurse: [mode]]')
+  expect(host.modes('d/sub/deep/c')).toBe('644')
+})
+
 test('silent still reports that something changed below', async () => {
   const state = 'file.directory: [name: $W/d, file_mode: 600, recurse: [mode, silent]]'
   expect(await preparedHost(TREE).converges(state)).toEqual({ recursion: 'Changes silenced' })

@@ -8,6 +8,7 @@ import { me, other, preparedHost } from './prepared-host.ts'
 const sha256 = (text: string) => createHash('sha256').update(text).digest('hex')
 const FILES = {
   'salt/new': 'new\n',
+  'dev/new': 'dev {{ 1 }}\n',
   'pillar/top.sls': 'base: {"*": [data]}',
   'pillar/data.sls': 'app: {key: secret, blank: "", data: {a: 1}}',
 }
@@ -25,6 +26,8 @@ test.each([
   ['source: [salt://none, salt://new], mode: keep', 'new\n', '604'],
   ['source: [$W/none, $W/local], mode: Keep', 'new\n', '4711'],
   ['source: $W/local, source_hash: $W/sums, keep_source: false', 'new\n', '640'],
+  ['source: salt://new, saltenv: dev, template: jinja', 'dev 1\n', '640'],
+  ['source: $DIR/dev/new, template: jinja', 'dev 1\n', '640'],
   ['source: salt://new, keep_source: false', 'new\n', '640'],
 ])('file.managed with %s gives %j and the mode %s', async (args, content, mode) => {
   const host = preparedHost(TREE, FILES)
@@ -49,6 +52,7 @@ test.each([
   ['managed: [name: $W/f, source: $W/local, source_hash: nonsense]', 'is no hash'],
   ['managed: [name: $W/new, source: $W/f, source_hash: $W/sums]', 'is no hash'],
   ['managed: [name: $W/new, source: $W/local, source_hash: $W/sums, source_hash_name: other]', 'does not match'],
+  ['managed: [name: $W/f, user: 0day]', 'does not exist'],
   ['managed: [name: $W/dir, contents: a]', 'is a directory'],
   ['managed: [name: $W/none/f, contents: a]', 'makedirs'],
   ['serialize: [name: $W/f]', 'needs dataset'],
@@ -67,6 +71,14 @@ test.each([
   'replace: [name: $W/none, pattern: a, repl: b, ignore_if_missing: true]',
   'comment: [name: $W/none, regex: a, ignore_missing: true]',
 ])('file.%s has nothing to do', (state) => preparedHost(TREE, FILES).holds(`file.${state}`))
+
+test.each([
+  'append: [text: "a  =  On"',
+  'append: [text: "[s]\\n\\n  a = On"',
+  'keyvalue: [key: b, value: "on", value_ignore_case: true',
+])('file.%s] finds its text, though that is written otherwise', (state) =>
+  preparedHost(`printf '[s]\\n  a = On \\nb=ON\\n' > f`).holds(`file.${state}, name: $W/f]`),
+)
 
 test('a pipe is not replaced', () =>
   preparedHost('mkfifo f').fails('file.managed: [name: $W/f, contents: a]', 'a pipe or a socket'))

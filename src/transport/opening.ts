@@ -1,6 +1,8 @@
 // The multistream-select exchange with which a connection begins, spoken on the bare socket. A connection that gets no
 // further then costs next to nothing, and a member can name its pass before any key is worked out.
 import type { Socket } from 'node:net'
+import { getDefaultHighWaterMark } from 'node:stream'
+import { setTimeout as sleep } from 'node:timers/promises'
 
 export const NOISE = '/noise'
 const HEADER = '/multistream/1.0.0'
@@ -11,6 +13,10 @@ const OFFERS_MAX = 4
 const UNREAD_MAX_BYTES = 1024
 /** A longer line has a length of two bytes. */
 const LINE_MAX_BYTES = 127
+const FIRST_REST_MS = 100
+const REST_MAX_MS = 4000
+/** A socket with this much unread is not read from, and Node.js has no other way to ask for that. */
+const BALLAST = Buffer.alloc(getDefaultHighWaterMark(false))
 
 function lines(...texts: string[]): Buffer {
   return Buffer.concat(texts.map((text) => Buffer.from(`${String.fromCharCode(text.length + 1)}${text}\n`, 'latin1')))
@@ -23,6 +29,8 @@ export class Opening {
   readonly #socket: Socket
   #unread: Buffer = Buffer.alloc(0)
   #wake: () => void = () => {}
+  #restMs = FIRST_REST_MS
+  #isResting = false
 
   constructor(socket: Socket) {
     this.#socket = socket
@@ -68,6 +76,7 @@ export class Opening {
   }
 
   readonly #read = (): void => {
+    if (this.#isResting) return
     for (let chunk = this.#socket.read(); chunk !== null; chunk = this.#socket.read()) {
       if (this.#unread.length + chunk.length > UNREAD_MAX_BYTES) this.#socket.destroy()
       else this.#unread = Buffer.concat([this.#unread, chunk])
@@ -93,9 +102,24 @@ export class Opening {
   async #have(bytes: number): Promise<void> {
     while (this.#unread.length < bytes) {
       if (this.#socket.destroyed) throw new Error('the connection ended')
+      // A libp2p peer writes each line and message whole.
+      if (this.#unread.length > 0) await this.#rest()
+      if (this.#unread.length >= bytes || this.#socket.destroyed) continue
       await new Promise<void>((resolve) => {
         this.#wake = resolve
       })
     }
+  }
+
+  /** Thousands of trickles would make each turn of the event loop long, and Node.js accepts one connection a turn. */
+  async #rest(): Promise<void> {
+    const socket = this.#socket
+    this.#isResting = true
+    socket.unshift(BALLAST)
+    await sleep(this.#restMs, null, { ref: false })
+    this.#restMs = Math.min(REST_MAX_MS, 4 * this.#restMs)
+    socket.read(BALLAST.length)
+    this.#isResting = false
+    this.#read()
   }
 }

@@ -2,10 +2,10 @@
 
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
+import { catalog } from '../src/features/list.ts'
 import { usage } from '../src/functions/declare.ts'
 import { Registry } from '../src/functions/registry.ts'
 import { commandParams } from '../src/modules/shared/command.ts'
-import { catalog } from '../src/node/features.ts'
 
 export const PAGE = new URL('../docs/functions.md', import.meta.url)
 

@@ -2,8 +2,8 @@
 
 import { writeFileSync } from 'node:fs'
 import { fileURLToPath } from 'node:url'
+import { catalog } from '../src/features/list.ts'
 import { usage } from '../src/functions/declare.ts'
-import { catalog } from '../src/node/features.ts'
 import { exceptionFor, readUnsupported } from '../src/states/arguments.ts'
 
 export const PAGE = new URL('../docs/state-reference.md', import.meta.url)

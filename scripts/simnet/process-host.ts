@@ -3,8 +3,9 @@ import { once } from 'node:events'
 import { closeSync, mkdirSync, openSync, readFileSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { fileURLToPath } from 'node:url'
+import type { Reply } from '../../src/features/control.ts'
+import type { StatusView } from '../../src/features/status/protocol.ts'
 import { askAgent, currentUser } from '../../src/net/control/client.ts'
-import type { StatusView } from '../../src/protocol/control/control.ts'
 import type { Outcome } from '../../src/protocol/outcome.ts'
 import { until } from './until.ts'
 
@@ -98,7 +99,7 @@ export class ProcessHost {
 
   /** Through the control socket, as is `askAll`: a command for each look would take the cores from what is awaited. */
   async status(): Promise<StatusView> {
-    for await (const reply of askAgent({ configDir: this.dir }, { type: 'status' }))
+    for await (const reply of askAgent<Reply>({ configDir: this.dir }, { type: 'status' }))
       if (reply.type === 'status') return reply.status
     throw new Error(`${this.id} gave no status`)
   }
@@ -120,7 +121,7 @@ export class ProcessHost {
     }
     const request = { type: 'exec', submission, user: currentUser(), detach: false, stream: false } as const
     let answers = 0
-    for await (const reply of askAgent({ configDir: this.dir }, request)) {
+    for await (const reply of askAgent<Reply>({ configDir: this.dir }, request)) {
       if (reply.type !== 'targets') continue
       answers += reply.targets.filter(({ outcome }) => outcome === 'ok').length
       const wronged = strict && reply.targets.find(({ outcome }) => outcome === 'lost' || outcome === 'refused')

@@ -1,8 +1,10 @@
 // What a route has to hand.
+
 import type { HttpBindings } from '@hono/node-server'
 import type { Context, Hono } from 'hono'
 import type { Access } from '../features/access/access.ts'
 import type { Session } from '../features/access/logins/logins.ts'
+import type { Control } from '../features/control.ts'
 
 export interface Env {
   Bindings: HttpBindings
@@ -22,4 +24,8 @@ export type Exchange = Context<Env>
 
 export function addressOf(c: Exchange): string {
   return c.env.incoming.socket.remoteAddress ?? 'unknown'
+}
+
+export function controlOf(c: Exchange): Control {
+  return c.var.access.control
 }

@@ -4,7 +4,7 @@ import type { ContentfulStatusCode } from 'hono/utils/http-status'
 import { MusterError } from '../base/errors.ts'
 import type { Log } from '../base/log.ts'
 import { NotLoggedIn, TooManyLogins } from '../features/access/logins/logins.ts'
-import { Denied } from '../features/access/rights.ts'
+import { Denied } from '../protocol/control/caller.ts'
 import type { Exchange } from './context.ts'
 
 export interface Failure {

@@ -2,8 +2,8 @@
 
 import { MusterError } from '../base/errors.ts'
 import { shellWord } from '../base/shell-word.ts'
+import type { Reply, ReplyOf, Request } from '../features/control.ts'
 import { askAgent } from '../net/control/client.ts'
-import type { Reply, ReplyOf, Request } from '../protocol/control/control.ts'
 import type { OptionValues } from './command.ts'
 import { notice } from './terminal.ts'
 

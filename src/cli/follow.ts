@@ -3,7 +3,7 @@
 import { formatDuration } from '../base/duration.ts'
 import { MusterError, messageOf } from '../base/errors.ts'
 import { shellWord } from '../base/shell-word.ts'
-import type { Request, RequestOf } from '../protocol/control/control.ts'
+import type { Request, RequestOf } from '../features/control.ts'
 import { withLargeReturns } from '../protocol/control/large-returns.ts'
 import { countOutcomes, isFinal } from '../protocol/outcome.ts'
 import { toValue } from '../value/value.ts'

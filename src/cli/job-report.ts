@@ -1,7 +1,7 @@
 // Prints each target of a job exactly once, as early as its outcome is certain.
 
 import { inIdOrder } from '../base/order.ts'
-import type { JobView, TargetView } from '../protocol/control/control.ts'
+import type { JobView, TargetView } from '../protocol/control/views.ts'
 import { isFinal } from '../protocol/outcome.ts'
 import { hasReturned } from '../protocol/returns.ts'
 import type { OptionValues } from './command.ts'

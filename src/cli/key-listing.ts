@@ -1,8 +1,8 @@
 // Keys in the sections of salt-key, and three more for what Salt has no place for.
 
 import { inIdOrder } from '../base/order.ts'
-import type { KeyView } from '../protocol/control/control.ts'
 import { type Section, sectionOf } from '../protocol/control/key-selection.ts'
+import type { KeyView } from '../protocol/control/views.ts'
 import type { Dict } from '../value/value.ts'
 import type { Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'

@@ -2,7 +2,7 @@
 
 import { foldIds } from '../base/id-ranges.ts'
 import { plural } from '../base/plural.ts'
-import type { TargetView } from '../protocol/control/control.ts'
+import type { TargetView } from '../protocol/control/views.ts'
 import { countOutcomes } from '../protocol/outcome.ts'
 import { OUTCOME_COLOURS, type Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'

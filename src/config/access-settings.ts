@@ -1,8 +1,6 @@
 // Who may do what through the API and the shared socket, as the config says it.
 
 import type { Address } from '../base/address.ts'
-import type { KeyView } from '../protocol/control/control.ts'
-import type { Call, Target } from '../protocol/job.ts'
 import type { Value } from '../value/value.ts'
 
 /** Each of these arguments must be given, and match its pattern as a whole. Null matches anything. */
@@ -54,29 +52,4 @@ export interface AccessSettings {
   sessionMs: number
   publisherAcl: AccessRule[]
   blacklist: { users: RegExp[]; functions: RegExp[] }
-}
-
-/** What a master asks while it serves someone whose rights are limited. */
-export interface Guard {
-  /** Throws unless each call may run on each of these hosts, which are the very ones that the job will get. */
-  admit(calls: Call[], ids: string[]): void
-  /** Throws unless each of these keys may be changed or replaced. */
-  admitKeys(keys: KeyView[]): void
-  /** Throws for a target that the user may not give. */
-  admitTarget(target: Target): void
-  /** Those of the hosts on which the user may run something, and whose grains and pillar a target may so read. */
-  within(ids: string[]): string[]
-  /** Throws unless the user may call this runner or wheel function. */
-  admitCall(client: 'runner' | 'wheel', call: Call): void
-  /** Throws unless the user could delete the keys of these hosts with `key.delete`, and some key at all. */
-  admitDeletion(ids: string[]): void
-  /** Whether a rule gives this runner by its name or its module's, and not merely by a wildcard. */
-  namesRunner(fun: string): boolean
-  /** Whether the user may make the call on this host, or with null on every host. */
-  mayRun(call: Call, id: string | null): boolean
-  /** Those of the hosts that may be named. */
-  visible(ids: string[]): string[]
-  seesJob(jid: string): Promise<boolean>
-  /** Of a runner or a wheel function that `user` called. `fun` is such as `runner.manage.up`. */
-  seesCall(user: string, fun: string): boolean
 }

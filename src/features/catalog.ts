@@ -10,20 +10,23 @@ import { createExecutor } from '../modules/executor.ts'
 import { StateLibrary } from '../states/library.ts'
 import { stateModules } from '../states/modules.ts'
 import type { Feature } from './feature.ts'
+import type { Rpc } from './rpc.ts'
 import type { RunnerContext } from './runner.ts'
 /** All that can be called by name on an agent with these features. */
 export class Catalog {
   readonly functions: ModuleTable<FunctionContext>[]
   readonly states: StateLibrary
   readonly runner: Registry<RunnerContext>
+  readonly requests: Map<string, () => Promise<Rpc>>
   readonly wheel: Registry<RunnerContext>
 
-  constructor(features: Feature[]) {
+  constructor(features: readonly Feature[]) {
     this.functions = [builtIn, stateModules, ...features.map(({ functions = {} }) => functions)]
     this.states = new StateLibrary(
       features.map(({ states = {} }) => states),
       features.find(({ localPillar }) => localPillar)?.localPillar,
     )
+    this.requests = new Map(features.flatMap(({ requests = {} }) => Object.entries(requests)))
     this.runner = new Registry(features.map(({ runners = {} }) => runners))
     this.wheel = new Registry(features.map(({ wheel = {} }) => wheel))
   }

@@ -1,8 +1,10 @@
+import type * as v from 'valibot'
 import type { ModuleTable } from '../functions/registry.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import type { LocalPillar, StateTable } from '../states/library.ts'
 import type { MinionContext, NodeContext } from './context.ts'
+import type { Rpc } from './rpc.ts'
 import type { RunnerContext } from './runner.ts'
 /** One side of a feature. `open` puts its parts together, and gives those that the agent or others must reach. */
 export interface Side<Context> {
@@ -18,6 +20,8 @@ export interface Feature {
   host?(): Promise<Side<NodeContext>>
   minion?(): Promise<Side<MinionContext>>
   master?(): Promise<Side<MasterContext>>
+  /** What clients and minions may ask of an agent, by the request's type. */
+  requests?: Record<string, () => Promise<Rpc>>
   /** For jobs and `muster call`. */
   functions?: ModuleTable<FunctionContext>
   states?: StateTable
@@ -28,4 +32,13 @@ export interface Feature {
   localPillar?: LocalPillar
 }
 
-export const defineFeature = (feature: Feature): Feature => feature
+/** Each entry must load the request of its name. */
+type Named<Requests> = {
+  [Type in keyof Requests & string]: () => Promise<{ request: v.GenericSchema<unknown, { type: Type }> }>
+}
+
+export function defineFeature<Requests extends Feature['requests'] = Record<never, never>>(
+  feature: Omit<Feature, 'requests'> & { requests?: Requests & Named<Requests> },
+): Omit<Feature, 'requests'> & { requests?: Requests } {
+  return feature
+}

@@ -1,6 +1,6 @@
-import type { Guard } from '../config/access-settings.ts'
 import { declarer } from '../functions/declare.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
+import type { Permissions } from '../protocol/control/caller.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Value } from '../value/value.ts'
 
@@ -14,10 +14,9 @@ export interface RunnerContext {
   /** How many reactions and jobs lie between an operator and this call. */
   depth: number
   signal: AbortSignal
-  /** Set for a user whose rights are limited. */
-  guard?: Guard
-  /** The guard, unless a rule names this very runner: then its steps have the master's rights. */
-  stepGuard?: Guard
+  permissions: Permissions
+  /** The caller's, unless a rule names this very runner: then its steps have the master's rights. */
+  stepPermissions: Permissions
   /** Masked in its events: those of its arguments, and any that it adds. */
   secrets: string[]
   /** Tells the operator something beside the result. */

@@ -2,7 +2,7 @@
 
 import type { Supervisor } from '../os/processes/process.ts'
 import type { Spool } from '../os/processes/spool.ts'
-import type { Reply, Request } from '../protocol/control/control.ts'
+import type { FleetReply, FleetRequest } from '../protocol/control/fleet-requests.ts'
 import type { FileClient } from '../protocol/files.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Dict, Value } from '../value/value.ts'
@@ -41,7 +41,7 @@ export interface JobContext extends Supervisor {
   announceAbsence(forMs: number, note: Value): Promise<void>
   resumed: Value | undefined
   /** Sends a control request to a master in this minion's name, under the `peer` and `peer_run` rules. */
-  askMaster(request: Request): AsyncIterable<Reply>
+  askMaster(request: FleetRequest): AsyncIterable<FleetReply>
   /** The file server: a master's, or under `muster call --local` this host's own. */
   files: FileClient
   /** Only where the return goes straight into a job's result: not under `muster call`, nor in a nested call. */

@@ -2,11 +2,13 @@
 
 import { randomBytes } from 'node:crypto'
 import { networkInterfaces } from 'node:os'
+import { setTimeout as sleep } from 'node:timers/promises'
 import type { MusterError } from '../base/errors.ts'
 import type { Log } from '../base/log.ts'
 import { SystemClock } from '../base/system-clock.ts'
 import { VERSION } from '../base/version.ts'
 import type { Settings } from '../config/settings.ts'
+import type { Control } from '../features/control.ts'
 import { keyPolicy } from '../features/enrolment/key-policy.ts'
 import type { Feature } from '../features/feature.ts'
 import { AgentBulk } from '../features/files/agent-bulk.ts'
@@ -17,14 +19,12 @@ import { parseToken } from '../fleet/token.ts'
 import { serveControl } from '../net/control/socket.ts'
 import type { World } from '../net/world.ts'
 import { takeCustody } from '../os/processes/leftovers.ts'
-import type { Control } from '../protocol/control/control.ts'
 import { quarantineIn } from '../store/quarantine.ts'
 import { Libp2pNetwork } from '../transport/libp2p-network.ts'
 import { loadCapabilities } from './capabilities.ts'
 import { openDataDir } from './data-dir.ts'
 import type { Node } from './node.ts'
 import { openNode } from './node.ts'
-import { Work } from './work.ts'
 
 export interface Agent {
   control: Control
@@ -40,6 +40,7 @@ export interface Agent {
 }
 
 const MASTER_BUFFER_BYTES = 8 * 1024 * 1024
+const IDLE_POLL_MS = 250
 const BUFFER_BYTES = 256 * 1024
 
 /** `adapt` lets a harness that runs many agents in one process stand between each and its world. */
@@ -47,7 +48,7 @@ export async function startAgent(
   settings: Settings,
   log: Log,
   adapt = (world: World): World => world,
-  features?: Feature[],
+  features?: readonly Feature[],
 ): Promise<Agent> {
   if (settings.token !== null) parseToken(settings.token)
   const undo: (() => unknown)[] = []
@@ -115,8 +116,7 @@ export async function startAgent(
     }
     await bulk.start(node, network)
     await node.start()
-    const work = new Work(node)
-    const server = await serveControl(settings, work.control, log)
+    const server = await serveControl(settings, node.control, log)
     socket.close = () => server.close()
     const { api, publisherAcl } = settings.access
     const listeners =
@@ -130,7 +130,10 @@ export async function startAgent(
     return {
       control: node.control,
       failed,
-      idle: () => work.done(),
+      async idle() {
+        do await sleep(IDLE_POLL_MS)
+        while (node.isBusy())
+      },
       stop,
       node,
       network,

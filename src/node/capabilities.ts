@@ -3,14 +3,16 @@
 import { Catalog } from '../features/catalog.ts'
 import type { MinionContext, NodeContext } from '../features/context.ts'
 import type { Feature, Side } from '../features/feature.ts'
+import { catalog, FEATURES } from '../features/list.ts'
+import type { Rpc } from '../features/rpc.ts'
 import { isHub } from '../fleet/authority.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
 import type { Hub } from '../net/hub/hub.ts'
 import type { Role } from '../protocol/names.ts'
-import { catalog, FEATURES } from './features.ts'
+import type { Requests } from './dispatcher.ts'
 import type { openMaster } from './master.ts'
 
-export interface Capabilities {
+export interface Capabilities extends Requests {
   catalog: Catalog
   Hub: typeof Hub | undefined
   openMaster: typeof openMaster | undefined
@@ -18,7 +20,7 @@ export interface Capabilities {
   sides: { host?: Side<NodeContext>; minion?: Side<MinionContext>; master?: Side<MasterContext> }[]
 }
 
-export async function loadCapabilities(roles: Role[], features: Feature[] = FEATURES): Promise<Capabilities> {
+export async function loadCapabilities(roles: Role[], features: readonly Feature[] = FEATURES): Promise<Capabilities> {
   const sides: Capabilities['sides'] = []
   for (const [at, { name, needs = [], host, minion, master }] of features.entries()) {
     const lacking = needs.find((needed) => !features.slice(0, at).some((earlier) => earlier.name === needed))
@@ -29,8 +31,12 @@ export async function loadCapabilities(roles: Role[], features: Feature[] = FEAT
       master: roles.includes('master') ? await master?.() : undefined,
     })
   }
+  const own = features === FEATURES ? catalog : new Catalog(features)
+  const requests = new Map<string, Rpc>()
+  if (roles.includes('master')) for (const [type, load] of own.requests) requests.set(type, await load())
   return {
-    catalog: features === FEATURES ? catalog : new Catalog(features),
+    catalog: own,
+    requests,
     Hub: isHub({ roles }) ? (await import('../net/hub/hub.ts')).Hub : undefined,
     openMaster: roles.includes('master') ? (await import('./master.ts')).openMaster : undefined,
     sides,

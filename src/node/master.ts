@@ -23,7 +23,7 @@ import type { AgentContext } from '../net/agent-context.ts'
 import type { Hub } from '../net/hub/hub.ts'
 import { Mesh } from '../net/replication/mesh.ts'
 import { RpcServer } from '../net/rpc/server.ts'
-import { serveMinion } from './master-control.ts'
+import type { Dispatcher } from './dispatcher.ts'
 
 const AUTO_ACCEPT_WARNING = 'auto_accept is on: any host that can reach this fleet can join it as a minion'
 
@@ -34,12 +34,7 @@ export interface Master extends MasterContext {
   ownParts: Part[]
 }
 
-export function openMaster(
-  host: AgentContext,
-  hub: Hub,
-  serve: MasterContext['serve'],
-  sides: Side<MasterContext>[],
-): Master {
+export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher, sides: Side<MasterContext>[]): Master {
   const { router } = hub
   const { membership, settings, parts } = host
   const hooks = new MasterHooks()
@@ -56,12 +51,13 @@ export function openMaster(
   const mesh = new Mesh(host, hub)
   const master: Master = {
     ...host,
-    ...{ hub, hooks, serve, jobStore, presenceTracker, grains, selection, jobSender, issuer, restoration },
+    ...{ hub, hooks, jobStore, presenceTracker, grains, selection, jobSender, issuer, restoration },
     reportReceiver: new ReportReceiver(host, router, jobStore, issuer, jobSender, presenceTracker, restoration, hooks),
     jobControl: new JobControl(host, router, jobStore, issuer, jobSender, presenceTracker),
     retention: new Retention(host, jobStore, issuer, hooks),
     retries: new Retries(host),
     ownParts: [],
+    serve: (request, signal, caller) => dispatcher.serve(request, signal, caller),
 
     async load() {
       mendHistory(host)
@@ -85,7 +81,7 @@ export function openMaster(
   new Feed(host, jobStore)
   new MarkExchange(master)
   new Replica(host, hub, jobStore, issuer)
-  new RpcServer(host, router, (...asked) => serveMinion(master, ...asked))
+  new RpcServer(host, router, (...asked) => dispatcher.understand(...asked))
   for (const side of sides) master.ownParts.push(...parts.add(side.open(master)))
   return master
 }

@@ -18,19 +18,23 @@ import { Keyring } from '../net/sealing/keyring.ts'
 import { Channel } from '../net/upstream/channel.ts'
 import { UpstreamConnector } from '../net/upstream/upstream-connector.ts'
 import type { World } from '../net/world.ts'
-import type { Control } from '../protocol/control/control.ts'
+import { OWNER } from '../protocol/control/caller.ts'
+import type { Transport } from '../protocol/control/rpc.ts'
 import { readChecked } from '../protocol/messages.ts'
 import { Signed } from '../protocol/statements.ts'
 import { Damage } from '../store/damage.ts'
 import { Journal } from '../store/journal.ts'
 import { Tables } from '../store/tables.ts'
 import type { Capabilities } from './capabilities.ts'
+import { Dispatcher } from './dispatcher.ts'
 import { grantSelf } from './founding.ts'
-import { serve } from './host-control.ts'
 import type { Master } from './master.ts'
 
 export interface Node extends NodeContext {
-  control: Control
+  /** Serves the owner of the control socket. */
+  control: Transport
+  /** Whether a job or a runner is under way here, or a command on this host waits for a result. */
+  isBusy(): boolean
   /** What the last reload of the config left undone. */
   configWarnings: string[]
   /** Listens and dials. A master with no one to join founds a fleet. */
@@ -45,9 +49,10 @@ export interface Node extends NodeContext {
 export async function openNode(
   world: World,
   asked: Settings,
-  { catalog, Hub, openMaster, sides }: Capabilities,
+  capabilities: Capabilities,
   fail: AgentContext['fail'],
 ): Promise<Node> {
+  const { catalog, Hub, openMaster, sides } = capabilities
   const host = await openContext(world, asked, new Parts(catalog), fail)
   const { settings, links, membership, journal, parts } = host
   const handshake = new ClientHandshake(host)
@@ -55,11 +60,10 @@ export async function openNode(
   const rpc = new RpcClient(host, channel)
   const upstream = new UpstreamConnector(host, handshake, channel)
   const hub = Hub && isHub(settings) ? new Hub(host, handshake) : undefined
+  const dispatcher: Dispatcher = new Dispatcher(() => node, capabilities)
   const masterSides = sides.flatMap((side) => side.master ?? [])
   const master: Master | undefined =
-    hub && settings.roles.includes('master')
-      ? openMaster?.(host, hub, (...request) => serve(node, ...request), masterSides)
-      : undefined
+    hub && settings.roles.includes('master') ? openMaster?.(host, hub, dispatcher, masterSides) : undefined
   let madeExecutor: Executor | undefined
   const executor = (): Executor => {
     madeExecutor ??= host.createExecutor(settings)
@@ -73,7 +77,8 @@ export async function openNode(
     ...{ channel, rpc, hub, master, minion, executor },
     fleetCheck: handshake.fleetCheck,
     configWarnings: [],
-    control: (request, signal) => serve(node, request, signal),
+    control: (request, signal) => dispatcher.serve(request, signal, OWNER),
+    isBusy: () => dispatcher.awaiting > 0 || minion?.hasJobs || parts.all.some((part) => part.isBusy?.()),
     uplinks: () => [...(hub?.uplinks ?? []), ...upstream.uplinks],
 
     warnings: () => [

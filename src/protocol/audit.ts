@@ -57,4 +57,8 @@ export const AuditQuery = v.object({
 })
 export type AuditQuery = v.InferOutput<typeof AuditQuery>
 
-export type AuditView = Omit<AuditRecord, 'serial' | 'totalBytes' | 'minions'> & { minions: string[] }
+export const AuditView = v.object({
+  ...v.omit(AuditRecord, ['serial', 'totalBytes']).entries,
+  minions: v.array(v.string()),
+})
+export type AuditView = v.InferOutput<typeof AuditView>

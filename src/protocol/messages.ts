@@ -3,6 +3,7 @@ import * as v from 'valibot'
 import { limits } from '../base/limits.ts'
 import { decode } from '../value/codec.ts'
 import { AuditRecord } from './audit.ts'
+import { tagged as kind } from './control/rpc.ts'
 import { Duties, SharedEvent } from './events.ts'
 import { AcceptedGrains } from './held-grains.ts'
 import { Change } from './history.ts'
@@ -10,9 +11,6 @@ import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
 import { Setup } from './setup.ts'
 import { bytesUpTo, Nonce, Signed, STATEMENTS, Text } from './statements.ts'
 import { Bid, Mark } from './tenancy.ts'
-
-const kind = <T extends string, E extends v.ObjectEntries>(type: T, entries: E) =>
-  v.object({ type: v.literal(type), ...entries })
 
 const UNKNOWN = v.never()
 

@@ -1,7 +1,6 @@
 // How a retry is linked to the jobs before it.
 import * as v from 'valibot'
 import { Jid } from './names.ts'
-import type { Counts, Outcome } from './outcome.ts'
 
 export const RetryLink = v.object({
   /** The job that the operator named. */
@@ -14,17 +13,3 @@ export const RetryLink = v.object({
   again: v.boolean(),
 })
 export type RetryLink = v.InferOutput<typeof RetryLink>
-
-/** What a retry would do now. */
-export interface RetryPlan {
-  /** The hosts that it would run on, by id. */
-  ids: string[]
-  /** The hosts that are not ok, and that another retry served or is serving. Only with `again` are they among `ids`. */
-  served: { id: string; jid: string; outcome: Outcome }[]
-  /** How many hosts it leaves out as they are lost. */
-  lost: number
-  /** The outcomes that `ids` have in the job that is retried. */
-  counts: Counts
-  /** Of the keys of `ids`, and of their outcomes here and in other retries. */
-  digests: { hosts: string; outcomes: string }
-}

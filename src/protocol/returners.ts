@@ -1,20 +1,22 @@
 // Returners: the outside stores that a master copies its jobs, results and events to.
+import * as v from 'valibot'
 
 /** How far one returner is behind this master's own store. */
-export interface ReturnerView {
+export const ReturnerView = v.object({
   /** `pgjsonb`, `etcd` or `webhook` */
-  name: string
+  name: v.string(),
   /** Where it writes, with no credentials. */
-  address: string
+  address: v.string(),
   /** The jobs, results and events that it has yet to write. */
-  pending: number
+  pending: v.number(),
   /** How long the oldest of those has waited. */
-  lagMs: number
+  lagMs: v.number(),
   /** How many it never wrote, as they were deleted here first, or refused even in a reduced form. */
-  dropped: number
+  dropped: v.number(),
   /** Why its last write failed, until one succeeds. */
-  error: string | null
-}
+  error: v.nullable(v.string()),
+})
+export type ReturnerView = v.InferOutput<typeof ReturnerView>
 
 export const RETURNER_NAMES = ['pgjsonb', 'etcd', 'webhook'] as const
 

@@ -4,7 +4,7 @@ import { messageOf } from '../base/errors.ts'
 import { decodeValue } from '../value/codec.ts'
 import { str } from '../value/python-text.ts'
 import type { Plain, Value } from '../value/value.ts'
-import type { JobView, TargetView } from './control/control.ts'
+import type { JobView, TargetView } from './control/views.ts'
 import { didNotReturn } from './outcome.ts'
 
 /** Only a job that came to its own end has a return. One that was stopped has at most its output so far. */

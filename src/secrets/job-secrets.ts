@@ -3,7 +3,7 @@
 import type { Settings } from '../config/settings.ts'
 import type { Execution, JobContext } from '../functions/executor.ts'
 import type { LargeString } from '../os/processes/spool.ts'
-import type { Reply, Request } from '../protocol/control/control.ts'
+import type { FleetReply, FleetRequest } from '../protocol/control/fleet-requests.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Dict, Value } from '../value/value.ts'
 import { hasArguments, siftCall } from './arguments.ts'
@@ -128,12 +128,12 @@ export class JobSecrets {
   }
 
   /** Another host is told which of the arguments are secrets, and tells the same of what it answers in full. */
-  async *#ask(request: Request): AsyncIterable<Reply> {
+  async *#ask(request: FleetRequest): AsyncIterable<FleetReply> {
     const marked = (call: Call): Call => {
       const { secrets } = siftCall(call, this.#masker)
       return secrets.length > 0 ? { ...call, secrets } : call
     }
-    const asked: Request =
+    const asked: FleetRequest =
       request.type === 'exec'
         ? { ...request, submission: { ...request.submission, calls: request.submission.calls.map(marked) } }
         : request.type === 'run'

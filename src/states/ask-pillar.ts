@@ -4,12 +4,12 @@ import { MusterError } from '../base/errors.ts'
 import type { StateSettings } from '../config/settings.ts'
 import type { JobContext } from '../functions/executor.ts'
 import { oneTimeKey } from '../net/sealing/one-time.ts'
-import type { RequestOf } from '../protocol/control/control.ts'
+import type { FleetRequestOf } from '../protocol/control/fleet-requests.ts'
 import { PillarSecrets } from '../secrets/memory.ts'
 import { decode, decodeValue, encodeValue } from '../value/codec.ts'
 import { type Dict, isDict } from '../value/value.ts'
 
-type Question = Pick<RequestOf<'pillar'>, 'pillarenv' | 'pin'>
+type Question = Pick<FleetRequestOf<'pillar'>, 'pillarenv' | 'pin'>
 
 /** That of a run which names no environment. */
 export function usualPillarenv(states: StateSettings): string | null {

@@ -4,9 +4,9 @@ import { SILENT } from '../../scripts/simnet/crowd.ts'
 import { freeAddress } from '../../scripts/simnet/ports.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import { loadSettings } from '../../src/config/load.ts'
+import type { UserRequest } from '../../src/features/access/protocol.ts'
+import type { Reply, Request } from '../../src/features/control.ts'
 import { type Agent, startAgent } from '../../src/node/agent.ts'
-import type { Reply, Request } from '../../src/protocol/control/control.ts'
-import type { UserRequest } from '../../src/protocol/control/user-request.ts'
 import { Testbed } from '../support/testbed.ts'
 
 /** A master with the API and its minions, all in this process. */

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { describe, expect, test } from 'vitest'
-import type { Reply, TargetView } from '../../src/protocol/control/control.ts'
+import type { Reply } from '../../src/features/control.ts'
+import type { TargetView } from '../../src/protocol/control/views.ts'
 import { encodeValue } from '../../src/value/codec.ts'
 import { toValue } from '../../src/value/value.ts'
 import { muster, scriptedAgent, temporaryDir } from './scripted-agent.ts'

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
-import type { KeyView } from '../../src/protocol/control/control.ts'
 import { selectKeys } from '../../src/protocol/control/key-selection.ts'
+import type { KeyView } from '../../src/protocol/control/views.ts'
 import { scriptedAgent } from './scripted-agent.ts'
 
 function key(n: number, id: string, state: KeyView['state'], roles: KeyView['roles'] = ['minion']): KeyView {

@@ -1,4 +1,5 @@
 // The built CLI against a real control socket, with a script in the place of the fleet.
+
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { mkdtempSync, rmSync } from 'node:fs'
@@ -6,9 +7,12 @@ import { tmpdir } from 'node:os'
 import path from 'node:path'
 import { onTestFinished } from 'vitest'
 import { defaultSettings } from '../../src/config/defaults.ts'
+import type { Control, Request } from '../../src/features/control.ts'
+import { catalog } from '../../src/features/list.ts'
 import { createLogger } from '../../src/logging/logger.ts'
 import { serveControl } from '../../src/net/control/socket.ts'
-import type { Control, Request } from '../../src/protocol/control/control.ts'
+import { Dispatcher } from '../../src/node/dispatcher.ts'
+import { OWNER } from '../../src/protocol/control/caller.ts'
 
 export function temporaryDir(): string {
   const dir = mkdtempSync(path.join(tmpdir(), 'muster-cli-'))
@@ -30,10 +34,16 @@ export function muster(argv: string[], input = '') {
 export async function scriptedAgent(script: Control, dataDir = temporaryDir()) {
   const configDir = temporaryDir()
   const requests: Request[] = []
-  const control: Control = (request, signal) => {
+  const host = (request: Request, { signal }) => {
     requests.push(request)
     return script(request, signal)
   }
+  // Each request passes its real schema and rule.
+  const scripted = [...catalog.requests].map(
+    ([type, load]) => [type, async () => ({ ...(await load()), host })] as const,
+  )
+  const dispatcher = new Dispatcher(() => ({}), { catalog: { requests: new Map(scripted) }, requests: new Map() })
+  const control = (request, signal) => dispatcher.serve(request, signal, OWNER)
   const server = await serveControl(defaultSettings({ configDir, dataDir, id: 'm' }), control, createLogger('silent'))
   onTestFinished(() => server.close())
   const start = (argv: string[], input?: string) => muster(['-c', configDir, ...argv], input)

@@ -4,7 +4,7 @@ import type { Run } from '../../scripts/simnet/scenario/ledger.ts'
 import { parseScenario } from '../../scripts/simnet/scenario/load.ts'
 import { brokenPromises, type Evidence } from '../../scripts/simnet/scenario/promises.ts'
 import { runScenario } from '../../scripts/simnet/scenario/run.ts'
-import type { TargetView } from '../../src/protocol/control/control.ts'
+import type { TargetView } from '../../src/protocol/control/views.ts'
 import type { Outcome } from '../../src/protocol/outcome.ts'
 import { encodeValue } from '../../src/value/codec.ts'
 

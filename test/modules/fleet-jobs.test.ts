@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest'
 import { MusterError } from '../../src/base/errors.ts'
-import type { Reply, Request } from '../../src/protocol/control/control.ts'
+import type { Reply, Request } from '../../src/features/control.ts'
 import { encodeValue } from '../../src/value/codec.ts'
 import { call, minion } from './minion.ts'
 

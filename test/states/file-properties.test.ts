@@ -6,9 +6,9 @@ import { userInfo } from 'node:os'
 import { dirname, join, relative } from 'node:path'
 import fc from 'fast-check'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { catalog } from '../../src/features/list.ts'
 import { rawPath } from '../../src/os/files/raw-bytes.ts'
 import { realPath } from '../../src/os/files/real-path.ts'
-import { findStateFunction } from '../../src/states/library.ts'
 import type { Difference, Plan } from '../../src/states/plan.ts'
 import { holds } from '../support/property.ts'
 import { snapshot } from './file-trees.ts'
@@ -152,7 +152,7 @@ function expectAccount(differences: Difference[], root: string, before: Snapshot
 
 test.each([...FILE_STATES, ...TREE_STATES])('%s', async (state) => {
   const [module = '', fun = ''] = state.split(/[.:]/)
-  const planning = vi.spyOn(await findStateFunction(module, fun), 'plan')
+  const planning = vi.spyOn(await catalog.states.find(module, fun), 'plan')
   onTestFinished(() => planning.mockRestore())
   const host = masterless({ 'salt/site/a': 'a\n', 'salt/site/sub/a': 'b\n', 'salt/site/sub/sub/café': '' })
   fs.symlinkSync('a', join(host.dir, 'salt/site/b c'))

@@ -1,7 +1,7 @@
 // Holds what a master says of a job against what the ledger says was run.
 import { groupBy } from '../../../src/base/batches.ts'
 import { plural } from '../../../src/base/plural.ts'
-import type { JobView, TargetView } from '../../../src/protocol/control/control.ts'
+import type { JobView, TargetView } from '../../../src/protocol/control/views.ts'
 import type { Amount } from '../../../src/protocol/job.ts'
 import { isFinal } from '../../../src/protocol/outcome.ts'
 import { decodeValue } from '../../../src/value/codec.ts'

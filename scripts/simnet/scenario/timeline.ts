@@ -2,7 +2,7 @@ import { groupBy } from '../../../src/base/batches.ts'
 import { foldIds } from '../../../src/base/id-ranges.ts'
 import { inertLines } from '../../../src/cli/output/inert.ts'
 import { formatCounts } from '../../../src/cli/tally.ts'
-import type { TargetView } from '../../../src/protocol/control/control.ts'
+import type { TargetView } from '../../../src/protocol/control/views.ts'
 import { countOutcomes } from '../../../src/protocol/outcome.ts'
 import type { TrackedJob } from './tracker.ts'
 

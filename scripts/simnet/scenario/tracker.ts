@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { ask } from '../../../src/cli/client.ts'
-import type { JobView, TargetView } from '../../../src/protocol/control/control.ts'
+import type { JobView, TargetView } from '../../../src/protocol/control/views.ts'
 import { isFinal } from '../../../src/protocol/outcome.ts'
 import type { Member } from './member.ts'
 import { clientOf } from './stage.ts'

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
 import { MusterError } from '../../../src/base/errors.ts'
-import type { Reply, Request, TargetView } from '../../../src/protocol/control/control.ts'
+import type { Reply, Request } from '../../../src/features/control.ts'
+import type { TargetView } from '../../../src/protocol/control/views.ts'
 import { isFinal } from '../../../src/protocol/outcome.ts'
 import type { JobRecord, Ledger } from './ledger.ts'
 import type { Life } from './life.ts'
@@ -39,7 +40,7 @@ export class Clients {
     const replies: Reply[] = []
     this.#waiting.add(waiting)
     try {
-      for await (const reply of node.control(request, this.#neverAborted)) {
+      for await (const reply of node.control<Reply>(request, this.#neverAborted)) {
         replies.push(reply)
         if (reply.type === 'job') job = this.#named(reply.job.jid)
         if (reply.type !== 'targets' || !job) continue

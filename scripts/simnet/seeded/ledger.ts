@@ -2,7 +2,7 @@
 import * as v from 'valibot'
 import { isNamed } from '../../../src/fleet/keys.ts'
 import { readStatement } from '../../../src/fleet/signing.ts'
-import type { TargetView } from '../../../src/protocol/control/control.ts'
+import type { TargetView } from '../../../src/protocol/control/views.ts'
 import { Job, Progress, Row } from '../../../src/protocol/history.ts'
 import { InboxEntry } from '../../../src/protocol/inbox-entry.ts'
 import type { Submission } from '../../../src/protocol/job.ts'

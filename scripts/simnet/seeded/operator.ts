@@ -1,5 +1,5 @@
 // What operators do in a history: submit jobs, look at them, steer them, and revoke hosts.
-import type { Reply } from '../../../src/protocol/control/control.ts'
+import type { Reply } from '../../../src/features/control.ts'
 import type { Amount, Rollout, Submission, Target } from '../../../src/protocol/job.ts'
 import type { Dice } from './dice.ts'
 import { FUNCTIONS, READ_ONLY } from './executor.ts'

@@ -1,7 +1,7 @@
 // Promises 2 to 4: what runs, and what clients are told of it. Each check returns what is wrong, if anything is.
 
 import { limits } from '../../../src/base/limits.ts'
-import type { TargetView } from '../../../src/protocol/control/control.ts'
+import type { TargetView } from '../../../src/protocol/control/views.ts'
 import { isFinal } from '../../../src/protocol/outcome.ts'
 import { decodeValue } from '../../../src/value/codec.ts'
 import type { JobRecord, TargetRecord } from './ledger.ts'

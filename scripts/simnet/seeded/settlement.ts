@@ -1,5 +1,5 @@
 // Once nothing fails any more: every outcome settles, the masters agree, and nothing is left on the minions.
-import type { TargetView } from '../../../src/protocol/control/control.ts'
+import type { TargetView } from '../../../src/protocol/control/views.ts'
 import { isFinal } from '../../../src/protocol/outcome.ts'
 import { checkAwareness, checkRevocations } from './copy-checks.ts'
 import type { Fleet } from './fleet.ts'

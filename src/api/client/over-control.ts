@@ -1,6 +1,6 @@
 // The typed client's transport to an agent on this host. Values pass through JSON, so that they are as over the API.
 import { randomBytes } from 'node:crypto'
-import type { Control } from '../../protocol/control/control.ts'
+import type { Control } from '../../features/control.ts'
 import { dumpJson } from '../../value/json.ts'
 import { toDict, toValue } from '../../value/value.ts'
 import { withAnswerKey } from '../rest/answer-key.ts'

@@ -1,10 +1,12 @@
 // A route's only way to the fleet: the control that is limited to its user's rights.
+
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
-import type { Reply, ReplyOf, Request } from '../../protocol/control/control.ts'
+import type { Reply, ReplyOf, Request } from '../../features/control.ts'
 import { Jid } from '../../protocol/names.ts'
 import { readText } from '../bodies.ts'
 import type { Exchange } from '../context.ts'
+import { controlOf } from '../context.ts'
 
 function is<T extends Reply['type']>(reply: Reply, type: T): reply is ReplyOf<T> {
   return reply.type === type
@@ -17,7 +19,7 @@ export async function askWithNotices<T extends Reply['type']>(
   type: T,
 ): Promise<{ reply: ReplyOf<T> | undefined; notices: string[] }> {
   const notices: string[] = []
-  for await (const reply of c.var.access.control(request, c.var.signal)) {
+  for await (const reply of controlOf(c)(request, c.var.signal)) {
     if (is(reply, type)) return { reply, notices }
     if (reply.type === 'notice') notices.push(reply.text)
   }

@@ -1,8 +1,10 @@
 // The routes that change something. Each must say what its dialog showed, and the master compares that as it acts.
+
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { foldIds } from '../../base/id-ranges.ts'
-import { type Request, ShownKey } from '../../protocol/control/control.ts'
+import type { Request } from '../../features/control.ts'
+import { ShownKey } from '../../features/enrolment/keys.ts'
 import { Count, Key } from '../../protocol/names.ts'
 import type { App, Exchange } from '../context.ts'
 import { ask, askWithNotices, checkedBody, jidOf } from './asking.ts'

@@ -3,7 +3,7 @@
 import { formatDuration } from '../../base/duration.ts'
 import { callText, targetText } from '../../jobs/requests/job-text.ts'
 import { formatAmount } from '../../protocol/amount.ts'
-import type { JobView } from '../../protocol/control/control.ts'
+import type { JobView } from '../../protocol/control/views.ts'
 import type { Rollout } from '../../protocol/job.ts'
 import type { JobHead } from './wire.ts'
 

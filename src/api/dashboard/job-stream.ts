@@ -1,13 +1,15 @@
 // One job for one page: a line of JSON for each piece of news, until every target is final.
+
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import { stripVTControlCharacters } from 'node:util'
 import { stream } from 'hono/streaming'
 import { batches } from '../../base/batches.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { JobView, TargetView } from '../../protocol/control/control.ts'
+import type { JobView, TargetView } from '../../protocol/control/views.ts'
 import { isFinal } from '../../protocol/outcome.ts'
 import type { Exchange } from '../context.ts'
+import { controlOf } from '../context.ts'
 import { ask } from './asking.ts'
 import { jobHead } from './job-head.ts'
 import { resultDigest, resultOf } from './result.ts'
@@ -103,10 +105,7 @@ class JobStream {
   #watch({ jid, counts }: JobView, withOutput: boolean): Watch {
     const stop = new AbortController()
     const follow = async (): Promise<void> => {
-      for await (const reply of this.#c.var.access.control(
-        { type: 'job-watch', jid, stream: withOutput },
-        stop.signal,
-      )) {
+      for await (const reply of controlOf(this.#c)({ type: 'job-watch', jid, stream: withOutput }, stop.signal)) {
         if (reply.type === 'targets') await this.#tell(reply.targets)
         else if (reply.type === 'output') this.#print(reply.id, reply.text)
         // The page has the job's state, and buttons in place of the command line's advice.

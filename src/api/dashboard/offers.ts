@@ -1,9 +1,9 @@
 // What a user may do with a job that has run, so that the page offers nothing that would be refused.
 import { groupBy } from '../../base/batches.ts'
 import { MusterError } from '../../base/errors.ts'
-import { Denied } from '../../features/access/rights.ts'
-import type { JobView } from '../../protocol/control/control.ts'
-import type { RetryPlan } from '../../protocol/retry.ts'
+import type { RetryPlan } from '../../features/jobs/protocol.ts'
+import { Denied } from '../../protocol/control/caller.ts'
+import type { JobView } from '../../protocol/control/views.ts'
 import type { Exchange } from '../context.ts'
 import { ask } from './asking.ts'
 import { jobHead } from './job-head.ts'

@@ -1,7 +1,7 @@
 // A target's return, as the page shows it. Two returns are the same if they read the same.
 import { createHash } from 'node:crypto'
 import { stripVTControlCharacters } from 'node:util'
-import type { TargetView } from '../../protocol/control/control.ts'
+import type { TargetView } from '../../protocol/control/views.ts'
 import { readValue, textOf } from '../../protocol/returns.ts'
 import { readStateReturns, type StateReturn } from '../../protocol/state-returns.ts'
 import { isDict, type Value } from '../../value/value.ts'

@@ -1,13 +1,15 @@
 // What the dashboard's page asks for. These routes are the page's own, and may change with any release.
+
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Backend } from '../../features/access/backend.ts'
-import { JobQuery } from '../../protocol/control/job-query.ts'
+import { JobQuery } from '../../features/jobs/protocol.ts'
 import { wallMsOf } from '../../protocol/jid.ts'
 import { Count } from '../../protocol/names.ts'
 import { readValue } from '../../protocol/returns.ts'
 import type { App, Exchange } from '../context.ts'
+import { controlOf } from '../context.ts'
 import { ask, askWithNotices, checked, checkedBody, jidOf } from './asking.ts'
 import { addChanges } from './changes.ts'
 import { fleetOf, grainsOf, waitingKeys } from './fleet.ts'
@@ -85,7 +87,7 @@ function addJobs(app: App, { settings, clock }: Pick<Backend, 'settings' | 'cloc
   app.get('/ui/api/jobs/:jid', (c) => streamJob(c, jidOf(c)))
   app.get('/ui/api/jobs/:jid/result', async (c) => {
     const id = idOf(c)
-    for await (const reply of c.var.access.control({ type: 'job-show', jid: jidOf(c) }, c.var.signal)) {
+    for await (const reply of controlOf(c)({ type: 'job-show', jid: jidOf(c) }, c.var.signal)) {
       const target = reply.type === 'targets' && reply.targets.find((each) => each.id === id)
       if (target) return c.json(resultOf(target, limits.dashboardResultMaxChars))
     }

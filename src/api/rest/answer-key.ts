@@ -1,7 +1,7 @@
 // A client that submits a job and then follows it shows that it is the caller by a random key, which only it keeps.
 
 import { MusterError } from '../../base/errors.ts'
-import type { Control } from '../../protocol/control/control.ts'
+import type { Control } from '../../features/control.ts'
 
 export const ANSWER_KEY_HEADER = 'X-Answer-Key'
 

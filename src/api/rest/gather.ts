@@ -2,8 +2,9 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Control, JobView, Reply, Request, TargetView } from '../../protocol/control/control.ts'
+import type { Control, Reply, Request } from '../../features/control.ts'
 import { withLargeReturns } from '../../protocol/control/large-returns.ts'
+import type { JobView, TargetView } from '../../protocol/control/views.ts'
 
 export interface Gathered {
   /** Null if nothing matched. */

@@ -7,6 +7,7 @@ import { hasReturned, readValue } from '../../protocol/returns.ts'
 import { isDict, type Plain, toDict, toValue } from '../../value/value.ts'
 import { jsonOf, readBody, respond } from '../bodies.ts'
 import type { App, Exchange } from '../context.ts'
+import { controlOf } from '../context.ts'
 import { failureOf } from '../failures.ts'
 import { streamed } from '../streamed.ts'
 import { ANSWER_KEY_HEADER, withAnswerKey } from './answer-key.ts'
@@ -15,7 +16,7 @@ import { gather } from './gather.ts'
 import { readMasterCall, readRetryChoices } from './lowstate.ts'
 import { outcomeLines, startRetry, steerJob } from './outcomes.ts'
 
-const controlOf = (c: Exchange) => withAnswerKey(c.var.access.control, c.req.header(ANSWER_KEY_HEADER))
+const keyedControlOf = (c: Exchange) => withAnswerKey(controlOf(c), c.req.header(ANSWER_KEY_HEADER))
 
 async function requireJob(c: Exchange, jid: string): Promise<void> {
   if (!(await c.var.access.seesJob(jid)))
@@ -53,7 +54,7 @@ export function addJobs(app: App, log: Log): void {
   app.get('/jobs/:jid/outcomes', async (c) => {
     const jid = c.req.param('jid')
     await requireJob(c, jid)
-    const control = controlOf(c)
+    const control = keyedControlOf(c)
     async function* lines(): AsyncIterable<string> {
       try {
         for await (const some of outcomeLines(control, jid, c.var.signal))
@@ -70,7 +71,7 @@ export function addJobs(app: App, log: Log): void {
     const jid = c.req.param('jid')
     await requireJob(c, jid)
     const request = { jid, ...readRetryChoices(await readBody(c)), user: access.rights.user }
-    return respond(c, { return: [await startRetry(controlOf(c), request, signal)] }, 202)
+    return respond(c, { return: [await startRetry(keyedControlOf(c), request, signal)] }, 202)
   })
 
   for (const action of ['cancel', 'pause', 'resume'] as const) {

@@ -1,7 +1,7 @@
 // A job through a `Control`, in the forms that the REST routes and the typed client share.
 
 import { MusterError } from '../../base/errors.ts'
-import type { Control, Request, RequestOf } from '../../protocol/control/control.ts'
+import type { Control, Request, RequestOf } from '../../features/control.ts'
 import { withLargeReturns } from '../../protocol/control/large-returns.ts'
 import type { Submission } from '../../protocol/job.ts'
 import { type JobLinks, outcomeLine } from '../../protocol/returns.ts'

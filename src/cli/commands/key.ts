@@ -1,6 +1,5 @@
 import { createInterface } from 'node:readline'
 import { MusterError } from '../../base/errors.ts'
-import type { KeyView } from '../../protocol/control/control.ts'
 import {
   findKeys,
   type KeyAction,
@@ -10,6 +9,7 @@ import {
   sectionOf,
   selectKeys,
 } from '../../protocol/control/key-selection.ts'
+import type { KeyView } from '../../protocol/control/views.ts'
 import { askFor, askForOne, type ClientOptions, currentUser, directoryOptions, logOptions } from '../client.ts'
 import { command, type OptionValues, usageError } from '../command.ts'
 import { EXIT } from '../exit-status.ts'

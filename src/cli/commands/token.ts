@@ -1,7 +1,7 @@
 import { formatDuration, parseSomeTimeMs } from '../../base/duration.ts'
 import { formatMoment } from '../../base/moment.ts'
+import type { TokenView } from '../../features/enrolment/tokens.ts'
 import { parseCount } from '../../protocol/amount.ts'
-import type { TokenView } from '../../protocol/control/control.ts'
 import type { Role } from '../../protocol/names.ts'
 import { askFor, askForOne, clientOptions, currentUser } from '../client.ts'
 import { command, readOption, usageError } from '../command.ts'

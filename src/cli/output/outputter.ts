@@ -1,4 +1,4 @@
-import type { TargetView } from '../../protocol/control/control.ts'
+import type { TargetView } from '../../protocol/control/views.ts'
 import { didNotReturn } from '../../protocol/outcome.ts'
 import { hasReturned, type JobLinks, readValue, textOf } from '../../protocol/returns.ts'
 import type { Value } from '../../value/value.ts'

@@ -1,6 +1,5 @@
-// The one way from a user to the fleet. The REST API, the dashboard and the shared socket all use `Access.control`:
-// a `Control` that serves only what the user's rights allow, shows only what they cover, and names the user itself,
-// whatever `user` a request carries. It throws `Denied`, and does so for any type of request that it does not list.
+// The one way from a user to the fleet. The REST API, the dashboard and the shared socket all use `Access.control`,
+// which makes a request as this user, whatever `user` it carries. Each request's own rule then says what they may do.
 // `start` and `events` do the same for runners and wheel functions under a jid, and for the event log.
 //
 // A route gets its user's `Access` as `c.var.access`. What it learns by any other way, it must pass through
@@ -8,32 +7,21 @@
 
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { plural } from '../../base/plural.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import { isHub } from '../../fleet/authority.ts'
-import { typedArguments } from '../../functions/bind.ts'
 import { bareCall, typedCall } from '../../protocol/calls.ts'
-import { checkRequest } from '../../protocol/control/check-request.ts'
-import type { Control, KeyView, NodeView, Reply, Request } from '../../protocol/control/control.ts'
-import type { HostQuery } from '../../protocol/control/host-query.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
+import { Denied } from '../../protocol/control/caller.ts'
+import type { Transport } from '../../protocol/control/rpc.ts'
+import type { KeyView } from '../../protocol/control/views.ts'
 import type { Call, Target } from '../../protocol/job.ts'
 import type { EventPage, EventQuery } from '../events/index.ts'
 import type { Backend, BegunCall } from './backend.ts'
 import { coveredEvents } from './event-filter.ts'
-import { Denied, type Rights } from './rights.ts'
+import type { CallKind, Rights } from './rights.ts'
 
-/** A job's arguments are stored, and read again by everyone who lists the history. */
-function readable(call: Call): Call {
-  try {
-    typedArguments(call)
-    return call
-  } catch (error) {
-    throw new MusterError('usage', `the arguments of ${call.fun} cannot be read: ${messageOf(error)}`)
-  }
-}
-
-export class Access implements Guard {
+export class Access implements Permissions {
   readonly rights: Rights
-  readonly control: Control = (request, signal) => this.#serve(request, signal)
+  readonly isLimited = true
   readonly #backend: Backend
 
   constructor(rights: Rights, backend: Backend) {
@@ -43,6 +31,29 @@ export class Access implements Guard {
 
   get functions(): Backend['functions'] {
     return this.#backend.functions
+  }
+
+  readonly control: Transport = (request, signal) => {
+    const { user } = this.rights
+    // Only a function may ask for every return unmasked.
+    const own = { ...request, user, whole: false }
+    return this.#backend.serve(own, signal, { kind: 'user', name: user, permissions: this, minion: null })
+  }
+
+  get seesFleet(): boolean {
+    return this.rights.seesFleet
+  }
+
+  get seesAllJobs(): boolean {
+    return this.rights.unlimited && this.#readsHistory
+  }
+
+  requireAny(): void {
+    this.rights.requireAny()
+  }
+
+  require(kind: CallKind, call: Call): void {
+    this.rights.require(kind, call)
   }
 
   admit(calls: Call[], ids: string[]): void {
@@ -120,7 +131,7 @@ export class Access implements Guard {
   /** Starts a runner or a wheel function. With no signal, it outlives the request. */
   async start(client: 'runner' | 'wheel', call: Call, signal: AbortSignal | null): Promise<BegunCall> {
     this.admitCall(client, call)
-    return this.#backend.begin({ client, call, user: this.rights.user, signal, guard: this })
+    return this.#backend.begin({ client, call, user: this.rights.user, signal, permissions: this })
   }
 
   /** The events that the user's rights cover. With no `since`, from the moment of this call. */
@@ -160,103 +171,8 @@ export class Access implements Guard {
     )
   }
 
-  async *#serve(asked: Request, signal: AbortSignal): AsyncIterable<Reply> {
-    // Only a function may ask for every return unmasked.
-    const request = checkRequest({ ...asked, user: this.rights.user, whole: false })
-    try {
-      await this.#check(request)
-      for await (const reply of this.#backend.serve(request, signal, this)) yield this.#narrow(reply)
-    } catch (error) {
-      if (error instanceof Denied && !error.isRecorded) this.#record(request, error)
-      throw error
-    }
-  }
-
-  /** Only attempts to act go in the audit trail: a page may keep asking for what it cannot show. */
-  #record(request: Request, { message }: Denied): void {
-    const act = { user: this.rights.user, detail: message, refused: true }
-    if (request.type === 'exec')
-      this.#backend.audit({ ...act, action: 'job.run', target: request.submission.target.expression })
-    else if (request.type === 'job-retry') this.#backend.audit({ ...act, action: 'job.retry', jid: request.jid })
-    else if (request.type === 'key-change') this.#backend.audit({ ...act, action: `key.${request.action}` })
-    else if (request.type === 'run') this.#backend.audit({ ...act, action: 'runner.run' })
-  }
-
-  async #check(request: Request): Promise<void> {
-    const { rights } = this
-    rights.requireAny()
-    switch (request.type) {
-      case 'exec':
-        // The hosts are checked by `admit`, once the master has resolved the target.
-        for (const call of request.submission.calls) rights.require('minion', readable(call))
-        return rights.requireTarget(request.submission.target)
-      case 'preview':
-        return rights.requireTarget(request.target)
-      case 'status':
-      case 'job-list':
-        return
-      case 'job-show':
-      case 'job-watch':
-      case 'job-steer':
-      case 'job-retry':
-      case 'job-retry-plan':
-        return this.#requireJob(request.jid)
-      case 'why':
-        if (rights.seesFleet || (request.id !== null && rights.visible([request.id]).length > 0)) return
-        throw new Denied(`${rights.user} may not see ${request.id ?? 'this master'}: no rule covers that host.`)
-      case 'hosts':
-        return this.#requireHost(request.query)
-      case 'key-list':
-        return rights.require('wheel', bareCall('key.list_all'))
-      case 'key-change':
-        // The keys are checked by `admitKeys`.
-        return rights.require('wheel', bareCall(`key.${request.action}`))
-      case 'run':
-        return rights.require('runner', request.call)
-      case 'files':
-        if (request.query.type === 'result') return this.#requireJob(request.query.jid)
-    }
-    throw new Denied(`${rights.user} may not do that: it is only for the agent's own user, on the master.`)
-  }
-
-  /** Grains are shown to one who could ask the host for them. */
-  #requireHost(query: HostQuery): void {
-    const { rights } = this
-    if (query.type === 'list') return
-    if (rights.visible([query.id]).length === 0)
-      throw new Denied(`${rights.user} may not see ${query.id}: no rule covers that host.`)
-    if (query.type === 'grains' && rights.outside(bareCall('grains.items'), [query.id]).length > 0)
-      throw new Denied(
-        `${rights.user} may not see the grains of ${query.id}: that needs the right to grains.items there.`,
-      )
-  }
-
-  /** Says the same of a job that is hidden as of one that does not exist. */
-  async #requireJob(jid: string): Promise<void> {
+  async requireJob(jid: string): Promise<void> {
     if (!(await this.seesJob(jid)))
       throw new MusterError('unavailable', `this master has no job ${jid} that ${this.rights.user} may see.`)
-  }
-
-  #narrow(reply: Reply): Reply {
-    const { rights } = this
-    if (reply.type === 'matches') return { ...reply, ids: rights.visible(reply.ids) }
-    if (reply.type === 'hosts') {
-      const shown = new Set(rights.visible(reply.hosts.map(({ id }) => id)))
-      return { ...reply, hosts: reply.hosts.filter(({ id }) => shown.has(id)) }
-    }
-    if (reply.type === 'story' && !(rights.unlimited && this.#readsHistory))
-      return { ...reply, lines: reply.lines.filter(({ label }) => label !== 'job') }
-    if (reply.type !== 'status' || rights.seesFleet) return reply
-    const tree = reply.status.tree.map((node) => this.#narrowNode(node))
-    return { ...reply, status: { ...reply.status, tree, returners: [], warnings: [] } }
-  }
-
-  #narrowNode(node: NodeView): NodeView {
-    const shown = new Set(this.rights.visible(node.minionsDown.map(({ id }) => id)))
-    return {
-      ...node,
-      minionsDown: node.minionsDown.filter(({ id }) => shown.has(id)),
-      children: node.children.map((child) => this.#narrowNode(child)),
-    }
   }
 }

@@ -2,13 +2,13 @@
 
 import type { Clock } from '../../base/clock.ts'
 import type { Log } from '../../base/log.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import type { Settings } from '../../config/settings.ts'
 import type { Candidate } from '../../fleet/targeting.ts'
 import type { Registry } from '../../functions/registry.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
 import type { FunctionContext } from '../../modules/context.ts'
 import type { Act } from '../../protocol/audit.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
 import type { Job } from '../../protocol/history.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Dict, Value } from '../../value/value.ts'
@@ -29,15 +29,14 @@ export interface Backend {
   /** The built-in functions of a minion. */
   functions: Registry<FunctionContext>
   audit(act: Act): void
-  /** A master's `Control`, which asks the guard before it submits or lists a job. */
-  serve(request: Request, signal: AbortSignal, guard: Guard): AsyncIterable<Reply>
+  serve: MasterContext['serve']
   begin(asked: {
     client: 'runner' | 'wheel'
     call: Call
     user: string
     /** With none, it lasts until it ends or the master stops. */
     signal: AbortSignal | null
-    guard: Guard
+    permissions: Permissions
   }): Promise<BegunCall>
   events(query: EventQuery, signal: AbortSignal): AsyncIterable<EventPage>
   /** Resolves once the event is on disk. */

@@ -1,4 +1,5 @@
 // The agent's end of the socket that it shares with local users, under `publisher_acl`. See guest-address.ts.
+
 import { execFile } from 'node:child_process'
 import { randomBytes } from 'node:crypto'
 import { chmod, lstat, rmdir } from 'node:fs/promises'
@@ -13,7 +14,7 @@ import { frame } from '../../net/control/frames.ts'
 import { guestDir, PROOFS_NAME } from '../../net/control/guest-address.ts'
 import { type Listener, listenForClients, serveClient } from '../../net/control/socket.ts'
 import { makeDirectories } from '../../os/files/directories.ts'
-import type { Control } from '../../protocol/control/control.ts'
+import type { Transport } from '../../protocol/control/rpc.ts'
 import type { Identity, Policy } from './policy.ts'
 
 export async function serveGuests({ configDir, access }: Settings, policy: Policy, log: Log): Promise<Listener> {
@@ -32,7 +33,7 @@ export async function serveGuests({ configDir, access }: Settings, policy: Polic
       const proof = path.join(proofs, name)
       socket.once('close', () => void rmdir(proof).catch(() => {}))
       socket.write(frame(name))
-      const control: Control = async function* (request, signal) {
+      const control: Transport = async function* (request, signal) {
         connections.keep(socket, () => true)
         yield* policy.local(await identify(await ownerOf(proof), needsGroups)).control(request, signal)
       }

@@ -1,24 +1,14 @@
 // What one user's rules allow. Nothing is allowed unless a permit says so.
 
-import { MusterError } from '../../base/errors.ts'
 import type { AccessRule, Permit } from '../../config/access-settings.ts'
 import { compileTarget } from '../../fleet/targeting.ts'
 import { fitsArguments } from '../../functions/permit-arguments.ts'
 import { bareCall, typedCall } from '../../protocol/calls.ts'
+import { Denied } from '../../protocol/control/caller.ts'
 import type { Call, Target } from '../../protocol/job.ts'
 import type { Value } from '../../value/value.ts'
 import type { Backend } from './backend.ts'
 import type { RuleTargets } from './rule-targets.ts'
-
-/** The user is known, and their rules do not allow this. */
-export class Denied extends MusterError {
-  /** Whether it is in the audit trail. */
-  isRecorded = false
-
-  constructor(message: string) {
-    super('unavailable', message)
-  }
-}
 
 export type CallKind = 'minion' | 'runner' | 'wheel'
 

@@ -1,39 +1,41 @@
 // A master's answer to `muster audit`.
 
 import { inflateRawSync } from 'node:zlib'
+import * as v from 'valibot'
 import { batches } from '../../base/batches.ts'
 import { globToRegExp } from '../../base/glob.ts'
 import { limits } from '../../base/limits.ts'
-import type { MasterContext } from '../../jobs/master/context.ts'
-import type { AuditQuery, AuditRecord, AuditView } from '../../protocol/audit.ts'
-import type { Reply } from '../../protocol/control/control.ts'
+import { AuditQuery, type AuditRecord, AuditView } from '../../protocol/audit.ts'
+import { tagged } from '../../protocol/control/rpc.ts'
+import { always, defineRpc } from '../rpc.ts'
 import { Audit, recordBytes } from './trail.ts'
 
 /** Its ids take many times a record's size once they are inflated. */
 const REPLY_MAX_BYTES = limits.frameMaxBytes / 128
 
 /** The newest records that match, from all masters, newest first. */
-export async function* searchAudit(
-  master: MasterContext,
-  query: AuditQuery,
-  signal: AbortSignal,
-): AsyncIterable<Reply> {
-  const { tables, journal } = master
-  const matches = matcher(query)
-  const limit = Math.min(query.limit, limits.auditSearchMaxRecords)
-  const found: AuditRecord[] = []
-  // What has just been recorded may still be on its way to the disk.
-  await journal.commit([], false).catch(() => {})
-  for (const origin of [...master.parts.get(Audit).heads.keys()]) {
-    const enough = found.length + limit
-    for await (const [, record] of tables.audit.entries({ under: `${origin}/`, reverse: true })) {
-      if (found.length >= enough || record.serial < (query.sinceMs ?? 0) || signal.aborted) break
-      if (matches(record)) found.push(record)
+export const searchAudit = defineRpc({
+  request: tagged('audit', { query: AuditQuery }),
+  replies: [tagged('audit', { records: v.array(AuditView) })],
+  allow: { owner: always },
+  async *master({ query }, { master, signal }) {
+    const { tables, journal } = master
+    const matches = matcher(query)
+    const limit = Math.min(query.limit, limits.auditSearchMaxRecords)
+    const found: AuditRecord[] = []
+    // What has just been recorded may still be on its way to the disk.
+    await journal.commit([], false).catch(() => {})
+    for (const origin of [...master.parts.get(Audit).heads.keys()]) {
+      const enough = found.length + limit
+      for await (const [, record] of tables.audit.entries({ under: `${origin}/`, reverse: true })) {
+        if (found.length >= enough || record.serial < (query.sinceMs ?? 0) || signal.aborted) break
+        if (matches(record)) found.push(record)
+      }
     }
-  }
-  const newest = found.sort((a, b) => b.atMs - a.atMs || b.serial - a.serial).slice(0, limit)
-  for (const some of batches(newest, REPLY_MAX_BYTES, recordBytes)) yield { type: 'audit', records: some.map(viewOf) }
-}
+    const newest = found.sort((a, b) => b.atMs - a.atMs || b.serial - a.serial).slice(0, limit)
+    for (const some of batches(newest, REPLY_MAX_BYTES, recordBytes)) yield { type: 'audit', records: some.map(viewOf) }
+  },
+})
 
 function matcher(query: AuditQuery): (record: AuditRecord) => boolean {
   const [user, action, target, minion] = [query.user, query.action, query.target, query.minion].map((glob) =>

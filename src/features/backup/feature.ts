@@ -2,4 +2,7 @@ import { defineFeature } from '../feature.ts'
 
 export const backup = defineFeature({
   name: 'backup',
+  requests: {
+    backup: async () => (await import('./take.ts')).backUp,
+  },
 })

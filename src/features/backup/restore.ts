@@ -9,13 +9,13 @@ import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { ed25519 } from '../../fleet/keys.ts'
 import { readFrames } from '../../net/control/frames.ts'
 import { makeDirectories } from '../../os/files/directories.ts'
-import { BACKUP_FORMAT, BackupHead, BackupLabel, BackupPart, KEPT_FOLDERS } from '../../protocol/backup.ts'
 import { pathParts } from '../../protocol/files.ts'
 import type { Key } from '../../protocol/names.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
 import { LevelDisk } from '../../store/level-disk.ts'
 import { Tables } from '../../store/tables.ts'
 import { markRestored } from './mark-restored.ts'
+import { BACKUP_FORMAT, BackupHead, BackupLabel, BackupPart, KEPT_FOLDERS } from './protocol.ts'
 
 const BUFFER_BYTES = 8 * 1024 * 1024
 /** The key goes last: until it is there, no agent takes the directory for a whole one. */

@@ -7,11 +7,23 @@ import { VERSION } from '../../base/version.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { chunksOf, DRAFT_PREFIX } from '../../os/files/content.ts'
 import { walk } from '../../os/files/walk.ts'
-import { BACKUP_FORMAT, type BackupPart, KEPT_FOLDERS } from '../../protocol/backup.ts'
+import { tagged, UserField } from '../../protocol/control/rpc.ts'
 import { FORMAT_VERSION } from '../../store/format.ts'
+import { always, defineRpc } from '../rpc.ts'
+import { BACKUP_FORMAT, BackupPart, KEPT_FOLDERS } from './protocol.ts'
+
+export const backUp = defineRpc({
+  request: tagged('backup', { user: UserField }),
+  replies: [tagged('backup', { part: BackupPart })],
+  allow: { owner: always },
+  async *master({ user }, { master }) {
+    master.hooks.audit({ user, action: 'backup' })
+    for await (const part of takeBackup(master)) yield { type: 'backup', part }
+  },
+})
 
 /** One scan sees the store as it was at one moment. A file is on the disk before the store names it, so files go last. */
-export async function* takeBackup({ settings, membership, disk, clock }: AgentContext): AsyncIterable<BackupPart> {
+async function* takeBackup({ settings, membership, disk, clock }: AgentContext): AsyncIterable<BackupPart> {
   yield {
     type: 'head',
     format: BACKUP_FORMAT,

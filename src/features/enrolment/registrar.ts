@@ -9,15 +9,14 @@ import { tokenName } from '../../fleet/token.ts'
 import type { MasterHooks } from '../../jobs/master/hooks.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
-import type { KeyView, Request } from '../../protocol/control/control.ts'
+import type { KeyAction } from '../../protocol/control/key-selection.ts'
+import type { KeyView } from '../../protocol/control/views.ts'
 import type { PendingKey } from '../../protocol/last-seen.ts'
 import type { PayloadOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant, Revocation, TokenRecord } from '../../protocol/records.ts'
 import type { Claim } from '../../protocol/statements.ts'
 import type { Events } from '../events/index.ts'
-
-type KeyAction = Extract<Request, { type: 'key-change' }>['action']
 
 /** Grants and revokes keys: for a token, by policy, or at an operator's word. */
 export class Registrar {

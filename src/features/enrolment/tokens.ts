@@ -1,16 +1,33 @@
+import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { isHub, mayEnrol, scopeOf } from '../../fleet/authority.ts'
 import { formatToken, looksLikeToken, parseToken, SECRET_BYTES, tokenName } from '../../fleet/token.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
-import type { Request, TokenView } from '../../protocol/control/control.ts'
+import { Count, Name, Role } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 
-export function makeToken(
-  host: AgentContext,
-  master: Grant,
-  request: Extract<Request, { type: 'token-make' }>,
-): string {
+/** A null takes the default. */
+export const TokenTerms = v.object({
+  roles: v.pipe(v.array(Role), v.minLength(1)),
+  site: v.nullable(Name),
+  id: v.nullable(Name),
+  ttlMs: v.nullable(Count),
+  uses: v.nullable(Count),
+  ephemeralMs: v.nullable(Count),
+})
+type TokenTerms = v.InferOutput<typeof TokenTerms>
+
+export const TokenView = v.object({
+  ...v.omit(TokenTerms, ['ttlMs']).entries,
+  name: v.string(),
+  expiresAtMs: v.number(),
+  used: v.number(),
+  madeBy: v.string(),
+})
+export type TokenView = v.InferOutput<typeof TokenView>
+
+export function makeToken(host: AgentContext, master: Grant, request: TokenTerms): string {
   const { membership, signatures, clock, random, log } = host
   const { roles, id, ephemeralMs } = request
   const site = request.site ?? scopeOf(master)

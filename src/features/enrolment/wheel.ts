@@ -2,7 +2,6 @@
 
 import { MusterError } from '../../base/errors.ts'
 import { anything, dict, flag, keywords, listOf, param, rest, text } from '../../functions/params.ts'
-import type { KeyView } from '../../protocol/control/control.ts'
 import {
   findKeys,
   type KeyAction,
@@ -11,6 +10,7 @@ import {
   sectionOf,
   selectKeys,
 } from '../../protocol/control/key-selection.ts'
+import type { KeyView } from '../../protocol/control/views.ts'
 import { compareText } from '../../value/python-order.ts'
 import { str } from '../../value/python-text.ts'
 import type { Dict, Plain } from '../../value/value.ts'
@@ -66,7 +66,7 @@ async function change(
     holders: action === 'accept' ? keys.filter(({ id, state }) => id === view.id && state === 'accepted') : [],
   }))
   // A master or a relay that is also a minion is among these keys.
-  context.guard?.admitKeys(changes.flatMap(({ view, holders }) => [view, ...holders]))
+  context.permissions.admitKeys(changes.flatMap(({ view, holders }) => [view, ...holders]))
   for (const { view, holders } of changes) {
     const replacing = holders.map(({ key }) => key)
     registrar.change(action, view.key, replacing, context.user, context.depth, context.from)

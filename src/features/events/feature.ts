@@ -2,6 +2,10 @@ import { defineFeature } from '../feature.ts'
 
 export const events = defineFeature({
   name: 'events',
+  requests: {
+    events: async () => (await import('./requests.ts')).showEvents,
+    'event-send': async () => (await import('./requests.ts')).takeEvents,
+  },
   minion: () => import('./minion.ts'),
   master: () => import('./master.ts'),
   functions: { event: () => import('./functions.ts') },

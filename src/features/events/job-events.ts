@@ -1,7 +1,7 @@
 // A job's events, in Salt's shapes. The log holds only pointers to them.
 
 import { typedArguments } from '../../functions/bind.ts'
-import type { TargetView } from '../../protocol/control/control.ts'
+import type { TargetView } from '../../protocol/control/views.ts'
 import type { JobPointer } from '../../protocol/events.ts'
 import type { Job, Row } from '../../protocol/history.ts'
 import type { Call } from '../../protocol/job.ts'

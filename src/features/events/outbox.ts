@@ -1,3 +1,4 @@
+import type * as v from 'valibot'
 import { backoffMs } from '../../base/backoff.ts'
 import { batches } from '../../base/batches.ts'
 import { Condition } from '../../base/condition.ts'
@@ -9,11 +10,15 @@ import type { Tenure } from '../../jobs/minion/tenure.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { RpcClient } from '../../net/rpc/client.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
+import type { FleetRequest } from '../../protocol/control/fleet-requests.ts'
+import { askFor } from '../../protocol/control/rpc.ts'
 import type { MinionEvent } from '../../protocol/events.ts'
 import type { Key } from '../../protocol/names.ts'
 import { sortable } from '../../store/tables.ts'
 import { encodeValue } from '../../value/codec.ts'
 import type { Value } from '../../value/value.ts'
+import type { SendRequest } from './protocol.ts'
+import { TakenReply } from './protocol.ts'
 import { requireTag } from './tags.ts'
 
 const FIRST_RETRY_MS = 500
@@ -150,9 +155,9 @@ export class EventOutbox {
 
     const events = [...start, ...batch.map(([, event]) => event)]
     let taken = 0
-    if (events.length > 0)
-      for await (const reply of this.#rpc.ask({ type: 'event-send', events }, 0, signal))
-        if (reply.type === 'taken') taken = reply.count
+    const request: v.InferOutput<typeof SendRequest> = { type: 'event-send', events }
+    const askMaster = (asked: FleetRequest) => this.#rpc.ask(asked, 0, signal)
+    if (events.length > 0) for await (const { count } of askFor({ askMaster }, request, TakenReply)) taken = count
     if (taken === 0) return false
     this.#start = null
     const done = batch.slice(0, taken - start.length)

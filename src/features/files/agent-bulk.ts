@@ -11,9 +11,9 @@ import { Transfers } from '../../net/bulk/transfers.ts'
 import { readsRoots } from '../../net/rpc/client.ts'
 import type { BulkNetwork } from '../../net/world.ts'
 import { type Chunks, startOf } from '../../os/files/content.ts'
-import type { Caller } from '../../protocol/control/caller.ts'
-import type { Reply } from '../../protocol/control/control.ts'
+import type { AskingMinion } from '../../protocol/control/caller.ts'
 import type { FileQuery, Ticket } from '../../protocol/control/file-query.ts'
+import type { FileReply } from '../../protocol/control/fleet-requests.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
 import type { NodeContext } from '../context.ts'
@@ -79,7 +79,7 @@ export class AgentBulk implements Bulk {
     return this.#parts ? new FleetFiles(this.#parts, jid, signal, revision) : filesFor({}, jid, signal)
   }
 
-  serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
+  serve(query: FileQuery, caller: AskingMinion | null, signal: AbortSignal): AsyncIterable<FileReply> {
     if (!this.#server) throw new MusterError('unavailable', 'that needs a master')
     return this.#server.serve(query, caller, signal)
   }

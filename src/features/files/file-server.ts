@@ -10,9 +10,9 @@ import { Cache } from '../../net/bulk/cache.ts'
 import { signTicket } from '../../net/bulk/tickets.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
 import { type Chunks, chunksOf, contentOf, landFile, startOf, verified } from '../../os/files/content.ts'
-import type { Caller } from '../../protocol/control/caller.ts'
-import type { Reply } from '../../protocol/control/control.ts'
+import type { AskingMinion } from '../../protocol/control/caller.ts'
 import type { FileQuery, SealedSource, Ticket } from '../../protocol/control/file-query.ts'
+import type { FileReply } from '../../protocol/control/fleet-requests.ts'
 import { type Listing, pathParts, RECEIVE, type ServedFile } from '../../protocol/files.ts'
 import { type Key, Name } from '../../protocol/names.ts'
 import { Backends } from '../../sources/backends.ts'
@@ -55,7 +55,7 @@ export class FileServer {
     this.results = new DiskResults(host, transfers, stopped)
   }
 
-  async *serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply> {
+  async *serve(query: FileQuery, caller: AskingMinion | null, signal: AbortSignal): AsyncIterable<FileReply> {
     const reader = caller?.grant.key ?? this.#host.membership.key
     const sealed = caller?.sealed ?? false
     if (caller && query.type === 'stage') throw new MusterError('unavailable', 'that needs a master')
@@ -108,7 +108,7 @@ export class FileServer {
     reader: Key,
     sealed: boolean,
     signal: AbortSignal,
-  ): AsyncIterable<Reply> {
+  ): AsyncIterable<FileReply> {
     const revision = (await this.revisions?.find(query.pin, reader, signal)) ?? null
     if (query.type === 'environments') yield { type: 'environments', names: this.#backends.environments(revision) }
     else if (query.type === 'list')
@@ -129,7 +129,7 @@ export class FileServer {
     if (revision && !query.pin) yield { type: 'revision', revision: revision.id }
   }
 
-  *#list(listing: Listing): Iterable<Reply> {
+  *#list(listing: Listing): Iterable<FileReply> {
     const pieces = (paths: string[]) => batches(paths, LISTING_PIECE_CHARS, ({ length }) => length)
     for (const files of pieces(listing.files)) yield { type: 'listing', files, dirs: [] }
     for (const dirs of pieces(listing.dirs)) yield { type: 'listing', files: [], dirs }
@@ -138,7 +138,7 @@ export class FileServer {
     for (const outside of pieces(listing.outside ?? [])) yield { type: 'listing', outside }
   }
 
-  async #offer(file: ServedFile, reader: Key, sealed: boolean, source: Ticket['source']): Promise<Reply> {
+  async #offer(file: ServedFile, reader: Key, sealed: boolean, source: Ticket['source']): Promise<FileReply> {
     const content = { hash: file.hash, size: file.size }
     const offer = sealed ? await this.#sealed.offer({ reader, content, source }) : undefined
     const ticket = signTicket(this.#host, {
@@ -152,7 +152,7 @@ export class FileServer {
   }
 
   /** A job that a minion asked for proves nothing, since that minion chose the hash. */
-  async #sentTo(reader: Key, sealed: boolean, { jid, content }: QueryOf<'sent'>): Promise<Reply> {
+  async #sentTo(reader: Key, sealed: boolean, { jid, content }: QueryOf<'sent'>): Promise<FileReply> {
     const { tables, membership } = this.#host
     const [job, row] = await Promise.all([tables.jobs.get(jid), tables.rows.get(rowKey(jid, membership.idOf(reader)))])
     const named = job?.calls.some(
@@ -163,7 +163,7 @@ export class FileServer {
     throw new MusterError('unavailable', 'No master in reach holds that file for this host. Run muster cp again.')
   }
 
-  async *#stage(paths: string[], signal: AbortSignal): AsyncIterable<Reply> {
+  async *#stage(paths: string[], signal: AbortSignal): AsyncIterable<FileReply> {
     let totalBytes = 0
     for (const path of paths) {
       try {

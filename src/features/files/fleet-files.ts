@@ -6,8 +6,8 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import type { Cache } from '../../net/bulk/cache.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
 import { chunksOf, contentOf } from '../../os/files/content.ts'
-import type { Reply } from '../../protocol/control/control.ts'
 import type { FileQuery } from '../../protocol/control/file-query.ts'
+import type { FileReply } from '../../protocol/control/fleet-requests.ts'
 import type { FileClient, Listing, ServedFile } from '../../protocol/files.ts'
 import type { Content } from '../../protocol/names.ts'
 import type { Pin } from '../../protocol/revision.ts'
@@ -18,7 +18,7 @@ export interface FleetFilesParts {
   cache: Cache
   /** The local files that a master may pull just now, by the name of the offer. */
   offers: Map<string, string>
-  ask(query: FileQuery, signal: AbortSignal, jid: string | null): AsyncIterable<Reply>
+  ask(query: FileQuery, signal: AbortSignal, jid: string | null): AsyncIterable<FileReply>
 }
 
 /** The waits before each new try. They outlast a redial, and a file that changed is found again by its new hash. */
@@ -100,8 +100,8 @@ export class FleetFiles implements FileClient {
     }
   }
 
-  async #ask(query: FileQuery): Promise<Reply[]> {
-    const replies: Reply[] = []
+  async #ask(query: FileQuery): Promise<FileReply[]> {
+    const replies: FileReply[] = []
     const pinned = { ...query, ...(this.pin && { pin: this.pin }) }
     for await (const reply of this.#parts.ask(pinned, this.#signal, this.#jid)) {
       if (reply.type === 'revision') this.pin ??= { revision: reply.revision, jid: null }

@@ -3,6 +3,9 @@ import { defineFeature } from '../feature.ts'
 export const mine = defineFeature({
   name: 'mine',
   needs: ['pillar'],
+  requests: {
+    'mine-get': async () => (await import('./requests.ts')).getMine,
+  },
   minion: () => import('./minion.ts'),
   master: () => import('./master.ts'),
   functions: { mine: () => import('./functions.ts') },

@@ -1,6 +1,7 @@
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { anything, flag, keywords, rest, text } from '../../functions/params.ts'
 import { agentParts, declare, type FunctionContext } from '../../modules/context.ts'
+import { askFor } from '../../protocol/control/rpc.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { str } from '../../value/python-text.ts'
@@ -9,6 +10,7 @@ import { type Dict, isDict, type Value } from '../../value/value.ts'
 import { PillarRefresher } from '../pillar/index.ts'
 import type { MineFunction } from './definitions.ts'
 import { OwnMine } from './minion.ts'
+import { MineReply } from './protocol.ts'
 import type { MinePublisher } from './publisher.ts'
 import { mineAnswer, mineQuestion, searchParams } from './search.ts'
 
@@ -36,7 +38,7 @@ export const get = declare({
   params: { ...searchParams, exclude_minion: flag().default(false) },
   async run(args, context) {
     const parts = []
-    for await (const reply of context.askMaster(mineQuestion(args))) if (reply.type === 'mine') parts.push(reply.found)
+    for await (const { found } of askFor(context, mineQuestion(args), MineReply)) parts.push(found)
     context.signal.throwIfAborted()
     return mineAnswer(
       args,

@@ -1,2 +1,3 @@
 export { Mine } from './master.ts'
+export { isMineRequest } from './protocol.ts'
 export { mineAnswer, mineQuestion, searchParams } from './search.ts'

@@ -1,25 +1,19 @@
-import { batches } from '../../base/batches.ts'
-import { limits } from '../../base/limits.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import { governs } from '../../fleet/authority.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import type { Part } from '../../functions/parts.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import { rulesFor } from '../../jobs/master/peer-rules.ts'
 import { Candidate } from '../../jobs/master/selection.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import { ReplicatedMap } from '../../net/replication/replicated-map.ts'
-import { bareCall } from '../../protocol/calls.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
 import { MineExtracts } from './extracts.ts'
+import type { MineRequest } from './protocol.ts'
 import { type Finding, queryMine } from './query.ts'
-
-type Question = Omit<Extract<Request, { type: 'mine-get' }>, 'type'>
 
 /**
  * The fleet's mine, or on a site master what its site may read of it. A minion's grains go with its entries, since
@@ -82,13 +76,13 @@ export class Mine {
   }
 
   /** What `allow_tgt` lets the reader see. With none, the reader is this master, as in Salt. */
-  find({ target, names }: Question, reader = this.#host.membership.self, guard?: Guard): Finding[] {
+  find({ target, names }: MineRequest, reader = this.#host.membership.self, permissions = ALL_PERMISSIONS): Finding[] {
     const { membership, settings } = this.#host
     if (!reader) return []
     const holders = [...this.#map.keys(), ...this.#extracts.keys()].flatMap((key) => {
       const grant = membership.grant(key)
       if (!grant || membership.roster.holder(grant.id)?.key !== key) return []
-      if (guard?.within([grant.id]).length === 0) return []
+      if (permissions.within([grant.id]).length === 0) return []
       return [
         {
           minion: new Candidate(grant, this.#grains),
@@ -98,21 +92,6 @@ export class Mine {
     })
     const { nodegroups } = settings
     return queryMine({ target, names, reader: new Candidate(reader, this.#grains), nodegroups }, holders)
-  }
-
-  /** `minion` is the one that asks, and is held to `mine_get`. */
-  *serve(question: Question, minion?: Grant): Iterable<Reply> {
-    const { id: master, routines } = this.#host.settings
-    const rules = routines.mineReaders
-    if (minion && rules)
-      for (const fun of question.names)
-        rulesFor({ section: 'mine_get', rules, caller: minion.id, master, call: bareCall(fun) })
-    for (const found of batches(
-      this.find(question, minion),
-      limits.frameMaxBytes / 16,
-      ([, , { length }]) => 500 + length,
-    ))
-      yield { type: 'mine', found }
   }
 }
 

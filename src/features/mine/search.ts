@@ -3,9 +3,9 @@
 import type { Arguments } from '../../functions/declare.ts'
 import { listOf, param, text } from '../../functions/params.ts'
 import { targetParam, targetType } from '../../modules/shared/ask-fleet.ts'
-import type { ReplyOf, RequestOf } from '../../protocol/control/control.ts'
 import { readValue } from '../../protocol/returns.ts'
 import type { Dict } from '../../value/value.ts'
+import type { MineReply, MineRequest } from './protocol.ts'
 
 /** One name gives `{id: value}`. Several, or a list, give that under each name. */
 const names = param('a name, or a list of names', false, (value) => {
@@ -17,11 +17,11 @@ export const searchParams = { tgt: targetParam(), fun: names, tgt_type: targetTy
 
 type Search = Arguments<typeof searchParams>
 
-export function mineQuestion({ tgt, fun, tgt_type }: Search): RequestOf<'mine-get'> {
+export function mineQuestion({ tgt, fun, tgt_type }: Search): MineRequest {
   return { type: 'mine-get', target: { type: tgt_type, expression: tgt, delimiter: ':', site: null }, names: fun.list }
 }
 
-export function mineAnswer({ fun }: Search, found: ReplyOf<'mine'>['found']): Dict {
+export function mineAnswer({ fun }: Search, found: MineReply['found']): Dict {
   const byName = new Map<string, Dict>()
   for (const [id, name, value] of found) byName.set(name, (byName.get(name) ?? new Map()).set(id, readValue(value)))
   return fun.nested ? byName : ([...byName.values()][0] ?? new Map())

@@ -7,14 +7,15 @@ import { dict, flag, keywords, listOf, names, text } from '../../functions/param
 import { Parts } from '../../functions/parts.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { toCall } from '../../modules/shared/ask-fleet.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import { OWNER } from '../../protocol/control/caller.ts'
+import type { FleetReply, FleetRequest } from '../../protocol/control/fleet-requests.ts'
 import { isNameInArgument } from '../../states/compile/names.ts'
 import { type Dict, toDict } from '../../value/value.ts'
 import { Catalog } from '../catalog.ts'
 import { Events } from '../events/index.ts'
 import { servePillar } from '../pillar/index.ts'
 import { declare, type RunnerContext } from '../runner.ts'
-import { masterJobContext, run } from '../runners/index.ts'
+import { masterJobContext, runRunner } from '../runners/index.ts'
 import { orchestrationModules } from './orchestration.ts'
 import { Orchestrator } from './orchestrator.ts'
 
@@ -26,27 +27,26 @@ const orchestratorId = ({ membership }: MasterContext) => `${membership.idOf(mem
 
 /** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
 async function* ask(
-  { master, user, from, depth, stepGuard }: RunnerContext,
-  request: Request,
+  { master, user, from, depth, stepPermissions }: RunnerContext,
+  request: FleetRequest,
   signal: AbortSignal,
-): AsyncIterable<Reply> {
+): AsyncIterable<FleetReply> {
   const { membership } = master
   const { self } = membership
-  if (request.type === 'status' || request.type === 'call') throw new MusterError('usage', 'that is not for a master')
   if (request.type === 'pillar')
     return yield await servePillar(master, self && { ...self, id: orchestratorId(master) }, request, signal)
   if (request.type === 'run') {
-    stepGuard?.admitCall('runner', request.call)
-    return yield* run(master, { ...request, depth }, signal, from, stepGuard)
+    stepPermissions.admitCall('runner', request.call)
+    return yield* runRunner(master, { ...request, depth }, signal, from, stepPermissions)
   }
   let rolloutJid: string | undefined
   const chained = request.type === 'exec' ? { ...request, depth } : request
-  for await (const reply of master.serve(chained, signal)) {
+  for await (const reply of master.serve(chained, signal, OWNER)) {
     if (reply.type === 'job' && request.type === 'exec' && reply.job.rollout) rolloutJid = reply.job.jid
     yield reply
   }
   if (rolloutJid && signal.aborted)
-    yield* master.serve({ type: 'job-steer', jid: rolloutJid, action: 'pause', user }, signal)
+    yield* master.serve({ type: 'job-steer', jid: rolloutJid, action: 'pause', user }, signal, OWNER)
 }
 
 function jobContext(context: RunnerContext): JobContext {

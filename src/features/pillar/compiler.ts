@@ -8,7 +8,7 @@ import { type Executor, type JobContext, NO_JOB } from '../../functions/executor
 import { dict, text } from '../../functions/params.ts'
 import { declare } from '../../modules/context.ts'
 import { toCall } from '../../modules/shared/ask-fleet.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import type { FleetReply, FleetRequest } from '../../protocol/control/fleet-requests.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import { SourceError } from '../../render/source-error.ts'
 import { textsIn } from '../../secrets/find.ts'
@@ -61,7 +61,7 @@ function placeOf(error: unknown): string {
 }
 
 /** Answers a template of the pillar of `id`. */
-type Serve = (request: Request, id: string, signal: AbortSignal) => AsyncIterable<Reply>
+type Serve = (request: FleetRequest, id: string, signal: AbortSignal) => AsyncIterable<FleetReply>
 
 export class PillarCompiler {
   readonly #executor: Executor

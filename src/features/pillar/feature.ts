@@ -2,6 +2,9 @@ import { defineFeature } from '../feature.ts'
 
 export const pillar = defineFeature({
   name: 'pillar',
+  requests: {
+    pillar: async () => (await import('./requests.ts')).ownPillar,
+  },
   minion: () => import('./minion.ts'),
   master: () => import('./master.ts'),
   functions: { pillar: () => import('./functions.ts'), saltutil: () => import('./refresh-function.ts') },

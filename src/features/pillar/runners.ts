@@ -1,8 +1,8 @@
 import { MusterError } from '../../base/errors.ts'
 import { text } from '../../functions/params.ts'
 import { typedCall } from '../../protocol/calls.ts'
+import { Denied } from '../../protocol/control/caller.ts'
 import { toDict } from '../../value/value.ts'
-import { Denied } from '../access/index.ts'
 import { declare } from '../runner.ts'
 import { pillarFiles } from './compile-for.ts'
 import { decryptedIn, PillarFault } from './compiler.ts'
@@ -13,11 +13,11 @@ export const showPillar = declare({
   name: 'pillar.show_pillar',
   help: "Compile a minion's pillar here, as it would get it.",
   params: { minion: text(), pillarenv: text().optional() },
-  async run({ minion: id, pillarenv = null }, { master, signal, stepGuard: guard, user, notice, secrets }) {
+  async run({ minion: id, pillarenv = null }, { master, signal, stepPermissions: permissions, user, notice, secrets }) {
     const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
-    const readsAll = guard?.mayRun(items, null) ?? true
+    const readsAll = permissions.mayRun(items, null)
     // An orchestration's pillar has an id that a rule's glob may happen to match.
-    if (!readsAll && !(master.membership.roster.holder(id) && guard?.mayRun(items, id)))
+    if (!readsAll && !(master.membership.roster.holder(id) && permissions.mayRun(items, id)))
       throw new Denied(`${user} may not see the pillar of ${id}: that needs the right to pillar.items there.`)
     const { self } = master.membership
     const grant = [...master.selection.minions(), self, self && { ...self, id: `${self.id}_master` }].find(

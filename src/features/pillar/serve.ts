@@ -3,7 +3,7 @@
 import { MusterError } from '../../base/errors.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { seal } from '../../net/sealing/one-time.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import type { FleetReplyOf, FleetRequest } from '../../protocol/control/fleet-requests.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { fleetMemory } from '../../secrets/memory.ts'
@@ -36,9 +36,9 @@ export function pillarOf(
 export async function servePillar(
   host: MasterContext,
   grant: Grant | null | undefined,
-  { pillarenv, pin, sealTo, grains: claimed }: Extract<Request, { type: 'pillar' }>,
+  { pillarenv, pin, sealTo, grains: claimed }: Extract<FleetRequest, { type: 'pillar' }>,
   signal: AbortSignal,
-): Promise<Reply> {
+): Promise<FleetReplyOf<'pillar'>> {
   if (!grant?.roles.some((role) => role !== 'relay'))
     throw new MusterError('failed', 'A host that is only a relay gets no pillar.')
   const { id, site, key } = grant

@@ -4,10 +4,11 @@ import { MusterError } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
 import { type Declaration, declarer } from '../../functions/declare.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import { minionCaller, OWNER } from '../../protocol/control/caller.ts'
+import type { FleetReply, FleetRequest } from '../../protocol/control/fleet-requests.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { toValue, type Value } from '../../value/value.ts'
-import { Mine, mineAnswer, mineQuestion, searchParams } from '../mine/index.ts'
+import { isMineRequest, Mine, mineAnswer, mineQuestion, searchParams } from '../mine/index.ts'
 
 /** Not the runner itself, whose every call leaves events and an audit record: that would be one for each pillar. */
 const direct: Declaration<MasterContext> = declarer<MasterContext>()({
@@ -19,17 +20,23 @@ const direct: Declaration<MasterContext> = declarer<MasterContext>()({
 
 const updating = new WeakSet<MasterContext>()
 
-const valueReply = (value: Value): Reply => ({ type: 'value', value: encodeValue(value), retcode: 0 })
+const valueReply = (value: Value): FleetReply => ({ type: 'value', value: encodeValue(value), retcode: 0 })
 
 /** `id` is whose pillar it is. */
 export async function* serveTemplate(
   master: MasterContext,
-  request: Request,
+  request: FleetRequest,
   id: string,
   signal: AbortSignal,
-): AsyncIterable<Reply> {
-  if (request.type === 'mine-get')
-    return yield* master.parts.get(Mine).serve(request, master.membership.roster.holder(id))
+): AsyncIterable<FleetReply> {
+  if (isMineRequest(request)) {
+    const grant = master.membership.roster.holder(id)
+    return yield* master.serve(
+      request,
+      signal,
+      grant ? minionCaller({ grant, depth: 0, path: [], sealed: true }) : OWNER,
+    )
+  }
   if (request.type !== 'run' || (request.call.fun !== 'mine.get' && request.call.fun !== 'mine.update'))
     throw new MusterError('unavailable', 'a pillar file cannot start a job, nor a runner but mine.get and mine.update')
   const { call } = request
@@ -38,7 +45,11 @@ export async function* serveTemplate(
   if (updating.has(master)) return yield valueReply(new Map())
   updating.add(master)
   try {
-    yield* master.serve({ ...request, call: { ...call, words: [...call.words, 'refresh_pillar=False'] } }, signal)
+    yield* master.serve(
+      { ...request, call: { ...call, words: [...call.words, 'refresh_pillar=False'] } },
+      signal,
+      OWNER,
+    )
   } finally {
     updating.delete(master)
   }

@@ -5,7 +5,8 @@ import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import { planJob } from '../../jobs/requests/jobs.ts'
+import { planJob } from '../../jobs/requests/submit.ts'
+import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
 import type { Submission } from '../../protocol/job.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Source } from '../../render/context.ts'
@@ -206,7 +207,7 @@ export class Reactor {
 
   /** It does not wait for the disk, or a burst of events would cost a sync each. */
   async #submit(step: string, submission: Submission, depth: number, report: (problem: string) => void): Promise<void> {
-    const { job, rows } = await planJob(this.#master, submission, null, this.#signal)
+    const { job, rows } = await planJob(this.#master, submission, null, this.#signal, ALL_PERMISSIONS)
     if (rows.length === 0 || this.#signal.aborted) return
     const jid = this.#master.issuer.nextJid()
     this.#place = this.#placeAfter(step)
@@ -223,7 +224,14 @@ export class Reactor {
     const signal = this.#signal
     await this.#runnerEnded.until(() => this.#runners < limits.reactionRunnersMax, Number.POSITIVE_INFINITY, signal)
     signal.throwIfAborted()
-    const { result } = await startCall(master, { ...action, user: REACTOR_USER, signal, depth, also })
+    const { result } = await startCall(master, {
+      ...action,
+      user: REACTOR_USER,
+      permissions: ALL_PERMISSIONS,
+      signal,
+      depth,
+      also,
+    })
     this.#runners++
     const ended = result.then(({ error, data }) => {
       this.#runners--

@@ -1,4 +1,4 @@
 export { DetachedCalls } from './detached-calls.ts'
 export { masterJobContext } from './job-context.ts'
 export { startCall } from './master-call.ts'
-export { run } from './run.ts'
+export { runRunner } from './run.ts'

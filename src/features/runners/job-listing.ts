@@ -1,5 +1,5 @@
 // A job as Salt's job cache lists it.
-import type { JobView, TargetView } from '../../protocol/control/control.ts'
+import type { JobView, TargetView } from '../../protocol/control/views.ts'
 import type { Job } from '../../protocol/history.ts'
 import { formatJid } from '../../protocol/jid.ts'
 import { hasReturned, readValue } from '../../protocol/returns.ts'

@@ -5,8 +5,9 @@ import { limits } from '../../base/limits.ts'
 import { flag, listOf, text } from '../../functions/params.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { findJob, storedJobs, targetViews } from '../../jobs/requests/views.ts'
-import type { TargetView } from '../../protocol/control/control.ts'
+import { OWNER } from '../../protocol/control/caller.ts'
 import { fetcher } from '../../protocol/control/large-returns.ts'
+import type { TargetView } from '../../protocol/control/views.ts'
 import type { Job } from '../../protocol/history.ts'
 import { hasReturned, readValue } from '../../protocol/returns.ts'
 import type { Plain } from '../../value/value.ts'
@@ -14,8 +15,8 @@ import { declare, type RunnerContext } from '../runner.ts'
 import { byId, head, jobDetails, startTime } from './job-listing.ts'
 import { findCall } from './past-call.ts'
 
-async function visibleJob({ master, guard }: RunnerContext, jid: string): Promise<Job | undefined> {
-  return guard && !(await guard.seesJob(jid)) ? undefined : (await findJob(master, jid))?.job
+async function visibleJob({ master, permissions }: RunnerContext, jid: string): Promise<Job | undefined> {
+  return !(await permissions.seesJob(jid)) ? undefined : (await findJob(master, jid))?.job
 }
 
 async function targetsOf(master: MasterContext, job: Job | undefined): Promise<TargetView[]> {
@@ -26,7 +27,7 @@ async function targetsOf(master: MasterContext, job: Job | undefined): Promise<T
 
 /** With their large returns, as far as one result can hold them. Past that, each says where it can be seen. */
 async function wholeTargetsOf({ master, signal }: RunnerContext, job: Job | undefined): Promise<TargetView[]> {
-  const whole = fetcher((request) => master.serve(request, signal), limits.largeResultMaxBytes)
+  const whole = fetcher((request) => master.serve(request, signal, OWNER), limits.largeResultMaxBytes)
   const targets: TargetView[] = []
   for (const target of await targetsOf(master, job))
     targets.push({ ...target, value: (await whole(job?.jid ?? '', target)).value })
@@ -37,7 +38,7 @@ export const listJobs = declare({
   name: 'jobs.list_jobs',
   help: 'List the jobs that are kept, or those whose function and target match these globs.',
   params: { search_function: listOf(text()).optional(), search_target: listOf(text()).optional() },
-  async run({ search_function, search_target }, { master, guard }) {
+  async run({ search_function, search_target }, { master, permissions }) {
     const matcher = (globs: string[] | undefined) => {
       const patterns = globs?.map(globToRegExp)
       return (texts: string[]) => !patterns || patterns.some((pattern) => texts.some((each) => pattern.test(each)))
@@ -47,7 +48,7 @@ export const listJobs = declare({
     for await (const { job } of storedJobs(master)) {
       const targets = job.target.type === 'list' ? job.target.expression.split(',') : [job.target.expression]
       if (!matchesFunction(job.calls.map(({ fun }) => fun)) || !matchesTarget(targets)) continue
-      if (!guard || (await guard.seesJob(job.jid))) jobs.push([job.jid, head(job)])
+      if (await permissions.seesJob(job.jid)) jobs.push([job.jid, head(job)])
     }
     return new Map(jobs.reverse())
   },

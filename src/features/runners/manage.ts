@@ -55,10 +55,10 @@ function splitTargeted({ tgt, tgt_type }: Arguments<typeof targeted>, context: R
   // Only a list target reads `[a,b]` as a list: to a glob, that is a set of characters.
   const list = tgt_type === 'list' && tgt.startsWith('[') ? expressionOf(readWord(tgt, () => true)) : undefined
   const target = { type: tgt_type, expression: list ?? tgt, delimiter: ':', site: null }
-  const { master, guard, signal, notice } = context
+  const { master, permissions, signal, notice } = context
   return split(context, async () => {
-    const matches = await master.selection.resolve(target, { pillar: false, within: withinRights(guard), signal })
-    if (guard) for (const text of matches.notices) notice(text)
+    const matches = await master.selection.resolve(target, { pillar: false, within: withinRights(permissions), signal })
+    if (permissions.isLimited) for (const text of matches.notices) notice(text)
     return matches.minions
   })
 }
@@ -99,9 +99,9 @@ export const down = declare({
 
 /** A minion behind a relay that is out of reach may be perfectly well, so it keeps its key. So does a relay or master. */
 async function removeKeys(minions: Grant[], context: RunnerContext): Promise<void> {
-  const { master, notice, guard, user, depth, from } = context
+  const { master, notice, permissions, user, depth, from } = context
   const gone = minions.filter((grant) => !isHub(grant) && master.presenceTracker.isSurelyDown(grant))
-  guard?.admitDeletion(ids(gone))
+  permissions.admitDeletion(ids(gone))
   for (const { key } of gone) master.parts.get(Registrar).change('delete', key, [], user, depth, from)
   await master.parts.get(Registrar).stored()
   const kept = minions.length - gone.length

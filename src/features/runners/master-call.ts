@@ -4,6 +4,8 @@ import { messageOf } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { refuseMasks } from '../../jobs/master/masked-jobs.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
+import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Write } from '../../store/disk.ts'
 import { type Dict, toDict, toValue, type Value } from '../../value/value.ts'
@@ -13,7 +15,8 @@ import type { RunnerContext } from '../runner.ts'
 import { CallSecrets } from './call-secrets.ts'
 import { RunningCalls } from './master.ts'
 
-export interface MasterCall extends Partial<Pick<RunnerContext, 'depth' | 'notice' | 'print' | 'guard'>> {
+export interface MasterCall extends Partial<Pick<RunnerContext, 'depth' | 'notice' | 'print'>> {
+  permissions: Permissions
   client: 'runner' | 'wheel'
   call: Call
   /** Who asks. Whether they may is the caller's question. */
@@ -47,12 +50,22 @@ export interface StartedCall {
 
 /** Resolves once the call has begun. An unknown function and wrong arguments are thrown, and fire no event. */
 export async function startCall(master: MasterContext, request: MasterCall): Promise<StartedCall> {
-  const { client, call, user, signal, depth = 0, notice = () => {}, print = async () => {}, guard, also } = request
+  const {
+    client,
+    call,
+    user,
+    signal,
+    depth = 0,
+    notice = () => {},
+    print = async () => {},
+    permissions,
+    also,
+  } = request
   const { issuer, settings, clock } = master
   const events = master.parts.get(Events)
   const { running } = master.parts.get(RunningCalls)
   const from = request.from ?? null
-  const stepGuard = guard?.namesRunner(call.fun) ? undefined : guard
+  const stepPermissions = permissions.namesRunner(call.fun) ? ALL_PERMISSIONS : permissions
   const declaration = await master.parts.get(Catalog)[client].find(call.fun)
   const args = bindCall(declaration, call)
   // An event is a report, and so may hold a mask.
@@ -75,8 +88,8 @@ export async function startCall(master: MasterContext, request: MasterCall): Pro
     return { value, success, error, data, secrets }
   }
   const wheel: RunnerContext['wheel'] = async (call) => {
-    stepGuard?.admitCall('wheel', call)
-    const started = await startCall(master, { client: 'wheel', call, user, from, depth, guard, notice, signal })
+    stepPermissions.admitCall('wheel', call)
+    const started = await startCall(master, { client: 'wheel', call, user, from, depth, permissions, notice, signal })
     return { jid: started.jid, ...(await started.result) }
   }
   const run = async (): Promise<MasterResult> => {
@@ -95,8 +108,8 @@ export async function startCall(master: MasterContext, request: MasterCall): Pro
         notice,
         print,
         fail,
-        guard,
-        stepGuard,
+        permissions,
+        stepPermissions,
         wheel,
         secrets,
       }),

@@ -16,7 +16,10 @@ export interface PastCall {
   ended: boolean
 }
 
-export async function findCall({ master, guard, signal }: RunnerContext, jid: string): Promise<PastCall | undefined> {
+export async function findCall(
+  { master, permissions, signal }: RunnerContext,
+  jid: string,
+): Promise<PastCall | undefined> {
   const madeMs = Date.parse(
     jid.replace(/^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{3})\d{3}$|.*/s, '$1-$2-$3T$4:$5:$6.$7Z'),
   )
@@ -35,5 +38,5 @@ export async function findCall({ master, guard, signal }: RunnerContext, jid: st
     if (found ? found.ended : (parseCursor(cursor)?.atMs ?? 0) > madeMs + NEAR_MS) break
   }
   const told = (key: string): string => str(found?.data.get(key) ?? '')
-  return guard && !guard.seesCall(told('user'), told('fun')) ? undefined : found
+  return !permissions.seesCall(told('user'), told('fun')) ? undefined : found
 }

@@ -1,22 +1,63 @@
 // `muster run`: functions that a master answers from what it knows.
 
 import { Condition } from '../../base/condition.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import type { Reply, RequestOf } from '../../protocol/control/control.ts'
+import { rulesFor } from '../../jobs/master/peer-rules.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
+import type { FleetReplyOf, FleetRequestOf } from '../../protocol/control/fleet-requests.ts'
+import { NoticeReply, OutputReply, RunRequest, ValueReply } from '../../protocol/control/fleet-requests.ts'
 import { encodeValue } from '../../value/codec.ts'
+import { always, defineRpc, needsMaster } from '../rpc.ts'
+import { ENDLESS_RUNNER } from './master.ts'
 import { startCall } from './master-call.ts'
 
-export async function* run(
+const ADVICE = ". For a runner that a master's peer_run rules allow this host: muster call saltutil.runner NAME"
+
+type RunReply = FleetReplyOf<'notice' | 'output' | 'value'>
+
+/** Any notices and output, then the value. */
+export const run = defineRpc({
+  request: RunRequest,
+  replies: [NoticeReply, OutputReply, ValueReply],
+  allow: {
+    owner: always,
+    user: ({ call }, { permissions }) => permissions.require('runner', call),
+    minion({ call }, { grant }, { settings, membership }) {
+      rulesFor({
+        section: 'peer_run',
+        rules: settings.peerRun,
+        caller: grant.id,
+        master: membership.idOf(membership.key),
+        call,
+      })
+    },
+  },
+  refusal: () => ({ action: 'runner.run' }),
+  awaitsResult: ({ call }) => call.fun !== ENDLESS_RUNNER,
+  master: (request, { master, caller: { minion, permissions }, signal }) =>
+    runRunner(
+      master,
+      minion ? { ...request, depth: minion.depth } : request,
+      signal,
+      minion?.grant.id ?? null,
+      permissions,
+    ),
+  host(_, { node }) {
+    throw needsMaster(node, ADVICE)
+  },
+})
+
+/** `from` is the minion that passed the request on. */
+export async function* runRunner(
   master: MasterContext,
-  { call, user, depth }: RequestOf<'run'>,
+  { call, user, depth }: FleetRequestOf<'run'>,
   signal: AbortSignal,
-  from: string | null = null,
-  guard?: Guard,
-): AsyncIterable<Reply> {
-  const replies: Reply[] = []
+  from: string | null,
+  permissions: Permissions,
+): AsyncIterable<RunReply> {
+  const replies: RunReply[] = []
   const wakeUp = new Condition(master.clock)
-  const reply = (next: Reply): void => {
+  const reply = (next: RunReply): void => {
     replies.push(next)
     wakeUp.notify()
   }
@@ -34,7 +75,7 @@ export async function* run(
     signal,
     notice,
     print,
-    guard,
+    permissions,
   })
   let running = true
   void result.then(() => {
@@ -53,6 +94,6 @@ export async function* run(
     type: 'value',
     value: encodeValue(value),
     retcode: success ? 0 : 1,
-    ...(secrets.length > 0 && !guard && { secrets }),
+    ...(secrets.length > 0 && !permissions.isLimited && { secrets }),
   }
 }

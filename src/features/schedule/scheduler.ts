@@ -6,6 +6,7 @@ import { limits } from '../../base/limits.ts'
 import { oneAtATime } from '../../base/one-at-a-time.ts'
 import { plural } from '../../base/plural.ts'
 import { moduleOf } from '../../functions/registry.ts'
+import { OWNER } from '../../protocol/control/caller.ts'
 import type { Call } from '../../protocol/job.ts'
 import { decodeValue, encodeValue } from '../../value/codec.ts'
 import { repr } from '../../value/python-text.ts'
@@ -208,7 +209,7 @@ export class Scheduler {
     const { name, call } = job
     const { master } = this.#node
     if (master && (await this.#isForMaster(name, call))) {
-      for await (const reply of master.serve({ type: 'run', call, user: `schedule:${name}` }, this.#stopped))
+      for await (const reply of master.serve({ type: 'run', call, user: `schedule:${name}` }, this.#stopped, OWNER))
         if (reply.type === 'value' && reply.retcode !== 0)
           throw new MusterError('failed', `its retcode was ${reply.retcode}`)
     } else if (this.#runs) await this.#runs.run({ name, call, returners: this.#returners(job) }, this.#isReported(job))

@@ -4,20 +4,21 @@ import { formatAgo, formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { nearest } from '../../base/nearest.ts'
 import { plural } from '../../base/plural.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import { governs, isHub } from '../../fleet/authority.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import type { Absence } from '../../fleet/presence.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { bareCall } from '../../protocol/calls.ts'
-import type { KeyView, ReplyOf } from '../../protocol/control/control.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
+import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
+import type { KeyView } from '../../protocol/control/views.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { Registrar } from '../enrolment/index.ts'
 import { describeHold, HeldGrains } from '../pillar/index.ts'
 import { jobsOf } from './hosts.ts'
+import type { Diagnosis } from './protocol.ts'
 
-export type Diagnosis = ReplyOf<'story'>
 type Line = Diagnosis['lines'][number]
 
 const JOBS_SHOWN = 3
@@ -26,9 +27,9 @@ const TOGETHER_MS = 20_000
 const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
-/** With a guard, it names no other host that the user may not see. */
-export async function diagnose(master: MasterContext, id: string, guard?: Guard): Promise<Diagnosis> {
-  const visible: Guard['visible'] = (ids) => guard?.visible(ids) ?? ids
+/** It names no other host that the caller may not see. */
+export async function diagnose(master: MasterContext, id: string, permissions: Permissions): Promise<Diagnosis> {
+  const visible: Permissions['visible'] = (ids) => permissions.visible(ids)
   const { membership } = master
   const grant = membership.roster.holder(id)
   const keys = master.parts.get(Registrar).keys()
@@ -50,7 +51,7 @@ export async function diagnose(master: MasterContext, id: string, guard?: Guard)
     ? 'masters may differ on which host this is. Delete the wrong key: muster key -d FINGERPRINT'
     : null
   const hold = await master.parts.get(HeldGrains).holdOn(grant)
-  const held = hold && describeHold(id, hold, !guard || guard.mayRun(bareCall('grains.items'), id))
+  const held = hold && describeHold(id, hold, permissions.mayRun(bareCall('grains.items'), id))
   const isWaiting = hold?.refused === false
   const skewMs = master.presenceTracker.skewsMs.get(grant.key)
   const story = [
@@ -129,7 +130,7 @@ function nodeState(master: MasterContext, { key, id }: Grant): State {
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
-function minionState(master: MasterContext, { key, id }: Grant, visible: Guard['visible']): State {
+function minionState(master: MasterContext, { key, id }: Grant, visible: Permissions['visible']): State {
   const { presenceTracker, hub, clock, membership } = master
   const link = presenceTracker.tenancies.linkOf(key)
   if (link) {
@@ -194,7 +195,7 @@ function quietWith({ presenceTracker, membership }: MasterContext, key: Key, { s
 }
 
 async function lastJobs(master: MasterContext, grant: Grant): Promise<Line[]> {
-  const lines = (await jobsOf(master, grant, JOBS_SHOWN)).map(({ job, outcome, reason }) =>
+  const lines = (await jobsOf(master, grant, JOBS_SHOWN, ALL_PERMISSIONS)).map(({ job, outcome, reason }) =>
     line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
   )
   return lines.length > 0 ? lines : [line('job', 'none lately')]

@@ -3,12 +3,12 @@
 import { inIdOrder } from '../../base/order.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import type { NodeView, StatusView } from '../../protocol/control/control.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { Registrar } from '../enrolment/index.ts'
 import { Returners } from '../returners/index.ts'
 import { Setups } from './master.ts'
+import type { NodeView, StatusView } from './protocol.ts'
 
 export async function withFleet(own: StatusView, master: MasterContext): Promise<StatusView> {
   const { parts, membership } = master

@@ -1,26 +1,56 @@
 // A master's answers to a `HostQuery`.
 
+import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { issuerDoubt, jobView, storedJobs, targetView } from '../../jobs/requests/views.ts'
-import type { Reply } from '../../protocol/control/control.ts'
-import type { HostJobView, HostQuery, HostView } from '../../protocol/control/host-query.ts'
+import { bareCall } from '../../protocol/calls.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
+import { Denied } from '../../protocol/control/caller.ts'
+import { ValueReply } from '../../protocol/control/fleet-requests.ts'
+import { tagged } from '../../protocol/control/rpc.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { rowKey } from '../../store/tables.ts'
 import { encodeValue } from '../../value/codec.ts'
+import { always, defineRpc } from '../rpc.ts'
+import { HostJobView, HostQuery, HostView } from './protocol.ts'
 
-export async function answerHosts(master: MasterContext, query: HostQuery, guard?: Guard): Promise<Reply> {
-  // A revoked master has no minions, which must not read as none being down.
-  master.membership.authority()
-  const minions = master.selection.minions()
-  if (query.type === 'list') return { type: 'hosts', hosts: minions.map((grant) => hostView(master, grant)) }
-  const grant = minions.find(({ id }) => id === query.id)
-  if (!grant) throw new MusterError('unavailable', `${query.id} is not one of this master's minions.`)
-  if (query.type === 'grains') return { type: 'value', value: encodeValue(master.grains.of(grant)), retcode: 0 }
-  return { type: 'host-jobs', jobs: await jobsOf(master, grant, query.limit, guard) }
-}
+export const hosts = defineRpc({
+  request: tagged('hosts', { query: HostQuery }),
+  replies: [
+    tagged('hosts', { hosts: v.array(HostView) }),
+    tagged('host-jobs', { jobs: v.array(HostJobView) }),
+    ValueReply,
+  ],
+  allow: {
+    owner: always,
+    user({ query }, { name, permissions }) {
+      if (query.type === 'list') return
+      if (permissions.visible([query.id]).length === 0)
+        throw new Denied(`${name} may not see ${query.id}: no rule covers that host.`)
+      // Grains are shown to one who could ask the host for them.
+      if (query.type === 'grains' && !permissions.mayRun(bareCall('grains.items'), query.id))
+        throw new Denied(`${name} may not see the grains of ${query.id}: that needs the right to grains.items there.`)
+    },
+  },
+  async *master({ query }, { master, caller: { permissions } }) {
+    // A revoked master has no minions, which must not read as none being down.
+    master.membership.authority()
+    const minions = master.selection.minions()
+    if (query.type === 'list') {
+      const shown = new Set(permissions.visible(minions.map(({ id }) => id)))
+      return yield {
+        type: 'hosts',
+        hosts: minions.filter(({ id }) => shown.has(id)).map((grant) => hostView(master, grant)),
+      }
+    }
+    const grant = minions.find(({ id }) => id === query.id)
+    if (!grant) throw new MusterError('unavailable', `${query.id} is not one of this master's minions.`)
+    if (query.type === 'grains') yield { type: 'value', value: encodeValue(master.grains.of(grant)), retcode: 0 }
+    else yield { type: 'host-jobs', jobs: await jobsOf(master, grant, query.limit, permissions) }
+  },
+})
 
 function hostView({ presenceTracker, membership }: MasterContext, { key, id, site }: Grant): HostView {
   const link = presenceTracker.presence.links(key).at(-1)
@@ -38,7 +68,7 @@ export async function jobsOf(
   master: MasterContext,
   { id, key }: Grant,
   limit: number,
-  guard?: Guard,
+  permissions: Permissions,
 ): Promise<HostJobView[]> {
   const jobs: HostJobView[] = []
   let searched = 0
@@ -46,7 +76,7 @@ export async function jobsOf(
     if (jobs.length === limit || searched++ === limits.hostJobsSearched) break
     const { job } = stored
     const row = await master.tables.rows.get(rowKey(job.jid, id))
-    if (row?.key !== key || (guard && !(await guard.seesJob(job.jid)))) continue
+    if (row?.key !== key || !(await permissions.seesJob(job.jid))) continue
     const { outcome, reason } = targetView(job, row, issuerDoubt(master, job))
     jobs.push({ job: await jobView(master, stored), outcome, reason })
   }

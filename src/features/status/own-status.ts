@@ -4,9 +4,8 @@ import { VERSION } from '../../base/version.ts'
 import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import { fingerprint } from '../../fleet/keys.ts'
 import { ownId } from '../../net/agent-context.ts'
-import type { StatusView } from '../../protocol/control/control.ts'
 import type { NodeContext } from '../context.ts'
-import type { Diagnosis } from './diagnosis.ts'
+import type { Diagnosis, StatusView } from './protocol.ts'
 
 function ownFleetFingerprint({ membership, fleetCheck }: NodeContext): string | null {
   const fleet = membership.fleet ?? fleetCheck.pinned ?? fleetCheck.shown

@@ -1,9 +1,10 @@
-import type { Guard } from '../../config/access-settings.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
-import type { Reply, Request } from '../../protocol/control/control.ts'
+import type { Caller } from '../../protocol/control/caller.ts'
+import type { FleetReply, FleetRequest } from '../../protocol/control/fleet-requests.ts'
+import type { Tagged } from '../../protocol/control/rpc.ts'
 import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
 import type { JobControl } from './job-control.ts'
@@ -32,6 +33,10 @@ export interface MasterContext extends AgentContext {
   retries: Retries
   /** What needs an operator, from all of the master's parts. */
   warnings(): string[]
-  /** Asks this agent. With no guard, it is asked as by the owner of its control socket, who may do anything. */
-  serve(request: Request, signal: AbortSignal, guard?: Guard): AsyncIterable<Reply>
+  /** Makes a request of this agent. */
+  serve<Reply extends Tagged = FleetReply>(
+    request: FleetRequest | Tagged,
+    signal: AbortSignal,
+    caller: Caller,
+  ): AsyncIterable<Reply>
 }

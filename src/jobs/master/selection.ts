@@ -2,13 +2,13 @@ import { groupBy } from '../../base/batches.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { inIdOrder } from '../../base/order.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import { governs, scopeOf } from '../../fleet/authority.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { formatAmount } from '../../protocol/amount.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
 import type { Job, Row } from '../../protocol/history.ts'
 import type { Rollout, Submission, Target } from '../../protocol/job.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -36,10 +36,10 @@ export interface ResolveOptions {
 }
 
 /** Keeps a user's target to the hosts on which they may run something. */
-export function withinRights(guard: Guard | undefined): ResolveOptions['within'] {
-  if (!guard) return undefined
+export function withinRights(permissions: Permissions): ResolveOptions['within'] {
+  if (!permissions.isLimited) return undefined
   return async (minions) => {
-    const ids = new Set(guard.within(minions.map(({ id }) => id)))
+    const ids = new Set(permissions.within(minions.map(({ id }) => id)))
     return minions.filter(({ id }) => ids.has(id))
   }
 }

@@ -5,7 +5,8 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { scopeOf } from '../../fleet/authority.ts'
 import { readReport } from '../../fleet/signing.ts'
-import type { JobView, Reply, TargetView } from '../../protocol/control/control.ts'
+import type { JobReply } from '../../protocol/control/fleet-requests.ts'
+import type { JobView, TargetView } from '../../protocol/control/views.ts'
 import { type Job, type Progress, type Row, targetCount } from '../../protocol/history.ts'
 import type { MasterContext } from '../master/context.ts'
 import { isOfOwnSite } from '../master/feed.ts'
@@ -76,7 +77,7 @@ export async function* targetViews(master: MasterContext, job: Job): AsyncIterab
   for await (const rows of master.jobStore.rows(job.jid)) yield rows.map((row) => targetView(job, row, doubt))
 }
 
-export function* targetReplies(views: TargetView[]): Iterable<Reply> {
+export function* targetReplies(views: TargetView[]): Iterable<JobReply> {
   for (const targets of batches(views, limits.frameMaxBytes / 16, ({ value }) => 500 + (value?.length ?? 0))) {
     yield { type: 'targets', targets }
   }

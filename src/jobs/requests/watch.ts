@@ -1,6 +1,7 @@
 import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
-import type { Reply, TargetView } from '../../protocol/control/control.ts'
+import type { JobReply } from '../../protocol/control/fleet-requests.ts'
+import type { TargetView } from '../../protocol/control/views.ts'
 import type { Update } from '../../protocol/history.ts'
 import { type Job, type Progress, type Row, rowBytes } from '../../protocol/history.ts'
 import { isFinal } from '../../protocol/outcome.ts'
@@ -22,7 +23,7 @@ export class Watch {
   readonly #unsubscribe: (() => void)[]
   /** By id: what has changed and is not sent yet. Past the buffer's limit only the id is kept, and the row read again. */
   #changed = new Map<string, Row | null>()
-  #notes: Reply[] = []
+  #notes: JobReply[] = []
   #bufferedBytes = 0
   /** By id: the row that the client has, without its result. */
   readonly #shown = new Map<string, Row>()
@@ -53,13 +54,13 @@ export class Watch {
   }
 
   /** Every target as it is stored now. */
-  async *stored(progress: Progress): AsyncIterable<Reply> {
+  async *stored(progress: Progress): AsyncIterable<JobReply> {
     this.#hearPause(this.progress ?? progress)
     for await (const rows of this.#master.jobStore.rows(this.#job.jid)) yield* this.#show(rows)
   }
 
   /** Each change, until every target is final, lost, or held for later. */
-  async *changes(signal: AbortSignal): AsyncIterable<Reply> {
+  async *changes(signal: AbortSignal): AsyncIterable<JobReply> {
     const count = heldCount(this.#master, this.#job)
     while (!signal.aborted) {
       yield* this.#look()
@@ -81,7 +82,7 @@ export class Watch {
     return row ? [row] : []
   }
 
-  *#look(): Iterable<Reply> {
+  *#look(): Iterable<JobReply> {
     const { failure } = this.#master.journal
     if (failure && !this.#diskFailure) {
       yield {
@@ -97,7 +98,7 @@ export class Watch {
   }
 
   /** A client that has been shown a final outcome is never shown another. */
-  #show(rows: Row[]): Iterable<Reply> {
+  #show(rows: Row[]): Iterable<JobReply> {
     const news = rows.filter((row) => {
       const shown = this.#shown.get(row.id)
       return !shown || (shown.open && supersedes(row, shown))
@@ -106,7 +107,7 @@ export class Watch {
     return this.#views(news)
   }
 
-  #views(rows: Row[]): Iterable<Reply> {
+  #views(rows: Row[]): Iterable<JobReply> {
     const views = rows.map((row) => this.#reveal(targetView(this.#job, row, this.#doubt), row))
     for (const view of views) {
       if (isAwaited(view)) this.#awaited.add(view.id)

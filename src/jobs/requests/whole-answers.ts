@@ -4,7 +4,8 @@ import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { readStatement } from '../../fleet/signing.ts'
 import { oneTimeKey, type Sealed } from '../../net/sealing/one-time.ts'
-import type { RequestOf, TargetView } from '../../protocol/control/control.ts'
+import type { FleetRequestOf } from '../../protocol/control/fleet-requests.ts'
+import type { TargetView } from '../../protocol/control/views.ts'
 import type { Row } from '../../protocol/history.ts'
 import type { Call } from '../../protocol/job.ts'
 import { readsSecrets } from '../../secrets/readers.ts'
@@ -13,7 +14,7 @@ import { str } from '../../value/python-text.ts'
 
 export type Reveal = (view: TargetView, row: Row) => TargetView
 
-type Asker = Pick<RequestOf<'exec'>, 'whole' | 'answerKey'>
+type Asker = Pick<FleetRequestOf<'exec'>, 'whole' | 'answerKey'>
 
 export function withWholeAnswers(
   given: Call[],

@@ -1,9 +1,9 @@
 // Everything that a state tree can call, from the same declarations that run it.
 
+import { catalog } from '../../features/list.ts'
 import { takes } from '../../functions/bind.ts'
 import type { Signature } from '../../functions/declare.ts'
 import { moduleOf, Registry } from '../../functions/registry.ts'
-import { catalog } from '../../node/features.ts'
 import type { StateFunction } from '../../states/declare.ts'
 
 const NOUNS = { function: 'function', state: 'state', runner: 'runner', wheel: 'wheel function' }

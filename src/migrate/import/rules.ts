@@ -2,9 +2,9 @@
 // text and leaves unlisted arguments free, so many of its rules give more than they seem to.
 
 import { WHOLE_MODULE } from '../../config/permits.ts'
+import { catalog } from '../../features/list.ts'
 import { withIdPatterns } from '../../fleet/rule-target.ts'
 import { Registry } from '../../functions/registry.ts'
-import { catalog } from '../../node/features.ts'
 import { pythonRegExp } from '../../value/python-regex.ts'
 import { str } from '../../value/python-text.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'

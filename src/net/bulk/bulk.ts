@@ -2,9 +2,9 @@
 
 import { MusterError } from '../../base/errors.ts'
 import type { Spool } from '../../os/processes/spool.ts'
-import type { Caller } from '../../protocol/control/caller.ts'
-import type { Reply } from '../../protocol/control/control.ts'
+import type { AskingMinion } from '../../protocol/control/caller.ts'
 import type { FileQuery } from '../../protocol/control/file-query.ts'
+import type { FileReply } from '../../protocol/control/fleet-requests.ts'
 import type { FileClient } from '../../protocol/files.ts'
 import type { Row } from '../../protocol/history.ts'
 import type { Call } from '../../protocol/job.ts'
@@ -59,7 +59,7 @@ export interface Bulk {
   readonly spools: Spools
   readonly results: ResultStore | undefined
   /** On a master. A null caller is the owner of the control socket. */
-  serve(query: FileQuery, caller: Caller | null, signal: AbortSignal): AsyncIterable<Reply>
+  serve(query: FileQuery, caller: AskingMinion | null, signal: AbortSignal): AsyncIterable<FileReply>
 }
 
 export function filesFor(

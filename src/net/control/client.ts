@@ -1,11 +1,13 @@
 // A client's end of the control socket.
+
 import type { Socket } from 'node:net'
 import { userInfo } from 'node:os'
 import path from 'node:path'
 import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { resolveConfigDir } from '../../config/directories.ts'
-import type { Ending, Reply, Request } from '../../protocol/control/control.ts'
+import type { FleetReply } from '../../protocol/control/fleet-requests.ts'
 import { joiner } from '../../protocol/control/large-returns.ts'
+import type { Ending, Tagged } from '../../protocol/control/rpc.ts'
 import { connectToAgent, findDataDir } from './address.ts'
 import { frame, readFrames } from './frames.ts'
 import { connectAsGuest } from './guest-address.ts'
@@ -25,7 +27,12 @@ export class AgentGone extends MusterError {
 }
 
 /** Sends one request and yields its replies. Once the signal fires, they end quietly. */
-export async function* askAgent(place: AgentPlace, request: Request, signal?: AbortSignal): AsyncGenerator<Reply> {
+export function askAgent<Reply extends Tagged>(
+  place: AgentPlace,
+  request: Tagged,
+  signal?: AbortSignal,
+): AsyncGenerator<Reply>
+export async function* askAgent(place: AgentPlace, request: Tagged, signal?: AbortSignal): AsyncGenerator<Tagged> {
   const socket = await connect(place)
   const hangUp = (): void => void socket.destroy()
   signal?.addEventListener('abort', hangUp)
@@ -50,7 +57,7 @@ export async function* askAgent(place: AgentPlace, request: Request, signal?: Ab
 }
 
 /** The agent is this user's own or an administrator's, so its replies are trusted to follow the protocol. */
-function isFromAgent(message: unknown): message is Reply | Ending {
+function isFromAgent(message: unknown): message is FleetReply | Ending {
   return typeof message === 'object' && message !== null && 'type' in message
 }
 

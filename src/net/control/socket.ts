@@ -1,18 +1,21 @@
 // The agent's end of the control socket: one request a connection, its replies, then an ending.
+
 import { randomBytes } from 'node:crypto'
 import { once } from 'node:events'
 import { chmod, rename, rm, writeFile } from 'node:fs/promises'
 import net from 'node:net'
 import path from 'node:path'
+import * as v from 'valibot'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Log } from '../../base/log.ts'
 import { configuredDataDir } from '../../config/directories.ts'
 import type { Settings } from '../../config/settings.ts'
 import { makeDirectories } from '../../os/files/directories.ts'
-import { checkRequest } from '../../protocol/control/check-request.ts'
-import type { Control, Ending, Request } from '../../protocol/control/control.ts'
+import type { FleetReply } from '../../protocol/control/fleet-requests.ts'
 import { inParts } from '../../protocol/control/large-returns.ts'
+import type { Ending, Tagged, Transport } from '../../protocol/control/rpc.ts'
+import { checkRequest, isTagged } from '../../protocol/control/rpc.ts'
 import { connectToAgent, findDataDir, pointerFiles, readPointer, SOCKET_NAME, withSocketPath } from './address.ts'
 import { frame, readFrames } from './frames.ts'
 
@@ -22,7 +25,7 @@ export interface Listener {
 }
 
 /** The caller holds the data directory's lock, so a socket that is already there is a dead agent's. */
-export async function serveControl(settings: Settings, control: Control, log: Log): Promise<Listener> {
+export async function serveControl(settings: Settings, control: Transport, log: Log): Promise<Listener> {
   try {
     await leavePointer(settings, log)
     return await listenForClients(settings.dataDir, 0o600, log, (socket) => void serveClient(socket, control, log))
@@ -114,7 +117,7 @@ async function answers(dataDir: string): Promise<boolean> {
 
 export async function serveClient(
   socket: net.Socket,
-  control: Control,
+  control: Transport,
   log: Log,
   requestMaxBytes?: number,
 ): Promise<void> {
@@ -125,7 +128,7 @@ export async function serveClient(
   try {
     const request = await readRequest(socket, requestMaxBytes)
     if (!request) return
-    for await (const reply of inParts(control(request, gone.signal), limits.controlFrameMaxBytes / 2)) {
+    for await (const reply of inParts(control<FleetReply>(request, gone.signal), limits.controlFrameMaxBytes / 2)) {
       if (gone.signal.aborted) return
       if (!socket.write(frame(reply))) await once(socket, 'drain', { signal: gone.signal })
     }
@@ -143,11 +146,11 @@ export async function serveClient(
 }
 
 /** Undefined if the client left without asking. */
-async function readRequest(socket: net.Socket, maxBytes: number | undefined): Promise<Request | undefined> {
+async function readRequest(socket: net.Socket, maxBytes: number | undefined): Promise<Tagged | undefined> {
   const deadline = setTimeout(() => socket.destroy(), limits.controlRequestMs)
   try {
     for await (const message of readFrames(socket.iterator({ destroyOnReturn: false }), maxBytes))
-      return checkRequest(message)
+      return checkRequest(v.custom<Tagged>(isTagged), message)
     return undefined
   } catch (error) {
     throw error instanceof MusterError ? error : new MusterError('usage', 'the request is not CBOR.')

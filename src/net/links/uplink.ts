@@ -7,7 +7,7 @@ import { formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { describeNode } from '../../fleet/authority.ts'
-import type { StatusView } from '../../protocol/control/control.ts'
+import type { UplinkView } from '../../protocol/control/views.ts'
 import type { Verdict } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { AgentContext } from '../agent-context.ts'
@@ -59,7 +59,7 @@ export class Uplink {
     this.#wakeUp.notify()
   }
 
-  view(): StatusView['uplinks'] {
+  view(): UplinkView[] {
     const { link } = this
     const peer = link && this.#host.membership.grant(link.remote)
     return this.#options.addresses().map((address) => {

@@ -3,8 +3,9 @@ import { formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
-import { isReply, type Reply, type Request } from '../../protocol/control/control.ts'
+import { type FleetReply, type FleetRequest, isReply } from '../../protocol/control/fleet-requests.ts'
 import { joiner } from '../../protocol/control/large-returns.ts'
+import type { Tagged } from '../../protocol/control/rpc.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Answer } from '../../protocol/statements.ts'
@@ -22,9 +23,11 @@ interface Session {
 /** The master answers within half of this even with nothing to say, so silence means that a message was lost. */
 export const ASK_AGAIN_MS = 10_000
 const GIVE_UP_MS = 60_000
+/** These only read, so they go on to the next master as soon as one is out of reach. */
+const HARMLESS = ['mine-get']
 
 /** A file of `muster cp` is named by its hash, and a pushed one is not read, so any master will do for those. */
-export function readsRoots(request: Request): boolean {
+export function readsRoots(request: FleetRequest): boolean {
   return request.type === 'files' ? !['sent', 'push'].includes(request.query.type) : request.type === 'pillar'
 }
 
@@ -56,7 +59,18 @@ export class RpcClient {
    * Asks the masters in turn, those of the whole fleet first, until one takes the request on. But the job `jid` reads its
    * files and its pillar only from the master that issued it.
    */
-  async *ask(request: Request, depth: number, signal: AbortSignal, jid: string | null = null): AsyncIterable<Reply> {
+  ask<Reply extends Tagged = FleetReply>(
+    request: FleetRequest,
+    depth: number,
+    signal: AbortSignal,
+    jid?: string | null,
+  ): AsyncIterable<Reply>
+  async *ask(
+    request: FleetRequest,
+    depth: number,
+    signal: AbortSignal,
+    jid: string | null = null,
+  ): AsyncIterable<Tagged> {
     const { membership } = this.#host
     const bytes = encode(request)
     if (bytes.length > limits.argumentsMaxBytes)
@@ -69,7 +83,7 @@ export class RpcClient {
     const rank = (key: Key): number => Number(isFleetMaster(membership.grant(key)))
     let refusal: MusterError | undefined
     for (const master of ready().sort((a, b) => rank(b) - rank(a))) {
-      const error = yield* this.#converse(master, bytes, depth, request.type === 'mine-get', signal)
+      const error = yield* this.#converse(master, bytes, depth, HARMLESS.includes(request.type), signal)
       if (!error) return
       refusal ??= error
     }
@@ -77,7 +91,12 @@ export class RpcClient {
   }
 
   /** Outlasts a restart of the issuer, or a break in the way there, by asking anew. */
-  async *#askIssuer(number: number, request: Uint8Array, depth: number, signal: AbortSignal): AsyncIterable<Reply> {
+  async *#askIssuer(
+    number: number,
+    request: Uint8Array,
+    depth: number,
+    signal: AbortSignal,
+  ): AsyncIterable<FleetReply> {
     const { membership } = this.#host
     const issuer = membership.roster.masters().find(({ master }) => master?.number === number)
     const instead = "No other master's files or pillar are used, as they may differ"
@@ -87,7 +106,7 @@ export class RpcClient {
     while (isReady() || (await this.#channel.changed.until(isReady, this.#patienceMs(key), signal))) {
       this.#missedMs.delete(key)
       const boot = this.#reading(key)?.boot
-      const replies: Reply[] = []
+      const replies: FleetReply[] = []
       try {
         const conversation = this.#converse(key, request, depth, true, signal)
         let step = await conversation.next()
@@ -118,7 +137,7 @@ export class RpcClient {
     depth: number,
     harmless: boolean,
     signal: AbortSignal,
-  ): AsyncGenerator<Reply, MusterError | undefined> {
+  ): AsyncGenerator<FleetReply, MusterError | undefined> {
     const { membership, clock } = this.#host
     const id = this.#host.nonce()
     const session: Session = { master, answer: undefined, next: 0, wakeUp: new Condition(clock) }
@@ -142,7 +161,10 @@ export class RpcClient {
         if (!answer) continue
         session.answer = undefined
         session.next += answer.replies.length
-        yield* answer.replies.map(decode).filter(isReply).flatMap(join)
+        const replies = answer.replies.map(decode)
+        if (!replies.every(isReply))
+          throw new MusterError('failed', `master ${membership.idOf(master)} gave an answer that cannot be read`)
+        yield* replies.flatMap(join)
         heardMs = clock.now()
         const error = answer.error && new MusterError(answer.error.kind, answer.error.message)
         if (error?.kind === 'unavailable' && session.next === 0) return error

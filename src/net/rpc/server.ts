@@ -1,10 +1,13 @@
+import * as v from 'valibot'
 import { Condition } from '../../base/condition.ts'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { governs } from '../../fleet/authority.ts'
-import type { Caller } from '../../protocol/control/caller.ts'
-import { type Reply, Request } from '../../protocol/control/control.ts'
+import type { AskingMinion } from '../../protocol/control/caller.ts'
+import type { FleetReply } from '../../protocol/control/fleet-requests.ts'
 import { inParts } from '../../protocol/control/large-returns.ts'
+import type { Tagged } from '../../protocol/control/rpc.ts'
+import { isTagged } from '../../protocol/control/rpc.ts'
 import { readChecked } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -14,7 +17,14 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from '../hub/router.ts'
 import { ASK_AGAIN_MS } from './client.ts'
 
-export type Serve = (request: Request, caller: Caller, signal: AbortSignal) => AsyncIterable<Reply>
+/** A minion's request that the master understands. */
+export interface Understood {
+  /** Serving it twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
+  repeatable: boolean
+  replies(signal: AbortSignal): AsyncIterable<FleetReply>
+}
+
+type Accept = (request: Tagged, minion: AskingMinion) => Understood | undefined
 
 interface Session {
   /** The replies from `first` on, which the minion has yet to confirm. */
@@ -25,7 +35,6 @@ interface Session {
   controller: AbortController
   /** Counts the minion's asks, so that only the latest is answered. */
   turn: number
-  /** Serving it twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
   repeatable: boolean
   cancelExpiry(): void
 }
@@ -44,15 +53,15 @@ function hasRoom({ replies }: Session): boolean {
 export class RpcServer {
   readonly #host: AgentContext
   readonly #router: Router
-  readonly #serve: Serve
+  readonly #accept: Accept
   readonly #sessions = new Map<string, Session>()
   /** By minion: how many of the sessions are its. */
   readonly #counts = new Map<Key, number>()
 
-  constructor(host: AgentContext, router: Router, serve: Serve) {
+  constructor(host: AgentContext, router: Router, accept: Accept) {
     this.#host = host
     this.#router = router
-    this.#serve = serve
+    this.#accept = accept
     router.on('ask', ({ signed }, sender) => {
       const ask = host.membership.open('ask', signed)
       const grant = host.membership.grant(signed.by)
@@ -92,7 +101,7 @@ export class RpcServer {
     }
   }
 
-  #open(name: string, ask: Ask, caller: Caller): Session | MusterError {
+  #open(name: string, ask: Ask, caller: AskingMinion): Session | MusterError {
     const { clock, boot, membership } = this.#host
     const master = membership.idOf(membership.key)
     if (ask.boot !== boot || ask.next > 0 || clock.now() - ask.atMs > FRESH_MS) {
@@ -107,7 +116,8 @@ export class RpcServer {
     ) {
       return new MusterError('failed', `master ${master} is serving too many requests from minions. Try again later.`)
     }
-    const request = readChecked(Request, ask.request)
+    const asked = readChecked(v.custom<Tagged>(isTagged), ask.request)
+    const request = asked && this.#accept(asked, caller)
     if (!request) return new MusterError('unavailable', `master ${master} does not understand the request`)
     const session = {
       first: 0,
@@ -116,24 +126,19 @@ export class RpcServer {
       changed: new Condition(clock),
       controller: new AbortController(),
       turn: 0,
-      repeatable:
-        ['event-send', 'mine-get'].includes(request.type) ||
-        (request.type === 'files' && request.query.type !== 'push'),
+      repeatable: request.repeatable,
       cancelExpiry() {},
     }
     this.#sessions.set(name, session)
     this.#count(caller.grant.key, 1)
-    void this.#produce(session, request, caller)
+    void this.#produce(session, request)
     return session
   }
 
-  async #produce(session: Session, request: Request, caller: Caller): Promise<void> {
+  async #produce(session: Session, request: Understood): Promise<void> {
     const { signal } = session.controller
     try {
-      for await (const reply of inParts(
-        this.#serve(request, caller, signal),
-        REPLY_MAX_BYTES - limits.resultSlackBytes,
-      )) {
+      for await (const reply of inParts(request.replies(signal), REPLY_MAX_BYTES - limits.resultSlackBytes)) {
         const bytes = encode(reply)
         if (bytes.length > REPLY_MAX_BYTES)
           throw new MusterError('failed', 'the answer is too large to send to a minion')

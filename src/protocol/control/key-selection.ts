@@ -1,7 +1,7 @@
 // Which keys an id, a glob or a fingerprint stands for. Anyone can ask to enrol under any id, so this errs toward fewer.
 
 import { globToRegExp, hasWildcard } from '../../base/glob.ts'
-import type { KeyView } from './control.ts'
+import type { KeyView } from './views.ts'
 
 export type KeyAction = 'accept' | 'reject' | 'delete'
 export type KeyState = KeyView['state']

@@ -1,22 +1,28 @@
 // A return that is too large for a report comes on a request of its own, one at a time.
 
 import { MusterError } from '../../base/errors.ts'
-import type { Reply, ReplyOf, RequestOf, TargetView } from './control.ts'
+import type { FleetReply, FleetReplyOf, FleetRequestOf } from './fleet-requests.ts'
+import type { Tagged } from './rpc.ts'
+import type { TargetView } from './views.ts'
 
-type AskFiles = (request: RequestOf<'files'>) => AsyncIterable<Reply>
+type AskFiles = (request: FleetRequestOf<'files'>) => AsyncIterable<Tagged>
+
+function isOf<Type extends FleetReply['type']>(reply: Tagged, type: Type): reply is FleetReplyOf<Type> {
+  return reply.type === type
+}
 
 /** The replies about a job, with each large return in the place of the words that stand for it. */
-export async function* withLargeReturns(
+export async function* withLargeReturns<Reply extends Tagged>(
   ask: AskFiles,
   replies: AsyncIterable<Reply>,
   maxBytes?: number,
-): AsyncIterable<Reply> {
+): AsyncIterable<Reply | FleetReplyOf<'targets'>> {
   const whole = fetcher(ask, maxBytes)
   let jid = ''
   const fetched = new Set<string>()
   for await (const reply of replies) {
-    if (reply.type === 'job') jid = reply.job.jid
-    if (reply.type !== 'targets') {
+    if (isOf(reply, 'job')) jid = reply.job.jid
+    if (!isOf(reply, 'targets')) {
       yield reply
       continue
     }
@@ -57,7 +63,7 @@ async function fetchWhole(ask: AskFiles, jid: string, target: TargetView, size: 
   let length = 0
   try {
     for await (const reply of ask({ type: 'files', query: { type: 'result', jid, id: target.id } })) {
-      if (reply.type !== 'bytes') continue
+      if (!isOf(reply, 'bytes')) continue
       value.set(reply.bytes, length)
       length += reply.bytes.length
     }
@@ -72,7 +78,7 @@ async function fetchWhole(ask: AskFiles, jid: string, target: TargetView, size: 
 const PART_BYTES = 2 * 1024 * 1024
 
 /** The replies, with each value that is past `maxBytes` in parts. */
-export async function* inParts(replies: AsyncIterable<Reply>, maxBytes: number): AsyncIterable<Reply> {
+export async function* inParts(replies: AsyncIterable<FleetReply>, maxBytes: number): AsyncIterable<FleetReply> {
   for await (const reply of replies) {
     if (reply.type !== 'value' || reply.value.length <= maxBytes) yield reply
     else {
@@ -87,8 +93,8 @@ export async function* inParts(replies: AsyncIterable<Reply>, maxBytes: number):
 }
 
 /** Undoes `inParts`, one reply at a time. Gives nothing for a part that is not the last. */
-export function joiner(): (reply: Reply) => Reply[] {
-  const parts: ReplyOf<'part'>['bytes'][] = []
+export function joiner(): (reply: FleetReply) => FleetReply[] {
+  const parts: FleetReplyOf<'part'>['bytes'][] = []
   return (reply) => {
     if (reply.type !== 'part') return [reply]
     parts.push(reply.bytes)

@@ -4,10 +4,9 @@ import { MusterError } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
 import { byCodeUnit } from '../../../base/order.ts'
 import { plural } from '../../../base/plural.ts'
-import type { Reply } from '../../../protocol/control/control.ts'
-import type { UserRequest, UserView } from '../../../protocol/control/user-request.ts'
 import type { Backend } from '../backend.ts'
 import type { Policy } from '../policy.ts'
+import type { UserReply, UserRequest, UserView } from '../protocol.ts'
 import { type Accounts, hashOf } from './accounts.ts'
 import { hashPassword } from './password.ts'
 
@@ -34,7 +33,7 @@ export class UserAdmin {
   }
 
   /** `user` is who asks. */
-  async serve(request: UserRequest, user: string): Promise<Reply> {
+  async serve(request: UserRequest, user: string): Promise<UserReply> {
     const record: Recorder = (action, target, detail) => this.#backend.audit({ user, action, target, detail })
     switch (request.type) {
       case 'add':

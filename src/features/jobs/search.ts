@@ -1,17 +1,22 @@
 // Searches the job history, a bounded part for each request, so that no search holds up the master.
 
 import { limits } from '../../base/limits.ts'
-import type { Guard } from '../../config/access-settings.ts'
-import type { JobView, Reply } from '../../protocol/control/control.ts'
-import type { JobQuery } from '../../protocol/control/job-query.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
+import { searchedText } from '../../jobs/requests/job-text.ts'
+import { issuerDoubt, jobView, type StoredJob } from '../../jobs/requests/views.ts'
+import type { Permissions } from '../../protocol/control/caller.ts'
+import type { JobView } from '../../protocol/control/views.ts'
 import type { Job } from '../../protocol/history.ts'
 import { hasProblem } from '../../protocol/outcome.ts'
-import type { MasterContext } from '../master/context.ts'
-import { searchedText } from './job-text.ts'
-import { issuerDoubt, jobView, type StoredJob } from './views.ts'
+import type { JobQuery, JobsReply } from './protocol.ts'
 
 /** The jobs come without their retries, which would take a look-up each. */
-export async function searchJobs(master: MasterContext, query: JobQuery, limit: number, guard?: Guard): Promise<Reply> {
+export async function searchJobs(
+  master: MasterContext,
+  query: JobQuery,
+  limit: number,
+  permissions: Permissions,
+): Promise<JobsReply> {
   const words = query.text.toLowerCase().split(/\s+/).filter(Boolean)
   const hasWords = (job: Job): boolean => {
     const text = words.length > 0 ? searchedText(job).toLowerCase() : ''
@@ -19,7 +24,7 @@ export async function searchJobs(master: MasterContext, query: JobQuery, limit: 
   }
   const jobs: JobView[] = []
   const undecided: string[] = []
-  const answer = (next: string | null): Reply => ({ type: 'jobs', jobs, end: { next, undecided } })
+  const answer = (next: string | null): JobsReply => ({ type: 'jobs', jobs, end: { next, undecided } })
   let searched = 0
   for await (const whole of candidates(master, query)) {
     const page = whole.slice(0, limits.jobsSearchedAtOnce - searched)
@@ -28,7 +33,7 @@ export async function searchJobs(master: MasterContext, query: JobQuery, limit: 
       const { job, progress } = stored
       if ((query.open && !progress.open) || (query.paused && !(progress.open && progress.paused))) continue
       const isWell = query.troubled && !isTroubled(master, stored)
-      if ((isWell && !progress.open) || (guard && !(await guard.seesJob(job.jid)))) continue
+      if ((isWell && !progress.open) || !(await permissions.seesJob(job.jid))) continue
       if (isWell) undecided.push(job.jid)
       else if (jobs.push(await jobView(master, stored, [])) >= limit) return answer(job.jid)
     }

@@ -1,6 +1,9 @@
 // What `muster user` asks of a master.
+
 import * as v from 'valibot'
-import { Count } from '../names.ts'
+import { NoticeReply } from '../../protocol/control/fleet-requests.ts'
+import { tagged } from '../../protocol/control/rpc.ts'
+import { Count } from '../../protocol/names.ts'
 
 /** It cannot pass for an option where it is a command's argument. */
 export const UserName = v.pipe(
@@ -25,13 +28,23 @@ export const UserRequest = v.variant('type', [
 ])
 export type UserRequest = v.InferOutput<typeof UserRequest>
 
-export interface UserView {
-  name: string
-  groups: string[]
-  hasPassword: boolean
-  addedAtMs: number
+export const UserView = v.object({
+  name: v.string(),
+  groups: v.array(v.string()),
+  hasPassword: v.boolean(),
+  addedAtMs: v.number(),
   /** The sections of `external_auth` that give it rights. */
-  eauth: string[]
-  sessions: number
-  tokens: { name: string; eauth: string; madeAtMs: number; expiresAtMs: number | null }[]
-}
+  eauth: v.array(v.string()),
+  sessions: v.number(),
+  tokens: v.array(
+    v.object({ name: v.string(), eauth: v.string(), madeAtMs: v.number(), expiresAtMs: v.nullable(v.number()) }),
+  ),
+})
+export type UserView = v.InferOutput<typeof UserView>
+
+export const USER_REPLIES = [
+  NoticeReply,
+  tagged('users', { users: v.array(UserView) }),
+  tagged('token', { token: v.string() }),
+]
+export type UserReply = v.InferOutput<(typeof USER_REPLIES)[number]>

@@ -1,10 +1,11 @@
 import { MusterError } from '../../base/errors.ts'
+import type { Minion } from '../../jobs/minion/minion.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { ownId } from '../../net/agent-context.ts'
 import { bareCall } from '../../protocol/calls.ts'
-import type { JobView, Reply } from '../../protocol/control/control.ts'
+import type { JobReply } from '../../protocol/control/fleet-requests.ts'
+import type { JobView } from '../../protocol/control/views.ts'
 import type { RecentJob } from '../../protocol/inbox-entry.ts'
-import type { Minion } from '../minion/minion.ts'
 
 type Services = Pick<AgentContext, 'membership' | 'settings'> & { minion: Minion | undefined }
 
@@ -29,7 +30,7 @@ export async function* showRecent(
   jid: string,
   wait: boolean,
   signal: AbortSignal,
-): AsyncIterable<Reply> {
+): AsyncIterable<JobReply> {
   const job = host.minion?.recent.list().find(({ report }) => report.jid === jid)
   if (!job) throw new MusterError('unavailable', `this host has no record of job ${jid}. Ask on a master.`)
   yield { type: 'job', job: recentView(host, job) }

@@ -13,9 +13,11 @@ import { returners } from '../features/returners/feature.ts'
 import { runners } from '../features/runners/feature.ts'
 import { schedule } from '../features/schedule/feature.ts'
 import { status } from '../features/status/feature.ts'
+import { jobs } from './jobs/feature.ts'
 
 /** An agent has these, and opens them in this order. */
 export const FEATURES = [
+  jobs,
   audit,
   events,
   enrolment,
@@ -30,6 +32,6 @@ export const FEATURES = [
   access,
   backup,
   status,
-]
+] as const
 
 export const catalog = new Catalog(FEATURES)

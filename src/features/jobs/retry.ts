@@ -1,62 +1,92 @@
 // A master's answers to `job retry`.
 
+import * as v from 'valibot'
 import { groupBy } from '../../base/batches.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { plural } from '../../base/plural.ts'
-import type { Guard } from '../../config/access-settings.ts'
 import { readStatement } from '../../fleet/signing.ts'
-import type { Reply, RequestOf } from '../../protocol/control/control.ts'
+import type { MasterContext } from '../../jobs/master/context.ts'
+import { returnersOf } from '../../jobs/master/masked-jobs.ts'
+import { firstOf } from '../../jobs/master/retries.ts'
+import { unmaskedJob } from '../../jobs/master/true-arguments.ts'
+import { digestOf, hostsDigest, requireSameHosts } from '../../jobs/requests/confirmation.ts'
+import { issue, planJob } from '../../jobs/requests/submit.ts'
+import { requireJob, targetViews } from '../../jobs/requests/views.ts'
+import { inTurnOrder } from '../../jobs/turn-order.ts'
+import { ExecRequest, JOB_REPLIES } from '../../protocol/control/fleet-requests.ts'
+import { tagged } from '../../protocol/control/rpc.ts'
 import type { Job, Row } from '../../protocol/history.ts'
 import type { Submission } from '../../protocol/job.ts'
+import { Jid } from '../../protocol/names.ts'
 import { countOutcomes, isFinal, type Outcome } from '../../protocol/outcome.ts'
-import type { RetryPlan } from '../../protocol/retry.ts'
-import type { MasterContext } from '../master/context.ts'
-import { returnersOf } from '../master/masked-jobs.ts'
-import { firstOf } from '../master/retries.ts'
-import { unmaskedJob } from '../master/true-arguments.ts'
-import { inTurnOrder } from '../turn-order.ts'
-import { digestOf, hostsDigest, requireSameHosts } from './confirmation.ts'
-import { issue, planJob } from './jobs.ts'
-import { requireJob, targetViews } from './views.ts'
+import { always, defineRpc, seesJob } from '../rpc.ts'
+import { RetryPlan } from './protocol.ts'
 
-type Choices = Omit<RequestOf<'job-retry-plan'>, 'type'>
+const Choices = v.object({
+  jid: Jid,
+  includeLost: v.boolean(),
+  /** Also the hosts that another retry served or is serving. */
+  again: v.optional(v.boolean()),
+})
+type Choices = v.InferOutput<typeof Choices>
 
-export async function* previewRetry(master: MasterContext, request: Choices, guard?: Guard): AsyncIterable<Reply> {
-  const { job, plan } = await planRetry(master, request)
-  if (plan.ids.length > 0) guard?.admit((await unmaskedJob(master, job)).calls, plan.ids)
-  yield { type: 'retry-plan', plan }
-}
+/** What `job-retry` would do now. */
+export const previewRetry = defineRpc({
+  request: tagged('job-retry-plan', Choices.entries),
+  replies: [tagged('retry-plan', { plan: RetryPlan })],
+  allow: { owner: always, user: seesJob },
+  async *master(request, { master, caller: { permissions } }) {
+    const { job, plan } = await planRetry(master, request)
+    if (plan.ids.length > 0 && permissions.isLimited)
+      permissions.admit((await unmaskedJob(master, job)).calls, plan.ids)
+    yield { type: 'retry-plan', plan }
+  },
+})
 
-export async function* retryJob(
-  master: MasterContext,
-  request: RequestOf<'job-retry'>,
-  signal: AbortSignal,
-  guard?: Guard,
-): AsyncIterable<Reply> {
-  const { user, again = false, shown } = request
-  yield* await master.retries.inTurn(async () => {
-    const { job, plan, known } = await planRetry(master, request)
-    const { ids } = plan
-    if (shown) requireSameOutcomes(shown.outcomes, plan)
-    const notices = leftOut(plan, again)
-    if (ids.length === 0)
-      throw new MusterError('unavailable', [`job ${job.jid} has no target to retry`, ...notices].join('\n  '))
-    if (known.length >= limits.retriesPerJobMax)
-      throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
+/** As `exec`, for a new job. */
+export const retryJob = defineRpc({
+  request: tagged('job-retry', {
+    ...Choices.entries,
+    /** Those of the plan that the operator agreed to. If either differs now, nothing runs. */
+    shown: v.optional(RetryPlan.entries.digests),
+    ...v.pick(ExecRequest, ['answerKey', 'user', 'detach', 'stream']).entries,
+  }),
+  replies: JOB_REPLIES,
+  allow: { owner: always, user: seesJob },
+  refusal: ({ jid }) => ({ action: 'job.retry', jid }),
+  awaitsResult: () => true,
+  async *master(request, { master, caller: { permissions }, signal }) {
+    const { user, again = false, shown } = request
+    yield* await master.retries.inTurn(async () => {
+      const { job, plan, known } = await planRetry(master, request)
+      const { ids } = plan
+      if (shown) requireSameOutcomes(shown.outcomes, plan)
+      const notices = leftOut(plan, again)
+      if (ids.length === 0)
+        throw new MusterError('unavailable', [`job ${job.jid} has no target to retry`, ...notices].join('\n  '))
+      if (known.length >= limits.retriesPerJobMax)
+        throw new MusterError('unavailable', `job ${firstOf(job)} has had ${known.length} retries. Submit it anew.`)
 
-    const planned = await planJob(master, submissionOf(await unmaskedJob(master, job), ids), null, signal, guard)
-    if (shown) {
-      // Planning may have waited for a git remote, while a lost host's result came in.
-      requireSameOutcomes(shown.outcomes, (await planRetry(master, request)).plan)
-      requireSameHosts(shown.hosts, planned.rows)
-    }
-    const retry = { of: job.jid, first: firstOf(job), after: known, again }
-    master.hooks.audit({ user, action: 'job.retry', jid: job.jid, minions: ids })
-    const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }
-    return issue(master, linked, request, null, signal)
-  })
-}
+      const planned = await planJob(
+        master,
+        submissionOf(await unmaskedJob(master, job), ids),
+        null,
+        signal,
+        permissions,
+      )
+      if (shown) {
+        // Planning may have waited for a git remote, while a lost host's result came in.
+        requireSameOutcomes(shown.outcomes, (await planRetry(master, request)).plan)
+        requireSameHosts(shown.hosts, planned.rows)
+      }
+      const retry = { of: job.jid, first: firstOf(job), after: known, again }
+      master.hooks.audit({ user, action: 'job.retry', jid: job.jid, minions: ids })
+      const linked = { job: { ...planned.job, retry }, rows: planned.rows, notices: [...notices, ...planned.notices] }
+      return issue(master, linked, request, null, signal)
+    })
+  },
+})
 
 function requireSameOutcomes(shown: string, { digests }: RetryPlan): void {
   if (shown !== digests.outcomes)

@@ -1,6 +1,6 @@
 // A backup file is a gzip stream of control frames, each with one of these parts: a head, the rest, then an end.
 import * as v from 'valibot'
-import { Bytes, Count, Name } from './names.ts'
+import { Bytes, Count, Name } from '../../protocol/names.ts'
 
 /** Raise it if a release before this one would misread the parts. The store's format is in the head. */
 export const BACKUP_FORMAT = 1

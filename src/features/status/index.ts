@@ -1,0 +1,2 @@
+export type { NodeView } from './protocol.ts'
+export { HostQuery } from './protocol.ts'

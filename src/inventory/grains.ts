@@ -4,7 +4,7 @@ import { readStatement } from '../fleet/signing.ts'
 import type { AgentContext } from '../net/agent-context.ts'
 import type { Hub } from '../net/hub/hub.ts'
 import type { Link } from '../net/links/link.ts'
-import { ReplicatedMap } from '../net/replication/replicated-map.ts'
+import { StatementMap } from '../net/replication/statement-map.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
 import type { Signed } from '../protocol/statements.ts'
@@ -24,7 +24,7 @@ export class Grains {
   readonly #host: AgentContext
   readonly #hub: Hub
   readonly #presenceTracker: PresenceTracker
-  readonly #map: ReplicatedMap<Dict>
+  readonly #map: StatementMap<Dict>
   readonly #wanted = new Set<Key>()
   readonly #askAgain: Alarm
   readonly #listeners: ((news: News) => void)[] = []
@@ -33,15 +33,14 @@ export class Grains {
     this.#host = host
     this.#hub = hub
     this.#presenceTracker = presenceTracker
-    this.#map = new ReplicatedMap(host, hub, {
+    this.#map = new StatementMap(host, hub, {
       purpose: 'grains',
       table: host.tables.grains,
       decode: decodeGrains,
       isFor: (master, key) =>
-        governs(master, host.membership.grant(key)?.site ?? null) ||
-        (master !== undefined && this.isPublic(key, master.site)),
+        governs(master, host.membership.grant(key)?.site ?? null) || this.isPublic(key, master.site),
       held: (serials) => ({ type: 'grains-held', serials }),
-      shared: (grains) => ({ type: 'grains-shared', grains }),
+      shared: (entries) => ({ type: 'grains-shared', grains: entries.map(([, signed]) => signed) }),
       onNews: (replaced) => {
         const news: News = replaced.map(([key, before]) => [
           key,
@@ -71,7 +70,7 @@ export class Grains {
 
   /** As the minion encoded them. */
   bytesOf(key: Key): Uint8Array | undefined {
-    const signed = this.#map.signedBy(key)
+    const signed = this.#map.get(key)
     return signed && readStatement('grains', signed).grains
   }
 
@@ -93,7 +92,7 @@ export class Grains {
     for (const key of keys) {
       const link = this.#presenceTracker.presence.links(key).at(-1)
       this.#wanted.delete(key)
-      if (!link || link.grainsSerial <= this.#map.serialOf(key)) continue
+      if (!link || link.grainsSerial <= this.#map.versionOf(key)) continue
       this.#wanted.add(key)
       this.#hub.router.send(link.node, { type: 'grains-wanted', master: this.#host.membership.key }, [key])
       this.#askAgain.after(ASK_AGAIN_MS)

@@ -5,7 +5,7 @@ import type { Part } from '../functions/parts.ts'
 import { Grains } from '../inventory/grains.ts'
 import { PresenceTracker } from '../inventory/presence-tracker.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
-import { Feed } from '../jobs/master/feed.ts'
+import { shareHistory } from '../jobs/master/feed.ts'
 import { MasterHooks } from '../jobs/master/hooks.ts'
 import { Issuer } from '../jobs/master/issuer.ts'
 import { JobControl } from '../jobs/master/job-control.ts'
@@ -78,9 +78,8 @@ export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher,
       ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : []),
     ],
   }
-  new Feed(host, jobStore)
   new MarkExchange(master)
-  new Replica(host, hub, jobStore, issuer)
+  shareHistory(host, hub, jobStore, new Replica(host, jobStore, issuer))
   new RpcServer(host, router, (...asked) => dispatcher.understand(...asked))
   for (const side of sides) master.ownParts.push(...parts.add(side.open(master)))
   return master

@@ -1,11 +1,11 @@
 import type { Part } from '../../functions/parts.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import { AuditExchange } from './exchange.ts'
+import { shareAudit } from './exchange.ts'
 import { Audit } from './trail.ts'
 export function open(master: MasterContext): Part[] {
   const { hooks, hub } = master
   const audit = new Audit(master)
-  new AuditExchange(master, hub, audit)
+  shareAudit(master, hub, audit)
   hooks.audit = (act) => audit.record(act)
   hooks.withNewJob = (update) => audit.withNewJob(update)
   hooks.prune = () => audit.prune()

@@ -5,9 +5,8 @@ import { Sharing } from './sharing.ts'
 export function open(master: MasterContext): Part[] {
   const { hooks, hub } = master
   const events = new Events(master)
-  new Sharing(master, hub, events.log)
   hooks.emit = (...event) => events.relay(...event)
   hooks.withUpdates = (updates) => events.log.pointTo(updates)
   hooks.skipTo = (serial) => events.log.skipTo(serial)
-  return [events]
+  return [events, new Sharing(master, hub, events.log)]
 }

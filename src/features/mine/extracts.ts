@@ -1,14 +1,13 @@
-import { batches } from '../../base/batches.ts'
 import { Alarm, every } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
-import { limits } from '../../base/limits.ts'
 import { governs, isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { digest } from '../../fleet/keys.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import type { Link } from '../../net/links/link.ts'
-import { type ReplicatedMap, sendPaced } from '../../net/replication/replicated-map.ts'
+import { ReplicatedMap } from '../../net/replication/replicated-map.ts'
+import type { StatementMap } from '../../net/replication/statement-map.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
 import { MineReaders } from './readers.ts'
@@ -19,7 +18,7 @@ type Extract = Statements['mine']
 const REVIEW_AFTER_MS = 500
 const CONFIG_CHECK_MS = 5000
 
-const stampOf = ({ serial, entries }: Extract): string =>
+const stampOf = ({ serial, entries }: Extract = { serial: 0, entries: [] }): string =>
   entries.length === 0 ? '' : digest(JSON.stringify([serial, ...entries.map(({ name }) => name)]))
 
 /**
@@ -30,30 +29,43 @@ export class MineExtracts {
   readonly #host: AgentContext
   readonly #hub: Hub
   readonly #grains: Grains
-  readonly #map: ReplicatedMap<Extract['entries']>
+  readonly #map: StatementMap<Extract['entries']>
   readonly #readers: MineReaders
-  #held = new Map<Key, Extract>()
+  readonly #held: ReplicatedMap<Extract>
   /** The site masters that are sent extracts, each with the stamps of those that it has. */
   readonly #takers = new Map<Link, { site: string; stamps: Map<Key, string> }>()
   readonly #unreviewed = new Set<string>()
   readonly #review: Alarm
   readonly #erase: Alarm
 
-  constructor(host: AgentContext, hub: Hub, grains: Grains, map: ReplicatedMap<Extract['entries']>) {
+  constructor(host: AgentContext, hub: Hub, grains: Grains, map: StatementMap<Extract['entries']>) {
     const { membership, clock, settings } = host
     this.#host = host
     this.#hub = hub
     this.#grains = grains
     this.#map = map
+    this.#held = new ReplicatedMap(host, hub, {
+      table: host.tables.mineExtracts,
+      write: (writes) => host.journal.writeEventually(writes),
+      versionOf: ({ serial }) => serial,
+      bytesOf: ({ entries }) => entries.reduce((sum, { value }) => sum + 200 + value.length, 0),
+      isFor: ({ site }, key) => membership.grant(key)?.site !== site,
+      partsFor: (link, keys) => this.#changedFor(link, keys),
+      shared: (extracts) => ({ type: 'mine-extracts', extracts }),
+      onNews: (news) => {
+        const countOf = (key: Key): number => this.entriesOf(key)?.length ?? 0
+        if (news.some(([key, before]) => countOf(key) < (before?.entries.length ?? 0)))
+          this.#erase.after(CONFIG_CHECK_MS)
+        grains.forget(news.flatMap(([key]) => (countOf(key) === 0 ? key : [])))
+      },
+    })
     this.#readers = new MineReaders(host, grains)
     this.#review = new Alarm(clock, () => this.#reviewReaders())
     this.#erase = new Alarm(clock, () => void this.#compact())
     grains.onNews((news) => this.#readersChanged(news.map(([key]) => membership.grant(key)?.site)))
     membership.onChange((added) => {
-      for (const { record } of added) {
+      for (const { record } of added)
         if (record.type === 'grant' || record.type === 'revocation') this.#readersChanged([record.site])
-        if (record.type === 'revocation' && !membership.grant(record.key)) this.#drop(record.key)
-      }
     })
     let { nodegroups, routines } = settings
     every(clock, CONFIG_CHECK_MS, () => {
@@ -66,19 +78,16 @@ export class MineExtracts {
       if (!governs(membership.grant(link.remote), this.#scope())) return
       // Of one serial, a master of the whole fleet knows better than one of this site what may be read.
       const yields = isFleetMaster(membership.grant(link.remote)) || !this.#isLinkedToFleet()
-      const news = extracts.filter(([key, { serial }]) => serial + Number(yields) > (this.#held.get(key)?.serial ?? -1))
       for (const [key, extract] of extracts) this.#takers.get(link)?.stamps.set(key, stampOf(extract))
-      this.#keep(news)
+      this.#keep(extracts, yields)
     })
   }
 
   /** Call it once the replicated map has loaded. Whole mines of other sites, which an earlier release stored, are cut down here. */
   async load(): Promise<void> {
-    const { tables, membership } = this.#host
-    this.#held = await tables.mineExtracts.all()
-    for (const key of this.#held.keys()) if (!membership.grant(key)) this.#drop(key)
+    await this.#held.load()
     const foreign = this.#map.keys().filter((key) => this.isForeign(key))
-    this.cutDown(foreign.flatMap((key) => this.#map.signedBy(key) ?? []))
+    this.cutDown(foreign.flatMap((key) => this.#map.get(key) ?? []))
     this.#map.forget(foreign)
     const needless = this.#grains.keys().filter((key) => this.isForeign(key) && !this.entriesOf(key)?.length)
     this.#grains.forget(needless)
@@ -86,7 +95,7 @@ export class MineExtracts {
   }
 
   keys(): Key[] {
-    return [...this.#held.keys()]
+    return this.#held.keys()
   }
 
   entriesOf(key: Key): Extract['entries'] | undefined {
@@ -95,7 +104,7 @@ export class MineExtracts {
 
   /** What a site master has, for another master to compare. Undefined on a master of the whole fleet. */
   stamps(): [Key, string][] | undefined {
-    return this.#scope() === null ? undefined : [...this.#held].map(([key, extract]) => [key, stampOf(extract)])
+    return this.#scope() === null ? undefined : this.keys().map((key) => [key, stampOf(this.#held.get(key))])
   }
 
   /** Whether this is a site master, and the minion is of another site. */
@@ -109,15 +118,15 @@ export class MineExtracts {
     const site = this.#scope() ?? ''
     const news = mines.flatMap((signed): [Key, Extract][] => {
       const mine = this.#host.membership.open('mine', signed)
-      if (!mine || mine.serial < (this.#held.get(signed.by)?.serial ?? -1)) return []
+      if (!mine) return []
       return [[signed.by, { serial: mine.serial, entries: this.#readers.readableIn(site, mine.entries) }]]
     })
-    this.#keep(news)
+    this.#keep(news, true)
   }
 
   /** The part of a minion's mine that a master of this other site may have from here. */
   extractFor(site: string, key: Key): Extract {
-    const serial = this.#map.serialOf(key)
+    const serial = this.#map.versionOf(key)
     if (this.#scope() === site) return this.#held.get(key) ?? { serial, entries: [] }
     const entries = this.#map.of(key) ?? []
     if (this.#scope() === null) return { serial, entries: this.#readers.readableIn(site, entries) }
@@ -127,7 +136,7 @@ export class MineExtracts {
   }
 
   isTaker(master: Key): boolean {
-    return [...this.#takers.keys()].some((link) => link.remote === master && !link.end)
+    return [...this.#takers.keys()].some((link) => link.remote === master)
   }
 
   /** Begins to keep a site master's extracts current, if this master governs its site. */
@@ -137,27 +146,27 @@ export class MineExtracts {
     const site = peer ? scopeOf(peer) : null
     if (site === null || !governs(membership.self, site)) return
     this.#takers.set(link, { site, stamps: new Map(stamps) })
+    link.onEnd(() => this.#takers.delete(link))
     this.share(this.#sources(), link)
   }
 
   /** Sends each site master, or only one, what has changed for it in these minions' mines. */
   share(keys: Key[], only?: Link): void {
-    const { membership, clock } = this.#host
-    for (const [link, { site, stamps }] of this.#takers) {
-      if (link.end) this.#takers.delete(link)
-      if (link.end || (only && link !== only)) continue
-      const extracts = keys
-        .filter((key) => membership.grant(key)?.site !== site)
-        .map((key): [Key, Extract] => [key, this.extractFor(site, key)])
-        .filter(([key, extract]) => stampOf(extract) !== (stamps.get(key) ?? ''))
-      const opened = extracts.flatMap(([key]) => (stamps.get(key) ? [] : key))
-      for (const [key, extract] of extracts) stamps.set(key, stampOf(extract))
-      this.#grains.publish(opened, link)
-      const weigh = ([, { entries }]: [Key, Extract]) =>
-        entries.reduce((sum, { value }) => sum + 200 + value.length, 100)
-      const parts = [...batches(extracts, limits.frameMaxBytes / 8, weigh)]
-      sendPaced(clock, link, parts, (some) => ({ type: 'mine-extracts', extracts: some }))
-    }
+    this.#held.share(keys, (link) => this.#takers.has(link) && link === (only ?? link))
+  }
+
+  /** The extracts that differ from those which a site master has. A minion's grains go ahead of its first. */
+  #changedFor(link: Link, keys: Key[]): [Key, Extract][] {
+    const taker = this.#takers.get(link)
+    if (!taker) return []
+    const { site, stamps } = taker
+    const extracts = keys
+      .map((key): [Key, Extract] => [key, this.extractFor(site, key)])
+      .filter(([key, extract]) => stampOf(extract) !== (stamps.get(key) ?? ''))
+    const opened = extracts.flatMap(([key]) => (stamps.get(key) ? [] : key))
+    for (const [key, extract] of extracts) stamps.set(key, stampOf(extract))
+    this.#grains.publish(opened, link)
+    return extracts
   }
 
   #scope(): string | null {
@@ -173,21 +182,9 @@ export class MineExtracts {
     return [...this.#hub.router.peers.keys()].some((key) => isFleetMaster(this.#host.membership.grant(key)))
   }
 
-  #keep(extracts: [Key, Extract][]): void {
-    const { journal, tables, membership } = this.#host
-    const kept = extracts.filter(([key]) => membership.grant(key) && this.isForeign(key))
-    for (const [key, extract] of kept) {
-      if (extract.entries.length < (this.entriesOf(key)?.length ?? 0)) this.#erase.after(CONFIG_CHECK_MS)
-      this.#held.set(key, extract)
-    }
-    if (kept.length === 0) return
-    journal.writeEventually(kept.map(([key, extract]) => tables.mineExtracts.put(key, extract)))
-    this.#grains.forget(kept.flatMap(([key, { entries }]) => (entries.length === 0 ? key : [])))
-    this.share(kept.map(([key]) => key))
-  }
-
-  #drop(key: Key): void {
-    if (this.#held.delete(key)) this.#host.journal.writeEventually([this.#host.tables.mineExtracts.delete(key)])
+  #keep(extracts: [Key, Extract][], winsTies: boolean): void {
+    const kept = extracts.filter(([key]) => this.#host.membership.grant(key) && this.isForeign(key))
+    void this.#held.merge(kept, null, winsTies)
   }
 
   /** What is deleted stays in the store's files until they are rewritten. */

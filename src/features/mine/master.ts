@@ -6,7 +6,7 @@ import type { MasterContext } from '../../jobs/master/context.ts'
 import { Candidate } from '../../jobs/master/selection.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
-import { ReplicatedMap } from '../../net/replication/replicated-map.ts'
+import { StatementMap } from '../../net/replication/statement-map.ts'
 import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -22,24 +22,26 @@ import { type Finding, queryMine } from './query.ts'
 export class Mine {
   readonly #host: AgentContext
   readonly #grains: Grains
-  readonly #map: ReplicatedMap<MineEntry[]>
+  readonly #map: StatementMap<MineEntry[]>
   readonly #extracts: MineExtracts
 
   constructor(host: AgentContext, hub: Hub, grains: Grains) {
     this.#host = host
     this.#grains = grains
-    const map: ReplicatedMap<MineEntry[]> = new ReplicatedMap(host, hub, {
+    const map: StatementMap<MineEntry[]> = new StatementMap(host, hub, {
       purpose: 'mine',
       table: host.tables.mine,
       decode: (signed) => readStatement('mine', signed).entries,
-      isFor: (master, key) => master !== undefined && this.#mayHaveWhole(master, key),
+      isFor: (master, key) => this.#mayHaveWhole(master, key),
       held: (serials) => {
         const extracts = this.#extracts.stamps()
         return { type: 'mine-held', serials, ...(extracts && { extracts }) }
       },
-      shared: (mines) => ({ type: 'mine-shared', mines }),
-      onFirst: (keys) => grains.publish(keys),
-      onNews: (news) => this.#extracts.share(news.map(([key]) => key)),
+      shared: (entries) => ({ type: 'mine-shared', mines: entries.map(([, signed]) => signed) }),
+      onNews: (news) => {
+        grains.publish(news.flatMap(([key, before]) => (before ? [] : key)))
+        this.#extracts.share(news.map(([key]) => key))
+      },
     })
     this.#map = map
     const extracts = new MineExtracts(host, hub, grains, map)
@@ -47,7 +49,7 @@ export class Mine {
     grains.isPublic = (key, site) => extracts.extractFor(site, key).entries.length > 0
     host.links.on('mine-held', ({ serials, extracts: stamps }, link) => {
       if (stamps) extracts.supply(link, stamps)
-      map.catchUp(link, serials)
+      void map.catchUp(link, serials)
     })
     host.links.on('mine-shared', ({ mines }, link) => {
       extracts.cutDown(mines.filter(({ by }) => extracts.isForeign(by)))
@@ -58,7 +60,7 @@ export class Mine {
     })
     hub.router.on('mine', ({ signed }, sender) => {
       if (signed && !extracts.isForeign(signed.by)) map.learn([signed], null)
-      const serial = map.serialOf(sender.minion ?? '')
+      const serial = map.versionOf(sender.minion ?? '')
       hub.router.reply(sender, { type: 'mine-serial', master: host.membership.key, serial })
     })
   }

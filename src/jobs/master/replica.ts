@@ -1,12 +1,8 @@
-// The pulling half of replication: asks each linked master for what is lacking here, and merges it.
+// Merges what other masters send of the job history into this master's.
 
-import { sleep } from '../../base/clock.ts'
-import { messageOf } from '../../base/errors.ts'
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import { verifyStatement } from '../../fleet/signing.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
-import type { Hub } from '../../net/hub/hub.ts'
-import type { Link } from '../../net/links/link.ts'
 import type { Update } from '../../protocol/history.ts'
 import { type Change, type Job, type Row, rowBytes } from '../../protocol/history.ts'
 import { masterNumberOf, wallMsOf } from '../../protocol/jid.ts'
@@ -17,79 +13,30 @@ import type { Report, Signed } from '../../protocol/statements.ts'
 import type { Write } from '../../store/disk.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
 import { blankProgress, isLater, supersedes, takenRow } from '../rows.ts'
-import { mayServe } from './feed.ts'
 import type { Issuer } from './issuer.ts'
 import { type JobStore, jobBytes } from './job-store.ts'
 import { isGivenUp, lostRow } from './lost-jobs.ts'
 import { openNumbering } from './numbering.ts'
 
-const RETRY_MS = 1000
+/** An update that is being put together from several changes. */
+type Draft = Update & { byId: Map<string, Row> }
 
 export class Replica {
   readonly #host: AgentContext
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
-  /** By link: the id of the pull that it is to answer, or null while its answer is being stored. */
-  readonly #pulls = new Map<Link, number | null>()
-  #lastId = 0
 
-  constructor(host: AgentContext, hub: Hub, jobStore: JobStore, issuer: Issuer) {
+  constructor(host: AgentContext, jobStore: JobStore, issuer: Issuer) {
     this.#host = host
     this.#jobStore = jobStore
     this.#issuer = issuer
-    hub.onMasterLink((link) => {
-      this.#pulls.set(link, 0)
-      this.#pullAll()
-      link.onEnd(() => {
-        this.#pulls.delete(link)
-        this.#pullAll()
-      })
-    })
-    host.links.on('changes', (message, link) => {
-      if (this.#pulls.get(link) === message.id) void this.#receive(message, link)
-    })
   }
 
-  #pullAll(): void {
-    for (const [link, id] of this.#pulls) if (id !== null) this.#pull(link)
-  }
-
-  /** A master's own feed is fetched from that master while there is a link to it, and so only once. */
-  #pull(link: Link): void {
-    if (link.end) return
-    const skip = [...this.#pulls.keys()].filter((other) => other !== link).map(({ remote }) => remote)
-    this.#pulls.set(link, ++this.#lastId)
-    link.send({ type: 'pull', id: this.#lastId, serials: [...this.#jobStore.serials], skip })
-  }
-
-  async #receive(message: MessageOf<'changes'>, link: Link): Promise<void> {
-    const { clock, log, membership } = this.#host
-    this.#pulls.set(link, null)
-    try {
-      await this.#jobStore.exclusively(() => this.#merge(message, link))
-    } catch (error) {
-      log.debug(
-        { peer: membership.idOf(link.remote), cause: messageOf(error) },
-        "cannot store another master's history yet",
-      )
-      await sleep(clock, RETRY_MS)
-    }
-    this.#pull(link)
-  }
-
-  async #merge({ changes, serials }: MessageOf<'changes'>, link: Link): Promise<void> {
-    const { tables, membership } = this.#host
-    const { self, roster } = membership
-    const server = roster.grant(link.remote)
-    if (!self || !server) return
+  async merge({ changes, serials }: MessageOf<'changes'>, server: Grant, mayTake: (origin: Key) => boolean) {
+    const { tables } = this.#host
     const isNews = (origin: Key, serial: number): boolean =>
-      origin !== self.key &&
-      serial > (this.#jobStore.serials.get(origin) ?? 0) &&
-      mayServe(roster, server, self, origin)
-    if (!serials.every(([origin]) => roster.everMaster(origin)))
-      throw new Error('it speaks of a master that is not in the roster yet')
-
-    const updates = new Map<string, Update & { byId: Map<string, Row> }>()
+      serial > (this.#jobStore.serials.get(origin) ?? 0) && mayTake(origin)
+    const updates = new Map<string, Draft>()
     const feed: Write[] = []
     for (const change of changes.filter(({ origin, serial }) => isNews(origin, serial))) {
       const { origin, serial, jid, rows } = change
@@ -118,10 +65,7 @@ export class Replica {
     )
   }
 
-  async #begin(
-    { jid, job: offered }: Change,
-    server: Grant,
-  ): Promise<(Update & { byId: Map<string, Row> }) | undefined> {
+  async #begin({ jid, job: offered }: Change, server: Grant): Promise<Draft | undefined> {
     const { tables, membership } = this.#host
     const [known, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
     const issuer = offered && membership.roster.everMaster(offered.issuer)
@@ -151,11 +95,7 @@ export class Replica {
     )
   }
 
-  async #absorb(
-    update: Update & { byId: Map<string, Row> },
-    { origin, jid, rows, progress }: Change,
-    server: Grant,
-  ): Promise<void> {
+  async #absorb(update: Draft, { origin, jid, rows, progress }: Change, server: Grant): Promise<void> {
     const vouched = this.#vouches(server, update.job)
     const own = update.progress ?? blankProgress()
     update.progress = vouched && progress && isLater(progress, own) ? { ...progress, bytes: own.bytes } : own
@@ -175,7 +115,7 @@ export class Replica {
   }
 
   /** The master that closed a forgotten job may have had results whose entries the issuer's feed no longer holds. */
-  async #giveUpRest({ job, byId }: Update & { byId: Map<string, Row> }): Promise<void> {
+  async #giveUpRest({ job, byId }: Draft): Promise<void> {
     for await (const page of this.#jobStore.rows(job.jid))
       for (const row of page) if (!byId.has(row.id) && row.open) byId.set(row.id, lostRow(row))
     for (const row of byId.values()) if (row.open) byId.set(row.id, lostRow(row))

@@ -7,6 +7,7 @@ import { Handlers } from './handlers.ts'
 import { Link, type LinkKind, TICK_MS } from './link.ts'
 
 type Handled = Exclude<Message, { type: 'heartbeat' | 'goodbye' }>
+export type HandledType = Handled['type']
 
 /** Who may send what. Anything else ends the link. */
 const SENDERS: Record<Handled['type'], LinkKind[]> = {

@@ -1,163 +1,163 @@
 import { batches } from '../../base/batches.ts'
-import type { Clock } from '../../base/clock.ts'
+import { sleep } from '../../base/clock.ts'
+import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import { readStatement } from '../../fleet/signing.ts'
 import type { Message } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
-import type { Signed } from '../../protocol/statements.ts'
+import type { Write } from '../../store/disk.ts'
 import type { Table } from '../../store/table.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Hub } from '../hub/hub.ts'
 import type { Link } from '../links/link.ts'
-import { type Packed, Packer } from './packer.ts'
 
-interface Held<T> {
-  serial: number
-  packed: Packed
-  decoded?: T
+interface Memory<V> {
+  get(key: Key): V | undefined
+  set(key: Key, value: V): void
+  delete(key: Key): void
 }
 
-export interface MapKind<T> {
-  purpose: 'grains' | 'mine'
-  table: Table<Signed>
-  decode(signed: Signed): T
-  /** Whether that master is sent this minion's statement. */
-  isFor(master: Grant | undefined, minion: Key): boolean
-  /** The messages that say what this master has, and that carry what another lacks. */
-  held(serials: [Key, number][]): Message
-  shared(statements: Signed[]): Message
-  /** Hears of the minions that had no statement here before, ahead of the other masters. */
-  onFirst?(keys: Key[]): void
-  /** Hears of each new statement, with the one before it, ahead of the other masters. */
-  onNews?(news: [Key, Signed | undefined][]): void
+export interface MapKind<V> {
+  table: Table<V>
+  write(writes: Write[]): Promise<void> | void
+  /** Once `write` has resolved, only the versions stay in memory. */
+  onDiskOnly?: boolean
+  /** Where the values are kept, if not in a plain `Map`. */
+  memory?: Memory<V>
+  versionOf(value: V): number
+  bytesOf(value: V): number
+  /** Whether that master is sent this host's value. */
+  isFor(master: Grant, key: Key): boolean
+  /** For masters that may have only a part of each value: what this one is sent in place of the whole. */
+  partsFor?(link: Link, keys: Key[]): [Key, V][]
+  /** Tells a new link the versions that are here, which it answers with `catchUp`. Without it, that link is sent all. */
+  held?(versions: [Key, number][], link: Link): Message
+  shared(entries: [Key, V][]): Message
+  /** Hears of each new value, with the one before it, ahead of the other masters. */
+  onNews?(news: [Key, V | undefined][]): void
+  onForget?(key: Key): void
 }
 
-/** A decoded statement takes several times the room, so a very large fleet decodes the rest at each use. */
-const DECODED_MAX = 10_000
+export type MapServices = Pick<AgentContext, 'clock' | 'journal' | 'log' | 'membership'>
+export type MasterLinks = Pick<Hub, 'onMasterLink' | 'router'>
 
-/** The latest statement of one kind by each minion, as it signed it. Masters pass them on, and drop them with the key. */
-export class ReplicatedMap<T> {
-  readonly #host: AgentContext
-  readonly #hub: Hub
-  readonly #kind: MapKind<T>
-  readonly #held = new Map<Key, Held<T>>()
-  readonly #packer = new Packer()
-  #decodedCount = 0
+/** A new master lacks a whole fleet's worth of values, which may have to be read from the disk. */
+const READ_AT_ONCE = 8
+const ROOM_WAIT_MS = 100
 
-  constructor(host: AgentContext, hub: Hub, kind: MapKind<T>) {
+/** A value for each host, of which the highest version wins. Masters pass them on, and drop them with the host's key. */
+export class ReplicatedMap<V> {
+  readonly #host: MapServices
+  readonly #hub: MasterLinks
+  readonly #kind: MapKind<V>
+  readonly #versions = new Map<Key, number>()
+  readonly #values: Memory<V>
+
+  constructor(host: MapServices, hub: MasterLinks, kind: MapKind<V>) {
     this.#host = host
     this.#hub = hub
     this.#kind = kind
-    hub.onMasterLink((link) => link.send(kind.held([...this.#held].map(([key, { serial }]) => [key, serial]))))
+    this.#values = kind.memory ?? new Map()
+    hub.onMasterLink((link) => (kind.held ? link.send(kind.held([...this.#versions], link)) : this.catchUp(link, [])))
     host.membership.onChange((added) => {
-      for (const { record } of added) {
-        if (record.type === 'revocation' && !host.membership.grant(record.key)) this.forget([record.key])
-      }
+      const revoked = added.flatMap(({ record }) => (record.type === 'revocation' ? record.key : []))
+      this.forget(revoked.filter((key) => !host.membership.grant(key)))
     })
   }
 
   async load(): Promise<void> {
-    const { purpose, table } = this.#kind
-    for await (const page of table.readPages((signed) => ({ serial: readStatement(purpose, signed).serial, signed }))) {
-      for (const [key, { serial, signed }] of page) {
-        if (this.#host.membership.grant(key)) this.#held.set(key, { serial, packed: this.#packer.pack(signed) })
-        else this.#host.journal.writeBestEffort([table.delete(key)])
+    const { table, versionOf, onDiskOnly } = this.#kind
+    for await (const page of table.readPages((value) => ({ value, version: versionOf(value) }))) {
+      for (const [key, { value, version }] of page) {
+        this.#versions.set(key, version)
+        if (!onDiskOnly) this.#values.set(key, value)
       }
     }
+    this.forget(this.keys().filter((key) => !this.#host.membership.grant(key)))
   }
 
   keys(): Key[] {
-    return [...this.#held.keys()]
+    return [...this.#versions.keys()]
   }
 
-  /** 0 for a minion that has said nothing. */
-  serialOf(key: Key): number {
-    return this.#held.get(key)?.serial ?? 0
+  /** 0 for a host that has no value. */
+  versionOf(key: Key): number {
+    return this.#versions.get(key) ?? 0
   }
 
-  signedBy(key: Key): Signed | undefined {
-    const held = this.#held.get(key)
-    return held && this.#packer.unpack(held.packed)
+  /** For a map that is kept in memory. */
+  get(key: Key): V | undefined {
+    return this.#values.get(key)
   }
 
-  of(key: Key): T | undefined {
-    const held = this.#held.get(key)
-    if (!held || held.decoded) return held?.decoded
-    const decoded = this.#kind.decode(this.#packer.unpack(held.packed))
-    if (this.#decodedCount < DECODED_MAX) {
-      held.decoded = decoded
-      this.#decodedCount++
-    }
-    return decoded
+  async read(key: Key): Promise<V | undefined> {
+    return this.get(key) ?? (this.#versions.has(key) ? this.#kind.table.get(key) : undefined)
   }
 
-  /** Sends a master what is newer than the serials that it has. */
-  catchUp(link: Link, serials: [Key, number][]): void {
-    const theirs = new Map(serials)
-    this.#send(
-      link,
-      this.keys().filter((key) => this.serialOf(key) > (theirs.get(key) ?? -1)),
-    )
-  }
-
-  /** Takes those that are genuine and new. A null source is the minion itself. */
-  learn(statements: Signed[], source: Link | null): void {
-    const { membership, journal } = this.#host
-    const { purpose, table, onFirst } = this.#kind
-    const first: Key[] = []
-    const replaced: [Key, Signed | undefined][] = []
-    const news = statements.flatMap((signed) => {
-      const known = this.#held.get(signed.by)
-      if (known && Buffer.compare(known.packed.signature, signed.signature) === 0) return []
-      const serial = membership.open(purpose, signed)?.serial ?? -1
-      if (serial <= (known?.serial ?? -1) || !(source || this.#kind.isFor(membership.self, signed.by))) return []
-      if (!known) first.push(signed.by)
-      replaced.push([signed.by, this.signedBy(signed.by)])
-      this.#drop(signed.by)
-      this.#held.set(signed.by, { serial, packed: this.#packer.pack(signed) })
-      journal.writeBestEffort([table.put(signed.by, signed)])
-      return [signed.by]
+  /** Takes the values that are newer, at once, and passes them on. Resolves when the kind's `write` does. */
+  async merge(entries: [Key, V][], source: Link | null, winsTies = false): Promise<void> {
+    const { table, versionOf, onDiskOnly } = this.#kind
+    const news: [Key, V | undefined][] = []
+    const writes = entries.flatMap(([key, value]) => {
+      const [version, known = -1] = [versionOf(value), this.#versions.get(key)]
+      if (version < known || (version === known && !winsTies)) return []
+      news.push([key, this.get(key)])
+      this.#versions.set(key, version)
+      this.#values.set(key, value)
+      return table.put(key, value)
     })
-    onFirst?.(first)
-    if (replaced.length > 0) this.#kind.onNews?.(replaced)
-    this.share(news, (link) => link !== source)
-  }
-
-  share(keys: Key[], wanted: (link: Link) => boolean): void {
-    if (keys.length === 0) return
-    for (const link of this.#hub.router.peers.values())
-      if (link.kind === 'master' && wanted(link)) this.#send(link, keys)
+    if (news.length === 0) return
+    const written = this.#kind.write(writes)
+    const keys = news.map(([key]) => key)
+    this.#kind.onNews?.(news)
+    this.share(keys, (link) => link !== source)
+    await written
+    if (onDiskOnly) for (const [key, value] of entries) if (this.get(key) === value) this.#values.delete(key)
   }
 
   forget(keys: Key[]): void {
-    const held = keys.filter((key) => this.#held.has(key))
-    for (const key of held) this.#drop(key)
-    if (held.length > 0) this.#host.journal.writeEventually(held.map((key) => this.#kind.table.delete(key)))
+    for (const key of keys) {
+      this.#values.delete(key)
+      this.#kind.onForget?.(key)
+      if (this.#versions.delete(key)) this.#host.journal.writeEventually([this.#kind.table.delete(key)])
+    }
   }
 
-  #drop(key: Key): void {
-    const held = this.#held.get(key)
-    if (held) this.#packer.release(held.packed)
-    if (held?.decoded) this.#decodedCount--
-    this.#held.delete(key)
+  share(keys: Key[], wanted: (link: Link) => boolean = () => true): void {
+    if (keys.length === 0) return
+    for (const link of this.#hub.router.peers.values()) {
+      const allowed = link.kind === 'master' && wanted(link) ? this.#allowed(link, keys) : []
+      if (allowed.length > 0) void this.#send(link, allowed)
+    }
   }
 
-  /** Sent a frame at a time, since a new master may lack a whole fleet's worth. */
-  #send(link: Link, keys: Key[]): void {
+  /** Sends a master what is newer than the versions that it has. */
+  async catchUp(link: Link, versions: [Key, number][]): Promise<void> {
+    const theirs = new Map(versions)
+    const newer = this.keys().filter((key) => this.versionOf(key) > (theirs.get(key) ?? -1))
+    try {
+      for (const some of batches(newer, READ_AT_ONCE)) {
+        const keys = link.end ? [] : this.#allowed(link, some)
+        await this.#send(link, keys, await Promise.all(keys.map((key) => this.read(key))))
+      }
+    } catch (error) {
+      this.#host.log.warn({ cause: messageOf(error) }, 'cannot send another master what it lacks')
+    }
+  }
+
+  #allowed(link: Link, keys: Key[]): Key[] {
     const peer = this.#host.membership.grant(link.remote)
-    const statements = keys.flatMap((key) => (this.#kind.isFor(peer, key) && this.signedBy(key)) || [])
-    const parts = [...batches(statements, limits.frameMaxBytes / 8, ({ body }) => body.length)]
-    sendPaced(this.#host.clock, link, parts, this.#kind.shared)
+    return peer ? keys.filter((key) => this.#kind.isFor(peer, key)) : []
   }
-}
 
-/** Makes and sends a message of each part, as fast as the link takes them. */
-export function sendPaced<T>(clock: Clock, link: Link, parts: T[], toMessage: (part: T) => Message): void {
-  while (!link.end && link.wire.backlogBytes < limits.frameMaxBytes) {
-    const part = parts.pop()
-    if (part === undefined) return
-    link.send(toMessage(part))
+  /** As fast as the link takes them. While it has room, they are sent before this returns. */
+  async #send(link: Link, keys: Key[], values = keys.map((key) => this.get(key))): Promise<void> {
+    const entries =
+      this.#kind.partsFor?.(link, keys) ??
+      keys.flatMap((key, at): [Key, V][] => (values[at] ? [[key, values[at]]] : []))
+    for (const some of batches(entries, limits.frameMaxBytes / 8, ([, value]) => 200 + this.#kind.bytesOf(value))) {
+      while (!link.end && link.wire.backlogBytes >= limits.frameMaxBytes) await sleep(this.#host.clock, ROOM_WAIT_MS)
+      link.send(this.#kind.shared(some))
+    }
   }
-  if (parts.length > 0 && !link.end) clock.after(100, () => sendPaced(clock, link, parts, toMessage))
 }

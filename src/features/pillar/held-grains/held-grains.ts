@@ -56,11 +56,8 @@ export class HeldGrains {
     this.accepted.onLearnt = (key) => void this.#settle(key).catch((error) => this.#complain(key, error))
     grains.onNews((news) => this.#hear(news))
     membership.onChange((added) => {
-      for (const { record } of added) {
-        if (record.type !== 'revocation' || membership.grant(record.key)) continue
-        this.accepted.drop(record.key)
-        this.#setWaiting(record.key, [])
-      }
+      for (const { record } of added)
+        if (record.type === 'revocation' && !membership.grant(record.key)) this.#setWaiting(record.key, [])
     })
   }
 

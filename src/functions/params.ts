@@ -50,11 +50,8 @@ export function param<T>(
     }),
     default(plain) {
       const fallback = toValue(plain)
-      // A list or a dict is read anew for each call, which may change it.
-      const kept = typeof fallback === 'object' ? null : read(fallback)
-      const usual = typeof kept?.value === 'object' ? null : kept
       const readOrDefault = (given: Value | undefined) =>
-        read(given) ?? ((given ?? null) === null ? (usual ?? read(fallback)) : null)
+        read(given) ?? ((given ?? null) === null ? read(fallback) : null)
       return { ...base, kind: 'optional', fallback, read: readOrDefault }
     },
   }

@@ -4,14 +4,14 @@ import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { VERSION } from '../../base/version.ts'
 import { type Route, Topology } from '../../fleet/topology.ts'
-import type { MessageOf, Payload, PayloadOf } from '../../protocol/messages.ts'
+import { type MessageOf, Payload, type PayloadOf, readChecked } from '../../protocol/messages.ts'
 import type { Key, Role } from '../../protocol/names.ts'
 import type { Signed } from '../../protocol/statements.ts'
 import { encode } from '../../value/codec.ts'
 import type { AgentContext } from '../agent-context.ts'
 import { Handlers } from '../links/handlers.ts'
 import type { Link } from '../links/link.ts'
-import { openUp, readUpward, sealDown } from '../sealing/payloads.ts'
+import { openUp, sealDown } from '../sealing/payloads.ts'
 
 /** Where a payload came from. Only a seal or a signature proves anything. */
 export interface Sender {
@@ -157,7 +157,7 @@ export class Router {
 
   #arrive({ path, from, to, payload }: MessageOf<'routed'>): void {
     for (const minion of to) this.deliver(minion, payload)
-    const outer = to.length === 0 ? readUpward(payload) : undefined
+    const outer = to.length === 0 ? readChecked(Payload, payload) : undefined
     const box = outer?.type === 'sealed-up' || outer?.type === 'time-wanted' ? outer.box : undefined
     const read = box && from !== null ? openUp(this.#host, from, box) : outer
     try {

@@ -2,7 +2,7 @@
 import { noise } from '@chainsafe/libp2p-noise'
 import { yamux } from '@chainsafe/libp2p-yamux'
 import { tcp } from '@libp2p/tcp'
-import { TCP_OPTIONS } from '../../src/transport/door.ts'
+import { TCP_OPTIONS } from '../../src/transport/connection-gate.ts'
 import type { Layers } from '../../src/transport/libp2p-network.ts'
 import { YAMUX_OPTIONS } from '../../src/transport/muxer.ts'
 import { noiseCrypto } from '../../src/transport/noise-crypto.ts'

@@ -6,7 +6,7 @@ import type { Grant, TokenRecord } from '../protocol/records.ts'
 import type { Claim } from '../protocol/statements.ts'
 import { describeNode, isHub, mayEnrol, serves } from './authority.ts'
 import { fingerprint } from './keys.ts'
-import type { Held, Roster } from './roster.ts'
+import type { Roster, VerifiedRecord } from './roster.ts'
 
 export interface Application {
   claim: Claim
@@ -79,7 +79,7 @@ export function decide(roster: Roster, master: Grant, application: Application, 
 function redeem(
   roster: Roster,
   master: Grant,
-  { record, signed }: Held<TokenRecord>,
+  { record, signed }: VerifiedRecord<TokenRecord>,
   claim: Claim,
   site: string,
 ): Decision {
@@ -98,7 +98,12 @@ function redeem(
   )
 }
 
-function tokenFault(roster: Roster, { record }: Held<TokenRecord>, claim: Claim, wallMs: number): string | undefined {
+function tokenFault(
+  roster: Roster,
+  { record }: VerifiedRecord<TokenRecord>,
+  claim: Claim,
+  wallMs: number,
+): string | undefined {
   if (roster.isTokenRevoked(record.key)) return `the token was revoked. ${NEW_TOKEN}`
   if (wallMs > record.expiresAtMs)
     return `the token expired ${formatDuration(wallMs - record.expiresAtMs)} ago. ${NEW_TOKEN}`

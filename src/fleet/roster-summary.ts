@@ -1,15 +1,15 @@
 // How two nodes find the records that one of them lacks, without listing all.
-import type { Held } from './roster.ts'
+import type { VerifiedRecord } from './roster.ts'
 
 const BUCKETS = 256
 const SUM_BYTES = 8
 
-function bucketOf(held: Held): number {
+function bucketOf(held: VerifiedRecord): number {
   return Buffer.from(held.digest.slice(0, 2), 'base64url').readUInt8(0)
 }
 
 /** For each bucket of digests, their exclusive or. */
-export function summarise(records: Iterable<Held>): Uint8Array {
+export function summarise(records: Iterable<VerifiedRecord>): Uint8Array {
   const sums = Buffer.alloc(BUCKETS * SUM_BYTES)
   for (const held of records) {
     const bytes = Buffer.from(held.digest, 'base64url')
@@ -25,7 +25,7 @@ export function differingBuckets(ours: Uint8Array, theirs: Uint8Array): number[]
   return [...buckets]
 }
 
-export function inBuckets(records: Iterable<Held>, buckets: number[]): Held[] {
+export function inBuckets(records: Iterable<VerifiedRecord>, buckets: number[]): VerifiedRecord[] {
   const wanted = new Set(buckets)
   return wanted.size === 0 ? [] : [...records].filter((held) => wanted.has(bucketOf(held)))
 }

@@ -5,7 +5,7 @@ import type { Signed } from '../protocol/statements.ts'
 import { isFleetMaster, isHub, mayEnrol, maySign } from './authority.ts'
 
 /** A record whose signature has been checked. */
-export interface Held<R extends RosterRecord = RosterRecord> {
+export interface VerifiedRecord<R extends RosterRecord = RosterRecord> {
   digest: string
   signed: Signed
   record: R
@@ -14,8 +14,8 @@ export interface Held<R extends RosterRecord = RosterRecord> {
 }
 
 export interface RosterChange {
-  added: Held[]
-  dropped: Held[]
+  added: VerifiedRecord[]
+  dropped: VerifiedRecord[]
 }
 
 /**
@@ -23,24 +23,24 @@ export interface RosterChange {
  * Any two nodes that hold the same records agree, but for which of two keys holds a contested id.
  */
 export class Roster {
-  readonly founding: Held<Grant>
-  #records = new Map<string, Held>()
+  readonly founding: VerifiedRecord<Grant>
+  #records = new Map<string, VerifiedRecord>()
   /** Every master there has been, since a revoked one's kept records stay valid. */
   #masters = new Map<Key, Grant>()
-  #grants = new Map<Key, Held<Grant>[]>()
-  #current = new Map<Key, Held<Grant>>()
+  #grants = new Map<Key, VerifiedRecord<Grant>[]>()
+  #current = new Map<Key, VerifiedRecord<Grant>>()
   #claimants = new Map<string, Key[]>()
   #minionCounts = new Map<string, number>()
-  #tokens = new Map<Key, Held<TokenRecord>>()
+  #tokens = new Map<Key, VerifiedRecord<TokenRecord>>()
   #revokedTokens = new Set<Key>()
   #revokedAccounts = new Set<string>()
   #addresses = new Map<Key, Addresses>()
-  #aboutHubs = new Set<Held>()
+  #aboutHubs = new Set<VerifiedRecord>()
   readonly #revocations = new Map<Key, { revocation: Revocation; by: Grant }[]>()
   readonly #kept = new Map<Key, Set<string>>()
   readonly #tokenUsers = new Map<Key, Set<Key>>()
 
-  constructor(founding: Held<Grant>) {
+  constructor(founding: VerifiedRecord<Grant>) {
     this.founding = founding
     this.#index(founding, founding.record, [])
   }
@@ -50,16 +50,16 @@ export class Roster {
   }
 
   /** In the order in which another node can accept them. */
-  records(): Iterable<Held> {
+  records(): Iterable<VerifiedRecord> {
     return this.#records.values()
   }
 
   /** What minions hold: enough to tell a master's word, and a relay that has been revoked. */
-  recordsForMinions(): Iterable<Held> {
+  recordsForMinions(): Iterable<VerifiedRecord> {
     return this.#aboutHubs
   }
 
-  concernsMinions(held: Held): boolean {
+  concernsMinions(held: VerifiedRecord): boolean {
     return this.#aboutHubs.has(held)
   }
 
@@ -68,7 +68,7 @@ export class Roster {
     return this.#current.get(key)?.record
   }
 
-  heldGrant(key: Key): Held<Grant> | undefined {
+  heldGrant(key: Key): VerifiedRecord<Grant> | undefined {
     return this.#current.get(key)
   }
 
@@ -127,11 +127,11 @@ export class Roster {
     return Math.min(last + 1, Number.MAX_SAFE_INTEGER)
   }
 
-  token(key: Key): Held<TokenRecord> | undefined {
+  token(key: Key): VerifiedRecord<TokenRecord> | undefined {
     return this.#tokens.get(key)
   }
 
-  tokens(): Iterable<Held<TokenRecord>> {
+  tokens(): Iterable<VerifiedRecord<TokenRecord>> {
     return this.#tokens.values()
   }
 
@@ -170,28 +170,28 @@ export class Roster {
   }
 
   /** Takes a record if its signer had the right. `trusted` is for a revocation from this node's own store. */
-  add(held: Held, trusted = false): RosterChange {
+  add(held: VerifiedRecord, trusted = false): RosterChange {
     const { record } = held
     const signer = this.#signerOf(held) ?? (trusted && record.type === 'revocation' ? this.#formerly(held) : undefined)
-    const dropped: Held[] = []
+    const dropped: VerifiedRecord[] = []
     if (this.has(held.digest) || !signer || !this.#index(held, signer, dropped)) return { added: [], dropped }
     if (record.type === 'revocation' && this.#kept.has(record.key)) this.#rebuild(dropped)
     return { added: [held], dropped }
   }
 
-  #signerOf({ signed, record, digest }: Held): Grant | undefined {
+  #signerOf({ signed, record, digest }: VerifiedRecord): Grant | undefined {
     const signer = this.#masters.get(signed.by)
     const void_ = this.#kept.get(signed.by)?.has(digest) === false
     return signer && !void_ && maySign(signer, record) ? signer : undefined
   }
 
   /** A revocation, once honoured, outlasts its signer, and even the grant that made that signer a master. */
-  #formerly(held: Held): Grant {
+  #formerly(held: VerifiedRecord): Grant {
     return this.#masters.get(held.signed.by) ?? this.founding.record
   }
 
   /** Drops what a revoked master signed and its revocation does not keep, and all that rested on that. */
-  #rebuild(dropped: Held[]): void {
+  #rebuild(dropped: VerifiedRecord[]): void {
     const records = [...this.#records.values()]
     this.#records = new Map()
     this.#masters = new Map()
@@ -214,13 +214,13 @@ export class Roster {
     }
   }
 
-  #hold(held: Held, aboutHub: boolean): true {
+  #hold(held: VerifiedRecord, aboutHub: boolean): true {
     this.#records.set(held.digest, held)
     if (aboutHub) this.#aboutHubs.add(held)
     return true
   }
 
-  #index(held: Held, signer: Grant, dropped: Held[]): boolean {
+  #index(held: VerifiedRecord, signer: Grant, dropped: VerifiedRecord[]): boolean {
     const { record } = held
     switch (record.type) {
       case 'grant':
@@ -274,13 +274,13 @@ export class Roster {
    * Chooses the key's grant afresh: one from a master of the fleet, else one of the site that granted it first, so
    * that no site master can take another's minion. Among those, the newest.
    */
-  #settle(key: Key, dropped: Held[]): void {
-    const live: Held<Grant>[] = []
+  #settle(key: Key, dropped: VerifiedRecord[]): void {
+    const live: VerifiedRecord<Grant>[] = []
     for (const held of this.#grants.get(key) ?? []) {
       if (!this.#isRevoked(held.record)) live.push(held)
       else if (!held.record.master && this.#records.delete(held.digest)) dropped.push(held)
     }
-    const rank = ({ signed, record }: Held<Grant>): number =>
+    const rank = ({ signed, record }: VerifiedRecord<Grant>): number =>
       isFleetMaster(this.#masters.get(signed.by)) ? 2 : Number(record.site === live[0]?.record.site)
     const [next] = live.toSorted((a, b) => rank(b) - rank(a) || b.record.generation - a.record.generation)
     const before = this.grant(key)

@@ -11,7 +11,7 @@ import type { Dict, Value } from '../value/value.ts'
 import { compileCompound, compoundWords, OPERATORS } from './target-compound.ts'
 import { compileDataMatch } from './target-data.ts'
 
-export interface Candidate {
+export interface TargetCandidate {
   id: string
   site: string
   /** Read only when the target needs it, so it may be a lazy getter. */
@@ -21,9 +21,9 @@ export interface Candidate {
 
 export interface Matcher {
   /** Keeps the candidates' order. Throws a usage error if a regular expression takes too long. */
-  select<T extends Candidate>(candidates: Iterable<T>): T[]
+  select<T extends TargetCandidate>(candidates: Iterable<T>): T[]
   /** Those whose pillar may decide whether they match. For the rest, `select` needs none. */
-  undecided<T extends Candidate>(candidates: T[]): T[]
+  undecided<T extends TargetCandidate>(candidates: T[]): T[]
   /** For a list: its ids, deduplicated, so that the master can look them up and report unknown ones. */
   listed: string[] | null
   /** For a glob with no wildcard: that id. */
@@ -32,7 +32,7 @@ export interface Matcher {
   usesPillar: boolean
 }
 
-type Test = (candidate: Candidate) => boolean
+type Test = (candidate: TargetCandidate) => boolean
 
 /** Salt's `tgt_type` for each letter of a compound target. */
 const TYPES: Record<string, string> = {
@@ -60,7 +60,7 @@ export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, st
   const usesGrains = uses('grain', 'grain_pcre', 'ipcidr')
   const usesPillar = uses('pillar', 'pillar_pcre')
 
-  function select<T extends Candidate>(candidates: Iterable<T>): T[] {
+  function select<T extends TargetCandidate>(candidates: Iterable<T>): T[] {
     const inSite = [...candidates].filter((candidate) => site === null || candidate.site === site)
     if (!compiler.mayBeSlow) return inSite.filter(test)
     // Lazy getters run first: their time is not the expression's fault, and they must not be stopped half-way.
@@ -75,7 +75,7 @@ export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, st
   }
 
   /** Tries every way in which the terms that read the pillar could come out. */
-  function undecided<T extends Candidate>(candidates: T[]): T[] {
+  function undecided<T extends TargetCandidate>(candidates: T[]): T[] {
     const inSite = candidates.filter((candidate) => site === null || candidate.site === site)
     if (compiler.pillarTerms > ASSUMED_TERMS_MAX) return inSite
     try {

@@ -4,7 +4,7 @@ import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
 
 /** What is known of the way up from one master or relay. All times are this master's. */
-interface Way {
+interface Hop {
   askedMs: number
   /** When the oldest question that has no echo was asked, or null with none. */
   awaitedMs: number | null
@@ -29,7 +29,7 @@ export class Backlogs {
   own = { oldestMs: Number.POSITIVE_INFINITY, shedMs: LONG_AGO }
   readonly #host: AgentContext
   readonly #router: Router
-  readonly #ways = new Map<Key, Way>()
+  readonly #ways = new Map<Key, Hop>()
 
   constructor(host: AgentContext, router: Router) {
     this.#host = host
@@ -61,7 +61,7 @@ export class Backlogs {
    * What has become of the answers that had reached `node` by `sinceMs`. A node that sends nothing for `timeoutMs`, or
    * misses its heartbeat, is not busy but silent, and nothing behind it is waited for.
    */
-  of(node: Key, sinceMs: number, timeoutMs: number): Backlog {
+  of(node: Key, sinceMs: number, timeoutMs: number): BacklogStatus {
     const nowMs = this.#host.clock.now()
     const hops = this.#router.routes.get(node)?.path.slice(1) ?? []
     const ways = hops.flatMap((hop) =>
@@ -86,8 +86,8 @@ export class Backlogs {
     return this.own.oldestMs <= arrivedMs ? 'unread' : 'read'
   }
 
-  #ask(node: Key, sinceMs: number, nowMs: number): Way {
-    const way = this.#ways.get(node) ?? newWay()
+  #ask(node: Key, sinceMs: number, nowMs: number): Hop {
+    const way = this.#ways.get(node) ?? newHop()
     this.#ways.set(node, way)
     const isSettled = way.readUpToMs >= sinceMs && !way.shedding
     if (isSettled || (way.askedMs >= sinceMs && nowMs - way.askedMs < ECHO_MS)) return way
@@ -98,7 +98,7 @@ export class Backlogs {
   }
 }
 
-function newWay(): Way {
+function newHop(): Hop {
   return {
     askedMs: LONG_AGO,
     awaitedMs: null,
@@ -110,7 +110,7 @@ function newWay(): Way {
 }
 
 /** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
-export type Backlog = 'read' | 'unread' | 'shed' | 'dead'
+export type BacklogStatus = 'read' | 'unread' | 'shed' | 'dead'
 
 /** What has become of an answer that the minion gave by `sinceMs`, if it gave one. */
-export type BacklogOf = (key: Key, sinceMs: number, timeoutMs: number) => Backlog
+export type BacklogOf = (key: Key, sinceMs: number, timeoutMs: number) => BacklogStatus

@@ -8,7 +8,7 @@ import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
-import type { Tenancies } from './tenancies.ts'
+import type { TenancyArbiter } from './tenancy-arbiter.ts'
 
 export interface Outage {
   sinceMs: number
@@ -27,16 +27,22 @@ export class Explainer {
   readonly #router: Router
   readonly #presence: Presence
   readonly #outages: Map<Key, Outage>
-  readonly #tenancies: Tenancies
+  readonly #tenancyArbiter: TenancyArbiter
   readonly #texts = new Map<Key, string>()
   #hubs: Map<string, Grant[]> | undefined
 
-  constructor(host: AgentContext, router: Router, presence: Presence, outages: Map<Key, Outage>, tenancies: Tenancies) {
+  constructor(
+    host: AgentContext,
+    router: Router,
+    presence: Presence,
+    outages: Map<Key, Outage>,
+    tenancyArbiter: TenancyArbiter,
+  ) {
     this.#host = host
     this.#router = router
     this.#presence = presence
     this.#outages = outages
-    this.#tenancies = tenancies
+    this.#tenancyArbiter = tenancyArbiter
     host.membership.onChange(() => {
       this.#hubs = undefined
       this.refresh()
@@ -50,7 +56,7 @@ export class Explainer {
   explain(key: Key): string {
     const { clock, membership, startedMs } = this.#host
     const link = this.#presence.links(key).at(-1)
-    if (link && !this.#tenancies.isSettled(key))
+    if (link && !this.#tenancyArbiter.isSettled(key))
       return 'it has linked, but has yet to show that it is the only agent with its key'
     if (link) return this.#unanswered(link.node)
     const absence = this.#presence.absence(key)
@@ -97,7 +103,7 @@ export class Explainer {
   /** Names both agents, if two run on this key. */
   clone(key: Key): string | undefined {
     const id = this.#host.membership.idOf(key)
-    const [tenant, rival] = this.#tenancies.clones(key) ?? []
+    const [tenant, rival] = this.#tenancyArbiter.clones(key) ?? []
     if (rival) return `${id} is a clone: agents at ${tenant} and ${rival} run on one key, and only the first gets jobs`
     const links = this.#presence.links(key)
     const newest = links.at(-1)

@@ -9,10 +9,10 @@ import type { PayloadOf } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
 import type { Mark } from '../protocol/tenancy.ts'
-import type { Backlog, BacklogOf } from './backlogs.ts'
+import type { BacklogOf, BacklogStatus } from './backlogs.ts'
 import { Backlogs } from './backlogs.ts'
 import { Explainer, type Outage } from './explainer.ts'
-import { Tenancies } from './tenancies.ts'
+import { TenancyArbiter } from './tenancy-arbiter.ts'
 
 const ASK_AGAIN_MS = 1000
 const SAVE_AFTER_MS = 1000
@@ -22,7 +22,7 @@ export class PresenceTracker implements Whereabouts {
   readonly presence: Presence
   readonly explainer: Explainer
   readonly backlogs: Backlogs
-  readonly tenancies: Tenancies
+  readonly tenancyArbiter: TenancyArbiter
   /** Hears each node's whole census before it counts, with the last mark that the node had of this master. */
   onCounted: ((node: Key, mark: Mark | undefined) => void) | undefined
   /** The masters and relays that have gone out of reach since this master started. */
@@ -44,8 +44,8 @@ export class PresenceTracker implements Whereabouts {
     this.#router = router
     this.presence = new Presence(host.nonce)
     this.backlogs = new Backlogs(host, router)
-    this.tenancies = new Tenancies(host, router, this.presence, (key) => this.#tell(new Set([key])))
-    this.explainer = new Explainer(host, router, this.presence, this.outages, this.tenancies)
+    this.tenancyArbiter = new TenancyArbiter(host, router, this.presence, (key) => this.#tell(new Set([key])))
+    this.explainer = new Explainer(host, router, this.presence, this.outages, this.tenancyArbiter)
     this.#askAgain = new Alarm(host.clock, () => this.#ask())
     this.#save = new Alarm(host.clock, () => this.save())
     router.onRoutes(() => this.#routed())
@@ -58,8 +58,8 @@ export class PresenceTracker implements Whereabouts {
 
   async load(): Promise<void> {
     const { tables, membership, clock, startedMs } = this.#host
-    await this.tenancies.load()
-    for (const [key, { node, address, version, ended }] of await tables.sightings.all()) {
+    await this.tenancyArbiter.load()
+    for (const [key, { node, address, version, ended }] of await tables.lastSeen.all()) {
       if (!membership.grant(key)) continue
       const sinceMs = ended ? Math.min(startedMs, clock.now() - (clock.wall() - ended.atMs)) : startedMs
       const doubtUntilMs = ended ? sinceMs : clock.now() + limits.doubtMs
@@ -82,8 +82,8 @@ export class PresenceTracker implements Whereabouts {
   /** As `absence`, but a minion counts only once it is settled which agent runs the jobs of its key. */
   unavailability(key: Key): Absence | undefined {
     const link = this.presence.links(key).at(-1)
-    if (!link || this.tenancies.isSettled(key)) return this.absence(key)
-    if (this.#host.clock.now() - link.sinceMs > limits.resendMs) this.tenancies.remind(key)
+    if (!link || this.tenancyArbiter.isSettled(key)) return this.absence(key)
+    if (this.#host.clock.now() - link.sinceMs > limits.resendMs) this.tenancyArbiter.remind(key)
     return { ...neverLinked(link.sinceMs), doubtUntilMs: link.sinceMs + limits.doubtMs }
   }
 
@@ -91,7 +91,7 @@ export class PresenceTracker implements Whereabouts {
     return this.explainer.explain(key)
   }
 
-  backlog(key: Key, sinceMs: number, timeoutMs: number): Backlog {
+  backlog(key: Key, sinceMs: number, timeoutMs: number): BacklogStatus {
     const link = this.presence.links(key).at(-1)
     return link ? this.backlogs.of(link.node, sinceMs, timeoutMs) : 'read'
   }
@@ -131,14 +131,14 @@ export class PresenceTracker implements Whereabouts {
     const { tables, journal } = this.#host
     journal.writeBestEffort(
       [...this.#unsaved].map((key) => {
-        const sighting = this.#sighting(key)
-        return sighting ? tables.sightings.put(key, sighting) : tables.sightings.delete(key)
+        const lastSeen = this.#lastSeen(key)
+        return lastSeen ? tables.lastSeen.put(key, lastSeen) : tables.lastSeen.delete(key)
       }),
     )
     this.#unsaved.clear()
   }
 
-  #sighting(key: Key): LastSeen | undefined {
+  #lastSeen(key: Key): LastSeen | undefined {
     const { clock } = this.#host
     const link = this.presence.links(key).at(-1)
     if (link) return { node: link.node, address: link.address, version: link.version, ended: null }
@@ -155,7 +155,7 @@ export class PresenceTracker implements Whereabouts {
     const grant = membership.grant(key)
     if (!grant) {
       this.presence.forget(key)
-      this.tenancies.forget(key)
+      this.tenancyArbiter.forget(key)
       this.skewsMs.delete(key)
       this.#note([key])
     } else if (grant.roles.includes('minion') && governs(membership.self, grant.site)) {
@@ -215,7 +215,7 @@ export class PresenceTracker implements Whereabouts {
       return host !== undefined && grant !== undefined && (key === node || serves(host, grant.site))
     }
     const attached = payload.attached.filter(plausible)
-    for (const attachment of attached) this.tenancies.linked(attachment)
+    for (const attachment of attached) this.tenancyArbiter.linked(attachment)
     const departed = payload.departed.filter(plausible)
     this.#moved(this.presence.heard(node, { ...payload, attached, departed }, clock.now()))
     this.#askAgain.after(ASK_AGAIN_MS)

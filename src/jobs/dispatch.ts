@@ -22,7 +22,7 @@ export interface Offer {
 }
 
 /** The caller syncs `rows` and `progress`, and only then sends `offers` or shows anything. */
-export interface Step {
+export interface DispatchStep {
   rows: Row[]
   progress: Progress | null
   offers: Offer[]
@@ -134,7 +134,7 @@ export class Dispatch {
   }
 
   /** What has been decided since the last call. */
-  drain(nowMs: number): Step {
+  drain(nowMs: number): DispatchStep {
     const rows = [...this.#rows.values()]
     const offers = [...this.#offers.values()]
     const changed = this.#changed || rows.length > 0

@@ -48,8 +48,8 @@ export function notePillar(pillar: Dict, host: Host): Promise<void> {
   return oneAtATime(fileOf(host), async () => {
     const whitelist = whitelistOf(pillar)
     if (JSON.stringify(whitelist) === JSON.stringify(await pillarWhitelist(host))) return
-    const { landFile } = await import('../os/files/content.ts')
-    if (whitelist) await landFile(fileOf(host), Readable.from([Buffer.from(whitelist.join('\n'))]))
+    const { writeDurably } = await import('../os/files/content.ts')
+    if (whitelist) await writeDurably(fileOf(host), Readable.from([Buffer.from(whitelist.join('\n'))]))
     else await rm(fileOf(host), { force: true })
     lastSaid.set(host.grainSource, whitelist)
   })

@@ -111,7 +111,7 @@ interface Script {
 /** Runs a private copy, which only the user that runs it can read. */
 async function runScript({ name, content, argv }: Script, options: CommandOptions, context: FunctionContext) {
   // It has its copy already.
-  if (context.custody?.bequest?.isInherited) return runCommand([], { ...options, spool: context.spool }, context)
+  if (context.processTracker?.handoff?.isInherited) return runCommand([], { ...options, spool: context.spool }, context)
   const user = options.runas ? await requireUser(options.runas, context) : undefined
   const dir = await mkdtemp(join(tmpdir(), 'muster-script-'))
   try {
@@ -142,7 +142,7 @@ export const script = declare({
   help: 'Run a script from salt://, the web or the minion, and return as cmd.run_all does.',
   params: { source: text(), args: commandLine().optional(), ...commandParams, template },
   async run({ source, args, ...options }, context) {
-    const isStarted = context.custody?.bequest?.isInherited
+    const isStarted = context.processTracker?.handoff?.isInherited
     const raw = isStarted ? Buffer.alloc(0) : await readSource(source, options.saltenv ?? 'base', context)
     const content = options.template ? Buffer.from(await render(fileText(raw, source), options, context)) : raw
     const argv = (copy: string) => [...interpreterFor(copy, content), copy, ...words(args)]

@@ -66,7 +66,7 @@ export function createExecutor(
   async function attempt(call: Call, job: Job): Promise<Execution> {
     try {
       job.secrets.begin(call)
-      if (job.jid !== null && !job.custody?.bequest?.isInherited) await guardJob(call.fun, job)
+      if (job.jid !== null && !job.processTracker?.handoff?.isInherited) await guardJob(call.fun, job)
       return await invoke(call.fun, (found) => bindCall(found, call), job)
     } catch (error) {
       return thrown(error, job)

@@ -1,7 +1,7 @@
 // Bounds a listener's connections so that those which ask nothing keep no one out, as they do under `maxConnections`.
 import type { Server } from 'node:http'
 import type { Socket } from 'node:net'
-import { Shares, sourceOf } from '../base/shares.ts'
+import { FairPool, sourceOf } from '../base/fair-pool.ts'
 import { openFilesMax } from '../os/open-files.ts'
 
 /** Of the open files, so that three such listeners leave links their half. */
@@ -15,7 +15,7 @@ export class Connections {
   readonly #most: number
   /** In the order in which they came, each with whether it waits for an answer now. */
   readonly #all = new Map<Socket, () => boolean>()
-  readonly #shares = new Shares<Socket>()
+  readonly #pool = new FairPool<Socket>()
 
   constructor(most: number) {
     this.#most = Math.min(most, Math.floor(openFilesMax() * FILES_SHARE))
@@ -28,7 +28,7 @@ export class Connections {
     spare?.destroy()
     if (spare === socket) return false
     this.#all.set(socket, () => false)
-    this.#shares.add(socket, sourceOf(socket.remoteAddress ?? ''))
+    this.#pool.add(socket, sourceOf(socket.remoteAddress ?? ''))
     socket.once('close', () => this.#forget(socket))
     return true
   }
@@ -37,7 +37,7 @@ export class Connections {
   keep(socket: Socket, isServed: () => boolean): void {
     if (!this.#all.delete(socket)) return
     this.#all.set(socket, isServed)
-    this.#shares.add(socket, sourceOf(socket.remoteAddress ?? ''))
+    this.#pool.add(socket, sourceOf(socket.remoteAddress ?? ''))
   }
 
   #spare(): Socket | undefined {
@@ -46,7 +46,7 @@ export class Connections {
       if (left-- <= 0) break
       if (socket.bytesRead === 0) return socket
     }
-    const crowding = this.#shares.firstToGo()
+    const crowding = this.#pool.firstToGo()
     if (crowding && !this.#all.get(crowding)?.()) return crowding
     for (const [socket, isServed] of this.#all) if (!isServed()) return socket
     return undefined
@@ -54,7 +54,7 @@ export class Connections {
 
   #forget(socket: Socket): void {
     this.#all.delete(socket)
-    this.#shares.delete(socket)
+    this.#pool.delete(socket)
   }
 }
 

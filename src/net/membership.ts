@@ -1,6 +1,6 @@
 import { MusterError } from '../base/errors.ts'
 import { governs, isFleetMaster, isHub } from '../fleet/authority.ts'
-import { type Held, Roster, type RosterChange } from '../fleet/roster.ts'
+import { Roster, type RosterChange, type VerifiedRecord } from '../fleet/roster.ts'
 import {
   digestOf,
   NO_FLEET,
@@ -38,7 +38,7 @@ const SIGNERS = {
 } satisfies Partial<Record<Purpose, Role[]>>
 
 /** `source` is the peer that the records came from, if any. */
-type Listener = (added: Held[], source: Key | null) => void
+type Listener = (added: VerifiedRecord[], source: Key | null) => void
 
 /** This node's place in the fleet: its copy of the roster, and the signatures that rest on it. */
 export class Membership {

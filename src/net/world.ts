@@ -7,7 +7,7 @@ import type { Settings } from '../config/settings.ts'
 import type { Signatures, Signer } from '../fleet/keys.ts'
 import type { Cipher } from '../fleet/sealing.ts'
 import type { Executor } from '../functions/executor.ts'
-import type { AgentCustody } from '../os/processes/custody.ts'
+import type { AgentProcessTracker } from '../os/processes/process-tracker.ts'
 import type { Message } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Quarantine } from '../store/damage.ts'
@@ -15,7 +15,7 @@ import type { Disk } from '../store/disk.ts'
 import type { Provenance } from '../store/store-stamp.ts'
 import type { Bulk } from './bulk/bulk.ts'
 
-export interface Ear {
+export interface WireHandler {
   /** Bytes have come, perhaps only part of a message. */
   heard(): void
   message(message: Message): void
@@ -29,7 +29,7 @@ export interface Wire {
   readonly address: string
   /** What has been sent but has not left. */
   readonly backlogBytes: number
-  listen(ear: Ear): void
+  listen(handler: WireHandler): void
   send(message: Message): void
   /** Keeps the connection of a key that has no grant, while it waits for one. */
   park(): void
@@ -95,7 +95,7 @@ export interface World {
   bulk?: Bulk
   quarantine?: Quarantine
   /** Absent in a world that has no real processes. */
-  custody?: AgentCustody
+  processTracker?: AgentProcessTracker
   createExecutor(settings: Settings): Executor
   /** What `auto_accept`, `autosign_file` and `autoreject_file` make of an id. */
   keyPolicy(id: string): 'accept' | 'reject' | null

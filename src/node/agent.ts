@@ -18,7 +18,7 @@ import { chacha20Poly1305 } from '../fleet/sealing.ts'
 import { parseToken } from '../fleet/token.ts'
 import { serveControl } from '../net/control/socket.ts'
 import type { World } from '../net/world.ts'
-import { takeCustody } from '../os/processes/leftovers.ts'
+import { recoverProcesses } from '../os/processes/leftovers.ts'
 import { quarantineIn } from '../store/quarantine.ts'
 import { Libp2pNetwork } from '../transport/libp2p-network.ts'
 import { loadCapabilities } from './capabilities.ts'
@@ -69,7 +69,7 @@ export async function startAgent(
     undo.push(close)
     const released = new AbortController()
     undo.push(() => released.abort())
-    const custody = await takeCustody(settings.dataDir, released.signal, log)
+    const processTracker = await recoverProcesses(settings.dataDir, released.signal, log)
     const identity = ed25519.signer(seed)
     const clock = new SystemClock()
     undo.push(() => clock.stop())
@@ -80,7 +80,7 @@ export async function startAgent(
     const capabilities = await loadCapabilities(settings.roles, features)
     const world: World = {
       bulk,
-      custody,
+      processTracker,
       quarantine: quarantineIn(settings.dataDir),
       clock,
       random: randomBytes,
@@ -100,7 +100,7 @@ export async function startAgent(
       ownAddress,
     }
     const node: Node = await openNode(adapt(world), settings, capabilities, fail)
-    await Promise.all([...custody.inherited].map((unclaimed) => unclaimed.end()))
+    await Promise.all([...processTracker.inherited].map((unclaimed) => unclaimed.end()))
     // The socket closes only after running jobs have had their grace, since they may use it.
     const socket: { close?(): Promise<void>; closeMetrics?(): Promise<void> } = {}
     undo.push(

@@ -5,7 +5,7 @@ import type { NodeContext } from '../features/context.ts'
 import type { Rpc } from '../features/rpc.ts'
 import { needsMaster } from '../features/rpc.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
-import type { Understood } from '../net/rpc/server.ts'
+import type { AcceptedRequest } from '../net/rpc/server.ts'
 import type { AskingMinion, Caller, LimitedUser } from '../protocol/control/caller.ts'
 import { Denied, minionCaller, ownersOnly } from '../protocol/control/caller.ts'
 import type { Tagged } from '../protocol/control/rpc.ts'
@@ -53,7 +53,7 @@ export class Dispatcher {
   }
 
   /** On a master. Undefined for a request that it cannot read, which the minion then takes to another. */
-  understand(asked: Tagged, minion: AskingMinion): Understood | undefined {
+  understand(asked: Tagged, minion: AskingMinion): AcceptedRequest | undefined {
     const rpc = this.#declared.requests.get(asked.type)
     if (!rpc || !v.is(rpc.request, asked)) return undefined
     return {

@@ -12,13 +12,13 @@ import { JobControl } from '../jobs/master/job-control.ts'
 import { JobSender } from '../jobs/master/job-sender.ts'
 import { JobStore } from '../jobs/master/job-store.ts'
 import { MarkExchange } from '../jobs/master/mark-exchange.ts'
+import { repairHistory } from '../jobs/master/repair-history.ts'
 import { Replica } from '../jobs/master/replica.ts'
 import { ReportReceiver } from '../jobs/master/report-receiver.ts'
 import { Restoration } from '../jobs/master/restoration.ts'
 import { Retention } from '../jobs/master/retention.ts'
 import { Retries } from '../jobs/master/retries.ts'
 import { Selection } from '../jobs/master/selection.ts'
-import { mendHistory } from '../jobs/master/stand-ins.ts'
 import type { AgentContext } from '../net/agent-context.ts'
 import type { Hub } from '../net/hub/hub.ts'
 import { Mesh } from '../net/replication/mesh.ts'
@@ -43,7 +43,7 @@ export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher,
   const grains = new Grains(host, hub, presenceTracker)
   const selection = new Selection(host, grains, presenceTracker, hooks)
   const jobSender = new JobSender(host, router, presenceTracker.presence, {
-    fence: (keys) => presenceTracker.tenancies.fence(keys),
+    fence: (keys) => presenceTracker.tenancyArbiter.fence(keys),
     mark: () => restoration.mark(),
   })
   const issuer: Issuer = new Issuer(host, jobStore, presenceTracker, jobSender)
@@ -60,7 +60,7 @@ export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher,
     serve: (request, signal, caller) => dispatcher.serve(request, signal, caller),
 
     async load() {
-      mendHistory(host)
+      repairHistory(host)
       await restoration.load()
       await jobStore.load(restoration.serialFloor)
       for (const part of [presenceTracker, grains, ...master.ownParts]) await part.load?.()

@@ -85,7 +85,7 @@ export async function openNode(
       ...(journal.failure ? [`this host cannot write to its disk: ${journal.failure}`] : []),
       ...(host.tables.damage?.warnings() ?? []),
       ...node.configWarnings,
-      ...[hub, minion?.tenure, minion?.grains, ...ownParts, membership.self && master].flatMap(
+      ...[hub, minion?.tenancyBidder, minion?.grains, ...ownParts, membership.self && master].flatMap(
         (part) => part?.warnings?.() ?? [],
       ),
     ],

@@ -27,7 +27,7 @@ export function textOf(value: Value): string {
 }
 
 /** The return, or the words that scripts look for in its place. */
-export function returnOrExcuse(target: TargetView): Value {
+export function returnOrPlaceholder(target: TargetView): Value {
   return hasReturned(target) ? readValue(target.value) : didNotReturn(target.outcome, target.reason)
 }
 

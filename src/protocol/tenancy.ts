@@ -41,7 +41,7 @@ export const OwnLineage = v.object({ ...Lineage.entries, stopped: v.boolean() })
 export type OwnLineage = v.InferOutput<typeof OwnLineage>
 
 /** The most that a master's monotonic clock, and its wall clock, can have been ahead of the system's monotonic one. */
-export const Lead = v.object({
+export const ClockOffset = v.object({
   boot: Id,
   atMs: Milliseconds,
   aheadMs: Milliseconds,
@@ -49,7 +49,7 @@ export const Lead = v.object({
   /** The master's wall clock as it told it, and so the least that it was at `atMs`. */
   wallMs: v.optional(Milliseconds),
 })
-export type Lead = v.InferOutput<typeof Lead>
+export type ClockOffset = v.InferOutput<typeof ClockOffset>
 
 /** A minion's bid to be the one agent that runs a master's jobs under its key. */
 export const Bid = v.object({

@@ -55,9 +55,9 @@ export class JobSecrets {
         }),
       spool: spool && {
         scratchPath: () => spool.scratchPath(),
-        standIn: (part) => {
+        placeholder: (part) => {
           this.#large.push(part)
-          return spool.standIn(part)
+          return spool.placeholder(part)
         },
       },
       askMaster: (request) => this.#ask(request),

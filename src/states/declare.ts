@@ -17,7 +17,7 @@ export interface RunMemory {
   packageListsAreFresh: boolean
   sources: LookAhead
   /** What would end the agent, and so waits until every state has run. */
-  lastly: (() => Promise<unknown>)[]
+  atEnd: (() => Promise<unknown>)[]
 }
 
 /** It does not say whether this is a test run: only the runner knows. */

@@ -20,7 +20,7 @@ export interface Finding {
   bytes: Uint8Array
   cause: string
   /** What takes its place, if anything does. */
-  standIn: Uint8Array | null
+  replacement: Uint8Array | null
   /** The agent cannot keep its promises without it. */
   isVital: boolean
 }
@@ -68,7 +68,7 @@ export class Damage implements Disk {
   }
 
   /** Never rejects. If the disk takes no write, the record stays, and is set aside when it is next read. */
-  async setAside({ key, bytes, cause, standIn, isVital }: Finding): Promise<void> {
+  async setAside({ key, bytes, cause, replacement, isVital }: Finding): Promise<void> {
     const name = nameOf(key, bytes, isVital)
     if (!this.#found.has(name)) {
       this.#found.set(name, { key, isKept: false })
@@ -83,7 +83,7 @@ export class Damage implements Disk {
       await this.#journal.commit([], false)
       const [now] = await this.#disk.getMany([key])
       if (now && Buffer.compare(now, bytes) === 0 && this.#leaving.has(key))
-        await this.#journal.commit([{ key, value: standIn }], false)
+        await this.#journal.commit([{ key, value: replacement }], false)
     } catch (error) {
       this.#log.debug({ key, cause: messageOf(error) }, 'cannot set a damaged record aside now')
     } finally {

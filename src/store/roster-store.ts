@@ -28,10 +28,10 @@ export class RosterStore {
   /** In their order. `read` throws on a body that is damaged. Throws if a record that may have revoked a key is lost. */
   async load<R>(read: (signed: Signed) => R): Promise<{ order: number; signed: Signed; record: R }[]> {
     const { roster, rosterCopy } = this.#tables
-    roster.mendWith((key) => rosterCopy.sound(key, read), {
+    roster.repairWith((key) => rosterCopy.getIntact(key, read), {
       isVital: (key, bytes) => key === sortable(0) || !GIVES_ONLY.test(Buffer.from(bytes).toString('latin1')),
     })
-    rosterCopy.mendWith((key) => roster.sound(key))
+    rosterCopy.repairWith((key) => roster.getIntact(key))
     const held: { order: number; signed: Signed; record: R }[] = []
     for await (const page of roster.readPages((signed) => ({ signed, record: read(signed) })))
       for (const [order, found] of page) if (/^\d+$/.test(order)) held.push({ order: Number(order), ...found })

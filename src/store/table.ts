@@ -12,8 +12,8 @@ interface Range {
   reverse?: boolean
 }
 
-interface Mending<T> {
-  standIn(key: string): T | undefined | Promise<T | undefined>
+interface Repair<T> {
+  replacement(key: string): T | undefined | Promise<T | undefined>
   /** For a record that has no stand-in: whether the agent may not go on without it. */
   isVital?(key: string, bytes: Uint8Array): boolean
 }
@@ -30,7 +30,7 @@ export class Table<T> {
   readonly #prefix: string
   readonly #schema: v.GenericSchema<unknown, T>
   readonly #damage: Damage | undefined
-  #mending: Mending<T> | undefined
+  #repair: Repair<T> | undefined
 
   constructor(disk: Disk, name: string, schema: v.GenericSchema<unknown, T>) {
     this.#disk = disk
@@ -40,8 +40,8 @@ export class Table<T> {
     this.#damage?.probes.push(() => this.#readNewest())
   }
 
-  mendWith(standIn: Mending<T>['standIn'], more: Omit<Mending<T>, 'standIn'> = {}): void {
-    this.#mending = { standIn, ...more }
+  repairWith(replacement: Repair<T>['replacement'], more: Omit<Repair<T>, 'replacement'> = {}): void {
+    this.#repair = { replacement, ...more }
   }
 
   put(key: string, record: T): Write {
@@ -72,7 +72,7 @@ export class Table<T> {
   }
 
   /** Undefined also for a damaged record, or one on which `check` throws. It sets nothing aside, so a stand-in may ask. */
-  async sound(key: string, check: (record: T) => unknown = asItIs): Promise<T | undefined> {
+  async getIntact(key: string, check: (record: T) => unknown = asItIs): Promise<T | undefined> {
     const [value] = await this.#disk.getMany([this.#prefix + key])
     try {
       const record = value && this.#decode(value)
@@ -100,8 +100,8 @@ export class Table<T> {
         try {
           records.push([key, open(this.#decode(value))])
         } catch (error) {
-          const standIn = await this.#setAside(key, value, error)
-          if (standIn !== undefined) records.push([key, open(standIn)])
+          const replacement = await this.#setAside(key, value, error)
+          if (replacement !== undefined) records.push([key, open(replacement)])
         }
       }
       if (records.length > 0) yield records
@@ -109,7 +109,7 @@ export class Table<T> {
   }
 
   /** As `sound`, for the nearest record before a key. */
-  async soundBefore(key: string): Promise<T | undefined> {
+  async intactBefore(key: string): Promise<T | undefined> {
     for await (const page of this.#disk.scan({ prefix: this.#prefix, after: this.#prefix + key, reverse: true })) {
       for (const [, value] of page) {
         try {
@@ -135,16 +135,16 @@ export class Table<T> {
   }
 
   async #setAside(key: string, bytes: Uint8Array, error: unknown): Promise<T | undefined> {
-    const standIn = await this.#mending?.standIn(key)
+    const replacement = await this.#repair?.replacement(key)
     await this.#damage?.setAside({
       key: this.#prefix + key,
       bytes,
       // A schema's own words would quote the record.
       cause: v.isValiError(error) ? 'it is not of the shape that its table holds' : messageOf(error),
-      standIn: standIn === undefined ? null : encode(standIn),
-      isVital: standIn === undefined && this.#mending?.isVital?.(key, bytes) === true,
+      replacement: replacement === undefined ? null : encode(replacement),
+      isVital: replacement === undefined && this.#repair?.isVital?.(key, bytes) === true,
     })
-    return standIn
+    return replacement
   }
 
   async #readNewest(): Promise<void> {

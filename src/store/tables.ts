@@ -10,7 +10,7 @@ import { LastSeen, PendingKey } from '../protocol/last-seen.ts'
 import { Bytes, Count } from '../protocol/names.ts'
 import { HeldRun } from '../protocol/scheduled-run.ts'
 import { Report, Signed, STATEMENTS, type Statements } from '../protocol/statements.ts'
-import { Lead, Mark, OwnLineage, Tenant } from '../protocol/tenancy.ts'
+import { ClockOffset, Mark, OwnLineage, Tenant } from '../protocol/tenancy.ts'
 import { decode, decodeValue } from '../value/codec.ts'
 import { Damage } from './damage.ts'
 import type { Disk } from './disk.ts'
@@ -62,7 +62,7 @@ export class Tables {
   /** Under `own` */
   readonly lineage: Table<OwnLineage>
   /** By a master's key */
-  readonly leads: Table<Lead>
+  readonly clockOffsets: Table<ClockOffset>
 
   // On a master
   /** By jid */
@@ -99,7 +99,7 @@ export class Tables {
   /** By key */
   readonly waitingGrains: Table<WaitingGrains>
   /** By key */
-  readonly sightings: Table<LastSeen>
+  readonly lastSeen: Table<LastSeen>
   /** By key */
   readonly tenants: Table<Tenant>
   /** By `sortable(life)`: the serial of its feed at which that life of this master ended */
@@ -145,12 +145,12 @@ export class Tables {
     this.acceptedGrains = new Table(disk, 'accepted-grains', AcceptedGrains)
     this.waitingGrains = new Table(disk, 'waiting-grains', WaitingGrains)
     this.revocationCopies = new Table(disk, 'revocation-copy', Signed)
-    this.sightings = new Table(disk, 'sighting', LastSeen)
+    this.lastSeen = new Table(disk, 'sighting', LastSeen)
     this.tenants = new Table(disk, 'tenant', Tenant)
     this.lives = new Table(disk, 'life', v.nullable(Count))
     this.marks = new Table(disk, 'mark', Mark)
     this.lineage = new Table(disk, 'lineage', OwnLineage)
-    this.leads = new Table(disk, 'lead', Lead)
+    this.clockOffsets = new Table(disk, 'lead', ClockOffset)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)
     this.passes = new Table(disk, 'pass', Credential)

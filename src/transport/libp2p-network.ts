@@ -15,8 +15,8 @@ import { SiteGossip } from '../gossip/site-gossip.ts'
 import type { Members, Network, Wire } from '../net/world.ts'
 import type { Key } from '../protocol/names.ts'
 import { BULK_PROTOCOL, BulkStream } from './bulk-stream.ts'
+import { ConnectionGate } from './connection-gate.ts'
 import { readDialFailure } from './dial-failure.ts'
-import { Door } from './door.ts'
 import { directNoise } from './encrypter.ts'
 import { sparingYamux } from './muxer.ts'
 import { keyOf, StreamWire } from './stream-wire.ts'
@@ -33,7 +33,7 @@ export const LAYERS: Layers = { connectionEncrypters: [directNoise], streamMuxer
 /** TCP, Noise and yamux. Each link has a connection of its own, which ends with it. */
 export class Libp2pNetwork implements Network {
   readonly libp2p: Libp2p<Services>
-  readonly door: Door
+  readonly gate: ConnectionGate
   readonly #key: Key
   readonly #log: Log
   readonly #wires = new Map<Connection, StreamWire>()
@@ -41,10 +41,10 @@ export class Libp2pNetwork implements Network {
   readonly #patienceMs = new Map<string, number>()
 
   static async start(seed: Uint8Array, key: Key, log: Log, layers: Layers = LAYERS): Promise<Libp2pNetwork> {
-    const door = new Door()
+    const gate = new ConnectionGate()
     const libp2p = await createLibp2p<Services>({
       privateKey: privateKeyFromRaw(Buffer.concat([seed, Buffer.from(key, 'base64url')])),
-      transports: [(components) => door.transport(components)],
+      transports: [(components) => gate.transport(components)],
       ...layers,
       // The link's heartbeat is the one judge of whether a peer is there.
       connectionMonitor: { enabled: false },
@@ -62,12 +62,12 @@ export class Libp2pNetwork implements Network {
         transports: ({ transportManager }: { transportManager: TransportManager }) => ({ manager: transportManager }),
       },
     })
-    return new Libp2pNetwork(libp2p, door, key, log)
+    return new Libp2pNetwork(libp2p, gate, key, log)
   }
 
-  private constructor(libp2p: Libp2p<Services>, door: Door, key: Key, log: Log) {
+  private constructor(libp2p: Libp2p<Services>, gate: ConnectionGate, key: Key, log: Log) {
     this.libp2p = libp2p
-    this.door = door
+    this.gate = gate
     this.#key = key
     this.#log = log
   }
@@ -77,7 +77,7 @@ export class Libp2pNetwork implements Network {
   }
 
   async dial({ host, port }: Address, pass?: string): Promise<Wire> {
-    this.door.pass = pass
+    this.gate.pass = pass
     const found = await lookup(host, { all: true }).catch((error) => {
       throw new Error(`cannot resolve the name ${host} (${codeOf(error)})`)
     })
@@ -98,7 +98,7 @@ export class Libp2pNetwork implements Network {
   }
 
   async listen(address: Address, accept: (wire: Wire) => void, members?: Members): Promise<Address> {
-    this.door.members = members
+    this.gate.members = members
     await this.libp2p.handle(LINK_PROTOCOL, ({ connection, stream }) => {
       if (this.#wires.has(connection) || connection.direction !== 'inbound')
         stream.abort(new Error('one link a connection'))
@@ -165,7 +165,7 @@ export class Libp2pNetwork implements Network {
   }
 
   #wire(connection: Connection, stream: Stream): StreamWire {
-    const wire = new StreamWire(connection, stream, this.gossip, this.#log, this.door.placeOf(connection))
+    const wire = new StreamWire(connection, stream, this.gossip, this.#log, this.gate.placeOf(connection))
     this.#wires.set(connection, wire)
     void wire.gone.then(() => this.#wires.delete(connection))
     return wire

@@ -9,7 +9,7 @@ import { codeOf, messageOf } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 import type { Log } from '../base/log.ts'
 import type { SiteGossip } from '../gossip/site-gossip.ts'
-import { type Ear, MALFORMED_FRAME, type Wire } from '../net/world.ts'
+import { MALFORMED_FRAME, type Wire, type WireHandler } from '../net/world.ts'
 import { type Message, readFrame } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import { encode } from '../value/codec.ts'
@@ -24,7 +24,7 @@ const LINGER_MS = 500
 class BadFrameError extends Error {}
 
 /** An accepted connection's place among those that are not admitted. */
-export interface Place {
+export interface PendingSlot {
   park(): void
   leave(): void
 }
@@ -39,17 +39,17 @@ export class StreamWire implements Wire {
   readonly #stream: Stream
   readonly #gossip: SiteGossip
   readonly #log: Log
-  readonly #place: Place | undefined
+  readonly #place: PendingSlot | undefined
   readonly #frames = pushable<Uint8Array>()
   #queued: Uint8Array[] = []
   #queuedBytes = 0
   #flushedMs = 0
   #frameMaxBytes: number
   #closed = false
-  #ear: Ear | undefined
+  #handler: WireHandler | undefined
   #release: () => void = () => {}
 
-  constructor(connection: Connection, stream: Stream, gossip: SiteGossip, log: Log, place?: Place) {
+  constructor(connection: Connection, stream: Stream, gossip: SiteGossip, log: Log, place?: PendingSlot) {
     const { address: host, port } = connection.remoteAddr.nodeAddress()
     this.remote = keyOf(connection)
     this.address = formatAddress({ host: host.replace(/^::ffff:(?=\d+\.)/, ''), port })
@@ -76,17 +76,17 @@ export class StreamWire implements Wire {
 
   /** Bytes have come on another stream of this connection, perhaps ahead of a heartbeat. */
   heard(): void {
-    this.#ear?.heard()
+    this.#handler?.heard()
   }
 
-  listen(ear: Ear): void {
-    this.#ear = ear
-    void this.#read(ear).then((how) => {
+  listen(handler: WireHandler): void {
+    this.#handler = handler
+    void this.#read(handler).then((how) => {
       const closedHere = this.#closed
       this.#closed = true
       this.#gossip.dismiss(this.#connection)
       this.#destroy()
-      if (!closedHere) ear.closed(how)
+      if (!closedHere) handler.closed(how)
     })
   }
 
@@ -144,14 +144,14 @@ export class StreamWire implements Wire {
   }
 
   /** Resolves to how the link ended. */
-  async #read(ear: Ear): Promise<string> {
+  async #read(handler: WireHandler): Promise<string> {
     const onLength = (length: number): void => {
       if (length > this.#frameMaxBytes)
         throw new BadFrameError(`a frame of ${length} bytes, past the limit of ${this.#frameMaxBytes}`)
     }
     async function* noticed(source: AsyncIterable<Uint8ArrayList>): AsyncIterable<Uint8ArrayList> {
       for await (const chunk of source) {
-        ear.heard()
+        handler.heard()
         yield chunk
       }
     }
@@ -160,7 +160,7 @@ export class StreamWire implements Wire {
         lengthPrefixed.decode(source, { maxDataLength: Number.MAX_SAFE_INTEGER, onLength }),
       )
       for await (const frame of frames) {
-        for (const message of this.#closed ? [] : parse(frame)) ear.message(message)
+        for (const message of this.#closed ? [] : parse(frame)) handler.message(message)
       }
       return 'closed'
     } catch (error) {

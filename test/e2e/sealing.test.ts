@@ -159,7 +159,7 @@ test("a minion seals nothing to a relay or another site's master that is passed 
   const [genuine] = channel.reach().keys()
   const masters = [keyOf('east-1'), keyOf('west'), genuine].map((key) => ({ key, epoch: 'e', direct: true }))
   const sentTo = new Set()
-  channel.setWay('link', { name: 'false', masters, send: ({ to }) => sentTo.add(to) })
+  channel.setRoute('link', { name: 'false', masters, send: ({ to }) => sentTo.add(to) })
   for (const { key } of masters) channel.receive(encode({ type: 'grains-wanted', master: key }))
   expect([...sentTo]).toEqual([genuine])
 })

@@ -5,8 +5,8 @@ import { join } from 'node:path'
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from 'vitest'
 import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
-import { takeCustody } from '../../src/os/processes/leftovers.ts'
-import { entryOf, HAS_PROC, startOf, thisBoot } from '../../src/os/processes/process-table.ts'
+import { recoverProcesses } from '../../src/os/processes/leftovers.ts'
+import { entryOf, HAS_PROC, startTimeOf, thisBoot } from '../../src/os/processes/process-table.ts'
 import { Testbed } from '../support/testbed.ts'
 
 const PLUG_IN = `import { execSync } from 'node:child_process'
@@ -114,9 +114,17 @@ describe.runIf(HAS_PROC)('an agent that stops', () => {
 
   test.each([
     ['ends a process that was started, but not yet recorded', () => ({ id: 'marked' }), false],
-    ['ends a recorded one', (pid: number) => ({ leader: { pid, started: startOf(pid) } }), false],
-    ['spares one that has since got the pid', (pid: number) => ({ leader: { pid, started: startOf(pid) - 1 } }), true],
-    ['spares all after a reboot', (pid: number) => ({ boot: 'other', leader: { pid, started: startOf(pid) } }), true],
+    ['ends a recorded one', (pid: number) => ({ leader: { pid, started: startTimeOf(pid) } }), false],
+    [
+      'spares one that has since got the pid',
+      (pid: number) => ({ leader: { pid, started: startTimeOf(pid) - 1 } }),
+      true,
+    ],
+    [
+      'spares all after a reboot',
+      (pid: number) => ({ boot: 'other', leader: { pid, started: startTimeOf(pid) } }),
+      true,
+    ],
   ])('is followed by one that %s', async (name, facts, lives) => {
     const child = spawn('sleep', ['600'], { detached: true, env: { ...process.env, MUSTER_COMMAND_ID: 'marked' } })
     onTestFinished(() => void child.kill())
@@ -126,7 +134,7 @@ describe.runIf(HAS_PROC)('an agent that stops', () => {
     const record = { id: 'another', boot: thisBoot(), agent: 0, ...facts(pid) }
     writeFileSync(join(running, 'one.process'), `${JSON.stringify(record)}\n`)
     const log = { debug() {}, info() {}, warn() {}, error() {} }
-    await takeCustody(bed.file(name), new AbortController().signal, log)
+    await recoverProcesses(bed.file(name), new AbortController().signal, log)
     expect(entryOf(pid) !== undefined).toBe(lives)
     expect(readdirSync(running)).toEqual([])
   })

@@ -1,9 +1,9 @@
 import { expect, test } from 'vitest'
-import { type Candidate, compileTarget } from '../../src/fleet/targeting.ts'
+import { compileTarget, type TargetCandidate } from '../../src/fleet/targeting.ts'
 import type { Target } from '../../src/protocol/job.ts'
 import { type Dict, toDict } from '../../src/value/value.ts'
 
-const fleet: Candidate[] = [
+const fleet: TargetCandidate[] = [
   {
     id: 'web1',
     site: 'east',
@@ -27,7 +27,7 @@ const nodegroups = new Map(
 
 const compile = (type: Target['type'], expression: string, more: Partial<Target> = {}) =>
   compileTarget({ type, expression, delimiter: ':', site: null, ...more }, nodegroups)
-const ids = (candidates: Candidate[]) => candidates.map(({ id }) => id).join(' ')
+const ids = (candidates: TargetCandidate[]) => candidates.map(({ id }) => id).join(' ')
 
 test.each<[Target['type'], string, string]>([
   ['glob', '*1', 'web1 db1'],

@@ -2,8 +2,8 @@
 import { execFileSync } from 'node:child_process'
 import { expect, test } from 'vitest'
 import { accessIn } from '../../src/os/private-directory.ts'
-import { Family } from '../../src/os/processes/family.ts'
 import { readPsTable, readWindowsTable } from '../../src/os/processes/process-table.ts'
+import { ProcessTree } from '../../src/os/processes/process-tree.ts'
 
 const USER = 'S-1-5-21-1-2-3-1001'
 
@@ -26,7 +26,7 @@ test("the orphans of a shell that ended with its agent are found, and not those 
     [9_000_024, shell, 200_010],
   ]
   const table = readWindowsTable(rows.map((row) => `${row.join(' ')}\r\n`).join(''))
-  const family = new Family({ leader: { pid: shell, started: 100_000 }, aliveUntil: 250_000 })
+  const family = new ProcessTree({ leader: { pid: shell, started: 100_000 }, aliveUntil: 250_000 })
   expect(await family.find(table)).toEqual([9_000_012, 9_000_016])
 })
 

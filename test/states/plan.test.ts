@@ -1,7 +1,7 @@
 import { existsSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { catalog } from '../../src/node/features.ts'
+import { catalog } from '../../src/features/list.ts'
 import {
   applyPlan,
   blocked,

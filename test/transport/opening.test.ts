@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { connect, createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { expect, onTestFinished, test } from 'vitest'
-import { Opening } from '../../src/transport/opening.ts'
+import { MultistreamSelect } from '../../src/transport/multistream-select.ts'
 
 test('an opening that trickles is read in a few pieces, and arrives whole', async () => {
   const server = createServer().listen(0, '127.0.0.1')
@@ -13,7 +13,7 @@ test('an opening that trickles is read in a few pieces, and arrives whole', asyn
     for (const end of [dialler, socket]) end.destroy()
     server.close()
   })
-  const opening = new Opening(socket)
+  const opening = new MultistreamSelect(socket)
   const begun = opening.answer().then(async (pass) => opening.noiseBegun().then(() => pass))
 
   const first = Buffer.concat([Buffer.of(0, 32), Buffer.alloc(32, 7)])

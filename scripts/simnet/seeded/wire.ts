@@ -1,4 +1,4 @@
-import type { Ear, Wire } from '../../../src/net/world.ts'
+import type { Wire, WireHandler } from '../../../src/net/world.ts'
 import { type Message, readFrame } from '../../../src/protocol/messages.ts'
 import type { Key } from '../../../src/protocol/names.ts'
 import { encode } from '../../../src/value/codec.ts'
@@ -20,7 +20,7 @@ export class VirtualWire implements Wire {
   readonly #network: VirtualNetwork
   /** A null message is the end of the stream. */
   readonly #inbound: { dueMs: number; message: Message | null }[] = []
-  #ear: Ear | undefined
+  #handler: WireHandler | undefined
   #endedHow: string | undefined
 
   constructor(network: VirtualNetwork, port: Port, peer: Port, other?: VirtualWire) {
@@ -36,8 +36,8 @@ export class VirtualWire implements Wire {
     return this.#inbound.length > 0
   }
 
-  listen(ear: Ear): void {
-    this.#ear = ear
+  listen(handler: WireHandler): void {
+    this.#handler = handler
     if (this.#endedHow || this.hasInbound) this.wake(0)
   }
 
@@ -84,9 +84,9 @@ export class VirtualWire implements Wire {
 
   #deliver(): void {
     const { stage } = this.#network
-    const ear = this.#ear
+    const handler = this.#handler
     const open = (): boolean => !this.closed && !this.deaf && !this.#network.isCut(this.port.id, this.other.port.id)
-    while (ear && open() && (this.#inbound[0]?.dueMs ?? Number.POSITIVE_INFINITY) <= stage.nowMs) {
+    while (handler && open() && (this.#inbound[0]?.dueMs ?? Number.POSITIVE_INFINITY) <= stage.nowMs) {
       const message = this.#inbound.shift()?.message
       if (!message) {
         this.#endedHow = 'closed'
@@ -94,12 +94,12 @@ export class VirtualWire implements Wire {
       }
       if (message.type !== 'heartbeat')
         stage.say?.(this.port.id, `< ${this.other.port.id}: ${describeMessage(message)}`)
-      ear.heard()
-      ear.message(message)
+      handler.heard()
+      handler.message(message)
     }
-    if (!ear || !this.#endedHow || this.closed) return
+    if (!handler || !this.#endedHow || this.closed) return
     this.#shut()
-    ear.closed(this.#endedHow)
+    handler.closed(this.#endedHow)
   }
 
   #shut(): void {

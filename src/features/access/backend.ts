@@ -3,7 +3,7 @@
 import type { Clock } from '../../base/clock.ts'
 import type { Log } from '../../base/log.ts'
 import type { Settings } from '../../config/settings.ts'
-import type { Candidate } from '../../fleet/targeting.ts'
+import type { TargetCandidate } from '../../fleet/targeting.ts'
 import type { Registry } from '../../functions/registry.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { FunctionContext } from '../../modules/context.ts'
@@ -42,7 +42,7 @@ export interface Backend {
   /** Resolves once the event is on disk. */
   fire(tag: string, data: Dict): Promise<void>
   /** The accepted host that holds this id. */
-  host(id: string): Candidate | undefined
+  host(id: string): TargetCandidate | undefined
   job(jid: string): Promise<Job | undefined>
   /** The ids of a job's targets, a page at a time. */
   targets(jid: string): AsyncIterable<string[]>

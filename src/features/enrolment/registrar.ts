@@ -1,6 +1,6 @@
 import { MusterError, messageOf } from '../../base/errors.ts'
+import { FairPool, sourceOf } from '../../base/fair-pool.ts'
 import { limits } from '../../base/limits.ts'
-import { Shares, sourceOf } from '../../base/shares.ts'
 import { governs, mayEnrol } from '../../fleet/authority.ts'
 import { decide, isContested } from '../../fleet/enrolment.ts'
 import { fingerprint } from '../../fleet/keys.ts'
@@ -28,7 +28,7 @@ export class Registrar {
   readonly #announced = new WeakSet<PendingKey>()
   #pending = new Map<Key, PendingKey>()
   /** A key that still waits asks again and again, and so outlasts those of its address that have gone. */
-  readonly #shares = new Shares<Key>()
+  readonly #shares = new FairPool<Key>()
 
   constructor(host: AgentContext, router: Router, hooks: MasterHooks, events: Events) {
     this.#events = events

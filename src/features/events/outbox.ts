@@ -6,7 +6,7 @@ import { MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { plural } from '../../base/plural.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
-import type { Tenure } from '../../jobs/minion/tenure.ts'
+import type { TenancyBidder } from '../../jobs/minion/tenancy-bidder.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { RpcClient } from '../../net/rpc/client.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
@@ -44,7 +44,7 @@ export class EventOutbox {
   readonly #host: AgentContext
   readonly #channel: Channel
   readonly #rpc: RpcClient
-  readonly #tenure: Tenure
+  readonly #tenancyBidder: TenancyBidder
   readonly #rerouted: Condition
   /** Says that this agent has started. It is not stored, as the next start makes its own. */
   #start: MinionEvent | null
@@ -53,11 +53,11 @@ export class EventOutbox {
   #lastOrder = 0
   #sending = false
 
-  constructor(host: AgentContext, channel: Channel, rpc: RpcClient, tenure: Tenure) {
+  constructor(host: AgentContext, channel: Channel, rpc: RpcClient, tenancyBidder: TenancyBidder) {
     this.#host = host
     this.#channel = channel
     this.#rpc = rpc
-    this.#tenure = tenure
+    this.#tenancyBidder = tenancyBidder
     this.#rerouted = new Condition(host.clock)
     this.#start = { nonce: host.boot, tag: null, data: new Uint8Array(), jid: null, depth: 0, owner: null }
     channel.onReach(() => {
@@ -138,9 +138,15 @@ export class EventOutbox {
     const { journal, tables } = this.#host
     const { outbox } = tables.events
     const batch = await this.#oldest()
-    if (!(await this.#channel.changed.until(() => this.#tenure.hasAnswerOf(master), limits.startDeadlineMs, signal)))
+    if (
+      !(await this.#channel.changed.until(
+        () => this.#tenancyBidder.hasAnswerOf(master),
+        limits.startDeadlineMs,
+        signal,
+      ))
+    )
       return false
-    const triedAtMs = this.#tenure.wallOf(master)
+    const triedAtMs = this.#tenancyBidder.wallOf(master)
     const firstTry = { owner: master, ...(triedAtMs !== undefined && { triedAtMs }) }
     // Synced before the first try, so that whichever masters come to hold an event agree on its owner.
     const unowned = batch.filter(([, event]) => event.owner === null)

@@ -10,7 +10,7 @@ import { openCaches } from '../../net/bulk/caches.ts'
 import { Transfers } from '../../net/bulk/transfers.ts'
 import { readsRoots } from '../../net/rpc/client.ts'
 import type { BulkNetwork } from '../../net/world.ts'
-import { type Chunks, startOf } from '../../os/files/content.ts'
+import { type Chunks, prefixChunksOf } from '../../os/files/content.ts'
 import type { AskingMinion } from '../../protocol/control/caller.ts'
 import type { FileQuery, Ticket } from '../../protocol/control/file-query.ts'
 import type { FileReply } from '../../protocol/control/fleet-requests.ts'
@@ -88,7 +88,7 @@ export class AgentBulk implements Bulk {
     const { source } = terms
     const spooled = source.type === 'result' && source.minion === membership.key ? this.spools.find(source.jid) : null
     const path = spooled ?? (source.type === 'push' ? this.#offers.get(source.offer) : null)
-    if (path) yield* startOf(path, terms.content.size)
+    if (path) yield* prefixChunksOf(path, terms.content.size)
     else if (this.#server) yield* this.#server.read(terms)
     else throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
   }

@@ -9,7 +9,7 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import { Cache } from '../../net/bulk/cache.ts'
 import { signTicket } from '../../net/bulk/tickets.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
-import { type Chunks, chunksOf, contentOf, landFile, startOf, verified } from '../../os/files/content.ts'
+import { type Chunks, chunksOf, contentOf, prefixChunksOf, verified, writeDurably } from '../../os/files/content.ts'
 import type { AskingMinion } from '../../protocol/control/caller.ts'
 import type { FileQuery, SealedSource, Ticket } from '../../protocol/control/file-query.ts'
 import type { FileReply } from '../../protocol/control/fleet-requests.ts'
@@ -90,7 +90,7 @@ export class FileServer {
     const { membership } = this.#host
     const path = await this.#locate(file).catch(() => null)
     if (!path) throw new MusterError('failed', `${membership.idOf(membership.key)} no longer has it`)
-    yield* startOf(path, file.content.size)
+    yield* prefixChunksOf(path, file.content.size)
   }
 
   async #locate({ source, content, reader }: SealedSource): Promise<string | null> {
@@ -199,7 +199,7 @@ export class FileServer {
       signal,
     )
     await this.#quota.within(id, parts, content.size, (file) =>
-      landFile(file, chunks).catch((error) => {
+      writeDurably(file, chunks).catch((error) => {
         throw new MusterError(
           'failed',
           `Master ${master} cannot store '${name}': ${codeOf(error) ?? messageOf(error)}.`,

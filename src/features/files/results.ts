@@ -8,7 +8,7 @@ import { readStatement } from '../../fleet/signing.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { ResultStore } from '../../net/bulk/bulk.ts'
 import type { Transfers } from '../../net/bulk/transfers.ts'
-import { DRAFT_PREFIX, landFile } from '../../os/files/content.ts'
+import { DRAFT_PREFIX, writeDurably } from '../../os/files/content.ts'
 import { makeDirectories } from '../../os/files/directories.ts'
 import type { Row } from '../../protocol/history.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
@@ -167,7 +167,7 @@ export class DiskResults implements ResultStore {
     const path = this.#pathOf(result)
     const land = async (): Promise<void> => {
       const source = { type: 'result', jid, minion } as const
-      await landFile(path, this.#transfers.pull({ holder, content, source }, way, this.#stopped))
+      await writeDurably(path, this.#transfers.pull({ holder, content, source }, way, this.#stopped))
       this.#count(result)
     }
     const flight = this.#flights.get(path) ?? land().finally(() => this.#flights.delete(path))

@@ -6,7 +6,7 @@ import { join } from 'node:path'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { JobSpool, Spools } from '../../net/bulk/bulk.ts'
-import { type Chunks, landFile, measured } from '../../os/files/content.ts'
+import { type Chunks, measured, writeDurably } from '../../os/files/content.ts'
 import type { LargeString } from '../../os/processes/spool.ts'
 import type { Content } from '../../protocol/names.ts'
 import { encodeValue } from '../../value/codec.ts'
@@ -50,7 +50,7 @@ export class DiskSpools implements Spools {
         scratch.push(path)
         return path
       },
-      standIn(part) {
+      placeholder(part) {
         const marker = new Uint8Array(randomBytes(16))
         parts.set(encodeValue(marker), part)
         return marker
@@ -81,7 +81,7 @@ export class DiskSpools implements Spools {
     const { chunks, content } = measured(
       spliced(Buffer.from(encoded.buffer, encoded.byteOffset, encoded.length), parts),
     )
-    await landFile(join(this.#dir, jid), chunks)
+    await writeDurably(join(this.#dir, jid), chunks)
     this.#sizes.set(jid, size)
     return content()
   }

@@ -17,7 +17,7 @@ export const call = defineRpc({
   allow: { owner: always },
   awaitsResult: () => true,
   async *host({ calls, user, depth = 0 }, { node, signal }) {
-    const { master, rpc, minion, membership, settings, custody } = node
+    const { master, rpc, minion, membership, settings, processTracker } = node
     const executor = node.executor()
     // A minion has told the executor its site already; any other host has not.
     if (!minion) await executor.grains(membership.self?.site ?? settings.site ?? 'default')
@@ -31,7 +31,7 @@ export const call = defineRpc({
       askMaster: (request) => (master ? master.serve(request, signal, OWNER) : rpc.ask(request, 0, signal)),
       files: filesFor(node, null, signal),
       parts: node.parts,
-      custody,
+      processTracker,
       running: () => minion?.runs.list() ?? [],
       cancel: (jid) => minion?.runs.cancel(jid, `cancelled by ${user} on the host itself`) ?? false,
     })

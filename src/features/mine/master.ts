@@ -3,7 +3,7 @@ import { readStatement } from '../../fleet/signing.ts'
 import type { Part } from '../../functions/parts.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import { Candidate } from '../../jobs/master/selection.ts'
+import { LazyCandidate } from '../../jobs/master/selection.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Hub } from '../../net/hub/hub.ts'
 import { StatementMap } from '../../net/replication/statement-map.ts'
@@ -87,13 +87,13 @@ export class Mine {
       if (permissions.within([grant.id]).length === 0) return []
       return [
         {
-          minion: new Candidate(grant, this.#grains),
+          minion: new LazyCandidate(grant, this.#grains),
           entries: this.#map.of(key) ?? this.#extracts.entriesOf(key) ?? [],
         },
       ]
     })
     const { nodegroups } = settings
-    return queryMine({ target, names, reader: new Candidate(reader, this.#grains), nodegroups }, holders)
+    return queryMine({ target, names, reader: new LazyCandidate(reader, this.#grains), nodegroups }, holders)
   }
 }
 

@@ -1,19 +1,19 @@
 // Which entries of the mine a reader gets.
 import { MusterError } from '../../base/errors.ts'
 import { inIdOrder } from '../../base/order.ts'
-import { type Candidate, compileTarget } from '../../fleet/targeting.ts'
+import { compileTarget, type TargetCandidate } from '../../fleet/targeting.ts'
 import type { Target } from '../../protocol/job.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
 
 export interface MineQuery {
   target: Target
   names: string[]
-  reader: Candidate
+  reader: TargetCandidate
   nodegroups: ReadonlyMap<string, string>
 }
 
 export interface Holder {
-  minion: Candidate
+  minion: TargetCandidate
   entries: MineEntry[]
 }
 
@@ -36,7 +36,7 @@ export function queryMine({ target, names, reader, nodegroups }: MineQuery, hold
     verdicts.set(key, verdict)
     return verdict
   }
-  const shown = new Map<Candidate, MineEntry[]>()
+  const shown = new Map<TargetCandidate, MineEntry[]>()
   for (const { minion, entries } of holders) {
     const wanted = entries.filter((entry) => names.includes(entry.name) && isAllowed(entry))
     if (wanted.length > 0) shown.set(minion, wanted)
@@ -48,7 +48,7 @@ export function queryMine({ target, names, reader, nodegroups }: MineQuery, hold
 }
 
 /** An `allow_tgt` that cannot be judged admits no one, and spoils no one else's entry. */
-export function admitsAny(allow: Target, readers: Candidate[], nodegroups: MineQuery['nodegroups']): boolean {
+export function admitsAny(allow: Target, readers: TargetCandidate[], nodegroups: MineQuery['nodegroups']): boolean {
   try {
     const matcher = compileTarget(allow, nodegroups)
     return !matcher.usesPillar && matcher.select(readers).length > 0

@@ -2,7 +2,7 @@ import { limits } from '../../base/limits.ts'
 import { isFleetMaster } from '../../fleet/authority.ts'
 import type { Grains } from '../../inventory/grains.ts'
 import { permitsOf } from '../../jobs/master/peer-rules.ts'
-import { Candidate } from '../../jobs/master/selection.ts'
+import { LazyCandidate } from '../../jobs/master/selection.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
 import { admitsAny } from './query.ts'
@@ -10,7 +10,7 @@ import { admitsAny } from './query.ts'
 type Terms = Pick<MineEntry, 'name' | 'allow'>
 
 interface Site {
-  readers: Candidate[]
+  readers: LazyCandidate[]
   /** Most minions give their entries the same terms, so each is judged once. */
   verdicts: Map<string, Terms & { isRead: boolean }>
   hasForgotten: boolean
@@ -57,10 +57,10 @@ export class MineReaders {
     return hasChanged
   }
 
-  #readersIn(site: string): Candidate[] {
+  #readersIn(site: string): LazyCandidate[] {
     return [...this.#host.membership.roster.members()]
       .filter((grant) => grant.site === site && !isFleetMaster(grant) && grant.roles.some((role) => role !== 'relay'))
-      .map((grant) => new Candidate(grant, this.#grains))
+      .map((grant) => new LazyCandidate(grant, this.#grains))
   }
 
   #isRead({ name, allow }: Terms, { readers }: Site): boolean {

@@ -4,7 +4,7 @@ import { setImmediate } from 'node:timers/promises'
 import { formatDuration } from '../../base/duration.ts'
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
-import type { Candidate, Matcher } from '../../fleet/targeting.ts'
+import type { Matcher, TargetCandidate } from '../../fleet/targeting.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { pillarFiles } from './compile-for.ts'
@@ -19,7 +19,7 @@ const FAULTS_NAMED = 10
 export async function matchByPillar(
   host: MasterContext,
   matcher: Matcher,
-  candidates: (Candidate & { grant: Grant })[],
+  candidates: (TargetCandidate & { grant: Grant })[],
   signal: AbortSignal,
 ) {
   const undecided = new Set(matcher.undecided(candidates))

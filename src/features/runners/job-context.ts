@@ -16,7 +16,7 @@ export function masterJobContext({ master, user, depth, signal, notice }: Asking
     user,
     depth,
     signal,
-    custody: master.custody,
+    processTracker: master.processTracker,
     files: filesFor(master, null, signal),
     output: (text) => notice(text.trimEnd()),
     async *askMaster(request) {

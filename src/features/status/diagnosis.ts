@@ -125,14 +125,14 @@ function nodeState(master: MasterContext, { key, id }: Grant): State {
       next: 'nothing: it is linked',
     }
   const lines = [line('link', master.presenceTracker.explainer.unreachable([key]))]
-  const misfit = master.hub.misfit(key)
-  if (misfit) return { healthy: false, lines: [...lines, line('release', misfit)], next: UPGRADE }
+  const incompatibilityOf = master.hub.incompatibilityOf(key)
+  if (incompatibilityOf) return { healthy: false, lines: [...lines, line('release', incompatibilityOf)], next: UPGRADE }
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
 function minionState(master: MasterContext, { key, id }: Grant, visible: Permissions['visible']): State {
   const { presenceTracker, hub, clock, membership } = master
-  const link = presenceTracker.tenancies.linkOf(key)
+  const link = presenceTracker.tenancyArbiter.linkOf(key)
   if (link) {
     const lines = [
       line('path', `${pathTo(master, link.node)} > ${id}`),

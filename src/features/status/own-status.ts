@@ -68,7 +68,8 @@ function adviceFor(node: NodeContext, uplinks: StatusView['uplinks']): string | 
   if (journal.failure) return 'free some room in the data directory'
   if (master && node.membership.isRevoked)
     return 'this master was retired: stop it, or enrol it afresh with an empty data directory and a new token'
-  if (minion?.tenure.warnings().length) return 'give one of the two an empty data directory, its own id and a token'
+  if (minion?.tenancyBidder.warnings().length)
+    return 'give one of the two an empty data directory, its own id and a token'
   if (channel.reach().size > 0) {
     return minion && channel.reach(true).size === 0
       ? "direct_returns holds its results, as no master can be dialled: check the masters' --advertise, and any firewall between"

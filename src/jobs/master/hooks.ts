@@ -1,5 +1,5 @@
 import { MusterError } from '../../base/errors.ts'
-import type { Candidate, Matcher } from '../../fleet/targeting.ts'
+import type { Matcher, TargetCandidate } from '../../fleet/targeting.ts'
 import type { Act } from '../../protocol/audit.ts'
 import type { Job, Update } from '../../protocol/history.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -32,7 +32,7 @@ export class MasterHooks {
   /** The ids of those that match a target which reads the pillar. */
   matchByPillar: (
     matcher: Matcher,
-    among: (Candidate & { grant: Grant })[],
+    among: (TargetCandidate & { grant: Grant })[],
     signal: AbortSignal,
   ) => Promise<Set<string>> = () => Promise.reject(new MusterError('unavailable', 'this master has no pillar'))
   /** Goes to a minion with each reading of the clock. */

@@ -12,12 +12,12 @@ import type { Key } from '../../protocol/names.ts'
 import type { Report, Signed } from '../../protocol/statements.ts'
 import type { Write } from '../../store/disk.ts'
 import { rowKey } from '../../store/tables.ts'
-import { Dispatch, type Step } from '../dispatch.ts'
+import { Dispatch, type DispatchStep } from '../dispatch.ts'
 import { blankProgress } from '../rows.ts'
 import type { JobSender, Receipt } from './job-sender.ts'
 import { type JobStore, jobBytes } from './job-store.ts'
-import { recounted } from './stand-ins.ts'
-import { partArguments, spentArguments, trueCalls } from './true-arguments.ts'
+import { recounted } from './repair-history.ts'
+import { spentArguments, splitSecrets, trueCalls } from './true-arguments.ts'
 
 export interface NewJob {
   job: Job
@@ -64,7 +64,7 @@ export class Issuer {
     this.#jobSender = jobSender
     this.#flush = new Alarm(host.clock, () => void this.#write())
     presenceTracker.onMoved((keys) => this.#each((dispatch, nowMs) => dispatch.moved(keys, nowMs)))
-    presenceTracker.tenancies.sentTo = (key, beforeStart) => this.#sentTo(key, beforeStart)
+    presenceTracker.tenancyArbiter.sentTo = (key, beforeStart) => this.#sentTo(key, beforeStart)
     host.membership.onChange((added) => {
       if (added.some(({ record }) => record.type === 'revocation')) this.#dropRevoked()
     })
@@ -170,7 +170,7 @@ export class Issuer {
   }
 
   #begin({ job: given, rows }: NewJob, stream: boolean) {
-    const { job, calls, writes } = partArguments(this.#host, given)
+    const { job, calls, writes } = splitSecrets(this.#host, given)
     const closed = rows.filter((row) => !row.open)
     const queued = rows.filter((row) => row.open)
     const progress = blankProgress({ queued: queued.length, offline: closed.length }, jobBytes(job))
@@ -284,7 +284,7 @@ export class Issuer {
   async #write(): Promise<void> {
     if (this.#writing) return
     const nowMs = this.#host.clock.now()
-    const steps = [...this.#dirty].map((open): [Open, Step] => [open, open.dispatch.drain(nowMs)])
+    const steps = [...this.#dirty].map((open): [Open, DispatchStep] => [open, open.dispatch.drain(nowMs)])
     const receipts = this.#receipts.splice(0)
     const bytes = this.#unwrittenBytes
     this.#dirty.clear()

@@ -3,7 +3,7 @@ import { limits } from '../../base/limits.ts'
 import { governs } from '../../fleet/authority.ts'
 import { rememberReport, unsigned } from '../../fleet/signing.ts'
 import type { PresenceTracker } from '../../inventory/presence-tracker.ts'
-import { FORGOTTEN, type Tenancies } from '../../inventory/tenancies.ts'
+import { FORGOTTEN, type TenancyArbiter } from '../../inventory/tenancy-arbiter.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router } from '../../net/hub/router.ts'
 import type { Update } from '../../protocol/history.ts'
@@ -17,9 +17,9 @@ import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
 import type { JobSender, Receipt } from './job-sender.ts'
 import type { JobStore } from './job-store.ts'
+import { hasLostRows } from './repair-history.ts'
 import { ReportChecks } from './report-checks.ts'
 import type { Restoration } from './restoration.ts'
-import { hasLostRows } from './stand-ins.ts'
 
 interface Foreign extends Receipt {
   signed: Signed
@@ -35,7 +35,7 @@ export class ReportReceiver {
   readonly #issuer: Issuer
   readonly #jobSender: JobSender
   readonly #restoration: Restoration
-  readonly #tenancies: Tenancies
+  readonly #tenancyArbiter: TenancyArbiter
   readonly #listeners = new Map<OutputListener, string>()
   #foreign: Foreign[] = []
   #foreignBytes = 0
@@ -55,7 +55,7 @@ export class ReportReceiver {
     this.#issuer = issuer
     this.#jobSender = jobSender
     this.#restoration = restoration
-    this.#tenancies = presenceTracker.tenancies
+    this.#tenancyArbiter = presenceTracker.tenancyArbiter
     const { membership, keyring, clock, boot } = host
     const checks = new ReportChecks(host, presenceTracker.backlogs, (signed, report, path) => {
       jobSender.probes.signed(report.jid, signed.by)
@@ -81,7 +81,7 @@ export class ReportReceiver {
       else keyring.seemOld.add(to)
       const bid = sender.sealed ? claimed : undefined
       restoration.hear(to, bid?.mark)
-      presenceTracker.tenancies.hear(to, bid, sender.node, (answer) => {
+      presenceTracker.tenancyArbiter.hear(to, bid, sender.node, (answer) => {
         const tenancy = { ...answer, ...restoration.notice() }
         const time = { to, nonce, boot, nowMs: clock.now(), seals: true, tenancy, ...hooks.pillarNotice() }
         const siteKey = sender.sealed ? jobSender.siteKeys.handTo(to) : undefined
@@ -115,7 +115,7 @@ export class ReportReceiver {
     if (masterNumberOf(report.jid) === membership.self?.master?.number) {
       rememberReport(signed, report)
       const via = this.#via(path, signed.by)
-      const isDoubted = this.#tenancies.isDoubted(signed.by, report.jid)
+      const isDoubted = this.#tenancyArbiter.isDoubted(signed.by, report.jid)
       if (report.run !== undefined && !this.#weigh(signed.by, report, isDoubted)) return
       const isGivenUp = this.#restoration.predates(report.jid) || hasLostRows(this.#host, report.jid)
       if (report.run === undefined && (isDoubted || isGivenUp))
@@ -136,8 +136,8 @@ export class ReportReceiver {
   /** For a report that a copy of the minion could have made. False if it is to be passed over. */
   #weigh(key: Key, { jid, run, started }: Report, isDoubted: boolean): boolean {
     if (!this.#issuer.dispatchOf(jid)?.wasSent(key)) return true
-    if (!this.#tenancies.isTenant(key, run)) return false
-    if (isDoubted && (!started || this.#tenancies.isCopy(key)))
+    if (!this.#tenancyArbiter.isTenant(key, run)) return false
+    if (isDoubted && (!started || this.#tenancyArbiter.isCopy(key)))
       this.#issuer.steer(jid, (dispatch, nowMs) => dispatch.giveUp((each) => (each === key ? FORGOTTEN : null), nowMs))
     return true
   }

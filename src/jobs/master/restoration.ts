@@ -16,7 +16,7 @@ import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
 import type { JobStore } from './job-store.ts'
 import { lostJobs, RESTORED } from './lost-jobs.ts'
-import { Marks } from './marks.ts'
+import { MarkSigner } from './mark-signer.ts'
 
 /** More feed entries than a master writes between two marks. */
 const SERIAL_MARGIN = 1_000_000
@@ -40,7 +40,7 @@ export class Restoration {
   /** Hears that sessions and tokens have become void. */
   onVoid: (() => void) | undefined
   readonly #host: Services
-  readonly #marks: Marks
+  readonly #marks: MarkSigner
   readonly #decided: Condition
   readonly #trust: Alarm
   /** When it last came back to an earlier state, on its wall clock, or 0. */
@@ -54,7 +54,7 @@ export class Restoration {
 
   constructor(host: Services) {
     this.#host = host
-    this.#marks = new Marks(host, host.jobStore)
+    this.#marks = new MarkSigner(host, host.jobStore)
     this.#decided = new Condition(host.clock)
     this.#trust = new Alarm(host.clock, () => this.#decide())
   }

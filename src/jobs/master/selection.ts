@@ -46,13 +46,13 @@ export function withinRights(permissions: Permissions): ResolveOptions['within']
 
 const NARROWED = 'a target that reads grains or pillar is matched only among the hosts that your rules cover'
 
-export interface Plan {
+export interface JobPlan {
   job: Omit<Job, 'jid' | 'user' | 'origin' | 'depth'>
   rows: Row[]
   notices: string[]
 }
 
-export class Candidate {
+export class LazyCandidate {
   readonly grant: Grant
   readonly id: string
   readonly site: string
@@ -159,8 +159,8 @@ export class Selection {
     return self ? scopeOf(self) : null
   }
 
-  #candidates(grants: Grant[]): Candidate[] {
-    return grants.map((grant) => new Candidate(grant, this.#grains))
+  #candidates(grants: Grant[]): LazyCandidate[] {
+    return grants.map((grant) => new LazyCandidate(grant, this.#grains))
   }
 
   #matches(target: Target, matcher: Matcher, minions: Grant[]): Matches {
@@ -189,7 +189,7 @@ export class Selection {
     }
   }
 
-  plan(submission: Submission, { minions: matched, strangers, notices }: Matches): Plan {
+  plan(submission: Submission, { minions: matched, strangers, notices }: Matches): JobPlan {
     const { membership, settings, clock } = this.#host
     const { target, calls, deliverWithinMs, subset } = submission
     if (encode(calls).length > limits.argumentsMaxBytes) {

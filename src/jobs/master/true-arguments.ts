@@ -17,7 +17,7 @@ const CIPHER = 'aes-256-gcm'
 const NONCE_BYTES = 12
 const TAG_BYTES = 16
 
-export interface PartedJob {
+export interface SplitJob {
   /** As it is stored. */
   job: Job
   /** As they are sent. */
@@ -28,7 +28,7 @@ export interface PartedJob {
 /** Ed25519 signs a text the same way each time, and this signature is shown to no one. */
 const keyOf = ({ identity }: AgentContext) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
 
-export function partArguments(host: AgentContext, job: Job): PartedJob {
+export function splitSecrets(host: AgentContext, job: Job): SplitJob {
   if (!job.calls.some((call) => hasArguments(call) || call.sealTo)) return { job, calls: job.calls, writes: [] }
   const masker = new Masker(host.settings.states.secretKeys, fleetMemory(host.settings))
   const sifted = job.calls.map((call) => ({ call, ...siftCall(call, masker) }))

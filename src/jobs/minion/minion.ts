@@ -22,11 +22,11 @@ import { encodeValue } from '../../value/codec.ts'
 import { Inbox, type InboxEffect } from '../inbox.ts'
 import { type Delivery, Outbox } from '../outbox.ts'
 import { makeReport } from '../reports.ts'
-import { Recent } from './recent.ts'
+import { RecentJobs } from './recent-jobs.ts'
+import { repairInbox } from './repair-inbox.ts'
 import { RetryGuard } from './retry-guard.ts'
 import { Runs } from './runs.ts'
-import { mendInbox } from './stand-ins.ts'
-import { Tenure } from './tenure.ts'
+import { TenancyBidder } from './tenancy-bidder.ts'
 
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
 const LAST_WORDS_MS = limits.killGraceMs + limits.killWaitMs + 1000
@@ -37,8 +37,8 @@ const UNWRITTEN_MAX_MS = 8000
 export class Minion {
   readonly runs: Runs
   readonly grains: OwnGrains
-  readonly recent: Recent
-  readonly tenure: Tenure
+  readonly recent: RecentJobs
+  readonly tenancyBidder: TenancyBidder
   readonly outbox = new Outbox()
   /** Rings whenever a job has moved on. */
   readonly progressed: Condition
@@ -64,13 +64,13 @@ export class Minion {
     this.#executor = executor
     this.progressed = new Condition(clock)
     this.grains = new OwnGrains(host, executor, channel)
-    this.recent = new Recent(host)
-    this.tenure = new Tenure(host, channel)
+    this.recent = new RecentJobs(host)
+    this.tenancyBidder = new TenancyBidder(host, channel)
     this.#retries = new RetryGuard(host.tables)
     this.#inbox = new Inbox({
       clocks: channel.clocks,
       concurrency: settings.concurrentJobs,
-      standing: (issuer, envelope) => this.tenure.standing(issuer, envelope),
+      standing: (issuer, envelope) => this.tenancyBidder.standing(issuer, envelope),
       claim: (envelope) => this.#retries.take(envelope),
       overloaded: () =>
         this.outbox.bytes > limits.outboxMaxBytes || (host.bulk?.spools.bytes ?? 0) > limits.spoolMaxBytes
@@ -114,7 +114,7 @@ export class Minion {
   }
 
   async load(): Promise<void> {
-    await this.tenure.load()
+    await this.tenancyBidder.load()
     await this.grains.load()
     await this.recent.load()
     await this.#retries.load()
@@ -123,7 +123,7 @@ export class Minion {
   /** Takes up the jobs that the last agent left. Whatever their functions may use must be loaded by now. */
   async resume(): Promise<void> {
     const { tables, clock } = this.#host
-    mendInbox(this.#host, (jid) => this.runs.inherit(jid) !== null)
+    repairInbox(this.#host, (jid) => this.runs.inherit(jid) !== null)
     const outputs = await tables.output.all()
     const entries = await tables.inbox.all()
     const named = [...entries.values()].filter((entry) => entry.state === 'finished' && entry.report.spooled)
@@ -175,7 +175,7 @@ export class Minion {
     }
     await this.progressed.until(() => this.outbox.size === 0 || this.#channel.reach(true).size === 0, LAST_ACKS_MS)
     this.#writeUnwritten()
-    this.tenure.stop()
+    this.tenancyBidder.stop()
   }
 
   #acknowledged(signed: Signed): void {
@@ -184,7 +184,7 @@ export class Minion {
     if (!ack || !isNamed(membership.key, ack.targets)) return
     if (!governs(membership.grant(signed.by), membership.self?.site ?? null)) return
     this.onAck?.(ack.jid)
-    this.tenure.acknowledged(signed.by, ack)
+    this.tenancyBidder.acknowledged(signed.by, ack)
     const byIssuer = this.outbox.acknowledged(ack.jid, signed.by)
     this.#perform(this.#inbox.acknowledged(signed.by, ack, clock.now()))
     if (!byIssuer) this.#dropRevoked()
@@ -243,7 +243,7 @@ export class Minion {
     const { journal, tables, clock } = this.#host
     if (this.#unwritten.delete(entry.jid) && this.#unwritten.size === 0) this.#writeLate.clear()
     if (entry.state === 'finished') this.recent.reported(entry.report)
-    const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes(), ...this.tenure.writes()]
+    const writes = [tables.inbox.put(entry.jid, entry), ...this.recent.writes(), ...this.tenancyBidder.writes()]
     if (entry.state !== 'started') writes.push(tables.output.delete(entry.jid))
     else writes.push(...this.#retries.writes(entry.jid))
     if (!sync) {
@@ -262,7 +262,7 @@ export class Minion {
   #report(issuer: Key, report: Report, sole: boolean): void {
     const { membership, clock, settings } = this.#host
     const isInferred = !sole && (report.outcome === 'interrupted' || (report.outcome !== 'running' && !report.started))
-    const signed = unsigned(membership.key, 'report', isInferred ? { ...report, run: this.tenure.run } : report)
+    const signed = unsigned(membership.key, 'report', isInferred ? { ...report, run: this.tenancyBidder.run } : report)
     this.recent.reported(report)
     if (report.outcome === 'running') {
       this.#send({ to: issuer, issuer, signed }, false)

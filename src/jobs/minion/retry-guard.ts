@@ -19,7 +19,7 @@ export class RetryGuard {
 
   async load(): Promise<void> {
     // No master knows of this one, so only a retry that is asked for again gets past it.
-    this.#table.mendWith(() => '(its record is damaged)')
+    this.#table.repairWith(() => '(its record is damaged)')
     this.#taken = await this.#table.all()
   }
 

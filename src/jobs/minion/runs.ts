@@ -5,23 +5,23 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import { filesFor, type JobSpool } from '../../net/bulk/bulk.ts'
 import type { RpcClient } from '../../net/rpc/client.ts'
 import type { Channel } from '../../net/upstream/channel.ts'
-import type { Inherited } from '../../os/processes/custody.ts'
+import type { Inherited } from '../../os/processes/process-tracker.ts'
 import { formatJid, wallMsOf } from '../../protocol/jid.ts'
 import type { Content, Key } from '../../protocol/names.ts'
 import type { Envelope, Report } from '../../protocol/statements.ts'
 import { decodeValue, encodeValue } from '../../value/codec.ts'
 import type { Value } from '../../value/value.ts'
 import { makeReport } from '../reports.ts'
-import { envelopeOf, JobCustody } from './job-custody.ts'
-import { Output } from './output.ts'
+import { JobOutput } from './job-output.ts'
+import { envelopeOf, JobProcessTracker } from './job-process-tracker.ts'
 
 interface Run extends RunningJob {
   controller: AbortController
-  output: Output
+  output: JobOutput
   stop: { outcome: 'cancelled' | 'interrupted'; reason: string } | null
   /** It expects the agent to stop, and is to go on afterwards. */
   away: boolean
-  custody?: JobCustody
+  processTracker?: JobProcessTracker
 }
 
 export interface RunEvents {
@@ -69,7 +69,7 @@ export class Runs {
 
   /** For a job that the last agent left unfinished: what resumes it, if its command went on without that agent. */
   inherit(jid: string): { envelope: Envelope; note: Uint8Array } | null {
-    for (const inherited of this.#host.custody?.inherited ?? []) {
+    for (const inherited of this.#host.processTracker?.inherited ?? []) {
       const envelope = envelopeOf(inherited)
       if (envelope?.jid !== jid) continue
       this.#inherited.set(jid, inherited)
@@ -81,11 +81,11 @@ export class Runs {
   async start(envelope: Envelope, issuer: Key, resumed: Uint8Array | null): Promise<void> {
     const { clock, membership, pid, log } = this.#host
     const { jid, calls, user } = envelope
-    const output = new Output(this.#host, jid, (offset, text) => {
+    const output = new JobOutput(this.#host, jid, (offset, text) => {
       this.#channel.send(issuer, { type: 'output', signed: membership.sign('output', { jid, offset, text }) }, true)
     })
     const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
-    run.custody = this.#custodyOf(envelope)
+    run.processTracker = this.#trackerOf(envelope)
     this.#runs.set(jid, run)
     if (envelope.stream) output.stream()
     this.#events.update(jid, { pid })
@@ -128,9 +128,9 @@ export class Runs {
   /** The agent's stop waits for it, and for `finished`, as for any job. */
   startOwn({ jid, calls, user, keepsOutput }: OwnRun, finished: (report: Report) => void): void {
     const { clock, pid } = this.#host
-    const output = new Output(this.#host, jid, () => {})
+    const output = new JobOutput(this.#host, jid, () => {})
     const run: Run = { jid, calls, user, pid, controller: new AbortController(), output, stop: null, away: false }
-    run.custody = this.#host.custody && new JobCustody(this.#host.custody)
+    run.processTracker = this.#host.processTracker && new JobProcessTracker(this.#host.processTracker)
     const spool = keepsOutput ? this.#host.bulk?.spools.open(jid) : undefined
     const context = { ...this.#context(run, { depth: 0 }), spool, ...(!keepsOutput && { output() {} }) }
     const startedMs = clock.now()
@@ -160,17 +160,18 @@ export class Runs {
 
   interrupt(reason: string): void {
     for (const run of this.#runs.values()) {
-      if (run.custody?.isLasting && !run.stop) this.#events.update(run.jid, { absenceMs: limits.restartAbsenceMs })
+      if (run.processTracker?.isLasting && !run.stop)
+        this.#events.update(run.jid, { absenceMs: limits.restartAbsenceMs })
       else if (!run.away) stop(run, { outcome: 'interrupted', reason })
     }
   }
 
-  #custodyOf(envelope: Envelope): JobCustody | undefined {
-    const { custody } = this.#host
+  #trackerOf(envelope: Envelope): JobProcessTracker | undefined {
+    const { processTracker } = this.#host
     const inherited = this.#inherited.get(envelope.jid)
     this.#inherited.delete(envelope.jid)
-    if (inherited) custody?.inherited.delete(inherited)
-    return custody && new JobCustody(custody, envelope, inherited)
+    if (inherited) processTracker?.inherited.delete(inherited)
+    return processTracker && new JobProcessTracker(processTracker, envelope, inherited)
   }
 
   async #announceAbsence(run: Run, envelope: Envelope, issuer: Key, forMs: number, note: Value): Promise<void> {
@@ -199,7 +200,7 @@ export class Runs {
       },
       announceAbsence: async () => {},
       parts: this.#host.parts,
-      custody: run.custody,
+      processTracker: run.processTracker,
       depth: envelope.depth,
       emit: this.emitFor(jid, envelope.depth),
       askMaster: (request) => this.#rpc.ask(request, envelope.depth + 1, controller.signal, jid),
@@ -222,8 +223,8 @@ export function wordsFor(jid: string, { size }: Content): Uint8Array {
 
 /** An outcome is final only when nothing of the job runs. */
 async function endProcesses(run: Run): Promise<void> {
-  await run.custody?.close(() => run.controller.abort(new Error('the job has ended')))
-  const reason = run.custody?.interruption
+  await run.processTracker?.close(() => run.controller.abort(new Error('the job has ended')))
+  const reason = run.processTracker?.interruption
   if (reason) run.stop ??= { outcome: 'interrupted', reason }
 }
 

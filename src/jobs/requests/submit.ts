@@ -10,7 +10,7 @@ import type { Grant } from '../../protocol/records.ts'
 import type { MasterContext } from '../master/context.ts'
 import { refuseMasks } from '../master/masked-jobs.ts'
 import { checkTargets, coveredBy, permitsOf, rulesFor } from '../master/peer-rules.ts'
-import { type Matches, type Plan, type ResolveOptions, withinRights } from '../master/selection.ts'
+import { type JobPlan, type Matches, type ResolveOptions, withinRights } from '../master/selection.ts'
 import { blankProgress } from '../rows.ts'
 import { jobView } from './views.ts'
 import { Watch } from './watch.ts'
@@ -19,7 +19,7 @@ import { withWholeAnswers } from './whole-answers.ts'
 /** Resolves once the job is on the disk, with the replies about it. They must be read, since they hold a watch. */
 export async function issue(
   master: MasterContext,
-  { job: planned, rows, notices }: Plan,
+  { job: planned, rows, notices }: JobPlan,
   { user, depth, detach, stream, ...asker }: Omit<FleetRequestOf<'exec'>, 'type' | 'submission'>,
   caller: AskingMinion | null,
   signal: AbortSignal,
@@ -63,7 +63,7 @@ export async function planJob(
   caller: AskingMinion | null,
   signal: AbortSignal,
   permissions: Permissions,
-): Promise<Plan> {
+): Promise<JobPlan> {
   master.membership.authority()
   master.hooks.checkReturners(submission.returners ?? [])
   refuseMasks(submission.calls)

@@ -10,7 +10,7 @@ import type { JobView, TargetView } from '../../protocol/control/views.ts'
 import { type Job, type Progress, type Row, targetCount } from '../../protocol/history.ts'
 import type { MasterContext } from '../master/context.ts'
 import { isOfOwnSite } from '../master/feed.ts'
-import { hasLostRows } from '../master/stand-ins.ts'
+import { hasLostRows } from '../master/repair-history.ts'
 import { steersOf } from './confirmation.ts'
 
 export interface StoredJob {

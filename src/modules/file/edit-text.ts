@@ -8,7 +8,7 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { oneAtATime } from '../../base/one-at-a-time.ts'
 import { withinTime } from '../../base/time-limit.ts'
-import { type Held, holdPath, type Ownership } from '../../os/files/held-directory.ts'
+import { type HeldInode, holdPath, type Ownership } from '../../os/files/held-directory.ts'
 import { decodeRaw, encodeRaw, readable } from '../../os/files/raw-bytes.ts'
 import { look, realPath, realPlace } from '../../os/files/real-path.ts'
 import { replaceAt, writeBackup } from '../../os/files/replace-file.ts'
@@ -91,7 +91,7 @@ export async function editText(path: string, options: EditOptions, change: (text
 export async function revise(path: string, options: EditOptions, change: (text: string) => string) {
   const real = await realPath(path)
 
-  async function edit(file: Held | null): Promise<Revision | null> {
+  async function edit(file: HeldInode | null): Promise<Revision | null> {
     if (file?.stats.isDirectory()) throw new MusterError('failed', `${path} is a directory.`)
     const content = file ? await readBounded(file.address, limits.editedFileMaxBytes) : Buffer.of()
     const before = textOf(content)

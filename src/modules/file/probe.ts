@@ -9,7 +9,7 @@ import { declare } from '../context.ts'
 const params = { path: text() }
 
 /** Null for anything but a readable file, since a pipe would never end. */
-async function startOf(path: string, length: number): Promise<Buffer | null> {
+async function readHead(path: string, length: number): Promise<Buffer | null> {
   const file = (await stat(path).catch(() => null))?.isFile() ? await open(path).catch(() => null) : null
   if (!file) return null
   const { buffer, bytesRead } = await file.read(Buffer.alloc(length), 0, length, 0).finally(() => file.close())
@@ -32,7 +32,7 @@ export const isTextFile = declare({
   help: 'Return whether the first 512 bytes of a file look like text.',
   params,
   async run({ path }) {
-    const start = await startOf(path, 512)
+    const start = await readHead(path, 512)
     return start !== null && !start.includes(0) && (isUtf8(start) || !isMostlyOdd([...start.toString('latin1')]))
   },
 })
@@ -42,7 +42,7 @@ export const isBinFile = declare({
   help: 'Return whether the first 2 KiB of a file look like no text.',
   params,
   async run({ path }) {
-    const start = await startOf(path, 2048)
+    const start = await readHead(path, 2048)
     return start !== null && (start.includes(0) || !isUtf8(start) || isMostlyOdd([...start.toString()]))
   },
 })

@@ -10,8 +10,8 @@ import type { Declaration, Signature } from '../../functions/declare.ts'
 import type { JobContext } from '../../functions/executor.ts'
 import type { Param } from '../../functions/params.ts'
 import { builtFile } from '../../os/built-file.ts'
-import { endFamily, ID_VARIABLE } from '../../os/processes/family.ts'
 import { ProcessRecord } from '../../os/processes/process-record.ts'
+import { endProcessTree, ID_VARIABLE } from '../../os/processes/process-tree.ts'
 import { decodeValue, encodeValue } from '../../value/codec.ts'
 import { type Dict, isDict, toValue, type Value } from '../../value/value.ts'
 import { Report, type Task } from './messages.ts'
@@ -27,16 +27,16 @@ export interface PlugInContext extends JobContext {
 async function perform(task: Task, context?: PlugInContext): Promise<Report> {
   const signal = context?.signal ?? AbortSignal.timeout(limits.plugInLoadMaxMs)
   signal.throwIfAborted()
-  const record = new ProcessRecord(context?.custody, { isTied: true })
+  const record = new ProcessRecord(context?.processTracker, { isTied: true })
   const work = performAs(record, task, signal, context).finally(() => record.remove())
-  context?.custody?.awaits?.(work)
+  context?.processTracker?.awaits?.(work)
   return work
 }
 
 async function performAs(record: ProcessRecord, task: Task, signal: AbortSignal, context?: PlugInContext) {
   const child = spawn(process.execPath, [builtFile('plug-in.mjs')], {
     stdio: ['ignore', 'ignore', 'ignore', 'ipc'],
-    env: { ...process.env, [ID_VARIABLE]: record.traits.id },
+    env: { ...process.env, [ID_VARIABLE]: record.markers.id },
     serialization: 'advanced',
     detached: process.platform !== 'win32',
     windowsHide: true,
@@ -67,7 +67,7 @@ async function performAs(record: ProcessRecord, task: Task, signal: AbortSignal,
     })
   } finally {
     signal.removeEventListener('abort', onAbort)
-    if (signal.aborted || hasCrashed) await endFamily(record.traits)
+    if (signal.aborted || hasCrashed) await endProcessTree(record.markers)
     else child.kill('SIGKILL')
   }
 }

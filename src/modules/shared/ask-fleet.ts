@@ -7,7 +7,7 @@ import { oneOf, param, text } from '../../functions/params.ts'
 import { withLargeReturns } from '../../protocol/control/large-returns.ts'
 import type { TargetView } from '../../protocol/control/views.ts'
 import { type Call, TARGET_TYPES, type Target } from '../../protocol/job.ts'
-import { returnOrExcuse } from '../../protocol/returns.ts'
+import { returnOrPlaceholder } from '../../protocol/returns.ts'
 import { readWord } from '../../render/word.ts'
 import { decodeValue, encodeValue } from '../../value/codec.ts'
 import { str } from '../../value/python-text.ts'
@@ -77,7 +77,7 @@ export async function askFleet(
   }
   const answers = [...targets.values()].map((target) => {
     const { id, outcome, reason, retcode } = target
-    const ret = returnOrExcuse(target)
+    const ret = returnOrPlaceholder(target)
     return { id, jid, outcome, reason, ret, retcode: outcome === 'ok' ? 0 : retcode || 1 }
   })
   const bad = answers.filter(({ outcome }) => outcome !== 'ok').length

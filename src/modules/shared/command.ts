@@ -97,11 +97,11 @@ export async function runCommand(
   const spool = options.hide_output || isSearched ? undefined : options.spool
   const discards = options.hide_output && !isSearched
   const how = { stdin, timeoutMs, mergeStderr, onOutput, spool, discards, scratch: options.scratch }
-  const { custody } = context
+  const { processTracker } = context
   // Only the job's own function has a spool, and not one that it calls.
   const done =
-    custody?.bequest && (custody.bequest.isInherited || (context.spool && !options.endsWithAgent))
-      ? await runOrFollow(prepare, how, { ...context, custody }, custody.bequest)
+    processTracker?.handoff && (processTracker.handoff.isInherited || (context.spool && !options.endsWithAgent))
+      ? await runOrFollow(prepare, how, { ...context, processTracker }, processTracker.handoff)
       : await runProcess(await prepare(), how, context)
 
   const trouble = troubleOf(done, options)
@@ -119,8 +119,8 @@ export async function runCommand(
       encoding: decoder?.encoding,
       suffix: note ? `\n[muster: ${note}]` : '',
     }
-    const standIn = done.overflow?.failure === null && (await done.overflow.standIn(channel, presentation))
-    if (standIn) return standIn
+    const placeholder = done.overflow?.failure === null && (await done.overflow.placeholder(channel, presentation))
+    if (placeholder) return placeholder
     const shown = options.hide_output ? '' : (decoder?.decode(done[channel]) ?? textIfUtf8(done[channel]))
     return withNote(options.rstrip ? trimEnd(shown) : shown, note)
   }

@@ -3,7 +3,7 @@ import { statSync } from 'node:fs'
 import { readdir, rm, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { limits } from '../../base/limits.ts'
-import { type Chunks, chunksOf, contentOf, DRAFT_PREFIX, landFile, verified } from '../../os/files/content.ts'
+import { type Chunks, chunksOf, contentOf, DRAFT_PREFIX, verified, writeDurably } from '../../os/files/content.ts'
 import type { Content } from '../../protocol/names.ts'
 
 interface Entry {
@@ -116,7 +116,7 @@ export class Cache {
     this.#bytes += size
     try {
       await this.trim()
-      await landFile(path, verified(source(), content))
+      await writeDurably(path, verified(source(), content))
       const stamp = stampOf(path)
       this.#bytes += size - (this.#entries.get(hash)?.size ?? 0)
       this.#entries.set(hash, { size, stamp, usedAtMs: Date.now() })

@@ -7,14 +7,14 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from './router.ts'
 
 /** The way down to a minion: its link, or a call where the minion is part of this agent. */
-export interface Port {
+export interface Downlink {
   send(message: MessageOf<'down' | 'masters'>): void
 }
 
 interface Client {
   key: Key
   site: string
-  port: Port
+  downlink: Downlink
   /** Names the last list of masters that it was sent. */
   told: string
 }
@@ -44,7 +44,7 @@ export class Attachments {
     this.#router = router
     this.#flush = new Alarm(host.clock, () => this.#tellChanges())
     router.deliver = (key, payload) =>
-      (this.#clients.get(key) ?? this.#returns.get(key))?.port.send({ type: 'down', payload })
+      (this.#clients.get(key) ?? this.#returns.get(key))?.downlink.send({ type: 'down', payload })
     router.on('census', ({ id }, sender) => this.#takeCensus(id, sender))
     router.on('echo-wanted', ({ askedMs }, sender) => {
       const shedding = router.peers.get(sender.path.at(-2) ?? '')?.isShedding ?? false
@@ -79,9 +79,9 @@ export class Attachments {
   }
 
   /** Opens the way between a node and the masters. Returns what closes it. */
-  connect(key: Key, site: string, port: Port, purpose: 'link' | 'returns'): () => void {
+  connect(key: Key, site: string, downlink: Downlink, purpose: 'link' | 'returns'): () => void {
     const clients = purpose === 'link' ? this.#clients : this.#returns
-    const client = { key, site, port, told: '' }
+    const client = { key, site, downlink, told: '' }
     clients.set(key, client)
     this.#tellMasters(client)
     return () => {
@@ -127,7 +127,7 @@ export class Attachments {
     const { message, name } = this.#list(client.site)
     if (client.told === name) return
     client.told = name
-    client.port.send(message)
+    client.downlink.send(message)
   }
 
   #takeCensus(census: string, sender: Sender): void {

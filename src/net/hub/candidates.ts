@@ -1,6 +1,6 @@
 import { Alarm } from '../../base/clock.ts'
+import { FairPool, sourceOf } from '../../base/fair-pool.ts'
 import { limits } from '../../base/limits.ts'
-import { Shares, sourceOf } from '../../base/shares.ts'
 import { governs, isFleetMaster } from '../../fleet/authority.ts'
 import type { MessageOf, Verdict } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
@@ -8,7 +8,7 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 import type { Router } from './router.ts'
 
-export interface Candidate {
+export interface EnrolmentCandidate {
   link: Link
   hello: MessageOf<'hello'>
 }
@@ -28,10 +28,10 @@ export function namesToken({ membership: { roster }, clock }: AgentContext, { pr
 export class Candidates {
   readonly #host: AgentContext
   readonly #router: Router
-  readonly #waiting = new Map<Key, Candidate>()
+  readonly #waiting = new Map<Key, EnrolmentCandidate>()
   /** Apart, so that keys which no one accepts cannot push out one that has a token. */
-  readonly #tokenless = new Shares<Candidate>()
-  readonly #withToken = new Shares<Candidate>()
+  readonly #tokenless = new FairPool<EnrolmentCandidate>()
+  readonly #withToken = new FairPool<EnrolmentCandidate>()
   readonly #askAgain: Alarm
   #masters = ''
 
@@ -49,7 +49,7 @@ export class Candidates {
     })
   }
 
-  add(candidate: Candidate): void {
+  add(candidate: EnrolmentCandidate): void {
     const { link } = candidate
     this.#waiting.get(link.remote)?.link.close('duplicate', 'was replaced by a new one')
     const spare =
@@ -58,8 +58,8 @@ export class Candidates {
         : undefined
     spare?.link.close('refused', 'was turned out', 'too many keys wait to be enrolled there')
     this.#waiting.set(link.remote, candidate)
-    const shares = namesToken(this.#host, candidate.hello) ? this.#withToken : this.#tokenless
-    shares.add(candidate, sourceOf(link.wire.address))
+    const pool = namesToken(this.#host, candidate.hello) ? this.#withToken : this.#tokenless
+    pool.add(candidate, sourceOf(link.wire.address))
     link.wire.park()
     link.onEnd(() => {
       if (this.#waiting.get(link.remote) === candidate) this.take(link.remote)
@@ -68,10 +68,10 @@ export class Candidates {
   }
 
   /** Hands back a key that waits no longer. */
-  take(key: Key): Candidate | undefined {
+  take(key: Key): EnrolmentCandidate | undefined {
     const candidate = this.#waiting.get(key)
     this.#waiting.delete(key)
-    if (candidate) for (const shares of [this.#tokenless, this.#withToken]) shares.delete(candidate)
+    if (candidate) for (const pool of [this.#tokenless, this.#withToken]) pool.delete(candidate)
     return candidate
   }
 
@@ -79,7 +79,7 @@ export class Candidates {
     for (const candidate of this.#waiting.values()) this.#ask(candidate)
   }
 
-  #ask({ link, hello: { claim, proof } }: Candidate): void {
+  #ask({ link, hello: { claim, proof } }: EnrolmentCandidate): void {
     const { membership, clock } = this.#host
     const masters = this.#mastersInReach()
     const maker = proof && membership.roster.token(proof.by)?.signed.by

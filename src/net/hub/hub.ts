@@ -4,7 +4,7 @@ import type { Address } from '../../base/address.ts'
 import { formatAddress } from '../../base/address.ts'
 import type { MusterError } from '../../base/errors.ts'
 import { describeNode, isFleetMaster, isHub } from '../../fleet/authority.ts'
-import type { Held } from '../../fleet/roster.ts'
+import type { VerifiedRecord } from '../../fleet/roster.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { ClientHandshake } from '../links/client-handshake.ts'
@@ -112,7 +112,7 @@ export class Hub {
   }
 
   /** Why this node turns that one away, if it cannot understand it. */
-  misfit(key: Key): string | undefined {
+  incompatibilityOf(key: Key): string | undefined {
     return this.#serverHandshake.incompatiblePeers.problemOf(key)
   }
 
@@ -125,7 +125,7 @@ export class Hub {
     this.#exchange.compare(link)
   }
 
-  #rosterChanged(added: Held[]): void {
+  #rosterChanged(added: VerifiedRecord[]): void {
     const { membership, links } = this.#host
     const forMinions = added.filter((held) => membership.roster.concernsMinions(held))
     const revoked = added.some(({ record }) => record.type === 'revocation')
@@ -151,7 +151,7 @@ export class Hub {
   }
 
   /** Minions of an earlier release hand no record back up, so one that a crash took from this node would be theirs alone. */
-  async #tellMinions(records: Held[]): Promise<void> {
+  async #tellMinions(records: VerifiedRecord[]): Promise<void> {
     const { journal, links } = this.#host
     await journal.syncEventually([])
     for (const link of links.all()) if (link.kind === 'minion') sendRecords(link, records)

@@ -1,5 +1,5 @@
 import { newcomerPass, passOf } from '../../fleet/passes.ts'
-import type { Held } from '../../fleet/roster.ts'
+import type { VerifiedRecord } from '../../fleet/roster.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Membership } from '../membership.ts'
 import type { Members } from '../world.ts'
@@ -8,7 +8,7 @@ import type { Members } from '../world.ts'
 export function membersOf(membership: Membership): Members {
   const byPass = new Map<string, Key>()
   const tokenPasses = new Set<string>()
-  const note = (records: Iterable<Held>): void => {
+  const note = (records: Iterable<VerifiedRecord>): void => {
     for (const held of records) {
       if (held.record.type === 'grant') byPass.set(passOf(held), held.record.key)
       if (held.record.type === 'token') tokenPasses.add(newcomerPass(held.record.key))

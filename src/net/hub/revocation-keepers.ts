@@ -1,6 +1,6 @@
 // Leaves revocations with minions and takes them back, and tells a retired master of its own.
 import { limits } from '../../base/limits.ts'
-import type { Held } from '../../fleet/roster.ts'
+import type { VerifiedRecord } from '../../fleet/roster.ts'
 import type { MessageOf } from '../../protocol/messages.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
@@ -8,7 +8,7 @@ import type { Link } from '../links/link.ts'
 type Hello = MessageOf<'hello'>
 
 /** The keepers are those with the lowest keys, so that they stay the same few. A revoked minion keeps its own. */
-export function leaveRevocations({ links, membership }: AgentContext, added: Held[]): void {
+export function leaveRevocations({ links, membership }: AgentContext, added: VerifiedRecord[]): void {
   const revocations = added.filter(
     (held) =>
       (held.record.type === 'revocation' || held.record.type === 'token-revocation') &&

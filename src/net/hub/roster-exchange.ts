@@ -1,7 +1,7 @@
 import { batches } from '../../base/batches.ts'
 import { every } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
-import type { Held } from '../../fleet/roster.ts'
+import type { VerifiedRecord } from '../../fleet/roster.ts'
 import { differingBuckets, inBuckets, summarise } from '../../fleet/roster-summary.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
@@ -12,7 +12,7 @@ const COMPARE_EVERY_MS = 60_000
 /** Each record costs its receiver a signature check, and it must keep up its heartbeats meanwhile. */
 const RECORDS_BYTES = limits.frameMaxBytes / 32
 
-export function sendRecords(link: Link, records: Held[]): void {
+export function sendRecords(link: Link, records: VerifiedRecord[]): void {
   for (const some of batches(records, RECORDS_BYTES, ({ signed }) => signed.body.length + 200)) {
     link.send({ type: 'records', records: some.map(({ signed }) => signed) })
   }

@@ -10,7 +10,7 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Goodbye, Link } from '../links/link.ts'
 import { MALFORMED_FRAME, type Wire } from '../world.ts'
 import type { Attachments } from './attachments.ts'
-import { type Candidate, Candidates, namesToken } from './candidates.ts'
+import { Candidates, type EnrolmentCandidate, namesToken } from './candidates.ts'
 import { IncompatiblePeers, mismatchOf } from './incompatible-peers.ts'
 import { askForLostRecords, tellIfRetired } from './revocation-keepers.ts'
 import type { Router } from './router.ts'
@@ -117,7 +117,7 @@ export class ServerHandshake {
     return { code: 'refused', text: 'too many keys are enrolling there at once' }
   }
 
-  #consider(candidate: Candidate): void {
+  #consider(candidate: EnrolmentCandidate): void {
     const { hello, link } = candidate
     const grant = this.#grantFor(hello, link)
     if (!grant) {

@@ -18,13 +18,13 @@ import type { Router, Sender } from '../hub/router.ts'
 import { ASK_AGAIN_MS } from './client.ts'
 
 /** A minion's request that the master understands. */
-export interface Understood {
+export interface AcceptedRequest {
   /** Serving it twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
   repeatable: boolean
   replies(signal: AbortSignal): AsyncIterable<FleetReply>
 }
 
-type Accept = (request: Tagged, minion: AskingMinion) => Understood | undefined
+type Accept = (request: Tagged, minion: AskingMinion) => AcceptedRequest | undefined
 
 interface Session {
   /** The replies from `first` on, which the minion has yet to confirm. */
@@ -135,7 +135,7 @@ export class RpcServer {
     return session
   }
 
-  async #produce(session: Session, request: Understood): Promise<void> {
+  async #produce(session: Session, request: AcceptedRequest): Promise<void> {
     const { signal } = session.controller
     try {
       for await (const reply of inParts(request.replies(signal), REPLY_MAX_BYTES - limits.resultSlackBytes)) {

@@ -12,7 +12,7 @@ import { openDown, sealUp } from '../sealing/payloads.ts'
 import { IssuerClocks } from './issuer-clock.ts'
 
 /** One way up to the masters: a link, or a call where this agent is a master or relay itself. */
-export interface Way {
+export interface UpstreamRoute {
   name: string
   masters: MessageOf<'masters'>['masters']
   send(message: MessageOf<'up'>): void
@@ -35,7 +35,7 @@ export class Channel {
   readonly #host: AgentContext
   /** Each is told the master that sealed the payload, if one did. */
   readonly #handlers = new Handlers<Payload, Key | null>()
-  readonly #ways: { link?: Way; returns?: Way } = {}
+  readonly #upstreams: { link?: UpstreamRoute; returns?: UpstreamRoute } = {}
   readonly #reachListeners: (() => void)[] = []
   readonly #clockListeners: ((master: Key, time: Time) => void)[] = []
   /** The masters whose clocks are to be read, each with when it may be asked again. */
@@ -101,7 +101,7 @@ export class Channel {
     if (this.#hides(secret) && !this.reach(true).has(to)) return
     if (!this.#host.keyring.withMaster(to)) return
     const outer = this.predatesSealing(to) ? payload : { type: 'sealed-up', box: sealUp(this.#host, to, payload) }
-    this.#way(secret)?.send({ type: 'up', to, payload: encode(outer) })
+    this.#route(secret)?.send({ type: 'up', to, payload: encode(outer) })
   }
 
   /** Asks until the master answers, or goes out of reach. */
@@ -120,13 +120,13 @@ export class Channel {
     this.#unread.set(master, clock.now() + (box ? retryMs : 0))
     if (!box) return
     this.clocks.of(master).asked(nonce, clock.now())
-    this.#way(false)?.send({ type: 'up', to: master, payload: encode({ ...question, box }) })
+    this.#route(false)?.send({ type: 'up', to: master, payload: encode({ ...question, box }) })
     this.#askAgain.after(limits.heartbeatMs)
   }
 
   /** Opens, changes or with undefined closes a way. */
-  setWay(purpose: 'link' | 'returns', way: Way | undefined): void {
-    this.#ways[purpose] = way
+  setRoute(purpose: 'link' | 'returns', route: UpstreamRoute | undefined): void {
+    this.#upstreams[purpose] = route
     const before = this.#epochs
     this.#epochs = this.#routes(false)
     for (const [master, epoch] of this.#epochs) {
@@ -157,16 +157,16 @@ export class Channel {
   }
 
   #routes(secret: boolean): Map<Key, string> {
-    const way = this.#way(secret)
-    const masters = (way?.masters ?? []).filter(({ direct }) => direct || !this.#hides(secret))
-    return new Map(masters.map(({ key, epoch }) => [key, `${way?.name} ${epoch}`]))
+    const route = this.#route(secret)
+    const masters = (route?.masters ?? []).filter(({ direct }) => direct || !this.#hides(secret))
+    return new Map(masters.map(({ key, epoch }) => [key, `${route?.name} ${epoch}`]))
   }
 
   #hides(secret: boolean): boolean {
     return secret && this.#host.settings.directReturns
   }
 
-  #way(secret: boolean): Way | undefined {
-    return (this.#hides(secret) ? this.#ways.returns : undefined) ?? this.#ways.link
+  #route(secret: boolean): UpstreamRoute | undefined {
+    return (this.#hides(secret) ? this.#upstreams.returns : undefined) ?? this.#upstreams.link
   }
 }

@@ -10,8 +10,8 @@ import type { Attachments } from '../hub/attachments.ts'
 import type { ClientHandshake } from '../links/client-handshake.ts'
 import type { Link } from '../links/link.ts'
 import { Uplink, type UplinkOptions } from '../links/uplink.ts'
-import type { Channel, Way } from './channel.ts'
-import { Lookout } from './lookout.ts'
+import type { Channel, UpstreamRoute } from './channel.ts'
+import { RetirementProber } from './retirement-prober.ts'
 import { handUp, RevocationCopies } from './revocation-copies.ts'
 
 export class UpstreamConnector {
@@ -31,7 +31,7 @@ export class UpstreamConnector {
     const { links, membership } = host
     links.on('down', ({ payload }) => channel.receive(payload))
     links.on('masters', ({ masters }, link) => {
-      for (const [purpose, held] of this.#links) if (held === link) channel.setWay(purpose, wayOver(link, masters))
+      for (const [purpose, held] of this.#links) if (held === link) channel.setRoute(purpose, routeOver(link, masters))
     })
     const nudge = (): void => {
       for (const uplink of this.uplinks) uplink.nudge()
@@ -62,7 +62,7 @@ export class UpstreamConnector {
     }
     const stranded = (): boolean => this.#channel.reach().size === 0
     this.#keep({ addresses: () => settings.join, purpose: 'link', welcomed, stranded, onFatal })
-    new Lookout(this.#host, this.#handshake, this.#channel, () => this.#links.get('link'))
+    new RetirementProber(this.#host, this.#handshake, this.#channel, () => this.#links.get('link'))
   }
 
   /** Under `direct_returns`, keeps a second link, to a master. */
@@ -75,14 +75,14 @@ export class UpstreamConnector {
   attach(attachments: Attachments, grainsSerial: (() => number) | null): void {
     const { membership, boot } = this.#host
     const { key } = membership
-    const send: Way['send'] = (message) => attachments.up(key, message)
+    const send: UpstreamRoute['send'] = (message) => attachments.up(key, message)
     let attached = false
     const attach = (): void => {
       if (attached || !membership.self) return
       attached = true
       const receive = (message: MessageOf<'down' | 'masters'>): void => {
         if (message.type === 'down') this.#channel.receive(message.payload)
-        else this.#channel.setWay('link', { name: boot, masters: message.masters, send })
+        else this.#channel.setRoute('link', { name: boot, masters: message.masters, send })
       }
       attachments.connect(
         key,
@@ -115,7 +115,7 @@ export class UpstreamConnector {
     link.kind = 'parent'
     link.onEnd(() => {
       this.#links.delete(purpose)
-      this.#channel.setWay(purpose, undefined)
+      this.#channel.setRoute(purpose, undefined)
     })
   }
 
@@ -129,6 +129,6 @@ export class UpstreamConnector {
   }
 }
 
-function wayOver(link: Link, masters: Way['masters']): Way {
+function routeOver(link: Link, masters: UpstreamRoute['masters']): UpstreamRoute {
   return { name: link.id, masters, send: (message) => link.sendIfRoom(message) }
 }

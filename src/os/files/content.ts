@@ -27,7 +27,7 @@ export async function* chunksOf(path: string, signal?: AbortSignal): Chunks {
 }
 
 /** A file that has only grown since it was hashed, as a log does, still begins with that content. */
-export async function* startOf(path: string, size: number): Chunks {
+export async function* prefixChunksOf(path: string, size: number): Chunks {
   if (size > 0) yield* createReadStream(path, { end: size - 1, highWaterMark: READ_BYTES })
 }
 
@@ -64,7 +64,7 @@ export async function* verified(source: Chunks, expected: Content): Chunks {
 }
 
 /** Writes a private file of the agent's. It appears whole or not at all, and is on the disk when this resolves. */
-export async function landFile(path: string, chunks: Chunks): Promise<void> {
+export async function writeDurably(path: string, chunks: Chunks): Promise<void> {
   const dir = dirname(path)
   const made = await makeDirectories(dir, 0o700)
   await writeWhole(path, chunks)

@@ -24,7 +24,7 @@ export function modeUnder(stats: Stats, { uid = stats.uid, gid = stats.gid }: Ow
 }
 
 /** One inode, whatever happens to its name. */
-export interface Held {
+export interface HeldInode {
   /** A path that leads to it, in this process. */
   address: string
   fd: number | undefined
@@ -32,7 +32,12 @@ export interface Held {
 }
 
 /** Does not follow a last link. Null if nothing is there. An error names `shown`, and not the descriptor. */
-async function hold<T>(path: string, shown: string, flags: number, use: (held: Held) => Promise<T>): Promise<T | null> {
+async function hold<T>(
+  path: string,
+  shown: string,
+  flags: number,
+  use: (held: HeldInode) => Promise<T>,
+): Promise<T | null> {
   if (!CAN_HOLD) {
     const stats = await fs.lstat(rawPath(path)).catch(nullIfMissing)
     return stats && use({ address: path, fd: undefined, stats })
@@ -60,7 +65,7 @@ export class HeldDirectory {
   readonly address: string
   readonly stats: Stats
 
-  private constructor(path: string, { address, stats }: Held) {
+  private constructor(path: string, { address, stats }: HeldInode) {
     this.path = path
     this.address = address
     this.stats = stats
@@ -107,7 +112,7 @@ export class HeldDirectory {
   }
 
   /** For a call that would follow a link. Throws if the entry is one, or is gone. */
-  async hold<T>(name: string, use: (held: Held) => Promise<T>): Promise<T> {
+  async hold<T>(name: string, use: (held: HeldInode) => Promise<T>): Promise<T> {
     const path = join(this.path, name)
     const done = await hold(this.address + sep + name, path, 0, async (held) => {
       if (held.stats.isSymbolicLink()) throw new MusterError('failed', `${path} became a link, which is not followed.`)
@@ -185,7 +190,7 @@ export function atEntry<T>(real: string, use: (directory: HeldDirectory, name: s
   return HeldDirectory.open(dirname(real), (directory) => use(directory, basename(real) || '.'))
 }
 
-export function holdPath<T>(real: string, use: (held: Held) => Promise<T>): Promise<T> {
+export function holdPath<T>(real: string, use: (held: HeldInode) => Promise<T>): Promise<T> {
   return atEntry(real, (directory, name) => directory.hold(name, use))
 }
 

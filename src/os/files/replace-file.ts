@@ -5,7 +5,7 @@ import { copyFile, type FileHandle, open, rename, rm, writeFile } from 'node:fs/
 import { join } from 'node:path'
 import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { READ_BYTES } from './content.ts'
-import { atEntry, draftName, type Held, type HeldDirectory, type Ownership } from './held-directory.ts'
+import { atEntry, draftName, type HeldDirectory, type HeldInode, type Ownership } from './held-directory.ts'
 import { realPath } from './real-path.ts'
 
 type Replacement = string | Uint8Array | AsyncIterable<Uint8Array>
@@ -38,7 +38,7 @@ export function replaceAt(real: string, content: Replacement, wanted: Wanted = {
 }
 
 /** Writes a backup of `model`, which the same users may read. A link at the end of `real` is replaced. */
-export function writeBackup(real: string, content: Replacement, model: Held): Promise<void> {
+export function writeBackup(real: string, content: Replacement, model: HeldInode): Promise<void> {
   return atEntry(real, (directory, name) =>
     directory.withScratch((scratch) =>
       withFile(scratch.at(name), 'wx', async (draft) => {
@@ -83,7 +83,7 @@ async function create(directory: HeldDirectory, name: string, content: Replaceme
   }
 }
 
-function replace(directory: HeldDirectory, name: string, old: Held, content: Replacement, wanted: Wanted) {
+function replace(directory: HeldDirectory, name: string, old: HeldInode, content: Replacement, wanted: Wanted) {
   const mode = (wanted.mode ?? old.stats.mode) & 0o7777
   // In a directory of its own, since the draft has the old file's mode for a moment.
   return directory.withScratch((scratch) =>
@@ -141,7 +141,7 @@ async function overwrite(file: FileHandle, source: FileHandle): Promise<void> {
 }
 
 /** Gives a draft the owner and the attributes of the old file. False if this host or this user cannot. */
-async function takeOver(draft: FileHandle, { fd, stats }: Held, { uid = stats.uid, gid = stats.gid }: Ownership) {
+async function takeOver(draft: FileHandle, { fd, stats }: HeldInode, { uid = stats.uid, gid = stats.gid }: Ownership) {
   const isRefused = await setOwner(draft, { uid, gid }).catch(
     (error) => codeOf(error) === 'EPERM' || Promise.reject(error),
   )

@@ -4,8 +4,8 @@ import { split } from 'shlex'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import { requireGroup, requireUser, type User } from '../accounts.ts'
 import { isDirectory } from '../files/directories.ts'
-import { ID_VARIABLE } from './family.ts'
 import { type Launch, runProcess, type Supervisor } from './process.ts'
+import { ID_VARIABLE } from './process-tree.ts'
 import { which } from './program.ts'
 
 export interface Surroundings {

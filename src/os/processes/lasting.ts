@@ -8,10 +8,8 @@ import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
 import { codeOf, MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { Capture } from './capture.ts'
-import type { Bequest, Custody } from './custody.ts'
 import { NOTE_VARIABLE, notingExit } from './exit-note.ts'
-import { endFamily, ID_VARIABLE, type Traits } from './family.ts'
-import { closeKept, Keeper, wasCut } from './keeper.ts'
+import { closeKept, OutputKeeper, wasCut } from './output-keeper.ts'
 import type { OutputName } from './overflow.ts'
 import {
   conclude,
@@ -30,6 +28,8 @@ import {
 } from './process.ts'
 import { discard, ProcessRecord, readRecord } from './process-record.ts'
 import { entryOf, isAsleep } from './process-table.ts'
+import type { CommandHandoff, ProcessTracker } from './process-tracker.ts'
+import { endProcessTree, ID_VARIABLE, type ProcessMarkers } from './process-tree.ts'
 
 /** A command that ends sooner is read from its pipes afterwards, which starts no `cat`. */
 const FIRST_LOOK_MS = 20
@@ -42,61 +42,66 @@ const COPY_AFTER_MS = 1000
 const STDIN_MAX_BYTES = 16 * 1024
 const block = Buffer.allocUnsafeSlow(64 * 1024)
 
-type Heir = Supervisor & { custody: Custody }
+type TrackedJob = Supervisor & { processTracker: ProcessTracker }
 
 /** Thrown for a command that ended while no agent ran, and did not note how. */
 class UnknownEnd extends MusterError {
-  constructor({ custody }: Heir) {
+  constructor({ processTracker }: TrackedJob) {
     super('failed', 'the agent stopped mid-job, and the command ended without leaving its exit status')
-    custody.bequest?.interrupted(this.message)
+    processTracker.handoff?.interrupted(this.message)
   }
 }
 
 /** For the one command of a job. Only a command that has yet to start is prepared. */
-export async function runOrFollow(prepare: () => Promise<Launch>, options: RunOptions, job: Heir, bequest: Bequest) {
-  const inherited = bequest.takeInherited()
+export async function runOrFollow(
+  prepare: () => Promise<Launch>,
+  options: RunOptions,
+  job: TrackedJob,
+  handoff: CommandHandoff,
+) {
+  const inherited = handoff.takeInherited()
   if (inherited) return followInherited(inherited, options, job)
-  if (bequest.isInherited) throw new UnknownEnd(job)
+  if (handoff.isInherited) throw new UnknownEnd(job)
   const launch = await prepare()
-  return (await runLasting(launch, options, job, bequest)) ?? runProcess(launch, options, job)
+  return (await runLasting(launch, options, job, handoff)) ?? runProcess(launch, options, job)
 }
 
 /** Undefined, with nothing started, for a command that cannot be made to last. */
 async function runLasting(
   plain: Launch,
   options: RunOptions,
-  job: Heir,
-  bequest: Bequest,
+  job: TrackedJob,
+  handoff: CommandHandoff,
 ): Promise<Finished | undefined> {
   if (plain.isBare || Buffer.byteLength(options.stdin ?? '') > STDIN_MAX_BYTES) return undefined
-  const keeper = await Keeper.take(job.custody)
+  const keeper = await OutputKeeper.take(job.processTracker)
   if (!keeper) return undefined
   const launch = await notingExit(plain)
   if (!launch) return void keeper.giveBack()
-  const record = new ProcessRecord(job.custody, { pipes: keeper.pipeNames })
+  const record = new ProcessRecord(job.processTracker, { pipes: keeper.pipeNames })
   const notePath = (record.isWhole && record.path) || devNull
   const pipes = keeper.readFds.slice(0, options.mergeStderr ? 1 : 2)
   const writtenAt = () => pipes.map((fd) => fstatSync(fd).mtimeMs).join()
   const untouched = writtenAt()
   const capture = new Capture(options)
-  const files = new Files(keeper.files, capture)
+  const files = new KeptOutput(keeper.files, capture)
   let isClean = false
   try {
     job.signal.throwIfAborted()
-    Object.assign(launch.env ?? {}, { [ID_VARIABLE]: record.traits.id, [NOTE_VARIABLE]: notePath })
+    Object.assign(launch.env ?? {}, { [ID_VARIABLE]: record.markers.id, [NOTE_VARIABLE]: notePath })
     const child = startOn(keeper, launch, options)
     const noted = () => (launch.hasWaiter ? readRecord(notePath) : undefined)
     const exited = exitOf(child).then((status) => {
       const recorded = noted()
       // With the waiter gone, it is the command's own session that ties the rest to it.
-      if (recorded?.command) record.traits.leader = recorded.command
+      if (recorded?.command) record.markers.leader = recorded.command
       pid = recorded?.command?.pid ?? pid
       return recorded?.status ?? status
     })
     let pid = child.pid ?? (await pidOf(child, plain))
     child.stdin?.on('error', () => {}).end(options.stdin)
     record.started(pid, {
-      note: Buffer.from(bequest.note()).toString('base64'),
+      note: Buffer.from(handoff.note()).toString('base64'),
       keeper: keeper.process,
       files: keeper.files.map(({ path }) => path),
       deadline: options.timeoutMs ? uptime() + options.timeoutMs / 1000 : undefined,
@@ -118,9 +123,9 @@ async function runLasting(
       // Someone has ended the keeper, and the command must not wait at a full pipe.
       if (keeper.hasEnded && !(await readPipes(pipes, capture))) record.add({ isTied: true })
     }
-    bequest.lasts(record.isWhole)
+    handoff.lasts(record.isWhole)
     const stoppedBy = await follow(exited, look, options.timeoutMs, job)
-    bequest.lasts(false)
+    handoff.lasts(false)
     if (stoppedBy) keeper.copy()
     await conclude(record, exited, stoppedBy)
     isClean = !keeper.isCopying && (await readPipes(pipes, capture))
@@ -142,7 +147,7 @@ async function runLasting(
   }
 }
 
-function startOn(keeper: Keeper, launch: Launch, { stdin, mergeStderr }: RunOptions) {
+function startOn(keeper: OutputKeeper, launch: Launch, { stdin, mergeStderr }: RunOptions) {
   const out = keeper.writer(0)
   const err = mergeStderr ? out : keeper.writer(1)
   try {
@@ -153,12 +158,12 @@ function startOn(keeper: Keeper, launch: Launch, { stdin, mergeStderr }: RunOpti
 }
 
 /** Follows a command that an earlier agent started to its end, with all of its output from the first line. */
-async function followInherited(path: string, options: RunOptions, job: Heir): Promise<Finished> {
+async function followInherited(path: string, options: RunOptions, job: TrackedJob): Promise<Finished> {
   const recorded = readRecord(path)
   if (!recorded?.leader || !recorded.lasting) throw new UnknownEnd(job)
   const { id, pipes, leader, lasting, command = leader } = recorded
-  const traits: Traits = { id, pipes, leader: command }
-  const kept: Keeper['files'] = []
+  const markers: ProcessMarkers = { id, pipes, leader: command }
+  const kept: OutputKeeper['files'] = []
   const done = new AbortController()
   const endOf = async ({ pid, started }: typeof leader): Promise<void> => {
     while (!done.signal.aborted && entryOf(pid)?.started === started) await sleep(LOOK_EVERY_MS, null, { ref: false })
@@ -166,16 +171,16 @@ async function followInherited(path: string, options: RunOptions, job: Heir): Pr
   try {
     for (const file of lasting.files) kept.push({ path: file, fd: openKept(file) })
     const capture = new Capture(options)
-    const files = new Files(kept, capture)
+    const files = new KeptOutput(kept, capture)
     const timeoutMs = lasting.deadline && Math.max(1, (lasting.deadline - uptime()) * 1000)
     job.spawned(command.pid)
-    job.custody.bequest?.lasts(true)
+    job.processTracker.handoff?.lasts(true)
     const stoppedBy = recorded.status === undefined ? await follow(endOf(leader), files.read, timeoutMs, job) : null
-    job.custody.bequest?.lasts(false)
+    job.processTracker.handoff?.lasts(false)
     const status = readRecord(path)?.status
-    if (stoppedBy) await stopInherited(path, traits)
+    if (stoppedBy) await stopInherited(path, markers)
     // Its shell may have been killed, and what still prints to its output is then no daemon.
-    else if (status === undefined || status < 0) await endFamily({ ...traits, sparesDaemons: true })
+    else if (status === undefined || status < 0) await endProcessTree({ ...markers, sparesDaemons: true })
     await within(limits.outputLingerMs, endOf(lasting.keeper))
     await files.read()
     const ending = { pid: command.pid, retcode: status ?? KILLED, stoppedBy }
@@ -183,7 +188,7 @@ async function followInherited(path: string, options: RunOptions, job: Heir): Pr
     if (status === undefined && !stoppedBy) throw new UnknownEnd(job)
     return finished
   } catch (error) {
-    if (!(error instanceof UnknownEnd)) await stopInherited(path, traits)
+    if (!(error instanceof UnknownEnd)) await stopInherited(path, markers)
     throw error
   } finally {
     done.abort()
@@ -193,11 +198,11 @@ async function followInherited(path: string, options: RunOptions, job: Heir): Pr
   }
 }
 
-function stopInherited(path: string, traits: Traits): Promise<unknown> {
+function stopInherited(path: string, markers: ProcessMarkers): Promise<unknown> {
   try {
     appendFileSync(path, `${JSON.stringify({ isTied: true })}\n`)
   } catch {}
-  return endFamily(traits)
+  return endProcessTree(markers)
 }
 
 function openKept(path: string): number {
@@ -213,7 +218,7 @@ async function follow(
   ended: Promise<unknown>,
   look: () => Promise<void>,
   timeoutMs: number | undefined,
-  { signal, custody: { released } }: Heir,
+  { signal, processTracker: { released } }: TrackedJob,
 ): Promise<Finished['stoppedBy']> {
   const stop = watchForStop(signal, timeoutMs)
   let isOver = false
@@ -257,11 +262,11 @@ async function readPipes(fds: number[], capture: Capture): Promise<boolean> {
 }
 
 /** A keeper's files, read as they grow. */
-class Files {
+class KeptOutput {
   readonly #files: { fd: number; offset: number }[]
   readonly #capture: Capture
 
-  constructor(files: Keeper['files'], capture: Capture) {
+  constructor(files: OutputKeeper['files'], capture: Capture) {
     this.#files = files.map(({ fd }) => ({ fd, offset: 0 }))
     this.#capture = capture
   }

@@ -4,14 +4,14 @@ import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { messageOf } from '../../base/errors.ts'
 import type { Log } from '../../base/log.ts'
-import type { AgentCustody, Inherited } from './custody.ts'
-import { endFamily } from './family.ts'
-import { discardKept } from './keeper.ts'
+import { discardKept } from './output-keeper.ts'
 import { RECORD_ENDING, type Recorded, readRecord } from './process-record.ts'
 import { isSameStart, type ProcessEntry, processTable, thisBoot } from './process-table.ts'
+import type { AgentProcessTracker, Inherited } from './process-tracker.ts'
+import { endProcessTree } from './process-tree.ts'
 
 /** Resolves once nothing runs any more of the jobs that are about to be called `interrupted`. */
-export async function takeCustody(dataDir: string, released: AbortSignal, log: Log): Promise<AgentCustody> {
+export async function recoverProcesses(dataDir: string, released: AbortSignal, log: Log): Promise<AgentProcessTracker> {
   const dir = join(dataDir, 'running')
   setMaxListeners(0, released)
   const paths = (await readdir(dir).catch(() => [])).map((name) => join(dir, name))
@@ -52,7 +52,7 @@ async function endLeftover(recorded: Recorded, alive: ProcessEntry | undefined, 
   // What a command left when it came to its own end is meant to run on.
   if (alive || !leader || isTied || isWindows) {
     log.warn({ pid: leader?.pid }, 'ending a command that was running when the agent stopped')
-    const pids = await endFamily({ id, pipes, leader, aliveUntil: isWindows ? aliveUntil : undefined }, true)
+    const pids = await endProcessTree({ id, pipes, leader, aliveUntil: isWindows ? aliveUntil : undefined }, true)
     if (pids.length > 0) log.error({ pids: pids.join() }, "the agent's user may not end these processes of a job")
   }
   if (lasting?.scratch) await rm(lasting.scratch, { recursive: true, force: true }).catch(() => {})

@@ -53,7 +53,7 @@ export class Overflow {
   }
 
   /** What takes the place of a channel's output in the return. Undefined if the channel had none. */
-  async standIn(channel: OutputName, { rstrip, encoding, suffix }: Presentation): Promise<Uint8Array | undefined> {
+  async placeholder(channel: OutputName, { rstrip, encoding, suffix }: Presentation): Promise<Uint8Array | undefined> {
     const file = this.#files.get(channel)
     if (!file) return undefined
     const { path, stream } = file
@@ -65,7 +65,7 @@ export class Overflow {
       yield* encoding ? toUtf8(raw, encoding) : raw
       yield Buffer.from(suffix)
     }
-    return this.#spool.standIn({ ...(await survey(chunks())), chunks })
+    return this.#spool.placeholder({ ...(await survey(chunks())), chunks })
   }
 
   #create(channel: OutputName): WriteStream {

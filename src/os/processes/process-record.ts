@@ -4,9 +4,9 @@ import { randomUUID } from 'node:crypto'
 import { closeSync, constants, mkdirSync, openSync, readFileSync, statSync, unlinkSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import * as v from 'valibot'
-import type { Custody } from './custody.ts'
-import type { Traits } from './family.ts'
-import { processIn, startOf, thisBoot } from './process-table.ts'
+import { processIn, startTimeOf, thisBoot } from './process-table.ts'
+import type { ProcessTracker } from './process-tracker.ts'
+import type { ProcessMarkers } from './process-tree.ts'
 
 export const RECORD_ENDING = '.process'
 /** How often Windows notes that a process still runs, as nothing else there ties an orphan to it. */
@@ -41,24 +41,24 @@ export type Facts = v.InferOutput<typeof Facts>
 /** It never throws, since a full disk must not bar the command that would make room. */
 export class ProcessRecord {
   readonly path: string | undefined
-  readonly traits: Traits & { id: string }
+  readonly markers: ProcessMarkers & { id: string }
   /** All that was noted is in the file. */
   isWhole = true
   #fd: number | undefined
   #pulse: NodeJS.Timeout | undefined
 
   /** Made before the process starts, so that there is no moment in which one runs and cannot be found. */
-  constructor(custody: Custody | undefined, facts: Pick<Facts, 'pipes' | 'isTied'>) {
+  constructor(processTracker: ProcessTracker | undefined, facts: Pick<Facts, 'pipes' | 'isTied'>) {
     const id = randomUUID()
-    this.traits = { id, pipes: facts.pipes, isOwn: true }
-    this.path = custody && join(custody.dir, id + RECORD_ENDING)
-    this.#fd = custody && createIn(custody.dir, id + RECORD_ENDING)
+    this.markers = { id, pipes: facts.pipes, isOwn: true }
+    this.path = processTracker && join(processTracker.dir, id + RECORD_ENDING)
+    this.#fd = processTracker && createIn(processTracker.dir, id + RECORD_ENDING)
     this.add({ id, boot: thisBoot(), agent: process.pid, ...facts })
   }
 
   started(pid: number, lasting?: Facts['lasting']): void {
-    this.traits.leader = { pid, started: startOf(pid) }
-    this.add({ leader: this.traits.leader, lasting })
+    this.markers.leader = { pid, started: startTimeOf(pid) }
+    this.add({ leader: this.markers.leader, lasting })
     if (process.platform === 'win32') this.#pulse = setInterval(() => this.add({}), ALIVE_EVERY_MS).unref()
   }
 

@@ -67,7 +67,7 @@ export function isAsleep(pid: number): boolean {
 }
 
 /** For a child that was started just now. */
-export function startOf(pid: number): number {
+export function startTimeOf(pid: number): number {
   return HAS_PROC ? Number(statFields(pid)[19] ?? 0) : Date.now()
 }
 

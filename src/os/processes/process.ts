@@ -10,13 +10,13 @@ import { setImmediate } from 'node:timers/promises'
 import { codeOf, MusterError, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { Capture, type CaptureOptions } from './capture.ts'
-import type { Custody } from './custody.ts'
-import { endFamily, ID_VARIABLE } from './family.ts'
-import { Keeper } from './keeper.ts'
+import { OutputKeeper } from './output-keeper.ts'
 import type { OutputName, Overflow } from './overflow.ts'
 import { namesOf, type Pipe, takePipe } from './pipes.ts'
 import { ProcessRecord } from './process-record.ts'
-import { startOf } from './process-table.ts'
+import { startTimeOf } from './process-table.ts'
+import type { ProcessTracker } from './process-tracker.ts'
+import { endProcessTree, ID_VARIABLE } from './process-tree.ts'
 
 export interface Launch extends Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | 'gid' | 'windowsVerbatimArguments'> {
   argv: string[]
@@ -54,7 +54,7 @@ export interface Supervisor {
   /** How many reactions and jobs lie between an operator and this job. */
   depth?: number
   /** Keeps hold of its processes, should the agent stop. Absent where there is no agent. */
-  custody?: Custody
+  processTracker?: ProcessTracker
 }
 
 export const KILLED = -constants.signals.SIGKILL
@@ -62,20 +62,20 @@ export const KILLED = -constants.signals.SIGKILL
 /** Throws only if the program could not be started. */
 export function runProcess(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {
   const work = runKept(launch, options, job)
-  job.custody?.awaits?.(work)
+  job.processTracker?.awaits?.(work)
   return work
 }
 
 async function runKept(launch: Launch, options: RunOptions, job: Supervisor): Promise<Finished> {
   job.signal.throwIfAborted()
-  const keeper = job.custody && (await Keeper.take(job.custody))
+  const keeper = job.processTracker && (await OutputKeeper.take(job.processTracker))
   const out = keeper?.open(0) ?? (await takePipe())
   const err = options.mergeStderr ? null : (keeper?.open(1) ?? (await takePipe()))
   const pipes = keeper?.pipeNames ?? [out, err].flatMap((pipe) => (pipe ? namesOf(pipe) : []))
-  const record = new ProcessRecord(job.custody, { pipes })
+  const record = new ProcessRecord(job.processTracker, { pipes })
   let isClean = false
   try {
-    const env = launch.isBare ? launch.env : { ...(launch.env ?? process.env), [ID_VARIABLE]: record.traits.id }
+    const env = launch.isBare ? launch.env : { ...(launch.env ?? process.env), [ID_VARIABLE]: record.markers.id }
     const { child, outputs } = startOn(out, err, { ...launch, env }, options)
     if (child.pid) record.started(child.pid)
     const capture = new Capture(options)
@@ -109,9 +109,9 @@ async function runKept(launch: Launch, options: RunOptions, job: Supervisor): Pr
 export async function conclude(record: ProcessRecord, exited: Promise<number>, stoppedBy: Finished['stoppedBy']) {
   if (stoppedBy) {
     record.add({ isTied: true })
-    await endFamily(record.traits)
+    await endProcessTree(record.markers)
     await within(limits.killWaitMs, exited)
-  } else if ((await exited) < 0) await endFamily({ ...record.traits, sparesDaemons: true })
+  } else if ((await exited) < 0) await endProcessTree({ ...record.markers, sparesDaemons: true })
   record.remove()
 }
 
@@ -133,11 +133,11 @@ export function exitOf(child: ChildProcess): Promise<number> {
 /** Starts a program that outlives the job, and gives its pid. */
 export async function startDetached(launch: Launch, timeoutMs?: number): Promise<number> {
   const child = start(launch, 'ignore')
-  const leader = timeoutMs && child.pid ? { pid: child.pid, started: startOf(child.pid) } : undefined
+  const leader = timeoutMs && child.pid ? { pid: child.pid, started: startTimeOf(child.pid) } : undefined
   const pid = await pidOf(child, launch)
   child.unref()
   if (leader) {
-    const timer = setTimeout(() => endFamily({ leader, isOwn: true }), timeoutMs).unref()
+    const timer = setTimeout(() => endProcessTree({ leader, isOwn: true }), timeoutMs).unref()
     child.once('exit', () => clearTimeout(timer))
   }
   return pid

@@ -12,5 +12,5 @@ export interface Spool {
   /** Names a new file, which is deleted when the job ends. */
   scratchPath(): string
   /** Gives a value to return in its place. It means nothing to any function. */
-  standIn(part: LargeString): Uint8Array
+  placeholder(part: LargeString): Uint8Array
 }

@@ -38,7 +38,7 @@ async function control(action: string, args: ServiceArguments, context: StateCon
   const { session, memory } = context
   const call = () => session.call(`service.${action}`, [args.name], { no_block: args.no_block })
   if (action !== 'start' && action !== 'reload' && (await initSystem(session.host).isOwn(args.name))) {
-    memory.lastly.push(call)
+    memory.atEnd.push(call)
     return
   }
   await call()

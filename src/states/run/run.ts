@@ -59,7 +59,7 @@ export class StateRun {
       packages: null,
       packageListsAreFresh: false,
       sources: new LookAhead(session.tree, index.chunks),
-      lastly: [],
+      atEnd: [],
     }
   }
 
@@ -76,7 +76,7 @@ export class StateRun {
     await Promise.all(this.#started.values())
     if (this.#failedHard && this.#options.rescues) for (const chunk of chunks) await this.#rescue(chunk)
     for (const chunk of [...this.#results.keys()].sort((a, b) => a.order - b.order)) await this.#listen(chunk)
-    if (!this.#session.host.signal.aborted) for (const work of this.#memory.lastly) await work()
+    if (!this.#session.host.signal.aborted) for (const work of this.#memory.atEnd) await work()
   }
 
   /** Null once the run has stopped. */

@@ -13,7 +13,7 @@ import { withLargeReturns } from '../../../protocol/control/large-returns.ts'
 import type { TargetView } from '../../../protocol/control/views.ts'
 import type { Call, Rollout, Submission } from '../../../protocol/job.ts'
 import { isFinal } from '../../../protocol/outcome.ts'
-import { returnOrExcuse } from '../../../protocol/returns.ts'
+import { returnOrPlaceholder } from '../../../protocol/returns.ts'
 import type { StateContext } from '../../../states/declare.ts'
 import { compareText } from '../../../value/python-order.ts'
 import type { Value } from '../../../value/value.ts'
@@ -140,7 +140,7 @@ function submissionOf(args: FleetArguments, call: Call, rollout: Rollout | null)
 /** Only what the step reports is kept, since thousands of whole highstates would not fit in memory. */
 async function judge(target: TargetView, args: FleetArguments, reading: Reading): Promise<Verdict> {
   const { id, outcome, reason } = target
-  const value = returnOrExcuse(target)
+  const value = returnOrPlaceholder(target)
   const objection = outcome === 'ok' ? await reading.objection?.(value) : null
   const cause = outcome !== 'ok' ? `${outcome}: ${reason}` : objection ? `failed: ${objection}` : null
   const isUnexpected = outcome === 'offline' && !args.expect_minions

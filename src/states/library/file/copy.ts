@@ -5,7 +5,7 @@ import { MusterError } from '../../../base/errors.ts'
 import { flag, octal, param } from '../../../functions/params.ts'
 import { copyTree, moveTree, refuseOverlap } from '../../../modules/file/move-tree.ts'
 import { isDirectory } from '../../../os/files/directories.ts'
-import { type Held, HeldDirectory, holdPath, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
+import { HeldDirectory, type HeldInode, holdPath, modeUnder, type Ownership } from '../../../os/files/held-directory.ts'
 import { linkTarget, look, realPath, realPlace } from '../../../os/files/real-path.ts'
 import { declareState, type StateContext } from '../../declare.ts'
 import { change, reportingChange, unchanged } from '../../plan.ts'
@@ -62,9 +62,9 @@ async function isSameEntry(source: HeldDirectory, copy: HeldDirectory, name: str
 }
 
 /** Until the state is through, so that its action reads the very file that it planned with. */
-function keepHold(real: string, { defer }: StateContext): Promise<Held> {
+function keepHold(real: string, { defer }: StateContext): Promise<HeldInode> {
   return new Promise((resolve, reject) => {
-    const use = (held: Held) =>
+    const use = (held: HeldInode) =>
       new Promise<void>((release) => {
         defer(async () => release())
         resolve(held)

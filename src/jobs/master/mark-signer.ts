@@ -6,7 +6,7 @@ import type { Mark } from '../../protocol/tenancy.ts'
 import { sortable } from '../../store/tables.ts'
 import type { JobStore } from './job-store.ts'
 
-export class Marks {
+export class MarkSigner {
   readonly #host: AgentContext
   readonly #jobStore: JobStore
   /** By life, the oldest first: the serial at which it ended. Null for the present one. */

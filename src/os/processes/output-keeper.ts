@@ -6,10 +6,10 @@ import { closeSync, constants, fstatSync, ftruncateSync, openSync } from 'node:f
 import { Socket } from 'node:net'
 import { join } from 'node:path'
 import { limits } from '../../base/limits.ts'
-import type { Custody } from './custody.ts'
 import { namesOf, type Pipe, takePipe } from './pipes.ts'
 import { createIn, discard } from './process-record.ts'
-import { HAS_PROC, startOf } from './process-table.ts'
+import { HAS_PROC, startTimeOf } from './process-table.ts'
+import type { ProcessTracker } from './process-tracker.ts'
 
 /** A little more than a result can hold, so that a reader sees that the output was cut. */
 export const KEPT_MAX_BYTES = limits.largeResultMaxBytes + 1024 * 1024
@@ -43,9 +43,9 @@ export function discardKept(path: string): void {
   }
 }
 
-const idle = new WeakMap<AbortSignal, Set<Keeper>>()
+const idle = new WeakMap<AbortSignal, Set<OutputKeeper>>()
 
-export class Keeper {
+export class OutputKeeper {
   /** Each of these has stdout's, then stderr's. The pipes are read without blocking. */
   readonly readFds: number[]
   readonly pipeNames: string[]
@@ -55,14 +55,14 @@ export class Keeper {
   isCopying = false
   hasEnded = false
   readonly #child: ChildProcess
-  readonly #pool: Set<Keeper>
+  readonly #pool: Set<OutputKeeper>
   readonly #released: AbortSignal
   readonly #onRelease = () => (this.#pool.has(this) ? this.dismiss() : this.copy())
   #idleTimer: NodeJS.Timeout | undefined
   #isDismissed = false
 
   /** Undefined where there can be none: off Linux, or on a full disk. */
-  static async take({ dir, released }: Custody): Promise<Keeper | undefined> {
+  static async take({ dir, released }: ProcessTracker): Promise<OutputKeeper | undefined> {
     if (!HAS_PROC || released.aborted) return undefined
     const pool = idle.get(released) ?? new Set()
     idle.set(released, pool)
@@ -79,7 +79,7 @@ export class Keeper {
     })
     try {
       if (pipes.length + files.length < 4) throw new Error('no pipe or no file')
-      return new Keeper(pipes, files, pool, released)
+      return new OutputKeeper(pipes, files, pool, released)
     } catch {
       for (const fd of [...pipes.map(({ readFd }) => readFd), ...files.map(({ fd }) => fd)]) closeSync(fd)
       for (const { path } of files) discard(path)
@@ -89,7 +89,7 @@ export class Keeper {
     }
   }
 
-  private constructor(pipes: Pipe[], files: Keeper['files'], pool: Set<Keeper>, released: AbortSignal) {
+  private constructor(pipes: Pipe[], files: OutputKeeper['files'], pool: Set<OutputKeeper>, released: AbortSignal) {
     this.readFds = pipes.map(({ readFd }) => readFd)
     this.pipeNames = pipes.flatMap(namesOf)
     this.files = files
@@ -108,7 +108,7 @@ export class Keeper {
     }
     const { pid, stdin } = this.#child
     if (pid === undefined) throw new Error('no shell')
-    this.process = { pid, started: startOf(pid) }
+    this.process = { pid, started: startTimeOf(pid) }
     this.#child.unref()
     if (stdin instanceof Socket) stdin.on('error', () => {}).unref()
     this.ended = new Promise((resolve) =>

@@ -1,13 +1,13 @@
 import { Socket } from 'node:net'
 import { setImmediate as nextTurn } from 'node:timers/promises'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { FairPool, sourceOf } from '../../src/base/fair-pool.ts'
 import { limits } from '../../src/base/limits.ts'
-import { Shares, sourceOf } from '../../src/base/shares.ts'
-import { Lobby } from '../../src/transport/lobby.ts'
-import { Turns } from '../../src/transport/turns.ts'
+import { HandshakePacer } from '../../src/transport/handshake-pacer.ts'
+import { PendingConnections } from '../../src/transport/pending-connections.ts'
 
 test('the oldest of the source that holds most goes first, and asking again makes one the newest', () => {
-  const shares = new Shares<string>()
+  const shares = new FairPool<string>()
   for (const item of ['a1', 'b1', 'b2', 'b3', 'c1', 'c2', 'b1']) shares.add(item, item[0])
   const order = Array.from({ length: 7 }, () => {
     const item = shares.firstToGo()
@@ -23,11 +23,11 @@ test('a source is an IPv4 address or an IPv6 /64, whatever its port', () => {
 })
 
 test('a crowd starts a round at a time, members first, and each address of strangers has its turn', async () => {
-  const turns = new Turns()
+  const pacer = new HandshakePacer()
   const started: (string | null)[] = []
   const crowd = ['lone', ...Array(50).fill('flood'), ...Array(50).fill(null)]
   const all = Promise.all(
-    crowd.map((source) => new Promise((resolve) => turns.join(source, () => resolve(started.push(source))))),
+    crowd.map((source) => new Promise((resolve) => pacer.join(source, () => resolve(started.push(source))))),
   )
   await nextTurn()
   expect(started).toEqual([...Array(limits.handshakesPerRound).fill(null), 'lone', 'flood'])
@@ -35,31 +35,31 @@ test('a crowd starts a round at a time, members first, and each address of stran
 })
 
 test('however many files there are, strangers are bounded, and a pass keeps only its newest connection', () => {
-  const lobby = new Lobby(Infinity)
+  const pending = new PendingConnections(Infinity)
   const enter = () => {
     const socket = new Socket()
     sockets.push(socket)
-    return lobby.enter(socket)
+    return pending.enter(socket)
   }
   const sockets: Socket[] = []
   onTestFinished(() => sockets.forEach((socket) => void socket.destroy()))
   const [earlier, member, further] = [enter(), enter(), enter()]
-  for (const visitor of [earlier, member]) lobby.recognise(visitor, 'key')
-  lobby.advance(further, 'shaking')
+  for (const incoming of [earlier, member]) pending.recognise(incoming, 'key')
+  pending.advance(further, 'shaking')
   for (let count = 0; count < limits.strangersMax + 100; count++) enter()
-  expect(lobby.size).toBe(limits.strangersMax + 1)
+  expect(pending.size).toBe(limits.strangersMax + 1)
   expect([earlier, member, further].map(({ socket }) => socket.destroyed)).toEqual([true, false, false])
 })
 
 test('stalled handshakes are held, and then ended a few at a time', () => {
   vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout', 'performance'] })
   onTestFinished(() => void vi.useRealTimers())
-  const lobby = new Lobby(Infinity)
-  for (let count = 0; count < 300; count++) lobby.advance(lobby.enter(new Socket()), 'shaking')
+  const pending = new PendingConnections(Infinity)
+  for (let count = 0; count < 300; count++) pending.advance(pending.enter(new Socket()), 'shaking')
   vi.advanceTimersByTime(limits.handshakeMaxMs - 1)
-  expect(lobby.size).toBe(300)
+  expect(pending.size).toBe(300)
   vi.advanceTimersByTime(1000)
-  expect(lobby.size).toBeGreaterThanOrEqual(300 - limits.stallsEndedPerSecond)
+  expect(pending.size).toBeGreaterThanOrEqual(300 - limits.stallsEndedPerSecond)
   vi.advanceTimersByTime(10 * limits.handshakeMaxMs)
-  expect(lobby.size).toBe(0)
+  expect(pending.size).toBe(0)
 })

@@ -1,10 +1,10 @@
 // The connections that have been accepted and are no admitted link yet. A new one is never turned away for them: room is
 // made among those that are stuck where most are stuck, so silence and trickles push out only their own kind.
 import type { Socket } from 'node:net'
+import { FairPool, sourceOf } from '../base/fair-pool.ts'
 import { limits } from '../base/limits.ts'
-import { Shares, sourceOf } from '../base/shares.ts'
 import type { Key } from '../protocol/names.ts'
-import { Turns } from './turns.ts'
+import { HandshakePacer } from './handshake-pacer.ts'
 
 /** `opened` has agreed on Noise, `keyed` has finished it, and `enrolling` has said hello and waits for a grant. */
 const STAGES = ['silent', 'opened', 'queued', 'shaking', 'keyed', 'enrolling'] as const
@@ -28,7 +28,7 @@ const HANDSHAKE_BYTES = 2048
 /** Several times what heartbeats take, which are all that a key sends while it waits for a grant. */
 const BYTES_PER_MS = 0.05
 
-export interface Visitor {
+export interface PendingConnection {
   readonly socket: Socket
   /** Those of one source share their turns, and push each other out. */
   source: string
@@ -41,12 +41,12 @@ export interface Visitor {
   checkBytes(): void
 }
 
-export class Lobby {
+export class PendingConnections {
   readonly #filesMax: number
-  readonly #strangers = new Map(STAGES.map((stage) => [stage, new Shares<Visitor>()]))
+  readonly #strangers = new Map(STAGES.map((stage) => [stage, new FairPool<PendingConnection>()]))
   /** Never pushed out. Only a member's newest connection is here, so that a stolen pass or key is worth one place. */
-  readonly #members = new Map<Key, Visitor>()
-  readonly #turns = new Turns()
+  readonly #members = new Map<Key, PendingConnection>()
+  readonly #pacer = new HandshakePacer()
   #links = 0
   #nextExpiryMs = 0
 
@@ -58,30 +58,30 @@ export class Lobby {
     return this.#count(STAGES) + this.#members.size
   }
 
-  enter(socket: Socket): Visitor {
-    this.#turns.arrived()
+  enter(socket: Socket): PendingConnection {
+    this.#pacer.arrived()
     const enteredMs = performance.now()
     const checkBytes = (): void => {
       if (socket.bytesRead > limits.strangerMaxBytes + (performance.now() - enteredMs) * BYTES_PER_MS)
-        this.#end(visitor)
-      else if (visitor.stage === 'shaking' && socket.bytesRead > HANDSHAKE_BYTES) this.advance(visitor, 'keyed')
+        this.#end(incoming)
+      else if (incoming.stage === 'shaking' && socket.bytesRead > HANDSHAKE_BYTES) this.advance(incoming, 'keyed')
     }
     const source = sourceOf(socket.remoteAddress ?? '')
-    const visitor: Visitor = { socket, source, stage: 'silent', member: null, checkBytes }
-    socket.on('readable', checkBytes).once('close', () => this.#leave(visitor))
-    if (this.#links >= Math.min(limits.linksMax, this.#filesMax)) this.#end(visitor)
-    this.advance(visitor, 'silent')
-    return visitor
+    const incoming: PendingConnection = { socket, source, stage: 'silent', member: null, checkBytes }
+    socket.on('readable', checkBytes).once('close', () => this.#leave(incoming))
+    if (this.#links >= Math.min(limits.linksMax, this.#filesMax)) this.#end(incoming)
+    this.advance(incoming, 'silent')
+    return incoming
   }
 
-  advance(visitor: Visitor, stage: Stage): void {
-    if (visitor.stage === null) return
-    this.#strangers.get(visitor.stage)?.delete(visitor)
-    visitor.stage = stage
-    if (visitor.member === null) this.#strangers.get(stage)?.add(visitor, visitor.source)
-    clearTimeout(visitor.timer)
+  advance(incoming: PendingConnection, stage: Stage): void {
+    if (incoming.stage === null) return
+    this.#strangers.get(incoming.stage)?.delete(incoming)
+    incoming.stage = stage
+    if (incoming.member === null) this.#strangers.get(stage)?.add(incoming, incoming.source)
+    clearTimeout(incoming.timer)
     const stayMs = STAY_MS[stage]
-    if (stayMs !== null) this.#endAfter(visitor, stayMs)
+    if (stayMs !== null) this.#endAfter(incoming, stayMs)
     this.#trim(['keyed'], limits.keyedStrangersMax)
     this.#trim(BEFORE_HELLO, limits.strangersMax)
     // Half of the files that links leave free, so that the API and jobs have theirs.
@@ -89,55 +89,55 @@ export class Lobby {
   }
 
   /** With null, it turned out to be no member. */
-  recognise(visitor: Visitor, member: Key | null): void {
-    if (visitor.stage === null || visitor.member === member) return
+  recognise(incoming: PendingConnection, member: Key | null): void {
+    if (incoming.stage === null || incoming.member === member) return
     const earlier = member === null ? undefined : this.#members.get(member)
     if (earlier) this.recognise(earlier, null)
-    if (visitor.member !== null) this.#members.delete(visitor.member)
-    visitor.member = member
-    const strangers = this.#strangers.get(visitor.stage)
+    if (incoming.member !== null) this.#members.delete(incoming.member)
+    incoming.member = member
+    const strangers = this.#strangers.get(incoming.stage)
     if (member === null) {
-      strangers?.add(visitor, visitor.source)
+      strangers?.add(incoming, incoming.source)
     } else {
-      strangers?.delete(visitor)
-      this.#members.set(member, visitor)
+      strangers?.delete(incoming)
+      this.#members.set(member, incoming)
     }
   }
 
   /** Resolves when its handshake may start, and never if it leaves first. */
-  turn(visitor: Visitor): Promise<void> {
-    this.advance(visitor, 'queued')
+  turn(incoming: PendingConnection): Promise<void> {
+    this.advance(incoming, 'queued')
     return new Promise((resolve) => {
-      if (visitor.stage === null) return
-      visitor.leaveQueue = this.#turns.join(visitor.member === null ? visitor.source : null, () => {
-        visitor.leaveQueue = undefined
-        this.advance(visitor, 'shaking')
+      if (incoming.stage === null) return
+      incoming.leaveQueue = this.#pacer.join(incoming.member === null ? incoming.source : null, () => {
+        incoming.leaveQueue = undefined
+        this.advance(incoming, 'shaking')
         resolve()
       })
     })
   }
 
-  admit(visitor: Visitor): void {
-    if (visitor.stage === null) return
-    this.#leave(visitor)
+  admit(incoming: PendingConnection): void {
+    if (incoming.stage === null) return
+    this.#leave(incoming)
     this.#links++
-    visitor.socket.once('close', () => this.#links--)
+    incoming.socket.once('close', () => this.#links--)
   }
 
-  #endAfter(visitor: Visitor, stayMs: number): void {
-    visitor.timer = setTimeout(() => this.#expire(visitor), stayMs).unref()
+  #endAfter(incoming: PendingConnection, stayMs: number): void {
+    incoming.timer = setTimeout(() => this.#expire(incoming), stayMs).unref()
   }
 
   /** A stalled handshake costs nothing until it is ended and comes again, so a flood of them is let go slowly. */
-  #expire(visitor: Visitor): void {
+  #expire(incoming: PendingConnection): void {
     const nowMs = performance.now()
-    const isInNoise = visitor.stage === 'queued' || visitor.stage === 'shaking'
+    const isInNoise = incoming.stage === 'queued' || incoming.stage === 'shaking'
     if (isInNoise && nowMs < this.#nextExpiryMs) {
-      this.#endAfter(visitor, limits.handshakeMaxMs * Math.random())
+      this.#endAfter(incoming, limits.handshakeMaxMs * Math.random())
       return
     }
     if (isInNoise) this.#nextExpiryMs = nowMs + 1000 / limits.stallsEndedPerSecond
-    this.#end(visitor)
+    this.#end(incoming)
   }
 
   #count(stages: readonly Stage[]): number {
@@ -147,24 +147,24 @@ export class Lobby {
   #trim(stages: readonly Stage[], most: number): void {
     while (this.#count(stages) > most) {
       const fullest = stages.reduce((a, b) => (this.#count([b]) > this.#count([a]) ? b : a))
-      const visitor = this.#strangers.get(fullest)?.firstToGo()
-      if (!visitor) return
-      this.#end(visitor)
+      const incoming = this.#strangers.get(fullest)?.firstToGo()
+      if (!incoming) return
+      this.#end(incoming)
     }
   }
 
-  #end(visitor: Visitor): void {
-    this.#leave(visitor)
-    visitor.socket.destroy()
+  #end(incoming: PendingConnection): void {
+    this.#leave(incoming)
+    incoming.socket.destroy()
   }
 
-  #leave(visitor: Visitor): void {
-    if (visitor.stage === null) return
-    this.recognise(visitor, null)
-    this.#strangers.get(visitor.stage)?.delete(visitor)
-    visitor.stage = null
-    clearTimeout(visitor.timer)
-    visitor.leaveQueue?.()
-    visitor.socket.off('readable', visitor.checkBytes)
+  #leave(incoming: PendingConnection): void {
+    if (incoming.stage === null) return
+    this.recognise(incoming, null)
+    this.#strangers.get(incoming.stage)?.delete(incoming)
+    incoming.stage = null
+    clearTimeout(incoming.timer)
+    incoming.leaveQueue?.()
+    incoming.socket.off('readable', incoming.checkBytes)
   }
 }

@@ -1,6 +1,11 @@
 // One job's part in the agent's custody of processes.
 
-import type { AgentCustody, Bequest, Custody, Inherited } from '../../os/processes/custody.ts'
+import type {
+  AgentProcessTracker,
+  CommandHandoff,
+  Inherited,
+  ProcessTracker,
+} from '../../os/processes/process-tracker.ts'
 import { readChecked } from '../../protocol/messages.ts'
 import { Envelope } from '../../protocol/statements.ts'
 import { encode } from '../../value/codec.ts'
@@ -13,10 +18,10 @@ export function envelopeOf({ note }: Inherited): Envelope | undefined {
   return readChecked(Envelope, note)
 }
 
-export class JobCustody implements Custody {
+export class JobProcessTracker implements ProcessTracker {
   readonly dir: string
   readonly released: AbortSignal
-  readonly bequest: Bequest | undefined
+  readonly handoff: CommandHandoff | undefined
   /** Its command would go on without the agent, and a later one would bring in the result. */
   isLasting = false
   /** Why the job has no result, though it was not stopped. */
@@ -25,12 +30,12 @@ export class JobCustody implements Custody {
   #inherited: Inherited | undefined
 
   /** Only a job that a master issued has an envelope. */
-  constructor({ dir, released }: AgentCustody, envelope?: Envelope, inherited?: Inherited) {
+  constructor({ dir, released }: AgentProcessTracker, envelope?: Envelope, inherited?: Inherited) {
     this.dir = dir
     this.released = released
     this.#inherited = inherited
     if (envelope?.calls.length !== 1 || !PLAIN_COMMAND.test(envelope.calls[0]?.fun ?? '')) return
-    this.bequest = {
+    this.handoff = {
       isInherited: inherited !== undefined,
       note: () => encode({ ...envelope, targets: '' }),
       lasts: (does) => {

@@ -6,13 +6,13 @@ import type { InboxEntry } from '../../protocol/inbox-entry.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
 import { Jid } from '../../protocol/names.ts'
 import { makeReport } from '../reports.ts'
-import { isAbridged } from './recent.ts'
+import { isAbridged } from './recent-jobs.ts'
 
 const REASON = "its record on the minion's disk is damaged; it may have run"
 
 /** A job with no record could be run again, so one whose record is damaged counts as having run. */
-export function mendInbox({ tables, membership }: AgentContext, goesOn: (jid: string) => boolean): void {
-  tables.inbox.mendWith(async (jid): Promise<InboxEntry | undefined> => {
+export function repairInbox({ tables, membership }: AgentContext, goesOn: (jid: string) => boolean): void {
+  tables.inbox.repairWith(async (jid): Promise<InboxEntry | undefined> => {
     if (!v.is(Jid, jid) || membership.fleet === null) return undefined
     const recent = await tables.recent.get(jid)
     const master = membership.roster.masters().find(({ master }) => master?.number === masterNumberOf(jid))

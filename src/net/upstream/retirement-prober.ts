@@ -16,7 +16,7 @@ const FIRST_LOOK_MS = 4000
  * A master that is cut off from the others may have been retired, and not know it. So while a minion's way up lacks a
  * master of the fleet, it asks at its other addresses for a welcome, which brings any such record.
  */
-export class Lookout {
+export class RetirementProber {
   readonly #host: AgentContext
   readonly #handshake: ClientHandshake
   readonly #channel: Channel

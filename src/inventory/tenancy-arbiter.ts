@@ -11,7 +11,7 @@ import type { Bid, Tenancy, Tenant } from '../protocol/tenancy.ts'
 
 type Answer = Omit<Tenancy, 'mark' | 'voidMs'>
 
-interface Held extends Tenant {
+interface TenantState extends Tenant {
   /** When it took over, or 0 if that was before this master started. */
   sinceMs: number
   /** Until its record is on the disk. */
@@ -23,7 +23,7 @@ interface Held extends Tenant {
   setBackMs?: number
 }
 
-type Term = Pick<Held, 'doubted' | 'isCopy' | 'sinceMs' | 'setBackMs'>
+type Term = Pick<TenantState, 'doubted' | 'isCopy' | 'sinceMs' | 'setBackMs'>
 
 interface Rival {
   bid: Bid
@@ -46,17 +46,17 @@ function hostOf(address: string): string {
   return address.replace(/:\d+$/, '')
 }
 
-export class Tenancies {
+export class TenancyArbiter {
   /** The open jobs that have been sent to the key, or only those that had been before this master started. */
   sentTo: (key: Key, beforeStart?: boolean) => string[] = () => []
   readonly #host: AgentContext
   readonly #router: Router
   readonly #presence: Presence
   readonly #settled: (key: Key) => void
-  readonly #tenants = new Map<Key, Held>()
+  readonly #tenants = new Map<Key, TenantState>()
   readonly #rivals = new Map<Key, Rival>()
   /** The keys whose earlier tenant may still trust its reading of this master's clock. */
-  readonly #takenOver = new Map<Key, Held>()
+  readonly #takenOver = new Map<Key, TenantState>()
 
   /** `settled` hears of each key that can be sent jobs again. */
   constructor(host: AgentContext, router: Router, presence: Presence, settled: (key: Key) => void) {
@@ -191,7 +191,7 @@ export class Tenancies {
     void this.#admit(key, bid, tenant.address, { ...tenant, doubted, sinceMs, setBackMs })
   }
 
-  #confirm(key: Key, tenant: Held, address: string | null): void {
+  #confirm(key: Key, tenant: TenantState, address: string | null): void {
     if (address === null) return
     tenant.address = address
     const rival = this.#rivals.get(key)
@@ -252,7 +252,7 @@ export class Tenancies {
       // After the answers that wait for this write, so that each is ahead of the jobs.
       this.#host.clock.after(0, () => this.#settled(key))
     })
-    const held: Held = { ...tenant, sinceMs, setBackMs, writing, unbidden: false }
+    const held: TenantState = { ...tenant, sinceMs, setBackMs, writing, unbidden: false }
     this.#tenants.set(key, held)
     if (sinceMs !== 0) this.#takenOver.set(key, held)
     this.#confirm(key, held, address)

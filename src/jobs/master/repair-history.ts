@@ -13,43 +13,43 @@ const ROW_REASON = "its record on the master's disk is damaged; it may have run"
 /** No minion has it, so a target whose turn is still to come fails, and runs nothing. */
 const UNKNOWN_FUNCTION = 'damaged.record'
 
-export function mendHistory(host: AgentContext): void {
+export function repairHistory(host: AgentContext): void {
   const { tables, membership, clock } = host
   const { events } = tables
   /** Past every serial that has been handed out, as after a restore. */
   const now = () => Math.max(0, Math.floor(clock.wall()))
-  tables.jobs.mendWith((jid) => unknownJob(host, jid))
-  tables.progress.mendWith((jid) => rebuiltProgress(host, jid, now()))
-  tables.rows.mendWith((key) => lostRow(host, key))
-  tables.open.mendWith(async (jid) => (await tables.progress.get(jid))?.open || undefined)
-  tables.cancels.mendWith(() => 'unknown')
-  tables.counters.mendWith(async (key) => {
-    if (key === 'void') return (await tables.counters.sound('restored')) ?? now()
+  tables.jobs.repairWith((jid) => unknownJob(host, jid))
+  tables.progress.repairWith((jid) => rebuiltProgress(host, jid, now()))
+  tables.rows.repairWith((key) => lostRow(host, key))
+  tables.open.repairWith(async (jid) => (await tables.progress.get(jid))?.open || undefined)
+  tables.cancels.repairWith(() => 'unknown')
+  tables.counters.repairWith(async (key) => {
+    if (key === 'void') return (await tables.counters.getIntact('restored')) ?? now()
     if (key !== 'jid') return key === 'unsettled' ? 1 : now()
     for await (const [jid] of tables.jobs.entries({ reverse: true })) return Math.max(now(), wallMsOf(jid) || 0)
     return now()
   })
-  tables.serials.mendWith((origin) => (origin === membership.key ? now() : 0))
+  tables.serials.repairWith((origin) => (origin === membership.key ? now() : 0))
   // Or the marks that peers hold of that life would pass for a rollback.
-  tables.lives.mendWith(() => Number.MAX_SAFE_INTEGER)
+  tables.lives.repairWith(() => Number.MAX_SAFE_INTEGER)
   // With none, whatever the minion claims next would choose its pillar. Any other master's record outranks this one.
-  tables.acceptedGrains.mendWith(() => ({ rank: 1, grains: encodeValue(new Map()), setAtMs: [], refused: [] }))
-  tables.auditHeads.mendWith(async (origin) => {
+  tables.acceptedGrains.repairWith(() => ({ rank: 1, grains: encodeValue(new Map()), setAtMs: [], refused: [] }))
+  tables.auditHeads.repairWith(async (origin) => {
     for await (const [, { serial, totalBytes }] of tables.audit.entries({ under: `${origin}/`, reverse: true }))
       return { serial, totalBytes }
     return undefined
   })
   // A returner may write a result twice, but may not miss one.
-  tables.returners.mendWith(() => ({ serials: [], events: null, dropped: 0 }))
-  events.held.mendWith(() => true)
-  events.trimmed.mendWith(async (key) => {
+  tables.returners.repairWith(() => ({ serials: [], events: null, dropped: 0 }))
+  events.held.repairWith(() => true)
+  events.trimmed.repairWith(async (key) => {
     for await (const [serial, { loggedAtMs }] of events.log.entries())
       return key === 'serial' ? Number(serial) - 1 : loggedAtMs
     return now()
   })
   // It stands for no event, and keeps its serial from being given to another.
-  events.log.mendWith(async (key) => {
-    const before = await events.log.soundBefore(key)
+  events.log.repairWith(async (key) => {
+    const before = await events.log.intactBefore(key)
     const item = { type: 'job', jid: '0'.repeat(20), owner: membership.key, isNew: false } as const
     return {
       loggedAtMs: before?.loggedAtMs ?? 0,

@@ -7,7 +7,7 @@ const SAVE_SOON_MS = 100
 const SAVE_EVERY_MS = 1000
 
 /** The end of a running job's output. It is saved now and then, to outlast a crash, and streamed if anyone asks. */
-export class Output {
+export class JobOutput {
   #tail = ''
   /** How much has been printed in all, and how much of that streamed. */
   #length = 0

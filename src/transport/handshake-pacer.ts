@@ -13,7 +13,7 @@ type Start = () => void
  * Paces handshakes: a few start in each round, and the agent's other work has the pause between two rounds. None holds
  * a slot, so one that stalls delays no other. The newest goes first, since the oldest is about to give up.
  */
-export class Turns {
+export class HandshakePacer {
   readonly #members: Start[] = []
   /** By source, in the order in which the sources are served. */
   readonly #strangers = new Map<string, Start[]>()

@@ -7,7 +7,7 @@ import type { Channel } from '../../net/upstream/channel.ts'
 import { wallMsOf } from '../../protocol/jid.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Ack, Envelope, Time } from '../../protocol/statements.ts'
-import type { Bid, Lead, Lineage, Tenancy } from '../../protocol/tenancy.ts'
+import type { Bid, ClockOffset, Lineage, Tenancy } from '../../protocol/tenancy.ts'
 import type { Write } from '../../store/disk.ts'
 import type { Standing } from '../inbox.ts'
 
@@ -23,13 +23,13 @@ interface Answer {
 /** Two good clocks part by far less than this share of the time that passes. */
 const DRIFT = 0.001
 
-export class Tenure {
+export class TenancyBidder {
   readonly #host: AgentContext
   readonly #channel: Channel
   readonly #answers = new Map<Key, Answer>()
   readonly #bidAgain: Alarm
   #lineage: Lineage
-  #leads = new Map<Key, Lead>()
+  #clockOffsets = new Map<Key, ClockOffset>()
   #unsaved: Write[] = []
 
   constructor(host: AgentContext, channel: Channel) {
@@ -58,8 +58,8 @@ export class Tenure {
     const before =
       last && (last.stopped || provenance === 'untouched') ? [last.run, ...last.before] : (last?.before ?? [])
     this.#lineage = { run: boot, before: before.slice(0, limits.lineageMaxRuns) }
-    this.#leads = await tables.leads.all()
-    if (provenance !== 'untouched') this.#forgetLeads()
+    this.#clockOffsets = await tables.clockOffsets.all()
+    if (provenance !== 'untouched') this.#forgetOffsets()
     this.#save(false)
   }
 
@@ -130,14 +130,14 @@ export class Tenure {
     const { clock, clockOriginMs, journal, tables } = this.#host
     const atMs = clockOriginMs + clock.now()
     const aheadMs = (this.#channel.clocks.of(master).bounds(boot, clock.now())?.latestMs ?? nowMs) - atMs
-    const lead = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs, wallMs }
-    const earlier = this.#leads.get(master) ?? lead
+    const offset = { boot, atMs, aheadMs, wallAheadMs: aheadMs + wallMs - nowMs, wallMs }
+    const earlier = this.#clockOffsets.get(master) ?? offset
     const lostMs = boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : wallMs - atMs - earlier.wallAheadMs
     if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
     // The bids go on saying what its last boot led this host to expect, until the master has weighed one.
     else if (boot !== earlier.boot && tenancy?.run === null) return
-    this.#leads.set(master, lead)
-    journal.writeBestEffort([tables.leads.put(master, lead)])
+    this.#clockOffsets.set(master, offset)
+    journal.writeBestEffort([tables.clockOffsets.put(master, offset)])
   }
 
   #current(master: Key): Answer | undefined {
@@ -153,10 +153,10 @@ export class Tenure {
   #bid(master: Key): Bid {
     const { clock, clockOriginMs, marks } = this.#host
     const mark = marks.of(master)
-    const lead = this.#leads.get(master)
-    const expected = lead?.wallMs && {
-      boot: lead.boot,
-      wallMs: lead.wallMs + (1 - DRIFT) * (clockOriginMs + clock.now() - lead.atMs),
+    const offset = this.#clockOffsets.get(master)
+    const expected = offset?.wallMs && {
+      boot: offset.boot,
+      wallMs: offset.wallMs + (1 - DRIFT) * (clockOriginMs + clock.now() - offset.atMs),
     }
     return {
       ...this.#lineage,
@@ -172,16 +172,16 @@ export class Tenure {
     this.#host.log.warn({ lostMs: Math.round(lostMs) }, 'this host was suspended, or came from a snapshot')
     this.#lineage = { ...this.#lineage, run: this.#host.nonce() }
     this.#save(false)
-    this.#forgetLeads()
+    this.#forgetOffsets()
     for (const master of this.#answers.keys()) if (master !== witness) this.#answers.delete(master)
     for (const master of this.#channel.reach().keys()) this.#channel.askTime(master)
   }
 
-  #forgetLeads(): void {
+  #forgetOffsets(): void {
     const { journal, tables } = this.#host
-    if (this.#leads.size > 0)
-      journal.writeEventually([...this.#leads.keys()].map((master) => tables.leads.delete(master)))
-    this.#leads.clear()
+    if (this.#clockOffsets.size > 0)
+      journal.writeEventually([...this.#clockOffsets.keys()].map((master) => tables.clockOffsets.delete(master)))
+    this.#clockOffsets.clear()
   }
 
   /** The journal keeps order, so no job's record reaches the disk without this. */

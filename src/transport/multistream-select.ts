@@ -25,7 +25,7 @@ function lines(...texts: string[]): Buffer {
 const HEADER_LINE = lines(HEADER)
 
 /** Reads all that comes until `handOver`, so that it also notices when the other end hangs up. */
-export class Opening {
+export class MultistreamSelect {
   readonly #socket: Socket
   #unread: Buffer = Buffer.alloc(0)
   #wake: () => void = () => {}

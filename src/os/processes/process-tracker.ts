@@ -1,7 +1,7 @@
 // How an agent keeps hold of the processes that it starts, also across its own restart.
 
 /** A job that is one command, whose result a later agent can bring in. */
-export interface Bequest {
+export interface CommandHandoff {
   /** What that agent needs to take the job up. */
   note(): Uint8Array
   /** Says whether the command could go on without the agent now. */
@@ -13,14 +13,14 @@ export interface Bequest {
   interrupted(reason: string): void
 }
 
-export interface Custody {
+export interface ProcessTracker {
   /** Holds a record for each process that runs. */
   dir: string
   /** Fires when the agent has stopped. What still runs then is the next agent's. */
   released: AbortSignal
   /** The job is not over until this has settled. */
   awaits?(work: Promise<unknown>): void
-  bequest?: Bequest
+  handoff?: CommandHandoff
 }
 
 /** A command that outlived the agent that started it. */
@@ -32,7 +32,7 @@ export interface Inherited {
 }
 
 /** An agent's custody, with what it found at its start. */
-export interface AgentCustody extends Pick<Custody, 'dir' | 'released'> {
+export interface AgentProcessTracker extends Pick<ProcessTracker, 'dir' | 'released'> {
   /** Each is taken out by whoever follows it. */
   inherited: Set<Inherited>
 }

@@ -10,7 +10,7 @@ import { HAS_PROC, isSameStart, type ProcessEntry, processTable } from './proces
 export const ID_VARIABLE = 'MUSTER_COMMAND_ID'
 
 /** What a command's processes are known by. */
-export interface Traits {
+export interface ProcessMarkers {
   /** The value of `ID_VARIABLE`. */
   id?: string
   /** The names of its output's pipes, as /proc shows them. */
@@ -32,19 +32,19 @@ const LOOK_SELDOM_MS = 1000
  * Asks them to end, then makes them. A process that the agent may not signal is waited for, unless `givesUp`: then its
  * pid is returned. One that is stuck in the kernel is not, as it will do no more after SIGKILL.
  */
-export async function endFamily(traits: Traits, givesUp = false): Promise<number[]> {
-  const family = new Family(traits)
+export async function endProcessTree(markers: ProcessMarkers, givesUp = false): Promise<number[]> {
+  const tree = new ProcessTree(markers)
   const killAtMs = performance.now() + (process.platform === 'win32' ? 0 : limits.killGraceMs)
   let hasAsked = false
   const killed = new Set<number>()
   for (;;) {
     // One may hand over to a child and end between the listing and the look at it, so an empty answer is checked.
-    const pids = await family
+    const pids = await tree
       .find()
-      .then((found) => (found.length > 0 || !HAS_PROC ? found : family.find()))
+      .then((found) => (found.length > 0 || !HAS_PROC ? found : tree.find()))
       .catch(() => undefined)
     // The table may be beyond reading, as it is with no file descriptor left.
-    if (!pids && traits.isOwn && traits.leader) await endBlindly(traits.leader.pid)
+    if (!pids && markers.isOwn && markers.leader) await endBlindly(markers.leader.pid)
     if (!pids?.length) return []
     const overMs = performance.now() - killAtMs
     const isNews = pids.some((pid) => !killed.has(pid))
@@ -76,16 +76,16 @@ function isBarred(pid: number, signal: NodeJS.Signals | 0): boolean {
   }
 }
 
-export class Family {
-  readonly #traits: Traits
+export class ProcessTree {
+  readonly #markers: ProcessMarkers
   /** By pid, with their starts. They are remembered, since the end of a parent cuts the tie to its children. */
   readonly #members = new Map<number, number>()
   readonly #groups = new Set<number>()
   readonly #examined = new Set<string>()
 
-  constructor(traits: Traits) {
-    this.#traits = traits
-    if (traits.isOwn && traits.leader) this.#groups.add(traits.leader.pid)
+  constructor(markers: ProcessMarkers) {
+    this.#markers = markers
+    if (markers.isOwn && markers.leader) this.#groups.add(markers.leader.pid)
   }
 
   /** The pids of those that live, parents first, so that none gets to act on the end of its child. */
@@ -110,7 +110,7 @@ export class Family {
   }
 
   async #isKnown({ pid, parent, group, started }: ProcessEntry, all: ProcessEntry[]): Promise<boolean> {
-    const { leader, aliveUntil } = this.#traits
+    const { leader, aliveUntil } = this.#markers
     if (this.#members.get(pid) === started) return true
     if (leader?.pid === pid && isSameStart(leader.started, started)) return true
     if (leader && started < leader.started && !isSameStart(leader.started, started)) return false
@@ -121,11 +121,11 @@ export class Family {
     // Only the kernel's own threads are in no session.
     if (!HAS_PROC || (group === 0 && parent <= 2) || this.#examined.has(`${pid} ${started}`)) return false
     this.#examined.add(`${pid} ${started}`)
-    return this.#bearsMark(pid, !this.#traits.sparesDaemons || group === leader?.pid)
+    return this.#bearsMark(pid, !this.#markers.sparesDaemons || group === leader?.pid)
   }
 
   async #bearsMark(pid: number, idCounts: boolean): Promise<boolean> {
-    const { id, pipes = [] } = this.#traits
+    const { id, pipes = [] } = this.#markers
     const environment = id && idCounts ? await environmentOf(pid) : undefined
     if (environment?.split('\0').includes(`${ID_VARIABLE}=${id}`)) return true
     const outputs = await Promise.all([1, 2].map((fd) => readlink(`/proc/${pid}/fd/${fd}`).catch(() => '')))

@@ -2,7 +2,7 @@
  * What holds places in a bounded pool, by where it came from. The source that holds most gives way first, so a flood
  * pushes out only its own.
  */
-export class Shares<T> {
+export class FairPool<T> {
   readonly #sourceOf = new Map<T, string>()
   readonly #bySource = new Map<string, Set<T>>()
   /** At each index, the sources that hold one more than that. The last is never empty. */

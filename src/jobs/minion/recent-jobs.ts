@@ -15,7 +15,7 @@ export function isAbridged({ value }: Report): boolean {
 }
 
 /** The last jobs that came to this minion, for an operator who is logged in on it. */
-export class Recent {
+export class RecentJobs {
   readonly #host: AgentContext
   #jobs = new Map<string, RecentJob>()
   #unsaved = new Set<string>()

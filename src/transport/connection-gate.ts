@@ -6,9 +6,9 @@ import { type TCPComponents, tcp } from '@libp2p/tcp'
 import type { Multiaddr } from '@multiformats/multiaddr'
 import type { Members } from '../net/world.ts'
 import { openFilesMax } from '../os/open-files.ts'
-import { Lobby, type Visitor } from './lobby.ts'
-import { NOISE, Opening } from './opening.ts'
-import { keyOf, type Place } from './stream-wire.ts'
+import { MultistreamSelect, NOISE } from './multistream-select.ts'
+import { type PendingConnection, PendingConnections } from './pending-connections.ts'
+import { keyOf, type PendingSlot } from './stream-wire.ts'
 
 /** The link's heartbeat is the one judge of whether a peer is there, so these time-outs are off. */
 export const TCP_OPTIONS = { inboundSocketInactivityTimeout: 0, outboundSocketInactivityTimeout: 0, backlog: 4096 }
@@ -18,23 +18,25 @@ const NO_OPTIONS = { signal: new AbortController().signal }
 /** Made once, since a flood would spend most of its cost on stack traces. */
 const GONE = new Error('the connection ended')
 
-export class Door {
+export class ConnectionGate {
   /** What this node shows when it dials. */
   pass: string | undefined
   members: Members | undefined
-  #lobby: Lobby | undefined
+  #pending: PendingConnections | undefined
   /** By the address that libp2p takes over into its connection. */
-  readonly #visitors = new WeakMap<Multiaddr, Visitor>()
+  readonly #accepted = new WeakMap<Multiaddr, PendingConnection>()
 
-  get lobby(): Lobby {
-    this.#lobby ??= new Lobby(openFilesMax())
-    return this.#lobby
+  get pending(): PendingConnections {
+    this.#pending ??= new PendingConnections(openFilesMax())
+    return this.#pending
   }
 
   /** Undefined for one that this node dialled. */
-  placeOf({ remoteAddr }: Connection): Place | undefined {
-    const visitor = this.#visitors.get(remoteAddr)
-    return visitor && { park: () => this.lobby.advance(visitor, 'enrolling'), leave: () => this.lobby.admit(visitor) }
+  placeOf({ remoteAddr }: Connection): PendingSlot | undefined {
+    const incoming = this.#accepted.get(remoteAddr)
+    return (
+      incoming && { park: () => this.pending.advance(incoming, 'enrolling'), leave: () => this.pending.admit(incoming) }
+    )
   }
 
   transport(components: TCPComponents): Transport {
@@ -59,27 +61,27 @@ export class Door {
   }
 
   async #inbound(raw: MultiaddrConnection, socket: Socket, upgrader: Upgrader, options: UpgraderOptions) {
-    const { lobby, members } = this
-    const visitor = lobby.enter(socket)
-    const opening = new Opening(socket)
+    const { pending, members } = this
+    const incoming = pending.enter(socket)
+    const opening = new MultistreamSelect(socket)
     const pass = await opening.answer()
-    lobby.recognise(visitor, (pass && members?.withPass(pass)) || null)
-    if (pass) visitor.source += members?.isTokenPass(pass) ? ' with a token' : ' with a pass'
+    pending.recognise(incoming, (pass && members?.withPass(pass)) || null)
+    if (pass) incoming.source += members?.isTokenPass(pass) ? ' with a token' : ' with a pass'
     // An agent waits for the answer. What does not is playing back bytes, and must not crowd agents at its address.
-    if (opening.hasUnread) visitor.source += ' unasked'
-    lobby.advance(visitor, 'opened')
+    if (opening.hasUnread) incoming.source += ' unasked'
+    pending.advance(incoming, 'opened')
     await opening.noiseBegun()
-    await lobby.turn(visitor)
+    await pending.turn(incoming)
     opening.handOver()
     const { key, secured } = await shakeHands(raw, upgrader, 'secureInbound')
-    lobby.recognise(visitor, members?.has(key) ? key : null)
-    lobby.advance(visitor, 'keyed')
-    this.#visitors.set(raw.remoteAddr, visitor)
+    pending.recognise(incoming, members?.has(key) ? key : null)
+    pending.advance(incoming, 'keyed')
+    this.#accepted.set(raw.remoteAddr, incoming)
     await upgrader.upgradeInbound(raw, { ...options, ...secured })
   }
 
   async #outbound(raw: MultiaddrConnection, socket: Socket, upgrader: Upgrader, options: UpgraderOptions) {
-    const opening = new Opening(socket)
+    const opening = new MultistreamSelect(socket)
     await opening.propose(this.pass)
     opening.handOver()
     const { secured } = await shakeHands(raw, upgrader, 'secureOutbound')

@@ -117,3 +117,11 @@ test.each([
   await host.holds(one)
   expect(host.lines()).toEqual([HEADING, mark('one'), '* * * * * one', mark('two'), '* * * * * two'])
 })
+
+test('a user who does not exist has nothing to take out, and can be given nothing', async () => {
+  const host = withTable(null)
+  host.standIn('crontab', `echo "crontab:  user 'ann' unknown" >&2; exit 1`)
+  await host.holds(ofAnn('absent: [name: backup]'))
+  await host.holds(ofAnn('env_absent: [name: MAILTO]'))
+  await host.fails(ofAnn('present: [name: backup]'), 'unknown')
+})

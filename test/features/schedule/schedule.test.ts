@@ -67,9 +67,9 @@ test('minions that fire together get a jid each, a cut-off site master hands the
   await bed.minions(ids, [site.address], await site.token())
   const agents = [...bed.crowd.agents.values()]
   await until('both masters to be in reach', () => agents.every(({ node }) => node.channel.reach().size === 2))
-  expect(await callOn(agents[0], 'schedule.add', 'x', 'function=test.ping', 'until=8pm')).toMatchObject({
+  expect(await callOn(agents[0], 'schedule.add', 'x', 'function=test.ping', 'skip_function=test.true')).toMatchObject({
     result: false,
-    comment: expect.stringContaining("does not support the option 'until'"),
+    comment: expect.stringContaining("does not support the option 'skip_function'"),
   })
 
   // The top gives the first run its jid, but the result reaches only the site master.

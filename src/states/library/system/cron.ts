@@ -55,11 +55,13 @@ async function editCrontab(user: string, name: string, context: StateContext, ed
   const { host } = context.session
   const crontab = ['crontab', ...(user === userInfo().username ? [] : ['-u', operand(user, "user's name")])]
   const listed = await tryTool([...crontab, '-l'], host, { decode: decodeRaw })
-  // An earlier state may add the user.
-  if (listed.retcode !== 0 && !/no crontab/.test(listed.stderr)) context.assume(toolError(crontab, listed))
   const before = splitLines(listed.stdout)
   const after = edit(before)
-  if (joinLines(after) === joinLines(before)) return unchanged(`The crontab of ${user} is up to date`)
+  const isSame = joinLines(after) === joinLines(before)
+  // A user who does not exist has nothing to take out. To put something in, an earlier state may add the user.
+  const isEmpty = /no crontab/.test(listed.stderr) || (isSame && /user .* unknown|unknown user/.test(listed.stderr))
+  if (listed.retcode !== 0 && !isEmpty) context.assume(toolError(crontab, listed))
+  if (isSame) return unchanged(`The crontab of ${user} is up to date`)
   const difference = lineDifference('cron entry', `${user}: ${name}`, [HEADING, ...before], [HEADING, ...after])
   return change(difference, [`The crontab of ${user}`, 'updated'], { [user]: name }, () =>
     runTool([...crontab, '-'], host, { stdin: encodeRaw(joinLines(after)) }),

@@ -36,7 +36,7 @@ const SCRIPT = {
 }
 
 const BEYOND_A_CLIENT =
-  /\/(node\/(agent|reloader|v8-settings)|backup\/restore|logging\/logger|config\/load|migrate\/(check\/check|import\/import)|local-call)\.ts$/
+  /\/(node\/(agent|reloader|v8-settings)|backup\/restore|logging\/logger|(config|features)\/settings|migrate\/(check\/check|import\/import)|local-call)\.ts$/
 const clientOnly = {
   name: 'client-only',
   setup: (bundler) => bundler.onResolve({ filter: BEYOND_A_CLIENT }, () => ({ external: true })),

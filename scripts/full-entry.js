@@ -7,7 +7,7 @@ export const loadAgent = () =>
   Promise.all([
     import('../src/cli/dispatch.ts'),
     import('../src/cli/commands/agent.ts'),
-    import('../src/config/load.ts'),
+    import('../src/features/settings.ts'),
     import('../src/logging/logger.ts'),
     import('../src/node/agent.ts'),
     import('../src/node/capabilities.ts').then(({ loadCapabilities }) => loadCapabilities(['minion'])),

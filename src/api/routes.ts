@@ -1,11 +1,13 @@
 // Every route of the API. To add some, write a function that takes the app, and call it here: above the login only if
 // it shows nothing of the fleet. Below it, a route has `c.var.access` (see access/access.ts) and `c.var.signal`.
 // It reads a body with `readBody` or `readText`, which bound it, and throws a `MusterError` to refuse.
+
 import { Hono } from 'hono'
 import { HTTPException } from 'hono/http-exception'
-import type { ApiSettings } from '../config/access-settings.ts'
 import type { Backend } from '../features/access/backend.ts'
 import type { Logins } from '../features/access/logins/logins.ts'
+import type { ApiSettings } from '../features/access/options.ts'
+import { accessOptions } from '../features/access/options.ts'
 import type { App, Env } from './context.ts'
 import { addLoginPage } from './dashboard/pages.ts'
 import { addDashboard } from './dashboard/routes.ts'
@@ -18,7 +20,7 @@ import { addLogin, addLogout } from './rest/session.ts'
 
 export function createApp(backend: Backend, logins: Logins, { hookNeedsLogin }: ApiSettings): App {
   const { log } = backend
-  const sections = [...backend.settings.access.externalAuth.keys()]
+  const sections = [...accessOptions.of(backend.settings).externalAuth.keys()]
   const app = new Hono<Env>({ strict: false })
   app.onError((error, c) => respondToFailure(error, c, log))
   app.use(everyRequest, finishLogout(logins), noteLogin(logins))

@@ -10,7 +10,7 @@ import { formatAddress } from '../base/address.ts'
 import { codeOf, MusterError, messageOf } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 import type { Log } from '../base/log.ts'
-import type { ApiSettings } from '../config/access-settings.ts'
+import type { ApiSettings } from '../features/access/options.ts'
 import { boundHttpConnections } from '../net/connections.ts'
 
 export interface HttpServer {

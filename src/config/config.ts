@@ -15,15 +15,16 @@ export type Flags = Record<string, string | string[] | boolean | undefined>
 export class Config {
   /** What the files say. A later file wins, and maps are merged. */
   readonly raw: Dict
+  readonly configDir: string
+  readonly warnings: string[] = []
   readonly #typed: Dict
-  readonly #configDir: string
   readonly #sources: (ConfigFile & { keys: Dict })[]
   readonly #flags: Flags
   readonly #asked = new Set<string>()
   readonly #private = new Set<Value>()
 
   constructor(configDir: string, files: ConfigFile[], flags: Flags) {
-    this.#configDir = configDir
+    this.configDir = configDir
     this.#sources = files.map((file) => ({ ...file, keys: loadKeys(file) }))
     this.#flags = flags
     this.raw = this.#sources.map(({ keys }) => keys).reduce(overlaid, new Map())
@@ -39,7 +40,7 @@ export class Config {
     }
     const value = this.raw.get(key) ?? null
     if (value === null) return undefined
-    const origin = { where: (keys: string[]) => this.#where(keys), directory: this.#configDir }
+    const origin = { where: (keys: string[]) => this.#where(keys), directory: this.configDir, warnings: this.warnings }
     return new Entry(value, [key], origin, this.#typed.get(key))
   }
 

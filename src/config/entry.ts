@@ -15,6 +15,7 @@ interface Origin {
   where(keys: string[]): string
   /** What a relative path starts from. */
   directory: string
+  warnings?: string[]
 }
 
 /** A configured value that knows where it was written. Each reader gives one type, or an error that names the place. */
@@ -38,6 +39,10 @@ export class Entry {
 
   wrong(problem: string): MusterError {
     return new MusterError('usage', `${this.where}: ${problem}`)
+  }
+
+  warn(problem: string): void {
+    this.#origin.warnings?.push(`${this.where}: ${problem}`)
   }
 
   #expected(what: string): MusterError {

@@ -20,10 +20,9 @@ const OWN = ['name', 'mountpoint', 'all_saltenvs']
 const REF_TYPES = new Map((['branch', 'tag', 'sha'] as const).map((type) => [type, type]))
 const UPDATE_INTERVAL_MS = 60_000
 
-/** Marks the global keys as known, also where there is no remote. Those that choose Salt's library mean nothing here. */
+/** Marks the global keys as known, also where there is no remote. */
 export function acceptGitKeys(config: Config): void {
-  for (const [prefix, names] of Object.entries(GLOBAL))
-    for (const name of [...names, 'provider', 'global_lock']) config.getPrivate(`${prefix}_${name}`)
+  for (const [prefix, names] of Object.entries(GLOBAL)) for (const name of names) config.getPrivate(`${prefix}_${name}`)
   for (const key of ['git_pillar_branch', 'git_pillar_includes']) config.get(key)
 }
 

@@ -1,10 +1,14 @@
 // Salt's `peer`, `peer_run` and `mine_get`: under each pattern of ids, what those minions may ask of a master.
 
 import { isDict } from '../value/value.ts'
-import type { Permit } from './access-settings.ts'
 import type { Entry } from './entry.ts'
-import { present, readFunctions, wholePattern } from './permits.ts'
-import type { PeerRule } from './settings.ts'
+import { type Permit, present, readFunctions, wholePattern } from './permits.ts'
+
+/** What the minions whose whole ids match `caller` may ask of a master. */
+export interface PeerRule {
+  caller: RegExp
+  permits: Permit[]
+}
 
 const ANYWHERE = { type: 'minion', targets: null } as const
 
@@ -16,17 +20,17 @@ function readRules(entry: Entry, read: (item: Entry) => Permit[]): PeerRule[] {
 }
 
 /** An item is a function, or a map from a target to the functions that may be called on it. */
-export function readPeerRules(entry: Entry, warnings: string[]): PeerRule[] {
+export function readPeerRules(entry: Entry): PeerRule[] {
   return readRules(entry, (item) => {
-    if (!isDict(item.value)) return readFunctions(ANYWHERE, item, warnings)
+    if (!isDict(item.value)) return readFunctions(ANYWHERE, item)
     return present(item).flatMap(([targets, functions]) =>
-      functions.items().flatMap((each) => readFunctions({ type: 'minion', targets }, each, warnings)),
+      functions.items().flatMap((each) => readFunctions({ type: 'minion', targets }, each)),
     )
   })
 }
 
-export function readPeerRunRules(entry: Entry, warnings: string[]): PeerRule[] {
-  return readRules(entry, (item) => readFunctions({ type: 'runner' }, item, warnings))
+export function readPeerRunRules(entry: Entry): PeerRule[] {
+  return readRules(entry, (item) => readFunctions({ type: 'runner' }, item))
 }
 
 /** An item is a pattern for the names of entries. */

@@ -3,8 +3,26 @@
 import { MusterError } from '../base/errors.ts'
 import { pythonRegExp } from '../value/python-regex.ts'
 import { isDict } from '../value/value.ts'
-import type { ArgumentRule, Permit } from './access-settings.ts'
 import type { Entry } from './entry.ts'
+
+/** Each of these arguments must be given, and match its pattern as a whole. Null matches anything. */
+export interface ArgumentRule {
+  args: (RegExp | null)[]
+  kwargs: [key: string, pattern: RegExp | null][]
+  /** Whether further arguments may be given, as under Salt. */
+  allowsOthers: boolean
+}
+
+/** Leave to call some functions. */
+export interface Permit {
+  /** `module` is Salt's `@jobs` form: the runners and wheel functions of one module. */
+  scope: { type: 'minion'; targets: string | null } | { type: 'runner' | 'wheel' } | { type: 'module'; name: string }
+  /** As it was written. It must match the whole of a name. */
+  fun: string
+  pattern: RegExp
+  /** One of them must hold. Null allows any arguments. */
+  arguments: ArgumentRule[] | null
+}
 
 /** Such a pattern gives the functions of that one module. */
 export const WHOLE_MODULE = /^\^?(\w+)\.\*\$?$/
@@ -34,11 +52,11 @@ export function knownFields(entry: Entry | undefined, known: string[]): Map<stri
 }
 
 /** A pattern, or a map from patterns to the arguments that each may be given. */
-export function readFunctions(scope: Permit['scope'], item: Entry, warnings: string[]): Permit[] {
+export function readFunctions(scope: Permit['scope'], item: Entry): Permit[] {
   const permit = (fun: string, entry: Entry, rules: ArgumentRule[] | null): Permit => {
     const [, module] = /^\^?(\w+)(?:\\?\.)?$/.exec(fun) ?? []
     if (module && scope.type !== 'module')
-      warnings.push(`${entry.where}: '${fun}' is no function's whole name, and gives nothing. Write '${module}.*'.`)
+      entry.warn(`'${fun}' is no function's whole name, and gives nothing. Write '${module}.*'.`)
     // As a regular expression, `sys.*` would also give system.reboot.
     const meant = scope.type === 'module' ? fun : fun.replace(WHOLE_MODULE, '$1\\..*')
     return { scope, fun, pattern: wholePattern(meant, entry), arguments: rules }

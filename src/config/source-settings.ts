@@ -68,33 +68,6 @@ export const JINJA_KEYS = ['jinja_env', 'jinja_sls_env', 'jinja_trim_blocks', 'j
 export type Cipher = 'gpg' | 'nacl'
 export type BoxType = 'sealedbox' | 'secretbox'
 
-export interface SourceSettings {
-  /** The first that has a path wins. */
-  backends: Backend[]
-  gitfs: GitRemote[]
-  ignore: RegExp[]
-  extPillar: ExtPillar[]
-  extPillarFirst: boolean
-  /** `decrypt_pillar`: the parts of a compiled pillar that hold secrets. */
-  decrypt: { path: string[]; cipher: Cipher }[]
-  /** A null path is the default one, in the config directory. */
-  gpgKeydir: string | null
-  nacl: { boxType: BoxType; sk: string | null; skFile: string | null; pk: string | null; pkFile: string | null }
-}
-
-export function defaultSources(): SourceSettings {
-  return {
-    backends: ['roots'],
-    gitfs: [],
-    ignore: [],
-    extPillar: [],
-    extPillarFirst: false,
-    decrypt: [],
-    gpgKeydir: null,
-    nacl: { boxType: 'sealedbox', sk: null, skFile: null, pk: null, pkFile: null },
-  }
-}
-
-export function gitRemotes({ gitfs, extPillar }: SourceSettings): GitRemote[] {
+export function gitRemotes({ gitfs, extPillar }: { gitfs: GitRemote[]; extPillar: ExtPillar[] }): GitRemote[] {
   return [...gitfs, ...extPillar.flatMap((source) => (source.type === 'git' ? source.remotes : []))]
 }

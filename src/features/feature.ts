@@ -1,4 +1,5 @@
 import type * as v from 'valibot'
+import type { Options } from '../config/option.ts'
 import type { ModuleTable } from '../functions/registry.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
 import type { FunctionContext } from '../modules/context.ts'
@@ -16,6 +17,8 @@ export interface Feature {
   name: string
   /** The features whose parts this one's parts get. They must stand before it in the list. */
   needs?: string[]
+  /** Its keys in the config. Every agent loads them as it starts, so they import nothing else of the feature. */
+  options?: { declared: Options }
   /** On every agent. */
   host?(): Promise<Side<NodeContext>>
   minion?(): Promise<Side<MinionContext>>

@@ -1,5 +1,5 @@
 // Whether a call's arguments keep to a rule. Only the minion knows how it will read a word, so every reading must.
-import type { ArgumentRule, Permit } from '../config/access-settings.ts'
+import type { ArgumentRule, Permit } from '../config/permits.ts'
 import type { Call } from '../protocol/job.ts'
 import { readWord, splitKeyword } from '../render/word.ts'
 import { str } from '../value/python-text.ts'

@@ -8,6 +8,7 @@ import type { Log } from '../base/log.ts'
 import { SystemClock } from '../base/system-clock.ts'
 import { VERSION } from '../base/version.ts'
 import type { Settings } from '../config/settings.ts'
+import { accessOptions } from '../features/access/options.ts'
 import type { Control } from '../features/control.ts'
 import { keyPolicy } from '../features/enrolment/key-policy.ts'
 import type { Feature } from '../features/feature.ts'
@@ -118,7 +119,7 @@ export async function startAgent(
     await node.start()
     const server = await serveControl(settings, node.control, log)
     socket.close = () => server.close()
-    const { api, publisherAcl } = settings.access
+    const { api, publisherAcl } = accessOptions.of(settings)
     const listeners =
       node.master && (api || publisherAcl.length > 0) ? await (await import('./listeners.ts')).open(node.master) : null
     undo.push(() => listeners?.close())

@@ -1,7 +1,8 @@
 // The ways into a master for users whose rights are limited: the API, and the socket that local users share.
 
-import type { ApiSettings } from '../config/access-settings.ts'
 import { UserDirectory } from '../features/access/master.ts'
+import type { ApiSettings } from '../features/access/options.ts'
+import { accessOptions } from '../features/access/options.ts'
 import type { Users } from '../features/access/users.ts'
 import type { MasterContext } from '../jobs/master/context.ts'
 
@@ -13,7 +14,7 @@ export interface Listeners {
 export async function open(master: MasterContext): Promise<Listeners> {
   const users = await master.parts.get(UserDirectory).users()
   const { settings, log } = users.backend
-  const { api, publisherAcl } = settings.access
+  const { api, publisherAcl } = accessOptions.of(settings)
   const guests =
     publisherAcl.length > 0
       ? await (await import('../features/access/guest-socket.ts')).serveGuests(settings, users.policy, log)
@@ -39,7 +40,7 @@ async function startApi({ backend, policy, accounts }: Users, api: ApiSettings) 
   const app = createApp(backend, new Logins(accounts, policy, backend), api)
   const server = await serveHttp('the API', app.fetch, api, log)
   log.info({ url: server.url }, 'serving the API')
-  if (settings.access.externalAuth.size === 0)
+  if (accessOptions.of(settings).externalAuth.size === 0)
     log.warn({}, 'no one can log in to the API until external_auth has a rule')
   return server
 }

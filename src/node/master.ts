@@ -1,5 +1,6 @@
 // The master capability: its own parts, and the order in which they start.
 
+import { enrolmentOptions } from '../features/enrolment/options.ts'
 import type { Side } from '../features/feature.ts'
 import type { Part } from '../functions/parts.ts'
 import { Grains } from '../inventory/grains.ts'
@@ -67,7 +68,7 @@ export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher,
       await restoration.settle()
       for (const part of [master.jobControl, issuer]) await part.load()
       void master.retention.run()
-      if (settings.autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
+      if (enrolmentOptions.of(settings).autoAccept) host.log.warn({}, AUTO_ACCEPT_WARNING)
     },
 
     warnings: () => [
@@ -75,7 +76,7 @@ export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher,
       ...selection.minions().flatMap(({ key }) => presenceTracker.explainer.clone(key) ?? []),
       ...[master.retention, restoration, mesh, ...master.ownParts].flatMap((part) => part.warnings?.() ?? []),
       ...(host.bulk?.revisions?.warnings() ?? []),
-      ...(settings.autoAccept ? [AUTO_ACCEPT_WARNING] : []),
+      ...(enrolmentOptions.of(settings).autoAccept ? [AUTO_ACCEPT_WARNING] : []),
     ],
   }
   new MarkExchange(master)

@@ -1,6 +1,6 @@
 // Gives a running agent its config anew: all of it that can change, or on any fault none.
 import { messageOf } from '../base/errors.ts'
-import { needRestart, reloaded } from '../config/changes.ts'
+import { needRestart, reloaded } from '../config/load.ts'
 import type { Settings } from '../config/settings.ts'
 import type { Logger } from '../logging/logger.ts'
 import type { Node } from './node.ts'

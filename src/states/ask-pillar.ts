@@ -1,7 +1,7 @@
 // Fetches this host's pillar from a master. It loads no renderer, so that an idle minion can afford it.
 import * as v from 'valibot'
 import { MusterError } from '../base/errors.ts'
-import type { StateSettings } from '../config/settings.ts'
+import type { StateSettings } from '../config/states.ts'
 import type { JobContext } from '../functions/executor.ts'
 import { oneTimeKey } from '../net/sealing/one-time.ts'
 import type { FleetRequestOf } from '../protocol/control/fleet-requests.ts'

@@ -1,26 +1,20 @@
 // The settings that a master passes on with each pillar. As in Salt, a minion's own do not count beside a master.
 
 import * as v from 'valibot'
-import { MASTERS_DEFAULTS, type Settings } from '../config/settings.ts'
+import { defaultsOf } from '../config/option.ts'
+import type { Settings } from '../config/settings.ts'
 import { JINJA_KEYS } from '../config/source-settings.ts'
+import { decidedByMaster } from '../config/states.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { Bytes } from '../protocol/names.ts'
 import { decode, decodeValue, encode, encodeValue } from '../value/codec.ts'
 import { str } from '../value/python-text.ts'
 import { isDict } from '../value/value.ts'
 
-const FIELDS = [
-  ['state_top', 'topFile'],
-  ['top_file_merging_strategy', 'topMerging'],
-  ['default_top', 'defaultTop'],
-  ['env_order', 'envOrder'],
-  ['renderer', 'renderer'],
-  ['failhard', 'failhard'],
-] as const
-
+const FIELDS = new Map(Object.entries(decidedByMaster).map(([field, { keys }]) => [field, keys[0].names.join()]))
 /** These count only as they are written. */
 const WRITTEN = [...JINJA_KEYS, 'nodegroups', 'state_auto_order', 'state_top_saltenv', 'master_tops']
-const MASTERS_KEYS = [...FIELDS.map(([key]) => key), ...WRITTEN]
+const MASTERS_KEYS = [...FIELDS.values(), ...WRITTEN]
 
 const Options = v.object({
   states: v.object({
@@ -41,7 +35,7 @@ export function encodeMasterOptions({ raw, states, nodegroups }: Settings): Uint
   const keys = [...MASTERS_KEYS, 'state_aggregate'].filter((key) => raw.get(key) != null)
   if (keys.length === 0) return null
   return encode({
-    states: Object.fromEntries(FIELDS.filter(([key]) => keys.includes(key)).map(([, field]) => [field, states[field]])),
+    states: Object.fromEntries(Object.entries(states).filter(([field]) => keys.includes(FIELDS.get(field) ?? ''))),
     nodegroups: [...nodegroups],
     config: encodeValue(new Map(keys.map((key) => [key, raw.get(key) ?? null]))),
   })
@@ -57,7 +51,7 @@ export function withMasterOptions(context: FunctionContext, bytes?: Uint8Array |
     config: new Map([...own, ...(isDict(written) ? written : [])]),
     settings: {
       ...settings,
-      states: { ...settings.states, ...MASTERS_DEFAULTS, ...given?.states },
+      states: { ...settings.states, ...defaultsOf(decidedByMaster), ...given?.states },
       nodegroups: new Map(given?.nodegroups),
     },
   }

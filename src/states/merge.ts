@@ -1,6 +1,6 @@
 // Salt's ways to lay one dict over another.
 
-import type { MergeStrategy } from '../config/settings.ts'
+import type { MergeStrategy } from '../config/states.ts'
 import { orderedLike } from '../render/yaml-dump.ts'
 import { repr } from '../value/python-text.ts'
 import { type Dict, isDict, type Value } from '../value/value.ts'

@@ -5,7 +5,7 @@ import { freeAddress } from '../../scripts/simnet/ports.ts'
 import type { ProcessHost } from '../../scripts/simnet/process-host.ts'
 import { until } from '../../scripts/simnet/until.ts'
 import { parseAddress } from '../../src/base/address.ts'
-import { defaultSettings } from '../../src/config/defaults.ts'
+import { defaultSettings } from '../../src/config/settings.ts'
 import { startAgent } from '../../src/node/agent.ts'
 import { Testbed } from '../support/testbed.ts'
 

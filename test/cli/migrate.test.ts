@@ -2,8 +2,10 @@ import { execFileSync } from 'node:child_process'
 import { existsSync, readFileSync, readlinkSync, rmSync, statSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { loadSettings } from '../../src/config/load.ts'
 import { Policy } from '../../src/features/access/policy.ts'
+import { enrolmentOptions } from '../../src/features/enrolment/options.ts'
+import { scheduleOptions } from '../../src/features/schedule/options.ts'
+import { loadSettings } from '../../src/features/settings.ts'
 import { permitsOf } from '../../src/jobs/master/peer-rules.ts'
 import { bareCall } from '../../src/protocol/calls.ts'
 import { writeFiles } from '../states/masterless.ts'
@@ -58,9 +60,10 @@ test('import-salt gives a verdict on each setting, shows no secret, and replaces
   expect((await host.run('import-salt', bed.file('salt'), '--force')).status).toBe(0)
   expect(readFileSync(`${config}.old`, 'utf8')).toBe(first)
   const { settings } = loadSettings(host.dir)
-  expect(settings).toMatchObject({ id: 'boss.example.com', roles: ['master', 'minion'], join: [], autoAccept: false })
+  expect(settings).toMatchObject({ id: 'boss.example.com', roles: ['master', 'minion'], join: [] })
+  expect(enrolmentOptions.of(settings).autoAccept).toBe(false)
   expect([settings.fileRoots.get('base'), [...settings.nodegroups.keys()]]).toEqual([['/a', '/b'], ['webs']])
-  expect([...Object(settings.routines.schedule).keys()]).toEqual(['a', 'b'])
+  expect([...Object(scheduleOptions.of(settings).jobs).keys()]).toEqual(['a', 'b'])
   expect(settings.grains.get('rack')).toBe(7n)
 })
 

@@ -1,7 +1,8 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import path from 'node:path'
 import { expect, test } from 'vitest'
-import { loadSettings } from '../../src/config/load.ts'
+import { returnersOptions } from '../../src/features/returners/options.ts'
+import { loadSettings } from '../../src/features/settings.ts'
 import { permitsOf } from '../../src/jobs/master/peer-rules.ts'
 import { findDataDir } from '../../src/net/control/address.ts'
 import { toValue } from '../../src/value/value.ts'
@@ -84,7 +85,7 @@ test("a master's jobs cannot read its passwords, and a minion's read all of its 
   ]
   const dir = configDir({ 'muster.yaml': lines.join('\n') })
   const { settings } = loadSettings(dir, { roles: ['master', 'minion'] })
-  expect(settings.returners.map(({ sink }) => sink)).toMatchObject([
+  expect(returnersOptions.of(settings).returners.map(({ sink }) => sink)).toMatchObject([
     { name: 'pgjsonb', password: 's3cret' },
     { name: 'etcd', login: { password: 's3cret' } },
     { name: 'webhook' },

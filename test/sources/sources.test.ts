@@ -1,7 +1,7 @@
 import { chmodSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { loadSettings } from '../../src/config/load.ts'
+import { loadSettings } from '../../src/features/settings.ts'
 import { commitsOf } from '../../src/sources/git-environments.ts'
 import { brief, masterless } from '../states/masterless.ts'
 

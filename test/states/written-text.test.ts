@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
-import { loadSettings } from '../../src/config/load.ts'
+import { loadSettings } from '../../src/features/settings.ts'
 import { loadYaml } from '../../src/render/yaml-load.ts'
 import { temporaryDir } from '../cli/scripted-agent.ts'
 import { brief, masterless } from './masterless.ts'

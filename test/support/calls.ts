@@ -1,4 +1,4 @@
-import { defaultSettings } from '../../src/config/defaults.ts'
+import { mineOptions } from '../../src/features/mine/options.ts'
 import type { Agent } from '../../src/node/agent.ts'
 import { decodeValue } from '../../src/value/codec.ts'
 import { toValue, type Value } from '../../src/value/value.ts'
@@ -18,6 +18,5 @@ export async function callOn(agent: Agent | undefined, fun: string, ...words: st
 
 /** The settings of an agent with these grains and `mine_functions`. */
 export function mining(grains: Record<string, string>, functions: object) {
-  const { routines } = defaultSettings({ id: '', dataDir: '' })
-  return { grains: new Map(Object.entries(grains)), routines: { ...routines, mineFunctions: toValue(functions) } }
+  return { grains: new Map(Object.entries(grains)), ...mineOptions.given({ functions: toValue(functions) }) }
 }

@@ -1,7 +1,7 @@
 // Masters whose stores are filled beforehand, for sizes that would take hours to reach by running jobs.
 import { generateKeyPairSync, sign } from 'node:crypto'
 import path from 'node:path'
-import { defaultSettings } from '../../../src/config/defaults.ts'
+import { defaultSettings } from '../../../src/config/settings.ts'
 import type { Signer } from '../../../src/fleet/keys.ts'
 import { type KeyExchange, keyExchange } from '../../../src/fleet/sealing.ts'
 import { makeReport } from '../../../src/jobs/reports.ts'

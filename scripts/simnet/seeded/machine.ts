@@ -1,7 +1,7 @@
 import type { Address } from '../../../src/base/address.ts'
 import type { Log } from '../../../src/base/log.ts'
-import { defaultSettings } from '../../../src/config/defaults.ts'
 import type { Settings } from '../../../src/config/settings.ts'
+import { defaultSettings } from '../../../src/config/settings.ts'
 import type { Signer } from '../../../src/fleet/keys.ts'
 import type { Cipher } from '../../../src/fleet/sealing.ts'
 import type { World } from '../../../src/net/world.ts'

@@ -50,7 +50,7 @@ const agent = command({
     // Any local user could otherwise read it from `ps` for as long as the agent runs, and enrol a host with it.
     const words = [process.argv0, ...process.execArgv, ...process.argv.slice(1)]
     if (options.token) process.title = words.join(' ').replaceAll(options.token, '...')
-    const { loadSettings } = await import('../../config/load.ts')
+    const { loadSettings } = await import('../../features/settings.ts')
     const { createLogger } = await import('../../logging/logger.ts')
     const roles = (['master', 'relay', 'minion'] as const).filter((name) => options[name])
     const flags = {

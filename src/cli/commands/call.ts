@@ -87,7 +87,7 @@ async function onAgent(calls: Call[], options: ClientOptions): Promise<Result> {
 }
 
 async function here(calls: Call[], options: ClientOptions & LocalOptions): Promise<Result> {
-  const { loadSettings } = await import('../../config/load.ts')
+  const { loadSettings } = await import('../../features/settings.ts')
   const { callLocally } = await import('../local-call.ts')
   const { settings, warnings } = loadSettings(resolveConfigDir(options['config-dir']), {
     id: options.id,

@@ -1,4 +1,3 @@
-import { defaultSettings } from '../../config/defaults.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import { askFor, type ClientOptions } from '../client.ts'
 import { type Command, command, usageError } from '../command.ts'
@@ -98,6 +97,7 @@ async function jids(client: ClientOptions): Promise<string[]> {
 
 async function functions(): Promise<string[]> {
   const { callLocally } = await import('../local-call.ts')
+  const { defaultSettings } = await import('../../config/settings.ts')
   const settings = defaultSettings({ dataDir: '', id: 'local', logLevel: 'silent' })
   const call = bareCall('sys.list_functions')
   const { value } = await callLocally(settings, [call], new AbortController().signal)

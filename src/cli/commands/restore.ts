@@ -16,7 +16,7 @@ const restore = command({
   examples: [['muster restore /srv/backups/master.muster', 'Then start the master at its old address']],
   async run(options, [file = '']) {
     const { Config } = await import('../../config/config.ts')
-    const { loadSettings } = await import('../../config/load.ts')
+    const { loadSettings } = await import('../../features/settings.ts')
     const { restoreBackup } = await import('../../features/backup/restore.ts')
     const configDir = resolveConfigDir(options['config-dir'])
     // The role may come only from the agent's flags, and the config may hold keys that no other role takes.

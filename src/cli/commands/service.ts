@@ -55,7 +55,7 @@ const restart = command({
       notice(`${UNIT_NAME} is not running, so there is nothing to restart.`)
       return EXIT.ok
     }
-    const { loadSettings } = await import('../../config/load.ts')
+    const { loadSettings } = await import('../../features/settings.ts')
     loadSettings(resolveConfigDir(options['config-dir']))
     systemctl('kill', '--kill-who=main', `--signal=${FINISH_SIGNAL}`, UNIT_NAME)
     writeOut('The agent restarts as soon as it runs no job.\n')

@@ -15,13 +15,14 @@ import { guestDir, PROOFS_NAME } from '../../net/control/guest-address.ts'
 import { type Listener, listenForClients, serveClient } from '../../net/control/socket.ts'
 import { makeDirectories } from '../../os/files/directories.ts'
 import type { Transport } from '../../protocol/control/rpc.ts'
+import { accessOptions } from './options.ts'
 import type { Identity, Policy } from './policy.ts'
 
-export async function serveGuests({ configDir, access }: Settings, policy: Policy, log: Log): Promise<Listener> {
+export async function serveGuests(settings: Settings, policy: Policy, log: Log): Promise<Listener> {
   if (process.platform === 'win32') throw new MusterError('usage', 'publisher_acl needs Unix. Use the API instead.')
-  const dir = guestDir(configDir)
+  const dir = guestDir(settings.configDir)
   const proofs = path.join(dir, PROOFS_NAME)
-  const needsGroups = access.publisherAcl.some(({ who }) => who.endsWith('%'))
+  const needsGroups = accessOptions.of(settings).publisherAcl.some(({ who }) => who.endsWith('%'))
   try {
     await makeOwnFolder(dir, 0o755)
     // Anyone may add to it, and no one may list it or move what is another's.

@@ -1,8 +1,10 @@
 // From who someone is to their access.
-import type { AccessRule } from '../../config/access-settings.ts'
+
 import type { Settings } from '../../config/settings.ts'
 import { Access } from './access.ts'
 import type { Backend } from './backend.ts'
+import type { AccessRule } from './options.ts'
+import { accessOptions } from './options.ts'
 import { Rights } from './rights.ts'
 import { RuleTargets } from './rule-targets.ts'
 
@@ -32,7 +34,7 @@ export class Policy {
 
   /** Under one section of `external_auth`. As in Salt, `*` is for those whom no other rule names. */
   external(eauth: string, identity: Identity): Access {
-    const { externalAuth, permissive } = this.#backend.settings.access
+    const { externalAuth, permissive } = accessOptions.of(this.#backend.settings)
     const rules = externalAuth.get(eauth)?.rules.filter((rule) => applies(rule, identity)) ?? []
     const named = !permissive && rules.some(({ who }) => who !== '*' && !who.endsWith('%'))
     return this.#access(identity, named ? rules.filter(({ who }) => who !== '*') : rules)
@@ -40,13 +42,13 @@ export class Policy {
 
   /** Under `publisher_acl`. */
   local(identity: Identity): Access {
-    const rules = this.#backend.settings.access.publisherAcl.filter((rule) => applies(rule, identity))
+    const rules = accessOptions.of(this.#backend.settings).publisherAcl.filter((rule) => applies(rule, identity))
     return this.#access(identity, rules)
   }
 
   /** The sections of `external_auth` that give any rights. */
   sectionsOf(identity: Identity): string[] {
-    const sections = [...this.#backend.settings.access.externalAuth.keys()]
+    const sections = [...accessOptions.of(this.#backend.settings).externalAuth.keys()]
     return sections.filter((eauth) => !this.external(eauth, identity).rights.isEmpty)
   }
 

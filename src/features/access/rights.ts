@@ -1,6 +1,6 @@
 // What one user's rules allow. Nothing is allowed unless a permit says so.
 
-import type { AccessRule, Permit } from '../../config/access-settings.ts'
+import type { Permit } from '../../config/permits.ts'
 import { compileTarget } from '../../fleet/targeting.ts'
 import { fitsArguments } from '../../functions/permit-arguments.ts'
 import { bareCall, typedCall } from '../../protocol/calls.ts'
@@ -8,6 +8,8 @@ import { Denied } from '../../protocol/control/caller.ts'
 import type { Call, Target } from '../../protocol/job.ts'
 import type { Value } from '../../value/value.ts'
 import type { Backend } from './backend.ts'
+import type { AccessRule } from './options.ts'
+import { accessOptions } from './options.ts'
 import type { RuleTargets } from './rule-targets.ts'
 
 export type CallKind = 'minion' | 'runner' | 'wheel'
@@ -39,7 +41,7 @@ export class Rights {
   readonly #targets: RuleTargets
 
   constructor(user: string, rules: AccessRule[], backend: Backend, targets: RuleTargets) {
-    const banned = backend.settings.access.blacklist.users.some((pattern) => pattern.test(user))
+    const banned = accessOptions.of(backend.settings).blacklist.users.some((pattern) => pattern.test(user))
     this.user = user
     this.written = rules.flatMap(({ written }) => written)
     this.#permits = banned ? [] : rules.flatMap(({ permits }) => permits)
@@ -152,7 +154,10 @@ export class Rights {
   }
 
   #isBlacklisted(kind: CallKind, { fun }: Call): boolean {
-    return kind === 'minion' && this.#backend.settings.access.blacklist.functions.some((pattern) => pattern.test(fun))
+    return (
+      kind === 'minion' &&
+      accessOptions.of(this.#backend.settings).blacklist.functions.some((pattern) => pattern.test(fun))
+    )
   }
 
   #whyNot(kind: CallKind, call: Call): string {

@@ -1,10 +1,11 @@
 // The compound targets that access rules name, compiled once.
 
 import { MusterError } from '../../base/errors.ts'
-import type { AccessSettings } from '../../config/access-settings.ts'
 import { ruleTarget } from '../../fleet/rule-target.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import type { Backend } from './backend.ts'
+import type { AccessSettings } from './options.ts'
+import { accessOptions } from './options.ts'
 
 export class RuleTargets {
   readonly #backend: Backend
@@ -13,9 +14,9 @@ export class RuleTargets {
 
   /** Throws on a target that cannot be honoured. */
   constructor(backend: Backend) {
-    const { externalAuth, publisherAcl } = backend.settings.access
+    const { externalAuth, publisherAcl } = accessOptions.of(backend.settings)
     this.#backend = backend
-    this.#rules = backend.settings.access
+    this.#rules = accessOptions.of(backend.settings)
     for (const { who, permits } of [...externalAuth.values()].flatMap(({ rules }) => rules).concat(publisherAcl)) {
       for (const { scope } of permits)
         if (scope.type === 'minion' && scope.targets !== null) this.#compile(scope.targets, who)
@@ -24,7 +25,7 @@ export class RuleTargets {
 
   /** Whether the config has been reloaded since. */
   get isStale(): boolean {
-    return this.#rules !== this.#backend.settings.access
+    return this.#rules !== accessOptions.of(this.#backend.settings)
   }
 
   /** The ids that the target does not match. A host that has left the fleet is judged by its id alone. */

@@ -7,6 +7,7 @@ import type { Update } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Write } from '../../store/disk.ts'
 import { feedKey } from '../../store/tables.ts'
+import { auditOptions } from './options.ts'
 
 /** Writes this master's audit trail. Its records outlast the jobs that they speak of. */
 export class Audit {
@@ -48,7 +49,7 @@ export class Audit {
       for await (const page of tables.audit.pages({ under: `${origin}/` })) {
         const old = page.filter(
           ([, record]) =>
-            clock.wall() - record.atMs > settings.auditRetentionMs ||
+            clock.wall() - record.atMs > auditOptions.of(settings).retentionMs ||
             totalBytes - record.totalBytes > limits.auditMaxBytes,
         )
         if (old.length === 0) break

@@ -1,8 +1,10 @@
 import { defineFeature } from '../feature.ts'
+import { enrolmentOptions } from './options.ts'
 
 export const enrolment = defineFeature({
   name: 'enrolment',
   needs: ['events'],
+  options: enrolmentOptions,
   requests: {
     'key-list': async () => (await import('./keys.ts')).listKeys,
     'key-change': async () => (await import('./keys.ts')).changeKeys,

@@ -4,6 +4,7 @@ import type { Log } from '../../base/log.ts'
 import type { Settings } from '../../config/settings.ts'
 import { fileText } from '../../os/file-text.ts'
 import { asGlobAndRegex } from '../../value/python-regex.ts'
+import { enrolmentOptions } from './options.ts'
 
 /** Salt's `autoreject_file`, `autosign_file` and `auto_accept`, in that order. The files are read at each use. */
 export function keyPolicy(settings: Settings, log: Log, id: string): 'accept' | 'reject' | null {
@@ -15,9 +16,10 @@ export function keyPolicy(settings: Settings, log: Log, id: string): 'accept' | 
       return undefined
     }
   }
-  const rejected = lists(settings.autorejectFile)
+  const { autoAccept, autosignFile, autorejectFile } = enrolmentOptions.of(settings)
+  const rejected = lists(autorejectFile)
   if (rejected !== false) return rejected ? 'reject' : null
-  return settings.autoAccept || lists(settings.autosignFile) ? 'accept' : null
+  return autoAccept || lists(autosignFile) ? 'accept' : null
 }
 
 export function patternsOf(file: string): string[] {

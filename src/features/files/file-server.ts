@@ -1,4 +1,5 @@
 // What a master answers about files, and who may ask what.
+
 import { stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import * as v from 'valibot'
@@ -18,6 +19,7 @@ import { type Key, Name } from '../../protocol/names.ts'
 import { Backends } from '../../sources/backends.ts'
 import { gitSourcesOf } from '../../sources/git-sources.ts'
 import { rowKey } from '../../store/tables.ts'
+import { filesOptions } from './options.ts'
 import { PushQuota } from './push-quota.ts'
 import { DiskResults } from './results.ts'
 import { Revisions } from './revisions.ts'
@@ -184,10 +186,11 @@ export class FileServer {
   async #receive({ name, offer, content }: QueryOf<'push'>, minion: Key, path: Key[], signal: AbortSignal) {
     const { settings, membership } = this.#host
     const [master, id] = [membership.idOf(membership.key), membership.idOf(minion)]
-    if (!settings.fileRecv)
+    const { fileRecv, fileRecvMaxBytes } = filesOptions.of(settings)
+    if (!fileRecv)
       throw new MusterError('unavailable', `Master ${master} takes no files. Set 'file_recv: true' in its config.`)
-    if (content.size > settings.fileRecvMaxBytes) {
-      const limit = `file_recv_max_size of master ${master} (${settings.fileRecvMaxBytes / 2 ** 20} MiB)`
+    if (content.size > fileRecvMaxBytes) {
+      const limit = `file_recv_max_size of master ${master} (${fileRecvMaxBytes / 2 ** 20} MiB)`
       throw new MusterError('failed', `The file's ${content.size} bytes are past the ${limit}.`)
     }
     const parts = pathParts(name)

@@ -1,1 +1,2 @@
+export { filesOptions } from './options.ts'
 export { update as updateFiles } from './runners.ts'

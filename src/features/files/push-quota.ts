@@ -6,6 +6,7 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Settings } from '../../config/settings.ts'
 import { walk } from '../../os/files/walk.ts'
+import { filesOptions } from './options.ts'
 
 /** A folder is an entry too, since a path can be as deep as its minion likes. */
 interface Usage {
@@ -86,7 +87,8 @@ export class PushQuota {
   }
 
   #excess(id: string, added: Usage): { ofAll: boolean; text: string } | undefined {
-    const { id: master, fileRecvMinionQuotaBytes, fileRecvQuotaBytes } = this.#settings
+    const master = this.#settings.id
+    const { fileRecvMinionQuotaBytes, fileRecvQuotaBytes } = filesOptions.of(this.#settings)
     const own = plus(this.#used.get(id) ?? NOTHING, added)
     const all = [...this.#used.values(), ...this.#reserved.values()].reduce(plus, added)
     const past = (ofAll: boolean, bound: string) => ({

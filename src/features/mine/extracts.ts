@@ -10,6 +10,7 @@ import { ReplicatedMap } from '../../net/replication/replicated-map.ts'
 import type { StatementMap } from '../../net/replication/statement-map.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
+import { mineOptions } from './options.ts'
 import { MineReaders } from './readers.ts'
 
 type Extract = Statements['mine']
@@ -67,12 +68,11 @@ export class MineExtracts {
       for (const { record } of added)
         if (record.type === 'grant' || record.type === 'revocation') this.#readersChanged([record.site])
     })
-    let { nodegroups, routines } = settings
+    let seen = { ...settings }
     every(clock, CONFIG_CHECK_MS, () => {
-      if (nodegroups !== settings.nodegroups || routines !== settings.routines)
-        this.#readersChanged(membership.roster.sites())
-      nodegroups = settings.nodegroups
-      routines = settings.routines
+      if (seen.nodegroups === settings.nodegroups && mineOptions.of(seen) === mineOptions.of(settings)) return
+      this.#readersChanged(membership.roster.sites())
+      seen = { ...settings }
     })
     host.links.on('mine-extracts', ({ extracts }, link) => {
       if (!governs(membership.grant(link.remote), this.#scope())) return
@@ -131,7 +131,7 @@ export class MineExtracts {
     const entries = this.#map.of(key) ?? []
     if (this.#scope() === null) return { serial, entries: this.#readers.readableIn(site, entries) }
     // A site master does not know the grains of another site's readers.
-    const isOpen = this.#host.settings.routines.mineReaders === null
+    const isOpen = mineOptions.of(this.#host.settings).readers === null
     return { serial, entries: entries.filter(({ allow }) => isOpen && allow === null) }
   }
 

@@ -1,8 +1,10 @@
 import { defineFeature } from '../feature.ts'
+import { mineOptions } from './options.ts'
 
 export const mine = defineFeature({
   name: 'mine',
   needs: ['pillar'],
+  options: mineOptions,
   requests: {
     'mine-get': async () => (await import('./requests.ts')).getMine,
   },

@@ -1,3 +1,4 @@
 export { Mine } from './master.ts'
+export { mineOptions } from './options.ts'
 export { isMineRequest } from './protocol.ts'
 export { mineAnswer, mineQuestion, searchParams } from './search.ts'

@@ -4,6 +4,7 @@ import type { Part } from '../../functions/parts.ts'
 import { isTruthy } from '../../value/truth.ts'
 import type { Dict } from '../../value/value.ts'
 import type { MinionContext } from '../context.ts'
+import { mineOptions } from './options.ts'
 import type { MinePublisher } from './publisher.ts'
 
 /** A minion's part of the mine. Its publisher is loaded only once a config, a pillar or a function has a use for it. */
@@ -22,12 +23,12 @@ export class OwnMine implements Part {
   }
 
   async start(): Promise<void> {
-    if (this.#stored || isTruthy(this.#host.settings.routines.mineFunctions)) await this.publisher()
+    if (this.#stored || isTruthy(mineOptions.of(this.#host.settings).functions)) await this.publisher()
   }
 
-  async reconfigure({ routines: before }: Settings): Promise<void> {
-    const now = this.#host.settings.routines
-    if (!isDeepStrictEqual(before, now) && (this.#loading || isTruthy(now.mineFunctions)))
+  async reconfigure(before: Settings): Promise<void> {
+    const now = mineOptions.of(this.#host.settings)
+    if (!isDeepStrictEqual(mineOptions.of(before), now) && (this.#loading || isTruthy(now.functions)))
       (await this.publisher()).updateSoon()
   }
 

@@ -14,6 +14,7 @@ import { decode, encode } from '../../value/codec.ts'
 import { repr } from '../../value/python-text.ts'
 import { type Dict, toValue, type Value } from '../../value/value.ts'
 import { mineDefinitions, readMineFunction } from './definitions.ts'
+import { mineOptions } from './options.ts'
 
 const UPDATE = { fun: 'mine.update', words: ['refresh_pillar=False'], unparsed: [], typed: null }
 const FIRST_RETRY_MS = 5000
@@ -66,7 +67,7 @@ export class MinePublisher {
   /** `mine_functions`: the pillar's, with the config's laid over them. Or those given, in the same form. */
   definitions(given?: Value): Dict {
     if (given !== undefined) return mineDefinitions(given)
-    return new Map([...this.#fromPillar, ...mineDefinitions(this.#host.settings.routines.mineFunctions)])
+    return new Map([...this.#fromPillar, ...mineDefinitions(mineOptions.of(this.#host.settings).functions)])
   }
 
   setPillar(written: Value): void {
@@ -140,10 +141,10 @@ export class MinePublisher {
 
   #runFunctions(): void {
     const { settings, log } = this.#host
-    const { mineIntervalMs } = settings.routines
+    const { enabled, intervalMs } = mineOptions.of(settings)
     const alone = this.#channel.reach().size === 0
     this.#failedAlone = false
-    if (mineIntervalMs === null || this.definitions().size === 0) this.#problem = null
+    if (!enabled || this.definitions().size === 0) this.#problem = null
     else if (this.#updating !== 'no') this.#updating = 'again'
     else {
       this.#updating = 'yes'
@@ -154,7 +155,7 @@ export class MinePublisher {
         this.#problem = report.reason
         this.#failedAlone = alone && report.outcome === 'failed'
         const isDue = this.#updating === 'again' || (this.#failedAlone && this.#channel.reach().size > 0)
-        this.#update.after(isDue ? 0 : mineIntervalMs)
+        this.#update.after(isDue ? 0 : intervalMs)
         this.#updating = 'no'
       })
     }

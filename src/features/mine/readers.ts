@@ -5,6 +5,7 @@ import { permitsOf } from '../../jobs/master/peer-rules.ts'
 import { LazyCandidate } from '../../jobs/master/selection.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { MineEntry } from '../../protocol/statements.ts'
+import { mineOptions } from './options.ts'
 import { admitsAny } from './query.ts'
 
 type Terms = Pick<MineEntry, 'name' | 'allow'>
@@ -64,8 +65,8 @@ export class MineReaders {
   }
 
   #isRead({ name, allow }: Terms, { readers }: Site): boolean {
-    const { routines, nodegroups } = this.#host.settings
-    const rules = routines.mineReaders
+    const { nodegroups } = this.#host.settings
+    const rules = mineOptions.of(this.#host.settings).readers
     try {
       const asking = rules
         ? readers.filter(({ id }) => permitsOf(rules, id).some(({ pattern }) => pattern.test(name)))

@@ -4,14 +4,15 @@ import { rulesFor } from '../../jobs/master/peer-rules.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import { always, defineRpc } from '../rpc.ts'
 import { Mine } from './master.ts'
+import { mineOptions } from './options.ts'
 import { MineReply, MineRequest } from './protocol.ts'
 export const getMine = defineRpc({
   request: MineRequest,
   replies: [MineReply],
   allow: {
     owner: always,
-    minion({ names }, { grant }, { settings: { id: master, routines } }) {
-      const rules = routines.mineReaders
+    minion({ names }, { grant }, { settings }) {
+      const [master, rules] = [settings.id, mineOptions.of(settings).readers]
       if (rules)
         for (const fun of names) rulesFor({ section: 'mine_get', rules, caller: grant.id, master, call: bareCall(fun) })
     },

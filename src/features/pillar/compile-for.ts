@@ -2,7 +2,7 @@
 
 import { limits } from '../../base/limits.ts'
 import { Semaphore } from '../../base/semaphore.ts'
-import type { StateSettings } from '../../config/settings.ts'
+import type { StateSettings } from '../../config/states.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { FileClient } from '../../protocol/files.ts'

@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { join } from 'node:path'
-import type { StateSettings } from '../../config/settings.ts'
+import type { StateSettings } from '../../config/states.ts'
 
 /** False if every minion's pillar is sure to be empty. */
 export function hasPillar({ pillarRoots, sources }: StateSettings): boolean {

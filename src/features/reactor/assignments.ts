@@ -5,6 +5,7 @@ import type { Duties } from '../../protocol/events.ts'
 import type { Key } from '../../protocol/names.ts'
 import { encode } from '../../value/codec.ts'
 import type { Candidate } from './duties.ts'
+import { reactorOptions } from './options.ts'
 
 type Services = MapServices & Pick<AgentContext, 'links' | 'settings' | 'tables'>
 
@@ -53,7 +54,8 @@ export class ReactorAssignments {
     const { settings, membership, clock } = this.#host
     const master = membership.key
     const before = this.#map.get(master) ?? { master, serial: 0, rules: [], presence: false }
-    const now = { ...before, rules: settings.reactor, presence: settings.presenceEveryMs !== null }
+    const { rules, presenceEveryMs } = reactorOptions.of(settings)
+    const now = { ...before, rules, presence: presenceEveryMs !== null }
     if (Buffer.compare(encode(before), encode(now)) === 0) return
     void this.#map.merge([[master, { ...now, serial: Math.max(before.serial + 1, Math.floor(clock.wall())) }]], null)
   }

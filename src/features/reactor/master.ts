@@ -4,6 +4,7 @@ import type { MasterContext } from '../../jobs/master/context.ts'
 import type { ReactorPlace } from '../../store/event-tables.ts'
 import { Events } from '../events/index.ts'
 import { ReactorAssignments } from './assignments.ts'
+import { reactorOptions } from './options.ts'
 import type { Reactor } from './reactor.ts'
 
 /** Loads the reactor and presence events, and only where they are needed. */
@@ -33,9 +34,10 @@ class OwnDuties implements Part {
     // Or a reactor that is set up again later would react to all that happened meanwhile.
     if (this.#place && !this.#isWanted) journal.writeEventually([tables.events.reactor.delete('place')])
     if (!this.#isWanted) this.#place = undefined
-    if (settings.presenceEveryMs === null) return
+    const { presenceEveryMs } = reactorOptions.of(settings)
+    if (presenceEveryMs === null) return
     const { PresenceEvents } = await import('./presence-events.ts')
-    void new PresenceEvents(this.#master, this.assignments, settings.presenceEveryMs).run(this.#stopped.signal)
+    void new PresenceEvents(this.#master, this.assignments, presenceEveryMs).run(this.#stopped.signal)
   }
 
   /** The reactor waits for this, since events may be waiting for it and its files need the file server. */

@@ -19,6 +19,7 @@ import { Events } from '../events/index.ts'
 import { startCall } from '../runners/index.ts'
 import type { ReactorAssignments } from './assignments.ts'
 import { assignGlobs, globMatches } from './duties.ts'
+import { reactorOptions } from './options.ts'
 import { type Mark, ReactionJobs } from './reaction-jobs.ts'
 import { type Action, type Reaction, renderReactions } from './reactor-file.ts'
 import { REACTOR_USER, ReactorFiles } from './reactor-files.ts'
@@ -109,7 +110,9 @@ export class Reactor {
     assignment.delete(membership.key)
     if (assignment.size > 0) await this.#once('handover', (also) => this.#handOver(event, assignment, also))
 
-    const rules = settings.reactor.filter(({ glob }) => globs.includes(glob) && globMatches(glob, event.tag))
+    const rules = reactorOptions
+      .of(settings)
+      .rules.filter(({ glob }) => globs.includes(glob) && globMatches(glob, event.tag))
     const sources = new Map<string, Source>()
     for (const pattern of new Set(rules.flatMap(({ files }) => files))) {
       try {

@@ -2,11 +2,11 @@ import { globToRegExp } from '../../base/glob.ts'
 import { limits } from '../../base/limits.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { LogEntry } from '../../protocol/events.ts'
-import type { ReturnerSettings } from '../../protocol/returners.ts'
 import { encodeValue } from '../../value/codec.ts'
 import type { FleetEvent } from '../events/index.ts'
 import { Events, eventsOf, parseCursor } from '../events/index.ts'
 import type { Backlog, OnDropped } from './backlog.ts'
+import type { ReturnerSettings } from './options.ts'
 import type { Item } from './sink.ts'
 
 /** The events that a returner owes: those that belong to this master, so that each is written by one. */

@@ -2,8 +2,9 @@ import { MusterError } from '../../base/errors.ts'
 import type { Part } from '../../functions/parts.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { Job } from '../../protocol/history.ts'
-import { RETURNER_NAMES, type ReturnerView } from '../../protocol/returners.ts'
+import type { ReturnerView } from '../../protocol/returners.ts'
 import type { Follower } from './follower.ts'
+import { RETURNER_NAMES, returnersOptions } from './options.ts'
 
 const SETTINGS = new Map([
   ['pgjsonb', 'returner.pgjsonb.host'],
@@ -23,7 +24,7 @@ export class Returners implements Part {
   async load(): Promise<void> {
     const { settings, tables, journal, log } = this.#master
     const cursors = await tables.returners.all()
-    for (const each of settings.returners) {
+    for (const each of returnersOptions.of(settings).returners) {
       const { Follower } = await import('./follower.ts')
       this.#followers.push(await Follower.open(this.#master, each, cursors.get(each.sink.name)))
       cursors.delete(each.sink.name)

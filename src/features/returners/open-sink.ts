@@ -1,4 +1,4 @@
-import type { SinkSettings } from '../../protocol/returners.ts'
+import type { SinkSettings } from './options.ts'
 import type { Sink } from './sink.ts'
 
 /** Loads the sink's client. It connects at its first write. */

@@ -4,6 +4,7 @@ import type { Part } from '../../functions/parts.ts'
 import { isTruthy } from '../../value/truth.ts'
 import type { Dict } from '../../value/value.ts'
 import type { NodeContext } from '../context.ts'
+import { scheduleOptions } from './options.ts'
 import type { Scheduler } from './scheduler.ts'
 
 /** A host's schedule. Its scheduler is loaded only once a config, a pillar or a function has a use for it. */
@@ -23,15 +24,15 @@ export class OwnSchedule implements Part {
   }
 
   async start(): Promise<void> {
-    const { schedule, startup } = this.#host.settings.routines
+    const { jobs, startup } = scheduleOptions.of(this.#host.settings)
     const isStored = this.#stored.has('schedule') || this.#stored.has('pillar-schedule')
-    if (isTruthy(schedule) || startup !== null || isStored || (await this.#holdsRuns())) await this.scheduler()
+    if (isTruthy(jobs) || startup !== null || isStored || (await this.#holdsRuns())) await this.scheduler()
   }
 
-  async reconfigure({ routines: before }: Settings): Promise<void> {
-    const now = this.#host.settings.routines
-    if (!isDeepStrictEqual(before, now) && (this.#loading || isTruthy(now.schedule)))
-      await (await this.scheduler()).setConfig(now.schedule)
+  async reconfigure(before: Settings): Promise<void> {
+    const now = scheduleOptions.of(this.#host.settings)
+    if (!isDeepStrictEqual(scheduleOptions.of(before), now) && (this.#loading || isTruthy(now.jobs)))
+      await (await this.scheduler()).setConfig(now.jobs)
   }
 
   async pillarSeen(pillar: Dict): Promise<void> {

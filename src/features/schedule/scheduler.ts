@@ -13,6 +13,7 @@ import { repr } from '../../value/python-text.ts'
 import type { Dict, Value } from '../../value/value.ts'
 import { Catalog } from '../catalog.ts'
 import type { NodeContext } from '../context.ts'
+import { scheduleOptions } from './options.ts'
 import { readScheduledJob, type ScheduledJob } from './scheduled-job.ts'
 import { ScheduledRuns } from './scheduled-runs.ts'
 import type { ListedJob, ScheduleEdit } from './sources.ts'
@@ -39,7 +40,7 @@ export class Scheduler {
     this.#stopped = stopped
     this.#sources = new ScheduleSources(read('schedule'))
     this.#sources.pillar = read('pillar-schedule')
-    this.#sources.config = settings.routines.schedule
+    this.#sources.config = scheduleOptions.of(settings).jobs
     this.#timetable = new Timetable(() => Buffer.from(random(4)).readUInt32BE() / 2 ** 32)
     this.#runs = minion && new ScheduledRuns(node, channel, minion)
     this.#alarm = new Alarm(clock, () => this.#fire(this.#timetable.tick(this.#now())))
@@ -101,10 +102,10 @@ export class Scheduler {
   }
 
   async reload(): Promise<void> {
-    const { loadSettings } = await import('../../config/load.ts')
-    const { configDir, id } = this.#node.settings
+    const { readSettings } = await import('../../config/load.ts')
+    const { options, configDir, id } = this.#node.settings
     await this.#change(async () => {
-      this.#sources.config = loadSettings(configDir, { id }).settings.routines.schedule
+      this.#sources.config = scheduleOptions.of(readSettings(options, configDir, { id }).settings).jobs
       this.#sources.restoreDeleted()
     })
   }
@@ -197,7 +198,7 @@ export class Scheduler {
   }
 
   #returners({ returners }: ScheduledJob): string[] {
-    return [...new Set([...returners, ...this.#node.settings.routines.scheduleReturners])]
+    return [...new Set([...returners, ...scheduleOptions.of(this.#node.settings).returners])]
   }
 
   /** Returners read the masters' history, so a job that has one must go there. */
@@ -225,11 +226,11 @@ export class Scheduler {
 
   async #runStartupStates(): Promise<void> {
     const { channel, settings } = this.#node
-    const { routines, states } = settings
-    if (!routines.startup || !this.#runs) return
-    const isReady = (): boolean => states.masterless || channel.reach(true).size > 0
+    const { startup } = scheduleOptions.of(settings)
+    if (!startup || !this.#runs) return
+    const isReady = (): boolean => settings.states.masterless || channel.reach(true).size > 0
     if (!(await channel.changed.until(isReady, Number.POSITIVE_INFINITY, this.#stopped))) return
-    const job = { name: 'startup_states', call: routines.startup, returners: [] }
+    const job = { name: 'startup_states', call: startup, returners: [] }
     await this.#runs.run(job, true).catch((error) => this.#trouble(job.name, `failed: ${messageOf(error)}`))
   }
 }

@@ -1,4 +1,5 @@
 // Digests of this master's roots and rules. They are taken only when someone asks.
+
 import { codeOf, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import type { Settings } from '../../config/settings.ts'
@@ -9,7 +10,11 @@ import type { Setup } from '../../protocol/setup.ts'
 import { Backends } from '../../sources/backends.ts'
 import { type Environment, environmentIn } from '../../sources/environment.ts'
 import { Roots } from '../../sources/roots.ts'
-import { patternsOf } from '../enrolment/index.ts'
+import { accessOptions } from '../access/index.ts'
+import { enrolmentOptions, patternsOf } from '../enrolment/index.ts'
+import { filesOptions } from '../files/index.ts'
+import { mineOptions } from '../mine/index.ts'
+import { reactorOptions } from '../reactor/index.ts'
 
 interface Snapshot {
   parts: Map<string, string>
@@ -30,17 +35,17 @@ const remoteOf = ({ access, updateIntervalMs, ...remote }: GitRemote) => remote
 const RULES: Record<string, (settings: Settings) => unknown> = {
   peer: ({ peer }) => new Set(peer),
   peer_run: ({ peerRun }) => new Set(peerRun),
-  mine_get: ({ routines }) => routines.mineReaders && new Set(routines.mineReaders),
-  external_auth: ({ access }) => [access.externalAuth, access.permissive],
-  publisher_acl: ({ access }) => new Set(access.publisherAcl),
-  publisher_acl_blacklist: ({ access }) => access.blacklist,
+  mine_get: (settings) => mineOptions.of(settings).readers && new Set(mineOptions.of(settings).readers),
+  external_auth: (settings) => [accessOptions.of(settings).externalAuth, accessOptions.of(settings).permissive],
+  publisher_acl: (settings) => new Set(accessOptions.of(settings).publisherAcl),
+  publisher_acl_blacklist: (settings) => accessOptions.of(settings).blacklist,
   nodegroups: ({ nodegroups }) => nodegroups,
-  reactor: ({ reactor }) => new Set(reactor),
-  auto_accept: ({ autoAccept }) => autoAccept,
-  autosign_file: ({ autosignFile }) => patternsIn(autosignFile),
-  autoreject_file: ({ autorejectFile }) => patternsIn(autorejectFile),
+  reactor: (settings) => new Set(reactorOptions.of(settings).rules),
+  auto_accept: (settings) => enrolmentOptions.of(settings).autoAccept,
+  autosign_file: (settings) => patternsIn(enrolmentOptions.of(settings).autosignFile),
+  autoreject_file: (settings) => patternsIn(enrolmentOptions.of(settings).autorejectFile),
   batch_safe_limit: ({ batchSafeLimit, batchSafeSize }) => batchSafeLimit && [batchSafeLimit, batchSafeSize],
-  file_recv: ({ fileRecv }) => fileRecv,
+  file_recv: (settings) => filesOptions.of(settings).fileRecv,
   fileserver_backend: ({ states }) => states.sources.backends,
   gitfs_remotes: ({ states }) => states.sources.gitfs.map(remoteOf),
   ext_pillar: ({ states: { sources } }) => [

@@ -1,8 +1,8 @@
 // Salt's `peer` and `peer_run`: what a minion may ask a master to do. Nothing is allowed unless a rule says so.
 
 import { MusterError } from '../../base/errors.ts'
-import type { Permit } from '../../config/access-settings.ts'
-import type { PeerRule } from '../../config/settings.ts'
+import type { PeerRule } from '../../config/peer-rules.ts'
+import type { Permit } from '../../config/permits.ts'
 import { fitsArguments } from '../../functions/permit-arguments.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Grant } from '../../protocol/records.ts'

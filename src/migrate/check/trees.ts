@@ -5,6 +5,7 @@ import { isAbsolute, join, relative, resolve } from 'node:path'
 import { MusterError, messageOf } from '../../base/errors.ts'
 import type { Log } from '../../base/log.ts'
 import type { Settings } from '../../config/settings.ts'
+import { reactorOptions } from '../../features/reactor/options.ts'
 import { isDirectory } from '../../os/files/directories.ts'
 import { walk } from '../../os/files/walk.ts'
 import { localFiles, ownEnvironments } from '../../sources/local-files.ts'
@@ -60,8 +61,9 @@ export async function treesToCheck(selection: Selection, settings: Settings, log
 }
 
 /** Those that a `salt://` URL names are in a served tree. */
-async function reactionsOnDisk({ reactor }: Settings): Promise<CheckedTree> {
-  const patterns = reactor.flatMap(({ files }) => files.filter((file) => isAbsolute(file)))
+async function reactionsOnDisk(settings: Settings): Promise<CheckedTree> {
+  const { rules } = reactorOptions.of(settings)
+  const patterns = rules.flatMap(({ files }) => files.filter((file) => isAbsolute(file)))
   const paths = (await Promise.all(patterns.map(filesMatching))).flat()
   return { isPillar: false, files: paths.map((path) => ({ path, local: path, shown: path })), findings: [] }
 }

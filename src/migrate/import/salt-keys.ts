@@ -1,6 +1,8 @@
-// Salt's settings that muster does not read, and why. Which ones it does read is not here: its own config decides that.
+// Salt's settings that muster does not read, and why. Of those that it reads, the options' declarations say the rest.
 import { isDeepStrictEqual } from 'node:util'
 import { globToRegExp } from '../../base/glob.ts'
+import { keysOf } from '../../config/option.ts'
+import { OPTIONS } from '../../features/settings.ts'
 import { isTruthy } from '../../value/truth.ts'
 import type { Value } from '../../value/value.ts'
 import type { Fate } from './verdict.ts'
@@ -17,28 +19,19 @@ function reasons(table: Record<string, string>): (key: string) => string | undef
   return (key) => rows.find(({ has }) => has(key))?.reason
 }
 
+const DECLARED = keysOf(OPTIONS).map((key) => ({ ...key, has: anyOf([...key.names, key.saltNames ?? ''].join(' ')) }))
+const declarationsOf = (key: string) => DECLARED.filter(({ has }) => has(key))
+
 /** muster would accept these, but they would do nothing, or harm. */
-export const leftBehind = reasons({
-  'the files that it names were read': 'include default_include',
-  "that is Salt's own log; muster logs to stderr until it is given a log_file": 'log_file',
-  'muster runs git itself': 'gitfs_provider git_pillar_provider gitfs_global_lock git_pillar_global_lock',
-  'muster has no worker pools or queues to tune': 'reactor_worker_* reactor_refresh_interval event_return_queue*',
-})
+export function leftBehind(key: string): string | undefined {
+  if (key === 'include' || key === 'default_include') return 'the files that it names were read'
+  return declarationsOf(key).find(({ saltUnneeded }) => saltUnneeded)?.saltUnneeded
+}
 
-/** What only the host that serves the fleet acts on. */
-export const servesFleet = anyOf(`
-  file_roots pillar_roots fileserver_backend file_ignore_* file_recv* gitfs_* git_pillar_* ext_pillar* decrypt_pillar*
-  pillar_source_merging_strategy pillar_merge_lists reactor presence_events nodegroups peer peer_run mine_get timeout
-  auto_accept autosign_file autoreject_file batch_safe_* keep_jobs* external_auth publisher_acl* permissive_acl
-  token_expire rest_cherrypy master_job_cache ext_job_cache event_return* returner.* etcd.*`)
-
-export const isMastersToSay = anyOf(`
-  renderer failhard state_top top_file_merging_strategy env_order default_top jinja_env jinja_sls_env jinja_*_blocks`)
-
+export const servesFleet = (key: string) => declarationsOf(key).some(({ salt }) => salt === 'fleet')
+export const isMastersToSay = (key: string) => declarationsOf(key).some(({ salt }) => salt === 'master')
 /** Salt has no such settings, so in its config they are somebody's data, which muster would take for its own keys. */
-export const isMustersOwn = anyOf(
-  'roles site join token fleet_fingerprint listen advertise metrics data_dir api api_cert api_key',
-)
+export const isMustersOwn = (key: string) => declarationsOf(key).some(({ salt }) => salt === 'unknown')
 
 const unneeded = reasons({
   'a master sees every host behind its relays, and waits for each by name':
@@ -127,12 +120,5 @@ export function fateOfUnread(key: string, value: Value): { fate: Fate; reason: s
     : { fate: 'unsupported', reason: missing }
 }
 
-const notes = reasons({
-  'while Salt runs too, both act on it': 'schedule startup_states reactor',
-  'salt-api must give up its port first': 'rest_cherrypy',
-  "passwords are those of 'muster user add', unless a section has a ^command": 'external_auth',
-  'their Python files cannot run': 'module_dirs states_dirs grains_dirs',
-})
-
 /** What to know about a setting that is kept. */
-export const noteOn = (key: string): string => notes(key) ?? ''
+export const noteOn = (key: string): string => declarationsOf(key).find(({ saltNote }) => saltNote)?.saltNote ?? ''

@@ -1,8 +1,10 @@
 // Asks the agent's own config loader what it makes of some settings, so that the import cannot drift from it.
+
 import { MusterError } from '../../base/errors.ts'
 import { Config } from '../../config/config.ts'
 import { settingsFrom } from '../../config/load.ts'
 import type { Settings } from '../../config/settings.ts'
+import { OPTIONS } from '../../features/settings.ts'
 import { renderersOf } from '../../render/pipeline.ts'
 import { dumpYaml } from '../../render/yaml-dump.ts'
 import { isDict, type Value } from '../../value/value.ts'
@@ -37,7 +39,7 @@ export function tryConfig(settings: Map<string, Value>, configDir: string): Tria
     )
     try {
       const config = new Config(configDir, files, {})
-      const { settings: loaded, warnings } = settingsFrom(config, configDir)
+      const { settings: loaded, warnings } = settingsFrom(OPTIONS, config)
       const unread = new Set(config.unknown().map(({ key }) => key))
       const onRead = warnings.flatMap(about).filter(([key]) => !unread.has(key))
       return { unread, refusals, warnings: new Map([...onRead, ...faultsOfStateRuns(loaded)]) }

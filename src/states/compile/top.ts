@@ -1,7 +1,7 @@
 // Reads the top files, and picks what they give this host.
 
 import { messageOf } from '../../base/errors.ts'
-import type { StateSettings } from '../../config/settings.ts'
+import type { StateSettings } from '../../config/states.ts'
 import { TARGET_TYPES } from '../../protocol/job.ts'
 import { type Source, slsVariables } from '../../render/context.ts'
 import { str } from '../../value/python-text.ts'

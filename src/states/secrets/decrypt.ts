@@ -61,8 +61,8 @@ function embedded(written: string, plain: Value): string[] {
 }
 
 function remembered(cipher: Cipher, text: string, settings: Settings): Promise<Buffer> {
-  const memory = memories.get(settings.states.sources) ?? new Map<string, Promise<Buffer>>()
-  memories.set(settings.states.sources, memory)
+  const memory = memories.get(settings.states.sources.decrypt) ?? new Map<string, Promise<Buffer>>()
+  memories.set(settings.states.sources.decrypt, memory)
   const known = memory.get(cipher + text)
   if (known) return known
   const plain = CIPHERS[cipher].load().then(({ decryptText }) => decryptText(text, settings))

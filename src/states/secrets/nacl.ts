@@ -5,7 +5,7 @@ import blake from 'blakejs'
 import nacl from 'tweetnacl'
 import { codeOf, MusterError } from '../../base/errors.ts'
 import type { Settings } from '../../config/settings.ts'
-import type { SourceSettings } from '../../config/source-settings.ts'
+import type { SourceSettings } from '../../config/sources.ts'
 
 type Keys = SourceSettings['nacl']
 

@@ -1,8 +1,10 @@
 // The event log and a minion's outbox at their limits, which are made small here.
+
 import { expect, test, vi } from 'vitest'
 import { freeAddress } from '../../../scripts/simnet/ports.ts'
 import { until } from '../../../scripts/simnet/until.ts'
 import { parseAddress } from '../../../src/base/address.ts'
+import { enrolmentOptions } from '../../../src/features/enrolment/index.ts'
 import { Events } from '../../../src/features/events/bus.ts'
 import { EventOutbox } from '../../../src/features/events/outbox.ts'
 import type { Agent } from '../../../src/node/agent.ts'
@@ -28,7 +30,11 @@ test('a full outbox refuses an event and loses none, and a full log tells the re
   const bed = testbed()
   const address = await freeAddress()
   const startMaster = async () => {
-    const settings = { roles: ['master'], listen: parseAddress(address, 'listen'), autoAccept: true }
+    const settings = {
+      roles: ['master'],
+      listen: parseAddress(address, 'listen'),
+      ...enrolmentOptions.given({ autoAccept: true }),
+    }
     await bed.minions(['m'], [], null, { settings })
     return bed.crowd.agents.get('m')
   }

@@ -1,4 +1,5 @@
 // A master, a relay and 20 minions of one site, all real agents in this process, driven by the real command line.
+
 import { createHash, randomBytes } from 'node:crypto'
 import * as fs from 'node:fs'
 import { basename, join } from 'node:path'
@@ -9,6 +10,7 @@ import { ProcessFleet } from '../../../scripts/simnet/process-fleet.ts'
 import { until } from '../../../scripts/simnet/until.ts'
 import { parseAddress } from '../../../src/base/address.ts'
 import type { Settings } from '../../../src/config/settings.ts'
+import { filesOptions } from '../../../src/features/files/options.ts'
 import { BOX_EXTRA_BYTES } from '../../../src/fleet/sealing.ts'
 import { signTicket } from '../../../src/net/bulk/tickets.ts'
 import type { Signed } from '../../../src/protocol/statements.ts'
@@ -52,8 +54,7 @@ beforeAll(async () => {
   addresses.master = await startHub('master', [], null, {
     roles: ['master'],
     fileRoots,
-    fileRecv: true,
-    fileRecvMaxBytes: MiB,
+    ...filesOptions.given({ fileRecv: true, fileRecvMaxBytes: MiB }),
   })
   addresses.relay = await startHub('relay', [addresses.master], await cli.token('--role', 'relay'), {
     roles: ['relay'],

@@ -3,12 +3,15 @@ import path from 'node:path'
 import { expect, test } from 'vitest'
 import { until } from '../../../scripts/simnet/until.ts'
 import { limits } from '../../../src/base/limits.ts'
-import { defaultSettings } from '../../../src/config/defaults.ts'
+import { defaultSettings } from '../../../src/config/settings.ts'
+import { filesOptions } from '../../../src/features/files/options.ts'
 import { PushQuota } from '../../../src/features/files/push-quota.ts'
 import { temporaryDir } from '../../cli/scripted-agent.ts'
 
 function master(dataDir = temporaryDir()) {
-  const quota = new PushQuota(defaultSettings({ dataDir, fileRecvMinionQuotaBytes: 100, fileRecvQuotaBytes: 250 }))
+  const quota = new PushQuota(
+    defaultSettings({ dataDir, ...filesOptions.given({ fileRecvMinionQuotaBytes: 100, fileRecvQuotaBytes: 250 }) }),
+  )
   const push = (id: string, name: string, size: number) =>
     quota.within(id, name.split('/'), size, async (file) => {
       mkdirSync(path.dirname(file), { recursive: true })

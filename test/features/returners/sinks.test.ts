@@ -1,12 +1,14 @@
 import { expect, test } from 'vitest'
 import { Config } from '../../../src/config/config.ts'
-import { readReturners } from '../../../src/config/returners.ts'
+import { settingsFrom } from '../../../src/config/load.ts'
+import { returnersOptions } from '../../../src/features/returners/options.ts'
 import { storable, toJson } from '../../../src/features/returners/reduce.ts'
+import { OPTIONS } from '../../../src/features/settings.ts'
 import { Float, toDict } from '../../../src/value/value.ts'
 
 function read(text: string) {
-  const config = new Config('/etc/muster', [{ file: 'muster.yaml', text }], {})
-  const returners = readReturners(config, true, [])
+  const config = new Config('/etc/muster', [{ file: 'muster.yaml', text }], { roles: ['master'] })
+  const { returners } = returnersOptions.of(settingsFrom(OPTIONS, config).settings)
   expect(config.unknown()).toEqual([])
   return returners
 }

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs'
 import { parseAddress } from '../../../../src/base/address.ts'
 import { VERSION } from '../../../../src/base/version.ts'
-import { defaultSettings } from '../../../../src/config/defaults.ts'
+import { defaultSettings } from '../../../../src/config/settings.ts'
 import { readStatement } from '../../../../src/fleet/signing.ts'
 import type { Gossip } from '../../../../src/net/world.ts'
 import { startAgent } from '../../../../src/node/agent.ts'

@@ -1,4 +1,5 @@
 // From a password or a token to a user's access.
+
 import * as v from 'valibot'
 import { sleep } from '../../../base/clock.ts'
 import { MusterError } from '../../../base/errors.ts'
@@ -7,6 +8,7 @@ import { Semaphore } from '../../../base/semaphore.ts'
 import type { Credential } from '../../../protocol/accounts.ts'
 import type { Access } from '../access.ts'
 import type { Backend } from '../backend.ts'
+import { accessOptions } from '../options.ts'
 import type { Policy } from '../policy.ts'
 import { UserName } from '../protocol.ts'
 import { type Accounts, hashOf } from './accounts.ts'
@@ -75,7 +77,7 @@ export class Logins {
   async open(credentials: Credentials, address: string, signal: AbortSignal): Promise<Session & { secret: string }> {
     const { access, groups } = await this.check(credentials, address, signal)
     const madeAtMs = Math.floor(this.#backend.clock.wall())
-    const expiresAtMs = madeAtMs + this.#backend.settings.access.sessionMs
+    const expiresAtMs = madeAtMs + accessOptions.of(this.#backend.settings).sessionMs
     const { username: user, eauth } = credentials
     const pass: Credential = { kind: 'session', user, eauth, groups, madeAtMs, expiresAtMs }
     const secret = await this.accounts.issue(pass)
@@ -106,7 +108,7 @@ export class Logins {
 
   async #paced(credentials: Credentials, address: string, signal: AbortSignal): Promise<Verdict> {
     const user = credentials.username.slice(0, 128)
-    const command = this.#backend.settings.access.externalAuth.get(credentials.eauth)?.command
+    const command = accessOptions.of(this.#backend.settings).externalAuth.get(credentials.eauth)?.command
     const requirePatience = (allowedMs: number): number => {
       const waitMs = this.#throttle.waitMs(address, user)
       if (waitMs > allowedMs) throw new TooManyLogins('too many logins have failed', waitMs)
@@ -132,7 +134,7 @@ export class Logins {
   }
 
   async #verify({ username, password, eauth }: Credentials): Promise<Verdict> {
-    const section = this.#backend.settings.access.externalAuth.get(eauth)
+    const section = accessOptions.of(this.#backend.settings).externalAuth.get(eauth)
     if (!section) return { refusal: 'external_auth has no such section' }
     if (!v.is(UserName, username)) return { refusal: 'not a user name' }
     // LDAP takes an empty password for an anonymous login, and says yes.

@@ -2,7 +2,7 @@ import { readFile } from 'node:fs/promises'
 import { formatDuration } from '../../../base/duration.ts'
 import { proxyFor } from '../../../net/http/proxy.ts'
 import { request } from '../../../net/http/request.ts'
-import type { TlsFiles } from '../../../protocol/returners.ts'
+import type { TlsFiles } from '../options.ts'
 
 const ANSWER_MAX_CHARS = 1024 * 1024
 

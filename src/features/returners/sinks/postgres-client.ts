@@ -3,7 +3,7 @@ import type { ConnectionOptions } from 'node:tls'
 import pg from 'pg'
 import { messageOf } from '../../../base/errors.ts'
 import { limits } from '../../../base/limits.ts'
-import type { PostgresSettings } from '../../../protocol/returners.ts'
+import type { PostgresSettings } from '../options.ts'
 import { readTls } from './http-peer.ts'
 
 /** Connects as libpq would under `sslmode`. `made` sees each client before it dials, so that it can be ended. */

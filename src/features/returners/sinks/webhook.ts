@@ -1,7 +1,7 @@
 import { STATUS_CODES } from 'node:http'
 import { limits } from '../../../base/limits.ts'
-import type { WebhookSettings } from '../../../protocol/returners.ts'
 import { type Dict, toDict } from '../../../value/value.ts'
+import type { WebhookSettings } from '../options.ts'
 import { storable, toJson } from '../reduce.ts'
 import { type Item, Rejection, type Sink } from '../sink.ts'
 import { HttpPeer } from './http-peer.ts'

@@ -1,40 +1,74 @@
 // The returners' settings, under Salt's keys. No error here repeats a value that may be a secret.
-import { formatAddress } from '../base/address.ts'
-import {
-  type EtcdSettings,
-  type PostgresSettings,
-  RETURNER_NAMES,
-  type ReturnerSettings,
-  SSL_MODES,
-  type WebhookSettings,
-} from '../protocol/returners.ts'
-import { isDict } from '../value/value.ts'
-import type { Config } from './config.ts'
-import type { Entry } from './entry.ts'
+
+import { formatAddress } from '../../base/address.ts'
+import type { Config } from '../../config/config.ts'
+import type { Entry } from '../../config/entry.ts'
+import { readRoles } from '../../config/host.ts'
+import { combined, featureOptions, key } from '../../config/option.ts'
+import { isDict } from '../../value/value.ts'
+
+export const RETURNER_NAMES = ['pgjsonb', 'etcd', 'webhook'] as const
+
+/** The paths of PEM files. */
+export interface TlsFiles {
+  ca: string | null
+  cert: string | null
+  key: string | null
+}
+
+const SSL_MODES = ['disable', 'allow', 'prefer', 'require', 'verify-ca', 'verify-full'] as const
+
+export type PostgresSettings = NonNullable<ReturnType<typeof readPostgres>>
+export type EtcdSettings = NonNullable<ReturnType<typeof readEtcd>>
+export type WebhookSettings = NonNullable<ReturnType<typeof readWebhook>>
+export type SinkSettings = PostgresSettings | EtcdSettings | WebhookSettings
+
+export interface ReturnerSettings {
+  sink: SinkSettings
+  /** Whether it takes every job, and not only those that name it. */
+  everyJob: boolean
+  /** Globs of tags. An empty whitelist lets all through. Null if it takes no events. */
+  events: { whitelist: string[]; blacklist: string[] } | null
+}
+
+const SHARED = { section: 'Events and returners', salt: 'fleet', secret: true } as const
+
+export const returnersOptions = featureOptions('returners', SHARED, {
+  returners: combined('master_job_cache ext_job_cache', readReturners, [], {
+    help: 'The [returners](integrations.md#returners) that get every job and result',
+    until: 'restart',
+    label: 'returners',
+    with: [
+      key('event_return', 'Those that get events', { saltNames: 'event_return*' }),
+      key('event_return_whitelist event_return_blacklist', 'Globs for the tags of the events that they get, or do not'),
+      key('returner.* etcd.*', 'Where each writes. `etcd.require_v2` and `etcd.returner_read_profile` do nothing'),
+      key('returner etcd master_job_cache.*', 'Other ways to write those', { salt: undefined }),
+      key('event_return_queue event_return_queue_max_seconds', 'No effect', {
+        saltNames: 'event_return_queue*',
+        saltUnneeded: 'muster has no worker pools or queues to tune',
+      }),
+      key('return', 'No effect, and draws a warning', { salt: undefined }),
+    ],
+  }),
+})
 
 /** Gives the value under one key, if there is one. */
 type Keys = (key: string) => Entry | undefined
 
 /** Only a master has returners. Any other host may share its config, and passes over what it does not know. */
-export function readReturners(config: Config, isMaster: boolean, warnings: string[]): ReturnerSettings[] {
+function readReturners(config: Config): ReturnerSettings[] {
+  const isMaster = readRoles(config).includes('master')
   const top: Keys = (key) => config.getPrivate(key)
   const caches = ['master_job_cache', 'ext_job_cache'].flatMap((key) => readNames(top(key), isMaster))
   const takeEvents = readNames(top('event_return'), isMaster)
   const globs = (key: string): string[] => (top(key)?.items() ?? []).map((item) => item.text())
   const events = { whitelist: globs('event_return_whitelist'), blacklist: globs('event_return_blacklist') }
-  // muster gathers events by itself.
-  for (const key of ['event_return_queue', 'event_return_queue_max_seconds']) top(key)
-
-  const ofMinion = top('return')
-  if (ofMinion)
-    warnings.push(`${ofMinion.where}: this has no effect, as returners run on masters. Set master_job_cache there.`)
+  top('return')?.warn('this has no effect, as returners run on masters. Set master_job_cache there.')
 
   const named = new Set([...caches, ...takeEvents])
-  const sinks = [
-    readPostgres(top, named.has('pgjsonb'), warnings),
-    readEtcd(top, named.has('etcd'), warnings),
-    readWebhook(top),
-  ].flatMap((sink) => sink ?? [])
+  const sinks = [readPostgres(top, named.has('pgjsonb')), readEtcd(top, named.has('etcd')), readWebhook(top)].flatMap(
+    (sink) => sink ?? [],
+  )
   const lacking = ['master_job_cache', 'ext_job_cache', 'event_return']
     .map(top)
     .find((entry) => readNames(entry, false).some((name) => !sinks.some((sink) => sink.name === name)))
@@ -73,19 +107,20 @@ function find(keys: Keys, path: string): Entry | undefined {
   return [keys(path), ...below].find((entry) => entry && entry.value !== null && entry.value !== 'None')
 }
 
-function readPostgres(top: Keys, isNamed: boolean, warnings: string[]): PostgresSettings | null {
+function readPostgres(top: Keys, isNamed: boolean) {
   let isSet = false
   const get = (...keys: string[]): Entry | undefined => {
     const paths = ['returner', 'master_job_cache'].flatMap((section) => keys.map((key) => `${section}.pgjsonb.${key}`))
     const [first, ...others] = paths.flatMap((path) => find(top, path) ?? [])
     for (const other of others.filter((entry) => entry.text() !== first?.text()))
-      warnings.push(`${other.where}: this is ignored, as pgjsonb has one database, and ${first?.where} differs.`)
+      other.warn(`this is ignored, as pgjsonb has one database, and ${first?.where} differs.`)
     isSet ||= first !== undefined
     return first
   }
   const path = (key: string): string | null => get(key)?.path() ?? null
-  const settings: PostgresSettings = {
-    name: 'pgjsonb',
+  const settings = {
+    name: 'pgjsonb' as const,
+    /** A name, an address, or the directory of a Unix socket. */
     host: get('host')?.text() ?? 'localhost',
     port: get('port')?.port() ?? 5432,
     user: get('user')?.text() ?? 'salt',
@@ -97,7 +132,7 @@ function readPostgres(top: Keys, isNamed: boolean, warnings: string[]): Postgres
   return isSet || isNamed ? settings : null
 }
 
-function readEtcd(top: Keys, isNamed: boolean, warnings: string[]): EtcdSettings | null {
+function readEtcd(top: Keys, isNamed: boolean) {
   const [writeProfile, profile, root, readProfile] = [
     'returner_write_profile',
     'returner',
@@ -116,20 +151,20 @@ function readEtcd(top: Keys, isNamed: boolean, warnings: string[]): EtcdSettings
   const [host, port, name, password] = ['host', 'port', 'username', 'password'].map(get)
   if (!name !== !password) throw (name ?? password)?.wrong('give etcd.username and etcd.password together.')
   const v2 = get('require_v2')
-  if (v2?.boolean())
-    warnings.push(`${v2.where}: muster writes over etcd's v3 API, whose keys a v2 client does not see.`)
+  if (v2?.boolean()) v2.warn("muster writes over etcd's v3 API, whose keys a v2 client does not see.")
   const [ca = null, cert = null, key = null] = ['ca', 'client_cert', 'client_key'].map((file) => get(file)?.path())
   const scheme = get('protocol')?.choice(SCHEMES) ?? (ca || cert ? 'https' : 'http')
   const origin = `${scheme}://${formatAddress({ host: host?.text() ?? '127.0.0.1', port: port?.port() ?? 2379 })}`
   if (host && (!URL.canParse(origin) || /[@/]/.test(host.text())))
     throw host.wrong('expected only a name or an address.')
   const ttls = [get('ttl'), find(top, 'etcd.ttl')]
-  const settings: EtcdSettings = {
-    name: 'etcd',
+  const settings = {
+    name: 'etcd' as const,
     origin,
     login: name && password ? { name: name.text(), password: password.text() } : null,
     tls: { ca, cert, key },
     root: root?.text().replace(/\/+$/, '') ?? '/salt/return',
+    /** 0 keeps keys for ever. */
     ttlSeconds: Math.ceil((ttls.find(Boolean)?.durationMs() ?? 0) / 1000),
     encodeKeys: get('encode_keys')?.boolean() ?? false,
     encodeValues: get('encode_values')?.boolean() ?? true,
@@ -139,7 +174,7 @@ function readEtcd(top: Keys, isNamed: boolean, warnings: string[]): EtcdSettings
 
 const SCHEMES = new Map(['http', 'https'].map((scheme) => [scheme, scheme]))
 
-function readWebhook(top: Keys): WebhookSettings | null {
+function readWebhook(top: Keys) {
   const get = (key: string): Entry | undefined => find(top, `returner.webhook.${key}`)
   const [ca = null, cert = null, key = null] = ['ca', 'client_cert', 'client_key'].map((file) => get(file)?.path())
   const map = get('headers')
@@ -149,7 +184,8 @@ function readWebhook(top: Keys): WebhookSettings | null {
   if (!url) return null
   if (!URL.canParse(url.text()) || !/^https?:\/\//i.test(url.text()))
     throw url.wrong('expected a URL that starts with http:// or https://.')
-  return { name: 'webhook', url: url.text(), headers, tls: { ca, cert, key } }
+  // Any part of the URL but its origin may be a secret.
+  return { name: 'webhook' as const, url: url.text(), headers, tls: { ca, cert, key } }
 }
 
 function readHeader([name, entry]: [string, Entry]): [string, string] {

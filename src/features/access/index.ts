@@ -1,0 +1,1 @@
+export { accessOptions } from './options.ts'

@@ -1,0 +1,1 @@
+export { reactorOptions } from './options.ts'

@@ -1,3 +1,4 @@
+import { assert } from '../base/assert.ts'
 import { limits } from '../base/limits.ts'
 import type { Attachment, Departure, PayloadOf } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
@@ -50,7 +51,9 @@ export class Presence {
   }
 
   absence(key: Key): Absence | undefined {
-    return this.#absences.get(key)
+    const absence = this.#absences.get(key)
+    assert(!absence || !this.#links.has(key), 'a minion is never both linked and absent')
+    return absence
   }
 
   absences(): Iterable<[Key, Absence]> {

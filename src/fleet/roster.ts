@@ -1,3 +1,4 @@
+import { assert } from '../base/assert.ts'
 import { append } from '../base/batches.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Addresses, Grant, Revocation, RosterRecord, TokenRecord } from '../protocol/records.ts'
@@ -176,6 +177,7 @@ export class Roster {
     const dropped: VerifiedRecord[] = []
     if (this.has(held.digest) || !signer || !this.#index(held, signer, dropped)) return { added: [], dropped }
     if (record.type === 'revocation' && this.#kept.has(record.key)) this.#rebuild(dropped)
+    assert(!('key' in record && this.#kept.has(record.key) && this.grant(record.key)), 'a revoked master has no grant')
     return { added: [held], dropped }
   }
 
@@ -302,6 +304,8 @@ export class Roster {
   }
 
   #recount(grant: Grant | undefined, step: number): void {
-    if (grant?.roles.includes('minion')) this.#minionCounts.set(grant.site, this.minionCount(grant.site) + step)
+    if (!grant?.roles.includes('minion')) return
+    this.#minionCounts.set(grant.site, this.minionCount(grant.site) + step)
+    assert(this.minionCount(grant.site) >= 0, "a site's count adds up to its minions")
   }
 }

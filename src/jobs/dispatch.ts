@@ -1,3 +1,4 @@
+import { assert } from '../base/assert.ts'
 import { backoffMs } from '../base/backoff.ts'
 import { formatDuration } from '../base/duration.ts'
 import { limits } from '../base/limits.ts'
@@ -62,6 +63,8 @@ export class Dispatch {
   readonly #inFlight = new Set<Target>()
   /** Lost targets that count as failures. */
   #givenUp = 0
+  /** What the stored counts had beyond this job's rows, which only damage makes other than 0. */
+  #strayQueued: number
   #rows = new Map<string, Row>()
   #offers = new Map<Key, Offer>()
   #changed = false
@@ -81,9 +84,11 @@ export class Dispatch {
     this.#bornMs = nowMs - progress.ageMs
     this.#stirredAtMs = nowMs
     this.#givenUp = (progress.counts.lost ?? 0) - rows.filter((row) => row.outcome === 'lost' && !row.abandoned).length
+    this.#strayQueued = progress.counts.queued ?? 0
     const fresh = progress.revision === 0
     for (const row of job.rollout ? inTurnOrder(job.target, rows) : rows) {
-      if (row.key === null || row.site === null) continue
+      if (row.key === null || row.site === null || this.#open.has(row.key)) continue
+      if (row.outcome === 'queued') this.#strayQueued--
       const target = {
         key: row.key,
         site: row.site,
@@ -143,6 +148,8 @@ export class Dispatch {
     this.#changed = false
     if (!changed) return { rows, progress: null, offers }
     const progress = this.#progress
+    const unsent = this.#open.size - this.#inFlight.size
+    assert((progress.counts.queued ?? 0) === unsent + this.#strayQueued, "a job's counts add up to its targets")
     progress.revision++
     progress.ageMs = nowMs - this.#bornMs
     progress.open = this.isOpen
@@ -311,7 +318,7 @@ export class Dispatch {
   #resume(target: Target, nowMs: number): void {
     this.#inFlight.add(target)
     if (target.row.outcome === 'sent') this.#silence.add(target.row.dueMs, nowMs)
-    if (!target.row.abandoned) this.#window.take(target.site)
+    if (!target.row.abandoned) this.#window.retake(target.site)
     this.#offer(target, false, nowMs)
     this.#review(target, nowMs)
   }
@@ -352,6 +359,7 @@ export class Dispatch {
   #send(target: Target, nowMs: number): void {
     const { timeoutMs, deliverWithinMs, rollout } = this.job
     const turnMs = rollout || deliverWithinMs !== null ? nowMs - this.#bornMs : 0
+    assert(target.row.outcome === 'queued', 'a target has one turn')
     this.#inFlight.add(target)
     this.#window.take(target.site)
     this.#set(target, 'sent', null, { dueMs: turnMs + timeoutMs })
@@ -362,6 +370,7 @@ export class Dispatch {
 
   #offer(target: Target, first: boolean, nowMs: number): void {
     const { key, site } = target
+    assert(this.#inFlight.has(target), 'an envelope goes only to a target that is recorded as sent')
     target.resendAtMs = nowMs + backoffMs(limits.resendMs, target.tries++)
     target.offeredAtMs = nowMs
     this.#offers.set(key, { key, site, first, startByMs: this.#startByMs(target), cancel: this.#cancelOf(target) })
@@ -417,7 +426,9 @@ export class Dispatch {
   }
 
   #close(target: Target, outcome: Outcome, reason: string | null, nowMs: number, more: Partial<Row> = {}): void {
-    if (this.#inFlight.delete(target) && !target.row.abandoned) this.#window.release(target.site, nowMs)
+    const wasSent = this.#inFlight.delete(target)
+    assert(!wasSent || (outcome !== 'offline' && outcome !== 'skipped'), 'a target that was sent a job may have run it')
+    if (wasSent && !target.row.abandoned) this.#window.release(target.site, nowMs)
     if (target.row.abandoned) this.#givenUp--
     this.#queue.remove(target)
     this.#open.delete(target.key)
@@ -427,6 +438,7 @@ export class Dispatch {
 
   #set(target: Pick<Target, 'row'>, outcome: Outcome, reason: string | null, more: Partial<Row> = {}): void {
     const { counts } = this.#progress
+    assert(target.row.open || target.row.outcome === 'lost', 'a final outcome never changes')
     if (target.row.outcome === 'sent') this.#silence.remove(target.row.dueMs)
     counts[target.row.outcome] = (counts[target.row.outcome] ?? 0) - 1
     counts[outcome] = (counts[outcome] ?? 0) + 1

@@ -1,3 +1,4 @@
+import { assert } from '../base/assert.ts'
 import { formatDuration } from '../base/duration.ts'
 import { limits } from '../base/limits.ts'
 import type { IssuerClocks } from '../net/upstream/issuer-clock.ts'
@@ -291,6 +292,8 @@ export class Inbox {
   /** A job is recorded before it runs, so a restart can never run it twice. */
   #start(offer: Offer): InboxEffect[] {
     const { jid, windowMs } = offer.envelope
+    const isNew = (this.#live.get(jid)?.phase ?? 'waiting') === 'waiting'
+    assert(isNew && !this.#finished.has(jid) && !this.#settled.has(jid), 'a job starts at most once')
     const entry: InboxEntry = { state: 'started', jid, issuer: offer.issuer, windowMs, resume: null }
     this.#live.set(jid, { ...offer, phase: 'starting', entry, stop: null })
     return [{ type: 'store', entry, sync: true }]
@@ -301,6 +304,7 @@ export class Inbox {
     const report = makeReport(envelope.jid, 'running', { started: !offer.readOnly })
     // After a crash, a function that only reads may run again, and one that was resumed be resumed again.
     const sole = !offer.readOnly && resumed === null
+    assert(!sole || this.#live.get(envelope.jid)?.phase === 'starting', 'a job is recorded before it runs')
     this.#live.set(envelope.jid, { ...offer, phase: 'running', report, tellAtMs: nowMs + limits.runningReportMs, sole })
     return [{ type: 'run', envelope, issuer, resumed }]
   }
@@ -323,6 +327,7 @@ export class Inbox {
   }
 
   #neverStart(offer: Offer, outcome: 'refused' | 'cancelled', reason: string): InboxEffect[] {
+    assert(this.#live.get(offer.envelope.jid)?.phase !== 'running', 'a job that runs is not said never to have started')
     return this.#close(offer, makeReport(offer.envelope.jid, outcome, { reason, started: false }))
   }
 

@@ -1,3 +1,4 @@
+import { assert } from '../base/assert.ts'
 import { backoffMs } from '../base/backoff.ts'
 import type { Key } from '../protocol/names.ts'
 import type { Signed } from '../protocol/statements.ts'
@@ -63,6 +64,7 @@ export class Outbox {
   remove(jid: string): void {
     this.bytes -= this.#items.get(jid)?.signed.body.length ?? 0
     this.#items.delete(jid)
+    assert(this.size > 0 ? this.bytes >= 0 : this.bytes === 0, "the outbox's bytes add up to its reports")
   }
 
   /** Takes the masters in reach, each with the epoch of its route. */
@@ -87,6 +89,7 @@ export class Outbox {
       item.dueMs = Number.POSITIVE_INFINITY
       return []
     }
+    assert(to === item.issuer || item.anyMaster, 'only its issuer is sent a report that may not be the first')
     item.dueMs = nowMs + backoffMs(FIRST_RETRY_MS, item.tries++)
     return [{ to, issuer: item.issuer, signed: item.signed }]
   }

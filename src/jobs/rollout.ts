@@ -1,3 +1,4 @@
+import { assert } from '../base/assert.ts'
 import { limits } from '../base/limits.ts'
 import { formatAmount } from '../protocol/amount.ts'
 import { type Job, type Progress, targetCount } from '../protocol/history.ts'
@@ -65,11 +66,16 @@ export class Window {
     while (this.wakeAtMs <= nowMs) this.#count(this.#resting.shift()?.site ?? null, -1)
     const canary = this.#rollout?.canary ?? 0
     if ((counts.ok ?? 0) - falses < canary && this.#sent(counts) >= canary) return false
-    const siteSize = lane === null ? Number.POSITIVE_INFINITY : (this.#siteSizes.get(lane) ?? 0)
-    return this.#takenInAll < this.#size && (this.#taken.get(lane) ?? 0) < siteSize
+    return this.#hasSlot(lane)
   }
 
   take(site: string | null): void {
+    assert(this.#hasSlot(this.laneOf(site)), "a rollout's window is never overfilled")
+    this.#count(site, 1)
+  }
+
+  /** For a target that had its slot before a restart, and keeps it even if the store holds too many such. */
+  retake(site: string | null): void {
     this.#count(site, 1)
   }
 
@@ -101,13 +107,20 @@ export class Window {
     return `the rollout stopped: ${failures} failed, and ${limit}`
   }
 
+  #hasSlot(lane: string | null): boolean {
+    const siteSize = lane === null ? Number.POSITIVE_INFINITY : (this.#siteSizes.get(lane) ?? 0)
+    return this.#takenInAll < this.#size && (this.#taken.get(lane) ?? 0) < siteSize
+  }
+
   #sent(counts: Progress['counts']): number {
     return this.#total - (counts.queued ?? 0) - (counts.offline ?? 0) - (counts.skipped ?? 0)
   }
 
   #count(site: string | null, step: number): void {
     const lane = this.laneOf(site)
-    this.#taken.set(lane, (this.#taken.get(lane) ?? 0) + step)
+    const taken = (this.#taken.get(lane) ?? 0) + step
+    assert(taken >= 0, 'only a slot that was taken is released')
+    this.#taken.set(lane, taken)
     this.#takenInAll += step
   }
 }

@@ -1,4 +1,5 @@
 // Rows that no dispatch writes: a job's first ones, and those that masters share.
+import { assert } from '../base/assert.ts'
 import type { Progress, Row } from '../protocol/history.ts'
 import type { Report, Signed } from '../protocol/statements.ts'
 
@@ -47,6 +48,7 @@ export function supersedes(row: Row, other: Row | undefined): boolean {
     standing(row) - standing(other) ||
     row.revision - other.revision ||
     Buffer.compare(row.report?.body ?? nothing, other.report?.body ?? nothing)
+  assert(order <= 0 || other.open || !row.open, 'a closed row never opens again')
   return order > 0
 }
 

@@ -1,4 +1,5 @@
 import { on } from 'node:events'
+import { onBrokenInvariant } from '../../base/assert.ts'
 import { MusterError } from '../../base/errors.ts'
 import { resolveConfigDir } from '../../config/directories.ts'
 import type { Settings } from '../../config/settings.ts'
@@ -95,6 +96,11 @@ async function runUntilStopped(settings: Settings, log: Logger, load: Load): Pro
   const stopSignal = nextStopSignal('SIGHUP')
   const reloadSignals = on(process, 'SIGHUP')
   const finishSignal = new Promise((resolve) => process.on(FINISH_SIGNAL, resolve))
+  // An orderly stop would write and send what is now known to be wrong. The store is made to survive a kill.
+  onBrokenInvariant(({ invariant, stack }) => {
+    log.error({ invariant, stack }, 'stopping at once, as an invariant is broken. This is a bug in muster')
+    process.exit(EXIT.failed)
+  })
   const { tuneV8 } = await import('../../node/v8-settings.ts')
   tuneV8(settings)
   const { startAgent } = await import('../../node/agent.ts')

@@ -1,4 +1,5 @@
 import { Mutex } from 'async-mutex'
+import { assert } from '../../base/assert.ts'
 import { batches } from '../../base/batches.ts'
 import { Condition } from '../../base/condition.ts'
 import { limits } from '../../base/limits.ts'
@@ -68,6 +69,7 @@ export class JobStore {
   /** Stores what this master decided or heard at first hand, and puts it in its feed. */
   async record(updates: Update[], mode: 'commit' | 'insist', also: Write[] = []): Promise<void> {
     const { tables, membership } = this.#host
+    assert(this.#lastSerial >= (this.serials.get(membership.key) ?? 0), 'a master gives no serial twice')
     const feed = updates.flatMap((update) => this.#entriesOf(update))
     const entries = feed.map((entry) => tables.feed.put(feedKey(membership.key, ++this.#lastSerial), entry))
     const writes = [...entries, ...also, ...updates.filter(({ isNew }) => isNew).flatMap(this.#hooks.withNewJob)]

@@ -202,6 +202,9 @@ export const limits = {
   /** How many revocations a minion keeps for a master that is restored, and how many minions of one node keep them. */
   revocationCopiesMax: 256,
   revocationKeepersMax: 32,
+  /** Of one roster record of a later release's kind, and of all those that one master has signed. */
+  unknownRecordMaxBytes: 64 * KiB,
+  unknownRecordsMaxBytes: 4 * MiB,
 
   // States
   /** Of one file's diff in a state's result. */

@@ -1,6 +1,6 @@
 // What a grant allows.
 import type { Role } from '../protocol/names.ts'
-import type { Grant, RosterRecord } from '../protocol/records.ts'
+import type { AnyRecord, Grant } from '../protocol/records.ts'
 
 interface Placed {
   site: string | null
@@ -31,7 +31,7 @@ export function mayEnrol(master: Grant, host: Placed): boolean {
   return isFleetMaster(master) || (governs(master, host.site) && !isHub(host))
 }
 
-export function maySign(master: Grant, record: RosterRecord): boolean {
+export function maySign(master: Grant, record: AnyRecord): boolean {
   switch (record.type) {
     case 'grant':
       return mayEnrol(master, record) && record.roles.includes('master') === (record.master !== null)
@@ -40,6 +40,8 @@ export function maySign(master: Grant, record: RosterRecord): boolean {
       return mayEnrol(master, record)
     case 'token-revocation':
     case 'addresses':
+    // Whoever knows its kind judges it by that kind's own rule.
+    case 'unknown':
       return master.master !== null
   }
 }

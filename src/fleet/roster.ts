@@ -1,12 +1,16 @@
 import { assert } from '../base/assert.ts'
 import { append } from '../base/batches.ts'
+import { limits } from '../base/limits.ts'
 import type { Key } from '../protocol/names.ts'
-import type { Addresses, Grant, Revocation, RosterRecord, TokenRecord } from '../protocol/records.ts'
+import type { Addresses, AnyRecord, Grant, Revocation, TokenRecord } from '../protocol/records.ts'
 import type { Signed } from '../protocol/statements.ts'
 import { isFleetMaster, isHub, mayEnrol, maySign } from './authority.ts'
 
+/** What a record takes beside its body. */
+export const RECORD_EXTRA_BYTES = 200
+
 /** A record whose signature has been checked. */
-export interface VerifiedRecord<R extends RosterRecord = RosterRecord> {
+export interface VerifiedRecord<R extends AnyRecord = AnyRecord> {
   digest: string
   signed: Signed
   record: R
@@ -37,6 +41,8 @@ export class Roster {
   #revokedAccounts = new Set<string>()
   #addresses = new Map<Key, Addresses>()
   #aboutHubs = new Set<VerifiedRecord>()
+  /** By signer, so that no master can use up another's room. */
+  #unknownBytes = new Map<Key, number>()
   readonly #revocations = new Map<Key, { revocation: Revocation; by: Grant }[]>()
   readonly #kept = new Map<Key, Set<string>>()
   readonly #tokenUsers = new Map<Key, Set<Key>>()
@@ -206,6 +212,7 @@ export class Roster {
     this.#revokedAccounts = new Set()
     this.#addresses = new Map()
     this.#aboutHubs = new Set()
+    this.#unknownBytes = new Map()
     for (const held of records) {
       if (held.record.type === 'revocation') {
         this.#hold(held, isHub(held.record))
@@ -258,6 +265,13 @@ export class Roster {
       case 'addresses':
         if (record.serial >= (this.#addresses.get(signer.key)?.serial ?? 0)) this.#addresses.set(signer.key, record)
         return this.#hold(held, true)
+      case 'unknown': {
+        const { length } = held.signed.body
+        const bytes = (this.#unknownBytes.get(signer.key) ?? 0) + length + RECORD_EXTRA_BYTES
+        if (length > limits.unknownRecordMaxBytes || bytes > limits.unknownRecordsMaxBytes) return false
+        this.#unknownBytes.set(signer.key, bytes)
+        return this.#hold(held, false)
+      }
     }
   }
 

@@ -1,6 +1,7 @@
 import * as v from 'valibot'
 import { readChecked } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
+import { type AnyRecord, RosterRecord, UnknownRecord } from '../protocol/records.ts'
 import { type Purpose, type Report, type Signed, STATEMENTS, type Statements } from '../protocol/statements.ts'
 import { decode, encode } from '../value/codec.ts'
 import { digest, type Signatures, type Signer } from './keys.ts'
@@ -40,6 +41,12 @@ export function verifyStatement<P extends Purpose>(
 ): Statements[P] | undefined {
   if (!signatures.verify(signed.by, covered(purpose, fleet, signed.body), signed.signature)) return undefined
   return readChecked(STATEMENTS[purpose], signed.body)
+}
+
+/** As `verifyStatement`, for a roster record of any release. */
+export function verifyRecord(signatures: Signatures, fleet: string, signed: Signed): AnyRecord | undefined {
+  if (!signatures.verify(signed.by, covered('record', fleet, signed.body), signed.signature)) return undefined
+  return readChecked(RosterRecord, signed.body) ?? readChecked(UnknownRecord, signed.body)
 }
 
 /** As `verifyStatement`, for statements that come by the thousand. */

@@ -7,6 +7,7 @@ import {
   readStatement,
   signBody,
   signStatement,
+  verifyRecord,
   verifyStatement,
   verifyStatementAside,
 } from '../fleet/signing.ts'
@@ -14,6 +15,7 @@ import { readChecked } from '../protocol/messages.ts'
 import type { Key, Role } from '../protocol/names.ts'
 import type { Grant, RosterRecord } from '../protocol/records.ts'
 import { type Purpose, type Signed, STATEMENTS, type Statements } from '../protocol/statements.ts'
+import type { Write } from '../store/disk.ts'
 import type { Journal } from '../store/journal.ts'
 import { RosterStore } from '../store/roster-store.ts'
 import type { Tables } from '../store/tables.ts'
@@ -112,6 +114,10 @@ export class Membership {
       if (this.#roster) this.#roster.add(held, true)
       else if (record.type === 'grant') this.#roster = new Roster({ ...held, record })
     }
+    if (!this.#roster) return
+    // They are judged and stored afresh, since this release may be the first here to know their kind.
+    const { records, deletions } = await this.#store.loadUnknown()
+    this.#apply(this.#add(records), null, deletions)
   }
 
   async found(grant: Grant): Promise<void> {
@@ -131,14 +137,17 @@ export class Membership {
 
   /** Takes those of the records that are new and rightly signed. */
   learn(records: Signed[], source: Key | null): void {
+    this.#apply(this.#add(records), source)
+  }
+
+  #add(records: Signed[]): RosterChange[] {
     const { roster } = this
-    const changes = records.flatMap((signed) => {
+    return records.flatMap((signed) => {
       const digest = digestOf(signed)
       if (roster.has(digest) || !roster.everMaster(signed.by)) return []
-      const record = verifyStatement(this.#world.signatures, roster.founding.digest, 'record', signed)
+      const record = verifyRecord(this.#world.signatures, roster.founding.digest, signed)
       return record ? roster.add({ digest, signed, record, order: this.#nextOrder++ }) : []
     })
-    this.#apply(changes, source)
   }
 
   /** Signs records as a master. They take effect at once; `stored` tells when they are on the disk. */
@@ -192,12 +201,13 @@ export class Membership {
     return this.grant(key)?.roles.some((role) => roles.includes(role)) ?? false
   }
 
-  #apply(changes: RosterChange[], source: Key | null): void {
+  #apply(changes: RosterChange[], source: Key | null, before: Write[] = []): void {
     const added = changes.flatMap((change) => change.added)
-    if (added.length === 0) return
+    if (added.length + before.length === 0) return
     void this.#journal.syncEventually([
-      ...added.flatMap(({ order, signed }) => this.#store.put(order, signed)),
-      ...changes.flatMap(({ dropped }) => dropped.flatMap(({ order }) => this.#store.delete(order))),
+      ...before,
+      ...added.flatMap((held) => this.#store.put(held)),
+      ...changes.flatMap(({ dropped }) => dropped.flatMap((held) => this.#store.delete(held))),
     ])
     for (const listener of this.#listeners) listener(added, source)
   }

@@ -65,3 +65,12 @@ export type Addresses = v.InferOutput<typeof Addresses>
 
 export const RosterRecord = v.variant('type', [Grant, Revocation, TokenRecord, TokenRevocation, Addresses])
 export type RosterRecord = v.InferOutput<typeof RosterRecord>
+
+const KNOWN_TYPES: string[] = RosterRecord.options.map(({ entries }) => entries.type.literal)
+
+/** A record of a kind that a later release has added. It is kept and passed on, and has no effect here. */
+export const UnknownRecord = v.pipe(
+  v.object({ type: v.pipe(v.string(), v.notValues(KNOWN_TYPES)) }),
+  v.transform(() => ({ type: 'unknown' }) as const),
+)
+export type AnyRecord = RosterRecord | v.InferOutput<typeof UnknownRecord>

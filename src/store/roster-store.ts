@@ -1,12 +1,20 @@
 // The roster's records, each stored twice: a revocation that is lost would let its key back in.
 import { MusterError } from '../base/errors.ts'
+import type { AnyRecord } from '../protocol/records.ts'
 import type { Signed } from '../protocol/statements.ts'
 import type { Write } from './disk.ts'
 import type { Journal } from './journal.ts'
+import type { Table } from './table.ts'
 import { sortable, type Tables } from './tables.ts'
 
 /** How the body of a record that takes nothing away begins to be encoded. */
 const GIVES_ONLY = /dtype(egrant|etoken|iaddresses)/
+
+interface Stored<R> {
+  order: number
+  signed: Signed
+  record: R
+}
 
 export class RosterStore {
   readonly #tables: Tables
@@ -17,22 +25,29 @@ export class RosterStore {
     this.#journal = journal
   }
 
-  put(order: number, signed: Signed): Write[] {
-    return [this.#tables.roster, this.#tables.rosterCopy].map((table) => table.put(sortable(order), signed))
+  put({ order, signed, record }: Stored<AnyRecord>): Write[] {
+    return this.#tablesOf(record).map((table) => table.put(sortable(order), signed))
   }
 
-  delete(order: number): Write[] {
-    return [this.#tables.roster, this.#tables.rosterCopy].map((table) => table.delete(sortable(order)))
+  delete({ order, record }: Stored<AnyRecord>): Write[] {
+    return this.#tablesOf(record).map((table) => table.delete(sortable(order)))
+  }
+
+  /** The records that were of unknown kinds when they came, and the writes that delete them. */
+  async loadUnknown(): Promise<{ records: Signed[]; deletions: Write[] }> {
+    const { unknownRecords } = this.#tables
+    const stored = await unknownRecords.all()
+    return { records: [...stored.values()], deletions: [...stored.keys()].map((key) => unknownRecords.delete(key)) }
   }
 
   /** In their order. `read` throws on a body that is damaged. Throws if a record that may have revoked a key is lost. */
-  async load<R>(read: (signed: Signed) => R): Promise<{ order: number; signed: Signed; record: R }[]> {
+  async load<R>(read: (signed: Signed) => R): Promise<Stored<R>[]> {
     const { roster, rosterCopy } = this.#tables
     roster.repairWith((key) => rosterCopy.getIntact(key, read), {
       isVital: (key, bytes) => key === sortable(0) || !GIVES_ONLY.test(Buffer.from(bytes).toString('latin1')),
     })
     rosterCopy.repairWith((key) => roster.getIntact(key))
-    const held: { order: number; signed: Signed; record: R }[] = []
+    const held: Stored<R>[] = []
     for await (const page of roster.readPages((signed) => ({ signed, record: read(signed) })))
       for (const [order, found] of page) if (/^\d+$/.test(order)) held.push({ order: Number(order), ...found })
     this.#refuseLoss(held[0]?.order ?? 0)
@@ -41,6 +56,12 @@ export class RosterStore {
     if (last && !(await rosterCopy.get(sortable(last.order))))
       this.#journal.writeEventually(held.map(({ order, signed }) => rosterCopy.put(sortable(order), signed)))
     return held
+  }
+
+  /** A release that cannot read a record in the roster's own table takes it for damage, and may refuse to start. */
+  #tablesOf({ type }: AnyRecord): Table<Signed>[] {
+    const { roster, rosterCopy, unknownRecords } = this.#tables
+    return type === 'unknown' ? [unknownRecords] : [roster, rosterCopy]
   }
 
   #refuseLoss(firstOrder: number): void {

@@ -38,6 +38,8 @@ export class Tables {
   readonly roster: Table<Signed>
   /** The same again, for when one of the two is damaged */
   readonly rosterCopy: Table<Signed>
+  /** By `sortable(order)`: the roster's records of kinds that this release does not know */
+  readonly unknownRecords: Table<Signed>
   readonly events: EventTables
   /** By a master's key */
   readonly marks: Table<Mark>
@@ -120,6 +122,7 @@ export class Tables {
   constructor(disk: Disk) {
     this.roster = new Table(disk, 'roster', Signed)
     this.rosterCopy = new Table(disk, 'roster-copy', Signed)
+    this.unknownRecords = new Table(disk, 'unknown-record', Signed)
     this.damage = disk instanceof Damage ? disk : undefined
     this.events = new EventTables(disk)
     this.inbox = new Table(disk, 'inbox', InboxEntry)

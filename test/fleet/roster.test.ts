@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { limits } from '../../src/base/limits.ts'
 import { Roster } from '../../src/fleet/roster.ts'
 
 let count = 0
@@ -57,4 +58,20 @@ test('of what a revoked master signed, only what its revocation keeps stays vali
   for (const roster of [fleet(second, kept, unseen, retirement), fleet(second, retirement, kept, unseen)]) {
     expect([...roster.members()].map(({ id }) => id).sort()).toEqual(['kept', 'second'])
   }
+})
+
+test("records of unknown kinds are bounded for each signer, and go with their signer's revocation", () => {
+  const roster = fleet(held('founder', master('east', 'east', true)))
+  const takes = (by, length) =>
+    roster.add({ ...held(by, { type: 'unknown' }), signed: { by, body: { length } } }).added.length === 1
+  const most = limits.unknownRecordMaxBytes
+  expect(takes('east', most + 1)).toBe(false)
+  const taken = Array.from({ length: 100 }, () => takes('east', most)).filter(Boolean)
+  expect(taken).toHaveLength(limits.unknownRecordsMaxBytes / most - 1)
+  expect(takes('founder', most)).toBe(true)
+
+  roster.add(held('founder', revocation(master('east', 'east', true))))
+  expect(takes('east', 1)).toBe(false)
+  const left = [...roster.records()].filter(({ record }) => record.type === 'unknown')
+  expect(left.map(({ signed }) => signed.by)).toEqual(['founder'])
 })

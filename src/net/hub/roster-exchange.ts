@@ -1,7 +1,7 @@
 import { batches } from '../../base/batches.ts'
 import { every } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
-import type { VerifiedRecord } from '../../fleet/roster.ts'
+import { RECORD_EXTRA_BYTES, type VerifiedRecord } from '../../fleet/roster.ts'
 import { differingBuckets, inBuckets, summarise } from '../../fleet/roster-summary.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
@@ -13,7 +13,7 @@ const COMPARE_EVERY_MS = 60_000
 const RECORDS_BYTES = limits.frameMaxBytes / 32
 
 export function sendRecords(link: Link, records: VerifiedRecord[]): void {
-  for (const some of batches(records, RECORDS_BYTES, ({ signed }) => signed.body.length + 200)) {
+  for (const some of batches(records, RECORDS_BYTES, ({ signed }) => signed.body.length + RECORD_EXTRA_BYTES)) {
     link.send({ type: 'records', records: some.map(({ signed }) => signed) })
   }
 }

@@ -3,12 +3,12 @@ import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
 
-/** What is known of the way up from one master or relay. All times are this master's. */
+/** What is known of the queue from one master or relay toward this master. All times are this master's. */
 interface Hop {
   askedMs: number
-  /** When the oldest question that has no echo was asked, or null with none. */
+  /** When the oldest unanswered echo request was sent. Null if all are answered. */
   awaitedMs: number | null
-  /** When the latest question that has an echo was asked, and when that echo came. */
+  /** When the latest answered echo request was sent, and when its echo came. */
   readUpToMs: number
   echoedMs: number
   shedding: boolean
@@ -17,12 +17,12 @@ interface Hop {
 }
 
 const LONG_AGO = Number.NEGATIVE_INFINITY
-/** How long an echo may take on a way that has nothing else to carry. */
+/** How long an echo may take over an idle link. */
 const ECHO_MS = 1000
 
 /**
- * Tells a silent minion from one whose answer is stuck behind others. Links keep their order, so once a relay's echo
- * is here, so is all that the relay had passed on before.
+ * Tells a silent minion from one whose answer is stuck behind others. Links keep their order, so once a relay's echo is
+ * here, so is all that the relay had passed on before.
  */
 export class Backlogs {
   /** This master's own queue: when the oldest report that it has yet to take came, and when it last dropped one. */
@@ -47,7 +47,7 @@ export class Backlogs {
     })
   }
 
-  /** A report has come along this path. With no room, it is dropped. */
+  /** Notes that a report came along `path`. Without `hasRoom`, this master dropped it. */
   heard(path: Key[], hasRoom: boolean): void {
     const nowMs = this.#host.clock.now()
     if (!hasRoom) this.own.shedMs = nowMs
@@ -109,7 +109,7 @@ function newHop(): Hop {
   }
 }
 
-/** Of the answers on a way: all are taken, some wait to be read, some were dropped for want of room, or none can come. */
+/** Whether the answers on a route are all read, still queued, partly dropped for want of room, or cut off. */
 export type BacklogStatus = 'read' | 'unread' | 'shed' | 'dead'
 
 /** What has become of an answer that the minion gave by `sinceMs`, if it gave one. */

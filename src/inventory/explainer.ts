@@ -12,16 +12,16 @@ import type { TenancyArbiter } from './tenancy-arbiter.ts'
 
 export interface Outage {
   sinceMs: number
-  /** When it was last heard, which for a silent link is well before `sinceMs`. */
+  /** When the node was last heard, on the wall clock. For a silent link that is well before `sinceMs`. */
   wallMs: number
-  /** The node that it was last reached through. */
+  /** The node before it on its last route. */
   parent: Key | null
 }
 
 /** Two links with different boot ids that both last this long are not one agent and its restart. */
 const CLONE_AFTER_MS = 20_000
 
-/** Says in words why a minion is not heard. Minions with one cause get the very same words, so that they fold into one line. */
+/** Says in words why a minion is not heard. One cause always gives the same words, so such minions share a line. */
 export class Explainer {
   readonly #host: AgentContext
   readonly #router: Router
@@ -119,7 +119,7 @@ export class Explainer {
     return `${formatDuration(Math.abs(skewMs))} ${skewMs > 0 ? 'ahead of' : 'behind'} this master's, which does not affect jobs`
   }
 
-  /** What a relay last said of a minion is only as good as the way to that relay. */
+  /** A relay's news of a minion is only as fresh as this master's route to that relay, so that may be the fault. */
   #unanswered(node: Key): string {
     const open = `its link to ${this.name(node)} is open, but it does not answer`
     if (node === this.#host.membership.key) return `${open}; it may be frozen, or the link dead`

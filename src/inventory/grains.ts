@@ -14,7 +14,7 @@ import type { PresenceTracker } from './presence-tracker.ts'
 
 const ASK_AGAIN_MS = 5000
 
-/** Minions whose grains are new, each with the encoded ones before them. */
+/** Minions whose grains have changed, each with its previous encoded grains. */
 type News = [Key, Uint8Array | null][]
 
 /** Every minion's grains, as it signed them. They come from the minion, or from a master that heard them first. */
@@ -68,7 +68,7 @@ export class Grains {
     return this.#map.keys()
   }
 
-  /** As the minion encoded them. */
+  /** A minion's grains, as it encoded them. */
   bytesOf(key: Key): Uint8Array | undefined {
     const signed = this.#map.get(key)
     return signed && readStatement('grains', signed).grains
@@ -100,7 +100,7 @@ export class Grains {
   }
 }
 
-/** A minion that sends what is no dict has no grains, and harms no one else's match. */
+/** Grains that are no dict count as empty, so that one minion cannot break targeting for the others. */
 function decodeGrains(signed: Signed): Dict {
   try {
     const grains = decodeValue(readStatement('grains', signed).grains)

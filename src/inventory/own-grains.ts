@@ -13,7 +13,7 @@ export class OwnGrains {
   readonly #host: AgentContext
   readonly #executor: Executor
   readonly #channel: Channel
-  /** By master: the epoch in which it was told of a change. */
+  /** By master: the epoch of the route on which the latest grains were sent to it. */
   readonly #told = new Map<Key, string>()
   #changedSinceStart = false
   #isTooLarge = false
@@ -29,7 +29,7 @@ export class OwnGrains {
     host.membership.onChange((added) => {
       if (added.some(({ record }) => record.type === 'grant' && record.key === host.membership.key)) this.refresh()
     })
-    // The serial in a hello goes stale when the grains change, so whoever was out of reach then is told unasked.
+    // A hello's serial goes stale when the grains change, so a master that was out of reach then gets them unasked.
     channel.onReach(() => this.#tellTheUntold())
   }
 

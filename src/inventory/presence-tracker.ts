@@ -17,13 +17,13 @@ import { TenancyArbiter } from './tenancy-arbiter.ts'
 const ASK_AGAIN_MS = 1000
 const SAVE_AFTER_MS = 1000
 
-/** Wires presence: asks each node who is linked to it, remembers across restarts, and tells the jobs. */
+/** Asks each master and relay which minions are linked to it, stores that across restarts, and announces changes. */
 export class PresenceTracker implements Whereabouts {
   readonly presence: Presence
   readonly explainer: Explainer
   readonly backlogs: Backlogs
   readonly tenancyArbiter: TenancyArbiter
-  /** Hears each node's whole census before it counts, with the last mark that the node had of this master. */
+  /** Called with each node's full census before it is applied, and the node's last mark of this master. */
   onCounted: ((node: Key, mark: Mark | undefined) => void) | undefined
   /** The masters and relays that have gone out of reach since this master started. */
   readonly outages = new Map<Key, Outage>()
@@ -35,7 +35,7 @@ export class PresenceTracker implements Whereabouts {
   readonly #askAgain: Alarm
   readonly #save: Alarm
   readonly #unsaved = new Set<Key>()
-  /** Minions that a node spoke of before their grants came here. */
+  /** By minion whose grant has yet to come here: the node that reported it as linked. */
   readonly #premature = new Map<Key, Key>()
   #paths = new Map<Key, Key[]>()
 
@@ -96,7 +96,7 @@ export class PresenceTracker implements Whereabouts {
     return link ? this.backlogs.of(link.node, sinceMs, timeoutMs) : 'read'
   }
 
-  /** Whether it is down, and every node that it could be linked to is in reach to say so. */
+  /** Whether the minion is down, and every node that it could be linked to is in reach to say so. */
   isSurelyDown({ key, site }: Grant): boolean {
     const absence = this.absence(key)
     if (!absence || absence.doubtUntilMs > this.#host.clock.now()) return false
@@ -191,7 +191,7 @@ export class PresenceTracker implements Whereabouts {
     this.#ask()
   }
 
-  /** How long the link at which a path has just broken had been silent. */
+  /** For a path that has just broken: how long its failed link had been silent. */
   #unheardMs(path: Key[]): number {
     const { routes, topology } = this.#router
     const at = path.findIndex((node) => !routes.has(node))

@@ -1,4 +1,5 @@
-// A master's half of keeping to one agent a key: which run may start its jobs, and which jobs that run cannot know of.
+// The master's side of allowing one agent per key. The tenant is the run of the agent that may start the key's jobs; a
+// rival is another run that bids for them. docs/protocol.md has the rules.
 import { limits } from '../base/limits.ts'
 import { shortNames } from '../fleet/keys.ts'
 import type { Presence } from '../fleet/presence.ts'
@@ -12,11 +13,11 @@ import type { Bid, Tenancy, Tenant } from '../protocol/tenancy.ts'
 type Answer = Omit<Tenancy, 'mark' | 'voidMs'>
 
 interface TenantState extends Tenant {
-  /** When it took over, or 0 if that was before this master started. */
+  /** When this tenant took over, or 0 if that was before this master started. */
   sinceMs: number
-  /** Until its record is on the disk. */
+  /** The write of the tenant's record, while it is under way. */
   writing: Promise<void> | null
-  /** An agent that makes no bid has linked with the key since. */
+  /** An agent that does not bid, as those of an earlier release do not, has since linked with the key. */
   unbidden: boolean
   remindedMs?: number
   /** How far this master's wall clock was behind what the tenant expected, at its first bid since this start. */
@@ -29,9 +30,9 @@ interface Rival {
   bid: Bid
   address: string
   heardMs: number
-  /** The tenant has answered since this one first bid, so both are alive. */
+  /** The tenant has answered since this rival first bid, so both are alive. */
   isClone: boolean
-  /** Calls off its taking over. Null unless the tenant is being asked whether it is still there. */
+  /** Cancels the rival's takeover. Null unless the tenant is being asked whether it is still there. */
   callOff: (() => void) | null
 }
 
@@ -39,7 +40,7 @@ export const FORGOTTEN = 'the minion lost power, or was rolled back or copied, a
 
 /** A rival bids at every heartbeat, so one that has not for this long is gone. */
 const RIVAL_MEMORY_MS = 30_000
-/** Of the runs before a tenant: enough to know a late bid of one for what it is. */
+/** How many of a tenant's earlier runs are stored: enough to recognise a late bid from one of them. */
 const RUNS_KEPT = 2
 
 function hostOf(address: string): string {
@@ -78,7 +79,7 @@ export class TenancyArbiter {
     if (this.#tenants.delete(key)) journal.writeEventually([tables.tenants.delete(key)])
   }
 
-  /** For a key that is linked: false while a job that is sent now would come to be doubted. */
+  /** For a linked key: false while its tenant is undecided, since a job that is sent then would be doubted. */
   isSettled(key: Key): boolean {
     const tenant = this.#tenants.get(key)
     if (!tenant || tenant.unbidden) return true
@@ -93,7 +94,7 @@ export class TenancyArbiter {
     if (tenant?.boot === boot) tenant.address = address
   }
 
-  /** For a key that is linked and not settled. Its agent may not have heard that another took over meanwhile. */
+  /** Asks a linked, unsettled key to bid again: its agent may not have heard that another took over. */
   remind(key: Key): void {
     const tenant = this.#tenants.get(key)
     const nowMs = this.#host.clock.now()
@@ -102,7 +103,7 @@ export class TenancyArbiter {
     this.#wantBids(key)
   }
 
-  /** `answer` is called once the minion can rely on it. `node` is where the bid came in. */
+  /** Takes a bid that came in at `node`. `answer` is called once the minion can rely on the decision. */
   hear(key: Key, bid: Bid | undefined, node: Key, answer: (tenancy: Answer) => void): void {
     const wasSettled = this.isSettled(key)
     const address = this.#presence.links(key).find((link) => link.node === node && link.boot === bid?.boot)?.address
@@ -128,7 +129,7 @@ export class TenancyArbiter {
     return tenants.length > 0 ? { atMs, tenants } : { atMs }
   }
 
-  /** Only the tenant's word that a job did not run, or did not end, says anything of what ran under the key. */
+  /** Only the tenant is believed when it says that a job did not run, or did not end: another run cannot know. */
   isTenant(key: Key, run: string | undefined): boolean {
     return run === this.#tenants.get(key)?.run
   }
@@ -162,7 +163,7 @@ export class TenancyArbiter {
       const doubted = tenant.doubted.filter((jid) => open.includes(jid))
       this.#admit(key, bid, address, { ...tenant, doubted })
     } else if (address === null) {
-      // It is a replay, or has overtaken the news of its link.
+      // No link is known for this bid: it is a replay, or has overtaken the news of its link.
       this.#host.clock.after(limits.resendMs, () => this.#wantBids(key))
     } else if (!tenant.before.includes(bid.run)) this.#contest(key, bid, address)
   }
@@ -249,7 +250,7 @@ export class TenancyArbiter {
     const tenant = { run: bid.run, before: bid.before.slice(0, RUNS_KEPT), boot: bid.boot, doubted, isCopy, address }
     const writing = journal.syncEventually([tables.tenants.put(key, tenant)]).then(() => {
       held.writing = null
-      // After the answers that wait for this write, so that each is ahead of the jobs.
+      // Deferred past the answers that wait for this write, so that a minion gets its answer before any job.
       this.#host.clock.after(0, () => this.#settled(key))
     })
     const held: TenantState = { ...tenant, sinceMs, setBackMs, writing, unbidden: false }

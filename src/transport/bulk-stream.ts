@@ -24,7 +24,7 @@ export class BulkStream {
   readonly #ended = new AbortController()
   #unreadFrames = 0
 
-  /** `heard` is told of each frame, as a link that carries one is alive. */
+  /** `heard` is called for each frame, since a frame shows that the link is alive. */
   constructor(stream: Stream, heard: () => void) {
     this.#stream = stream
     // A failed write shows as the end of reading.
@@ -37,7 +37,7 @@ export class BulkStream {
     return this.#ended.signal
   }
 
-  /** With `patient`, it waits for as long as the link lives: the other end may have to fetch the content first. */
+  /** A `patient` read has no stall time-out, since the other end may have to fetch the content first. */
   async *read(request: Uint8Array, patient: boolean, signal: AbortSignal): AsyncIterable<Uint8Array> {
     const abort = (): void => this.abort('it was stopped')
     signal.addEventListener('abort', abort)

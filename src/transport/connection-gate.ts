@@ -1,5 +1,5 @@
-// TCP, with the way from a socket to a Noise connection in muster's hands. libp2p hears of a connection only once its key
-// is proven: left to itself, it gives each of a few slots to whoever connects first, for as long as they stay silent.
+// The TCP transport, with each socket taken through the Noise handshake here. libp2p hears of a connection only once
+// its key is proven: left to itself, it gives its few slots to whoever connects first, for as long as they stay silent.
 import { Socket } from 'node:net'
 import type { Connection, MultiaddrConnection, Transport, Upgrader, UpgraderOptions } from '@libp2p/interface'
 import { type TCPComponents, tcp } from '@libp2p/tcp'
@@ -19,11 +19,11 @@ const NO_OPTIONS = { signal: new AbortController().signal }
 const GONE = new Error('the connection ended')
 
 export class ConnectionGate {
-  /** What this node shows when it dials. */
+  /** The pass that this node shows when it dials. See fleet/passes.ts. */
   pass: string | undefined
   members: Members | undefined
   #pending: PendingConnections | undefined
-  /** By the address that libp2p takes over into its connection. */
+  /** Keyed by the socket's address object, which libp2p reuses for its `Connection`. */
   readonly #accepted = new WeakMap<Multiaddr, PendingConnection>()
 
   get pending(): PendingConnections {
@@ -31,7 +31,7 @@ export class ConnectionGate {
     return this.#pending
   }
 
-  /** Undefined for one that this node dialled. */
+  /** Undefined for an outbound connection. */
   placeOf({ remoteAddr }: Connection): PendingSlot | undefined {
     const incoming = this.#accepted.get(remoteAddr)
     return (
@@ -67,7 +67,7 @@ export class ConnectionGate {
     const pass = await opening.answer()
     pending.recognise(incoming, (pass && members?.withPass(pass)) || null)
     if (pass) incoming.source += members?.isTokenPass(pass) ? ' with a token' : ' with a pass'
-    // An agent waits for the answer. What does not is playing back bytes, and must not crowd agents at its address.
+    // An agent waits for our answer. A peer that does not is replaying bytes, and must not crowd out agents there.
     if (opening.hasUnread) incoming.source += ' unasked'
     pending.advance(incoming, 'opened')
     await opening.noiseBegun()
@@ -89,7 +89,7 @@ export class ConnectionGate {
   }
 }
 
-/** Encrypts `raw` in place, and names the peer in its address, which is where libp2p looks for one that is known. */
+/** Encrypts `raw` in place, and adds the peer's id to its address, where libp2p looks for a peer that is known. */
 async function shakeHands(raw: MultiaddrConnection, upgrader: Upgrader, side: 'secureInbound' | 'secureOutbound') {
   const encrypter = upgrader.getConnectionEncrypters().get(NOISE)
   if (!encrypter) throw new Error('there is no encrypter')
@@ -98,7 +98,7 @@ async function shakeHands(raw: MultiaddrConnection, upgrader: Upgrader, side: 's
   return { key: keyOf({ remotePeer }), secured: { skipEncryption: true, muxerFactory: streamMuxer } }
 }
 
-/** Rejects when the socket closes, whatever `work` then waits for. */
+/** Runs `work`, but rejects as soon as the socket closes. */
 function whileOpen<T>({ source }: MultiaddrConnection, work: (socket: Socket) => Promise<T>): Promise<T> {
   return new Promise((resolve, reject) => {
     if (!(source instanceof Socket)) throw new Error('the connection has no socket')

@@ -3,7 +3,7 @@ import { codeOf, messageOf } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 
 export interface DialFailure {
-  /** For an operator. */
+  /** What went wrong, in words for an operator. */
   problem: string
   /**
    * More time for the next dial. A crowd that all gives up on a slow listener just before it finishes their

@@ -25,7 +25,7 @@ interface Ciphers {
   decrypt(ciphertext: Uint8Array): Chunk
 }
 
-/** Taken before the handshake, which may hide a socket behind the bytes that it has read ahead. */
+/** Each connection's socket, noted before the handshake, which may hide it behind bytes that were read ahead. */
 const sockets = new WeakMap<object, Socket>()
 
 function noted<Connection extends { source: unknown }>(connection: Connection): Connection {
@@ -48,7 +48,7 @@ async function* opened(source: Chunks, ciphers: Ciphers): AsyncGenerator<Chunk> 
 }
 
 async function writeSealed(chunks: Chunks | [], ciphers: Ciphers, socket: Socket): Promise<void> {
-  // The handshake's last message is still in those queues, which need no more than this turn.
+  // The handshake's last message is still in the library's queues, which drain in one turn of the event loop.
   await nextTurn()
   for await (const chunk of chunks) {
     const bytes = chunk.subarray()
@@ -60,7 +60,7 @@ async function writeSealed(chunks: Chunks | [], ciphers: Ciphers, socket: Socket
   }
 }
 
-/** Takes the place of the library's method of this name. */
+/** Replaces the Noise library's method of the same name. */
 async function createSecureConnection(handshake: { unwrap(): Duplex }, ciphers: Ciphers): Promise<Duplex> {
   const connection = handshake.unwrap()
   const { source, sink } = connection

@@ -1,10 +1,10 @@
 import { append } from '../base/batches.ts'
 import { limits } from '../base/limits.ts'
 
-/** The part of a round that those with no pass get when members want it too. */
+/** How many handshakes in a round go to strangers, however many members wait. */
 const STRANGERS_LEAST = limits.handshakesPerRound / 4
 
-/** While connections keep coming, so many are accepted between two rounds. Accepting costs far less than a handshake. */
+/** The most connections that are accepted between two rounds. Accepting costs far less than a handshake. */
 const ARRIVALS_PER_ROUND = 32 * limits.handshakesPerRound
 
 type Start = () => void
@@ -17,16 +17,15 @@ export class HandshakePacer {
   readonly #members: Start[] = []
   /** By source, in the order in which the sources are served. */
   readonly #strangers = new Map<string, Start[]>()
-  /** Since the last round. */
+  /** Connections accepted since the last round. */
   #arrivals = 0
   #running = false
 
-  /** A connection has been accepted. */
   arrived(): void {
     this.#arrivals++
   }
 
-  /** `source` is null for a member. Returns what gives up the place. */
+  /** Queues a handshake. `source` is null for a member. Returns a function that takes it out of the queue. */
   join(source: string | null, start: Start): () => void {
     if (source === null) this.#members.push(start)
     else append(this.#strangers, source, start)

@@ -25,7 +25,7 @@ export const LINK_PROTOCOL = '/muster/link/1.0.0'
 
 type Services = { gossip: SiteGossip; transports: { manager: TransportManager } }
 
-/** What lies under the streams. With no `transports`, it is TCP behind the door. */
+/** The libp2p layers under the streams. With no `transports`, `ConnectionGate` provides TCP. */
 export type Layers = Pick<Libp2pOptions, 'transports' | 'connectionEncrypters' | 'streamMuxers'>
 
 export const LAYERS: Layers = { connectionEncrypters: [directNoise], streamMuxers: [sparingYamux] }
@@ -49,7 +49,7 @@ export class Libp2pNetwork implements Network {
       // The link's heartbeat is the one judge of whether a peer is there.
       connectionMonitor: { enabled: false },
       connectionGater: { denyDialMultiaddr: () => false },
-      // The lobby bounds connections, and knows which to end. libp2p would end members' as readily as strangers'.
+      // `PendingConnections` bounds connections instead. libp2p would end members' as readily as strangers'.
       connectionManager: {
         maxConnections: Number.MAX_SAFE_INTEGER,
         maxIncomingPendingConnections: Number.MAX_SAFE_INTEGER,
@@ -114,7 +114,7 @@ export class Libp2pNetwork implements Network {
     return { host: address.host, port: manager.getAddrs()[0]?.nodeAddress().port ?? address.port }
   }
 
-  /** `admit` gives what takes a bulk stream that came on this link's connection, if the link may carry one. */
+  /** `admit` returns the handler for a bulk stream on that link's connection, or nothing to refuse the stream. */
   acceptBulk(admit: (wire: Wire) => ((stream: BulkStream) => void) | undefined): Promise<void> {
     return this.libp2p.handle(
       BULK_PROTOCOL,

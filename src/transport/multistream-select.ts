@@ -6,16 +6,16 @@ import { setTimeout as sleep } from 'node:timers/promises'
 
 export const NOISE = '/noise'
 const HEADER = '/multistream/1.0.0'
-/** Offered as a protocol, which every listener declines: so one that knows no passes is none the worse. */
+/** A pass is offered as a protocol, which every listener declines, so a listener that knows no passes still works. */
 const PASS_PREFIX = '/muster/pass/'
 const DECLINED = 'na'
 const OFFERS_MAX = 4
 const UNREAD_MAX_BYTES = 1024
-/** A longer line has a length of two bytes. */
+/** A longer line would need a two-byte length prefix. */
 const LINE_MAX_BYTES = 127
 const FIRST_REST_MS = 100
 const REST_MAX_MS = 4000
-/** A socket with this much unread is not read from, and Node.js has no other way to ask for that. */
+/** Pushed back onto a socket to fill its buffer, which is the only way to make Node.js stop reading from it. */
 const BALLAST = Buffer.alloc(getDefaultHighWaterMark(false))
 
 function lines(...texts: string[]): Buffer {
@@ -24,7 +24,7 @@ function lines(...texts: string[]): Buffer {
 
 const HEADER_LINE = lines(HEADER)
 
-/** Reads all that comes until `handOver`, so that it also notices when the other end hangs up. */
+/** Reads the socket until `handOver`, and so also notices when the other end hangs up. */
 export class MultistreamSelect {
   readonly #socket: Socket
   #unread: Buffer = Buffer.alloc(0)
@@ -102,7 +102,7 @@ export class MultistreamSelect {
   async #have(bytes: number): Promise<void> {
     while (this.#unread.length < bytes) {
       if (this.#socket.destroyed) throw new Error('the connection ended')
-      // A libp2p peer writes each line and message whole.
+      // A libp2p peer writes each line and message whole, so a partial one means that the peer trickles.
       if (this.#unread.length > 0) await this.#rest()
       if (this.#unread.length >= bytes || this.#socket.destroyed) continue
       await new Promise<void>((resolve) => {
@@ -111,7 +111,7 @@ export class MultistreamSelect {
     }
   }
 
-  /** Thousands of trickles would make each turn of the event loop long, and Node.js accepts one connection a turn. */
+  /** Pauses reading. Thousands of trickles would slow each turn of the event loop, and so each accept. */
   async #rest(): Promise<void> {
     const socket = this.#socket
     this.#isResting = true

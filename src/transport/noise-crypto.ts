@@ -6,7 +6,7 @@ import { defaultCrypto } from '@chainsafe/libp2p-noise/crypto'
 
 const CURVE = { kty: 'OKP', crv: 'X25519' }
 
-/** By the bytes of a private key that was made here. */
+/** The key objects of the pairs that were generated here, by the bytes of the private key. */
 const secrets = new WeakMap<object, crypto.KeyObject>()
 
 function publicKeyOf(bytes: Uint8Array): crypto.KeyObject {

@@ -1,5 +1,5 @@
-// The connections that have been accepted and are no admitted link yet. A new one is never turned away for them: room is
-// made among those that are stuck where most are stuck, so silence and trickles push out only their own kind.
+// Bounds the connections that are accepted but are no admitted link yet. A new one is never turned away for them: room
+// is made in the fullest stage, from its busiest source, so silent or slow peers push out only each other.
 import type { Socket } from 'node:net'
 import { FairPool, sourceOf } from '../base/fair-pool.ts'
 import { limits } from '../base/limits.ts'
@@ -21,20 +21,20 @@ const STAY_MS: Record<Stage, number | null> = {
   enrolling: null,
 }
 
-/** For the store, logs and jobs, however many connections there are. */
+/** File descriptors that are reserved for the store, logs and jobs, however many connections there are. */
 const FILES_KEPT = 64
-/** More than a dialler's part of Noise takes. One that has sent more holds memory, and so counts as `keyed`. */
+/** More than a dialler's part of Noise takes. A peer that has sent more holds memory, and so counts as `keyed`. */
 const HANDSHAKE_BYTES = 2048
-/** Several times what heartbeats take, which are all that a key sends while it waits for a grant. */
+/** The rate at which a pending connection may send: several times that of heartbeats, which are all it needs. */
 const BYTES_PER_MS = 0.05
 
 export interface PendingConnection {
   readonly socket: Socket
-  /** Those of one source share their turns, and push each other out. */
+  /** Connections from one source share their handshake turns, and push each other out. */
   source: string
-  /** Null once it has left. */
+  /** Null once the connection has been admitted or has ended. */
   stage: Stage | null
-  /** The member that it has shown itself to be. */
+  /** The member's key, if the peer's pass or handshake has shown it to be one. */
   member: Key | null
   timer?: NodeJS.Timeout
   leaveQueue?(): void
@@ -44,7 +44,7 @@ export interface PendingConnection {
 export class PendingConnections {
   readonly #filesMax: number
   readonly #strangers = new Map(STAGES.map((stage) => [stage, new FairPool<PendingConnection>()]))
-  /** Never pushed out. Only a member's newest connection is here, so that a stolen pass or key is worth one place. */
+  /** Members are never pushed out. Only each one's newest connection is here, so a stolen pass is worth one place. */
   readonly #members = new Map<Key, PendingConnection>()
   readonly #pacer = new HandshakePacer()
   #links = 0
@@ -84,11 +84,11 @@ export class PendingConnections {
     if (stayMs !== null) this.#endAfter(incoming, stayMs)
     this.#trim(['keyed'], limits.keyedStrangersMax)
     this.#trim(BEFORE_HELLO, limits.strangersMax)
-    // Half of the files that links leave free, so that the API and jobs have theirs.
+    // Pending connections get half of the descriptors that links leave free, so that the API and jobs have theirs.
     this.#trim(STAGES, Math.max(1, (this.#filesMax - this.#links - this.#members.size) / 2))
   }
 
-  /** With null, it turned out to be no member. */
+  /** Records which member a connection belongs to, or with null that it belongs to none. */
   recognise(incoming: PendingConnection, member: Key | null): void {
     if (incoming.stage === null || incoming.member === member) return
     const earlier = member === null ? undefined : this.#members.get(member)
@@ -104,7 +104,7 @@ export class PendingConnections {
     }
   }
 
-  /** Resolves when its handshake may start, and never if it leaves first. */
+  /** Resolves when the connection's handshake may start, and never if the connection ends first. */
   turn(incoming: PendingConnection): Promise<void> {
     this.advance(incoming, 'queued')
     return new Promise((resolve) => {
@@ -128,7 +128,7 @@ export class PendingConnections {
     incoming.timer = setTimeout(() => this.#expire(incoming), stayMs).unref()
   }
 
-  /** A stalled handshake costs nothing until it is ended and comes again, so a flood of them is let go slowly. */
+  /** A stalled handshake costs nothing until it is ended and redials, so a flood of them is ended slowly. */
   #expire(incoming: PendingConnection): void {
     const nowMs = performance.now()
     const isInNoise = incoming.stage === 'queued' || incoming.stage === 'shaking'

@@ -16,14 +16,14 @@ import { encode } from '../value/codec.ts'
 
 /** Small messages that are sent together share a frame, and so one encryption and one system call. */
 const SHARED_FRAME_BYTES = 32 * 1024
-/** On a link that has been quiet for this long, a message has none to wait for. */
+/** After this long without a write, a message goes at once, since no other is likely to join its frame. */
 const QUIET_MS = 50
-/** How long a closing link gets to deliver its last words. */
+/** How long a closing link gets to deliver what is queued, such as its goodbye. */
 const LINGER_MS = 500
 
 class BadFrameError extends Error {}
 
-/** An accepted connection's place among those that are not admitted. */
+/** An inbound connection's place in `PendingConnections`. */
 export interface PendingSlot {
   park(): void
   leave(): void
@@ -112,7 +112,7 @@ export class StreamWire implements Wire {
     if (!this.#closed) this.#gossip.admit(this.#connection, site)
   }
 
-  /** The other end hangs up when it has read the goodbye, which ends the lingering early. */
+  /** Waits `LINGER_MS` for the goodbye to arrive, or until the other end has read it and hangs up. */
   close(): void {
     if (this.#closed) return
     this.#flush()

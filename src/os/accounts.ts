@@ -70,7 +70,7 @@ export async function localGroups(): Promise<Group[]> {
 
 export const hasMember = ({ gid, members }: Group, user: User) => gid === user.gid || members.includes(user.name)
 
-/** A user's groups, the primary one too. It asks as a login does, since a directory may list neither groups nor members. */
+/** A user's groups, the primary one too. It asks `id`, since a directory may list neither groups nor members. */
 export async function groupsOf(user: User, job: Supervisor): Promise<Group[]> {
   const gids = (await tryTool(['id', '-G', '--', user.name], job)).stdout.match(/\d+/g) ?? []
   const local = (await localGroups()).filter((group) => hasMember(group, user))
@@ -78,7 +78,7 @@ export async function groupsOf(user: User, job: Supervisor): Promise<Group[]> {
   return [...local, ...(others.length > 0 ? await rows('group', job, ...others) : []).map(toGroup)]
 }
 
-/** `007` is a name, as nobody writes an id so. */
+/** Whether the text is a uid or gid. `007` counts as a name, since nobody writes an id with leading zeros. */
 export const isId = (account: string) => /^(0|[1-9]\d*)$/.test(account)
 
 /** getent takes any digits for an id, so a name made of them is looked for in the host's own file. */
@@ -121,7 +121,7 @@ export async function requireGroup(nameOrGid: string | number, job: Supervisor):
   return group
 }
 
-/** Runs one of the shadow tools on an account. They lock the account files, and fail where another holds the lock. */
+/** Runs useradd or a related tool. One runs at a time, since each fails if another has locked the account files. */
 export async function changeAccount(command: string[], name: string, job: Supervisor): Promise<true> {
   await oneAtATime('accounts', () => runTool([...command, '--', name], job))
   return true

@@ -6,13 +6,12 @@ import { userInfo } from 'node:os'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 
-/** The system and the administrators can take any file, as root can. */
+/** These two accounts can take over any file, as root can, so there is no use in barring them. */
 const SYSTEM = 'S-1-5-18'
 const ADMINISTRATORS = 'S-1-5-32-544'
-/** How SDDL writes them. */
+/** SDDL's abbreviations for well-known accounts. */
 const SHORT_NAMES: Record<string, string> = { SY: SYSTEM, BA: ADMINISTRATORS, LS: 'S-1-5-19', NS: 'S-1-5-20' }
 
-/** Runs one of Windows' own tools, and gives its output. */
 async function tool(name: string, args: string[]): Promise<string> {
   const path = join(process.env.SystemRoot ?? 'C:\\Windows', 'System32', `${name}.exe`)
   return (await promisify(execFile)(path, args, { windowsHide: true })).stdout
@@ -32,7 +31,7 @@ export async function makePrivate(directory: string): Promise<void> {
       await rm(file, { force: true })
     }
   }
-  // Whoever made it first could open it up again.
+  // The directory's creator could otherwise open it up again, as its owner.
   await icacls(directory, '/setowner', user)
   const before = await readAccess()
   if (before.isProtected && before.strangers.length === 0) return
@@ -49,7 +48,7 @@ export async function makePrivate(directory: string): Promise<void> {
   if (strangers.length > 0) throw new Error(`it stays open to ${strangers.join(', ')}`)
 }
 
-/** From what `icacls /save` writes: a name, then a line of SDDL. */
+/** Parses what `icacls /save` writes: a name, then a line of SDDL. */
 export function accessIn(saved: string, user: string | undefined): { isProtected: boolean; strangers: string[] } {
   const [, flags = '', entries = ''] = /^D:(\w*)(.*)$/m.exec(saved) ?? []
   const allowed = [...entries.matchAll(/\(A;[^;]*;[^;]*;[^;]*;[^;]*;([^;)]+)\)/g)].map(([, who = '']) => who)

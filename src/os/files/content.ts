@@ -26,12 +26,12 @@ export async function* chunksOf(path: string, signal?: AbortSignal): Chunks {
   yield* createReadStream(path, { highWaterMark: READ_BYTES, signal })
 }
 
-/** A file that has only grown since it was hashed, as a log does, still begins with that content. */
+/** The first `size` bytes: a file that has only grown since it was hashed, as a log does, still matches. */
 export async function* prefixChunksOf(path: string, size: number): Chunks {
   if (size > 0) yield* createReadStream(path, { end: size - 1, highWaterMark: READ_BYTES })
 }
 
-/** Passes chunks on. Once they have ended, `content` names them. */
+/** Passes chunks on. Once they have ended, `content` gives their hash and size. */
 export function measured(source: Chunks): { chunks: Chunks; content(): Content } {
   const hash = createHash('sha256')
   let size = 0
@@ -51,7 +51,7 @@ export async function contentOf(source: Chunks): Promise<Content> {
   return content()
 }
 
-/** Throws, in place of ending, unless the chunks are this content. It passes on no more than its size. */
+/** Passes on at most the expected size, and throws at the end unless hash and size match. */
 export async function* verified(source: Chunks, expected: Content): Chunks {
   const { chunks, content } = measured(source)
   let size = 0
@@ -81,7 +81,7 @@ export function draftOf(path: string): string {
 export async function writeWhole(path: string, chunks: Chunks): Promise<void> {
   const draft = draftOf(path)
   try {
-    // Made first, and never by the stream, which could otherwise make it after a failure has removed it.
+    // The file is made here, since a stream could make it after a failure has already removed it.
     const file = await open(draft, 'wx', 0o600)
     await pipeline(chunks, createWriteStream(draft, { flags: 'r+', highWaterMark: WRITE_BYTES }))
       .then(() => file.sync())

@@ -23,7 +23,6 @@ export async function makeDirectories(path: string, mode?: number): Promise<stri
   })
 }
 
-/** For a caller that cannot wait. */
 export function makeDirectoriesSync(path: string): void {
   if (existsSync(path)) return
   if (dirname(path) !== path) makeDirectoriesSync(dirname(path))

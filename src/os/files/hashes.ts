@@ -4,12 +4,11 @@ import { createReadStream } from 'node:fs'
 
 export const HASHES = ['md5', 'sha1', 'sha224', 'sha256', 'sha384', 'sha512'] as const
 
-/** Each has a length of its own. */
+/** Tells the algorithm from a digest's length, which differs for each. */
 export function algorithmOf(hex: string): string | undefined {
   return HASHES.find((name) => createHash(name).digest('hex').length === hex.length)
 }
 
-/** In hex. */
 export async function hashFile(path: string, algorithm: string, signal?: AbortSignal): Promise<string> {
   const hash = createHash(algorithm)
   for await (const chunk of createReadStream(path, { signal })) hash.update(chunk)

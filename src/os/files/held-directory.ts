@@ -7,7 +7,7 @@ import { codeOf, MusterError, nullIfMissing } from '../../base/errors.ts'
 import { draftOf } from './content.ts'
 import { decodeRaw, rawPath } from './raw-bytes.ts'
 
-/** Opens without reading, so it needs no permission and does not wait for a pipe. Node lacks the constant. */
+/** Opens without reading, so it needs no permission and does not block on a FIFO. Node lacks the constant. */
 const O_PATH = 0o10000000
 const CAN_HOLD = process.platform === 'linux' && existsSync('/proc/self/fd')
 
@@ -17,7 +17,7 @@ export interface Ownership {
   gid?: number
 }
 
-/** A file's mode under a new owner. A set-uid or set-gid bit would give it that owner's rights, and so goes. */
+/** A file's mode after a change of owner. Set-uid and set-gid bits go, as they would give the new owner's rights. */
 export function modeUnder(stats: Stats, { uid = stats.uid, gid = stats.gid }: Ownership): number {
   const lost = stats.isFile() ? (uid === stats.uid ? 0 : 0o4000) | (gid === stats.gid ? 0 : 0o2000) : 0
   return stats.mode & 0o7777 & ~lost
@@ -25,13 +25,13 @@ export function modeUnder(stats: Stats, { uid = stats.uid, gid = stats.gid }: Ow
 
 /** One inode, whatever happens to its name. */
 export interface HeldInode {
-  /** A path that leads to it, in this process. */
+  /** A path by which this process reaches the inode. */
   address: string
   fd: number | undefined
   stats: Stats
 }
 
-/** Does not follow a last link. Null if nothing is there. An error names `shown`, and not the descriptor. */
+/** Holds `path` open during `use`, without following a last link. Null if it is missing. Errors name `shown`. */
 async function hold<T>(
   path: string,
   shown: string,
@@ -60,7 +60,7 @@ function missing(path: string, what: string): Error {
 }
 
 export class HeldDirectory {
-  /** Where it was when it was opened. */
+  /** The directory's path when it was opened. */
   readonly path: string
   readonly address: string
   readonly stats: Stats
@@ -79,7 +79,7 @@ export class HeldDirectory {
     })
     if (direct) return direct.value
     if (dirname(real) === real) throw missing(real, 'directory')
-    // The kernel may also spell a real path otherwise, as where letter case is free.
+    // The kernel may spell a real path differently, as on a file system that ignores case. So go down step by step.
     return HeldDirectory.open(dirname(real), (parent) => parent.within(basename(real), use))
   }
 
@@ -96,7 +96,7 @@ export class HeldDirectory {
     return (await fs.readdir(rawPath(this.address), 'buffer')).map(decodeRaw).sort()
   }
 
-  /** Null if the entry is gone, or is no directory. A link to one is none. */
+  /** Calls `use` with a subdirectory. Null if the entry is gone or is no directory, as a link to one is not. */
   enter<T>(name: string, use: (directory: HeldDirectory) => Promise<T>): Promise<T | null> {
     const path = join(this.path, name)
     return hold(this.address + sep + name, path, constants.O_DIRECTORY, async (held) =>
@@ -111,7 +111,7 @@ export class HeldDirectory {
     return done.value
   }
 
-  /** For a call that would follow a link. Throws if the entry is one, or is gone. */
+  /** Holds an entry for a call that would follow a link. Throws if the entry is a link, or is gone. */
   async hold<T>(name: string, use: (held: HeldInode) => Promise<T>): Promise<T> {
     const path = join(this.path, name)
     const done = await hold(this.address + sep + name, path, 0, async (held) => {
@@ -122,7 +122,7 @@ export class HeldDirectory {
     return done.value
   }
 
-  /** A link gets the owner, and has no mode. */
+  /** On a symbolic link, this sets only the owner. */
   async setOwnership(name: string, { uid, gid, mode }: Ownership): Promise<void> {
     const stats = await fs.lstat(this.at(name))
     const isOwned = (uid ?? stats.uid) === stats.uid && (gid ?? stats.gid) === stats.gid
@@ -137,7 +137,7 @@ export class HeldDirectory {
       await this.hold(name, ({ address }) => fs.chmod(rawPath(address), mode & 0o7777))
   }
 
-  /** With all in it. Does nothing if it is gone. */
+  /** Removes an entry with all that is in it. Does nothing if it is gone. */
   async remove(name: string): Promise<void> {
     const isDirectory = await this.enter(name, async (inner) => {
       const { uid, mode } = inner.stats
@@ -151,7 +151,7 @@ export class HeldDirectory {
     })
   }
 
-  /** Lends a directory within this one that no other user can enter, for what is moved out of it once it is whole. */
+  /** Lends a subdirectory that no other user can enter, in which to prepare files before they are moved into place. */
   async withScratch<T>(use: (scratch: HeldDirectory) => Promise<T>): Promise<T> {
     const name = draftName()
     try {
@@ -185,7 +185,7 @@ export class HeldDirectory {
 
 export const draftName = () => basename(draftOf('.'))
 
-/** Lends the directory that holds a real path, and its name there. */
+/** Calls `use` with the parent directory of a real path, and the path's last name. */
 export function atEntry<T>(real: string, use: (directory: HeldDirectory, name: string) => Promise<T>): Promise<T> {
   return HeldDirectory.open(dirname(real), (directory) => use(directory, basename(real) || '.'))
 }

@@ -20,7 +20,6 @@ export function encodeRaw(text: string): Buffer {
   )
 }
 
-/** A path as `node:fs` needs it. */
 export const rawPath = (path: string): string | Buffer => (STRAY_BYTE.test(path) ? encodeRaw(path) : path)
 
 /** For a report, which holds only Unicode: a stray byte is shown as Latin-1. */

@@ -17,14 +17,14 @@ export const linkTarget = async (path: string) => decodeRaw(await readlink(rawPa
 export const isWithin = (path: string, directory: string) => join(path, sep).startsWith(join(directory, sep))
 
 /**
- * Follows every link, but one that a user may have made only to what is that user's. Otherwise any user could point
- * root at any file. The end of the path need not exist.
+ * Follows symbolic links, but another user's link only to a file of that user's. Otherwise any user could point root at
+ * any file. The end of the path need not exist.
  */
 export function realPath(path: string): Promise<string> {
   return follow(isAbsolute(path) ? path : process.cwd() + sep + path, { links: 0 })
 }
 
-/** As `realPath`, but a link at the end is itself what is meant. */
+/** As `realPath`, but a link at the end of the path is not followed. */
 export async function realPlace(path: string): Promise<string> {
   return join(await realPath(dirname(path)), basename(path))
 }
@@ -45,7 +45,7 @@ async function follow(path: string, count: { links: number }): Promise<string> {
   const target = await linkTarget(place)
   const again = await look(place)
   if (again?.ino !== link.ino || again.ctimeMs !== link.ctimeMs) return follow(place, count)
-  // Not joined, which would cancel a `..` against a link before it.
+  // `join` would cancel a `..` against a link before it.
   const real = await follow(isAbsolute(target) ? target : directory + sep + target, count)
   if (await mayFollow(link, directory, real)) return real
   throw new MusterError(
@@ -59,7 +59,7 @@ const isTrusted = (uid: number) => uid === 0 || uid === process.geteuid?.()
 async function mayFollow(link: Stats, directory: string, real: string): Promise<boolean> {
   if (isTrusted(link.uid)) return true
   const { uid, mode } = await lstat(rawPath(directory))
-  // Only root can have put it there, or it stays within the user's own directory.
+  // Safe if only root or the agent can have made the link, or if it stays within its owner's directory.
   if ((isTrusted(uid) && (mode & 0o022) === 0) || (uid === link.uid && isWithin(real, directory))) return true
   return (await nearestOwner(real)) === link.uid
 }

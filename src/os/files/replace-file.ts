@@ -1,4 +1,4 @@
-// Gives a file new content. It keeps all else that it had, and a failure leaves the old content whole.
+// Replaces a file's content, and keeps its owner, mode and attributes. A failure leaves the old content whole.
 import { spawn } from 'node:child_process'
 import { constants } from 'node:fs'
 import { copyFile, type FileHandle, open, rename, rm, writeFile } from 'node:fs/promises'
@@ -85,7 +85,7 @@ async function create(directory: HeldDirectory, name: string, content: Replaceme
 
 function replace(directory: HeldDirectory, name: string, old: HeldInode, content: Replacement, wanted: Wanted) {
   const mode = (wanted.mode ?? old.stats.mode) & 0o7777
-  // In a directory of its own, since the draft has the old file's mode for a moment.
+  // The draft is made in a private directory, since it has the old file's mode for a moment.
   return directory.withScratch((scratch) =>
     withFile(scratch.at(name), 'wx+', async (draft) => {
       await writeFile(draft, content)
@@ -127,7 +127,7 @@ function replace(directory: HeldDirectory, name: string, old: HeldInode, content
   )
 }
 
-/** Cuts the file only at the end, so that it keeps the room for its old content until then. */
+/** Overwrites in place and truncates last, so that the old content's disk space stays reserved until then. */
 async function overwrite(file: FileHandle, source: FileHandle): Promise<void> {
   const buffer = Buffer.allocUnsafe(READ_BYTES)
   let size = 0
@@ -148,7 +148,7 @@ async function takeOver(draft: FileHandle, { fd, stats }: HeldInode, { uid = sta
   return !isRefused && fd !== undefined && copyAttributes(fd, draft.fd)
 }
 
-/** The mode, the ACL and all extended attributes, among them capabilities and the SELinux label. Node has no call for it. */
+/** Copies the mode, the ACL and extended attributes such as capabilities and SELinux labels. Node cannot. */
 function copyAttributes(from: number, to: number): Promise<boolean> {
   const words = ['--attributes-only', '--preserve=mode,xattr', '/proc/self/fd/3', '/proc/self/fd/4']
   return new Promise((resolve) => {

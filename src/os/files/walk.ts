@@ -1,4 +1,4 @@
-// Reading a tree of directories by path. What changes a tree that others can write uses held-directory.ts instead.
+// Walks a directory tree by path. To change a tree that other users can write, use held-directory.ts instead.
 import type { Dirent } from 'node:fs'
 import { readdir } from 'node:fs/promises'
 import { join, parse, sep } from 'node:path'
@@ -15,7 +15,7 @@ export interface Walked {
 
 interface WalkOptions {
   enters?: (directory: Walked) => boolean
-  /** A directory that has gone is always passed over. With this, so is one that cannot be read. */
+  /** Skips directories that cannot be read. One that has vanished is always skipped. */
   skipsUnreadable?: boolean
 }
 

@@ -9,7 +9,7 @@ export const OUTPUT_MAX_BYTES = limits.resultMaxBytes - 4096
 
 export interface CaptureOptions {
   onOutput?: (text: string) => void
-  /** Takes output that outgrows a report. Without one, all of it is held in memory. */
+  /** Takes output that outgrows a report. Without a spool, all output is held in memory. */
   spool?: Spool
   /** No one will read the output. */
   discards?: boolean
@@ -22,7 +22,7 @@ export class Capture {
   /** All of the output, if it has outgrown the bound and there is a spool. */
   overflow: Overflow | undefined
   #roomBytes: number
-  /** What came after the bound, which both channels share. */
+  /** Bytes that came after the bound, which stdout and stderr share. */
   droppedBytes = 0
 
   constructor(options: CaptureOptions) {
@@ -30,7 +30,7 @@ export class Capture {
     this.#roomBytes = options.spool ? OUTPUT_MAX_BYTES : limits.largeResultMaxBytes
   }
 
-  /** Gives a promise when no more should come until it resolves. */
+  /** Returns a promise when the caller should pause reading until it resolves. */
   add(channel: OutputName, chunk: Buffer): Promise<unknown> | undefined {
     const { spool, onOutput, discards } = this.#options
     if (discards) return undefined

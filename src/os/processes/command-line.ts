@@ -74,15 +74,15 @@ export async function prepareLaunch(program: Program, around: Surroundings, job:
   const inherited = around.clean_env ? {} : AGENT_ENV
   const locale = around.reset_system_locale && process.platform !== 'win32' ? C_LOCALE : {}
   const login = user && (await loginEnvironment(user, become, job))
-  // So that a loop is still counted where it passes through a script that calls muster.
+  // Passes the job's depth on, so that a loop of jobs is counted even through a script that calls muster.
   const chain = { MUSTER_DEPTH: job.depth ? String(job.depth) : undefined }
-  // With no prototype it is a hash table from the start, and V8 makes no new shape for each variable.
+  // An object with no prototype is a hash table from the start, so V8 makes no new shape for each variable.
   const env: NodeJS.ProcessEnv = Object.assign(Object.create(null), inherited, login, locale, chain, around.env)
   if (around.prepend_path) {
     const key = Object.keys(env).find((name) => name.toUpperCase() === 'PATH') ?? 'PATH'
     env[key] = [around.prepend_path, env[key]].filter(Boolean).join(delimiter)
   }
-  // What changes the user still runs as root, and must not load what is named for that user.
+  // setpriv still runs as root, so it must not see the user's LD_PRELOAD and the like. `env` restores them after it.
   const held = Object.keys(login ? { ...login, ...around.env } : {}).filter((name) => STEERS_LOADING.test(name))
   const restore = held.length > 0 ? ['/usr/bin/env', ...held.map((name) => `${name}=${env[name]}`)] : []
   for (const name of held) delete env[name]

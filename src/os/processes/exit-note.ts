@@ -1,10 +1,10 @@
-// Only its parent learns how a process ended. So that a later agent can too, a shell notes the command's status.
+// Only its parent learns how a process ended. So that a later agent can too, a shell writes the status to a file.
 import { basename, resolve } from 'node:path'
 import { shellWord } from '../../base/shell-word.ts'
 import type { Launch } from './process.ts'
 import { which } from './program.ts'
 
-/** Names the file that takes the note. */
+/** The variable that names the file to which the status is written. */
 export const NOTE_VARIABLE = 'MUSTER_COMMAND_RECORD'
 /** Linux takes no argument or variable past 128 KiB. */
 const SCRIPT_MAX_BYTES = 120 * 1024
@@ -13,33 +13,33 @@ const SCRIPT_MAX_BYTES = 120 * 1024
 const RUN_TEXT = 'eval "unset MUSTER_COMMAND; $MUSTER_COMMAND"'
 
 /**
- * The command's parent. It is in another session, so the command leads its own and may signal all of it. It notes which
- * process the command is, and its status. Before that comes its own remark, such as "Killed", if a signal was the end.
+ * A shell that is the command's parent, and notes the command's process and exit status. If a signal ended the command,
+ * the shell's own remark, such as "Killed", comes first. The command has its own session, and may signal it.
  */
 const WAITER = [
-  // Bash makes no such remark while it stands in for sh.
+  // In POSIX mode, bash would not print that remark.
   `\${BASH_VERSION+set +o posix}`,
   `exec 3>&2 2>>"$${NOTE_VARIABLE}"`,
   `unset ${NOTE_VARIABLE}`,
   `(read -r _MUSTER </proc/self/stat; echo "stat $_MUSTER" >&2; exec 2>&3 3>&-; ${RUN_TEXT})`,
   '_MUSTER=$?; echo "$_MUSTER " >&2; exit $_MUSTER',
 ].join('; ')
-/** A shell would drop such a variable, set it anew or obey it. */
+/** Names of variables that a shell would drop, reset or obey, and so not pass on unchanged. */
 const SHELLS_OWN = /\W|^\d|^(IFS|OPTIND|SHELLOPTS|BASHOPTS|BASH_VERSION|POSIXLY_CORRECT)$/
 
-/** For a command's own shell, which then needs no waiter. */
+/** Notes the status from within a command's own shell, which then needs no `WAITER`. */
 const TRAP = `trap '{ echo "$? \${BASH_COMMAND+\${BASH_COMMAND%% *}}" >>"$${NOTE_VARIABLE}" || :; } 2>/dev/null' EXIT`
 const EXIT = '{ _status=$?; set +x; } 2>/dev/null; exit $_status'
-/** It starts no program, so nothing can tell that its shell has a trap. */
+/** Lines that start no program, so that nothing can notice their shell's trap. */
 const IS_BUILT_IN = /^(echo|true|false|test)( [\w ./:=,-]*)?$/
-/** The shell stays for the whole of such a line anyway. */
+/** Compound lines, whose shell stays alive to their end even without a trap. */
 const IS_COMPOUND = /[;|\n]|&[&\s]/
-/** It could undo the trap, swallow the line after it, or find its own shell among the processes. */
+/** Lines that could undo the trap, swallow what is appended to them, or find their own shell in a process list. */
 const IS_DELICATE = /\btrap\b.*\b(EXIT|exit|0)\b|\b(exec|ps|pgrep|pkill)\b|<<|(\\|&&|\|)\s*$|^\s*[;&|]/s
 
 let setsid: string | null | undefined
 
-/** The same command, made to note its status. Undefined if that would change what it does. */
+/** The same command, wrapped to note its exit status. Undefined if that would change what it does. */
 export async function notingExit(launch: Launch): Promise<(Launch & { hasWaiter?: true }) | undefined> {
   const { argv, env = {}, cwd = '', uid, gid } = launch
   const [program = '', flag, line = ''] = argv
@@ -52,7 +52,7 @@ export async function notingExit(launch: Launch): Promise<(Launch & { hasWaiter?
     env: Object.assign(env, { MUSTER_COMMAND: text }),
   })
   const isShellLine = argv.length === 3 && flag === '-c' && /^(ba|da|a)?sh$/.test(basename(program))
-  // One that names its parent may count on that being the agent.
+  // A command that reads $PPID may count on its parent being the agent, and so gets no waiter.
   if (!(isShellLine && IS_BUILT_IN.test(line)) && !words.includes('PPID')) {
     setsid ??= await which('setsid')
     const isPassedOn = !Object.keys(env).some((name) => SHELLS_OWN.test(name))

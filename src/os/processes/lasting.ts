@@ -36,9 +36,9 @@ const FIRST_LOOK_MS = 20
 const LOOK_EVERY_MS = 50
 /** On a busy host, a command that has printed its last line can wait this long for the turn in which it ends. */
 const ENDING_MS = 200
-/** In case the system does not date the writes to a pipe. */
+/** Copying starts after this long in any case, since some systems do not update a pipe's mtime on writes. */
 const COPY_AFTER_MS = 1000
-/** So much is written at once, and so cannot be cut short by the end of the agent. */
+/** Input up to this size is written in one call, and so cannot be cut short by the agent's exit. */
 const STDIN_MAX_BYTES = 16 * 1024
 const block = Buffer.allocUnsafeSlow(64 * 1024)
 
@@ -52,7 +52,7 @@ class UnknownEnd extends MusterError {
   }
 }
 
-/** For the one command of a job. Only a command that has yet to start is prepared. */
+/** Runs a job's one command, or follows it if an earlier agent started it. `prepare` is called only to start it. */
 export async function runOrFollow(
   prepare: () => Promise<Launch>,
   options: RunOptions,
@@ -66,7 +66,7 @@ export async function runOrFollow(
   return (await runLasting(launch, options, job, handoff)) ?? runProcess(launch, options, job)
 }
 
-/** Undefined, with nothing started, for a command that cannot be made to last. */
+/** Undefined, with nothing started, for a command that cannot be made to outlive the agent. */
 async function runLasting(
   plain: Launch,
   options: RunOptions,
@@ -93,7 +93,7 @@ async function runLasting(
     const noted = () => (launch.hasWaiter ? readRecord(notePath) : undefined)
     const exited = exitOf(child).then((status) => {
       const recorded = noted()
-      // With the waiter gone, it is the command's own session that ties the rest to it.
+      // With the waiter gone, the command's own session is what identifies its remaining processes.
       if (recorded?.command) record.markers.leader = recorded.command
       pid = recorded?.command?.pid ?? pid
       return recorded?.status ?? status
@@ -179,7 +179,7 @@ async function followInherited(path: string, options: RunOptions, job: TrackedJo
     job.processTracker.handoff?.lasts(false)
     const status = readRecord(path)?.status
     if (stoppedBy) await stopInherited(path, markers)
-    // Its shell may have been killed, and what still prints to its output is then no daemon.
+    // The command's shell may have been killed. Whatever still writes to its output is then no daemon, and must end.
     else if (status === undefined || status < 0) await endProcessTree({ ...markers, sparesDaemons: true })
     await within(limits.outputLingerMs, endOf(lasting.keeper))
     await files.read()
@@ -213,7 +213,7 @@ function openKept(path: string): number {
   }
 }
 
-/** Looks now and then, until the command has ended or is to be stopped. Never resolves once the agent has stopped. */
+/** Calls `look` until the command has ended or is to be stopped. Never resolves once the agent has stopped. */
 async function follow(
   ended: Promise<unknown>,
   look: () => Promise<void>,

@@ -1,4 +1,4 @@
-// What an agent does about the processes that the one before it left: it ends them, or takes them up.
+// Deals with the processes that the previous agent left: ends them, or hands them to their jobs.
 import { setMaxListeners } from 'node:events'
 import { readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -10,7 +10,7 @@ import { isSameStart, type ProcessEntry, processTable, thisBoot } from './proces
 import type { AgentProcessTracker, Inherited } from './process-tracker.ts'
 import { endProcessTree } from './process-tree.ts'
 
-/** Resolves once nothing runs any more of the jobs that are about to be called `interrupted`. */
+/** Resolves once nothing runs any more of the jobs that will be reported as `interrupted`. */
 export async function recoverProcesses(dataDir: string, released: AbortSignal, log: Log): Promise<AgentProcessTracker> {
   const dir = join(dataDir, 'running')
   setMaxListeners(0, released)
@@ -22,7 +22,7 @@ export async function recoverProcesses(dataDir: string, released: AbortSignal, l
   await Promise.all(
     records.map(async (path) => {
       const recorded = readRecord(path)
-      // After a power cut the files may lack their ends, so no result is made from those of another boot.
+      // After a power cut the output files may be cut short, so no result is made from those of another boot.
       if (!recorded || recorded.boot !== thisBoot()) return
       const { leader, lasting, isTied, agent } = recorded
       const alive = table.find(({ pid, started }) => pid === leader?.pid && isSameStart(started, leader.started))
@@ -47,9 +47,9 @@ function unlisted(error: unknown, log: Log): ProcessEntry[] {
 
 async function endLeftover(recorded: Recorded, alive: ProcessEntry | undefined, log: Log): Promise<void> {
   const { id, pipes, leader, isTied, aliveUntil, lasting } = recorded
-  // Windows ends an agent's children with it, though not theirs.
+  // Windows ends an agent's children with it, but not its grandchildren.
   const isWindows = process.platform === 'win32'
-  // What a command left when it came to its own end is meant to run on.
+  // If the command ended by itself, what it left behind are daemons, which are meant to run on.
   if (alive || !leader || isTied || isWindows) {
     log.warn({ pid: leader?.pid }, 'ending a command that was running when the agent stopped')
     const pids = await endProcessTree({ id, pipes, leader, aliveUntil: isWindows ? aliveUntil : undefined }, true)

@@ -14,7 +14,7 @@ import type { ProcessTracker } from './process-tracker.ts'
 /** A little more than a result can hold, so that a reader sees that the output was cut. */
 export const KEPT_MAX_BYTES = limits.largeResultMaxBytes + 1024 * 1024
 
-/** It starts to copy when its input ends. A file that could not take it all is made read-only. */
+/** The shell starts to copy when its stdin ends. It marks a file that could not take all output as read-only. */
 const SCRIPT = `read _; trap '' XFSZ; ulimit -f ${KEPT_MAX_BYTES / 512}
 copy() { cat || { chmod 400 /proc/self/fd/1; cat >/dev/null; }; }
 copy <&3 >&5 & copy <&4 >&6; wait`
@@ -23,7 +23,7 @@ export function wasCut(fileFd: number): boolean {
   return (fstatSync(fileFd).mode & 0o200) === 0
 }
 
-/** Frees a keeper's file. A daemon may go on printing for ever, so it is left at the size at which `cat` gives it up. */
+/** Frees an output file. A daemon may print for ever, so the file stays at the size limit, where `cat` stops. */
 export function closeKept(fileFd: number): void {
   try {
     ftruncateSync(fileFd, 0)
@@ -32,7 +32,7 @@ export function closeKept(fileFd: number): void {
   closeSync(fileFd)
 }
 
-/** For what an earlier agent left. */
+/** Deletes a file that an earlier agent's command left, and stops any keeper from writing more to it. */
 export function discardKept(path: string): void {
   try {
     const fd = HAS_PROC && /\.std(out|err)$/.test(path) ? openSync(path, 'r+') : undefined
@@ -46,7 +46,7 @@ export function discardKept(path: string): void {
 const idle = new WeakMap<AbortSignal, Set<OutputKeeper>>()
 
 export class OutputKeeper {
-  /** Each of these has stdout's, then stderr's. The pipes are read without blocking. */
+  /** Each of these lists has stdout's entry, then stderr's. The pipes are read without blocking. */
   readonly readFds: number[]
   readonly pipeNames: string[]
   readonly files: { path: string; fd: number }[]
@@ -61,7 +61,7 @@ export class OutputKeeper {
   #idleTimer: NodeJS.Timeout | undefined
   #isDismissed = false
 
-  /** Undefined where there can be none: off Linux, or on a full disk. */
+  /** An idle keeper or a new one. Undefined off Linux, or on a full disk. */
   static async take({ dir, released }: ProcessTracker): Promise<OutputKeeper | undefined> {
     if (!HAS_PROC || released.aborted) return undefined
     const pool = idle.get(released) ?? new Set()
@@ -122,7 +122,7 @@ export class OutputKeeper {
     released.addEventListener('abort', this.#onRelease)
   }
 
-  /** New ends of a pipe, which the caller closes. */
+  /** Opens both ends of a pipe anew. The caller closes them. */
   open(index: number): Pipe {
     return { readFd: this.#reopen(index, constants.O_RDONLY | constants.O_NONBLOCK), writeFd: this.writer(index) }
   }
@@ -137,7 +137,7 @@ export class OutputKeeper {
     this.#child.stdin?.destroy()
   }
 
-  /** For a command whose pipes have no writer left. */
+  /** Returns the keeper to the pool. The command's pipes must have no writer left. */
   giveBack(): void {
     if (this.isCopying || this.hasEnded) this.dismiss()
     else {
@@ -146,7 +146,7 @@ export class OutputKeeper {
     }
   }
 
-  /** One that copies stays for as long as a daemon keeps the pipes, and throws away what comes. */
+  /** Frees the keeper. If it is copying, its shell stays while a daemon holds the pipes, and discards what comes. */
   dismiss(): void {
     if (this.#isDismissed) return
     this.#isDismissed = true

@@ -10,7 +10,7 @@ import type { Spool } from './spool.ts'
 
 export interface Presentation {
   rstrip: boolean
-  /** Without one, the output is text if it is UTF-8, and else bytes. */
+  /** Without an encoding, the output is text if it is UTF-8, and else bytes. */
   encoding: string | undefined
   suffix: string
 }
@@ -20,9 +20,9 @@ const BUFFER_BYTES = 1024 * 1024
 
 export class Overflow {
   droppedBytes = 0
-  /** Why the disk did not take it. */
+  /** Why the output could not be written to the disk. */
   failure: string | null = null
-  /** Resolves when the disk has last stopped being behind. */
+  /** Resolves when the latest backlog of writes has drained. */
   caughtUp: Promise<unknown> | undefined
   readonly #spool: Spool
   readonly #files = new Map<OutputName, { path: string; stream: WriteStream }>()
@@ -32,7 +32,7 @@ export class Overflow {
     this.#spool = spool
   }
 
-  /** Gives a promise when the disk is behind, which resolves when more may come. */
+  /** Returns a promise when the disk is behind. The caller should pause reading until it resolves. */
   add(channel: OutputName, chunk: Buffer): Promise<unknown> | undefined {
     const kept = wholeCharacters(chunk, this.#roomBytes)
     this.#roomBytes = Math.max(0, this.#roomBytes - chunk.length)
@@ -84,7 +84,7 @@ export function isSpace(byte: number): boolean {
   return byte === 32 || (byte >= 9 && byte <= 13)
 }
 
-/** The start of a chunk. A cut inside a character would turn the whole text into bytes. */
+/** At most `maxBytes` of a chunk, cut between characters: a cut inside one would turn the whole text into bytes. */
 export function wholeCharacters(chunk: Buffer, maxBytes: number): Buffer {
   let keep = Math.min(chunk.length, maxBytes)
   for (let step = 0; step < 3 && keep > 0 && ((chunk[keep] ?? 0) & 0xc0) === 0x80; step++) keep--

@@ -33,7 +33,7 @@ export async function takePipe(): Promise<Pipe | null> {
   return spare.pop() ?? null
 }
 
-/** Its name in /proc, by which a process that writes to it is found. None where there is no /proc. */
+/** The pipe's name in /proc, by which the processes that write to it are found. Empty without /proc. */
 export function namesOf({ readFd }: Pipe): string[] {
   try {
     return [readlinkSync(`/proc/self/fd/${readFd}`)]

@@ -9,19 +9,19 @@ import type { ProcessTracker } from './process-tracker.ts'
 import type { ProcessMarkers } from './process-tree.ts'
 
 export const RECORD_ENDING = '.process'
-/** How often Windows notes that a process still runs, as nothing else there ties an orphan to it. */
+/** How often, on Windows, the record notes that its process still runs. Nothing else there ties an orphan to it. */
 const ALIVE_EVERY_MS = 5000
 
 const Started = v.object({ pid: v.pipe(v.number(), v.minValue(2)), started: v.number() })
 
-/** Each line adds some of these. */
+/** Each line of a record is JSON with some of these fields. */
 const Facts = v.object({
   id: v.string(),
   boot: v.string(),
   agent: v.number(),
   pipes: v.optional(v.array(v.string())),
   leader: v.optional(Started),
-  /** The end of its leader does not mean that it is over: it is being stopped, or its leader ends with the agent. */
+  /** The leader's exit does not mean that the command is over: it is being stopped, or ends with the agent. */
   isTied: v.optional(v.boolean()),
   /** Only for a command that can go on without its agent. */
   lasting: v.optional(
@@ -30,7 +30,7 @@ const Facts = v.object({
       keeper: Started,
       /** The keeper's files for stdout and stderr. */
       files: v.array(v.string()),
-      /** In seconds since boot. */
+      /** When the command times out, in seconds since boot. */
       deadline: v.optional(v.number()),
       scratch: v.optional(v.string()),
     }),
@@ -38,11 +38,11 @@ const Facts = v.object({
 })
 export type Facts = v.InferOutput<typeof Facts>
 
-/** It never throws, since a full disk must not bar the command that would make room. */
+/** No method throws, since a full disk must not stop the command that would make room. */
 export class ProcessRecord {
   readonly path: string | undefined
   readonly markers: ProcessMarkers & { id: string }
-  /** All that was noted is in the file. */
+  /** False once a write to the file has failed. */
   isWhole = true
   #fd: number | undefined
   #pulse: NodeJS.Timeout | undefined
@@ -71,7 +71,7 @@ export class ProcessRecord {
     }
   }
 
-  /** From now on, what the command left running is nobody's to end. */
+  /** Deletes the record, so that no later agent ends what the command left running. */
   remove(): void {
     clearInterval(this.#pulse)
     if (this.#fd === undefined) return
@@ -100,11 +100,11 @@ export function discard(path: string | undefined): void {
 }
 
 export interface Recorded extends Facts {
-  /** What its shell noted as it ended. Minus the signal's number, if one ended it. */
+  /** The exit status that the command's shell noted. Minus the signal's number, if one ended it. */
   status: number | undefined
-  /** Where the leader only waits for the command: the command's own process. */
+  /** The command's own process, where the leader is only a shell that waits for it. */
   command: Facts['leader']
-  /** No process that it started is younger, if it ended with the agent. */
+  /** If the leader ended with the agent, it started no process after this time. */
   aliveUntil: number
 }
 
@@ -126,7 +126,7 @@ export function readRecord(path: string): Recorded | undefined {
   }
 }
 
-/** Bash also runs its trap when a signal ends it, with the status of the command before. So 0 counts only from `exit`. */
+/** Bash also runs its trap on a fatal signal, with the previous command's status. So 0 counts only from `exit`. */
 function statusIn(notes: string[]): number | undefined {
   const [note, status, word] = notes.map((line) => /^(\d+) (.*)$/.exec(line)).find(Boolean) ?? []
   if (status === undefined || (status === '0' && word && word !== 'exit')) return undefined

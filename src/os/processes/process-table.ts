@@ -53,7 +53,7 @@ export function readPsTable(text: string): ProcessEntry[] {
   }))
 }
 
-/** On Linux. Undefined for one that has ended, even if nothing has collected it yet. */
+/** Linux only. Undefined for a process that has ended, even if it is still a zombie. */
 export function entryOf(pid: number): ProcessEntry | undefined {
   const [state, parent, , session, ...rest] = statFields(pid)
   // The first thread of a process shows as a zombie once it has ended, though the others run on.
@@ -61,12 +61,12 @@ export function entryOf(pid: number): ProcessEntry | undefined {
   return { pid, parent: Number(parent), group: Number(session), started: Number(rest[15]) }
 }
 
-/** It waits for something other than a core or a disk, such as room in a pipe. */
+/** Whether the process waits for something other than a core or a disk, such as room in a pipe. */
 export function isAsleep(pid: number): boolean {
   return statFields(pid)[0] === 'S'
 }
 
-/** For a child that was started just now. */
+/** The `started` value for a child that was spawned just now. */
 export function startTimeOf(pid: number): number {
   return HAS_PROC ? Number(statFields(pid)[19] ?? 0) : Date.now()
 }
@@ -75,12 +75,11 @@ export function isSameStart(one: number, other: number): boolean {
   return Math.abs(one - other) <= (HAS_PROC ? 0 : START_SLACK_MS)
 }
 
-/** The process that a line of /proc/PID/stat tells of. */
 export function processIn(stat: string): Pick<ProcessEntry, 'pid' | 'started'> {
   return { pid: Number.parseInt(stat, 10), started: Number(fieldsOf(stat)[19]) }
 }
 
-/** Those after the name, which may itself hold spaces and brackets. */
+/** The fields of /proc/PID/stat after the name, which may itself hold spaces and brackets. */
 function fieldsOf(stat: string): string[] {
   return stat.slice(stat.lastIndexOf(')') + 2).split(' ')
 }
@@ -95,7 +94,7 @@ function statFields(pid: number): string[] {
 
 let boot: string | undefined
 
-/** Elsewhere than on Linux a start is a time of day, which tells boots apart by itself. */
+/** Linux's boot id. Empty elsewhere, where start times are wall times and so tell boots apart by themselves. */
 export function thisBoot(): string {
   try {
     boot ??= readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim()

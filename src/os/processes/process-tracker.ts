@@ -1,24 +1,24 @@
-// How an agent keeps hold of the processes that it starts, also across its own restart.
+// How an agent keeps track of the processes that it starts, also across its own restart.
 
-/** A job that is one command, whose result a later agent can bring in. */
+/** Lets the next agent take over a job that is a single command, and report its result. */
 export interface CommandHandoff {
-  /** What that agent needs to take the job up. */
+  /** What the next agent needs to take the job over. */
   note(): Uint8Array
-  /** Says whether the command could go on without the agent now. */
+  /** Records whether the command would now survive the agent's exit. */
   lasts(does: boolean): void
-  /** Gives the record of a command that an earlier agent started, once. It is then followed, and not started. */
+  /** The path of the record of a command that an earlier agent started, to follow instead of starting it. Once only. */
   takeInherited(): string | undefined
   readonly isInherited: boolean
-  /** Makes that the job's outcome, as the command's own cannot be known. */
+  /** Makes `interrupted` the job's outcome, since the command's own cannot be known. */
   interrupted(reason: string): void
 }
 
 export interface ProcessTracker {
-  /** Holds a record for each process that runs. */
+  /** The directory with a record for each running process. */
   dir: string
-  /** Fires when the agent has stopped. What still runs then is the next agent's. */
+  /** Fires when the agent has stopped. Processes that still run are then left to the next agent. */
   released: AbortSignal
-  /** The job is not over until this has settled. */
+  /** Keeps the job open until `work` has settled. */
   awaits?(work: Promise<unknown>): void
   handoff?: CommandHandoff
 }
@@ -27,12 +27,12 @@ export interface ProcessTracker {
 export interface Inherited {
   record: string
   note: Uint8Array
-  /** Ends it, for a job that cannot be taken up. */
+  /** Ends the command, if its job cannot be taken over. */
   end(): Promise<void>
 }
 
-/** An agent's custody, with what it found at its start. */
+/** The agent-wide tracker, with the commands that the previous agent left running. */
 export interface AgentProcessTracker extends Pick<ProcessTracker, 'dir' | 'released'> {
-  /** Each is taken out by whoever follows it. */
+  /** The job that takes a command over removes it from this set. */
   inherited: Set<Inherited>
 }

@@ -6,20 +6,20 @@ import { codeOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { HAS_PROC, isSameStart, type ProcessEntry, processTable } from './process-table.ts'
 
-/** In the environment of each command, and so of all that it starts. */
+/** Set in each command's environment, and so inherited by all that it starts. */
 export const ID_VARIABLE = 'MUSTER_COMMAND_ID'
 
 /** What a command's processes are known by. */
 export interface ProcessMarkers {
   /** The value of `ID_VARIABLE`. */
   id?: string
-  /** The names of its output's pipes, as /proc shows them. */
+  /** The names of the command's output pipes, as /proc shows them. */
   pipes?: string[]
   /** The process that the agent started. */
   leader?: Pick<ProcessEntry, 'pid' | 'started'>
   /** The leader is this agent's own child, so its pid has not passed to another process. */
   isOwn?: boolean
-  /** The id then counts only in the leader's session, which a daemon has left. */
+  /** Matches `id` only within the leader's session, which a daemon has left. */
   sparesDaemons?: boolean
   /** On Windows, for a leader that is gone: until when its pid was surely its own. */
   aliveUntil?: number
@@ -29,8 +29,8 @@ const LOOK_EVERY_MS = 50
 const LOOK_SELDOM_MS = 1000
 
 /**
- * Asks them to end, then makes them. A process that the agent may not signal is waited for, unless `givesUp`: then its
- * pid is returned. One that is stuck in the kernel is not, as it will do no more after SIGKILL.
+ * Sends SIGTERM, then SIGKILL. A process that the agent may not signal is waited for, unless `givesUp`: then its pid is
+ * returned. A process that is stuck in the kernel is not, as it will do no more after SIGKILL.
  */
 export async function endProcessTree(markers: ProcessMarkers, givesUp = false): Promise<number[]> {
   const tree = new ProcessTree(markers)
@@ -38,17 +38,17 @@ export async function endProcessTree(markers: ProcessMarkers, givesUp = false): 
   let hasAsked = false
   const killed = new Set<number>()
   for (;;) {
-    // One may hand over to a child and end between the listing and the look at it, so an empty answer is checked.
+    // A process may fork and exit between the listing and the look at it, so an empty answer is checked again.
     const pids = await tree
       .find()
       .then((found) => (found.length > 0 || !HAS_PROC ? found : tree.find()))
       .catch(() => undefined)
-    // The table may be beyond reading, as it is with no file descriptor left.
+    // The process table may be unreadable, as when no file descriptor is left.
     if (!pids && markers.isOwn && markers.leader) await endBlindly(markers.leader.pid)
     if (!pids?.length) return []
     const overMs = performance.now() - killAtMs
     const isNews = pids.some((pid) => !killed.has(pid))
-    // Only the first are asked. What starts during the grace is most likely their cleaning up.
+    // Only the first processes get SIGTERM. Those that start during the grace are most likely cleaning up.
     const signalFor = (pid: number) => (overMs < 0 ? (hasAsked ? 0 : 'SIGTERM') : killed.has(pid) ? 0 : 'SIGKILL')
     const barred = pids.filter((pid) => isBarred(pid, signalFor(pid)))
     hasAsked = true
@@ -67,7 +67,7 @@ async function endBlindly(pid: number): Promise<void> {
   isBarred(pid, 'SIGKILL')
 }
 
-/** Sends the signal. */
+/** Sends the signal, and returns true if the agent is not permitted to. */
 function isBarred(pid: number, signal: NodeJS.Signals | 0): boolean {
   try {
     return !process.kill(pid, signal)
@@ -78,7 +78,7 @@ function isBarred(pid: number, signal: NodeJS.Signals | 0): boolean {
 
 export class ProcessTree {
   readonly #markers: ProcessMarkers
-  /** By pid, with their starts. They are remembered, since the end of a parent cuts the tie to its children. */
+  /** Start times by pid. Members are remembered, since a parent's exit cuts the tie to its children. */
   readonly #members = new Map<number, number>()
   readonly #groups = new Set<number>()
   readonly #examined = new Set<string>()
@@ -88,7 +88,7 @@ export class ProcessTree {
     if (markers.isOwn && markers.leader) this.#groups.add(markers.leader.pid)
   }
 
-  /** The pids of those that live, parents first, so that none gets to act on the end of its child. */
+  /** The pids of the tree's live processes, parents first, so that none gets to react to its child's end. */
   async find(table?: ProcessEntry[]): Promise<number[]> {
     const all = table ?? (await processTable())
     const candidates = withoutAgent(all).sort((a, b) => a.started - b.started)
@@ -133,14 +133,14 @@ export class ProcessTree {
   }
 }
 
-/** While a process takes on another program, it shows neither arguments nor an environment. */
+/** During an exec a process shows neither arguments nor an environment, so this waits for them. */
 async function environmentOf(pid: number): Promise<string | undefined> {
   const read = (name: string) => readFile(`/proc/${pid}/${name}`, 'latin1').catch(() => undefined)
   for (let tries = 0; tries < 20 && (await read('cmdline')) === ''; tries++) await sleep(10)
   return read('environ')
 }
 
-/** A command may have started this very agent. Neither it nor what it runs under is ended. */
+/** A command may have started this very agent. Neither the agent nor its ancestors are ever ended. */
 function withoutAgent(table: ProcessEntry[]): ProcessEntry[] {
   const others = new Map(table.map((entry) => [entry.pid, entry]))
   for (let entry = others.get(process.pid); entry; entry = others.get(entry.parent)) others.delete(entry.pid)

@@ -20,7 +20,7 @@ import { endProcessTree, ID_VARIABLE } from './process-tree.ts'
 
 export interface Launch extends Pick<SpawnOptions, 'cwd' | 'env' | 'uid' | 'gid' | 'windowsVerbatimArguments'> {
   argv: string[]
-  /** Nothing may be added to its environment. */
+  /** Nothing may be added to the program's environment. */
   isBare?: boolean
 }
 
@@ -29,7 +29,7 @@ export interface RunOptions extends CaptureOptions {
   timeoutMs?: number
   /** Sends stderr into stdout, in the order written. */
   mergeStderr?: boolean
-  /** A directory that the caller removes afterwards, and the next agent must if this one is gone by then. */
+  /** A directory that the caller removes afterwards. If the agent stops first, the next agent removes it. */
   scratch?: string
 }
 
@@ -42,7 +42,7 @@ export interface Finished {
   stoppedBy: 'timeout' | 'cancel' | null
   droppedBytes: number
   overflow: Overflow | undefined
-  /** Its keeper could not write all of the output to the disk. */
+  /** Set if the output keeper could not write all of the output to the disk. */
   isCut?: boolean
 }
 
@@ -53,7 +53,7 @@ export interface Supervisor {
   spawned(pid: number): void
   /** How many reactions and jobs lie between an operator and this job. */
   depth?: number
-  /** Keeps hold of its processes, should the agent stop. Absent where there is no agent. */
+  /** Tracks the job's processes across a restart of the agent. Absent where there is no agent. */
   processTracker?: ProcessTracker
 }
 
@@ -105,7 +105,7 @@ async function runKept(launch: Launch, options: RunOptions, job: Supervisor): Pr
   }
 }
 
-/** Ends what must not run on. A command that came to its own end keeps its daemons, and so does one whose shell was killed. */
+/** Ends a stopped command's processes. A command that ended by itself or by an outside signal keeps its daemons. */
 export async function conclude(record: ProcessRecord, exited: Promise<number>, stoppedBy: Finished['stoppedBy']) {
   if (stoppedBy) {
     record.add({ isTied: true })

@@ -8,7 +8,7 @@ import { type RunOptions, runProcess, type Supervisor } from './process.ts'
 export interface ToolOptions extends RunOptions {
   cwd?: string
   env?: Record<string, string>
-  /** Makes text of its output, where that need not be UTF-8. */
+  /** Decodes the tool's stdout, where that may not be UTF-8. */
   decode?: (bytes: Buffer) => string
 }
 
@@ -46,7 +46,7 @@ export async function tryTool(argv: string[], job: Supervisor, options: ToolOpti
   return { retcode: done.retcode, stdout: (options.decode ?? String)(done.stdout), stderr: done.stderr.toString() }
 }
 
-/** Gives the tool's output. Throws with its own words if it fails. */
+/** Gives the tool's output. If the tool fails, throws with the end of its error output. */
 export async function runTool(argv: string[], job: Supervisor, options: ToolOptions = {}): Promise<string> {
   const result = await tryTool(argv, job, options)
   if (result.retcode !== 0) throw toolError(argv, result)
@@ -60,7 +60,6 @@ export function toolError(argv: string[], { retcode, stdout, stderr }: ToolResul
   return new MusterError('failed', `${argv[0]} failed with status ${retcode}${words ? `: ${words}` : '.'}`)
 }
 
-/** The lines that are not empty. */
 export function lines(text: string): string[] {
   return text.split(/\r?\n/).filter(Boolean)
 }

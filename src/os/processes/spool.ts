@@ -1,5 +1,3 @@
-// How a job returns more than it holds in memory.
-
 /** Text or bytes that lie on the disk. */
 export interface LargeString {
   size: number
@@ -11,6 +9,6 @@ export interface LargeString {
 export interface Spool {
   /** Names a new file, which is deleted when the job ends. */
   scratchPath(): string
-  /** Gives a value to return in its place. It means nothing to any function. */
+  /** Gives an opaque value for the function to return in the place of `part`. */
   placeholder(part: LargeString): Uint8Array
 }

@@ -10,7 +10,7 @@ export const User = v.object({
   password: v.nullable(PasswordHash),
   groups: v.array(v.string()),
   addedAtMs: Count,
-  /** New with each change, so that the record as it was before can be revoked. */
+  /** Changes with each edit, so that the earlier version of the record can be revoked. */
   edition: v.optional(v.string()),
 })
 export type User = v.InferOutput<typeof User>
@@ -20,7 +20,7 @@ export const Credential = v.object({
   kind: v.picklist(['session', 'token']),
   user: v.string(),
   eauth: v.string(),
-  /** From the command that checked the password. Null for one of muster's own users, whose record has them. */
+  /** The groups that the password command gave. Null for one of muster's own users, whose record has them. */
   groups: v.nullable(v.array(v.string())),
   madeAtMs: Count,
   expiresAtMs: v.nullable(Count),

@@ -20,9 +20,9 @@ export interface Act {
 }
 
 export const AuditRecord = v.object({
-  /** Its place among its master's records. It is never below `atMs`, so a search by time knows where to stop. */
+  /** The record's place among its master's. It is never below `atMs`, so a search by time knows where to stop. */
   serial: Count,
-  /** The size of all its master's records up to this one, those since deleted too. */
+  /** The total size of its master's records up to this one, deleted ones included. */
   totalBytes: Count,
   atMs: Count,
   master: Name,
@@ -38,13 +38,13 @@ export const AuditRecord = v.object({
 })
 export type AuditRecord = v.InferOutput<typeof AuditRecord>
 
-/** The newest record of one master that is here. */
+/** The newest audit record that is stored here from one master. */
 export const AuditHead = v.pick(AuditRecord, ['serial', 'totalBytes'])
 export type AuditHead = v.InferOutput<typeof AuditHead>
 
 const Glob = v.nullable(v.pipe(v.string(), v.maxLength(1000)))
 
-/** A record must match all that is not null. */
+/** A record must match every field that is not null. */
 export const AuditQuery = v.object({
   user: Glob,
   action: Glob,

@@ -1,9 +1,8 @@
-// Calls that muster makes up itself. They are apart from their schema, which a client need not load.
+// Builds the calls that muster makes itself. Kept apart from the `Call` schema, which a client need not load.
 import { encodeValue } from '../value/codec.ts'
 import type { Dict, Value } from '../value/value.ts'
 import type { Call } from './job.ts'
 
-/** A call with no arguments. */
 export function bareCall(fun: string): Call {
   return { fun, words: [], unparsed: [], typed: null }
 }

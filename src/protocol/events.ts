@@ -8,15 +8,15 @@ const Tag = v.pipe(v.string(), v.minLength(1), v.maxLength(limits.eventTagMaxCha
 
 /** An event in a minion's outbox. */
 export const MinionEvent = v.object({
-  /** With the minion's key, it names the event however often it is sent. */
+  /** Together with the minion's key, the nonce identifies the event however often it is sent. */
   nonce: Nonce,
-  /** Null says that the agent has started, which only a master puts into words. */
+  /** Null for the event that the agent has started, whose tag the master makes. */
   tag: v.nullable(Tag),
   data: bytesUpTo(limits.eventMaxBytes),
   /** The job that fired it. */
   jid: v.nullable(Jid),
   depth: Count,
-  /** The master that it belongs to: null until it is first sent, and never changed after. */
+  /** The master that acts on the event: null until it is first sent, and never changed after. */
   owner: v.nullable(Key),
   /** When it was first sent, on its owner's wall clock. */
   triedAtMs: v.optional(Count),
@@ -27,12 +27,12 @@ export type MinionEvent = v.InferOutput<typeof MinionEvent>
 export const SharedEvent = v.object({
   type: v.literal('event'),
   id: v.pipe(v.string(), v.maxLength(400)),
-  /** The master that stored it at first hand. */
+  /** The master that first stored the event. */
   origin: Key,
   /** The one master that acts on it. */
   owner: Key,
   atMs: Count,
-  /** When its minion first sent it, on its owner's wall clock. An owner that was restored since may have had it. */
+  /** When the minion first sent the event, on its owner's wall clock. An owner restored since may have had it. */
   triedAtMs: v.optional(Count),
   tag: v.pipe(v.string(), v.maxLength(2 * limits.eventTagMaxChars)),
   /** An encoded dict. */
@@ -42,7 +42,7 @@ export const SharedEvent = v.object({
   /** The site whose masters see it. Masters of the whole fleet see all. */
   site: v.nullable(Name),
   depth: Count,
-  /** If set, this is a copy for no reader: it asks its owner to react to the event with these files. */
+  /** If set, readers are not shown this copy: it asks its owner to react to the event with these files. */
   handover: v.nullable(v.array(Text)),
 })
 export type SharedEvent = v.InferOutput<typeof SharedEvent>
@@ -53,14 +53,14 @@ export const JobPointer = v.object({
   jid: Jid,
   owner: Key,
   isNew: v.boolean(),
-  /** The targets that this write closed, with a return and with none. */
+  /** The targets that this write closed: those with a return, and those without. */
   returned: v.array(v.string()),
   silent: v.array(v.string()),
 })
 export type JobPointer = v.InferOutput<typeof JobPointer>
 
 export const LogEntry = v.object({
-  /** On this master's wall clock, held back from ever falling. */
+  /** On this master's wall clock, but never below the previous entry's. */
   loggedAtMs: Count,
   /** The size of all the entries before it, deleted or not. */
   offsetBytes: Count,

@@ -5,7 +5,6 @@ import type { Content } from './names.ts'
 import type { Pin } from './revision.ts'
 
 export interface ServedFile extends Content {
-  /** Permission bits. */
   mode: number
 }
 
@@ -17,7 +16,7 @@ export interface Listing {
   dirs: string[]
   /** The symbolic links that stay within the roots, with their text. What each leads to is also listed under its path. */
   links: Link[]
-  /** The links that a whole environment's listing leaves out, since they leave the roots. A folder's ends in a slash. */
+  /** Links that are left out of the listing since they leave the roots. A link to a folder ends in a slash. */
   outside?: string[]
 }
 
@@ -35,7 +34,7 @@ export interface FileClient {
   hash(path: string, saltenv: string): Promise<ServedFile | null>
   /** As `hash`, with a local file that holds the content. Read it soon, and do not change it. */
   fetch(path: string, saltenv: string): Promise<(ServedFile & { local: string }) | null>
-  /** Where the server is far: for each path, a local file that already holds its content, or else null. */
+  /** Only where the server is remote: for each path, a local file that already holds its content, or null. */
   held?(paths: string[], saltenv: string): Promise<Map<string, string | null>>
   /** As `fetch`, for a source of the `muster cp` job that is running. */
   fetchSent(content: Content): Promise<string>
@@ -72,7 +71,7 @@ export function leavesRoots(path: string, saltenv: string): MusterError {
 /** Says whether a link that a listing leaves out could have changed the result. */
 export type LinkTest = (path: string) => boolean
 
-/** For a listing that decides what a host gets: Salt's would hold what such a link leads to. */
+/** Throws if the listing left out a link that `matters`, since Salt would have given the host what it leads to. */
 export function complete(listing: Listing, saltenv: string, matters: LinkTest = () => true): Listing {
   const link = listing.outside?.find(matters)
   if (link !== undefined) throw leavesRoots(link, saltenv)

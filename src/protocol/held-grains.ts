@@ -1,4 +1,4 @@
-// What masters keep in order to hold the grains that choose pillar.
+// What masters store about the grains that choose a minion's pillar.
 import * as v from 'valibot'
 import { Bytes, Count } from './names.ts'
 
@@ -7,14 +7,14 @@ export const AcceptedGrains = v.object({
   /** Of two records for one minion, every master keeps the higher. */
   rank: Count,
   grains: Bytes,
-  /** By grain: when a job or an operator last set it. No earlier job speaks for it any more. */
+  /** By grain: when a job or an operator last set it. Earlier jobs can no longer justify a change to it. */
   setAtMs: v.array(v.tuple([v.string(), Count])),
   /** The digests of the changes that an operator has refused. */
   refused: v.array(v.string()),
 })
 export type AcceptedGrains = v.InferOutput<typeof AcceptedGrains>
 
-/** The changes of one minion that would give it other pillar. */
+/** One minion's changes of grains that would give it other pillar, and that wait for an operator. */
 export const WaitingGrains = v.array(
   v.object({
     /** The encoded `[name, value]`, or `[name]` for a grain that is gone. */

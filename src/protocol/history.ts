@@ -41,7 +41,7 @@ export function targetCount(job: Job, site?: string): number {
   return job.sites.reduce((sum, [name, count]) => (site === undefined || name === site ? sum + count : sum), 0)
 }
 
-/** The issuer's account of a job as a whole. */
+/** The state of a job as a whole, as its issuer counts it. */
 export const Progress = v.object({
   revision: Count,
   /** How long the issuer has run since the submission. Deadlines count on this, so they survive a restart. */
@@ -54,7 +54,7 @@ export const Progress = v.object({
   excused: v.optional(Count),
   /** How often it has been paused or resumed. */
   steers: Count,
-  /** Each covers one site, or with null all. */
+  /** Each cancel covers one site, or all sites if `site` is null. */
   cancels: v.array(v.object({ site: v.nullable(Name), reason: v.string() })),
   /** About how much of this master's store the job takes. */
   bytes: Count,
@@ -71,11 +71,11 @@ export const Row = v.object({
   site: v.nullable(Name),
   outcome: v.picklist(OUTCOMES),
   reason: v.nullable(v.string()),
-  /** The issuer counts these from 1. A result that another master took has 0. */
+  /** The issuer counts a row's revisions from 1. A result that another master took has 0. */
   revision: Count,
-  /** Whether the issuer still expects to hear. Only a row that is lost for good is neither open nor final. */
+  /** Whether the issuer still expects a report. Only a row that is lost for good is neither open nor final. */
   open: v.boolean(),
-  /** At the job's age: when a sent job can no longer start, or a held one is given up. Null before its turn. */
+  /** The job's `ageMs` at which a sent job can no longer start, or a held one is given up. Null before its turn. */
   dueMs: v.nullable(Milliseconds),
   /** Lost for so long that its rollout has gone on without it. */
   abandoned: v.boolean(),
@@ -96,7 +96,7 @@ export const FeedEntry = v.object({
 })
 export type FeedEntry = v.InferOutput<typeof FeedEntry>
 
-/** A feed entry, with what it names. */
+/** A feed entry, with the records that it names. */
 export const Change = v.object({
   origin: Key,
   serial: Count,

@@ -25,7 +25,7 @@ export const InboxEntry = v.variant('state', [
 ])
 export type InboxEntry = v.InferOutput<typeof InboxEntry>
 
-/** For `job list` and `why` on the minion itself. It holds no arguments, and only a short result. */
+/** A job as the minion itself shows it in `job list` and `why`: no arguments, and only a short result. */
 export const RecentJob = v.object({
   issuer: Key,
   functions: v.array(v.string()),

@@ -11,7 +11,7 @@ export const Call = v.object({
   unparsed: v.array(v.string()),
   /** Arguments that are values already: the encoding of `[args, kwargs]`. They follow the words. */
   typed: v.nullable(Bytes),
-  /** The parts of the arguments that its sender knows to be secrets. Never stored with the job. */
+  /** The parts of the arguments that the sender knows to be secrets. Never stored with the job. */
   secrets: v.optional(v.array(v.string())),
   /** Set by the issuer while a caller waits for the return unmasked: the one-time key to seal it to. */
   sealTo: v.optional(Key),
@@ -61,7 +61,7 @@ export const Rollout = v.object({
   lostWaitMs: Count,
   /** For a step of an orchestration: these ids do not count toward `maxFail`. */
   mayFail: v.optional(v.array(v.string())),
-  /** For such a step too: a return of False is a failure. */
+  /** For a step of an orchestration: a return of False counts as a failure. */
   falseFails: v.optional(v.boolean()),
 })
 export type Rollout = v.InferOutput<typeof Rollout>

@@ -18,7 +18,7 @@ function typeOf(item: unknown): unknown {
   return typeof item === 'object' && item !== null && 'type' in item ? item.type : undefined
 }
 
-/** As `v.variant`, which tries each kind in turn and describes every miss, at more cost than the match. */
+/** As `v.variant`, but by look-up: that one tries each kind in turn, and describing the misses costs most. */
 function oneKindOf<Kind extends v.GenericSchema & { entries: { type: { literal: string } } }>(kinds: Kind[]) {
   const byType = new Map<unknown, Kind>(kinds.map((each) => [each.entries.type.literal, each]))
   return Object.assign(
@@ -42,7 +42,7 @@ export const Message = oneKindOf([
   kind('hello', {
     fleet: v.nullable(Text),
     version: Text,
-    /** The oldest and the newest that the dialler speaks. */
+    /** The oldest and the newest protocol that the dialler speaks. */
     protocols: v.tuple([Count, Count]),
     boot: Nonce,
     roles: Roles,
@@ -58,7 +58,7 @@ export const Message = oneKindOf([
   }),
   kind('welcome', { link: Nonce, boot: Nonce, founding: Signed, records: v.array(Signed) }),
   kind('wait', { verdict: Verdict }),
-  /** Before a hello, from a host that is in no fleet; then what proves the listener's. */
+  /** A host in no fleet asks this before its hello, and `credentials` proves the listener's fleet. */
   kind('credentials-wanted', {}),
   kind('credentials', { founding: Signed, grants: v.pipe(v.array(Signed), v.maxLength(4096)) }),
   /** `duplicate`: the two have a link already. `stalled`: the sender gave up on a silent link. */
@@ -66,7 +66,7 @@ export const Message = oneKindOf([
   kind('heartbeat', {}),
 
   kind('records', { records: v.array(Signed) }),
-  /** To a minion: records to keep. From its relay, the digests of those in its hello that it lacks; then those. */
+  /** `revocations` are for a minion to keep. A relay asks with `records-wanted` for those in a hello that it lacks. */
   kind('revocations', { records: v.array(Signed) }),
   kind('records-wanted', { digests: v.array(Text) }),
   kind('records-held', { records: v.array(Signed) }),
@@ -77,9 +77,9 @@ export const Message = oneKindOf([
   kind('adverts', { adverts: v.array(Signed) }),
   kind('routed', {
     path: v.pipe(v.array(Key), v.minLength(2), v.maxLength(limits.routeMaxHops + 1)),
-    /** The minion that it came up from, as the first node of the path says. */
+    /** The minion that sent the payload up, as the first node of the path claims. */
     from: v.nullable(Key),
-    /** The minions that the last node hands it to. With none, it is for that node. */
+    /** The minions that the last node hands the payload to. With none, it is for that node itself. */
     to: v.array(Key),
     payload: Bytes,
   }),
@@ -124,7 +124,7 @@ export const Attachment = v.object({
 })
 export type Attachment = v.InferOutput<typeof Attachment>
 
-/** `doubtful`: the fault may have been the observer's own, so the minion is expected back. */
+/** How a minion's link ended. `doubtful`: the fault may have been the node's own, so the minion is expected back. */
 /** The link ended `agoMs` ago, and had then been silent for `unheardMs`. */
 const Departure = v.object({ key: Key, how: Text, agoMs: Count, doubtful: v.boolean(), unheardMs: v.optional(Count) })
 export type Departure = v.InferOutput<typeof Departure>
@@ -143,7 +143,7 @@ export const Payload = oneKindOf([
   kind('report', { signed: Signed }),
   kind('output', { signed: Signed }),
   kind('grains', { signed: Signed }),
-  /** With null, it only asks which serial the master has. */
+  /** With `signed` null, the minion only asks which serial the master has. */
   kind('mine', { signed: v.nullable(SignedMine) }),
   kind('jids-wanted', { runs: v.pipe(v.array(Jid), v.minLength(1), v.maxLength(limits.scheduledResultsAtOnce)) }),
   kind('scheduled', { signed: Signed }),
@@ -155,7 +155,7 @@ export const Payload = oneKindOf([
   kind('sealed-up', { box: Bytes }),
   kind('sealed-down', { master: Key, box: Bytes }),
 
-  /** The echo comes behind all that its sender had passed up. `shedding`: it has lately dropped some of that. */
+  /** An echo queues behind all that its sender had passed up. `shedding`: it has lately dropped some of that. */
   kind('echo-wanted', { askedMs: Milliseconds }),
   kind('echo', { askedMs: Milliseconds, shedding: v.boolean() }),
   kind('census', { id: Nonce }),
@@ -179,7 +179,7 @@ export const Payload = oneKindOf([
 export type Payload = v.InferOutput<typeof Payload>
 export type PayloadOf<T extends Payload['type']> = Extract<Payload, { type: T }>
 
-/** Otherwise each wrong item of a long list would be described, at some hundred times its size. */
+/** Without `abortEarly`, each wrong item of a long list would be described, at some hundred times its size. */
 const FIRST_FAULT = { abortEarly: true }
 
 /** Reads a frame, which is a list of messages. It passes over the types of a later release, and throws on all else. */

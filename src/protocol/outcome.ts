@@ -18,12 +18,11 @@ export function isFinal(outcome: Outcome): boolean {
   return outcome !== 'queued' && outcome !== 'sent' && outcome !== 'running' && outcome !== 'lost'
 }
 
-/** What Salt's scripts look for in the place of a return. */
+/** The text that Salt's scripts look for in the place of a return. */
 export function didNotReturn(outcome: Outcome, reason: string | null): string {
   return `Minion did not return. [${outcome}${reason ? `: ${reason}` : ''}]`
 }
 
-/** How many targets have each outcome. */
 export type Counts = Partial<Record<Outcome, number>>
 
 const PROBLEMS = ['failed', 'interrupted', 'refused', 'lost', 'offline'] as const

@@ -10,11 +10,11 @@ export const Grant = v.object({
   id: Name,
   site: Name,
   roles: Roles,
-  /** A later grant of a key has a higher one, and a revocation covers those up to its own. */
+  /** A later grant of the same key has a higher generation. A revocation covers those up to its own. */
   generation: Count,
   /** `number` ends the master's jids. A `scoped` master is a site master. */
   master: v.nullable(v.object({ number: v.pipe(Count, v.maxValue(999)), scoped: v.boolean() })),
-  /** The token that it was enrolled with. */
+  /** The token that the key was enrolled with. */
   token: v.nullable(Key),
   ephemeralMs: v.nullable(Count),
 })
@@ -30,7 +30,7 @@ export const Revocation = v.object({
   generation: Count,
   token: v.nullable(Key),
   rejected: v.boolean(),
-  /** Of a master: the digests of those of its records that stay valid. */
+  /** For a revoked master: the digests of the records that it signed and that stay valid. */
   keeps: v.array(Label),
 })
 export type Revocation = v.InferOutput<typeof Revocation>
@@ -58,7 +58,7 @@ export const Addresses = v.object({
   type: v.literal('addresses'),
   serial: Count,
   advertised: v.pipe(v.array(Address), v.maxLength(16)),
-  /** Where it listens, for want of anything advertised. */
+  /** Where the master listens, for use if it advertises nothing. */
   listening: v.nullable(Address),
 })
 export type Addresses = v.InferOutput<typeof Addresses>

@@ -5,9 +5,9 @@ import { Jid } from './names.ts'
 export const RetryLink = v.object({
   /** The job that the operator named. */
   of: Jid,
-  /** The job that began the family: it, its retries, and theirs. */
+  /** The original job. Together with its retries, and theirs, it makes a family. */
   first: Jid,
-  /** The family's retries that the issuer knew of when it chose the targets. Masters' clocks cannot give this order. */
+  /** The family's retries that the issuer knew of. Masters' clocks cannot give this order. */
   after: v.array(Jid),
   /** The operator asked for the hosts that other retries served too. */
   again: v.boolean(),

@@ -7,11 +7,11 @@ export const ReturnerView = v.object({
   name: v.string(),
   /** Where it writes, with no credentials. */
   address: v.string(),
-  /** The jobs, results and events that it has yet to write. */
+  /** How many jobs, results and events the returner has yet to write. */
   pending: v.number(),
-  /** How long the oldest of those has waited. */
+  /** How long the oldest pending item has waited. */
   lagMs: v.number(),
-  /** How many it never wrote, as they were deleted here first, or refused even in a reduced form. */
+  /** How many items were never written, as they were deleted here first, or refused even in a reduced form. */
   dropped: v.number(),
   /** Why its last write failed, until one succeeds. */
   error: v.nullable(v.string()),

@@ -1,5 +1,3 @@
-// What a target gave back.
-
 import { messageOf } from '../base/errors.ts'
 import { decodeValue } from '../value/codec.ts'
 import { str } from '../value/python-text.ts'
@@ -26,7 +24,7 @@ export function textOf(value: Value): string {
   return value instanceof Uint8Array ? Buffer.from(value).toString() : str(value)
 }
 
-/** The return, or the words that scripts look for in its place. */
+/** The return, or else the text that Salt's scripts look for in its place. */
 export function returnOrPlaceholder(target: TargetView): Value {
   return hasReturned(target) ? readValue(target.value) : didNotReturn(target.outcome, target.reason)
 }

@@ -2,7 +2,7 @@
 import * as v from 'valibot'
 import { Jid } from './names.ts'
 
-/** A digest of the remotes' commits, so masters that have fetched the same give it the same name. */
+/** A digest of the remotes' commits, so masters that have fetched the same commits agree on it. */
 export const RevisionId = v.pipe(v.string(), v.regex(/^[0-9a-f]{16}$/))
 
 const Commit = v.pipe(v.string(), v.regex(/^[0-9a-f]{40}$/))

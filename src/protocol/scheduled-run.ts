@@ -4,7 +4,7 @@ import { Report, ScheduledRun, Signed } from './statements.ts'
 
 export const HeldRun = v.object({
   run: ScheduledRun,
-  /** Null while it runs. */
+  /** Null until the run has ended. */
   report: v.nullable(Report),
   numbering: v.nullable(Signed),
 })

@@ -19,7 +19,7 @@ export function hasChanges(fields: Dict): boolean {
   return isDict(changes) && changes.size > 0
 }
 
-/** In the order that they ran. Null for any other return. */
+/** The states in the order that they ran. Null if the value is no state run's return. */
 export function readStateReturns(value: Value): StateReturn[] | null {
   if (!isDict(value) || value.size === 0) return null
   const states: StateReturn[] = []

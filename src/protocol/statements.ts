@@ -32,7 +32,7 @@ export const Claim = v.object({
 })
 export type Claim = v.InferOutput<typeof Claim>
 
-/** A master's or relay's links to others of those kinds. */
+/** A master's or relay's links to other masters and relays. */
 export const Advert = v.object({
   serial: Count,
   boot: Nonce,
@@ -42,7 +42,7 @@ export const Advert = v.object({
   silent: v.optional(v.array(v.tuple([Key, Count]))),
   /** The nodes that it found at its `--join` addresses. */
   parents: v.array(Key),
-  /** The payloads that it answers, of those that some releases pass over. */
+  /** The optional payload types that the node answers, which some releases ignore. */
   answers: v.optional(v.array(Text)),
 })
 export type Advert = v.InferOutput<typeof Advert>
@@ -63,9 +63,9 @@ export const Envelope = v.object({
   stream: v.boolean(),
   /** When it was signed, on the issuer's clock. */
   atMs: v.optional(Milliseconds),
-  /** For the targets whose key another run has lately taken over: the short name, and the one run that may start it. */
+  /** For targets whose key has lately changed tenant: the short name, and the one run that may start the job. */
   tenants: v.optional(v.array(v.tuple([Nonce, Nonce]))),
-  /** Of the git remotes, if the issuer has any. */
+  /** The revision of the git remotes, if the issuer has any. */
   revision: v.optional(RevisionId),
   retry: v.optional(RetryLink),
   /** If set, the job is to be stopped, for this reason. Only then may the signer be another master than the issuer. */
@@ -78,7 +78,7 @@ export const Envelope = v.object({
       wrapped: v.optional(Bytes),
     }),
   ),
-  /** Only a minion that predates sealing runs it. */
+  /** A probe tests for a minion that predates sealing: no other runs it. */
   probe: v.optional(v.boolean()),
 })
 export type Envelope = v.InferOutput<typeof Envelope>
@@ -116,7 +116,7 @@ export const Report = v.object({
   absenceMs: v.nullable(Count),
   /** A refusal with no tombstone behind it holds only for this boot of the issuer, whose deadline has passed. */
   onlyBoot: v.nullable(Nonce),
-  /** In a report that the job did not start, or did not end: the run that says so, since a copy of the host could. */
+  /** In a report that the job did not start or end: the run that says so, since a copy of the host could say it too. */
   run: v.optional(Nonce),
 })
 export type Report = v.InferOutput<typeof Report>

@@ -1,24 +1,24 @@
-// What tells a copy of a host from the host itself. docs/protocol.md has the rules.
+// The records that tell a copy or a rollback of a host from the host itself. docs/protocol.md has the rules.
 import * as v from 'valibot'
 import { limits } from '../base/limits.ts'
 import { Bytes, Count, Jid, Milliseconds } from './names.ts'
 
 const Id = v.pipe(v.string(), v.maxLength(32))
 
-/** How far a master had come. It signs this for others to keep, and so learns from them if it has gone back. */
+/** How far a master had come. It signs this for peers to keep, and learns from them if it was rolled back. */
 export const Milestone = v.object({
   /** Rises with each start of the master. */
   life: Count,
-  /** Of its feed. */
+  /** The last serial in the master's feed. */
   serial: Count,
-  /** On its wall clock, but past the time in every jid that it had issued. */
+  /** On the master's wall clock, but past the time in every jid that it had issued. */
   atMs: Count,
-  /** It was restored or rolled back, and has given up the jobs whose jids are older than this time. Else 0. */
+  /** After a restore or rollback, the master has given up the jobs whose jids are older than this. Otherwise 0. */
   voidMs: Count,
 })
 export type Milestone = v.InferOutput<typeof Milestone>
 
-/** The fields are in the open, so that a keeper need decode nothing more for each job. */
+/** A signed milestone. Its fields are not encoded, so that a peer need decode nothing more for each job. */
 export const Mark = v.object({
   ...Milestone.entries,
   signature: v.pipe(
@@ -28,10 +28,10 @@ export const Mark = v.object({
 })
 export type Mark = v.InferOutput<typeof Mark>
 
-/** A run is an agent from its start, or from when it found that its host had been stopped in time. */
+/** A run of an agent begins at its start, or when it finds that its host was suspended or came from a snapshot. */
 export const Lineage = v.object({
   run: Id,
-  /** The earlier runs that have ended, and of which all that they recorded is on this disk. The latest first. */
+  /** The earlier runs that have ended, and whose records are all on this disk. The latest first. */
   before: v.pipe(v.array(Id), v.maxLength(limits.lineageMaxRuns)),
 })
 export type Lineage = v.InferOutput<typeof Lineage>
@@ -40,13 +40,13 @@ export type Lineage = v.InferOutput<typeof Lineage>
 export const OwnLineage = v.object({ ...Lineage.entries, stopped: v.boolean() })
 export type OwnLineage = v.InferOutput<typeof OwnLineage>
 
-/** The most that a master's monotonic clock, and its wall clock, can have been ahead of the system's monotonic one. */
+/** The most that a master's monotonic clock, and its wall clock, can have been ahead of this host's monotonic one. */
 export const ClockOffset = v.object({
   boot: Id,
   atMs: Milliseconds,
   aheadMs: Milliseconds,
   wallAheadMs: Milliseconds,
-  /** The master's wall clock as it told it, and so the least that it was at `atMs`. */
+  /** The wall time that the master reported, and so the least that its clock showed at `atMs`. */
   wallMs: v.optional(Milliseconds),
 })
 export type ClockOffset = v.InferOutput<typeof ClockOffset>
@@ -57,18 +57,18 @@ export const Bid = v.object({
   boot: Id,
   copied: v.boolean(),
   mark: v.optional(Mark),
-  /** The least that the master's wall clock should show, going by its last answer, which that boot of it gave. */
+  /** The least that the master's wall clock should show, going by the last answer from that `boot` of it. */
   expected: v.optional(v.object({ boot: Id, wallMs: Milliseconds })),
 })
 export type Bid = v.InferOutput<typeof Bid>
 
-/** What a master keeps of the agent that has won. */
+/** The run whose bid has won, as a master stores it. */
 export const Tenant = v.object({
   ...Lineage.entries,
   boot: Id,
-  /** The jobs that were out to the key when it took over from a run that it cannot account for. */
+  /** The jobs that were open on the key when the tenant took over from a run that it cannot account for. */
   doubted: v.array(Jid),
-  /** It took over as a copy, or from another address, so the run before it may not have ended. */
+  /** The tenant took over as a copy, or from another address, so the run before it may not have ended. */
   isCopy: v.boolean(),
   address: v.nullable(v.string()),
 })
@@ -78,9 +78,9 @@ export type Tenant = v.InferOutput<typeof Tenant>
 export const Tenancy = v.object({
   /** The run that may start jobs. Null while that is not settled. */
   run: v.nullable(Id),
-  /** It starts none whose envelope was signed before this, on the master's clock. */
+  /** The tenant starts no job whose envelope was signed before this, on the master's clock. */
   sinceMs: Milliseconds,
-  /** Nor one whose jid is older than this time. */
+  /** The tenant starts no job whose jid is older than this time. */
   voidMs: Count,
   doubted: v.array(Jid),
   /** The address of another live agent with the key. */

@@ -1,4 +1,4 @@
-// Records that cannot be read. Each is kept outside the store, named until an operator removes it, and read around.
+// Handles unreadable records: each is moved out of the store, and warned of until an operator removes its file.
 import { createHash } from 'node:crypto'
 import { messageOf } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
@@ -11,7 +11,7 @@ export interface Quarantine {
   pathOf(name: string): string
   names(): Promise<string[]>
   has(name: string): boolean
-  /** Resolves once they would outlast a power cut. */
+  /** Resolves once the bytes would outlast a power cut. */
   keep(name: string, bytes: Uint8Array): Promise<void>
 }
 
@@ -19,26 +19,26 @@ export interface Finding {
   key: string
   bytes: Uint8Array
   cause: string
-  /** What takes its place, if anything does. */
+  /** What is stored in the damaged record's place, if anything. */
   replacement: Uint8Array | null
-  /** The agent cannot keep its promises without it. */
+  /** The agent cannot keep its promises without this record. */
   isVital: boolean
 }
 
 const VITAL = 'vital'
 const NAME_MAX_CHARS = 200
 
-/** A disk whose tables have somewhere to take what they cannot read. */
+/** Wraps a disk, and takes the records that its tables cannot read. */
 export class Damage implements Disk {
-  /** Each reads a table's newest records. */
+  /** One for each table: reads its newest records, to find damage early. */
   readonly probes: (() => Promise<unknown>)[] = []
   readonly #disk: Disk
   readonly #journal: Journal
   readonly #log: Log
   readonly #quarantine: Quarantine | undefined
-  /** By its name in the quarantine. One that is not `isKept` still lies in the store. */
+  /** Damaged records, by their names in the quarantine. One that is not `isKept` is still in the store. */
   readonly #found = new Map<string, { key: string; isKept: boolean }>()
-  /** The keys that are being set aside, until someone writes them anew. */
+  /** The keys that are being set aside. A new write to one takes it out, so that the new value is not replaced. */
   readonly #leaving = new Set<string>()
 
   constructor(disk: Disk, journal: Journal, log: Log, quarantine: Quarantine | undefined) {
@@ -79,7 +79,7 @@ export class Damage implements Disk {
     try {
       await this.#quarantine.keep(name, bytes)
       this.#found.set(name, { key, isKept: true })
-      // It may have been written anew since it was read.
+      // The record may have been rewritten since it was read.
       await this.#journal.commit([], false)
       const [now] = await this.#disk.getMany([key])
       if (now && Buffer.compare(now, bytes) === 0 && this.#leaving.has(key))
@@ -95,7 +95,7 @@ export class Damage implements Disk {
     if (this.#leaving.size > 0) this.#leaving.delete(key)
   }
 
-  /** Whether a record whose key starts so was found damaged. */
+  /** Whether a record whose key has this prefix was found damaged. */
   has(prefix: string): boolean {
     return this.#found.size > 0 && [...this.#found.values()].some(({ key }) => key.startsWith(prefix))
   }
@@ -125,7 +125,7 @@ export class Damage implements Disk {
   }
 }
 
-/** A file's name on any system. The digest tells two damaged values of one key apart. */
+/** A file name that is valid on any system. The digest tells two damaged values of one key apart. */
 function nameOf(key: string, bytes: Uint8Array, isVital: boolean): string {
   const escaped = key.replace(
     /[^\w.-]/g,

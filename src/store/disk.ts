@@ -6,7 +6,7 @@ export interface Write {
 
 export interface Scan {
   prefix: string
-  /** Starts past this whole key. */
+  /** Starts past this key, which includes the prefix. */
   after?: string
   reverse?: boolean
 }
@@ -18,6 +18,6 @@ export interface Disk {
   scan(range: Scan): AsyncIterable<[string, Uint8Array][]>
   /** All or nothing, one at a time. With `sync`, this write and every earlier one survive a power cut. */
   write(writes: Write[], sync: boolean): Promise<void>
-  /** Rewrites the files that hold these keys, so that what was deleted or replaced is in them no more. */
+  /** Rewrites the files that hold these keys, so that deleted and replaced values are gone from the disk. */
   compact?(prefix: string): Promise<void>
 }

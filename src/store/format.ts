@@ -6,7 +6,7 @@ import type { Disk } from './disk.ts'
 
 /** Raise it with a migration whenever a release stores something that the one before would misread. */
 export const FORMAT_VERSION = 1
-/** The key changes in one write with a migration's last. The file repeats it, since merely opening LevelDB rewrites files. */
+/** The key is authoritative. The file repeats it, since merely opening LevelDB rewrites files. */
 const FORMAT_KEY = 'meta/format'
 const FORMAT_FILE = 'FORMAT'
 
@@ -16,11 +16,11 @@ function demand(format: string, directory: string): void {
     Number(format) > FORMAT_VERSION
       ? `has format ${format}, and this release reads format ${FORMAT_VERSION}. Upgrade muster.`
       : `is damaged: its ${FORMAT_FILE} file or key names no format of muster's.`
-  // No restart cures either, and a service manager stops at this kind's exit status.
+  // A restart cures neither fault, and a service manager stops retrying at a usage error's exit status.
   throw new MusterError('usage', `the store in ${directory} ${fault}`)
 }
 
-/** Before the store is opened. False if there is no such file, or a power cut left it empty. */
+/** Call before opening the store. False if there is no FORMAT file, or a power cut left it empty. */
 export async function checkFormatFile(directory: string): Promise<boolean> {
   const format = (await readFile(path.join(directory, FORMAT_FILE), 'utf8').catch(() => '')).trim()
   if (format) demand(format, directory)
@@ -28,7 +28,7 @@ export async function checkFormatFile(directory: string): Promise<boolean> {
 }
 
 export async function writeFormatFile(directory: string): Promise<void> {
-  // The key is the guard, so a full disk need not stop the start.
+  // The format key guards the store too, so a full disk need not stop the start.
   await writeFile(path.join(directory, FORMAT_FILE), `${FORMAT_VERSION}\n`).catch(() => {})
 }
 

@@ -9,7 +9,7 @@ interface Waiting {
   writes: Write[]
   sync: boolean
   resolve(): void
-  /** Absent for a write that is tried until it succeeds. */
+  /** Absent for a write that is retried until it succeeds. */
   reject?(error: unknown): void
 }
 
@@ -40,12 +40,12 @@ export class Journal {
     return new Promise((resolve) => this.#add({ writes, sync: true, resolve }))
   }
 
-  /** For a deletion that may wait for the next sync, but that nothing would make again if it failed. */
+  /** For a write that may wait for the next sync, but must be retried, as nothing would make it again. */
   writeEventually(writes: Write[]): void {
     this.#add({ writes, sync: false, resolve() {} })
   }
 
-  /** For what can be lost without harm. */
+  /** For a write that can be lost without harm. */
   writeBestEffort(writes: Write[]): void {
     this.#add({ writes, sync: false, resolve() {}, reject() {} })
   }
@@ -57,7 +57,7 @@ export class Journal {
 
   async #drain(): Promise<void> {
     this.#writing = true
-    // Only a write that must hear of a failure is worth another try at once.
+    // After a failure, only a write whose caller must hear the result is tried at once. The rest wait for the timer.
     while (this.#waiting.some((waiting) => waiting.reject || !this.failure)) {
       const batch = this.#waiting
       this.#waiting = []

@@ -93,7 +93,7 @@ export class LevelDisk implements Disk {
   }
 
   async compact(prefix: string): Promise<void> {
-    // The type is also that of browsers, which lack it.
+    // `Level`'s type also covers browsers, which lack `compactRange`.
     if ('compactRange' in this.#db && typeof this.#db.compactRange === 'function')
       await this.#db.compactRange(prefix, `${prefix}\u{10ffff}`)
   }

@@ -5,7 +5,7 @@ import { Count, Key } from '../protocol/names.ts'
 export const ReturnerCursor = v.object({
   /** By master: how much of its feed has been written. */
   serials: v.array(v.tuple([Key, Count])),
-  /** Its place in the event log, if it takes events. */
+  /** The returner's place in the event log, if it takes events. */
   events: v.nullable(v.string()),
   dropped: Count,
 })

@@ -7,7 +7,7 @@ import type { Journal } from './journal.ts'
 import type { Table } from './table.ts'
 import { sortable, type Tables } from './tables.ts'
 
-/** How the body of a record that takes nothing away begins to be encoded. */
+/** Matches the encoding of a record that revokes nothing, and whose loss is therefore safe. */
 const GIVES_ONLY = /dtype(egrant|etoken|iaddresses)/
 
 interface Stored<R> {
@@ -40,7 +40,7 @@ export class RosterStore {
     return { records: [...stored.values()], deletions: [...stored.keys()].map((key) => unknownRecords.delete(key)) }
   }
 
-  /** In their order. `read` throws on a body that is damaged. Throws if a record that may have revoked a key is lost. */
+  /** The records in order. `read` must throw on a damaged body. Throws if a record that may revoke a key is lost. */
   async load<R>(read: (signed: Signed) => R): Promise<Stored<R>[]> {
     const { roster, rosterCopy } = this.#tables
     roster.repairWith((key) => rosterCopy.getIntact(key, read), {

@@ -1,14 +1,14 @@
-// Tells a store that the last agent left behind from a copy of one, as far as this host can know by itself.
+// Tells the store that the last agent left behind from a copy of it, as far as this host can know by itself.
 import { readdir, readFile, stat, statfs, writeFile } from 'node:fs/promises'
 import { uptime } from 'node:os'
 import path from 'node:path'
 
 const FILE = 'STAMP'
-/** Where the system has no id for its boot, the time of it stands in. Both readings of that are a little off. */
+/** Without a boot id, the time of the boot is used, rounded to this step since each reading is a little off. */
 const BOOT_TIME_STEP_MS = 10_000
-/** A file's two times are set together by a write, and apart by a copy that keeps the older one. */
+/** A write sets a file's mtime and ctime together. A copy that keeps the mtime sets them further apart than this. */
 const TIMES_APART_NS = 20_000_000n
-/** It rolls back in place, inodes and all. */
+/** The `statfs` type of ZFS, which rolls back in place, inodes and all. */
 const ZFS = 0x2fc12fc1
 
 /** LevelDB writes CURRENT anew at each opening, and no copy of a file can have its inode and its time of change. */
@@ -20,13 +20,13 @@ async function stampOf(store: string): Promise<{ system: string; file: string }>
   return { system: `${boot.trim()} ${dev}`, file: `${ino} ${ctimeNs}` }
 }
 
-/** LevelDB keeps one, but for a moment. It replays any later log that it finds, whatever is missing between the two. */
+/** LevelDB keeps one log, except briefly. It replays any later log that it finds, even across a gap. */
 async function logsSinceOpening(store: string, logs: string[]): Promise<number> {
   const manifest = Number((await readFile(path.join(store, 'CURRENT'), 'utf8')).replace('MANIFEST-', ''))
   return logs.filter((name) => Number.parseInt(name, 10) > manifest).length
 }
 
-/** Ask before the store is opened. */
+/** Call before the store is opened. */
 export async function provenanceOf(store: string): Promise<Provenance> {
   try {
     const [system, file] = (await readFile(path.join(store, FILE), 'utf8')).split('\n')
@@ -41,7 +41,7 @@ export async function provenanceOf(store: string): Promise<Provenance> {
   }
 }
 
-/** For a store that has just been opened. Without a stamp, the next agent only takes more care. */
+/** Call just after opening the store. A failure is harmless: the next agent only takes more care. */
 export async function stamp(store: string): Promise<void> {
   await stampOf(store)
     .then(({ system, file }) => writeFile(path.join(store, FILE), `${system}\n${file}\n`))

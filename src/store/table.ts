@@ -14,7 +14,7 @@ interface Range {
 
 interface Repair<T> {
   replacement(key: string): T | undefined | Promise<T | undefined>
-  /** For a record that has no stand-in: whether the agent may not go on without it. */
+  /** For a record that has no replacement: whether the agent may not go on without it. */
   isVital?(key: string, bytes: Uint8Array): boolean
 }
 
@@ -22,8 +22,8 @@ const PROBED_PAGES_MAX = 4
 const asItIs = <T>(record: T): T => record
 
 /**
- * The records of one kind, under one prefix. Writes are returned, so that a caller can commit several as one.
- * A record that cannot be read is set aside, and is then absent unless the table has a stand-in for it.
+ * The records of one kind, under one prefix. Writes are returned, so that a caller can commit several as one. A record
+ * that cannot be read is set aside, and is then absent unless `repairWith` gives a replacement.
  */
 export class Table<T> {
   readonly #disk: Disk
@@ -71,7 +71,7 @@ export class Table<T> {
     return records
   }
 
-  /** Undefined also for a damaged record, or one on which `check` throws. It sets nothing aside, so a stand-in may ask. */
+  /** As `get`, but undefined for a damaged record or if `check` throws. It sets nothing aside, so repairs use it. */
   async getIntact(key: string, check: (record: T) => unknown = asItIs): Promise<T | undefined> {
     const [value] = await this.#disk.getMany([this.#prefix + key])
     try {
@@ -87,7 +87,7 @@ export class Table<T> {
     return this.readPages(asItIs, range)
   }
 
-  /** For records that hold encoded parts: one is damaged, too, if `open` throws. No page is empty. */
+  /** As `pages`, for records with encoded parts. A record also counts as damaged if `open` throws. */
   async *readPages<R>(
     open: (record: T) => R,
     { under = '', after, reverse }: Range = {},
@@ -108,7 +108,7 @@ export class Table<T> {
     }
   }
 
-  /** As `sound`, for the nearest record before a key. */
+  /** As `getIntact`, for the nearest readable record before a key. */
   async intactBefore(key: string): Promise<T | undefined> {
     for await (const page of this.#disk.scan({ prefix: this.#prefix, after: this.#prefix + key, reverse: true })) {
       for (const [, value] of page) {
@@ -139,7 +139,7 @@ export class Table<T> {
     await this.#damage?.setAside({
       key: this.#prefix + key,
       bytes,
-      // A schema's own words would quote the record.
+      // The schema's own message would quote the record, which may hold secrets.
       cause: v.isValiError(error) ? 'it is not of the shape that its table holds' : messageOf(error),
       replacement: replacement === undefined ? null : encode(replacement),
       isVital: replacement === undefined && this.#repair?.isVital?.(key, bytes) === true,
@@ -151,7 +151,7 @@ export class Table<T> {
     let [count, pages] = [0, 0]
     for await (const page of this.pages({ reverse: true })) {
       count += page.length
-      // A page of large records is short.
+      // Pages are bounded too, since a page of large records holds only a few.
       if (count >= limits.probedRecordsMax || ++pages >= PROBED_PAGES_MAX) return
     }
   }

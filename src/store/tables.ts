@@ -18,7 +18,7 @@ import { EventTables } from './event-tables.ts'
 import { ReturnerCursor } from './returner-cursor.ts'
 import { Table } from './table.ts'
 
-// These hold encoded parts, and are damaged if one of those is.
+// These schemas also check a record's encoded parts, so that damage inside one is found.
 const WholeRow = v.pipe(
   Row,
   v.check(({ report }) => holds(Report, report)),
@@ -36,7 +36,7 @@ export class Tables {
   readonly damage: Damage | undefined
   /** By `sortable(order)`. The first is the founding record. */
   readonly roster: Table<Signed>
-  /** The same again, for when one of the two is damaged */
+  /** A second copy of `roster`, for when one of the two is damaged */
   readonly rosterCopy: Table<Signed>
   /** By `sortable(order)`: the roster's records of kinds that this release does not know */
   readonly unknownRecords: Table<Signed>
@@ -53,7 +53,7 @@ export class Tables {
   readonly recent: Table<RecentJob>
   /** By a job's jid: the last retry of it, or of its retries, that started here */
   readonly retried: Table<string>
-  /** Under `grains`: what it last told the masters */
+  /** Under `grains`: the serial and digest of the grains last sent to the masters */
   readonly told: Table<{ serial: number; digest: string }>
   /** Under `mine`, `schedule` and `pillar-schedule`: this host's own, encoded */
   readonly own: Table<Uint8Array>
@@ -86,8 +86,8 @@ export class Tables {
   /** By jid: who cancelled another master's job here, until that master confirms */
   readonly cancels: Table<string>
   /**
-   * Under `jid`: the time in the last jid that it issued. Under `restored`: when it came from a backup or was
-   * rolled back, under `void` the time before which its jids are given up, and under `unsettled` a 1 until they are.
+   * Under `jid`: the time in the last jid issued. Under `restored`: when this master was restored or rolled back. Under
+   * `void`: the time before which its jobs are given up. Under `unsettled`: 1 until that is done.
    */
   readonly counters: Table<number>
   /** By key */
@@ -163,7 +163,7 @@ export class Tables {
   }
 }
 
-/** Whether the statement inside can be read. It throws if that is not even CBOR. */
+/** Whether the signed statement fits the schema. Throws if it is not even CBOR. */
 function holds(schema: v.GenericSchema, signed: Signed | null): boolean {
   return signed === null || v.is(schema, decode(signed.body))
 }

@@ -9,13 +9,13 @@ import type { KeyView } from './views.ts'
 export interface AskingMinion {
   grant: Grant
   depth: number
-  /** The way that its request came. */
+  /** The nodes that the request passed. */
   path: Key[]
   /** False only for a minion that predates sealing. */
   sealed: boolean
 }
 
-/** What a master asks while it serves someone. A check that fails throws `Denied`. */
+/** What the caller of a request may do. A check that fails throws `Denied`. */
 export interface Permissions {
   /** False for the agent's own user, who may do anything. */
   readonly isLimited: boolean
@@ -26,7 +26,7 @@ export interface Permissions {
   requireAny(): void
   /** Throws unless some rule allows the call: for a minion's function, on some host at least. */
   require(kind: 'minion' | 'runner' | 'wheel', call: Call): void
-  /** Says the same of a job that is hidden as of one that does not exist. */
+  /** Throws the same for a job that is hidden from the user as for one that does not exist. */
   requireJob(jid: string): Promise<void>
   /** Throws unless each call may run on each of these hosts, which are the very ones that the job will get. */
   admit(calls: Call[], ids: string[]): void
@@ -34,7 +34,7 @@ export interface Permissions {
   admitKeys(keys: KeyView[]): void
   /** Throws for a target that the user may not give. */
   admitTarget(target: Target): void
-  /** Those of the hosts on which the user may run something, and whose grains and pillar a target may so read. */
+  /** Filters `ids` to the hosts on which the user may run something. A target may read only their grains and pillar. */
   within(ids: string[]): string[]
   /** Throws unless the user may call this runner or wheel function. */
   admitCall(client: 'runner' | 'wheel', call: Call): void
@@ -44,16 +44,16 @@ export interface Permissions {
   namesRunner(fun: string): boolean
   /** Whether the user may make the call on this host, or with null on every host. */
   mayRun(call: Call, id: string | null): boolean
-  /** Those of the hosts that may be named. */
+  /** Filters `ids` to the hosts that the user may be shown. */
   visible(ids: string[]): string[]
   seesJob(jid: string): Promise<boolean>
-  /** Of a runner or a wheel function that `user` called. `fun` is such as `runner.manage.up`. */
+  /** Whether a runner or wheel call by `user` may be shown. `fun` is such as `runner.manage.up`. */
   seesCall(user: string, fun: string): boolean
 }
 
 /** The user is known, and their rules do not allow this. */
 export class Denied extends MusterError {
-  /** Whether it is in the audit trail. */
+  /** Whether this refusal is in the audit trail already. */
   isRecorded = false
 
   constructor(message: string) {
@@ -89,7 +89,7 @@ export interface LimitedUser {
   minion: null
 }
 
-/** Who makes a request. The `owner` can open the agent's control socket. A minion is held to its request's rule alone. */
+/** Who makes a request. The `owner` can open the control socket. Only the request's own rule limits a minion. */
 export type Caller =
   | { kind: 'owner'; permissions: Permissions; minion: null }
   | LimitedUser

@@ -9,7 +9,7 @@ import { FileQuery } from './file-query.ts'
 import { DepthField, isTagged, tagged, UserField } from './rpc.ts'
 import { JobView, TargetView } from './views.ts'
 
-/** Whoever gives the same one to `job-watch` is the job's caller, and so gets what `pillar.get` returns unmasked. */
+/** Whoever gives the same key to `job-watch` counts as the job's caller, and sees `pillar.get` unmasked. */
 export const AnswerKey = v.optional(v.pipe(v.string(), v.maxLength(128)))
 
 export const ExecRequest = tagged('exec', {
@@ -18,9 +18,9 @@ export const ExecRequest = tagged('exec', {
   depth: DepthField,
   detach: v.boolean(),
   stream: v.boolean(),
-  /** A function asks, and needs the returns unmasked. */
+  /** Set when a function is the caller, and needs the returns unmasked. */
   whole: v.optional(v.boolean()),
-  /** The `digest` of the hosts that the operator agreed to. If the job would go to any others, or to fewer, nothing runs. */
+  /** The `hostsDigest` of the hosts that the operator agreed to. If the job's hosts differ, nothing runs. */
   shownHosts: v.optional(v.string()),
   answerKey: AnswerKey,
 })
@@ -59,7 +59,7 @@ export const OutputReply = tagged('output', { id: v.string(), text: v.string() }
 
 export const ValueReply = tagged('value', { value: Bytes, retcode: v.number(), secrets: v.optional(Texts) })
 
-/** A piece of a `value` that is too large for one frame. The last has all the rest of that reply. */
+/** A piece of a `value` reply that is too large for one frame. The last has the reply's other fields in `whole`. */
 const PartReply = tagged('part', { bytes: Bytes, whole: v.nullable(ValueReply) })
 
 export const JOB_REPLIES = [
@@ -96,7 +96,7 @@ export const PillarReply = tagged('pillar', {
   ...SealedPart.entries,
   /** The master's settings for states. */
   options: v.optional(SealedPart),
-  /** The secrets in it that no key names, and the master's `secret_keys`. */
+  /** The pillar's secrets that are not recognised by their keys, and the master's `secret_keys`. */
   secrets: v.optional(SealedPart),
   /** The top-level keys that a pillar stack looked up. */
   stackKeys: v.optional(SealedPart),
@@ -107,7 +107,7 @@ const FLEET_REPLIES = [...JOB_REPLIES, ...FILE_REPLIES, PillarReply, ValueReply,
 export type FleetReply = v.InferOutput<(typeof FLEET_REPLIES)[number]>
 export type FleetReplyOf<Type extends FleetReply['type']> = Extract<FleetReply, { type: Type }>
 
-/** A reply of any other kind passes unread: it is a feature's, whose asker checks it, or a later release's. */
+/** A reply of an unlisted type passes unchecked: it is a feature's, whose caller checks it, or a later release's. */
 export function isReply(item: unknown): item is FleetReply {
   const schema = isTagged(item) ? FLEET_REPLIES.find(({ entries }) => entries.type.literal === item.type) : undefined
   return schema ? v.is(schema, item) : isTagged(item)

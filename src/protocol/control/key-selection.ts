@@ -63,7 +63,7 @@ export function selectKeys(
     }
   }
   leave(rivals([...chosen], action).filter(({ fingerprint }) => !named.has(fingerprint)))
-  // To name each of two rivals chooses neither.
+  // Naming two keys of one id by their fingerprints accepts neither.
   if (action === 'accept') leave(rivals([...chosen], action))
   const left = [...reasons].filter(([key]) => !chosen.has(key))
   return { chosen: [...chosen], passedOver: left.map(([key, why]) => `left the ${key.state} key of ${key.id}: ${why}`) }
@@ -87,7 +87,7 @@ function reasonToPassOver(
   return role ? `it is a ${role}, so name it in full` : null
 }
 
-/** Only one key can be accepted for an id, and where a partition left two accepted, one of them is to stay. */
+/** The keys that share an id. Only one can be accepted, and if a partition left two accepted, one must stay. */
 function rivals(keys: KeyView[], action: KeyAction): KeyView[] {
   const contenders = keys.filter(({ state }) => action === 'accept' || state === 'accepted')
   const counts = new Map<string, number>()

@@ -11,7 +11,7 @@ function isOf<Type extends FleetReply['type']>(reply: Tagged, type: Type): reply
   return reply.type === type
 }
 
-/** The replies about a job, with each large return in the place of the words that stand for it. */
+/** The replies about a job, with each large return fetched and put in the place of its placeholder. */
 export async function* withLargeReturns<Reply extends Tagged>(
   ask: AskFiles,
   replies: AsyncIterable<Reply>,
@@ -26,7 +26,7 @@ export async function* withLargeReturns<Reply extends Tagged>(
       yield reply
       continue
     }
-    // A target may be sent again, and its words must not then replace its return.
+    // A target may be sent again, and its placeholder must not then replace the fetched return.
     const targets = reply.targets.filter(({ id }) => !fetched.has(id))
     let from = 0
     for (const [at, target] of targets.entries()) {
@@ -40,7 +40,7 @@ export async function* withLargeReturns<Reply extends Tagged>(
   }
 }
 
-/** Gives a target with its large return. A caller that holds them all at once names how many bytes it can take. */
+/** Makes a function that fetches a target's large return. `maxBytes` bounds the total that it fetches. */
 export function fetcher(ask: AskFiles, maxBytes = Number.POSITIVE_INFINITY) {
   let bytes = 0
   return async (jid: string, target: TargetView): Promise<TargetView> => {
@@ -52,7 +52,7 @@ export function fetcher(ask: AskFiles, maxBytes = Number.POSITIVE_INFINITY) {
   }
 }
 
-/** A return that cannot be had must not pass for a success. */
+/** A return that cannot be fetched must not pass for a success. */
 function unshown(target: TargetView, cause: string): TargetView {
   const reason = `the job ended ${target.outcome}, but its large return cannot be shown: ${cause}`
   return { ...target, outcome: 'failed', reason }
@@ -77,7 +77,6 @@ async function fetchWhole(ask: AskFiles, jid: string, target: TargetView, size: 
 /** Fits a frame of the control socket and of a link alike. */
 const PART_BYTES = 2 * 1024 * 1024
 
-/** The replies, with each value that is past `maxBytes` in parts. */
 export async function* inParts(replies: AsyncIterable<FleetReply>, maxBytes: number): AsyncIterable<FleetReply> {
   for await (const reply of replies) {
     if (reply.type !== 'value' || reply.value.length <= maxBytes) yield reply

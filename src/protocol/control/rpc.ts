@@ -41,7 +41,7 @@ export const UserField = v.pipe(v.string(), v.maxLength(300))
 /** How many reactions and jobs lie between an operator and the request. */
 export const DepthField = v.optional(Count)
 
-/** On the socket, the replies are followed by one of these. Without it, the agent went away. */
+/** On the socket, an `Ending` follows the replies. If none comes, the agent went away. */
 export type Ending = { type: 'end' } | { type: 'error'; kind: ErrorKind; message: string }
 
 /**
@@ -50,7 +50,7 @@ export type Ending = { type: 'end' } | { type: 'error'; kind: ErrorKind; message
  */
 export type Transport = <Reply extends Tagged>(request: Tagged, signal: AbortSignal) => AsyncIterable<Reply>
 
-/** Those of a master's replies that are of this kind. Throws for one that does not fit its schema. */
+/** Asks a master, and yields only its replies of this kind. Throws for one that does not fit the schema. */
 export async function* askFor<Reply extends Tagged>(
   via: { askMaster(request: Tagged): AsyncIterable<Tagged> },
   request: Tagged,

@@ -21,25 +21,24 @@ export const JobView = v.object({
   submittedAtMs: v.number(),
   targetCount: v.number(),
   rollout: v.nullable(Rollout),
-  /** Its deadlines and returners, as in a `Submission`. Only a master gives them, and only for `job-show`. */
+  /** The job's deadlines and returners. Only a master gives them, and only for `job-show`. */
   terms: v.optional(v.pick(Submission, ['timeoutMs', 'deliverWithinMs', 'returners'])),
-  /** What it reads of the git remotes. */
+  /** The revision of the git remotes that the job reads. */
   git: v.optional(Revision),
   /** The jid of the job that this one retries. */
   retryOf: v.optional(v.string()),
   /** The jids of the jobs that retry this one, oldest first. Left out while there are none. */
   retries: v.optional(v.array(v.string())),
-  /** It reaches past the site of the site master that answers, which cannot pause or resume it. Only for `job-show`. */
+  /** The job has targets outside the answering site master's site, so it cannot pause it. Only for `job-show`. */
   beyondSite: v.optional(v.literal(true)),
-  /** How often it has been paused, resumed or cancelled. Left out until then. */
+  /** How often the job has been paused, resumed or cancelled. Left out until then. */
   steers: v.optional(v.number()),
   state: v.picklist(['active', 'paused', 'cancelling', 'done']),
-  /** How many targets have each outcome. */
   counts: OutcomeCounts,
 })
 export type JobView = v.InferOutput<typeof JobView>
 
-/** A target may be sent many times as it moves on. The last one counts. */
+/** One target of a job. It may be sent many times as it progresses, and the last view counts. */
 export const TargetView = v.object({
   id: v.string(),
   /** Null for an id that the fleet does not know. */
@@ -47,7 +46,7 @@ export const TargetView = v.object({
   outcome: OutcomeName,
   /** Targets with one cause, such as a relay that is cut off, have the very same reason. */
   reason: v.nullable(v.string()),
-  /** Waits under `--deliver-within` for its minion to come back, so that no one awaits it. */
+  /** The job waits under `--deliver-within` for this minion to come back, so clients do not wait for it. */
   held: v.boolean(),
   retcode: v.nullable(v.number()),
   /** The encoded return, or the output so far of a job that was stopped. */
@@ -70,7 +69,7 @@ export const KeyView = v.object({
   fingerprint: v.string(),
   roles: v.array(Role),
   site: v.string(),
-  /** The key of the master that answers. */
+  /** Whether this is the key of the master that answers. */
   local: v.boolean(),
 })
 export type KeyView = v.InferOutput<typeof KeyView>

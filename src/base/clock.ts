@@ -1,9 +1,9 @@
 export interface Clock {
   /** Monotonic milliseconds. Every deadline counts on these. */
   now(): number
-  /** Milliseconds since 1970. It may step, so it only labels things. */
+  /** Milliseconds since 1970. This clock may step, so no deadline counts on it. */
   wall(): number
-  /** Returns a function that calls it off. A delay of 0 runs once the input at hand has been read. */
+  /** Returns a function that cancels the timer. A delay of 0 runs once the input at hand has been read. */
   after(delayMs: number, action: () => void): () => void
 }
 

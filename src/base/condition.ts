@@ -13,7 +13,7 @@ export class Condition {
     for (const wake of [...this.#waiters]) wake()
   }
 
-  /** Resolves at the next ring, after `maxMs`, or when the signal fires. */
+  /** Resolves at the next `notify`, after `maxMs`, or when the signal fires. */
   wait(maxMs: number = Number.POSITIVE_INFINITY, signal?: AbortSignal): Promise<void> {
     return new Promise((resolve) => {
       const wake = (): void => {

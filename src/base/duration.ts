@@ -31,7 +31,7 @@ export function formatDuration(ms: number): string {
   return `${Math.round(size / 86_400_000)}d`
 }
 
-/** A moment for a reason that is stored: how long ago it was then, and a time that stays true. */
+/** Formats a past moment for a stored reason: how long ago it was, and the time of day, which stays true. */
 export function formatAgo(agoMs: number, wallNowMs: number): string {
   return `${formatDuration(agoMs)} ago (${formatTime(wallNowMs - agoMs, wallNowMs)})`
 }

@@ -1,4 +1,4 @@
-/** `usage` is the caller's mistake; `unavailable` means that the work could not be started; `failed`, that it went wrong. */
+/** `usage`: the caller's mistake. `unavailable`: the work could not be started. `failed`: it went wrong. */
 export type ErrorKind = 'usage' | 'unavailable' | 'failed'
 
 /** An error for an operator to read: what happened, to what, and what to do next. It is shown without a stack. */
@@ -21,7 +21,7 @@ export function codeOf(error: unknown): string | undefined {
   return error instanceof Error && 'code' in error && typeof error.code === 'string' ? error.code : undefined
 }
 
-/** For `catch`: a path that is not there is null. One that cannot be read stays an error. */
+/** For `catch`: turns the error for a missing path into null, and rethrows any other. */
 export function nullIfMissing(error: unknown): null {
   if (codeOf(error) === 'ENOENT' || codeOf(error) === 'ENOTDIR') return null
   throw error

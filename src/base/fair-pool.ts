@@ -1,18 +1,18 @@
 /**
- * What holds places in a bounded pool, by where it came from. The source that holds most gives way first, so a flood
- * pushes out only its own.
+ * The items in a bounded pool, grouped by where they came from. The source that holds most is evicted from first, so a
+ * flood pushes out only its own items.
  */
 export class FairPool<T> {
   readonly #sourceOf = new Map<T, string>()
   readonly #bySource = new Map<string, Set<T>>()
-  /** At each index, the sources that hold one more than that. The last is never empty. */
+  /** At index i, the sources that hold i + 1 items. The last set is never empty. */
   readonly #byCount: Set<string>[] = []
 
   get size(): number {
     return this.#sourceOf.size
   }
 
-  /** One that is here already becomes the newest of its source. */
+  /** An item that is here already becomes the newest of its source. */
   add(item: T, source: string): void {
     this.delete(item)
     const items = (this.#bySource.get(source) ?? new Set()).add(item)
@@ -31,7 +31,7 @@ export class FairPool<T> {
     this.#recount(source, items.size + 1, items.size)
   }
 
-  /** The oldest of the source that holds most. */
+  /** The oldest item of the source that holds most. */
   firstToGo(): T | undefined {
     const [source] = this.#byCount.at(-1) ?? []
     const [item] = (source !== undefined && this.#bySource.get(source)) || []
@@ -45,7 +45,7 @@ export class FairPool<T> {
   }
 }
 
-/** Of an IP address, with or without a port. One IPv6 host can use a whole /64, which therefore counts as one source. */
+/** The source of an IP address, with or without a port. One IPv6 host can use a whole /64, so that counts as one. */
 export function sourceOf(address: string): string {
   const ipv4 = /(?:\d+\.){3}\d+/.exec(address)
   if (ipv4) return ipv4[0]

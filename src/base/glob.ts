@@ -18,7 +18,7 @@ export function globToRegExp(pattern: string): RegExp {
   }
   const first = pieces.shift()
   const last = pieces.length > 0 ? `.*${pieces.pop()}` : ''
-  // The earliest place for a piece between two stars is as good as any. A lookahead never gives it up to try others.
+  // A piece between two stars may take its earliest match. The lookahead keeps the engine from backtracking into it.
   const middle = pieces.map((piece, index) => `(?=(.*?${piece}))\\${index + 1}`).join('')
   return new RegExp(`^${first}${middle}${last}$`, 'su')
 }

@@ -1,6 +1,6 @@
 import { byCodeUnit } from './order.ts'
 
-/** A shorter run is as easy to read in full, and can still be searched for. */
+/** Fewer consecutive ids than this are as easy to read in full, and can then be searched for. */
 const FOLD_FROM = 5
 
 interface Run {

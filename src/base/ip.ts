@@ -1,4 +1,4 @@
-// IP addresses and networks as numbers. It needs no socket, so targeting and templates can both use it.
+// IP addresses and networks as numbers, for targeting and templates.
 import { isIP } from 'node:net'
 import ipaddr from 'ipaddr.js'
 

@@ -26,13 +26,13 @@ export const limits = {
   retentionMs: 7 * DAY,
   retentionMaxBytes: 2048 * MiB,
   damageNamedMax: 50,
-  /** Of each table, read soon after a master's start to find damage. Raising it makes that start dearer. */
+  /** Records of each table that a master reads at its start, to find damage. Raising it slows that start. */
   probedRecordsMax: 500,
 
   // Targets, YAML and templates
   /** A regular expression runs on the agent's one thread, so this is the longest stall that one can cause. */
   regexMaxMs: 1 * SECOND,
-  /** How long one that was stopped is not tried again. Lowering it lets a peer stall the agent more often. */
+  /** How long an expression that timed out is not tried again. Lowering it lets a peer stall the agent more often. */
   regexRestMs: MINUTE,
   targetMaxDepth: 100,
   targetMaxChars: 4 * MiB,
@@ -69,7 +69,7 @@ export const limits = {
   ownRestartDelayMs: 2 * SECOND,
   packageLockWaitMs: 5 * MINUTE,
   packageLockRetryMs: 2 * SECOND,
-  /** For a source on the web. */
+  /** These three are for downloads from the web. */
   webConnectMaxMs: 10 * SECOND,
   webSilenceMaxMs: 5 * MINUTE,
   webRedirectsMax: 20,
@@ -81,7 +81,7 @@ export const limits = {
   plugInLoadMaxMs: 10 * SECOND,
 
   // Files and large results
-  /** Each of: the files that a host has fetched, and the sources of `muster cp`. The least recently used go first. */
+  /** Bounds both a host's fetched files and the sources of `muster cp`. The least recently used go first. */
   fileCacheMaxBytes: 4096 * MiB,
   fileCacheMaxAgeMs: 7 * DAY,
   /** Of the files that a relay has carried in plain text, for minions that predate sealing. */
@@ -125,7 +125,7 @@ export const limits = {
   retriesPerJobMax: 100,
   /** Lowering it resends to minions that are only slow; raising it delays a job that gossip lost. */
   resendMs: SECOND,
-  /** What the default start deadline gains for each target past the free ones that is sent a job at once, and at most. */
+  /** The default start deadline gains `fanOutPerTargetMs` for each target past the free ones, up to `fanOutMaxMs`. */
   fanOutFreeTargets: 100,
   fanOutPerTargetMs: 4,
   fanOutMaxMs: 85 * SECOND,
@@ -178,18 +178,18 @@ export const limits = {
   linkBacklogShedBytes: 16 * MiB,
   linkBacklogMaxBytes: 64 * MiB,
   gossipMaxBytes: MiB,
-  /** Of one master or relay. A minion has one. */
+  /** Topics that one master or relay may subscribe to. A minion has one. */
   gossipTopicsMax: 5000,
-  /** From one peer in half a minute, which is how long gossipsub remembers each. */
+  /** Forged messages from one peer in half a minute, which is how long gossipsub remembers each. */
   gossipRefusalsMax: 1000,
   linksMax: 12_000,
   /** Connections that have not said hello. Each takes 14 to 30 KiB, and no time until it is ended and comes again. */
   strangersMax: 16_384,
-  /** Those of them that have finished Noise, and so take several times the memory. */
+  /** Connections that have finished Noise but not said hello. Each takes several times the memory of a silent one. */
   keyedStrangersMax: 4096,
   stallsEndedPerSecond: 100,
   strangerMaxBytes: 80 * KiB,
-  /** Raising it admits a crowd sooner, and takes more time from those who are in. */
+  /** Raising it admits a crowd sooner, and takes more time from the links that are up. */
   handshakesPerRound: 8,
   handshakePauseMs: 5,
   routeMaxHops: 16,
@@ -214,7 +214,7 @@ export const limits = {
   pillarCompileMaxMs: MINUTE,
   /** For all the pillars that one target reads. */
   pillarTargetMaxMs: 2 * MINUTE,
-  /** The files of one tree that those pillars share in memory. */
+  /** How many files of one tree the pillars of one target share in memory. */
   pillarTextsMax: 1000,
   /** How often one pillar is compiled to find the changed grains that choose it. */
   grainTrialsMax: 64,
@@ -227,7 +227,7 @@ export const limits = {
   /** Lowering it costs more runs of gpg, and takes a key that was removed out of use sooner. */
   secretRememberedMs: MINUTE,
   secretsRememberedMax: 10_000,
-  /** Masking a shorter one wherever it stands would shred ordinary text. */
+  /** Masking a shorter secret wherever it stands would shred ordinary text. */
   secretMinChars: 4,
   secretLineMinChars: 6,
   secretDigestsMax: 50_000,
@@ -256,12 +256,12 @@ export const limits = {
   auditMaxBytes: 512 * MiB,
   auditSearchMaxRecords: 100_000,
   logBacklogMaxBytes: MiB,
-  /** Lowering it writes sooner, and more often in the middle of a job. */
+  /** The lull that a returner waits for. Lowering it writes sooner, and more often in the middle of a job. */
   returnerQuietMs: 500,
   returnerGatherMaxMs: 5 * SECOND,
   returnerBatchMaxItems: 1000,
   returnerBatchMaxBytes: 4 * MiB,
-  /** Each is one write to the master's store, and takes some hundred bytes of memory. */
+  /** Writes to the master's store that a returner is behind by. Each takes some hundred bytes of memory. */
   returnerBacklogMaxWrites: 200_000,
   returnerTimeoutMs: 30 * SECOND,
   returnerRetryMaxMs: 5 * SECOND,
@@ -288,7 +288,7 @@ export const limits = {
 
   // The API and logins
   apiBodyMaxBytes: MiB,
-  /** Anyone can send one, and a MiB of YAML holds the master up for a second. */
+  /** Anyone can send such a body, and a MiB of YAML holds the master up for a second. */
   apiAnonymousBodyMaxBytes: 64 * KiB,
   apiCallsMax: 100,
   /** Of `runner_async` and `wheel_async`, running at once. */
@@ -332,12 +332,12 @@ export const limits = {
   reactorRenderMaxMs: MINUTE,
 
   // The mine and schedules
-  /** Of one minion. Every master holds every minion's in memory. */
+  /** The size of one minion's mine. Every master holds every minion's in memory. */
   mineMaxBytes: 256 * KiB,
   /** For each site: the names and `allow_tgt` of which a master remembers whether the site may read them. */
   mineVerdictsMax: 10_000,
   scheduleMaxJobs: 1000,
-  /** Of one scheduled job, and then of all, that no master has taken. */
+  /** Results that no master has taken: how many of one scheduled job, and how many bytes of all. */
   scheduledResultsMax: 10_000,
   scheduledResultsMaxBytes: 128 * MiB,
   /** Raising it empties a backlog sooner over a long link, and makes a fleet's return heavier on its master. */

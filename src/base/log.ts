@@ -21,7 +21,7 @@ export interface LogFileSettings {
 export interface LogstashSettings extends Address {
   protocol: 'udp' | 'tcp'
   level: LogLevel
-  /** Of Logstash's event schema. */
+  /** The version of Logstash's event schema. */
   version: 0 | 1
   type: string
 }

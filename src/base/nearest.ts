@@ -6,7 +6,7 @@ export function nearest(word: string, choices: readonly string[], maxEdits = 2):
   return choice !== undefined && distance(word, choice) <= maxEdits ? choice : undefined
 }
 
-/** A sentence that names the nearest choice, with a space before it, or nothing. A short word is near too many. */
+/** " Did you mean X?", or nothing. A word of three letters or fewer is near too many choices to suggest one. */
 export function didYouMean(word: string, choices: readonly string[]): string {
   const choice = word.length > 3 && nearest(word, choices)
   return choice ? ` Did you mean ${choice}?` : ''

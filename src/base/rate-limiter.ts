@@ -1,11 +1,11 @@
-/** A rate with a burst, for each of many names. It needs no timer, and a name that has rested takes no memory. */
+/** A rate with a burst, for each of many names. It needs no timer, and an idle name takes no memory. */
 export class RateLimiter {
   readonly #burstMs: number
   /** By name: when all that it has spent will have been earned. */
   readonly #paidAtMs = new Map<string, number>()
   #sweptAtMs = 0
 
-  /** A name that has rested may spend `burstMs` at once. */
+  /** An idle name may spend `burstMs` at once. */
   constructor(burstMs: number) {
     this.#burstMs = burstMs
   }

@@ -8,7 +8,7 @@ export class Semaphore {
     this.#slots = new Slots(count)
   }
 
-  /** Resolves to what gives the slot back. */
+  /** Resolves to a function that releases the slot. */
   take(signal: AbortSignal): Promise<() => void> {
     return new Promise((resolve, reject) => {
       signal.throwIfAborted()

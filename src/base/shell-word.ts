@@ -3,7 +3,7 @@ import { quote } from 'shlex'
 /** One word as a POSIX shell reads it, quoted only if it must be. */
 export const shellWord = quoter("'\\''")
 
-/** The same to a shell, and byte for byte what Python's `shlex.quote` gives. */
+/** Quotes as `shellWord` does, but byte for byte as Python's `shlex.quote`. */
 export const pythonShellWord = quoter(`'"'"'`)
 
 /** Double quotes read better around a word that has single ones, wherever a shell would read them the same. */

@@ -7,7 +7,7 @@ import { isSiteTopic, topicOf } from './topics.ts'
 
 /** How long gossipsub remembers a message's id, even a forgery's. */
 export const SEEN_MS = 30_000
-/** A peer opens one, and another if that timed out. Each makes gossipsub queue an attempt at a stream back. */
+/** A peer opens one stream, and another if that timed out. Each makes gossipsub queue an attempt at a stream back. */
 const STREAMS_MAX = 2
 
 interface Admitted {
@@ -46,7 +46,7 @@ export class GuardedGossipSub extends GossipSub {
     return peer?.connection === connection && peer.streams++ < STREAMS_MAX
   }
 
-  /** Its message was not genuine. */
+  /** Counts a message from this peer that was not genuine. */
   refusedFrom(from: PeerId): void {
     const peer = this.admitted.get(from.toString())
     if (peer) peer.refusals++
@@ -58,7 +58,7 @@ export class GuardedGossipSub extends GossipSub {
     if (!peer) return
     const taken = subscriptions.filter((subscription) => this.#takes(peer, subscription))
     await super.handleReceivedRpc(from, {
-      // One may have been taken back further on in the same frame.
+      // A subscription may have been withdrawn further on in the same frame.
       subscriptions: taken.filter(({ topic = '' }) => peer.topics.has(topic)),
       messages: mayPublish(peer) ? messages.filter(({ topic }) => this.topicValidators.has(topic)) : [],
     })
@@ -69,7 +69,7 @@ export class GuardedGossipSub extends GossipSub {
     if (messages.length > 0) this['mcache'].shift()
   }
 
-  /** Only new subscriptions go on to the library, which would keep a topic even to be told that a peer has left it. */
+  /** Only new subscriptions go on to the library, which would keep a topic even when told that a peer has left it. */
   #takes(peer: Admitted, { topic = '', subscribe }: RPC.SubOpts): boolean {
     if (subscribe !== true) {
       if (peer.topics.delete(topic)) this.#unsubscribe(peer.connection.remotePeer.toString(), topic)

@@ -126,7 +126,6 @@ export class SiteGossip {
     return this.#pubsub.readersByTopic.size
   }
 
-  /** How many linked peers read a site's topic. */
   readers(site: string): number {
     return this.#pubsub.getSubscribers(topicOf(site)).length
   }

@@ -11,9 +11,9 @@ import type { World } from './world.ts'
 
 /** What every capability of one agent shares. */
 export interface AgentContext extends World {
-  /** A reload replaces its fields, so read them at each use. */
+  /** A reload replaces the fields of `settings`, so read them at each use. */
   settings: Settings
-  /** Names this run of the agent. */
+  /** The boot id: random, and new at each start of the agent. */
   boot: string
   startedMs: number
   tables: Tables

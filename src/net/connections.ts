@@ -1,19 +1,19 @@
-// Bounds a listener's connections so that those which ask nothing keep no one out, as they do under `maxConnections`.
+// Bounds a listener's connections by closing idle ones. Under `maxConnections`, idle ones would keep others out.
 import type { Server } from 'node:http'
 import type { Socket } from 'node:net'
 import { FairPool, sourceOf } from '../base/fair-pool.ts'
 import { openFilesMax } from '../os/open-files.ts'
 
-/** Of the open files, so that three such listeners leave links their half. */
+/** The share of the file descriptors that one listener may use, so that three of them leave links their half. */
 const FILES_SHARE = 1 / 8
-/** How many of the oldest are searched for one that has sent nothing at all. */
+/** How many of the oldest connections are searched for one that has sent nothing at all. */
 const SILENT_SEARCH_MAX = 32
-/** An answer that anyone can get holds no place once it is written, or a stranger could keep one by never reading. */
+/** A written answer up to this size no longer protects its connection, or a stranger could hold one by not reading. */
 const PUBLIC_ANSWER_MAX_BYTES = 1024 * 1024
 
 export class Connections {
   readonly #most: number
-  /** In the order in which they came, each with whether it waits for an answer now. */
+  /** The connections, oldest first, each with a test of whether it waits for an answer now. */
   readonly #all = new Map<Socket, () => boolean>()
   readonly #pool = new FairPool<Socket>()
 
@@ -21,7 +21,7 @@ export class Connections {
     this.#most = Math.min(most, Math.floor(openFilesMax() * FILES_SHARE))
   }
 
-  /** False if it was closed, since every other connection waits for an answer. */
+  /** False if the socket was closed instead, since every other connection waits for an answer. */
   add(socket: Socket): boolean {
     const spare = this.#all.size < this.#most ? null : (this.#spare() ?? socket)
     if (spare) this.#forget(spare)
@@ -33,7 +33,7 @@ export class Connections {
     return true
   }
 
-  /** It is not closed to make room while `isServed` holds. */
+  /** Protects a socket from being closed to make room, while `isServed` holds. */
   keep(socket: Socket, isServed: () => boolean): void {
     if (!this.#all.delete(socket)) return
     this.#all.set(socket, isServed)
@@ -60,7 +60,7 @@ export class Connections {
 
 export function boundHttpConnections(server: Server, most: number): void {
   const connections = new Connections(most)
-  /** Under TLS a request has another socket than the one that was accepted, with the same ends. */
+  /** Under TLS a request's socket is not the accepted one, so the two are matched by their addresses. */
   const byEnds = new Map<string, Socket>()
   const endsOf = (socket: Socket): string => `${socket.remoteAddress} ${socket.remotePort} ${socket.localAddress}`
   server.on('connection', (socket: Socket) => {

@@ -2,7 +2,7 @@ import { MusterError } from '../base/errors.ts'
 import { isFleetMaster } from '../fleet/authority.ts'
 import type { AgentContext } from '../net/agent-context.ts'
 import type { Grant } from '../protocol/records.ts'
-/** The founder needs no one's leave, and a master of the fleet can change its own other roles. */
+/** Founds a fleet if there is none to join. A master of the fleet also grants itself any change of its other roles. */
 export async function grantSelf(host: AgentContext): Promise<void> {
   const { membership, settings, log } = host
   const { key, self } = membership

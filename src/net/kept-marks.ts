@@ -20,7 +20,7 @@ export class KeptMarks {
     return this.#marks.get(master)
   }
 
-  /** Only for a master that has seen the mark which this one replaces. Returns what is to be written. */
+  /** Call only if the master has seen the mark that this one replaces. Returns what is to be written. */
   keep(master: Key, mark: Mark): Write[] {
     const kept = this.#marks.get(master)
     if (kept && (mark.life - kept.life || mark.serial - kept.serial) <= 0) return []

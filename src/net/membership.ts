@@ -78,7 +78,7 @@ export class Membership {
     return !this.self && this.#roster?.revocation(this.key) !== undefined
   }
 
-  /** This master's grant, for whatever needs its authority. */
+  /** This master's grant. Throws if this host is no master, or has been revoked. */
   authority(): Grant {
     if (this.self?.master) return this.self
     const isRevoked = this.roster.revocation(this.key)
@@ -98,7 +98,7 @@ export class Membership {
     return [...this.roster.members()].filter((grant) => isHub(grant) && isWatched(grant))
   }
 
-  /** What people call a key, even a revoked one. */
+  /** The id of a key, even a revoked one. An unknown key is returned as it is. */
   idOf(key: Key): string {
     return this.grant(key)?.id ?? this.#roster?.revocation(key)?.id ?? key
   }
@@ -135,7 +135,7 @@ export class Membership {
     return true
   }
 
-  /** Takes those of the records that are new and rightly signed. */
+  /** Adds the records that are new and rightly signed. */
   learn(records: Signed[], source: Key | null): void {
     this.#apply(this.#add(records), source)
   }

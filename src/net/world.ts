@@ -27,7 +27,7 @@ export interface WireHandler {
 export interface Wire {
   readonly remote: Key
   readonly address: string
-  /** What has been sent but has not left. */
+  /** Bytes that are queued, and have yet to be written. */
   readonly backlogBytes: number
   listen(handler: WireHandler): void
   send(message: Message): void
@@ -51,7 +51,7 @@ export interface Members {
 export interface Network {
   /** Resolves the name afresh. Rejects with an error whose message a person can act on. */
   dial(address: Address, pass?: string): Promise<Wire>
-  /** Resolves to where it listens. */
+  /** Resolves to the address that it listens on. */
   listen(address: Address, accept: (wire: Wire) => void, members?: Members): Promise<Address>
 }
 
@@ -65,7 +65,7 @@ export interface BulkWire {
 }
 
 export interface BulkNetwork {
-  /** `admit` gives what serves a stream that was opened beside this wire, or nothing to refuse it. */
+  /** `admit` returns the handler for a bulk stream on that wire's connection, or nothing to refuse the stream. */
   acceptBulk(admit: (wire: Wire) => ((stream: BulkWire) => void) | undefined): Promise<void>
   openBulk(wire: Wire): Promise<BulkWire>
 }
@@ -107,5 +107,5 @@ export interface World {
   pid: number
 }
 
-/** What a wire says ended it, when a frame held no messages that this release can read. */
+/** How a wire describes its end, when a frame held no messages that this release can read. */
 export const MALFORMED_FRAME = 'a malformed frame'

@@ -30,7 +30,7 @@ export async function openDataDir(directory: string, bufferBytes: number): Promi
     disk = await LevelDisk.open(path.join(directory, 'store'), bufferBytes)
     await stamp(path.join(directory, 'store'))
     const seed = await loadSeed(path.join(directory, 'key'), disk)
-    // It is only for the message below, so a full disk need not stop the start.
+    // The pid file only serves the error message below, so a full disk need not stop the start.
     await writeFile(pidFile, `${process.pid}\n`).catch(() => {})
     const close = async (): Promise<void> => {
       await rm(pidFile, { force: true })

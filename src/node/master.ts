@@ -29,7 +29,7 @@ import type { Dispatcher } from './dispatcher.ts'
 const AUTO_ACCEPT_WARNING = 'auto_accept is on: any host that can reach this fleet can join it as a minion'
 
 export interface Master extends MasterContext {
-  /** Reads its state back, and that of the features' parts. It must be done before any link opens. */
+  /** Reads the master's state back, and that of the features' parts. It must be done before any link opens. */
   load(): Promise<void>
   /** The features' parts on a master. */
   ownParts: Part[]

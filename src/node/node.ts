@@ -95,7 +95,7 @@ export async function openNode(
         throw new MusterError('usage', 'there is no fleet to join. Give --join HOST:PORT, or found one with --master.')
       if (hub && settings.listen) await hub.listen(settings.listen)
       if (master) await grantSelf(host)
-      // A host that has its grant outlives any refusal: the other end may be put right.
+      // A host that has its grant survives any refusal, since the fault may be at the other end and get fixed.
       const onFatal = (error: MusterError): void => {
         if (!settings.roles.every((role) => membership.self?.roles.includes(role)) && !membership.isRevoked) fail(error)
       }

@@ -1,4 +1,4 @@
-// Gives a running agent its config anew: all of it that can change, or on any fault none.
+// Reloads a running agent's config: all of it that can change, or on any fault none.
 import { messageOf } from '../base/errors.ts'
 import { needRestart, reloaded } from '../config/load.ts'
 import type { Settings } from '../config/settings.ts'
@@ -22,7 +22,7 @@ export class Reloader {
     this.#load = load
   }
 
-  /** Reloads for each request in turn. What came of it is in the log, and in `status`. */
+  /** Reloads once for each request, in turn. The outcome goes to the log and to `status`. */
   async follow(requests: AsyncIterable<unknown>): Promise<void> {
     for await (const _ of requests) {
       const warnings: string[] = []

@@ -3,7 +3,7 @@ import type { Settings } from '../config/settings.ts'
 import { isHub } from '../fleet/authority.ts'
 
 const HUB_FLAGS = [
-  // By default a heap may grow to four times what is live before it is collected, and a master's holds the whole fleet.
+  // By default a heap may grow to four times its live size before a collection, and a master's holds the whole fleet.
   '--heap-growing-percent=50',
   // V8 puts objects straight into the old generation where earlier ones from the same code lived long. A hub's bursts
   // mislead it: short-lived objects then land there, and keep alive the young ones that they point to.

@@ -12,7 +12,7 @@ import type { Content, Key } from '../../protocol/names.ts'
 import type { Pin, Revision } from '../../protocol/revision.ts'
 
 export interface JobSpool extends Spool {
-  /** Syncs an encoded return that holds stand-ins, or is too large for a report. Null for any other. */
+  /** Writes a return to the disk if it holds placeholders, or is too large for a report. Null for any other. */
   seal(encoded: Uint8Array): Promise<Content | null>
   /** Deletes all but the sealed return. */
   close(): Promise<void>
@@ -22,7 +22,7 @@ export interface JobSpool extends Spool {
 export interface Spools {
   readonly bytes: number
   open(jid: string): JobSpool
-  /** Deletes what a crash left behind, and gives the jobs among these whose results are here. */
+  /** Deletes every result but those of these jobs, and returns the jids whose results are here. */
   keepOnly(jids: Set<string>): Promise<Set<string>>
   /** Lets a scheduled run's result be found by the jid that a master gave it. False if it is not here. */
   numbered(run: string, jid: string): boolean
@@ -43,10 +43,10 @@ export interface ResultStore {
 
 /** The revisions of a master's git remotes. */
 export interface GitRevisions {
-  /** What a job records, or null if it reads no file. */
+  /** The revision for a job to record, or null if its calls read no file. */
   forJob(calls: Call[], signal: AbortSignal): Promise<Revision | null>
   newest(signal: AbortSignal): Promise<Revision>
-  /** Throws for one that the reader may not have. */
+  /** Throws for a revision that the reader may not have. */
   find(pin: Pin | undefined, reader: Key, signal: AbortSignal): Promise<Revision>
   warnings(): string[]
 }

@@ -9,7 +9,7 @@ import type { Content } from '../../protocol/names.ts'
 interface Entry {
   size: number
   usedAtMs: number
-  /** The file as it was when its hash was last checked. */
+  /** The file's inode, size and ctime when its hash was last checked. */
   stamp: string | null
 }
 
@@ -19,7 +19,7 @@ interface Flight {
   waiters: number
 }
 
-/** A state run asks for hundreds at once, and on the agent's own disk the thread pool costs more than the call. */
+/** Synchronous: a state run asks for hundreds at once, and the thread pool would cost more than the call. */
 function stampOf(path: string): string | null {
   try {
     const { ino, size, ctimeNs } = statSync(path, { bigint: true })
@@ -37,7 +37,7 @@ export class Cache {
   readonly #entries = new Map<string, Entry>()
   readonly #flights = new Map<string, Flight>()
   readonly #loaded: Promise<void>
-  /** Of the entries, and of what is on its way. */
+  /** The size of the entries, and of the downloads that are under way. */
   #bytes = 0
 
   constructor(dir: string, maxBytes: number = limits.fileCacheMaxBytes, maxAgeMs: number = limits.fileCacheMaxAgeMs) {
@@ -128,7 +128,7 @@ export class Cache {
   async #remove(hash: string): Promise<void> {
     this.#bytes -= this.#entries.get(hash)?.size ?? 0
     this.#entries.delete(hash)
-    // Windows keeps a file that is being read. The next start counts it again.
+    // Windows cannot delete a file that is being read. The next start counts it again.
     await rm(join(this.#dir, hash), { force: true }).catch(() => {})
   }
 

@@ -8,15 +8,15 @@ import { Cache } from './cache.ts'
 export interface Caches {
   /** What this host has fetched for its own jobs. */
   own: Cache
-  /** The ciphertext that it carries for others. */
+  /** The ciphertext that a relay carries for others. */
   sealed: Cache
-  /** What it carries for minions that predate sealing, kept just long enough to spare the link during their upgrade. */
+  /** Plain text for minions that predate sealing, kept just long enough to spare the link during their upgrade. */
   unsealed: Cache
 }
 
 export async function openCaches(dataDir: string, carries: boolean): Promise<Caches> {
   const [own, carried] = [join(dataDir, 'cache'), join(dataDir, 'carried')]
-  // A relay that has yet to make this folder kept others' files among its own, in plain text.
+  // Without this folder, the relay last ran a release that kept others' files among its own, in plain text.
   if (carries && !existsSync(carried)) {
     await rm(own, { recursive: true, force: true })
     await makeDirectories(carried, 0o700)

@@ -6,7 +6,7 @@ import type { Chunks } from '../../os/files/content.ts'
 /** One box fills one frame of a transfer. */
 const BOX_BYTES = 64 * 1024
 
-/** Every piece but the last has exactly that size. */
+/** Cuts the chunks into pieces of exactly `size` bytes, but for the last. */
 async function* inPieces(chunks: Chunks, size: number): Chunks {
   let rest: Uint8Array = new Uint8Array()
   for await (const chunk of chunks) {

@@ -11,7 +11,7 @@ export function signTicket({ membership, boot, clock }: AgentContext, terms: Omi
   return membership.sign('ticket', { ...terms, expiry: { boot, atMs: clock.now() + limits.ticketMs } })
 }
 
-/** It reads the signer's clock if it has to. Only a master that predates sealing signs tickets with no expiry. */
+/** Whether a ticket is unexpired, by its signer's clock. Only a master that predates sealing omits the expiry. */
 export async function isCurrent(
   host: AgentContext,
   channel: Channel,

@@ -30,7 +30,7 @@ interface Transfer extends v.InferOutput<typeof BulkRequest> {
 /** Gives the content that a ticket names on this host. Throws if there is none. */
 export type Read = (terms: Ticket) => Chunks
 
-/** State files and templates are this small, and must not queue behind a release that goes to a whole site. */
+/** Files below this size, such as states and templates, do not queue behind a release that goes to a whole site. */
 const SMALL_BYTES = 64 * 1024
 
 const isAdmitted = ({ kind }: Link): boolean => kind !== 'stranger' && kind !== 'dialled'
@@ -80,7 +80,7 @@ export class Transfers {
     const path = way.includes(holder) ? way : [...way, holder]
     const release = await this.#pulls.take(signal)
     try {
-      // A link's own Noise is enough where no one lies between. A minion that is wrongly taken for an old one refuses.
+      // With no relay between, Noise is enough. A minion that is wrongly taken to predate sealing refuses.
       const keys = path.length > 2 && !keyring.seemOld.has(holder) ? keyring.withMinion(holder) : undefined
       const terms = { ...wanted, reader: membership.key, sealedUp: keys !== undefined }
       const chunks = this.#fromHolder({ ticket: signTicket(this.#node, terms), terms, path }, signal)
@@ -98,13 +98,13 @@ export class Transfers {
     if (!transfer || !this.#allows(transfer, link)) throw this.#refusal()
     const caches = this.#keepsCopy(transfer)
     const isHolder = terms.holder === membership.key
-    // A signer that comes in person needs no ticket's date, and a node that only passes one on need not judge it.
+    // Expiry is not checked when the signer itself asks, nor by a node that only passes the request on.
     const isDated = (caches || isHolder) && link.remote !== request.ticket.by
     if (isDated && !(await isCurrent(this.#node, this.#node.channel, request.ticket.by, terms)))
       throw this.#refusal('its ticket has expired')
     const held = caches ? chunksOf(await this.#cached(transfer, signal)) : this.#fromHolder(transfer, signal)
     const chunks = isHolder && !goesDown(terms) ? this.#sealedUp(held, terms, link) : held
-    // Only what is read from this disk takes a turn, so that no turn waits for another node's.
+    // Only what is read from this disk takes a slot, so that no slot is held while waiting for another node's.
     const isHere = caches || (goesDown(terms) && isHolder)
     const release = isHere && terms.content.size >= SMALL_BYTES ? await this.#sends.take(signal) : undefined
     try {
@@ -130,12 +130,12 @@ export class Transfers {
     const owner = source.type === 'result' ? source.minion : holder
     if (fromMinion || !onItsWay || reader !== ticket.by || !mayCommand(owner)) return false
     if (holder !== membership.key) return true
-    // A relay that kept a ticket must not use it to read what is to pass it by.
+    // A relay that kept a ticket must not use it to read a result that is meant to bypass relays.
     if (owner !== holder) return link.remote === reader
     return !settings.directReturns || membership.grant(link.remote)?.master != null
   }
 
-  /** A site master's ticket must not open what was cached for another site. */
+  /** Whether to cache the content here. A site master's ticket must not open what was cached for another site. */
   #keepsCopy({ ticket, terms }: Transfer): boolean {
     const { membership } = this.#node
     const isForThisSite = governs(membership.grant(ticket.by), membership.self?.site ?? null)
@@ -185,7 +185,7 @@ export class Transfers {
     return this.#node.links.all().findLast((link) => link.remote === key && isAdmitted(link))
   }
 
-  /** Under `direct_returns` there are two, and the relay is the one that spares the master. */
+  /** Under `direct_returns` a minion has two parents. It reads through the relay, to spare the master. */
   #parent(): Link | undefined {
     const { links, membership } = this.#node
     const parents = links.all().filter(({ kind }) => kind === 'parent')

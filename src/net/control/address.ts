@@ -8,10 +8,10 @@ import { configuredDataDir, defaultDataDir } from '../../config/directories.ts'
 /** On Windows this is a plain file that holds the name of the agent's pipe. */
 export const SOCKET_NAME = 'control.sock'
 
-/** The shortest limit among the systems, that of macOS. A longer path is cut without a word. */
+/** The limit of macOS, which is the lowest. A longer socket path is silently truncated. */
 const SOCKET_PATH_MAX_BYTES = 103
 
-/** Where an agent that was given `--data-dir` leaves its path. The second serves a read-only config directory. */
+/** Where an agent with `--data-dir` records that path. The second file is for a read-only config directory. */
 export function pointerFiles(configDir: string): string[] {
   return [path.join(configDir, '.data-dir'), path.join(defaultDataDir(configDir), '.data-dir')]
 }

@@ -15,7 +15,7 @@ import { connectAsGuest } from './guest-address.ts'
 export interface AgentPlace {
   configDir?: string | undefined
   dataDir?: string | undefined
-  /** Hears where the agent is looked for. */
+  /** Called with the directories in which the agent is looked for. */
   found?(dataDir: string, configDir: string): void
 }
 

@@ -20,7 +20,7 @@ export function guestDir(configDir: string): string {
   return configDir.startsWith('/etc/') ? SYSTEM_DIR : path.join(configDir, 'guests')
 }
 
-/** One who names no config directory, and has never had an agent of their own, means the system's. */
+/** A user who names no config directory, and has never had an agent of their own, means the system's agent. */
 function guestDirFor(given: string | undefined): string {
   const configDir = resolveConfigDir(given)
   const isMeant = given || process.env.MUSTER_DIR || existsSync(configDir) || existsSync(defaultDataDir(configDir))

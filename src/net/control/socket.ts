@@ -74,7 +74,7 @@ async function listen(server: net.Server, dataDir: string, mode: number): Promis
     await bind(pipe)
     return writeFile(file, pipe, { mode: 0o600 })
   }
-  // The socket gets its name only once it has its mode and answers.
+  // The socket is renamed into place only once it has its mode and listens.
   const draft = `.${randomBytes(5).toString('hex')}`
   await withSocketPath(dataDir, draft, bind)
   await chmod(path.join(dataDir, draft), mode)

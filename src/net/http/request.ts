@@ -14,7 +14,7 @@ export interface Request
   extends Pick<NodeOptions, 'method' | 'headers' | 'signal' | 'ca' | 'cert' | 'key' | 'timeout' | 'silenceMaxMs'> {
   body?: string
   proxy?: URL
-  /** For what must not be sent twice. On a connection that was kept, a request may be. */
+  /** Uses a new connection, for a request that must not be sent twice. One on a reused connection may be resent. */
   ownConnection?: boolean
 }
 
@@ -64,5 +64,5 @@ async function through(proxy: URL, url: URL, direct: NodeOptions): Promise<NodeO
   return { ...direct, headers: own, createConnection }
 }
 
-/** TLS lets a client name only a host, and no address. */
+/** SNI may name only a host, and no IP address. */
 const serverName = (host: string | null | undefined) => (host && !isIP(host) ? host : '')

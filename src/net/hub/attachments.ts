@@ -15,7 +15,7 @@ interface Client {
   key: Key
   site: string
   downlink: Downlink
-  /** Names the last list of masters that it was sent. */
+  /** Identifies the last list of masters that this minion was sent. */
   told: string
 }
 
@@ -25,7 +25,7 @@ interface Subscription {
   serial: number
 }
 
-/** The minions linked to this node. It tells them which masters are in reach, and tells the masters of them. */
+/** The minions linked to this node. Tells them which masters are in reach, and tells the masters who is here. */
 export class Attachments {
   readonly #host: AgentContext
   readonly #router: Router
@@ -52,7 +52,7 @@ export class Attachments {
     })
     router.onRoutes(() => {
       this.#lists.clear()
-      // A master may have a route here before this node has one back, and it asks again only when its own changes.
+      // A master may have a route here before this node has one back, and asks again only when its route changes.
       for (const [key, { sender }] of this.#subscriptions)
         if (!router.routes.has(key) && !router.peers.has(sender.path.at(-2) ?? '')) this.#subscriptions.delete(key)
       for (const client of [...this.#clients.values(), ...this.#returns.values()]) this.#tellMasters(client)
@@ -78,7 +78,7 @@ export class Attachments {
     this.#router.pass({ type: 'routed', path: route.path, from: minion, to: [], payload })
   }
 
-  /** Opens the way between a node and the masters. Returns what closes it. */
+  /** Connects a minion to the masters through this node. Returns a function that disconnects it. */
   connect(key: Key, site: string, downlink: Downlink, purpose: 'link' | 'returns'): () => void {
     const clients = purpose === 'link' ? this.#clients : this.#returns
     const client = { key, site, downlink, told: '' }

@@ -13,12 +13,12 @@ export interface EnrolmentCandidate {
   hello: MessageOf<'hello'>
 }
 
-/** So that a key deleted while it waits shows up again, and a change to `autosign_file` takes hold. */
+/** The masters are asked again so that a deleted key shows up anew, and a change to `autosign_file` takes hold. */
 const ASK_AGAIN_MS = 10_000
-/** A master that is only a moment away is not worth a word. */
+/** How long no master must be in reach before a candidate is told so. */
 const PATIENCE_MS = 1000
 
-/** Whether it names a token that still holds, which no stranger can guess. A master checks the proof. */
+/** Whether the hello names a valid token, which no stranger can guess. A master checks the proof. */
 export function namesToken({ membership: { roster }, clock }: AgentContext, { proof }: MessageOf<'hello'>): boolean {
   const token = proof && roster.token(proof.by)?.record
   return token ? token.expiresAtMs >= clock.wall() && !roster.isTokenRevoked(token.key) : false
@@ -29,7 +29,7 @@ export class Candidates {
   readonly #host: AgentContext
   readonly #router: Router
   readonly #waiting = new Map<Key, EnrolmentCandidate>()
-  /** Apart, so that keys which no one accepts cannot push out one that has a token. */
+  /** Two pools, so that keys which no one accepts cannot push out one that has a token. */
   readonly #tokenless = new FairPool<EnrolmentCandidate>()
   readonly #withToken = new FairPool<EnrolmentCandidate>()
   readonly #askAgain: Alarm
@@ -67,7 +67,7 @@ export class Candidates {
     this.#ask(candidate)
   }
 
-  /** Hands back a key that waits no longer. */
+  /** Removes a candidate, and returns it. */
   take(key: Key): EnrolmentCandidate | undefined {
     const candidate = this.#waiting.get(key)
     this.#waiting.delete(key)

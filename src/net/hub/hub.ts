@@ -23,7 +23,6 @@ export class Hub {
   readonly attachments: Attachments
   readonly marks: MarkKeeper
   readonly uplinks: Uplink[] = []
-  /** Where it listens, once it does. */
   address: Address | null = null
   readonly #host: AgentContext
   readonly #handshake: ClientHandshake
@@ -111,7 +110,7 @@ export class Hub {
     ]
   }
 
-  /** Why this node turns that one away, if it cannot understand it. */
+  /** Why this node turns that host away, if their releases are incompatible. */
   incompatibilityOf(key: Key): string | undefined {
     return this.#serverHandshake.incompatiblePeers.problemOf(key)
   }
@@ -150,7 +149,7 @@ export class Hub {
     }
   }
 
-  /** Minions of an earlier release hand no record back up, so one that a crash took from this node would be theirs alone. */
+  /** Syncs first: an earlier release's minions hand no record back, so this node could not regain one after a crash. */
   async #tellMinions(records: VerifiedRecord[]): Promise<void> {
     const { journal, links } = this.#host
     await journal.syncEventually([])

@@ -7,10 +7,10 @@ import type { Key } from '../../protocol/names.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Attachments } from './attachments.ts'
 
-/** They redial within seconds, so one that has not for this long is gone or mended. */
+/** Such a host redials within seconds, so one that has not for this long is gone or upgraded. */
 const MEMORY_MS = 30_000
 
-/** Undefined if the two share a protocol. */
+/** Why this node cannot talk to the hello's sender. Undefined if the two share a protocol. */
 export function mismatchOf({ version, protocols }: MessageOf<'hello'>): string | undefined {
   if (protocols[0] <= PROTOCOLS[1] && PROTOCOLS[0] <= protocols[1]) return undefined
   const older = protocols[1] < PROTOCOLS[0] ? 'the host' : 'what it joins'
@@ -27,7 +27,7 @@ export class IncompatiblePeers {
     this.#attachments = attachments
   }
 
-  /** A minion's problem reaches the masters as the reason for its absence. A key with no grant is no one to name. */
+  /** A minion's problem reaches the masters as the reason for its absence. Keys with no grant are ignored. */
   note(key: Key, problem: string): void {
     const { clock, log, membership } = this.#host
     const grant = membership.grant(key)

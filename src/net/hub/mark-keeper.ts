@@ -15,7 +15,7 @@ export function isGenuine({ signatures, membership }: AgentContext, by: Key, mar
   return verifyStatement(signatures, membership.roster.founding.digest, 'mark', signed) !== undefined
 }
 
-/** Keeps the marks that masters send to this node. Each gets its own back with the next census. */
+/** Keeps the marks that masters send to this node. Each master gets its own back with the next census. */
 export class MarkKeeper {
   onMark: ((master: Key, mark: Mark) => void) | undefined
 

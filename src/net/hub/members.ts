@@ -4,7 +4,7 @@ import type { Key } from '../../protocol/names.ts'
 import type { Membership } from '../membership.ts'
 import type { Members } from '../world.ts'
 
-/** The roster, as a listener asks about it before a hello. */
+/** What a listener needs of the roster to recognise members before their hello. */
 export function membersOf(membership: Membership): Members {
   const byPass = new Map<string, Key>()
   const tokenPasses = new Set<string>()

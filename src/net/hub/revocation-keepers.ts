@@ -7,7 +7,7 @@ import type { Link } from '../links/link.ts'
 
 type Hello = MessageOf<'hello'>
 
-/** The keepers are those with the lowest keys, so that they stay the same few. A revoked minion keeps its own. */
+/** Copies go to the minions with the lowest keys, so that they stay the same few. A revoked minion gets its own. */
 export function leaveRevocations({ links, membership }: AgentContext, added: VerifiedRecord[]): void {
   const revocations = added.filter(
     (held) =>
@@ -31,7 +31,7 @@ export function askForLostRecords({ membership }: AgentContext, { holds }: Hello
   if (digests.length > 0) link.send({ type: 'records-wanted', digests })
 }
 
-/** One that was cut off when it was retired would otherwise go on as a master, and keep its minions. */
+/** A master that was cut off when it was retired would otherwise go on as one, and keep its minions. */
 export function tellIfRetired({ membership: { roster } }: AgentContext, { holds }: Hello, link: Link): void {
   if (!roster.everMaster(link.remote) || roster.grant(link.remote)) return
   const held = new Set(holds)

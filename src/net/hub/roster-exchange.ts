@@ -7,7 +7,7 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 import type { Router } from './router.ts'
 
-/** Catches what flooding missed, such as a record that came before the one that makes it valid. */
+/** A periodic comparison catches what flooding missed, such as a record that came before its signer's grant. */
 const COMPARE_EVERY_MS = 60_000
 /** Each record costs its receiver a signature check, and it must keep up its heartbeats meanwhile. */
 const RECORDS_BYTES = limits.frameMaxBytes / 32
@@ -24,7 +24,7 @@ export class RosterExchange {
   readonly #introduced = new WeakSet<Link>()
   #summary: Uint8Array | undefined
 
-  /** `introduced` is called once for each link, when what the peer sends from then on follows the records it rests on. */
+  /** `introduced` is called once for each link, after the peer has been sent the records that it lacked. */
   constructor(host: AgentContext, router: Router, introduced: (link: Link) => void) {
     this.#host = host
     const { links, membership, clock } = host
@@ -45,7 +45,7 @@ export class RosterExchange {
       )
       if (this.#introduced.has(link)) return
       this.#introduced.add(link)
-      // Only now can the peer check who signed them.
+      // Only with those records can the peer check the adverts' signatures.
       router.sendAdverts(link)
       introduced(link)
     })

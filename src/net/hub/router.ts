@@ -13,7 +13,7 @@ import { Handlers } from '../links/handlers.ts'
 import type { Link } from '../links/link.ts'
 import { openUp, sealDown } from '../sealing/payloads.ts'
 
-/** Where a payload came from. Only a seal or a signature proves anything. */
+/** Where a payload claims to come from. Only a seal or a signature proves it. */
 export interface Sender {
   /** From the node that sent it to this one. */
   path: Key[]
@@ -118,7 +118,7 @@ export class Router {
     this.refresh()
   }
 
-  /** This node's links, or the roster, have changed. */
+  /** Schedules a new advert, after this node's links or the roster have changed. */
   refresh(): void {
     this.#advertise.after(ADVERT_DELAY_MS + this.peers.size)
   }
@@ -150,7 +150,7 @@ export class Router {
     const link = next === undefined ? undefined : this.peers.get(next)
     if (link && message.from !== null) link.sendIfRoom(message)
     else if (link) link.send(message)
-    // What a node sends to itself waits its turn like any other message, so no handler is entered twice.
+    // A message to this node itself is deferred like any other, so that no handler is re-entered.
     else if (message.path.length === 1) queueMicrotask(() => this.#arrive(message))
     else if (next === undefined) this.#arrive(message)
   }
@@ -163,7 +163,7 @@ export class Router {
     try {
       if (read) this.#handlers.handle(read, { path, node: path[0] ?? this.#self, minion: from, sealed: read !== outer })
     } catch (error) {
-      // The link that it came by is not to blame, and carries a whole site.
+      // The link stays up: it only passed the payload on, and may carry a whole site.
       this.#host.log.error({ payload: read?.type, cause: messageOf(error) }, 'cannot handle a payload')
     }
   }

@@ -34,11 +34,10 @@ export class ServerHandshake {
   readonly #addPeer: (link: Link) => void
   readonly #greeted = new WeakSet<Link>()
   readonly #shown = new WeakSet<Link>()
-  /** By key: its link, the boot that this link pushed out, and the boot of a clone that it came back to push out. */
+  /** By key: its link, the boot id that this link displaced, and the boot id of a clone, which is barred. */
   readonly #holders = new Map<Key, { link: Link; displaced: string | null; barred: string | null }>()
   readonly #returns = new Map<Key, Link>()
-  /** One each, so that a flood of keys with no token turns away none that has one. */
-  /** Of keys with no grant that ask to enrol. Those that name a token have a rate of their own. */
+  /** Limits keys that ask to enrol. Those with a token have their own rate, so a flood without any spares them. */
   readonly #enrolments = new RateLimiter(1000)
 
   constructor(host: AgentContext, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
@@ -91,7 +90,7 @@ export class ServerHandshake {
     this.#consider({ hello, link })
   }
 
-  /** What can be held against a hello before any signature is checked. */
+  /** The reasons to refuse a hello that need no signature check. */
   #screen(hello: Hello, link: Link): Goodbye | undefined {
     const { self, fleet } = this.#host.membership
     if (this.#greeted.has(link)) return { code: 'refused', text: 'it said hello twice' }

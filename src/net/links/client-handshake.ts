@@ -25,7 +25,7 @@ export interface Greeting {
   welcomed(link: Link): void
   /** Hears why the key must wait. Returning false gives up. */
   waiting(verdict: Verdict): boolean
-  /** A link to that key that makes this one needless. */
+  /** An existing link to that key, which makes the new one needless. */
   existing?(key: Key): Link | undefined
 }
 
@@ -41,7 +41,7 @@ interface Pending {
 export class ClientHandshake {
   /** The serial of the grains that this minion holds. */
   grainsSerial: () => number = () => 0
-  /** The digests of the revocations that it keeps beside its roster. */
+  /** The digests of the revocations that this minion keeps beside its roster. */
   copies: () => string[] = () => []
   readonly fleetCheck: FleetCheck
   readonly #host: AgentContext

@@ -10,13 +10,13 @@ export interface Objection {
   fatal: boolean
 }
 
-/** Whichever end gives up first on a listener that passes over the question. */
+/** How the link ends, whichever end gives up first, when a listener ignores `credentials-wanted`. */
 const UNANSWERED = /never said hello|never answered/
 const UNSHOWN = 'it did not show its fleet, so fleet_fingerprint cannot be checked. If it is of muster 0.1, upgrade it.'
 
-/** Which fleet a host that is in none yet has come to, and whether that is the one that it was told of. */
+/** For a host that is in no fleet yet: finds out a listener's fleet, and checks that it is the expected one. */
 export class FleetCheck {
-  /** The only fleet that it may join, by its token or by `fleet_fingerprint`. */
+  /** The only fleet that this host may join, by its token or by `fleet_fingerprint`. */
   readonly pinned: string | null
   /** The fleet that a listener last proved itself part of. */
   shown: string | null = null

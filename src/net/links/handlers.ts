@@ -7,7 +7,7 @@ export class Handlers<U extends { type: string }, Context> {
     this.#handlers.set(type, (item, context) => isOfType(item) && handler(item, context))
   }
 
-  /** False if there is no handler for it. */
+  /** False if the item's type has no handler. */
   handle(item: U, context: Context): boolean {
     const handler = this.#handlers.get(item.type)
     handler?.(item, context)

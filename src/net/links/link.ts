@@ -19,7 +19,7 @@ export interface LinkEnd {
   goodbye: Goodbye | null
 }
 
-/** Silence is counted in ticks and not read off the clock, so a stall of this process is held against no peer. */
+/** Silence is counted in ticks, not read off the clock, so that no peer is blamed for a stall of this process. */
 export const TICK_MS = limits.heartbeatMs / 2
 const SILENT_TICKS_MAX = 2 * limits.missedHeartbeats
 
@@ -46,7 +46,7 @@ export class Link {
   #shedMs = Number.NEGATIVE_INFINITY
   readonly #clock: Clock
   #silentTicks = 0
-  /** Since the last message went out. Any message does a heartbeat's work. */
+  /** Ticks since the last message went out. Any message does a heartbeat's work. */
   #idleTicks = 0
   readonly #endListeners: ((end: LinkEnd) => void)[] = []
 
@@ -75,7 +75,7 @@ export class Link {
     return Math.max(0, this.#silentTicks - 1) * TICK_MS
   }
 
-  /** For a link that has just ended: how long before that it was last heard. Within a heartbeat, its end counts as a sign. */
+  /** For a link that has just ended: how long it had been silent. 0 if no heartbeat was overdue. */
   get unheardMs(): number {
     const ms = Math.round(this.#clock.now() - this.heardMs)
     return ms > limits.heartbeatMs + TICK_MS ? ms : 0
@@ -94,13 +94,13 @@ export class Link {
     else this.wire.send(message)
   }
 
-  /** For what its sender will send again: it is dropped while the link is backed up. */
+  /** Drops the message while the link is backed up. Use it only for what will be sent again. */
   sendIfRoom(message: Message): void {
     if (this.wire.backlogBytes <= limits.linkBacklogShedBytes) this.send(message)
     else this.#shedMs = this.#clock.now()
   }
 
-  /** `text` is for the other end, where it differs from how this end tells it. */
+  /** `how` describes the end for this node, and `text` for the other end. */
   close(code: Goodbye['code'], how: string, text: string = how): void {
     if (this.end) return
     this.wire.send({ type: 'goodbye', code, text })

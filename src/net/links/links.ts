@@ -47,7 +47,7 @@ const SENDERS: Record<Handled['type'], LinkKind[]> = {
 /** A tick this late means that the process itself was held up. */
 const STALL_MS = 2000
 
-/** All of a node's links, and the one door through which their messages come in. */
+/** All of a node's links, and the one place where their messages are checked and dispatched. */
 export class Links {
   readonly #clock: Clock
   readonly #log: Log
@@ -68,7 +68,7 @@ export class Links {
     })
   }
 
-  /** Whether this process has just been held up, so that a link which ends now may do so through its fault. */
+  /** Whether this process has just been held up, and so may be to blame for a link that ends now. */
   get stalled(): boolean {
     return this.#isLate() || this.#clock.now() - this.#stalledMs < limits.doubtMs
   }

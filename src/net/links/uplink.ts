@@ -15,19 +15,19 @@ import type { Attempt, ClientHandshake, Purpose } from './client-handshake.ts'
 import type { Link } from './link.ts'
 
 export interface UplinkOptions {
-  /** Read at each round. With none, the uplink rests until `nudge`. */
+  /** Read at each round of dialling. With no address, the uplink waits for `nudge`. */
   addresses(): Address[]
   purpose: 'link' | 'returns'
   welcomed(link: Link): void
   existing?(key: Key): Link | undefined
-  /** Whether the link leads nowhere, so that the other addresses are worth a try. */
+  /** Whether the link reaches no master, so that the other addresses are worth a try. */
   stranded?(): boolean
-  /** Every address has said that asking again is of no use. */
+  /** Called when every address has said that asking again is of no use. */
   onFatal?(error: MusterError): void
 }
 
 const FIRST_REDIAL_MS = 100
-/** A link that ends sooner was most likely turned out, and is not dialled again at once. */
+/** A link that ends sooner than this was most likely refused, and is not dialled again at once. */
 const STEADY_MS = 1000
 const FIRST_PROBE_MS = 2000
 
@@ -54,7 +54,7 @@ export class Uplink {
     void this.#run()
   }
 
-  /** The addresses, or whether the link is stranded, may have changed. */
+  /** Call when the addresses, or whether the link is stranded, may have changed. */
   nudge(): void {
     this.#wakeUp.notify()
   }
@@ -92,7 +92,7 @@ export class Uplink {
     return sleep(this.#host.clock, ms * (0.5 + share / 510))
   }
 
-  /** Returns once there is no link. Meanwhile it trades a stranded one for a better. */
+  /** Returns once there is no link. Meanwhile, if the link reaches no master, it looks for one that does. */
   async #stay(): Promise<void> {
     const stranded = (): boolean => this.#options.addresses().length > 1 && this.#options.stranded?.() === true
     for (let patienceMs = FIRST_PROBE_MS; this.link; ) {

@@ -20,13 +20,13 @@ interface Session {
   wakeUp: Condition
 }
 
-/** The master answers within half of this even with nothing to say, so silence means that a message was lost. */
+/** A master answers within half of this, even with nothing to say, so silence means that a message was lost. */
 export const ASK_AGAIN_MS = 10_000
 const GIVE_UP_MS = 60_000
-/** These only read, so they go on to the next master as soon as one is out of reach. */
+/** Requests that only read, and so go on to the next master as soon as one is out of reach. */
 const HARMLESS = ['mine-get']
 
-/** A file of `muster cp` is named by its hash, and a pushed one is not read, so any master will do for those. */
+/** Whether the answer depends on which master gives it. For `muster cp` and for a push, any master will do. */
 export function readsRoots(request: FleetRequest): boolean {
   return request.type === 'files' ? !['sent', 'push'].includes(request.query.type) : request.type === 'pillar'
 }
@@ -36,7 +36,7 @@ export class RpcClient {
   readonly #host: AgentContext
   readonly #channel: Channel
   readonly #sessions = new Map<string, Session>()
-  /** By issuer: when a job first missed it. A state run reads many files, and must not wait anew for each. */
+  /** By issuer: when a job first found it out of reach. A state run must not wait anew for each of its files. */
   readonly #missedMs = new Map<Key, number>()
 
   constructor(host: AgentContext, channel: Channel) {
@@ -130,7 +130,7 @@ export class RpcClient {
     return missedMs + limits.issuerWaitMs - nowMs
   }
 
-  /** Returns the error with which the master declined, having done nothing. Throws any other. A `harmless` request may go to two. */
+  /** Returns the error if the master declined and did nothing, else throws. A `harmless` request may go to two. */
   async *#converse(
     master: Key,
     request: Uint8Array,
@@ -177,7 +177,7 @@ export class RpcClient {
     }
   }
 
-  /** The time on the master's clock, which keeps a request from being played again later. */
+  /** The earliest time on the master's clock. A request carries it, so that it cannot be replayed later. */
   #reading(master: Key): { boot: string; atMs: number } | undefined {
     const clock = this.#channel.clocks.of(master)
     const bounds = clock.boot === undefined ? undefined : clock.bounds(clock.boot, this.#host.clock.now())

@@ -17,9 +17,9 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from '../hub/router.ts'
 import { ASK_AGAIN_MS } from './client.ts'
 
-/** A minion's request that the master understands. */
+/** A minion's request that has passed its schema. */
 export interface AcceptedRequest {
-  /** Serving it twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
+  /** Serving the request twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
   repeatable: boolean
   replies(signal: AbortSignal): AsyncIterable<FleetReply>
 }
@@ -55,7 +55,7 @@ export class RpcServer {
   readonly #router: Router
   readonly #accept: Accept
   readonly #sessions = new Map<string, Session>()
-  /** By minion: how many of the sessions are its. */
+  /** By minion: how many sessions it has. */
   readonly #counts = new Map<Key, number>()
 
   constructor(host: AgentContext, router: Router, accept: Accept) {

@@ -13,7 +13,7 @@ const WRAPPED_BYTES = KEY_BYTES + BOX_EXTRA_BYTES
 
 type Lock = Omit<NonNullable<Envelope['sealed']>, 'box'>
 
-/** The boot goes inside too, so a minion that predates sealing takes the envelope for a stale one, and runs nothing. */
+/** The boot id is sealed too, so a minion that predates sealing takes the envelope for a stale one, and ignores it. */
 function seal({ cipher }: AgentContext, envelope: Envelope, key: Uint8Array, lock: Lock): Envelope {
   const { boot, calls, user } = envelope
   const box = cipher.seal(key, encode({ boot, calls, user } satisfies SealedPart))

@@ -3,9 +3,9 @@ import type { KeyExchange, PairKeys } from '../../fleet/sealing.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Membership } from '../membership.ts'
 
-/** The keys that this host shares with its masters, and as a master with its minions. Only a grant gives one. */
+/** The keys that this host shares with its masters, and as a master with its minions. Each needs a valid grant. */
 export class Keyring {
-  /** On a master: the minions that seem to predate sealing. A relay can put one here, so it permits nothing. */
+  /** On a master: the minions that seem to predate sealing. A relay can fake that, so it is only a hint. */
   readonly seemOld = new Set<Key>()
   readonly #exchange: KeyExchange
   readonly #membership: Membership

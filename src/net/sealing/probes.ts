@@ -17,7 +17,7 @@ export class Probes {
     this.#host = host
   }
 
-  /** Gives what makes the probe's envelope for some of the minions. A proof serves once, as its host may be upgraded next. */
+  /** Returns a function that makes the probe's envelope. A proof serves once, as the host may be upgraded next. */
   begin(minions: Key[], proved: (minion: Key) => void): (some: Key[]) => Envelope {
     const { clock, boot } = this.#host
     const jid = this.#newJid()
@@ -35,7 +35,7 @@ export class Probes {
     if (probe?.waiting.delete(minion)) probe.proved(minion)
   }
 
-  /** Its year begins with 0, so no job has it. */
+  /** A jid whose year begins with 0, so that no job has it. */
   #newJid(): string {
     const { random, membership } = this.#host
     const digits = String(Buffer.from(random(6)).readUIntBE(0, 6)).padStart(17, '0')

@@ -7,16 +7,16 @@ import { openEnvelope } from './envelopes.ts'
 
 type Taker = (envelope: Envelope, signer: Key) => void
 
-/** An earlier key also opens the envelopes that are still on their way, at the cost of a hash for each step. */
+/** A site key is kept until it is this many steps behind: it opens envelopes still on their way, at a hash a step. */
 const STEPS_BEHIND_MAX = 64
 
-/** Opens the sealed envelopes that come to a minion. One under a site key that it lacks waits while it asks for that. */
+/** Opens a minion's sealed envelopes. One whose site key is missing waits while the master is asked for the key. */
 export class SealedOffers {
   readonly #host: AgentContext
   readonly #channel: Channel
   readonly #take: Taker
   readonly #siteKeys = new Map<Key, SiteKey>()
-  /** By jid. `mark` is the moment on the master's clock at which it came. */
+  /** By jid. `mark` is the `IssuerClock.mark` from when the envelope came. */
   readonly #waiting = new Map<string, { envelope: Envelope; master: Key; mark: number }>()
 
   constructor(host: AgentContext, channel: Channel, take: Taker) {
@@ -35,7 +35,7 @@ export class SealedOffers {
     this.#try({ envelope, master, mark: this.#channel.clocks.of(master).mark() })
   }
 
-  /** One that a fresh key does not open is dropped. Its master then sends it again, sealed to this minion alone. */
+  /** An envelope that a fresh key does not open is dropped. Its master resends it, sealed to this minion alone. */
   #try(offer: { envelope: Envelope; master: Key; mark: number }): void {
     const { envelope, master, mark } = offer
     const opened = openEnvelope(this.#host, envelope, master, this.#siteKeys.get(master))

@@ -45,11 +45,11 @@ export class SiteKeys {
     })
   }
 
-  /** Undefined for a host that is no minion. */
+  /** The site's current key, for a minion to hold. Undefined for a host that is no minion. */
   handTo(minion: Key): SiteKey | undefined {
     const site = this.#siteOf(minion)
     if (site === undefined) return undefined
-    // Ending a series can wait for its next use, so that enrolling a fleet does not go through all holders each time.
+    // Holders that have left are looked for only in `forSealing`, so that enrolling a fleet is not quadratic.
     const series = this.#series.get(site) ?? this.#begin(site)
     admit(series, minion)
     return series.current
@@ -61,7 +61,7 @@ export class SiteKeys {
     const series = isSound ? known : this.#begin(site)
     series.checked = true
     const { roster } = this.#host.membership
-    // The job's targets are no newcomers to it, even if they have yet to ask for the key.
+    // All the site's minions become holders now, so that one which asks later still gets a key that opens this job.
     if (series.holders.size < roster.minionCount(site))
       for (const { key } of roster.members()) if (this.#siteOf(key) === site) admit(series, key)
     series.used = true

@@ -11,7 +11,7 @@ import { Handlers } from '../links/handlers.ts'
 import { openDown, sealUp } from '../sealing/payloads.ts'
 import { IssuerClocks } from './issuer-clock.ts'
 
-/** One way up to the masters: a link, or a call where this agent is a master or relay itself. */
+/** One route up to the masters: a link, or a call where this agent is a master or relay itself. */
 export interface UpstreamRoute {
   name: string
   masters: MessageOf<'masters'>['masters']
@@ -20,20 +20,20 @@ export interface UpstreamRoute {
 
 type Downward = 'offer' | 'ack' | 'answer' | 'grains-wanted' | 'bid-wanted' | 'mine-serial' | 'numbering'
 
-/** A question about the time is not asked again sooner. */
+/** A master is not asked for the time again sooner than this. */
 const TIME_RETRY_MS = 1000
-/** Nor one to a master that is back in reach, as its whole fleet may be asking. */
+/** The longer wait for a master that is back in reach, as its whole fleet may be asking. */
 const RETURN_RETRY_MS = 4000
 
 /** A host's line to the masters, whatever links it runs over, and its reading of their clocks. */
 export class Channel {
   readonly clocks = new IssuerClocks()
-  /** Rings when the masters in reach change, or a clock is read. */
+  /** Notified when the masters in reach change, or a clock is read. */
   readonly changed: Condition
-  /** What a minion says of itself with each question about the time. */
+  /** Gives the bid that a minion sends with each question about the time. */
   bid: ((master: Key) => Bid) | undefined
   readonly #host: AgentContext
-  /** Each is told the master that sealed the payload, if one did. */
+  /** Each handler is told the master that sealed the payload, if one did. */
   readonly #handlers = new Handlers<Payload, Key | null>()
   readonly #upstreams: { link?: UpstreamRoute; returns?: UpstreamRoute } = {}
   readonly #reachListeners: (() => void)[] = []
@@ -41,7 +41,7 @@ export class Channel {
   /** The masters whose clocks are to be read, each with when it may be asked again. */
   readonly #unread = new Map<Key, number>()
   readonly #askAgain: Alarm
-  /** By master: the boot in which it signed, on the present way to it, that it predates sealing. */
+  /** By master: the boot id under which it signed, over the present route, that it predates sealing. */
   readonly #oldBoots = new Map<Key, string>()
   #epochs = new Map<Key, string>()
 
@@ -58,7 +58,7 @@ export class Channel {
     host.membership.onChange(() => {
       if (this.#unread.size > 0) this.#askAgain.after(0)
     })
-    // A third of a reading's life, stretched a little so that a fleet does not ask all at once.
+    // Clocks are reread after a third of `clockMaxAgeMs`, with jitter so that a fleet does not ask all at once.
     const [spread = 0] = host.random(1)
     every(host.clock, (limits.clockMaxAgeMs / 3) * (1 + spread / 512), () => {
       for (const master of this.#epochs.keys()) this.askTime(master)
@@ -77,26 +77,26 @@ export class Channel {
     this.#clockListeners.push(listener)
   }
 
-  /** The masters in reach, each with the epoch of the way there. `secret` is for what `direct_returns` keeps from relays. */
+  /** The masters in reach, each with its route's epoch. `secret` is for what `direct_returns` keeps from relays. */
   reach(secret = false): Map<Key, string> {
     const epochs = this.#routes(secret)
-    // What was sealed to an old master is as good as lost, so learning that it is one begins a new epoch.
+    // A master that predates sealing has dropped what was sealed to it, so finding that out begins a new epoch.
     for (const master of this.#oldBoots.keys()) if (epochs.has(master)) epochs.set(master, `${epochs.get(master)} old`)
     return epochs
   }
 
-  /** Of the way by which the time is asked. */
+  /** The epoch of the route by which the master is asked for the time. */
   epochOf(master: Key): string | undefined {
     return this.#epochs.get(master)
   }
 
-  /** Only the master's own signature over a recent nonce of this host's can say so, and never a relay. */
+  /** Believed only on the master's own signature over a recent nonce, so that no relay can force plain text. */
   predatesSealing(master: Key): boolean {
     const boot = this.#oldBoots.get(master)
     return boot !== undefined && this.clocks.of(master).bounds(boot, this.#host.clock.now()) !== undefined
   }
 
-  /** Seals the payload to that master. */
+  /** Sends a payload to a master, sealed unless that master predates sealing. */
   send(to: Key, payload: Payload, secret = false): void {
     if (this.#hides(secret) && !this.reach(true).has(to)) return
     if (!this.#host.keyring.withMaster(to)) return
@@ -116,7 +116,7 @@ export class Channel {
     const nonce = this.#host.nonce()
     const question = { type: 'time-wanted', nonce, wallMs: clock.wall() } as const
     const box = sealUp(this.#host, master, { ...question, ...(this.bid && { bid: this.bid(master) }) })
-    // Without the master's grant there is no key, and it is asked as soon as that comes.
+    // Without the master's grant there is no key to seal with. The master is asked as soon as its grant comes.
     this.#unread.set(master, clock.now() + (box ? retryMs : 0))
     if (!box) return
     this.clocks.of(master).asked(nonce, clock.now())
@@ -124,7 +124,7 @@ export class Channel {
     this.#askAgain.after(limits.heartbeatMs)
   }
 
-  /** Opens, changes or with undefined closes a way. */
+  /** Opens or changes a route, or with undefined closes it. */
   setRoute(purpose: 'link' | 'returns', route: UpstreamRoute | undefined): void {
     this.#upstreams[purpose] = route
     const before = this.#epochs

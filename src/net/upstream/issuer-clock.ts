@@ -5,7 +5,7 @@ interface Sample {
   issuerMs: number
   askedMs: number
   answeredMs: number
-  /** Of the question that it answers. */
+  /** The serial of the question that this sample answers. */
   serial: number
 }
 
@@ -65,7 +65,7 @@ export class IssuerClock {
     const bounds = this.bounds(boot, nowMs)
     if (!bounds) return this.sampledSince(mark) && this.boot !== boot ? 'stale' : 'unknown'
     if (bounds.latestMs <= startByMs) return 'timely'
-    // A reading that was held up on its way is a wide one, and the next may show that there is still time.
+    // A delayed answer gives wide bounds, and the next reading may show that there is still time.
     return bounds.earliestMs > startByMs ? 'late' : 'unknown'
   }
 }

@@ -13,8 +13,8 @@ import type { Channel } from './channel.ts'
 const FIRST_LOOK_MS = 4000
 
 /**
- * A master that is cut off from the others may have been retired, and not know it. So while a minion's way up lacks a
- * master of the fleet, it asks at its other addresses for a welcome, which brings any such record.
+ * A master that is cut off from the others may have been retired, and not know it. So while a minion cannot reach some
+ * master of the fleet, it dials its other addresses for a welcome, which brings any such revocation.
  */
 export class RetirementProber {
   readonly #host: AgentContext

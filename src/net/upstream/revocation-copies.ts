@@ -7,7 +7,7 @@ import { sortable } from '../../store/tables.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 
-/** No revocation of a plain minion, a token or a user comes near it. */
+/** Far above the size of any revocation of a plain minion, a token or a user. */
 const COPY_MAX_BYTES = 1024
 
 export function handUp(link: Link, records: Signed[]): void {
@@ -15,7 +15,7 @@ export function handUp(link: Link, records: Signed[]): void {
     link.send({ type: 'records-held', records: some })
 }
 
-/** They are no part of the minion's roster, and it does not check them: whoever takes them back does. */
+/** The copies are no part of the minion's roster. It does not check them: the hub that takes them back does. */
 export class RevocationCopies {
   readonly #host: AgentContext
   /** By digest, the oldest first. */

@@ -1,4 +1,4 @@
-// Ties a host's channel to the fleet: by a link of its own, or through the master or relay that it is part of.
+// Connects a host's channel to the fleet: by a link of its own, or through the master or relay that it is part of.
 
 import type { Address } from '../../base/address.ts'
 import type { MusterError } from '../../base/errors.ts'
@@ -38,7 +38,7 @@ export class UpstreamConnector {
     }
     channel.onReach(nudge)
     membership.onChange((added, source) => {
-      // What a lookout has heard of is news to this side of the partition.
+      // Records from elsewhere, as `RetirementProber` brings, are news to this side of a partition, so pass them up.
       const parent = this.#links.get('link')
       if (parent && parent.remote !== source)
         handUp(

@@ -21,7 +21,7 @@ export function governs(grant: Grant | undefined, site: string | null): boolean 
   return grant?.master != null && (!grant.master.scoped || grant.site === site)
 }
 
-/** Masters and relays carry traffic for others. */
+/** A hub is a master or relay: a node that carries traffic for others. */
 export function isHub({ roles }: Pick<Placed, 'roles'>): boolean {
   return roles.includes('master') || roles.includes('relay')
 }

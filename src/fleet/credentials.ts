@@ -8,14 +8,14 @@ import { digestOf, NO_FLEET, verifyStatement } from './signing.ts'
 
 type Credentials = Omit<MessageOf<'credentials'>, 'type'>
 
-/** Every master's grant, since the one that signed this node's may have been retired since. */
+/** Includes every master's grant, since the master that signed this node's may have been retired since. */
 export function credentialsOf(roster: Roster, key: Key): Credentials {
   const masters = [...roster.recordsForMinions()].filter(({ record }) => record.type === 'grant')
   const grants = [...new Set([...masters, roster.heldGrant(key)])].flatMap((held) => held?.signed ?? [])
   return { founding: roster.founding.signed, grants }
 }
 
-/** The fleet in which they make `key` a master or relay. Anyone can copy a founding record, so that alone proves none. */
+/** The fleet in which the credentials make `key` a hub. A founding record alone proves none: anyone can copy it. */
 export function provenFleet(signatures: Signatures, { founding, grants }: Credentials, key: Key): string | undefined {
   const first = verifyStatement(signatures, NO_FLEET, 'record', founding)
   if (first?.type !== 'grant' || first.key !== founding.by) return undefined

@@ -12,9 +12,9 @@ export interface Application {
   claim: Claim
   /** The token that countersigned the claim. */
   token: Key | null
-  /** The master or relay that it dialled. */
+  /** The master or relay that the applicant dialled. */
   through: Grant
-  /** Whether it already waits for an operator, so that a token which has since run out no longer matters. */
+  /** Whether the key already waits for an operator, so that a token which has since run out no longer matters. */
   pending: boolean
   /** What `auto_accept`, `autosign_file` and `autoreject_file` make of its id. */
   policy: 'accept' | 'reject' | null
@@ -117,7 +117,6 @@ function tokenFault(
   return undefined
 }
 
-/** Whether another key holds the id that is claimed. */
 export function isContested(roster: Roster, claim: Claim): boolean {
   const holder = roster.holder(claim.id)
   return holder !== undefined && holder.key !== claim.key

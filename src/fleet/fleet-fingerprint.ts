@@ -1,4 +1,4 @@
-// The fleet's id as people compare and type it. It ends in a checksum, so that a slip is told from another fleet.
+// The fleet's id as people compare and type it. It ends in a checksum, so that a typo is told from another fleet.
 import { DIGEST_BYTES, sha256 } from './keys.ts'
 
 const CHECK_BYTES = 2

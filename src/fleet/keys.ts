@@ -9,7 +9,7 @@ export interface Signer {
   exchange: KeyExchange
 }
 
-/** The seeded simulation swaps this for something cheaper. */
+/** The seeded simulation swaps these signatures for cheaper ones. */
 export interface Signatures {
   signer(seed: Uint8Array): Signer
   verify(key: Key, bytes: Uint8Array, signature: Uint8Array): boolean
@@ -72,7 +72,7 @@ export function isNamed(key: Key, names: string): boolean {
   return placeOf(key, names) >= 0
 }
 
-/** How many names come before the key's, or -1. */
+/** The index of the key's short name in `names`, or -1. */
 export function placeOf(key: Key, names: string): number {
   const name = key.slice(0, SHORT_NAME_CHARS)
   for (let at = names.indexOf(name); at >= 0; at = names.indexOf(name, at + 1)) {

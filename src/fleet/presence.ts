@@ -6,13 +6,13 @@ import type { Key } from '../protocol/names.ts'
 /** How a minion came to be out of reach. */
 export interface Absence {
   sinceMs: number
-  /** When it was last heard, which for a silent link is well before that. Null if this master cannot know. */
+  /** When the minion was last heard: for a silent link, well before `sinceMs`. Null if this master cannot know. */
   heardMs: number | null
-  /** Until then it is expected back, because the fault was not its own. */
+  /** Until then the minion is "in doubt": expected back, because the fault was not its own. */
   doubtUntilMs: number
   /** Where it was last linked. Null if it never was. */
   node: Key | null
-  /** How that link ended. Null if it was the node that went out of reach. */
+  /** How the last link ended. Null if it was the node that went out of reach. */
   how: string | null
   address: string | null
   version: string | null
@@ -31,7 +31,7 @@ interface Node {
   minions: Set<Key>
 }
 
-/** Each extension of a doubt goes through every absence. */
+/** A doubt is extended by no less than this, since each extension goes through every absence. */
 const EXTENSION_MIN_MS = 1000
 
 /** Which minions a master can reach, as the nodes that they link to tell it. */
@@ -60,7 +60,7 @@ export class Presence {
     return this.#absences
   }
 
-  /** For a minion that is not linked: what is known from before. */
+  /** Records an earlier absence, unless something is known of the minion already. */
   remember(key: Key, absence: Absence): void {
     if (!this.#links.has(key) && !this.#absences.has(key)) this.#absences.set(key, absence)
   }
@@ -71,7 +71,7 @@ export class Presence {
     this.#absences.delete(key)
   }
 
-  /** The nodes whose census is still to come, each with the id to ask under. */
+  /** The nodes whose census (their full list of linked minions) is still to come, each with the id to ask under. */
   awaited(): [node: Key, census: string][] {
     return [...this.#nodes].flatMap(([key, { next, census }]) => (next === 0 ? [[key, census]] : []))
   }
@@ -123,7 +123,7 @@ export class Presence {
     return moved
   }
 
-  /** Thousands take long to come back, so each that does is a reason to wait for those that went at the same moment. */
+  /** Thousands take long to come back, so each that does extends the doubt of those that went at the same moment. */
   #expectMore(returned: Absence | undefined, nowMs: number): void {
     if (!returned || !isExpected(returned, nowMs)) return
     const untilMs = Math.min(nowMs + limits.doubtMs, returned.sinceMs + limits.doubtMaxMs)
@@ -178,7 +178,7 @@ function unheardMsOf({ how, unheardMs }: Departure): number {
   return unheardMs ?? (how.startsWith('went silent') ? limits.missedHeartbeats * limits.heartbeatMs : 0)
 }
 
-/** Whether it went with its node, and is still in doubt. */
+/** Whether the minion went out of reach with its node, and is still in doubt. */
 function isExpected(absence: Absence, nowMs: number): boolean {
   return absence.how === null && absence.doubtUntilMs > nowMs
 }

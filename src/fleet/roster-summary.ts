@@ -8,7 +8,7 @@ function bucketOf(held: VerifiedRecord): number {
   return Buffer.from(held.digest.slice(0, 2), 'base64url').readUInt8(0)
 }
 
-/** For each bucket of digests, their exclusive or. */
+/** For each bucket, the exclusive or of its records' digests. */
 export function summarise(records: Iterable<VerifiedRecord>): Uint8Array {
   const sums = Buffer.alloc(BUCKETS * SUM_BYTES)
   for (const held of records) {

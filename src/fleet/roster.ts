@@ -14,7 +14,7 @@ export interface VerifiedRecord<R extends AnyRecord = AnyRecord> {
   digest: string
   signed: Signed
   record: R
-  /** When this node learnt it. A record always comes after those that give its signer authority. */
+  /** The order in which this node learnt it. A record always comes after those that give its signer authority. */
   order: number
 }
 
@@ -56,12 +56,12 @@ export class Roster {
     return this.#records.has(digest)
   }
 
-  /** In the order in which another node can accept them. */
+  /** All records, in an order in which another node can accept them. */
   records(): Iterable<VerifiedRecord> {
     return this.#records.values()
   }
 
-  /** What minions hold: enough to tell a master's word, and a relay that has been revoked. */
+  /** The records that minions hold: enough to verify a master's signature, and to know a revoked relay. */
   recordsForMinions(): Iterable<VerifiedRecord> {
     return this.#aboutHubs
   }
@@ -128,7 +128,7 @@ export class Roster {
     return [...this.#revocations.keys()].flatMap((key) => (this.grant(key) ? [] : (this.revocation(key) ?? [])))
   }
 
-  /** It stops at the highest that a record can hold, so a key that was given that one can still be revoked. */
+  /** Stops at the highest generation that a record can hold, so a key that was given that one can still be revoked. */
   nextGeneration(key: Key): number {
     const last = Math.max(this.grant(key)?.generation ?? 0, this.revocation(key)?.generation ?? 0)
     return Math.min(last + 1, Number.MAX_SAFE_INTEGER)
@@ -164,7 +164,7 @@ export class Roster {
     return advertised.length > 0 || !listening ? advertised : [listening]
   }
 
-  /** Revocations that this node honours, but that one which hears of them only now would not: their signer is revoked. */
+  /** Revocations whose signer has since been revoked. This node honours them, but one that is new to them would not. */
   orphanedRevocations(): Revocation[] {
     const sound = new Set<string>()
     const orphans: Revocation[] = []

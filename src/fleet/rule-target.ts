@@ -4,7 +4,7 @@ import { compoundWords } from './target-compound.ts'
 
 const ID_PATTERN = /^(E@|P@id:)(.+)$/s
 
-/** A compound target with each of its regular expressions for ids changed. */
+/** Rewrites each regular expression for ids in a compound target. */
 export function withIdPatterns(expression: string, change: (pattern: string) => string): string {
   const words = compoundWords(expression)
   if (!words.some((word) => ID_PATTERN.test(word))) return expression

@@ -14,7 +14,7 @@ export interface PairKeys {
 /** Gives the keys for a peer. `side` is what this host is to it: one host can be both to another. */
 export type KeyExchange = (peer: Key, side: 'minion' | 'master') => PairKeys
 
-/** The seeded simulation swaps this for something cheaper. */
+/** The seeded simulation swaps this cipher for a cheaper one. */
 export interface Cipher {
   /** The same key, bytes and secret `salt` give the same box. Without a salt, no two boxes are alike. */
   seal(key: Uint8Array, bytes: Uint8Array, salt?: Uint8Array): Uint8Array
@@ -62,7 +62,7 @@ function nextSalt(): Uint8Array {
 }
 
 export const chacha20Poly1305: Cipher = {
-  // The nonce depends on the message too: a virtual machine that is put back to a snapshot counts the same salts again.
+  // The nonce depends on the message too, since a virtual machine that is put back to a snapshot repeats its salts.
   seal(key, bytes, salt = nextSalt()) {
     const nonce = crypto.createHash('sha256').update(salt).update(bytes).digest().subarray(0, NONCE_BYTES)
     const cipher = crypto.createCipheriv(AEAD, key, nonce, { authTagLength: TAG_BYTES })
@@ -83,7 +83,7 @@ export const chacha20Poly1305: Cipher = {
   },
 }
 
-/** A key of its own for each label. It tells nothing of the key that it came from. */
+/** Derives a separate key for each label. The result reveals nothing of `key`. */
 export function deriveKey(key: Uint8Array, label: string): Uint8Array {
   return crypto.createHmac('sha256', key).update(label).digest()
 }

@@ -6,7 +6,7 @@ import { type Purpose, type Report, type Signed, STATEMENTS, type Statements } f
 import { decode, encode } from '../value/codec.ts'
 import { digest, type Signatures, type Signer } from './keys.ts'
 
-/** Stands for the fleet in what is signed before one is known: the founding record, and claims. */
+/** Takes the place of the fleet's id in what is signed before that is known: the founding record, and claims. */
 export const NO_FLEET = ''
 const NO_SIGNATURE = new Uint8Array()
 
@@ -32,7 +32,7 @@ export function unsigned<P extends Purpose>(by: Key, _purpose: P, statement: Sta
   return { by, body: encode(statement), signature: NO_SIGNATURE }
 }
 
-/** The statement, if `signed.by` really made it for this purpose and fleet. Whether it may is the caller's question. */
+/** The statement, if `signed.by` really signed it for this purpose and fleet. The caller checks its authority. */
 export function verifyStatement<P extends Purpose>(
   signatures: Signatures,
   fleet: string,
@@ -60,12 +60,12 @@ export async function verifyStatementAside<P extends Purpose>(
   return genuine ? readChecked(STATEMENTS[purpose], signed.body) : undefined
 }
 
-/** For a statement that was verified before it was stored. */
+/** Decodes without checking the signature, for a statement that was verified before it was stored. */
 export function readStatement<P extends Purpose>(purpose: P, signed: Signed): Statements[P] {
   return v.parse<v.GenericSchema<unknown, Statements[P]>>(STATEMENTS[purpose], decode(signed.body))
 }
 
-/** The reports that have just been read from their minions, until they are shown. */
+/** Reports that were decoded on arrival, kept until they are first shown. */
 const justRead = new WeakMap<Signed, Report>()
 
 export function rememberReport(signed: Signed, report: Report): void {

@@ -22,7 +22,7 @@ export interface TargetCandidate {
 export interface Matcher {
   /** Keeps the candidates' order. Throws a usage error if a regular expression takes too long. */
   select<T extends TargetCandidate>(candidates: Iterable<T>): T[]
-  /** Those whose pillar may decide whether they match. For the rest, `select` needs none. */
+  /** The candidates whose pillar may decide whether they match. For the rest, `select` needs no pillar. */
   undecided<T extends TargetCandidate>(candidates: T[]): T[]
   /** For a list: its ids, deduplicated, so that the master can look them up and report unknown ones. */
   listed: string[] | null
@@ -95,7 +95,7 @@ export function compileTarget(target: Target, nodegroups: ReadonlyMap<string, st
 }
 
 const NOTHING: Dict = new Map()
-/** Each term doubles the matching that `undecided` does. */
+/** The most pillar terms that `undecided` reasons about. Each doubles its work. */
 const ASSUMED_TERMS_MAX = 4
 /** Globs this short are quick on any id or grain. */
 const UNTIMED_MAX_CHARS = 500
@@ -106,7 +106,7 @@ class Compiler {
   #backtracks = false
   #chars = 0
   #patternChars = 0
-  /** While set, its bits stand in for the terms that read the pillar. */
+  /** While set, each bit is the assumed result of one term that reads the pillar. */
   assumed: number | null = null
   readonly #nodegroups: ReadonlyMap<string, string>
   readonly #delimiter: string

@@ -32,7 +32,7 @@ export class Topology {
     return held !== undefined && Buffer.compare(held, body) === 0
   }
 
-  /** True if it is news. */
+  /** True if the advert is newer than the one that was held. */
   learn(advert: Advert, signed: Signed): boolean {
     if (advert.serial <= (this.advert(signed.by)?.serial ?? -1)) return false
     this.#adverts.set(signed.by, { advert, signed })
@@ -61,7 +61,7 @@ export class Topology {
     return routes
   }
 
-  /** The nodes that join this one, directly or through others that pass `within`. It is among them if they form a loop. */
+  /** The nodes that join this one, directly or through others that pass `within`. In a loop, that includes this one. */
   descendants(within: (key: Key) => boolean): Set<Key> {
     const children = new Map<Key, Key[]>()
     for (const [key, { advert }] of this.#adverts) {

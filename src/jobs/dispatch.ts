@@ -38,7 +38,7 @@ interface Target extends Unheard {
   /** The end of an absence that the job announced. */
   awayUntilMs: number
   pid: number | null
-  /** It had been sent the job before the issuer last started. */
+  /** The target had been sent the job before the issuer last started. */
   isResumed: boolean
 }
 
@@ -47,7 +47,7 @@ const ITS_TURN = 'waits for its turn'
 /** How often the age of a job with held targets is stored, and so how much of it a restart can lose. */
 const CHECKPOINT_MS = 30_000
 
-/** The issuer's side of one job. Times in rows are on the job's age; all others are the issuer's. */
+/** The issuer's side of one job. Times in rows count from the job's submission; all others are the issuer's clock. */
 export class Dispatch {
   readonly job: Job
   /** Whether anyone watches the output. */
@@ -59,7 +59,7 @@ export class Dispatch {
   readonly #bornMs: number
   readonly #open = new Map<Key, Target>()
   readonly #queue = new Queue<Target>(({ site }) => this.#window.laneOf(site))
-  /** Those that were sent the job. */
+  /** The open targets that have been sent the job. */
   readonly #inFlight = new Set<Target>()
   /** Lost targets that count as failures. */
   #givenUp = 0
@@ -71,7 +71,7 @@ export class Dispatch {
   /** When the job began, or a target was last heard. */
   #stirredAtMs: number
   #wakeAtMs = NEVER
-  /** While resends wait for a lull: when to look for one. */
+  /** When to look again for a lull in the answers, which resends wait for. */
   #lookAtMs = NEVER
 
   /** `rows` are the job's open rows, fresh or from the store. */
@@ -157,7 +157,7 @@ export class Dispatch {
     return { rows, progress: { ...progress, counts: { ...progress.counts }, cancels: [...progress.cancels] }, offers }
   }
 
-  /** Takes a minion's word. True if the minion need not say it again, once this step is stored. */
+  /** Takes a minion's report. True if the report can be acknowledged once this step is stored. */
   report(signed: Signed, report: Report, via: string[], boot: string, nowMs: number): boolean {
     const target = this.#open.get(signed.by)
     if (!target) return isFinal(report.outcome)
@@ -173,7 +173,7 @@ export class Dispatch {
       this.#advance(nowMs)
       return true
     }
-    // A restart forgets a job that is not recorded as started, and this word may be older than such a restart.
+    // A minion's restart forgets a job that is not recorded as started, so such a job is offered again.
     if (this.#cancelOf(target) === null) target.resendAtMs = report.started ? NEVER : nowMs + limits.retryMaxMs
     target.pid = report.pid
     target.awayUntilMs = report.absenceMs === null ? 0 : nowMs + report.absenceMs
@@ -199,7 +199,7 @@ export class Dispatch {
     this.#set({ row }, report.outcome, report.reason, { report: signed, via })
   }
 
-  /** These minions came, went, or may have missed a message. */
+  /** Call for minions that came, went, or may have missed a message. */
   moved(keys: ReadonlySet<Key>, nowMs: number): void {
     for (const key of keys.size < this.#open.size ? keys : [...this.#open.keys()].filter((open) => keys.has(open))) {
       const target = this.#open.get(key)
@@ -219,7 +219,7 @@ export class Dispatch {
     this.#advance(nowMs)
   }
 
-  /** Closes the targets for which `reasonOf` gives a reason that they will never be heard. */
+  /** Closes each target for which `reasonOf` says why it will never be heard. */
   giveUp(reasonOf: (key: Key) => string | null, nowMs: number, mayAllHaveRun = false): void {
     for (const target of this.#open.values()) {
       const reason = reasonOf(target.key)
@@ -291,7 +291,7 @@ export class Dispatch {
     return this.#stirredAtMs + QUIET_MS + QUIET_MS_PER_SILENT * (this.#progress.counts.sent ?? 0)
   }
 
-  /** Patience shrinks with each answer, so the lull can come sooner than it now seems. */
+  /** Each answer brings the lull nearer, so look again sooner than it now seems due. */
   #nextLookMs(nowMs: number): number {
     return Math.min(this.#lullAtMs, nowMs + QUIET_MS)
   }
@@ -309,7 +309,7 @@ export class Dispatch {
     }
   }
 
-  /** In a rollout, a target that was held gets a whole new turn, and keeps nothing of the old one's deadline. */
+  /** Queues a target. In a rollout, one that was held gets a whole new turn, without its old deadline. */
   #line(target: Target): void {
     if (this.job.rollout && target.row.dueMs !== null) this.#set(target, 'queued', ITS_TURN, { dueMs: null })
     this.#queue.add(target)
@@ -385,7 +385,7 @@ export class Dispatch {
     const absence = this.#whereabouts.absence(target.key)
     if (this.#queue.held.has(target)) {
       if (!due(this.#dueAtMs(target))) return
-      // The doubt may have grown since the target was held.
+      // The minion may be expected back for longer than it was when the target was held.
       const doubtUntilMs =
         rollout && absence ? Math.min(absence.doubtUntilMs, absence.sinceMs + limits.doubtMaxMs) : nowMs
       if (due(doubtUntilMs)) this.#close(target, 'offline', explain(), nowMs)
@@ -394,7 +394,7 @@ export class Dispatch {
     }
 
     const { outcome } = target.row
-    // A restart takes up the job at its stored age, and must not give a deadline that has passed anew.
+    // Stores the job's age once a deadline has passed, so that a restart does not reopen that deadline.
     if (outcome !== 'running' && due(this.#startByMs(target)))
       this.#changed ||= this.#bornMs + this.#progress.ageMs < this.#startByMs(target)
     const silentAtMs = absence ? Math.max(absence.sinceMs + timeoutMs, target.awayUntilMs) : NEVER

@@ -8,13 +8,13 @@ import type { Ack, Envelope, Report } from '../protocol/statements.ts'
 import { makeReport } from './reports.ts'
 
 export type InboxEffect =
-  /** Answered with `stored`. */
+  /** The caller answers by calling `stored`. */
   | { type: 'store'; entry: InboxEntry; sync: boolean }
   | { type: 'erase'; jid: string }
-  /** Answered with `finished`. */
+  /** The caller answers by calling `finished`. */
   | { type: 'run'; envelope: Envelope; issuer: Key; resumed: Uint8Array | null }
   | { type: 'stop'; jid: string; reason: string }
-  /** Unless it is `sole`, only the issuer may take it, as only it knows whether another came before. */
+  /** Unless the report is `sole`, only the issuer may take it, as only it knows whether another came before. */
   | { type: 'report'; issuer: Key; report: Report; sole?: boolean }
   | { type: 'ask-time'; issuer: Key }
 
@@ -32,14 +32,14 @@ type Live =
   | (Offer & { phase: 'waiting' })
   | (Offer & { phase: 'starting'; entry: InboxEntry; stop: string | null })
   | (Offer & { phase: 'running'; report: Report; tellAtMs: number; sole: boolean })
-  /** Its final report is on its way to the disk. */
+  /** The job's final report is on its way to the disk. */
   | (Offer & { phase: 'closing'; entry: Finished })
-  /** It never started, and the disk takes no tombstone. */
+  /** The job never started, and its tombstone could not be written. */
   | (Offer & { phase: 'unrecorded'; entry: Finished; told: boolean })
 
 /**
- * Whether this run of the agent may start a job: it has yet to ask the issuer, the job is for another run, or another
- * run may have had it.
+ * Whether this run of the agent may start a job. `unknown`: it has yet to ask the issuer. `barred`: the job is for
+ * another run. `doubted`: another run may have had it.
  */
 export type Standing = 'free' | 'unknown' | 'barred' | 'doubted'
 
@@ -56,7 +56,7 @@ export interface InboxOptions {
 const NEVER = Number.POSITIVE_INFINITY
 const SWEEP_MS = 5000
 
-/** A minion's side of a job's life. It starts a job at most once, and says "never started" only when that will stay true. */
+/** A minion's side of a job's life. It starts a job at most once, and says "never started" only if that stays true. */
 export class Inbox {
   readonly #options: InboxOptions
   readonly #live = new Map<string, Live>()
@@ -76,13 +76,12 @@ export class Inbox {
     return atMs
   }
 
-  /** The jobs that have yet to get their final report onto the disk, but for those that expect a restart. */
+  /** How many jobs have yet to get their final report onto the disk, not counting those that expect a restart. */
   get busy(): number {
     const waitsForRestart = (live: Live): boolean => live.phase === 'running' && live.report.absenceMs !== null
     return this.#inPhase('starting', 'running', 'closing').filter((live) => !waitsForRestart(live)).length
   }
 
-  /** The jobs that wait for a slot. */
   get waiting(): number {
     return this.#inPhase('waiting').length
   }
@@ -121,7 +120,7 @@ export class Inbox {
     return this.#judge(offer, this.#options.clocks.of(offer.issuer).mark(), live?.arrivedMs ?? nowMs, nowMs)
   }
 
-  /** A master's clock has been read. */
+  /** Call when a master's clock has been read: jobs may have waited for that. */
   clocked(issuer: Key, nowMs: number): InboxEffect[] {
     const waiting = this.#inPhase('judging').filter((live) => live.issuer === issuer)
     const started = this.#startWaiting(issuer)
@@ -140,14 +139,14 @@ export class Inbox {
     }
     if (live?.phase !== 'closing' || live.entry !== entry) return []
     if (failure === null) return this.#publish(live.entry)
-    // A result that the disk will not take is still worth more on its issuer than only in memory.
+    // A result that cannot be stored here is still sent, as it is safer on its issuer than only in memory.
     if (live.entry.report.started) return this.#publish({ ...live.entry, sole: false })
     const unrecorded = { ...live, phase: 'unrecorded', told: false } as const
     this.#live.set(entry.jid, unrecorded)
     return this.#refuseUnrecorded(unrecorded, nowMs)
   }
 
-  /** A running job has something new to say: its pid, or an absence. */
+  /** Updates a running job's report with its pid, or an expected absence. */
   update(jid: string, details: Partial<Report>): InboxEffect[] {
     const live = this.#live.get(jid)
     if (live?.phase !== 'running') return []
@@ -268,7 +267,7 @@ export class Inbox {
     return this.#inPhase('starting', 'running').filter(({ readOnly }) => !readOnly).length < this.#options.concurrency
   }
 
-  /** A snapshot of this host's memory holds the jobs that wait, so each starts only on a fresh word of its issuer. */
+  /** A snapshot of this host would hold the waiting jobs too, so each starts only on a fresh answer of its issuer. */
   #askForWaiting(): InboxEffect[] {
     const issuers = new Set(this.#inPhase('waiting').map(({ issuer }) => issuer))
     return [...issuers].map((issuer) => ({ type: 'ask-time', issuer }))
@@ -283,7 +282,7 @@ export class Inbox {
     })
   }
 
-  /** The issuer shows this as `lost`. */
+  /** Closes a job that an earlier run may have had. The issuer shows it as `lost`. */
   #doubt(offer: Offer): InboxEffect[] {
     const reason = 'it was sent before this host lost power, or was rolled back or copied, and may have run'
     return this.#close(offer, makeReport(offer.envelope.jid, 'interrupted', { reason, started: false }))
@@ -302,7 +301,7 @@ export class Inbox {
   #run(offer: Offer, resumed: Uint8Array | null, nowMs: number): InboxEffect[] {
     const { envelope, issuer } = offer
     const report = makeReport(envelope.jid, 'running', { started: !offer.readOnly })
-    // After a crash, a function that only reads may run again, and one that was resumed be resumed again.
+    // Not `sole` if a crash could repeat the job: a read-only one may run again, and a resumed one be resumed again.
     const sole = !offer.readOnly && resumed === null
     assert(!sole || this.#live.get(envelope.jid)?.phase === 'starting', 'a job is recorded before it runs')
     this.#live.set(envelope.jid, { ...offer, phase: 'running', report, tellAtMs: nowMs + limits.runningReportMs, sole })
@@ -345,7 +344,7 @@ export class Inbox {
     return [reportOf(entry)]
   }
 
-  /** With no tombstone, a restart would forget a refusal. So it is made only once the deadline itself bars the job. */
+  /** With no tombstone, a restart would forget a refusal. So the job is refused only once its deadline has passed. */
   #refuseUnrecorded(live: Extract<Live, { phase: 'unrecorded' }>, nowMs: number): InboxEffect[] {
     if (live.told) return []
     const { envelope, issuer } = live

@@ -14,7 +14,7 @@ interface Item {
   signed: Signed
   /** Whether a master other than the issuer may take it. */
   anyMaster: boolean
-  /** Another master has it, so only the issuer is still to be told. */
+  /** Another master has the report, so only the issuer is still to be told. */
   kept: boolean
   tries: number
   dueMs: number
@@ -53,7 +53,7 @@ export class Outbox {
     return this.#send(item, nowMs)
   }
 
-  /** True if it is the issuer's acknowledgement, which ends the matter. */
+  /** True if the acknowledgement is the issuer's, which removes the report. */
   acknowledged(jid: string, by: Key): boolean {
     const item = this.#items.get(jid)
     if (item?.issuer === by) this.remove(jid)

@@ -1,14 +1,14 @@
 interface Lane<T> {
   targets: Set<T>
-  /** Stays before the first of them. A new iterator would step over the place of each one that has left. */
+  /** Kept across turns: a new iterator would have to step over the slot of each target that was deleted. */
   front: Iterator<T>
 }
 
 /** The targets of one job that have not been sent it. Each waits for a slot in a lane, is put off, or is held. */
 export class Queue<T> {
-  /** Their turn came while their minions were down, so they go last. */
+  /** Targets whose turn came while their minions were down, and which therefore go last. */
   readonly putOff = new Set<T>()
-  /** They wait for their minions, up to a deadline. */
+  /** Targets that wait for their minions, up to a deadline. */
   readonly held = new Set<T>()
   readonly #lanes = new Map<string | null, Lane<T>>()
   readonly #laneOf: (target: T) => string | null

@@ -85,7 +85,7 @@ export class Window {
     else this.#count(site, -1)
   }
 
-  /** Notes a final report that counts otherwise than its outcome says. */
+  /** Counts the results that `falseFails` and `mayFail` treat differently from their outcome. */
   weigh(progress: Progress, id: string, { outcome, value }: Report): void {
     if (!this.#rollout) return
     const { falseFails, mayFail } = this.#rollout

@@ -33,7 +33,7 @@ export function blankProgress(counts: Progress['counts'] = {}, bytes = 0): Progr
   return { revision: 0, ageMs: 0, counts, open: true, paused: false, steers: 0, cancels: [], bytes }
 }
 
-/** The issuer's final word beats a result that another master took, which beats `lost` for good and all that is open. */
+/** Ranks rows: the issuer's final outcome, then a result that another master took, then `lost`, then open. */
 function standing(row: Row): number {
   if (row.open) return 0
   if (row.outcome === 'lost') return 1
@@ -52,7 +52,7 @@ export function supersedes(row: Row, other: Row | undefined): boolean {
   return order > 0
 }
 
-/** A job never opens again. Only an issuer that came from a backup closes one at a revision that others are past. */
+/** A closed job never reopens, so closed wins whatever the revision: a restored issuer's may be behind. */
 export function isLater(progress: Progress, other: Progress): boolean {
   return progress.open === other.open ? progress.revision > other.revision : other.open
 }

@@ -8,7 +8,7 @@ export interface Unheard {
   row: { dueMs: number | null }
   tries: number
   offeredAtMs: number
-  /** Past its deadline: whether the way to it was found backed up, and when it was then asked once more. */
+  /** Past the deadline: whether the target's route was found backed up, and when the job was then last resent. */
   heldUp: boolean
   lastCallMs: number | null
 }
@@ -27,7 +27,7 @@ const LOOK_MS_PER_SILENT = 0.02
 export class Silence {
   readonly #backlogOf: BacklogOf
   readonly #timeoutMs: number
-  /** For the targets that were sent the job together, by their `dueMs`: how many are unheard, and when one last spoke. */
+  /** Targets that were sent the job together, by their `dueMs`: how many are unheard, and when one last answered. */
   readonly #waves = new Map<number | null, { silent: number; stirredAtMs: number }>()
 
   constructor(backlogOf: BacklogOf, timeoutMs: number) {
@@ -67,7 +67,7 @@ export class Silence {
       target.heldUp ||= backlog === 'shed' || (target.lastCallMs === null && nowMs - sinceMs > QUIET_MS)
       return { untilMs: nowMs + LOOK_MS + LOOK_MS_PER_SILENT * wave.silent }
     }
-    // In the crowd, its envelope may have come late or not at all, or its answer may have been dropped.
+    // Under load, the target's envelope may have come late or not at all, or its answer may have been dropped.
     if (!target.heldUp && target.tries > 1 && target.offeredAtMs >= wave.stirredAtMs) return null
     target.heldUp = false
     target.lastCallMs = nowMs

@@ -15,7 +15,7 @@ export class MasterHooks {
   emit: ((tag: string, data: Value, depth: number) => Promise<void>) | undefined
   /** What else is written, in the same write, with a job that this master issues. */
   withNewJob: (update: Update) => Write[] = () => []
-  /** What else is written with any updates of jobs. `stored` is called once they are synced. */
+  /** What else is written with any updates of jobs. `stored` is called once the write is synced. */
   withUpdates: (updates: Update[]) => { writes: Write[]; stored(): void } = () => ({ writes: [], stored() {} })
   /** The master was rolled back, and may have handed out any serial up to this one. */
   skipTo: (serial: number) => void = () => {}
@@ -29,12 +29,12 @@ export class MasterHooks {
   checkReturners: (names: string[]) => void = ([name]) => {
     if (name) throw new MusterError('unavailable', 'this master has no returners')
   }
-  /** The ids of those that match a target which reads the pillar. */
+  /** The ids of the candidates that match a target which reads the pillar. */
   matchByPillar: (
     matcher: Matcher,
     among: (TargetCandidate & { grant: Grant })[],
     signal: AbortSignal,
   ) => Promise<Set<string>> = () => Promise.reject(new MusterError('unavailable', 'this master has no pillar'))
-  /** Goes to a minion with each reading of the clock. */
+  /** The pillar's fields in each answer to a minion's question about the time. */
   pillarNotice: () => Pick<Time, 'pillarSpreadMs'> = () => ({})
 }

@@ -26,7 +26,7 @@ export interface NewJob {
 
 interface Open {
   dispatch: Dispatch
-  /** With the secrets that the stored job masks. */
+  /** The calls with their secrets, which the stored job masks. */
   calls: Call[]
   alarm: Alarm
   /** False until the submission is on the disk. */
@@ -37,7 +37,7 @@ interface Open {
 const STALL_MS = 500
 
 export class Issuer {
-  /** Set before `load` by a master whose disk may be an old copy. Its open jobs then stand still until `resume`. */
+  /** Set before `load` if the disk may be an old copy. The open jobs are then suspended until `resume`. */
   waitsForPeers = false
   readonly #host: AgentContext
   readonly #jobStore: JobStore
@@ -113,12 +113,12 @@ export class Issuer {
     this.#jobStore.grown.notify()
   }
 
-  /** Resolves once the job no longer stands still. */
+  /** Resolves once the job is no longer suspended. */
   async resumed(jid: string): Promise<void> {
     await this.#jobStore.grown.until(() => !this.#standing.has(jid), Number.POSITIVE_INFINITY)
   }
 
-  /** Leaves every open target of these jobs lost for good. Those that stand still are left to the caller, on the disk. */
+  /** Makes every open target of these jobs lost for good. Suspended jobs are only forgotten: the caller closes them. */
   abandon(isLost: (jid: string) => boolean, reason: string): void {
     for (const jid of this.#standing.keys()) if (isLost(jid)) this.#standing.delete(jid)
     this.#each((dispatch, nowMs) => isLost(dispatch.job.jid) && dispatch.giveUp(() => reason, nowMs, true))
@@ -181,10 +181,10 @@ export class Issuer {
     return { open, update, writes, offers: step.offers, targets: rows.length }
   }
 
-  /** Takes a minion's word on one of this master's jobs. `path` is the way to acknowledge it, if it came from the minion. */
+  /** Takes a report on one of this master's jobs. `path` is where to acknowledge it, if it came from the minion. */
   report(signed: Signed, report: Report, via: string[], path: Key[] | null): void {
     const { clock, boot } = this.#host
-    // The minion is asked again when the job goes on.
+    // The job is suspended. The minion is asked again when it resumes.
     if (this.#standing.has(report.jid)) return
     const open = this.#open.get(report.jid)
     const settled = open ? open.dispatch.report(signed, report, via, boot, clock.now()) : report.outcome !== 'running'
@@ -280,7 +280,7 @@ export class Issuer {
     this.#open.delete(open.dispatch.job.jid)
   }
 
-  /** One synced write for all that was decided since the last. Envelopes and acknowledgements follow it. */
+  /** Syncs all that was decided since the last write. Envelopes and acknowledgements go out only afterwards. */
   async #write(): Promise<void> {
     if (this.#writing) return
     const nowMs = this.#host.clock.now()

@@ -28,7 +28,7 @@ export class JobControl {
   readonly #jobSender: JobSender
   readonly #whereabouts: Whereabouts
   readonly #press: Alarm
-  /** By jid */
+  /** By jid: how often the cancel of a revoked issuer's job has been sent to all its targets. */
   readonly #orphanPresses = new Map<string, number>()
 
   constructor(
@@ -60,7 +60,7 @@ export class JobControl {
     this.#press.after(PRESS_EVERY_MS)
   }
 
-  /** Returns what to tell the operator. */
+  /** Cancels, pauses or resumes a job, and returns what to tell the operator. */
   async steer(job: Job, progress: Progress, action: Steer['action'], user: string): Promise<string> {
     const { membership, journal, tables, log } = this.#host
     const { jid } = job
@@ -163,7 +163,7 @@ export class JobControl {
     this.#press.after(PRESS_EVERY_MS)
   }
 
-  /** Counts a press that can reach every target of a job whose issuer is revoked, and says if there have been enough. */
+  /** For a job whose issuer is revoked: counts each cancel that can reach all targets, and says if that is enough. */
   #isOrphanTold({ jid, issuer }: Job, offers: Offer[]): boolean {
     const { membership } = this.#host
     const members = offers.filter(({ key }) => membership.grant(key))

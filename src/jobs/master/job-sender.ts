@@ -34,13 +34,13 @@ const ACK_MAX_DELAY_MS = 6000
 
 /** What a master adds to its messages, against clones and rollbacks. */
 interface CopyGuards {
-  /** What an envelope for these keys says, so that only one agent of each runs it. */
+  /** The fields that make only one agent of each of these keys run an envelope. */
   fence(keys: Key[]): Partial<Envelope>
-  /** For an acknowledgement. */
+  /** The mark that goes into an acknowledgement. */
   mark(): Mark | undefined
 }
 
-/** Seals and signs envelopes, signs acknowledgements, and sends each the cheapest way that shows it to no one else. */
+/** Seals and signs envelopes, signs acknowledgements, and sends each the cheapest way that keeps it private. */
 export class JobSender {
   readonly #guards: CopyGuards
   readonly siteKeys: SiteKeys
@@ -102,7 +102,7 @@ export class JobSender {
     this.#flushAcks.at(Math.min(moreToCome ? latestMs : nowMs + ACK_LULL_MS, latestMs))
   }
 
-  /** A whole site reads its topic. So it is worth waking only for most of them, and sees arguments only if all are targets. */
+  /** A whole site reads its topic. So gossip needs half of the site as targets, or all of it if there are arguments. */
   #suitsGossip(job: Job, site: string, count: number, atSubmission: boolean): boolean {
     const minions = this.#host.membership.roster.minionCount(site)
     const wholeSite = atSubmission && job.sites.some(([name, targets]) => name === site && targets === minions)

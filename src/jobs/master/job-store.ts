@@ -22,7 +22,7 @@ export class JobStore {
   serials = new Map<Key, number>()
   /** By other master that was restored or rolled back: the time before which its jobs are void. */
   readonly voids = new Map<Key, number>()
-  /** Rings when `serials` has grown. */
+  /** Notified when `serials` has grown. */
   readonly grown: Condition
   /** Roughly what the history takes on the disk. */
   bytes = 0
@@ -40,7 +40,7 @@ export class JobStore {
     this.grown = new Condition(host.clock)
   }
 
-  /** New serials come after `floor`. */
+  /** New serials will be above `floor`. */
   async load(floor: number): Promise<void> {
     this.serials = await this.#host.tables.serials.all()
     this.#lastSerial = Math.max(floor, this.serials.get(this.#host.membership.key) ?? 0)
@@ -51,7 +51,7 @@ export class JobStore {
     this.#hooks.skipTo(serial)
   }
 
-  /** Hears each update of a job once it is on the disk. Returns what ends the watch. */
+  /** Calls `watcher` with each update of a job once it is on the disk. Returns a function that ends the watch. */
   watch(jid: string, watcher: Watcher): () => void {
     const watchers = this.#watchers.get(jid) ?? new Set()
     this.#watchers.set(jid, watchers.add(watcher))
@@ -102,13 +102,13 @@ export class JobStore {
     this.grown.notify()
   }
 
-  /** In the order of their ids. */
+  /** A job's rows, in pages, in the order of their ids. */
   async *rows(jid: string): AsyncIterable<Row[]> {
     for await (const page of this.#host.tables.rows.pages({ under: `${jid}/` })) yield page.map(([, row]) => row)
   }
 
   #entriesOf({ job, isNew, rows }: Update): FeedEntry[] {
-    // Another master may meet a result that was taken here before it meets the issuer's feed.
+    // An entry for another's job includes the job, since a third master may read it before the issuer's feed.
     const foreign = job.issuer !== this.#host.membership.key
     const parts = rows.length === 0 ? [[]] : [...batches(rows, ENTRY_MAX_BYTES, rowBytes)]
     return parts.map((part, index) => ({

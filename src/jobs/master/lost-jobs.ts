@@ -27,7 +27,7 @@ export async function* lostJobs(
     if (job?.issuer !== issuer || !before?.open) continue
     const counts = { ...before.counts }
     const rows: Row[] = []
-    // Even a queued target may have had its turn since.
+    // Even a target that this disk shows as queued may have been sent the job since.
     for await (const page of jobStore.rows(jid)) {
       for (const row of page.filter(({ open }) => open)) {
         counts[row.outcome] = Math.max(0, (counts[row.outcome] ?? 0) - 1)

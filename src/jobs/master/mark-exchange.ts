@@ -1,4 +1,4 @@
-// A master leaves its marks with the other masters and the relays, and acts on what theirs say.
+// Sends this master's marks to the other masters and the relays, and closes the jobs that other masters' marks void.
 
 import { Alarm, sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
@@ -14,7 +14,7 @@ const CLOSE_AGAIN_MS = 10_000
 
 export class MarkExchange {
   readonly #master: MasterContext
-  /** The nodes that have shown the mark that they had, each with the last that it has been sent since. */
+  /** The nodes that have returned their old mark of this master, each with the last mark that it was sent since. */
   readonly #told = new Map<Key, Mark | undefined>()
 
   constructor(master: MasterContext) {
@@ -51,7 +51,7 @@ export class MarkExchange {
     }
   }
 
-  /** Their issuer may no longer know them, and then no one else would ever close them. */
+  /** Closes the jobs of masters that were rolled back: their issuer may have forgotten them, so no one else would. */
   #closeLostJobs(): void {
     const { log, clock, jobStore } = this.#master
     const close = async (): Promise<void> => {

@@ -1,4 +1,4 @@
-// Signs how far this master has come, and knows such a mark of a past that its disk does not hold.
+// Signs marks of how far this master has come, and recognises a mark of work that its disk lacks.
 import { limits } from '../../base/limits.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { inOrder } from '../../net/hub/mark-keeper.ts'
@@ -9,11 +9,11 @@ import type { JobStore } from './job-store.ts'
 export class MarkSigner {
   readonly #host: AgentContext
   readonly #jobStore: JobStore
-  /** By life, the oldest first: the serial at which it ended. Null for the present one. */
+  /** A life lasts from one start to the next. By life, oldest first: its last serial, or null for the present one. */
   #lives = new Map<number, number | null>()
   #life = 0
   #isStored = false
-  /** By serial, the oldest first: when the mark of this life was signed. A snapshot with memory lacks the later ones. */
+  /** By serial, oldest first: when this life signed its mark. A snapshot of the memory lacks the later ones. */
   readonly #signed = new Map<number, number>()
   #forgottenUpTo = -1
   #latest: Mark | undefined
@@ -56,7 +56,7 @@ export class MarkSigner {
     this.#isStored ||= this.#life === life
   }
 
-  /** Undefined until this life is on the disk. */
+  /** The present mark. Undefined until this life is on the disk. */
   current(atMs: number, voidMs: number): Mark | undefined {
     const serial = this.#serial
     if (!this.#isStored || this.#latest?.serial === serial) return this.#latest

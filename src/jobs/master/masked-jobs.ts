@@ -1,11 +1,11 @@
-// Keeps the mask of a stored job, a result or an event from being run in its secret's place.
+// Keeps a masked secret, as a stored job, a result or an event has it, from being run as if it were the secret.
 import { MusterError } from '../../base/errors.ts'
 import type { Job } from '../../protocol/history.ts'
 import type { Call } from '../../protocol/job.ts'
 import { textsOf } from '../../secrets/readers.ts'
 import { MASK } from '../../secrets/spans.ts'
 
-/** Release 0.1 passes over `masked`, but it keeps a job's returners, and retries no job with one that it does not know. */
+/** A false returner. Release 0.1 ignores `masked`, but does not retry a job with a returner that it does not know. */
 const BAR = 'none: the job has masked secrets, so only its upgraded issuer can retry it'
 
 export function holdsMask(call: Call): boolean {
@@ -21,7 +21,7 @@ export function refuseMasks(calls: Call[]): void {
   )
 }
 
-/** For a job whose `calls` are the masked ones. */
+/** Marks a job whose `calls` are the masked ones. */
 export function asMasked(job: Job): Job {
   return { ...job, masked: true, returners: [...(job.returners ?? []), BAR] }
 }

@@ -3,7 +3,7 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import { masterNumberOf } from '../../protocol/jid.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
 
-/** What a master said when it gave out a jid. That master may have been revoked since. */
+/** Verifies a master's statement that it gave a scheduled run its jid. That master may have been revoked since. */
 export function openNumbering(
   { signatures, membership }: AgentContext,
   signed: Signed,

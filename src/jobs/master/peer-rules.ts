@@ -31,7 +31,7 @@ export function permitsOf(rules: PeerRule[], caller: string): Permit[] {
   return rules.filter((rule) => rule.caller.test(caller)).flatMap(({ permits }) => permits)
 }
 
-/** What lets the caller make the call. Throws, naming the rule that is missing, if nothing does. */
+/** The permits that allow the call. If there are none, throws and names the rule that is missing. */
 export function rulesFor(question: Question): Permit[] {
   const { section, rules, caller, master, call } = question
   const giving = permitsOf(rules, caller).filter(({ pattern }) => pattern.test(call.fun))

@@ -1,4 +1,4 @@
-// What takes the place of a master's damaged record, where a gap would break a promise. Any other is simply gone.
+// Replaces a master's damaged records where a gap would break a promise. Any other damaged record is simply gone.
 import * as v from 'valibot'
 import { limits } from '../../base/limits.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
@@ -10,13 +10,13 @@ import { encodeValue } from '../../value/codec.ts'
 import { blankProgress, queuedRow } from '../rows.ts'
 
 const ROW_REASON = "its record on the master's disk is damaged; it may have run"
-/** No minion has it, so a target whose turn is still to come fails, and runs nothing. */
+/** No minion has this function, so a target whose turn is still to come fails, and runs nothing. */
 const UNKNOWN_FUNCTION = 'damaged.record'
 
 export function repairHistory(host: AgentContext): void {
   const { tables, membership, clock } = host
   const { events } = tables
-  /** Past every serial that has been handed out, as after a restore. */
+  /** The wall time is past every serial that has been handed out, as after a restore. */
   const now = () => Math.max(0, Math.floor(clock.wall()))
   tables.jobs.repairWith((jid) => unknownJob(host, jid))
   tables.progress.repairWith((jid) => rebuiltProgress(host, jid, now()))
@@ -30,9 +30,9 @@ export function repairHistory(host: AgentContext): void {
     return now()
   })
   tables.serials.repairWith((origin) => (origin === membership.key ? now() : 0))
-  // Or the marks that peers hold of that life would pass for a rollback.
+  // A damaged life accounts for any serial. Otherwise the marks that peers hold of it would pass for a rollback.
   tables.lives.repairWith(() => Number.MAX_SAFE_INTEGER)
-  // With none, whatever the minion claims next would choose its pillar. Any other master's record outranks this one.
+  // With no record, whatever the minion claims next would choose its pillar. Any other master's record outranks this.
   tables.acceptedGrains.repairWith(() => ({ rank: 1, grains: encodeValue(new Map()), setAtMs: [], refused: [] }))
   tables.auditHeads.repairWith(async (origin) => {
     for await (const [, { serial, totalBytes }] of tables.audit.entries({ under: `${origin}/`, reverse: true }))
@@ -47,7 +47,7 @@ export function repairHistory(host: AgentContext): void {
       return key === 'serial' ? Number(serial) - 1 : loggedAtMs
     return now()
   })
-  // It stands for no event, and keeps its serial from being given to another.
+  // The replacement stands for no event, and keeps the serial from being given to another.
   events.log.repairWith(async (key) => {
     const before = await events.log.intactBefore(key)
     const item = { type: 'job', jid: '0'.repeat(20), owner: membership.key, isNew: false } as const
@@ -63,7 +63,7 @@ async function* rowsOf({ tables }: AgentContext, jid: string): AsyncIterable<Row
   for await (const [, row] of tables.rows.entries({ under: `${jid}/` })) yield row
 }
 
-/** It keeps the job's results in reach, and lets them be pruned in their time. */
+/** A placeholder for a damaged job, so that its results can still be read, and are pruned in their time. */
 async function unknownJob(host: AgentContext, jid: string): Promise<Job | undefined> {
   const { membership } = host
   if (!v.is(Jid, jid) || !(wallMsOf(jid) >= 0) || membership.fleet === null) return undefined
@@ -87,7 +87,7 @@ async function unknownJob(host: AgentContext, jid: string): Promise<Job | undefi
   }
 }
 
-/** A cancel or a pause may have been lost with it, so a rollout waits for an operator. */
+/** Rebuilds progress from the rows. A cancel or a pause may have been lost, so a rollout is left paused. */
 async function rebuiltProgress(host: AgentContext, jid: string, nowMs: number): Promise<Progress | undefined> {
   const job = await host.tables.jobs.get(jid)
   if (!job) return undefined
@@ -101,7 +101,7 @@ async function rebuiltProgress(host: AgentContext, jid: string, nowMs: number): 
   return { ...progress, revision, paused: progress.open && job.rollout !== null }
 }
 
-/** It is closed, since a target that has run the job and forgotten it would answer a new envelope with `refused`. */
+/** The row is closed, since a target that has run the job and forgotten it would answer a resend with `refused`. */
 function lostRow({ membership }: AgentContext, key: string): Row | undefined {
   const [jid, id] = [key.slice(0, key.indexOf('/')), key.slice(key.indexOf('/') + 1)]
   if (!v.is(Jid, jid) || membership.fleet === null) return undefined
@@ -114,7 +114,7 @@ export function hasLostRows({ tables }: AgentContext, jid: string): boolean {
   return tables.damage?.has(`row/${jid}/`) ?? false
 }
 
-/** The counts of a job with a damaged row still hold what that row said. */
+/** Recounts a job with a damaged row, since its stored counts still include that row's old outcome. */
 export async function recounted(host: AgentContext, jid: string, progress: Progress): Promise<Progress> {
   if (!hasLostRows(host, jid)) return progress
   const counts: Progress['counts'] = {}

@@ -12,7 +12,7 @@ interface Arrival {
 
 type Taker = (signed: Signed, report: Report, path: Key[]) => void
 
-/** The store's writes use the same threads, and wait behind this many checks. */
+/** Signature checks share the thread pool with the store's writes, which wait behind this many. */
 const CHECKS_AT_ONCE = 128
 /** About what a waiting report takes besides its body. */
 const ARRIVAL_BYTES = 700

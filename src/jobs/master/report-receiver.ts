@@ -93,7 +93,7 @@ export class ReportReceiver {
     })
   }
 
-  /** Returns what ends the listening. */
+  /** Returns a function that ends the listening. */
   onOutput(jid: string, listener: OutputListener): () => void {
     this.#listeners.set(listener, jid)
     return () => this.#listeners.delete(listener)
@@ -133,7 +133,7 @@ export class ReportReceiver {
       )
   }
 
-  /** For a report that a copy of the minion could have made. False if it is to be passed over. */
+  /** Checks a report that a copy of the minion could have made. False if it is to be ignored. */
   #weigh(key: Key, { jid, run, started }: Report, isDoubted: boolean): boolean {
     if (!this.#issuer.dispatchOf(jid)?.wasSent(key)) return true
     if (!this.#tenancyArbiter.isTenant(key, run)) return false

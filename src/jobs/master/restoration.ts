@@ -1,4 +1,4 @@
-// What a master does about all that it may have done and no longer knows: it came from a backup, or was rolled back.
+// After a restore from a backup or a rollback, gives up the jobs, sessions and tokens that a master may have forgotten.
 
 import { Alarm } from '../../base/clock.ts'
 import { Condition } from '../../base/condition.ts'
@@ -33,7 +33,7 @@ interface Occasion {
 }
 
 export class Restoration {
-  /** Its serials go on from this number, which is past all that it may have handed out, so followers miss nothing new. */
+  /** The feed's serials go on from here, past all that this master may have given out, so readers miss nothing. */
   serialFloor = 0
   /** The jobs whose jids are older than this time have been given up. */
   voidMs = 0
@@ -43,7 +43,7 @@ export class Restoration {
   readonly #marks: MarkSigner
   readonly #decided: Condition
   readonly #trust: Alarm
-  /** When it last came back to an earlier state, on its wall clock, or 0. */
+  /** When this master was last restored or rolled back, on its wall clock, or 0. */
   #atMs = 0
   /** This start, on the wall clock, and as the time of a jid that is past all those on the disk. */
   #start = { wallMs: 0, jidMs: 0 }
@@ -62,12 +62,12 @@ export class Restoration {
   async load(): Promise<void> {
     const { tables, journal, clock, membership, provenance, random } = this.#host
     const wallMs = Math.floor(clock.wall())
-    // Its newest records would account for every peer's mark, so no peer could tell it.
+    // A mixed store's newest records would account for every peer's mark, so no peer could reveal the rollback.
     if (provenance === 'mixed')
       await journal.syncEventually([tables.counters.put('restored', wallMs), tables.counters.put('unsettled', 1)])
     const [restored = 0, voidMs = 0, lastJidMs = 0] = await tables.counters.getMany(['restored', 'void', 'jid'])
     const mayBeOld = provenance !== 'untouched' && membership.fleet !== null
-    // While the clock is behind, jids follow one another, and a lost past would have had the very next ones.
+    // While the clock is behind, jids are consecutive, so skip some that a forgotten run may have issued.
     const gapMs = mayBeOld ? Buffer.from(random(2)).readUInt16BE() : 0
     this.#atMs = restored
     this.voidMs = Math.max(restored, voidMs)
@@ -78,7 +78,7 @@ export class Restoration {
     await this.#marks.load()
   }
 
-  /** Once the history is loaded, and before anything can be sent. It ends a restore, or waits for the peers' word. */
+  /** Call once the history is loaded, before anything is sent. Completes a restore, or waits for the peers' marks. */
   async settle(): Promise<void> {
     const { tables, journal, log, provenance, issuer } = this.#host
     void this.#marks.begin()
@@ -100,17 +100,17 @@ export class Restoration {
     return this.#marks.current(atMs, this.voidMs)
   }
 
-  /** For a minion, with each reading of the clock. */
+  /** The fields for each answer to a minion's question about the time. */
   notice(): Pick<Tenancy, 'voidMs' | 'mark'> {
     const mark = this.mark()
     return { voidMs: this.voidMs, ...(mark && { mark }) }
   }
 
-  /** Takes a peer's word: the last mark that it had of this master, if any. */
+  /** Takes the last mark that a peer had of this master, if any, and detects a rollback from it. */
   hear(peer: Key, mark: Mark | undefined): void {
     const { membership } = this.#host
     if (peer === membership.key) return
-    // By then every other live peer has dialled too.
+    // Within `redialMaxMs` of the first peer, every other live peer has dialled too.
     if (!this.#isSure) this.#trust.after(limits.redialMaxMs)
     if (!mark) return
     const isLost = mark.atMs >= this.voidMs && !this.#marks.accountsFor(mark)
@@ -123,7 +123,7 @@ export class Restoration {
     return this.voidMs > 0 && wallMsOf(jid) < this.voidMs
   }
 
-  /** False for an event that a lost past may have reacted to. It waits until that is known. */
+  /** False for an event that this master may have reacted to before a rollback. Waits until that is known. */
   async isNews({ atMs, triedAtMs = atMs, tag, jid }: Occasion, signal: AbortSignal): Promise<boolean> {
     const own = jid !== null && masterNumberOf(jid) === this.#host.membership.self?.master?.number
     const jidMs = own && tag.startsWith('salt/job/') ? wallMsOf(jid) : Number.POSITIVE_INFINITY

@@ -10,7 +10,7 @@ import type { Issuer } from './issuer.ts'
 import type { JobStore } from './job-store.ts'
 
 const SWEEP_EVERY_MS = 10_000
-/** The newest records are read once, so that damage is named before anything needs them. */
+/** This long after the start, the newest records are read once, to find damage before anything needs them. */
 const PROBE_AFTER_MS = 200
 
 /**
@@ -64,7 +64,7 @@ export class Retention {
       )
       if (this.#isOpen(job, progress, ageMs) || clock.wall() - (progress?.storedAtMs ?? job.submittedAtMs) < keepMs)
         continue
-      // While an earlier job of the family can still be retried, this one says which hosts it must leave out.
+      // While an earlier job of its family can still be retried, this retry is needed to say which hosts to leave out.
       if (job.retry && (await tables.jobs.getMany([job.retry.first, ...job.retry.after])).some(Boolean)) continue
       if ((await this.#hooks.isNeeded(job)) && bytes <= settings.retentionMaxBytes) continue
       this.#hooks.forfeit(job)
@@ -84,7 +84,7 @@ export class Retention {
     this.#measured = true
   }
 
-  /** It gives up a job that has been open for too long, which a later sweep then deletes. */
+  /** Also gives up a job that has been open for too long, which a later sweep then deletes. */
   #isOpen(job: Job, progress: Progress | undefined, ageMs: number): boolean {
     const overdue = ageMs > limits.openJobMaxAgeMs + (job.deliverWithinMs ?? 0)
     const reason = `it was not heard within ${formatDuration(limits.openJobMaxAgeMs)}`

@@ -1,4 +1,4 @@
-// A job's family of retries in this master's history.
+// The jid of the original job. Together with its retries, and theirs, it makes a family.
 
 import { Mutex } from 'async-mutex'
 import type { AgentContext } from '../../net/agent-context.ts'
@@ -30,7 +30,7 @@ export class Retries {
     return (await this.family(job)).filter(({ of }) => of === job.jid).map(({ jid }) => jid)
   }
 
-  /** A retry reads what the others did and is then stored, and no other may come between. */
+  /** Runs one retry at a time, since each reads what the others did before it is stored. */
   inTurn<T>(work: () => Promise<T>): Promise<T> {
     return this.#mutex.runExclusive(work)
   }

@@ -30,7 +30,7 @@ export interface ResolveOptions {
   pillar: boolean
   /** The only minions whose pillars are worth compiling. */
   among?: Grant[]
-  /** Of all minions, those whose grains and pillar the asker's target may read. Null stands for all. */
+  /** Narrows `minions` to those whose grains and pillar the caller's target may read. Null stands for all. */
   within?(minions: Grant[]): Promise<Grant[] | null>
   signal: AbortSignal
 }
@@ -97,7 +97,7 @@ export class Selection {
     return this.#minions
   }
 
-  /** Refuses a target that reads the pillar. */
+  /** The minions that a target matches. Throws for a target that reads the pillar. */
   match(target: Target, among?: Grant[]): Matches {
     const matcher = this.#compile(target)
     // With no pillar to match, `not I@env:prod` would take in every host.
@@ -119,12 +119,12 @@ export class Selection {
     )
   }
 
-  /** As `match`, but `pillar` lets the target read it. Which hosts match tells their values, so few may ask. */
+  /** As `match`, but with `pillar` the target may read the pillar. Matches reveal its values, so few callers may. */
   async resolve(target: Target, options: ResolveOptions): Promise<Matches> {
     const { usesGrains, usesPillar } = options.within ? this.#compile(target) : { usesGrains: false, usesPillar: false }
     const among = usesGrains || usesPillar ? await options.within?.(this.minions()) : null
     if (!among) return this.#resolve(target, options)
-    // The others are not even tried, so that no match, count, refusal or fault can depend on what they hold.
+    // Minions outside `among` are not even tried, so that no match, count or error can depend on their data.
     const matches = await this.#resolve(target, { ...options, among })
     return among.length < this.minions().length ? { ...matches, notices: [...matches.notices, NARROWED] } : matches
   }
@@ -253,7 +253,7 @@ export class Selection {
     ]
   }
 
-  /** At random, and minions that are up before those that are down. */
+  /** Picks minions at random, preferring those that are up. */
   #sample(minions: Grant[], size: number): Grant[] {
     const dice = Buffer.from(this.#host.random(4 * minions.length))
     const drawn = minions.map((grant, index) => ({

@@ -18,14 +18,14 @@ const NONCE_BYTES = 12
 const TAG_BYTES = 16
 
 export interface SplitJob {
-  /** As it is stored. */
+  /** The job as it is stored, with secrets masked. */
   job: Job
-  /** As they are sent. */
+  /** The calls as they are sent, with their secrets. */
   calls: Call[]
   writes: Write[]
 }
 
-/** Ed25519 signs a text the same way each time, and this signature is shown to no one. */
+/** The key is a digest of a signature: Ed25519 signs a text the same way each time, and no one is shown this one. */
 const keyOf = ({ identity }: AgentContext) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
 
 export function splitSecrets(host: AgentContext, job: Job): SplitJob {
@@ -43,7 +43,7 @@ export function splitSecrets(host: AgentContext, job: Job): SplitJob {
   return { job: asMasked(stored), calls, writes: [host.tables.arguments.put(job.jid, sealed)] }
 }
 
-/** Undefined on any master but the issuer, and once they are no longer needed. */
+/** A job's calls with their secrets. For a masked job, undefined on any master but the issuer, and once deleted. */
 export async function trueCalls(host: AgentContext, job: Job): Promise<Call[] | undefined> {
   if (!job.masked) return job.calls
   const sealed = await host.tables.arguments.get(job.jid)
@@ -73,7 +73,7 @@ export async function unmaskedJob(host: AgentContext, job: Job): Promise<Job> {
   throw new MusterError('unavailable', `the arguments of job ${job.jid} have secrets, ${advice}`)
 }
 
-/** A job that is ok on every target has nothing left to send or to retry. */
+/** Deletes the true arguments of a job that is ok on every target, as nothing is left to send or to retry. */
 export function spentArguments({ tables }: AgentContext, job: Job, progress: Progress | null): Write[] {
   if (!job.masked || !progress || progress.open) return []
   const isAllOk = Object.entries(progress.counts).every(([outcome, count]) => outcome === 'ok' || count === 0)

@@ -9,7 +9,7 @@ const SAVE_EVERY_MS = 1000
 /** The end of a running job's output. It is saved now and then, to outlast a crash, and streamed if anyone asks. */
 export class JobOutput {
   #tail = ''
-  /** How much has been printed in all, and how much of that streamed. */
+  /** How many characters have been printed in all, and how many of them streamed. */
   #length = 0
   #streamed: number | null = null
   readonly #save: Alarm

@@ -1,4 +1,4 @@
-// One job's part in the agent's custody of processes.
+// Tracks one job's processes, within the agent's tracker.
 
 import type {
   AgentProcessTracker,
@@ -22,7 +22,7 @@ export class JobProcessTracker implements ProcessTracker {
   readonly dir: string
   readonly released: AbortSignal
   readonly handoff: CommandHandoff | undefined
-  /** Its command would go on without the agent, and a later one would bring in the result. */
+  /** Whether the job's command would survive the agent's exit, so that the next agent would report its result. */
   isLasting = false
   /** Why the job has no result, though it was not stopped. */
   interruption: string | undefined
@@ -58,7 +58,7 @@ export class JobProcessTracker implements ProcessTracker {
     this.#work.add(settled)
   }
 
-  /** For when the function has returned. It may not have waited for all that it began, which `stop` then ends. */
+  /** Call when the function has returned. If processes of the job still run, this calls `stop` and waits for them. */
   async close(stop: () => void): Promise<void> {
     if (this.#inherited) this.interruption = 'the agent stopped mid-job, and its command could not be taken up again'
     await this.#inherited?.end()

@@ -40,7 +40,7 @@ export class Minion {
   readonly recent: RecentJobs
   readonly tenancyBidder: TenancyBidder
   readonly outbox = new Outbox()
-  /** Rings whenever a job has moved on. */
+  /** Notified whenever a job has moved on. */
   readonly progressed: Condition
   /** Hears of each job that has run here. */
   onRan: ((report: Report) => void) | undefined
@@ -82,7 +82,7 @@ export class Minion {
       ownEnded: () => this.progressed.notify(),
       finished: (report) => {
         this.onRan?.(report)
-        // Or it would still wake for the "running" report that a short job never sends.
+        // Otherwise the alarm would still wake for the "running" report that a short job never sends.
         this.#alarm.clear()
         this.#perform(this.#inbox.finished(report))
         this.#alarm.at(this.outbox.wakeAtMs)
@@ -227,7 +227,7 @@ export class Minion {
     this.progressed.notify()
   }
 
-  /** Only a read-only job's result needs no sync. Nearly always a master has it before the write would matter. */
+  /** Delays writing a read-only job's result, which needs no sync: nearly always a master acknowledges it first. */
   #putOff(entry: InboxEntry): boolean {
     if (entry.state !== 'finished' || entry.report.spooled || !this.#channel.reach(true).has(entry.issuer)) return false
     this.#unwritten.set(entry.jid, entry)

@@ -24,7 +24,6 @@ export class RecentJobs {
     this.#host = host
   }
 
-  /** Newest first. */
   list(): RecentJob[] {
     return [...this.#jobs.values()].reverse()
   }
@@ -60,7 +59,7 @@ export class RecentJobs {
     this.#unsaved.add(report.jid)
   }
 
-  /** What has changed, to go with a write that is made anyway. */
+  /** The unsaved changes, to go with a write that is made anyway. */
   writes(): Write[] {
     const table = this.#host.tables.recent
     const jids = [...this.#unsaved]

@@ -1,4 +1,4 @@
-// What takes the place of a minion's damaged record, where a gap would break a promise.
+// Replaces a minion's damaged records where a gap would break a promise.
 import * as v from 'valibot'
 import { limits } from '../../base/limits.ts'
 import type { AgentContext } from '../../net/agent-context.ts'

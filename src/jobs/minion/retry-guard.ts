@@ -18,7 +18,7 @@ export class RetryGuard {
   }
 
   async load(): Promise<void> {
-    // No master knows of this one, so only a retry that is asked for again gets past it.
+    // No master knows of this replacement jid, so only a retry with `again` gets past it.
     this.#table.repairWith(() => '(its record is damaged)')
     this.#taken = await this.#table.all()
   }

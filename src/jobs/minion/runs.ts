@@ -19,7 +19,7 @@ interface Run extends RunningJob {
   controller: AbortController
   output: JobOutput
   stop: { outcome: 'cancelled' | 'interrupted'; reason: string } | null
-  /** It expects the agent to stop, and is to go on afterwards. */
+  /** The job expects the agent to stop, and is to go on afterwards. */
   away: boolean
   processTracker?: JobProcessTracker
 }
@@ -32,7 +32,7 @@ export interface RunEvents {
 
 /** A run that no master issued. */
 export interface OwnRun extends Pick<Envelope, 'jid' | 'calls' | 'user'> {
-  /** Whether its output so far is saved, for the caller to delete. */
+  /** Whether the run's output so far is saved. The caller deletes it. */
   keepsOutput: boolean
 }
 
@@ -120,12 +120,12 @@ export class Runs {
     return formatJid(this.#lastOwnMs, number)
   }
 
-  /** Keeps a clock that has stepped back from giving that one again. */
+  /** Notes a jid from before a restart, so that a clock that has stepped back does not give it out again. */
   usedOwnJid(jid: string): void {
     this.#lastOwnMs = Math.max(this.#lastOwnMs, wallMsOf(jid))
   }
 
-  /** The agent's stop waits for it, and for `finished`, as for any job. */
+  /** Starts a run that no master issued. The agent's stop waits for it, and for `finished`, as for any job. */
   startOwn({ jid, calls, user, keepsOutput }: OwnRun, finished: (report: Report) => void): void {
     const { clock, pid } = this.#host
     const output = new JobOutput(this.#host, jid, () => {})

@@ -1,4 +1,5 @@
-// A minion's half of keeping to one agent a key: who it is, what it can account for, and which masters have accepted it.
+// The minion's side of allowing one agent per key: it bids to each master to be the tenant, the one run that starts the
+// key's jobs, and watches the masters' clocks for signs of a snapshot. docs/protocol.md has the rules.
 import { Alarm } from '../../base/clock.ts'
 import { limits } from '../../base/limits.ts'
 import { shortNames } from '../../fleet/keys.ts'
@@ -15,12 +16,12 @@ interface Answer {
   boot: string
   /** Undefined from a master of an earlier release. */
   tenancy: Tenancy | undefined
-  /** Of the way that it came by. On any other, this host may have been rolled back meanwhile. */
+  /** The epoch of the route that the answer came by. Once that changes, this host may have been rolled back. */
   epoch: string | undefined
   atMs: number
 }
 
-/** Two good clocks part by far less than this share of the time that passes. */
+/** Two good clocks drift apart by far less than this share of the time that passes. */
 const DRIFT = 0.001
 
 export class TenancyBidder {
@@ -63,7 +64,7 @@ export class TenancyBidder {
     this.#save(false)
   }
 
-  /** From now on the agent starts no job. */
+  /** Records that this run ended in good order. The agent must start no job afterwards. */
   stop(): void {
     this.#save(true)
   }
@@ -73,7 +74,7 @@ export class TenancyBidder {
     if (mark && answer?.boot === boot && answer.tenancy?.run) this.#unsaved.push(...this.#host.marks.keep(master, mark))
   }
 
-  /** What has changed, to go with a write that is made anyway. */
+  /** The unsaved marks, to go with a write that is made anyway. */
   writes(): Write[] {
     return this.#unsaved.splice(0)
   }
@@ -90,7 +91,7 @@ export class TenancyBidder {
     return tenancy.doubted.includes(jid) ? 'doubted' : 'free'
   }
 
-  /** The earliest that the master's wall clock can be, if it has answered on the present way and told it. */
+  /** The earliest that the master's wall clock can be, if it has reported it over the present route. */
   wallOf(master: Key): number | undefined {
     const answer = this.#current(master)
     return answer?.tenancy && Math.max(0, Math.floor(answer.tenancy.wallMs + this.#host.clock.now() - answer.atMs))
@@ -115,7 +116,7 @@ export class TenancyBidder {
     const { boot } = time
     const current = this.#current(master)
     const standing = current?.boot === boot ? current.tenancy : undefined
-    // A master that has decided nothing, as for a bid that a relay took off, has taken nothing back.
+    // An undecided answer, as when a relay stripped the bid, does not revoke the master's earlier decision.
     const tenancy = time.tenancy?.run === null && standing ? { ...standing, wallMs: time.tenancy.wallMs } : time.tenancy
     this.#answers.set(master, { boot, tenancy, epoch: this.#channel.epochOf(master), atMs: clock.now() })
     if (!tenancy) return
@@ -125,7 +126,7 @@ export class TenancyBidder {
     if (tenancy.run !== this.run) this.#bidAgain.after(limits.heartbeatMs)
   }
 
-  /** It is stored, since the agent may be restarted between a snapshot's return and the next answer. */
+  /** Detects lost time. The offset is stored, since the agent may restart between a rollback and the next answer. */
   #compareClocks(master: Key, { boot, nowMs, tenancy }: Time, wallMs: number): void {
     const { clock, clockOriginMs, journal, tables } = this.#host
     const atMs = clockOriginMs + clock.now()
@@ -134,7 +135,7 @@ export class TenancyBidder {
     const earlier = this.#clockOffsets.get(master) ?? offset
     const lostMs = boot === earlier.boot ? nowMs - atMs - earlier.aheadMs : wallMs - atMs - earlier.wallAheadMs
     if (lostMs > limits.lostTimeMaxMs + DRIFT * (atMs - earlier.atMs)) this.#beginAnew(master, lostMs)
-    // The bids go on saying what its last boot led this host to expect, until the master has weighed one.
+    // Bids keep the clock reading from the master's previous boot, until the new boot has judged one.
     else if (boot !== earlier.boot && tenancy?.run === null) return
     this.#clockOffsets.set(master, offset)
     journal.writeBestEffort([tables.clockOffsets.put(master, offset)])
@@ -167,7 +168,7 @@ export class TenancyBidder {
     }
   }
 
-  /** Its clock stood still, so this may be a snapshot of a run that went on to do more. */
+  /** Begins a new run. This host's clock stood still, so it may be a snapshot of a run that went on to do more. */
   #beginAnew(witness: Key, lostMs: number): void {
     this.#host.log.warn({ lostMs: Math.round(lostMs) }, 'this host was suspended, or came from a snapshot')
     this.#lineage = { ...this.#lineage, run: this.#host.nonce() }
@@ -184,7 +185,7 @@ export class TenancyBidder {
     this.#clockOffsets.clear()
   }
 
-  /** The journal keeps order, so no job's record reaches the disk without this. */
+  /** The journal keeps order, so no job's record reaches the disk before the lineage does. */
   #save(stopped: boolean): void {
     const { journal, tables } = this.#host
     journal.writeEventually([tables.lineage.put('own', { ...this.#lineage, stopped })])

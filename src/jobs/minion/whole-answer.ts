@@ -13,7 +13,7 @@ export function withWholeAnswer(report: Report, calls: Call[], whole: Execution[
   if (!whole) return { ...report, whole: null }
   const bytes = encodeValue([whole.value, ...new Set(whole.secrets)])
   const room = limits.resultMaxBytes - (report.value?.length ?? 0)
-  // The size of what is compressed tells something of its content, so only what would not fit is.
+  // Compressed size leaks something of the content, so only a return that would not fit is compressed.
   const packed = deflateRawSync(bytes, { level: bytes.length < room - 4096 ? 0 : 6 })
   if (packed.length > limits.resultMaxBytes) return { ...report, whole: null }
   const value = packed.length > room ? encodeValue('[muster: this return was too large to keep]') : report.value

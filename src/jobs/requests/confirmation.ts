@@ -1,10 +1,10 @@
-// Ties a request to what its operator was shown. A check must have nothing awaited between it and the act.
+// Ties a request to what its operator was shown. Await nothing between one of these checks and the action.
 import { createHash } from 'node:crypto'
 import { MusterError } from '../../base/errors.ts'
 import type { Progress } from '../../protocol/history.ts'
 import type { Key } from '../../protocol/names.ts'
 
-/** The same for the same facts in any order. */
+/** A digest that does not depend on the order of the facts. */
 export function digestOf(facts: unknown[]): string {
   const lines = facts.map((fact) => JSON.stringify(fact)).sort()
   return createHash('sha256').update(lines.join('\n')).digest('base64url')

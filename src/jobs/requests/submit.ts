@@ -16,7 +16,7 @@ import { jobView } from './views.ts'
 import { Watch } from './watch.ts'
 import { withWholeAnswers } from './whole-answers.ts'
 
-/** Resolves once the job is on the disk, with the replies about it. They must be read, since they hold a watch. */
+/** Resolves to the job's replies once the job is on the disk. They must be read, since they hold a watch open. */
 export async function issue(
   master: MasterContext,
   { job: planned, rows, notices }: JobPlan,
@@ -99,9 +99,9 @@ async function resolve(
     master: membership.idOf(membership.key),
     call,
   }))
-  // The functions come first, so that a minion with no rights learns nothing of the fleet and costs no matching.
+  // Functions are checked first, so that a minion with no rights learns nothing of the fleet and costs no matching.
   for (const question of questions) rulesFor(question)
-  // A rule is the operator's own, and so may read the pillar.
+  // A rule's target is written by the operator, and so may read the pillar.
   const selectAmong = (among: Grant[]) => async (expression: string) =>
     (await selection.resolve(ruleTarget(expression), { pillar: true, among, signal: options.signal })).minions
   const within = (all: Grant[]) => coveredBy(permitsOf(settings.peer, caller.grant.id), selectAmong(all))

@@ -51,7 +51,7 @@ export function heldCount({ membership }: MasterContext, job: Job): number {
   return targetCount(job, scope ?? undefined)
 }
 
-/** Why the open rows of another master's job may be out of date, if they may be. Only an issuer knows what it has sent. */
+/** Why the open rows of another master's job may be out of date, or null. Only the issuer knows what it has sent. */
 export function issuerDoubt(
   { membership, clock, startedMs, hub, presenceTracker }: MasterContext,
   job: Job,
@@ -83,7 +83,7 @@ export function* targetReplies(views: TargetView[]): Iterable<JobReply> {
   }
 }
 
-/** A caller that knows the job's retries saves the look-up. */
+/** `known` gives the jids of the job's retries, to save the look-up. */
 export async function jobView(master: MasterContext, { job, progress }: StoredJob, known?: string[]): Promise<JobView> {
   const retries = known ?? (await master.retries.of(job))
   const { jid, target, calls, user, origin, submittedAtMs, rollout } = job

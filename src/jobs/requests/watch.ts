@@ -11,10 +11,10 @@ import { supersedes } from '../rows.ts'
 import { heldCount, issuerDoubt, targetReplies, targetView } from './views.ts'
 import type { Reveal } from './whole-answers.ts'
 
-/** How often a watch looks at what notifies no one: the disk, and whether another master is in reach. */
+/** How often a watch polls what sends no notice: the disk's health, and whether the issuer is in reach. */
 const LOOK_EVERY_MS = 1000
 
-/** Follows one job for one client. It hears from the moment that it is made, and must be closed. */
+/** Follows one job for one client. It collects changes from the moment that it is made, and must be closed. */
 export class Watch {
   readonly #master: MasterContext
   #job: Job
@@ -44,7 +44,7 @@ export class Watch {
       this.#unsubscribe.push(master.reportReceiver.onOutput(job.jid, (...piece) => this.#hearOutput(...piece)))
   }
 
-  /** As it is stored, once it has been. */
+  /** The job as it is stored, once it has been. */
   get job(): Job {
     return this.#job
   }

@@ -1,4 +1,4 @@
-// Gives the caller who waits for a job what its reports mask. The key to that is never stored.
+// Unmasks a job's returns for the caller who waits for it. The key for that is never stored.
 import { inflateRawSync } from 'node:zlib'
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -31,7 +31,7 @@ export function withWholeAnswers(
   }
 }
 
-/** For a watcher, to whom another caller's job stays masked. */
+/** Unmasks returns for a watcher with the job's `answerKey`. With another key, they stay masked. */
 export function ownAnswers(calls: Call[], answerKey: string | undefined): Reveal | undefined {
   if (answerKey === undefined || !calls.some(readsSecrets)) return undefined
   return revealing(oneTimeKey(answerKey).unseal, false, (view) => view)

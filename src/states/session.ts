@@ -80,7 +80,7 @@ export class Session {
 
   /**
    * Calls a function without copying its arguments or its return, since templates rely on changing them in place.
-   * What it prints is dropped unless `output` is given. Only a return that nothing reads may hold stand-ins of a `spool`.
+   * What it prints is dropped unless `output` is given. Only an unread return may hold placeholders of a `spool`.
    */
   async invoke(
     fun: string,

@@ -111,7 +111,7 @@ export class Tables {
   /** By name */
   readonly users: Table<User>
   /** By the hash of a session's or a token's secret */
-  readonly passes: Table<Credential>
+  readonly credentials: Table<Credential>
   /** By `feedKey` */
   readonly audit: Table<AuditRecord>
   /** By a master's key */
@@ -156,7 +156,7 @@ export class Tables {
     this.clockOffsets = new Table(disk, 'lead', ClockOffset)
     this.pending = new Table(disk, 'pending', PendingKey)
     this.users = new Table(disk, 'user', User)
-    this.passes = new Table(disk, 'pass', Credential)
+    this.credentials = new Table(disk, 'pass', Credential)
     this.audit = new Table(disk, 'audit', AuditRecord)
     this.auditHeads = new Table(disk, 'audit-head', AuditHead)
     this.returners = new Table(disk, 'returner', ReturnerCursor)

@@ -352,7 +352,7 @@ describe('logins', () => {
     await fleet.restart()
     expect((await fleet.http('/', token)).status).toBe(200)
     const { clock, tables } = fleet.master.node
-    expect(JSON.stringify([...(await tables.passes.all())])).not.toContain(token)
+    expect(JSON.stringify([...(await tables.credentials.all())])).not.toContain(token)
     clock.wall = () => Date.now() + limits.sessionMs
     expect([(await fleet.http('/', token)).status, (await fleet.http('/', admin)).status]).toEqual([401, 200])
   })

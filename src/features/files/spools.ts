@@ -87,7 +87,7 @@ export class DiskSpools implements Spools {
   }
 }
 
-/** The encoding, with each stand-in replaced by the string that it stands for. */
+/** The encoding, with each placeholder replaced by the string that it stands for. */
 async function* spliced(encoded: Buffer, parts: Map<Uint8Array, LargeString>): Chunks {
   const places = [...parts].map(([marker, part]) => ({ at: encoded.indexOf(marker), marker, part }))
   let from = 0

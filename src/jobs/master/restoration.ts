@@ -204,7 +204,9 @@ export class Restoration {
     })
     membership.issue(...live.map((key) => ({ type: 'token-revocation', key }) as const))
     this.onVoid?.()
-    await journal.syncEventually([...(await tables.passes.all()).keys()].map((hash) => tables.passes.delete(hash)))
+    await journal.syncEventually(
+      [...(await tables.credentials.all()).keys()].map((hash) => tables.credentials.delete(hash)),
+    )
     this.onVoid?.()
     await issuer.flushed().catch(() => {})
     const isLost = (jid: string): boolean => this.predates(jid) && !issuer.dispatchOf(jid)

@@ -58,7 +58,7 @@ export const commandParams = {
 
 export type CommandOptions = Arguments<typeof commandParams> & {
   redirect_stderr?: boolean
-  /** For a function that returns the output unread, which may then be a stand-in. */
+  /** For a function that returns the output unread, which may then be a placeholder. */
   spool?: Spool
   scratch?: string
   /** For a command that cannot be made again from the job's arguments alone, or must be the agent's own child. */

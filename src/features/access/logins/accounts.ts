@@ -9,7 +9,7 @@ import type { Journal } from '../../../store/journal.ts'
 import type { Tables } from '../../../store/tables.ts'
 
 interface Store {
-  tables: Pick<Tables, 'users' | 'passes'>
+  tables: Pick<Tables, 'users' | 'credentials'>
   journal: Pick<Journal, 'commit' | 'writeEventually'>
   clock: Clock
   revocations: Revocations
@@ -42,7 +42,7 @@ export class Accounts {
   readonly #watchers = new Set<{ hash: string; ended(): void }>()
 
   static async open(store: Store): Promise<Accounts> {
-    const passes = [...(await store.tables.passes.all())].sort(([, a], [, b]) => a.madeAtMs - b.madeAtMs)
+    const passes = [...(await store.tables.credentials.all())].sort(([, a], [, b]) => a.madeAtMs - b.madeAtMs)
     return new Accounts(store, await store.tables.users.all(), new Map(passes))
   }
 
@@ -98,7 +98,7 @@ export class Accounts {
     const hash = hashOf(secret)
     if (pass.kind === 'session') this.#makeRoom(pass.user)
     this.#passes.set(hash, pass)
-    const write = this.#store.tables.passes.put(hash, pass)
+    const write = this.#store.tables.credentials.put(hash, pass)
     // A full disk must not keep operators out, so a session counts from now, stored or not.
     if (pass.kind === 'session') this.#store.journal.writeEventually([write])
     else await this.#commit([write], () => this.#passes.delete(hash))
@@ -152,7 +152,7 @@ export class Accounts {
   }
 
   #deletions(hashes: string[]): Write[] {
-    return hashes.map((hash) => this.#store.tables.passes.delete(hash))
+    return hashes.map((hash) => this.#store.tables.credentials.delete(hash))
   }
 
   #hashes(chosen: (pass: Credential, hash: string) => boolean): string[] {

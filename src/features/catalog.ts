@@ -2,8 +2,7 @@ import type { Log } from '../base/log.ts'
 import type { Settings } from '../config/settings.ts'
 import type { Executor } from '../functions/executor.ts'
 import { Parts } from '../functions/parts.ts'
-import type { ModuleTable } from '../functions/registry.ts'
-import { Registry } from '../functions/registry.ts'
+import { type ModuleTable, Registry } from '../functions/registry.ts'
 import { builtIn } from '../modules/built-in.ts'
 import type { FunctionContext } from '../modules/context.ts'
 import { createExecutor } from '../modules/executor.ts'
@@ -12,7 +11,7 @@ import { stateModules } from '../states/modules.ts'
 import type { Feature } from './feature.ts'
 import type { Rpc } from './rpc.ts'
 import type { RunnerContext } from './runner.ts'
-/** All that can be called by name on an agent with these features. */
+/** Every function, state, runner and request of an agent with these features. */
 export class Catalog {
   readonly functions: ModuleTable<FunctionContext>[]
   readonly states: StateLibrary

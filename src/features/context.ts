@@ -18,7 +18,7 @@ export interface NodeContext extends AgentContext {
   master: MasterContext | undefined
   executor(): Executor
   uplinks(): Uplink[]
-  /** What needs an operator, from all of the agent's parts. */
+  /** The problems that need an operator, from all of the agent's parts. */
   warnings(): string[]
 }
 

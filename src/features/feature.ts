@@ -7,7 +7,7 @@ import type { LocalPillar, StateTable } from '../states/library.ts'
 import type { MinionContext, NodeContext } from './context.ts'
 import type { Rpc } from './rpc.ts'
 import type { RunnerContext } from './runner.ts'
-/** One side of a feature. `open` puts its parts together, and gives those that the agent or others must reach. */
+/** A feature's code for one role. `open` builds its parts, and returns those that others must be able to find. */
 export interface Side<Context> {
   open(context: Context): object[]
 }
@@ -15,11 +15,11 @@ export interface Side<Context> {
 /** All that one subject adds to an agent. Nothing of it is loaded before it is needed. */
 export interface Feature {
   name: string
-  /** The features whose parts this one's parts get. They must stand before it in the list. */
+  /** The features whose parts this one uses. They must come before it in the list. */
   needs?: string[]
   /** Its keys in the config. Every agent loads them as it starts, so they import nothing else of the feature. */
   options?: { declared: Options }
-  /** On every agent. */
+  /** The side that every agent opens, whatever its roles. */
   host?(): Promise<Side<NodeContext>>
   minion?(): Promise<Side<MinionContext>>
   master?(): Promise<Side<MasterContext>>
@@ -35,7 +35,7 @@ export interface Feature {
   localPillar?: LocalPillar
 }
 
-/** Each entry must load the request of its name. */
+/** Checks at compile time that each entry loads the request of its own name. */
 type Named<Requests> = {
   [Type in keyof Requests & string]: () => Promise<{ request: v.GenericSchema<unknown, { type: Type }> }>
 }

@@ -15,7 +15,7 @@ import { runners } from './runners/feature.ts'
 import { schedule } from './schedule/feature.ts'
 import { status } from './status/feature.ts'
 
-/** An agent has these, and opens them in this order. */
+/** Every feature of an agent, in the order that they are opened. */
 export const FEATURES = [
   jobs,
   audit,

@@ -17,7 +17,7 @@ export type MasterServing = Serving & { master: MasterContext }
 
 type Replies<Reply> = AsyncIterable<Reply> | Iterable<Reply>
 
-/** A caller for whose kind there is no rule is denied. A rule denies by throwing. */
+/** Who may make a request. A kind of caller that has no rule is denied. A rule denies by throwing. */
 interface Rules<Request> {
   owner?(): void
   user?(request: Request, user: LimitedUser): Promise<void> | void
@@ -25,20 +25,20 @@ interface Rules<Request> {
 }
 
 interface Handlers<Request, Reply> {
-  /** Serves it on a master. */
+  /** Serves the request on a master. */
   master(request: Request, serving: MasterServing): Replies<Reply>
-  /** Serves it on any other host, and on a master too unless there is a `master`. */
+  /** Serves the request on any other host, and on a master too if there is no `master` handler. */
   host(request: Request, serving: Serving): Replies<Reply>
 }
 
 /** One kind of request. It needs at least one handler. */
 type Declaration<Request, Reply> = {
   allow: Rules<Request>
-  /** How the audit trail names it when a user is denied. Only for attempts to act: a page may keep asking to look. */
+  /** The audit record for a denied user. Only for requests that act, since a page may poll what it may not see. */
   refusal?(request: Request): Pick<Act, 'action' | 'target' | 'jid'>
-  /** Whether serving it twice does no harm. A minion then gets its answer in one piece. */
+  /** Whether serving the request twice does no harm. A minion then gets its answer in one piece. */
   isRepeatable?(request: Request): boolean
-  /** Whether its caller waits for a result, which a restart of the agent must not cut short. */
+  /** Whether the caller waits for a result, which a restart of the agent must not cut short. */
   awaitsResult?(request: Request): boolean
 } & Partial<Handlers<Request, Reply>> &
   (Pick<Handlers<Request, Reply>, 'master'> | Pick<Handlers<Request, Reply>, 'host'>)

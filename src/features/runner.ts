@@ -6,18 +6,18 @@ import type { Value } from '../value/value.ts'
 
 export interface RunnerContext {
   master: MasterContext
-  /** Who called it: the `user` of the request. The jobs that it starts are recorded under this name. */
+  /** The `user` of the request. Jobs that the runner starts are recorded under this name. */
   user: string
-  /** The minion that passed the request on, whose word `user` then is. */
+  /** The minion that passed the request on, if any. `user` is then only that minion's claim. */
   from: string | null
   jid: string
   /** How many reactions and jobs lie between an operator and this call. */
   depth: number
   signal: AbortSignal
   permissions: Permissions
-  /** The caller's, unless a rule names this very runner: then its steps have the master's rights. */
+  /** The rights of the runner's steps: the caller's, or the master's if a rule names this very runner. */
   stepPermissions: Permissions
-  /** Masked in its events: those of its arguments, and any that it adds. */
+  /** The secrets to mask in the call's events: those in its arguments, and any that the runner adds. */
   secrets: string[]
   /** Tells the operator something beside the result. */
   notice(text: string): void

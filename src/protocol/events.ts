@@ -42,7 +42,7 @@ export const SharedEvent = v.object({
   /** The site whose masters see it. Masters of the whole fleet see all. */
   site: v.nullable(Name),
   depth: Count,
-  /** If set, readers are not shown this copy: it asks its owner to react to the event with these files. */
+  /** If set, readers are not shown this copy: it asks its owner to react to the event for these tag globs. */
   handover: v.nullable(v.array(Text)),
 })
 export type SharedEvent = v.InferOutput<typeof SharedEvent>
@@ -73,11 +73,11 @@ export const ReactorRule = v.object({ glob: Text, files: v.array(Text) })
 export type ReactorRule = v.InferOutput<typeof ReactorRule>
 
 /** What one master is set up to do about events, which the others must know so that only one does it. */
-export const Duties = v.object({
+export const AdvertisedRules = v.object({
   master: Key,
   /** Rises with each change. */
   serial: Count,
   rules: v.array(ReactorRule),
   presence: v.boolean(),
 })
-export type Duties = v.InferOutput<typeof Duties>
+export type AdvertisedRules = v.InferOutput<typeof AdvertisedRules>

@@ -4,7 +4,7 @@ import { limits } from '../base/limits.ts'
 import { decode } from '../value/codec.ts'
 import { AuditRecord } from './audit.ts'
 import { tagged as kind } from './control/rpc.ts'
-import { Duties, SharedEvent } from './events.ts'
+import { AdvertisedRules, SharedEvent } from './events.ts'
 import { AcceptedGrains } from './held-grains.ts'
 import { Change } from './history.ts'
 import { Bytes, Count, Jid, Key, Milliseconds, Roles } from './names.ts'
@@ -99,7 +99,7 @@ export const Message = oneKindOf([
   kind('audit-records', { origin: Key, records: v.array(AuditRecord) }),
   kind('events-pull', { after: Count }),
   kind('events', { events: v.array(SharedEvent), reached: Count }),
-  kind('duties', { duties: v.array(Duties) }),
+  kind('duties', { duties: v.array(AdvertisedRules) }),
   kind('grains-held', { serials: Serials }),
   kind('grains-shared', { grains: v.array(Signed) }),
   kind('accepted-held', { ranks: Serials }),

@@ -2,7 +2,7 @@
 import { posix } from 'node:path'
 import type { NameTest } from '../value/name-test.ts'
 import type { Value } from '../value/value.ts'
-import type { Stencil } from './stencil.ts'
+import type { Placeholders } from './placeholders.ts'
 
 export interface Source {
   /** Its path under the file root, such as `nginx/init.sls`. Errors name it. */
@@ -30,7 +30,7 @@ export interface RenderContext {
   /** Further stages for a `#!` line, such as `gpg`. */
   renderers?: ReadonlyMap<string, (input: Value) => Promise<Value>>
   /** Keeps the values that the template prints out of its text. */
-  stencil?: Stencil
+  placeholders?: Placeholders
   signal?: AbortSignal
 }
 

@@ -31,7 +31,7 @@ export function orderedLike<T extends object>(original: object, copy: T): T {
   return copy
 }
 
-/** Marks the dicts in a value as those that are OrderedDicts in Salt, which its `yaml` filter does not sort. */
+/** MarkupTracker the dicts in a value as those that are OrderedDicts in Salt, which its `yaml` filter does not sort. */
 export function markOrdered<T extends Value>(value: T): T {
   if (isDict(value)) ordered.add(value)
   if (isCollection(value)) for (const item of value.values()) markOrdered(item)

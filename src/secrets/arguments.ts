@@ -5,7 +5,7 @@ import { readWord } from '../render/word.ts'
 import { decodeValue, encodeValue } from '../value/codec.ts'
 import { str } from '../value/python-text.ts'
 import { isDict, type Value } from '../value/value.ts'
-import { sift, siftText } from './find.ts'
+import { maskByKey, maskInText } from './find.ts'
 import { type Argument, argumentOf, kindOfParameter, labelledIn, labelledWithin, VALUE_NAMES } from './labelled.ts'
 import type { Masker } from './masker.ts'
 import { isSecretUnder, kindOf, type NameKind } from './names.ts'
@@ -18,7 +18,7 @@ const SECRET_PARAMETERS: Record<string, { place?: number; names: string[] }> = {
   'shadow.gen_password': { place: 0, names: [] },
 }
 
-export interface SiftedCall {
+export interface MaskedCall {
   /** As it is stored and shown. It must never be run. */
   shown: Call
   /** What is masked in it. */
@@ -30,7 +30,7 @@ export function hasArguments({ words, typed }: Call): boolean {
 }
 
 /** `masker` learns the secrets that are found, and also masks those that it knew. */
-export function siftCall(call: Call, masker: Masker): SiftedCall {
+export function maskCall(call: Call, masker: Masker): MaskedCall {
   const { fun, unparsed } = call
   const found = [...(call.secrets ?? [])]
   const { keys } = masker
@@ -46,7 +46,7 @@ export function siftCall(call: Call, masker: Masker): SiftedCall {
   const given = [...spoken, ...listed, ...named]
   const labelled: Map<Argument | undefined, NameKind> = labelledIn(fun, given, keys)
 
-  function siftWord(word: string, place: number): [head: string, rest: Value, isSame: boolean] {
+  function maskWord(word: string, place: number): [head: string, rest: Value, isSame: boolean] {
     const [head = '', name] = /^([\p{L}_][\p{L}\p{N}_.-]*)=(?!=)/u.exec(word) ?? []
     const text = word.slice(head.length)
     const label = labelled.get(spoken[place])
@@ -58,15 +58,15 @@ export function siftCall(call: Call, masker: Masker): SiftedCall {
     const isCommand = place === 0 && fun.startsWith('cmd.')
     if (/^[[{]/.test(text) && !(isCommand && name === undefined)) {
       const data = readWord(text.replace(/[\t\r\n]/g, ' '))
-      const shown = typeof data === 'string' ? data : sift(data, keys, found, kind)
+      const shown = typeof data === 'string' ? data : maskByKey(data, keys, found, kind)
       if (found.length > before) return [head, shown, false]
       // What cannot be read is refused by the target, and stored all the same.
       if (typeof data === 'string' && /^\{/.test(text) && namesSecret(text, keys)) return [head, hide(text), false]
     }
     // `PASSWORD=x command` is a command, unless it is only a keyword.
-    if (isCommand && /\s/.test(text)) return ['', siftText(word, keys, found), false]
+    if (isCommand && /\s/.test(text)) return ['', maskInText(word, keys, found), false]
     const unquoted = text.replace(/^(['"])(.*)\1$/s, '$2')
-    const shown = sift(kind === 'plain' ? text : unquoted, keys, found, kind)
+    const shown = maskByKey(kind === 'plain' ? text : unquoted, keys, found, kind)
     return [head, shown, found.length === before]
   }
 
@@ -75,21 +75,23 @@ export function siftCall(call: Call, masker: Masker): SiftedCall {
     return MASK
   }
 
-  const sifted = call.words.map(siftWord)
+  const scanned = call.words.map(maskWord)
   const before = found.length
   const typed = parts?.map((part, index): Value => {
     if (index === 0 && Array.isArray(part))
-      return part.map((item, at) => sift(item, keys, found, labelled.get(listed[at]) ?? kindAt(spoken.length + at)))
+      return part.map((item, at) =>
+        maskByKey(item, keys, found, labelled.get(listed[at]) ?? kindAt(spoken.length + at)),
+      )
     if (!isDict(part)) return part
     const kindOfEntry = (name: Value, at: number) => labelled.get(named[at]) ?? kindFor(str(name))
-    return new Map([...part].map(([name, item], at) => [name, sift(item, keys, found, kindOfEntry(name, at))]))
+    return new Map([...part].map(([name, item], at) => [name, maskByKey(item, keys, found, kindOfEntry(name, at))]))
   })
   const isTypedSame = found.length === before
-  for (const [{ value }, kind] of labelledWithin(fun, given, keys)) sift(value, keys, found, kind)
+  for (const [{ value }, kind] of labelledWithin(fun, given, keys)) maskByKey(value, keys, found, kind)
 
   masker.learn(found)
   masker.onMasked = (secret) => found.push(secret)
-  const words = sifted.map(([head, rest, isSame], at) =>
+  const words = scanned.map(([head, rest, isSame], at) =>
     isSame ? masker.text(call.words[at] ?? '') : head + wordOf(masker.value(rest)),
   )
   const shownTyped = typed && masker.value(typed)

@@ -21,13 +21,13 @@ function kindIn(dict: Dict, key: Value, more: readonly string[]): NameKind {
 }
 
 /** The data with its secrets masked. Each is added to `found`. `kind` is that of the key above it. */
-export function sift(value: Value, more: readonly string[], found: string[], kind: NameKind = 'plain'): Value {
+export function maskByKey(value: Value, more: readonly string[], found: string[], kind: NameKind = 'plain'): Value {
   if (Array.isArray(value)) {
     const isValue = (item: Value) => isDict(item) && item.size === 1 && item.has('value')
     // A state's arguments are a list of single entries, as in `[name: DB_PASSWORD, value: x]`.
     const whole = value.some(isValue) && new Map(value.flatMap((item) => (isDict(item) ? [...item] : [])))
     const isNamed = whole && kindIn(whole, 'value', more) === 'secret'
-    return value.map((item) => sift(item, more, found, isNamed && isValue(item) ? 'secret' : kind))
+    return value.map((item) => maskByKey(item, more, found, isNamed && isValue(item) ? 'secret' : kind))
   }
   if (isDict(value)) {
     const entries = [...value].map(([key, item]) => ({ key, item, own: kindIn(value, key, more) }))
@@ -35,7 +35,7 @@ export function sift(value: Value, more: readonly string[], found: string[], kin
     const tells = entries.some(({ own }) => holdsSecrets(own))
     const kindFor = (own: NameKind, item: Value): NameKind =>
       own === 'secret' || !holdsSecrets(kind) || (own === 'about' && (tells || typeof item === 'bigint')) ? own : kind
-    return new Map(entries.map(({ key, item, own }) => [key, sift(item, more, found, kindFor(own, item))]))
+    return new Map(entries.map(({ key, item, own }) => [key, maskByKey(item, more, found, kindFor(own, item))]))
   }
   if (value === null || typeof value === 'boolean') return value
   const text = textOf(value)
@@ -43,10 +43,10 @@ export function sift(value: Value, more: readonly string[], found: string[], kin
     found.push(...textsIn(value))
     return MASK
   }
-  return typeof value === 'string' ? siftText(value, more, found) : value
+  return typeof value === 'string' ? maskInText(value, more, found) : value
 }
 
-export function siftText(text: string, more: readonly string[], found: string[]): string {
+export function maskInText(text: string, more: readonly string[], found: string[]): string {
   const inUrls = urlCredentials(text)
   // Such a line may also be prose, whose words must not become secrets.
   const inLines = settings(text, more).filter((span) => isDistinctive(text.slice(...span)))
@@ -66,16 +66,16 @@ function unescaped(text: string): string {
 
 export function secretsIn(value: Value, more: readonly string[]): string[] {
   const found: string[] = []
-  sift(value, more, found)
+  maskByKey(value, more, found)
   return found
 }
 
 /** For what is a secret whole, whatever its keys. A password within it may be printed by itself. */
 export function partsOf(secret: Value, more: readonly string[]): string[] {
   const found: string[] = []
-  sift(secret, more, found, 'secret')
+  maskByKey(secret, more, found, 'secret')
   for (const text of [...found]) {
-    siftText(text, more, found)
+    maskInText(text, more, found)
     for (const line of text.split('\n'))
       for (const span of assignments(line, 'config', more)) found.push(line.slice(...span))
   }

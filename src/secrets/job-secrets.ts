@@ -6,12 +6,12 @@ import type { LargeString } from '../os/processes/spool.ts'
 import type { FleetReply, FleetRequest } from '../protocol/control/fleet-requests.ts'
 import type { Call } from '../protocol/job.ts'
 import type { Dict, Value } from '../value/value.ts'
-import { hasArguments, siftCall } from './arguments.ts'
+import { hasArguments, maskCall } from './arguments.ts'
 import { isDiff } from './diff.ts'
 import { partsOf } from './find.ts'
 import { Masker } from './masker.ts'
 import { fleetMemory, hostMemory, type Memory, type PillarSecrets } from './memory.ts'
-import { readsSecrets, siftAnswer } from './readers.ts'
+import { maskAnswer, readsSecrets } from './readers.ts'
 import { MaskedStream } from './stream.ts'
 
 export class JobSecrets {
@@ -67,7 +67,7 @@ export class JobSecrets {
 
   begin(call: Call): void {
     this.#sendsEvent = call.fun.startsWith('event.')
-    if (!this.#job.unmasked && hasArguments(call)) this.#given.push(...siftCall(call, this.#masker).secrets)
+    if (!this.#job.unmasked && hasArguments(call)) this.#given.push(...maskCall(call, this.#masker).secrets)
   }
 
   pillarSeen(pillar: Dict, told?: PillarSecrets): void {
@@ -116,7 +116,7 @@ export class JobSecrets {
     const secrets: string[] = []
     masker.onMasked = call.sealTo ? (secret) => secrets.push(secret) : undefined
     const isAnswer = isReader && execution.failure === null
-    const value = masker.value(isAnswer ? siftAnswer(call, execution.value, masker.keys, secrets) : execution.value)
+    const value = masker.value(isAnswer ? maskAnswer(call, execution.value, masker.keys, secrets) : execution.value)
     masker.onMasked = undefined
     const shown = { ...execution, value, failure }
     if (!call.sealTo || (secrets.length === 0 && !isLargeMasked)) return shown
@@ -124,13 +124,13 @@ export class JobSecrets {
   }
 
   #shown(call: Call): Call {
-    return siftCall(call, new Masker(this.#settings.states.secretKeys, this.#memory)).shown
+    return maskCall(call, new Masker(this.#settings.states.secretKeys, this.#memory)).shown
   }
 
   /** Another host is told which of the arguments are secrets, and tells the same of what it answers in full. */
   async *#ask(request: FleetRequest): AsyncIterable<FleetReply> {
     const marked = (call: Call): Call => {
-      const { secrets } = siftCall(call, this.#masker)
+      const { secrets } = maskCall(call, this.#masker)
       return secrets.length > 0 ? { ...call, secrets } : call
     }
     const asked: FleetRequest =

@@ -3,7 +3,7 @@ import type { Call } from '../protocol/job.ts'
 import { str } from '../value/python-text.ts'
 import { isDict, type Value } from '../value/value.ts'
 import { readTyped } from './arguments.ts'
-import { sift, textsIn } from './find.ts'
+import { maskByKey, textsIn } from './find.ts'
 import { kindOf } from './names.ts'
 
 const READER =
@@ -18,14 +18,14 @@ export function readsSecrets(call: Call): boolean {
 }
 
 /** A reader's return with all masked that its keys, or the path that was asked for, call a secret: however short. */
-export function siftAnswer(call: Call, value: Value, keys: readonly string[], found: string[]): Value {
-  if (call.fun === 'nacl.dec') return sift(value, keys, found, 'secret')
-  if (call.fun === 'nacl.keygen') return sift(value, ['sk'], found)
+export function maskAnswer(call: Call, value: Value, keys: readonly string[], found: string[]): Value {
+  if (call.fun === 'nacl.dec') return maskByKey(value, keys, found, 'secret')
+  if (call.fun === 'nacl.keygen') return maskByKey(value, ['sk'], found)
   const isLookUp = /\.(?:get|fetch|raw|option)$/.test(call.fun)
   const path = isLookUp ? (textsOf(call)[0] ?? '').replace(/^\w+=/, '').split(':') : []
   // The value is put back under its path, so that it is judged as it is in the whole.
   const steps = path.filter((step, at) => at === path.length - 1 || kindOf(step, keys) !== 'plain')
-  let shown = sift(
+  let shown = maskByKey(
     steps.reduceRight((inner: Value, step) => new Map([[step, inner]]), value),
     keys,
     found,

@@ -1,5 +1,5 @@
 import * as v from 'valibot'
-import { Duties, LogEntry, MinionEvent } from '../protocol/events.ts'
+import { AdvertisedRules, LogEntry, MinionEvent } from '../protocol/events.ts'
 import { Count } from '../protocol/names.ts'
 import type { Disk } from './disk.ts'
 import { Table } from './table.ts'
@@ -22,7 +22,7 @@ export class EventTables {
   /** By a master's key: how much of its log has been read from here */
   readonly pulled: Table<number>
   /** By a master's key */
-  readonly duties: Table<Duties>
+  readonly duties: Table<AdvertisedRules>
   /** Under `place` */
   readonly reactor: Table<ReactorPlace>
 
@@ -32,7 +32,7 @@ export class EventTables {
     this.held = new Table(disk, 'event-held', v.literal(true))
     this.trimmed = new Table(disk, 'event-trimmed', Count)
     this.pulled = new Table(disk, 'event-pulled', Count)
-    this.duties = new Table(disk, 'duties', Duties)
+    this.duties = new Table(disk, 'duties', AdvertisedRules)
     this.reactor = new Table(disk, 'reactor', ReactorPlace)
   }
 }

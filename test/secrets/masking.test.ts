@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest'
 import { unifiedDiff } from '../../src/modules/file/edit-text.ts'
 import { typedCall } from '../../src/protocol/calls.ts'
-import { readTyped, siftCall } from '../../src/secrets/arguments.ts'
+import { maskCall, readTyped } from '../../src/secrets/arguments.ts'
 import { secretsIn } from '../../src/secrets/find.ts'
 import { Masker } from '../../src/secrets/masker.ts'
 import { MaskedStream } from '../../src/secrets/stream.ts'
@@ -147,7 +147,7 @@ test.each([
   ['file.append', 'password = s3cret', 'password = <masked>'],
   ['nacl.enc', 'hunter2', '<masked>'],
 ])('the arguments of %s %s', (fun, word, shown) => {
-  expect(siftCall(call(fun, word), knowing()).shown.words).toEqual([shown ?? word])
+  expect(maskCall(call(fun, word), knowing()).shown.words).toEqual([shown ?? word])
 })
 
 test.each([
@@ -175,12 +175,12 @@ test.each([
   ['schedule.add j function=grains.set job_args=[token,s3cret]', 'j function=grains.set job_args=[token,<masked>]'],
 ])('a value is a secret by the name beside it: %s', (line, shown) => {
   const [fun = '', ...words] = line.split(' ')
-  expect(siftCall(call(fun, ...words), knowing()).shown.words.join(' ')).toBe(shown ?? words.join(' '))
+  expect(maskCall(call(fun, ...words), knowing()).shown.words.join(' ')).toBe(shown ?? words.join(' '))
 })
 
 test('and so it is in typed arguments', () => {
   const shown = (...given: Parameters<typeof typedCall>) =>
-    plain(readTyped(siftCall(typedCall(...given), knowing()).shown))
+    plain(readTyped(maskCall(typedCall(...given), knowing()).shown))
   expect(shown('grains.setval', ['api_token', 123n], toDict({}))).toEqual([['api_token', '<masked>'], {}])
   expect(shown('grains.set', ['api_token'], toDict({ val: 'x', force: true }))).toEqual([
     ['api_token'],
@@ -190,7 +190,7 @@ test('and so it is in typed arguments', () => {
 
 test('a secret that one argument names is masked in the others', () => {
   const typed = typedCall('cmd.run', ['echo s3cret'], toDict({ env: { API_TOKEN: 's3cret', A: 1 } }))
-  expect(plain(readTyped(siftCall(typed, knowing()).shown) ?? null)).toEqual([
+  expect(plain(readTyped(maskCall(typed, knowing()).shown) ?? null)).toEqual([
     ['echo <masked>'],
     { env: { API_TOKEN: '<masked>', A: 1 } },
   ])

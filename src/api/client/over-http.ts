@@ -15,7 +15,7 @@ import type { ApiOptions, JobRequest, RetryOptions, TargetOutcome } from './inte
 /** The master writes to a stream every 20 s, and answers all else at once. */
 const SILENCE_MAX_MS = 90_000
 
-interface Exchange {
+interface HttpRequest {
   /** With a body it is a POST. */
   body?: unknown
   token?: string
@@ -91,7 +91,7 @@ export class OverHttp implements Transport {
   }
 
   /** A request that is refused for want of a session has done nothing, so it is safe to send again. */
-  async #ask(path: string, exchange: Exchange): Promise<IncomingMessage> {
+  async #ask(path: string, exchange: HttpRequest): Promise<IncomingMessage> {
     const options = this.#options
     if ('token' in options) return this.#send(path, { ...exchange, token: options.token })
     const { username, password, eauth } = options
@@ -117,7 +117,7 @@ export class OverHttp implements Transport {
     }
   }
 
-  async #send(path: string, { body, token, signal }: Exchange): Promise<IncomingMessage> {
+  async #send(path: string, { body, token, signal }: HttpRequest): Promise<IncomingMessage> {
     const { url: base, ca } = this.#options
     const url = new URL(path, base.replace(/\/?$/, '/'))
     const headers = {

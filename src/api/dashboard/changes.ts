@@ -12,7 +12,7 @@ import { FilledForm, submissionOf } from './run-form.ts'
 import type { Done } from './wire.ts'
 
 const Run = v.object({ ...FilledForm.entries, shownHosts: v.string() })
-const Steering = v.object({ action: v.picklist(['cancel', 'pause', 'resume']), shownSteers: Count })
+const Steer = v.object({ action: v.picklist(['cancel', 'pause', 'resume']), shownSteers: Count })
 const Retry = v.object({
   includeLost: v.boolean(),
   again: v.boolean(),
@@ -39,7 +39,7 @@ export function addChanges(app: App): void {
     submit(c, { type: 'job-retry', jid: jidOf(c), ...(await checkedBody(c, Retry)), user: userOf(c), ...DETACHED }),
   )
   app.post('/ui/api/jobs/:jid/steer', async (c) => {
-    const steering = await checkedBody(c, Steering)
+    const steering = await checkedBody(c, Steer)
     const { text } = await ask(c, { type: 'job-steer', jid: jidOf(c), ...steering, user: userOf(c) }, 'notice')
     return c.json({ jid: null, notices: [text] } satisfies Done)
   })

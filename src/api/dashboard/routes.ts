@@ -20,7 +20,7 @@ import { offersFor, retriesOf } from './offers.ts'
 import { addScript } from './pages.ts'
 import { resultOf } from './result.ts'
 import { FilledForm, functionHelp, TargetFields, targetOf } from './run-form.ts'
-import type { FoundJobs, HostJob, Matches, Story } from './wire.ts'
+import type { Diagnosis, FoundJobs, HostJob, Matches } from './wire.ts'
 
 const HOST_JOBS_SHOWN = 15
 const Search = v.object({
@@ -44,7 +44,7 @@ function addHosts(app: App): void {
     c.json(waitingKeys((await ask(c, { type: 'key-list' }, 'keys')).keys, c.var.access)),
   )
   app.get('/ui/api/host/story', async (c) =>
-    c.json((await ask(c, { type: 'why', id: idOf(c) }, 'story')) satisfies Story),
+    c.json((await ask(c, { type: 'why', id: idOf(c) }, 'story')) satisfies Diagnosis),
   )
   app.get('/ui/api/host/grains', async (c) => {
     const { value } = await ask(c, { type: 'hosts', query: { type: 'grains', id: idOf(c) } }, 'value')

@@ -123,7 +123,7 @@ export type JobNews =
   /** Every target is final. */
   | { type: 'end' }
 
-export interface Story {
+export interface Diagnosis {
   healthy: boolean
   lines: { label: string; text: string }[]
 }

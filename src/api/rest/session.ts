@@ -1,7 +1,7 @@
 // /login, /token and /logout
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie'
 import { MusterError } from '../../base/errors.ts'
-import { type Credentials, type Logins, NotLoggedIn, type Session } from '../../features/access/logins/logins.ts'
+import { type LoginAttempt, type Logins, NotLoggedIn, type Session } from '../../features/access/logins/logins.ts'
 import { str } from '../../value/python-text.ts'
 import { Float, isDict, type Plain, type Value } from '../../value/value.ts'
 import { readBody, respond } from '../bodies.ts'
@@ -10,7 +10,7 @@ import { LOGGED_OUT_COOKIE, SESSION_COOKIE } from '../cookies.ts'
 import { secretOf } from '../gate.ts'
 
 /** `sections` are the names under `external_auth`. Where there is one, a client need not name it. */
-export function readCredentials(body: Value | undefined, sections: string[]): Credentials {
+export function readCredentials(body: Value | undefined, sections: string[]): LoginAttempt {
   if (!isDict(body)) throw new MusterError('usage', 'the body must be a map with username, password and eauth.')
   const field = (name: string, fallback?: string): string => {
     const value = body.get(name) ?? fallback
@@ -21,7 +21,7 @@ export function readCredentials(body: Value | undefined, sections: string[]): Cr
   return { username: field('username'), password: field('password'), eauth: field('eauth', only) }
 }
 
-function describe({ pass: { user, eauth, madeAtMs, expiresAtMs }, access }: Session): Record<string, Plain> {
+function describe({ credential: { user, eauth, madeAtMs, expiresAtMs }, access }: Session): Record<string, Plain> {
   const seconds = (ms: number) => new Float(ms / 1000)
   return {
     expire: expiresAtMs && seconds(expiresAtMs),
@@ -51,7 +51,7 @@ export function addLogin(app: App, logins: Logins, sections: string[]): void {
 
   app.post('/token', async (c) => {
     const session = await open(c)
-    return respond(c, [{ token: session.secret, name: session.pass.user, ...describe(session) }])
+    return respond(c, [{ token: session.secret, name: session.credential.user, ...describe(session) }])
   })
 
   app.post('/login', async (c) => {
@@ -66,10 +66,10 @@ export function addLogin(app: App, logins: Logins, sections: string[]): void {
 export function addLogout(app: App, logins: Logins): void {
   // Rundeck logs out with a GET.
   app.on(['GET', 'POST'], '/logout', async (c) => {
-    const { hash, pass } = c.var.session
+    const { hash, credential } = c.var.session
     deleteCookie(c, SESSION_COOKIE, { path: '/' })
     // Other scripts may share a long-lived token, so only an operator revokes it.
-    if (pass.kind === 'token') return respond(c, { return: 'This token lasts until it is revoked' })
+    if (credential.kind === 'token') return respond(c, { return: 'This token lasts until it is revoked' })
     await logins.accounts.end((_, other) => other === hash)
     return respond(c, { return: 'Your token has been cleared' })
   })

@@ -9,8 +9,7 @@ import { MusterError, messageOf } from '../../base/errors.ts'
 import { plural } from '../../base/plural.ts'
 import { isHub } from '../../fleet/authority.ts'
 import { bareCall, typedCall } from '../../protocol/calls.ts'
-import type { Permissions } from '../../protocol/control/caller.ts'
-import { Denied } from '../../protocol/control/caller.ts'
+import { Denied, type Permissions } from '../../protocol/control/caller.ts'
 import type { Transport } from '../../protocol/control/rpc.ts'
 import type { KeyView } from '../../protocol/control/views.ts'
 import type { Call, Target } from '../../protocol/job.ts'
@@ -35,7 +34,7 @@ export class Access implements Permissions {
 
   readonly control: Transport = (request, signal) => {
     const { user } = this.rights
-    // Only a function may ask for every return unmasked.
+    // `whole` asks for unmasked returns, which only a function may do, and never a user.
     const own = { ...request, user, whole: false }
     return this.#backend.serve(own, signal, { kind: 'user', name: user, permissions: this, minion: null })
   }
@@ -101,7 +100,7 @@ export class Access implements Permissions {
     })
   }
 
-  /** Records a refusal, once. */
+  /** Runs a check. A refusal is audited here, and marked so that the dispatcher does not audit it again. */
   #audited(action: string, check: () => void): void {
     try {
       check()
@@ -153,7 +152,7 @@ export class Access implements Permissions {
     const { rights } = this
     const job = await this.#backend.job(jid)
     if (!job) return false
-    // The user of a job that a minion asked for is only that minion's word.
+    // A minion can put any `user` on a job that it asks for, so such a job is never a user's own.
     if (job.user === rights.user && job.origin === null) return !rights.isEmpty
     if (!ofOthers) return false
     if (rights.unlimited) return true

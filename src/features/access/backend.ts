@@ -1,4 +1,4 @@
-// What the agent lends the API. None of it is limited: a route reaches it only through a user's `Access`.
+// The master's services that the API uses. They check no rights, so a route reaches them only through `Access`.
 
 import type { Clock } from '../../base/clock.ts'
 import type { Log } from '../../base/log.ts'
@@ -18,7 +18,7 @@ import type { EventPage, EventQuery } from '../events/index.ts'
 export interface BegunCall {
   jid: string
   tag: string
-  /** `error` is what it threw, if it did. `data` is that of its `ret` event. */
+  /** `error` is what the function threw, if it did. `data` is that of its `ret` event. */
   result: Promise<{ value: Value; error: unknown; data: Dict }>
 }
 
@@ -34,7 +34,7 @@ export interface Backend {
     client: 'runner' | 'wheel'
     call: Call
     user: string
-    /** With none, it lasts until it ends or the master stops. */
+    /** With no signal, the call lasts until it ends or the master stops. */
     signal: AbortSignal | null
     permissions: Permissions
   }): Promise<BegunCall>

@@ -21,7 +21,7 @@ export async function* coveredEvents(
   }
 }
 
-/** For one reader. `coversJob` reads the disk, so its answers for recent jobs are kept. */
+/** Makes one reader's filter. `coversJob` reads the disk, so its answers for recent jobs are cached. */
 function eventFilter(rights: Rights, coversJob: CoversJob): (event: FleetEvent) => Promise<boolean> {
   const jobs = new Map<string, boolean>()
   const seesKeys = rights.mayCall('wheel', bareCall('key.list_all'))
@@ -34,7 +34,7 @@ function eventFilter(rights: Rights, coversJob: CoversJob): (event: FleetEvent) 
   }
 
   return async ({ tag, data, jid, minion }: FleetEvent): Promise<boolean> => {
-    // A minion chooses its events' tags and data, so only a master's own are judged by those.
+    // A minion chooses its events' tags and data, so only a master's own events are judged by tag and data.
     if (minion === null && /^salt\/(run|wheel)\//.test(tag))
       return rights.seesCall(str(data.get('user') ?? ''), str(data.get('fun') ?? ''))
     if (rights.unlimited) return true

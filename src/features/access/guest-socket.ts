@@ -25,7 +25,7 @@ export async function serveGuests(settings: Settings, policy: Policy, log: Log):
   const needsGroups = accessOptions.of(settings).publisherAcl.some(({ who }) => who.endsWith('%'))
   try {
     await makeOwnFolder(dir, 0o755)
-    // Anyone may add to it, and no one may list it or move what is another's.
+    // Mode 1733: anyone may add an entry, and no one may list the folder or move another's entry.
     await makeOwnFolder(proofs, 0o1733)
     const connections = new Connections(limits.guestConnectionsMax)
     return await listenForClients(dir, 0o666, log, (socket) => {
@@ -54,8 +54,8 @@ async function makeOwnFolder(folder: string, mode: number): Promise<void> {
 }
 
 /**
- * Only its owner can have put a private folder there: a folder cannot be linked, and to move one from elsewhere takes
- * leave to write in it. A file system that is mounted on it could claim any owner, so it must be on its parent's.
+ * The uid behind a proof folder. Only its owner can have put a private folder there: a folder cannot be hard-linked,
+ * and moving one needs write permission on it. A mounted file system could claim any owner, so mounts are refused.
  */
 async function ownerOf(proof: string): Promise<number> {
   const [found, parent] = await Promise.all([lstat(proof).catch(() => null), lstat(path.dirname(proof))])
@@ -71,6 +71,6 @@ async function identify(uid: number, needsGroups: boolean): Promise<Identity> {
       throw new MusterError('unavailable', `publisher_acl cannot name the user with uid ${uid}: 'id ${flags}' fails.`)
     }
   }
-  // A group's name may have spaces, so they cannot part the names.
+  // A group's name may have spaces, so `-z` has the names separated by NUL.
   return { user: (await id('-un')).trim(), groups: needsGroups ? (await id('-Gnz')).split('\0').filter(Boolean) : [] }
 }

@@ -1,10 +1,9 @@
-// From who someone is to their access.
+// Gives each identity the `Access` that the config's rules grant it.
 
 import type { Settings } from '../../config/settings.ts'
 import { Access } from './access.ts'
 import type { Backend } from './backend.ts'
-import type { AccessRule } from './options.ts'
-import { accessOptions } from './options.ts'
+import { type AccessRule, accessOptions } from './options.ts'
 import { Rights } from './rights.ts'
 import { RuleTargets } from './rule-targets.ts'
 
@@ -27,12 +26,12 @@ export class Policy {
     this.#targets = new RuleTargets(backend)
   }
 
-  /** Throws on a rule of other settings that could not be honoured. */
+  /** Checks the settings of a reload, and throws on a rule that could not be honoured. */
   vet(settings: Settings): void {
     new RuleTargets({ ...this.#backend, settings })
   }
 
-  /** Under one section of `external_auth`. As in Salt, `*` is for those whom no other rule names. */
+  /** Access under one section of `external_auth`. As in Salt, `*` applies only to users whom no other rule names. */
   external(eauth: string, identity: Identity): Access {
     const { externalAuth, permissive } = accessOptions.of(this.#backend.settings)
     const rules = externalAuth.get(eauth)?.rules.filter((rule) => applies(rule, identity)) ?? []
@@ -40,7 +39,7 @@ export class Policy {
     return this.#access(identity, named ? rules.filter(({ who }) => who !== '*') : rules)
   }
 
-  /** Under `publisher_acl`. */
+  /** Access under `publisher_acl`. */
   local(identity: Identity): Access {
     const rules = accessOptions.of(this.#backend.settings).publisherAcl.filter((rule) => applies(rule, identity))
     return this.#access(identity, rules)

@@ -5,7 +5,7 @@ import { NoticeReply } from '../../protocol/control/fleet-requests.ts'
 import { tagged } from '../../protocol/control/rpc.ts'
 import { Count } from '../../protocol/names.ts'
 
-/** It cannot pass for an option where it is a command's argument. */
+/** A name cannot begin with `-`, since it is passed as an argument to the password command. */
 export const UserName = v.pipe(
   v.string(),
   v.regex(
@@ -15,15 +15,15 @@ export const UserName = v.pipe(
 )
 
 export const UserRequest = v.variant('type', [
-  /** A `notice`. With no password, the user can only have tokens. */
+  /** Replies with `notice`. With no password, the user can only have tokens. */
   v.object({ type: v.literal('add'), name: UserName, password: v.nullable(v.string()), groups: v.array(UserName) }),
-  /** `users` */
+  /** Replies with `users`. */
   v.object({ type: v.literal('list') }),
-  /** A `notice` */
+  /** Replies with `notice`. */
   v.object({ type: v.literal('delete'), name: UserName }),
-  /** `token`. With no `eauth`, it is for the one section that gives the user rights. */
+  /** Replies with `token`. With no `eauth`, the token is for the one section that gives the user rights. */
   v.object({ type: v.literal('token-make'), name: UserName, eauth: v.nullable(v.string()), ttlMs: v.nullable(Count) }),
-  /** A `notice`. `token` is a token's name from the list, or the token itself. */
+  /** Replies with `notice`. `token` is a token's name from the list, or the token itself. */
   v.object({ type: v.literal('token-revoke'), token: v.string() }),
 ])
 export type UserRequest = v.InferOutput<typeof UserRequest>
@@ -33,7 +33,7 @@ export const UserView = v.object({
   groups: v.array(v.string()),
   hasPassword: v.boolean(),
   addedAtMs: v.number(),
-  /** The sections of `external_auth` that give it rights. */
+  /** The sections of `external_auth` that give the user rights. */
   eauth: v.array(v.string()),
   sessions: v.number(),
   tokens: v.array(

@@ -8,15 +8,14 @@ import { Denied } from '../../protocol/control/caller.ts'
 import type { Call, Target } from '../../protocol/job.ts'
 import type { Value } from '../../value/value.ts'
 import type { Backend } from './backend.ts'
-import type { AccessRule } from './options.ts'
-import { accessOptions } from './options.ts'
+import { type AccessRule, accessOptions } from './options.ts'
 import type { RuleTargets } from './rule-targets.ts'
 
 export type CallKind = 'minion' | 'runner' | 'wheel'
 
 /**
- * These act with a minion's or the master's rights, not the user's: they start other jobs, or read or fire any event.
- * So a wildcard gives them only to one who may run anything anywhere.
+ * Functions that act with a minion's or the master's rights instead of the user's: they start other jobs, or read or
+ * fire any event. A wildcard gives them only to a user who may run anything anywhere.
  */
 const FAR_REACHING: Record<CallKind, RegExp | null> = {
   minion: /^(publish\.|saltutil\.(cmd|cmd_iter|runner|wheel)$)/,
@@ -25,8 +24,8 @@ const FAR_REACHING: Record<CallKind, RegExp | null> = {
 }
 
 /**
- * A wildcard gives these only to one who may also delete keys. They run the caller's own states on the master, fire
- * events on which a reactor may delete a key, or decide whose pillar a host gets.
+ * Runners that a wildcard gives only to a user who may also delete keys. They run the caller's own states on the
+ * master, fire events on which a reactor may delete a key, or decide whose pillar a host gets.
  */
 const MASTERS_OWN = /^(state\.orchestrate_(single|high)|event\.send|grains\.\w+)$/
 
@@ -60,14 +59,14 @@ export class Rights {
     if (this.isEmpty) throw new Denied(`${this.user} may do nothing here: no rule gives this user any rights.`)
   }
 
-  /** Another's runner may have returned any job's results, so only one who may see every job sees it. */
+  /** Another user's runner call may hold any job's results, so only a user with unlimited rights sees it. */
   seesCall(user: string, fun: string): boolean {
     const [, kind, name = ''] = /^(runner|wheel)\.(.*)$/s.exec(fun) ?? []
     if (user === this.user) return !this.isEmpty
     return this.unlimited && (kind === 'runner' || kind === 'wheel') && this.mayCall(kind, bareCall(name))
   }
 
-  /** For a minion's function: on some host, at least. */
+  /** A minion's function counts if the user may run it on at least one host. */
   mayCall(kind: CallKind, call: Call): boolean {
     return this.#permitsFor(kind, call).length > 0
   }
@@ -78,7 +77,7 @@ export class Rights {
     throw new Denied(`${this.user} may not run ${what}: ${this.#whyNot(kind, call)}.`)
   }
 
-  /** Those of the hosts on which the call may not run. */
+  /** The ids of the hosts on which the call may not run. */
   outside(call: Call, ids: string[]): string[] {
     return this.#uncovered(this.#permitsFor('minion', call), ids)
   }
@@ -113,18 +112,18 @@ export class Rights {
     return this.#permits.some(isEverywhere) || this.mayCall('runner', bareCall('manage.status'))
   }
 
-  /** Those of the hosts that may be shown. */
+  /** The ids of the hosts that the user may be shown. */
   visible(ids: string[]): string[] {
     return this.seesFleet ? ids : this.within(ids)
   }
 
-  /** Those of the hosts on which the user may run something. */
+  /** The ids of the hosts on which the user may run something. */
   within(ids: string[]): string[] {
     const hidden = new Set(this.#uncovered(this.#permits, ids))
     return ids.filter((id) => !hidden.has(id))
   }
 
-  /** Who matches a pillar target tells what the pillar holds. A nodegroup's is not the user's to choose. */
+  /** Refuses a pillar target, whose matches reveal pillar data. Nodegroups pass, since the config defines them. */
   requireTarget(target: Target): void {
     if (this.mayRunEverywhere(bareCall('pillar.items'))) return
     const groups = new Map([...this.#backend.settings.nodegroups.keys()].map((name) => [name, '*']))

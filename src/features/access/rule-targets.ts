@@ -4,8 +4,7 @@ import { MusterError } from '../../base/errors.ts'
 import { ruleTarget } from '../../fleet/rule-target.ts'
 import { compileTarget, type Matcher } from '../../fleet/targeting.ts'
 import type { Backend } from './backend.ts'
-import type { AccessSettings } from './options.ts'
-import { accessOptions } from './options.ts'
+import { type AccessSettings, accessOptions } from './options.ts'
 
 export class RuleTargets {
   readonly #backend: Backend
@@ -23,7 +22,7 @@ export class RuleTargets {
     }
   }
 
-  /** Whether the config has been reloaded since. */
+  /** Whether the config has been reloaded since the targets were compiled. */
   get isStale(): boolean {
     return this.#rules !== accessOptions.of(this.#backend.settings)
   }

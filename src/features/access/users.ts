@@ -1,4 +1,4 @@
-// A master's users and their rights. It loads with the API, the shared socket or the first `muster user`.
+// Puts together a master's users and rights. Loaded by the API, the shared socket or the first `muster user`.
 
 import { sha256 } from '../../fleet/keys.ts'
 import { Registry } from '../../functions/registry.ts'

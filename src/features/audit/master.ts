@@ -1,6 +1,6 @@
 import type { Part } from '../../functions/parts.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
-import { shareAudit } from './exchange.ts'
+import { shareAudit } from './replication.ts'
 import { Audit } from './trail.ts'
 export function open(master: MasterContext): Part[] {
   const { hooks, hub } = master

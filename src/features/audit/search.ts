@@ -10,7 +10,7 @@ import { tagged } from '../../protocol/control/rpc.ts'
 import { always, defineRpc } from '../rpc.ts'
 import { Audit, recordBytes } from './trail.ts'
 
-/** Its ids take many times a record's size once they are inflated. */
+/** Far below the frame limit, since a record's minion ids grow many times over once they are inflated. */
 const REPLY_MAX_BYTES = limits.frameMaxBytes / 128
 
 /** The newest records that match, from all masters, newest first. */
@@ -23,7 +23,7 @@ export const searchAudit = defineRpc({
     const matches = matcher(query)
     const limit = Math.min(query.limit, limits.auditSearchMaxRecords)
     const found: AuditRecord[] = []
-    // What has just been recorded may still be on its way to the disk.
+    // Flush the journal, so that the search finds what has only just been recorded.
     await journal.commit([], false).catch(() => {})
     for (const origin of [...master.parts.get(Audit).heads.keys()]) {
       const enough = found.length + limit

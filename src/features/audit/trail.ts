@@ -9,11 +9,11 @@ import type { Write } from '../../store/disk.ts'
 import { feedKey } from '../../store/tables.ts'
 import { auditOptions } from './options.ts'
 
-/** Writes this master's audit trail. Its records outlast the jobs that they speak of. */
+/** Writes this master's audit trail. Records are kept longer than the jobs that they describe. */
 export class Audit {
-  /** By master. This master's own may be a moment ahead of the disk. */
+  /** The last record of each master. This master's own head may be a moment ahead of the disk. */
   heads = new Map<Key, AuditHead>()
-  /** Rings when records may have reached the disk. */
+  /** Notified when records may have reached the disk. */
   readonly grown: Condition
   readonly #host: AgentContext
 
@@ -22,7 +22,7 @@ export class Audit {
     this.grown = new Condition(host.clock)
   }
 
-  /** For the write that stores a new job. */
+  /** The writes that audit a new job. They go in the same batch as the job itself. */
   withNewJob(update: Update): Write[] {
     this.#host.clock.after(0, () => this.grown.notify())
     return this.#writesOf(actOf(update))
@@ -32,7 +32,7 @@ export class Audit {
     this.heads = await this.#host.tables.auditHeads.all()
   }
 
-  /** It is written at once, and synced with the next write that is. */
+  /** Writes a record at once, without a sync: the next synced write makes it durable. */
   record(act: Act): void {
     const { journal, log } = this.#host
     const { user, action, target, jid } = act
@@ -42,7 +42,7 @@ export class Audit {
     )
   }
 
-  /** Deletes each master's oldest records, once they are past their age, or its records are past their size. */
+  /** Deletes each master's oldest records, once they exceed the retention time or the size limit. */
   async prune(): Promise<void> {
     const { tables, journal, clock, settings } = this.#host
     for (const [origin, { totalBytes }] of this.heads) {
@@ -82,7 +82,7 @@ export class Audit {
   }
 }
 
-/** Roughly what it takes on the disk. */
+/** Roughly the size of a record on the disk. */
 export function recordBytes(record: Omit<AuditRecord, keyof AuditHead | 'atMs' | 'master' | 'refused'>): number {
   const { user, action, target, minions, jid, from, detail } = record
   return [user, action, target, minions, jid, from, detail].reduce((sum, part) => sum + (part?.length ?? 0), 200)

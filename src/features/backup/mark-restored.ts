@@ -1,7 +1,7 @@
 import type { Disk } from '../../store/disk.ts'
 import { Tables } from '../../store/tables.ts'
 
-/** Tells the master, for its next start. What its own minion still had to do, it may have done since. */
+/** Flags a store as restored, and drops its own minion's started jobs and unsent events, which may be done by now. */
 export async function markRestored(disk: Disk, wallMs: number): Promise<void> {
   const { counters, inbox, output, events } = new Tables(disk)
   const writes = [counters.put('restored', wallMs)]

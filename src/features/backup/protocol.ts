@@ -2,13 +2,13 @@
 import * as v from 'valibot'
 import { Bytes, Count, Name } from '../../protocol/names.ts'
 
-/** Raise it if a release before this one would misread the parts. The store's format is in the head. */
+/** Raise this if an earlier release would misread the parts. The store's own format is in the head. */
 export const BACKUP_FORMAT = 1
 
-/** The folders of a data directory that nothing could fill again: large results, and what `cp.push` brought. */
+/** The folders of a data directory that cannot be rebuilt: large results, and files from `cp.push`. */
 export const KEPT_FOLDERS = ['results', 'minions']
 
-/** What every format's head has, so that a newer one can be refused by name. */
+/** The fields that the head has in every format, so that the error for a newer backup can name its release. */
 export const BackupLabel = v.object({ type: v.literal('head'), format: Count, storeFormat: Count, version: v.string() })
 
 export const BackupHead = v.object({
@@ -24,7 +24,7 @@ export type BackupHead = v.InferOutput<typeof BackupHead>
 export const BackupPart = v.variant('type', [
   BackupHead,
   v.object({ type: v.literal('entries'), entries: v.array(v.tuple([v.string(), Bytes])) }),
-  /** Added to the end of that file. Its path is from the data directory, with forward slashes. */
+  /** Bytes to append to a file. `path` is relative to the data directory, with forward slashes. */
   v.object({ type: v.literal('piece'), path: v.string(), bytes: Bytes }),
   v.object({ type: v.literal('end') }),
 ])

@@ -18,7 +18,7 @@ import { markRestored } from './mark-restored.ts'
 import { BACKUP_FORMAT, BackupHead, BackupLabel, BackupPart, KEPT_FOLDERS } from './protocol.ts'
 
 const BUFFER_BYTES = 8 * 1024 * 1024
-/** The key goes last: until it is there, no agent takes the directory for a whole one. */
+/** Moved into place in this order. The key goes last: without it, no agent takes the directory for complete. */
 const RESTORED = [...KEPT_FOLDERS, 'store', 'key']
 
 export interface Restored {
@@ -72,7 +72,7 @@ function readHead(part: unknown, file: string): BackupHead {
   throw damaged(file, 'it has no head')
 }
 
-/** Reads to the very end, where gzip checks its sum. Gives how many jobs of `master` were open. */
+/** Reads to the very end, where gzip verifies its checksum. Returns how many jobs of `master` were open. */
 async function unpack(parts: AsyncIterable<unknown>, draft: string, file: string, master: Key): Promise<number> {
   await makeDirectories(join(draft, 'store'), 0o700)
   const disk = await LevelDisk.open(join(draft, 'store'), BUFFER_BYTES)
@@ -108,7 +108,7 @@ function ownKey({ key }: BackupHead): Key {
   return ed25519.signer(Buffer.from(key.trim(), 'base64url')).key
 }
 
-/** Another master's go on, since their issuer was not lost. */
+/** Counts only the jobs that `master` issued: other masters' jobs go on, since their issuers were not lost. */
 async function countOpenJobs({ open, jobs }: Tables, master: Key): Promise<number> {
   const found = await jobs.getMany([...(await open.all()).keys()])
   return found.filter((job) => job?.issuer === master).length

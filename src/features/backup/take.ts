@@ -1,4 +1,4 @@
-// Copies a running master.
+// Takes a backup of a running master.
 
 import { readFile } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -22,7 +22,7 @@ export const backUp = defineRpc({
   },
 })
 
-/** One scan sees the store as it was at one moment. A file is on the disk before the store names it, so files go last. */
+/** One scan is a snapshot of the store. A file is on the disk before the store names it, so files are copied last. */
 async function* takeBackup({ settings, membership, disk, clock }: AgentContext): AsyncIterable<BackupPart> {
   yield {
     type: 'head',
@@ -39,14 +39,14 @@ async function* takeBackup({ settings, membership, disk, clock }: AgentContext):
   yield { type: 'end' }
 }
 
-/** Retention goes on during a backup, so what has gone is passed over. */
+/** Retention goes on deleting during a backup, so a file that has vanished is skipped. */
 async function* piecesUnder(dataDir: string, folder: string): AsyncIterable<BackupPart> {
   for await (const { path: below, entry } of walk(join(dataDir, folder))) {
     const path = `${folder}/${below}`
     if (!entry.isFile() || entry.name.startsWith(DRAFT_PREFIX)) continue
     try {
       for await (const bytes of chunksOf(join(dataDir, path))) yield { type: 'piece', path, bytes }
-      // So that an empty file is made too.
+      // An empty last piece, so that an empty file is restored too.
       yield { type: 'piece', path, bytes: new Uint8Array() }
     } catch (error) {
       nullIfMissing(error)

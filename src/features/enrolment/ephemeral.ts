@@ -20,7 +20,7 @@ export function reapEphemeral(host: AgentContext, presenceTracker: PresenceTrack
       const grant = membership.grant(key)
       if (!membership.self || grant?.ephemeralMs == null) continue
       const counts = presenceTracker.isSurelyDown(grant)
-      // The first sweep that finds it down counts for nothing, as it may have gone only a moment before.
+      // The first sweep that finds a host down adds no time, as the host may have left only a moment before.
       const totalMs = (before.get(key) ?? -SWEEP_MS) + (counts ? SWEEP_MS : 0)
       downMs.set(key, totalMs)
       if (!counts || totalMs < grant.ephemeralMs) continue

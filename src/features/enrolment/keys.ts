@@ -1,4 +1,4 @@
-// Lists, accepts, rejects and deletes keys. Nothing is awaited between the checks and the changes, so none can go stale.
+// Lists, accepts, rejects and deletes keys. Nothing is awaited between a check and its change, so no check goes stale.
 
 import * as v from 'valibot'
 import { groupBy } from '../../base/batches.ts'
@@ -6,7 +6,6 @@ import { MusterError } from '../../base/errors.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import { NoticeReply } from '../../protocol/control/fleet-requests.ts'
 import { tagged, UserField } from '../../protocol/control/rpc.ts'
-import type {} from '../../protocol/control/views.ts'
 import { KeyView } from '../../protocol/control/views.ts'
 import { Key } from '../../protocol/names.ts'
 import { always, defineRpc } from '../rpc.ts'
@@ -18,9 +17,9 @@ type ShownKey = v.InferOutput<typeof ShownKey>
 const Change = tagged('key-change', {
   action: v.picklist(['accept', 'reject', 'delete']),
   keys: v.array(Key),
-  /** The holders that an accepted key may replace: those that the operator was shown. */
+  /** The keys that now hold an id and may be replaced: only those that the operator was shown. */
   replacing: v.optional(v.array(Key)),
-  /** These keys and the others with their ids, as the operator saw them. A key that differs now is left as it is. */
+  /** The keys, and others with the same ids, as the operator saw them. A key that has changed since is left alone. */
   shown: v.optional(v.array(ShownKey)),
   user: v.optional(UserField),
 })
@@ -37,7 +36,7 @@ export const listKeys = defineRpc({
   },
 })
 
-/** Gives the keys that changed as they now are (a deleted one as it was), and a notice for each that could not. */
+/** Replies with the changed keys (a deleted one as it was), and a notice for each key that could not be changed. */
 export const changeKeys = defineRpc({
   request: Change,
   replies: [NoticeReply, KeysReply],
@@ -68,7 +67,7 @@ export const changeKeys = defineRpc({
   },
 })
 
-/** By key: why it must be left as it is. */
+/** The keys that must be left alone, each with the reason. */
 function objectionsTo({ action, keys, shown }: Change, registrar: Registrar): Map<Key, string> {
   const objections = new Map<Key, string>()
   if (shown) {
@@ -90,7 +89,7 @@ function objectionsTo({ action, keys, shown }: Change, registrar: Registrar): Ma
   return objections
 }
 
-/** A key that waits may ask again under another id, role or site. */
+/** How a key has changed since it was shown, or null. A pending key may ask again with another id, role or site. */
 function differenceOf(then: ShownKey, now: KeyView | undefined): string | null {
   if (!now) return 'it was deleted'
   if (now.state !== then.state) return `it has gone from ${then.state} to ${now.state}`

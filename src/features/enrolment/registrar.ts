@@ -18,21 +18,21 @@ import type { Grant, Revocation, TokenRecord } from '../../protocol/records.ts'
 import type { Claim } from '../../protocol/statements.ts'
 import type { Events } from '../events/index.ts'
 
-/** Grants and revokes keys: for a token, by policy, or at an operator's word. */
+/** Grants and revokes keys: for a token, by policy, or at an operator's request. */
 export class Registrar {
   readonly #host: AgentContext
   readonly #router: Router
   readonly #hooks: MasterHooks
   readonly #events: Events
-  /** The waiting keys that have had their event since this master started. */
+  /** The pending keys whose `salt/auth` event has been fired since this master started. */
   readonly #announced = new WeakSet<PendingKey>()
   #pending = new Map<Key, PendingKey>()
-  /** A key that still waits asks again and again, and so outlasts those of its address that have gone. */
+  /** Decides which pending key to evict. A live host keeps asking, so its key outlasts stale ones from its address. */
   readonly #shares = new FairPool<Key>()
 
   constructor(host: AgentContext, router: Router, hooks: MasterHooks, events: Events) {
-    this.#events = events
     this.#host = host
+    this.#events = events
     this.#hooks = hooks
     this.#router = router
     router.on('enrol', (payload, sender) => this.#apply(payload, sender))
@@ -113,7 +113,7 @@ export class Registrar {
     } else if (action === 'reject' && view.state !== 'rejected') {
       this.#host.membership.issue(this.#revocation(view, true))
     } else if (action === 'delete') {
-      // A key that only ever waited leaves no trace, so that a token can still enrol it.
+      // A key that was only ever pending gets no revocation, so that a token can still enrol it.
       if (view.state === 'accepted' || this.#host.membership.roster.revocation(key)?.rejected)
         this.#host.membership.issue(this.#revocation(view, false))
       this.#forget(key)
@@ -135,7 +135,7 @@ export class Registrar {
     return (action !== 'delete' && this.view(key)) || view
   }
 
-  /** Resolves once what has been issued is on the disk. */
+  /** Resolves once the grants and revocations issued so far are on the disk. */
   async stored(): Promise<void> {
     await this.#host.membership.stored().catch((error) => {
       throw new MusterError(
@@ -186,7 +186,7 @@ export class Registrar {
     if (lead) this.#router.reply(sender, { type: 'verdict', key: claim.key, verdict: decision.verdict })
   }
 
-  /** Revokes whichever other key holds the id. */
+  /** Grants a key, and revokes any other key that holds its id. */
   #grant({ key, id, roles }: Claim, site: string, token: TokenRecord | null): void {
     const { membership, log } = this.#host
     const { roster } = membership
@@ -235,7 +235,7 @@ export class Registrar {
     }
   }
 
-  /** Chosen at random, so that two masters that cannot reach each other are unlikely to choose alike. */
+  /** A new master's number is random, so that two masters that cannot reach each other seldom choose the same. */
   #freeNumber(): number {
     const taken = this.#host.membership.roster.masterNumbers()
     const free = Array.from({ length: 1000 }, (_, number) => number).filter((number) => !taken.has(number))

@@ -17,7 +17,7 @@ export const make = defineRpc({
   },
 })
 
-/** Those that have not expired or been revoked. */
+/** Lists the tokens that have not expired or been revoked. */
 export const list = defineRpc({
   request: tagged('token-list', {}),
   replies: [tagged('tokens', { tokens: v.array(TokenView) })],

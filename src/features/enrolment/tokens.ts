@@ -7,7 +7,7 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import { Count, Name, Role } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 
-/** A null takes the default. */
+/** A null field takes its default. */
 export const TokenTerms = v.object({
   roles: v.pipe(v.array(Role), v.minLength(1)),
   site: v.nullable(Name),

@@ -23,13 +23,10 @@ const match = param('an id, a glob or a fingerprint, or a list of them', true, (
 const no = flag().default(false)
 const LOCAL = ['master.pem', 'master.pub']
 
-/** Salt has no place for the keys of masters and relays, so they are beyond these functions. */
+/** Salt's wheel has no section for masters and relays, so these functions see only minions' keys. */
 function minionKeys({ master }: RunnerContext): KeyView[] {
-  const keys = master.parts
-    .get(Registrar)
-    .keys()
-    .filter((key) => SALT_SECTIONS.includes(sectionOf(key)))
-  return keys.sort((a, b) => compareText(a.id, b.id))
+  const keys = master.parts.get(Registrar).keys()
+  return keys.filter((key) => SALT_SECTIONS.includes(sectionOf(key))).sort((a, b) => compareText(a.id, b.id))
 }
 
 function idsBySection(keys: KeyView[], sections = [...new Set(keys.map(sectionOf))]): Map<string, Plain> {
@@ -46,7 +43,7 @@ function ownKey({ master }: RunnerContext): KeyView | undefined {
   return master.parts.get(Registrar).view(master.membership.key)
 }
 
-/** Gives the keys that match afterwards. `among` narrows which may be changed. */
+/** Changes the matching keys, and returns the keys that match afterwards. `among` narrows which may be changed. */
 async function change(
   action: KeyAction,
   expression: string,
@@ -65,7 +62,7 @@ async function change(
     view,
     holders: action === 'accept' ? keys.filter(({ id, state }) => id === view.id && state === 'accepted') : [],
   }))
-  // A master or a relay that is also a minion is among these keys.
+  // A master or relay that is also a minion is listed here, and a user may not change its key.
   context.permissions.admitKeys(changes.flatMap(({ view, holders }) => [view, ...holders]))
   for (const { view, holders } of changes) {
     const replacing = holders.map(({ key }) => key)
@@ -75,7 +72,7 @@ async function change(
   return idsBySection(findKeys(minionKeys(context), expression))
 }
 
-/** For a dict such as `{minions_pre: [web1]}`, which names each key under the section that it is in now. */
+/** As `change`, for a dict such as `{minions_pre: [web1]}`, which names each key under its present section. */
 function changeListed(action: KeyAction, listed: Dict, states: Parameters<typeof change>[2], context: RunnerContext) {
   const idsIn = (section: string) => listOf(text()).read(listed.get(section))?.value ?? []
   const expression = [...listed.keys()].flatMap((section) => idsIn(str(section))).join()

@@ -35,7 +35,7 @@ export class Events {
     await this.log.load(this.#master.restoration.serialFloor)
   }
 
-  /** The cursor from which a reader gets only what is yet to come. */
+  /** The cursor at the end of the log, from which a reader gets only future events. */
   get cursor(): string {
     return formatCursor(endOf(this.#master, this.log))
   }
@@ -45,7 +45,7 @@ export class Events {
     await this.log.append([this.compose(tag, data, subject)], also)
   }
 
-  /** As `publish`, for an event whose loss to a full disk must stop nothing. */
+  /** As `publish`, but never rejects: for an event that may be lost when the disk is full. */
   async announce(tag: string, data: EventData, subject: Subject = {}): Promise<void> {
     await this.publish(tag, data, subject).catch((error) =>
       this.#master.log.debug({ tag, cause: messageOf(error) }, 'an event was not stored'),
@@ -66,7 +66,7 @@ export class Events {
     await this.publish(tag, minionEventData(this.#master.settings.id, tag, data), { depth })
   }
 
-  /** Syncs as many of a minion's events as its rate allows, and says how many. The rest stay in its outbox. */
+  /** Stores as many of a minion's events as its rate limit allows, and returns how many. The rest come again. */
   async take(sender: Grant, offered: MinionEvent[]): Promise<number> {
     const { clock, log } = this.#master
     const { taken, events, fault } = this.#intake.admit(sender, offered, clock.now(), Math.floor(clock.wall()))

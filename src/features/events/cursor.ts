@@ -1,15 +1,15 @@
-// A place in one master's event log, and the ways to ask for one.
+// A position in one master's event log, and how `since` is parsed.
 
 import { MusterError } from '../../base/errors.ts'
 import { parseMomentMs } from '../../base/moment.ts'
 
 export interface Cursor {
-  /** The number of the master whose log it is. */
+  /** The number of the master that owns the log. */
   master: number
   /** The next entry to read, and how many of that entry's events to pass over. */
   serial: number
   skip: number
-  /** Stands in for the rest on another master. */
+  /** The wall time, by which another master finds the position in its own log. */
   atMs: number
 }
 

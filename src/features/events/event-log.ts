@@ -12,15 +12,15 @@ import { pointerTo } from './job-events.ts'
 /** Entries with their serials. The writes must go to the journal at once, so that serials reach the disk in order. */
 interface Pending {
   writes: Write[]
-  /** Shows them to readers, once they are synced. */
+  /** Makes the entries visible to readers. Call it once they are synced. */
   stored(): void
 }
 
 const TRIM_EVERY_MS = 60_000
-/** A log that is past its size is cut to this share of it, so that not every write trims. */
+/** A full log is trimmed to this fraction of its size limit, so that not every write has to trim. */
 const TRIM_TO = 0.9
 
-/** One master's events on its disk, in the order that it learnt of them. A failed write leaves a hole in the serials. */
+/** One master's events on its disk, in the order that it learnt of them. A failed write leaves a gap in the serials. */
 export class EventLog {
   /** The serial of the last entry that is on the disk. */
   head = 0
@@ -28,7 +28,7 @@ export class EventLog {
   lastShared = 0
   /** The newest entry that has been deleted. */
   readonly trimmed = { serial: 0, atMs: 0 }
-  /** Rings when `head` has grown. */
+  /** Notified when `head` has grown. */
   readonly grown: Condition
   readonly #host: AgentContext
   readonly #trimSoon: Alarm
@@ -70,7 +70,7 @@ export class EventLog {
     this.#last.serial = Math.max(this.#last.serial, serial)
   }
 
-  /** For the write that stores these updates. */
+  /** Log entries that point to these job updates. Their writes go in the same batch as the updates. */
   pointTo(updates: Update[]): Pending {
     return this.#number(updates.flatMap(({ job, isNew, rows }) => pointerTo(job, isNew, rows) ?? []))
   }
@@ -82,7 +82,7 @@ export class EventLog {
     stored()
   }
 
-  /** As `append`, for events that may have come before, or be coming by another way right now. */
+  /** As `append`, but drops duplicates: events that are stored already, or are arriving by another route right now. */
   async merge(events: SharedEvent[], also: Write[] = []): Promise<void> {
     const byId = new Map(events.map((event) => [event.id, event]))
     const rivals = () => [...byId.keys()].flatMap((id) => this.#arriving.get(id) ?? [])
@@ -102,7 +102,7 @@ export class EventLog {
     await work
   }
 
-  /** One page of the entries from this serial on. No iterator stays open, so a slow reader holds nothing back. */
+  /** One page of entries from this serial on. No iterator stays open, so a slow reader pins no snapshot. */
   async page(serial: number): Promise<[number, LogEntry][]> {
     const { head } = this
     for await (const page of this.#host.tables.events.log.pages({ after: sortable(Math.max(0, serial - 1)) }))
@@ -110,7 +110,7 @@ export class EventLog {
     return []
   }
 
-  /** The serial from which the entries are no older than this time. */
+  /** The serial of the first entry that was logged at or after this time. */
   async seek(atMs: number): Promise<number> {
     let [low, high] = [this.trimmed.serial + 1, this.head + 1]
     while (low < high) {
@@ -122,7 +122,7 @@ export class EventLog {
     return low
   }
 
-  /** Deletes the oldest entries, once they are as old as a job may get, or the log is past its size. */
+  /** Deletes the oldest entries, once they exceed the jobs' retention time or the log exceeds its size limit. */
   async trim(): Promise<void> {
     if (this.#trimming) return
     this.#trimming = true
@@ -147,7 +147,7 @@ export class EventLog {
   async #delete(entries: [number, LogEntry][]): Promise<void> {
     const { log, held, trimmed } = this.#host.tables.events
     const writes: Write[] = []
-    // Before the write, so that no reader can find the entries gone and not be told.
+    // `trimmed` moves before the write, so that a reader who finds entries gone always sees a gap.
     const before = { ...this.trimmed }
     for (const [serial, { item, loggedAtMs, offsetBytes }] of entries) {
       writes.push(log.delete(sortable(serial)), ...(item.type === 'event' ? [held.delete(item.id)] : []))
@@ -191,7 +191,7 @@ export class EventLog {
   }
 }
 
-/** Roughly what it takes on the disk, or in a frame. */
+/** Roughly the size of an item on the disk or in a frame. */
 export function itemBytes(item: LogEntry['item']): number {
   if (item.type === 'event') return 400 + item.tag.length + item.data.length
   return 200 + 24 * (item.returned.length + item.silent.length)

@@ -14,18 +14,18 @@ export interface FleetEvent {
   /** In Salt's shape, with `_stamp`. */
   data: Dict
   atMs: number
-  /** When its minion first sent it. */
+  /** When the minion first tried to send the event. */
   triedAtMs?: number
-  /** The one master that it belongs to. Whatever is to happen once in the fleet happens there. */
+  /** The one master that owns the event. Whatever must happen once in the fleet, such as a reaction, happens there. */
   owner: Key
-  /** The job, runner call or wheel call that it is about, or that fired it. */
+  /** The job, runner call or wheel call that the event is about, or that fired it. */
   jid: string | null
-  /** The verified id of the minion that it is about, or that sent it. */
+  /** The verified id of the minion that the event is about, or that sent it. */
   minion: string | null
   site: string | null
   /** How many reactions and jobs lie between an operator and this event. */
   depth: number
-  /** Only for the reactor: the files with which another master has asked this one to react. */
+  /** Only for the reactor: the tag globs for which the event's first owner has asked this master to react. */
   handover: string[] | null
 }
 
@@ -34,16 +34,16 @@ export interface EventQuery {
   since: string | null
   /** Whether to wait for more at the end of the log. */
   follow: boolean
-  /** Asked before anything is loaded or decoded. */
+  /** Filters by tag, before any event's data is loaded or decoded. */
   matches?(tag: string): boolean
   /** Only the events that belong to this master. Each event is then read on one master of the fleet. */
   own?: boolean
-  /** Also the copies that other masters hand over for a reaction. */
+  /** Includes the copies that other masters hand over for a reaction. */
   handovers?: boolean
 }
 
 export interface EventPage {
-  /** It may be empty, where the reader has only moved past events that it did not ask for. */
+  /** Empty where the reader has only moved past events that it did not ask for. */
   events: FleetEvent[]
   /** Where to resume once the page has been dealt with. */
   cursor: string
@@ -56,7 +56,7 @@ export function formatStamp(wallMs: number): string {
   return new Date(wallMs).toISOString().replace('Z', '000')
 }
 
-/** Encodes an event's data with its `_stamp`. While it is too large, the largest value gives way to Salt's marker. */
+/** Encodes an event's data with its `_stamp`. If it is too large, the largest values become `VALUE_TRIMMED`. */
 export function encodeData(data: Dict, atMs: number): Uint8Array {
   const maxBytes = limits.eventMaxBytes + limits.resultSlackBytes
   const stamped: Dict = new Map([...data, ['_stamp', formatStamp(atMs)]])

@@ -11,7 +11,7 @@ async function fire(tag: string, data: Value, { emit }: FunctionContext): Promis
   return true
 }
 
-/** `wanted` is True for all of it, or a list of its keys. */
+/** `wanted` is True for the whole dict, or a list of the keys to keep. */
 function subset(whole: Value, wanted: Value): Value {
   return isDict(whole) && Array.isArray(wanted) ? new Map([...whole].filter(([key]) => wanted.includes(key))) : whole
 }

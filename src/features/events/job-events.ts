@@ -15,7 +15,7 @@ export type JobEvent = { tag: string } & (
   | { kind: 'ret' | 'noret'; id: string }
 )
 
-/** Only the issuer's final word counts, which each master stores once. A result that another master took comes twice. */
+/** Points only to the issuer's final rows, since a result that another master received is stored twice. */
 export function pointerTo({ jid, issuer }: Job, isNew: boolean, rows: Row[]): JobPointer | undefined {
   const pointer: JobPointer = { type: 'job', jid, owner: issuer, isNew, returned: [], silent: [] }
   for (const { id, open, revision, outcome } of rows) {
@@ -36,7 +36,7 @@ export function eventsOf({ jid, isNew, returned, silent }: JobPointer): JobEvent
   ]
 }
 
-/** Read as Salt would, since only a minion knows the parameters' types. `marked` adds Salt's `__kwarg__`. */
+/** A call's arguments, parsed as Salt would: only a minion knows their types. `marked` adds Salt's `__kwarg__`. */
 export function argumentsOf(call: Call, marked: boolean): Value[] {
   const [typedArgs, typedKwargs] = typedArguments(call)
   const args: Value[] = []
@@ -50,7 +50,7 @@ export function argumentsOf(call: Call, marked: boolean): Value[] {
   return [...args, ...typedArgs, ...(kwargs.size + typedKwargs.size > 0 ? [keywords] : [])]
 }
 
-/** A compound command has a list of each. A minion may have sent arguments that cannot be read. */
+/** For a compound command, `fun` and `arg` are lists. Arguments that cannot be decoded show as empty. */
 function callsOf({ calls }: Job, marked: boolean): { fun: Value; arg: Value } {
   const args = calls.map((call) => {
     try {

@@ -1,4 +1,4 @@
-// What a master makes of the events that minions send.
+// Checks and rate-limits the events that minions send, and gives them Salt's shapes.
 
 import { messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -15,7 +15,7 @@ export interface Admitted {
   /** How many of the events, from the first on, the minion need not send again. */
   taken: number
   events: SharedEvent[]
-  /** Why some of those were dropped. An honest minion checks the same before it sends. */
+  /** Why some of the taken events were dropped. An honest minion makes the same checks before it sends. */
   fault: string | null
 }
 
@@ -29,7 +29,7 @@ export class EventIntake {
     this.#self = self
   }
 
-  /** `sender` is the grant of the key that signed them. */
+  /** `sender` is the grant of the key that signed the events. */
   admit(sender: Grant, offered: MinionEvent[], nowMs: number, wallMs: number): Admitted {
     const admitted: Admitted = { taken: 0, events: [], fault: null }
     for (const event of offered) {

@@ -17,8 +17,7 @@ import type { Key } from '../../protocol/names.ts'
 import { sortable } from '../../store/tables.ts'
 import { encodeValue } from '../../value/codec.ts'
 import type { Value } from '../../value/value.ts'
-import type { SendRequest } from './protocol.ts'
-import { TakenReply } from './protocol.ts'
+import { type SendRequest, TakenReply } from './protocol.ts'
 import { requireTag } from './tags.ts'
 
 const FIRST_RETRY_MS = 500
@@ -37,16 +36,16 @@ function makeEvent({ nonce, settings }: AgentContext, tag: string, value: Value,
   return { nonce: nonce(), tag, data, ...cause, owner: null }
 }
 
-/** This minion's events, on its disk until a master has them on its own. They go in order, a batch at a time. */
+/** This minion's events, kept on its disk until a master has stored them. They go in order, a batch at a time. */
 export class EventOutbox {
-  /** How many events wait. */
+  /** The number of unsent events. */
   size = 0
   readonly #host: AgentContext
   readonly #channel: Channel
   readonly #rpc: RpcClient
   readonly #tenancyBidder: TenancyBidder
   readonly #rerouted: Condition
-  /** Says that this agent has started. It is not stored, as the next start makes its own. */
+  /** The event that announces this agent's start. It is not stored, as the next start makes its own. */
   #start: MinionEvent | null
   #attempt: AbortController | undefined
   #bytes = 0
@@ -61,7 +60,7 @@ export class EventOutbox {
     this.#rerouted = new Condition(host.clock)
     this.#start = { nonce: host.boot, tag: null, data: new Uint8Array(), jid: null, depth: 0, owner: null }
     channel.onReach(() => {
-      // The master that was asked may be gone, and sending twice does no harm.
+      // Routes have changed, so the master being asked may be gone. Start again: a duplicate does no harm.
       this.#attempt?.abort()
       this.#rerouted.notify()
       void this.#drain()
@@ -128,7 +127,7 @@ export class EventOutbox {
       }
       if (!attempt.signal.aborted) await this.#rerouted.wait(backoffMs(FIRST_RETRY_MS, failures))
     }
-    // An abort's reason holds its stack, and through that the link which ended.
+    // Drop the controller: its abort reason holds a stack trace, which keeps the ended link in memory.
     this.#attempt = undefined
     this.#sending = false
   }
@@ -148,7 +147,7 @@ export class EventOutbox {
       return false
     const triedAtMs = this.#tenancyBidder.wallOf(master)
     const firstTry = { owner: master, ...(triedAtMs !== undefined && { triedAtMs }) }
-    // Synced before the first try, so that whichever masters come to hold an event agree on its owner.
+    // The owner is synced before the first try, so that all masters that receive an event agree on it.
     const unowned = batch.filter(([, event]) => event.owner === null)
     for (const [, event] of unowned) Object.assign(event, firstTry)
     if (unowned.length > 0)

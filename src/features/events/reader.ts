@@ -13,9 +13,9 @@ import { type EventPage, type EventQuery, type FleetEvent, formatStamp } from '.
 import type { EventLog } from './event-log.ts'
 import { eventsOf, type JobEvent, newData, noReturnData, returnData } from './job-events.ts'
 
-/** How many results a page holds at most. */
+/** A page ends at about this many job events, each of which may hold a result. */
 const PAGE_EVENTS = 32
-/** Another master's job can come a moment before the last of its targets do. */
+/** How long to wait for a replicated job's rows, which can arrive a moment after the job. */
 const TARGETS_WAIT_MS = 2000
 const PAST_RETENTION = 'some events are past their retention, and were skipped'
 
@@ -63,7 +63,7 @@ export class EventReader {
   async #seek(): Promise<void> {
     const start = this.#start
     const end = endOf(this.#master, this.#log)
-    // A master's own cursors are from its disk, and may be from before it enrolled and was given its number.
+    // With `own`, a cursor from before this master enrolled and got its number is still a position in this log.
     if (typeof start !== 'number' && (this.#query.own || start.master === end.master) && start.serial <= end.serial) {
       this.#place = { ...start, master: end.master }
       return
@@ -110,7 +110,7 @@ export class EventReader {
     return [{ ...event, cursor: formatCursor(next), data: readData(event.data) }]
   }
 
-  /** The wanted events of one pointer, some at a time, each lot with the place after it. */
+  /** The matching events of one job pointer, in batches, each with the cursor that follows it. */
   async *#ofJob(pointer: JobPointer, place: Cursor): AsyncIterable<[FleetEvent[], Cursor]> {
     const { tables } = this.#master
     const { jid, owner } = pointer

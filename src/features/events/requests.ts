@@ -15,9 +15,8 @@ export const showEvents = defineRpc({
   allow: { owner: always },
   async *master({ glob, since, follow }, { master, signal }) {
     const pattern = globToRegExp(glob)
-    for await (const page of master.parts
-      .get(Events)
-      .read({ since, follow, matches: (tag) => pattern.test(tag) }, signal)) {
+    const query = { since, follow, matches: (tag: string) => pattern.test(tag) }
+    for await (const page of master.parts.get(Events).read(query, signal)) {
       if (page.gap) yield { type: 'notice', text: page.gap }
       for (const { tag, data, cursor } of page.events) yield { type: 'event', tag, data: encodeValue(data), cursor }
     }

@@ -1,12 +1,12 @@
-// Which tags are muster's own, so that whoever reads or reacts to one can rely on who fired it.
+// The tags that are reserved for muster, so that whoever reads or reacts to one can trust who fired it.
 import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 
 const RESERVED = /^(salt\/(job|run|wheel|auth|key|minion|presence|syndic|netapi)\b|muster\/|minion_start$|\d{20}$)/
-/** These name their sender. */
+/** Tags that contain their sender's id, which the group captures. */
 const NAMING = /^salt\/(?:beacon|state_result\/[^/]*)\/([^/]*)/
 
-/** Throws unless this minion may fire the tag, or with null an operator. */
+/** Throws unless the tag may be fired by this minion, or by an operator if `minion` is null. */
 export function requireTag(tag: string, minion: string | null): void {
   const fault = faultOfTag(tag, minion)
   if (fault) throw new MusterError('usage', `${fault}.`)

@@ -1,4 +1,4 @@
-// Files and large results in the real world, put together around a node.
+// Wires an agent's file transfers and large results to the real disk and network.
 
 import { setMaxListeners } from 'node:events'
 import { join } from 'node:path'
@@ -32,7 +32,7 @@ export class AgentBulk implements Bulk {
 
   constructor(dataDir: string) {
     this.spools = new DiskSpools(join(dataDir, 'spool'))
-    // Every pull that waits for its turn listens.
+    // Every queued pull listens to this signal, so there may be many listeners.
     setMaxListeners(0, this.#stopped.signal)
   }
 
@@ -49,7 +49,7 @@ export class AgentBulk implements Bulk {
     return this.#parts?.transfers.sentBytes ?? 0
   }
 
-  /** Must be done before any link opens. */
+  /** Must finish before any link opens. */
   async start(node: NodeContext, network: BulkNetwork): Promise<void> {
     const { settings, clock, rpc } = node
     const caches = await openCaches(settings.dataDir, node.hub !== undefined)
@@ -57,7 +57,7 @@ export class AgentBulk implements Bulk {
     if (node.master)
       this.#server = new (await import('./file-server.ts')).FileServer(node, transfers, this.#stopped.signal)
     await this.#server?.results.load()
-    // A master serves itself, but what was sent to it may lie on another, and another's job reads that one's roots.
+    // A master answers its own queries, except for `muster cp` files and another master's job, whose files lie there.
     const ask: FleetFilesParts['ask'] = (query, signal, jid) => {
       const request = { type: 'files', query } as const
       const isOthers = jid !== null && readsRoots(request) && isOfOtherMaster(node, jid)

@@ -28,14 +28,14 @@ import { SealedFiles } from './sealed-files.ts'
 type QueryOf<T extends FileQuery['type']> = Extract<FileQuery, { type: T }>
 
 const LISTING_PIECE_CHARS = 128 * 1024
-/** Each may open a file, and a whole fleet asks at once. */
+/** Each look-up may open a file, and a whole fleet asks at once. */
 const FINDS_AT_ONCE = 8
 
 export class FileServer {
   readonly results: DiskResults
   /** Copies of the sources of `muster cp`, so that a rollout or a retry sends what was named at first. */
   readonly sent: Cache
-  /** Only where the config names git remotes. */
+  /** Undefined unless the config names git remotes. */
   readonly revisions: Revisions | undefined
   readonly #host: AgentContext
   readonly #transfers: Transfers
@@ -82,12 +82,12 @@ export class FileServer {
     }
   }
 
-  /** What a ticket of this master's names. */
+  /** The content that one of this master's tickets names. */
   read(terms: Ticket): Chunks {
     return terms.sealedSource ? this.#sealed.chunks(terms.sealedSource) : this.#chunks(terms)
   }
 
-  /** Relays pass the error on, so it names no path. */
+  /** The error names no path, since relays pass it on and can read it. */
   async *#chunks(file: SealedSource): Chunks {
     const { membership } = this.#host
     const path = await this.#locate(file).catch(() => null)
@@ -104,7 +104,7 @@ export class FileServer {
     return source.type === 'sent' ? this.sent.find(content) : null
   }
 
-  /** The revision is named last: a master that has given a reply can no longer leave the query to another. */
+  /** The revision is sent last: once a master has replied at all, the query can no longer fail over to another. */
   async *#answer(
     query: QueryOf<'environments' | 'list' | 'find' | 'survey'>,
     reader: Key,
@@ -153,7 +153,7 @@ export class FileServer {
     return { type: 'file', file: { ...content, mode: file.mode }, ticket, ...(offer && { key: offer.key }) }
   }
 
-  /** A job that a minion asked for proves nothing, since that minion chose the hash. */
+  /** Offers a `muster cp` file to a target of its job. A minion's own job does not count: the minion chose the hash. */
   async #sentTo(reader: Key, sealed: boolean, { jid, content }: QueryOf<'sent'>): Promise<FileReply> {
     const { tables, membership } = this.#host
     const [job, row] = await Promise.all([tables.jobs.get(jid), tables.rows.get(rowKey(jid, membership.idOf(reader)))])
@@ -194,7 +194,7 @@ export class FileServer {
       throw new MusterError('failed', `The file's ${content.size} bytes are past the ${limit}.`)
     }
     const parts = pathParts(name)
-    // A name holds no separator and begins with no dot, so it is one folder.
+    // A valid `Name` has no separator and no leading dot, so the id is safe as one folder's name.
     if (parts.length === 0 || !v.is(Name, id)) throw new MusterError('usage', `'${name}' does not name a file.`)
     const chunks = this.#transfers.pull(
       { holder: minion, content, source: { type: 'push', offer } },

@@ -16,12 +16,12 @@ export interface FleetFilesParts {
   host: AgentContext
   transfers: Transfers
   cache: Cache
-  /** The local files that a master may pull just now, by the name of the offer. */
+  /** The local files that a master may pull during `cp.push`, by offer id. */
   offers: Map<string, string>
   ask(query: FileQuery, signal: AbortSignal, jid: string | null): AsyncIterable<FileReply>
 }
 
-/** The waits before each new try. They outlast a redial, and a file that changed is found again by its new hash. */
+/** The delays before each retry. They outlast a redial, and a retry finds a changed file by its new hash. */
 const RETRY_DELAYS_MS = [100, 1000, 4000]
 
 export class FleetFiles implements FileClient {
@@ -107,7 +107,7 @@ export class FleetFiles implements FileClient {
       if (reply.type === 'revision') this.pin ??= { revision: reply.revision, jid: null }
       else replies.push(reply)
     }
-    // An ask that is stopped just ends, which must not read as "no such file".
+    // An aborted request ends without an error, which must not read as "no such file".
     this.#signal.throwIfAborted()
     return replies
   }

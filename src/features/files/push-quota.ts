@@ -8,14 +8,14 @@ import type { Settings } from '../../config/settings.ts'
 import { walk } from '../../os/files/walk.ts'
 import { filesOptions } from './options.ts'
 
-/** A folder is an entry too, since a path can be as deep as its minion likes. */
+/** Folders count as entries too, since a minion can push a path of any depth. */
 interface Usage {
   bytes: number
   entries: number
 }
 
 const NOTHING: Usage = { bytes: 0, entries: 0 }
-/** A count of every minion's files is not repeated until this many times its own duration has passed. */
+/** After counting every minion's files, wait this many times as long as that took before counting again. */
 const RECOUNT_REST = 5
 
 const plus = (a: Usage, b: Usage): Usage => ({ bytes: a.bytes + b.bytes, entries: a.entries + b.entries })
@@ -29,7 +29,7 @@ async function measure(dir: string): Promise<Usage> {
   return usage
 }
 
-/** What a file of this size adds at that path. It may replace a larger one. */
+/** The usage that a file of this size would add at this path. Bytes are negative if it replaces a larger file. */
 async function growth(dir: string, parts: string[], size: number): Promise<Usage> {
   for (let depth = 1; depth <= parts.length; depth++) {
     const found = await lstat(join(dir, ...parts.slice(0, depth))).catch(() => null)
@@ -39,13 +39,13 @@ async function growth(dir: string, parts: string[], size: number): Promise<Usage
   return { bytes: size, entries: 0 }
 }
 
-/** Operators delete pushed files behind its back, so it counts again before it refuses one. */
+/** Operators delete pushed files by hand, so usage is measured again before a push is refused. */
 export class PushQuota {
   readonly #settings: Settings
   readonly #used = new Map<string, Usage>()
-  /** By id: the end of its line of pushes. One at a time makes each one's growth exact. */
+  /** By minion id: the tail of its queue of pushes. They run one at a time, which keeps the usage exact. */
   readonly #lines = new Map<string, Promise<unknown>>()
-  /** By id: what its push under way will add. */
+  /** By minion id: the usage that its running push will add. */
   readonly #reserved = new Map<string, Usage>()
   #counting: Promise<void> | undefined
   #restsUntilMs = 0
@@ -54,7 +54,7 @@ export class PushQuota {
     this.#settings = settings
   }
 
-  /** Runs `land`, with the path for the file, if there is room for it. */
+  /** Calls `land` with the file's path if the quota has room for it, and throws if not. */
   within(id: string, parts: string[], size: number, land: (path: string) => Promise<void>): Promise<void> {
     const push = (this.#lines.get(id) ?? Promise.resolve()).then(() => this.#push(id, parts, size, land))
     const line: Promise<unknown> = push
@@ -78,7 +78,7 @@ export class PushQuota {
       await land(join(dir, ...parts))
       this.#used.set(id, plus(before, added))
     } catch (error) {
-      // Folders that were made for it stay.
+      // A failed push may leave folders behind.
       this.#used.set(id, await measure(dir))
       throw error
     } finally {
@@ -119,7 +119,7 @@ export class PushQuota {
     for (const id of new Set([...this.#used.keys(), ...ids])) {
       const before = this.#used.get(id)
       const usage = await measure(this.#dirOf(id))
-      // A push that ran meanwhile keeps its own account.
+      // A push that ran during the count has updated this minion's usage itself.
       if (!this.#reserved.has(id) && this.#used.get(id) === before) this.#used.set(id, usage)
     }
     this.#restsUntilMs = performance.now() + RECOUNT_REST * (performance.now() - startMs)

@@ -2,7 +2,7 @@ import { MusterError } from '../../base/errors.ts'
 import { ownersOnly } from '../../protocol/control/caller.ts'
 import { FILE_REPLIES, FilesRequest } from '../../protocol/control/fleet-requests.ts'
 import { always, defineRpc, needsMaster, seesJob } from '../rpc.ts'
-/** Each query says what answers it. */
+/** `FileQuery` lists the replies to each kind of query. */
 export const files = defineRpc({
   request: FilesRequest,
   replies: FILE_REPLIES,

@@ -36,7 +36,7 @@ export class DiskResults implements ResultStore {
   readonly #dir: string
   readonly #stopped: AbortSignal
   readonly #bytesByJob = new Map<string, number>()
-  /** By path. */
+  /** The results that this master lacks, by the path that each will have. */
   readonly #wanted = new Map<string, Result>()
   readonly #flights = new Map<string, Promise<void>>()
   /** `jid minion` of each report whose result is being pulled. */
@@ -92,7 +92,7 @@ export class DiskResults implements ResultStore {
       const row = await tables.rows.get(rowKey(jid, membership.idOf(minion)))
       const wanted = row?.key === minion && (row.open || resultOf(jid, row)?.content.hash === content.hash)
       if (wanted) await this.#pull({ jid, minion, content }, minion, path.toReversed())
-      // The row of another master's job may come between this look and the next, and must not be closed on nothing.
+      // With no row, the minion is told to try again: another master's job may not have been replicated here yet.
       return row !== undefined || this.#isOrphan(jid)
     } catch (error) {
       log.warn({ jid, id: membership.idOf(minion), cause: messageOf(error) }, 'cannot take a large result yet')
@@ -130,7 +130,7 @@ export class DiskResults implements ResultStore {
     this.#bytesByJob.delete(jid)
   }
 
-  /** Whether no row of the job can come any more: it is this master's own, or its issuer is revoked. */
+  /** Whether no row of the job can arrive any more: this master issued it, or its issuer is revoked. */
   #isOrphan(jid: string): boolean {
     const { roster, self } = this.#host.membership
     const number = masterNumberOf(jid)
@@ -179,7 +179,7 @@ export class DiskResults implements ResultStore {
     this.#bytesByJob.set(jid, (this.#bytesByJob.get(jid) ?? 0) + content.size)
   }
 
-  /** Each part has passed a schema that allows only letters, digits, `_` and `-`. */
+  /** Safe as a path: each part has passed a schema that allows only letters, digits, `_` and `-`. */
   #pathOf({ jid, minion, content }: Result): string {
     return join(this.#dir, jid, `${minion}.${content.hash}.${content.size}`)
   }

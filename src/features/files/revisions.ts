@@ -1,4 +1,4 @@
-// On a master with git remotes: keeps them fetched, gives each job its revision, and finds that again for its minions.
+// On a master with git remotes: polls them, pins each job to a revision, and finds that revision for its minions.
 
 import { sleep } from '../../base/clock.ts'
 import { Condition } from '../../base/condition.ts'
@@ -13,13 +13,13 @@ import type { Pin, Revision } from '../../protocol/revision.ts'
 import type { GitSources } from '../../sources/git-sources.ts'
 import { rowKey } from '../../store/tables.ts'
 
-/** A job's minions may ask before its issuer has shared it with this master. */
+/** Waits for a job's row, since its minions may ask before its issuer has replicated it to this master. */
 const REPLICATION_WAITS_MS = [100, 400, 1500]
 
 export class Revisions implements GitRevisions {
   readonly git: GitSources
   readonly #host: AgentContext
-  /** By id, the oldest first: the revisions that this master has lately given out as its newest. */
+  /** The revisions that this master has recently given out as its newest, by id, oldest first. */
   readonly #recent = new Map<string, { revision: Revision; givenAtMs: number }>()
   readonly #tried: Condition
   readonly #untried: Set<GitRemote>
@@ -40,12 +40,12 @@ export class Revisions implements GitRevisions {
     return this.git.warnings()
   }
 
-  /** A ping reads no file, and so need not wait for a first fetch. */
+  /** The revision to pin a new job to. A ping gets none, so that it need not wait for a first fetch. */
   async forJob(calls: Call[], signal: AbortSignal): Promise<Revision | null> {
     return calls.every(({ fun }) => fun === 'test.ping') ? null : this.newest(signal)
   }
 
-  /** On a first start, this waits a while for the remotes of which there is no copy. */
+  /** On a first start, this waits a while for the remotes that have never been fetched. */
   async newest(signal: AbortSignal): Promise<Revision> {
     const { git } = this
     await git.loaded
@@ -60,7 +60,7 @@ export class Revisions implements GitRevisions {
     return revision
   }
 
-  /** Only a target of an open job may go back further than `gitUnusedMaxMs`, since history may hold old secrets. */
+  /** Only an open job's target may read a revision older than `gitUnusedMaxMs`: history may hold old secrets. */
   async find(pin: Pin | undefined, reader: Key, signal: AbortSignal): Promise<Revision> {
     if (!pin) return this.newest(signal)
     const { clock, membership } = this.#host

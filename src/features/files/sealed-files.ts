@@ -18,7 +18,7 @@ export class SealedFiles {
   readonly #host: AgentContext
   readonly #secret: Uint8Array
   readonly #read: (source: SealedSource) => Chunks
-  /** By a file's own hash: what it is once sealed. The least recently used first. */
+  /** The hash and size of each file's ciphertext, by the file's own hash, least recently used first. */
   readonly #sealed = new Map<string, Promise<Content>>()
 
   constructor(host: AgentContext, read: (source: SealedSource) => Chunks) {
@@ -27,14 +27,14 @@ export class SealedFiles {
     this.#read = read
   }
 
-  /** The terms of a ticket that tells a relay nothing of the file but its size, and the key for its reader. */
+  /** Ticket terms that show a relay only the file's size, and the key with which the reader decrypts it. */
   async offer(file: SealedSource): Promise<{ terms: Terms; key: Uint8Array }> {
     const sealedSource = this.#host.cipher.seal(deriveKey(this.#secret, 'tickets'), encode(file))
     const terms: Terms = { content: await this.#contentOf(file), source: { type: 'sent' }, sealedSource }
     return { terms, key: this.#keyOf(file) }
   }
 
-  /** The ciphertext that such a ticket names. */
+  /** The ciphertext of the file that a ticket's `sealedSource` names. */
   chunks(sealedSource: Uint8Array): Chunks {
     const bytes = this.#host.cipher.open(deriveKey(this.#secret, 'tickets'), sealedSource)
     const file = bytes && readChecked(SealedSource, bytes)
@@ -53,8 +53,8 @@ export class SealedFiles {
   #contentOf(file: SealedSource): Promise<Content> {
     const { hash } = file.content
     const measure = (): Promise<Content> =>
-      // A file that has just changed gets a ticket that opens nothing, and its reader asks again. The file's own hash
-      // would let a relay confirm a guess at it.
+      // A file that has just changed gets a random hash, so its download fails and its reader asks again. The file's
+      // own hash would let a relay confirm a guess at the content.
       contentOf(this.#seal(file)).catch(() => {
         this.#sealed.delete(hash)
         return { ...file.content, hash: Buffer.from(this.#host.random(32)).toString('hex') }

@@ -19,7 +19,7 @@ const discard = (path: string): Promise<void> => rm(path, { force: true }).catch
 export class DiskSpools implements Spools {
   readonly #dir: string
   readonly #sizes = new Map<string, number>()
-  /** By a scheduled run: the jid that a master gave it, and asks for it by. */
+  /** By a scheduled run's local id: the jid that a master gave the run, and by which it asks for the result. */
   readonly #numbered = new Map<string, string>()
 
   constructor(dir: string) {

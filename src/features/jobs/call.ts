@@ -1,6 +1,5 @@
 import * as v from 'valibot'
-import type { JobContext } from '../../functions/executor.ts'
-import { NO_JOB } from '../../functions/executor.ts'
+import { type JobContext, NO_JOB } from '../../functions/executor.ts'
 import { filesFor } from '../../net/bulk/bulk.ts'
 import { OWNER } from '../../protocol/control/caller.ts'
 import { ValueReply } from '../../protocol/control/fleet-requests.ts'
@@ -19,7 +18,7 @@ export const call = defineRpc({
   async *host({ calls, user, depth = 0 }, { node, signal }) {
     const { master, rpc, minion, membership, settings, processTracker } = node
     const executor = node.executor()
-    // A minion has told the executor its site already; any other host has not.
+    // A minion has told the executor its site already. Any other host must do so here.
     if (!minion) await executor.grains(membership.self?.site ?? settings.site ?? 'default')
     const { value, retcode, failure } = await executor.execute(calls, {
       ...NO_JOB,
@@ -27,7 +26,7 @@ export const call = defineRpc({
       signal,
       depth,
       emit: emitOf(node, depth),
-      // Whoever can open a master's socket needs no rule.
+      // Whoever can open a master's control socket is its owner.
       askMaster: (request) => (master ? master.serve(request, signal, OWNER) : rpc.ask(request, 0, signal)),
       files: filesFor(node, null, signal),
       parts: node.parts,

@@ -9,13 +9,13 @@ import { tagged } from '../../protocol/control/rpc.ts'
 import { Call, Target } from '../../protocol/job.ts'
 import { always, defineRpc } from '../rpc.ts'
 
-/** `job`, then `targets`, `output` and `notice` until no target is awaited. With `detach`, only `job`. No match: no reply. */
+/** Replies `job`, then (unless `detach`) `targets`, `output` and `notice` until none is awaited. No match: no reply. */
 export const exec = defineRpc({
   request: ExecRequest,
   replies: JOB_REPLIES,
   allow: {
     owner: always,
-    // The `peer` rules and a user's hosts are checked once the target is resolved.
+    // `planJob` checks the `peer` rules and a user's hosts, once it has resolved the target.
     minion: always,
     user({ submission: { calls, target } }, { permissions }) {
       for (const call of calls) permissions.require('minion', readable(call))
@@ -32,7 +32,7 @@ export const exec = defineRpc({
   host: (request, { node, signal }) => node.rpc.ask(request, 0, signal),
 })
 
-/** With `calls`, it is refused if a job with them would be. */
+/** Lists the hosts that a target matches. With `calls`, it is refused if a job with those calls would be. */
 export const preview = defineRpc({
   request: tagged('preview', { target: Target, calls: v.optional(v.array(Call)) }),
   replies: [NoticeReply, tagged('matches', { ids: v.array(v.string()), digest: v.optional(v.string()) })],
@@ -50,7 +50,7 @@ export const preview = defineRpc({
   },
 })
 
-/** A job's arguments are stored, and read again by everyone who lists the history. */
+/** Refuses arguments that cannot be decoded: they would be stored, and break every listing of the history. */
 function readable(call: Call): Call {
   try {
     typedArguments(call)

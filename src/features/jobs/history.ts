@@ -11,7 +11,7 @@ import { always, defineRpc, seesJob } from '../rpc.ts'
 import { JobQuery, JobsReply } from './protocol.ts'
 import { recentView, showRecent } from './recent.ts'
 
-/** Newest first. */
+/** Lists jobs, newest first. */
 export const listJobs = defineRpc({
   request: tagged('job-list', { limit: Count, query: v.optional(JobQuery) }),
   replies: [JobsReply],
@@ -30,7 +30,7 @@ export const listJobs = defineRpc({
   },
 })
 
-/** `job`, then `targets` in the order of their ids. */
+/** Replies with `job`, then `targets` in the order of their ids. */
 export const showJob = defineRpc({
   request: tagged('job-show', { jid: Jid }),
   replies: JOB_REPLIES,
@@ -39,7 +39,7 @@ export const showJob = defineRpc({
     const stored = await requireJob(master, jid)
     const { timeoutMs, deliverWithinMs } = stored.job
     const returners = returnersOf(stored.job)
-    // The default deadline grows with a job's size, which one that is named does not.
+    // The default timeout is reported as null: it grows with a job's size, and an explicit one does not.
     const named = timeoutMs === master.settings.timeoutMs ? null : timeoutMs
     const terms = { timeoutMs: named, deliverWithinMs, ...(returners && { returners }) }
     const isOwn = master.jobControl.commands(master.membership.key, stored.job)
@@ -52,7 +52,7 @@ export const showJob = defineRpc({
   host: ({ jid }, { node, signal }) => showRecent(node, jid, false, signal),
 })
 
-/** As `exec`, beginning with every target as it stands. */
+/** Replies as `exec` does, beginning with the present state of every target. */
 export const watchJob = defineRpc({
   request: tagged('job-watch', { jid: Jid, stream: v.boolean(), answerKey: AnswerKey }),
   replies: JOB_REPLIES,

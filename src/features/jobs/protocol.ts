@@ -24,12 +24,12 @@ export type JobQuery = v.InferOutput<typeof JobQuery>
 
 export const JobsReply = tagged('jobs', {
   jobs: v.array(JobView),
-  /** For a search. One request looks at a bounded part of the history. */
+  /** Only for a search, since one request covers a bounded part of the history. */
   end: v.optional(
     v.object({
       /** The `before` with which to go on, or null if no older job is left. */
       next: v.nullable(v.string()),
-      /** Open jobs that fit the query but for having no problem yet. */
+      /** Open jobs that match the query except that they have no problem yet. */
       undecided: v.array(v.string()),
     }),
   ),
@@ -38,15 +38,15 @@ export type JobsReply = v.InferOutput<typeof JobsReply>
 
 /** What a retry would do now. */
 export const RetryPlan = v.object({
-  /** The hosts that it would run on, by id. */
+  /** The ids of the hosts that the retry would run on. */
   ids: v.array(v.string()),
-  /** The hosts that are not ok, and that another retry served or is serving. Only with `again` are they among `ids`. */
+  /** Hosts that are not ok, and that another retry ran on or is running on. Only `again` puts them in `ids`. */
   served: v.array(v.object({ id: v.string(), jid: v.string(), outcome: OutcomeName })),
-  /** How many hosts it leaves out as they are lost. */
+  /** How many hosts are left out because they are `lost`. */
   lost: v.number(),
   /** The outcomes that `ids` have in the job that is retried. */
   counts: OutcomeCounts,
-  /** Of the keys of `ids`, and of their outcomes here and in other retries. */
+  /** Digests of the keys of `ids`, and of their outcomes in this job and its other retries. */
   digests: v.object({ hosts: v.string(), outcomes: v.string() }),
 })
 export type RetryPlan = v.InferOutput<typeof RetryPlan>

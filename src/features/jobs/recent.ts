@@ -1,7 +1,6 @@
 import { MusterError } from '../../base/errors.ts'
 import type { Minion } from '../../jobs/minion/minion.ts'
-import type { AgentContext } from '../../net/agent-context.ts'
-import { ownId } from '../../net/agent-context.ts'
+import { type AgentContext, ownId } from '../../net/agent-context.ts'
 import { bareCall } from '../../protocol/calls.ts'
 import type { JobReply } from '../../protocol/control/fleet-requests.ts'
 import type { JobView } from '../../protocol/control/views.ts'

@@ -26,7 +26,7 @@ import { RetryPlan } from './protocol.ts'
 const Choices = v.object({
   jid: Jid,
   includeLost: v.boolean(),
-  /** Also the hosts that another retry served or is serving. */
+  /** Includes the hosts that another retry ran on or is running on. */
   again: v.optional(v.boolean()),
 })
 type Choices = v.InferOutput<typeof Choices>
@@ -44,11 +44,11 @@ export const previewRetry = defineRpc({
   },
 })
 
-/** As `exec`, for a new job. */
+/** Starts a retry as a new job, and replies as `exec` does. */
 export const retryJob = defineRpc({
   request: tagged('job-retry', {
     ...Choices.entries,
-    /** Those of the plan that the operator agreed to. If either differs now, nothing runs. */
+    /** The digests of the plan that the operator confirmed. If either differs now, nothing runs. */
     shown: v.optional(RetryPlan.entries.digests),
     ...v.pick(ExecRequest, ['answerKey', 'user', 'detach', 'stream']).entries,
   }),
@@ -76,7 +76,7 @@ export const retryJob = defineRpc({
         permissions,
       )
       if (shown) {
-        // Planning may have waited for a git remote, while a lost host's result came in.
+        // Checked again: a lost host's result may have arrived while planning waited for a git remote.
         requireSameOutcomes(shown.outcomes, (await planRetry(master, request)).plan)
         requireSameHosts(shown.hosts, planned.rows)
       }
@@ -96,7 +96,7 @@ function requireSameOutcomes(shown: string, { digests }: RetryPlan): void {
     )
 }
 
-/** `known` are the family's retries that the plan takes into account. */
+/** `known` lists the other retries of the same original job that the plan takes into account. */
 async function planRetry(
   master: MasterContext,
   { jid, includeLost, again }: Choices,
@@ -107,7 +107,7 @@ async function planRetry(
   const servedBy = new Map<string, RetryPlan['served'][number]>()
   for (const other of family.filter((each) => each !== jid)) {
     for await (const rows of master.jobStore.rows(other)) {
-      // What an earlier retry did was weighed when this job was made.
+      // A retry that is older than this job counts only where it still runs: this job was planned knowing the rest.
       for (const { id, outcome } of rows.filter(earlier.has(other) ? isUnderWay : mayStart))
         servedBy.set(id, { id, jid: other, outcome })
     }

@@ -10,7 +10,7 @@ import type { Job } from '../../protocol/history.ts'
 import { hasProblem } from '../../protocol/outcome.ts'
 import type { JobQuery, JobsReply } from './protocol.ts'
 
-/** The jobs come without their retries, which would take a look-up each. */
+/** The jobs come without their lists of retries, which would cost a look-up each. */
 export async function searchJobs(
   master: MasterContext,
   query: JobQuery,
@@ -42,7 +42,7 @@ export async function searchJobs(
   return answer(null)
 }
 
-/** Newest first. A whole jid and the open jobs are looked up, and need no pass over the history. */
+/** The jobs to search, newest first. A full jid and the open jobs are looked up, with no scan of the history. */
 async function* candidates({ tables }: MasterContext, { text, open, before, among }: JobQuery): AsyncIterable<Job[]> {
   const read = async (jids: string[]) => (await tables.jobs.getMany(jids)).filter((job) => job !== undefined)
   const range = { reverse: true, after: before ?? undefined }
@@ -65,7 +65,7 @@ async function withProgress({ tables }: MasterContext, jobs: Job[]): Promise<Sto
   })
 }
 
-/** The open targets of a master that is out of reach show as lost, which that master's own counts cannot say. */
+/** Open targets show as lost while their issuer is out of reach, which the issuer's own counts cannot say. */
 function isTroubled(master: MasterContext, { job, progress }: StoredJob): boolean {
   return hasProblem(progress.counts) || (progress.open && issuerDoubt(master, job) !== null)
 }

@@ -1,14 +1,13 @@
 import { MusterError } from '../../base/errors.ts'
 import { requireUnsteered } from '../../jobs/requests/confirmation.ts'
 import { requireJob } from '../../jobs/requests/views.ts'
-import type { FleetReplyOf } from '../../protocol/control/fleet-requests.ts'
-import { NoticeReply, SteerRequest } from '../../protocol/control/fleet-requests.ts'
+import { type FleetReplyOf, NoticeReply, SteerRequest } from '../../protocol/control/fleet-requests.ts'
 import { always, defineRpc, seesJob } from '../rpc.ts'
 
 /** A master that does not answer must not keep an operator from stopping a job on the host itself. */
 const CANCEL_PATIENCE_MS = 4000
 
-/** The notice says what was done. */
+/** Cancels, pauses or resumes a job, and replies with a notice of what was done. */
 export const steerJob = defineRpc({
   request: SteerRequest,
   replies: [NoticeReply],

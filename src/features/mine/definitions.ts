@@ -15,7 +15,7 @@ export function mineDefinitions(written: Value): Dict {
   return new Map(Array.isArray(written) ? written.flatMap((item) => [...mineDefinitions(item)]) : [[written, []]])
 }
 
-/** A map is keywords. In a list, each map is keywords, and all else an argument. */
+/** Reads one definition. A map gives keyword arguments. In a list, maps do too, and other items are positional. */
 export function readMineFunction(name: string, definition: Value): MineFunction {
   const parts = Array.isArray(definition) ? definition : isTruthy(definition) ? [definition] : []
   const kwargs: Dict = new Map(parts.flatMap((part) => (isDict(part) ? [...part] : [])))
@@ -44,14 +44,14 @@ function readAllow(written: Value, typeName: Value): MineFunction['allow'] {
     delimiter: ':',
     site: null,
   } as const
-  // Only masters know the nodegroups.
+  // A target with a nodegroup cannot be checked here, since only masters know the nodegroups.
   const namesGroup = type === 'nodegroup' || (type === 'compound' && expression.includes('N@'))
   if (!namesGroup && compileTarget(target, new Map()).usesPillar)
     throw new MusterError('usage', 'allow_tgt cannot match by pillar. Use ids, grains or a nodegroup.')
   return target
 }
 
-/** Fills the mine's entry `name`. */
+/** The call whose return becomes the mine's entry `name`. */
 export interface MineFunction extends Omit<MineEntry, 'value'> {
   fun: string
   args: Value[]

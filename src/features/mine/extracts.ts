@@ -15,7 +15,7 @@ import { MineReaders } from './readers.ts'
 
 type Extract = Statements['mine']
 
-/** Hosts enrol and report their grains by the thousand, and a site's readers are reviewed once for all of them. */
+/** Hosts enrol and report their grains by the thousand, so the reviews of a site's readers are batched. */
 const REVIEW_AFTER_MS = 500
 const CONFIG_CHECK_MS = 5000
 
@@ -33,7 +33,7 @@ export class MineExtracts {
   readonly #map: StatementMap<Extract['entries']>
   readonly #readers: MineReaders
   readonly #held: ReplicatedMap<Extract>
-  /** The site masters that are sent extracts, each with the stamps of those that it has. */
+  /** The links of site masters that are sent extracts, each with the stamps of the extracts that it has. */
   readonly #takers = new Map<Link, { site: string; stamps: Map<Key, string> }>()
   readonly #unreviewed = new Set<string>()
   readonly #review: Alarm
@@ -76,14 +76,14 @@ export class MineExtracts {
     })
     host.links.on('mine-extracts', ({ extracts }, link) => {
       if (!governs(membership.grant(link.remote), this.#scope())) return
-      // Of one serial, a master of the whole fleet knows better than one of this site what may be read.
+      // Between extracts of one serial, that of a master of the whole fleet wins: it knows best what may be read.
       const yields = isFleetMaster(membership.grant(link.remote)) || !this.#isLinkedToFleet()
       for (const [key, extract] of extracts) this.#takers.get(link)?.stamps.set(key, stampOf(extract))
       this.#keep(extracts, yields)
     })
   }
 
-  /** Call it once the replicated map has loaded. Whole mines of other sites, which an earlier release stored, are cut down here. */
+  /** Call after the map has loaded. Reduces other sites' whole mines, which earlier releases stored, to extracts. */
   async load(): Promise<void> {
     await this.#held.load()
     const foreign = this.#map.keys().filter((key) => this.isForeign(key))
@@ -102,7 +102,7 @@ export class MineExtracts {
     return this.#held.get(key)?.entries
   }
 
-  /** What a site master has, for another master to compare. Undefined on a master of the whole fleet. */
+  /** The stamps of a site master's extracts, for another master to compare. Undefined on a fleet master. */
   stamps(): [Key, string][] | undefined {
     return this.#scope() === null ? undefined : this.keys().map((key) => [key, stampOf(this.#held.get(key))])
   }
@@ -113,7 +113,7 @@ export class MineExtracts {
     return scope !== null && this.#host.membership.grant(key)?.site !== scope
   }
 
-  /** Takes from other sites' whole mines, as a master of an earlier release sends them, what this site may read. */
+  /** Reduces other sites' whole mines, which masters of earlier releases send, to what this site may read. */
   cutDown(mines: Signed[]): void {
     const site = this.#scope() ?? ''
     const news = mines.flatMap((signed): [Key, Extract][] => {
@@ -124,7 +124,7 @@ export class MineExtracts {
     this.#keep(news, true)
   }
 
-  /** The part of a minion's mine that a master of this other site may have from here. */
+  /** The part of a minion's mine that this master may give to a master of `site`. */
   extractFor(site: string, key: Key): Extract {
     const serial = this.#map.versionOf(key)
     if (this.#scope() === site) return this.#held.get(key) ?? { serial, entries: [] }
@@ -155,7 +155,7 @@ export class MineExtracts {
     this.#held.share(keys, (link) => this.#takers.has(link) && link === (only ?? link))
   }
 
-  /** The extracts that differ from those which a site master has. A minion's grains go ahead of its first. */
+  /** The extracts that a site master lacks or has in another version. A minion's grains go before its first. */
   #changedFor(link: Link, keys: Key[]): [Key, Extract][] {
     const taker = this.#takers.get(link)
     if (!taker) return []
@@ -187,7 +187,7 @@ export class MineExtracts {
     void this.#held.merge(kept, null, winsTies)
   }
 
-  /** What is deleted stays in the store's files until they are rewritten. */
+  /** Compacts the store, since deleted entries stay readable in its files until those are rewritten. */
   async #compact(): Promise<void> {
     const { journal, disk, log } = this.#host
     try {

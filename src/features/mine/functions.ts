@@ -20,11 +20,14 @@ function publisherOf(context: FunctionContext): Promise<MinePublisher> {
   return own.publisher()
 }
 
-async function dig({ name, allow, fun, args, kwargs }: MineFunction, context: FunctionContext): Promise<MineEntry> {
+async function computeEntry(
+  { name, allow, fun, args, kwargs }: MineFunction,
+  context: FunctionContext,
+): Promise<MineEntry> {
   return { name, allow, value: encodeValue(await context.call(fun, args, kwargs)) }
 }
 
-/** The last pillar that could be read still counts, so a fault in it does not keep the config's functions from running. */
+/** On a fault, the last good pillar still counts, so that the config's own functions run all the same. */
 async function refreshPillar(context: FunctionContext): Promise<void> {
   await agentParts(context)
     .find(PillarRefresher)
@@ -61,7 +64,7 @@ export const send = declare({
   async run({ name, args, kwargs, ...options }, context) {
     const mine = await publisherOf(context)
     const definition: Dict = new Map(Object.entries(options).map(([key, value]) => [key, value ?? null]))
-    await mine.change([await dig({ ...mine.read(name, definition), args, kwargs }, context)])
+    await mine.change([await computeEntry({ ...mine.read(name, definition), args, kwargs }, context)])
     return true
   },
 })
@@ -79,7 +82,7 @@ export const update = declare({
     const faults: string[] = []
     for (const [name, definition] of definitions) {
       try {
-        entries.push(await dig(mine.read(str(name), definition), context))
+        entries.push(await computeEntry(mine.read(str(name), definition), context))
       } catch (error) {
         context.signal.throwIfAborted()
         faults.push(`${str(name)}: ${messageOf(error).split('\n', 1)[0]}`)
@@ -130,7 +133,7 @@ export const valid = declare({
           isAlias ? new Map([[fun, [...args, ...[...kwargs].map((pair) => new Map([pair]))]]]) : definition,
         )
       } catch {
-        // `mine.update` says what is wrong with it.
+        // A bad definition is left out. `mine.update` reports what is wrong with it.
       }
     }
     return mine.definitions().size > 0 ? sound : null

@@ -77,7 +77,7 @@ export class Mine {
     return this.#extracts.extractFor(master.site, key).entries.length === this.#map.of(key)?.length
   }
 
-  /** What `allow_tgt` lets the reader see. With none, the reader is this master, as in Salt. */
+  /** The matching entries that `allow_tgt` lets the reader see. As in Salt, the default reader is this master. */
   find({ target, names }: MineRequest, reader = this.#host.membership.self, permissions = ALL_PERMISSIONS): Finding[] {
     const { membership, settings } = this.#host
     if (!reader) return []

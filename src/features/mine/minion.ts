@@ -7,7 +7,7 @@ import type { MinionContext } from '../context.ts'
 import { mineOptions } from './options.ts'
 import type { MinePublisher } from './publisher.ts'
 
-/** A minion's part of the mine. Its publisher is loaded only once a config, a pillar or a function has a use for it. */
+/** This minion's side of the mine. The publisher loads only once the config, the pillar or a function needs it. */
 export class OwnMine implements Part {
   readonly #host: MinionContext
   #stored: Uint8Array | undefined

@@ -1,6 +1,5 @@
 import * as v from 'valibot'
-import type { Tagged } from '../../protocol/control/rpc.ts'
-import { tagged } from '../../protocol/control/rpc.ts'
+import { type Tagged, tagged } from '../../protocol/control/rpc.ts'
 import { Target } from '../../protocol/job.ts'
 import { Bytes } from '../../protocol/names.ts'
 

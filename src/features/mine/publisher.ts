@@ -19,7 +19,7 @@ import { mineOptions } from './options.ts'
 const UPDATE = { fun: 'mine.update', words: ['refresh_pillar=False'], unparsed: [], typed: null }
 const FIRST_RETRY_MS = 5000
 
-/** This minion's part of the mine. It is sent whole when it changes, and to a master that says that it is behind. */
+/** Sends this minion's mine, always whole: when it changes, and to any master that reports an older serial. */
 export class MinePublisher {
   readonly read = readMineFunction
   readonly #host: AgentContext
@@ -28,9 +28,9 @@ export class MinePublisher {
   readonly #update: Alarm
   readonly #retry: Alarm
   readonly #confirmation: Condition
-  /** By master: the epoch in which it said that it has the present serial. */
+  /** By master: the epoch of its route when it confirmed the present serial. */
   readonly #confirmed = new Map<Key, string>()
-  /** The masters that were last sent only a question. */
+  /** The masters that were last asked for their serial, and not sent the mine. */
   readonly #asked = new Set<Key>()
   #mine: Statements['mine']
   #signed: Signed | undefined
@@ -54,7 +54,7 @@ export class MinePublisher {
       this.#tell(false)
       this.#confirmation.notify()
     })
-    // A function such as pillar.get needs a master, and the agent may have started without one.
+    // Retry an update that failed with no master in reach, since a function such as pillar.get needs one.
     channel.onClock(() => this.#failedAlone && this.#update.after(0))
     this.#tell(false)
     this.#update.after(0)
@@ -64,7 +64,7 @@ export class MinePublisher {
     return this.#problem ? [`the mine is not up to date: ${this.#problem}`] : []
   }
 
-  /** `mine_functions`: the pillar's, with the config's laid over them. Or those given, in the same form. */
+  /** The pillar's `mine_functions` overridden by the config's, or else the definitions in `given`. */
   definitions(given?: Value): Dict {
     if (given !== undefined) return mineDefinitions(given)
     return new Map([...this.#fromPillar, ...mineDefinitions(mineOptions.of(this.#host.settings).functions)])
@@ -116,7 +116,7 @@ export class MinePublisher {
     return [...this.#channel.reach(true)].flatMap(([key, epoch]) => (this.#confirmed.get(key) === epoch ? [] : [key]))
   }
 
-  /** Unless the mine has just changed, a master most likely has it, and is only asked. */
+  /** Sends a changed mine to the masters that lack it. Otherwise only asks for their serial, as most will have it. */
   #tell(changed: boolean): void {
     const behind = this.#behind()
     for (const master of behind) this.#send(master, changed)

@@ -19,7 +19,7 @@ export interface Holder {
 
 export type Finding = [id: string, name: string, value: Uint8Array]
 
-/** The target is tried only on minions that show the reader an entry, so it tells nothing about the others. */
+/** The target is tested only on minions with an entry that the reader may see, so it reveals nothing of the others. */
 export function queryMine({ target, names, reader, nodegroups }: MineQuery, holders: Holder[]): Finding[] {
   const matcher = compileTarget(target, nodegroups)
   if (matcher.usesPillar) {
@@ -47,7 +47,7 @@ export function queryMine({ target, names, reader, nodegroups }: MineQuery, hold
     .flatMap((minion) => (shown.get(minion) ?? []).map(({ name, value }): Finding => [minion.id, name, value]))
 }
 
-/** An `allow_tgt` that cannot be judged admits no one, and spoils no one else's entry. */
+/** An `allow_tgt` that cannot be evaluated admits no one, and does not fail the query for other entries. */
 export function admitsAny(allow: Target, readers: TargetCandidate[], nodegroups: MineQuery['nodegroups']): boolean {
   try {
     const matcher = compileTarget(allow, nodegroups)

@@ -12,7 +12,7 @@ type Terms = Pick<MineEntry, 'name' | 'allow'>
 
 interface Site {
   readers: LazyCandidate[]
-  /** Most minions give their entries the same terms, so each is judged once. */
+  /** Cached by name and `allow_tgt`, since most minions use the same ones. */
   verdicts: Map<string, Terms & { isRead: boolean }>
   hasForgotten: boolean
 }
@@ -43,7 +43,7 @@ export class MineReaders {
     })
   }
 
-  /** After hosts, their grains or the config have changed. True if the site may now read other entries. */
+  /** Call when hosts, their grains or the config have changed. True if what the site may read has changed. */
   review(name: string): boolean {
     const site = this.#sites.get(name)
     if (!site) return false
@@ -73,7 +73,7 @@ export class MineReaders {
         : readers
       return allow ? admitsAny(allow, asking, nodegroups) : asking.length > 0
     } catch {
-      // A pattern that is stopped allows nothing.
+      // A regular expression that times out allows nothing.
       return false
     }
   }

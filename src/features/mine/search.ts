@@ -7,7 +7,7 @@ import { readValue } from '../../protocol/returns.ts'
 import type { Dict } from '../../value/value.ts'
 import type { MineReply, MineRequest } from './protocol.ts'
 
-/** One name gives `{id: value}`. Several, or a list, give that under each name. */
+/** One name returns `{id: value}`. Several names, or a list, return such a dict under each name. */
 const names = param('a name, or a list of names', false, (value) => {
   const list = listOf(text()).read(value)?.value
   return list && { list, nested: Array.isArray(value) || new Set(list).size > 1 }

@@ -1,4 +1,4 @@
-// State runs on a master. They are no runs of its host, so they take no turn, and no blackout or `state.disable` stops them.
+// State runs on a master. They are not its host's own, so ignore the run lock, a blackout and `state.disable`.
 
 import type { ModuleTable } from '../../functions/registry.ts'
 import { declare, type FunctionContext } from '../../modules/context.ts'
@@ -29,7 +29,7 @@ const functions = {
   }),
 }
 
-/** For the executor of an orchestration. */
+/** The modules that only an orchestration's executor has. */
 export const orchestrationModules: ModuleTable<FunctionContext> = {
   orchestrate: async () => functions,
 }

@@ -5,7 +5,7 @@ import type { RunnerContext } from '../runner.ts'
 /** What the steps of an orchestration may ask of their master, and no minion may. */
 export class Orchestrator {
   readonly wheel: RunnerContext['wheel']
-  /** The ids of the events that have ended a wait, and so end no other. */
+  /** The events that have ended a wait, and so cannot end another, each as its id and the awaited name. */
   readonly spentEvents = new Set<string>()
   readonly #bus: Events
   readonly #since: string
@@ -18,7 +18,7 @@ export class Orchestrator {
     this.#notice = notice
   }
 
-  /** The events since the orchestration began whose tag matches, and then those to come, until the signal fires. */
+  /** Yields the matching events since the orchestration began, and then new ones until the signal fires. */
   async *events(matches: (tag: string) => boolean, signal: AbortSignal): AsyncIterable<FleetEvent> {
     for await (const { events, gap } of this.#bus.read({ since: this.#since, follow: true, matches }, signal)) {
       if (gap) this.#notice(gap)

@@ -25,7 +25,7 @@ const depths = new WeakMap<AbortSignal, number>()
 /** Salt's name for a master as the host of an orchestration. Its pillar is compiled for this id. */
 const orchestratorId = ({ membership }: MasterContext) => `${membership.idOf(membership.key)}_master`
 
-/** As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
+/** Serves a step's request. As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
 async function* ask(
   { master, user, from, depth, stepPermissions }: RunnerContext,
   request: FleetRequest,
@@ -64,7 +64,7 @@ function jobContext(context: RunnerContext): JobContext {
   }
 }
 
-/** The function's return under the orchestrator's id. */
+/** Runs a function on the master, and gives its return under the orchestrator's id. */
 async function execute(fun: string, kwargs: Dict, context: RunnerContext) {
   const { settings, log } = context.master
   const id = orchestratorId(context.master)

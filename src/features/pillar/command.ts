@@ -21,7 +21,7 @@ export async function commandPillar(
       ? ['sh', '-c', withIdAsArgument(command), 'sh', id]
       : split(command).map((word) => word.split('%s').join(id))
   const what = `the output of ext_pillar ${type}`
-  // An interpreter must be able to print any text.
+  // The command keeps the agent's locale, so that an interpreter can print text that is not ASCII.
   const output = await runTool(argv, host, {
     timeoutMs: limits.pillarCompileMaxMs,
     env: { LC_ALL: process.env.LC_ALL ?? '' },
@@ -32,7 +32,7 @@ export async function commandPillar(
   throw new MusterError('failed', 'the command must print a mapping.')
 }
 
-/** The shell expands the id from `$1`, however `%s` is quoted, and so never reads it as a part of the command. */
+/** Replaces each `%s`, however it is quoted, with `"$1"`, so that the shell never parses the id as code. */
 function withIdAsArgument(command: string): string {
   return command.replace(/'[^']*'|"(?:\\.|[^"\\])*"|\\.|%s/gs, (piece) => {
     const quote = /^['"]/.exec(piece)?.[0] ?? ''

@@ -14,17 +14,17 @@ import { Catalog } from '../catalog.ts'
 import { PillarCompiler } from './compiler.ts'
 import { serveTemplate } from './template-requests.ts'
 
-/** By the settings that it was made for, which a reload replaces. */
+/** Keyed by the settings, so that a reload gets a new compiler. */
 const compilers = new WeakMap<StateSettings, PillarCompiler>()
 
 const turnsByHost = new WeakMap<AgentContext, Semaphore>()
 
-/** What a pillar reads, at a revision of the git remotes if there are any. */
+/** The files that pillars are compiled from, at this revision of the git remotes if there are any. */
 export function pillarFiles({ settings, log }: AgentContext, revision: Revision | undefined): FileClient {
   return localFiles(settings, log, revision ?? null)
 }
 
-/** Waits for a turn. Throws a `PillarFault`. */
+/** Compiles one pillar, once fewer than `pillarCompilesMax` are running. Throws a `PillarFault`. */
 export async function compileFor(
   host: MasterContext,
   request: PillarRequest,

@@ -16,7 +16,7 @@ import { type Dict, isDict, toDict } from '../../value/value.ts'
 import { sharedTexts } from './texts.ts'
 import { layer, renderPillarTree } from './tree.ts'
 
-/** `source` may be told to the minion. The message may quote what is not its own. */
+/** Only `source` may be shown to the minion: the message may quote other minions' data. */
 export class ExtPillarError extends MusterError {
   readonly source: string
 
@@ -26,7 +26,7 @@ export class ExtPillarError extends MusterError {
   }
 }
 
-/** The top-level keys that a stack looked up for a compiled pillar. Salt would show it a run's `pillar=` there. */
+/** By pillar: the top-level keys that PillarStack looked up. Under Salt, a run's `pillar=` would show there. */
 export const keysReadByStack = new WeakMap<Dict, string[]>()
 
 /** Templates call their functions on `context`, with the minion's id and grains. Throws at the first fault. */
@@ -47,7 +47,7 @@ export async function compilePillar(request: PillarRequest, context: FunctionCon
           ? error
           : new ExtPillarError('name' in source ? source.name : source.type, error)
       })
-      // A command is not told the environment, so its output does not make a mistyped one real.
+      // A command is not told the environment, so its output does not prove that the environment exists.
       isKnown ||= data !== null && !('command' in source)
       if (data) pillar = layer(host, new Map(seen), data)
     }

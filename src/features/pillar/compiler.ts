@@ -22,14 +22,14 @@ import { compilePillar, ExtPillarError, keysReadByStack } from './compile.ts'
 export class PillarFault extends MusterError {
   readonly detail: string
 
-  /** `unavailable` says that another master may do better. */
+  /** The kind `unavailable` means that another master may succeed. */
   constructor(where: string, detail: string, kind: ErrorKind = 'failed') {
     super(kind, where)
     this.detail = detail
   }
 }
 
-/** Templates call functions, and so the compiling is itself a function of an executor that runs no jobs. */
+/** Compiling is declared as a function, since templates call other functions and so need an executor's context. */
 const compile = declare({
   name: 'master.compile_pillar',
   help: "Return a minion's pillar, or where it is at fault and why.",
@@ -48,7 +48,7 @@ const compile = declare({
 
 const decrypted = new WeakMap<Dict, string[]>()
 
-/** What was decrypted for a compiled pillar, and is in it. A template may have decrypted other minions' secrets too. */
+/** The decrypted secrets that occur in a pillar. Its templates may have decrypted other minions' secrets too. */
 export function decryptedIn(pillar: Dict): string[] {
   const secrets = [...new Set(decrypted.get(pillar))]
   const texts = secrets.length > 0 ? textsIn(pillar).join('\0') : ''
@@ -60,7 +60,7 @@ function placeOf(error: unknown): string {
   return error instanceof ExtPillarError ? error.source : ''
 }
 
-/** Answers a template of the pillar of `id`. */
+/** Serves a request from a template in the pillar of minion `id`. */
 type Serve = (request: FleetRequest, id: string, signal: AbortSignal) => AsyncIterable<FleetReply>
 
 export class PillarCompiler {

@@ -9,7 +9,7 @@ import { type Dict, isDict, type Value } from '../../value/value.ts'
 
 const delimiter = text().default(':')
 
-/** Within a run this is the run's own, with its `pillar=`, unless another is asked for. */
+/** Within a state run, the run's own pillar with its `pillar=`, unless the arguments ask for another. */
 async function pillarOf({ saltenv, pillarenv, pillar }: SessionOptions, context: FunctionContext): Promise<Dict> {
   const isOther = (saltenv ?? pillarenv ?? pillar) !== undefined
   return (await (isOther ? openSession(context, { saltenv, pillarenv, pillar }) : sessionFor(context))).pillar

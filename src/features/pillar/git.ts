@@ -36,7 +36,7 @@ export async function gitPillar(
   })
 
   let pillar: Dict | null = null
-  // A mounted remote only lends its files to the others.
+  // A remote with a mountpoint has no top file of its own: it only provides files to the others.
   for (const { remote, env, environment } of trees.filter((tree) => tree.remote.mountpoint === '')) {
     const others = trees.filter((other) => includes && other.env === env && other.remote !== remote)
     const all = layered([environment, ...others.map((other) => other.environment)])

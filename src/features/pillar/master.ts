@@ -11,7 +11,7 @@ export function open(master: MasterContext): Part[] {
   return [new HeldGrains(master)]
 }
 
-/** Goes with the time. It tells a minion that there is a pillar, and how long the fleet is to take over fetching it. */
+/** Sent with the time. It tells minions that there is a pillar, and over how long to spread their fetches. */
 function pillarNotice({ hasPillar, membership: { roster } }: AgentContext): Pick<Time, 'pillarSpreadMs'> {
   if (!hasPillar?.()) return {}
   const minions = roster.sites().reduce((sum, site) => sum + roster.minionCount(site), 0)

@@ -10,7 +10,7 @@ import type { MinionContext } from '../context.ts'
 
 const REFRESH = bareCall('saltutil.refresh_pillar')
 
-/** Fetches a minion's pillar now and then, for the parts that read it unasked, such as its schedule. */
+/** Fetches a minion's pillar periodically, for the parts that depend on it outside any job, such as the schedule. */
 export class PillarRefresher implements Part {
   readonly #host: MinionContext
   readonly #stopping = new AbortController()
@@ -63,7 +63,7 @@ export class PillarRefresher implements Part {
     await parts.pillarSeen(pillar)
   }
 
-  /** A master tells the time at each reconnect and every few minutes, and with it whether there is a pillar to fetch. */
+  /** A master sends the time at each reconnect and every few minutes, and with it `spreadMs` if it has a pillar. */
   #hear(master: Key, spreadMs: number | undefined): void {
     const { clock, random, log } = this.#host
     if (spreadMs === undefined) return void this.#masters.delete(master)

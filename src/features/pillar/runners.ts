@@ -16,7 +16,7 @@ export const showPillar = declare({
   async run({ minion: id, pillarenv = null }, { master, signal, stepPermissions: permissions, user, notice, secrets }) {
     const items = typedCall('pillar.items', [], toDict(pillarenv === null ? {} : { pillarenv }))
     const readsAll = permissions.mayRun(items, null)
-    // An orchestration's pillar has an id that a rule's glob may happen to match.
+    // The id must be a real host's: a rule's glob may happen to match the id of an orchestration's pillar.
     if (!readsAll && !(master.membership.roster.holder(id) && permissions.mayRun(items, id)))
       throw new Denied(`${user} may not see the pillar of ${id}: that needs the right to pillar.items there.`)
     const { self } = master.membership

@@ -16,7 +16,7 @@ import { compileFor, pillarFiles } from './compile-for.ts'
 import { decryptedIn, PillarFault } from './compiler.ts'
 import { HeldGrains } from './held-grains/held-grains.ts'
 
-/** As `compileFor`, but a minion's grains count only as far as they choose no other pillar than its accepted ones. */
+/** As `compileFor`, but leaves out changed grains that would select other pillar data than the accepted ones do. */
 export function pillarOf(
   host: MasterContext,
   grant: Grant,
@@ -26,7 +26,7 @@ export function pillarOf(
 ): Promise<Dict> {
   const { id, pillarenv, isFresh = false } = request
   const compile = (grains: Dict) => compileFor(host, { id, grains, pillarenv }, files, signal)
-  // An orchestration, and a master that is no minion, have the master's own word for their grains.
+  // The grains of an orchestration, or of a master that is no minion, are the master's own and need no review.
   const isMinion = grant.roles.includes('minion') && host.membership.grant(grant.key)?.id === id
   if (!isMinion && grant.key === host.membership.key) return compile(claimed)
   return host.parts.get(HeldGrains).pillar({ grant, claimed, pillarenv, isFresh, compile })

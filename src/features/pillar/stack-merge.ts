@@ -61,7 +61,7 @@ function mergeValues(old: Value, value: Value): Value {
   }
 }
 
-/** Two dicts are equal in any order. */
+/** A text that is the same for equal values, whatever the order of their dicts' keys. */
 function identityOf(value: Value): string {
   if (Array.isArray(value)) return `[${value.map(identityOf)}]`
   return isDict(value) ? `{${[...value].map(identityOf).sort()}}` : repr(value)

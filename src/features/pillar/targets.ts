@@ -12,10 +12,10 @@ import { PillarFault } from './compiler.ts'
 import { pillarOf } from './serve.ts'
 import { shareTexts } from './texts.ts'
 
-/** A fault in a file that all share fails every pillar, and the first few say as much as all would. */
+/** A fault in a shared file fails every pillar, so matching stops after this many. */
 const FAULTS_NAMED = 10
 
-/** The ids that match. Throws if a pillar that could decide does not compile: its minion may be a target, or not. */
+/** The ids that match. Throws if a deciding pillar does not compile, since its minion may or may not be a target. */
 export async function matchByPillar(
   host: MasterContext,
   matcher: Matcher,
@@ -34,7 +34,7 @@ export async function matchByPillar(
 
   async function work(): Promise<void> {
     for (const { grant, id, site, grains } of queue) {
-      // With its files in memory a pillar waits for nothing, and the master's other work would get no turn.
+      // With cached files a compile does no I/O, and would starve the master's other work.
       await setImmediate()
       try {
         const pillar = await pillarOf(host, grant, { id, grains, pillarenv: null }, files, stop)
@@ -46,7 +46,7 @@ export async function matchByPillar(
       }
     }
   }
-  // Half of the compiler's turns stay free for the minions that are running states.
+  // Half of the compile slots stay free for the minions that are running states.
   await Promise.all(Array.from({ length: limits.pillarCompilesMax / 2 }, work)).finally(() => over.abort())
 
   signal.throwIfAborted()

@@ -10,7 +10,7 @@ import { encodeValue } from '../../value/codec.ts'
 import { toValue, type Value } from '../../value/value.ts'
 import { isMineRequest, Mine, mineAnswer, mineQuestion, searchParams } from '../mine/index.ts'
 
-/** Not the runner itself, whose every call leaves events and an audit record: that would be one for each pillar. */
+/** `mine.get` without the runner's events and audit record, which would otherwise be written for every pillar. */
 const direct: Declaration<MasterContext> = declarer<MasterContext>()({
   name: 'mine.get',
   help: '',
@@ -22,7 +22,7 @@ const updating = new WeakSet<MasterContext>()
 
 const valueReply = (value: Value): FleetReply => ({ type: 'value', value: encodeValue(value), retcode: 0 })
 
-/** `id` is whose pillar it is. */
+/** `id` is the minion whose pillar is being compiled. */
 export async function* serveTemplate(
   master: MasterContext,
   request: FleetRequest,
@@ -41,7 +41,7 @@ export async function* serveTemplate(
     throw new MusterError('unavailable', 'a pillar file cannot start a job, nor a runner but mine.get and mine.update')
   const { call } = request
   if (call.fun === 'mine.get') return yield valueReply(toValue(await direct.run(bindCall(direct, call), master)))
-  // The minions must not compile this pillar in turn, without end.
+  // `mine.update` may make minions compile this pillar again, so a nested update does nothing.
   if (updating.has(master)) return yield valueReply(new Map())
   updating.add(master)
   try {

@@ -1,4 +1,4 @@
-// Lets the pillars that one target reads share their files. Else reading those again takes most of the time.
+// A file cache for the pillars that one target compiles. Without it, reading the files takes most of the time.
 
 import { limits } from '../../base/limits.ts'
 import type { FileClient } from '../../protocol/files.ts'
@@ -11,7 +11,7 @@ export function shareTexts(files: FileClient): void {
   shared.set(files, new Map())
 }
 
-/** Undefined for a pillar that is compiled by itself. `tree` names the files that the texts are of. */
+/** The cache for one tree of files, or undefined unless `shareTexts` was called for this client. */
 export function sharedTexts(files: FileClient, tree: string): Texts | undefined {
   const trees = shared.get(files)
   if ((trees?.get(tree)?.size ?? Number.POSITIVE_INFINITY) > limits.pillarTextsMax) trees?.set(tree, new Map())

@@ -1,10 +1,10 @@
 import { isFleetMaster, scopeOf } from '../../fleet/authority.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import { type MapServices, type MasterLinks, ReplicatedMap } from '../../net/replication/replicated-map.ts'
-import type { Duties } from '../../protocol/events.ts'
+import type { AdvertisedRules } from '../../protocol/events.ts'
 import type { Key } from '../../protocol/names.ts'
 import { encode } from '../../value/codec.ts'
-import type { Candidate } from './duties.ts'
+import type { MasterCandidate } from './election.ts'
 import { reactorOptions } from './options.ts'
 
 type Services = MapServices & Pick<AgentContext, 'links' | 'settings' | 'tables'>
@@ -14,7 +14,7 @@ export class ReactorAssignments {
   readonly #host: Services
   readonly #hub: MasterLinks
   readonly #changed: () => void
-  readonly #map: ReplicatedMap<Duties>
+  readonly #map: ReplicatedMap<AdvertisedRules>
 
   constructor(host: Services, hub: MasterLinks, changed: () => void) {
     const { membership, journal, links, tables } = host
@@ -30,10 +30,10 @@ export class ReactorAssignments {
       shared: (entries) => ({ type: 'duties', duties: entries.map(([, duties]) => duties) }),
     })
     links.on('duties', ({ duties }, link) => {
-      // A site master speaks only for itself.
+      // A site master is trusted only about its own rules.
       const isTrusted = isFleetMaster(membership.grant(link.remote))
       const believed = duties.filter(({ master }) => master !== membership.key && (isTrusted || master === link.remote))
-      const entries = believed.map((each): [Key, Duties] => [each.master, each])
+      const entries = believed.map((each): [Key, AdvertisedRules] => [each.master, each])
       void this.#map.merge(entries, link)
       changed()
     })
@@ -44,7 +44,7 @@ export class ReactorAssignments {
     this.#noteOwn()
   }
 
-  /** Makes a change to this master's own rules known. */
+  /** Publishes this master's rules to the others, if they have changed. */
   declare(): void {
     this.#noteOwn()
     this.#changed()
@@ -60,8 +60,8 @@ export class ReactorAssignments {
     void this.#map.merge([[master, { ...now, serial: Math.max(before.serial + 1, Math.floor(clock.wall())) }]], null)
   }
 
-  /** The masters that have a duty, and hold their grants. */
-  candidates(): Candidate[] {
+  /** The masters that have published their rules and still hold their grants. */
+  candidates(): MasterCandidate[] {
     const { membership } = this.#host
     return this.#map.keys().flatMap((key) => {
       const [grant, duties] = [membership.grant(key), this.#map.get(key)]

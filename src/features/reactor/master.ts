@@ -8,7 +8,7 @@ import { reactorOptions } from './options.ts'
 import type { Reactor } from './reactor.ts'
 
 /** Loads the reactor and presence events, and only where they are needed. */
-class OwnDuties implements Part {
+class ReactorService implements Part {
   readonly assignments: ReactorAssignments
   readonly #master: MasterContext
   readonly #stopped = new AbortController()
@@ -31,7 +31,7 @@ class OwnDuties implements Part {
     this.#place = await tables.events.reactor.get('place')
     this.review()
     membership.onChange(() => this.review())
-    // Or a reactor that is set up again later would react to all that happened meanwhile.
+    // Drop the stored position, or a reactor that is configured again later would react to all events in between.
     if (this.#place && !this.#isWanted) journal.writeEventually([tables.events.reactor.delete('place')])
     if (!this.#isWanted) this.#place = undefined
     const { presenceEveryMs } = reactorOptions.of(settings)
@@ -40,12 +40,12 @@ class OwnDuties implements Part {
     void new PresenceEvents(this.#master, this.assignments, presenceEveryMs).run(this.#stopped.signal)
   }
 
-  /** The reactor waits for this, since events may be waiting for it and its files need the file server. */
+  /** The reactor starts only now, since events may be waiting and its files need the file server. */
   start(): void {
     this.#start()
   }
 
-  /** A master with no rules of its own runs the reactor too, to hand its events to those that have some. */
+  /** Starts the reactor once any master has rules. A master with none still hands its events to those with some. */
   review(): void {
     const { membership, journal, tables, log } = this.#master
     const events = this.#master.parts.get(Events)
@@ -76,4 +76,4 @@ class OwnDuties implements Part {
   }
 }
 
-export const open = (master: MasterContext): Part[] => [new OwnDuties(master)]
+export const open = (master: MasterContext): Part[] => [new ReactorService(master)]

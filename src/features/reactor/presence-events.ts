@@ -1,4 +1,4 @@
-// Salt's presence events. Every master sees who is up, so they agree on one that says so.
+// Salt's presence events. Every master sees who is up, so they elect one to announce it.
 
 import { sleep } from '../../base/clock.ts'
 import { messageOf } from '../../base/errors.ts'
@@ -7,8 +7,8 @@ import { scopeOf } from '../../fleet/authority.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { str } from '../../value/python-text.ts'
 import { Events, formatStamp } from '../events/index.ts'
-import { announcerFor } from '../reactor/duties.ts'
 import type { ReactorAssignments } from './assignments.ts'
+import { announcerFor } from './election.ts'
 
 const PRESENT = 'salt/presence/present'
 const LOOK_EVERY_MS = 1000
@@ -16,6 +16,7 @@ const LOOK_EVERY_MS = 1000
 /** Changes are counted from the last list that any master announced, so a restart or a takeover repeats none. */
 export class PresenceEvents {
   readonly #master: MasterContext
+  readonly #events: Events
   readonly #assignments: ReactorAssignments
   readonly #everyMs: number
   #cursor: string
@@ -24,9 +25,10 @@ export class PresenceEvents {
 
   constructor(master: MasterContext, assignments: ReactorAssignments, everyMs: number) {
     this.#master = master
+    this.#events = master.parts.get(Events)
     this.#assignments = assignments
     this.#everyMs = everyMs
-    this.#cursor = formatStamp(Math.max(0, master.parts.get(Events).log.lastAtMs - 2 * everyMs - limits.doubtMs))
+    this.#cursor = formatStamp(Math.max(0, this.#events.log.lastAtMs - 2 * everyMs - limits.doubtMs))
   }
 
   async run(signal: AbortSignal): Promise<void> {
@@ -42,7 +44,6 @@ export class PresenceEvents {
 
   async #look(signal: AbortSignal): Promise<void> {
     const { membership, clock } = this.#master
-    const events = this.#master.parts.get(Events)
     const { self } = membership
     if (!self) return
     const scope = scopeOf(self)
@@ -65,14 +66,14 @@ export class PresenceEvents {
     const hasChanged = change.new.length + change.lost.length > 0
     if (!hasChanged && clock.now() - this.#announcedAtMs < this.#everyMs) return
     const owner = announcerFor(scope, masters)?.key ?? self.key
-    const list = events.compose(PRESENT, { present }, {})
-    const fired = hasChanged ? [events.compose('salt/presence/change', change, {}), list] : [list]
-    await events.log.append(fired.map((event) => ({ ...event, owner })))
+    const list = this.#events.compose(PRESENT, { present }, {})
+    const fired = hasChanged ? [this.#events.compose('salt/presence/change', change, {}), list] : [list]
+    await this.#events.log.append(fired.map((event) => ({ ...event, owner })))
     this.#announced = now
     this.#announcedAtMs = clock.now()
   }
 
-  /** A minion that went quiet with its relay or master stays as it was, until it is back or surely down. */
+  /** A minion that went quiet along with its relay or master keeps its last state, until it is back or surely down. */
   #present(): string[] {
     const { selection, presenceTracker, clock } = this.#master
     const nowMs = clock.now()
@@ -89,7 +90,7 @@ export class PresenceEvents {
 
   async #catchUp(scope: string | null, signal: AbortSignal): Promise<void> {
     const query = { since: this.#cursor, follow: false, matches: (tag: string) => tag === PRESENT }
-    for await (const { events, cursor } of this.#master.parts.get(Events).read(query, signal)) {
+    for await (const { events, cursor } of this.#events.read(query, signal)) {
       const present = events.findLast(({ site }) => site === scope)?.data.get('present')
       if (Array.isArray(present)) this.#announced = new Set(present.map(str))
       this.#cursor = cursor

@@ -3,8 +3,8 @@ import type { MasterContext } from '../../jobs/master/context.ts'
 import type { NewJob } from '../../jobs/master/issuer.ts'
 import type { Write } from '../../store/disk.ts'
 
-/** How far the reactor has come, with all the jobs that it has added. */
-export interface Mark {
+/** The writes that store the reactor's position. They are synced together with the jobs that it has added. */
+export interface Checkpoint {
   writes: Write[]
   synced(): void
 }
@@ -17,15 +17,15 @@ interface Waiting {
 /** Submits the reactor's jobs in order. Those that come during one synced write share the next. */
 export class ReactionJobs {
   readonly #master: MasterContext
-  readonly #mark: () => Mark
+  readonly #checkpoint: () => Checkpoint
   #waiting: Waiting[] = []
   #writing: Promise<void> | undefined
-  /** After a failed write nothing more is submitted, as its mark would pass over the jobs that were lost. */
+  /** After a failed write nothing more is submitted, since a later checkpoint would skip the lost jobs. */
   #failure: { error: unknown } | undefined
 
-  constructor(master: MasterContext, mark: () => Mark) {
+  constructor(master: MasterContext, checkpoint: () => Checkpoint) {
     this.#master = master
-    this.#mark = mark
+    this.#checkpoint = checkpoint
   }
 
   add(job: NewJob, refused: Waiting['refused']): void {
@@ -45,7 +45,7 @@ export class ReactionJobs {
     while (this.#waiting.length > 0 && !this.#failure) {
       const batch = this.#waiting.splice(0)
       const jobs = batch.map(({ job }) => job)
-      const { writes, synced } = this.#mark()
+      const { writes, synced } = this.#checkpoint()
       try {
         await issuer.submit(jobs, false, writes)
         synced()

@@ -6,9 +6,9 @@ import { spellingsOf } from '../../secrets/spellings.ts'
 import type { Value } from '../../value/value.ts'
 
 const SPELLINGS = [...spellingsOf(MASK)]
-/** What they are given ends in another report. */
+/** Functions that may be given a mask, since their arguments only end up in another event or a log. */
 const ONLY_REPORTS = /^(?:event|log)\./
-/** They leave a mask out, and make nothing from it. */
+/** Filters that may remove a mask, since they only cut it out and derive nothing from it. */
 const CUTTING_FILTER = /^(?:replace|regex_replace|truncate|first|last)$/
 
 const showsMask = (text: string) => SPELLINGS.some((spelling) => text.includes(spelling))
@@ -24,7 +24,7 @@ export function refuseMaskedArguments(fun: string, given: Value): void {
   if (!ONLY_REPORTS.test(fun) && textsIn(given).some(showsMask)) throw refusal(`an argument of ${fun}`)
 }
 
-/** A hash of the mask, say, could not be told from that of a secret later on. */
+/** Refuses a filter that transforms a mask: its hash, say, would later pass for the hash of a secret. */
 export function refuseDisguise(filter: string, before: string, after: string): void {
   if (showsMask(before) && !showsMask(after) && !CUTTING_FILTER.test(filter))
     throw refusal(`the text for the filter ${filter}`)

@@ -8,8 +8,8 @@ import { parseAmount } from '../../protocol/amount.ts'
 import type { Call, Rollout, Submission } from '../../protocol/job.ts'
 import type { RenderContext, SaltFunctions, Source } from '../../render/context.ts'
 import { render } from '../../render/pipeline.ts'
+import { Placeholders } from '../../render/placeholders.ts'
 import { SourceError } from '../../render/source-error.ts'
-import { Stencil } from '../../render/stencil.ts'
 import { readWord, splitKeyword } from '../../render/word.ts'
 import { loadYamlWithLines } from '../../render/yaml-load.ts'
 import { encodeValue } from '../../value/codec.ts'
@@ -23,30 +23,30 @@ export type Action =
   | { client: 'runner' | 'wheel'; call: Call }
 
 export interface Reaction {
-  /** Its ID and function, which tell it from the file's others. */
+  /** The reaction's ID and function, which are unique within its file. */
   name: string
-  /** Of the rendered file. */
+  /** The line in the rendered file. */
   line: number
-  /** Throws if it is written wrongly, which leaves the file's other reactions alone. */
+  /** Throws if the reaction is malformed, which does not affect the file's other reactions. */
   action(): Action
 }
 
-/** The minion 007 is not the minion 7. */
+/** `tgt` stays as it is typed: YAML would read the minion id 007 as 7. */
 const isTarget: NameTest = (keys) => keys[2] === 'tgt'
 
 /** Throws a `SourceError` for a file that cannot be rendered. Neither it nor a reaction's error quotes a printed value. */
 export async function renderReactions(source: Source, context: RenderContext): Promise<Reaction[]> {
-  const stencil = new Stencil()
-  stencil.onRewritten = refuseDisguise
+  const placeholders = new Placeholders()
+  placeholders.onRewritten = refuseDisguise
   const salt: SaltFunctions = {
     has: (name) => context.salt.has(name),
     async call(name, args, kwargs) {
-      refuseMaskedArguments(name, stencil.fill([args, [...kwargs.values()]]))
+      refuseMaskedArguments(name, placeholders.fill([args, [...kwargs.values()]]))
       return context.salt.call(name, args, kwargs)
     },
   }
   let lines = new Map<Value, number>()
-  // JSON is YAML too, and only YAML lets a hole stand unquoted.
+  // JSON is parsed as YAML too, since only YAML allows an unquoted placeholder.
   const parse = async (rendered: Value): Promise<Value> => {
     const file = rendered === source.text ? source.file : `${source.file} (as rendered)`
     const loaded = loadYamlWithLines(str(rendered), file, isTarget)
@@ -54,18 +54,18 @@ export async function renderReactions(source: Source, context: RenderContext): P
     return loaded.value
   }
   const renderers = new Map([...(context.renderers ?? []), ['yaml', parse], ['json', parse]])
-  const written = await render(source, { ...context, salt, renderers, stencil }).catch((error) => {
+  const written = await render(source, { ...context, salt, renderers, placeholders }).catch((error) => {
     if (!(error instanceof SourceError)) throw error
-    throw new SourceError({ file: error.file, text: '' }, error.line, stencil.blank(error.reason))
+    throw new SourceError({ file: error.file, text: '' }, error.line, placeholders.blank(error.reason))
   })
-  const document = stencil.fill(written) ?? new Map()
+  const document = placeholders.fill(written) ?? new Map()
   if (!isDict(document)) throw new SourceError(source, 1, 'a reactor file is a map from IDs to reactions')
-  const lineOf = new Map([...lines].map(([id, line]) => [stencil.fill(id), line]))
+  const lineOf = new Map([...lines].map(([id, line]) => [placeholders.fill(id), line]))
   return [...document].flatMap(([id, body]) =>
     declarationsIn(body).map(([head, options]) => ({
       name: `${str(id)} ${head}`,
       line: lineOf.get(id) ?? 1,
-      action: () => actionOf(head, options, stencil),
+      action: () => actionOf(head, options, placeholders),
     })),
   )
 }
@@ -83,7 +83,7 @@ const LOCAL_OPTIONS = new Set('tgt tgt_type expr_form delimiter timeout ret batc
 
 const wrong = (problem: string) => new MusterError('usage', problem)
 
-function actionOf(head: string, written: Value, stencil: Stencil): Action {
+function actionOf(head: string, written: Value, placeholders: Placeholders): Action {
   const [, client, fun] = /^(local|cmd|runner|wheel)\.(\w+\.[\w.]{1,150})$/.exec(head) ?? []
   if (!fun) {
     throw wrong(
@@ -95,7 +95,7 @@ function actionOf(head: string, written: Value, stencil: Stencil): Action {
   const options = asDict(written, `the options of ${head}`)
   options.delete('order')
   refuseMaskedArguments(fun, options)
-  if (client === 'runner' || client === 'wheel') return { client, call: callOf(fun, options, true, stencil) }
+  if (client === 'runner' || client === 'wheel') return { client, call: callOf(fun, options, true, placeholders) }
 
   const option = <T>(key: string, param: Param<T>): T => {
     const fitted = param.read(options.get(key))
@@ -114,7 +114,7 @@ function actionOf(head: string, written: Value, stencil: Stencil): Action {
       delimiter: option('delimiter', text().default(':')),
       site: null,
     },
-    calls: [callOf(fun, options, false, stencil)],
+    calls: [callOf(fun, options, false, placeholders)],
     timeoutMs: timeout ? Math.ceil(timeout * 1000) : null,
     deliverWithinMs: limits.reactionHoldMs,
     rollout: batch === null ? null : rolloutOf(str(batch), waitMs),
@@ -123,7 +123,7 @@ function actionOf(head: string, written: Value, stencil: Stencil): Action {
     safeWindow: null,
     returners,
   }
-  // Salt passes over these too, and so its files hold some.
+  // Unknown options only get a warning: Salt ignores them too, so existing files have some.
   const ignored = [...options.keys()].map(str).filter((key) => !LOCAL_OPTIONS.has(key))
   const names = ignored.map((key) => (/^\w{1,30}$/.test(key) ? `'${key}'` : 'an option')).join(', ')
   const warning = names ? `${head} runs without ${names}. The function's own keywords go under 'args'.` : null
@@ -147,7 +147,7 @@ function asDict(value: Value, what: string): Dict {
 }
 
 /** As in Salt, `args` wins over `arg` and `kwarg`. With `loose`, every other option is a keyword too. */
-function callOf(fun: string, options: Dict, loose: boolean, stencil: Stencil): Call {
+function callOf(fun: string, options: Dict, loose: boolean, placeholders: Placeholders): Call {
   const others = loose ? [...options].filter(([key]) => key !== 'arg' && key !== 'kwarg') : []
   const isModern = options.has('args')
   const kwargs: Dict = isModern
@@ -159,11 +159,11 @@ function callOf(fun: string, options: Dict, loose: boolean, stencil: Stencil): C
   const words: string[] = []
   for (const [index, value] of list.entries()) {
     // Only a KEY= that the file itself spells out makes a keyword.
-    const written = stencil.asWritten(list)?.[index]
+    const written = placeholders.asWritten(list)?.[index]
     const [key, rest] = (typeof written === 'string' && splitKeyword(written)) || []
-    if (key === undefined || rest === undefined || stencil.blank(key) !== key) args.push(value)
-    else if (stencil.blank(rest) === rest) words.push(`${key}=${rest}`)
-    else kwargs.set(key, stencil.fill(readWord(rest)))
+    if (key === undefined || rest === undefined || placeholders.blank(key) !== key) args.push(value)
+    else if (placeholders.blank(rest) === rest) words.push(`${key}=${rest}`)
+    else kwargs.set(key, placeholders.fill(readWord(rest)))
   }
   return { fun, words, unparsed: [], typed: encodeValue([args, kwargs]) }
 }

@@ -1,4 +1,4 @@
-// Finds a reactor's files, and gives their templates what Salt does.
+// Finds a reactor's files, and gives their templates the variables that Salt does.
 
 import { readFile } from 'node:fs/promises'
 import { MusterError, nullIfMissing } from '../../base/errors.ts'
@@ -14,8 +14,7 @@ import { parseSaltUrl } from '../../protocol/files.ts'
 import type { RenderContext, Source } from '../../render/context.ts'
 import { str } from '../../value/python-text.ts'
 import { toDict, type Value } from '../../value/value.ts'
-import type { FleetEvent } from '../events/index.ts'
-import { Events } from '../events/index.ts'
+import { Events, type FleetEvent } from '../events/index.ts'
 import { masterJobContext } from '../runners/index.ts'
 
 export const REACTOR_USER = 'Reactor'
@@ -80,7 +79,7 @@ export class ReactorFiles {
     return value
   }
 
-  /** Listing the functions loads every module, which only a template that uses `salt` needs. */
+  /** Lists the functions if the text uses `salt`, and only then, since listing them loads every module. */
   async #prepareFor(text: string | null, job: JobContext): Promise<string | null> {
     if (this.#functionNames.size > 0 || text === null || !/\bsalt\s*[[.]/.test(text)) return text
     const names = await this.#call(job, 'sys.list_functions', [])

@@ -17,7 +17,7 @@ interface Fault {
 
 export class ReactorGuard {
   readonly #chained = new RateLimiter(MINUTE_MS)
-  /** By file: its text when it went wrong, and its faults by where they lie. */
+  /** By file: the text that was last read, and its faults by their place in it. */
   readonly #files = new Map<string, { text: string | null; faults: Map<string, Fault> }>()
 
   /** Why the file must not react to an event that lies this deep in a chain. Null if it may. */
@@ -29,12 +29,12 @@ export class ReactorGuard {
     return `a loop was stopped, at ${limits.chainedReactionsPerMinute} reactions to reactions in a minute. ${advice}`
   }
 
-  /** A file that has been edited, or has appeared, starts afresh. */
+  /** Forgets a file's faults if its text has changed. */
   read(file: string, text: string): void {
     if (this.#files.get(file)?.text !== text) this.#files.set(file, { text, faults: new Map() })
   }
 
-  /** True if it is news, and is to be logged. */
+  /** Records a fault. True if it is new, and so is to be logged. */
   fault(file: string, place: string, message: string, wallMs: number): boolean {
     const entry = this.#files.get(file) ?? { text: null, faults: new Map<string, Fault>() }
     this.#files.set(file, entry)
@@ -45,7 +45,7 @@ export class ReactorGuard {
     return count === 1
   }
 
-  /** A fault in finding a file is over once it is found. */
+  /** Clears the fault of a file that was missing. */
   found(file: string): void {
     this.#files.get(file)?.faults.delete(MISSING)
   }

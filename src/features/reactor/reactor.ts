@@ -1,4 +1,4 @@
-// Follows the events that belong to this master. Its place in the log is synced with each reaction that it begins.
+// Reacts to the events that this master owns. Its position in the log is synced with each reaction that it begins.
 
 import { Alarm, sleep } from '../../base/clock.ts'
 import { Condition } from '../../base/condition.ts'
@@ -14,34 +14,34 @@ import { SourceError } from '../../render/source-error.ts'
 import type { Write } from '../../store/disk.ts'
 import type { ReactorPlace } from '../../store/event-tables.ts'
 import { encodeValue } from '../../value/codec.ts'
-import type { FleetEvent } from '../events/index.ts'
-import { Events } from '../events/index.ts'
+import { Events, type FleetEvent } from '../events/index.ts'
 import { startCall } from '../runners/index.ts'
 import type { ReactorAssignments } from './assignments.ts'
-import { assignGlobs, globMatches } from './duties.ts'
+import { assignGlobs, globMatches } from './election.ts'
 import { reactorOptions } from './options.ts'
-import { type Mark, ReactionJobs } from './reaction-jobs.ts'
+import { type Checkpoint, ReactionJobs } from './reaction-jobs.ts'
 import { type Action, type Reaction, renderReactions } from './reactor-file.ts'
 import { REACTOR_USER, ReactorFiles } from './reactor-files.ts'
 import { MISSING, ReactorGuard } from './reactor-guard.ts'
 
 const RETRY_MS = 1000
-/** Passing over an event again does no harm, so a place that follows no reaction is written late, and not synced. */
+/** Skipping an event twice does no harm, so a position that follows no reaction is written late, and not synced. */
 const SAVE_AFTER_MS = 1000
 
 export class Reactor {
   readonly #master: MasterContext
+  readonly #events: Events
   readonly #assignments: ReactorAssignments
   readonly #signal: AbortSignal
   readonly #files: ReactorFiles
   readonly #guard = new ReactorGuard()
   readonly #save: Alarm
   readonly #runnerEnded: Condition
-  /** By pattern. They are read after a page of events is, so that no event meets a file that is older than itself. */
+  /** Reactor files by pattern. Cleared for each page of events, so that every event meets the files' newest text. */
   readonly #found = new Map<string, Promise<Source[]>>()
   #jobs: ReactionJobs
   #place: ReactorPlace
-  /** Trails `#place` by the jobs that are not on the disk yet. */
+  /** The last position that is on the disk. It trails `#place` by the jobs that are not stored yet. */
   #safePlace: ReactorPlace
   #runners = 0
   #isBusy = false
@@ -49,15 +49,16 @@ export class Reactor {
   constructor(master: MasterContext, assignments: ReactorAssignments, place: ReactorPlace, signal: AbortSignal) {
     const { clock, journal } = master
     this.#master = master
+    this.#events = master.parts.get(Events)
     this.#assignments = assignments
     this.#place = place
     this.#safePlace = place
-    this.#jobs = new ReactionJobs(master, () => this.#mark())
+    this.#jobs = new ReactionJobs(master, () => this.#checkpoint())
     this.#signal = signal
     this.#files = new ReactorFiles(master)
     this.#runnerEnded = new Condition(clock)
     this.#save = new Alarm(clock, () => {
-      if (!this.#isBusy) journal.writeBestEffort(this.#mark().writes)
+      if (!this.#isBusy) journal.writeBestEffort(this.#checkpoint().writes)
     })
   }
 
@@ -65,25 +66,24 @@ export class Reactor {
     return this.#guard.warnings(this.#master.clock.wall())
   }
 
-  /** When the store fails, it goes on from its last place once that works again. */
+  /** Follows the event log. After a store failure, it resumes from the last stored position. */
   async run(): Promise<void> {
     const { clock, log } = this.#master
     while (!this.#signal.aborted) {
       await this.#follow().catch((error) => log.debug({ cause: messageOf(error) }, 'the reactor waits for the store'))
       await this.#jobs.settled().catch(() => {})
       this.#place = this.#safePlace
-      this.#jobs = new ReactionJobs(this.#master, () => this.#mark())
+      this.#jobs = new ReactionJobs(this.#master, () => this.#checkpoint())
       await sleep(clock, RETRY_MS)
     }
   }
 
   async #follow(): Promise<void> {
     const { membership, restoration } = this.#master
-    const events = this.#master.parts.get(Events)
     const matches = (tag: string): boolean =>
       this.#assignments.candidates().some(({ rules }) => rules.some(({ glob }) => globMatches(glob, tag)))
     const query = { since: this.#place.cursor, follow: true, own: true, handovers: true, matches }
-    for await (const page of events.read(query, this.#signal)) {
+    for await (const page of this.#events.read(query, this.#signal)) {
       if (page.gap) this.#report('the event log', 'gap', `it fell behind: ${page.gap}`)
       this.#isBusy = true
       this.#found.clear()
@@ -129,15 +129,14 @@ export class Reactor {
   }
 
   async #handOver(event: FleetEvent, assignment: Map<Key, string[]>, also: Write[]): Promise<void> {
-    const events = this.#master.parts.get(Events)
-    const copy = { ...events.compose(event.tag, {}, event), data: encodeValue(event.data) }
+    const copy = { ...this.#events.compose(event.tag, {}, event), data: encodeValue(event.data) }
     const copies = [...assignment].map(([owner, handover], at) => ({
       ...copy,
       id: `${copy.id}/${at}`,
       owner,
       handover,
     }))
-    await events.log.append(copies, also)
+    await this.#events.log.append(copies, also)
   }
 
   async #render(source: Source, event: FleetEvent): Promise<Reaction[]> {
@@ -153,7 +152,7 @@ export class Reactor {
     )
     this.#guard.read(file, text)
     try {
-      // No reaction leads this deep, but a command that a template runs can.
+      // Reactions alone stop before this depth, but commands that templates run can make a longer chain.
       if (event.depth > limits.reactionMaxDepth + limits.jobMaxDepth) admit()
       return await renderReactions(source, await this.#files.contextFor(source, event, timeUp.signal, admit))
     } catch (error) {
@@ -186,12 +185,12 @@ export class Reactor {
     }
   }
 
-  /** `step` must sync `also` with its own first write, and do nothing before that. */
+  /** Runs a step at most once for an event. `step` must sync `also` with its first write, and do nothing before. */
   async #once(name: string, step: (also: Write[]) => Promise<void>): Promise<void> {
     if (this.#place.begun.includes(name) || this.#signal.aborted) return
     await this.#jobs.settled()
     const place = this.#placeAfter(name)
-    const { writes, synced } = this.#mark(place)
+    const { writes, synced } = this.#checkpoint(place)
     await step(writes)
     this.#place = place
     synced()
@@ -201,14 +200,14 @@ export class Reactor {
     return { ...this.#place, begun: [...this.#place.begun, step] }
   }
 
-  #mark(place = this.#place): Mark {
+  #checkpoint(place = this.#place): Checkpoint {
     const synced = (): void => {
       this.#safePlace = place
     }
     return { writes: [this.#master.tables.events.reactor.put('place', place)], synced }
   }
 
-  /** It does not wait for the disk, or a burst of events would cost a sync each. */
+  /** Queues a job without waiting for the disk, or a burst of events would cost a sync each. */
   async #submit(step: string, submission: Submission, depth: number, report: (problem: string) => void): Promise<void> {
     const { job, rows } = await planJob(this.#master, submission, null, this.#signal, ALL_PERMISSIONS)
     if (rows.length === 0 || this.#signal.aborted) return
@@ -239,11 +238,11 @@ export class Reactor {
     const ended = result.then(({ error, data }) => {
       this.#runners--
       this.#runnerEnded.notify()
-      // What a runner throws may quote its arguments, so only its event has that.
+      // A runner's error may quote its arguments, so it goes only into its event, and not into the log.
       if (error !== undefined)
         report(`${action.call.fun} failed. For the cause: muster events '*/${data.get('jid')}/ret' --since 1d`)
     })
-    // A key is settled at once, and the next reaction may count on it.
+    // A wheel function ends quickly, and the next reaction may depend on its change of a key.
     if (action.client === 'wheel') await ended
   }
 

@@ -3,20 +3,20 @@ import { limits } from '../../base/limits.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { LogEntry } from '../../protocol/events.ts'
 import { encodeValue } from '../../value/codec.ts'
-import type { FleetEvent } from '../events/index.ts'
-import { Events, eventsOf, parseCursor } from '../events/index.ts'
+import { Events, eventsOf, type FleetEvent, parseCursor } from '../events/index.ts'
 import type { Backlog, OnDropped } from './backlog.ts'
 import type { ReturnerSettings } from './options.ts'
 import type { Item } from './sink.ts'
 
-/** The events that a returner owes: those that belong to this master, so that each is written by one. */
+/** The events that a returner has yet to write. Only this master's own count, so that each is written once. */
 export class EventBacklog implements Backlog {
-  /** All before it is written. */
+  /** Every event before this cursor has been written. */
   cursor: string
   readonly #master: MasterContext
+  readonly #events: Events
   readonly #matches: (tag: string) => boolean
   readonly #onDropped: OnDropped
-  /** The log's entries that hold such events. They serve only to count. */
+  /** The log entries that hold unwritten events. They are used only for counting. */
   readonly #owed: { serial: number; count: number; atMs: number }[] = []
   #nextSerial: number
   /** How many events of the first owed entry are written. */
@@ -32,6 +32,7 @@ export class EventBacklog implements Backlog {
     this.#matches = (tag) =>
       (wanted.length === 0 || wanted.some((glob) => glob.test(tag))) && !unwanted.some((glob) => glob.test(tag))
     this.#master = master
+    this.#events = master.parts.get(Events)
     this.cursor = cursor
     this.#nextSerial = parseCursor(cursor)?.serial ?? 0
     this.#onDropped = onDropped
@@ -49,7 +50,7 @@ export class EventBacklog implements Backlog {
   }
 
   async survey(): Promise<void> {
-    const { log } = this.#master.parts.get(Events)
+    const { log } = this.#events
     while (this.#nextSerial <= log.head && this.#owed.length < limits.returnerBacklogMaxWrites) {
       const { head } = log
       const page = await log.page(this.#nextSerial)
@@ -66,9 +67,7 @@ export class EventBacklog implements Backlog {
     let batch: Item[] = []
     let bytes = 0
     let reached: { cursor: string; gap: string | null } = { cursor: this.cursor, gap: null }
-    for await (const { events, cursor, gap } of this.#master.parts
-      .get(Events)
-      .read(query, new AbortController().signal)) {
+    for await (const { events, cursor, gap } of this.#events.read(query, new AbortController().signal)) {
       const items = events.map((event) => this.#itemOf(event))
       batch.push(...items)
       bytes = items.reduce((sum, item) => sum + item.bytes, bytes)

@@ -9,7 +9,7 @@ import type { Write } from '../../store/disk.ts'
 import type { ReturnerCursor } from '../../store/returner-cursor.ts'
 import { Events } from '../events/index.ts'
 import type { Backlog, OnDropped } from './backlog.ts'
-import { deliver, type Mishaps } from './deliver.ts'
+import { type DeliveryListener, deliver } from './deliver.ts'
 import { EventBacklog } from './event-backlog.ts'
 import { HistoryBacklog } from './history-backlog.ts'
 import { openSink } from './open-sink.ts'
@@ -22,23 +22,23 @@ interface Failure {
   retryAtMs: number
 }
 
-/** Keeps one sink up with this master's store. No job ever waits for it. */
+/** Keeps one sink up to date with this master's store. No job ever waits for it. */
 export class Follower {
   readonly name: string
   readonly history: HistoryBacklog
   readonly #master: MasterContext
   readonly #sink: Sink
   readonly #events: EventBacklog | undefined
-  /** Each fails by itself, so a missing table of events holds up no result. */
+  /** Each backlog fails by itself, so a missing table of events holds up no result. */
   readonly #backlogs: Backlog[]
   readonly #failures = new Map<Backlog, Failure>()
-  /** The causes that have been logged since all was last well. */
+  /** The causes of failure that have been logged during this outage. */
   readonly #reported = new Set<string>()
   readonly #surveying = new Mutex()
   #dropped: number
   #saved = ''
 
-  /** A returner that is new starts from the present. */
+  /** A new returner starts from the present, and gets no earlier history. */
   static async open(
     master: MasterContext,
     settings: ReturnerSettings,
@@ -94,7 +94,7 @@ export class Follower {
     this.#sink.close()
   }
 
-  /** It writes once the store has been still for a moment, so that it takes no processor from a job's burst. */
+  /** Writes once the store has been quiet for a moment, so as to take no CPU from a burst of results. */
   async #run(): Promise<void> {
     const { jobStore, clock, links } = this.#master
     const events = this.#master.parts.get(Events)
@@ -134,18 +134,18 @@ export class Follower {
 
   async #write(items: Item[]): Promise<void> {
     const { log } = this.#master
-    const mishaps: Mishaps = {
+    const listener: DeliveryListener = {
       reduced: ({ id }, cause) =>
         log.warn({ returner: this.name, item: id, cause }, 'a returner stored a reduced form'),
       dropped: ({ id }, cause) => this.#drop(1, { cause: `${id}: ${cause}` }),
     }
-    await deliver(this.#sink, items, mishaps)
+    await deliver(this.#sink, items, listener)
     log.debug({ returner: this.name, items: items.length }, 'a returner wrote a batch')
   }
 
   #fail(backlog: Backlog, error: unknown): void {
     const { clock, log } = this.#master
-    // A name whose every address refuses gives an error with only a code.
+    // When every address of a host name refuses, Node's error has a code and no message.
     const cause = messageOf(error) || (codeOf(error) ?? 'it failed')
     const pauseMs = Math.min(
       limits.returnerRetryMaxMs,
@@ -163,7 +163,7 @@ export class Follower {
     this.#save()
   }
 
-  /** With no sync: a cursor that falls back only makes the sink look for repeats. */
+  /** Saves the cursor without a sync: if it is lost, the sink only gets some items again. */
   #save(): void {
     const writes = this.#cursorWrites()
     if (writes.length > 0) this.#master.journal.writeBestEffort(writes)
@@ -178,5 +178,5 @@ export class Follower {
   }
 }
 
-/** Of one outage, whose causes may each differ in a detail. */
+/** How many distinct causes are logged in one outage, since each may differ in a detail. */
 const REPORTED_MAX = 10

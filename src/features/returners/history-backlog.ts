@@ -7,20 +7,20 @@ import type { Backlog, OnDropped } from './backlog.ts'
 import { jobItem, resultItem } from './items.ts'
 import type { Item } from './sink.ts'
 
-/** A feed entry that names something to write. */
-interface Owed {
+/** A feed entry whose job or results have not been written yet. */
+interface PendingEntry {
   origin: Key
   serial: number
   jid: string
   count: number
   atMs: number
-  /** Set once a large return of it could not be had. Both are monotonic. */
+  /** Set once one of its large returns could not be fetched. Both times are on the monotonic clock. */
   wait?: { untilMs: number; nextTryMs: number }
 }
 
 /**
- * The jobs and results that a returner owes, from the feeds of all masters. So every master that holds a result
- * writes it, and none depends on another's staying alive.
+ * The jobs and results that a returner has yet to write, from the feeds of all masters. Every master that holds a
+ * result writes it, so none depends on another staying alive.
  */
 export class HistoryBacklog implements Backlog {
   pending = 0
@@ -30,11 +30,11 @@ export class HistoryBacklog implements Backlog {
   readonly #onDropped: OnDropped
   readonly #surveyed: Map<Key, number>
   /** In the order of each feed. */
-  readonly #owed = new Set<Owed>()
-  readonly #byJob = new Map<string, Set<Owed>>()
+  readonly #owed = new Set<PendingEntry>()
+  readonly #byJob = new Map<string, Set<PendingEntry>>()
   /** Whether the last survey stopped short, at the limit. */
   #isFull = false
-  /** A feed holds runs of entries of one job. */
+  /** Cached, since consecutive feed entries are often of one job. */
   #lastJob: Job | undefined
 
   constructor(
@@ -56,7 +56,7 @@ export class HistoryBacklog implements Backlog {
     return first?.atMs
   }
 
-  /** By master: the serial up to which nothing is owed. */
+  /** By master: the serial up to which everything has been written. */
   get serials(): [Key, number][] {
     const firsts = new Map<Key, number>()
     for (const { origin, serial } of this.#owed) if (!firsts.has(origin)) firsts.set(origin, serial - 1)
@@ -67,7 +67,7 @@ export class HistoryBacklog implements Backlog {
     return this.#byJob.has(job.jid) || (this.#isFull && this.#wants(job))
   }
 
-  /** For a job that is being deleted. */
+  /** Gives up the unwritten items of a job that is being deleted, and reports them as dropped. */
   forfeit(job: Job): void {
     if (!this.needs(job)) return
     const owed = [...(this.#byJob.get(job.jid) ?? [])]
@@ -99,9 +99,9 @@ export class HistoryBacklog implements Backlog {
 
   async *batches(): AsyncIterable<Item[]> {
     const { clock } = this.#master
-    // By id, since a result that another master took is in two feeds.
+    // Keyed by id, since a result that another master received is in two feeds.
     const batch = new Map<string, Item>()
-    const read: Owed[] = []
+    const read: PendingEntry[] = []
     let bytes = 0
     for (const owed of [...this.#owed].filter(({ wait }) => !wait || wait.nextTryMs <= clock.now())) {
       let isWhole = true
@@ -130,7 +130,7 @@ export class HistoryBacklog implements Backlog {
     if (count === 0) return
     const owed = { origin, serial, jid, count, atMs: (await tables.progress.get(jid))?.storedAtMs ?? clock.wall() }
     this.#owed.add(owed)
-    this.#byJob.set(jid, (this.#byJob.get(jid) ?? new Set<Owed>()).add(owed))
+    this.#byJob.set(jid, (this.#byJob.get(jid) ?? new Set<PendingEntry>()).add(owed))
     this.pending += count
   }
 
@@ -151,7 +151,7 @@ export class HistoryBacklog implements Backlog {
   }
 
   /** A null stands for a large return that is not here yet. */
-  async *#itemsOf({ origin, serial, atMs, wait }: Owed): AsyncIterable<Item | null> {
+  async *#itemsOf({ origin, serial, atMs, wait }: PendingEntry): AsyncIterable<Item | null> {
     const { tables, clock } = this.#master
     const entry = await tables.feed.get(feedKey(origin, serial))
     const found = entry && (await this.#read(origin, entry))
@@ -161,13 +161,13 @@ export class HistoryBacklog implements Backlog {
     for (const row of found.returned) yield await resultItem(this.#master, found.job, row, terms)
   }
 
-  #putOff(owed: Owed): void {
+  #putOff(owed: PendingEntry): void {
     const nowMs = this.#master.clock.now()
     const untilMs = owed.wait?.untilMs ?? nowMs + limits.returnerLargeWaitMs
     owed.wait = { untilMs, nextTryMs: nowMs + limits.returnerRetryMaxMs }
   }
 
-  #settle(owed: Owed): void {
+  #settle(owed: PendingEntry): void {
     if (!this.#owed.delete(owed)) return
     this.pending -= owed.count
     const ofJob = this.#byJob.get(owed.jid)

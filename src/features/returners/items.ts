@@ -23,7 +23,7 @@ interface Terms {
   mayWait: boolean
 }
 
-/** Null if its large return is to be waited for. */
+/** Null if the row's large return is not here yet, and is still worth waiting for. */
 export async function resultItem(
   host: AgentContext,
   job: Job,
@@ -42,7 +42,7 @@ export async function resultItem(
     data: returnData(job, { ...view, value }).set('_stamp', formatStamp(atMs)),
     bytes: jobBytes(job) + (view.spooled?.size ?? value?.length ?? 0),
   })
-  // What is too large is reduced when it is delivered.
+  // A return that is too large is not read here. `deliver` stores its item in a reduced form.
   if (!view.spooled || view.spooled.size > maxBytes) return itemWith(view.value)
   const large = await readLarge(host, jid, row.id)
   if (large) return itemWith(large)

@@ -55,13 +55,13 @@ export class Returners implements Part {
     return Promise.all(this.#followers.map((follower) => follower.view()))
   }
 
-  /** Whether any has yet to write something of this job. */
+  /** Whether any returner has yet to write something of this job. */
   async need(job: Job): Promise<boolean> {
     for (const follower of this.#followers) await follower.survey()
     return this.#followers.some(({ history }) => history.needs(job))
   }
 
-  /** Counts and reports what they lose with this job. */
+  /** Counts and reports what the returners lose when this job is deleted. */
   forfeit(job: Job): void {
     for (const { history } of this.#followers) history.forfeit(job)
   }

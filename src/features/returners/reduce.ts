@@ -10,7 +10,7 @@ const LONE_SURROGATE = /\p{Cs}/gu
 
 /** The fields of a job or result that a user's data fills. */
 const BULKY: Value[] = ['return', 'fun_args', 'arg', 'tgt']
-/** What an event keeps. */
+/** The fields that a reduced event keeps. */
 const EVENT_FIELDS: Value[] = ['_stamp', 'id', 'jid', 'fun', 'success', 'retcode']
 /** JSON that is short, and that a database of any encoding can hold. */
 const PLAIN = /^[ -~]{0,255}$/
@@ -21,7 +21,7 @@ export function marked(data: Dict, ...reasons: string[]): Dict {
   return new Map(data).set(MARK, [...(Array.isArray(earlier) ? earlier : []), ...reasons])
 }
 
-/** The item with a notice in the place of all that may be large or odd. */
+/** The item with a notice in place of every field that may be large or unstorable. */
 export function withoutContent(item: Item, why: string): Item {
   const notice = `[left out: ${why}]`
   const isPlain = (value: Value): boolean => PLAIN.test(toJson(value))

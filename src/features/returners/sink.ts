@@ -2,7 +2,7 @@
 import type { Dict } from '../../value/value.ts'
 
 interface Common {
-  /** The same on every master, and at every try. */
+  /** The same on every master and at every try, so that a sink can drop duplicates. */
   id: string
   atMs: number
   /** In Salt's shape: the published job, the whole result, or the event's data. */
@@ -17,13 +17,13 @@ export type Item =
   | (Common & { kind: 'event'; tag: string; master: string })
 
 export interface Sink {
-  /** Where it writes, with no credentials. */
+  /** Where the sink writes, without credentials. */
   readonly address: string
   /** A larger item is not even tried. */
   readonly itemMaxBytes: number
-  /** It may be given an item again, by this master or another. Calls do not overlap. */
+  /** May be given an item twice, by this master or another. Calls do not overlap. */
   write(items: Item[], timeoutMs: number): Promise<void>
-  /** Ends its connection, and the write that is under way. */
+  /** Closes the connection, and aborts any running write. */
   close(): void
 }
 

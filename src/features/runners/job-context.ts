@@ -1,4 +1,4 @@
-// What the functions that a master calls for itself are given: those of an orchestration, or of a reactor's template.
+// The job context of functions that a master calls for itself: in an orchestration, or a reactor's template.
 
 import { MusterError } from '../../base/errors.ts'
 import { type JobContext, NO_JOB } from '../../functions/executor.ts'

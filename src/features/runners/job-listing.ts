@@ -10,7 +10,7 @@ type Listed = Pick<JobView, 'jid' | 'calls' | 'target' | 'user' | 'submittedAtMs
 
 const MONTHS = 'Jan Feb Mar Apr May Jun Jul Aug Sep Oct Nov Dec'.split(' ')
 
-/** As Salt reads the time out of a jid. */
+/** The time in a jid, formatted as Salt does. */
 export function startTime(jid: string): string {
   const [, year, month, day, hour, minute, second, fraction] =
     /^(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)(\d{6})$/.exec(jid) ?? []
@@ -26,7 +26,7 @@ export function head({ jid, calls, target, user, scheduled, submittedAtMs }: Lis
     Target: target.type === 'list' ? target.expression.split(',').map((id) => id.trim()) : target.expression,
     'Target-type': target.type,
     User: user,
-    // A scheduled run gets its jid only when a master hears of it.
+    // A scheduled run gets its jid only when a master hears of it, so the jid does not say when it started.
     StartTime: startTime(scheduled ? formatJid(submittedAtMs, 0) : jid),
   }
 }

@@ -16,7 +16,7 @@ import { byId, head, jobDetails, startTime } from './job-listing.ts'
 import { findCall } from './past-call.ts'
 
 async function visibleJob({ master, permissions }: RunnerContext, jid: string): Promise<Job | undefined> {
-  return !(await permissions.seesJob(jid)) ? undefined : (await findJob(master, jid))?.job
+  return (await permissions.seesJob(jid)) ? (await findJob(master, jid))?.job : undefined
 }
 
 async function targetsOf(master: MasterContext, job: Job | undefined): Promise<TargetView[]> {
@@ -25,7 +25,7 @@ async function targetsOf(master: MasterContext, job: Job | undefined): Promise<T
   return targets
 }
 
-/** With their large returns, as far as one result can hold them. Past that, each says where it can be seen. */
+/** A job's targets with their large returns, up to the size of one result. Later ones say where to find theirs. */
 async function wholeTargetsOf({ master, signal }: RunnerContext, job: Job | undefined): Promise<TargetView[]> {
   const whole = fetcher((request) => master.serve(request, signal, OWNER), limits.largeResultMaxBytes)
   const targets: TargetView[] = []
@@ -109,7 +109,7 @@ export const active = declare({
       const targets = await targetsOf(master, job)
       const running = targets.filter(({ outcome }) => outcome === 'running')
       if (!job || running.length === 0) continue
-      // Only a job's issuer hears the pids.
+      // Only a job's issuer is told the pids.
       const pidOf = (id: string) => master.issuer.dispatchOf(jid)?.pidOf(membership.roster.holder(id)?.key ?? '')
       const Returned = targets.filter(hasReturned).map(({ id }) => id)
       jobs.set(jid, { ...head(job), Running: running.map(({ id }) => new Map([[id, pidOf(id)]])), Returned })

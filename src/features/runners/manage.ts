@@ -97,7 +97,7 @@ export const down = declare({
   },
 })
 
-/** A minion behind a relay that is out of reach may be perfectly well, so it keeps its key. So does a relay or master. */
+/** Deletes keys, except those of relays, masters, and minions that may be alive behind an unreachable relay. */
 async function removeKeys(minions: Grant[], context: RunnerContext): Promise<void> {
   const { master, notice, permissions, user, depth, from } = context
   const gone = minions.filter((grant) => !isHub(grant) && master.presenceTracker.isSurelyDown(grant))

@@ -4,8 +4,7 @@ import { messageOf } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { refuseMasks } from '../../jobs/master/masked-jobs.ts'
-import type { Permissions } from '../../protocol/control/caller.ts'
-import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
+import { ALL_PERMISSIONS, type Permissions } from '../../protocol/control/caller.ts'
 import type { Call } from '../../protocol/job.ts'
 import type { Write } from '../../store/disk.ts'
 import { type Dict, toDict, toValue, type Value } from '../../value/value.ts'
@@ -19,7 +18,7 @@ export interface MasterCall extends Partial<Pick<RunnerContext, 'depth' | 'notic
   permissions: Permissions
   client: 'runner' | 'wheel'
   call: Call
-  /** Who asks. Whether they may is the caller's question. */
+  /** The caller's name. Whoever calls `startCall` must have checked that this user may make the call. */
   user: string
   /** The minion or the address that the call came from, for the audit trail. */
   from?: string | null
@@ -29,14 +28,14 @@ export interface MasterCall extends Partial<Pick<RunnerContext, 'depth' | 'notic
 }
 
 export interface MasterResult {
-  /** What the function gave, or why it gave nothing. */
+  /** The function's return, or its error's message. */
   value: Value
   success: boolean
-  /** What it threw, if it did. */
+  /** What the function threw, if it did. */
   error: unknown
   /** The data of the `ret` event, with the return unmasked. */
   data: Dict
-  /** What the event masks. */
+  /** The secrets that are masked in the event. */
   secrets: string[]
 }
 
@@ -68,7 +67,7 @@ export async function startCall(master: MasterContext, request: MasterCall): Pro
   const stepPermissions = permissions.namesRunner(call.fun) ? ALL_PERMISSIONS : permissions
   const declaration = await master.parts.get(Catalog)[client].find(call.fun)
   const args = bindCall(declaration, call)
-  // An event is a report, and so may hold a mask.
+  // Masked arguments are refused, except by `event.send`: an event is only a report, and may hold a mask.
   if (call.fun !== 'event.send') refuseMasks([call])
   const jid = issuer.nextJid()
   master.hooks.audit({ user, action: `${client}.run`, jid, from, detail: call.fun })

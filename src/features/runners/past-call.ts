@@ -5,11 +5,11 @@ import type { Dict } from '../../value/value.ts'
 import { Events, parseCursor } from '../events/index.ts'
 import type { RunnerContext } from '../runner.ts'
 
-/** A call's `new` event is logged within this of its jid's time, even where it comes from another master. */
+/** A call's `new` event is logged within this long of the time in its jid, even if another master ran it. */
 const NEAR_MS = 60_000
 
 export interface PastCall {
-  /** Salt's name for the master that ran it. */
+  /** Salt's name for the master that ran the call. */
   id: string
   /** The data of its `ret` event, or of its `new` event while it has not ended. */
   data: Dict
@@ -32,11 +32,11 @@ export async function findCall(
   }
   let found: PastCall | undefined
   for await (const { events, cursor } of master.parts.get(Events).read(query, signal)) {
-    // A minion can send an event under any tag.
+    // Only a master's own events count, and none that a minion sent.
     for (const { tag, data, owner } of events.filter(({ minion }) => minion === null))
       found = { id: `${master.membership.idOf(owner)}_master`, data, ended: tag.endsWith('/ret') }
     if (found ? found.ended : (parseCursor(cursor)?.atMs ?? 0) > madeMs + NEAR_MS) break
   }
   const told = (key: string): string => str(found?.data.get(key) ?? '')
-  return !permissions.seesCall(told('user'), told('fun')) ? undefined : found
+  return permissions.seesCall(told('user'), told('fun')) ? found : undefined
 }

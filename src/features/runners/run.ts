@@ -4,8 +4,14 @@ import { Condition } from '../../base/condition.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { rulesFor } from '../../jobs/master/peer-rules.ts'
 import type { Permissions } from '../../protocol/control/caller.ts'
-import type { FleetReplyOf, FleetRequestOf } from '../../protocol/control/fleet-requests.ts'
-import { NoticeReply, OutputReply, RunRequest, ValueReply } from '../../protocol/control/fleet-requests.ts'
+import {
+  type FleetReplyOf,
+  type FleetRequestOf,
+  NoticeReply,
+  OutputReply,
+  RunRequest,
+  ValueReply,
+} from '../../protocol/control/fleet-requests.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { always, defineRpc, needsMaster } from '../rpc.ts'
 import { ENDLESS_RUNNER } from './master.ts'
@@ -15,7 +21,7 @@ const ADVICE = ". For a runner that a master's peer_run rules allow this host: m
 
 type RunReply = FleetReplyOf<'notice' | 'output' | 'value'>
 
-/** Any notices and output, then the value. */
+/** Replies with any notices and output, then the value. */
 export const run = defineRpc({
   request: RunRequest,
   replies: [NoticeReply, OutputReply, ValueReply],

@@ -35,7 +35,7 @@ export function readOnce(written: Value): Calendar {
   throw new MusterError('usage', `once ${repr(written)} is no date and time. Write it as '2030-01-31T17:00:00'`)
 }
 
-/** A time recurs daily, and with a day's name weekly. With a date it comes once. */
+/** Reads `when`. A time recurs daily, or weekly with a day's name. With a date it comes once. */
 export async function readWhen(written: Value): Promise<Calendar> {
   const calendars = await Promise.all([written].flat().map((each) => dateCalendar(each) ?? dayCalendar(each)))
   return (afterWallMs) => {
@@ -44,7 +44,7 @@ export async function readWhen(written: Value): Promise<Calendar> {
   }
 }
 
-/** A date and time, or a time of the day that `wallMs` lies in. */
+/** Reads a date and time, or a time of day. The result gives the latter on the day of `wallMs`. */
 export function readMoment(key: string, written: Value): (wallMs: number) => number {
   const [dateMs, time] = [wallMsOf(written), dayTimeOf(written)]
   if (dateMs !== undefined) return () => dateMs

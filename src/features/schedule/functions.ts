@@ -46,7 +46,7 @@ function itemOf(name: string, options: Iterable<[Value, Value | undefined]>): Di
   return new Map([...toDict({ name, maxrunning: 1, enabled: true, jid_include: true }), ...given])
 }
 
-/** Maps are equal in any order. */
+/** Compares two jobs' options, whatever the order of their keys. */
 const isSame = (a: Dict, b: Dict): boolean => dumpYaml(a, { sortKeys: true }) === dumpYaml(b, { sortKeys: true })
 
 async function put(args: Arguments<typeof jobParams>, old: ListedJob | undefined, context: FunctionContext) {

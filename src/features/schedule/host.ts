@@ -7,7 +7,7 @@ import type { NodeContext } from '../context.ts'
 import { scheduleOptions } from './options.ts'
 import type { Scheduler } from './scheduler.ts'
 
-/** A host's schedule. Its scheduler is loaded only once a config, a pillar or a function has a use for it. */
+/** A host's schedule. The scheduler loads only once the config, the pillar or a function needs it. */
 export class OwnSchedule implements Part {
   readonly #host: NodeContext
   readonly #stopping = new AbortController()

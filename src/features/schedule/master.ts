@@ -16,13 +16,12 @@ import { openNumbering } from '../../jobs/master/numbering.ts'
 import { blankProgress, queuedRow, takenRow } from '../../jobs/rows.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Router, Sender } from '../../net/hub/router.ts'
-import type { Update } from '../../protocol/history.ts'
-import { type Job, type Row, rowBytes } from '../../protocol/history.ts'
+import { type Job, type Row, rowBytes, type Update } from '../../protocol/history.ts'
 import { wallMsOf } from '../../protocol/jid.ts'
 import type { Content, Key } from '../../protocol/names.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
 
-/** Jids that share one synced write, and that are signed without a pause. */
+/** How many jids share one synced write, and are signed without a pause. */
 const JIDS_AT_ONCE = 200
 
 class ScheduledResults {
@@ -31,7 +30,7 @@ class ScheduledResults {
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
   readonly #jobSender: JobSender
-  /** By minion, so that each waits its turn and none can crowd out the others. */
+  /** The runs that want a jid. They queue by minion, so that none can crowd out the others. */
   readonly #unnumbered = new Map<Key, { runs: Set<string>; sender: Sender }>()
   readonly #collecting = new Set<Key>()
   #numbering = false
@@ -79,7 +78,7 @@ class ScheduledResults {
     this.#numbering = false
   }
 
-  /** A result for which there is no room stays with its minion. */
+  /** A result for which there is no room is not acknowledged, so its minion sends it again. */
   #arrive(signed: Signed, path: Key[]): void {
     if (!this.#issuer.hasRoom || this.#arrivedBytes > limits.writeBacklogMaxBytes) return
     const { update, spooled } = this.#read(signed, path) ?? {}
@@ -88,7 +87,7 @@ class ScheduledResults {
     else if (!this.#collecting.has(signed.by)) void this.#collect(signed, path, update, spooled)
   }
 
-  /** One at a time from each minion, and only for a run that is new here: any other is only acknowledged again. */
+  /** Pulls a large result, one at a time from each minion. A run that is known here is only acknowledged again. */
   async #collect(signed: Signed, path: Key[], update: Update, spooled: Content): Promise<void> {
     const { tables, bulk } = this.#host
     const { jid } = update.job
@@ -117,7 +116,7 @@ class ScheduledResults {
     this.#jobSender.acknowledge(arrivals.map(({ receipt }) => receipt))
   }
 
-  /** Every master makes the same job of it. Its one target is the signer. */
+  /** Turns a signed result into a job whose one target is the signer. Every master derives the same job. */
   #read(signed: Signed, path: Key[]): { update: Update; spooled: Content | undefined } | undefined {
     const { membership } = this.#host
     const grant = membership.grant(signed.by)

@@ -8,8 +8,8 @@ export interface Numbered {
   by: Key
 }
 
-/** `number` is answered with `numbered`, and `deliver` with `acknowledged`. */
-export interface Errand {
+/** `number` asks a master for a jid, and `deliver` sends the result. `numbered` and `acknowledged` take the replies. */
+export interface OutboxAction {
   type: 'number' | 'deliver'
   run: string
   to: Key
@@ -24,15 +24,15 @@ interface Item {
 }
 
 const FIRST_RETRY_MS = 5000
-/** Another master is tried only after this many, since each one that takes a result writes it in its feed. */
+/** Another master is tried only after this many tries, since each that takes a result adds it to its feed. */
 const TRIES_PER_MASTER = 3
-/** About what a result takes besides its own bytes. */
+/** The approximate overhead of one result. */
 const ITEM_BYTES = 1024
 
 /** The results of a minion's scheduled runs that no master has yet. The oldest go first, a few at a time. */
 export class RunOutbox {
   readonly #items = new Map<string, Item>()
-  /** By a job's name. */
+  /** The number of waiting results, by the scheduled job's name. */
   readonly #counts = new Map<string, number>()
   #epochs = new Map<Key, string>()
   #bytes = 0
@@ -45,7 +45,7 @@ export class RunOutbox {
     return Math.min(...(this.#epochs.size > 0 ? this.#window() : []).map(([, { dueMs }]) => dueMs))
   }
 
-  /** Why the job may not run now, if it may not. No result is dropped to make room. */
+  /** Why the job may not run now, or null. A full outbox pauses jobs, and never drops a result. */
   refusal(name: string): string | null {
     if ((this.#counts.get(name) ?? 0) >= limits.scheduledResultsMax)
       return `${limits.scheduledResultsMax} of its results wait for a master`
@@ -84,8 +84,8 @@ export class RunOutbox {
     if (!isSame) for (const [, item] of this.#window()) Object.assign(item, { tries: 0, dueMs: 0 })
   }
 
-  drain(nowMs: number): Errand[] {
-    return this.#window().flatMap(([run, item]): Errand[] => {
+  drain(nowMs: number): OutboxAction[] {
+    return this.#window().flatMap(([run, item]): OutboxAction[] => {
       const isOwn = (key: Key): number => Number(key === item.numbered?.by)
       const masters = [...this.#epochs.keys()].sort((a, b) => isOwn(b) - isOwn(a))
       const to = masters[Math.floor(item.tries / TRIES_PER_MASTER) % masters.length]

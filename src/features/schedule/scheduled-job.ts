@@ -15,11 +15,11 @@ export interface ScheduledJob {
   name: string
   call: Call
   timing: Timing
-  /** A run that comes due outside it is left out. */
+  /** A run that comes due outside this window is skipped. */
   window: Window
   splayMs: [least: number, most: number]
   /** Equal for two jobs whose timing and splay are the same. */
-  rhythm: string
+  timingKey: string
   maxRunning: number
   runOnStart: boolean
   enabled: boolean
@@ -29,14 +29,14 @@ export interface ScheduledJob {
 
 const UNITS_MS = { seconds: 1000, minutes: 60_000, hours: 3_600_000, days: 86_400_000 }
 const CALENDARS = { cron: readCron, when: readWhen, once: readOnce }
-const RHYTHM_KEYS = [...Object.keys(UNITS_MS), ...Object.keys(CALENDARS), 'splay']
+const TIMING_KEYS = [...Object.keys(UNITS_MS), ...Object.keys(CALENDARS), 'splay']
 const KEYS = new Set([
-  ...RHYTHM_KEYS,
+  ...TIMING_KEYS,
   ...WINDOW_KEYS,
   ...'function func fun args job_args kwargs job_kwargs maxrunning run_on_start enabled'.split(' '),
   ...'return_job returner name jid_include metadata'.split(' '),
 ])
-/** Salt has these. A job would do something else without them. */
+/** Salt's options that muster lacks. They are refused, since ignoring one would change what the job does. */
 const UNSUPPORTED = new Set([
   ...'skip_function run_after_skip_range skip_explicit run_explicit'.split(' '),
   ...'once_fmt return_config return_kwargs dry_run offline'.split(' '),
@@ -72,7 +72,7 @@ export async function readScheduledJob(name: string, item: Dict): Promise<Schedu
     timing: await readTiming(item),
     window: readWindow(item),
     splayMs: readSplayMs(item),
-    rhythm: repr(RHYTHM_KEYS.map((key) => item.get(key) ?? null)),
+    timingKey: repr(TIMING_KEYS.map((key) => item.get(key) ?? null)),
     maxRunning,
     runOnStart: option(item, flag(), 'run_on_start') ?? false,
     enabled: option(item, flag(), 'enabled') ?? true,

@@ -12,7 +12,7 @@ import type { Channel } from '../../net/upstream/channel.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { HeldRun } from '../../protocol/scheduled-run.ts'
 import type { Report, ScheduledRun, Signed } from '../../protocol/statements.ts'
-import { siftCall } from '../../secrets/arguments.ts'
+import { maskCall } from '../../secrets/arguments.ts'
 import { Masker } from '../../secrets/masker.ts'
 import { hostMemory } from '../../secrets/memory.ts'
 import { encodeValue } from '../../value/codec.ts'
@@ -60,11 +60,11 @@ export class ScheduledRuns {
     }
   }
 
-  /** Resolves when the run has ended. One that is to be reported is synced first, so that a crash leaves its trace. */
+  /** Resolves when the run has ended. A reported run is synced first, so that a crash shows as `interrupted`. */
   async run(job: Omit<ScheduledRun, 'startedAtMs'>, isReported: boolean): Promise<void> {
     const { journal, tables, clock, settings } = this.#host
     const { runs } = this.#minion
-    const { shown } = siftCall(job.call, new Masker(settings.states.secretKeys, hostMemory(settings)))
+    const { shown } = maskCall(job.call, new Masker(settings.states.secretKeys, hostMemory(settings)))
     const run = { ...job, call: shown, startedAtMs: Math.max(0, Math.floor(clock.wall())) }
     const jid = runs.ownJid()
     if (isReported) await journal.commit([tables.scheduled.put(jid, { run, report: null, numbering: null })], true)
@@ -97,11 +97,11 @@ export class ScheduledRuns {
 
   #send(): void {
     this.outbox.reach(this.#channel.reach(true))
-    const errands = this.outbox.drain(this.#host.clock.now())
-    const unnumbered = errands.filter(({ type }) => type === 'number')
+    const actions = this.outbox.drain(this.#host.clock.now())
+    const unnumbered = actions.filter(({ type }) => type === 'number')
     for (const [master, some] of groupBy(unnumbered, ({ to }) => to))
       this.#channel.send(master, { type: 'jids-wanted', runs: some.map(({ run }) => run) }, true)
-    for (const { type, run, to } of errands)
+    for (const { type, run, to } of actions)
       if (type === 'deliver') this.#deliver(run, to).catch((error) => this.#putOff(error))
     this.#alarm.at(this.outbox.wakeAtMs)
   }
@@ -127,7 +127,7 @@ export class ScheduledRuns {
     const { membership, tables } = this.#host
     const { run, report, numbering } = (await tables.scheduled.get(id)) ?? {}
     if (!run || !report || !numbering) return
-    // No master takes a jid from one whose own grant has been made void.
+    // Masters refuse a jid from a master whose grant was voided, so the run needs a new jid.
     if (!membership.roster.everMaster(numbering.by)) {
       this.outbox.numbered(id, null)
       return this.#alarm.after(0)
@@ -143,7 +143,7 @@ export class ScheduledRuns {
     return makeReport(jid, 'failed', { reason: "the job ran, but its large result is gone from the minion's disk" })
   }
 
-  /** The outbox tries again by itself. */
+  /** Only logs the failure, since the outbox retries by itself. */
   #putOff(error: unknown): void {
     this.#host.log.debug({ cause: messageOf(error) }, 'cannot send a scheduled result yet')
   }

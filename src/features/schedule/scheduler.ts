@@ -16,8 +16,7 @@ import type { NodeContext } from '../context.ts'
 import { scheduleOptions } from './options.ts'
 import { readScheduledJob, type ScheduledJob } from './scheduled-job.ts'
 import { ScheduledRuns } from './scheduled-runs.ts'
-import type { ListedJob, ScheduleEdit } from './sources.ts'
-import { RESERVED_NAMES, type Reading, ScheduleSources } from './sources.ts'
+import { type ListedJob, type ParsedSchedule, RESERVED_NAMES, type ScheduleEdit, ScheduleSources } from './sources.ts'
 import { type Now, Timetable } from './timetable.ts'
 
 export class Scheduler {
@@ -27,12 +26,12 @@ export class Scheduler {
   readonly #timetable: Timetable
   readonly #runs: ScheduledRuns | undefined
   readonly #alarm: Alarm
-  /** By name: how many runs are going, and why the last one came to nothing. */
+  /** By job name: how many runs are active, and why the last one failed or was paused. */
   readonly #running = new Map<string, number>()
   readonly #troubles = new Map<string, string>()
-  #reading: Reading = { enabled: true, listed: [], jobs: [], problems: [] }
+  #reading: ParsedSchedule = { enabled: true, listed: [], jobs: [], problems: [] }
 
-  /** `stored` is the table `own`. */
+  /** `stored` is the content of the table `own`. */
   constructor(node: NodeContext, stored: Map<string, Uint8Array>, stopped: AbortSignal) {
     const { settings, random, clock, channel, minion } = node
     const read = (key: string): Value => decodeValue(stored.get(key) ?? encodeValue(null))
@@ -116,7 +115,7 @@ export class Scheduler {
     })
   }
 
-  /** It is kept on the disk, so that it also runs after a restart with no master in reach. */
+  /** The pillar's schedule is stored, so that it also runs after a restart with no master in reach. */
   async setPillar(schedule: Value): Promise<void> {
     const { journal, tables } = this.#node
     const bytes = encodeValue(schedule)
@@ -166,7 +165,7 @@ export class Scheduler {
     this.#alarm.at(this.#timetable.wakeAtMs(this.#now()))
   }
 
-  /** Returns why it does not start, if it does not. */
+  /** Starts a run. Returns null, or why the job cannot start. */
   #start(job: ScheduledJob): string | null {
     const { name, maxRunning } = job
     const running = this.#running.get(name) ?? 0
@@ -190,7 +189,7 @@ export class Scheduler {
     return null
   }
 
-  /** The cause may quote an argument, so it stays out of the log. */
+  /** Records a problem for `muster status`. Its text may quote an argument, so it stays out of the log. */
   #trouble(name: string, trouble: string): void {
     if (!this.#troubles.has(name) && !this.#stopped.aborted)
       this.#node.log.warn({ name }, 'a scheduled job failed or is paused. For the cause: muster status')
@@ -201,7 +200,7 @@ export class Scheduler {
     return [...new Set([...returners, ...scheduleOptions.of(this.#node.settings).returners])]
   }
 
-  /** Returners read the masters' history, so a job that has one must go there. */
+  /** Whether results go to a master. Returners read the masters' history, so a job with one is always reported. */
   #isReported(job: ScheduledJob): boolean {
     return job.returnJob || this.#returners(job).length > 0
   }
@@ -217,7 +216,7 @@ export class Scheduler {
     else throw new MusterError('failed', 'a host that is only a relay runs nothing')
   }
 
-  /** A master that is a minion too has one config for both. The pillar is the minion's alone. */
+  /** Whether the job is a runner. A master that is also a minion shares the config, but its pillar is the minion's. */
   async #isForMaster(name: string, { fun }: Call): Promise<boolean> {
     if (!this.#runs) return true
     if (this.jobs().find((each) => each.name === name)?.source !== 'config') return false

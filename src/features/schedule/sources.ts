@@ -6,11 +6,11 @@ import { isTruthy } from '../../value/truth.ts'
 import { type Dict, dictOrEmpty, isDict, toDict, type Value } from '../../value/value.ts'
 import { readScheduledJob, type ScheduledJob } from './scheduled-job.ts'
 
-/** Keys of `schedule` that are options of every job, and no job's name. */
+/** Keys of `schedule` that set an option for every job, and so cannot name a job. */
 const SHARED_KEYS = ['splay', 'skip_during_range', 'skip_function']
 export const RESERVED_NAMES = ['enabled', ...SHARED_KEYS]
 
-export interface Reading {
+export interface ParsedSchedule {
   enabled: boolean
   listed: ListedJob[]
   jobs: ScheduledJob[]
@@ -18,13 +18,13 @@ export interface Reading {
   problems: string[]
 }
 
-/** A host's schedule: the pillar's, under the config's, under what `schedule.*` has changed. */
+/** A host's schedule: the pillar's, overridden by the config's, overridden by the edits of `schedule.*`. */
 export class ScheduleSources {
   pillar: Value = null
   config: Value = null
   /** By name: the jobs that were added or modified. */
   readonly #added: Dict
-  /** By name, or under null for the whole schedule. They outlast a change to the job in the pillar or the config. */
+  /** Enabled or not, by job name, or under null for the whole schedule. A switch outlasts changes to its job. */
   readonly #switches: Dict
   /** Jobs of the pillar or the config that were deleted. */
   readonly #hidden = new Set<string>()
@@ -57,7 +57,7 @@ export class ScheduleSources {
     this.#hidden.clear()
   }
 
-  async read(): Promise<Reading> {
+  async read(): Promise<ParsedSchedule> {
     const shared: Dict = new Map([...dictOrEmpty(this.pillar), ...dictOrEmpty(this.config)])
     const enabled = flag().read(this.#switches.get(null) ?? shared.get('enabled') ?? true)?.value ?? false
     const defaults = SHARED_KEYS.map((key): [Value, Value] => [key, shared.get(key) ?? null])
@@ -107,12 +107,12 @@ export class ScheduleSources {
 
 export interface ListedJob {
   name: string
-  /** Its options, as they were written. */
+  /** The job's options, as they were written. */
   item: Dict
   source: 'pillar' | 'config' | 'added'
-  /** Whether it would be the same after a restart. */
+  /** Whether the job would be the same after a restart. */
   saved: boolean
-  /** Why it does not run, if it is at fault. */
+  /** Why the job does not run, if its options are wrong. */
   problem: string | null
 }
 

@@ -14,7 +14,7 @@ async function current(name: string, { session }: StateContext): Promise<Dict | 
   return isDict(item) && item.size > 0 ? item : undefined
 }
 
-/** The functions of `schedule` compare for themselves, so a plan is one's answer to `test=True`. */
+/** Plans by calling the `schedule` function with `test=True`, since those functions do their own comparing. */
 async function planEdit(fun: string, options: Dict, old: Dict | undefined, wanted: Plain, context: StateContext) {
   async function ask(test: boolean): Promise<StateResult> {
     const answer = await context.session.call(`schedule.${fun}`, [], new Map([...options, ['test', test]]))

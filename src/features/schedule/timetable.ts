@@ -7,7 +7,7 @@ export interface Now {
 
 interface Slot {
   job: ScheduledJob
-  /** With its splay: on the monotonic clock for an interval, and on the wall clock for a calendar. */
+  /** The next run, with splay: on the monotonic clock for an interval, and on the wall clock for a calendar. */
   dueMs: number
   /** A calendar's next time and its last, without the splay. */
   plannedMs: number | null
@@ -15,11 +15,11 @@ interface Slot {
 }
 
 const NEVER = Number.POSITIVE_INFINITY
-/** No timer hears the wall clock step, so it is looked at this often. */
+/** Timers do not notice a step of the wall clock, so it is checked this often. */
 const LOOK_EVERY_MS = 30_000
 const STEP_MIN_MS = 1000
 
-/** When each job of a schedule is due. However many of its times have passed, a job comes due once. */
+/** Tracks when each scheduled job is due. A job that has missed several times runs only once. */
 export class Timetable {
   readonly #random: () => number
   #slots = new Map<string, Slot>()
@@ -30,14 +30,14 @@ export class Timetable {
     this.#random = random
   }
 
-  /** A job whose rhythm is the same keeps its turn. Returns the new jobs that are to run on start. */
+  /** Replaces the jobs. One with unchanged timing keeps its due time. Returns the new jobs that run on start. */
   set(jobs: ScheduledJob[], now: Now): ScheduledJob[] {
     const before = this.#slots
     this.#offsetMs ??= now.wallMs - now.monotonicMs
     this.#slots = new Map(
       jobs.map((job) => {
         const slot = before.get(job.name)
-        return [job.name, slot?.job.rhythm === job.rhythm ? { ...slot, job } : this.#plan(job, null, now)]
+        return [job.name, slot?.job.timingKey === job.timingKey ? { ...slot, job } : this.#plan(job, null, now)]
       }),
     )
     return jobs.filter(

@@ -9,8 +9,7 @@ import { fingerprint } from '../../fleet/keys.ts'
 import type { Absence } from '../../fleet/presence.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { bareCall } from '../../protocol/calls.ts'
-import type { Permissions } from '../../protocol/control/caller.ts'
-import { ALL_PERMISSIONS } from '../../protocol/control/caller.ts'
+import { ALL_PERMISSIONS, type Permissions } from '../../protocol/control/caller.ts'
 import type { KeyView } from '../../protocol/control/views.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -27,7 +26,7 @@ const TOGETHER_MS = 20_000
 const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
-/** It names no other host that the caller may not see. */
+/** Explains a host's state, without naming any other host that the caller may not see. */
 export async function diagnose(master: MasterContext, id: string, permissions: Permissions): Promise<Diagnosis> {
   const visible: Permissions['visible'] = (ids) => permissions.visible(ids)
   const { membership } = master
@@ -54,7 +53,7 @@ export async function diagnose(master: MasterContext, id: string, permissions: P
   const held = hold && describeHold(id, hold, permissions.mayRun(bareCall('grains.items'), id))
   const isWaiting = hold?.refused === false
   const skewMs = master.presenceTracker.skewsMs.get(grant.key)
-  const story = [
+  const findings = [
     line('key', `accepted as ${grant.roles.join(', ')} in site ${grant.site}; fingerprint ${fingerprint(grant.key)}`),
     ...others.map((other) => line('key', `another key claims this id, and is ${other.state}: ${other.fingerprint}`)),
     ...lines,
@@ -72,7 +71,7 @@ export async function diagnose(master: MasterContext, id: string, permissions: P
         : (conflict ?? ((healthy && held?.next) || next)),
     ),
   ]
-  return { type: 'story', id, healthy: healthy && !clone && !conflict && !isWaiting, lines: story }
+  return { type: 'story', id, healthy: healthy && !clone && !conflict && !isWaiting, lines: findings }
 }
 
 function unenrolled({ membership }: MasterContext, id: string, claims: KeyView[], known: string[]): Line[] {

@@ -7,14 +7,14 @@ import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { Registrar } from '../enrolment/index.ts'
 import { Returners } from '../returners/index.ts'
-import { Setups } from './master.ts'
+import { ConfigDriftDetector } from './master.ts'
 import type { NodeView, StatusView } from './protocol.ts'
 
 export async function withFleet(own: StatusView, master: MasterContext): Promise<StatusView> {
   const { parts, membership } = master
   const [returners = [], differences] = await Promise.all([
     parts.find(Returners)?.lag(),
-    parts.get(Setups).differences(),
+    parts.get(ConfigDriftDetector).differences(),
   ])
   return { ...own, ...(membership.self && fleetStatus(master)), returners, warnings: [...own.warnings, ...differences] }
 }
@@ -37,7 +37,7 @@ function fleetStatus(master: MasterContext): Pick<StatusView, 'tree' | 'minions'
 
   const parentOf = (key: Key): Key =>
     hub.router.routes.get(key)?.path.at(-2) ?? presenceTracker.outages.get(key)?.parent ?? own
-  /** Remembered parents can form a ring, which would never be reached from the top. */
+  /** Remembered parents can form a cycle, which could not be reached from the tree's root. */
   const isRooted = (key: Key, hops = 0): boolean =>
     key === own || (nodes.has(key) && hops < nodes.size && isRooted(parentOf(key), hops + 1))
   const tree: NodeView[] = []

@@ -6,8 +6,7 @@ import { limits } from '../../base/limits.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { issuerDoubt, jobView, storedJobs, targetView } from '../../jobs/requests/views.ts'
 import { bareCall } from '../../protocol/calls.ts'
-import type { Permissions } from '../../protocol/control/caller.ts'
-import { Denied } from '../../protocol/control/caller.ts'
+import { Denied, type Permissions } from '../../protocol/control/caller.ts'
 import { ValueReply } from '../../protocol/control/fleet-requests.ts'
 import { tagged } from '../../protocol/control/rpc.ts'
 import type { Grant } from '../../protocol/records.ts'
@@ -29,7 +28,7 @@ export const hosts = defineRpc({
       if (query.type === 'list') return
       if (permissions.visible([query.id]).length === 0)
         throw new Denied(`${name} may not see ${query.id}: no rule covers that host.`)
-      // Grains are shown to one who could ask the host for them.
+      // Grains are shown only to a user who may run `grains.items` on the host.
       if (query.type === 'grains' && !permissions.mayRun(bareCall('grains.items'), query.id))
         throw new Denied(`${name} may not see the grains of ${query.id}: that needs the right to grains.items there.`)
     },
@@ -63,7 +62,7 @@ function hostView({ presenceTracker, membership }: MasterContext, { key, id, sit
   }
 }
 
-/** Only those of the key that holds the id now. */
+/** A host's recent jobs, counting only those of the key that holds its id now. */
 export async function jobsOf(
   master: MasterContext,
   { id, key }: Grant,

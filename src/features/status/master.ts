@@ -8,7 +8,7 @@ import type { Router, Sender } from '../../net/hub/router.ts'
 import type { PayloadOf } from '../../protocol/messages.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Setup } from '../../protocol/setup.ts'
-import type { OwnSetup } from './own-setup.ts'
+import type { ConfigDigests } from './config-digests.ts'
 
 /** A setting or an environment that differs, and the files in which it does, if they are known. */
 interface Difference {
@@ -18,10 +18,10 @@ interface Difference {
 
 interface Comparison {
   startedMs: number
-  /** Resolves when `differences` is as new as it gets. */
+  /** Resolves when the comparison has ended or failed. */
   done: Promise<void>
   isDone: boolean
-  /** Those of the last comparison that came to an end. */
+  /** The result of the last comparison that completed. */
   differences: Difference[]
 }
 
@@ -35,15 +35,15 @@ const PATHS_SHOWN = 3
  * Compares this master's roots and rules with the others', when `status` is asked. A digest can be used to guess a
  * secret, so it passes only through masters of the whole fleet, and to one. A site master is told only what differs.
  */
-export class Setups {
+export class ConfigDriftDetector {
   readonly #host: AgentContext
   readonly #router: Router
   readonly #comparisons = new Map<Key, Comparison>()
-  /** By site master: what it was last told. */
+  /** By site master: the names of the differences that it was last told. */
   readonly #verdicts = new Map<Key, { atMs: number; names: Promise<string[]> }>()
   /** By the master that was asked, and the question's id. */
   readonly #awaited = new Map<string, (answer: PayloadOf<'setup'> | null) => void>()
-  #own: Promise<OwnSetup> | undefined
+  #own: Promise<ConfigDigests> | undefined
 
   constructor(host: AgentContext, router: Router) {
     this.#host = host
@@ -51,7 +51,7 @@ export class Setups {
     router.on('setup-wanted', (question, sender) => {
       if (this.#isPrivate(sender.path)) this.#answer(question, sender).catch((error) => this.#log(error))
     })
-    // A question or its answer may have been lost on the way, and the next status asks again.
+    // A change of routes may have lost a question or its answer, so give up. The next status asks again.
     router.onRoutes(() => {
       for (const settle of this.#awaited.values()) settle(null)
     })
@@ -99,7 +99,7 @@ export class Setups {
       this.#router.reply(sender, { type: 'setup', id, setup: null, differing: await this.#verdict(sender.node) })
   }
 
-  /** Each new verdict tells a site master whether one guess at a whole tree was right, so they come slowly. */
+  /** Rate-limited, since each answer tells a site master whether one guess at a whole tree was right. */
   #verdict(master: Key): Promise<string[]> {
     const nowMs = this.#host.clock.now()
     const last = this.#verdicts.get(master)
@@ -137,7 +137,7 @@ export class Setups {
     const both = (detail: string[]) =>
       Promise.all([this.#readOwn(detail), this.#ask(master, detail).then(({ setup }) => setup)])
     const [own, theirs] = await both([])
-    // A release may compare a setting that another does not know. An environment is missing only where it is empty.
+    // Skip a setting that only one release compares. An environment (`name:env`) that one side lacks is empty there.
     const isComparable = (name: string) =>
       name.includes(':') || [own, theirs].every((setup) => setup?.parts.some(([each]) => each === name))
     const names = unlike(own.parts, theirs?.parts ?? []).filter(isComparable)
@@ -165,9 +165,9 @@ export class Setups {
   }
 
   async #readOwn(detail: string[]): Promise<Setup> {
-    // A world with no real files has no roots.
+    // The simulation has no real files, and so no roots.
     if (!this.#host.bulk) return { parts: [], files: [] }
-    this.#own ??= import('./own-setup.ts').then(({ OwnSetup }) => new OwnSetup(this.#host))
+    this.#own ??= import('./config-digests.ts').then(({ ConfigDigests }) => new ConfigDigests(this.#host))
     return (await this.#own).read(detail)
   }
 
@@ -187,4 +187,4 @@ function describe({ name, paths }: Difference): string {
   return paths.length > 0 ? `${name} (${paths.slice(0, PATHS_SHOWN).join(', ')}${more})` : name
 }
 
-export const open = (master: MasterContext): object[] => [new Setups(master, master.hub.router)]
+export const open = (master: MasterContext): object[] => [new ConfigDriftDetector(master, master.hub.router)]

@@ -22,7 +22,7 @@ function fleetStanding(node: NodeContext): string {
     : `none joined yet; it was shown the fleet fingerprint ${print}. Compare that with a master's: muster key --finger-fleet`
 }
 
-/** A master adds its view of the fleet to this. */
+/** The status that any host can give. A master adds its view of the fleet. */
 export function ownStatus(node: NodeContext): StatusView {
   const { membership, settings, minion } = node
   const uplinks = node.uplinks().flatMap((uplink) => uplink.view())
@@ -41,7 +41,7 @@ export function ownStatus(node: NodeContext): StatusView {
   }
 }
 
-/** What to check, by what the last dial came to. */
+/** What to check, by the result of the last dial. */
 const ADVICE: [RegExp, string][] = [
   [/cannot resolve/, 'the name: check DNS, and the spelling in --join'],
   [/no protocol|distant release|did not show its fleet/, 'the releases: upgrade the older of the two'],
@@ -51,7 +51,7 @@ const ADVICE: [RegExp, string][] = [
   [/./, 'the connection: check that the agent there runs and listens on that port, and any firewall between'],
 ]
 
-/** What a host hears when its key is not in the roster. A minion is never sent its own revocation, only this. */
+/** What a host is told when its key is not in the roster. A minion is never sent its own revocation. */
 const NOT_ACCEPTED = /^(its key (is pending|was rejected|was deleted|has been revoked)|another key holds the id)/
 
 function keyStanding(node: NodeContext, uplinks: StatusView['uplinks']): string {

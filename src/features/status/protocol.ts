@@ -7,11 +7,11 @@ import { Count, Role } from '../../protocol/names.ts'
 import { ReturnerView } from '../../protocol/returners.ts'
 
 export const HostQuery = v.variant('type', [
-  /** `hosts`, in the order of their ids */
+  /** Replies with `hosts`, in the order of their ids. */
   v.object({ type: v.literal('list') }),
-  /** `value`: the grains that the minion last sent */
+  /** Replies with `value`: the grains that the minion last sent. */
   v.object({ type: v.literal('grains'), id: v.string() }),
-  /** `host-jobs`, newest first */
+  /** Replies with `host-jobs`, newest first. */
   v.object({ type: v.literal('jobs'), id: v.string(), limit: Count }),
 ])
 export type HostQuery = v.InferOutput<typeof HostQuery>
@@ -19,9 +19,9 @@ export type HostQuery = v.InferOutput<typeof HostQuery>
 export const HostView = v.object({
   id: v.string(),
   site: v.string(),
-  /** The id of the master or relay that it is, or last was, linked to. */
+  /** The id of the master or relay that the host is, or last was, linked to. */
   hub: v.nullable(v.string()),
-  /** Why it is down, or null while it is up. */
+  /** Why the host is down, or null while it is up. */
   down: v.nullable(v.string()),
 })
 export type HostView = v.InferOutput<typeof HostView>
@@ -34,14 +34,14 @@ const OwnNodeView = v.object({
   roles: v.array(Role),
   site: v.string(),
   version: v.nullable(v.string()),
-  /** Why it is out of reach, or null while it is up. */
+  /** Why the node is out of reach, or null while it is up. */
   down: v.nullable(v.string()),
   minionsUp: v.number(),
   /** The minions that are down and were last linked here. */
   minionsDown: v.array(v.object({ id: v.string(), reason: v.string() })),
 })
 
-/** A master or a relay, with what hangs below it. Each stands once in the tree. */
+/** A master or a relay, with the nodes below it. Each appears once in the tree. */
 export type NodeView = v.InferOutput<typeof OwnNodeView> & { children: NodeView[] }
 const NodeView: v.GenericSchema<NodeView> = v.object({
   ...OwnNodeView.entries,
@@ -54,7 +54,7 @@ export const StatusView = v.object({
   /** Null until this host is enrolled. */
   site: v.nullable(v.string()),
   fleet: v.nullable(v.string()),
-  /** Of its fleet, or else of the one that it asks to join. */
+  /** The fingerprint of the host's fleet, or else of the fleet that it asks to join. */
   fleetFingerprint: v.nullish(v.string()),
   version: v.string(),
   uplinks: v.array(UplinkView),
@@ -70,7 +70,7 @@ export const StatusView = v.object({
 })
 export type StatusView = v.InferOutput<typeof StatusView>
 
-/** What `muster why` says of a host. `healthy` is false when that explains a silence. */
+/** What `muster why` says of a host. `healthy` is false if the lines describe a problem. */
 export const Diagnosis = tagged('story', {
   id: v.string(),
   healthy: v.boolean(),

@@ -1,13 +1,11 @@
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'
 import { ownId } from '../../net/agent-context.ts'
-import type { Permissions } from '../../protocol/control/caller.ts'
-import { Denied } from '../../protocol/control/caller.ts'
+import { Denied, type Permissions } from '../../protocol/control/caller.ts'
 import { tagged } from '../../protocol/control/rpc.ts'
 import { always, defineRpc } from '../rpc.ts'
 import { ownDiagnosis, ownStatus } from './own-status.ts'
-import type { NodeView } from './protocol.ts'
-import { Diagnosis, StatusView } from './protocol.ts'
+import { Diagnosis, type NodeView, StatusView } from './protocol.ts'
 
 export const status = defineRpc({
   request: tagged('status', {}),
@@ -25,7 +23,7 @@ export const status = defineRpc({
   },
 })
 
-/** No id means this host. */
+/** A null id means this host. */
 export const why = defineRpc({
   request: tagged('why', { id: v.nullable(v.string()) }),
   replies: [Diagnosis],
@@ -51,7 +49,7 @@ export const why = defineRpc({
   },
 })
 
-/** Without the hosts that may not be named. */
+/** The node's tree without the hosts that the caller may not see. */
 function narrowed(node: NodeView, permissions: Permissions): NodeView {
   const shown = new Set(permissions.visible(node.minionsDown.map(({ id }) => id)))
   return {

@@ -6,7 +6,7 @@ import { sha256 } from '../../fleet/keys.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job, Progress } from '../../protocol/history.ts'
 import { Call } from '../../protocol/job.ts'
-import { hasArguments, siftCall } from '../../secrets/arguments.ts'
+import { hasArguments, maskCall } from '../../secrets/arguments.ts'
 import { Masker } from '../../secrets/masker.ts'
 import { fleetMemory } from '../../secrets/memory.ts'
 import type { Write } from '../../store/disk.ts'
@@ -31,11 +31,11 @@ const keyOf = ({ identity }: AgentContext) => sha256(identity.sign(Buffer.from('
 export function splitSecrets(host: AgentContext, job: Job): SplitJob {
   if (!job.calls.some((call) => hasArguments(call) || call.sealTo)) return { job, calls: job.calls, writes: [] }
   const masker = new Masker(host.settings.states.secretKeys, fleetMemory(host.settings))
-  const sifted = job.calls.map((call) => ({ call, ...siftCall(call, masker) }))
-  const stored = { ...job, calls: sifted.map(({ shown }) => shown) }
-  if (sifted.every(({ secrets }) => secrets.length === 0)) return { job: stored, calls: job.calls, writes: [] }
+  const scanned = job.calls.map((call) => ({ call, ...maskCall(call, masker) }))
+  const stored = { ...job, calls: scanned.map(({ shown }) => shown) }
+  if (scanned.every(({ secrets }) => secrets.length === 0)) return { job: stored, calls: job.calls, writes: [] }
 
-  const calls = sifted.map(({ call, secrets }) => ({ ...call, secrets }))
+  const calls = scanned.map(({ call, secrets }) => ({ ...call, secrets }))
   const nonce = host.random(NONCE_BYTES)
   const cipher = createCipheriv(CIPHER, keyOf(host), nonce).setAAD(Buffer.from(job.jid))
   const plain = encode(calls.map(({ sealTo: _, ...call }) => call))

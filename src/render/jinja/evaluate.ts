@@ -117,8 +117,9 @@ export function* apply(kind: 'filter' | 'test', { name, args }: Applied, operand
   const item = relaxed(bounded(yield* settle(result)), frame)
   if (kind === 'filter' && item !== operand && !name.startsWith('is_')) spend(operand)
   if (kind === 'filter') frame.run.marks.filtered(name, operand, [given, kwargs], item)
-  if (typeof item === 'string' && typeof operand === 'string') frame.run.stencil?.onRewritten?.(name, operand, item)
-  if (typeof item === 'string') frame.run.stencil?.filtered(name, () => valueOrText(operand), item)
+  if (typeof item === 'string' && typeof operand === 'string')
+    frame.run.placeholders?.onRewritten?.(name, operand, item)
+  if (typeof item === 'string') frame.run.placeholders?.filtered(name, () => valueOrText(operand), item)
   return item
 }
 

@@ -134,7 +134,7 @@ function* executeOne(statement: Statement, frame: Frame): Work<Jump> {
 function* captured(body: Statement[], frame: Frame): Work<string> {
   const output = new Output()
   yield* execute(body, { ...frame, output })
-  frame.run.stencil?.wrote(output.text)
+  frame.run.placeholders?.wrote(output.text)
   return output.text
 }
 
@@ -174,7 +174,7 @@ function* runLoop(statement: StatementOf<'for'>, items: Item, frame: Frame, leve
     if (!statement.recursive) fail('loop() needs a loop that is marked recursive')
     const output = new Output()
     yield* runLoop(statement, nested, { ...frame, output, depth: deeper(frame) }, level + 1)
-    frame.run.stencil?.wrote(output.text)
+    frame.run.placeholders?.wrote(output.text)
     return output.text
   }
 

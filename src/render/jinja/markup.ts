@@ -23,7 +23,7 @@ export function isMarkup(node: Expression, scope: Scope): boolean {
 }
 
 /** The marked texts of one render, by which they are known again after a macro, a list or a dict. */
-export class Marks {
+export class MarkupTracker {
   readonly #keys = new Set<string>()
   /** Those that the expression being printed has added. */
   #fresh: string[] | undefined
@@ -34,7 +34,7 @@ export class Marks {
     return !(node?.kind === 'binary' && node.operator === '~') && this.#keys.has(keyOf(item))
   }
 
-  /** Marks a text, or those of a list, and returns it. */
+  /** MarkupTracker a text, or those of a list, and returns it. */
   add(item: Item): Item {
     for (const each of Array.isArray(item) ? item : [item]) {
       if (typeof each !== 'string' || this.has(each)) continue

@@ -1,4 +1,4 @@
-// What `{{ }}` writes. Under a stencil, that is a hole in place of any value that the template did not spell out.
+// What `{{ }}` writes. Under a placeholders, that is a hole in place of any value that the template did not spell out.
 import type { Value } from '../../value/value.ts'
 import { asValue, holdsNative, type Item, show } from './item.ts'
 import type { Frame } from './run.ts'
@@ -7,8 +7,10 @@ import type { Applied, Expression } from './syntax.ts'
 /** `source` is the expression that gave the item, if one did. */
 export function print(item: Item, { run, output }: Frame, source?: Expression): void {
   const text = show(item)
-  const { stencil } = run
-  output.write(!stencil || (source && isLiteral(source)) ? text : stencil.print(text, valueOrText(item), output.text))
+  const { placeholders } = run
+  output.write(
+    !placeholders || (source && isLiteral(source)) ? text : placeholders.print(text, valueOrText(item), output.text),
+  )
 }
 
 /** A filter block stays the template's own text, unless an argument could have put data into it. */

@@ -10,7 +10,7 @@ import { globalsFor } from './globals.ts'
 import { checkLength, fail, type Item, type Module, truthy, type Work } from './item.ts'
 import { DEFAULT_DIALECT, type Dialect } from './lexer.ts'
 import { libraryFor } from './library.ts'
-import { Marks } from './markup.ts'
+import { MarkupTracker } from './markup.ts'
 import { Scope } from './scope.ts'
 import type { Block, Template } from './syntax.ts'
 import { cachedTemplate } from './template-cache.ts'
@@ -47,11 +47,11 @@ export class Run {
   readonly dialect: Dialect
   readonly strict: boolean
   readonly library: Library
-  readonly stencil: RenderContext['stencil']
+  readonly placeholders: RenderContext['placeholders']
   readonly globals = new Scope(null)
   /** A template imported without context runs once, and its importers share what it defined. */
   readonly modules = new Map<Template, Module>()
-  readonly marks = new Marks()
+  readonly marks = new MarkupTracker()
   readonly #context: RenderContext
   readonly #templates = new Map<string, Template>()
   #spentMs = 0
@@ -61,7 +61,7 @@ export class Run {
   constructor(context: RenderContext) {
     const opts = dictOrEmpty(context.variables.get('opts'))
     this.#context = context
-    this.stencil = context.stencil
+    this.placeholders = context.placeholders
     this.dialect = dialectOf(opts, Boolean(context.variables.get('sls')))
     this.strict = !truthy(opts.get('allow_undefined') ?? false)
     this.library = libraryFor(context.salt, () => this.pause())

@@ -12,6 +12,7 @@ import { isNameInArgument } from '../compile/names.ts'
 import { findSls } from '../compile/sls.ts'
 import { environmentParams, identifier, openSession, type SessionOptions } from '../open-session.ts'
 import { applySelection, DISABLED_GRAIN, disabledNames, reportingFaults, runParams } from '../run/apply.ts'
+import { currentHolder, describeHolder } from '../run/lock.ts'
 import {
   dataSelection,
   filesSelection,
@@ -22,7 +23,6 @@ import {
   topOf,
   topSelection,
 } from '../run/selection.ts'
-import { currentHolder, describeHolder } from '../run/turn.ts'
 import type { Session } from '../session.ts'
 
 const mods = listOf(text())

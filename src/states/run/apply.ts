@@ -15,11 +15,11 @@ import { compileLow } from '../compile/low.ts'
 import { refuseLackingSettings } from '../lacking-settings.ts'
 import { environmentParams, openSession, PillarError, type SessionOptions } from '../open-session.ts'
 import { callingSession, explain, type Session } from '../session.ts'
+import { inTurn } from './lock.ts'
 import { syncPlugIns } from './plug-ins.ts'
 import { StateRun } from './run.ts'
 import { noteContents } from './secret-content.ts'
 import type { Selection } from './selection.ts'
-import { inTurn } from './turn.ts'
 
 /** Salt's exit codes. */
 const RETCODE = { notCompiled: 1, statesFailed: 2, pillarFailed: 5 } as const

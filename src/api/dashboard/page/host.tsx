@@ -1,6 +1,6 @@
 // One host: what `muster why` says of it, its recent jobs and its grains.
 import { Fragment } from 'preact'
-import type { Fleet, Grain, HostJob, Story } from '../wire.ts'
+import type { Diagnosis, Fleet, Grain, HostJob } from '../wire.ts'
 import { useLive } from './live.ts'
 import { Mark, Sign } from './marks.tsx'
 import { Awaited, Panel, SearchBox, Some } from './parts.tsx'
@@ -9,9 +9,9 @@ import { Ago } from './words.tsx'
 
 export function HostPage({ id, route, fleet }: { id: string; route: Route; fleet: Fleet | undefined }) {
   const query = `id=${encodeURIComponent(id)}`
-  const story = useLive<Story>(`host/story?${query}`)
+  const diagnosis = useLive<Diagnosis>(`host/story?${query}`)
   const mayRun = fleet?.clusters.some(({ ids }) => ids.includes(id)) && !fleet.barred.includes(id)
-  const healthy = story.data?.healthy
+  const healthy = diagnosis.data?.healthy
   return (
     <>
       <div class="heading">
@@ -24,13 +24,13 @@ export function HostPage({ id, route, fleet }: { id: string; route: Route; fleet
           </div>
         )}
       </div>
-      {story.data && <Summary story={story.data} />}
+      {diagnosis.data && <Summary diagnosis={diagnosis.data} />}
       <div class="columns">
         <div>
           <Panel title="Why" aside={<code class="dim">muster why {id}</code>}>
-            <Awaited live={story} />
+            <Awaited live={diagnosis} />
             <dl class="pairs">
-              {story.data?.lines
+              {diagnosis.data?.lines
                 .filter(({ label }) => label !== 'job' && (healthy || label !== 'next'))
                 .map(({ label, text }, index) => (
                   <Fragment key={index}>
@@ -48,7 +48,7 @@ export function HostPage({ id, route, fleet }: { id: string; route: Route; fleet
   )
 }
 
-function Summary({ story: { healthy, lines } }: { story: Story }) {
+function Summary({ diagnosis: { healthy, lines } }: { diagnosis: Diagnosis }) {
   const textsOf = (name: string): string[] => lines.filter(({ label }) => label === name).map(({ text }) => text)
   const causes = [
     ...textsOf('clone'),

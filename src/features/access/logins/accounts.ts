@@ -1,4 +1,4 @@
-// This master's users, sessions and tokens. They are read once, and each change is on disk before it counts.
+// This master's users, sessions and tokens. They are read from the disk once, and then served from memory.
 import { createHash, randomBytes } from 'node:crypto'
 import { type Clock, every } from '../../../base/clock.ts'
 import { MusterError, messageOf } from '../../../base/errors.ts'
@@ -15,14 +15,14 @@ interface Store {
   revocations: Revocations
 }
 
-/** The roster's copy of what has been deleted here. It lives on other hosts, so it outlasts a restore of this one. */
+/** The roster's record of deleted users and tokens. Other hosts hold it too, so restoring a backup revives none. */
 export interface Revocations {
   has(name: string): boolean
   add(names: string[]): void
   onAdded(listener: () => void): void
 }
 
-/** Expiry is checked at each use. The sweep frees the room, and ends the streams that a pass had opened. */
+/** Expiry is checked at each use. The sweep frees memory, and ends the streams of expired credentials. */
 const SWEEP_EVERY_MS = 10_000
 
 /** A secret is random, so a fast hash is as good as a slow one. */
@@ -37,8 +37,8 @@ function editionOf(name: string, { addedAtMs, edition = '' }: User): string {
 export class Accounts {
   readonly #store: Store
   readonly #users: Map<string, User>
-  /** By hash, the oldest first. */
-  readonly #passes: Map<string, Credential>
+  /** Sessions and tokens by the hash of their secret, oldest first. */
+  readonly #credentials: Map<string, Credential>
   readonly #watchers = new Set<{ hash: string; ended(): void }>()
 
   static async open(store: Store): Promise<Accounts> {
@@ -46,11 +46,11 @@ export class Accounts {
     return new Accounts(store, await store.tables.users.all(), new Map(passes))
   }
 
-  private constructor(store: Store, users: Map<string, User>, passes: Map<string, Credential>) {
+  private constructor(store: Store, users: Map<string, User>, credentials: Map<string, Credential>) {
     this.#store = store
     this.#users = users
-    this.#passes = passes
-    every(store.clock, SWEEP_EVERY_MS, () => this.#drop(this.#hashes((pass) => this.#isExpired(pass))))
+    this.#credentials = credentials
+    every(store.clock, SWEEP_EVERY_MS, () => this.#drop(this.#hashes((credential) => this.#isExpired(credential))))
     store.revocations.onAdded(() => this.#dropRevoked())
     this.#dropRevoked()
   }
@@ -59,63 +59,65 @@ export class Accounts {
     return this.#users
   }
 
-  /** By hash: those that have not expired. */
-  passes(): [string, Credential][] {
-    return [...this.#passes].filter(([, pass]) => !this.#isExpired(pass))
+  /** The sessions and tokens that have not expired, each with its hash. */
+  credentials(): [string, Credential][] {
+    return [...this.#credentials].filter(([, credential]) => !this.#isExpired(credential))
   }
 
   find(hash: string): Credential | undefined {
-    const pass = this.#passes.get(hash)
-    return pass && !this.#isExpired(pass) ? pass : undefined
+    const credential = this.#credentials.get(hash)
+    return credential && !this.#isExpired(credential) ? credential : undefined
   }
 
-  /** The sessions that an old password opened end. Tokens stay. */
+  /** Adds or replaces a user. Sessions that the old password opened end, and tokens stay. */
   async put(name: string, user: User): Promise<void> {
     const next = { ...user, edition: randomBytes(9).toString('base64url') }
     await this.#commit([this.#store.tables.users.put(name, next)])
     const old = this.#users.get(name)
     this.#users.set(name, next)
     if (old) this.#store.revocations.add([editionOf(name, old)])
-    await this.end((pass) => pass.user === name && pass.kind === 'session' && pass.groups === null)
+    await this.end(
+      (credential) => credential.user === name && credential.kind === 'session' && credential.groups === null,
+    )
   }
 
   /** Resolves to the number of sessions and tokens that ended with the user. */
   async delete(name: string): Promise<number> {
-    const theirs = (pass: Credential): boolean => pass.user === name
+    const theirs = (credential: Credential): boolean => credential.user === name
     const hashes = this.#hashes(theirs)
     await this.#commit([this.#store.tables.users.delete(name), ...this.#deletions(hashes)])
     const old = this.#users.get(name)
     this.#users.delete(name)
     if (old) this.#store.revocations.add([editionOf(name, old)])
-    // A login may have come through while the disk was written.
+    // A login may have opened a new session during the write.
     this.#drop(this.#hashes(theirs))
     return hashes.length
   }
 
-  /** Resolves to the secret, which is kept nowhere. */
-  async issue(pass: Credential): Promise<string> {
+  /** Stores a session or token under the hash of a new secret, and resolves to that secret. */
+  async issue(credential: Credential): Promise<string> {
     const secret = randomBytes(20).toString('hex')
     const hash = hashOf(secret)
-    if (pass.kind === 'session') this.#makeRoom(pass.user)
-    this.#passes.set(hash, pass)
-    const write = this.#store.tables.credentials.put(hash, pass)
+    if (credential.kind === 'session') this.#makeRoom(credential.user)
+    this.#credentials.set(hash, credential)
+    const write = this.#store.tables.credentials.put(hash, credential)
     // A full disk must not keep operators out, so a session counts from now, stored or not.
-    if (pass.kind === 'session') this.#store.journal.writeEventually([write])
-    else await this.#commit([write], () => this.#passes.delete(hash))
+    if (credential.kind === 'session') this.#store.journal.writeEventually([write])
+    else await this.#commit([write], () => this.#credentials.delete(hash))
     return secret
   }
 
-  /** Resolves to how many ended. They end at once, even if the disk then fails. */
-  async end(chosen: (pass: Credential, hash: string) => boolean): Promise<number> {
+  /** Ends the chosen credentials at once, even if the disk then fails. Resolves to their number. */
+  async end(chosen: (credential: Credential, hash: string) => boolean): Promise<number> {
     const hashes = this.#hashes(chosen)
-    const tokens = hashes.filter((hash) => this.#passes.get(hash)?.kind === 'token')
+    const tokens = hashes.filter((hash) => this.#credentials.get(hash)?.kind === 'token')
     this.#drop(hashes)
     this.#store.revocations.add(tokens)
     await this.#commit([])
     return hashes.length
   }
 
-  /** Calls `ended` when a pass does. Returns what calls that off. */
+  /** Calls `ended` when the credential ends. Returns a function that stops watching. */
   watch(hash: string, ended: () => void): () => void {
     const watcher = { hash, ended }
     this.#watchers.add(watcher)
@@ -124,7 +126,7 @@ export class Accounts {
 
   /** Ends every session and token. */
   endAll(): void {
-    this.#drop([...this.#passes.keys()])
+    this.#drop([...this.#credentials.keys()])
   }
 
   #dropRevoked(): void {
@@ -138,25 +140,25 @@ export class Accounts {
   }
 
   #makeRoom(user: string): void {
-    const own = this.#hashes((pass) => pass.kind === 'session' && pass.user === user)
+    const own = this.#hashes((credential) => credential.kind === 'session' && credential.user === user)
     if (own.length >= limits.sessionsPerUser) this.#drop(own.slice(0, 1))
-    else if (this.#passes.size >= limits.sessionsMax)
+    else if (this.#credentials.size >= limits.sessionsMax)
       this.#drop(this.#hashes(({ kind }) => kind === 'session').slice(0, 1))
   }
 
   #drop(hashes: string[]): void {
     if (hashes.length === 0) return
-    for (const hash of hashes) this.#passes.delete(hash)
+    for (const hash of hashes) this.#credentials.delete(hash)
     this.#store.journal.writeEventually(this.#deletions(hashes))
-    for (const { hash, ended } of this.#watchers) if (!this.#passes.has(hash)) ended()
+    for (const { hash, ended } of this.#watchers) if (!this.#credentials.has(hash)) ended()
   }
 
   #deletions(hashes: string[]): Write[] {
     return hashes.map((hash) => this.#store.tables.credentials.delete(hash))
   }
 
-  #hashes(chosen: (pass: Credential, hash: string) => boolean): string[] {
-    return [...this.#passes].flatMap(([hash, pass]) => (chosen(pass, hash) ? [hash] : []))
+  #hashes(chosen: (credential: Credential, hash: string) => boolean): string[] {
+    return [...this.#credentials].flatMap(([hash, credential]) => (chosen(credential, hash) ? [hash] : []))
   }
 
   #isExpired({ expiresAtMs }: Credential): boolean {

@@ -1,4 +1,4 @@
-// From a password or a token to a user's access.
+// Turns a password or a token into a user's `Access`.
 
 import * as v from 'valibot'
 import { sleep } from '../../../base/clock.ts'
@@ -16,19 +16,19 @@ import { isPassword } from './password.ts'
 import { checkByCommand } from './password-command.ts'
 import { Throttle } from './throttle.ts'
 
-export interface Credentials {
+export interface LoginAttempt {
   username: string
   password: string
   eauth: string
 }
 
 export interface Session {
-  pass: Credential
+  credential: Credential
   hash: string
   access: Access
 }
 
-/** The caller has not shown who they are. */
+/** The caller is not authenticated. */
 export class NotLoggedIn extends MusterError {
   constructor(message: string) {
     super('unavailable', message)
@@ -45,7 +45,7 @@ export class TooManyLogins extends MusterError {
   }
 }
 
-/** A shorter wait is spent here, so that someone who mistyped need not ask again. */
+/** A throttled login waits out a delay up to this long instead of failing, so that a typo costs no extra try. */
 const HELD_MAX_MS = 4000
 
 export class Logins {
@@ -65,28 +65,31 @@ export class Logins {
     this.#throttle = new Throttle(backend.clock)
   }
 
-  /** What a session's or a token's secret stands for, while it lasts. */
+  /** The live session or token that has this secret. */
   find(secret: string): Session | undefined {
     const hash = hashOf(secret)
-    const pass = this.accounts.find(hash)
-    const groups = pass && (pass.groups ?? this.accounts.users.get(pass.user)?.groups)
-    return pass && groups && { pass, hash, access: this.#policy.external(pass.eauth, { user: pass.user, groups }) }
+    const credential = this.accounts.find(hash)
+    const groups = credential && (credential.groups ?? this.accounts.users.get(credential.user)?.groups)
+    return (
+      credential &&
+      groups && { credential, hash, access: this.#policy.external(credential.eauth, { user: credential.user, groups }) }
+    )
   }
 
   /** Checks a password, and opens a session. */
-  async open(credentials: Credentials, address: string, signal: AbortSignal): Promise<Session & { secret: string }> {
+  async open(credentials: LoginAttempt, address: string, signal: AbortSignal): Promise<Session & { secret: string }> {
     const { access, groups } = await this.check(credentials, address, signal)
     const madeAtMs = Math.floor(this.#backend.clock.wall())
     const expiresAtMs = madeAtMs + accessOptions.of(this.#backend.settings).sessionMs
     const { username: user, eauth } = credentials
-    const pass: Credential = { kind: 'session', user, eauth, groups, madeAtMs, expiresAtMs }
-    const secret = await this.accounts.issue(pass)
-    return { pass, hash: hashOf(secret), access, secret }
+    const credential: Credential = { kind: 'session', user, eauth, groups, madeAtMs, expiresAtMs }
+    const secret = await this.accounts.issue(credential)
+    return { credential, hash: hashOf(secret), access, secret }
   }
 
   /** Checks a password. The caller is not told which part was wrong; the audit trail is. */
   async check(
-    credentials: Credentials,
+    credentials: LoginAttempt,
     address: string,
     signal: AbortSignal,
   ): Promise<{ access: Access; groups: Credential['groups'] }> {
@@ -106,7 +109,7 @@ export class Logins {
     return { access, groups: verdict.groups }
   }
 
-  async #paced(credentials: Credentials, address: string, signal: AbortSignal): Promise<Verdict> {
+  async #paced(credentials: LoginAttempt, address: string, signal: AbortSignal): Promise<Verdict> {
     const user = credentials.username.slice(0, 128)
     const command = accessOptions.of(this.#backend.settings).externalAuth.get(credentials.eauth)?.command
     const requirePatience = (allowedMs: number): number => {
@@ -121,7 +124,7 @@ export class Logins {
     try {
       if (waitMs > 0) await sleep(this.#backend.clock, waitMs)
       release = await (command ? this.#commands : this.#hashing).take(signal)
-      // Guesses that were sent together must not all get by on the first one's record. Timers are a little inexact.
+      // Checked again, or guesses sent together would all pass before the first failed. 50 ms is for timer error.
       requirePatience(50)
       const verdict = await this.#verify(credentials)
       if ('refusal' in verdict) this.#throttle.failed(address, user)
@@ -133,11 +136,11 @@ export class Logins {
     }
   }
 
-  async #verify({ username, password, eauth }: Credentials): Promise<Verdict> {
+  async #verify({ username, password, eauth }: LoginAttempt): Promise<Verdict> {
     const section = accessOptions.of(this.#backend.settings).externalAuth.get(eauth)
     if (!section) return { refusal: 'external_auth has no such section' }
     if (!v.is(UserName, username)) return { refusal: 'not a user name' }
-    // LDAP takes an empty password for an anonymous login, and says yes.
+    // An empty password is refused: LDAP would accept it as an anonymous login.
     if (password === '' || password.length > limits.passwordMaxChars) return { refusal: 'wrong password' }
     if (section.command) {
       const groups = await checkByCommand(section.command, username, password, this.#backend.log)

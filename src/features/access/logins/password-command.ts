@@ -1,11 +1,11 @@
-// A program of the operator's that checks a password, as against PAM or LDAP.
+// Checks a password by running the operator's own program, which may ask PAM or LDAP.
 import { execFile } from 'node:child_process'
 import { limits } from '../../../base/limits.ts'
 import type { Log } from '../../../base/log.ts'
 
 /** The user's groups, or null if the program does not say yes. */
 export function checkByCommand(command: string[], user: string, password: string, log: Log): Promise<string[] | null> {
-  // A program that reads a line would check only a part of such a password.
+  // A program that reads one line would check only the start of a password with a line break or NUL in it.
   if (/[\0\r\n]/.test(password)) return Promise.resolve(null)
   const [program = '', ...words] = command
   return new Promise((resolve) => {
@@ -16,7 +16,7 @@ export function checkByCommand(command: string[], user: string, password: string
         log.error({ program, cause: error.code ?? error.signal }, 'the password command did not run to its end')
       resolve(null)
     })
-    // It may answer without reading.
+    // The program may exit without reading its input, so a broken pipe is no error.
     child.stdin?.on('error', () => {}).end(`${password}\n`)
   })
 }

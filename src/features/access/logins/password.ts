@@ -1,8 +1,8 @@
-// Salted scrypt. It runs off the agent's thread.
+// Password hashing with salted scrypt, off the agent's main thread.
 import { randomBytes, scrypt, timingSafeEqual } from 'node:crypto'
 import type { PasswordHash } from '../../../protocol/accounts.ts'
 
-/** 32 MiB, and about a tenth of a second. Scripts log in on every run, so raising it slows each of them. */
+/** scrypt's N: 32 MiB and about 0.1 s a hash. Scripts log in on every run, so raising it slows each of them. */
 const COST = 2 ** 15
 const HASH_BYTES = 32
 
@@ -19,7 +19,7 @@ export async function hashPassword(password: string): Promise<PasswordHash> {
   return { cost: COST, salt, hash: await derive(password, salt, COST) }
 }
 
-/** Takes as long where there is no hash, so that the time does not tell which users exist. */
+/** Takes equally long with no stored hash, so that timing does not reveal which users exist. */
 export async function isPassword(password: string, stored: PasswordHash | null): Promise<boolean> {
   const { salt, cost, hash } = stored ?? { salt: randomBytes(16), cost: COST, hash: randomBytes(HASH_BYTES) }
   return timingSafeEqual(await derive(password, salt, cost), hash)

@@ -9,7 +9,7 @@ interface Failures {
   lastMs: number
 }
 
-/** One address is slowed first for one user, so that a stranger cannot lock a user out with a few guesses. */
+/** The counters that a failure adds to. Address and user together trip first, so a stranger cannot lock a user out. */
 function tallies(address: string, user: string): [key: string, free: number][] {
   return [
     [`${address} ${user}`, limits.loginFailuresFree],
@@ -20,7 +20,7 @@ function tallies(address: string, user: string): [key: string, free: number][] {
 
 export class Throttle {
   readonly #clock: Pick<Clock, 'now'>
-  /** The least recent first. */
+  /** By counter key, least recent first. */
   readonly #failures = new Map<string, Failures>()
 
   constructor(clock: Pick<Clock, 'now'>) {

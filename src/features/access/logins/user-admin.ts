@@ -16,7 +16,7 @@ type Recorder = (action: string, target: string, detail?: string) => void
 
 const LAST_DATE_MS = Date.UTC(9999, 0)
 
-/** A token's name tells nothing of its secret. */
+/** A token's public name is the start of its hash, and so reveals nothing of its secret. */
 function nameOf(hash: string): string {
   return hash.slice(0, 12)
 }
@@ -32,7 +32,7 @@ export class UserAdmin {
     this.#backend = backend
   }
 
-  /** `user` is who asks. */
+  /** `user` is the caller, for the audit trail. */
   async serve(request: UserRequest, user: string): Promise<UserReply> {
     const record: Recorder = (action, target, detail) => this.#backend.audit({ user, action, target, detail })
     switch (request.type) {
@@ -68,10 +68,10 @@ export class UserAdmin {
   }
 
   #list(): UserView[] {
-    const passes = this.#accounts.passes()
+    const credentials = this.#accounts.credentials()
     const users = [...this.#accounts.users].sort(([a], [b]) => byCodeUnit(a, b))
     return users.map(([name, { groups, password, addedAtMs }]) => {
-      const own = passes.filter(([, pass]) => pass.user === name)
+      const own = credentials.filter(([, credential]) => credential.user === name)
       const tokens = own
         .filter(([, { kind }]) => kind === 'token')
         .map(([hash, { eauth, madeAtMs, expiresAtMs }]) => ({ name: nameOf(hash), eauth, madeAtMs, expiresAtMs }))

@@ -39,21 +39,21 @@ export const fleetParams = {
 
 type FleetArguments = Arguments<typeof fleetParams>
 
-/** What a step makes of the return of a target that is `ok`. */
-interface Reading {
+/** How a step judges the return of a target that is `ok`. */
+interface ReturnPolicy {
   keeps(value: Value): boolean
-  /** The master counts such a return against a batch, which it cannot do for any other objection. */
+  /** Has the master count a return of False as a failure of the rollout, which `objection` cannot do. */
   falseFails?: boolean
-  /** Why it is a failure all the same, or null. */
+  /** Why the return is a failure even so, or null. */
   objection?(value: Value): Promise<string | null>
 }
 
-/** Ids are sorted. */
+/** The result of one step. Its lists of ids are sorted. */
 export interface FleetStep {
   jid: string
   hasFailed: boolean
   succeeded: string[]
-  /** Without those that `fail_minions` or `expect_minions` excuse. */
+  /** Leaves out the targets that `fail_minions` or `expect_minions` excuse. */
   failed: string[]
   /** A line for each outcome and reason of the targets that are not `ok`, with their ids. */
   causes: string[]
@@ -64,7 +64,7 @@ interface Verdict {
   /** Null for a success. */
   cause: string | null
   isExcused: boolean
-  /** The rollout was stopped before its turn, which nothing excuses. */
+  /** The rollout stopped before this target's turn. No option excuses that. */
   isSkipped: boolean
   kept: Value | undefined
 }
@@ -74,10 +74,10 @@ export async function runOnFleet(
   args: FleetArguments,
   call: Call,
   { chunk, session: { host } }: StateContext,
-  reading: Reading,
+  policy: ReturnPolicy,
 ): Promise<FleetStep | null> {
-  const submission = submissionOf(args, call, rolloutOf(args, reading, host))
-  // A function that judges a return must not get a mask.
+  const submission = submissionOf(args, call, rolloutOf(args, policy, host))
+  // `fail_function` must judge the real return, and not a masked one.
   const whole = chunk.args.has('fail_function')
   const request = { type: 'exec', submission, user: host.user, detach: false, stream: false, whole } as const
   const verdicts = new Map<string, Verdict>()
@@ -93,14 +93,14 @@ export async function runOnFleet(
     if (reply.type !== 'targets') continue
     for (const target of reply.targets) {
       if (isFinal(target.outcome) || target.outcome === 'lost')
-        verdicts.set(target.id, await judge(target, args, reading))
+        verdicts.set(target.id, await judge(target, args, policy))
     }
   }
   host.signal.throwIfAborted()
   return jid ? { jid, ...summarise(verdicts, args.allow_fail) } : null
 }
 
-function rolloutOf(args: FleetArguments, { falseFails }: Reading, { settings }: FunctionContext): Rollout | null {
+function rolloutOf(args: FleetArguments, { falseFails }: ReturnPolicy, { settings }: FunctionContext): Rollout | null {
   const { canary, max_fail, allow_fail, fail_minions, lost_wait, failhard = settings.states.failhard } = args
   for (const name of ['canary', 'allow_fail'] as const)
     if (args[name] < 0) throw new MusterError('usage', `${name} must be 0 or more.`)
@@ -138,13 +138,13 @@ function submissionOf(args: FleetArguments, call: Call, rollout: Rollout | null)
 }
 
 /** Only what the step reports is kept, since thousands of whole highstates would not fit in memory. */
-async function judge(target: TargetView, args: FleetArguments, reading: Reading): Promise<Verdict> {
+async function judge(target: TargetView, args: FleetArguments, policy: ReturnPolicy): Promise<Verdict> {
   const { id, outcome, reason } = target
   const value = returnOrPlaceholder(target)
-  const objection = outcome === 'ok' ? await reading.objection?.(value) : null
+  const objection = outcome === 'ok' ? await policy.objection?.(value) : null
   const cause = outcome !== 'ok' ? `${outcome}: ${reason}` : objection ? `failed: ${objection}` : null
   const isUnexpected = outcome === 'offline' && !args.expect_minions
-  const isKept = cause === null ? reading.keeps(value) : !isUnexpected
+  const isKept = cause === null ? policy.keeps(value) : !isUnexpected
   const isSkipped = outcome === 'skipped'
   const isExcused = isUnexpected || (!isSkipped && args.fail_minions.includes(id))
   return { cause, isExcused, isSkipped, kept: isKept ? value : undefined }

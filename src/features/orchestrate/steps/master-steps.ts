@@ -23,7 +23,7 @@ export const wheel = declareState({
   },
 })
 
-/** What a minion sends with `event.send` lies one level down. */
+/** The names under `key` in an event. What a minion sends with `event.send` is nested under `data`. */
 function namedBy(data: Dict, key: string): string[] {
   const inner = data.get('data')
   return [data.get(key) ?? (isDict(inner) ? inner.get(key) : null) ?? []].flat().map(str)

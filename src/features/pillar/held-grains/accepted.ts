@@ -6,12 +6,12 @@ import type { AcceptedGrains } from '../../../protocol/held-grains.ts'
 import type { Key } from '../../../protocol/names.ts'
 import type { Grant } from '../../../protocol/records.ts'
 
-/** First grains rank below this, the earliest highest. Decisions rank above it, the latest highest. */
+/** Ranks: a minion's first grains are below this, the earliest winning. Decisions are above it, the latest winning. */
 const DECIDED = 2 ** 50
 
 /** Each minion's accepted grains, on the disk of every master that governs it. Only their ranks stay in memory. */
-export class Accepted {
-  /** Hears of a record that another master has sent. */
+export class AcceptedGrainsStore {
+  /** Called when another master has sent a newer record of this minion. */
   onLearnt: (key: Key) => void = () => {}
   readonly #host: MapServices
   readonly #map: ReplicatedMap<AcceptedGrains>
@@ -57,7 +57,7 @@ export class Accepted {
     return this.#map.load()
   }
 
-  /** 0 for a minion that has none. */
+  /** 0 for a minion that has no accepted grains. */
   rankOf(key: Key): number {
     return this.#map.versionOf(key)
   }
@@ -66,7 +66,7 @@ export class Accepted {
     return this.#map.read(key)
   }
 
-  /** Takes these as the first grains of the minions that have none, here or on their way from another master. */
+  /** Accepts these as the first grains of minions that have no record, here or on its way from another master. */
   begin(firsts: [Key, Uint8Array][]): void {
     const first = { rank: DECIDED - Math.floor(this.#host.clock.wall()), setAtMs: [], refused: [] }
     const news = firsts.filter(([key]) => this.rankOf(key) === 0 && this.#awaited.get(key)?.end !== null)
@@ -74,7 +74,7 @@ export class Accepted {
     void this.#map.merge(records, null)
   }
 
-  /** In force at once. Resolves when it is on the disk. */
+  /** Replaces a minion's record, with effect at once. Resolves when it is on the disk. */
   decide(key: Key, record: Omit<AcceptedGrains, 'rank'>): Promise<void> {
     const rank = Math.max(this.rankOf(key) + 1, DECIDED + Math.floor(this.#host.clock.wall()))
     return this.#map.merge([[key, { ...record, rank }]], null)

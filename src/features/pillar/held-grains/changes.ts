@@ -13,7 +13,7 @@ export function isSame(one: Value | undefined, other: Value | undefined): boolea
   return one === undefined || other === undefined ? one === other : one === other || repr(one) === repr(other)
 }
 
-/** Leaves out what a grant says, a pid, which is new at every start, and names that could never be looked up. */
+/** Drops `id` and `site`, which the grant sets, `pid`, which is new at every start, and keys that are not scalars. */
 export function ownClaims(grains: Dict): Dict {
   const isOwn = ([name, value]: [Value, Value]): boolean =>
     typeof name !== 'object' && name !== 'id' && name !== 'site' && (name !== 'pid' || typeof value !== 'bigint')

@@ -15,7 +15,7 @@ import type { Grant } from '../../../protocol/records.ts'
 import { encodeValue } from '../../../value/codec.ts'
 import { repr, str } from '../../../value/python-text.ts'
 import type { Dict, Value } from '../../../value/value.ts'
-import { Accepted } from './accepted.ts'
+import { AcceptedGrainsStore } from './accepted.ts'
 import {
   type Change,
   changesBetween,
@@ -25,26 +25,26 @@ import {
   isSame,
   withChanges,
 } from './changes.ts'
-import type { Compiling, Review } from './review.ts'
+import type { CompileRequest, Review } from './review.ts'
 
 const FIRSTS_AT_ONCE = 250
 
 const IDS_NAMED = 10
 const VALUE_SHOWN_CHARS = 200
 
-/** All that one minion claims and has not been given. */
+/** The changes of grains that one minion claims, and that have not been accepted. */
 export interface Hold {
-  /** Stands for just these names and values, so that an operator decides on what they saw. */
+  /** A digest of exactly these names and values, so that an operator decides on what they saw. */
   code: string
   changes: (Change & { held: Value | undefined })[]
   refused: boolean
 }
 
 export class HeldGrains {
-  readonly accepted: Accepted
+  readonly accepted: AcceptedGrainsStore
   readonly #master: MasterContext
   #waiting = new Map<Key, WaitingGrains>()
-  /** The minions whose new grains have yet to be looked at, each with its grains before them. */
+  /** The minions whose new grains await review, each with its previous grains. */
   readonly #changed = new Map<Key, Uint8Array>()
   #isLooking = false
   #review: Promise<Review> | undefined
@@ -52,7 +52,7 @@ export class HeldGrains {
   constructor(master: MasterContext) {
     const { membership, hub, grains } = master
     this.#master = master
-    this.accepted = new Accepted(master, hub)
+    this.accepted = new AcceptedGrainsStore(master, hub)
     this.accepted.onLearnt = (key) => void this.#settle(key).catch((error) => this.#complain(key, error))
     grains.onNews((news) => this.#hear(news))
     membership.onChange((added) => {
@@ -61,34 +61,34 @@ export class HeldGrains {
     })
   }
 
-  /** After the grains. Those that were stored by a release that held none count as the first. */
+  /** Call after the grains have loaded. Grains that an earlier release stored are accepted as the first. */
   async load(): Promise<void> {
     const { tables, membership, journal, grains } = this.#master
     await this.accepted.load()
     this.#waiting = await tables.waitingGrains.all()
     for (const key of this.#waiting.keys()) if (!membership.grant(key)) this.#setWaiting(key, [])
-    // All at once, a large fleet's would be in memory several times over.
+    // In batches, or a large fleet's grains would be in memory several times over.
     for (const some of batches(grains.keys(), FIRSTS_AT_ONCE)) {
       if (this.#begin(some)) await journal.commit([], false).catch(() => {})
     }
   }
 
-  /** The pillar for those of the claims that the minion may have. Throws what `compile` throws. */
-  async pillar(compiling: Compiling): Promise<Dict> {
+  /** Compiles a minion's pillar from the grains that it may have. Throws what `compile` throws. */
+  async pillar(compiling: CompileRequest): Promise<Dict> {
     const { key } = compiling.grant
     if (this.accepted.rankOf(key) === 0)
       this.accepted.begin([[key, this.#master.grains.bytesOf(key) ?? encodeValue(compiling.claimed)]])
     return (await this.#reviewer()).pillar(compiling)
   }
 
-  /** Throws while they are still on their way from another master. */
+  /** A minion's accepted grains. Throws while they are still on their way from another master. */
   async recordOf({ key, id }: Grant): Promise<AcceptedGrains> {
     const record = await this.accepted.of(key)
     if (record) return record
     throw new MusterError('unavailable', `this master is still fetching the accepted grains of ${id}. Try again.`)
   }
 
-  /** Takes what a review found for one environment. What the minion no longer claims is dropped for all. */
+  /** Records the changes that a review holds in one environment. Those no longer claimed are dropped in all. */
   found(key: Key, claimed: Dict, pillarenv: string | null, held: Change[], { refused }: AcceptedGrains): void {
     const others = (this.#waiting.get(key) ?? []).filter((entry) => {
       const { name, value } = decodeChange(entry.change)
@@ -97,7 +97,7 @@ export class HeldGrains {
     const own = held
       .map(encodeChange)
       .map((change) => ({ change, pillarenv, refused: refused.includes(digest(change)) }))
-    // A minion can name any number of environments, so a grain is kept under one.
+    // A minion can name any number of environments, so each change is kept under only one.
     const entries = new Map([...others, ...own].map((entry) => [digest(entry.change), entry]))
     this.#setWaiting(key, [...entries.values()].slice(0, limits.waitingGrainsMax))
   }
@@ -117,7 +117,7 @@ export class HeldGrains {
     }
   }
 
-  /** Each change counts from its `atMs` on. */
+  /** Accepts changes. Jobs submitted before a change's `atMs` no longer count for that grain. */
   accept(grant: Grant, changes: (Change & { atMs: number })[]): Promise<void> {
     return this.#decide(grant, (record) => ({
       ...record,
@@ -144,13 +144,13 @@ export class HeldGrains {
 
   async #decide(grant: Grant, change: (record: AcceptedGrains) => AcceptedGrains): Promise<void> {
     const record = await this.recordOf(grant)
-    // Another decision came while the disk was read.
+    // Start again if another decision was made while the record was being read.
     if (record.rank < this.accepted.rankOf(grant.key)) return this.#decide(grant, change)
     await this.accepted.decide(grant.key, change(record))
     await this.#settle(grant.key)
   }
 
-  /** Brings what waits into line with a decision. */
+  /** Updates a minion's waiting changes after a decision: drops the accepted, and marks the refused. */
   async #settle(key: Key): Promise<void> {
     const record = this.#waiting.has(key) ? await this.accepted.of(key) : undefined
     if (!record) return
@@ -178,7 +178,7 @@ export class HeldGrains {
       log.warn({ minion: membership.idOf(key) }, 'changed grains would give other pillar: muster run grains.waiting')
   }
 
-  /** True if any of them had no accepted grains yet. */
+  /** Accepts the present grains of the minions that have no accepted ones yet. True if there were any. */
   #begin(keys: Key[]): boolean {
     const { membership, grains } = this.#master
     const firsts = keys.flatMap((key): [Key, Uint8Array][] => {
@@ -203,7 +203,7 @@ export class HeldGrains {
     if (!this.#isLooking && this.#changed.size > 0) void this.#look()
   }
 
-  /** One at a time, so that a fleet that comes back with a new kernel takes one of the compiler's turns. */
+  /** Reviews one minion at a time, so that a fleet-wide kernel upgrade occupies only one pillar compile slot. */
   async #look(): Promise<void> {
     this.#isLooking = true
     for (const [key, before] of this.#changed) {

@@ -1,4 +1,4 @@
-// Finds the jobs behind a minion's changed grains. The minion is not asked: only the history and the files here count.
+// Finds the jobs that explain a minion's changed grains. Only the master's history and files count, not the minion.
 
 import { limits } from '../../../base/limits.ts'
 import type { MasterContext } from '../../../jobs/master/context.ts'
@@ -18,14 +18,14 @@ const NEVER_RAN = ['queued', 'offline', 'skipped', 'refused']
 
 export class JobOrders {
   readonly #master: MasterContext
-  /** By job and minion. A held minion asks for its pillar again and again, and a state run is dear to render. */
+  /** Cached by job and minion: a held minion asks for its pillar repeatedly, and a state run is costly to render. */
   readonly #known = new Map<string, Order[]>()
 
   constructor(master: MasterContext) {
     this.#master = master
   }
 
-  /** Each of these grains that jobs have given another value, with that value and the last such job. */
+  /** The changed grains that a job explains, each with the value that jobs gave it and the last of those jobs. */
   async behind(grant: Grant, record: AcceptedGrains, changes: Change[]): Promise<(Change & { job: Job })[]> {
     const accepted = decodeClaims(record.grains)
     const orders: [Job, Order][] = []
@@ -36,7 +36,7 @@ export class JobOrders {
     return changes.flatMap(({ name, value: claim }) => {
       let value = accepted.get(name)
       let last: Job | undefined
-      // All in their order, so that a minion cannot go back to what an earlier job gave it.
+      // Replay every job in order, so that a minion cannot go back to the value that an earlier job gave it.
       for (const [job, order] of orders) {
         const made = job.submittedAtMs >= (setAtMs.get(str(name)) ?? 0) && order(str(name), value, claim)
         if (!made) continue
@@ -47,7 +47,7 @@ export class JobOrders {
     })
   }
 
-  /** Oldest first. A job that a minion asked for, or ran on its own schedule, is not a master's own. */
+  /** The jobs that may have set a minion's grains, oldest first. Minions' own and scheduled jobs do not count. */
   async #jobsOn({ id, key }: Grant): Promise<Job[]> {
     const { tables } = this.#master
     const found: Job[] = []
@@ -76,7 +76,7 @@ export class JobOrders {
     const orders: Order[] = []
     const calls = (await trueCalls(this.#master, job)) ?? job.calls
     for (const call of calls.filter(({ fun }) => MAY_SET_GRAINS.test(fun))) {
-      // What cannot be worked out here orders nothing, and its change waits for an operator.
+      // A call that cannot be analysed explains nothing, so its change waits for an operator.
       const steps = await stepsOf(this.#master, job, call, grant, accepted).catch(() => [])
       orders.push(...steps.flatMap(ordersOf))
     }

@@ -141,7 +141,7 @@ async function chunksOf(session: Session, { fun, args }: Step): Promise<Chunk[]>
     ? mods.map((name) => ({ env: session.saltenv ?? 'base', name: str(name) }))
     : ((await topOf(session, top ? str(top) : undefined)) ?? [])
   const load = async (some: typeof wanted) => chunksAsWritten(await loadHigh(session, some))
-  // A file that needs its host to render must not hide what the others order.
+  // One file that renders only on its host must not hide the others, so fall back to loading each alone.
   return load(wanted).catch(async () => {
     const chunks: Chunk[] = []
     for (const one of wanted) chunks.push(...(await load([one]).catch(() => [])))
@@ -168,7 +168,7 @@ async function contentOf(session: Session, { fun, args }: Step): Promise<Value> 
   return session.renderTemplate({ file: 'grains', text }, env, variables)
 }
 
-/** The files of `muster cp` lie on the master that it ran on. Others learn from that one what it has accepted. */
+/** The steps of a `muster cp`. Only the master that ran it has its files, and the others replicate its decision. */
 async function received({ settings }: AgentContext, step: Step): Promise<Step[]> {
   const steps: Step[] = []
   for (const source of [step.args.get('sources') ?? []].flat()) {

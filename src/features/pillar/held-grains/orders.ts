@@ -1,4 +1,4 @@
-// What one function or state, as a master wrote it, asks of a host's grains.
+// Works out what one function or state in a master's job would do to a host's grains.
 import { RECEIVE } from '../../../protocol/files.ts'
 import { loadYaml } from '../../../render/yaml-load.ts'
 import { escapeRegex } from '../../../value/python-regex.ts'
@@ -6,19 +6,19 @@ import { str } from '../../../value/python-text.ts'
 import { isTruthy } from '../../../value/truth.ts'
 import { type Dict, isDict, type Value } from '../../../value/value.ts'
 import { isSame } from './changes.ts'
-import { atomsOf, isFact } from './echo.ts'
+import { atomsOf, isFact } from './interpolation.ts'
 
 type Grain = Value | undefined
 
-/** A function with its arguments by name. Those of a file that it writes whole include its `content`. */
+/** A function with its arguments by name. If it writes a whole file, the arguments include `content`. */
 export interface Step {
   fun: string
   args: Dict
 }
 
 /**
- * Null if it says nothing of this grain. Otherwise what it makes of the value that was accepted, and whether the
- * minion's claim bears that out.
+ * A step's effect on one grain, or null if it has none. `value` is what the step makes of the accepted value, and
+ * `isDone` says whether the minion's claim agrees with that.
  */
 export type Order = (name: string, accepted: Grain, claim: Grain) => { value: Grain; isDone: boolean } | null
 
@@ -33,7 +33,7 @@ export function pathOf({ fun, args }: Step): string {
   return str(args.get(fun.startsWith('cp.') ? 'dest' : args.has('path') ? 'path' : 'name') ?? '')
 }
 
-/** Whether the step gives a file of grains all of its content. */
+/** Whether the step replaces the whole content of a file that holds grains. */
 export function writesGrains(step: Step): boolean {
   const path = pathOf(step)
   return (WHOLE_WRITE.test(step.fun) || step.fun === RECEIVE) && (GRAINS_FILE.test(path) || CONFIG_FILE.test(path))
@@ -69,7 +69,7 @@ export function ordersOf(step: Step): Order[] {
     )
 }
 
-/** The master does the same to the grain that it has accepted, so the minion adds nothing of its own. */
+/** An order that applies the edit to the accepted value, so that the minion can add nothing of its own. */
 function edit([top, ...path]: string[], change: (old: Grain) => Grain): Order {
   const at = (parent: Grain, [key, ...deeper]: string[]): Grain => {
     if (key === undefined) return change(parent)
@@ -121,7 +121,7 @@ function ofFile(step: Step): Order[] {
   return [
     (name, accepted, claim) => {
       const value = grains.get(name)
-      // A grain that the file lacks may well come from elsewhere.
+      // A grain that the file lacks may come from another source, so its absence orders nothing.
       if (value === undefined && (!isGrainsFile || claim !== undefined || isFact(name))) return null
       return { value: isSame(value, claim) ? value : accepted, isDone: isSame(value, claim) }
     },
@@ -137,8 +137,8 @@ function parsed(yaml: string): Grain {
 }
 
 /**
- * A command's effect cannot be worked out. It counts if it spells out the change: the grain's name, or a value that
- * goes, and after that all that is new.
+ * A command's effect cannot be computed, so it counts if its text spells out the change: the grain's name or a removed
+ * value, followed by every new value.
  */
 function ofText(text: string, { removes, empties }: { removes: boolean; empties: boolean }): Order {
   const token = (atom: string) =>

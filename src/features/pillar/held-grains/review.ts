@@ -1,4 +1,4 @@
-// Compiles a minion's pillar from as many of its claims as give it no other pillar.
+// Compiles a minion's pillar from its claimed grains, leaving out the changes that would select other pillar data.
 
 import { digest } from '../../../fleet/keys.ts'
 import type { MasterContext } from '../../../jobs/master/context.ts'
@@ -10,23 +10,23 @@ import { str } from '../../../value/python-text.ts'
 import type { Dict } from '../../../value/value.ts'
 import { compileFor, pillarFiles } from '../compile-for.ts'
 import { PillarFault } from '../compiler.ts'
-import type { Accepted } from './accepted.ts'
+import type { AcceptedGrainsStore } from './accepted.ts'
 import { type Change, changesBetween, decodeClaims, ownClaims, withChanges } from './changes.ts'
-import { isFact } from './echo.ts'
+import { isFact } from './interpolation.ts'
 import type { JobOrders } from './job-orders.ts'
 import { type Outcome, Trial } from './trial.ts'
 
-export interface Compiling {
+export interface CompileRequest {
   grant: Grant
-  /** With the grant's `id` and `site`. */
+  /** The minion's grains, with `id` and `site` taken from its grant. */
   claimed: Dict
   pillarenv: string | null
-  /** Whether the minion has just sent these claims, so that they end a hold on any that it no longer makes. */
+  /** Whether the minion has just sent these grains, in which case holds on changes that it no longer claims end. */
   isFresh: boolean
   compile(grains: Dict): Promise<Dict>
 }
 
-/** The last trial of one minion. It stands while the grains, and the pillars that they give, stay the same. */
+/** The cached result of a minion's last trial. It is valid while the grains and their pillars stay the same. */
 interface Verdict {
   stamp: string
   served: string
@@ -39,7 +39,7 @@ const digestOf = (outcome: Outcome): string => (outcome instanceof PillarFault ?
 
 /** Where a review finds what was accepted so far, and leaves what it decides. */
 interface Decisions {
-  accepted: Accepted
+  accepted: AcceptedGrainsStore
   recordOf(grant: Grant): Promise<AcceptedGrains>
   found(key: Key, claimed: Dict, pillarenv: string | null, held: Change[], record: AcceptedGrains): void
   accept(grant: Grant, changes: (Change & { atMs: number })[]): Promise<void>
@@ -59,7 +59,7 @@ export class Review {
     })
   }
 
-  /** For grains that have just changed. Their job is looked for now, since it may be gone by when they choose pillar. */
+  /** Reviews grains that have just changed. Their job is sought now, as it may be pruned before they matter. */
   async changed(grant: Grant, changes: Change[]): Promise<void> {
     const { hasPillar, bulk, grains } = this.#master
     await this.#takeOrdered(
@@ -75,7 +75,7 @@ export class Review {
     })
   }
 
-  async pillar(compiling: Compiling): Promise<Dict> {
+  async pillar(compiling: CompileRequest): Promise<Dict> {
     const { grant, pillarenv, isFresh } = compiling
     const record = await this.#held.recordOf(grant)
     const [accepted, claimed] = [decodeClaims(record.grains), ownClaims(compiling.claimed)]
@@ -88,9 +88,9 @@ export class Review {
     return outcome
   }
 
-  /** `held` is null where the pillar fails whatever the grains, which tells nothing of them. */
+  /** `held` is null where the pillar fails with and without the changes, which says nothing about them. */
   async #judge(
-    { grant, claimed, pillarenv, compile }: Compiling,
+    { grant, claimed, pillarenv, compile }: CompileRequest,
     accepted: Dict,
     changes: Change[],
     rank: number,

@@ -1,4 +1,4 @@
-// An operator's word on changed grains that would give a host other pillar.
+// The runners with which an operator lists, accepts and refuses held changes of grains.
 
 import { MusterError } from '../../../base/errors.ts'
 import type { Arguments } from '../../../functions/declare.ts'
@@ -7,10 +7,8 @@ import { targetParam, targetType } from '../../../modules/shared/ask-fleet.ts'
 import type { Grant } from '../../../protocol/records.ts'
 import { str } from '../../../value/python-text.ts'
 import type { Plain } from '../../../value/value.ts'
-import { Audit } from '../../audit/index.ts'
 import { declare, type RunnerContext } from '../../runner.ts'
-import type { Hold } from './held-grains.ts'
-import { HeldGrains } from './held-grains.ts'
+import { HeldGrains, type Hold } from './held-grains.ts'
 
 const deciding = { tgt: targetParam(), change: text(), tgt_type: targetType }
 
@@ -51,9 +49,7 @@ function decision(action: 'accept' | 'refuse', help: string) {
     params: deciding,
     async run(args, context) {
       const { master, user, jid } = context
-      const { clock } = master
       const heldGrains = master.parts.get(HeldGrains)
-      const audit = master.parts.get(Audit)
       const chosen = (await holds(args, context)).filter(([, { code }]) => code === args.change)
       if (chosen.length === 0) {
         throw new MusterError(
@@ -61,10 +57,10 @@ function decision(action: 'accept' | 'refuse', help: string) {
           `no host of ${args.tgt} has the change ${args.change}, or has it any more. See: muster run grains.waiting`,
         )
       }
-      const atMs = Math.floor(clock.wall())
+      const atMs = Math.floor(master.clock.wall())
       const minions = chosen.map(([{ id }]) => id)
       const names = chosen[0]?.[1].changes.map(({ name }) => str(name))
-      audit.record({
+      master.hooks.audit({
         user,
         action: `grains.${action}`,
         jid,

@@ -1,10 +1,10 @@
-// Finds the changed grains that choose other pillar, by compiling with and without them. So it holds for every way in
+// Finds the changed grains that select other pillar data, by compiling with and without them. That covers every way in
 // which a pillar can read a grain: a match, a template, a stack's path.
 import { limits } from '../../../base/limits.ts'
 import { type Dict, isDict, type Value } from '../../../value/value.ts'
 import { PillarFault } from '../compiler.ts'
 import { type Change, isSame } from './changes.ts'
-import { differsInNumbers, isMeasure, leafCount, probeFor, showsOnly } from './echo.ts'
+import { differsInNumbers, isMeasure, leafCount, probeFor, showsOnly } from './interpolation.ts'
 
 export type Outcome = Dict | PillarFault
 
@@ -17,9 +17,9 @@ export class Trial {
   #compilesLeft: number = limits.grainTrialsMax
   readonly #free: Change[] = []
   readonly #held: Change[] = []
-  /** The pillar that the changes which are free so far give. */
+  /** The pillar with all the changes that have been found harmless so far. */
   #current: Outcome = new Map()
-  /** Where two compilings of the same grains differ, as with a time or a random number. */
+  /** The paths at which two compiles from the same grains differ, as with a time or a random number. */
   readonly #unsteady: Value[][] = []
 
   /** `attempt` compiles the accepted grains with some changes. */
@@ -37,7 +37,7 @@ export class Trial {
     return { outcome: this.#current, held: this.#held }
   }
 
-  /** Halves the changes until each half changes nothing, or is a single grain. */
+  /** Bisects the changes, until each part leaves the pillar the same or is a single grain. */
   async #sort(changes: Change[], known?: Outcome): Promise<void> {
     if (this.#compilesLeft <= 0) return void this.#held.push(...changes)
     const outcome = known ?? (await this.#compile(changes))
@@ -65,8 +65,8 @@ export class Trial {
   }
 
   /**
-   * Whether the pillar only shows the grain. A secret named after a role looks so too, and is told by a value that no
-   * file can know: what merely shows the grain follows that as well.
+   * Whether the pillar only interpolates the grain. A secret that is named after a role can look the same, so a random
+   * value is tried too: interpolation follows that value, and a look-up does not.
    */
   async #isHarmless({ name, value }: Change, outcome: Outcome): Promise<boolean> {
     const current = this.#current
@@ -75,7 +75,7 @@ export class Trial {
     const isSize = isMeasure(name) && typeof old === 'bigint' && typeof value === 'bigint'
     const probe = isSize ? 2n * (old + value) + 1n : probeFor(old, value, this.#random)
     const probed = isSame(probe, value) ? outcome : await this.#compile([{ name, value: probe }])
-    // Last, so that a clock that has ticked since `current` has ticked for this too.
+    // Compiled last, so that any clock tick between `current` and the other compiles shows as unsteady.
     const again = await this.#compile([])
     if (!(again instanceof PillarFault)) this.#unsteady.push(...differences(current, again))
     if (this.#isUnchanged(outcome)) return true
@@ -90,7 +90,7 @@ export class Trial {
     )
   }
 
-  /** Changes the pillar in place to have the current one's values wherever they are unsteady, so those give nothing away. */
+  /** Overwrites a pillar's unsteady values with the current pillar's, so that they can leak nothing. */
   #steadied<T extends Outcome>(outcome: T): T {
     const current = this.#current
     if (outcome instanceof PillarFault || current instanceof PillarFault) return outcome

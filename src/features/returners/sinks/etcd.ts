@@ -21,7 +21,7 @@ const Reply = v.pipe(
 type Reply = v.InferOutput<typeof Reply>
 
 const TOO_LARGE = /request is too large|larger than max|too many operations/
-/** The gateway says this in plain text, where logins are on. */
+/** The gateway's plain-text error for a client certificate with a common name, when authentication is on. */
 const COMMON_NAME = /CommonName of client/
 const STALE_LOGIN = /invalid auth token|revision (of auth store|in header) is old|user name is empty/
 
@@ -72,7 +72,7 @@ export class Etcd implements Sink {
     return { request_txn: { compare: [isAbsent], success } }
   }
 
-  /** A token lapses after a few idle minutes, and when etcd restarts. */
+  /** Posts a request, and logs in again if need be: a token lapses after a few idle minutes, and when etcd restarts. */
   async #call(path: string, body: object, timeoutMs: number): Promise<Reply> {
     const { login } = this.#settings
     if (!login) return this.#post(path, body, timeoutMs)
@@ -116,7 +116,7 @@ export class Etcd implements Sink {
   }
 }
 
-/** Under the root, each with its JSON. An item's first path is the same in its reduced form. */
+/** An item's keys below the root, each with its JSON. The first key is the same for the item's reduced form. */
 function pathsOf(item: Item): [string, string][] {
   const data = storable(item.data, 'kept')
   switch (item.kind) {
@@ -134,7 +134,7 @@ function base64(text: string, packed: boolean): string {
   return (packed ? Buffer.concat([messagePackHead(bytes.length), bytes]) : bytes).toString('base64')
 }
 
-/** What MessagePack puts before a string of this many bytes, which is all of that format that Salt's keys need. */
+/** MessagePack's header for a string of this many bytes. Salt's keys need no more of that format. */
 function messagePackHead(length: number): Buffer {
   if (length < 32) return Buffer.of(0xa0 | length)
   const [code, width] = length < 2 ** 8 ? [0xd9, 1] : length < 2 ** 16 ? [0xda, 2] : [0xdb, 4]

@@ -11,7 +11,7 @@ export interface Answer {
   text: string
 }
 
-/** Read for each connection, so that a renewed certificate needs no restart. */
+/** The files are read for each connection, so that a renewed certificate needs no restart. */
 export async function readTls({ ca, cert, key }: TlsFiles): Promise<Partial<Record<keyof TlsFiles, Buffer>>> {
   const read = async (path: string | null) => (path === null ? undefined : readFile(path))
   return { ca: await read(ca), cert: await read(cert), key: await read(key) }

@@ -1,4 +1,4 @@
-// Salt's tables in PostgreSQL. They have no key that could turn a repeat away, so writers take turns and look first.
+// Salt's tables in PostgreSQL. They have no unique key, so writers take a lock and look for duplicates first.
 import type pg from 'pg'
 import { formatAddress } from '../../../base/address.ts'
 import { formatDuration } from '../../../base/duration.ts'
@@ -15,12 +15,12 @@ type Of<Kind extends Item['kind']> = Extract<Item, { kind: Kind }>
 const LOCK = 0x6d7573746572
 const FUN_MAX_CHARS = 50
 const TAG_MAX_CHARS = 255
-/** In an event's data, where Salt's index on that column finds it. */
+/** The key of an event's id within its data, where Salt's index on that column covers it. */
 const EVENT_ID = 'muster_id'
 
-/** The classes of errors for bad data, and for a limit that was passed. */
+/** The SQLSTATE classes for bad data, and for an exceeded limit. */
 const DATA_FAULT = /^(22|54)/
-/** Its code, XX000, also stands for the server's own faults, which must cost no result. */
+/** Matched by message, since its code, XX000, also covers server faults, for which no result may be dropped. */
 const TOO_LARGE = /^invalid memory alloc request size/
 const ADVICE: Record<string, string> = {
   '28P01': 'Check returner.pgjsonb.user and returner.pgjsonb.pass.',
@@ -85,8 +85,8 @@ export class Pgjsonb implements Sink {
 }
 
 /**
- * Each statement must see what the lock's last holder committed. The server takes the lock from a master that froze.
- * No statistics, however stale, may make it read a whole table.
+ * Begins a write. READ COMMITTED lets each statement see what the lock's last holder committed. The timeouts take the
+ * lock from a frozen master. Sequential scans are off, so that stale statistics cannot cause one.
  */
 function opening(timeoutMs: number): string {
   return `BEGIN ISOLATION LEVEL READ COMMITTED;
@@ -95,7 +95,7 @@ function opening(timeoutMs: number): string {
     SELECT pg_advisory_xact_lock(${LOCK})`
 }
 
-/** The server's own words for a data fault may quote the data. */
+/** A data fault is reported by its code alone, since the server's message may quote the data. */
 function explained(error: unknown, hasSentData: boolean): Error {
   const code = codeOf(error) ?? ''
   if (hasSentData && (DATA_FAULT.test(code) || TOO_LARGE.test(messageOf(error))))
@@ -114,7 +114,7 @@ async function insertJobs(client: pg.Client, jobs: Of<'job'>[]): Promise<void> {
 
 async function insertResults(client: pg.Client, results: Of<'result'>[]): Promise<void> {
   if (results.length === 0) return
-  // By jid alone: the rows of one job are bounded, and those of one minion grow with the history.
+  // Looked up by jid alone: the rows of one job are bounded, while those of one minion grow with the history.
   const stored = await client.query<{ id: string }>(
     "SELECT jid || '/' || id AS id FROM salt_returns WHERE jid = ANY($1::varchar[])",
     [[...new Set(results.map(({ jid }) => jid))]],
@@ -144,7 +144,7 @@ async function insertEvents(client: pg.Client, events: Of<'event'>[]): Promise<v
   )
 }
 
-/** One master writes its events, in order. So those that are stored come first, and as a rule there are none. */
+/** How many events are stored already, usually none. One master writes them in order, so those are a prefix. */
 async function storedCount(client: pg.Client, events: Of<'event'>[]): Promise<number> {
   let [low, high] = [0, events.length]
   for (let at = 0; low < high; at = Math.floor((low + high) / 2)) {
@@ -158,7 +158,7 @@ async function storedCount(client: pg.Client, events: Of<'event'>[]): Promise<nu
 
 const ROWS = 'jsonb_to_recordset($1::jsonb) AS batch (name text, at timestamptz, data jsonb)'
 
-/** One of `ROWS`. `name` is for a column of a bounded width. */
+/** A row for `ROWS`. `name` is cut to the width of its column. */
 function rowOf(name: string, maxChars: number, column: string, atMs: number, data: Item['data']): Item['data'] {
   const chars = [...name]
   const cut = chars.length > maxChars ? [`the ${column} column holds only the start of ${name}`] : []

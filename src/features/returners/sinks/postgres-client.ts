@@ -15,7 +15,7 @@ export async function connectPostgres(
   const dial = async (ssl: ConnectionOptions | false): Promise<pg.Client> => {
     const timing = { connectionTimeoutMillis: limits.returnerTimeoutMs, keepAlive: true }
     const client = new pg.Client({ host, port, user, password, database, ssl, application_name: 'muster', ...timing })
-    // A query that is under way fails by itself, and an idle connection's end is found at the next.
+    // Errors need no handler: a running query rejects by itself, and a dead idle connection shows at the next query.
     client.on('error', () => {})
     made(client)
     return client.connect().then(
@@ -36,7 +36,7 @@ export async function connectPostgres(
   }
 }
 
-/** At once: `end` would wait for a server that hangs. */
+/** Destroys the socket, since `end` would wait for a server that hangs. */
 export function disconnect(client: pg.Client): void {
   client.connection.stream.destroy()
 }

@@ -1,11 +1,11 @@
-// Keeps what a template prints from being read as YAML. A printed value leaves a hole, a plain word of its own, which
+// Keeps what a template prints from being read as YAML. A printed value leaves a placeholder, a plain word of its own, which
 // is filled once the text has been parsed. So only the template's own text can give the document its structure.
 import { randomInt } from 'node:crypto'
 import { str } from '../value/python-text.ts'
 import { isDict, type Value } from '../value/value.ts'
 import { readScalar } from './yaml-scalar.ts'
 
-/** It means the same wherever it stands, so it needs no hole, and a captured block can still be compared with it. */
+/** It means the same wherever it stands, so it needs no placeholder, and a captured block can still be compared with it. */
 const PLAIN_WORD = /^[A-Za-z]\w*(?:[.-]\w+)*$/
 /** What comes before a value that is meant as text: a quote, or the head of a block scalar. */
 const TEXT_OPENING = /(?:['"]|[|>]-\s+)$/
@@ -13,18 +13,18 @@ const SERIALIZER = /^(?:json|tojson|yaml|yaml_encode|python|pprint|dict_to_sls_y
 const LAYOUT = /^(?:indent|trim|safe|string)$/
 const LOOK_BACK_CHARS = 200
 
-interface Hole {
+interface Placeholder {
   /** What it stands for inside a longer text, and where it is a whole unquoted scalar. */
   text: string
   value: Value
 }
 
-export class Stencil {
-  /** Random, so that no data can name a hole. It has no letters, which a filter could change. */
+export class Placeholders {
+  /** Random, so that no data can name a placeholder. It has no letters, which a filter could change. */
   readonly #mark = `_${randomInt(2 ** 47)}_`
   readonly #pattern = new RegExp(`${this.#mark}(\\d+)_`, 'g')
-  readonly #holes: Hole[] = []
-  /** The texts that macros and blocks have made. Their own values have left holes already. */
+  readonly #placeholders: Placeholder[] = []
+  /** The texts that macros and blocks have made. Their own values have left placeholders already. */
   readonly #written = new Set<string>()
   /** By text: the value that a filter such as `json` made it from. */
   readonly #serialized = new Map<string, Value>()
@@ -54,15 +54,15 @@ export class Stencil {
     const before = output.slice(-LOOK_BACK_CHARS)
     const margin = /(?:^|\n)( *)$/.exec(before)?.[1]
     if (margin !== undefined && text.trim() === '') return ''
-    if (TEXT_OPENING.test(before)) return this.#hole(text, text)
+    if (TEXT_OPENING.test(before)) return this.#placeholder(text, text)
     const serialized = typeof printed === 'string' ? this.#serialized.get(text) : undefined
-    if (serialized === undefined) return this.#hole(text, printed)
+    if (serialized === undefined) return this.#placeholder(text, printed)
     const [, lead = '', first = ''] = /^( *)(.?)/.exec(text) ?? []
     const lines = margin === undefined || '[{'.includes(first) ? [] : this.#blockLines(serialized)
-    return lead + (lines.join(`\n${margin}${lead}`) || this.#hole(text.slice(lead.length), serialized))
+    return lead + (lines.join(`\n${margin}${lead}`) || this.#placeholder(text.slice(lead.length), serialized))
   }
 
-  /** The parsed document, with every hole filled. */
+  /** The parsed document, with every placeholder filled. */
   fill(value: Value): Value {
     if (isDict(value)) return new Map([...value].map(([key, item]) => [this.#fillKey(key), this.fill(item)]))
     if (Array.isArray(value)) {
@@ -72,11 +72,13 @@ export class Stencil {
     }
     if (typeof value !== 'string') return value
     const [first] = value.matchAll(this.#pattern)
-    const hole = first?.[0] === value ? this.#holes[Number(first[1])] : undefined
-    return hole && hole.value !== hole.text ? this.#refill(hole.value) : this.#fillText(value)
+    const placeholder = first?.[0] === value ? this.#placeholders[Number(first[1])] : undefined
+    return placeholder && placeholder.value !== placeholder.text
+      ? this.#refill(placeholder.value)
+      : this.#fillText(value)
   }
 
-  /** A list that `fill` gave, as the template wrote it: with its holes. Undefined for one that was itself a value. */
+  /** A list that `fill` gave, as the template wrote it: with its placeholders. Undefined for one that was itself a value. */
   asWritten(list: Value[]): Value[] | undefined {
     return this.#origins.get(list)
   }
@@ -86,18 +88,18 @@ export class Stencil {
     return text.replace(this.#pattern, '{{ ... }}')
   }
 
-  #hole(text: string, value: Value): string {
-    return `${this.#mark}${this.#holes.push({ text, value }) - 1}_`
+  #placeholder(text: string, value: Value): string {
+    return `${this.#mark}${this.#placeholders.push({ text, value }) - 1}_`
   }
 
-  /** Block YAML on a line of its own may have siblings, so each of its members gets a line and a hole. */
+  /** Block YAML on a line of its own may have siblings, so each of its members gets a line and a placeholder. */
   #blockLines(value: Value): string[] {
-    const hole = (item: Value) => this.#hole(typeof item === 'string' ? item : '', item)
-    if (isDict(value)) return [...value].map(([key, item]) => `${hole(key)}: ${hole(item)}`)
-    return Array.isArray(value) ? value.map((item) => `- ${hole(item)}`) : []
+    const placeholder = (item: Value) => this.#placeholder(typeof item === 'string' ? item : '', item)
+    if (isDict(value)) return [...value].map(([key, item]) => `${placeholder(key)}: ${placeholder(item)}`)
+    return Array.isArray(value) ? value.map((item) => `- ${placeholder(item)}`) : []
   }
 
-  /** A value may hold a captured block, and so holes of its own. Its lists were not written by the template. */
+  /** A value may hold a captured block, and so placeholders of its own. Its lists were not written by the template. */
   #refill(value: Value): Value {
     if (isDict(value)) return new Map([...value].map(([key, item]) => [this.#fillKey(key), this.#refill(item)]))
     return Array.isArray(value) ? value.map((item) => this.#refill(item)) : this.fill(value)
@@ -109,7 +111,7 @@ export class Stencil {
   }
 
   #fillText(text: string): string {
-    return text.replace(this.#pattern, (_, index) => this.#fillText(this.#holes[Number(index)]?.text ?? ''))
+    return text.replace(this.#pattern, (_, index) => this.#fillText(this.#placeholders[Number(index)]?.text ?? ''))
   }
 }
 

@@ -1,4 +1,4 @@
-// Digests of this master's roots and rules. They are taken only when someone asks.
+// Digests of this master's roots and rules, computed only on request.
 
 import { codeOf, messageOf } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
@@ -21,17 +21,17 @@ interface Snapshot {
   trees: Map<string, [path: string, digest: string][]>
 }
 
-/** A snapshot is kept for this many times as long as it took, so that a large tree costs a small share of the time. */
+/** A snapshot is cached for this many times as long as it took, which bounds the time spent on a large tree. */
 const KEEP_FACTOR = 20
 const KEEP_MIN_MS = 1000
 const KEEP_MAX_MS = 600_000
-/** Two checkouts of one commit differ in these. */
+/** Files that differ even between two checkouts of one commit, and so are not compared. */
 const BOOKKEEPING = /(^|\/)(\.git|\.hg|\.svn|__pycache__)(\/|$)/
 
-/** Masters may reach one repository by different addresses, and poll it at their own pace. */
+/** Leaves out the address and the polling interval, in which masters may rightly differ. */
 const remoteOf = ({ access, updateIntervalMs, ...remote }: GitRemote) => remote
 
-/** By the keys that set them. */
+/** The settings to compare, by config key. */
 const RULES: Record<string, (settings: Settings) => unknown> = {
   peer: ({ peer }) => new Set(peer),
   peer_run: ({ peerRun }) => new Set(peerRun),
@@ -64,9 +64,9 @@ const RULES: Record<string, (settings: Settings) => unknown> = {
   ...Object.fromEntries(JINJA_KEYS.map((key) => [key, ({ raw }: Settings) => raw.get(key) ?? null])),
 }
 
-export class OwnSetup {
+export class ConfigDigests {
   readonly #host: AgentContext
-  /** Both remember each file's hash for as long as the file is unchanged. */
+  /** Kept between snapshots, since both cache each file's hash while the file is unchanged. */
   readonly #backends: Backends
   readonly #pillars = new WeakMap<Map<string, string[]>, Roots>()
   #snapshot: Promise<Snapshot> | undefined
@@ -77,7 +77,7 @@ export class OwnSetup {
     this.#backends = new Backends(host.settings)
   }
 
-  /** `detail` names the environments whose files are wanted. They are left out once they come to too many. */
+  /** `detail` names the environments whose files are listed, up to `comparedFilesMax` files in all. */
   async read(detail: string[]): Promise<Setup> {
     const { clock } = this.#host
     const startedMs = clock.now()
@@ -122,7 +122,7 @@ export class OwnSetup {
   }
 }
 
-/** What cannot be read differs from what can. */
+/** The digest of each file. An unreadable file gets the digest of its error, and so shows as a difference. */
 async function digestsOf(environment: Environment): Promise<[string, string][]> {
   const failure = (error: unknown) => digest(codeOf(error) ?? messageOf(error))
   const tree: [string, string][] = []

@@ -1,4 +1,4 @@
-// Tells a pillar that shows a grain, as in `listen: {{ grains.ipv4[0] }}:80`, from one that the grain chooses.
+// Tells a pillar that only interpolates a grain, as in `listen: {{ grains.ipv4[0] }}:80`, from one that it selects.
 import { parseIp } from '../../../base/ip.ts'
 import { limits } from '../../../base/limits.ts'
 import { repr, str } from '../../../value/python-text.ts'
@@ -16,14 +16,14 @@ export function isFact(name: Value): boolean {
   return FACT.test(str(name))
 }
 
-/** A size, with which templates do sums. */
+/** Whether the grain is a size, with which templates do arithmetic. */
 export function isMeasure(name: Value): boolean {
   return /^((mem|swap)_total|num_cpus)$/.test(str(name))
 }
 
 /**
- * Whether only numbers differ between two pillars. Those inside a text must also follow a third size, which gave
- * `probed`: else the text was chosen, as one secret from several.
+ * Whether two pillars differ only in numbers. A number inside a text must also change for a third size, whose pillar is
+ * `probed`. Otherwise the size may have selected the text, as one secret from several.
  */
 export function differsInNumbers(one: Value, other: Value, probed: Grain): boolean {
   if (isSame(one, other)) return true
@@ -48,7 +48,7 @@ export function leafCount(value: Value): number {
     : 1
 }
 
-/** The texts and numbers in a value, with its keys. A flag is none: it can only choose. */
+/** The texts and numbers in a value, keys included. Booleans are left out, since they can only select. */
 export function atomsOf(value: Grain): string[] {
   if (isDict(value)) return [...value].flat().flatMap(atomsOf)
   if (Array.isArray(value)) return value.flatMap(atomsOf)
@@ -59,7 +59,7 @@ function wordsOf(text: string): string[] {
   return text.toLowerCase().match(WORD) ?? []
 }
 
-/** The new value, with each word that is new in it made into one that nobody could foresee. An address stays close. */
+/** The grain's new value, with each new word replaced by an unpredictable one. An IP address stays close. */
 export function probeFor(old: Grain, value: Grain, random: (bytes: number) => Uint8Array): Grain {
   const oldAtoms = new Set(atomsOf(old))
   const known = new Set([...oldAtoms].flatMap(wordsOf))
@@ -76,7 +76,7 @@ export function probeFor(old: Grain, value: Grain, random: (bytes: number) => Ui
       return /^\d+$/.test(word) ? String(BigInt(word) + BigInt(20 + offset)) : word + suffix
     }
     const changed = text.replace(WORD, (word) => (known.has(word.toLowerCase()) ? word : change(word)))
-    // Old words in a new order, such as 10.0.0.10 after 10.0.0.5.
+    // The value has only old words in a new order, as 10.0.0.10 after 10.0.0.5, so change its last word.
     return changed === text ? text.replace(/[\p{L}\p{N}]+(?=[^\p{L}\p{N}]*$)/u, change) : changed
   }
   const probe = (item: Value): Value => {
@@ -89,7 +89,7 @@ export function probeFor(old: Grain, value: Grain, random: (bytes: number) => Ui
   return value === undefined ? value : probe(value)
 }
 
-/** Whether the second pillar is the first, with pieces of the grain's second value where it has pieces of the first. */
+/** Whether `after` is `before` with words of the grain's new value in the places of words of its old value. */
 export function showsOnly(name: Value, [old, value]: [Grain, Grain], [before, after]: [Value, Value]): boolean {
   const piecesOf = (grain: Grain) => new Set(atomsOf(grain).flatMap(wordsOf))
   const [oldWords, newWords] = [piecesOf(old), piecesOf(value)]
@@ -100,7 +100,7 @@ export function showsOnly(name: Value, [old, value]: [Grain, Grain], [before, af
     return atomsOf(item).some((atom) => atoms.has(atom))
   }
 
-  /** The words that are not the grain's must stay, and only where the grain's stood may its new ones come. */
+  /** Words that are not the grain's must stay, and the grain's new words may stand only where its old ones stood. */
   function followsInText(one: string, other: string): boolean {
     const words = wordsOf(other)
     // Each place in `words` that the old words so far can lead to.
@@ -119,7 +119,7 @@ export function showsOnly(name: Value, [old, value]: [Grain, Grain], [before, af
     return hasGrain && places.includes(words.length)
   }
 
-  /** An item may come or go if it is all the grain's, or has the form of one on the other side. */
+  /** A list item may come or go if it consists only of the grain, or has the form of an item in the other list. */
   function followsInItems(ones: Value[], others: Value[]): boolean {
     const [had, has] = [new Set(ones.map(repr)), new Set(others.map(repr))]
     const gone = ones.filter((one) => !has.has(repr(one)) && !isMadeOf(one, oldAtoms))
@@ -146,7 +146,7 @@ export function showsOnly(name: Value, [old, value]: [Grain, Grain], [before, af
     }
     if (Array.isArray(one) && Array.isArray(other)) return followsInItems(one, other)
     const [[text], [otherText]] = [isDict(one) || Array.isArray(one) ? [] : atomsOf(one), atomsOf(other)]
-    // A default gives way to a grain that is new, or comes back for one that has gone.
+    // A new grain may replace a default, and a removed grain may leave an empty value.
     if (!oldAtoms.size) return isMadeOf(other, newAtoms)
     if (!newAtoms.size && isMadeOf(one, oldAtoms)) return other === null || other === ''
     const isLeaf = !isDict(other) && !Array.isArray(other)

@@ -11,8 +11,8 @@ import { type EventLog, itemBytes } from './event-log.ts'
 
 type Services = Pick<AgentContext, 'clock' | 'links' | 'log' | 'membership' | 'tables'>
 
-/** A master's log holds all the events that it knows, in its own order, so it serves that as its one feed. */
-export class Sharing {
+/** Replicates events between masters. Each serves its whole log, in its own order, as one feed. */
+export class EventReplication {
   readonly #host: Services
   readonly #log: EventLog
   /** By master: how much of its log has been read. */
@@ -59,14 +59,14 @@ export class Sharing {
 
   #isFor(event: SharedEvent, client: Grant): boolean {
     const { self, roster } = this.#host.membership
-    // A site master tells its own readers of presence that another master announces to the fleet.
+    // A site master's copy of a presence event that another master owns is only for its own readers.
     const isEcho = event.owner !== event.origin && event.minion === null && event.handover === null
     return !isEcho && governs(client, event.site) && self !== undefined && mayServe(roster, self, client, event.origin)
   }
 
-  /** A site master speaks only of its own site. */
+  /** Whether to accept an event from this master. A site master is trusted only about its own site. */
   #believes({ origin, atMs, site, minion }: SharedEvent, server: Grant): boolean {
-    // What comes by a detour may have been here before, and been deleted since.
+    // An old event that comes through a third master may have been stored and trimmed here already.
     if (origin !== server.key && atMs < this.#log.trimmed.atMs) return false
     const scope = scopeOf(server)
     const named = minion === null ? undefined : this.#host.membership.roster.holder(minion)

@@ -1,11 +1,11 @@
-// Which master does what, where several could.
+// Elects the one master that reacts to an event or announces presence, where several could.
 
 import { globToRegExp } from '../../base/glob.ts'
 import { byCodeUnit } from '../../base/order.ts'
 import type { ReactorRule } from '../../protocol/events.ts'
 import type { Key } from '../../protocol/names.ts'
 
-export interface Candidate {
+export interface MasterCandidate {
   key: Key
   /** The site of a site master. */
   scope: string | null
@@ -30,9 +30,9 @@ export function globMatches(glob: string, tag: string): boolean {
 export function assignGlobs(
   { tag, site }: { tag: string; site: string | null },
   self: Key,
-  masters: Candidate[],
+  masters: MasterCandidate[],
 ): Map<Key, string[]> {
-  const merit = ({ key, scope, inReach }: Candidate) =>
+  const merit = ({ key, scope, inReach }: MasterCandidate) =>
     4 * Number(scope === null) + 2 * Number(key === self) + Number(inReach)
   const eligible = masters.filter(({ key, scope }) => key === self || scope === null || scope === site)
   const given = new Set<string>()
@@ -47,8 +47,8 @@ export function assignGlobs(
   return assignment
 }
 
-/** Every master sees who is present. Of those that see what one of this scope does, the first in reach announces it. */
-export function announcerFor(scope: string | null, masters: Candidate[]): Candidate | undefined {
+/** The master that announces presence: one in reach that sees this scope, fleet masters first, then by key. */
+export function announcerFor(scope: string | null, masters: MasterCandidate[]): MasterCandidate | undefined {
   const able = masters.filter((each) => each.presence && each.inReach && (each.scope === null || each.scope === scope))
   return able.sort((a, b) => Number(b.scope === null) - Number(a.scope === null) || byCodeUnit(a.key, b.key))[0]
 }

@@ -28,7 +28,7 @@ export function shareAudit(host: Services, hub: Hub, audit: Audit): void {
 }
 
 async function readRecords({ journal, tables }: Services, gaps: Gap[]): Promise<Records | undefined> {
-  // A head may be ahead of the disk, or stand for a record whose write failed.
+  // Flush the journal first: a head in memory may be ahead of the disk, or belong to a record whose write failed.
   await journal.commit([], false).catch(() => {})
   for (const { origin, after } of gaps) {
     const records: AuditRecord[] = []
@@ -46,7 +46,7 @@ async function readRecords({ journal, tables }: Services, gaps: Gap[]): Promise<
 async function storeRecords({ membership, tables, journal }: Services, audit: Audit, { origin, records }: Records) {
   const master = membership.roster.everMaster(origin)?.id ?? origin
   let head = audit.heads.get(origin) ?? { serial: 0, totalBytes: 0 }
-  // The master's name and the sizes are worked out here, so that no master can pose as another or pass the limit.
+  // The master's name and the sizes are computed here, so that no master can pose as another or exceed the limit.
   const writes = records.flatMap((record) => {
     if (record.serial <= head.serial) return []
     head = { serial: record.serial, totalBytes: head.totalBytes + recordBytes(record) }

@@ -1,1 +1,0 @@
-export { Audit } from './trail.ts'

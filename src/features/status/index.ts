@@ -1,2 +1,0 @@
-export type { NodeView } from './protocol.ts'
-export { HostQuery } from './protocol.ts'

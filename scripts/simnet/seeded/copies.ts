@@ -58,6 +58,7 @@ function rollBack(fleet: Fleet, machine: Machine, snapshot: Map<string, Uint8Arr
   machine.crash(true, downMs)
   machine.disk.replace(snapshot)
   machine.mayForget = true
+  machine.wasRolledBack = true
   fleet.ledger.forgot(machine)
   if (!machine.plan.roles.includes('master')) return
   machine.wentBack = true

@@ -50,7 +50,9 @@ export function createExecutor(stage: Stage, ledger: Ledger, machine: Machine, l
       return fun === 'sim.reboot' && !resumed && dice.chance(0.3) ? reboot(run, context) : work(run, fun, context)
     },
     isReadOnly: ([call]) => call?.fun === READ_ONLY,
-    grains: async () => new Map(),
-    onGrainsChange() {},
+    grains: async () => machine.grains,
+    onGrainsChange(listener) {
+      machine.onGrainsChange = listener
+    },
   }
 }

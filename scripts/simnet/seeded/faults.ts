@@ -57,7 +57,7 @@ function strikeHost({ stage }: Fleet, machine: Machine, forMs: number): void {
   }
 }
 
-function strikeLink({ stage, network }: Fleet, { id }: Machine): void {
+export function strikeLink({ stage, network }: Fleet, { id }: Machine): void {
   const wires = network.wires().filter(({ port }) => port.id === id)
   if (wires.length === 0) return
   const wire = stage.dice.pick(wires)

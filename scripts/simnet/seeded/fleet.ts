@@ -5,6 +5,7 @@ import { Ledger } from './ledger.ts'
 import { Machine } from './machine.ts'
 import { VirtualNetwork } from './network.ts'
 import { type Stage, Violation } from './stage.ts'
+import { TransferWork } from './transfers.ts'
 
 const ENROL_MAX_MS = 60_000
 const TOKEN_TTL_MS = 30 * 86_400_000
@@ -15,14 +16,17 @@ export class Fleet {
   readonly network: VirtualNetwork
   readonly ledger: Ledger
   readonly clients: Clients
+  readonly transfers: TransferWork
   readonly machines: Machine[]
   readonly masters: Machine[]
 
   constructor(stage: Stage) {
     const network = new VirtualNetwork(stage)
-    const around = { stage, network, gossip: new VirtualGossip(network), ledger: new Ledger(stage) }
+    const transfers = new TransferWork(stage)
+    const around = { transfers, stage, network, gossip: new VirtualGossip(network), ledger: new Ledger(stage) }
     this.stage = stage
     this.network = network
+    this.transfers = transfers
     this.ledger = around.ledger
     this.machines = drawLayout(stage.dice).map((plan) => new Machine(plan, around))
     this.masters = this.machines.filter(({ plan }) => plan.roles.includes('master'))

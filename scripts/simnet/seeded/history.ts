@@ -1,11 +1,12 @@
 // One history: a fleet enrols, works through a storm of faults, and settles.
 import { setImmediate } from 'node:timers/promises'
 import { copyHost } from './copies.ts'
-import { strike } from './faults.ts'
+import { strike, strikeLink } from './faults.ts'
 import { Fleet } from './fleet.ts'
 import type { Machine } from './machine.ts'
 import { Operator } from './operator.ts'
 import { Settlement } from './settlement.ts'
+import { SharedData } from './shared-data.ts'
 import { Stage } from './stage.ts'
 import type { Tally } from './tally.ts'
 
@@ -17,10 +18,11 @@ export async function playHistory(seed: number, tally: Tally, print?: (line: str
   try {
     const fleet = new Fleet(stage)
     const operator = new Operator(fleet)
+    const data = new SharedData(fleet)
     await fleet.enrol()
-    await storm(fleet, operator)
+    await storm(fleet, operator, data)
     stage.say?.('network', 'the faults have ended')
-    await new Settlement(fleet, operator).await()
+    await new Settlement(fleet, operator, data).await()
   } catch (error) {
     fail(error)
   }
@@ -30,7 +32,7 @@ export async function playHistory(seed: number, tally: Tally, print?: (line: str
   return stage.timeline.failure
 }
 
-async function storm(fleet: Fleet, operator: Operator): Promise<void> {
+async function storm(fleet: Fleet, operator: Operator, data: SharedData): Promise<void> {
   const { stage } = fleet
   const { dice, timeline } = stage
   const lengthMs = dice.spanMs(1000, 20_000)
@@ -44,6 +46,13 @@ async function storm(fleet: Fleet, operator: Operator): Promise<void> {
     timeline.after(delayMs, action)
   }
   for (const delayMs of jobTimes) schedule(delayMs, () => operator.submit())
+  for (let writes = dice.between(0, 5); writes > 0; writes--) schedule(moment(), () => data.write())
+  if (dice.chance(0.5))
+    schedule(moment(), () => {
+      void fleet.transfers.start(dice.pick(fleet.masters), fleet.machines)
+      // By chance alone, few faults would fall within a transfer.
+      if (dice.chance(0.4)) schedule(dice.spanMs(20, 1000), () => strikeLink(fleet, dice.pick(fleet.machines)))
+    })
   for (const machine of fleet.machines) if (machine.plan.doomed) schedule(moment(), () => operator.revoke(machine))
   const fault = (delayMs: number, victims: Machine[]): void =>
     schedule(delayMs, () => schedule(strike(fleet, victims), () => {}))

@@ -4,11 +4,12 @@ import type { Settings } from '../../../src/config/settings.ts'
 import { defaultSettings } from '../../../src/config/settings.ts'
 import type { Signer } from '../../../src/fleet/keys.ts'
 import type { Cipher } from '../../../src/fleet/sealing.ts'
-import type { World } from '../../../src/net/world.ts'
+import type { Network, World } from '../../../src/net/world.ts'
 import { loadCapabilities } from '../../../src/node/capabilities.ts'
 import type { Node } from '../../../src/node/node.ts'
 import { openNode } from '../../../src/node/node.ts'
 import type { Key } from '../../../src/protocol/names.ts'
+import type { Dict } from '../../../src/value/value.ts'
 import { cheapCipher } from './cipher.ts'
 import { VirtualDisk } from './disk.ts'
 import { createExecutor } from './executor.ts'
@@ -16,9 +17,10 @@ import type { VirtualGossip } from './gossip.ts'
 import { type HostPlan, isHub } from './layout.ts'
 import type { Ledger } from './ledger.ts'
 import { Life } from './life.ts'
-import type { VirtualNetwork } from './network.ts'
+import type { Port, VirtualNetwork } from './network.ts'
 import { cheapSignatures } from './signatures.ts'
 import type { Stage } from './stage.ts'
+import type { TransferWork } from './transfers.ts'
 
 /** Loaded beforehand, since loading takes real time, which a seed does not replay. */
 const CAPABILITIES = await loadCapabilities(['master', 'relay', 'minion'])
@@ -28,6 +30,7 @@ export interface Surroundings {
   network: VirtualNetwork
   gossip: VirtualGossip
   ledger: Ledger
+  transfers: TransferWork
 }
 
 const EPOCH_MS = Date.UTC(2030, 0, 1)
@@ -45,6 +48,10 @@ export class Machine {
   node: Node | undefined
   token: string | null = null
   skewMs: number
+  grains: Dict = new Map()
+  onGrainsChange: (() => void) | undefined
+  /** Whether its disk was replaced by an earlier state. */
+  wasRolledBack = false
   /** Whether anything has befallen it after which no master can be sure that it knows all that it did. */
   mayForget = false
   /** A master whose wall clock has stepped may take any minion for one that lost time. */
@@ -136,7 +143,10 @@ export class Machine {
     this.lives.push(life)
     say?.(this.#address, 'starts')
     const boot = async (): Promise<void> => {
-      const node = await openNode(this.#world(life), this.#settings(), CAPABILITIES, fail)
+      const place = { id: this.#address, key: this.key, life, latencyMaxMs: this.#latencyMaxMs }
+      const { port, network } = this.#around.network.plug(place)
+      const node = await openNode(this.#world(port, network), this.#settings(), CAPABILITIES, fail)
+      await this.#around.transfers.attach(node, port)
       await node.start()
       if (life.alive) this.node = node
     }
@@ -186,10 +196,9 @@ export class Machine {
     })
   }
 
-  #world(life: Life): World {
+  #world(port: Port, network: Network): World {
     const { stage, ledger } = this.#around
-    const { key } = this
-    const id = this.#address
+    const { id, life } = port
     let isNamed = false
     // The first that an agent draws is its boot id.
     const random = (count: number): Uint8Array => {
@@ -199,7 +208,6 @@ export class Machine {
       this.#nextBoot = undefined
       return this.#boot
     }
-    const { port, network } = this.#around.network.plug({ id, key, life, latencyMaxMs: this.#latencyMaxMs })
     const originMs = stage.dice.between(0, HOUR_MS) - stage.nowMs
     const write: Log['info'] = (fields, message) => stage.say?.(id, `${message} ${JSON.stringify(fields)}`)
     const seal: Cipher['seal'] = (secret, bytes) => {

@@ -1,5 +1,5 @@
 import { limits } from '../../../src/base/limits.ts'
-import type { Network, Wire } from '../../../src/net/world.ts'
+import type { BulkNetwork, Network, Wire } from '../../../src/net/world.ts'
 import type { Key } from '../../../src/protocol/names.ts'
 import type { Life } from './life.ts'
 import { Mischief } from './mischief.ts'
@@ -14,6 +14,7 @@ export interface Port {
   latencyMaxMs: number
   wires: Set<VirtualWire>
   accept?(wire: Wire): void
+  admitBulk?: Parameters<BulkNetwork['acceptBulk']>[0]
   /** The port of the agent that runs on this host now. */
   successor(): Port | undefined
 }

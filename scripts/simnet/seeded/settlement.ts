@@ -8,6 +8,7 @@ import type { JobRecord, TargetRecord } from './ledger.ts'
 import type { Machine } from './machine.ts'
 import type { Operator } from './operator.ts'
 import { isSameOutcome, isUnaware } from './run-checks.ts'
+import type { SharedData } from './shared-data.ts'
 import { Violation } from './stage.ts'
 import { describeOutcome } from './transcript.ts'
 
@@ -20,17 +21,24 @@ const RELINK_MAX_MS = 60_000
 export class Settlement {
   readonly #fleet: Fleet
   readonly #operator: Operator
+  readonly #data: SharedData
 
-  constructor(fleet: Fleet, operator: Operator) {
+  constructor(fleet: Fleet, operator: Operator, data: SharedData) {
+    this.#data = data
     this.#fleet = fleet
     this.#operator = operator
   }
 
   /** Throws a `Violation` if the fleet does not come to rest. */
   async await(): Promise<void> {
+    const { stage, transfers } = this.#fleet
     await this.#until(SETTLE_MAX_MS, async () => this.#unrest() ?? (await this.#disagreement()))
-    const master = this.#fleet.stage.dice.pick(this.#masters())
+    await this.#until(SETTLE_MAX_MS, async () => transfers.unfinished() ?? this.#data.disagreement(this.#members()))
+    const master = stage.dice.pick(this.#masters())
     await this.#until(RELINK_MAX_MS, () => this.#silence(master))
+    if (!stage.dice.chance(0.1)) return
+    const fetchFile = () => transfers.start(master, this.#members()).then((failure) => ({ failure }))
+    await this.#until(RELINK_MAX_MS, async () => (await this.#answer(fetchFile()))?.failure ?? transfers.unfinished())
   }
 
   async #until(maxMs: number, look: () => Promise<string | undefined>): Promise<void> {

@@ -25,6 +25,8 @@ const FAULTS = [
   'seal stripped',
   'seal misdirected',
   'old release claimed',
+  'transfer cut',
+  'transfer damaged',
   'minion revoked',
   'relay revoked',
   'master revoked',
@@ -47,6 +49,14 @@ const WORK = [
   'wait for a slot',
   'reboot in a job',
   'past lost-wait',
+  'audit record',
+  'event of a master',
+  'event of a minion',
+  'grains changed',
+  'mine changed',
+  'file fetched',
+  'file pulled',
+  'transfer failed',
 ] as const
 
 const GROUPS = { Faults: FAULTS, Work: WORK, 'Outcomes shown': OUTCOMES }

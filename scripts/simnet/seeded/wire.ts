@@ -5,6 +5,9 @@ import { encode } from '../../../src/value/codec.ts'
 import type { Port, VirtualNetwork } from './network.ts'
 import { describeMessage } from './transcript.ts'
 
+/** Null is the end of the connection. A function stands for a frame of a transfer, and is called when that arrives. */
+type Carried = Message | null | (() => void)
+
 /** One end of a connection. Like TCP, it keeps the order, and once it has lost a message it delivers no later one. */
 export class VirtualWire implements Wire {
   readonly backlogBytes = 0
@@ -18,8 +21,8 @@ export class VirtualWire implements Wire {
   deaf = false
   closed = false
   readonly #network: VirtualNetwork
-  /** A null message is the end of the stream. */
-  readonly #inbound: { dueMs: number; message: Message | null }[] = []
+  readonly #inbound: { dueMs: number; message: Carried }[] = []
+  readonly #shutListeners: (() => void)[] = []
   #handler: WireHandler | undefined
   #endedHow: string | undefined
 
@@ -45,13 +48,22 @@ export class VirtualWire implements Wire {
     if (!this.closed && !this.#network.mischief.intercepts(this, message)) this.transmit(message)
   }
 
-  transmit(message: Message | null): void {
+  carry(arrive: () => void): void {
+    if (!this.closed) this.transmit(arrive)
+  }
+
+  onShut(listener: () => void): void {
+    if (this.closed) listener()
+    else this.#shutListeners.push(listener)
+  }
+
+  transmit(message: Carried): void {
     const { other } = this
     if (other.deaf || other.closed) return
     const { stage, checksFrames } = this.#network
     const last = other.#inbound.at(-1)
     const dueMs = Math.max(last?.dueMs ?? 0, stage.nowMs + this.#network.latencyMs(this.port, other.port))
-    const [read = message] = message && checksFrames ? readFrame(encode([message])) : []
+    const [read = message] = message && typeof message === 'object' && checksFrames ? readFrame(encode([message])) : []
     other.#inbound.push({ dueMs, message: read })
     if (dueMs !== last?.dueMs || dueMs === stage.nowMs) other.wake(dueMs - stage.nowMs)
   }
@@ -92,9 +104,13 @@ export class VirtualWire implements Wire {
         this.#endedHow = 'closed'
         break
       }
+      handler.heard()
+      if (typeof message === 'function') {
+        message()
+        continue
+      }
       if (message.type !== 'heartbeat')
         stage.say?.(this.port.id, `< ${this.other.port.id}: ${describeMessage(message)}`)
-      handler.heard()
       handler.message(message)
     }
     if (!handler || !this.#endedHow || this.closed) return
@@ -105,5 +121,6 @@ export class VirtualWire implements Wire {
   #shut(): void {
     this.closed = true
     this.port.wires.delete(this)
+    for (const listener of this.#shutListeners) listener()
   }
 }

@@ -1,10 +1,9 @@
 // Files by their hash, within a bound.
-import { statSync } from 'node:fs'
-import { readdir, rm, stat } from 'node:fs/promises'
 import { join } from 'node:path'
 import { limits } from '../../base/limits.ts'
-import { type Chunks, chunksOf, contentOf, DRAFT_PREFIX, verified, writeDurably } from '../../os/files/content.ts'
+import { type Chunks, contentOf, DRAFT_PREFIX, verified } from '../../os/files/content.ts'
 import type { Content } from '../../protocol/names.ts'
+import { type CacheFiles, realFiles } from './cache-files.ts'
 
 interface Entry {
   size: number
@@ -19,17 +18,8 @@ interface Flight {
   waiters: number
 }
 
-/** Synchronous: a state run asks for hundreds at once, and the thread pool would cost more than the call. */
-function stampOf(path: string): string | null {
-  try {
-    const { ino, size, ctimeNs } = statSync(path, { bigint: true })
-    return [ino, size, ctimeNs].join()
-  } catch {
-    return null
-  }
-}
-
 export class Cache {
+  readonly files: CacheFiles
   readonly #dir: string
   readonly #maxBytes: number
   readonly #maxAgeMs: number
@@ -40,7 +30,13 @@ export class Cache {
   /** The size of the entries, and of the downloads that are under way. */
   #bytes = 0
 
-  constructor(dir: string, maxBytes: number = limits.fileCacheMaxBytes, maxAgeMs: number = limits.fileCacheMaxAgeMs) {
+  constructor(
+    dir: string,
+    maxBytes: number = limits.fileCacheMaxBytes,
+    maxAgeMs: number = limits.fileCacheMaxAgeMs,
+    files = realFiles,
+  ) {
+    this.files = files
     this.#dir = dir
     this.#maxBytes = maxBytes
     this.#maxAgeMs = maxAgeMs
@@ -86,8 +82,8 @@ export class Cache {
     const path = join(this.#dir, hash)
     const entry = this.#entries.get(hash)
     if (entry?.size !== size) return null
-    const stamp = stampOf(path)
-    if (stamp === null || (stamp !== entry.stamp && (await contentOf(chunksOf(path))).hash !== hash)) {
+    const stamp = this.files.stampOf(path)
+    if (stamp === null || (stamp !== entry.stamp && (await contentOf(this.files.read(path))).hash !== hash)) {
       await this.#remove(hash)
       return null
     }
@@ -116,8 +112,8 @@ export class Cache {
     this.#bytes += size
     try {
       await this.trim()
-      await writeDurably(path, verified(source(), content))
-      const stamp = stampOf(path)
+      await this.files.write(path, verified(source(), content))
+      const stamp = this.files.stampOf(path)
       this.#bytes += size - (this.#entries.get(hash)?.size ?? 0)
       this.#entries.set(hash, { size, stamp, usedAtMs: Date.now() })
     } finally {
@@ -128,15 +124,14 @@ export class Cache {
   async #remove(hash: string): Promise<void> {
     this.#bytes -= this.#entries.get(hash)?.size ?? 0
     this.#entries.delete(hash)
-    // Windows cannot delete a file that is being read. The next start counts it again.
-    await rm(join(this.#dir, hash), { force: true }).catch(() => {})
+    await this.files.remove(join(this.#dir, hash))
   }
 
   async #load(): Promise<void> {
     const found: [string, Entry][] = []
-    for (const name of await readdir(this.#dir).catch(() => [])) {
+    for (const name of await this.files.names(this.#dir)) {
       if (name.startsWith(DRAFT_PREFIX)) await this.#remove(name)
-      const file = await stat(join(this.#dir, name)).catch(() => null)
+      const file = await this.files.stat(join(this.#dir, name))
       if (file) found.push([name, { size: file.size, usedAtMs: file.mtimeMs, stamp: null }])
     }
     for (const [hash, entry] of found.sort(([, a], [, b]) => a.usedAtMs - b.usedAtMs)) {

@@ -5,7 +5,7 @@ import { MusterError } from '../../base/errors.ts'
 import { limits } from '../../base/limits.ts'
 import { Semaphore } from '../../base/semaphore.ts'
 import { governs } from '../../fleet/authority.ts'
-import { type Chunks, chunksOf, verified } from '../../os/files/content.ts'
+import { type Chunks, verified } from '../../os/files/content.ts'
 import type { Ticket } from '../../protocol/control/file-query.ts'
 import { readChecked } from '../../protocol/messages.ts'
 import { type Content, Key } from '../../protocol/names.ts'
@@ -102,7 +102,7 @@ export class Transfers {
     const isDated = (caches || isHolder) && link.remote !== request.ticket.by
     if (isDated && !(await isCurrent(this.#node, this.#node.channel, request.ticket.by, terms)))
       throw this.#refusal('its ticket has expired')
-    const held = caches ? chunksOf(await this.#cached(transfer, signal)) : this.#fromHolder(transfer, signal)
+    const held = caches ? await this.#cached(transfer, signal) : this.#fromHolder(transfer, signal)
     const chunks = isHolder && !goesDown(terms) ? this.#sealedUp(held, terms, link) : held
     // Only what is read from this disk takes a slot, so that no slot is held while waiting for another node's.
     const isHere = caches || (goesDown(terms) && isHolder)
@@ -152,13 +152,14 @@ export class Transfers {
   /** A relay's own minion shares the copy that the relay keeps for the others. */
   async *#forItself(transfer: Transfer, signal: AbortSignal): Chunks {
     const shares = this.#node.hub && this.#keepsCopy(transfer)
-    yield* shares ? chunksOf(await this.#cached(transfer, signal), signal) : this.#fromHolder(transfer, signal)
+    yield* shares ? await this.#cached(transfer, signal) : this.#fromHolder(transfer, signal)
   }
 
-  #cached(transfer: Transfer, signal: AbortSignal): Promise<string> {
+  async #cached(transfer: Transfer, signal: AbortSignal): Promise<Chunks> {
     const { content, holder, sealedSource } = transfer.terms
     const cache = sealedSource ? this.#caches.sealed : this.#caches.unsealed
-    return cache.ensure(content, holder, (shared) => this.#fromHolder(transfer, shared), signal)
+    const path = await cache.ensure(content, holder, (shared) => this.#fromHolder(transfer, shared), signal)
+    return cache.files.read(path, signal)
   }
 
   async *#fromHolder({ ticket, terms, path: given }: Transfer, signal: AbortSignal): Chunks {

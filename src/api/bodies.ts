@@ -53,7 +53,7 @@ function parseBody(c: Exchange, text: string): Value {
 
 /** A field that is given more than once is a list. jQuery writes such a field as `NAME[]`. */
 function parseForm(text: string): Value {
-  // URLSearchParams would put U+FFFD in the place of such bytes, and so change a command.
+  // URLSearchParams would replace bytes that are not UTF-8 with U+FFFD, and so silently change a command.
   for (const [escaped] of text.matchAll(/(?:%[0-9a-f]{2})+/gi))
     if (!isUtf8(Buffer.from(escaped.replaceAll('%', ''), 'hex')))
       throw new MusterError('usage', `${escaped.slice(0, 12)} in the form is not UTF-8. Write a % itself as %25.`)

@@ -1,4 +1,4 @@
-// What a route has to hand.
+// The variables that a route can read.
 
 import type { HttpBindings } from '@hono/node-server'
 import type { Context, Hono } from 'hono'
@@ -11,9 +11,9 @@ export interface Env {
   Variables: {
     /** Fires when the client has gone, or its session has ended. Pass it to whatever waits. */
     signal: AbortSignal
-    /** Whether the request came with a token that is good, on any route. */
+    /** Whether the request came with a valid token. Set on every route. */
     loggedIn: boolean
-    /** These two are set only behind the login. */
+    /** `session` and `access` are set only on routes that need a login. */
     session: Session
     access: Access
   }

@@ -4,7 +4,7 @@
 export const SESSION_COOKIE = 'session_id'
 
 /**
- * Set by the page when its user logs out. No script can remove the secret, and the master may be down, so this goes
- * along with the secret from then on. The first request that brings both ends the session.
+ * Set by the page when its user logs out, since no script can remove the session cookie and the master may be down. The
+ * first request that carries both cookies ends the session.
  */
 export const LOGGED_OUT_COOKIE = 'muster_logged_out'

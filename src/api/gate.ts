@@ -1,4 +1,4 @@
-// What every request passes before a route sees it.
+// The middleware that every request passes before it reaches a route.
 import { setMaxListeners } from 'node:events'
 import type { MiddlewareHandler } from 'hono'
 import { getCookie } from 'hono/cookie'
@@ -8,7 +8,7 @@ import { type Logins, NotLoggedIn, type Session } from '../features/access/login
 import type { Env, Exchange } from './context.ts'
 import { LOGGED_OUT_COOKIE, SESSION_COOKIE } from './cookies.ts'
 
-/** A browser says where a request comes from, and a page cannot change that. Other clients say nothing. */
+/** Refuses cross-site requests, by headers that a browser sets and a page cannot change. Other clients send none. */
 function refuseOtherSites(c: Exchange): void {
   const site = c.req.header('sec-fetch-site')
   const origin = c.req.header('origin')
@@ -21,7 +21,7 @@ function refuseOtherSites(c: Exchange): void {
 export const everyRequest: MiddlewareHandler<Env> = async (c, next) => {
   const gone = new AbortController()
   c.env.outgoing.once('close', () => gone.abort())
-  // Each call of a body may listen.
+  // Each call in a request's body may listen to this signal, so there may be many listeners.
   setMaxListeners(0, gone.signal)
   c.set('signal', gone.signal)
   c.header('X-Content-Type-Options', 'nosniff')
@@ -32,7 +32,7 @@ export const everyRequest: MiddlewareHandler<Env> = async (c, next) => {
 
 export function secretOf(c: Exchange): string | undefined {
   const given = c.req.header('x-auth-token') ?? /^Bearer (.+)$/i.exec(c.req.header('authorization') ?? '')?.[1]
-  // A browser's EventSource can set no header.
+  // /events also takes its token in the query, since a browser's EventSource cannot set headers.
   const inQuery = c.req.path === '/events' ? (c.req.query('token') ?? c.req.query('salt_token')) : undefined
   return given ?? inQuery ?? getCookie(c, SESSION_COOKIE)
 }
@@ -55,7 +55,7 @@ export function noteLogin(logins: Logins): MiddlewareHandler<Env> {
   }
 }
 
-/** The response is cut off if the session ends before it does. */
+/** Finds a request's session, and cuts the response off if that session ends first. */
 export function sessionOf(c: Exchange, logins: Logins, secret: string): Session {
   const session = logins.find(secret)
   if (!session) throw new NotLoggedIn('the token is wrong, has expired or was revoked. Log in again.')

@@ -14,14 +14,14 @@ import type { ApiSettings } from '../features/access/options.ts'
 import { boundHttpConnections } from '../net/connections.ts'
 
 export interface HttpServer {
-  /** With the port that it really has. */
+  /** Has the port that was actually bound. */
   url: string
   close(): Promise<void>
 }
 
 type Fetch = Parameters<typeof getRequestListener>[0]
 
-/** A response may take as long as a job does. These bound only how long a request takes to arrive. */
+/** A response may take as long as a job does, so these bound only how long a request takes to arrive. */
 const TIMEOUTS = { requestTimeout: limits.apiRequestMaxMs, headersTimeout: limits.apiRequestMaxMs }
 
 const RENEWAL_POLL_MS = 1000
@@ -41,7 +41,7 @@ async function readPair({ certificateFile, keyFile }: Tls): Promise<SecureContex
   }
 }
 
-/** A renewed certificate is served with no restart. Until both files fit each other, the last pair stays. */
+/** Serves a renewed certificate with no restart. The last pair stays in use until the two files match. */
 function followRenewals(server: https.Server, tls: Tls, log: Log): void {
   const renew = (): void => {
     readPair(tls)

@@ -5,7 +5,7 @@ import type { Exchange } from './context.ts'
 /** Proxies end a connection that has been silent for a minute, and only a write finds a client that has vanished. */
 const KEEP_ALIVE_MS = 20_000
 
-/** The source must end when `c.var.signal` fires. `filler` is text that a reader of this type passes over. */
+/** The source must end when `c.var.signal` fires. `filler` is keep-alive text that readers of this type ignore. */
 export function streamed(c: Exchange, type: string, filler: string, source: AsyncIterable<string>): Response {
   c.header('Content-Type', type)
   c.header('X-Accel-Buffering', 'no')

@@ -32,7 +32,7 @@ async function stdinLines(): Promise<string[]> {
   return lines.at(-1) === '' ? lines.slice(0, -1) : lines
 }
 
-/** Where enough separators stand alone, only those count. Otherwise one also counts within a word. */
+/** Splits a compound command's words. A separator within a word counts only if too few stand alone. */
 function partWords(words: string[], separator: string, count: number): string[][] {
   const standAlone = words.filter((word) => word === separator).length === count - 1
   const lists: string[][] = [[]]

@@ -41,7 +41,7 @@ export function ask(options: ClientOptions, request: Request, signal?: AbortSign
   return askAgent({ configDir: options['config-dir'], dataDir: options['data-dir'], found }, chained(request), signal)
 }
 
-/** A script that a reaction runs is told how deep in a chain it lies, and its own requests go on from there. */
+/** Passes on `MUSTER_DEPTH`, so that the requests of a script that a reaction runs count towards the loop limit. */
 function chained(request: Request): Request {
   const depth = process.env.MUSTER_DEPTH ?? ''
   const counts = request.type === 'exec' || request.type === 'run' || request.type === 'call'

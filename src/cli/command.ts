@@ -19,7 +19,7 @@ interface Declaration<Specs extends OptionSpecs> {
   name: string
   /** The words that follow the name. Those in brackets are optional, and `...` stands for any number. */
   words: string
-  /** Its options change which words it needs, so `run` checks them. */
+  /** Set if options change which words the command needs, so that `run` must check them. */
   checksWords?: true
   summary: string
   details?: string
@@ -66,7 +66,7 @@ export function command<const Specs extends OptionSpecs>(declaration: Declaratio
       if (has('versions-report')) return show(await (await import('./versions.ts')).versionsReport())
 
       for (const option of options) await checkOption(option, specs, declaration.name)
-      // Declaring an option to yargs is slow, and none has a default, so it hears only of those that were given.
+      // Declaring an option to yargs is slow, and none has a default, so only those that were given are declared.
       const used = { ...declaration.options }
       for (const name of Object.keys(used)) if (!has(name)) Reflect.deleteProperty(used, name)
       const values = parse(declaration.name, used, plainly(options, specs))

@@ -6,7 +6,7 @@ const USER = 'demo'
 
 export const DASHBOARD_CONFIG = { external_auth: { auto: { [USER]: ['.*', '@jobs', '@runner', '@wheel'] } } }
 
-/** Gives the words that tell how to log in. Other users of this machine can reach the port, so the password is random. */
+/** Returns the text that says how to log in. Other local users can reach the port, so the password is random. */
 export async function addDashboardUser(master: ClientOptions, address: string): Promise<string> {
   const password = randomBytes(9).toString('hex')
   const request = { type: 'add' as const, name: USER, password, groups: [] }

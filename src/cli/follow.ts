@@ -83,7 +83,7 @@ export async function followJob(
   }
 
   const { jid, rollout } = report.job
-  // First of all, since the rollout moves on while results are being printed.
+  // Pause first, since the rollout would move on while results are being printed.
   const paused = signal === 'SIGINT' && rollout !== null && request.type !== 'job-watch' && (await pause(jid, options))
   if (signal && isInteractive(process.stderr)) writeError('\r\x1b[K')
   report.close(request.type === 'job-watch' ? `job ${jid}` : `job ${jid}, ${elapsed()}`)

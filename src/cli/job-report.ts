@@ -22,7 +22,7 @@ export const reportOptions = {
 
 export type ReportOptions = OptionValues<typeof reportOptions>
 
-/** On a terminal, more silent targets than this with one cause are left to their one line in the summary. */
+/** On a terminal, when more silent targets than this share a cause, only their line in the summary shows them. */
 const SILENT_SHOWN = 5
 
 export class JobReport {
@@ -62,13 +62,13 @@ export class JobReport {
       if (this.#unprinted.has(target.id)) this.#targets.set(target.id, target)
     }
     if (this.#options.static) return
-    // A lost target may yet be heard, so it waits for the end.
+    // A lost target may still return, so it is printed only at the end.
     const isReady = (target: TargetView) => isFinal(target.outcome) && (hasReturned(target) || !this.#foldsSilence)
     const ids = new Set(targets.map(({ id }) => id).filter((id) => this.#unprinted.has(id)))
     this.#print([...ids].flatMap((id) => this.#targets.get(id) ?? []).filter(isReady))
   }
 
-  /** Prints what is left as it stands, ends the document and sums up. */
+  /** Prints the remaining targets as they stand, ends the document, and prints the summary. */
   close(about: string): void {
     const rest = this.targets.filter(({ id }) => this.#unprinted.has(id)).sort(inIdOrder)
     const silent = this.#foldsSilence ? rest.filter(({ value }) => value === null) : []
@@ -89,7 +89,7 @@ export class JobReport {
       if (hides && !hasReturned(target)) continue
       const context = { job: this.job, more: !hides && this.#unprinted.size > 0 }
       this.#output.write(this.#output.outputter.target(target, context))
-      // Thousands of returns need not be in memory at once.
+      // Drop a printed return, so that thousands need not be in memory at once.
       this.#targets.set(target.id, { ...target, value: null })
     }
   }

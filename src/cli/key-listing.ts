@@ -22,7 +22,7 @@ export interface Listing {
   layout(paint: Paint): string
 }
 
-/** With no `sections`, those that hold a key. With `detail`, each id has that text beside it. */
+/** Without `sections`, lists every section that holds a key. With `detail`, each id has that text beside it. */
 export function listKeys(
   keys: KeyView[],
   { sections, detail }: { sections?: Section[]; detail?: (key: KeyView) => string } = {},

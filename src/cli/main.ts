@@ -15,7 +15,7 @@ function report(error: unknown): number {
   return EXIT.failed
 }
 
-/** Node.js has put U+FFFD for each invalid byte by now. Only Linux can tell that from one that was typed. */
+/** Node.js has already replaced invalid bytes with U+FFFD. Only on Linux can that be told from a typed U+FFFD. */
 async function typedWords(): Promise<string[]> {
   const words = process.argv.slice(2)
   const index = words.findIndex((word) => word.includes('\ufffd'))
@@ -29,7 +29,7 @@ async function typedWords(): Promise<string[]> {
 async function main(): Promise<void> {
   const status = await typedWords().then(dispatch).catch(report)
   await flush()
-  // A write that failed reports it a tick later, and that must decide the status.
+  // A failed write reports its error a tick later, and that must still decide the exit status.
   setImmediate(() => process.exit(status))
 }
 

@@ -1,4 +1,4 @@
-// A new password, from a pipe or from the keyboard. It is never an argument, which others could see.
+// Reads a new password from a pipe or the keyboard. It is never an argument, which other users could see.
 import { createInterface } from 'node:readline'
 import { text } from 'node:stream/consumers'
 import { MusterError } from '../base/errors.ts'

@@ -6,8 +6,8 @@ export const FINISH_SIGNAL = 'SIGUSR2'
 export type StopSignal = (typeof STOP_SIGNALS)[number]
 
 /**
- * Resolves on the next signal that asks this process to stop. The one after it has its usual effect again.
- * `except` is one that means something else to this process.
+ * Resolves on the next signal that asks this process to stop. The one after it has its usual effect again. `except` is
+ * a signal that this process uses for something else.
  */
 export function nextStopSignal(except?: StopSignal): Promise<StopSignal> {
   return new Promise((resolve) => {

@@ -8,7 +8,7 @@ import { OUTCOME_COLOURS, type Paint } from './output/colour.ts'
 import { inertLine } from './output/inert.ts'
 import { formatCounts, OUTCOME_ORDER } from './tally.ts'
 
-// The summary has to fit a screen. `-v` lifts these.
+// These bounds make the summary fit a screen. `-v` lifts them.
 const CAUSES_SHOWN = 8
 const NAMES_SHOWN = 6
 const REASON_SHOWN_CHARS = 240

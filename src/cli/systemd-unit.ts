@@ -3,7 +3,7 @@ import { MusterError } from '../base/errors.ts'
 
 export const UNIT_NAME = 'muster.service'
 
-/** Begins a unit that muster wrote, and may write again. */
+/** Marks a unit that muster wrote, and so may overwrite. */
 export const UNIT_HEADING = '# Written by muster. Make your changes with: systemctl edit muster'
 
 /** Absolute paths. */

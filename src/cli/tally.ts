@@ -1,6 +1,6 @@
 import { type Counts, OUTCOMES, type Outcome } from '../protocol/outcome.ts'
 
-/** What is settled comes first. */
+/** Final outcomes come first. */
 export const OUTCOME_ORDER = [...OUTCOMES.slice(OUTCOMES.indexOf('ok')), 'lost', 'running', 'sent', 'queued'] as const
 
 /** Such as `3 ok, 1 offline`. */

@@ -13,7 +13,7 @@ process.stdout.on('error', (error) => {
   notice(`cannot write to standard output: ${messageOf(error)}`)
   process.exit(EXIT.failed)
 })
-// An agent outlives the reader of its log, and there is nowhere left to complain.
+// An agent must outlive the reader of its log, and a failure of stderr has nowhere to be reported.
 process.stderr.on('error', () => {})
 
 function write(stream: NodeJS.WriteStream, text: string): void {
@@ -25,12 +25,12 @@ function write(stream: NodeJS.WriteStream, text: string): void {
   stream.write(text)
 }
 
-/** The text must be inert already. */
+/** The text must have passed through `inert` already. */
 export function writeOut(text: string): void {
   write(process.stdout, text)
 }
 
-/** The text must be inert already. */
+/** The text must have passed through `inert` already. */
 export function writeError(text: string): void {
   write(process.stderr, text)
 }

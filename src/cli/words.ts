@@ -1,9 +1,9 @@
-// Tells options from words, before yargs sees either. Left to itself it would take `true` after a flag as that flag's
-// value and a last word `help` as a plea for help, and would not read `-b10%` as Salt does.
+// Tells options from words before yargs sees either. By itself yargs would take `true` after a flag as that flag's
+// value, take a last word `help` as a request for help, and not read `-b10%` as Salt does.
 import type { Options } from 'yargs'
 
 export interface OptionSpec extends Options {
-  /** The option may stand bare. It takes the next word only if that matches. */
+  /** Makes the option's value optional: the next word is taken as its value only if it matches this. */
   optionalValue?: RegExp
   /** A Salt option that is accepted with this notice. */
   ignored?: string

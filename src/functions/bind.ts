@@ -1,4 +1,4 @@
-// Fits a call's arguments to a function's parameters.
+// Binds a call's arguments to a function's parameters.
 
 import { MusterError } from '../base/errors.ts'
 import type { Call } from '../protocol/job.ts'
@@ -9,7 +9,7 @@ import { type Dict, isDict, type Value } from '../value/value.ts'
 import { type Arguments, type Params, type Signature, usage } from './declare.ts'
 import type { Param } from './params.ts'
 
-/** A word is read only once its parameter is known. `strayKey` marks a KEY=VALUE whose KEY the function lacks. */
+/** A word is parsed only once its parameter is known. `strayKey` marks a KEY=VALUE whose KEY the function lacks. */
 type Given = { word: string; strayKey?: string } | { value: Value }
 
 interface Sorted {
@@ -30,7 +30,7 @@ export function bindCall(signature: Signature, call: Call): Arguments<Params> {
   return bind(signature, sorted, [], kwargs)
 }
 
-/** The words come first, unless the call says for each how many of the typed arguments stand before it. */
+/** Words come before typed arguments, unless the call records each word's position among them. */
 export function argumentsInOrder(call: Call): [({ word: string } | { value: Value })[], Dict] {
   const [args, kwargs, places] = decodeTyped(call)
   const words = call.words.map((word, index) => ({ place: places[index] ?? 0, given: { word } }))

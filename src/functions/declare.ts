@@ -23,7 +23,7 @@ export interface Declaration<Context, P extends Params = Params> extends Signatu
   run(args: Arguments<P>, context: Context): Plain | Promise<Plain>
 }
 
-/** Gives the `declare` of one kind of function: those of minions, runners and states differ in their context. */
+/** Returns the `declare` for one kind of function. Minion functions, runners and states differ in their context. */
 export function declarer<Context>() {
   return <P extends Params>(declaration: Declaration<Context, P>): Declaration<Context, P> => declaration
 }

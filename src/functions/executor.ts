@@ -13,7 +13,7 @@ export interface Execution {
   retcode: number
   /** Why the job failed, in one line; null if it succeeded. */
   failure: string | null
-  /** For a call with `sealTo` whose `value` is masked: the return as it was, and the secrets in it. Null if it lies on the disk. */
+  /** For a call with `sealTo` whose `value` is masked: the unmasked return and its secrets. Null if it is spooled. */
   whole?: { value: Value; secrets: string[] } | null
 }
 
@@ -21,7 +21,7 @@ export interface RunningJob {
   jid: string
   calls: Call[]
   user: string
-  /** The pid of the command that it started last, else the agent's. */
+  /** The pid of the last command that the job started, or else the agent's. */
   pid: number
 }
 
@@ -30,7 +30,7 @@ export interface JobContext extends Supervisor {
   /** Null under `muster call`. */
   jid: string | null
   user: string
-  /** Sends an event, and resolves once it is on a disk. Absent where there is no fleet to send it to. */
+  /** Sends an event, and resolves once it is stored. Absent where there is no fleet to send it to. */
   emit?(tag: string, data: Value): Promise<void>
   /** Output as it appears, for `--stream` and for the report of a job that is stopped. */
   output(text: string): void
@@ -57,7 +57,7 @@ export interface JobContext extends Supervisor {
   cancel(jid: string): boolean
 }
 
-/** The rest of the context of functions that are called outside any job, where no one follows or stops them by a jid. */
+/** The defaults for the context of a call outside any job, which has no jid to follow or stop it by. */
 export const NO_JOB: Omit<JobContext, 'user' | 'signal' | 'askMaster' | 'files'> = {
   jid: null,
   resumed: undefined,

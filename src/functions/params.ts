@@ -7,15 +7,15 @@ import { type Dict, Float, isDict, type Plain, toValue, type Value } from '../va
 export interface Param<T> {
   /** Completes "must be ...". */
   readonly expects: string
-  /** Whether a command-line word is taken as typed. Otherwise it is first read as Salt reads it. */
+  /** Whether a command-line word stays text. Otherwise it is first parsed as Salt parses it. */
   readonly verbatim: boolean
-  /** Which parts of a word that is read stay as typed. `keys` starts with the argument's name. */
+  /** Which parts of a parsed word stay text. `keys` starts with the argument's name. */
   readonly isName?: NameTest
   /** `rest` takes the remaining positional arguments as a list, and `keywords` the unknown keywords as a dict. */
   readonly kind: 'required' | 'optional' | 'rest' | 'keywords'
   /** What an absent argument stands for, as `sys.doc` shows it. */
   readonly fallback: Value
-  /** What it means, where its name does not say. `sys.doc` and the reference show it. */
+  /** What the parameter means, where its name does not say. `sys.doc` and the reference show it. */
   readonly help?: string
   /** Takes `undefined` for an absent argument. Gives null if the value does not fit. */
   read(value: Value | undefined): { value: T } | null

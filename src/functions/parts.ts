@@ -3,21 +3,21 @@ import type { Settings } from '../config/settings.ts'
 import type { Dict } from '../value/value.ts'
 /** What a feature adds to a running agent. The agent calls these methods, in the order of the list of features. */
 export interface Part {
-  /** Reads its state back, before any link opens and any job runs. */
+  /** Reads the part's stored state, before any link opens and any job runs. */
   load?(): Promise<void>
-  /** The agent listens and dials now. */
+  /** Called once the agent is listening and dialling. */
   start?(): Promise<void> | void
   /** Throws if the settings of a reload cannot be honoured. */
   vet?(settings: Settings): Promise<void>
-  /** Takes up a reload. The agent's settings are already the new ones. */
+  /** Applies a reload. The agent's settings are already the new ones. */
   reconfigure?(before: Settings): Promise<void> | void
-  /** Hears this minion's pillar, whenever that has been compiled anyway. */
+  /** Called with this minion's pillar, whenever that has been compiled for any reason. */
   pillarSeen?(pillar: Dict): Promise<void>
-  /** What needs an operator, for `muster status`. */
+  /** The problems that need an operator, for `muster status`. */
   warnings?(): string[]
   /** Further lines for `muster why` on this host. */
   facts?(): [label: string, text: string][]
-  /** Whether stopping the agent now would cut its work short. */
+  /** Whether stopping the agent now would cut this part's work short. */
   isBusy?(): boolean
   stop?(): void
 }

@@ -1,4 +1,4 @@
-// Whether a call's arguments keep to a rule. Only the minion knows how it will read a word, so every reading must.
+// Checks a call's arguments against a rule. Only the minion knows how it will parse a word, so every reading must pass.
 import type { ArgumentRule, Permit } from '../config/permits.ts'
 import type { Call } from '../protocol/job.ts'
 import { readWord, splitKeyword } from '../render/word.ts'
@@ -21,7 +21,7 @@ export function fitsArguments(permit: Permit, call: Call): boolean {
 function keepsTo(rule: ArgumentRule, call: Call): boolean {
   const [listed, kwargs] = argumentsInOrder(call)
   const keywords = listed.map((given) => ('word' in given ? splitKeyword(given.word) : null))
-  // A KEY=VALUE may be a keyword or fill a place, so no place from there on is certain.
+  // A KEY=VALUE may be a keyword or a positional argument, so every position from there on is uncertain.
   const doubtful = keywords.findIndex((keyword) => keyword !== null)
   const places = listed
     .slice(0, doubtful < 0 ? undefined : doubtful)

@@ -5,7 +5,7 @@ import { nearest } from '../base/nearest.ts'
 import { byCodeUnit } from '../base/order.ts'
 import type { Declaration } from './declare.ts'
 
-/** Gives declarations under any keys, as `import()` of a file that exports only declarations does. */
+/** Resolves to declarations under any keys, as `import()` of a file that exports only declarations does. */
 export type ModuleLoader<Context> = () => Promise<Record<string, Declaration<Context>>>
 
 /** Each module's name, with what loads it. */
@@ -14,7 +14,7 @@ export type ModuleTable<Context> = Record<string, ModuleLoader<Context>>
 /** Functions that come and go while the agent runs. They win over those of the tables. */
 export interface Overlay<Context> {
   modules(): Promise<string[]>
-  /** Empty for a module that it does not have. Throws for one that is broken. */
+  /** Empty for a module that the overlay lacks. Throws for one that is broken. */
   load(module: string): Promise<Declaration<Context>[]>
 }
 
@@ -83,7 +83,7 @@ export class Registry<Context> {
       problem = error
     }
     const loaded = { functions: new Map(all.map((declaration) => [declaration.name, declaration])), problem }
-    // Unknown names are not kept, or mistyped ones would grow the map.
+    // Unknown modules are not cached, or mistyped names would grow the map without bound.
     if (all.length > 0) this.#loaded.set(module, loaded)
     return loaded
   }

@@ -4,7 +4,7 @@ import { messageOf } from '../base/errors.ts'
 import type { Log, LogFileSettings } from '../base/log.ts'
 import { makeDirectoriesSync } from '../os/files/directories.ts'
 
-/** It opens the file by name for each line, so one that is moved away or cut needs no signal. */
+/** Opens the file by name for each line, so that rotating or truncating it needs no signal. */
 export class LogFile {
   readonly #settings: LogFileSettings
   readonly #warn: Log['warn']

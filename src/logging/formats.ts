@@ -4,7 +4,7 @@ import type { LogFields, LogstashSettings } from '../base/log.ts'
 
 export interface LogLine {
   time: string
-  /** As Salt names it. */
+  /** The level's name in Salt. */
   level: string
   message: string
   fields: LogFields

@@ -10,7 +10,7 @@ const LOWEST_FIRST = ['trace', 'debug', 'info', 'warn', 'error'] as const
 const STDERR_ONLY: LogSettings = { format: 'json', file: null, logstash: [] }
 
 export interface Logger extends Log {
-  /** The Logstash handlers stay as they are. */
+  /** Does not change the Logstash handlers. */
   reconfigure(level: LogLevel, settings: LogSettings): void
 }
 
@@ -21,7 +21,7 @@ interface Destination {
 
 /** Writes to stderr and to a file are synchronous, so that the last lines before a crash are not lost. */
 export function createLogger(firstLevel: LogLevel, firstSettings: LogSettings = STDERR_ONLY): Logger {
-  // A destination finds its fault in the middle of a line, which the others must get first.
+  // Deferred, since a destination fails while a line is being written, and the others must get that line first.
   const warn: Log['warn'] = (fields, message) => queueMicrotask(() => log.warn(fields, message))
   const shippers = firstSettings.logstash.map((handler): Destination => {
     const shipper = handler.protocol === 'udp' ? new UdpShipper(handler, warn) : new TcpShipper(handler, warn)

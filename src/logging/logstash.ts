@@ -42,7 +42,7 @@ export class UdpShipper {
 export class TcpShipper {
   readonly #address: Address
   readonly #warn: Log['warn']
-  /** Set while it is connected. */
+  /** Set while the shipper is connected. */
   #socket: Socket | undefined
   #waiting = ''
   #dropped = 0

@@ -57,7 +57,7 @@ async function occupantOf(file: string): Promise<'none' | 'shim' | 'other'> {
     : 'other'
 }
 
-/** Writes all of them or, if one is in the way, none. Tells of each step as it is done. */
+/** Writes all the shims or, if another file is in the way of one, none. Reports each step to `tell`. */
 export async function writeShims(dir: string, options: ShimOptions, tell: (step: string) => void): Promise<void> {
   const taken: string[] = []
   for (const { file } of shimsIn(dir)) if ((await occupantOf(file)) === 'other') taken.push(file)

@@ -42,7 +42,7 @@ async function expanded(sources: string[], cwd: string | undefined, context: Fun
 /** A name that is not UTF-8 stays bytes. */
 const asListed = (name: string) => textIfUtf8(encodeRaw(name))
 
-/** The directory that tar's options extract to, and the other options. Null if they write no files into one. */
+/** The directory that tar's options extract to, and the other options. Null if the options do not extract files. */
 function extraction(words: string[]): { directory?: string; options: string[] } | null {
   const has = (letters: RegExp, name: RegExp) =>
     words.some(

@@ -1,4 +1,4 @@
-// `minion_blackout`: a host in it runs no job, but for the functions on its whitelist.
+// `minion_blackout`: a host in a blackout runs only the functions on its whitelist.
 import { readFile, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { Readable } from 'node:stream'
@@ -16,10 +16,10 @@ type Whitelist = string[] | null
 
 const WAY_OUT = 'saltutil.refresh_pillar'
 
-/** What the pillar said when it was last compiled, by a host's grain source, of which its executor has one. */
+/** The whitelist of the last compiled pillar. Keyed by the grain source, of which each executor has one. */
 const lastSaid = new WeakMap<object, Whitelist>()
 
-/** By id, since a master's orchestrations have a pillar of their own. */
+/** One file for each id, since a master's orchestrations have a pillar of their own. */
 const fileOf = ({ settings }: Host) => join(settings.dataDir, `${settings.id}.blackout`)
 
 export function whitelistOf(data: Dict): Whitelist {
@@ -38,7 +38,7 @@ export function checkBlackout(fun: string, whitelist: Whitelist, where: 'pillar'
 export async function guardJob(fun: string, host: Host): Promise<void> {
   checkBlackout(fun, await pillarWhitelist(host), 'pillar')
   if (!bars(whitelistOf(await host.grains()), fun)) return
-  // No job could make the host read its grains again.
+  // Read the grains again here, since the blackout would refuse any job that asked for that.
   await host.grainSource.refresh()
   checkBlackout(fun, whitelistOf(await host.grains()), 'grains')
 }

@@ -110,7 +110,7 @@ interface Script {
 
 /** Runs a private copy, which only the user that runs it can read. */
 async function runScript({ name, content, argv }: Script, options: CommandOptions, context: FunctionContext) {
-  // It has its copy already.
+  // A command that is inherited from the agent's last run already has its copy of the script.
   if (context.processTracker?.handoff?.isInherited) return runCommand([], { ...options, spool: context.spool }, context)
   const user = options.runas ? await requireUser(options.runas, context) : undefined
   const dir = await mkdtemp(join(tmpdir(), 'muster-script-'))
@@ -121,7 +121,7 @@ async function runScript({ name, content, argv }: Script, options: CommandOption
     const endsWithAgent = options.endsWithAgent || Buffer.from(content).includes('PPID')
     return await runCommand(argv(path), { ...options, endsWithAgent, spool: context.spool, scratch: dir }, context)
   } finally {
-    // A script in the background may not have opened its file yet.
+    // A script in the background may not have opened its file yet, so the file stays.
     if (!options.bg) await rm(dir, { recursive: true, force: true })
   }
 }

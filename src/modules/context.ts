@@ -18,13 +18,13 @@ export interface FunctionContext extends JobContext {
   /** Every key of the config files. */
   config: Dict
   log: Log
-  /** Is told of secrets, to mask them in all that leaves the job. */
+  /** Collects the secrets to mask in all that leaves the job. */
   secrets: JobSecrets
   /** Shared between jobs: copy before changing. */
   grains(): Promise<Dict>
   grainSource: GrainSource
   functions: Registry<FunctionContext>
-  /** What the layers above lend their own functions, such as the library of states. */
+  /** Services that higher layers provide to their own functions, such as the library of states. */
   library: Parts
   /** Set where a template or a state is the caller, so that no person reads the return. */
   forStates?: true

@@ -45,7 +45,7 @@ function served(url: string, saltenv: string): { parts: string[]; saltenv: strin
   return { parts: pathParts(found.path), saltenv: found.saltenv }
 }
 
-/** Where a copy is kept that the caller gave no place for. */
+/** Where a copy goes when the caller gave no destination. */
 function keptPath(url: string, saltenv: string, { settings }: FunctionContext): string {
   if (isWebAddress(url)) {
     const folder = createHash('sha256').update(url).digest('hex').slice(0, 16)
@@ -176,7 +176,7 @@ export const isCached = declare({
   },
 })
 
-/** A person is told of a link that is left out. A template would go on without it, and so fails. */
+/** A skipped link is a notice for a person, but an error for a template, which would silently go on without it. */
 async function listed(saltenv: string, folder: string, matters: LinkTest, context: FunctionContext): Promise<Listing> {
   const listing = await context.files.list(saltenv, folder)
   if (context.forStates) return complete(listing, saltenv, matters)

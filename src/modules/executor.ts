@@ -93,7 +93,7 @@ export function createExecutor(
       if (isTooLarge) return { value, ...status, whole: null }
       return { value, ...status, ...(whole.secrets.length > 0 && { whole }) }
     },
-    // Until its module has loaded, a function counts as one with side effects, which is the safe side.
+    // A function whose module has not loaded yet counts as having side effects, which is the safe assumption.
     isReadOnly: (calls) => calls.every(({ fun }) => functions.peek(fun)?.readOnly === true),
     grains: (site) => grainSource.forSite(site),
     pillarSeen: (pillar) => notePillar(pillar, { ...shared, settings }),

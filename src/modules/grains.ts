@@ -93,7 +93,7 @@ export const filterBy = declare({
   },
 })
 
-/** `decide` sees the grains as they are, and gives the top-level ones to store. With `destructive`, None removes one. */
+/** `decide` gets the present grains, and returns the top-level ones to store. With `destructive`, None removes one. */
 function store(context: FunctionContext, destructive: boolean, decide: (grains: Dict) => Dict): Promise<Dict> {
   const { configDir } = context.settings
   return oneAtATime('grains', async () => {

@@ -21,7 +21,7 @@ import {
 import { openBackend } from './pkg/open.ts'
 import { newerVersion, toRemove, versionFor, wantedOf } from './pkg/versions.ts'
 
-/** Salt's shape for what changed: `{name: {old, new}}`. A package counts as there with one of `statuses`. */
+/** Returns Salt's shape for what changed: `{name: {old, new}}`. A package is present if it has one of `statuses`. */
 function changing(backend: Backend, work: (before: Package[]) => Promise<unknown>, statuses: Status[] = ['installed']) {
   const counted = (packages: Package[]) => versionsOf(withStatus(packages, ...statuses))
   return oneAtATime('pkg', async () => {

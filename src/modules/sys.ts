@@ -22,7 +22,7 @@ export const doc = declare({
   params: { names: rest(text()) },
   async run({ names }, context) {
     const found = await select(names, context)
-    // The search for the function fails with the nearest name, or with why its plug-in did not load.
+    // With no match, `find` throws an error that gives the nearest name, or why the plug-in did not load.
     if (found.length === 0 && names[0]) await context.functions.find(names[0])
     return new Map(found.map((each) => [each.name, documentation(each)]))
   },

@@ -29,7 +29,7 @@ export interface RenderContext {
   load(path: string): Promise<string | null>
   /** Further stages for a `#!` line, such as `gpg`. */
   renderers?: ReadonlyMap<string, (input: Value) => Promise<Value>>
-  /** Keeps the values that the template prints out of its text. */
+  /** Replaces the values that the template prints, so that they cannot change the document's structure. */
   placeholders?: Placeholders
   signal?: AbortSignal
 }

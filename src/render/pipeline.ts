@@ -20,7 +20,7 @@ export async function render(source: Source, context: RenderContext, defaultPipe
   const shebang = SHEBANG.exec(text)
   const names = renderersOf(text, defaultPipeline)
   const stages = names.map((name) => stage(name, source, context))
-  // To YAML the line is a comment, and keeping it keeps the line numbers.
+  // The `#!` line is a comment to YAML, so it stays, which keeps the line numbers right.
   let value: Value = text
   for (const [index, run] of stages.entries()) {
     if (shebang && typeof value === 'string' && !['jinja', 'yaml'].includes(names[index] ?? ''))

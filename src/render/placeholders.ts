@@ -1,11 +1,11 @@
-// Keeps what a template prints from being read as YAML. A printed value leaves a placeholder, a plain word of its own, which
-// is filled once the text has been parsed. So only the template's own text can give the document its structure.
+// Keeps what a template prints from being read as YAML. Each printed value is replaced by a placeholder, a plain word,
+// and put back once the text has been parsed. So only the template's own text can give the document its structure.
 import { randomInt } from 'node:crypto'
 import { str } from '../value/python-text.ts'
 import { isDict, type Value } from '../value/value.ts'
 import { readScalar } from './yaml-scalar.ts'
 
-/** It means the same wherever it stands, so it needs no placeholder, and a captured block can still be compared with it. */
+/** A word that means the same wherever it stands needs no placeholder, so a captured block can be compared with it. */
 const PLAIN_WORD = /^[A-Za-z]\w*(?:[.-]\w+)*$/
 /** What comes before a value that is meant as text: a quote, or the head of a block scalar. */
 const TEXT_OPENING = /(?:['"]|[|>]-\s+)$/
@@ -14,13 +14,13 @@ const LAYOUT = /^(?:indent|trim|safe|string)$/
 const LOOK_BACK_CHARS = 200
 
 interface Placeholder {
-  /** What it stands for inside a longer text, and where it is a whole unquoted scalar. */
+  /** `text` replaces the placeholder inside a longer text, and `value` where it is a whole unquoted scalar. */
   text: string
   value: Value
 }
 
 export class Placeholders {
-  /** Random, so that no data can name a placeholder. It has no letters, which a filter could change. */
+  /** Random, so that no data can forge a placeholder. It has no letters, which a filter could change. */
   readonly #mark = `_${randomInt(2 ** 47)}_`
   readonly #pattern = new RegExp(`${this.#mark}(\\d+)_`, 'g')
   readonly #placeholders: Placeholder[] = []
@@ -29,15 +29,15 @@ export class Placeholders {
   /** By text: the value that a filter such as `json` made it from. */
   readonly #serialized = new Map<string, Value>()
   readonly #origins = new WeakMap<Value[], Value[]>()
-  /** Hears of each filter that makes one text of another, and throws to refuse it. */
+  /** Called for each filter that turns one text into another. It throws to refuse that. */
   onRewritten: ((filter: string, before: string, after: string) => void) | undefined
 
-  /** Hears of a text that consists of a template's own. */
+  /** Records the output of a macro or a block, which is the template's own text. */
   wrote(text: string): void {
     this.#written.add(text)
   }
 
-  /** Hears of each filter that gives text. `operand` gives what it was applied to. */
+  /** Called for each filter that returns text. `operand` gives what the filter was applied to. */
   filtered(name: string, operand: () => Value, text: string): void {
     if (SERIALIZER.test(name)) this.#serialized.set(text, serializedBy(name, operand()))
     const before = LAYOUT.test(name) ? operand() : null
@@ -78,12 +78,12 @@ export class Placeholders {
       : this.#fillText(value)
   }
 
-  /** A list that `fill` gave, as the template wrote it: with its placeholders. Undefined for one that was itself a value. */
+  /** A list from `fill` as the template wrote it, with placeholders. Undefined for a list that was a printed value. */
   asWritten(list: Value[]): Value[] | undefined {
     return this.#origins.get(list)
   }
 
-  /** For a message, which is to hold no data. */
+  /** The text with `{{ ... }}` for each placeholder, for an error message that must hold no data. */
   blank(text: string): string {
     return text.replace(this.#pattern, '{{ ... }}')
   }
@@ -99,7 +99,7 @@ export class Placeholders {
     return Array.isArray(value) ? value.map((item) => `- ${placeholder(item)}`) : []
   }
 
-  /** A value may hold a captured block, and so placeholders of its own. Its lists were not written by the template. */
+  /** A value may hold a captured block, and so placeholders too. Its lists were not written by the template. */
   #refill(value: Value): Value {
     if (isDict(value)) return new Map([...value].map(([key, item]) => [this.#fillKey(key), this.#refill(item)]))
     return Array.isArray(value) ? value.map((item) => this.#refill(item)) : this.fill(value)

@@ -21,7 +21,7 @@ export class SourceError extends MusterError {
   }
 }
 
-/** Pasted from a web page, it looks like a space in the excerpt too, and the fault may show only lines later. */
+/** A no-break space from a web page looks like a space in the excerpt too, and may cause a fault only lines later. */
 function noBreakHint(text: string, line: number): string {
   const index = text
     .split(/\r\n?|\n/, line)
@@ -29,7 +29,7 @@ function noBreakHint(text: string, line: number): string {
   return index < 0 ? '' : `; line ${index + 1} has a no-break space (U+00A0), which YAML does not take for a space`
 }
 
-/** It is cut between words, since a part of a secret would not be recognised and masked. */
+/** Cuts between words, since a part of a secret would not be recognised and masked. */
 function shorten(line: string): string {
   return line.length <= SHOWN_LINE_CHARS ? line : line.slice(0, Math.max(0, line.lastIndexOf(' ', SHOWN_LINE_CHARS)))
 }

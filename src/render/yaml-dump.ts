@@ -25,7 +25,7 @@ export interface YamlOptions {
 
 const ordered = new WeakSet<object>()
 
-/** Gives the copy of a dict the mark of its original. */
+/** Marks a copy of a dict as ordered if its original is. */
 export function orderedLike<T extends object>(original: object, copy: T): T {
   if (ordered.has(original)) ordered.add(copy)
   return copy

@@ -7,7 +7,7 @@ import { SourceError } from './source-error.ts'
 import { readScalar } from './yaml-scalar.ts'
 import { parseYaml, Tagged, Unquoted, YamlNode, type YamlTree } from './yaml-syntax.ts'
 
-/** Next to a key or its colon, where it was meant as a space. */
+/** A no-break space next to a key or its colon, where an ordinary space was meant. */
 const PASTED_SPACE = /^[ -]*(?:\u00a0|[^\s'"#{[][^'"#:]*(?:\u00a0 *:(?:\s|$)|: *\u00a0))/
 
 /** An empty document is null. Throws a SourceError, which is a MusterError that names the file and the line. */
@@ -31,7 +31,7 @@ class Builder {
   readonly #source: { file: string; text: string }
   readonly #tree: YamlTree
   readonly #isName: NameTest | undefined
-  /** The keys that lead to the node at hand, if `isName` is to hear them. */
+  /** The keys that lead to the current node, tracked only if there is an `isName`. */
   readonly #keys: string[] = []
   #nodesLeft: number
   #charsLeft: number
@@ -71,7 +71,7 @@ class Builder {
     return this.#isName(this.#keys, isKey, typeof value === 'boolean' && !isKey ? text : undefined) ? text : value
   }
 
-  /** It looks right in any editor, and YAML reads another key, or `key: value` as one word. */
+  /** A no-break space looks right in any editor, but YAML reads another key, or `key: value` as one word. */
   #refusePastedSpace(text: string): void {
     const word = text.split(/[ \n]/).find((each) => each.includes('\u00a0')) ?? text
     this.#pasted ??= this.#source.text
@@ -81,7 +81,7 @@ class Builder {
     if (found) throw new SourceError(this.#source, found.at + 1, 'type a plain space, or put quotes around the text')
   }
 
-  /** Copies of a text share their memory here, but not once the value is encoded or printed. */
+  /** Counts a text against the size limit: its copies share memory here, but not once the value is encoded. */
   #counted(text: string): string {
     this.#charsLeft -= text.length
     if (this.#charsLeft < 0) this.#fail(`its aliases expand to more than ${limits.yamlAliasMaxChars} characters`)
@@ -109,7 +109,7 @@ class Builder {
     return merged.size === 0 ? own : new Map([...[...merged].filter(([key]) => !own.has(key)), ...own])
   }
 
-  /** Of several mappings the first wins, and its keys come last. */
+  /** `<<`: of several mappings the first wins, and its keys come last. */
   #merge(into: Dict, sources: Value): void {
     for (const source of Array.isArray(sources) ? sources.toReversed() : [sources]) {
       if (!isDict(source)) this.#fail('<< takes a mapping, or a list of mappings')

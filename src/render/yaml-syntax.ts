@@ -55,7 +55,7 @@ export interface YamlTree {
 interface OpenNode {
   position: number
   line: number
-  /** Whether it is in brackets, once a scalar in it has asked. */
+  /** Whether the node is within brackets. Set when a scalar in it first needs to know. */
   isFlow?: boolean
 }
 

@@ -1,4 +1,4 @@
-// The secrets in a call's arguments. Only its target knows the parameters, so this goes by names and shapes.
+// Masks the secrets in a call's arguments. Only the target knows the parameters, so this goes by names and shapes.
 
 import type { Call } from '../protocol/job.ts'
 import { readWord } from '../render/word.ts'
@@ -11,7 +11,7 @@ import type { Masker } from './masker.ts'
 import { isSecretUnder, kindOf, type NameKind } from './names.ts'
 import { MASK } from './spans.ts'
 
-/** The functions that take a secret by its place, or under a name that does not say so. */
+/** The functions that take a secret by position, or under a name that does not say so. */
 const SECRET_PARAMETERS: Record<string, { place?: number; names: string[] }> = {
   'nacl.enc': { place: 0, names: ['data', 'sk'] },
   'nacl.dec': { names: ['sk'] },
@@ -19,9 +19,9 @@ const SECRET_PARAMETERS: Record<string, { place?: number; names: string[] }> = {
 }
 
 export interface MaskedCall {
-  /** As it is stored and shown. It must never be run. */
+  /** The call as it is stored and shown. It must never be run. */
   shown: Call
-  /** What is masked in it. */
+  /** The secrets that were masked in it. */
   secrets: string[]
 }
 
@@ -50,7 +50,7 @@ export function maskCall(call: Call, masker: Masker): MaskedCall {
     const [head = '', name] = /^([\p{L}_][\p{L}\p{N}_.-]*)=(?!=)/u.exec(word) ?? []
     const text = word.slice(head.length)
     const label = labelled.get(spoken[place])
-    // A value may have `=` in it, as base64 has at its end.
+    // What looks like NAME=VALUE may be one secret with `=` in it, as base64 has at its end.
     const isOwnName = name === undefined || VALUE_NAMES.includes(name) || kindFor(name) === 'secret'
     if (label && !isOwnName && (text === '' || isSecretUnder(label, text))) return ['', hide(word), false]
     const kind = label ?? (name === undefined || kindAt(place) === 'secret' ? kindAt(place) : kindFor(name))
@@ -60,10 +60,10 @@ export function maskCall(call: Call, masker: Masker): MaskedCall {
       const data = readWord(text.replace(/[\t\r\n]/g, ' '))
       const shown = typeof data === 'string' ? data : maskByKey(data, keys, found, kind)
       if (found.length > before) return [head, shown, false]
-      // What cannot be read is refused by the target, and stored all the same.
+      // The target refuses a dict that does not parse, but the job is stored all the same, so it is masked whole.
       if (typeof data === 'string' && /^\{/.test(text) && namesSecret(text, keys)) return [head, hide(text), false]
     }
-    // `PASSWORD=x command` is a command, unless it is only a keyword.
+    // `PASSWORD=x command` is a command line, and only a word with no spaces is a keyword argument.
     if (isCommand && /\s/.test(text)) return ['', maskInText(word, keys, found), false]
     const unquoted = text.replace(/^(['"])(.*)\1$/s, '$2')
     const shown = maskByKey(kind === 'plain' ? text : unquoted, keys, found, kind)
@@ -105,7 +105,7 @@ function namesSecret(text: string, keys: readonly string[]): boolean {
   return [...text.matchAll(/(?<![\w-])([\w-]+)["']?:/g)].some(([, name = '']) => kindOf(name, keys) === 'secret')
 }
 
-/** Data is written so that it reads back as the same data. */
+/** Writes a value as a word that parses back to the same value. */
 function wordOf(value: Value, isNested = false): string {
   if (Array.isArray(value)) return `[${value.map((item) => wordOf(item, true)).join(', ')}]`
   if (isDict(value))
@@ -113,7 +113,7 @@ function wordOf(value: Value, isNested = false): string {
   return value === null ? 'null' : typeof value === 'string' && isNested ? JSON.stringify(value) : str(value)
 }
 
-/** Undefined also for bytes that are no arguments, which their target refuses. */
+/** The call's typed arguments. Undefined if it has none, or if they do not decode, which its target refuses. */
 export function readTyped({ typed }: Call): Value[] | undefined {
   try {
     const parts = typed && decodeValue(typed)

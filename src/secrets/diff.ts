@@ -1,4 +1,4 @@
-// Finds in a unified diff the secrets that no one has named: the old value of a changed line, above all.
+// Finds the secrets in a unified diff that are not known yet: above all, the old value of a changed line.
 import { limits } from '../base/limits.ts'
 import { assignments } from './patterns.ts'
 import { around, gapsIn, type Span, shifted } from './spans.ts'
@@ -6,7 +6,7 @@ import { around, gapsIn, type Span, shifted } from './spans.ts'
 interface Line {
   sign: string
   body: string
-  /** Where its body begins in the diff. */
+  /** The offset of the line's body in the diff. */
   at: number
 }
 
@@ -41,7 +41,7 @@ export function oldText(diff: string): string {
     .join('\n')
 }
 
-/** `find` gives the secrets that are known. */
+/** `find` locates the known secrets in a text. */
 export function diffSecrets(diff: string, find: (text: string) => Span[], more: readonly string[]): DiffSecrets {
   const lines = linesOf(diff)
   const result: DiffSecrets = { spans: privateKeys(lines), replaced: [] }
@@ -57,7 +57,7 @@ export function diffSecrets(diff: string, find: (text: string) => Span[], more: 
   for (const block of blocksOf(lines)) {
     const added = block.filter(({ sign }) => sign === '+')
     const unpaired = added.flatMap((line) => (paired.has(line) ? [] : (frames.get(line)?.[0] ?? [])))
-    // What replaces the last lines of a diff that was cut cannot be seen.
+    // In a truncated diff, the replacement of the last line cannot be seen, so that line is masked whole.
     const isCut = lines.at(-1)?.body.startsWith('muster: cut') && block.at(-1) === lines.at(-2)
     if (isCut) result.spans.push(...block.slice(-1).flatMap(wholeOf))
     if (unpaired.length === 0 && !isCut) continue
@@ -72,12 +72,12 @@ export function diffSecrets(diff: string, find: (text: string) => Span[], more: 
   return result
 }
 
-/** The name that a line begins with, and what parts it from the value. */
+/** The name that a line begins with, and the separator between it and the value. */
 function labelOf(body: string): string {
   return /^[\s"'<#;-]{0,64}[A-Za-z][\w.-]{0,63}["']?[ \t=:>]{1,64}(?=[^=\s]|$)(?<!^\S{24,}=)/.exec(body)?.[0] ?? ''
 }
 
-/** A frame is what stands around the secrets of a new line. An old line that fits it holds their old values. */
+/** A frame is the text around the secrets of an added line. A removed line with that frame holds their old values. */
 function pairByFrame(lines: Line[], frames: Map<Line, string[]>, result: DiffSecrets): Set<Line> {
   const paired = new Set<Line>()
   const removed = lines.filter(({ sign }) => sign === '-')

@@ -6,7 +6,7 @@ import { Count } from '../protocol/names.ts'
 import type { Span } from './spans.ts'
 import { spellingsOf } from './spellings.ts'
 
-/** An anchor is 16 bits of a hash of this many first characters. It says where a whole hash is worth working out. */
+/** An anchor is a 16-bit hash of a secret's first characters. Only where one matches is a full hash computed. */
 const ANCHOR_CHARS = 4
 const ANCHORS = 2 ** 16
 const DIGEST_BYTES = 12
@@ -20,7 +20,7 @@ type Entry = v.InferOutput<typeof Entry>[1]
 const roll = (window: number, code: number) => (window << 8) | (code & 0xff)
 const anchorOf = (window: number) => Math.imul(window, 0x9e3779b1) >>> 16
 
-/** A short secret, or a number, would otherwise be found inside other words and numbers. */
+/** Short secrets and numbers match only as whole words, or they would be found inside other words and numbers. */
 function standsAlone(text: string, start: number, end: number): boolean {
   const isNumber = end - start < 2 * limits.secretLineMinChars && /^\d+$/.test(text.slice(start, end))
   if (!isNumber && end - start >= limits.secretLineMinChars) return true
@@ -34,7 +34,7 @@ export class Digests {
   readonly #entries: Map<string, Entry>
   readonly #lengths = new Map<number, Set<number>>()
   readonly #anchors = new Uint8Array(ANCHORS / 8)
-  /** The secrets that were added in this hour, which need not be spelled out again. */
+  /** The digests of the secrets that were added in this hour, whose spellings need not be computed again. */
   #fresh = { hour: 0, digests: new Set<string>() }
 
   constructor(saved?: SavedDigests) {
@@ -51,7 +51,7 @@ export class Digests {
     return { salt: this.#salt, entries: [...this.#entries] }
   }
 
-  /** False if that changes nothing. */
+  /** Adds a secret in all its spellings. False if that changes nothing. */
   add(secret: string, hour = 0, spell: (secret: string) => Iterable<string> = spellingsOf): boolean {
     if (this.#fresh.hour !== hour || this.#fresh.digests.size >= limits.secretDigestsMax)
       this.#fresh = { hour, digests: new Set() }
@@ -68,7 +68,7 @@ export class Digests {
     return true
   }
 
-  /** Drops what was last seen before `oldestHour`, and past the limit the oldest of what was seen before `hour`. */
+  /** Drops secrets last seen before `oldestHour`. Over the limit, also drops the oldest seen before `hour`. */
   prune(oldestHour: number, hour: number): void {
     const byAge = [...this.#entries].sort(([, a], [, b]) => a.seenHour - b.seenHour)
     for (const [digest, { seenHour }] of byAge) {
@@ -92,7 +92,7 @@ export class Digests {
     return spans
   }
 
-  /** The first place at which a secret may begin that more text would complete. */
+  /** The first offset at which a secret may have begun that more text would complete. */
   openFrom(text: string): number {
     let from = Math.max(0, text.length - ANCHOR_CHARS + 1)
     this.#eachCandidate(text, (start, end) => {

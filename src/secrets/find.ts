@@ -20,7 +20,7 @@ function kindIn(dict: Dict, key: Value, more: readonly string[]): NameKind {
   return isFeature && !more.includes(name) ? 'plain' : kind
 }
 
-/** The data with its secrets masked. Each is added to `found`. `kind` is that of the key above it. */
+/** The data with its secrets masked, each of which is added to `found`. `kind` is that of the key above the data. */
 export function maskByKey(value: Value, more: readonly string[], found: string[], kind: NameKind = 'plain'): Value {
   if (Array.isArray(value)) {
     const isValue = (item: Value) => isDict(item) && item.size === 1 && item.has('value')
@@ -70,7 +70,7 @@ export function secretsIn(value: Value, more: readonly string[]): string[] {
   return found
 }
 
-/** For what is a secret whole, whatever its keys. A password within it may be printed by itself. */
+/** The secrets in a value that is secret as a whole: it, and each password within it, which may be printed alone. */
 export function partsOf(secret: Value, more: readonly string[]): string[] {
   const found: string[] = []
   maskByKey(secret, more, found, 'secret')

@@ -1,4 +1,4 @@
-// The boundary of one job. Its functions see every value as it is, and all that leaves it passes through here.
+// Masks what leaves one job. Its functions see every value unmasked.
 
 import type { Settings } from '../config/settings.ts'
 import type { Execution, JobContext } from '../functions/executor.ts'
@@ -23,7 +23,7 @@ export class JobSecrets {
   readonly #masker: Masker
   readonly #stream: MaskedStream
   readonly #large: LargeString[] = []
-  /** What its arguments hold. It is remembered only if a state run takes them, and so may write them to a file. */
+  /** The secrets in the job's arguments. The host remembers them only if a state run may write them to a file. */
   readonly #given: string[] = []
   #sendsEvent = false
 
@@ -36,7 +36,7 @@ export class JobSecrets {
     this.#stream = new MaskedStream(this.#masker)
   }
 
-  /** The ways out of the job, each masked. */
+  /** The job context's outputs, each wrapped so that it masks. */
   exits(): Partial<JobContext> {
     const { unmasked, output, emit, spool } = this.#job
     if (unmasked) return {}
@@ -48,7 +48,7 @@ export class JobSecrets {
       emit:
         emit &&
         ((tag, data) => {
-          // What an operator types into an event is meant for its readers.
+          // `event.send` means its arguments for the event's readers, so only the host's other secrets are masked.
           const masker = this.#sendsEvent ? new Masker(this.#settings.states.secretKeys, this.#memory) : this.#masker
           const shown = masker.value(data)
           return emit(masker.text(tag), shown)
@@ -74,12 +74,12 @@ export class JobSecrets {
     this.#memory.rememberPillar(pillar, this.#settings.states.secretKeys, told)
   }
 
-  /** A state run has begun, which may write what its arguments hold to a file. */
+  /** Remembers the secrets in the arguments, since a state run may write them to a file. */
   statesBegun(): void {
     this.#memory.remember(this.#given.splice(0))
   }
 
-  /** All of it is a secret, whatever its key. */
+  /** Remembers a value as a secret, whatever its key, and returns its parts. */
   add(secret: Value): string[] {
     const parts = partsOf(secret, this.#masker.keys)
     this.#memory.remember(parts)
@@ -91,7 +91,7 @@ export class JobSecrets {
     return secret
   }
 
-  /** The diff of a file whose whole content, old and new, is a secret. */
+  /** Masks the diff of a file whose whole content, old and new, is a secret. */
   addDiff(diff: string): void {
     if (isDiff(diff)) this.#masker.learnDiff(diff)
   }
@@ -127,7 +127,7 @@ export class JobSecrets {
     return maskCall(call, new Masker(this.#settings.states.secretKeys, this.#memory)).shown
   }
 
-  /** Another host is told which of the arguments are secrets, and tells the same of what it answers in full. */
+  /** Tells the other host which arguments are secrets. It names in turn the secrets in any unmasked answer. */
   async *#ask(request: FleetRequest): AsyncIterable<FleetReply> {
     const marked = (call: Call): Call => {
       const { secrets } = maskCall(call, this.#masker)

@@ -10,9 +10,9 @@ export interface Argument {
   value: Value
 }
 
-/** Its first argument names an entry, and the others are for that entry. Plug-ins' functions count too. */
+/** Functions whose first argument names an entry, and whose others are its value. Plug-ins' functions count too. */
 const SETTER = /^(?:\w+\.(?:set\w*|put)|grains\.(?:append|remove|equals))$/
-/** Some of its arguments are another function and that one's arguments. */
+/** Functions whose arguments include another function and its arguments. */
 const CALLS_ANOTHER = /^(?:publish\.\w+|saltutil\.cmd\w*|schedule\.(?:add|modify)|state\.single|test\.cross_test)$/
 const LABEL = /^(?:sdb:\/\/[\w./:-]+|[\w.:-]+)$/
 export const VALUE_NAMES = ['val', 'value']
@@ -22,12 +22,12 @@ export function argumentOf(word: string): Argument {
   return { name, value }
 }
 
-/** Many functions have a parameter `key`, which names an entry. */
+/** A parameter named `key` usually names an entry, and so is no secret. */
 export function kindOfParameter(name: string, keys: readonly string[]): NameKind {
   return /^keys?$/.test(name) ? 'plain' : kindOf(name, keys)
 }
 
-/** Those of a call that hold a secret's value, each with the kind of the name that it goes under. */
+/** The arguments that hold a secret's value, each with the kind of the name that labels it. */
 export function labelledIn(fun: string, given: Argument[], keys: readonly string[]): Map<Argument, NameKind> {
   const isSetter = SETTER.test(fun)
   const named = (wanted: string) => given.find(({ name }) => name === wanted)
@@ -44,7 +44,7 @@ export function labelledIn(fun: string, given: Argument[], keys: readonly string
   return new Map(kind === 'secret' || kind === 'weak' ? values.map((each) => [each, kind]) : [])
 }
 
-/** The same, of the call that this one has another host or a schedule make. */
+/** As `labelledIn`, for the inner call that this one has another host or a schedule make. */
 export function labelledWithin(fun: string, given: Argument[], keys: readonly string[]): [Argument, NameKind][] {
   const inner = CALLS_ANOTHER.test(fun) && given.find(({ value }) => typeof value === 'string' && SETTER.test(value))
   if (!inner) return []

@@ -7,7 +7,7 @@ import type { Masker } from './masker.ts'
 import { MASK } from './spans.ts'
 import { MaskedStream } from './stream.ts'
 
-/** As Latin-1 each byte is a character, so that bytes which are no secret come through whatever they encode. */
+/** Read as Latin-1, where each byte is one character, so that all other bytes pass through unchanged. */
 async function* maskedPieces(part: LargeString, masker: Masker): AsyncIterable<string> {
   const stream = new MaskedStream(masker)
   for await (const chunk of part.chunks())
@@ -20,7 +20,7 @@ async function holdsSecret(part: LargeString, masker: Masker): Promise<boolean> 
   return false
 }
 
-/** Makes `part` stand for a masked copy, if it holds a secret. Says whether it did. */
+/** Points `part` at a masked copy if it holds a secret, and returns whether it did. */
 export async function maskLarge(part: LargeString, masker: Masker, spool: Spool): Promise<boolean> {
   if (!(await holdsSecret(part, masker))) return false
   const path = spool.scratchPath()

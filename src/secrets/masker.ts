@@ -10,7 +10,7 @@ import { isDistinctive, isSecretUnder } from './names.ts'
 import { assignments, urlCredentials } from './patterns.ts'
 import { MASK, masked, type Span, shifted } from './spans.ts'
 
-/** Readers of a result look for these, also on a host whose password is `name`. */
+/** Keys that readers of a result depend on. They are never masked, even on a host whose password is `name`. */
 const FIELDS = new Set(
   'result changes comment name duration diff stdout stderr retcode return data password secret token'.split(' '),
 )
@@ -20,14 +20,14 @@ const STATE_KEY = /^(\w+_\|-)(.*_\|-.*)(_\|-\w+)$/s
 const QUOTED_LINE = /^[> ] +\d+ \| (.*)$/gm
 
 export class Masker {
-  /** Hears each secret that is masked. */
+  /** Called with each secret that is masked. */
   onMasked: ((secret: string) => void) | undefined
   readonly #memory: Memory | undefined
   readonly #keys: readonly string[]
   #own: Digests | undefined
   #secretDiffs: Set<string> | undefined
 
-  /** It knows what `memory` does, and what it is told. `keys` are the config's `secret_keys`. */
+  /** Masks the secrets in `memory`, and those given to `learn`. `keys` are the config's `secret_keys`. */
   constructor(keys: readonly string[], memory?: Memory) {
     this.#keys = keys
     this.#memory = memory
@@ -37,7 +37,7 @@ export class Masker {
     return this.#memory?.masterKeys.length ? [...this.#keys, ...this.#memory.masterKeys] : this.#keys
   }
 
-  /** These are masked by this masker alone. */
+  /** Adds secrets to this masker only, and not to the host's memory. */
   learn(secrets: Iterable<string>): void {
     for (const secret of secrets) {
       this.#own ??= new Digests()
@@ -45,7 +45,7 @@ export class Masker {
     }
   }
 
-  /** Every line of this diff is masked, and what it removes also wherever else that turns up. */
+  /** Masks every line of this diff, and its removed text wherever else that appears. */
   learnDiff(diff: string): void {
     this.#secretDiffs ??= new Set()
     this.#secretDiffs.add(diff)
@@ -57,7 +57,7 @@ export class Masker {
     return urlCredentials(text).concat(this.#own?.find(text) ?? [], this.#memory?.digests?.find(text) ?? [])
   }
 
-  /** The first place in an unfinished line at which more text may yet show a secret to begin. */
+  /** The first offset in an unfinished line at which more text could turn out to begin a secret. */
   openFrom(line: string): number {
     const wordAt = Math.max(line.lastIndexOf(' '), line.lastIndexOf('\t'), line.lastIndexOf('\r')) + 1
     const urlAt = line.slice(wordAt).search(/(?:https?)?:(?:\/\/|\/?$)|h(?:t(?:t(?:ps?)?)?)?$/)
@@ -76,7 +76,7 @@ export class Masker {
     return masked(text, spans)
   }
 
-  /** The same value, and no copy, if it holds no secret. */
+  /** A masked copy, or the very same value if it holds no secret. */
   value(value: Value): Value {
     this.#learnReplaced(value)
     return this.#copy(value)
@@ -86,7 +86,7 @@ export class Masker {
     return diffSecrets(diff, (line) => this.find(line), this.keys)
   }
 
-  /** An old value that one state's diff gives away may stand in another state's output. */
+  /** Learns old values from diffs first, since one state's old secret may appear in another state's output. */
   #learnReplaced(value: Value): void {
     if (Array.isArray(value) || isDict(value)) for (const item of value.values()) this.#learnReplaced(item)
     if (typeof value !== 'string' || !isDiff(value)) return
@@ -121,13 +121,13 @@ export class Masker {
     let repeats = 1
     for (const [key, item] of dict) {
       let shownKey = this.#key(key, '')
-      // Two keys that mask alike must both stay.
+      // Two keys that are equal once masked get a number, so that both stay.
       while (shownKey !== key && (copy.has(shownKey) || dict.has(shownKey))) shownKey = this.#key(key, ` #${++repeats}`)
       const shown = this.#copy(item)
       copy.set(shownKey, shown)
       isSame &&= shownKey === key && shown === item
     }
-    // A state that sets a value, and no file, reports its change so.
+    // States report a changed value as `{old, new}`. If the new value is a secret, so is the old.
     if (typeof dict.get('new') === 'string' && copy.get('new') !== dict.get('new') && copy.get('old')) {
       this.onMasked?.(str(dict.get('old') ?? ''))
       copy.set('old', MASK)

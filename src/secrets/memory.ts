@@ -1,4 +1,4 @@
-// The secrets that a host has met. A file holds a password long after the pillar that gave it has changed.
+// The secrets that a host has seen. They are kept, since a file holds a password long after the pillar has changed.
 
 import { readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
@@ -14,25 +14,25 @@ import { masked } from './spans.ts'
 
 const HOUR_MS = 3_600_000
 
-/** What a master tells a minion with its pillar: the secrets that no key names, and its own `secret_keys`. */
+/** Sent to a minion with its pillar: the secrets that no key gives away, and the master's `secret_keys`. */
 export const PillarSecrets = v.object({ secrets: v.array(v.string()), keys: v.array(v.string()) })
 export type PillarSecrets = v.InferOutput<typeof PillarSecrets>
 
 export class Memory {
-  /** Undefined while there are none. */
+  /** Undefined until there is a secret. */
   digests: Digests | undefined
   /** The `secret_keys` of the master that last gave this host its pillar. */
   masterKeys: string[] = []
   readonly #path: string | null
   #prunedHour = 0
 
-  /** With no path, it lasts as long as the process. */
+  /** With no path, nothing is stored, and the memory lasts as long as the process. */
   constructor(path: string | null) {
     this.#path = path
     try {
       if (path) this.digests = new Digests(v.parse(SavedDigests, JSON.parse(readFileSync(path, 'utf8'))))
     } catch {
-      // Without the file, the next pillar gives the secrets that are in use.
+      // A missing or damaged file is no fault: the next pillar supplies the secrets that are in use.
     }
   }
 
@@ -41,7 +41,7 @@ export class Memory {
     this.remember(secretsIn(pillar, [...keys, ...this.masterKeys]).concat(told?.secrets ?? []))
   }
 
-  /** They are on the disk when this returns, and so before any of them is written anywhere else. */
+  /** The digests are on the disk when this returns, and so before any of the secrets is written elsewhere. */
   remember(secrets: string[]): void {
     if (secrets.length === 0) return
     const hour = Math.floor(Date.now() / HOUR_MS)
@@ -78,18 +78,18 @@ function memoryAt(name: string, path: string | null): Memory {
   return memory
 }
 
-/** By id, since a master's orchestrations have a pillar of their own. */
+/** One memory for each id, since a master's orchestrations have a pillar of their own. */
 export function hostMemory({ dataDir, id }: Settings): Memory {
   const path = join(dataDir, `${id}.digests`)
   return memoryAt(path, path)
 }
 
-/** What a master has put into any pillar since it started, to be found in arguments as it was written. */
+/** The secrets that a master has put into any pillar since it started, so that it can mask them in arguments. */
 export function fleetMemory({ dataDir }: Settings): Memory {
   return memoryAt(dataDir, null)
 }
 
-/** For a log, which belongs to no job. */
+/** Masks a log line, which belongs to no job, by every memory of this process. */
 export function withoutSecrets(text: string): string {
   const known = [...memories.values()].flatMap(({ digests }) => digests?.find(text) ?? [])
   return masked(text, [...known, ...urlCredentials(text)])

@@ -13,7 +13,7 @@ const NOT_PRIVATE = words(`
   public pub authorized trusted known primary foreign unique sort partition routing cache lookup index
   repo apt rpm hot meta`)
 
-/** A name that ends in one of these tells something about a secret, and does not hold it. */
+/** A name that ends in one of these describes a secret, and does not hold one. */
 const ABOUT = words(`
   ttl lifetime expiry expire expires expiration timeout interval age days seconds rotation
   length len size bits count min max limit retries rounds
@@ -23,10 +23,10 @@ const ABOUT = words(`
   command cmd backend provider engine store pillar fingerprint pub public
   tries attempts complexity quality query maps program helper`)
 
-/** A tag of sudoers, a directive of Apache, and amounts. */
+/** Names that only look secret: sudoers' NOPASSWD, Apache's ServerTokens, and counts of tokens. */
 const NO_SECRET = /^ (?:nopasswd|(?:server|num|max|min) tokens) $/
 
-/** `weak`: only the word "key" says so, which also names paths, sizes and the keys of tables. */
+/** `weak`: only the word "key" suggests a secret, and that also names paths, sizes and the keys of tables. */
 export type NameKind = 'secret' | 'weak' | 'about' | 'plain'
 
 function wordsOf(name: string): string[] {
@@ -50,7 +50,7 @@ export function kindOf(name: string, more: readonly string[]): NameKind {
   return endsInKey && !parts.some((word) => NOT_PRIVATE.has(word)) ? 'weak' : 'plain'
 }
 
-/** Over a dict, such a name is that of a program or a feature with its settings, as `secrets_manager` is. */
+/** Whether a dict under this name holds the settings of a program or a feature, as `secrets_manager` does. */
 export function namesFeature(name: string): boolean {
   return /^(?:manager|service|controller|operator|driver|reset|sync)$/.test(wordsOf(name).at(-1) ?? '')
 }
@@ -63,7 +63,7 @@ export function isSecretUnder(kind: NameKind, text: string): boolean {
   return kind === 'secret' || !/^(?:\d{1,5}|(?:[/~]|[A-Z]:\\|\w+:\/\/)\S*\.\w{2,4}|ssh-\w+ AAAA.*)$/.test(text)
 }
 
-/** Unlike a word such as `postgres`, it is unlikely to stand anywhere for something else. */
+/** Whether a secret is unlikely to occur by chance, unlike an ordinary word such as `postgres`. */
 export function isDistinctive(secret: string): boolean {
   return secret.length >= limits.secretLineMinChars && !/^[A-Za-z][a-z]{0,7}$/.test(secret)
 }

@@ -32,7 +32,7 @@ export function urlCredentials(text: string): Span[] {
 const NAME = String.raw`(?<![\w.-])[\w.-]{2,64}`
 const QUOTED = String.raw`"((?:[^"\\\n]|\\.){1,4096})"|'([^'\n]{1,4096})'`
 
-/** Each finds a name, and what parts it from its value. */
+/** Each pattern matches a name, and the separator between it and its value. */
 const LEADS = {
   /** `PASSWORD=x`, `--password x`, `"password": "x"` and an HTTP header. */
   command: new RegExp(
@@ -52,7 +52,7 @@ const VALUES = {
   config: new RegExp(String.raw`${QUOTED}|(\S(?:(?!<\/| +[\w.-]+=)[^\r\n]){0,4096})`, 'dy'),
 }
 
-/** A variable, a template, a command's output or the start of a block stands for a value, and is none. */
+/** Variables, templates, command substitutions and the starts of blocks: they refer to a value, and are no secret. */
 const REFERENCE = /^(?:\$(?:[A-Z_]+|[a-z_]+)$|%[a-z]$|\$[{(]|\{[{%]|`|[{[|>][-+\]}]?$|(?:files|compat|sss)\b)/
 
 /** Whether the words are a comment's, as in `# change your password often`. */
@@ -75,7 +75,7 @@ function assigned(text: string, syntax: keyof typeof LEADS, more: readonly strin
       VALUES[/\w;$/.test(text.slice(Math.max(0, index - 2), index)) && lead.endsWith('=') ? 'listed' : syntax]
     pattern.lastIndex = index + lead.length
     const span = pattern.exec(text)?.indices?.slice(1).find(Boolean)
-    // The end of a statement, and the options that follow a path, say nothing of the value.
+    // A statement's terminator, and the options that follow a path, are no part of the value.
     const value = span ? text.slice(...span).replace(/[;,]$|(?<=^\/[\w./-]{1,256}),\w+=.*/, '') : ''
     const isNone = REFERENCE.test(value) || value === MASK || isProse(text, lead, value)
     if (span && isSecretUnder(kind, value) && !isNone) spans.push(span)
@@ -88,7 +88,7 @@ const SETTING = /^[ \t]{0,64}["']?[\w.-]{2,64}["']?[ \t]{0,64}[=:][ \t].*/gm
 /** The secrets in lines such as `password = x`, of a config file that is given as a text. */
 export function settings(text: string, more: readonly string[]): Span[] {
   return [...text.matchAll(SETTING)].flatMap(({ 0: line, index }) => {
-    // Only a line's first name counts, as a master reads arguments of any size with this.
+    // Only a line's first name counts, which bounds the time: a master scans arguments of any size with this.
     const [first] = line.matchAll(LEADS.config)
     return first ? shifted(assigned(line, 'config', more, [first]), index) : []
   })

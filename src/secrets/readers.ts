@@ -17,13 +17,13 @@ export function readsSecrets(call: Call): boolean {
   return textsOf(call).some((text) => READER.test(text.replace(/^\w+=/, '')))
 }
 
-/** A reader's return with all masked that its keys, or the path that was asked for, call a secret: however short. */
+/** Masks in a reader's return all that its keys, or the path that was asked for, mark as secret, however short. */
 export function maskAnswer(call: Call, value: Value, keys: readonly string[], found: string[]): Value {
   if (call.fun === 'nacl.dec') return maskByKey(value, keys, found, 'secret')
   if (call.fun === 'nacl.keygen') return maskByKey(value, ['sk'], found)
   const isLookUp = /\.(?:get|fetch|raw|option)$/.test(call.fun)
   const path = isLookUp ? (textsOf(call)[0] ?? '').replace(/^\w+=/, '').split(':') : []
-  // The value is put back under its path, so that it is judged as it is in the whole.
+  // The value is nested under its path again, so that it is judged as it would be in the whole pillar.
   const steps = path.filter((step, at) => at === path.length - 1 || kindOf(step, keys) !== 'plain')
   let shown = maskByKey(
     steps.reduceRight((inner: Value, step) => new Map([[step, inner]]), value),

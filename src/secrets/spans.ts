@@ -1,11 +1,11 @@
 // The parts of a text that are to be masked.
 
-/** It stays text wherever it is read as YAML. */
+/** Chosen so that it stays text wherever it is read as YAML. */
 export const MASK = '<masked>'
 
 export type Span = [start: number, end: number]
 
-/** In order, with those that touch joined. */
+/** The spans in order, with those that touch or overlap merged. */
 export function joined(spans: Span[]): Span[] {
   const result: Span[] = []
   for (const [start, end] of spans.toSorted((a, b) => a[0] - b[0])) {

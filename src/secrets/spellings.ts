@@ -2,7 +2,7 @@
 import { limits } from '../base/limits.ts'
 import { repr } from '../value/python-text.ts'
 
-/** A longer text is prose, and no passphrase. */
+/** A text of more words than this is prose, and no passphrase. */
 const FOLDED_WORDS_MAX = 24
 
 const hex = (char: string, width: number) => char.charCodeAt(0).toString(16).padStart(width, '0')
@@ -37,7 +37,7 @@ const ENCODINGS: ((text: string) => string)[] = [
   (text) => percent(text, /[^\w.~/-]/g),
   (text) => percent(text, /[^\w.~!*'()-]/g),
   (text) => percent(text, /[^\w.~ -]/g).replaceAll(' ', '+'),
-  // As .pgpass, Java's properties, sed, CSV, systemd and Compose want it.
+  // The escapes of .pgpass, Java's properties, sed, CSV, systemd and Compose.
   (text) => text.replace(/[:\\]/g, '\\$&'),
   (text) => text.replace(/[:=#!\\]/g, '\\$&'),
   (text) => text.replace(/[/&\\]/g, '\\$&'),
@@ -47,11 +47,11 @@ const ENCODINGS: ((text: string) => string)[] = [
   markup,
   (text) => markup(text).replaceAll('"', '&#34;').replaceAll("'", '&#39;'),
   (text) => markup(text).replaceAll('"', '&quot;').replaceAll("'", '&apos;'),
-  // YAML takes these for an alias or a tag, and its error names the rest.
+  // YAML reads a leading `*`, `&` or `!` as an alias, an anchor or a tag, and its error quotes the rest.
   (text) => text.replace(/^[*&!]+/, ''),
 ]
 
-/** Base64 has three spellings of a text, by where it begins. Each leaves out the digits that its neighbours share. */
+/** A text has three base64 spellings, by its offset. Each leaves out the digits that depend on its neighbours. */
 function inBase64(text: string): string[] {
   const bytes = Buffer.from(text)
   const within = [0, 1, 2].map((skip) => {
@@ -76,11 +76,11 @@ function halves(line: string): string[] {
   return all.filter((half) => half.length >= 2 * limits.secretLineMinChars)
 }
 
-/** Lines that many files have: armour, a section's head, a shebang, the start of a block, a switch or a small number. */
+/** Lines that many files share: PEM armour, a section's head, a shebang, a block's start, a switch or a number. */
 const COMMON_LINE =
   /^(?:-----(?:BEGIN|END) .*|\[[A-Za-z ]+\]|#!\/.*|[a-z_]+ ?[{:]|[A-Za-z_.-]+(?: ?[=:] ?| )(?:\d{1,5}|[Tt]rue|[Ff]alse|yes|no|on|off)[;,]?)$/
 
-/** A diff, an indented block and a stream all part the lines of a secret, so each line counts by itself. */
+/** Diffs, indented blocks and streams all split a secret's lines, so each line counts as a secret by itself. */
 export function spellingsOf(secret: string): Set<string> {
   const whole = secret.trim()
   if (whole.length < limits.secretMinChars) return new Set()

@@ -2,7 +2,7 @@ import { limits } from '../base/limits.ts'
 import type { Masker } from './masker.ts'
 import { joined, masked } from './spans.ts'
 
-/** Masks a text that comes in pieces. It holds back only the end of an unfinished line that a secret may begin in. */
+/** Masks a stream of text. It holds back only the end of an unfinished line, where a secret may be beginning. */
 export class MaskedStream {
   readonly #masker: Masker
   #held = ''
@@ -16,7 +16,7 @@ export class MaskedStream {
     const spans = joined(this.#masker.find(text))
     const lineAt = Math.max(text.lastIndexOf('\n') + 1, text.length - limits.secretHeldMaxChars)
     const open = lineAt + this.#masker.openFrom(text.slice(lineAt))
-    // Half a character would not survive its encoding.
+    // Never cut within a surrogate pair, whose halves would not survive encoding.
     const whole = /[\ud800-\udbff]/.test(text[open - 1] ?? '') ? open - 1 : open
     const straddling = spans.find(([start, end]) => start < whole && whole < end)
     const cut = straddling?.[straddling[0] < text.length - 2 * limits.secretHeldMaxChars ? 1 : 0] ?? whole

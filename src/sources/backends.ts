@@ -39,7 +39,7 @@ export class Backends {
         ? this.#remotes(revision).flatMap((remote) => remote.environment(env) ?? [])
         : environmentIn(this.#roots, env),
     )
-    // Salt tries a pattern on the path within the environment, and on that on the disk.
+    // As in Salt, a pattern is tried on the path within the environment, and on the path on the disk.
     const folders = ['/', ...(fileRoots.get(env) ?? [])]
     const spellings = (path: string) => [path, ...folders.map((folder) => join(folder, path))]
     return layered(layers, (path) =>

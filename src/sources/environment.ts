@@ -25,7 +25,7 @@ export function environmentIn(roots: Roots, env: string): Environment {
   }
 }
 
-/** The first that has a path wins. What `isIgnored` names is neither listed nor found. */
+/** The first layer that has a path wins. Paths that `isIgnored` matches are neither listed nor found. */
 export function layered(layers: Environment[], isIgnored: (path: string) => boolean = () => false): Environment {
   async function first<T>(path: string, look: (layer: Environment) => Promise<T | null>): Promise<T | null> {
     if (isIgnored(pathParts(path).join('/'))) return null
@@ -57,7 +57,7 @@ export function layered(layers: Environment[], isIgnored: (path: string) => bool
 
 const startsWith = (parts: string[], start: string[]) => start.every((part, index) => parts[index] === part)
 
-/** Shows a checkout's `root` at `mountpoint`. It is opened only for a path that lies there. */
+/** Serves a checkout's `root` at `mountpoint`. The checkout is opened only for a path below the mountpoint. */
 export function mounted(open: () => Promise<Roots>, env: string, place: GitPlace): Environment {
   const [root, mountpoint] = [pathParts(place.root), pathParts(place.mountpoint)]
   const inner = (parts: string[]) => [...root, ...parts.slice(mountpoint.length)].join('/')

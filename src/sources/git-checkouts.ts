@@ -1,4 +1,4 @@
-// Commits as folders. Each is written when it is first read, never changes, and goes once it has been unused for a while.
+// Commits checked out as folders. Each is written on its first read, never changes, and is deleted when long unused.
 import { mkdtemp, readdir, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
@@ -22,11 +22,11 @@ const remove = (path: string) => rm(path, { recursive: true, force: true })
 export class GitCheckouts {
   readonly #dir: string
   readonly #checkouts = new Map<string, Checkout>()
-  /** By commit: the wait for one that this host lacked. Those who ask meanwhile, or soon after, share it. */
+  /** By commit: the fetch of one that this host lacked. Callers share it while it runs, and for a moment after. */
   readonly #catchUps = new Map<string, Promise<unknown>>()
   readonly #cleared: Promise<void>
 
-  /** Checkouts are not synced, so none is trusted past its process. `call --local` may run beside the agent. */
+  /** Checkouts are not synced, so each process makes its own: `call --local` may run beside the agent. */
   constructor(parent: string) {
     this.#dir = join(parent, String(process.pid))
     this.#cleared = (async () => {

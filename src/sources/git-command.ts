@@ -6,10 +6,10 @@ import { limits } from '../base/limits.ts'
 import type { GitAccess } from '../config/source-settings.ts'
 import { lines, type ToolOptions, tryTool } from '../os/processes/program.ts'
 
-// A shell reads these three. They are constants, and each value is expanded once, inside quotes.
+// A shell runs these three scripts. They are constants, and each value is expanded once, inside quotes.
 const LOGIN_HELPER = `!f() { printf 'username=%s\\npassword=%s\\n' "$MUSTER_GIT_USER" "$MUSTER_GIT_PASSWORD"; }; f`
 const PASSPHRASE_SCRIPT = `#!/bin/sh\nprintf '%s\\n' "$MUSTER_GIT_PASSPHRASE"\n`
-/** With any other kind of question, ssh would take the passphrase for the answer. */
+/** Only public keys and known hosts are allowed, since ssh would take the passphrase as its answer to any prompt. */
 const SSH_COMMAND =
   'ssh -i "$MUSTER_GIT_KEY" -o IdentitiesOnly=yes -o PreferredAuthentications=publickey -o StrictHostKeyChecking=yes'
 
@@ -24,13 +24,13 @@ export class GitCommand {
     this.#signal = signal
   }
 
-  /** Gives the lines of its output. Throws with git's own words. */
+  /** Returns the lines of git's output. Throws with git's own message. */
   async run(args: string[], options: ToolOptions = {}): Promise<string[]> {
     const argv = ['git', `--git-dir=${this.#dir}`, '-c', 'gc.autoDetach=false', ...args]
     const job = { signal: this.#signal, spawned() {} }
     const { retcode, stdout, stderr } = await tryTool(argv, job, { timeoutMs: limits.gitCommandMaxMs, ...options })
     if (retcode === 0) return lines(stdout)
-    // A server may repeat what it was sent.
+    // A server's message may repeat the credentials that it was sent.
     const { login, sshKey } = this.#access
     const secrets = [login?.password || login?.user, sshKey?.passphrase]
     const words = secrets.reduce((text: string, secret) => (secret ? text.replaceAll(secret, '***') : text), stderr)

@@ -2,7 +2,7 @@
 import type { GitRemote } from '../config/source-settings.ts'
 import type { Refs } from './git-mirror.ts'
 
-/** Stands for every environment that has no commit of its own. No ref can have this name. */
+/** Stands for every environment that has no commit of its own. Git allows no ref of this name. */
 export const ANY_OTHER = '*'
 
 const PREFIXES = { branch: 'refs/heads/', tag: 'refs/tags/', sha: '' }
@@ -12,7 +12,7 @@ export function isExposed({ allow, deny }: GitRemote, env: string): boolean {
   return !deny.some(matches) && (allow.length === 0 || allow.some(matches))
 }
 
-/** The refs of the config that may be commits. */
+/** The refs in the config that look like commit ids. */
 export function namedCommits({ base, allRef, fallbackRef, environments }: GitRemote): string[] {
   const refs = [base, allRef, fallbackRef, ...[...environments.values()].map(({ ref }) => ref)]
   return refs.flatMap((ref) => (ref && /^[0-9a-f]{7,40}$/.test(ref) ? ref : []))
@@ -32,7 +32,7 @@ export function commitsOf(remote: GitRemote, refs: Refs): [string, string][] {
   )
 }
 
-/** A ref that the config gives to an environment is not also one under its own name. */
+/** A ref that the config assigns to an environment is not also an environment under its own name. */
 function refsByEnvironment(remote: GitRemote, refs: Refs): Map<string, string> {
   const configured = new Map([['base', remote.base]])
   for (const [env, { ref }] of remote.environments) if (ref) configured.set(env, ref)

@@ -1,4 +1,4 @@
-// This host's copy of one repository. It outlives the agent, and so serves while the remote is down.
+// This host's mirror of one repository. It is kept across restarts, so it serves while the remote is down.
 import { existsSync } from 'node:fs'
 import { readdir, rm, stat, writeFile } from 'node:fs/promises'
 import { join } from 'node:path'
@@ -35,7 +35,7 @@ export class GitMirror {
     this.#namedCommits = namedCommits
   }
 
-  /** Takes up the copy of an earlier run. Never rejects. */
+  /** Loads the mirror that an earlier run left. Never rejects. */
   async load(): Promise<void> {
     const marker = await stat(join(this.#dir, 'fetched')).catch(() => null)
     this.refs = marker && (await this.#readRefs().catch(() => null))
@@ -61,7 +61,7 @@ export class GitMirror {
     return (await this.#resolve(commit)) !== null
   }
 
-  /** For a commit that another master has seen. Its branch may have been rewritten since. */
+  /** Fetches a commit that another master has seen, by its id if its branch has been rewritten since. */
   async catchUp(commit: string): Promise<void> {
     await this.update()
     if (this.failure === null && !(await this.has(commit)))
@@ -97,7 +97,7 @@ export class GitMirror {
     if (replaced.size > 0) await this.#git.run(['gc', '--auto', '--quiet'])
   }
 
-  /** A job may still read a commit that no branch leads to any more, so each is held for as long as a job can be open. */
+  /** Keeps a ref to each commit for as long as a job can be open, since a job may read one that has left its branch. */
   async #keep(commits: Set<string>): Promise<void> {
     const kept = await this.#git.run(['for-each-ref', '--format=%(refname)', 'refs/kept'])
     const expired = kept.filter(
@@ -130,7 +130,7 @@ export class GitMirror {
     return commit ?? null
   }
 
-  /** A git that was killed leaves these, and every later fetch would fail on them. */
+  /** A killed git leaves lock files, on which every later fetch would fail. */
   async #dropStaleLocks(): Promise<void> {
     const names = await readdir(this.#dir, { recursive: true })
     for (const lock of names.filter((name) => name.endsWith('.lock')).map((name) => join(this.#dir, name)))

@@ -1,4 +1,4 @@
-// All of a host's git remotes: their copies, and the revision that those make up.
+// All of a host's git remotes: their mirrors, and the revision that those make up together.
 import { createHash } from 'node:crypto'
 import { join } from 'node:path'
 import { formatAgo } from '../base/duration.ts'
@@ -66,7 +66,7 @@ export class GitSources {
     return this.failures(remotes)
   }
 
-  /** What the copies hold now. */
+  /** The revision that the mirrors hold now. */
   current(): Revision {
     const refs = [...this.#mirrors.values()].map((mirror) => mirror.refs)
     if (this.#current?.refs.every((each, index) => each === refs[index])) return this.#current.revision
@@ -93,7 +93,7 @@ export class GitSources {
     return [...this.failures(), ...baseless.map(missing)]
   }
 
-  /** Throws if the revision has no copy of the remote, which must not read as one with no files. */
+  /** Throws if the revision lacks the remote, which must not read as a remote with no files. */
   pinned(revision: Revision, remote: GitRemote): PinnedRemote {
     const mirror = this.#mirrors.get(remote)
     const listed = this.#commitsIn(revision, remote)
@@ -137,7 +137,7 @@ export class GitSources {
 
 const sourcesByConfig = new WeakMap<object, GitSources>()
 
-/** The one set of copies that a config has in this process, or null if it names no remote. */
+/** The one set of mirrors that a config has in this process, or null if it names no remote. */
 export function gitSourcesOf(settings: Settings): GitSources | null {
   const { sources } = settings.states
   if (gitRemotes(sources).length === 0) return null

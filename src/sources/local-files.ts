@@ -14,7 +14,7 @@ interface Reader {
   files: FileClient
 }
 
-/** Each job has a file client of its own, which so stands for the job. */
+/** Keyed by the file client, since each job has its own. */
 const revisions = new WeakMap<FileClient, Promise<Revision | null>>()
 
 /** The revision of this host's own remotes that a job reads. Its first use fixes it. */

@@ -20,7 +20,7 @@ function isUnder(path: string, root: string): boolean {
   return way.split(sep)[0] !== '..' && !isAbsolute(way)
 }
 
-/** The folders of each environment. The first that has a path wins. */
+/** The folders of each environment. The first folder that has a path wins. */
 export class Roots {
   readonly #roots: ReadonlyMap<string, string[]>
   /** By real path, the least recently used first. `stamp` changes whenever the file does. */
@@ -63,7 +63,7 @@ export class Roots {
     const known = this.#hashes.get(local)
     const content = known?.stamp === stamp ? known.content : contentOf(chunksOf(local))
     this.#hashes.delete(local)
-    // A second write within one tick of the file system's clock would leave the stamp as it is.
+    // A file that was just written is not cached: a second write in the same clock tick would not change its stamp.
     const settled = Math.abs(Date.now() - Number(ctimeNs / 1_000_000n)) > 20
     if (settled) this.#hashes.set(local, { stamp, content })
     const [oldest] = this.#hashes.keys()
@@ -72,7 +72,7 @@ export class Roots {
     return { ...(await content), mode: Number(mode & 0o7777n), local }
   }
 
-  /** Those who ask while a walk is under way share it. `isWhole` says that the folder is all of an environment. */
+  /** Concurrent callers share one walk. `isWhole` says that the folder is all of an environment. */
   async list(saltenv: string, folder = '', isWhole = pathParts(folder).length === 0): Promise<Listing> {
     const parts = pathParts(folder)
     const name = JSON.stringify([saltenv, parts, isWhole])
@@ -88,7 +88,7 @@ export class Roots {
     const served = async (path: string, parts: string[]): Promise<string | null> => {
       const real = await realpath(path).catch(nullIfAbsent)
       if (real === null || roots.some((root) => isUnder(real, root))) return real
-      // A folder is listed to be copied, and Salt's copy would hold what the link leads to.
+      // A link out of the roots fails a folder's listing, since Salt's copy of the folder would hold its target.
       if (!isWhole) throw leavesRoots(parts.join('/'), saltenv)
       const isFolder = (await stat(real).catch(() => null))?.isDirectory()
       outside.add(parts.join('/') + (isFolder ? '/' : ''))
@@ -120,7 +120,7 @@ export class Roots {
     return { files: [...files].sort(), dirs: [...dirs].sort(), links: [...links].sort(), outside: [...outside].sort() }
   }
 
-  /** Resolved at each use, since a root is often a link that a deployment moves. Those who ask meanwhile share it. */
+  /** Resolved at each use, since a root is often a link that a deployment moves. Concurrent callers share the work. */
   #realRoots(saltenv: string): Promise<string[]> {
     const resolving =
       this.#resolving.get(saltenv) ??

@@ -1,11 +1,11 @@
-// What becomes of an argument that a state's function does not take. A run and `muster check` both go by this.
+// Decides what happens to an argument that a state's function does not take, for both a run and `muster check`.
 import { str } from '../value/python-text.ts'
 import { isTruthy } from '../value/truth.ts'
 import type { Value } from '../value/value.ts'
 import { REQUISITE_KEYS } from './compile/chunk.ts'
 import type { StateFunction } from './declare.ts'
 
-/** Any state takes these. Some only tune Salt's own machinery, and have nothing to do here. */
+/** The keys that any state takes. Some only tune Salt's own machinery, and have no effect here. */
 const COMMON_KEYS = new Set([
   ...REQUISITE_KEYS,
   ...'onlyif unless creates check_cmd retry failhard cmd_opts_exclude fire_event provider'.split(' '),
@@ -17,7 +17,7 @@ const CHECK_KEYS = ['cwd', 'env']
 
 const UNSUPPORTED_EVERYWHERE = 'runas runas_password umask=None reload_pillar onfail_stop=True'
 
-/** Under `aggregate` one of these takes over the packages of the later ones, whatever their own checks say. */
+/** Under Salt's `aggregate`, one of these states takes over the packages of later ones, whatever their checks say. */
 const AGGREGATING = /^pkg\.(installed|latest|removed|purged)$/
 
 const wordsOf = (list = '') => list.split(/\s+/).filter(Boolean)

@@ -11,7 +11,7 @@ import { type Dict, isDict } from '../value/value.ts'
 
 type Question = Pick<FleetRequestOf<'pillar'>, 'pillarenv' | 'pin'>
 
-/** That of a run which names no environment. */
+/** The pillarenv of a run that names no environment. */
 export function usualPillarenv(states: StateSettings): string | null {
   return (states.pillarenvFromSaltenv ? states.saltenv : null) ?? states.pillarenv
 }

@@ -11,23 +11,23 @@ import type { Session } from './session.ts'
 export interface RunMemory {
   /** `file.accumulated`: by file, then by accumulator. */
   accumulated: Map<string, Map<string, string[]>>
-  /** Look-ups that cost a process. They are forgotten when a state that might touch them has changed something. */
+  /** Cached look-ups that each cost a process. They are cleared when a state that may affect them makes a change. */
   accountIds: Map<string, number>
   packages: Package[] | null
   packageListsAreFresh: boolean
   sources: LookAhead
-  /** What would end the agent, and so waits until every state has run. */
+  /** Actions that would end the agent, and so wait until every state has run. */
   atEnd: (() => Promise<unknown>)[]
 }
 
-/** It does not say whether this is a test run: only the runner knows. */
+/** Deliberately does not say whether this is a test run: only the runner knows. */
 export interface StateContext {
   session: Session
   chunk: Chunk
   /** The states that this one requires or watches, or whose changes it waits for. */
   required: Chunk[]
   memory: RunMemory
-  /** The arguments that its function does not take. As in Salt, its template gets them as variables. */
+  /** The arguments that the state's function does not take. As in Salt, its template gets them as variables. */
   strays: Dict
   /**
    * Call it to go on planning without something that an earlier state may provide, such as a file's owner.
@@ -36,7 +36,7 @@ export interface StateContext {
   assume(fault: unknown): void
   /** Adds a line to the state's comment: what it keeps or leaves out on purpose, and why. Call it while planning. */
   note(text: string): void
-  /** Has `cleanUp` called when the state is through, whether its plan was applied or not. */
+  /** Has `cleanUp` called when the state has finished, whether its plan was applied or not. */
   defer(cleanUp: () => Promise<unknown>): void
 }
 
@@ -46,7 +46,7 @@ export interface StateFunction<P extends Params = Params> extends Signature<P> {
    * `KEY=None|0`, fails it with any value but those, and is for a default of Salt's that a false value would overrule.
    */
   readonly unsupported?: string
-  /** Salt's arguments that have no effect on a host, such as a log level. They get no warning, as stray ones do. */
+  /** Salt's arguments that have no effect on a host, such as a log level. Unlike stray ones, they get no warning. */
   readonly ignored?: string
   /** Compares, and changes nothing on the host. An error that it throws fails the state. */
   plan(args: Arguments<P>, context: StateContext): Plan | Promise<Plan>

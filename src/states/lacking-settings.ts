@@ -1,9 +1,9 @@
-// Salt's settings that change what a run does, and that muster lacks. To run without one would give another result.
+// Salt's settings that change what a run does, and that muster lacks. They are refused: ignoring one changes results.
 import { MusterError } from '../base/errors.ts'
 import { isTruthy } from '../value/truth.ts'
 import type { Dict } from '../value/value.ts'
 
-/** With Salt's defaults. */
+/** Each with Salt's default. */
 const LACKING = {
   states: {
     disabled_requisites: false,

@@ -12,7 +12,7 @@ import { str } from '../value/python-text.ts'
 import { isDict } from '../value/value.ts'
 
 const FIELDS = new Map(Object.entries(decidedByMaster).map(([field, { keys }]) => [field, keys[0].names.join()]))
-/** These count only as they are written. */
+/** These have no parsed field, and are passed on only as they are written. */
 const WRITTEN = [...JINJA_KEYS, 'nodegroups', 'state_auto_order', 'state_top_saltenv', 'master_tops']
 const MASTERS_KEYS = [...FIELDS.values(), ...WRITTEN]
 

@@ -10,7 +10,7 @@ export interface HostTarget {
   type: Target['type']
   expression: string
   delimiter: string
-  /** In place of the host's own. */
+  /** The id to match, in place of the host's own. */
   id?: string
 }
 

@@ -14,7 +14,7 @@ import { merged } from './merge.ts'
 import { callingSession, explain, Session } from './session.ts'
 import { stateTree } from './tree.ts'
 
-/** Quotes are never part of such a name, and scripts for Salt's command line may have left them on. */
+/** Strips quotes: they are never part of such a name, and scripts for Salt's command line may have left them on. */
 export const identifier = () =>
   param('text', true, (value) =>
     text()

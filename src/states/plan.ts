@@ -13,7 +13,7 @@ export interface Difference {
   new: Plain
 }
 
-/** An error that it throws fails the state. */
+/** Makes the change. An error that it throws fails the state. */
 export type Action = () => Promise<StateResult>
 
 /** A function is a step that depends on the steps before it, and so is planned in its turn. */
@@ -35,7 +35,7 @@ export const unchanged = (comment = ''): Plan => ({ kind: 'unchanged', comment }
 /** The same as throwing a `MusterError`, but with changes, and without losing the report of earlier steps. */
 export const failed = (comment: string, changes: Changes = {}): Plan => ({ kind: 'failed', comment, changes })
 
-/** It lacks something that an earlier state may provide: a test run says `comment`, and a real run fails. */
+/** The state lacks something that an earlier one may provide: a test run says `comment`, and a real run fails. */
 export function blocked(comment: string, failure = comment, changes: Changes = {}): Plan {
   return { kind: 'blocked', comment, changes, failure }
 }
@@ -64,7 +64,7 @@ export function reportingChange(
   return { kind: 'change', comment, changes, differences: all, apply }
 }
 
-/** Nobody can tell what it does before it has run, as with a command. */
+/** An action whose effect cannot be known before it has run, such as a command. */
 export const unforeseen = (comment: string, apply: Action): Plan => ({ kind: 'unforeseen', comment, apply })
 
 /** Work that counts as no change, and that a test run leaves out, such as fetching a package manager's lists. */
@@ -75,7 +75,7 @@ export function upkeep(work: () => Promise<unknown>, comment = '', commentAfter 
 /** Another program or host does the comparing. `preview` asks it for a test run, and must change nothing. */
 export const delegated = (preview: Action, apply: Action): Plan => ({ kind: 'delegated', preview, apply })
 
-/** In order, until one fails. `report` gets the results so far. */
+/** Plans that are applied in order, until one fails. `report` gets the results so far. */
 export const steps = (all: Step[], report = combine): Plan => ({ kind: 'steps', steps: all, report })
 
 /** What a test run reports. */

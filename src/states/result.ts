@@ -7,7 +7,7 @@ export interface StateResult {
   comment: string
   changes: Dict
   warnings?: string[]
-  /** Its changes are no substitute for its reaction, as they are for most states. */
+  /** The state's watch reaction runs even though it made changes, which for most states replace the reaction. */
   stillReacts?: boolean
   /** The job that a step of an orchestration ran, under Salt's key. */
   __jid__?: string

@@ -17,7 +17,7 @@ import { refusingLackingGrains } from './watched-dict.ts'
 
 export interface SessionParts {
   tree: Tree
-  /** The session's own, since templates change it in place. */
+  /** The session's own copy, since templates change it in place. */
   pillar: Dict
   grains: Dict
   saltenv: string | null
@@ -51,7 +51,7 @@ export class Session {
   readonly grains: Dict
   readonly opts: Dict
   readonly saltenv: string | null
-  /** Whether this session has the host's turn to run states. */
+  /** Whether this session holds the host's lock for state runs. */
   hasTurn = false
   readonly #texts: Texts
   #functionNames: Set<string> | undefined
@@ -151,7 +151,7 @@ export class Session {
     }
   }
 
-  /** Listing the functions loads every module, which only a template that uses `salt` needs. */
+  /** Lists the functions if the text uses `salt`, and only then, since listing them loads every module. */
   async #prepareFor(text: string | null): Promise<string | null> {
     if (!this.#functionNames && text !== null && /\bsalt\b(?!:)|__salt__/.test(text))
       this.#functionNames = new Set((await this.host.functions.list()).map(({ name }) => name))

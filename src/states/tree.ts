@@ -10,13 +10,13 @@ import { Roots } from '../sources/roots.ts'
 
 export interface Tree {
   environments(): Promise<string[]>
-  /** The files under a directory, or all for `''`, as sorted paths from the root. A link out that `matters` is an error. */
+  /** The sorted paths under a directory, or all for `''`. A link that leaves the roots is an error if it `matters`. */
   list(env: string, directory: string, matters?: LinkTest): Promise<string[]>
-  /** As `list`, with the directories and the links. Every link out matters. */
+  /** As `list`, with the directories and the links. Every link that leaves the roots is an error. */
   listing(env: string, directory: string): Promise<Listing>
   /** Where on this host the file can be read, or null if the environment lacks it. */
   locate(env: string, path: string): Promise<string | null>
-  /** Where the files are a master's: as `locate` for many, with null for each that is not on this host yet. */
+  /** Only for a master's files: as `locate` for many paths, with null for each that is not cached on this host. */
   held?(env: string, paths: string[]): Promise<Map<string, string | null>>
   /** A file's permission bits, or null if the environment lacks it. */
   mode(env: string, path: string): Promise<number | null>

@@ -1,7 +1,7 @@
 import { MusterError } from '../base/errors.ts'
 import type { Dict, Value } from '../value/value.ts'
 
-/** A dict that tells of each key that is looked up in it. */
+/** A dict that reports each key that is looked up in it. */
 export class WatchedDict extends Map<Value, Value> {
   readonly #onLookUp: (key: Value, isThere: boolean) => void
 
@@ -21,7 +21,7 @@ export class WatchedDict extends Map<Value, Value> {
   }
 }
 
-/** Every host has these under Salt, so a template that fell back on its default would give another result. */
+/** Grains that every host has under Salt, so a template that fell back on its default would give another result. */
 const LACKING_GRAINS = new Set<Value>([
   ...'master fqdns locale_info gpus num_gpus server_id'.split(' '),
   ...'pythonversion pythonpath pythonexecutable saltpath zmqversion'.split(' '),

@@ -5,12 +5,12 @@ import { type Dict, Float, type Value } from './value.ts'
 
 /** An empty map takes one byte, and some two hundred once it is read. */
 const BYTES_PER_OBJECT = 8
-/** V8 keeps a longer text that was joined from pieces as a chain of them. */
+/** V8 keeps a longer text that was built by concatenation as a chain of its pieces, which takes more memory. */
 const JOINED_MAX_CHARS = 12
 
 type Item<Own> = null | boolean | string | Uint8Array | Own | Item<Own>[]
 
-/** A flavour says what numbers and maps become. */
+/** Each subclass decides what numbers and maps become. */
 abstract class Reader<Own> {
   readonly #buffer: Buffer
   #at = 0

@@ -2,7 +2,7 @@
 import * as cbor from './cbor.ts'
 import { Float } from './value.ts'
 
-/** Every writer starts in this, so that nearly all allocate only their result. */
+/** Every writer starts in this shared buffer, so that nearly all allocate only their result. */
 const SCRATCH = Buffer.alloc(16 * 1024)
 const HEAD_MAX_BYTES = 9
 const BEYOND_64_BITS = 1n << 64n
@@ -157,7 +157,7 @@ export class ValueWriter extends MessageWriter {
   }
 }
 
-/** The 16 bits that hold a number exactly. Below their normal range, earlier releases gave them only to a power of two. */
+/** The half-precision form of a number, if exact. As in earlier releases, a subnormal must be a power of two. */
 function halfOf(number: number): number | undefined {
   if (Number.isNaN(number)) return 0x7e00
   const sign = number < 0 ? 0x8000 : 0

@@ -9,7 +9,7 @@ export const MAP = 0xa0
 export const TAG = 0xc0
 export const SIMPLE = 0xe0
 
-/** The lower five bits hold a smaller number themselves. This and the next three announce 1, 2, 4 and 8 bytes of it. */
+/** In the lower five bits, a value below this is the number itself. 24 to 27 announce 1, 2, 4 and 8 bytes of it. */
 export const FOLLOWS = 24
 
 export const BIG_UNSIGNED = TAG | 2

@@ -1,5 +1,5 @@
-// CBOR, in two flavours: plain objects for messages and records, and the value model for what users send and get.
-// A general library's tokens cost a fifth of a job. The tests hold the bytes to those of one.
+// CBOR, in two flavours: plain objects for messages and records, and the value model for what users send and get. A
+// general library's tokenizer cost a fifth of a job's time. The tests check that the bytes match that library's.
 import { MessageReader, ValueReader } from './cbor-reader.ts'
 import { MessageWriter, ValueWriter } from './cbor-writer.ts'
 import type { Value } from './value.ts'

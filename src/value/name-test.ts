@@ -4,5 +4,5 @@
  */
 export type NameTest = (keys: readonly string[], isKey: boolean, flag?: string) => boolean
 
-/** Where a name or `false` may stand, `no` is the name. */
+/** For places that take a name or `false`: there `no` is a name, and only `true` and `false` are booleans. */
 export const isNameUnlessBoolean: NameTest = (_keys, _isKey, flag = '') => !/^(true|false)$/i.test(flag)

@@ -107,7 +107,7 @@ const ASCII_CLASSES: Record<string, string> = { d: '0-9', w: 'a-zA-Z0-9_', s: ' 
 
 /** Spells out what flags would do, since JavaScript's differ at line ends and cannot be set for one group. */
 class Translator {
-  /** What a match can backtrack over. A group that is repeated counts as repeats without end. */
+  /** Counts of what a match can backtrack over. A repeated group counts as unlimited repeats. */
   choices = 0
   repeats = 0
   readonly #pattern: string

@@ -7,10 +7,10 @@ import { repr } from './python-text.ts'
 /** Timing a match costs more than most matches do, so one that is sure to take fewer steps than this is not timed. */
 const UNTIMED_MAX_STEPS = 10_000_000
 
-/** By pattern, when it was stopped. Each entry took `regexMaxMs` to earn, so there are few. */
+/** When each pattern timed out. Each entry cost `regexMaxMs` of matching, so there are few. */
 const stoppedAtMs = new Map<string, number>()
 
-/** Only `test` is timed. Whoever searches or replaces does so inside `withinTime`. */
+/** Only `test` is timed. Callers that search or replace must do so inside `withinTime`. */
 export class TimedRegExp extends RegExp {
   readonly #written: string
   readonly #stepsAtMost: (textLength: number) => number
@@ -31,7 +31,7 @@ export class TimedRegExp extends RegExp {
     const complaint = `matching ${repr(this.#written)} took over ${limits.regexMaxMs} ms; simplify it`
     for (const [pattern, atMs] of stoppedAtMs)
       if (performance.now() - atMs > limits.regexRestMs) stoppedAtMs.delete(pattern)
-    // The text may be a stranger's, who could send it again and again.
+    // A pattern that has timed out is refused at once, since a stranger could send the same text again and again.
     if (stoppedAtMs.has(this.#written)) throw new MusterError('usage', complaint)
     try {
       return withinTime(limits.regexMaxMs, complaint, () => super.test(text))

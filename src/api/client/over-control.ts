@@ -1,4 +1,4 @@
-// The typed client's transport to an agent on this host. Values pass through JSON, so that they are as over the API.
+// The typed client's transport to an agent on this host. Values pass through JSON, so they match those of the API.
 import { randomBytes } from 'node:crypto'
 import type { Control } from '../../features/control.ts'
 import { dumpJson } from '../../value/json.ts'

@@ -16,7 +16,7 @@ import type { ApiOptions, JobRequest, RetryOptions, TargetOutcome } from './inte
 const SILENCE_MAX_MS = 90_000
 
 interface HttpRequest {
-  /** With a body it is a POST. */
+  /** With a body, the request is a POST. */
   body?: unknown
   token?: string
   signal?: AbortSignal

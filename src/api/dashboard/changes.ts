@@ -1,4 +1,4 @@
-// The routes that change something. Each must say what its dialog showed, and the master compares that as it acts.
+// The routes that change something. Each request says what its dialog showed, which the master checks again.
 
 import * as v from 'valibot'
 import { MusterError } from '../../base/errors.ts'

@@ -45,7 +45,7 @@ function hubsFrom({ id, roles, site, down, children }: NodeView, parent: string 
   return [{ id, role, site, parent, down }, ...children.flatMap((child) => hubsFrom(child, id))]
 }
 
-/** What says which host this is comes first, and what is long or empty last. */
+/** The grains that identify the host come first, and long or empty ones last. */
 export function grainsOf(value: Value): Grain[] {
   const rank = ({ path, values }: Grain): number => {
     const { length } = values.join('')

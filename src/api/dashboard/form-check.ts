@@ -1,4 +1,4 @@
-// What would come of a run form, before anyone is asked to confirm it.
+// Checks a run form before the user is asked to confirm it.
 
 import { MusterError } from '../../base/errors.ts'
 import { legibleShellWord } from '../../base/shell-word.ts'
@@ -58,7 +58,7 @@ async function quotingHint(c: Exchange, { fun, args }: RunForm, words: string[])
   const [command, stray] = words.filter((word) => !isOption(word))
   if (command === undefined || stray === undefined) return null
   const text = `${fun} takes the whole command as one argument. As it stands, ${legibleShellWord(command)} is the command and ${legibleShellWord(stray)} is its ${second}.`
-  // What is typed is kept as it is, with its own quotes and pipes. Only plain options at its end stay outside.
+  // The suggestion keeps the command as typed, quotes and pipes included. Only plain options at its end stay outside.
   const pieces = args.split(/(?<=\s)(?=\S)/)
   const end = pieces.findLastIndex((piece) => /['"\\]/.test(piece) || !isOption(piece.trim())) + 1
   const isQuoted = /^['"$]/.test(args) || words.slice(0, words.length - (pieces.length - end)).some(isOption)

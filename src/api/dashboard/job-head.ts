@@ -17,7 +17,7 @@ export function jobHead(job: JobView, length: keyof typeof SHOWN_CHARS): JobHead
     ...{ jid, issuer, submittedAtMs, state, targetCount, counts },
     command: cut(job.calls.map(callText).join(', ')),
     target: cut(targetText(job.target)),
-    // The user of a job that a minion asked for is only that minion's word.
+    // A minion can put any `user` on a job that it asks for, so the minion is named too.
     user: job.origin ? `${job.user} from ${job.origin}` : job.user,
     steers: job.steers ?? 0,
     pausable: job.rollout !== null && !job.beyondSite,

@@ -1,4 +1,4 @@
-// One job for one page: a line of JSON for each piece of news, until every target is final.
+// Streams one job to one page as lines of JSON, until every target is final.
 
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises'
 import { stripVTControlCharacters } from 'node:util'
@@ -17,9 +17,9 @@ import type { JobNews, JobTarget, Result } from './wire.ts'
 
 const BEAT_MS = 1000
 const OUTPUT_EVERY_MS = 200
-/** The master's other work gets a turn after this many. */
+/** The stream yields to the master's other work after this many targets. */
 const TARGETS_A_TURN = 200
-/** A larger result is fetched only if it is opened. */
+/** A larger result is sent only when the user opens it. */
 const SENT_UNASKED_MAX_CHARS = 32 * 1024
 
 /** A job that the user may not see is refused before the stream begins. */
@@ -27,7 +27,7 @@ export async function streamJob(c: Exchange, jid: string): Promise<Response> {
   const look = async (): Promise<JobView> => (await ask(c, { type: 'job-show', jid }, 'job')).job
   const first = await look()
   c.header('Content-Type', 'application/x-ndjson')
-  // Or nginx holds the lines back.
+  // Without this header, nginx buffers the stream.
   c.header('X-Accel-Buffering', 'no')
   return stream(c, async (out) => {
     const send = (news: JobNews): Promise<unknown> => out.writeln(JSON.stringify(news))
@@ -40,7 +40,7 @@ export async function streamJob(c: Exchange, jid: string): Promise<Response> {
 
 interface Watch {
   withOutput: boolean
-  /** The job's counts when it began. */
+  /** The job's counts when the watch began. */
   counts: string
   stop: AbortController
   ended: boolean
@@ -50,7 +50,7 @@ interface Watch {
 class JobStream {
   readonly #c: Exchange
   readonly #send: (news: JobNews) => Promise<unknown>
-  /** By id: what the page was last told. */
+  /** By target id: what the page was last told. */
   readonly #told = new Map<string, Pick<TargetView, 'outcome' | 'reason'>>()
   readonly #digests = new Set<string>()
   #resultChars = 0
@@ -63,8 +63,8 @@ class JobStream {
   }
 
   /**
-   * Output is asked for only once something is seen running, so that a short job costs the fleet nothing more. A watch
-   * ends at `lost` and held targets, so it is taken up again when the counts move.
+   * Output is requested only once a target is seen running, so that a short job costs the fleet nothing extra. A watch
+   * ends when only `lost` and held targets are left, so it is started again when the counts change.
    */
   async run(first: JobView, look: () => Promise<JobView>): Promise<void> {
     let watch: Watch | undefined
@@ -85,7 +85,7 @@ class JobStream {
     }
   }
 
-  /** Passes output on until the next look, which comes at once if the watch ends. */
+  /** Forwards output until the next poll of the job, which comes at once if the watch ends. */
   async #beat(watch: Watch): Promise<void> {
     const hadEnded = watch.ended
     for (let waitedMs = 0; waitedMs < BEAT_MS && watch.ended === hadEnded; waitedMs += OUTPUT_EVERY_MS) {
@@ -108,14 +108,14 @@ class JobStream {
       for await (const reply of controlOf(this.#c)({ type: 'job-watch', jid, stream: withOutput }, stop.signal)) {
         if (reply.type === 'targets') await this.#tell(reply.targets)
         else if (reply.type === 'output') this.#print(reply.id, reply.text)
-        // The page has the job's state, and buttons in place of the command line's advice.
+        // Notices about the rollout are dropped: the page shows its state, and has buttons in place of their advice.
         else if (reply.type === 'notice' && !reply.text.startsWith('the rollout')) await this.#send(reply)
       }
     }
     const done = follow().finally(() => {
       watch.ended = true
     })
-    // A failure is thrown at the next beat, or dropped with the page.
+    // A failure is thrown at the next beat, or ignored if the page has gone.
     done.catch(() => {})
     const watch: Watch = { withOutput, counts: JSON.stringify(counts), stop, ended: false, done }
     return watch
@@ -155,7 +155,7 @@ class JobStream {
     }
   }
 
-  /** Adds the result to `results` if the page lacks it, and it is worth sending unasked. */
+  /** A result's digest. Adds the result to `results` if the page lacks it and it is small enough to send unasked. */
   #digest(view: TargetView, results: [string, Result][]): string {
     const result = resultOf(view, Number.POSITIVE_INFINITY)
     const digest = resultDigest(result, view)

@@ -14,7 +14,7 @@ async function viewOf(c: Exchange, jid: string): Promise<JobView> {
   return (await ask(c, { type: 'job-show', jid }, 'job')).job
 }
 
-/** Those of a job's retries that the user may see, oldest first. */
+/** The job's retries that the user may see, oldest first. */
 export async function retriesOf(c: Exchange, jid: string): Promise<JobHead[]> {
   const heads: JobHead[] = []
   for (const retry of (await viewOf(c, jid)).retries ?? [])
@@ -37,7 +37,7 @@ function needsRetry({ state, counts, targetCount }: JobView): boolean {
   return state === 'done' && (counts.ok ?? 0) < targetCount
 }
 
-/** Only a job's issuer holds the secrets in its arguments. */
+/** A retry may be impossible here, since only a job's issuer holds the secrets in its arguments. */
 async function retriesOrObstacle(c: Exchange, jid: string): Promise<Pick<Offers, 'retries' | 'retryObstacle'>> {
   try {
     return { retries: await retryOffers(c, jid), retryObstacle: null }
@@ -47,7 +47,7 @@ async function retriesOrObstacle(c: Exchange, jid: string): Promise<Pick<Offers,
   }
 }
 
-/** The narrowest first. A wider one is offered only if it adds hosts. */
+/** The retries to offer, narrowest first. A wider one is offered only if it adds hosts. */
 async function retryOffers(c: Exchange, jid: string): Promise<RetryOffer[]> {
   const offers: RetryOffer[] = []
   for (const again of [false, true]) {

@@ -4,7 +4,7 @@ import { MusterError, messageOf } from '../../base/errors.ts'
 import { builtFile } from '../../os/built-file.ts'
 import type { App, Exchange } from '../context.ts'
 
-/** Nothing from elsewhere, nothing inline, no frame around it, and no text ever read as markup. */
+/** No content from elsewhere, nothing inline, no framing, and no text ever parsed as markup. */
 const POLICY = [
   "default-src 'none'",
   "script-src 'self'",
@@ -32,7 +32,7 @@ function file(name: string, type: string) {
   }
 }
 
-/** Served to anyone. It loads the rest once it has a session. */
+/** The login page is served to anyone. It loads the rest once it has a session. */
 export function addLoginPage(app: App): void {
   app.get('/ui', file('index.html', 'text/html'))
   app.get('/ui/login.js', file('login.js', 'text/javascript'))

@@ -1,4 +1,4 @@
-// A target's return, as the page shows it. Two returns are the same if they read the same.
+// A target's return as the page shows it. Two returns count as equal if they are shown the same.
 import { createHash } from 'node:crypto'
 import { stripVTControlCharacters } from 'node:util'
 import type { TargetView } from '../../protocol/control/views.ts'
@@ -7,7 +7,7 @@ import { readStateReturns, type StateReturn } from '../../protocol/state-returns
 import { isDict, type Value } from '../../value/value.ts'
 import type { Result, StateResult } from './wire.ts'
 
-/** The two lines that begin a state's diff name no file. */
+/** The `---` and `+++` lines that begin a state's diff, which name no file. */
 const NAMELESS_FILES = /^ *--- ?\n *\+\+\+ ?\n(?= *@@ )/gm
 
 export function resultOf({ value: bytes, spooled }: TargetView, maxChars: number): Result {
@@ -18,7 +18,7 @@ export function resultOf({ value: bytes, spooled }: TargetView, maxChars: number
   return { text: text.slice(0, maxChars), cut: spooled !== undefined || text.length > maxChars }
 }
 
-/** Of a result that is not cut. A large return is known by the hash of its content, which is not read here. */
+/** `result` must not be cut. A large return is identified by the hash of its content, which is not read here. */
 export function resultDigest(result: Result, { spooled }: TargetView): string {
   return createHash('sha256')
     .update(JSON.stringify([result, spooled]))
@@ -26,7 +26,7 @@ export function resultDigest(result: Result, { spooled }: TargetView): string {
     .slice(0, 22)
 }
 
-/** Without times and pids, in which no two hosts agree. */
+/** Leaves out times and pids, which would make every host's result differ. */
 function stateResult({ id, fun, name, verdict, fields }: StateReturn): StateResult {
   const changes = fields.get('changes')
   const told = isDict(changes) ? new Map([...changes].filter(([key]) => key !== 'pid')) : new Map()
@@ -34,7 +34,7 @@ function stateResult({ id, fun, name, verdict, fields }: StateReturn): StateResu
   return { id, fun, name, verdict, comment, changes: told.size > 0 ? outline(told).replace(NAMELESS_FILES, '') : '' }
 }
 
-/** Failures get their room first, then changes. */
+/** Cuts states to fit `maxChars`. Failures get their room first, then changes. */
 function cutStates(states: StateResult[], maxChars: number): Result {
   const weight = ({ verdict }: StateResult): number => (verdict === 'failed' ? 0 : verdict === 'clean' ? 2 : 1)
   let room = maxChars

@@ -20,7 +20,7 @@ import type { Again, RunForm } from './wire.ts'
 const lacks = (what: string) =>
   new MusterError('usage', `This job has ${what}, which the form cannot hold. Run it from the command line.`)
 
-/** A form that would run anything else than the job did is not given. */
+/** The job as a run form, or the obstacle if no form would run exactly the same job. */
 export async function againOf(job: JobView, { rights, functions }: Access): Promise<Again> {
   try {
     const [call, ...others] = job.calls
@@ -36,7 +36,7 @@ export async function againOf(job: JobView, { rights, functions }: Access): Prom
   }
 }
 
-/** Null for a call that is no test. */
+/** The call without its `test=True`, or null if it is no test run. */
 function withoutTest(call: Call): Call | null {
   const words = call.words.filter((word) => !asksForTest(word))
   if (call.fun === 'state.test') return { ...call, fun: 'state.apply', words }
@@ -108,7 +108,7 @@ function wordOf(value: Value, verbatim = false): string {
   return word
 }
 
-/** A field of one line drops a newline, so such a word is written as `$'…'`. */
+/** A one-line input drops newlines, so a word that has one is written as `$'…'`. */
 function typed(word: string): string {
   if (/[\r\n]/.test(word)) return `$'${word.replace(/[\\']/g, '\\$&').replaceAll('\n', '\\n').replaceAll('\r', '\\r')}'`
   return legibleShellWord(word)

@@ -87,7 +87,7 @@ export function declarationOf(functions: Backend['functions'], fun: string): Pro
   })
 }
 
-/** That of the built-in functions, which is the manual's and tells nothing of the fleet. */
+/** Help for the built-in functions only. It is in the manual too, and reveals nothing about the fleet. */
 export async function functionHelp(functions: Backend['functions']): Promise<FunctionHelp[]> {
   return (await functions.list()).map((declaration) => ({ name: declaration.name, help: documentation(declaration) }))
 }

@@ -5,9 +5,9 @@ export interface Hub {
   id: string
   role: 'master' | 'site master' | 'relay'
   site: string
-  /** The hub that it is reached through. Null for a master of the whole fleet. */
+  /** The hub that this one is reached through. Null for a master of the whole fleet. */
   parent: string | null
-  /** Why it is out of reach, or null while it is up. */
+  /** Why the hub is out of reach, or null while it is up. */
   down: string | null
 }
 
@@ -37,18 +37,18 @@ export interface Fleet {
 
 export interface JobHead {
   jid: string
-  /** As they would be typed, and cut if they are very long. */
+  /** The command and the target as they would be typed, cut if they are very long. */
   command: string
   target: string
   user: string
   issuer: string
   submittedAtMs: number
-  /** In words. */
+  /** The rollout's options, as a sentence. */
   rollout: string | null
   state: 'active' | 'paused' | 'cancelling' | 'done'
   targetCount: number
   counts: Counts
-  /** How often it has been paused, resumed or cancelled. A request to do so names the count that it saw. */
+  /** How often the job has been paused, resumed or cancelled. A request to do so names the count that it saw. */
   steers: number
   /** Whether it is a rollout that this master may pause and resume. */
   pausable: boolean
@@ -58,7 +58,7 @@ export interface JobHead {
 /** What one request found in its part of the history, newest first. */
 export interface FoundJobs {
   jobs: JobHead[]
-  /** Open jobs that would be among them if they came to have a problem. */
+  /** Open jobs that match the search except that they have no problem yet. */
   undecided: string[]
   /** Where the search goes on, and when that job was submitted. Null if no older job is left. */
   next: { before: string; atMs: number } | null
@@ -68,11 +68,11 @@ export interface FoundJobs {
 
 export interface RetryOffer {
   includeLost: boolean
-  /** Also on the hosts that another retry served. */
+  /** Includes the hosts that another retry ran on. */
   again: boolean
   ids: string[]
   counts: Counts
-  /** The hosts that other retries served or are serving: with `again` those among `ids`, and else those left out. */
+  /** The hosts that other retries ran or are running on: with `again` those among `ids`, and else those left out. */
   served: { jid: string; ids: string[] }[]
   shown: { hosts: string; outcomes: string }
 }
@@ -109,13 +109,13 @@ export interface StateResult {
   changes: string
 }
 
-/** `cut` says that there is more than this. */
+/** `cut` says that the result was too long to send whole. */
 export type Result = { cut: boolean } & ({ text: string } | { states: StateResult[] })
 
 /** One line of a job's stream. `job` comes every second, so a stream that is silent is dead. */
 export type JobNews =
   | { type: 'job'; job: JobHead }
-  /** With those of their results that are new to this stream, and small. */
+  /** `results` has only the small results that this stream has not sent before. */
   | { type: 'targets'; targets: JobTarget[]; results: [digest: string, result: Result][] }
   | { type: 'output'; pieces: [id: string, text: string][] }
   | { type: 'notice'; text: string }
@@ -129,7 +129,7 @@ export interface Diagnosis {
 }
 
 export interface Grain {
-  /** As a grain target names it: `ip_interfaces:eth0`. */
+  /** The path as a grain target names it: `ip_interfaces:eth0`. */
   path: string
   values: string[]
 }
@@ -142,7 +142,7 @@ export interface HostJob {
 
 export interface Matches {
   ids: string[]
-  /** Stands for these hosts and their keys. */
+  /** A digest of these hosts and their keys. */
   digest: string
   notices: string[]
 }
@@ -164,7 +164,7 @@ export interface Key {
 export interface WaitingKey extends Key {
   /** The accepted keys that have this id, which accepting this one would replace. */
   holders: Key[]
-  /** What this user may do with it. */
+  /** What this user may do with the key. */
   actions: ('accept' | 'reject')[]
 }
 
@@ -193,7 +193,7 @@ export interface Verdict {
   pace: string
 }
 
-/** The answer to whatever changes something. `jid` is that of a new job. */
+/** The answer to a request that changes something. `jid` is set if it made a new job. */
 export interface Done {
   notices: string[]
   jid: string | null

@@ -7,7 +7,7 @@ import type { Tally } from './readings.ts'
 const JOB_BUCKETS_SECONDS = [0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300, 1800]
 const DELAY_BUCKETS_SECONDS = [0.005, 0.025, 0.1, 0.25, 1, 2.5, 10]
 const MINION_OUTCOMES: Outcome[] = ['ok', 'failed', 'cancelled', 'interrupted']
-/** A stall is measured short by up to this much. Lowering it wakes an idle agent more often. */
+/** A stall of the event loop may be measured short by up to this much. Lowering it wakes an idle agent more often. */
 const LOOP_PROBE_MS = 100
 
 export class Counters implements Tally {

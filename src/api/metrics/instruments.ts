@@ -55,7 +55,7 @@ function reportJobs({ jobStore, membership }: MasterContext, tally: Tally): void
   jobStore.onStored = ({ job, isNew, progress, rows }) => {
     if (job.issuer !== membership.key) return
     if (isNew) tally.submitted()
-    // A rollout or a hold makes its targets wait on purpose.
+    // A rollout or a held job makes its targets wait on purpose, which is not latency.
     const prompt = job.rollout === null && job.deliverWithinMs === null
     for (const { open, outcome, report } of rows) {
       if (open) continue
@@ -95,7 +95,7 @@ async function readMaster(master: MasterContext): Promise<MasterReadings> {
   }
 }
 
-/** Both presences for each set of labels, so that a ratio has a value while nothing is down. */
+/** Gives both `up` and `down` for each set of labels, so that a ratio has a value while nothing is down. */
 function presence(hosts: { labels: Sample[0]; up: boolean }[]): Sample[] {
   return [...groupBy(hosts, ({ labels }) => Object.values(labels).join(' ')).values()].flatMap((group): Sample[] => {
     const labels = group[0]?.labels

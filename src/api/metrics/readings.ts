@@ -9,7 +9,7 @@ export type Sample = [labels: Record<string, string>, value: number]
 export interface AgentReadings {
   id: string
   roles: Role[]
-  /** Null until it is enrolled. */
+  /** Null until the agent is enrolled. */
   site: string | null
   storeWritable: boolean
   warnings: number
@@ -38,11 +38,11 @@ export interface MasterReadings {
 
 /** What cannot be read back at a scrape, and so is counted as it happens. */
 export interface Tally {
-  /** On a job's issuer. */
+  /** These three are called on a job's issuer. */
   submitted(): void
   settled(outcome: Outcome): void
   answered(latencyMs: number, runMs: number): void
-  /** On a minion. */
+  /** Called on a minion. */
   ran(outcome: Outcome, runMs: number | null): void
 }
 

@@ -1,4 +1,4 @@
-// `--metrics`: Prometheus's page, health and readiness. It needs no login, and on a minion it must stay small.
+// `--metrics`: Prometheus's page, health and readiness. They need no login, and on a minion must use little memory.
 import { once } from 'node:events'
 import { createServer } from 'node:http'
 import { Registry } from 'prom-client'
@@ -56,7 +56,7 @@ function routes(instruments: Instruments, counters: Counters): (method: string, 
     const gauges = gaugesOf(await instruments.read(), instruments.unready() === null)
     return Registry.merge([gauges, counters.registry]).metrics()
   }
-  // Anyone may ask, so those who ask at once share one reading.
+  // Anyone may scrape, so concurrent scrapes share one reading.
   let scraping: Promise<string> | undefined
   return async (method, url) => {
     if (method !== 'GET' && method !== 'HEAD') return [405, 'only GET and HEAD are served here\n']

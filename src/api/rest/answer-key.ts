@@ -1,4 +1,4 @@
-// A client that submits a job and then follows it shows that it is the caller by a random key, which only it keeps.
+// A client proves that it submitted the job that it follows by a random key, which only that client keeps.
 
 import { MusterError } from '../../base/errors.ts'
 import type { Control } from '../../features/control.ts'

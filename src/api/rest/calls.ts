@@ -25,14 +25,14 @@ export const CLIENTS = [
 ]
 
 export interface Answer {
-  /** What it adds to `return`: one item, or with `local_batch` one a target. */
+  /** What the call adds to `return`: one item, or with `local_batch` one for each target. */
   items: Plain[]
   jid: string | null
-  /** Of a job that it waited for. */
+  /** Only for a job that the call waited for. */
   outcomes?: Plain
 }
 
-/** A call that has been read, so that a body's mistakes are all found before any of it runs. */
+/** A parsed call. Parsing is a step of its own, so that all mistakes in a body are found before any of it runs. */
 export type Prepared = (access: Access, signal: AbortSignal, answerKey?: string) => Promise<Answer>
 
 export function prepare(low: Dict, client = field(low, 'client', text())): Prepared {
@@ -85,7 +85,7 @@ function waitFor(submission: Submission, full: boolean, shape: (returns: [string
 function submit(submission: Submission): Prepared {
   return async ({ control, rights }, signal, answerKey) => {
     const started = await startJob(withAnswerKey(control, answerKey), submission, rights.user, signal)
-    // Rundeck reads this item back from its own print of it, which a further field could break.
+    // Rundeck parses its own printout of this item, which an extra field could break.
     return { items: [started ?? {}], jid: started?.jid ?? null }
   }
 }

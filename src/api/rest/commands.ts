@@ -15,7 +15,7 @@ import { type Answer, CLIENTS, prepare } from './calls.ts'
 import { field, readLowstates, readMasterCall } from './lowstate.ts'
 import { readCredentials } from './session.ts'
 
-/** `jids` and `outcomes` have one item a call. Salt's clients pass over them. */
+/** `jids` and `outcomes` have one item for each call. Salt's clients ignore them. */
 function bodyOf(answers: Answer[]): Record<string, Plain> {
   const added = { jids: answers.map(({ jid }) => jid), outcomes: answers.map(({ outcomes }) => outcomes) }
   return { return: answers.flatMap(({ items }) => items), ...(added.outcomes.some(Boolean) && added) }
@@ -48,7 +48,7 @@ function stepsOf(c: Exchange, lows: Dict[], client?: string): (() => Promise<Ans
     .map((run) => () => run(c.var.access, c.var.signal, c.req.header(ANSWER_KEY_HEADER)))
 }
 
-/** It stands above the login, since each call carries its own. */
+/** /run needs no session, since each call carries its own credentials. */
 export function addRun(app: App, logins: Logins, sections: string[], log: Log): void {
   async function accessFor(c: Exchange, low: Dict): Promise<Access> {
     const secret = field(low, 'token', text()) ?? (low.has('username') ? undefined : secretOf(c))

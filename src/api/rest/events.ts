@@ -11,7 +11,7 @@ import { jsonOf, parsePayload, readText, respond } from '../bodies.ts'
 import type { App, Exchange } from '../context.ts'
 import { streamed } from '../streamed.ts'
 
-/** Salt's clients read exactly two lines an event, so only a client that gave `since` is sent cursors. */
+/** Salt's clients read exactly two lines for an event, so only a client that gave `since` is sent cursors. */
 async function* eventLines(pages: AsyncIterable<EventPage>, withCursors: boolean): AsyncIterable<string> {
   yield 'retry: 400\n'
   for await (const { events, gap } of pages) {
@@ -39,7 +39,7 @@ export function addEvents(app: App): void {
   })
 }
 
-/** Under the names that Salt's reactors look for. A hook with no login may be checked by its `Authorization`. */
+/** Headers, capitalised as Salt's reactors expect. Without a login `Authorization` stays, for a reactor to check. */
 function headersOf(c: Exchange, loggedIn: boolean): Map<string, string> {
   const secret = ['x-auth-token', 'cookie', ...(loggedIn ? ['authorization'] : [])]
   const headers = Object.entries(c.req.header()).filter(([name]) => !secret.includes(name))

@@ -9,11 +9,11 @@ import type { JobView, TargetView } from '../../protocol/control/views.ts'
 export interface Gathered {
   /** Null if nothing matched. */
   job: JobView | null
-  /** Each as it was last heard of, and in that order. */
+  /** The last report of each target, in the order that those arrived. */
   targets: TargetView[]
 }
 
-/** Counts a large return before it is fetched. */
+/** Bounds the size of the replies, counting each large return before it is fetched. */
 async function* bounded(replies: AsyncIterable<Reply>): AsyncIterable<Reply> {
   let jid = ''
   let bytes = 0

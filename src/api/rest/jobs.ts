@@ -23,17 +23,17 @@ async function requireJob(c: Exchange, jid: string): Promise<void> {
     throw new HTTPException(404, { message: `this master has no such job that ${c.var.access.rights.user} may see.` })
 }
 
-/** Rundeck takes every field here for a list, and a target in `return` for one that has finished. */
+/** Rundeck reads every field here as a list, and takes any target in `return` to have finished. */
 async function showJob(c: Exchange, jid: string): Promise<Plain> {
   const { access, signal } = c.var
-  // Clients poll this, so a job is read with no runner's events and audit record.
+  // Clients poll this route, so it avoids the runner, which would write events and an audit record each time.
   const shown = (await access.seesJob(jid)) ? await gather(access.control, { type: 'job-show', jid }, signal) : null
   if (shown?.job) {
     const { job, targets } = shown
     const returns = byId(targets.filter(hasReturned), ({ value }) => readValue(value))
     return { info: [jobDetails(job, targets)], return: [returns], outcomes: [outcomesOf(targets)] }
   }
-  // It is a runner's jid, or no job's.
+  // The jid is a runner's, or unknown.
   const call = readMasterCall(toDict({ fun: 'jobs.list_job', jid }))
   const info = toValue((await callMaster('runner', call, false)(access, signal)).items[0])
   const results = isDict(info) ? info.get('Result') : undefined

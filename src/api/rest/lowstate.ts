@@ -16,14 +16,14 @@ import { type Dict, isDict, type Value } from '../../value/value.ts'
 /** For a runner or a wheel function, any other field is a keyword argument. */
 const OWN_FIELDS = 'client fun arg args kwarg username password eauth token timeout full_return print_event'.split(' ')
 
-/** To pass over one of these would run the job in another way than was asked. */
+/** These are refused, since ignoring one would run the job differently from what was asked. */
 const REFUSED_FIELDS = ['module_executors', 'executor_opts', 'jid']
 
 /** The fields that say where and how a job runs. */
 const JOB_FIELDS = `tgt tgt_type expr_form delimiter site fun arg kwarg timeout deliver_within ret subset
   batch batch_per_site batch_wait canary max_fail failhard lost_wait`.split(/\s+/)
 
-/** Without these, `state.apply` would apply everything, for real. */
+/** If these were ignored outside `kwarg`, `state.apply` would apply everything, for real. */
 const STATE_KEYWORDS = ['test', 'mods', 'pillar']
 
 function wrong(problem: string): MusterError {
@@ -58,7 +58,7 @@ function listed(value: Value | undefined): Value[] {
 
 function readKwarg(low: Dict): Dict {
   const given = low.get('kwarg') ?? new Map()
-  // A form has only text.
+  // A form can carry only text, so text is parsed.
   const kwarg = typeof given === 'string' ? readWord(given) : given
   if (isDict(kwarg)) return kwarg
   throw wrong('kwarg must be a map of keywords to values.')
@@ -84,14 +84,14 @@ function toCall(fun: Value | undefined, given: Value[], kwarg: Dict, isWord: (te
   return { fun, words, unparsed: [], typed: encodeValue([args, kwargs, places]) }
 }
 
-/** As in Salt, a runner reads all text as a command line's. */
+/** As in Salt, a runner parses every text argument as a command-line word. */
 export function readMasterCall(low: Dict): Call {
   const others = [...low].filter(([name, value]) => value !== null && !OWN_FIELDS.includes(str(name)))
   const args = [...listed(low.get('arg')), ...listed(low.get('args'))]
   return toCall(low.get('fun'), args, new Map([...others, ...readKwarg(low)]), () => true)
 }
 
-/** As in Salt, a minion reads only KEY=VALUE as a command line's. */
+/** As in Salt, a minion parses only KEY=VALUE arguments as command-line words. */
 function readCalls(low: Dict): Call[] {
   const isKeyword = (word: string): boolean => splitKeyword(word) !== null
   const [fun, arg, kwarg] = [low.get('fun'), listed(low.get('arg')), readKwarg(low)]

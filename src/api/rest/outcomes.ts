@@ -50,7 +50,7 @@ export async function* outcomeLines(control: Control, jid: string, signal: Abort
   }
 }
 
-/** Resolves to the master's words on what it did. */
+/** Resolves to the master's notice of what it did. */
 export async function steerJob(
   control: Control,
   request: Omit<RequestOf<'job-steer'>, 'type'>,

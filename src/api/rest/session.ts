@@ -1,4 +1,3 @@
-// /login, /token and /logout
 import { deleteCookie, getCookie, setCookie } from 'hono/cookie'
 import { MusterError } from '../../base/errors.ts'
 import { type LoginAttempt, type Logins, NotLoggedIn, type Session } from '../../features/access/logins/logins.ts'

@@ -48,7 +48,7 @@ const agent = command({
     ['muster agent --join east-1:4507,east-2:4507 --token TOKEN', 'Start a minion with two ways in'],
   ],
   async run(options) {
-    // Any local user could otherwise read it from `ps` for as long as the agent runs, and enrol a host with it.
+    // Hide the token, or any local user could read it from `ps` while the agent runs, and enrol a host with it.
     const words = [process.argv0, ...process.execArgv, ...process.argv.slice(1)]
     if (options.token) process.title = words.join(' ').replaceAll(options.token, '...')
     const { loadSettings } = await import('../../features/settings.ts')
@@ -92,7 +92,7 @@ const agent = command({
 export const commands = [agent]
 
 async function runUntilStopped(settings: Settings, log: Logger, load: Load): Promise<number> {
-  // Asked for first, so that a signal during the start is not lost.
+  // Listen first, so that a signal during the start is not lost.
   const stopSignal = nextStopSignal('SIGHUP')
   const reloadSignals = on(process, 'SIGHUP')
   const finishSignal = new Promise((resolve) => process.on(FINISH_SIGNAL, resolve))

@@ -6,7 +6,7 @@ import { writeOut } from '../terminal.ts'
 import { partOptions, spellingsOf } from '../words.ts'
 import { exec } from './exec.ts'
 
-// Bash parts `--out=json` into three words, so the script parts the line itself.
+// Bash splits `--out=json` into three words, so the script splits the line itself.
 const BASH = `_muster() {
   local line=\${COMP_LINE:0:COMP_POINT} words
   read -ra words <<<"$line"
@@ -24,7 +24,7 @@ const ZSH = `_muster() {
 compdef _muster muster
 `
 
-/** The shell puts completions on the command line, so they hold nothing that it would act on. */
+/** Completions are put on the command line, so they may hold no character that is special to the shell. */
 const HARMLESS = /^[\p{L}\p{M}\p{N}_.:@+=~-]+$/u
 
 /** `everyCommand` and `findCommand` come from the catalogue, which loads this module. */

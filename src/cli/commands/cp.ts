@@ -14,7 +14,7 @@ import { ignored, saltCommonOptions } from '../salt-options.ts'
 import { readSubmission, readTarget, submissionOptions, targetOptions } from '../submission.ts'
 
 interface Source {
-  /** Its path below DEST. */
+  /** The source's path below DEST. */
   name: string
   /** Null for a folder. */
   local: string | null

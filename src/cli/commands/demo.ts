@@ -61,7 +61,7 @@ const demo = command({
 
 export const commands = [demo]
 
-/** Gives the words that lead to its dashboard. */
+/** Starts the fleet, and returns the text that says how to open its dashboard. */
 async function startFleet(fleet: DemoFleet): Promise<string> {
   const master = { 'config-dir': fleet.dirOf('master'), 'data-dir': undefined, 'log-level': undefined }
   const makeToken = async (role: Role) => {

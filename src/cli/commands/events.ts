@@ -33,7 +33,7 @@ const events = command({
     const { since = null, 'no-follow': once = false } = options
     if (once && since === null) throw usageError('--no-follow needs --since.', 'events')
     let left = options.count === undefined ? Number.POSITIVE_INFINITY : parseCount(options.count, '--count', 1)
-    // A stream of documents is only of use a line each.
+    // A stream of JSON documents is usable only with one on each line.
     const isLines = options.out === 'json' && options['out-indent'] === undefined
     const output = await openOutput(isLines ? { ...options, out: 'jsonl' } : options)
     const stop = new AbortController()

@@ -40,7 +40,7 @@ const run = command({
         await flush()
         if (reply.type !== 'value') continue
         failed = reply.retcode !== 0
-        // Its lines are its result, and scripts read every one as an event.
+        // `state.event` prints no return, since scripts read every line of its output as an event.
         if (fun !== 'state.event') output.show(readValue(reply.value), { failed })
       }
     }

@@ -10,7 +10,7 @@ import { inertLine } from './inert.ts'
 const STATES_SHOWN = 8
 
 export class FleetChanges {
-  /** By the lines that describe them. */
+  /** Host ids, by the lines that describe their changes. */
   readonly #groups = new Map<string, string[]>()
   readonly #paint: Paint
   #count = 0
@@ -31,7 +31,7 @@ export class FleetChanges {
     this.#count++
   }
 
-  /** Empty for one host, whose own summary says it all. */
+  /** Empty for a single host, whose own summary is enough. */
   summary(): string {
     if (this.#count < 2) return ''
     const groups = [...this.#groups].sort(([, a], [, b]) => b.length - a.length)

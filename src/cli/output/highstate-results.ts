@@ -3,7 +3,7 @@ import { readStateReturns, type StateReturn } from '../../protocol/state-returns
 import type { Value } from '../../value/value.ts'
 import { inertLine } from './inert.ts'
 
-/** `id`, `name` and `fun` are inert. */
+/** `id`, `name` and `fun` have their control characters escaped. */
 export type ShownState = StateReturn
 
 export const VERDICT_COLOURS = { failed: 'red', 'would change': 'yellow', changed: 'cyan', clean: 'green' } as const

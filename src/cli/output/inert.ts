@@ -1,4 +1,4 @@
-// Text from other hosts must not drive the operator's terminal.
+// Escapes text from other hosts, which must not be able to control the operator's terminal.
 
 /** Control characters but tab and line feed, and the marks that reverse the direction of text. */
 const ACTIVE = /(?![\t\n])[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu
@@ -7,12 +7,12 @@ function hex(char: string, width: number): string {
   return char.charCodeAt(0).toString(16).padStart(width, '0')
 }
 
-/** Spells out whatever a terminal would act on. */
+/** Escapes every character that a terminal would act on. */
 export function inert(text: string): string {
   return text.replace(ACTIVE, (char) => (char > '\xff' ? `\\u${hex(char, 4)}` : `\\x${hex(char, 2)}`))
 }
 
-/** For ids and reasons, which must not forge a line of their own either. */
+/** Also escapes line breaks, so that an id or a reason cannot forge a line of output. */
 export function inertLine(text: string): string {
   return inert(text).replaceAll('\n', '\\n')
 }

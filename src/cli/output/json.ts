@@ -21,7 +21,7 @@ export function jsonOutputter({ indent: width = 4 }: Style): Outputter {
       owesComma = !more
       const whole = json(new Map([[target.id, shownValue(target)]]), step)
       const member = whole.slice(1 + newline.length, -1 - newline.length)
-      // Ending the line at once where possible lets line-buffered readers and the progress line go on.
+      // Ending the line as early as possible lets line-buffered readers and the progress line go on.
       return before + member + (more ? comma : '')
     },
     end: () => (opened ? `${newline}}\n` : '{}\n'),

@@ -41,7 +41,7 @@ export function nested(root: Value, rootIndent: number, failed: boolean, { paint
   return lines.join('')
 }
 
-/** By number where every key is one, else as text. */
+/** Sorts numerically if every key is a number, and else as text. */
 function entriesAsPrinted(dict: Dict): [Value, Value][] {
   const numeric = [...dict.keys()].every((key) => typeof key === 'bigint' || key instanceof Float)
   const compare = (a: string, b: string) => (numeric ? Number(a) - Number(b) : byCodeUnit(a, b))

@@ -14,7 +14,7 @@ export interface Style {
 
 /** Turns values into inert text. One outputter prints either one document, or one job's targets. */
 export interface Outputter {
-  /** Its output is for programs, so nothing else may come between. */
+  /** The output is for programs, so no other text may be mixed into it. */
   strict: boolean
   document(value: Value, failed: boolean): string
   /** Called once for each target. `more` is true only if another call is sure to follow. */
@@ -32,7 +32,7 @@ export function documentPerTarget(strict: boolean, document: Outputter['document
   }
 }
 
-/** The return, or the words that scripts look for in its place, followed by any output of a job that was stopped. */
+/** The return, or else Salt's text for a missing one, which scripts look for, followed by any output so far. */
 export function shownValue(target: TargetView): Value {
   const value = readValue(target.value)
   if (hasReturned(target)) return value

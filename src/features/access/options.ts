@@ -12,17 +12,17 @@ import { durationFrom, flag } from '../../config/schemas.ts'
 import { isDict, type Value } from '../../value/value.ts'
 
 export interface AccessRule {
-  /** As it was written: a pattern for names, or a group with `%` after it. */
+  /** Whom the rule is for, as written: a pattern for names, or a group with `%` after it. */
   who: string
   pattern: RegExp
   permits: Permit[]
-  /** The list as it was written, which a login gives back as `perms`. */
+  /** The rule's list as it was written, which a login returns as `perms`. */
   written: Value[]
 }
 
 /** One section of `external_auth`. */
 interface AuthSection {
-  /** What checks a password, in the place of muster's own users. */
+  /** The program that checks passwords, in place of muster's own users. */
   command: string[] | null
   rules: AccessRule[]
 }
@@ -81,7 +81,7 @@ function readBlacklist(blacklist: Entry) {
   const fields = knownFields(blacklist, ['users', 'modules'])
   return {
     users: (fields.get('users')?.items() ?? []).map((entry) => namePattern(entry.text(), entry)),
-    // As well as a name's pattern, `cmd` stands for the whole module.
+    // A bare name such as `cmd` stands for the whole module.
     functions: (fields.get('modules')?.items() ?? []).map((entry) =>
       namePattern(/^\w+$/.test(entry.text()) ? `${entry.text()}.*` : entry.text(), entry),
     ),
@@ -145,7 +145,7 @@ function readRule([who, entry]: [string, Entry]): AccessRule {
   }
 }
 
-/** A glob, unless it has what only a regular expression would. Either must match the whole name. */
+/** A glob, unless the text has syntax that only a regular expression has. Either must match the whole name. */
 function namePattern(text: string, entry: Entry): RegExp {
   return /[|()^$]|\.[*+]|\\\.|\\[dw][*+{]/.test(text) ? wholePattern(text, entry) : globToRegExp(text)
 }

@@ -25,9 +25,9 @@ export type SinkSettings = PostgresSettings | EtcdSettings | WebhookSettings
 
 export interface ReturnerSettings {
   sink: SinkSettings
-  /** Whether it takes every job, and not only those that name it. */
+  /** Whether the returner gets every job, and not only those that name it. */
   everyJob: boolean
-  /** Globs of tags. An empty whitelist lets all through. Null if it takes no events. */
+  /** Globs of tags. An empty whitelist lets all through. Null if the returner gets no events. */
   events: { whitelist: string[]; blacklist: string[] } | null
 }
 
@@ -55,7 +55,7 @@ export const returnersOptions = featureOptions('returners', SHARED, {
 /** Gives the value under one key, if there is one. */
 type Keys = (key: string) => Entry | undefined
 
-/** Only a master has returners. Any other host may share its config, and passes over what it does not know. */
+/** Only a master has returners. Any other host may share its config, and ignores the names that it does not know. */
 function readReturners(config: Config): ReturnerSettings[] {
   const isMaster = readRoles(config).includes('master')
   const top: Keys = (key) => config.getPrivate(key)
@@ -139,7 +139,7 @@ function readEtcd(top: Keys, isNamed: boolean) {
     'returner_root',
     'returner_read_profile',
   ].map((key) => find(top, `etcd.${key}`))
-  // Settings that go unused are still known keys, and still private.
+  // Read even the unused settings, so that they count as known keys and as private ones.
   for (const unused of [profile, readProfile]) if (unused) top(unused.text())
   find(top, 'etcd.password')
   const chosen = writeProfile ?? profile

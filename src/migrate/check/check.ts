@@ -44,7 +44,7 @@ export async function checkTrees(selection: Selection, configDir: string, flags:
   }
 }
 
-/** JavaScript wins over Python. Runners cannot be plugged in, so only their Python is of interest. */
+/** A JavaScript plug-in wins over a Python one. Runners have no plug-ins, so only their Python files matter. */
 async function plugInsOf(kind: 'modules' | 'states' | 'runners', files: TreeFile[], settings: Settings) {
   const found = kind === 'runners' ? new Map<string, string>() : await plugInFiles(settings, kind)
   for (const { path } of files) {

@@ -7,7 +7,7 @@ export interface Declaration {
   /** Such as `file.managed`, or a reactor's `local.cmd.run`. A function that a template chooses is `*`. */
   name: string
   args: Outline[]
-  /** Those that it gets whenever it is rendered itself: the others may be meant for another branch's function. */
+  /** The arguments that are sure to be rendered with it. The others may belong to another branch's function. */
   ownArgs: Outline[]
 }
 

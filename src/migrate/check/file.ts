@@ -19,9 +19,9 @@ import { checkTemplate, importsOf } from './template.ts'
 
 export interface CheckedFile {
   remarks: Remark[]
-  /** False for a file that may be another program's template. Its remarks count once another file `uses` it. */
+  /** False for a file that may be another program's template. Its remarks count only once another file `uses` it. */
   isCertain: boolean
-  /** The paths that it renders with Jinja. */
+  /** The paths that this file renders with Jinja. */
   uses: string[]
 }
 

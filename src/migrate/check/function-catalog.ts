@@ -14,9 +14,9 @@ export type Callable = keyof typeof NOUNS
 export type PlugIns = Partial<Record<Callable, Map<string, string>>>
 
 export interface FunctionCatalog {
-  /** Why that cannot be called with these keywords, or null if it can. */
+  /** Why the function cannot be called with these keywords, or null if it can. */
   fault(kind: Callable, name: string, keywords?: string[]): string | null
-  /** Undefined also where a plug-in may stand in for it. */
+  /** Undefined for an unknown state, and for one that a plug-in may replace. */
   state(name: string): StateFunction | undefined
 }
 

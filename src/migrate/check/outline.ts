@@ -2,18 +2,18 @@
 // its Jinja laid end to end. That is seldom valid YAML, so no YAML parser can read it.
 import type { Statement } from '../../render/jinja/syntax.ts'
 
-/** Stands for what only rendering can tell. */
+/** Stands in the text for an expression whose value only rendering can tell. */
 export const HOLE = '\ufffc'
 
 export interface Outline {
   line: number
-  /** It begins with a dash. */
+  /** The line begins with a dash. */
   isItem: boolean
   /** Null for a line that has only a value. */
   key: string | null
   /** As it is written, with its quotes. */
   value: string
-  /** The `if` branches that it is in, outermost first. */
+  /** The `if` branches that the line is in, outermost first. */
   branch: string
   children: Outline[]
 }
@@ -66,7 +66,7 @@ export function outlineOf(body: Statement[]): Outline[] {
   return outline
 }
 
-/** A line is where its first word was written. */
+/** Joins pieces into lines. A line's number is that of the place where its first word was written. */
 function linesOf(pieces: Piece[]): Piece[] {
   const lines: Piece[] = []
   for (const piece of pieces) {

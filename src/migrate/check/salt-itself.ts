@@ -8,7 +8,7 @@ const COMMAND = /(^|[\s;&|(`'"]|bin\/)salt(-(call|run|key|cp|pip|minion|master|s
 const PATH =
   /(^|\/)(etc|var\/(cache|log|run))\/salt(\/|$)|\/(minion|master)\.d(\/|$)|\/salt-(minion|master|syndic|api)\.service/
 
-/** By module: the arguments to look at besides the name, what gives Salt away, and what to say. */
+/** By module: the arguments to check besides the name, the pattern that shows Salt, and the message. */
 const SIGNS = new Map<string, [keys: string[], sign: RegExp, message: string]>([
   ['pkg', [['pkgs', 'sources'], PART, "manages Salt's packages"]],
   ['pip', [['pkgs'], PART, "manages Salt's packages"]],

@@ -45,7 +45,7 @@ export function checkState(declaration: Declaration, catalog: FunctionCatalog): 
   ]
 }
 
-/** Undefined for what is not one plain value that is written out. */
+/** The node's value, or undefined unless it is one plain scalar that is written out. */
 function scalarOf({ value, children }: Outline): Value | undefined {
   if (children.length > 0 || value.includes(HOLE) || /^($|[[{|>&*!]|__slot__)/.test(value)) return undefined
   return unquoted(value) === value ? readScalar(value) : unquoted(value)

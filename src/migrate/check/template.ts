@@ -150,7 +150,7 @@ export function checkTemplate({ body, source }: Template, catalog: FunctionCatal
   const probed = new Set(uses.map(({ expression }) => probedBy(expression)))
   const hasSalt = !statements.some(redefinesSalt)
   const lines = source.text.split(/\r\n?|\n/)
-  // Only a statement knows its line, and one may be a page long.
+  // Only a statement knows its line, and it may be a page long, so the line is found by searching for the word.
   const at = (line: number, word: string, fault: string | null) =>
     fault
       ? unsupported(

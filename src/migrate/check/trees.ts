@@ -14,11 +14,11 @@ import { filesMatching } from '../files-matching.ts'
 import { type Finding, unsupported } from './finding.ts'
 
 export interface TreeFile {
-  /** From the root, as `salt://` has it. */
+  /** Relative to the root, as in a `salt://` URL. */
   path: string
-  /** Where it can be read. */
+  /** Where the file can be read on this host. */
   local: string
-  /** What the operator knows it by. */
+  /** The path to show to the operator. */
   shown: string
 }
 
@@ -31,7 +31,7 @@ export interface CheckedTree {
 }
 
 export interface Selection {
-  /** With neither these nor `pillar`, the config decides. */
+  /** If both `states` and `pillar` are empty, the config's roots are checked. */
   states: string[]
   pillar: string[]
   saltenv: string | undefined
@@ -60,7 +60,7 @@ export async function treesToCheck(selection: Selection, settings: Settings, log
   return [...trees, await reactionsOnDisk(settings)]
 }
 
-/** Those that a `salt://` URL names are in a served tree. */
+/** The reactor files that have absolute paths. Those with `salt://` URLs are checked with the served trees. */
 async function reactionsOnDisk(settings: Settings): Promise<CheckedTree> {
   const { rules } = reactorOptions.of(settings)
   const patterns = rules.flatMap(({ files }) => files.filter((file) => isAbsolute(file)))

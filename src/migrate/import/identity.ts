@@ -32,10 +32,10 @@ export interface Identity {
 
 const SALT_PORT = 4506
 
-/** The keys that are settled here, and never copied. */
+/** The keys that this module translates, and that are never copied. */
 export const IDENTITY_KEYS = 'id master master_port syndic_master syndic_master_port interface ret_port'.split(' ')
 
-/** A package installs a config that is all comments, so a daemon counts where there are signs of its use. */
+/** A package installs a config of only comments, so a daemon counts only where there are signs of its use. */
 function rolesOf(host: SaltHost): Role[] {
   const has = (...parts: string[]) => existsSync(path.join(host.dir, ...parts))
   const isUsed = (daemon: Daemon) => host[daemon].size > 0 || has('pki', daemon, `${daemon}.pem`)

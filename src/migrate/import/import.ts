@@ -39,7 +39,7 @@ export async function importSalt(saltDir: string, configDir: string, overrides: 
   const { settings, verdicts } = await translate(host, identity, configDir)
   const files = new Map([[path.join(configDir, 'muster.yaml'), configText(settings)]])
 
-  // It stays a file of its own, since `grains.setval` changes that file and cannot override the config.
+  // `grains` stays a file of its own, since `grains.setval` changes that file and cannot override the config.
   const file = path.join(saltDir, 'grains')
   const grains = identity.roles.includes('minion') ? [...settingsIn(file, 'minion').values()] : []
   if (grains.length > 0) {

@@ -16,7 +16,7 @@ const EXAMPLES_MAX = 4
 
 type Known = Record<'minion' | 'runner' | 'wheel', string[]>
 
-/** The setting as muster must have it, with a verdict on each rule that gives more, or less, than it seems to. */
+/** The setting rewritten for muster, with a verdict on each rule that gives more, or less, than it seems to. */
 export async function carryRules(setting: SaltSetting): Promise<{ value: Value; verdicts: Verdict[] }> {
   const { key, value } = setting
   if (!SECTIONS.includes(key) || !isDict(value)) return { value, verdicts: [] }
@@ -65,7 +65,7 @@ class Rule {
   }
 
   forUser(who: Value, items: Value): [Value, Value] {
-    // Salt tries a name as a regular expression too, and muster only one that can be no glob.
+    // Salt also tries every name as a regular expression. muster does so only for one that cannot be a glob.
     const name =
       typeof who === 'string' && /[\]\w][+{]/.test(who) && !/[@%]/.test(who) && asSalt(who) ? `(${who})` : who
     if (items === null) return [name, items]
@@ -141,7 +141,7 @@ class Rule {
     const more = others.length > EXAMPLES_MAX ? ` and ${others.length - EXAMPLES_MAX} more` : ''
     const extra = others.length > 0 ? others.slice(0, EXAMPLES_MAX).join(', ') + more : 'any name that starts so'
     const open = opened(pattern, '.*')
-    // Here `sys.*` is the one module, so a group keeps what Salt made of it.
+    // In muster `sys.*` means just that module, so parentheses keep Salt's wider meaning.
     const whole = open !== pattern || others.length > 0 ? open.replace(WHOLE_MODULE, '($1).*') : open
     if (whole !== pattern) this.#say('wider', `'${pattern}' also gives ${extra}. Written as '${whole}'`)
     return whole
@@ -169,7 +169,7 @@ class Rule {
   }
 }
 
-/** Null for what is no regular expression. That is left as it is, for the agent's config to refuse. */
+/** Null for an invalid regular expression, which is left as it is for the agent's config to refuse. */
 function asSalt(pattern: string): RegExp | null {
   try {
     return pythonRegExp(pattern, { anchored: true })
@@ -178,7 +178,7 @@ function asSalt(pattern: string): RegExp | null {
   }
 }
 
-/** The pattern that matches, as a whole, each text whose start this one matches. */
+/** A pattern whose whole-text matches are the texts whose start this pattern matches. */
 function opened(pattern: string, anything: string): string {
   if (!asSalt(pattern)) return pattern
   const branches: string[][] = [[]]

@@ -21,7 +21,7 @@ export interface SaltSetting {
 
 export type SaltConfig = Map<string, SaltSetting>
 
-/** What is included replaces the main file's key whole. Among themselves, included files merge maps and join lists. */
+/** An included key replaces the main file's whole. Among themselves, included files merge maps and join lists. */
 export async function readSaltConfig(saltDir: string, daemon: Daemon, warnings: string[]): Promise<SaltConfig> {
   async function included(patterns: Value[], from: string[], mustMatch: boolean): Promise<SaltConfig> {
     const all: SaltConfig = new Map()

@@ -22,7 +22,7 @@ function reasons(table: Record<string, string>): (key: string) => string | undef
 const DECLARED = keysOf(OPTIONS).map((key) => ({ ...key, has: anyOf([...key.names, key.saltNames ?? ''].join(' ')) }))
 const declarationsOf = (key: string) => DECLARED.filter(({ has }) => has(key))
 
-/** muster would accept these, but they would do nothing, or harm. */
+/** Why a key is not copied although muster would accept it: it would do nothing, or do harm. */
 export function leftBehind(key: string): string | undefined {
   if (key === 'include' || key === 'default_include') return 'the files that it names were read'
   return declarationsOf(key).find(({ saltUnneeded }) => saltUnneeded)?.saltUnneeded
@@ -30,7 +30,7 @@ export function leftBehind(key: string): string | undefined {
 
 export const servesFleet = (key: string) => declarationsOf(key).some(({ salt }) => salt === 'fleet')
 export const isMastersToSay = (key: string) => declarationsOf(key).some(({ salt }) => salt === 'master')
-/** Salt has no such settings, so in its config they are somebody's data, which muster would take for its own keys. */
+/** Keys that only muster has. In Salt's config they are somebody's data, which muster would take for settings. */
 export const isMustersOwn = (key: string) => declarationsOf(key).some(({ salt }) => salt === 'unknown')
 
 const unneeded = reasons({
@@ -97,7 +97,7 @@ const unsupported = reasons({
     update_restart_services sqlite_queue_dir bootstrap_delay dummy_pub pillar_gitfs_ssl_verify`,
 })
 
-/** Salt's defaults among those, where they are not false or empty. */
+/** Salt's defaults for the settings that muster does not read, where those are not false or empty. */
 const DEFAULTS = new Map<string, Value>([
   ['user', 'root'],
   ['state_output', 'full'],

@@ -56,21 +56,21 @@ export async function translate(host: SaltHost, identity: Identity, configDir: s
   return { settings, verdicts: [...verdicts, ...judged.map(({ verdict }) => verdict)] }
 }
 
-/** A minion saves the jobs that Salt schedules for itself among the operator's. */
+/** Drops the jobs that a Salt minion schedules for itself, which it saves among the operator's. */
 function withoutInternals(setting: SaltSetting): SaltSetting {
   const { key, value } = setting
   if (key !== 'schedule' || !isDict(value)) return setting
   return { ...setting, value: new Map([...value].filter(([name]) => !str(name).startsWith('__'))) }
 }
 
-/** One agent runs the jobs of both, unless two have one name. */
+/** Merges the master's and the minion's schedules, unless two jobs have the same name. */
 function jointSchedule({ key, value: first }: SaltSetting, { value: second }: SaltSetting): Dict | undefined {
   if (key !== 'schedule' || !isDict(first) || !isDict(second)) return undefined
   const both = new Map([...first, ...second])
   return both.size === first.size + second.size ? both : undefined
 }
 
-/** Under muster these would begin to count. */
+/** Finds a minion's settings that its Salt master overrules, and that would begin to count under muster. */
 function overruled(setting: SaltSetting, minion: ReadonlyMap<string, SaltSetting>): Verdict | null {
   const hasMaster = setting.daemon === 'minion' && minion.get('file_client')?.value !== 'local'
   return hasMaster && isMastersToSay(setting.key)
@@ -118,7 +118,7 @@ function judge(setting: SaltSetting, { unread, refusals, warnings }: Trial): Ver
   return verdictOn(setting, fate, reason)
 }
 
-/** Both look for these in their own config directory. */
+/** Salt and muster each look for their secret keys in their own config directory, so the paths are made explicit. */
 function pointAtSecretKeys(settings: Map<string, Value>, saltDir: string): void {
   const keydir = path.join(saltDir, 'gpgkeys')
   if (!settings.has('gpg_keydir') && existsSync(keydir)) settings.set('gpg_keydir', keydir)

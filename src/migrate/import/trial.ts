@@ -51,7 +51,7 @@ export function tryConfig(settings: Map<string, Value>, configDir: string): Tria
   }
 }
 
-/** The agent starts with these. They stay in, since states that ran without them could do harm. */
+/** Settings with which the agent starts, but state runs fail. They are kept: states could do harm without them. */
 function* faultsOfStateRuns({ states }: Settings): Iterable<[string, string]> {
   const missing = states.sources.extPillar.flatMap((source) => (source.type === 'unsupported' ? source.name : []))
   if (missing.length > 0)

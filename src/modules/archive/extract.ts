@@ -1,5 +1,5 @@
-// Extracts an archive where no one else can reach it, and then moves it into place without following a link.
-// tar and unzip themselves would write through any link that they find in their way.
+// Extracts an archive in a private directory, and then moves it into place without following a link. tar and unzip
+// themselves would write through any link that they find in their way.
 import type { Stats } from 'node:fs'
 import { mkdir, open } from 'node:fs/promises'
 import { relative } from 'node:path'
@@ -25,11 +25,11 @@ interface Source {
 
 export interface Archive extends Source {
   members: Members
-  /** Gives what the tool printed. */
+  /** Returns what the tool printed. */
   unpack(into: string): Promise<string>
 }
 
-/** By the content, since a download has no name. A zip file may start with a program. */
+/** Tells the format by the content, since a download has no name. A zip file may start with a program. */
 export async function formatOf(path: string): Promise<Format> {
   const file = await open(path)
   const head = (await file.read(Buffer.alloc(262), 0, 262, 0).finally(() => file.close())).buffer.toString('latin1')
@@ -43,7 +43,7 @@ const hasOption = (options: string[], letters: string, ...names: string[]) =>
       : /^-[a-zA-Z:]+$/.test(word) && [...letters].some((letter) => word.includes(letter)),
   )
 
-/** tar takes a first word without a dash for letters. It finds the compression by itself, and is given `x` and `f`. */
+/** tar reads a first word without a dash as option letters. It detects the compression, and is given `x` and `f`. */
 function tarOptions([first = '', ...rest]: string[]): string[] {
   return [/^[a-zA-Z]+$/.test(first) ? `-${first}` : first, ...rest]
     .map((word) => (/^-[a-zA-Z]+$/.test(word) ? word.replace(/[xfzjJa]/g, '') : word))
@@ -79,7 +79,7 @@ export async function readArchive(source: Source, job: Supervisor): Promise<Arch
   return { file, format, options, members: membersOf(hasOption(options, 'j') ? flat : entries), unpack }
 }
 
-/** The options about what is there already. The tool sees an empty directory, so they take effect here. */
+/** Applies the options that keep existing files. The tool cannot, since it extracts into an empty directory. */
 function keepsOld({ format, options }: Archive): (old: Stats, fresh: Stats) => boolean {
   const isTar = format === 'tar'
   const all = isTar ? hasOption(options, 'k', 'keep-old-files', 'skip-old-files') : hasOption(options, 'n')
@@ -90,22 +90,22 @@ function keepsOld({ format, options }: Archive): (old: Stats, fresh: Stats) => b
 }
 
 interface Placement {
-  /** Each path at the top of the archive replaces all that has its name. */
+  /** Each top-level path of the archive wholly replaces what exists under its name. */
   clean?: boolean
-  /** A directory may replace what is none, and the reverse. */
+  /** A directory may replace a file, and the reverse. */
   force?: boolean
-  /** Of all that is extracted, which keeps its mode. */
+  /** The owner of everything that is extracted. Modes stay as in the archive. */
   owner?: Ownership
 }
 
-/** `real` is a directory. A damaged archive changes nothing in it. Gives what the tool printed. */
+/** Extracts into the directory `real`, which a damaged archive leaves unchanged. Returns what the tool printed. */
 export function extract(archive: Archive, real: string, { clean, force, owner }: Placement, { signal }: Supervisor) {
   const isKept = keepsOld(archive)
   const keeps = (path: string, old: Stats, fresh: Stats) =>
     (old.isDirectory() && archive.members.get(relative(real, path))?.isImplied) || isKept(old, fresh)
   return HeldDirectory.open(real, (target) =>
     target.withScratch(async (scratch) => {
-      // One level down, since an archive may set the mode of the directory that gets it.
+      // Extract into a subdirectory, since an archive may set the mode of the directory that it is extracted into.
       await mkdir(scratch.at('staged'))
       return scratch.within('staged', async (staged) => {
         const printed = await archive.unpack(staged.address)

@@ -9,7 +9,7 @@ export interface Member {
   isImplied: boolean
 }
 
-/** By path within the directory that gets them, parents first. That directory itself is not among them. */
+/** By path relative to the target directory, parents first. The target directory itself is not included. */
 export type Members = Map<string, Member>
 
 /** Throws for a name that would leave the directory. */

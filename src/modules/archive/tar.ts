@@ -17,13 +17,13 @@ export function unescaped(name: string): Buffer {
   return Buffer.from(bytes, 'latin1')
 }
 
-/** What extracting with these options makes, under the names that it gives. Needs GNU tar. */
+/** The entries that extracting with these options would create, under their final names. Needs GNU tar. */
 export async function tarEntries(
   file: string,
   options: string[],
   job: Supervisor,
 ): Promise<{ name: string; kind: Kind }[]> {
-  // The listing of a large archive is more than a command's output may be.
+  // The listing goes to a file, since that of a large archive exceeds the limit on a command's output.
   const directory = await mkdtemp(join(tmpdir(), 'muster-'))
   try {
     const index = join(directory, 'index')

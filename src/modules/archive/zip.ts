@@ -1,4 +1,4 @@
-// Reads zip files. unzip garbles the names in those made on Windows, and lists others than it extracts.
+// Reads zip files. unzip garbles the names in those made on Windows, and lists other names than it extracts.
 import { createReadStream, createWriteStream } from 'node:fs'
 import { chmod, type FileHandle, mkdir, open, symlink, utimes } from 'node:fs/promises'
 import { dirname, join } from 'node:path'
@@ -12,7 +12,7 @@ import { type Kind, memberPath } from './members.ts'
 export interface ZipEntry {
   name: string
   kind: Kind
-  /** 0 if the archive has none. */
+  /** 0 if the archive records no mode. */
   mode: number
   modified: Date
   isEncrypted: boolean
@@ -56,7 +56,7 @@ async function centralDirectory(file: FileHandle): Promise<{ records: Buffer; sh
   return { records: await readAt(file, start + shift, length), shift }
 }
 
-/** The 64-bit values that stand in for those of 32 bits that are full. */
+/** The Zip64 values that replace 32-bit fields which have overflowed. */
 function largeValues(extra: Buffer): number[] {
   for (let at = 0; at + 4 <= extra.length; at += 4 + extra.readUInt16LE(at + 2)) {
     const length = extra.readUInt16LE(at + 2) >> 3
@@ -135,7 +135,7 @@ async function* contentOf(path: string, file: FileHandle, entry: ZipEntry): Asyn
   if (~crc >>> 0 !== entry.crc) throw new MusterError('failed', `${readable(entry.name)} is damaged in the archive.`)
 }
 
-/** Into an empty directory that no one else can enter. */
+/** `into` must be an empty directory that no one else can enter. */
 export async function unpackZip(path: string, entries: ZipEntry[], into: string, signal: AbortSignal): Promise<void> {
   const places = new Map(entries.map((entry) => [join(into, memberPath(entry.name)), entry]))
   // Every directory is there before the first link, so nothing is written through one.
@@ -151,7 +151,7 @@ export async function unpackZip(path: string, entries: ZipEntry[], into: string,
   } finally {
     await file.close()
   }
-  // The deepest first, while the way to it is still open.
+  // Deepest first, since setting a directory's mode may block the way to what is below it.
   for (const [place, { kind, mode, modified }] of [...places].sort(([one], [other]) => other.length - one.length)) {
     if (kind !== 'link') await utimes(rawPath(place), modified, modified)
     if (kind !== 'link' && mode !== 0) await chmod(rawPath(place), mode)

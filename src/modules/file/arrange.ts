@@ -19,7 +19,7 @@ const path = absolutePath()
 const no = flag().default(false)
 const ownership = { user: text().optional(), group: text().optional(), mode: octal().optional() }
 
-/** -1 leaves that part as it is. */
+/** An id of -1 leaves the user or the group unchanged. */
 async function idsOf(
   { user, group }: { user?: string; group?: string },
   context: FunctionContext,

@@ -22,10 +22,10 @@ export const placementParams = {
 
 type BlockArguments = Arguments<typeof blockParams & typeof placementParams>
 
-/** What makes a comment of an end marker. Other text before one is the end of the content. */
+/** The comment syntax that may precede an end marker. Any other text before the marker is the end of the content. */
 const COMMENT_LEAD = /^\s*(?:#+|\/\/|;+|--|<!--|\/\*)\s*$/
 
-/** `keptLeads` gets what stays before an end marker. */
+/** `keptLeads` collects the text that stays before each end marker. */
 export function blockChange(
   path: string,
   args: BlockArguments,
@@ -66,7 +66,7 @@ export function blockChange(
       const at: number = isInside ? line.indexOf(end) : -1
       if (at >= 0) pieces.push(closed(line.slice(0, at), line.slice(at)))
       else if (!isInside) pieces.push([line])
-      // The lines between an old start and this one belong to no block.
+      // A second start marker: the lines between the first and this one belong to no block.
       else if (line.includes(start)) break
       isInside = isInside ? at < 0 : line.includes(start)
     }

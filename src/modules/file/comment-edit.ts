@@ -9,15 +9,15 @@ export function commentEdits(regex: string, char: string) {
   const starts = (line: string) => atStart.test(line) || atStart.test(line.trimStart())
   const isDormant = (line: string) => isComment(line) && starts(bare(line))
   return {
-    /** Whether the regex means any line, in force or not. */
+    /** Whether the regex matches any line, commented out or not. */
     finds: (lines: string[]) =>
       lines.some((line) => anywhere.test(line) || anywhere.test(line.trimStart()) || isDormant(line)),
-    /** The regex is for the start of a line. It is looked for within lines only if it starts none. */
+    /** The regex is matched at the start of lines, and within lines only if it starts none. */
     comment(lines: string[]): string[] {
       const pattern = lines.some((line) => atStart.test(line) || isDormant(line)) ? atStart : anywhere
       return lines.map((line) => (!isComment(line) && pattern.test(line) ? char + line : line))
     },
-    /** An indented comment is often an example. It is meant only if the regex means no other line. */
+    /** An indented comment is often an example, so it is uncommented only if the regex matches no other line. */
     uncomment(lines: string[]): string[] {
       const hasOther = lines.some((line) => (isComment(line) ? line.startsWith(char) && isDormant(line) : starts(line)))
       return lines.map((line) => (isDormant(line) && (!hasOther || line.startsWith(char)) ? stripped(line) : line))

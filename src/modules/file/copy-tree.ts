@@ -33,7 +33,7 @@ async function copyWithTar(from: HeldDirectory, name: string, to: HeldDirectory,
   const reader = tar(from, '-c', '--format=posix', '--sparse', '--null', '-T', '-')
   const writer = tar(to, '-x', '-p')
   reader.stdin.on('error', () => {}).end(encodeRaw(`./${name}\0`))
-  // Without a writer, the reader must not wait for ever on a full pipe.
+  // If the writer exits early, drain the reader, or it would block for ever on a full pipe.
   reader.stdout.pipe(writer.stdin.on('error', () => {}).on('close', () => reader.stdout.resume()))
   const [read, written] = await Promise.all([ending(reader), ending(writer)])
   signal.throwIfAborted()

@@ -16,7 +16,7 @@ import { restoreLineEnds, withLf } from './line-ends.ts'
 
 /** A file's size is no guide under /proc, so this counts what it reads. */
 export async function readBounded(path: string, maxBytes: number, signal?: AbortSignal): Promise<Buffer> {
-  // Opening one would hold a thread of the agent's small pool until a writer came.
+  // Opening a named pipe would block a thread of the agent's small pool until a writer came.
   if ((await stat(path)).isFIFO()) throw new MusterError('failed', `${path} is a named pipe, not a file.`)
   const content = await buffer(createReadStream(path, { end: maxBytes, signal }))
   if (content.length > maxBytes)
@@ -66,12 +66,12 @@ export function bounded<T>(work: () => T): T {
 }
 
 export interface EditOptions {
-  /** The ending of a copy of the old content, kept beside the file. */
+  /** The suffix of a backup of the old content, which is kept beside the file. */
   backup?: string
   dry_run?: boolean
   /** A missing file is made, if need be with this owner and mode. */
   create?: boolean | Ownership
-  /** The change gets the line ends as they are. Otherwise it sees LF, and the file keeps its own. */
+  /** `change` sees the real line ends. Otherwise it sees LF, and the file keeps its own. */
   seesLineEnds?: boolean
 }
 

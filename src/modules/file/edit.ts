@@ -53,7 +53,7 @@ export const prepend = writing('file.prepend', 'Add lines to the start of a file
   editText(file, { create: true }, (old) => withLf(content) + old),
 )
 
-/** In place, since a program may have the file open as its log. */
+/** Appends in place, since a program may have the file open as its log. */
 async function appendLines(file: string, content: string): Promise<void> {
   const flags = constants.O_RDWR | constants.O_APPEND | constants.O_CREAT | constants.O_NOFOLLOW
   const handle = await atEntry(await realPath(file), (directory, name) => open(directory.at(name), flags))

@@ -157,7 +157,7 @@ async function* statsUnder(root: string, levels: number, signal: AbortSignal): A
   for await (const { path, depth } of walk(root, { enters: ({ depth }) => depth < levels, skipsUnreadable: true })) {
     signal.throwIfAborted()
     const file = paths.join(root, path)
-    // What vanishes during the walk is passed over.
+    // A file that vanishes during the walk is skipped.
     const found = await fs.lstat(file).catch(() => undefined)
     if (found) yield [file, found, depth]
   }

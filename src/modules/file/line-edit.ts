@@ -37,7 +37,7 @@ function matcher(pattern: string): (line: string) => boolean {
   }
 }
 
-/** The ending of a backup. It has the time, so that none replaces another. */
+/** The suffix of a backup. It includes the time, so that no backup replaces another. */
 export function backupOf({ backup }: LineArguments): string {
   const local = new Date(Date.now() - new Date().getTimezoneOffset() * 60_000)
   return backup ? `.${local.toISOString().slice(0, 19).replace(/[T:]/g, '-')}` : ''
@@ -47,7 +47,7 @@ function anchor(lines: string[], key: string, pattern: string | undefined, conte
   if (pattern === undefined) return undefined
   const matches = matcher(pattern)
   const all = [...lines.entries()].filter(([, line]) => matches(line))
-  // Once it is there, the content may match too.
+  // The content may match the pattern too once it has been inserted, so its own lines do not count.
   const found = all.length > 1 ? all.filter(([, line]) => !content.some((own) => own.trim() === line.trim())) : all
   if (found.length !== 1) throw new MusterError('failed', `'${key}' must match one line, and matches ${all.length}.`)
   return found[0]?.[0]

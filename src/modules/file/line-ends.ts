@@ -11,7 +11,7 @@ export function lineEndOf(text: string): string {
 
 export const withLf = (text: string) => text.replaceAll('\r\n', '\n')
 
-/** `edited` has LF. A line that was in `old` gets the end that it had, a changed one that of the line it replaces. */
+/** `edited` has LF. An unchanged line gets its old end back, and a changed one that of the line it replaces. */
 export async function restoreLineEnds(old: string, edited: string): Promise<string> {
   if (!old.includes('\r\n')) return edited
   if (!/(?<!\r)\n/.test(old)) return edited.replaceAll('\n', '\r\n')

@@ -1,4 +1,4 @@
-// Puts trees in place. What is in the way goes only once its replacement is there. All paths are real paths.
+// Moves and copies trees. What is in the way is removed only once its replacement is ready. All paths are real paths.
 import type { Stats } from 'node:fs'
 import { rename } from 'node:fs/promises'
 import { basename, dirname, join } from 'node:path'
@@ -18,7 +18,7 @@ export async function removeTree(real: string): Promise<void> {
   await atEntry(real, (directory, name) => directory.remove(name))
 }
 
-/** A copy or a move from one to the other would destroy its own source. */
+/** Refuses paths of which one lies within the other, since a copy or a move would destroy its own source. */
 export function refuseOverlap(source: string, target: string): void {
   if (isWithin(source, target)) throw new MusterError('usage', `${source} lies within ${target}.`)
   if (isWithin(target, source)) throw new MusterError('usage', `${target} lies within ${source}.`)
@@ -26,7 +26,7 @@ export function refuseOverlap(source: string, target: string): void {
 
 async function renameEntry([from, name]: Place, [to, newName]: Place): Promise<void> {
   await rename(from.at(name), to.at(newName)).catch(async (error) => {
-    // A user other than root can move a directory only while it may be written.
+    // A user other than root can move a directory only if it is writable.
     const stats = codeOf(error) === 'EACCES' ? await from.look(name) : null
     if (!stats?.isDirectory() || stats.mode & 0o200) throw error
     await from.setOwnership(name, { mode: stats.mode | 0o200 })
@@ -60,7 +60,7 @@ export async function putInPlace(source: Place, [directory, name]: Place): Promi
 
 interface MoveOptions {
   signal: AbortSignal
-  /** Otherwise only what `rename` replaces is replaced. */
+  /** Without this, only what `rename` can replace is replaced. */
   force?: boolean
 }
 
@@ -78,7 +78,7 @@ async function moveEntry([from, name]: Place, target: Place, { signal, force }: 
   }
 }
 
-/** Also across file systems. */
+/** Moves a tree, also across file systems. */
 export function moveTree(source: string, target: string, options: MoveOptions): Promise<void> {
   refuseOverlap(source, target)
   return atEntry(source, (from, name) =>
@@ -94,9 +94,9 @@ export function moveTree(source: string, target: string, options: MoveOptions): 
 
 export interface MergeRules {
   signal: AbortSignal
-  /** A directory may replace what is none, and the reverse. */
+  /** A directory may replace a file, and the reverse. */
   force?: boolean
-  /** Whether what is at this path stays as it is. For a directory, that is its owner and mode. */
+  /** Whether the existing entry at this path is kept. For a directory, that means its owner and mode. */
   keeps?(path: string, old: Stats, fresh: Stats): boolean
 }
 
@@ -135,11 +135,11 @@ async function merge(staged: HeldDirectory, target: HeldDirectory, rules: MergeR
 
 interface CopyTreeOptions {
   signal: AbortSignal
-  /** Of the directory itself. */
+  /** The owner and mode of the top directory itself. */
   top: Ownership
-  /** Of all in it. What this leaves out is as in the source. */
+  /** The owner of everything below it. A missing uid or gid is taken from the source. */
   owner: Pick<Ownership, 'uid' | 'gid'>
-  /** A directory that is there keeps what the source lacks. */
+  /** An existing directory keeps the entries that the source lacks. */
   merges?: boolean
 }
 

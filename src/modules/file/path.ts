@@ -12,8 +12,8 @@ export const absolutePath = () =>
   })
 
 /**
- * Without `.`, `..` or a last slash, with which the system would follow a link. Throws if a `..` comes after a link:
- * the system then goes up from the link's target, and cancelling the two would give another file.
+ * The path without `.`, `..` or a last slash, with which the system would follow a link. Throws if a `..` comes after a
+ * link: the system then goes up from the link's target, so cancelling the two would give another file.
  */
 export function plainPath(path: string): string {
   const head = path.includes('..') && /^.*\/\.\.(?=\/|$)/s.exec(path)?.[0]

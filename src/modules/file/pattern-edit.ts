@@ -43,7 +43,7 @@ type PatternArguments = Arguments<typeof patternParams> & { backslash_literal: b
 
 const NAMES_CR = /\r|(?<!\\)(?:\\\\)*\\(?:r|x0[dD]|015)/
 
-/** An edit that asks for a CR takes the line ends into its own hands. `\r?` and `[^\r\n]` only allow for one. */
+/** An edit that mentions a CR handles line ends itself. `\r?` and `[^\r\n]` only tolerate one, and do not count. */
 export function seesLineEnds({ pattern, repl, backslash_literal }: PatternArguments): boolean {
   const asked = pattern.replace(/\[\^[^\]]*\]|(?:\\r|\r)[?*]/g, '')
   return NAMES_CR.test(asked) || (backslash_literal ? repl.includes('\r') : NAMES_CR.test(repl))

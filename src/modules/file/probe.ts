@@ -8,7 +8,7 @@ import { declare } from '../context.ts'
 
 const params = { path: text() }
 
-/** Null for anything but a readable file, since a pipe would never end. */
+/** The first bytes of a file. Null for anything but a readable regular file, since reading a pipe may never end. */
 async function readHead(path: string, length: number): Promise<Buffer | null> {
   const file = (await stat(path).catch(() => null))?.isFile() ? await open(path).catch(() => null) : null
   if (!file) return null
@@ -16,7 +16,7 @@ async function readHead(path: string, length: number): Promise<Buffer | null> {
   return buffer.subarray(0, bytesRead)
 }
 
-/** Salt's measure: over three tenths are not printable ASCII. */
+/** Salt's test for binary data: over three tenths of the characters are not printable ASCII. */
 const isMostlyOdd = (chars: string[]) =>
   chars.filter((char) => /[^ -~\n\r\t\f\b]/.test(char)).length > 0.3 * chars.length
 

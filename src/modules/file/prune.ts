@@ -8,7 +8,7 @@ import { refuseRoot } from './move-tree.ts'
 
 export interface PruneOptions {
   recurse: boolean
-  /** In days. A directory that changed since stays. */
+  /** In days. A directory that has changed more recently stays. */
   older_than: number | undefined
   dry_run?: boolean
 }

@@ -26,7 +26,7 @@ async function versionText(systemctl: string): Promise<string> {
   return lastAnswer.text
 }
 
-/** As in Salt, it is there wherever systemd is installed, also in an image that is being built. */
+/** As in Salt, the grain exists wherever systemd is installed, even in an image that is being built. */
 export async function systemdGrain(): Promise<Dict> {
   const systemctl = await which('systemctl')
   if (!systemctl || !(await which('localectl'))) return new Map()

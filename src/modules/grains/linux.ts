@@ -2,7 +2,7 @@
 import { existsSync, readdirSync, readFileSync } from 'node:fs'
 import type { Plain } from '../../value/value.ts'
 
-/** These files lie in memory, so a read does not wait. */
+/** Files under /proc and /sys are in memory, so a synchronous read does not block. */
 function read(path: string): string {
   try {
     return readFileSync(path, 'utf8').trim()

@@ -27,7 +27,7 @@ export class GrainSource {
     this.#site = settings.site ?? 'default'
   }
 
-  /** The site comes from the grant, which only the agent knows. Functions see the one that it named last. */
+  /** The site comes from the grant, which only the agent knows. Functions see the site that was last given here. */
   forSite(site: string): Promise<Dict> {
     this.#site = site
     return this.current()
@@ -52,7 +52,7 @@ export class GrainSource {
     this.#listeners.push(listener)
   }
 
-  /** Gives the reason for each source that had to be left out. */
+  /** Reads the grains again. Resolves to the reason for each source that had to be left out. */
   refresh(): Promise<string[]> {
     return oneAtATime(`refresh ${this.#settings.dataDir}`, async () => {
       const before = await this.current()
@@ -84,7 +84,7 @@ export class GrainSource {
   }
 }
 
-/** The settings also hold the stored grains as they were at start, and those must not hide later changes. */
+/** Leaves out the stored grains that the settings took in at start, which would hide later changes. */
 function configuredGrains({ grains, raw }: Settings, storedAtStart: Dict): Dict {
   const inConfig = raw.get('grains')
   return new Map([...grains].filter(([key]) => !storedAtStart.has(key) || (isDict(inConfig) && inConfig.has(key))))

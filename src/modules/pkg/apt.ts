@@ -27,7 +27,7 @@ const OPTIONS = [
   `DPkg::Lock::Timeout=${limits.packageLockWaitMs / 1000}`,
 ].flatMap((option) => ['-o', option])
 
-/** apt itself waits only for dpkg's lock, and not for those of its lists and its downloads. apt-mark waits for none. */
+/** apt waits only for dpkg's lock, and not for those of its lists and downloads. apt-mark waits for none. */
 const LOCKED = /^(E: Could not get lock |dpkg: error: .*lock.* by another process)/m
 
 const NAME = /^([a-z0-9][a-z0-9+._-]*)(?::([a-z0-9-]*[a-z0-9]))?$/
@@ -50,14 +50,14 @@ function policiesOf(printed: string) {
 
 const withoutArchitecture = (name: string) => name.replace(/:.*/, '')
 
-/** Kept, so that a state whose packages are installed starts no process. */
+/** Cached, so that a state whose packages are installed starts no process. */
 let hostArchitecture: string | undefined
 
 export async function apt(context: FunctionContext, { fromrepo, env: given }: ManagerOptions): Promise<Backend> {
   hostArchitecture ??= (await runTool(['dpkg', '--print-architecture'], context)).trim()
   const native = hostArchitecture
   const release = fromrepo ? ['-t', fromrepo] : []
-  // A given LC_ALL would translate apt's messages, by which a held lock is known.
+  // A caller's LC_ALL would translate apt's messages, by which a held lock is recognised.
   const env = { ...given, ...QUIET, LANGUAGE: 'C' }
 
   async function whenUnlocked(argv: string[]): Promise<string> {
@@ -65,7 +65,7 @@ export async function apt(context: FunctionContext, { fromrepo, env: given }: Ma
     for (;;) {
       const result = await tryTool(argv, context, { env: { ...env, ...SUSPENDED }, onOutput: context.output })
       if (result.retcode === 0) return result.stdout
-      // apt-mark writes to a dpkg whose words it discards, and dies without any if that has already left at the lock.
+      // apt-mark pipes to dpkg and discards its messages. If dpkg has exited on the lock, apt-mark dies of SIGPIPE.
       const isLocked =
         LOCKED.test(result.stderr) || (argv[0] === 'apt-mark' && result.retcode === -constants.signals.SIGPIPE)
       if (!isLocked || performance.now() > deadline) throw toolError(argv, result)
@@ -100,7 +100,7 @@ export async function apt(context: FunctionContext, { fromrepo, env: given }: Ma
     return names.map((name) => found.find((each) => each.name === withoutArchitecture(name)))
   }
 
-  /** Of a name that it does not know, apt takes a last `-` for "remove" and `+` for "install". Before 2.0 it ignores `LITERAL`. */
+  /** apt reads a last `-` of an unknown name as "remove", and `+` as "install". Before 2.0 it ignores `LITERAL`. */
   async function requireKnown(names: string[]): Promise<void> {
     const found = await policies(names)
     const unknown = names.find((name, index) => !found[index] || (/[+-]$/.test(name) && !found[index].versions[0]))
@@ -156,7 +156,7 @@ export async function apt(context: FunctionContext, { fromrepo, env: given }: Ma
       await requireKnown(packages.map(({ name }) => name))
       const isPinned = packages.some(({ version }) => version)
       await install(packages.map(specOf), options, isPinned)
-      // apt finishes what is unpacked or half-configured, and takes what is half-installed for done.
+      // apt completes unpacked and half-configured packages, but treats half-installed ones as done.
       const broken = withStatus(await listPackages(), 'broken')
       const left = packages.filter(({ name }) => named(name, broken).length > 0)
       if (left.length > 0) await install(left.map(specOf), { ...options, reinstall: true }, isPinned)

@@ -33,7 +33,7 @@ export const upgradeParams = {
   env: environment().optional(),
 }
 
-/** Also where single packages come from, and how their names are read. */
+/** Adds the options that say where packages come from, and how their names are read. */
 export const managerParams = {
   fromrepo: text().optional(),
   repo: text().optional(),
@@ -54,14 +54,14 @@ export interface Backend {
   /** The name as `Package.name` has it. Throws for one that the package manager would read as a pattern. */
   normalize(name: string): string
   packages(): Promise<Package[]>
-  /** Those of `packages` that a removal of this name is about. */
+  /** The entries of `packages` that removing this name would remove. */
   removable(name: string, packages: Package[]): Package[]
   /** The version that the package manager prefers, which may be older than the installed one. Empty if there is none. */
   candidate(name: string): Promise<string>
   /** Every version that can be installed. */
   available(name: string): Promise<string[]>
   upgrades(distribution: boolean): Promise<Versions>
-  /** Each source, and whether it had changed: null if not. */
+  /** Fetches the package lists. Gives each source, and whether it had changed: null if not. */
   refresh(): Promise<Map<string, boolean | null>>
   /** When the lists were last fetched, in milliseconds since 1970. Null if that is not known. */
   refreshedAt(): Promise<number | null>

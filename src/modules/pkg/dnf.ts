@@ -23,7 +23,7 @@ async function compareVersions(left: string, right: string, context: FunctionCon
   const [ours, theirs] = [partsOf(left), partsOf(right)]
   const epochs = Math.sign(Number(ours[0] ?? 0) - Number(theirs[0] ?? 0))
   if (epochs !== 0) return epochs
-  // The versions go by the environment, so that neither is read as a macro.
+  // The versions are passed in the environment, so that rpm reads neither as a macro.
   const script = '%{lua:print(rpm.vercmp(os.getenv("LEFT"), os.getenv("RIGHT")))}'
   for (const index of [1, 2]) {
     const [LEFT, RIGHT] = [ours[index], theirs[index]]
@@ -117,13 +117,13 @@ export async function dnf(program: 'dnf' | 'yum', context: FunctionContext, opti
     return architecture && isNative(architecture) && !isKept ? name.replace(ARCHITECTURE, '') : name
   }
 
-  /** A normalized name that still ends in the host's own architecture has it as a part of the name. */
+  /** A normalized name that still ends in the host's own architecture has that ending as part of its real name. */
   function split(name: string): [bare: string, ending: string] {
     const [ending = '', architecture = native] = ARCHITECTURE.exec(name) ?? []
     return isNative(architecture) ? [name, ''] : [name.slice(0, -ending.length), ending]
   }
 
-  /** dnf takes a bare name for installed if it is so for any architecture. */
+  /** dnf counts a bare name as installed if it is installed for any architecture. */
   function specOf({ name, version }: Wanted, present: Package[]): string {
     const [bare, ending] = split(name)
     const isOnlyForeign = named(bare, present).length === 0 && present.some((each) => split(each.name)[0] === bare)

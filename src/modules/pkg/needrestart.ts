@@ -17,7 +17,7 @@ async function ownServices(): Promise<string[]> {
   return ['muster', ...[...groups.matchAll(/\/([\w@.:-]+)\.service$/gm)].map(([, unit = '']) => unit)]
 }
 
-/** Does what apt's hook would have done. As there, its failure does not fail the installation. */
+/** Does what apt's hook would have done. As with that hook, a failure does not fail the installation. */
 export async function restartOthers(context: FunctionContext, options: ToolOptions): Promise<void> {
   if (!existsSync(HOOK) || !existsSync(CONFIG)) return
   const hooks = await runTool(['apt-config', 'dump', 'DPkg::Post-Invoke'], context)

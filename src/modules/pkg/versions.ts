@@ -28,7 +28,7 @@ export function wantedOf(items: Value[]): Wanted[] {
     .map(([name, pin]) => ({ name: str(name), version: str(pin ?? '') || undefined }))
 }
 
-/** Unless `ignoreEpoch` says, the epoch counts for `<` and `>`, and where the pin has one. */
+/** Unless `ignoreEpoch` is given, the epoch counts for `<` and `>`, and where the pin has one. */
 export async function satisfies(backend: Backend, have: string, pin: string, ignoreEpoch?: boolean): Promise<boolean> {
   for (const { operator, version } of conditionsOf(pin)) {
     const isBare = ignoreEpoch ?? !/[<>:]/.test(operator + version)

@@ -1,4 +1,4 @@
-// The process in which a plug-in does one task. Whatever it does there, the agent keeps its heartbeat.
+// The child process in which a plug-in does one task, so that it cannot block the agent's heartbeats.
 import { spawnSync } from 'node:child_process'
 import { readFileSync, realpathSync } from 'node:fs'
 import { pathToFileURL } from 'node:url'
@@ -113,7 +113,7 @@ function explain(error: unknown, file: string): Report {
     .map((place) => /^\d+/.exec(stack.split(`${place}:`)[1] ?? '')?.[0])
     .find(Boolean)
   if (!line && error instanceof SyntaxError) {
-    // A failed import does not say where. The syntax check does.
+    // A failed import does not give the line, but Node's syntax check does.
     const { stderr } = spawnSync(process.execPath, ['--input-type=module', '--check'], { input: readFileSync(file) })
     line = /\[stdin\]:(\d+)/.exec(String(stderr))?.[1]
   }

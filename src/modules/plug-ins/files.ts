@@ -1,4 +1,4 @@
-// Finds plug-ins. What runs them loads only on a host that has one.
+// Finds plug-ins. The code that runs them loads only on a host that has one.
 
 import { readdir, readFile } from 'node:fs/promises'
 import { join, parse, resolve } from 'node:path'
@@ -20,7 +20,7 @@ export function syncedDir({ dataDir }: Settings, kind: Kind): string {
   return resolve(dataDir, 'extmods', kind)
 }
 
-/** A sync may have removed it since it was listed. */
+/** A sync may have removed the file since it was listed. */
 const pythonText = (file: string) => readFile(file, 'latin1').catch(() => '')
 
 /** Each plug-in's file by its name. A configured directory wins over the synced one, and JavaScript over Python. */
@@ -39,7 +39,7 @@ export async function plugInFiles(settings: Settings, kind: Kind): Promise<Map<s
   return files
 }
 
-/** Salt would run these in place of its own of the same name, and a template that asks would find them. So they fail. */
+/** The functions of a Python plug-in. Salt would run them in place of built-in ones, so calling one must fail. */
 export async function pythonFunctions(file: string): Promise<string[]> {
   const text = file.endsWith('.py') ? await pythonText(file) : ''
   return [...text.matchAll(/^def ([a-z]\w*?)_?\(/gim)].flatMap(([, name]) => name ?? [])

@@ -23,7 +23,7 @@ export interface PlugInContext extends JobContext {
   fail(reason: string, retcode?: number): void
 }
 
-/** With a context, the task is a job and lasts until that is cancelled. Without, it has a time limit. */
+/** With a context, the task is part of a job and runs until that is cancelled. Without, it has a time limit. */
 async function perform(task: Task, context?: PlugInContext): Promise<Report> {
   const signal = context?.signal ?? AbortSignal.timeout(limits.plugInLoadMaxMs)
   signal.throwIfAborted()
@@ -89,7 +89,7 @@ export interface PlugInFunction extends Signature {
   perform(method: 'run' | 'react', args: object, context: PlugInContext, facts?: object): Promise<Value>
 }
 
-/** Stand-ins for the plug-in's functions. They place the arguments, and the plug-in's own types check them. */
+/** Proxies for the plug-in's functions. They only bind the arguments, which the plug-in's own types then check. */
 export async function describe(file: string, module: string): Promise<PlugInFunction[]> {
   const report = await perform({ type: 'describe', file })
   return (report.type === 'signatures' ? report.functions : []).map(({ name, help, params, reacts }) => {

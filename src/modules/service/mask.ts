@@ -3,7 +3,7 @@ import { nullIfMissing } from '../../base/errors.ts'
 
 const UNIT_TYPE = /\.(service|socket|timer|target|path|mount|automount|swap|slice|scope|device)$/
 
-/** Read from the files, since a unit can have both kinds of mask, and systemctl names only one. */
+/** Reads the files, since a unit can have both kinds of mask, and systemctl names only one. */
 export async function isMasked(name: string, runtime: boolean): Promise<boolean> {
   const path = `/${runtime ? 'run' : 'etc'}/systemd/system/${UNIT_TYPE.test(name) ? name : `${name}.service`}`
   const stats = await lstat(path).catch(nullIfMissing)

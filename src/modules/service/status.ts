@@ -3,7 +3,7 @@ import { MusterError } from '../../base/errors.ts'
 
 export type Action = 'start' | 'stop' | 'restart' | 'reload' | 'force-reload'
 
-/** `crashing`: it has ended, and waits to be started again. */
+/** `crashing`: the service has exited, and is waiting to be restarted. */
 export type Phase = 'running' | 'starting' | 'crashing' | 'stopping' | 'stopped'
 
 /**
@@ -18,11 +18,11 @@ export interface InitSystem {
   exists(name: string): Promise<boolean>
   phase(name: string): Promise<Phase>
   boot(name: string): Promise<Boot>
-  /** Throws unless it took effect. */
+  /** Throws unless the change took effect. */
   setEnabled(name: string, enabled: boolean): Promise<unknown>
   /** Makes the init system read the service's definition again, if that has changed. */
   refresh(name: string): Promise<void>
-  /** The command that does it. */
+  /** The command line that performs an action. */
   command(action: Action, name: string, noBlock: boolean): string[]
   /** Whether the agent runs as this service. */
   isOwn(name: string): Promise<boolean>

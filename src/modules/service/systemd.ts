@@ -1,4 +1,4 @@
-// Goes by the words that systemctl prints. Its exit status is the same for states that mean different things.
+// Goes by the words that systemctl prints, since its exit status is the same for states that mean different things.
 import { MusterError } from '../../base/errors.ts'
 import type { Supervisor } from '../../os/processes/process.ts'
 import { lines, runTool, toolError, tryTool } from '../../os/processes/program.ts'
@@ -17,7 +17,7 @@ const PHASES = new Map<string, Phase>([
   ['unknown', 'stopped'],
 ])
 
-/** What is under /run is gone at the next boot. */
+/** A unit that is enabled only under /run is not enabled at the next boot. */
 const BOOTS = new Map<string, Boot>([
   ['enabled', 'enabled'],
   ['enabled-runtime', 'disabled'],
@@ -34,7 +34,7 @@ const WITHOUT_SWITCH = ['static', 'generated', 'indirect', 'alias']
 
 const ask = (job: Supervisor, ...words: string[]) => tryTool(['systemctl', ...words], job)
 
-/** Empty if it has no unit file. This works also where systemd is not running. */
+/** Empty if the unit has no file. Works even where systemd is not running. */
 export async function unitFileState(name: string, job: Supervisor): Promise<string> {
   const word = lines((await ask(job, 'is-enabled', name)).stdout).at(-1) ?? ''
   return word === 'not-found' ? '' : word
@@ -50,7 +50,7 @@ export function systemd(job: Supervisor): InitSystem {
   }
 
   async function phase(name: string): Promise<Phase> {
-    // Only the instances of a template run.
+    // A template unit never runs itself: only its instances do.
     if (/@(\.\w+)?$/.test(name)) return 'stopped'
     const answer = await ask(job, 'is-active', name)
     const phase = PHASES.get(answer.stdout.trim())

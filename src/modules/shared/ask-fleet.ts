@@ -26,7 +26,7 @@ export const argumentList = param<Value[]>('a list of arguments, or one', true, 
   return value === null ? [] : [value]
 }).default([])
 
-/** Text goes as words, for the callee to read by its parameters' types. */
+/** Text arguments are sent as words, so that the callee parses them by its parameters' types. */
 export function toCall(fun: string, args: Value[], kwargs: Dict = new Map()): Call {
   const words = args.every((arg) => typeof arg === 'string') ? args : []
   return { fun, words, unparsed: [], typed: encodeValue([args.slice(words.length), kwargs]) }
@@ -34,7 +34,7 @@ export function toCall(fun: string, args: Value[], kwargs: Dict = new Map()): Ca
 
 export interface Answer extends Pick<TargetView, 'id' | 'outcome' | 'reason'> {
   jid: string
-  /** The return, or the words that say why there is none. */
+  /** The return, or the text that says why there is none. */
   ret: Value
   retcode: number
 }

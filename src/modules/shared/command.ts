@@ -61,7 +61,7 @@ export type CommandOptions = Arguments<typeof commandParams> & {
   /** For a function that returns the output unread, which may then be a placeholder. */
   spool?: Spool
   scratch?: string
-  /** For a command that cannot be made again from the job's arguments alone, or must be the agent's own child. */
+  /** For a command that cannot be rebuilt from the job's arguments alone, or must be the agent's own child. */
   endsWithAgent?: boolean
 }
 
@@ -98,7 +98,7 @@ export async function runCommand(
   const discards = options.hide_output && !isSearched
   const how = { stdin, timeoutMs, mergeStderr, onOutput, spool, discards, scratch: options.scratch }
   const { processTracker } = context
-  // Only the job's own function has a spool, and not one that it calls.
+  // Only the job's own function has a spool. A function that it calls has none.
   const done =
     processTracker?.handoff && (processTracker.handoff.isInherited || (context.spool && !options.endsWithAgent))
       ? await runOrFollow(prepare, how, { ...context, processTracker }, processTracker.handoff)

@@ -35,7 +35,7 @@ export function calculate(operator: string, left: Item, right: Item): Item {
   return fail(`cannot apply ${operator} to ${typeName(left)} and ${typeName(right)}${hint}`)
 }
 
-/** Python's `sum`. Sequences are added in halves, since one after another each would copy all before it. */
+/** Python's `sum`. Sequences are added in halves, since adding them one by one would take quadratic time. */
 export function sum(items: Item[], start: Item = 0n): Item {
   if (items.length < 2 || !(Array.isArray(start) || start instanceof Uint8Array))
     return items.reduce<Item>((total, item) => calculate('+', total, item), start)

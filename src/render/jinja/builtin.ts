@@ -4,7 +4,7 @@ import { fail, type Item, type Kwargs, type Result, type Work } from './item.ts'
 /** What a builtin may ask of the render that calls it. */
 export interface Library {
   apply(kind: 'filter' | 'test', name: string, self: Item, args: Item[], kwargs: Kwargs): Result
-  /** As `apply`, for one of many items: the render may first give way to other work, or be stopped. */
+  /** As `apply`, for one of many items: the render may first yield to other work, or be stopped. */
   applyInTurn(...call: Parameters<Library['apply']>): Work<Item>
   defines(kind: 'filter' | 'test', name: string): boolean
   callSalt(name: string, args: Item[], kwargs: Kwargs): Promise<Item>

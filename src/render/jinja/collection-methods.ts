@@ -24,7 +24,7 @@ function changing<Self>(change: (self: Self, ...args: Item[]) => unknown): (self
     change(self, ...args)
     return null
   }
-  // Its length says how many arguments are required.
+  // A builtin's `length` says how many arguments are required, so the wrapper must keep it.
   return Object.defineProperty(method, 'length', { value: change.length })
 }
 

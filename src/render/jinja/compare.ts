@@ -111,7 +111,7 @@ export function distinct(items: Item[]): Item[] {
   })
 }
 
-/** Whether a Map may hold an equal key that it takes for another. */
+/** Whether the Map may hold a key that is equal to this one in Python, but different in JavaScript. */
 function needsSearch(mapping: Mapping, key: Item): boolean {
   if (typeof key === 'string' || key === null || mapping.has(key)) return false
   if (isList(used(key)) || key instanceof Map) fail(`a ${typeName(key)} cannot be a key of a dict`)
@@ -124,7 +124,7 @@ export function keyIn(mapping: Mapping, key: Item): Item {
   return key
 }
 
-/** As `keyIn`, for many keys in a row. Meanwhile the dict may gain only the keys that this gives. */
+/** As `keyIn`, for many keys in a row. Meanwhile the dict may gain only keys that this function has returned. */
 export function keyFinder(mapping: Mapping): (key: Item) => Item {
   let keys: ItemSet | undefined
   return (key) => {

@@ -1,4 +1,3 @@
-// Expressions.
 import { Float } from '../../value/value.ts'
 import { attributeOf, itemAt, slice } from './access.ts'
 import { calculate } from './arithmetic.ts'
@@ -140,7 +139,7 @@ function unary(operator: string, operand: Item): Item {
   return operator === '-' ? -asInteger(operand) : asInteger(operand)
 }
 
-/** Under `allow_undefined`. */
+/** Makes an undefined value lax, under `allow_undefined`. */
 function relaxed(item: Item, frame: Frame): Item {
   return !frame.run.strict && item instanceof Undefined ? new Undefined(item.reason, false) : item
 }

@@ -263,7 +263,7 @@ function* compose(statement: Statement, frame: Frame): Work<void> {
   }
 }
 
-/** The first that exists, where the expression gives a list of names. */
+/** The first template that exists, where the expression gives a list of names. */
 function* find(expression: Expression, frame: Frame): Work<{ template: Template | null; names: string[] }> {
   const item = yield* evaluate(expression, frame)
   const names = (Array.isArray(item) ? item : [item]).map(asText)

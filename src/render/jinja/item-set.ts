@@ -4,7 +4,7 @@ import { type Item, isTuple, Undefined, used } from './item.ts'
 /** A set by Python's equality, which also holds lists and dicts. An item must not change while it is in one. */
 export class ItemSet {
   readonly #members = new Map<number, Item>()
-  /** Equal items get one number. A list that occurs many times over is read once. */
+  /** Equal items get the same number. Cached, so that a list that occurs many times is read once. */
   readonly #numbers = new Map<Item, number>()
   readonly #shapes = new Map<string, number>()
   #count = 0
@@ -34,7 +34,7 @@ export class ItemSet {
     return number
   }
 
-  /** Null for an item that equals only what a Map takes for the same key. */
+  /** A text that is the same for equal items. Null for an item that a Map already compares as Python does. */
   #shapeOf(item: Item): string | null {
     const numberOf = (member: Item) => this.#numberOf(member)
     if (typeof item === 'boolean' || typeof item === 'bigint') return String(BigInt(item))

@@ -18,7 +18,7 @@ export function* settle(result: Result): Work<Item> {
   return typeof result === 'object' && result !== null && 'next' in result ? yield* result : result
 }
 
-/** The statement that is running adds the file and the line. */
+/** Fails the render. The statement that is running adds the file and the line. */
 export function fail(reason: string): never {
   throw new MusterError('usage', reason)
 }
@@ -82,7 +82,7 @@ export class Module extends Attributes {
   }
 }
 
-/** Any use of a strict one is an error, except to test it or give it a default. A lax one is empty and false. */
+/** Any use of a strict undefined is an error, except to test it or give it a default. A lax one is empty and false. */
 export class Undefined extends Native {
   readonly typeName = 'Undefined'
   readonly reason: string
@@ -103,7 +103,7 @@ export function used(item: Item): Item {
   return item instanceof Undefined && item.strict ? fail(item.reason) : item
 }
 
-/** Python's other sequences are arrays with a mark, so that they are values as they stand. */
+/** Python's other sequences are arrays with a mark, so that they are valid values without conversion. */
 type SequenceKind = 'tuple' | 'generator' | 'view' | 'group' | 'set'
 const sequenceKinds = new WeakMap<Item[], SequenceKind>()
 
@@ -145,7 +145,7 @@ export function truthy(item: Item): boolean {
   return item.length > 0 || (Array.isArray(item) && kindOf(item) === 'generator')
 }
 
-/** A list is returned itself, so copy it before changing it. */
+/** A list is returned as it is, so copy the result before changing it. */
 export function itemsOf(item: Item): Item[] {
   if (Array.isArray(item)) return item
   if (item instanceof Map) return [...item.keys()]

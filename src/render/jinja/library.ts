@@ -16,7 +16,7 @@ import { XML_FILTERS } from './filters/xml.ts'
 import { asValue, fail, type Item, settle } from './item.ts'
 import { TESTS } from './tests.ts'
 
-/** Filters that look at the host. Its functions do the looking, so rendering itself touches nothing. */
+/** Filters that inspect the host. They call its execution functions, so that rendering itself touches nothing. */
 export const HOST_FILTERS = {
   which: 'cmd.which',
   file_hashsum: 'file.get_hash',
@@ -42,7 +42,7 @@ const BUILTINS = {
     ...XML_FILTERS,
     ...Object.entries(HOST_FILTERS).map(([name, fun]): [string, Builtin<Item>] => [
       name,
-      // For a user that is not there, the function gives an empty text and the filter None.
+      // For an unknown user, the function returns an empty text, but the filter must return None.
       (self, args, kwargs, library) =>
         library.callSalt(fun, [self, ...args], kwargs).then((item) => (item === '' ? null : item)),
     ]),

@@ -2,7 +2,7 @@
 import { equal } from './compare.ts'
 import { Callable, checkCount, fail, type Item, Undefined, type Work } from './item.ts'
 
-/** A loop's `if` may depend on what earlier turns did, so items are tested only as far ahead as the body asks. */
+/** A loop's `if` may depend on earlier iterations, so items are tested only as far ahead as the body asks. */
 export class Loop extends Callable {
   override readonly typeName = 'loop'
   readonly #source: Iterator<Item>
@@ -24,13 +24,13 @@ export class Loop extends Callable {
     this.#depth = depth
   }
 
-  /** Undefined at the end. */
+  /** The next item, or undefined at the end. */
   *advance(): Work<Item | undefined> {
     yield* this.#fill(++this.#index + 1)
     return this.#items[this.#index]
   }
 
-  /** Must come before `attribute`. */
+  /** Tests as many items as this attribute needs. Call it before `attribute`. */
   *lookAhead(name: Item): Work<void> {
     if (name === 'last' || name === 'nextitem') yield* this.#fill(this.#index + 2)
     else if (name === 'length' || name === 'revindex' || name === 'revindex0') yield* this.#fill(Infinity)

@@ -1,5 +1,5 @@
-// In Salt some filters mark their text as safe HTML, and other text that is combined with it is escaped. That is seldom what
-// a config file wants, so it is refused. Text is plain here: the mark is read from the expression, or known by the text.
+// In Salt some filters mark their text as safe HTML, and other text that is combined with it gets escaped. A config
+// file seldom wants that, so it is refused. Strings carry no mark here: it is inferred from the expression or the text.
 import { Callable, checkCount, fail, type Item, settle, show, type Work } from './item.ts'
 import type { Scope } from './scope.ts'
 import type { Expression } from './syntax.ts'
@@ -22,13 +22,13 @@ export function isMarkup(node: Expression, scope: Scope): boolean {
   return MARKING.has(node.applied.name) || (KEEPING.has(node.applied.name) && isMarkup(node.operand, scope))
 }
 
-/** The marked texts of one render, by which they are known again after a macro, a list or a dict. */
+/** The marked texts of one render, so that they are recognised after passing through a macro, a list or a dict. */
 export class MarkupTracker {
   readonly #keys = new Set<string>()
-  /** Those that the expression being printed has added. */
+  /** The texts that the expression being printed has marked. */
   #fresh: string[] | undefined
 
-  /** `node` gave the item. An equal text from elsewhere counts too, unless the template spells it out. */
+  /** Whether an item from `node` is marked. An equal text from elsewhere counts too, unless it is a literal. */
   has(item: Item, node?: Expression): boolean {
     if (this.#keys.size === 0 || typeof item !== 'string' || node?.kind === 'literal') return false
     return !(node?.kind === 'binary' && node.operator === '~') && this.#keys.has(keyOf(item))
@@ -45,7 +45,7 @@ export class MarkupTracker {
     return item
   }
 
-  /** Evaluates what a template prints. Text that is only printed cannot come back, and an equal one is then plain. */
+  /** Evaluates what a template prints, and then unmarks its texts: printed text cannot be used again. */
   *printing(work: Work<Item>): Work<Item> {
     const outer = this.#fresh
     const fresh: string[] = []
@@ -56,7 +56,7 @@ export class MarkupTracker {
     return item
   }
 
-  /** Hears of each filter's result. */
+  /** Called with each filter's result. */
   filtered(name: string, operand: Item, args: Item[], result: Item): void {
     if (name === 'format' && this.has(operand)) this.#checkOperand(name, args)
     if (MARKING.has(name) || (KEEPING.has(name) && this.has(operand))) this.add(result)
@@ -72,7 +72,7 @@ export class MarkupTracker {
     })
   }
 
-  /** Hears of each operator's result, and returns it. */
+  /** Called with each operator's result, which it returns. */
   combined(node: Extract<Expression, { kind: 'binary' }>, left: Item, right: Item, result: Item): Item {
     const { operator } = node
     const isMarked = this.has(left, node.left) || (operator !== '%' && this.has(right, node.right))
@@ -82,7 +82,7 @@ export class MarkupTracker {
     return this.add(result)
   }
 
-  /** For what an operator or a method combines with marked text. */
+  /** Refuses an operand that Salt would escape when an operator or a method combines it with marked text. */
   #checkOperand(operation: string, item: Item, node?: Expression): void {
     if (Array.isArray(item) || item instanceof Map)
       for (const each of item.values()) this.#checkOperand(operation, each)

@@ -1,4 +1,4 @@
-// What `{{ }}` writes. Under a placeholders, that is a hole in place of any value that the template did not spell out.
+// What `{{ }}` writes. With `placeholders`, any value that the template did not spell out is replaced by one.
 import type { Value } from '../../value/value.ts'
 import { asValue, holdsNative, type Item, show } from './item.ts'
 import type { Frame } from './run.ts'

@@ -83,7 +83,7 @@ export class Run {
     return step.value
   }
 
-  /** Asked before each statement, and each turn of a loop or of `map`. What it returns, if anything, must be yielded. */
+  /** Call before each statement, and each turn of a loop or of `map`. A promise that it returns must be yielded. */
   pause(): Promise<Item> | null {
     const now = performance.now()
     if (now - this.#yieldedAt < limits.templateSliceMs) return null

@@ -1,4 +1,4 @@
-// Python's generators, such as `map` and `select` give, can be read once and have no text of their own. Here they are
+// Python's generators, such as `map` and `select` return, can be read once and have no printable text. Here they are
 // lists, so a use that would give another result than in Salt is refused.
 import { fail, type Item, kindOf } from './item.ts'
 
@@ -13,7 +13,7 @@ export function spend(item: Item): Item {
   return item
 }
 
-/** Salt writes NULL for these, or a tag that is no list. The item must not contain itself. */
+/** Refuses sequences that Salt writes as NULL, or with a tag that is no list. The item must not contain itself. */
 export function refuseInYaml(item: Item): void {
   const kind = Array.isArray(item) && kindOf(item)
   if (kind === 'generator' || kind === 'view' || kind === 'set')

@@ -11,7 +11,7 @@ export interface Chunk extends Origin {
   fun: string
   name: string
   order: number
-  /** All but `name`, `names` and `order`. */
+  /** All arguments except `name`, `names` and `order`. */
   args: Map<string, Value>
 }
 
@@ -32,7 +32,7 @@ export const REQUISITES = [
 
 export type Requisite = (typeof REQUISITES)[number]
 
-/** Those that have an `_in` form. */
+/** The requisites that have an `_in` form. */
 export const REVERSIBLE = ['require', 'watch', 'prereq', 'onfail', 'onchanges', 'listen', 'use'] as const
 
 export const REQUISITE_KEYS = new Set([...REQUISITES, ...REVERSIBLE.flatMap((kind) => [kind, `${kind}_in`])])
@@ -57,7 +57,7 @@ export function referencesOf(chunk: Chunk, key: string): Reference[] {
   })
 }
 
-/** One mapping passes for a list of one, but not for the requisites that Salt checks. */
+/** One mapping is accepted in place of a list of one, except for the requisites that Salt checks. */
 export function checkRequisites(chunk: Chunk): void {
   for (const [key, written] of chunk.args) {
     if (REQUISITE_KEYS.has(key)) referencesOf(chunk, key)
@@ -73,7 +73,7 @@ export function faultIn({ source, id }: Pick<Chunk, 'source' | 'id'>, reason: st
   return faultAt(source, id, `'${id}' ${reason}`)
 }
 
-/** The key of its result. */
+/** The key of a state's result in the return. */
 export function tagOf({ module, id, name, fun }: Chunk): string {
   return [module, id, name, fun].join('_|-')
 }

@@ -119,7 +119,7 @@ function reverseRequisites(chunk: Chunk, index: ChunkIndex): void {
   for (const kind of REVERSIBLE) {
     for (const reference of referencesOf(chunk, `${kind}_in`)) {
       const targets = index.find(reference)
-      // Salt lets these pass, and trees rely on it for states that only some hosts have.
+      // Salt ignores these when they match nothing, and trees rely on that for states that only some hosts have.
       const mayDangle = reference.kind === 'id' || reference.kind === 'sls' || kind === 'use' || kind === 'listen'
       if (targets.length === 0 && !mayDangle)
         throw faultIn(chunk, `has a ${kind}_in on '${reference.kind}: ${reference.pattern}', which is not in this run`)
@@ -140,7 +140,7 @@ function inheritArguments(chunk: Chunk, index: ChunkIndex): void {
   }
 }
 
-/** As in Salt, a longer cycle fails only its own states, when the run meets it. */
+/** Refuses two states that require each other. As in Salt, a longer cycle fails only its own states, at run time. */
 function refuseMutualRequisites(chunk: Chunk, index: ChunkIndex): void {
   const needs = (each: Chunk) =>
     ['require', 'watch', 'onchanges'].flatMap((key) => referencesOf(each, key)).filter(({ kind }) => kind !== 'sls')

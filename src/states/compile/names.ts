@@ -7,7 +7,7 @@ const NAMING_ARGUMENTS = new Set([
 ])
 const REQUISITE = /^(require|watch|prereq|onfail|onchanges|listen|use)(_in|_any|_all)?$/
 
-/** For the keys from a state's argument down. */
+/** The `NameTest` for keys that start at a state's argument. */
 export const isNameInArgument: NameTest = ([argument = '', ...below], isKey, flag) => {
   // Under `names`, an item may have arguments of its own.
   if (argument === 'names' && below.length > 0) return isNameInArgument(below.slice(1), isKey, flag)
@@ -22,8 +22,8 @@ export const isNameInSls: NameTest = (keys, isKey, flag) => {
   return isNameInArgument(argument, isKey, flag)
 }
 
-/** Environments, targets and state files, and so all but a rule's options. */
+/** In a top file everything is a name, except a rule's options. */
 export const isNameInTop: NameTest = (keys) => keys[2] !== 'order' && keys[2] !== 'ignore_missing'
 
-/** The files that it includes. All else is data, and is read as in Salt. */
+/** In a pillar file only the includes are names. All else is data, and is read as in Salt. */
 export const isNameInPillar: NameTest = (keys) => keys.length === 1 && keys[0] === 'include'

@@ -19,7 +19,7 @@ export async function findSls(session: Session, env: string, sls: string): Promi
 
 export function missingSls(sls: string, env: string): MusterError {
   const hint = sls.endsWith('.sls') ? ' Leave out the .sls.' : ''
-  // That a dot stands for a slash is what people miss.
+  // People often miss that a dot stands for a slash, so the error lists the paths.
   const paths = sls.includes('.') ? `: there is no ${candidates(sls).join(' or ')}.${hint}` : ''
   return new MusterError('usage', `No matching sls found for '${sls}' in env '${env}'${paths}`)
 }

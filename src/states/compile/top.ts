@@ -16,7 +16,7 @@ export interface Wanted {
   env: string
   /** May be a glob. */
   name: string
-  /** `ignore_missing` */
+  /** Set by `ignore_missing`. */
   optional?: boolean
 }
 
@@ -88,7 +88,7 @@ function combine(tops: Map<string, Rule[]>, envs: string[], { merging, defaultTo
     case 'same':
       return envs.flatMap((env) => section(tops.has(env) ? env : defaultTop, env))
     case 'merge':
-      // The top file of base speaks for any environment. Another speaks only for its own, where base is silent.
+      // The top file of base applies to every environment. Another applies only to its own, if base leaves it out.
       return [
         ...(tops.get('base') ?? []),
         ...envs.flatMap((env) => (section('base', env).length > 0 ? [] : section(env, env))),

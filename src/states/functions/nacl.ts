@@ -11,7 +11,7 @@ const keyParams = {
   pk_file: text().optional(),
 }
 
-/** Listing the functions loads this file, and need not load the ciphers. */
+/** Listing the functions loads this file, so the ciphers load only when they are used. */
 const boxes = () => import('../secrets/nacl.ts')
 
 function keysOf(args: Arguments<typeof keyParams>, { settings }: FunctionContext) {

@@ -45,7 +45,7 @@ export const test = declare({
 export const sls = declare({
   name: 'state.sls',
   help: 'Apply the state files named.',
-  // Salt's own callers name the job, whose id muster has already.
+  // Salt's own callers pass the job's id, which muster has already.
   params: { mods, ...runParams, __pub_jid: text().optional() },
   run: (args, context) => applySelection(filesSelection('state.sls', args.mods), args, context),
 })

@@ -56,7 +56,7 @@ const NAMES_SHOWN = 100
 
 const kindOf = (stats: Stats): Kind => (stats.isDirectory() ? 'directory' : stats.isSymbolicLink() ? 'link' : 'file')
 
-/** What is at the archive's paths, by path, and the paths where it is of another kind. Follows no link. */
+/** What exists at each of the archive's paths, and the paths where it is of another kind. Follows no link. */
 async function survey(root: string, { members }: Archive) {
   const present = new Map<string, Stats>()
   const clashes = new Map<string, Stats>()
@@ -97,7 +97,7 @@ async function isNotedBySalt({ source }: ArchiveArguments, { file }: Archive, { 
   return false
 }
 
-/** For `source_hash_update`: whether the archive is another than the last that was extracted. */
+/** For `source_hash_update`: whether the archive differs from the last that was extracted. */
 async function versionOf(args: ArchiveArguments, archive: Archive, context: StateContext) {
   const note = join(context.session.host.settings.dataDir, 'extracted', digest(args.name, str(args.source)))
   const [hash, last] = [await hashOf({ path: archive.file }), await readFile(note, 'utf8').catch(nullIfMissing)]

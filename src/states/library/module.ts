@@ -11,7 +11,7 @@ import { outcome } from '../result.ts'
 const params = { name: text(), kwargs: keywords() }
 
 interface Call {
-  /** Where its return goes in the changes. */
+  /** The key under which the call's return goes in the changes. */
   key: string
   fun: string
   args: Value[]

@@ -106,7 +106,7 @@ function planUnmasking(args: Arguments<typeof unmasking> & { name: string }, con
   )
 }
 
-/** Takes the steps if the service exists, once the init system has read what has changed in its definition. */
+/** Runs the steps if the service exists, once the init system has read any change to its definition. */
 async function ifAvailable(name: string, isNeeded: boolean, context: StateContext, ...rest: Step[]): Promise<Plan> {
   if (await isTrue(context, 'available', name))
     return steps([upkeep(() => initSystem(context.session.host).refresh(name)), ...rest])
@@ -114,7 +114,7 @@ async function ifAvailable(name: string, isNeeded: boolean, context: StateContex
   return isNeeded ? blocked(`There is no service ${name} yet`, absence) : unchanged(absence)
 }
 
-/** Makes a result of a fault, so that the start or stop before it is still reported. */
+/** Turns an error into a failed result, so that the start or stop before it is still reported. */
 async function reportingFault(planning: Promise<Plan>): Promise<Plan> {
   const reasonOf = (error: unknown) => (error instanceof MusterError ? error.message : Promise.reject(error))
   const plan = await planning.catch(async (error) => failed(await reasonOf(error)))

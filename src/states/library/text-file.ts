@@ -4,7 +4,7 @@ import { nullIfMissing } from '../../base/errors.ts'
 import { readText } from '../../modules/file/edit-text.ts'
 import { splitLines, withLf } from '../../modules/file/line-ends.ts'
 
-/** None for a file that is missing. */
+/** Empty for a missing file. */
 export async function readLines(path: string): Promise<string[]> {
   return splitLines(withLf((await readText(path).catch(nullIfMissing)) ?? ''))
 }

@@ -21,7 +21,7 @@ export async function tryAs(
   return { retcode: Number(field('retcode')), stdout: field('stdout'), stderr: field('stderr') }
 }
 
-/** Gives the tool's output. Throws with its own words if it fails. */
+/** Returns the tool's output. Throws with the tool's message if it fails. */
 export async function runAs(argv: string[], how: AsUser, context: StateContext): Promise<string> {
   const result = await tryAs(argv, how, context)
   if (result.retcode !== 0) throw toolError(argv, result)

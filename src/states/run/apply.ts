@@ -1,4 +1,4 @@
-// A run from end to end: what may keep it from starting, its turn, and how its faults are returned.
+// A run from end to end: what may keep it from starting, the run lock, and how its faults are returned.
 
 import { MusterError } from '../../base/errors.ts'
 import type { Arguments } from '../../functions/declare.ts'
@@ -37,7 +37,7 @@ export const runParams = {
 
 export type RunArguments = Omit<Arguments<typeof runParams>, 'exclude'> & { exclude?: Value }
 
-/** Read from the file, since another process may have changed it. */
+/** Reads the file, since another process may have changed it. */
 export async function disabledNames({ settings }: FunctionContext): Promise<string[]> {
   return [(await readStoredGrains(settings.configDir)).get(DISABLED_GRAIN) ?? []].flat().map(str)
 }
@@ -70,7 +70,7 @@ export function applySelection(selection: Selection, args: RunArguments, context
   return reportingFaults(context, () => (args.concurrent || caller?.hasTurn ? run() : inTurn(context, args.queue, run)))
 }
 
-/** A broken grain plug-in may be about to be mended by the sync, so it stops the run only after that. */
+/** The sync may be about to fix a broken grain plug-in, so such a plug-in stops the run only after the sync. */
 async function openRun(selection: Selection, options: SessionOptions, context: FunctionContext): Promise<Session> {
   async function open() {
     const session = await openSession(context, options)
@@ -103,7 +103,7 @@ export async function runSelection(
   const context = session.host
   refuseLackingSettings(context.config, 'states')
   const test = isTruthy(session.opts.get('test'))
-  // Under Salt, a pillar loses its order only on its way from a master.
+  // Under Salt, a pillar keeps its order unless it comes from a master.
   if (context.settings.states.masterless) markOrdered(session.pillar)
   context.secrets.statesBegun()
   const high = await selection.load(session)

@@ -11,7 +11,7 @@ import type { Chunk } from '../compile/chunk.ts'
 export async function fireResult({ args, name }: Chunk, result: Dict, host: FunctionContext): Promise<void> {
   const asked = args.get('fire_event')
   if (!isTruthy(asked) || !host.emit) return
-  // A name may be a whole script.
+  // A state's name may be a whole script, and a tag may have no control characters.
   const label = str(typeof asked === 'string' ? asked : name).replace(/\p{Cc}+/gu, ' ')
   const tag = `salt/state_result/${host.jid ?? 'req'}/${host.settings.id}/${label}`
   try {

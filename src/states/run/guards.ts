@@ -10,7 +10,7 @@ import type { StateContext } from '../declare.ts'
 
 const GUARDS = ['onlyif', 'unless']
 
-/** A check runs as a command with these arguments of its state would. */
+/** The arguments of a state that also apply to the commands of its checks. */
 const COMMAND_KEYS = ['cwd', 'runas', 'env', 'prepend_path', 'umask', 'timeout', 'success_retcodes', 'shell']
 
 /** Whether a state's `onlyif` or `unless` uses an argument that its function does not take. */
@@ -49,7 +49,7 @@ async function holds(key: string, check: Value, context: StateContext): Promise<
   return (await context.session.call('cmd.retcode', [check], options)) === 0n
 }
 
-/** Salt passes over a check that is no command, and runs the state. To skip it here would be another result. */
+/** Salt ignores a check that is no command, and runs the state. One that would skip the state here is refused. */
 function constantHolds(key: string, check: Value): boolean {
   if (isTruthy(check) !== (key === 'unless') || !GUARDS.includes(key)) return isTruthy(check)
   const advice = `Write the command '${isTruthy(check)}' in quotes, or leave the state out with {% if %}.`

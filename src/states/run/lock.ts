@@ -1,4 +1,4 @@
-// One state run at a time on a host. A file holds the turn, since `call --local` is a process of its own.
+// One state run at a time on a host. The lock is a file, since `call --local` is a process of its own.
 import { randomUUID } from 'node:crypto'
 import { linkSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { uptime } from 'node:os'
@@ -15,7 +15,7 @@ export interface Holder {
   jid: string
 }
 
-/** The turns that this process holds. A file with its pid and no entry here was left by an earlier one. */
+/** The locks that this process holds. A file with this pid and no entry here was left by an earlier process. */
 const held = new Set<string>()
 
 const turnFile = ({ settings }: FunctionContext) => join(settings.dataDir, 'state-run.lock')
@@ -24,7 +24,7 @@ export function describeHolder({ pid, jid }: Holder): string {
   return `A state run is in progress on this host (${jid ? `job ${jid}, ` : ''}pid ${pid})`
 }
 
-/** Null if no live process has the turn. */
+/** Null if no live process holds the lock. */
 export function currentHolder(context: FunctionContext): Holder | null {
   const file = turnFile(context)
   try {

@@ -1,4 +1,4 @@
-// Asks a master about a run's coming `salt://` sources in one go. One at a time, each costs a round trip.
+// Asks a master about a run's coming `salt://` sources in one request, which saves a round trip for each.
 
 import { limits } from '../../base/limits.ts'
 import { parseSaltUrl } from '../../protocol/files.ts'
@@ -27,7 +27,7 @@ export class LookAhead {
     }
   }
 
-  /** As the tree's own. */
+  /** As `Tree.locate`. */
   async locate(env: string, path: string): Promise<string | null> {
     const coming = this.#coming.get(env)
     if (coming?.delete(path) && this.#tree.held && !this.#answers(env)?.has(path)) {
@@ -39,7 +39,7 @@ export class LookAhead {
       this.#reach = Math.min(2 * this.#reach, limits.surveyMaxFiles)
       if (asked.length > 1) {
         const untilMs = performance.now() + FRESH_MS
-        // A later state's source may be at fault, and must not fail this one. From here on, each asks for its own.
+        // A later state's bad source must not fail this one, so after a failure each state asks for its own.
         const paths = await this.#tree.held(env, asked).catch(() => coming.clear())
         if (paths) this.#held.set(env, { untilMs, paths })
       }
@@ -47,7 +47,7 @@ export class LookAhead {
     return this.#answers(env)?.get(path) ?? this.#tree.locate(env, path)
   }
 
-  /** A state that changed something may have changed the tree itself. While states do so, little is asked ahead. */
+  /** Call after a state has made a change, which may have been to the tree itself. It also shortens the look-ahead. */
   doubt(): void {
     this.#held.clear()
     this.#reach = 1

@@ -49,7 +49,7 @@ async function loadStates(file: string, module: string): Promise<StateFunction[]
   })
 }
 
-/** Those of the plug-ins that load. */
+/** The states of those plug-ins that load. */
 export async function plugInStates({ settings }: FunctionContext): Promise<StateFunction[]> {
   const files = [...(await plugInFiles(settings, 'states'))]
   return (await Promise.all(files.map(([module, file]) => loadStates(file, module).catch(() => [])))).flat()
@@ -98,7 +98,7 @@ export class StateFinder {
   }
 }
 
-/** Brings the plug-ins of these environments, unless the config says not to. True if the grains may have changed. */
+/** Syncs the plug-ins of these environments, unless the config says not to. True if the grains may have changed. */
 export async function syncPlugIns({ host, tree }: Session, environments: string[]): Promise<boolean> {
   if (!isTruthy(host.config.get('autoload_dynamic_modules') ?? true)) return false
   const source = {

@@ -11,7 +11,7 @@ export interface Met extends StepResult {
 const hasFailed = ({ result }: Met) => result === false
 const hasChanged = (met: Met) => met.changes.size > 0 && !hasFailed(met)
 const hasRun = (met: Met) => met.__state_ran__ !== false
-/** What had to come before it, by a `prereq`, has failed. It has no result, and nothing may build on it. */
+/** A state that had to run first, by a `prereq`, has failed. This one has no result, and nothing may build on it. */
 const isHeldBack = (met: Met) => met.result === null && !hasRun(met)
 const notRun = (result: true | null, comment: string): StepResult => ({
   ...outcome(result, comment),

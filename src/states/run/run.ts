@@ -39,7 +39,7 @@ export class StateRun {
   /** The states that wait for their requisites, and those whose changes are being predicted. */
   readonly #waiting = new Set<Chunk>()
   readonly #predicting = new Set<Chunk>()
-  /** The states that have been looked at since a `failhard`. */
+  /** The states that have been considered for a rescue since a `failhard`. */
   readonly #weighed = new Set<Chunk>()
   /** The states with `parallel` that have been started. */
   readonly #started = new Map<Chunk, Promise<StepResult>>()
@@ -105,12 +105,12 @@ export class StateRun {
     const release = await this.#parallelSlots.take(this.#session.host.signal).catch(() => null)
     if (!release || this.#stopped) return release?.()
     const running = run({ __parallel__: true }).finally(release)
-    // `apply` hears of a rejection, but only later.
+    // `apply` awaits this promise later, so a rejection must not count as unhandled meanwhile.
     running.catch(() => {})
     this.#started.set(chunk, running)
   }
 
-  /** Runs a state after a `failhard`, if it answers a failure. No other state runs for its sake. */
+  /** Runs a state after a `failhard`, if its `onfail` applies. No other state runs for its sake. */
   async #rescue(chunk: Chunk): Promise<StepResult | undefined> {
     if (this.#results.has(chunk) || this.#weighed.has(chunk)) return this.#results.get(chunk)
     this.#weighed.add(chunk)
@@ -118,7 +118,7 @@ export class StateRun {
     const met: Met[] = []
     for (const kind of REQUISITES.filter((each) => each !== 'prerequired')) {
       for (const target of this.#targets(chunk, kind)) {
-        // What never ran has not failed, and neither does it meet any other requisite.
+        // A state that never ran has not failed, and does not satisfy any other requisite either.
         const result = (await this.#rescue(target)) ?? outcome(isOnfail(kind), 'It was not run')
         met.push({ ...result, kind, chunk: target })
       }
@@ -212,7 +212,7 @@ export class StateRun {
   }
 
   async #listen(chunk: Chunk): Promise<void> {
-    // Trees name listeners that only some hosts have, so one is missed only when there is a change to tell.
+    // Trees name listeners that only some hosts have, so a missing one is an error only if there was a change.
     const unheard = this.#results.get(chunk)?.changes.size ? this.#missing(chunk, ['listen_in']) : null
     if (unheard && !this.#stopped) await this.#record(chunk, tagOf({ ...chunk, fun: 'listen_in' }), async () => unheard)
     const heard = this.#targets(chunk, 'listen').some((target) => this.#results.get(target)?.changes.size)
@@ -223,7 +223,7 @@ export class StateRun {
   }
 
   async #record(chunk: Chunk, tag: string, work: () => Promise<StepResult>): Promise<StepResult> {
-    // States that wait for nothing would otherwise keep the agent from its heartbeats.
+    // Yield to the event loop, or states that do no I/O would delay the agent's heartbeats.
     await setImmediate()
     const [startedAt, startedMs] = [new Date(), performance.now()]
     const { hasReacted, ...step } = await work()
@@ -249,7 +249,7 @@ export class StateRun {
   }
 }
 
-/** As Python writes it. */
+/** A time of day as Python writes it. */
 function timeOfDay(at: Date): string {
   const padded = (count: number, digits = 2) => String(count).padStart(digits, '0')
   return `${padded(at.getHours())}:${padded(at.getMinutes())}:${padded(at.getSeconds())}.${padded(at.getMilliseconds(), 3)}000`

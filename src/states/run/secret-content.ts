@@ -5,7 +5,7 @@ import type { Dict } from '../../value/value.ts'
 import type { Chunk } from '../compile/chunk.ts'
 import type { Session } from '../session.ts'
 
-/** Before the first state runs, since any of them may print it. */
+/** Registers the secrets before the first state runs, since any state may print them. */
 export function noteContents(chunks: Chunk[], { pillar, host }: Session): void {
   const contents = chunks.flatMap(({ args }) => {
     const delimiter = str(args.get('contents_delimiter') ?? ':')

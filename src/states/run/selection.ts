@@ -90,7 +90,7 @@ export function templateSelection(
   return { fun, names: [], load }
 }
 
-/** Salt's options of a run that muster lacks. Taken for the state's own arguments, they would only get a warning. */
+/** Salt's run options that muster lacks. They are refused: as a state's arguments they would only get a warning. */
 const UNSUPPORTED_OPTIONS = ['mock', 'localconfig', 'pillar_enc']
 
 export function singleState({ fun, name, kwargs }: { fun: string; name: string; kwargs: Dict }): Dict {

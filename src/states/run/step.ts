@@ -20,10 +20,10 @@ import { checkProvider } from './provider.ts'
 import { noteDiff } from './secret-content.ts'
 
 export interface StepResult extends StateResult {
-  /** Under Salt's key: its requisites did not call for it, or held it back. */
+  /** Salt's key for a state that its requisites skipped or held back. */
   __state_ran__?: false
   __parallel__?: true
-  /** Its reaction followed its function, which Salt numbers as two runs. */
+  /** The watch reaction ran after the function, which Salt numbers as two runs. */
   hasReacted?: true
 }
 

@@ -21,7 +21,7 @@ const CIPHERS = {
 
 export const CIPHER_NAMES = ['gpg', 'nacl'] as const
 
-/** By config, then by ciphertext. A fleet shares most secrets, and each would else cost every minion a process. */
+/** Cached by config, then by ciphertext. A fleet shares most secrets, and each decryption costs a process. */
 const memories = new WeakMap<object, Map<string, Promise<Buffer>>>()
 
 export function secretRenderers(host: Host): Map<string, (input: Value) => Promise<Value>> {
@@ -53,7 +53,7 @@ export async function decrypt(cipher: Cipher, value: Value, host: Host, path: st
   }
 }
 
-/** What each PGP message within a longer text stood for, since a template may take it out of that. */
+/** The plain text of each PGP message within a longer text, since a template may extract it from there. */
 function embedded(written: string, plain: Value): string[] {
   const frame = written.replace(/\n+$/, '').split(/-----BEGIN PGP MESSAGE-----.*?-----END PGP MESSAGE-----/s)
   if (typeof plain !== 'string' || frame.length === 1) return []

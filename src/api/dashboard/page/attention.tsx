@@ -9,7 +9,7 @@ import { Awaited, Panel, Some } from './parts.tsx'
 import { linkTo } from './route.ts'
 import { Ago, counted, HostLink, HostNames } from './words.tsx'
 
-/** Of each kind. The jobs page has the rest. */
+/** How many jobs of each kind are listed. The jobs page has the rest. */
 const JOBS_LISTED = 50
 const EVERY_MS = 4000
 const RECENT_MS = 3_600_000
@@ -22,7 +22,7 @@ interface Item {
 }
 
 export function Attention({ fleet }: { fleet: Fleet }) {
-  // Each kind has a search of its own, so that no number of newer jobs pushes out a rollout that waits for someone.
+  // Each kind has its own search, so that newer jobs cannot push out a paused rollout.
   const searches = [
     useJobSearch({ limit: JOBS_LISTED, open: true, paused: true }, EVERY_MS),
     useJobSearch({ limit: JOBS_LISTED, open: true, troubled: true }, EVERY_MS),
@@ -90,7 +90,7 @@ function hubItems({ hubs }: Fleet): Item[] {
 function hostItems(down: [id: string, reason: string][]): Item[] {
   const groups = [...groupBy(down, ([, reason]) => reason)].sort(([, a], [, b]) => b.length - a.length)
   return groups.map(([reason, hosts]) => ({
-    // A reason changes as time passes, and the line must keep the focus.
+    // Not keyed by the reason, whose text changes over time: a new key would lose the focus.
     key: `host ${hosts[0]?.[0]}`,
     status: 'down',
     what: (

@@ -1,4 +1,4 @@
-// Every request to the agent, and what their fate says of how far the page can be trusted.
+// Sends every request to the agent, and tracks from their results whether the page is still live.
 import { useEffect, useState } from 'preact/hooks'
 
 /** A frozen agent keeps its connections open, so only a time-out finds it. */
@@ -10,7 +10,7 @@ export interface Connection {
   heardAtMs: number
 }
 
-/** The agent answered, and said no. */
+/** The agent answered with an error. */
 export class Refusal extends Error {}
 
 const connection: Connection = { state: 'live', heardAtMs: Date.now() }
@@ -28,7 +28,7 @@ export function useConnection(): Connection {
   const [now, setNow] = useState({ ...connection })
   useEffect(() => {
     listeners.add(setNow)
-    // It may have changed between the drawing and this effect.
+    // The state may have changed between rendering and this effect.
     setNow({ ...connection })
     return () => listeners.delete(setNow)
   }, [])
@@ -61,7 +61,7 @@ export async function request(path: string, body: unknown, signal?: AbortSignal)
     return response
   }
   const { error: cause, code }: { error?: unknown; code?: unknown } = Object(await response.json().catch(() => null))
-  // What is not the agent's own JSON comes from a proxy that cannot reach it.
+  // An error that is not the agent's own JSON comes from a proxy that cannot reach the agent.
   note(code === 'login' ? 'expired' : typeof cause === 'string' ? 'live' : 'lost')
   throw typeof cause === 'string' ? new Refusal(cause) : new Error(`status ${response.status}`)
 }
@@ -70,7 +70,7 @@ export async function send<T>(path: string, body?: unknown): Promise<T> {
   return (await request(path, body)).json()
 }
 
-/** The text of an answer. One that stops half-way counts as none. */
+/** The text of an answer. An answer that breaks off counts as a lost connection. */
 export async function read(path: string, body: unknown, signal: AbortSignal): Promise<string> {
   const response = await request(path, body, AbortSignal.any([signal, AbortSignal.timeout(3 * PATIENCE_MS)]))
   return response.text().catch((error) => {
@@ -79,7 +79,7 @@ export async function read(path: string, body: unknown, signal: AbortSignal): Pr
   })
 }
 
-/** Waits, and then for as long as the tab is hidden. */
+/** Waits for `ms`, and then for as long as the tab is hidden. */
 export async function rest(ms: number, signal: AbortSignal): Promise<void> {
   await new Promise((resolve) => setTimeout(resolve, ms))
   while (document.hidden && !signal.aborted)

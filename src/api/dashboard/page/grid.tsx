@@ -1,4 +1,4 @@
-// Any number of hosts as one tab stop. The arrow keys move within it.
+// A grid of any number of hosts that is one tab stop. The arrow keys move within it.
 import { Component } from 'preact'
 import { useId, useRef, useState } from 'preact/hooks'
 import { batches } from '../../../base/batches.ts'
@@ -15,14 +15,14 @@ export interface Cell {
   reason: string | null
 }
 
-/** `reasons` says by id why each host that is down is so. */
+/** `reasons` has, by id, why each host that is down is down. */
 export function presenceCells(ids: string[], reasons: Map<string, string>): Cell[] {
   return ids.map((id) => ({ id, status: reasons.has(id) ? 'down' : 'up', reason: reasons.get(id) ?? null }))
 }
 
 interface RunProps {
   cells: Cell[]
-  /** The grid's own element id, and the place of the first cell in it. */
+  /** The grid's element id. `first` is the index of this run's first cell in the grid. */
   grid: string
   first: number
   named: boolean
@@ -72,7 +72,7 @@ function moved(key: string, at: number, cells: Cell[], columns: number): number 
   return troubled.find((index) => index > at) ?? troubled[0] ?? at
 }
 
-/** Room for the longest id with its sign, within reason. */
+/** Room for the longest id with its sign, up to 64 characters. */
 function nameWidthChars(cells: Cell[]): number {
   return Math.min(64, 5 + Math.max(6, ...cells.map(({ id }) => id.length)))
 }

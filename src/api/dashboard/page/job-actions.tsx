@@ -25,7 +25,7 @@ interface Props {
 
 export function JobActions({ job, counts, offers, onClosed }: Props) {
   const [action, setAction] = useState<Action | null>(null)
-  /** Whether the issuer has taken up a cancel. Any other answer would only repeat the job's state, and outlast it. */
+  /** The notices that a cancel gave. Those of other actions would only repeat the job's state, and then go stale. */
   const [ofCancel, setOfCancel] = useState<string[]>([])
 
   const steer = (name: keyof typeof STEERING) => {
@@ -53,7 +53,7 @@ export function JobActions({ job, counts, offers, onClosed }: Props) {
     setAction(null)
     onClosed()
   }
-  /** The button may be hours old, so the dialog shows what the same choice stands for now. */
+  /** The button may be hours old, so the offer is fetched again before the dialog shows it. */
   const askToRetry = async (offer: RetryOffer): Promise<void> => {
     const { retries } = await send<Offers>(`jobs/${job.jid}/offers`).catch(() => ({ retries: [offer] }))
     const now = retries.find(({ again, includeLost }) => again === offer.again && includeLost === offer.includeLost)
@@ -112,7 +112,7 @@ function retryAction(job: JobHead, { includeLost, again, ids, counts, served, sh
   }
 }
 
-/** These only fill in the run form, which shows the hosts that the target matches now. */
+/** These buttons only fill in the run form, which shows the hosts that the target matches now. */
 function RunAgain({ job: { jid, targetCount }, again }: { job: JobHead; again: Again }) {
   const [asked, setAsked] = useState(false)
   const fill = (form: RunForm, wasTest: boolean) => openRunForm({ form, from: { jid, targetCount, wasTest } })

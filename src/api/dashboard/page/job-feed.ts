@@ -4,7 +4,7 @@ import type { JobHead, JobNews, JobTarget, Result } from '../wire.ts'
 import { hasExpired, PATIENCE_MS, Refusal, request, rest } from './connection.ts'
 
 const REDRAW_MS = { least: 150, most: 2000 }
-/** A slow machine rests this many times as long as it drew. */
+/** After a redraw, the feed waits this many times as long as it took, so that a slow machine stays responsive. */
 const REST_FACTOR = 3
 const RECONNECT_MS = 2000
 const LINES_KEPT = 300
@@ -91,7 +91,7 @@ export class JobFeed {
   }
 }
 
-/** Ends when the agent falls silent. A hidden tab lets go too, as a browser has few connections for all its tabs. */
+/** Ends when the agent falls silent, and when the tab is hidden, since a browser's tabs share few connections. */
 async function* stream(path: string, signal: AbortSignal): AsyncIterable<JobNews> {
   const drop = new AbortController()
   const either = AbortSignal.any([signal, drop.signal])

@@ -5,7 +5,7 @@ import type { FoundJobs, JobHead } from '../wire.ts'
 import { hasExpired, Refusal, read, rest } from './connection.ts'
 import type { Live } from './live.ts'
 
-/** Another master's older jobs may arrive late, so now and then nothing is taken as searched. */
+/** Another master's older jobs may arrive late, so the search starts from scratch this often. */
 const FROM_SCRATCH_EVERY_MS = 300_000
 
 export interface JobSearch {
@@ -33,7 +33,7 @@ interface Round {
   startMs: number
 }
 
-/** Among the jobs that the last round passed, it looks again only at those that it found or left undecided. */
+/** One round of the search. Of the jobs that the last round covered, it rechecks only the found and undecided. */
 async function searchOnce(
   { limit, withinMs = Number.POSITIVE_INFINITY, ...query }: JobSearch,
   last: Round | null,

@@ -94,7 +94,7 @@ interface ProgressProps {
   onChoose(outcome: Outcome | null): void
 }
 
-/** The counts are the grid's legend, and each narrows the page to its outcome. */
+/** The counts are the grid's legend, and clicking one filters the page by its outcome. */
 function Progress({ counts, only, onChoose }: ProgressProps) {
   return (
     <div class="progress">
@@ -143,7 +143,7 @@ function Targets({ targets, onOpen }: { targets: JobTarget[]; onOpen(id: string)
   )
 }
 
-/** Keeps to the newest line, unless the reader has scrolled up. */
+/** Stays scrolled to the newest line, unless the reader has scrolled up. */
 function Output({ lines }: { lines: OutputLine[] }) {
   const element = useRef<HTMLPreElement>(null)
   const following = useRef(true)

@@ -11,7 +11,7 @@ export function JobsPage({ route }: { route: Route }) {
   const [filter, setFilter] = useFilters(route, ['search', 'open', 'problems', 'before'])
   const [search, open, problems, before] = [filter('search'), filter('open'), filter('problems'), filter('before')]
   const text = search.trim()
-  // One job more than a page tells whether there is another page.
+  // Asking for one job more than fits on a page tells whether there is another page.
   const query = { text, open: open !== '', troubled: problems !== '', before: before || null, limit: PAGE_JOBS + 1 }
   const live = useJobSearch(query, 2000, text ? 250 : 0)
   const jobs = live.data?.jobs.slice(0, PAGE_JOBS)

@@ -82,7 +82,7 @@ function withRivals(keys: WaitingKey[]): Row[] {
   return keys.map((row) => ({ ...row, rivals: waiting.get(row.id)?.filter(({ key }) => key !== row.key) ?? [] }))
 }
 
-/** Anyone may claim any id, so a key that has a rival is accepted only by itself. */
+/** Anyone may claim any id, so "accept all" leaves out the keys that share an id with another. */
 function AcceptAll({ keys, ask }: { keys: Row[]; ask: Ask }) {
   const allowed = keys.filter(({ actions }) => actions.includes('accept'))
   const sole = allowed.filter(({ rivals }) => rivals.length === 0)

@@ -1,4 +1,4 @@
-// Keeps an answer of the agent fresh. It asks again and holds no stream, since a browser allows six for all its tabs.
+// Keeps an answer of the agent fresh. It polls, since a browser allows only six open streams for all its tabs.
 import { useEffect, useState } from 'preact/hooks'
 import { hasExpired, Refusal, read, rest } from './connection.ts'
 
@@ -14,11 +14,11 @@ export interface Live<T> {
 
 interface Options {
   body?: unknown
-  /** Null asks until there is one answer. */
+  /** Null stops polling after the first answer. */
   everyMs?: number | null
-  /** Lets typing settle. */
+  /** Waits this long before the first request, so that typing can settle. */
   delayMs?: number
-  /** Asks at once when it changes. */
+  /** A change of this value triggers a request at once. */
   nudge?: unknown
 }
 

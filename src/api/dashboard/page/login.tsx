@@ -11,7 +11,7 @@ async function enter(): Promise<void> {
   start()
 }
 
-/** Resolves to why it failed, if it did. */
+/** Resolves to null, or to why the login failed. */
 async function logIn(form: HTMLFormElement): Promise<string | null> {
   const response = await fetch('/login', {
     method: 'POST',
@@ -71,7 +71,7 @@ function Login({ sections }: { sections: string[] }) {
   )
 }
 
-// The script asks, since a link from another site brings no cookie to the page itself.
+// The script checks for a session, since a link from another site sends no cookie with the page's own request.
 try {
   const { eauth, session }: { eauth: string[]; session: object | null } = await (await fetch('/login')).json()
   if (session) await enter()

@@ -11,7 +11,7 @@ function isMarked(): boolean {
   return document.cookie.split('; ').includes(`${LOGGED_OUT_COOKIE}=1`)
 }
 
-/** Whether the master has no such session any more. What is not its own JSON comes from a proxy. */
+/** True once the master has ended the session. An answer that is not the master's JSON comes from a proxy. */
 async function tellMaster(): Promise<boolean> {
   try {
     const response = await fetch('/logout', { method: 'POST', signal: AbortSignal.timeout(PATIENCE_MS) })
@@ -45,7 +45,7 @@ async function leave(root: HTMLElement): Promise<void> {
   document.title = 'muster'
   render(<p class="note">Logging out…</p>, root)
   const slow = setTimeout(() => render(<Untold />, root), AGAIN_MS)
-  // A new login takes the mark away, and its session is not this page's to end.
+  // A new login clears the logged-out cookie, and this page must not end that new session.
   while (isMarked() && !(await tellMaster())) {
     render(<Untold />, root)
     await new Promise((resolve) => setTimeout(resolve, AGAIN_MS))
@@ -54,7 +54,7 @@ async function leave(root: HTMLElement): Promise<void> {
   location.reload()
 }
 
-/** Gives what logs out. The page in `root` goes at once, in every tab. */
+/** Returns the function that logs out. It removes the page in `root` at once, in every tab. */
 export function prepareLogout(root: HTMLElement): () => void {
   tabs.addEventListener('message', () => void leave(root), { once: true })
   return () => {

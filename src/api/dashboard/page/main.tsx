@@ -26,7 +26,7 @@ function App({ logOut }: { logOut(): void }) {
     document.title = `${alarm}${route.item ?? (route.section || 'fleet')} · muster`
   }, [route, down, connection.state])
   useEffect(() => {
-    // Without this, the focus would be on a link that has gone.
+    // Otherwise the focus would stay on a link that has been removed.
     if (route.visit > 0) main.current?.focus({ preventScroll: true })
     scrollTo(0, 0)
   }, [route])

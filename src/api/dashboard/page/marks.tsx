@@ -24,7 +24,7 @@ export const MARKS: Record<Status, { sign: string; tone: Tone }> = {
   clean: { sign: '✓', tone: 'good' },
 }
 
-/** In the order that someone on call wants them. */
+/** Outcomes in order of urgency. */
 export const WORST_FIRST: Outcome[] = [
   'failed',
   'interrupted',

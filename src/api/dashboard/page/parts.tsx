@@ -1,4 +1,4 @@
-// The furniture that every page shares.
+// The components that every page shares.
 import type { ComponentChildren } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import type { Done } from '../wire.ts'
@@ -39,7 +39,7 @@ const NOT_YET = {
   expired: 'Log in again to see this.',
 }
 
-/** Stands in for what has not come, or was refused. */
+/** Shown in place of data that has not arrived, or was refused. */
 export function Awaited({ live }: { live: Live<unknown> }) {
   const { state } = useConnection()
   if (live.data !== undefined) return null
@@ -48,14 +48,14 @@ export function Awaited({ live }: { live: Live<unknown> }) {
 
 interface SearchProps {
   label: string
-  /** What it can be searched by, if the label does not say enough. */
+  /** What the box searches by, if the label does not say enough. */
   hint?: string
   value: string
   onChange(value: string): void
   onEnter?(): void
 }
 
-/** A page has at most one, and `/` moves the focus to it. */
+/** A page has at most one search box, and `/` moves the focus to it. */
 export function SearchBox({ label, hint = label, value, onChange, onEnter }: SearchProps) {
   return (
     <input
@@ -98,7 +98,7 @@ interface DialogProps {
   children: ComponentChildren
 }
 
-/** Closing it through the browser hands the focus back to where it was. */
+/** Uses the browser's own modal dialog, which returns the focus to where it was when it closes. */
 export function Dialog({ title, wide, onClose, children }: DialogProps) {
   const dialog = useRef<HTMLDialogElement>(null)
   const id = useId()
@@ -116,7 +116,7 @@ export function Dialog({ title, wide, onClose, children }: DialogProps) {
   )
 }
 
-/** Something that changes the fleet. It holds what was on the page when it was chosen, which is what is agreed to. */
+/** A change to the fleet. It holds what the page showed when it was chosen, which is what the user agrees to. */
 export interface Action {
   title: string
   verb: string

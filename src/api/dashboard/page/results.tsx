@@ -1,4 +1,4 @@
-// Results, folded by sameness. Problems come first and then the rarest, so that the odd host is at the top.
+// Results, with equal ones grouped. Problems come first and then the rarest, so that the odd host is at the top.
 import { useState } from 'preact/hooks'
 import { groupBy } from '../../../base/batches.ts'
 import type { JobTarget, Result, StateResult } from '../wire.ts'
@@ -119,7 +119,7 @@ function State({ state: { id, fun, name, verdict, comment, changes } }: { state:
   )
 }
 
-/** Marks the lines of a diff, which are those that stand right below its `@@`. A list's dashes are not such. */
+/** Highlights a diff's lines: those directly below a `@@`, and not the dashes of a list. */
 function Changes({ text }: { text: string }) {
   const runs: { kind: string; text: string }[] = []
   let margin: string | null = null

@@ -1,11 +1,11 @@
-// The run form as it was left, for each entry of the tab's history. Arguments may be secret, so none is in an address.
+// Keeps the run form for each entry of the tab's history. Arguments may be secret, so they never go in the URL.
 import { useLayoutEffect, useState } from 'preact/hooks'
 import type { RunForm } from '../wire.ts'
 import { go, linkTo } from './route.ts'
 
 export interface Draft {
   form: RunForm
-  /** The job that it was filled in from. */
+  /** The job that the form was filled in from. */
   from: { jid: string; targetCount: number; wasTest: boolean } | null
 }
 
@@ -37,7 +37,7 @@ export function useDraft(query: URLSearchParams) {
     try {
       sessionStorage.setItem(entry, JSON.stringify(state[0]))
     } catch {
-      // The storage is full of older drafts. The next keystroke keeps this one.
+      // The storage is full of older drafts. Once it is cleared, the next keystroke saves this one.
       sessionStorage.clear()
     }
   }, [state[0]])

@@ -33,7 +33,7 @@ const OPTIONS = [
   ['site', 'Only in site', 'any; or east'],
 ] as const
 
-/** The master puts the other options into words, as the job's pace. */
+/** The options that the confirmation lists itself. The master describes the others, as the job's pace. */
 const SPELLED_OUT = new Set(['timeout', 'deliverWithin', 'site'])
 
 export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet | undefined }) {
@@ -41,9 +41,9 @@ export function RunPage({ query, fleet }: { query: URLSearchParams; fleet: Fleet
   const [hasOptions] = useState(() => OPTIONS.some(([name]) => form[name] !== ''))
   const [action, setAction] = useState<Action | null>(null)
   const [dialogs, setDialogs] = useState(0)
-  /** The form was sent, and the dialog opens once the master has answered for what it holds now. */
+  /** The form was submitted. The dialog opens once the master has answered for the form's present content. */
   const [wanted, setWanted] = useState(false)
-  // `dialogs` makes it a new question, so that hosts that were just refused are not offered again.
+  // `dialogs` changes the body, which forces a new request, so that hosts that were just refused are not offered.
   const body = { targetType: form.targetType, target: form.target.trim(), site: form.site.trim(), dialogs }
   // To match by pillar, the master compiles every host's. So wait for the typing to end, and seldom ask again.
   const byPillar =

@@ -1,4 +1,4 @@
-// Counts, times and lists of hosts, as they are read.
+// Formats counts, times and lists of hosts.
 import { Fragment } from 'preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import { formatDuration } from '../../../base/duration.ts'
@@ -6,7 +6,7 @@ import { foldIds } from '../../../base/id-ranges.ts'
 import { formatMoment } from '../../../base/moment.ts'
 import { linkTo } from './route.ts'
 
-/** More than this many are folded into ranges, and are no longer a tab stop each. */
+/** More hosts than this are folded into ranges, and are no longer a tab stop each. */
 const LINKED_MAX = 4
 const RANGES_SHOWN = 8
 
@@ -14,7 +14,7 @@ export function counted(count: number, noun: string): string {
   return `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`
 }
 
-/** In UTC, as the agent's reasons are. */
+/** Times are in UTC, as they are in the agent's reasons. */
 export function utc(atMs: number): string {
   return `${formatMoment(atMs)} UTC`
 }

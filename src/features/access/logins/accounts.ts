@@ -42,8 +42,8 @@ export class Accounts {
   readonly #watchers = new Set<{ hash: string; ended(): void }>()
 
   static async open(store: Store): Promise<Accounts> {
-    const passes = [...(await store.tables.credentials.all())].sort(([, a], [, b]) => a.madeAtMs - b.madeAtMs)
-    return new Accounts(store, await store.tables.users.all(), new Map(passes))
+    const credentials = [...(await store.tables.credentials.all())].sort(([, a], [, b]) => a.madeAtMs - b.madeAtMs)
+    return new Accounts(store, await store.tables.users.all(), new Map(credentials))
   }
 
   private constructor(store: Store, users: Map<string, User>, credentials: Map<string, Credential>) {

@@ -8,7 +8,7 @@ import { groupNamed } from './by-name.ts'
 
 const users = listOf(text())
 
-/** A directory may hide a group's members, and then only asking about each of the `named` users finds them. */
+/** A directory service may hide a group's members, so each of the `named` users is then asked about. */
 async function membersOf(group: Group, named: string[], host: FunctionContext): Promise<string[]> {
   if ((await localGroups()).some(({ name }) => name === group.name)) return group.members
   const members = new Set(group.members)

@@ -1,4 +1,4 @@
-// A user's supplementary groups. Each is looked up by its name, since a directory's cannot be listed.
+// A user's supplementary groups. Each is looked up by name, since a directory service's groups cannot be listed.
 import { MusterError } from '../../../base/errors.ts'
 import { changeAccount, findGroup, type Group, groupsOf, localGroups, type User } from '../../../os/accounts.ts'
 import type { StateContext } from '../../declare.ts'
@@ -49,7 +49,7 @@ export async function planGroups(user: User, primary: number | undefined, wanted
   const groups = [...new Set([...local.filter((group) => !isUnwanted(group)).map(({ name }) => name), ...added])]
   async function apply() {
     await changeAccount(['usermod', '-G', groups.join()], user.name, host)
-    // usermod accepts a directory's group, and changes nothing.
+    // usermod accepts a group of a directory service and changes nothing, so check the result.
     for (const name of lacking(await supplementary()))
       if (!(await findGroup(name, host))?.members.includes(user.name))
         throw new MusterError('failed', `Group ${name} is not in /etc/group. Add ${user.name} to it in its directory.`)

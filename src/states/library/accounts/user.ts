@@ -32,7 +32,7 @@ const params = {
   shell: someText,
   unique: withHelp(yes, 'False allows a uid that another user has.'),
   system: no,
-  // A line break would let it set another account's password too.
+  // A line break in a password would let it set another account's password too.
   password: param('one line of text', true, (value) =>
     typeof value === 'string' && !value.includes('\n') ? value : undefined,
   ).optional(),
@@ -186,7 +186,7 @@ function homeFixes(
 
 async function add(args: UserArguments, context: StateContext): Promise<void> {
   const { name, uid, gid, home, shell, unique, system, createhome, usergroup, nologinit } = args
-  // A group that is missing fails the state before there is half an account.
+  // Check the groups first, so that a missing one fails the state before there is half an account.
   await wantedGroups(args, context)
   await context.session.call('user.add', [name], {
     uid,
@@ -204,7 +204,7 @@ async function add(args: UserArguments, context: StateContext): Promise<void> {
   for (const fix of [...(await shadowFixes(args, true, context)), ...fixes]) await fix.apply()
 }
 
-/** Templates write these for a value that the pillar lacks. As in Salt they say nothing, and neither open nor end an account. */
+/** Drops the blanks that templates write for a missing pillar value. As in Salt, they neither unlock nor expire. */
 function withoutBlanks(args: UserArguments): UserArguments {
   const { password, home, shell, gid, expire } = args
   return {

@@ -39,7 +39,7 @@ export interface Attributes extends Ownership {
   group?: string
 }
 
-/** No account has it. It stands for one that an earlier state may add. */
+/** An id that no account has. It stands for an account that an earlier state may add. */
 const FUTURE_ID = -2
 
 async function idOf(kind: 'User' | 'Group', account: string | undefined, { memory, session, assume }: StateContext) {
@@ -71,7 +71,7 @@ export async function withPrimaryGroup(args: Owner, { session }: StateContext): 
   return { user, group: args.group || (await findUser(user, session.host))?.gid.toString() }
 }
 
-/** What differs, as a state's changes. For a path that is still to be made, all that is wanted. */
+/** The attributes that differ, as a state's changes. For a path that does not exist yet, all that are wanted. */
 export function drift(stats: Stats | null, { user, group, uid, gid, mode }: Attributes): Record<string, string> {
   const hasMode = mode === undefined || (stats && (stats.isSymbolicLink() || (stats.mode & 0o7777) === mode))
   return {
@@ -81,18 +81,18 @@ export function drift(stats: Stats | null, { user, group, uid, gid, mode }: Attr
   }
 }
 
-/** For a file that a new owner, with no mode given, costs its set-uid or set-gid bit. */
+/** Notes that a file loses its set-uid or set-gid bit, as it does with a new owner and no given mode. */
 export function noteLostSetId(path: string, stats: Stats, wanted: Ownership, { note }: StateContext): void {
   if (wanted.mode === undefined && modeUnder(stats, wanted) !== (stats.mode & 0o7777))
     note(`${readable(path)} loses its set-uid or set-gid bit, which would give it the rights of its new owner`)
 }
 
-/** Follows no link. One at the end of `real` gets the owner, and has no mode. */
+/** Follows no link. If `real` is itself a link, it gets the owner and no mode. */
 export function setAttributes(real: string, wanted: Attributes): Promise<void> {
   return atEntry(real, (directory, name) => directory.setOwnership(name, wanted))
 }
 
-/** With its missing parents. Follows no link. */
+/** Makes a directory with its missing parents. Follows no link. */
 export async function makeDirectory(real: string, wanted: Attributes): Promise<void> {
   if (!(await look(dirname(real)))) await makeDirectory(dirname(real), wanted)
   await atEntry(real, async (directory, name) => {
@@ -113,7 +113,7 @@ export async function ensureParent(path: string, makedirs: boolean, wanted: Attr
   await makeDirectory(await realPath(dirname(path)), wanted)
 }
 
-/** A file's mode as one for its directory: whoever may do anything with the file may enter. */
+/** The directory mode for a file mode: whoever has any right to the file may enter the directory. */
 export function searchable(mode: number | undefined): number | undefined {
   return mode && [0o700, 0o70, 0o7].reduce((all, bits) => (mode & bits ? all | (bits & 0o111) : all), mode & 0o777)
 }

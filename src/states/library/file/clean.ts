@@ -12,10 +12,10 @@ import { name } from './attributes.ts'
 import { listSource, pathsOf, selectionParams } from './source-tree.ts'
 import { patternTest } from './tree-changes.ts'
 
-/** Real paths. */
+/** What a clean keeps, as real paths. */
 interface Kept {
   paths: string[]
-  /** With all in them. */
+  /** Directories that are kept with everything in them. */
   trees: string[]
 }
 
@@ -31,7 +31,7 @@ const MANAGE_NOTHING = ['absent', 'missing', 'pruned', 'accumulated']
 
 const argumentOf = (chunk: Chunk, key: string) => (key === 'name' ? chunk.name : chunk.args.get(key))
 
-/** From its arguments and not from its run, since a guard may have skipped it. */
+/** What another state manages is read from its arguments and not its run, since `onlyif` or `unless` may skip it. */
 function argumentsOf<P extends Params>(params: P, chunk: Chunk): Arguments<P> {
   const entries = Object.entries(params).map(([key, param]) => {
     const read = param.read(argumentOf(chunk, key))

@@ -19,7 +19,7 @@ export async function bytesOf(content: Content): Promise<Buffer> {
   return content instanceof Uint8Array ? content : readBounded(content.path, limits.editedFileMaxBytes)
 }
 
-/** Refuses other bytes, which would come out as other characters. `shown` names the file in the error. */
+/** Refuses bytes that are not UTF-8, which would come out as other characters. `shown` names the file in the error. */
 export async function utf8Of(content: Content, shown: string): Promise<string> {
   return fileText(await bytesOf(content), shown)
 }

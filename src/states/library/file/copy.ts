@@ -61,7 +61,7 @@ async function isSameEntry(source: HeldDirectory, copy: HeldDirectory, name: str
   )
 }
 
-/** Until the state is through, so that its action reads the very file that it planned with. */
+/** Holds a file open until the state has finished, so that its action reads the very file that it planned with. */
 function keepHold(real: string, { defer }: StateContext): Promise<HeldInode> {
   return new Promise((resolve, reject) => {
     const use = (held: HeldInode) =>
@@ -127,7 +127,7 @@ export const copy = declareState({
   },
 })
 
-/** With the agent's environment variables, as `$NAME` or `${NAME}`. */
+/** A path in which `$NAME` and `${NAME}` are expanded from the agent's environment. */
 const expandedPath = param(name.expects, true, (value) => {
   const expand = (whole: string, bare?: string, braced?: string) => process.env[bare ?? braced ?? ''] ?? whole
   return name.read(typeof value === 'string' ? value.replace(/\$(?:(\w+)|\{(\w+)\})/g, expand) : value)?.value

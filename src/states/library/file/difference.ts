@@ -7,13 +7,13 @@ import { linkTarget, look } from '../../../os/files/real-path.ts'
 import type { Difference } from '../../plan.ts'
 import { type Content, hashOf } from './content.ts'
 
-/** What is left out of a new path is for the system, or the path's source, to decide. */
+/** A field that is left out for a new path is decided by the system, or by the path's source. */
 export type PathState = {
   type: 'file' | 'directory' | 'link' | 'special'
   uid?: number
   gid?: number
   mode?: number
-  /** Of a link. */
+  /** Only for a link. */
   target?: string
   /** Only where a plan writes content, since nothing else needs to read the file. */
   sha256?: string
@@ -32,7 +32,7 @@ export function stateOf(stats: Stats): PathState {
   return { type, uid: stats.uid, gid: stats.gid, mode: stats.mode & 0o7777 }
 }
 
-/** For what is removed, moved or replaced unread. Its time shows whether it has changed since. */
+/** The state of a path that is removed, moved or replaced unread. Its time shows whether it has changed since. */
 export async function stateAt(real: string): Promise<PathState | null> {
   const stats = await look(real)
   if (stats?.isSymbolicLink()) return { ...stateOf(stats), target: await linkTarget(real) }
@@ -43,7 +43,7 @@ export function owned(state: PathState, { uid = state.uid, gid = state.gid, mode
   return { ...state, uid, gid, mode: state.type === 'link' ? state.mode : mode }
 }
 
-/** Of a path that only gets another owner or mode. */
+/** The difference for a path that only gets another owner or mode. */
 export function ownershipDifference(real: string, stats: Stats, wanted: Ownership): Difference {
   const mode = wanted.mode ?? modeUnder(stats, wanted)
   return pathDifference(real, stateOf(stats), owned(stateOf(stats), { ...wanted, mode }))
@@ -56,7 +56,7 @@ export async function parentDifferences(real: string, makedirs = true): Promise<
   return [...(await parentDifferences(parent)), pathDifference(parent, null, { type: 'directory' })]
 }
 
-/** A device has none, since reading it may never end, and neither has a file that may only be written. */
+/** Undefined for a device, since reading it may never end, and for a file that may only be written. */
 export async function digestOf(content: Content): Promise<string | undefined> {
   const isFile = content instanceof Uint8Array || (await stat(content.path)).isFile()
   return isFile ? hashOf(content).catch(() => undefined) : undefined

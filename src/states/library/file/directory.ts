@@ -60,7 +60,7 @@ async function planWay(real: string, { name, force, backupname }: DirectoryArgum
   )
 }
 
-/** What a link within the tree leads to is reached anyway, unless it is outside. */
+/** Refuses links that lead out of the tree. The target of a link within it is reached by the walk anyway. */
 function refuseLinksOut(root: string, { max_depth = Infinity }: DirectoryArguments): Promise<void> {
   return HeldDirectory.open(root, (directory) =>
     walk(directory, async ({ path, stats, depth }) => {
@@ -71,7 +71,7 @@ function refuseLinksOut(root: string, { max_depth = Infinity }: DirectoryArgumen
   )
 }
 
-/** What is about to be removed is left as it is. */
+/** Paths that are about to be removed keep their owner and mode. */
 async function planBelow(
   root: string,
   args: DirectoryArguments,

@@ -38,7 +38,7 @@ export async function hasDigest(content: Content, { algorithm, hex }: Digest): P
   return (await hashOf(content, algorithm)) === hex
 }
 
-/** Without a password or a query, which may hold a token. */
+/** A URL for messages: without its password, and without its query, which may hold a token. */
 export function shownUrl(url: string): string {
   return url.replace(/(?<=:\/\/)[^/]*@/, '').replace(/\?.*/, '')
 }

@@ -18,13 +18,13 @@ export interface Edit extends Omit<EditOptions, 'dry_run'> {
   makedirs?: boolean
   show_changes?: boolean
   ignore_if_missing?: boolean
-  /** Whether a change that a second run would add to still comes to an end. */
+  /** Whether an edit that a second run would add to still reaches a fixed point. */
   converges?: (after: string, before: string) => boolean
-  /** The comment of a file that is right, or that was edited, in place of the usual one. */
+  /** Replaces the usual comment for a file that is right, or that was edited. */
   wording?: (isEdited: boolean) => string | false
 }
 
-/** With one of these, it is the state's author who keeps an edit from being made twice. */
+/** With one of these, the state's author is responsible for keeping an edit from being made twice. */
 const GUARDS = ['unless', 'onlyif', 'creates', 'onchanges', 'onchanges_any', 'onfail', 'onfail_any', 'prereq']
 
 /** Fails if each run would change the file again. The action edits the file as it is by then. */

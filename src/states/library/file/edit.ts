@@ -54,7 +54,7 @@ async function textsOf(args: Arguments<typeof textParams>, given: Value[], conte
 
 const linesOf = (block: string) => block.replace(/\r?\n$/, '').split(/\r?\n/)
 
-/** Whether a line is these words, with any white space or none around them. */
+/** Whether a line consists of these words, with any white space or none around them. */
 function spells(line: string, words: string[]): boolean {
   let rest = line.trim()
   for (const word of words) {

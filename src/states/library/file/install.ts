@@ -39,7 +39,7 @@ export interface InstallOptions {
   dir_mode?: number
   show_changes?: boolean
   follow_symlinks?: boolean
-  /** Where `name` is, as a real path. No link is then followed. */
+  /** The real path of `name`. If it is given, no link is followed. */
   real?: string
   /** Nothing will be at `name` by the time of the action, whatever is now. */
   isVacant?: boolean
@@ -56,7 +56,7 @@ export async function existingFile(name: string, follows = true): Promise<Stats 
   return stats
 }
 
-/** With null for `content`, a file that exists keeps its own. */
+/** With null for `content`, a file that exists keeps its content. */
 export async function planFile(
   content: Content | null,
   wanted: Attributes,

@@ -39,7 +39,7 @@ function pairsOf({ key, value, key_values }: KeyArguments): [key: string, value:
 const alike = (one: string, other: string, anyCase: boolean) =>
   anyCase ? one.toLowerCase() === other.toLowerCase() : one === other
 
-/** The first `count` lines of the key are put in force with the value, and the later ones that are in force go. */
+/** Sets the key's first `count` lines to the value, uncommented, and removes its later uncommented lines. */
 function withKey(lines: string[], [key, value]: [string, string], args: KeyArguments): string[] {
   const { separator, uncomment, count } = args
   let found = 0

@@ -11,7 +11,7 @@ import { owned, ownershipDifference, parentDifferences, pathDifference, stateAt 
 
 interface WantedLink {
   name: string
-  /** Where `name` is, as a real path. */
+  /** The real path of `name`. */
   real?: string
   /** Nothing will be at `name` by the time of the action, whatever is now. */
   isVacant?: boolean
@@ -26,7 +26,7 @@ interface WantedLink {
 
 const plain = (target: string) => (target.includes('..') ? target : normalize(target)).replace(/(?<=.)\/+$/, '')
 
-/** Where what is in the way is to go. Throws unless it can. */
+/** The path to which whatever is in the link's way is moved. Throws if it cannot go there. */
 export async function backupPlace(real: string, backupname: string, force: boolean): Promise<string> {
   const backup = await realPlace(resolve(dirname(real), backupname))
   refuseOverlap(real, backup)

@@ -58,7 +58,7 @@ export const pruned = declareState({
       return outcome(true, `Removed directory ${name}`, { deleted: name })
     }
     const differences = deleted.map((path) => pathDifference(path, { type: 'directory' }, null))
-    // What is in it may be for an earlier state to remove.
+    // An earlier state may remove what is in the directory.
     if (errors.length > 0 && !ignore_errors) {
       const comment = `Directory ${name} is not empty yet`
       if (deleted.length === 0) return blocked(comment, failure, { deleted, errors })

@@ -154,7 +154,7 @@ export function readPlist(bytes: Buffer): Value {
   }
 }
 
-/** `old` is given back if it holds the same, since the binary form has many ways to say it. */
+/** Returns `old` if it holds the same value, since the binary form can encode one value in many ways. */
 export function writePlist(value: Value, options: Dict, old: Buffer | null): Buffer {
   const form = str(options.get('fmt') ?? 'FMT_XML')
   if ([...options.keys()].some((key) => key !== 'fmt') || !['FMT_XML', 'FMT_BINARY'].includes(form))

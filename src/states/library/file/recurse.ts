@@ -38,7 +38,7 @@ const params = {
 
 type RecurseArguments = Arguments<typeof params>
 
-/** What is at each path of the source now, and which of those must make way. Throws for one that may not. */
+/** What exists at each path of the source, and which of those must be replaced. Throws for one that may not be. */
 async function survey(root: string, source: SourceTree, doomed: Set<string>, args: RecurseArguments) {
   const present = new Map<string, Stats>()
   const obstacles = new Set<string>()
@@ -76,7 +76,7 @@ async function contentOf(url: string, args: RecurseArguments, context: StateCont
   return args.template ? renderFile(path, url, args, context) : { path }
 }
 
-/** Its changes go under the name of its path. */
+/** Nests a plan's changes under the name of its path. */
 function under(name: string, plan: Plan): Plan {
   if (plan.kind === 'unchanged') return plan
   return steps([plan], (results) => {

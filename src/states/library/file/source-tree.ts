@@ -24,11 +24,11 @@ export interface SourceTree {
   links: Link[]
   /** Parents first. The source itself is the empty path. */
   directories: string[]
-  /** Those that hold a file, or that `include_empty` names. As in Salt, the others keep their owner and mode. */
+  /** The directories that hold a file, or that `include_empty` names. As in Salt, others keep their owner and mode. */
   managed: Set<string>
 }
 
-/** Of the first source that is not empty. */
+/** Lists the first source that is not empty. */
 export async function listSource(args: Arguments<typeof selectionParams>, context: StateContext): Promise<SourceTree> {
   const isIncluded = patternTest(args.include_pat.length > 0 ? args.include_pat : ['*'])
   const isExcluded = patternTest(args.exclude_pat)

@@ -161,7 +161,7 @@ export function renderText(source: Source, url: string | null, args: TemplateArg
   )
 }
 
-/** Lends `use` a copy that only the agent's user can read. */
+/** Calls `use` with a temporary copy that only the agent's user can read. */
 export async function withPrivateCopy<T>(
   content: Content,
   name: string,

@@ -70,7 +70,7 @@ export async function planDirectory(
   return change(difference, [name, 'updated'], { [name]: changes }, () => setAttributes(real, wanted))
 }
 
-/** Of real paths, parents first. What is gone by then is passed over. */
+/** `paths` are real paths, parents first. One that is gone by the time of the action is skipped. */
 export async function planRemoval(paths: string[], changes = {}): Promise<Plan> {
   if (paths.length === 0) return unchanged()
   const all = new Set(paths)

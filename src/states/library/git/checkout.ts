@@ -62,19 +62,19 @@ export class Checkout {
     return this.anywhere('-C', this.args.target, ...words)
   }
 
-  /** Null where git answers no. A fault of git's is no answer, and is thrown. */
+  /** Null where git answers no. If git itself fails, this throws. */
   async ask(...words: string[]): Promise<string | null> {
     const result = await tryGit(['-C', this.args.target, ...words], this.#how, this.#context)
     if (result.retcode !== 0 && result.retcode !== 1) throw toolError(['git'], result)
     return result.retcode === 0 ? result.stdout : null
   }
 
-  /** Null if this repository does not have it. */
+  /** Null if this repository lacks the revision. */
   commitOf(revision: string): Promise<string | null> {
     return this.ask('rev-parse', '--verify', '--quiet', `${revision}^{commit}`)
   }
 
-  /** Whether the history of `revision` has a commit that none of `holders` leads to. */
+  /** Whether the history of `revision` has a commit that is reachable from none of `holders`. */
   async hasMoreThan(revision: string, ...holders: string[]): Promise<boolean> {
     return (await this.run('rev-list', '--max-count=1', revision, '--not', ...holders, '--')) !== ''
   }

@@ -14,7 +14,7 @@ export function tryGit(words: string[], how: AsUser, context: StateContext): Pro
   return tryAs([...unset, 'git', ...words], how, context)
 }
 
-/** Gives git's output. Throws with its own words if it fails. */
+/** Returns git's output. Throws with git's message if it fails. */
 export async function runGit(words: string[], how: AsUser, context: StateContext): Promise<string> {
   const result = await tryGit(words, how, context)
   if (result.retcode !== 0) throw toolError(['git'], result)

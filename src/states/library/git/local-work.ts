@@ -7,7 +7,7 @@ import type { Checkout } from './checkout.ts'
 /** The commit at which a state last left a detached HEAD. It came from the remote, even if no tag has it any more. */
 export const LAST_CHECKOUT = 'refs/muster/checkout'
 
-/** Whatever keeps a commit from being collected, but for HEAD and the reflog. */
+/** The refs that keep a commit from being collected: all except HEAD and the reflog. */
 const HOLDERS = '--glob=refs/*'
 
 const UNFINISHED = new Map([

@@ -48,7 +48,7 @@ async function staleSubmodules(git: Checkout): Promise<string[]> {
 interface Work {
   differences: Difference[]
   changes: Changes
-  /** What stays although the remote lacks it. */
+  /** Notes on what stays although the remote lacks it. */
   notes: string[]
   apply(): Promise<void>
 }

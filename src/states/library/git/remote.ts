@@ -4,7 +4,7 @@ import { shownUrl } from '../file/download.ts'
 import { type Checkout, parseRefs, type Refs } from './checkout.ts'
 
 export interface Wanted {
-  /** It may be abbreviated. */
+  /** The commit's id, which may be abbreviated. */
   commit: string
   branch?: string
   tag?: string

@@ -7,7 +7,7 @@ export interface TagPlan {
   added: string[]
   moved: string[]
   deleted: string[]
-  /** Those that the remote lacks, and that stay because no fetch is known to have brought them. */
+  /** Tags that the remote lacks, and that stay because no fetch is known to have brought them. */
   kept: string[]
 }
 

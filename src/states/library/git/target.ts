@@ -11,7 +11,7 @@ import type { Checkout } from './checkout.ts'
 export async function isCheckout(git: Checkout): Promise<boolean> {
   const { target } = git.args
   if (!(await look(join(target, '.git')))) return false
-  // Git passes over a damaged .git, and would work on the repository of a directory above.
+  // Git ignores a damaged .git, and would work on the repository of a parent directory.
   if ((await git.run('rev-parse', '--show-cdup')) !== '')
     throw new MusterError('failed', `${join(target, '.git')} is not a repository. Mend it, or move it away.`)
   return true

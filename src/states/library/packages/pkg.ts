@@ -49,7 +49,7 @@ const unsupported = 'force_yes force_conf_new downloadonly download_only resolve
 
 type InstallArguments = Arguments<typeof installParams>
 
-/** A wanted package. One of `sources` has a `url`, its `content` once that is fetched, and a `path` while it is lent. */
+/** A wanted package. One from `sources` has a `url`, a `content` once fetched, and a `path` within `withFiles`. */
 type Target = Wanted & { url?: string; content?: Content; path?: string }
 
 const selected = ({ name, pkgs, version }: Arguments<typeof selection>) =>
@@ -62,7 +62,7 @@ const listed = (packages: Wanted[]) => [...new Set(packages.map(({ name }) => na
 const handedOn = (args: ManagerOptions) =>
   Object.fromEntries(Object.entries(args).filter(([key]) => Object.hasOwn(managerParams, key)))
 
-/** A package's version before and after. Empty: it is not installed. */
+/** A package's version before and after. An empty version means that it is not installed. */
 type Move = [name: string, from: string, to: string]
 
 const differenceOf = ([name, from, to]: Move) => ({ resource: 'package', name, old: from || null, new: to || null })
@@ -77,7 +77,7 @@ async function packagesOf(backend: Backend, { memory }: StateContext): Promise<P
   return memory.packages
 }
 
-/** Once a run, unless the state says otherwise. */
+/** Refreshes the package lists once in a run, unless the state says otherwise. */
 async function refreshLists(
   backend: Backend,
   args: ManagerOptions & { refresh?: boolean; cache_valid_time?: number },
@@ -118,7 +118,7 @@ async function withLatest(backend: Backend, targets: Target[], context: StateCon
   return resolved
 }
 
-/** Lends `use` the targets with their files, and each with the version that its file holds. */
+/** Calls `use` with the targets' files on the disk, and each target at the version that its file holds. */
 async function withFiles<T>(
   backend: Backend,
   [target, ...others]: Target[],
@@ -143,7 +143,7 @@ async function withFiles<T>(
   )
 }
 
-/** `pkgs` are free during the work, and held again even if it fails. */
+/** Releases the holds on `pkgs` during the work, and restores them even if it fails. */
 async function withoutHolds(pkgs: string[], { session }: StateContext, work: () => Promise<Value>): Promise<Value> {
   if (pkgs.length === 0) return work()
   await session.call('pkg.unhold', [], { pkgs })

@@ -2,7 +2,7 @@
 import { createHash } from 'node:crypto'
 
 export interface PublicKey {
-  /** Of the key and its subkeys, in upper case. */
+  /** The fingerprints of the key and its subkeys, in upper case. */
   fingerprints: string[]
   packets: Buffer[]
 }
@@ -45,7 +45,7 @@ function dearmour(content: Buffer): Buffer {
   return Buffer.concat(data.map((each) => Buffer.from(each, 'base64')))
 }
 
-/** None for what is not a keyring. */
+/** Empty if the content is not a keyring. */
 export function readKeys(content: Buffer): PublicKey[] {
   const keys: PublicKey[] = []
   let bytes = isArmoured(content) ? dearmour(content) : content

@@ -68,7 +68,7 @@ async function keysOf(args: WantedKey, { session }: StateContext): Promise<strin
 /** `edit` gives null if the lines are right. Otherwise it gives the work that makes the new ones. */
 async function editKnownHosts(
   args: Host,
-  /** The key, or what is known of it. Null: the host's keys are to go. */
+  /** The key, or what is known of it. Null removes the host's keys. */
   wanted: string | null,
   context: StateContext,
   edit: (old: string[]) => null | (() => Promise<string[]>),

@@ -6,7 +6,7 @@ import { steps, upkeep } from '../../plan.ts'
 import { editLines } from '../file/edit-file.ts'
 import { oneOrMore } from '../file/source.ts'
 
-/** With null for `target`, the alias goes. */
+/** With null for `target`, the alias is removed. */
 async function planAlias(name: string, target: string | null, context: StateContext) {
   const { session } = context
   const file = str(await session.call('config.option', ['aliases.file', '/etc/aliases']))

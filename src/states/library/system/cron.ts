@@ -31,7 +31,7 @@ const job = {
 }
 const every = text().default('*')
 
-/** False is Salt's default. Like a blank, which all such jobs would share, it stands for the command. */
+/** For Salt's default False, or a blank that all such jobs would share, the command is the identifier. */
 const identifierOf = ({ name, identifier }: { name: string; identifier?: string }) =>
   (identifier !== 'False' && identifier?.trim()) || name.trim()
 

@@ -6,7 +6,7 @@ import { wordsOf } from '../text-file.ts'
 const HOSTS = { name: '/etc/hosts', create: true }
 const params = { name: text(), ip: listOf(text()) }
 
-/** A line that is left with no name goes. */
+/** A line that is left with no name is removed. */
 function withoutName(lines: string[], name: string, isMeant: (ip: string) => boolean): string[] {
   return lines.flatMap((line) => {
     const [ip = '', ...names] = wordsOf(line)

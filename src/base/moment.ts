@@ -7,8 +7,10 @@ const TIME = /^(\d{4}-\d\d-\d\d)(?:[T ](\d\d:\d\d(?::\d\d(?:\.\d+)?)?))? ?(Z|[+-
 export function parseMomentMs(text: string, what: string, wallNowMs: number): number {
   const [, day, time = '00:00', zone = 'Z'] = TIME.exec(text) ?? []
   const atMs = Date.parse(`${day}T${time}${zone}`)
+  // Date.parse takes 30 February for a day in March.
+  const isTime = !Number.isNaN(atMs) && new Date(`${day}T00:00Z`).toISOString().startsWith(`${day}T`)
   try {
-    return Math.max(0, day && !Number.isNaN(atMs) ? atMs : wallNowMs - parseDurationMs(text, what))
+    return Math.max(0, isTime ? atMs : wallNowMs - parseDurationMs(text, what))
   } catch {
     throw new MusterError(
       'usage',

@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto'
 import { expect, test } from 'vitest'
 import { SILENT } from '../../../scripts/simnet/crowd.ts'
+import { catalog } from '../../../src/features/list.ts'
 import { PillarCompiler } from '../../../src/features/pillar/compiler.ts'
 import { changesBetween, withChanges } from '../../../src/features/pillar/held-grains/changes.ts'
 import { ordersOf } from '../../../src/features/pillar/held-grains/orders.ts'
@@ -35,7 +36,7 @@ async function trial(files: Record<string, string>, claims: object, config = '')
     ...files,
   })
   const { settings } = loadSettings(root)
-  const compiler = new PillarCompiler(settings, SILENT)
+  const compiler = new PillarCompiler(catalog, settings, SILENT)
   const accepted = toDict(FIRST)
   const changes = changesBetween(accepted, toDict({ ...FIRST, ...claims }))
   const attempt = (some) =>

@@ -64,7 +64,7 @@ export class AgentBulk implements Bulk {
       const isHere = node.master && query.type !== 'sent' && !isOthers
       return isHere ? this.serve(query, null, signal) : rpc.ask(request, 0, signal, jid)
     }
-    this.#parts = { host: node, transfers, cache: caches.own, offers: this.#offers, ask }
+    this.#parts = { host: { clock, nonce: node.nonce }, transfers, cache: caches.own, offers: this.#offers, ask }
     every(clock, TRIM_EVERY_MS, () => {
       for (const cache of [...Object.values(caches), this.#server?.sent]) void cache?.trim()
     })

@@ -13,7 +13,7 @@ import type { Content } from '../../protocol/names.ts'
 import type { Pin } from '../../protocol/revision.ts'
 
 export interface FleetFilesParts {
-  host: AgentContext
+  host: Pick<AgentContext, 'clock' | 'nonce'>
   transfers: Transfers
   cache: Cache
   /** The local files that a master may pull during `cp.push`, by offer id. */

@@ -17,7 +17,8 @@ import { serveTemplate } from './template-requests.ts'
 /** Keyed by the settings, so that a reload gets a new compiler. */
 const compilers = new WeakMap<StateSettings, PillarCompiler>()
 
-const turnsByHost = new WeakMap<AgentContext, Semaphore>()
+/** One for each master. Its settings stay one object, through every reload. */
+const turnsByHost = new WeakMap<Settings, Semaphore>()
 
 /** The files that pillars are compiled from, at this revision of the git remotes if there are any. */
 export function pillarFiles({ settings, log }: AgentContext, revision: Revision | undefined): FileClient {
@@ -34,9 +35,9 @@ export async function compileFor(
   const compiler =
     compilers.get(host.settings.states) ??
     new PillarCompiler(host.parts.get(Catalog), host.settings, host.log, (...asked) => serveTemplate(host, ...asked))
-  const turns = turnsByHost.get(host) ?? new Semaphore(limits.pillarCompilesMax)
+  const turns = turnsByHost.get(host.settings) ?? new Semaphore(limits.pillarCompilesMax)
   compilers.set(host.settings.states, compiler)
-  turnsByHost.set(host, turns)
+  turnsByHost.set(host.settings, turns)
   const release = await turns.take(signal)
   return compiler.compile(request, files, signal).finally(release)
 }

@@ -11,14 +11,15 @@ import { toValue, type Value } from '../../value/value.ts'
 import { isMineRequest, Mine, mineAnswer, mineQuestion, searchParams } from '../mine/index.ts'
 
 /** `mine.get` without the runner's events and audit record, which would otherwise be written for every pillar. */
-const direct: Declaration<MasterContext> = declarer<MasterContext>()({
+const direct: Declaration<Parts> = declarer<Parts>()({
   name: 'mine.get',
   help: '',
   params: searchParams,
-  run: (args, master) => mineAnswer(args, master.parts.get(Mine).find(mineQuestion(args))),
+  run: (args, parts) => mineAnswer(args, parts.get(Mine).find(mineQuestion(args))),
 })
 
-const updating = new WeakSet<MasterContext>()
+/** The parts of the masters on which a template's `mine.update` is running. */
+const updating = new WeakSet<Parts>()
 
 const valueReply = (value: Value): FleetReply => ({ type: 'value', value: encodeValue(value), retcode: 0 })
 
@@ -40,10 +41,10 @@ export async function* serveTemplate(
   if (request.type !== 'run' || (request.call.fun !== 'mine.get' && request.call.fun !== 'mine.update'))
     throw new MusterError('unavailable', 'a pillar file cannot start a job, nor a runner but mine.get and mine.update')
   const { call } = request
-  if (call.fun === 'mine.get') return yield valueReply(toValue(await direct.run(bindCall(direct, call), master)))
+  if (call.fun === 'mine.get') return yield valueReply(toValue(await direct.run(bindCall(direct, call), master.parts)))
   // `mine.update` may make minions compile this pillar again, so a nested update does nothing.
-  if (updating.has(master)) return yield valueReply(new Map())
-  updating.add(master)
+  if (updating.has(master.parts)) return yield valueReply(new Map())
+  updating.add(master.parts)
   try {
     yield* master.serve(
       { ...request, call: { ...call, words: [...call.words, 'refresh_pillar=False'] } },
@@ -51,6 +52,6 @@ export async function* serveTemplate(
       OWNER,
     )
   } finally {
-    updating.delete(master)
+    updating.delete(master.parts)
   }
 }

@@ -3,6 +3,8 @@ import type { AgentContext } from '../net/agent-context.ts'
 import type { Router } from '../net/hub/router.ts'
 import type { Key } from '../protocol/names.ts'
 
+type Services = Pick<AgentContext, 'clock'>
+
 /** What is known of the queue from one master or relay toward this master. All times are this master's. */
 interface Hop {
   askedMs: number
@@ -27,11 +29,11 @@ const ECHO_MS = 1000
 export class Backlogs {
   /** This master's own queue: when the oldest report that it has yet to take came, and when it last dropped one. */
   own = { oldestMs: Number.POSITIVE_INFINITY, shedMs: LONG_AGO }
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #ways = new Map<Key, Hop>()
 
-  constructor(host: AgentContext, router: Router) {
+  constructor(host: Services, router: Router) {
     this.#host = host
     this.#router = router
     router.on('echo', ({ askedMs, shedding }, { node }) => {

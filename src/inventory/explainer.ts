@@ -10,6 +10,8 @@ import type { Key } from '../protocol/names.ts'
 import type { Grant } from '../protocol/records.ts'
 import type { TenancyArbiter } from './tenancy-arbiter.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'membership' | 'startedMs'>
+
 export interface Outage {
   sinceMs: number
   /** When the node was last heard, on the wall clock. For a silent link that is well before `sinceMs`. */
@@ -23,7 +25,7 @@ const CLONE_AFTER_MS = 20_000
 
 /** Says in words why a minion is not heard. One cause always gives the same words, so such minions share a line. */
 export class Explainer {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #presence: Presence
   readonly #outages: Map<Key, Outage>
@@ -32,7 +34,7 @@ export class Explainer {
   #hubs: Map<string, Grant[]> | undefined
 
   constructor(
-    host: AgentContext,
+    host: Services,
     router: Router,
     presence: Presence,
     outages: Map<Key, Outage>,

@@ -12,6 +12,8 @@ import { decodeValue } from '../value/codec.ts'
 import { type Dict, dictOrEmpty } from '../value/value.ts'
 import type { PresenceTracker } from './presence-tracker.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'links' | 'log' | 'membership' | 'tables'>
+
 const ASK_AGAIN_MS = 5000
 
 /** Minions whose grains have changed, each with its previous encoded grains. */
@@ -21,7 +23,7 @@ type News = [Key, Uint8Array | null][]
 export class Grains {
   /** Whether a minion's grains go to the masters of this other site too. */
   isPublic: (minion: Key, site: string) => boolean = () => false
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #hub: Hub
   readonly #presenceTracker: PresenceTracker
   readonly #map: StatementMap<Dict>
@@ -29,7 +31,7 @@ export class Grains {
   readonly #askAgain: Alarm
   readonly #listeners: ((news: News) => void)[] = []
 
-  constructor(host: AgentContext, hub: Hub, presenceTracker: PresenceTracker) {
+  constructor(host: Services, hub: Hub, presenceTracker: PresenceTracker) {
     this.#host = host
     this.#hub = hub
     this.#presenceTracker = presenceTracker

@@ -7,10 +7,12 @@ import type { Channel } from '../net/upstream/channel.ts'
 import type { Key } from '../protocol/names.ts'
 import { encodeValue } from '../value/codec.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'log' | 'membership' | 'settings' | 'tables'>
+
 /** Tells the masters this minion's grains. Their serial goes in each hello, and a master that is behind asks. */
 export class OwnGrains {
   serial = 0
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #executor: Executor
   readonly #channel: Channel
   /** By master: the epoch of the route on which the latest grains were sent to it. */
@@ -20,7 +22,7 @@ export class OwnGrains {
   #digest = ''
   #bytes: Uint8Array = new Uint8Array()
 
-  constructor(host: AgentContext, executor: Executor, channel: Channel) {
+  constructor(host: Services, executor: Executor, channel: Channel) {
     this.#host = host
     this.#executor = executor
     this.#channel = channel

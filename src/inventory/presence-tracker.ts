@@ -14,6 +14,11 @@ import { Backlogs } from './backlogs.ts'
 import { Explainer, type Outage } from './explainer.ts'
 import { TenancyArbiter } from './tenancy-arbiter.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'clock' | 'journal' | 'log' | 'membership' | 'nonce' | 'startedMs' | 'tables'
+>
+
 const ASK_AGAIN_MS = 1000
 const SAVE_AFTER_MS = 1000
 
@@ -29,7 +34,7 @@ export class PresenceTracker implements Whereabouts {
   readonly outages = new Map<Key, Outage>()
   /** By minion: how far its wall clock is ahead of this master's. */
   readonly skewsMs = new Map<Key, number>()
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #listeners: ((keys: ReadonlySet<Key>) => void)[] = []
   readonly #askAgain: Alarm
@@ -39,7 +44,7 @@ export class PresenceTracker implements Whereabouts {
   readonly #premature = new Map<Key, Key>()
   #paths = new Map<Key, Key[]>()
 
-  constructor(host: AgentContext, router: Router) {
+  constructor(host: Services, router: Router) {
     this.#host = host
     this.#router = router
     this.presence = new Presence(host.nonce)

@@ -10,6 +10,8 @@ import type { Key } from '../protocol/names.ts'
 import type { Envelope } from '../protocol/statements.ts'
 import type { Bid, Tenancy, Tenant } from '../protocol/tenancy.ts'
 
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'journal' | 'log' | 'membership' | 'startedMs' | 'tables'>
+
 type Answer = Omit<Tenancy, 'mark' | 'voidMs'>
 
 interface TenantState extends Tenant {
@@ -50,7 +52,7 @@ function hostOf(address: string): string {
 export class TenancyArbiter {
   /** The open jobs that have been sent to the key, or only those that had been before this master started. */
   sentTo: (key: Key, beforeStart?: boolean) => string[] = () => []
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #presence: Presence
   readonly #settled: (key: Key) => void
@@ -60,7 +62,7 @@ export class TenancyArbiter {
   readonly #takenOver = new Map<Key, TenantState>()
 
   /** `settled` hears of each key that can be sent jobs again. */
-  constructor(host: AgentContext, router: Router, presence: Presence, settled: (key: Key) => void) {
+  constructor(host: Services, router: Router, presence: Presence, settled: (key: Key) => void) {
     this.#settled = settled
     this.#host = host
     this.#router = router

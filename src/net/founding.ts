@@ -3,7 +3,7 @@ import { isFleetMaster } from '../fleet/authority.ts'
 import type { AgentContext } from '../net/agent-context.ts'
 import type { Grant } from '../protocol/records.ts'
 /** Founds a fleet if there is none to join. A master of the fleet also grants itself any change of its other roles. */
-export async function grantSelf(host: AgentContext): Promise<void> {
+export async function grantSelf(host: Pick<AgentContext, 'log' | 'membership' | 'settings'>): Promise<void> {
   const { membership, settings, log } = host
   const { key, self } = membership
   const { id, roles, join } = settings

@@ -9,9 +9,19 @@ import type { MasterContext } from '../../jobs/master/context.ts'
 import { isFinal, OUTCOMES } from '../../protocol/outcome.ts'
 import type { Instruments, MasterReadings, Sample, Tally } from './readings.ts'
 
+type NodeServices = Pick<
+  NodeContext,
+  'channel' | 'hub' | 'journal' | 'links' | 'master' | 'membership' | 'minion' | 'settings'
+>
+
+type MasterServices = Pick<
+  MasterContext,
+  'hub' | 'issuer' | 'jobStore' | 'membership' | 'parts' | 'presenceTracker' | 'selection' | 'tables'
+>
+
 const LINK_KINDS = ['parent', 'minion', 'returns', 'peer', 'master', 'stranger', 'dialled']
 
-export function instrumentsOf(node: NodeContext): Instruments {
+export function instrumentsOf(node: NodeServices): Instruments {
   const { membership, settings, journal, hub, minion, channel } = node
   const master = node.master
   return {
@@ -51,7 +61,7 @@ export function instrumentsOf(node: NodeContext): Instruments {
 }
 
 /** Only a job's issuer counts it, so that a sum over the masters counts it once. */
-function reportJobs({ jobStore, membership }: MasterContext, tally: Tally): void {
+function reportJobs({ jobStore, membership }: MasterServices, tally: Tally): void {
   jobStore.onStored = ({ job, isNew, progress, rows }) => {
     if (job.issuer !== membership.key) return
     if (isNew) tally.submitted()
@@ -65,7 +75,7 @@ function reportJobs({ jobStore, membership }: MasterContext, tally: Tally): void
   }
 }
 
-async function readMaster(master: MasterContext): Promise<MasterReadings> {
+async function readMaster(master: MasterServices): Promise<MasterReadings> {
   const { membership, tables, hub, presenceTracker, selection, issuer, jobStore } = master
   const registrar = master.parts.get(Registrar)
   const hubs = membership.watchedHubs()

@@ -54,7 +54,12 @@ export async function openUsers(master: MasterContext): Promise<Users> {
     },
   }
   const policy = new Policy(backend)
-  const accounts = await Accounts.open({ tables, journal: master.journal, clock, revocations: revocationsIn(membership) })
+  const accounts = await Accounts.open({
+    tables,
+    journal: master.journal,
+    clock,
+    revocations: revocationsIn(membership),
+  })
   master.restoration.onVoid = () => accounts.endAll()
   return { backend, policy, accounts, detached, admin: new UserAdmin(accounts, policy, backend) }
 }

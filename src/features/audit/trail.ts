@@ -9,15 +9,17 @@ import type { Write } from '../../store/disk.ts'
 import { feedKey } from '../../store/tables.ts'
 import { auditOptions } from './options.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'log' | 'membership' | 'settings' | 'tables'>
+
 /** Writes this master's audit trail. Records are kept longer than the jobs that they describe. */
 export class Audit {
   /** The last record of each master. This master's own head may be a moment ahead of the disk. */
   heads = new Map<Key, AuditHead>()
   /** Notified when records may have reached the disk. */
   readonly grown: Condition
-  readonly #host: AgentContext
+  readonly #host: Services
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     this.grown = new Condition(host.clock)
   }

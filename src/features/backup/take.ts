@@ -12,6 +12,8 @@ import { FORMAT_VERSION } from '../../store/format.ts'
 import { always, defineRpc } from '../rpc.ts'
 import { BACKUP_FORMAT, BackupPart, KEPT_FOLDERS } from './protocol.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'disk' | 'membership' | 'settings'>
+
 export const backUp = defineRpc({
   request: tagged('backup', { user: UserField }),
   replies: [tagged('backup', { part: BackupPart })],
@@ -23,7 +25,7 @@ export const backUp = defineRpc({
 })
 
 /** One scan is a snapshot of the store. A file is on the disk before the store names it, so files are copied last. */
-async function* takeBackup({ settings, membership, disk, clock }: AgentContext): AsyncIterable<BackupPart> {
+async function* takeBackup({ settings, membership, disk, clock }: Services): AsyncIterable<BackupPart> {
   yield {
     type: 'head',
     format: BACKUP_FORMAT,

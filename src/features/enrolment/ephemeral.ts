@@ -10,7 +10,11 @@ const SWEEP_MS = 1000
  * Deletes the keys of ephemeral hosts that have been down for their time. That time counts only while this master
  * runs, and while every node that the host could be linked to is in reach: otherwise it may be alive behind one.
  */
-export function reapEphemeral(host: AgentContext, presenceTracker: PresenceTracker, registrar: Registrar): void {
+export function reapEphemeral(
+  host: Pick<AgentContext, 'clock' | 'log' | 'membership'>,
+  presenceTracker: PresenceTracker,
+  registrar: Registrar,
+): void {
   const { membership, clock, log } = host
   let downMs = new Map<Key, number>()
   every(clock, SWEEP_MS, () => {

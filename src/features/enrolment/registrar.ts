@@ -18,9 +18,14 @@ import type { Grant, Revocation, TokenRecord } from '../../protocol/records.ts'
 import type { Claim } from '../../protocol/statements.ts'
 import type { Events } from '../events/index.ts'
 
+type Services = Pick<
+  AgentContext,
+  'clock' | 'journal' | 'keyPolicy' | 'log' | 'membership' | 'random' | 'signatures' | 'tables'
+>
+
 /** Grants and revokes keys: for a token, by policy, or at an operator's request. */
 export class Registrar {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #hooks: MasterHooks
   readonly #events: Events
@@ -30,7 +35,7 @@ export class Registrar {
   /** Decides which pending key to evict. A live host keeps asking, so its key outlasts stale ones from its address. */
   readonly #shares = new FairPool<Key>()
 
-  constructor(host: AgentContext, router: Router, hooks: MasterHooks, events: Events) {
+  constructor(host: Services, router: Router, hooks: MasterHooks, events: Events) {
     this.#host = host
     this.#events = events
     this.#hooks = hooks

@@ -7,6 +7,8 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import { Count, Name, Role } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'log' | 'membership' | 'random' | 'signatures'>
+
 /** A null field takes its default. */
 export const TokenTerms = v.object({
   roles: v.pipe(v.array(Role), v.minLength(1)),
@@ -27,7 +29,7 @@ export const TokenView = v.object({
 })
 export type TokenView = v.InferOutput<typeof TokenView>
 
-export function makeToken(host: AgentContext, master: Grant, request: TokenTerms): string {
+export function makeToken(host: Services, master: Grant, request: TokenTerms): string {
   const { membership, signatures, clock, random, log } = host
   const { roles, id, ephemeralMs } = request
   const site = request.site ?? scopeOf(master)
@@ -47,7 +49,7 @@ export function makeToken(host: AgentContext, master: Grant, request: TokenTerms
   return token
 }
 
-export function listTokens({ membership, clock }: AgentContext, master: Grant): TokenView[] {
+export function listTokens({ membership, clock }: Services, master: Grant): TokenView[] {
   const { roster } = membership
   return [...roster.tokens()].flatMap(({ record, signed }) => {
     const { key, roles, site, id, expiresAtMs, uses, ephemeralMs } = record
@@ -69,12 +71,12 @@ export function listTokens({ membership, clock }: AgentContext, master: Grant): 
 }
 
 /** `text` is a token or its name. */
-export function nameOfToken({ signatures }: AgentContext, text: string): string {
+export function nameOfToken({ signatures }: Services, text: string): string {
   return looksLikeToken(text) ? tokenName(signatures.signer(parseToken(text).seed).key) : text
 }
 
 /** Returns the token's name. */
-export function revokeToken(host: AgentContext, master: Grant, text: string): string {
+export function revokeToken(host: Services, master: Grant, text: string): string {
   const { membership, log } = host
   const name = nameOfToken(host, text)
   const token = [...membership.roster.tokens()].find(

@@ -14,6 +14,24 @@ import { EventIntake, minionEventData } from './minion-events.ts'
 import { EventReader, endOf } from './reader.ts'
 import { requireTag } from './tags.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'clock'
+  | 'hub'
+  | 'jobControl'
+  | 'jobStore'
+  | 'journal'
+  | 'log'
+  | 'membership'
+  | 'nonce'
+  | 'presenceTracker'
+  | 'restoration'
+  | 'retries'
+  | 'settings'
+  | 'startedMs'
+  | 'tables'
+>
+
 /** What an event is about, which decides who sees it. A site master's events are all of its site. */
 export type Subject = Partial<Pick<SharedEvent, 'jid' | 'minion' | 'site' | 'depth'>>
 
@@ -21,10 +39,10 @@ export type EventData = Dict | Record<string, Plain>
 
 export class Events {
   readonly log: EventLog
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #intake: EventIntake
 
-  constructor(master: MasterContext) {
+  constructor(master: Services) {
     this.#master = master
     const { membership } = master
     this.log = new EventLog(master)

@@ -9,6 +9,8 @@ import type { Write } from '../../store/disk.ts'
 import { sortable } from '../../store/tables.ts'
 import { pointerTo } from './job-events.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'log' | 'settings' | 'tables'>
+
 /** Entries with their serials. The writes must go to the journal at once, so that serials reach the disk in order. */
 interface Pending {
   writes: Write[]
@@ -30,7 +32,7 @@ export class EventLog {
   readonly trimmed = { serial: 0, atMs: 0 }
   /** Notified when `head` has grown. */
   readonly grown: Condition
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #trimSoon: Alarm
   /** By id: the events that are being looked up or written. */
   readonly #arriving = new Map<string, Promise<void>>()
@@ -38,7 +40,7 @@ export class EventLog {
   #startBytes = 0
   #trimming = false
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     this.grown = new Condition(host.clock)
     this.#trimSoon = new Alarm(host.clock, () => void this.trim())

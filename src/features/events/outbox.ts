@@ -20,12 +20,17 @@ import type { Value } from '../../value/value.ts'
 import { type SendRequest, TakenReply } from './protocol.ts'
 import { requireTag } from './tags.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'clock' | 'journal' | 'links' | 'log' | 'membership' | 'nonce' | 'settings' | 'tables'
+>
+
 const FIRST_RETRY_MS = 500
 
 type Cause = Pick<MinionEvent, 'jid' | 'depth'>
 
 /** Throws for an event that no master would take. */
-function makeEvent({ nonce, settings }: AgentContext, tag: string, value: Value, cause: Cause): MinionEvent {
+function makeEvent({ nonce, settings }: Services, tag: string, value: Value, cause: Cause): MinionEvent {
   requireTag(tag, settings.id)
   const data = encodeValue(value)
   if (data.length > limits.eventMaxBytes)
@@ -40,7 +45,7 @@ function makeEvent({ nonce, settings }: AgentContext, tag: string, value: Value,
 export class EventOutbox {
   /** The number of unsent events. */
   size = 0
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #rpc: RpcClient
   readonly #tenancyBidder: TenancyBidder
@@ -52,7 +57,7 @@ export class EventOutbox {
   #lastOrder = 0
   #sending = false
 
-  constructor(host: AgentContext, channel: Channel, rpc: RpcClient, tenancyBidder: TenancyBidder) {
+  constructor(host: Services, channel: Channel, rpc: RpcClient, tenancyBidder: TenancyBidder) {
     this.#host = host
     this.#channel = channel
     this.#rpc = rpc

@@ -13,6 +13,11 @@ import { type EventPage, type EventQuery, type FleetEvent, formatStamp } from '.
 import type { EventLog } from './event-log.ts'
 import { eventsOf, type JobEvent, newData, noReturnData, returnData } from './job-events.ts'
 
+type Services = Pick<
+  MasterContext,
+  'clock' | 'hub' | 'jobControl' | 'jobStore' | 'membership' | 'presenceTracker' | 'retries' | 'startedMs' | 'tables'
+>
+
 /** A page ends at about this many job events, each of which may hold a result. */
 const PAGE_EVENTS = 32
 /** How long to wait for a replicated job's rows, which can arrive a moment after the job. */
@@ -20,7 +25,7 @@ const TARGETS_WAIT_MS = 2000
 const PAST_RETENTION = 'some events are past their retention, and were skipped'
 
 export class EventReader {
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #log: EventLog
   readonly #query: EventQuery
   readonly #signal: AbortSignal
@@ -29,7 +34,7 @@ export class EventReader {
   #gap: string | null = null
 
   /** Throws for a `since` that cannot be read. */
-  constructor(master: MasterContext, log: EventLog, query: EventQuery, signal: AbortSignal) {
+  constructor(master: Services, log: EventLog, query: EventQuery, signal: AbortSignal) {
     this.#master = master
     this.#log = log
     this.#query = query
@@ -159,7 +164,7 @@ export class EventReader {
   }
 }
 
-export function endOf({ membership, clock }: MasterContext, log: EventLog): Cursor {
+export function endOf({ membership, clock }: Services, log: EventLog): Cursor {
   const master = membership.self?.master?.number ?? 0
   return { master, serial: log.head + 1, skip: 0, atMs: Math.floor(clock.wall()) }
 }

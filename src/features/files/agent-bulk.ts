@@ -21,6 +21,10 @@ import type { FileServer } from './file-server.ts'
 import { FleetFiles, type FleetFilesParts } from './fleet-files.ts'
 import { DiskSpools } from './spools.ts'
 
+type NodeServices = ConstructorParameters<typeof Transfers>[0] &
+  ConstructorParameters<typeof FileServer>[0] &
+  Pick<NodeContext, 'master' | 'nonce' | 'rpc'>
+
 const TRIM_EVERY_MS = 600_000
 
 export class AgentBulk implements Bulk {
@@ -50,7 +54,7 @@ export class AgentBulk implements Bulk {
   }
 
   /** Must finish before any link opens. */
-  async start(node: NodeContext, network: BulkNetwork): Promise<void> {
+  async start(node: NodeServices, network: BulkNetwork): Promise<void> {
     const { settings, clock, rpc } = node
     const caches = await openCaches(settings.dataDir, node.hub !== undefined)
     const transfers = new Transfers(node, network, caches, (terms) => this.#read(terms, node))
@@ -84,7 +88,7 @@ export class AgentBulk implements Bulk {
     return this.#server.serve(query, caller, signal)
   }
 
-  async *#read(terms: Ticket, { membership }: NodeContext): Chunks {
+  async *#read(terms: Ticket, { membership }: NodeServices): Chunks {
     const { source } = terms
     const spooled = source.type === 'result' && source.minion === membership.key ? this.spools.find(source.jid) : null
     const path = spooled ?? (source.type === 'push' ? this.#offers.get(source.offer) : null)
@@ -94,7 +98,7 @@ export class AgentBulk implements Bulk {
   }
 }
 
-function isOfOtherMaster({ membership }: AgentContext, jid: string): boolean {
+function isOfOtherMaster({ membership }: Pick<AgentContext, 'membership'>, jid: string): boolean {
   const number = masterNumberOf(jid)
   return number !== membership.self?.master?.number && membership.roster.masterNumbers().has(number)
 }

@@ -25,6 +25,11 @@ import { DiskResults } from './results.ts'
 import { Revisions } from './revisions.ts'
 import { SealedFiles } from './sealed-files.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'cipher' | 'clock' | 'identity' | 'links' | 'log' | 'membership' | 'random' | 'settings' | 'tables'
+>
+
 type QueryOf<T extends FileQuery['type']> = Extract<FileQuery, { type: T }>
 
 const LISTING_PIECE_CHARS = 128 * 1024
@@ -37,14 +42,14 @@ export class FileServer {
   readonly sent: Cache
   /** Undefined unless the config names git remotes. */
   readonly revisions: Revisions | undefined
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #transfers: Transfers
   readonly #backends: Backends
   readonly #sealed: SealedFiles
   readonly #quota: PushQuota
   readonly #stopped: AbortSignal
 
-  constructor(host: AgentContext, transfers: Transfers, stopped: AbortSignal) {
+  constructor(host: Services, transfers: Transfers, stopped: AbortSignal) {
     this.#host = host
     this.#transfers = transfers
     this.#stopped = stopped

@@ -15,6 +15,8 @@ import { masterNumberOf } from '../../protocol/jid.ts'
 import type { Content, Key } from '../../protocol/names.ts'
 import { rowKey } from '../../store/tables.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'log' | 'membership' | 'settings' | 'tables'>
+
 interface Result {
   jid: string
   minion: Key
@@ -31,7 +33,7 @@ function resultOf(jid: string, { report }: Row): Result | undefined {
 }
 
 export class DiskResults implements ResultStore {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #transfers: Transfers
   readonly #dir: string
   readonly #stopped: AbortSignal
@@ -43,7 +45,7 @@ export class DiskResults implements ResultStore {
   readonly #collecting = new Set<string>()
   #catchingUp = false
 
-  constructor(host: AgentContext, transfers: Transfers, stopped: AbortSignal) {
+  constructor(host: Services, transfers: Transfers, stopped: AbortSignal) {
     this.#host = host
     this.#transfers = transfers
     this.#dir = join(host.settings.dataDir, 'results')

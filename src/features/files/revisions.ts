@@ -13,12 +13,14 @@ import type { Pin, Revision } from '../../protocol/revision.ts'
 import type { GitSources } from '../../sources/git-sources.ts'
 import { rowKey } from '../../store/tables.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'log' | 'membership' | 'tables'>
+
 /** Waits for a job's row, since its minions may ask before its issuer has replicated it to this master. */
 const REPLICATION_WAITS_MS = [100, 400, 1500]
 
 export class Revisions implements GitRevisions {
   readonly git: GitSources
-  readonly #host: AgentContext
+  readonly #host: Services
   /** The revisions that this master has recently given out as its newest, by id, oldest first. */
   readonly #recent = new Map<string, { revision: Revision; givenAtMs: number }>()
   readonly #tried: Condition
@@ -26,7 +28,7 @@ export class Revisions implements GitRevisions {
   /** The revision last read from a job's record. A rollout asks for the same one thousands of times. */
   #ofJob: { jid: string; revision: Revision } | undefined
 
-  constructor(host: AgentContext, git: GitSources, stopped: AbortSignal) {
+  constructor(host: Services, git: GitSources, stopped: AbortSignal) {
     this.#host = host
     this.git = git
     this.#tried = new Condition(host.clock)

@@ -12,16 +12,18 @@ import { readChecked } from '../../protocol/messages.ts'
 import type { Content } from '../../protocol/names.ts'
 import { encode } from '../../value/codec.ts'
 
+type Services = Pick<AgentContext, 'cipher' | 'identity' | 'membership' | 'random'>
+
 type Terms = Pick<Ticket, 'content' | 'source' | 'sealedSource'>
 
 export class SealedFiles {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #secret: Uint8Array
   readonly #read: (source: SealedSource) => Chunks
   /** The hash and size of each file's ciphertext, by the file's own hash, least recently used first. */
   readonly #sealed = new Map<string, Promise<Content>>()
 
-  constructor(host: AgentContext, read: (source: SealedSource) => Chunks) {
+  constructor(host: Services, read: (source: SealedSource) => Chunks) {
     this.#host = host
     this.#secret = deriveKey(host.identity.exchange(host.membership.key, 'master').down, 'files')
     this.#read = read

@@ -38,7 +38,7 @@ export const call = defineRpc({
   },
 })
 
-function emitOf({ minion, master }: NodeContext, depth: number): JobContext['emit'] {
+function emitOf({ minion, master }: Pick<NodeContext, 'master' | 'minion'>, depth: number): JobContext['emit'] {
   const emit = master?.hooks.emit
   return minion ? minion.runs.emitFor(null, depth) : emit && ((tag, data) => emit(tag, data, depth))
 }

@@ -23,6 +23,20 @@ import { countOutcomes, isFinal, type Outcome } from '../../protocol/outcome.ts'
 import { always, defineRpc, seesJob } from '../rpc.ts'
 import { RetryPlan } from './protocol.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'clock'
+  | 'hub'
+  | 'jobControl'
+  | 'jobStore'
+  | 'membership'
+  | 'presenceTracker'
+  | 'retries'
+  | 'selection'
+  | 'startedMs'
+  | 'tables'
+>
+
 const Choices = v.object({
   jid: Jid,
   includeLost: v.boolean(),
@@ -98,7 +112,7 @@ function requireSameOutcomes(shown: string, { digests }: RetryPlan): void {
 
 /** `known` lists the other retries of the same original job that the plan takes into account. */
 async function planRetry(
-  master: MasterContext,
+  master: Services,
   { jid, includeLost, again }: Choices,
 ): Promise<{ job: Job; plan: RetryPlan; known: string[] }> {
   const { job } = await requireJob(master, jid)

@@ -10,9 +10,14 @@ import type { Job } from '../../protocol/history.ts'
 import { hasProblem } from '../../protocol/outcome.ts'
 import type { JobQuery, JobsReply } from './protocol.ts'
 
+type Services = Pick<
+  MasterContext,
+  'clock' | 'hub' | 'jobControl' | 'jobStore' | 'membership' | 'presenceTracker' | 'retries' | 'startedMs' | 'tables'
+>
+
 /** The jobs come without their lists of retries, which would cost a look-up each. */
 export async function searchJobs(
-  master: MasterContext,
+  master: Services,
   query: JobQuery,
   limit: number,
   permissions: Permissions,
@@ -43,7 +48,7 @@ export async function searchJobs(
 }
 
 /** The jobs to search, newest first. A full jid and the open jobs are looked up, with no scan of the history. */
-async function* candidates({ tables }: MasterContext, { text, open, before, among }: JobQuery): AsyncIterable<Job[]> {
+async function* candidates({ tables }: Services, { text, open, before, among }: JobQuery): AsyncIterable<Job[]> {
   const read = async (jids: string[]) => (await tables.jobs.getMany(jids)).filter((job) => job !== undefined)
   const range = { reverse: true, after: before ?? undefined }
   const named = among ?? (/^\d{20}$/.test(text.trim()) ? [text.trim()] : null)
@@ -57,7 +62,7 @@ async function* candidates({ tables }: MasterContext, { text, open, before, amon
   }
 }
 
-async function withProgress({ tables }: MasterContext, jobs: Job[]): Promise<StoredJob[]> {
+async function withProgress({ tables }: Services, jobs: Job[]): Promise<StoredJob[]> {
   const progresses = await tables.progress.getMany(jobs.map(({ jid }) => jid))
   return jobs.flatMap((job, at) => {
     const progress = progresses[at]
@@ -66,6 +71,6 @@ async function withProgress({ tables }: MasterContext, jobs: Job[]): Promise<Sto
 }
 
 /** Open targets show as lost while their issuer is out of reach, which the issuer's own counts cannot say. */
-function isTroubled(master: MasterContext, { job, progress }: StoredJob): boolean {
+function isTroubled(master: Services, { job, progress }: StoredJob): boolean {
   return hasProblem(progress.counts) || (progress.open && issuerDoubt(master, job) !== null)
 }

@@ -13,6 +13,11 @@ import type { Signed, Statements } from '../../protocol/statements.ts'
 import { mineOptions } from './options.ts'
 import { MineReaders } from './readers.ts'
 
+type Services = Pick<
+  AgentContext,
+  'clock' | 'disk' | 'journal' | 'links' | 'log' | 'membership' | 'settings' | 'tables'
+>
+
 type Extract = Statements['mine']
 
 /** Hosts enrol and report their grains by the thousand, so the reviews of a site's readers are batched. */
@@ -27,7 +32,7 @@ const stampOf = ({ serial, entries }: Extract = { serial: 0, entries: [] }): str
  * so such an extract is the word of the master that sends it: one of the whole fleet, or of the same site.
  */
 export class MineExtracts {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #hub: Hub
   readonly #grains: Grains
   readonly #map: StatementMap<Extract['entries']>
@@ -39,7 +44,7 @@ export class MineExtracts {
   readonly #review: Alarm
   readonly #erase: Alarm
 
-  constructor(host: AgentContext, hub: Hub, grains: Grains, map: StatementMap<Extract['entries']>) {
+  constructor(host: Services, hub: Hub, grains: Grains, map: StatementMap<Extract['entries']>) {
     const { membership, clock, settings } = host
     this.#host = host
     this.#hub = hub

@@ -15,17 +15,22 @@ import { MineExtracts } from './extracts.ts'
 import type { MineRequest } from './protocol.ts'
 import { type Finding, queryMine } from './query.ts'
 
+type Services = Pick<
+  AgentContext,
+  'clock' | 'disk' | 'journal' | 'links' | 'log' | 'membership' | 'settings' | 'tables'
+>
+
 /**
  * The fleet's mine, or on a site master what its site may read of it. A minion's grains go with its entries, since
  * targets read them.
  */
 export class Mine {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #grains: Grains
   readonly #map: StatementMap<MineEntry[]>
   readonly #extracts: MineExtracts
 
-  constructor(host: AgentContext, hub: Hub, grains: Grains) {
+  constructor(host: Services, hub: Hub, grains: Grains) {
     this.#host = host
     this.#grains = grains
     const map: StatementMap<MineEntry[]> = new StatementMap(host, hub, {

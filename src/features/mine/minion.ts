@@ -7,14 +7,19 @@ import type { MinionContext } from '../context.ts'
 import { mineOptions } from './options.ts'
 import type { MinePublisher } from './publisher.ts'
 
+type Services = Pick<
+  MinionContext,
+  'boot' | 'channel' | 'clock' | 'journal' | 'log' | 'membership' | 'minion' | 'settings' | 'tables'
+>
+
 /** This minion's side of the mine. The publisher loads only once the config, the pillar or a function needs it. */
 export class OwnMine implements Part {
-  readonly #host: MinionContext
+  readonly #host: Services
   #stored: Uint8Array | undefined
   #loading: Promise<MinePublisher> | undefined
   #publisher: MinePublisher | undefined
 
-  constructor(host: MinionContext) {
+  constructor(host: Services) {
     this.#host = host
   }
 

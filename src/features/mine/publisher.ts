@@ -16,13 +16,15 @@ import { type Dict, toValue, type Value } from '../../value/value.ts'
 import { mineDefinitions, readMineFunction } from './definitions.ts'
 import { mineOptions } from './options.ts'
 
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'journal' | 'log' | 'membership' | 'settings' | 'tables'>
+
 const UPDATE = { fun: 'mine.update', words: ['refresh_pillar=False'], unparsed: [], typed: null }
 const FIRST_RETRY_MS = 5000
 
 /** Sends this minion's mine, always whole: when it changes, and to any master that reports an older serial. */
 export class MinePublisher {
   readonly read = readMineFunction
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #runs: Runs
   readonly #update: Alarm
@@ -40,7 +42,7 @@ export class MinePublisher {
   #problem: string | null = null
   #failedAlone = false
 
-  constructor(host: AgentContext, channel: Channel, runs: Runs, stored: Uint8Array | undefined) {
+  constructor(host: Services, channel: Channel, runs: Runs, stored: Uint8Array | undefined) {
     this.#host = host
     this.#channel = channel
     this.#runs = runs

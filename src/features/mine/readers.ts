@@ -8,6 +8,8 @@ import type { MineEntry } from '../../protocol/statements.ts'
 import { mineOptions } from './options.ts'
 import { admitsAny } from './query.ts'
 
+type Services = Pick<AgentContext, 'membership' | 'settings'>
+
 type Terms = Pick<MineEntry, 'name' | 'allow'>
 
 interface Site {
@@ -19,11 +21,11 @@ interface Site {
 
 /** Which entries of the mine some host of a site may read, under `allow_tgt` and this master's `mine_get`. */
 export class MineReaders {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #grains: Grains
   readonly #sites = new Map<string, Site>()
 
-  constructor(host: AgentContext, grains: Grains) {
+  constructor(host: Services, grains: Grains) {
     this.#host = host
     this.#grains = grains
   }

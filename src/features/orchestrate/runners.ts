@@ -23,7 +23,8 @@ import { Orchestrator } from './orchestrator.ts'
 const depths = new WeakMap<AbortSignal, number>()
 
 /** Salt's name for a master as the host of an orchestration. Its pillar is compiled for this id. */
-const orchestratorId = ({ membership }: MasterContext) => `${membership.idOf(membership.key)}_master`
+const orchestratorId = ({ membership }: Pick<MasterContext, 'membership'>) =>
+  `${membership.idOf(membership.key)}_master`
 
 /** Serves a step's request. As with Ctrl-C on `muster -b`, a rollout that nobody follows any more is paused. */
 async function* ask(

@@ -2,6 +2,7 @@
 
 import { limits } from '../../base/limits.ts'
 import { Semaphore } from '../../base/semaphore.ts'
+import type { Settings } from '../../config/settings.ts'
 import type { StateSettings } from '../../config/states.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import type { AgentContext } from '../../net/agent-context.ts'
@@ -14,6 +15,8 @@ import { Catalog } from '../catalog.ts'
 import { PillarCompiler } from './compiler.ts'
 import { serveTemplate } from './template-requests.ts'
 
+type MasterServices = Pick<MasterContext, 'log' | 'membership' | 'parts' | 'serve' | 'settings'>
+
 /** Keyed by the settings, so that a reload gets a new compiler. */
 const compilers = new WeakMap<StateSettings, PillarCompiler>()
 
@@ -21,13 +24,16 @@ const compilers = new WeakMap<StateSettings, PillarCompiler>()
 const turnsByHost = new WeakMap<Settings, Semaphore>()
 
 /** The files that pillars are compiled from, at this revision of the git remotes if there are any. */
-export function pillarFiles({ settings, log }: AgentContext, revision: Revision | undefined): FileClient {
+export function pillarFiles(
+  { settings, log }: Pick<AgentContext, 'log' | 'settings'>,
+  revision: Revision | undefined,
+): FileClient {
   return localFiles(settings, log, revision ?? null)
 }
 
 /** Compiles one pillar, once fewer than `pillarCompilesMax` are running. Throws a `PillarFault`. */
 export async function compileFor(
-  host: MasterContext,
+  host: MasterServices,
   request: PillarRequest,
   files: FileClient,
   signal: AbortSignal,

@@ -12,7 +12,10 @@ export function open(master: MasterContext): Part[] {
 }
 
 /** Sent with the time. It tells minions that there is a pillar, and over how long to spread their fetches. */
-function pillarNotice({ hasPillar, membership: { roster } }: AgentContext): Pick<Time, 'pillarSpreadMs'> {
+function pillarNotice({
+  hasPillar,
+  membership: { roster },
+}: Pick<AgentContext, 'hasPillar' | 'membership'>): Pick<Time, 'pillarSpreadMs'> {
   if (!hasPillar?.()) return {}
   const minions = roster.sites().reduce((sum, site) => sum + roster.minionCount(site), 0)
   return { pillarSpreadMs: minions * limits.pillarRefreshGapMs }

@@ -8,11 +8,16 @@ import { isTruthy } from '../../value/truth.ts'
 import type { Dict } from '../../value/value.ts'
 import type { MinionContext } from '../context.ts'
 
+type Services = Pick<
+  MinionContext,
+  'channel' | 'clock' | 'executor' | 'log' | 'membership' | 'minion' | 'parts' | 'random' | 'rpc' | 'settings'
+>
+
 const REFRESH = bareCall('saltutil.refresh_pillar')
 
 /** Fetches a minion's pillar periodically, for the parts that depend on it outside any job, such as the schedule. */
 export class PillarRefresher implements Part {
-  readonly #host: MinionContext
+  readonly #host: Services
   readonly #stopping = new AbortController()
   /** The masters that have a pillar to give. */
   readonly #masters = new Set<Key>()
@@ -20,7 +25,7 @@ export class PillarRefresher implements Part {
   #isPlanned = false
   #hasBeacons = false
 
-  constructor(host: MinionContext) {
+  constructor(host: Services) {
     this.#host = host
     host.channel.onClock((master, { pillarSpreadMs }) => this.#hear(master, pillarSpreadMs))
   }

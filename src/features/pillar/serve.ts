@@ -16,9 +16,11 @@ import { compileFor, pillarFiles } from './compile-for.ts'
 import { decryptedIn, PillarFault } from './compiler.ts'
 import { HeldGrains } from './held-grains/held-grains.ts'
 
+type Services = Pick<MasterContext, 'bulk' | 'log' | 'membership' | 'parts' | 'serve' | 'settings'>
+
 /** As `compileFor`, but leaves out changed grains that would select other pillar data than the accepted ones do. */
 export function pillarOf(
-  host: MasterContext,
+  host: Services,
   grant: Grant,
   { grains: claimed, ...request }: PillarRequest & { isFresh?: boolean },
   files: FileClient,
@@ -34,7 +36,7 @@ export function pillarOf(
 
 /** The id and the site are those of the asker's grant, whatever its grains claim. */
 export async function servePillar(
-  host: MasterContext,
+  host: Services,
   grant: Grant | null | undefined,
   { pillarenv, pin, sealTo, grains: claimed }: Extract<FleetRequest, { type: 'pillar' }>,
   signal: AbortSignal,

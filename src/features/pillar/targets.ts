@@ -12,12 +12,14 @@ import { PillarFault } from './compiler.ts'
 import { pillarOf } from './serve.ts'
 import { shareTexts } from './texts.ts'
 
+type Services = Pick<MasterContext, 'bulk' | 'log' | 'membership' | 'parts' | 'serve' | 'settings'>
+
 /** A fault in a shared file fails every pillar, so matching stops after this many. */
 const FAULTS_NAMED = 10
 
 /** The ids that match. Throws if a deciding pillar does not compile, since its minion may or may not be a target. */
 export async function matchByPillar(
-  host: MasterContext,
+  host: Services,
   matcher: Matcher,
   candidates: (TargetCandidate & { grant: Grant })[],
   signal: AbortSignal,

@@ -3,6 +3,7 @@
 import { MusterError } from '../../base/errors.ts'
 import { bindCall } from '../../functions/bind.ts'
 import { type Declaration, declarer } from '../../functions/declare.ts'
+import type { Parts } from '../../functions/parts.ts'
 import type { MasterContext } from '../../jobs/master/context.ts'
 import { minionCaller, OWNER } from '../../protocol/control/caller.ts'
 import type { FleetReply, FleetRequest } from '../../protocol/control/fleet-requests.ts'
@@ -25,7 +26,7 @@ const valueReply = (value: Value): FleetReply => ({ type: 'value', value: encode
 
 /** `id` is the minion whose pillar is being compiled. */
 export async function* serveTemplate(
-  master: MasterContext,
+  master: Pick<MasterContext, 'membership' | 'parts' | 'serve'>,
   request: FleetRequest,
   id: string,
   signal: AbortSignal,

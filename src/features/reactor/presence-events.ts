@@ -10,12 +10,14 @@ import { Events, formatStamp } from '../events/index.ts'
 import type { ReactorAssignments } from './assignments.ts'
 import { announcerFor } from './election.ts'
 
+type Services = Pick<MasterContext, 'clock' | 'log' | 'membership' | 'parts' | 'presenceTracker' | 'selection'>
+
 const PRESENT = 'salt/presence/present'
 const LOOK_EVERY_MS = 1000
 
 /** Changes are counted from the last list that any master announced, so a restart or a takeover repeats none. */
 export class PresenceEvents {
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #events: Events
   readonly #assignments: ReactorAssignments
   readonly #everyMs: number
@@ -23,7 +25,7 @@ export class PresenceEvents {
   #announced = new Set<string>()
   #announcedAtMs = Number.NEGATIVE_INFINITY
 
-  constructor(master: MasterContext, assignments: ReactorAssignments, everyMs: number) {
+  constructor(master: Services, assignments: ReactorAssignments, everyMs: number) {
     this.#master = master
     this.#events = master.parts.get(Events)
     this.#assignments = assignments

@@ -3,6 +3,8 @@ import type { MasterContext } from '../../jobs/master/context.ts'
 import type { NewJob } from '../../jobs/master/issuer.ts'
 import type { Write } from '../../store/disk.ts'
 
+type Services = Pick<MasterContext, 'issuer' | 'journal'>
+
 /** The writes that store the reactor's position. They are synced together with the jobs that it has added. */
 export interface Checkpoint {
   writes: Write[]
@@ -16,14 +18,14 @@ interface Waiting {
 
 /** Submits the reactor's jobs in order. Those that come during one synced write share the next. */
 export class ReactionJobs {
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #checkpoint: () => Checkpoint
   #waiting: Waiting[] = []
   #writing: Promise<void> | undefined
   /** After a failed write nothing more is submitted, since a later checkpoint would skip the lost jobs. */
   #failure: { error: unknown } | undefined
 
-  constructor(master: MasterContext, checkpoint: () => Checkpoint) {
+  constructor(master: Services, checkpoint: () => Checkpoint) {
     this.#master = master
     this.#checkpoint = checkpoint
   }

@@ -8,11 +8,13 @@ import type { Backlog, OnDropped } from './backlog.ts'
 import type { ReturnerSettings } from './options.ts'
 import type { Item } from './sink.ts'
 
+type Services = Pick<MasterContext, 'membership' | 'parts' | 'settings'>
+
 /** The events that a returner has yet to write. Only this master's own count, so that each is written once. */
 export class EventBacklog implements Backlog {
   /** Every event before this cursor has been written. */
   cursor: string
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #events: Events
   readonly #matches: (tag: string) => boolean
   readonly #onDropped: OnDropped
@@ -22,12 +24,7 @@ export class EventBacklog implements Backlog {
   /** How many events of the first owed entry are written. */
   #written = 0
 
-  constructor(
-    master: MasterContext,
-    cursor: string,
-    filter: NonNullable<ReturnerSettings['events']>,
-    onDropped: OnDropped,
-  ) {
+  constructor(master: Services, cursor: string, filter: NonNullable<ReturnerSettings['events']>, onDropped: OnDropped) {
     const [wanted, unwanted] = [filter.whitelist.map(globToRegExp), filter.blacklist.map(globToRegExp)]
     this.#matches = (tag) =>
       (wanted.length === 0 || wanted.some((glob) => glob.test(tag))) && !unwanted.some((glob) => glob.test(tag))

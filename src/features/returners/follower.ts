@@ -16,6 +16,11 @@ import { openSink } from './open-sink.ts'
 import type { ReturnerSettings } from './options.ts'
 import type { Item, Sink } from './sink.ts'
 
+type Services = Pick<
+  MasterContext,
+  'bulk' | 'clock' | 'jobStore' | 'journal' | 'links' | 'log' | 'membership' | 'parts' | 'settings' | 'tables'
+>
+
 interface Failure {
   cause: string
   pauseMs: number
@@ -26,7 +31,7 @@ interface Failure {
 export class Follower {
   readonly name: string
   readonly history: HistoryBacklog
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #sink: Sink
   readonly #events: EventBacklog | undefined
   /** Each backlog fails by itself, so a missing table of events holds up no result. */
@@ -40,7 +45,7 @@ export class Follower {
 
   /** A new returner starts from the present, and gets no earlier history. */
   static async open(
-    master: MasterContext,
+    master: Services,
     settings: ReturnerSettings,
     stored: ReturnerCursor | undefined,
   ): Promise<Follower> {
@@ -52,7 +57,7 @@ export class Follower {
   }
 
   private constructor(
-    master: MasterContext,
+    master: Services,
     { sink: { name }, everyJob, events }: ReturnerSettings,
     sink: Sink,
     cursor: ReturnerCursor,

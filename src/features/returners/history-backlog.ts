@@ -7,6 +7,8 @@ import type { Backlog, OnDropped } from './backlog.ts'
 import { jobItem, resultItem } from './items.ts'
 import type { Item } from './sink.ts'
 
+type Services = Pick<MasterContext, 'bulk' | 'clock' | 'jobStore' | 'tables'>
+
 /** A feed entry whose job or results have not been written yet. */
 interface PendingEntry {
   origin: Key
@@ -24,7 +26,7 @@ interface PendingEntry {
  */
 export class HistoryBacklog implements Backlog {
   pending = 0
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #wants: (job: Job) => boolean
   readonly #itemMaxBytes: number
   readonly #onDropped: OnDropped
@@ -38,7 +40,7 @@ export class HistoryBacklog implements Backlog {
   #lastJob: Job | undefined
 
   constructor(
-    master: MasterContext,
+    master: Services,
     serials: [Key, number][],
     wants: (job: Job) => boolean,
     itemMaxBytes: number,

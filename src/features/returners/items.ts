@@ -8,6 +8,8 @@ import { formatStamp, newData, returnData } from '../events/index.ts'
 import { withoutContent } from './reduce.ts'
 import type { Item } from './sink.ts'
 
+type Services = Pick<AgentContext, 'bulk'>
+
 export function jobItem(job: Job): Item {
   const { jid, submittedAtMs: atMs, returners = [] } = job
   const data = newData(job, []).set('cmd', 'publish').set('ret', returners.join())
@@ -25,7 +27,7 @@ interface Terms {
 
 /** Null if the row's large return is not here yet, and is still worth waiting for. */
 export async function resultItem(
-  host: AgentContext,
+  host: Services,
   job: Job,
   row: Row,
   { atMs, maxBytes, mayWait }: Terms,
@@ -49,7 +51,7 @@ export async function resultItem(
   return mayWait ? null : withoutContent(itemWith(null), 'it is large, and no master in reach has it')
 }
 
-async function readLarge({ bulk }: AgentContext, jid: string, id: string): Promise<Uint8Array | null> {
+async function readLarge({ bulk }: Services, jid: string, id: string): Promise<Uint8Array | null> {
   if (!bulk) return null
   const chunks: Uint8Array[] = []
   try {

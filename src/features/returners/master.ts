@@ -6,6 +6,11 @@ import type { ReturnerView } from '../../protocol/returners.ts'
 import type { Follower } from './follower.ts'
 import { RETURNER_NAMES, returnersOptions } from './options.ts'
 
+type Services = Pick<
+  MasterContext,
+  'bulk' | 'clock' | 'jobStore' | 'journal' | 'links' | 'log' | 'membership' | 'parts' | 'settings' | 'tables'
+>
+
 const SETTINGS = new Map([
   ['pgjsonb', 'returner.pgjsonb.host'],
   ['etcd', 'etcd.host'],
@@ -14,10 +19,10 @@ const SETTINGS = new Map([
 
 /** The returners that this master is configured with. With none, none of their code is loaded. */
 export class Returners implements Part {
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #followers: Follower[] = []
 
-  constructor(master: MasterContext) {
+  constructor(master: Services) {
     this.#master = master
   }
 

@@ -15,11 +15,16 @@ import { declare, type RunnerContext } from '../runner.ts'
 import { byId, head, jobDetails, startTime } from './job-listing.ts'
 import { findCall } from './past-call.ts'
 
+type Services = Pick<
+  MasterContext,
+  'clock' | 'hub' | 'jobControl' | 'jobStore' | 'membership' | 'presenceTracker' | 'retries' | 'startedMs' | 'tables'
+>
+
 async function visibleJob({ master, permissions }: RunnerContext, jid: string): Promise<Job | undefined> {
   return (await permissions.seesJob(jid)) ? (await findJob(master, jid))?.job : undefined
 }
 
-async function targetsOf(master: MasterContext, job: Job | undefined): Promise<TargetView[]> {
+async function targetsOf(master: Services, job: Job | undefined): Promise<TargetView[]> {
   const targets: TargetView[] = []
   if (job) for await (const views of targetViews(master, job)) targets.push(...views)
   return targets

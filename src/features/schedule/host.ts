@@ -7,15 +7,32 @@ import type { NodeContext } from '../context.ts'
 import { scheduleOptions } from './options.ts'
 import type { Scheduler } from './scheduler.ts'
 
+type Services = Pick<
+  NodeContext,
+  | 'boot'
+  | 'bulk'
+  | 'channel'
+  | 'clock'
+  | 'journal'
+  | 'log'
+  | 'master'
+  | 'membership'
+  | 'minion'
+  | 'parts'
+  | 'random'
+  | 'settings'
+  | 'tables'
+>
+
 /** A host's schedule. The scheduler loads only once the config, the pillar or a function needs it. */
 export class OwnSchedule implements Part {
-  readonly #host: NodeContext
+  readonly #host: Services
   readonly #stopping = new AbortController()
   #stored = new Map<string, Uint8Array>()
   #loading: Promise<Scheduler> | undefined
   #scheduler: Scheduler | undefined
 
-  constructor(host: NodeContext) {
+  constructor(host: Services) {
     this.#host = host
   }
 

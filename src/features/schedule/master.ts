@@ -21,11 +21,13 @@ import { wallMsOf } from '../../protocol/jid.ts'
 import type { Content, Key } from '../../protocol/names.ts'
 import type { Signed, Statements } from '../../protocol/statements.ts'
 
+type Services = Pick<AgentContext, 'bulk' | 'clock' | 'journal' | 'log' | 'membership' | 'signatures' | 'tables'>
+
 /** How many jids share one synced write, and are signed without a pause. */
 const JIDS_AT_ONCE = 200
 
 class ScheduledResults {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
@@ -37,7 +39,7 @@ class ScheduledResults {
   #arrivals: { update: Update; receipt: Receipt }[] = []
   #arrivedBytes = 0
 
-  constructor(host: AgentContext, router: Router, jobStore: JobStore, issuer: Issuer, jobSender: JobSender) {
+  constructor(host: Services, router: Router, jobStore: JobStore, issuer: Issuer, jobSender: JobSender) {
     this.#host = host
     this.#router = router
     this.#jobStore = jobStore

@@ -18,16 +18,18 @@ import { hostMemory } from '../../secrets/memory.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { RunOutbox } from './run-outbox.ts'
 
+type Services = Pick<AgentContext, 'bulk' | 'clock' | 'journal' | 'log' | 'membership' | 'settings' | 'tables'>
+
 export class ScheduledRuns {
   readonly outbox = new RunOutbox()
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #minion: Minion
   readonly #alarm: Alarm
   /** The runs whose jids are on their way to the disk. */
   readonly #numbering = new Set<string>()
 
-  constructor(host: AgentContext, channel: Channel, minion: Minion) {
+  constructor(host: Services, channel: Channel, minion: Minion) {
     this.#host = host
     this.#channel = channel
     this.#minion = minion

@@ -19,8 +19,25 @@ import { ScheduledRuns } from './scheduled-runs.ts'
 import { type ListedJob, type ParsedSchedule, RESERVED_NAMES, type ScheduleEdit, ScheduleSources } from './sources.ts'
 import { type Now, Timetable } from './timetable.ts'
 
+type Services = Pick<
+  NodeContext,
+  | 'boot'
+  | 'bulk'
+  | 'channel'
+  | 'clock'
+  | 'journal'
+  | 'log'
+  | 'master'
+  | 'membership'
+  | 'minion'
+  | 'parts'
+  | 'random'
+  | 'settings'
+  | 'tables'
+>
+
 export class Scheduler {
-  readonly #node: NodeContext
+  readonly #node: Services
   readonly #stopped: AbortSignal
   readonly #sources: ScheduleSources
   readonly #timetable: Timetable
@@ -32,7 +49,7 @@ export class Scheduler {
   #reading: ParsedSchedule = { enabled: true, listed: [], jobs: [], problems: [] }
 
   /** `stored` is the content of the table `own`. */
-  constructor(node: NodeContext, stored: Map<string, Uint8Array>, stopped: AbortSignal) {
+  constructor(node: Services, stored: Map<string, Uint8Array>, stopped: AbortSignal) {
     const { settings, random, clock, channel, minion } = node
     const read = (key: string): Value => decodeValue(stored.get(key) ?? encodeValue(null))
     this.#node = node

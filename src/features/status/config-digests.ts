@@ -16,6 +16,8 @@ import { filesOptions } from '../files/index.ts'
 import { mineOptions } from '../mine/index.ts'
 import { reactorOptions } from '../reactor/index.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'settings'>
+
 interface Snapshot {
   parts: Map<string, string>
   trees: Map<string, [path: string, digest: string][]>
@@ -65,14 +67,14 @@ const RULES: Record<string, (settings: Settings) => unknown> = {
 }
 
 export class ConfigDigests {
-  readonly #host: AgentContext
+  readonly #host: Services
   /** Kept between snapshots, since both cache each file's hash while the file is unchanged. */
   readonly #backends: Backends
   readonly #pillars = new WeakMap<Map<string, string[]>, Roots>()
   #snapshot: Promise<Snapshot> | undefined
   #keptUntilMs = 0
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     this.#backends = new Backends(host.settings)
   }

@@ -18,6 +18,20 @@ import { describeHold, HeldGrains } from '../pillar/index.ts'
 import { jobsOf } from './hosts.ts'
 import type { Diagnosis } from './protocol.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'clock'
+  | 'hub'
+  | 'jobControl'
+  | 'jobStore'
+  | 'membership'
+  | 'parts'
+  | 'presenceTracker'
+  | 'retries'
+  | 'startedMs'
+  | 'tables'
+>
+
 type Line = Diagnosis['lines'][number]
 
 const JOBS_SHOWN = 3
@@ -27,7 +41,7 @@ const UPGRADE = 'upgrade the older of the two, one release at a time'
 const line = (label: string, text: string): Line => ({ label, text })
 
 /** Explains a host's state, without naming any other host that the caller may not see. */
-export async function diagnose(master: MasterContext, id: string, permissions: Permissions): Promise<Diagnosis> {
+export async function diagnose(master: Services, id: string, permissions: Permissions): Promise<Diagnosis> {
   const visible: Permissions['visible'] = (ids) => permissions.visible(ids)
   const { membership } = master
   const grant = membership.roster.holder(id)
@@ -74,7 +88,7 @@ export async function diagnose(master: MasterContext, id: string, permissions: P
   return { type: 'story', id, healthy: healthy && !clone && !conflict && !isWaiting, lines: findings }
 }
 
-function unenrolled({ membership }: MasterContext, id: string, claims: KeyView[], known: string[]): Line[] {
+function unenrolled({ membership }: Services, id: string, claims: KeyView[], known: string[]): Line[] {
   const [claim] = claims
   if (claim) {
     const next =
@@ -106,7 +120,7 @@ interface State {
   next: string
 }
 
-function pathTo({ membership, hub, presenceTracker }: MasterContext, node: Key): string {
+function pathTo({ membership, hub, presenceTracker }: Services, node: Key): string {
   const { routes } = hub.router
   const cutOff: Key[] = []
   let above: Key | null | undefined = node
@@ -116,7 +130,7 @@ function pathTo({ membership, hub, presenceTracker }: MasterContext, node: Key):
   return path.map((key) => presenceTracker.explainer.name(key)).join(' > ')
 }
 
-function nodeState(master: MasterContext, { key, id }: Grant): State {
+function nodeState(master: Services, { key, id }: Grant): State {
   if (master.hub.router.routes.has(key))
     return {
       healthy: true,
@@ -129,7 +143,7 @@ function nodeState(master: MasterContext, { key, id }: Grant): State {
   return { healthy: false, lines, next: `check that the agent runs on ${id}, and run "muster why" there` }
 }
 
-function minionState(master: MasterContext, { key, id }: Grant, visible: Permissions['visible']): State {
+function minionState(master: Services, { key, id }: Grant, visible: Permissions['visible']): State {
   const { presenceTracker, hub, clock, membership } = master
   const link = presenceTracker.tenancyArbiter.linkOf(key)
   if (link) {
@@ -181,19 +195,19 @@ function minionState(master: MasterContext, { key, id }: Grant, visible: Permiss
   return { healthy: false, lines, next: `check that the agent runs on ${id}, read its log, and run "muster why" there` }
 }
 
-function heardLast({ clock, startedMs }: MasterContext, { heardMs }: Absence): string {
+function heardLast({ clock, startedMs }: Services, { heardMs }: Absence): string {
   const ago = formatAgo(clock.now() - (heardMs ?? startedMs), clock.wall())
   return heardMs === null ? `not since this master started, ${ago}` : `last ${ago}`
 }
 
-function quietWith({ presenceTracker, membership }: MasterContext, key: Key, { sinceMs }: Absence): string[] {
+function quietWith({ presenceTracker, membership }: Services, key: Key, { sinceMs }: Absence): string[] {
   const together = [...presenceTracker.presence.absences()].filter(
     ([other, absence]) => other !== key && absence.node !== null && Math.abs(absence.sinceMs - sinceMs) <= TOGETHER_MS,
   )
   return together.map(([other]) => membership.idOf(other)).sort()
 }
 
-async function lastJobs(master: MasterContext, grant: Grant): Promise<Line[]> {
+async function lastJobs(master: Services, grant: Grant): Promise<Line[]> {
   const lines = (await jobsOf(master, grant, JOBS_SHOWN, ALL_PERMISSIONS)).map(({ job, outcome, reason }) =>
     line('job', `${job.jid} ${job.calls.map(({ fun }) => fun).join()}: ${outcome}${reason ? ` (${reason})` : ''}`),
   )

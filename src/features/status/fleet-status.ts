@@ -10,7 +10,9 @@ import { Returners } from '../returners/index.ts'
 import { ConfigDriftDetector } from './master.ts'
 import type { NodeView, StatusView } from './protocol.ts'
 
-export async function withFleet(own: StatusView, master: MasterContext): Promise<StatusView> {
+type Services = Pick<MasterContext, 'hub' | 'issuer' | 'membership' | 'parts' | 'presenceTracker' | 'selection'>
+
+export async function withFleet(own: StatusView, master: Services): Promise<StatusView> {
   const { parts, membership } = master
   const [returners = [], differences] = await Promise.all([
     parts.find(Returners)?.lag(),
@@ -19,7 +21,7 @@ export async function withFleet(own: StatusView, master: MasterContext): Promise
   return { ...own, ...(membership.self && fleetStatus(master)), returners, warnings: [...own.warnings, ...differences] }
 }
 
-function fleetStatus(master: MasterContext): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
+function fleetStatus(master: Services): Pick<StatusView, 'tree' | 'minions' | 'openJobs'> {
   const { membership, hub, presenceTracker, selection, issuer } = master
   const registrar = master.parts.get(Registrar)
   const { roster, key: own } = membership
@@ -49,7 +51,7 @@ function fleetStatus(master: MasterContext): Pick<StatusView, 'tree' | 'minions'
   return { tree, minions, openJobs: issuer.openCount }
 }
 
-function nodeView({ hub: { router }, presenceTracker }: MasterContext, { key, id, roles, site }: Grant): NodeView {
+function nodeView({ hub: { router }, presenceTracker }: Services, { key, id, roles, site }: Grant): NodeView {
   const down = router.routes.has(key) ? null : presenceTracker.explainer.unreachable([key])
   return {
     id,

@@ -15,6 +15,11 @@ import { encodeValue } from '../../value/codec.ts'
 import { always, defineRpc } from '../rpc.ts'
 import { HostJobView, HostQuery, HostView } from './protocol.ts'
 
+type Services = Pick<
+  MasterContext,
+  'clock' | 'hub' | 'jobControl' | 'jobStore' | 'membership' | 'presenceTracker' | 'retries' | 'startedMs' | 'tables'
+>
+
 export const hosts = defineRpc({
   request: tagged('hosts', { query: HostQuery }),
   replies: [
@@ -51,7 +56,7 @@ export const hosts = defineRpc({
   },
 })
 
-function hostView({ presenceTracker, membership }: MasterContext, { key, id, site }: Grant): HostView {
+function hostView({ presenceTracker, membership }: Services, { key, id, site }: Grant): HostView {
   const link = presenceTracker.presence.links(key).at(-1)
   const node = link?.node ?? presenceTracker.absence(key)?.node
   return {
@@ -64,7 +69,7 @@ function hostView({ presenceTracker, membership }: MasterContext, { key, id, sit
 
 /** A host's recent jobs, counting only those of the key that holds its id now. */
 export async function jobsOf(
-  master: MasterContext,
+  master: Services,
   { id, key }: Grant,
   limit: number,
   permissions: Permissions,

@@ -10,6 +10,8 @@ import type { Key } from '../../protocol/names.ts'
 import type { Setup } from '../../protocol/setup.ts'
 import type { ConfigDigests } from './config-digests.ts'
 
+type Services = Pick<AgentContext, 'bulk' | 'clock' | 'log' | 'membership' | 'nonce' | 'settings'>
+
 /** A setting or an environment that differs, and the files in which it does, if they are known. */
 interface Difference {
   name: string
@@ -36,7 +38,7 @@ const PATHS_SHOWN = 3
  * secret, so it passes only through masters of the whole fleet, and to one. A site master is told only what differs.
  */
 export class ConfigDriftDetector {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #comparisons = new Map<Key, Comparison>()
   /** By site master: the names of the differences that it was last told. */
@@ -45,7 +47,7 @@ export class ConfigDriftDetector {
   readonly #awaited = new Map<string, (answer: PayloadOf<'setup'> | null) => void>()
   #own: Promise<ConfigDigests> | undefined
 
-  constructor(host: AgentContext, router: Router) {
+  constructor(host: Services, router: Router) {
     this.#host = host
     this.#router = router
     router.on('setup-wanted', (question, sender) => {

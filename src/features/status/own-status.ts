@@ -7,12 +7,26 @@ import { ownId } from '../../net/agent-context.ts'
 import type { NodeContext } from '../context.ts'
 import type { Diagnosis, StatusView } from './protocol.ts'
 
-function ownFleetFingerprint({ membership, fleetCheck }: NodeContext): string | null {
+type Services = Pick<
+  NodeContext,
+  | 'channel'
+  | 'fleetCheck'
+  | 'journal'
+  | 'master'
+  | 'membership'
+  | 'minion'
+  | 'parts'
+  | 'settings'
+  | 'uplinks'
+  | 'warnings'
+>
+
+function ownFleetFingerprint({ membership, fleetCheck }: Services): string | null {
   const fleet = membership.fleet ?? fleetCheck.pinned ?? fleetCheck.shown
   return fleet && fleetFingerprint(fleet)
 }
 
-function fleetStanding(node: NodeContext): string {
+function fleetStanding(node: Services): string {
   const print = ownFleetFingerprint(node)
   const { fleet } = node.membership
   if (fleet) return `${fleet}; fleet fingerprint ${print}`
@@ -23,7 +37,7 @@ function fleetStanding(node: NodeContext): string {
 }
 
 /** The status that any host can give. A master adds its view of the fleet. */
-export function ownStatus(node: NodeContext): StatusView {
+export function ownStatus(node: Services): StatusView {
   const { membership, settings, minion } = node
   const uplinks = node.uplinks().flatMap((uplink) => uplink.view())
   return {
@@ -54,7 +68,7 @@ const ADVICE: [RegExp, string][] = [
 /** What a host is told when its key is not in the roster. A minion is never sent its own revocation. */
 const NOT_ACCEPTED = /^(its key (is pending|was rejected|was deleted|has been revoked)|another key holds the id)/
 
-function keyStanding(node: NodeContext, uplinks: StatusView['uplinks']): string {
+function keyStanding(node: Services, uplinks: StatusView['uplinks']): string {
   const { self } = node.membership
   if (!self) return node.membership.isRevoked ? 'its key was revoked' : 'it has no grant'
   const grant = `as ${self.roles.join(', ')} in site ${self.site}`
@@ -63,7 +77,7 @@ function keyStanding(node: NodeContext, uplinks: StatusView['uplinks']): string 
 }
 
 /** What to check next, or null if nothing is wrong. */
-function adviceFor(node: NodeContext, uplinks: StatusView['uplinks']): string | null {
+function adviceFor(node: Services, uplinks: StatusView['uplinks']): string | null {
   const { journal, channel, master, minion } = node
   if (journal.failure) return 'free some room in the data directory'
   if (master && node.membership.isRevoked)
@@ -81,7 +95,7 @@ function adviceFor(node: NodeContext, uplinks: StatusView['uplinks']): string | 
   return ADVICE.find(([sign]) => sign.test(problem))?.[1] ?? 'give it --join'
 }
 
-export function ownDiagnosis(node: NodeContext): Diagnosis {
+export function ownDiagnosis(node: Services): Diagnosis {
   const { membership, settings, channel, minion } = node
   const { uplinks, warnings } = ownStatus(node)
   const masters = [...channel.reach().keys()].map((key) => membership.idOf(key))

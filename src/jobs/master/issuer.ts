@@ -19,6 +19,11 @@ import { type JobStore, jobBytes } from './job-store.ts'
 import { recounted } from './repair-history.ts'
 import { spentArguments, splitSecrets, trueCalls } from './true-arguments.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'clock' | 'identity' | 'journal' | 'log' | 'membership' | 'random' | 'settings' | 'tables'
+>
+
 export interface NewJob {
   job: Job
   rows: Row[]
@@ -39,7 +44,7 @@ const STALL_MS = 500
 export class Issuer {
   /** Set before `load` if the disk may be an old copy. The open jobs are then suspended until `resume`. */
   waitsForPeers = false
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #jobStore: JobStore
   readonly #whereabouts: Whereabouts
   readonly #jobSender: JobSender
@@ -53,7 +58,7 @@ export class Issuer {
   #writes = 0
   #lastJidMs = 0
 
-  constructor(host: AgentContext, jobStore: JobStore, presenceTracker: PresenceTracker, jobSender: JobSender) {
+  constructor(host: Services, jobStore: JobStore, presenceTracker: PresenceTracker, jobSender: JobSender) {
     this.#host = host
     this.#jobStore = jobStore
     this.#whereabouts = {

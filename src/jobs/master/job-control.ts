@@ -12,6 +12,8 @@ import type { Issuer } from './issuer.ts'
 import type { JobSender } from './job-sender.ts'
 import type { JobStore } from './job-store.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'log' | 'membership' | 'tables'>
+
 const PRESS_EVERY_MS = 2000
 /** A revoked issuer never confirms, so its job's cancel ends once all its targets have been told this often. */
 const ORPHAN_PRESSES = 5
@@ -21,7 +23,7 @@ const CONFIRM_MS = 3000
 export class JobControl {
   /** By jid: who cancelled another master's job here, until its issuer has taken that up. */
   pending = new Map<string, string>()
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
@@ -32,7 +34,7 @@ export class JobControl {
   readonly #orphanPresses = new Map<string, number>()
 
   constructor(
-    host: AgentContext,
+    host: Services,
     router: Router,
     jobStore: JobStore,
     issuer: Issuer,

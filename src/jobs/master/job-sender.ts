@@ -16,6 +16,11 @@ import { hasArguments } from '../../secrets/arguments.ts'
 import { encode } from '../../value/codec.ts'
 import type { Offer } from '../dispatch.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'cipher' | 'clock' | 'gossip' | 'keyring' | 'membership' | 'nonce' | 'random'
+>
+
 /** A minion's final report that is on the disk, and the way that it came. */
 export interface Receipt {
   jid: string
@@ -45,14 +50,14 @@ export class JobSender {
   readonly #guards: CopyGuards
   readonly siteKeys: SiteKeys
   readonly probes: Probes
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #presence: Presence
   readonly #flushAcks: Alarm
   #receipts: Receipt[] = []
   #firstReceiptMs = 0
 
-  constructor(host: AgentContext, router: Router, presence: Presence, guards: CopyGuards) {
+  constructor(host: Services, router: Router, presence: Presence, guards: CopyGuards) {
     this.#guards = guards
     this.#host = host
     this.#router = router

@@ -11,6 +11,8 @@ import type { Write } from '../../store/disk.ts'
 import { feedKey, retryKey, rowKey } from '../../store/tables.ts'
 import type { MasterHooks } from './hooks.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'membership' | 'tables'>
+
 export type Watcher = (update: Update) => void
 
 /** So that any one entry, with its rows, fits a frame. */
@@ -28,13 +30,13 @@ export class JobStore {
   bytes = 0
   /** Hears each update of every job once it is on the disk. */
   onStored: Watcher | undefined
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #hooks: MasterHooks
   readonly #watchers = new Map<string, Set<Watcher>>()
   #lastSerial = 0
   readonly #mutex = new Mutex()
 
-  constructor(host: AgentContext, hooks: MasterHooks) {
+  constructor(host: Services, hooks: MasterHooks) {
     this.#host = host
     this.#hooks = hooks
     this.grown = new Condition(host.clock)

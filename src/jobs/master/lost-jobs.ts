@@ -17,7 +17,7 @@ export function isGivenUp({ outcome, reason }: Row): boolean {
 
 /** For each such job that is open on this disk: the update that leaves its open targets `lost` for good. */
 export async function* lostJobs(
-  { tables }: AgentContext,
+  { tables }: Pick<AgentContext, 'tables'>,
   jobStore: JobStore,
   issuer: Key,
   isLost: (jid: string) => boolean,

@@ -8,16 +8,21 @@ import type { Mark } from '../../protocol/tenancy.ts'
 import type { MasterContext } from './context.ts'
 import { lostJobs } from './lost-jobs.ts'
 
+type Services = Pick<
+  MasterContext,
+  'clock' | 'hub' | 'jobStore' | 'links' | 'log' | 'membership' | 'presenceTracker' | 'restoration' | 'tables'
+>
+
 const PAUSE_MS = 500
 /** Another master's lost jobs can still come by a detour, so they are looked for again after this long. */
 const CLOSE_AGAIN_MS = 10_000
 
 export class MarkExchange {
-  readonly #master: MasterContext
+  readonly #master: Services
   /** The nodes that have returned their old mark of this master, each with the last mark that it was sent since. */
   readonly #told = new Map<Key, Mark | undefined>()
 
-  constructor(master: MasterContext) {
+  constructor(master: Services) {
     const { membership, clock, hub, presenceTracker, restoration, jobStore } = master
     this.#master = master
     presenceTracker.onCounted = (node, mark) => {

@@ -6,8 +6,10 @@ import type { Mark } from '../../protocol/tenancy.ts'
 import { sortable } from '../../store/tables.ts'
 import type { JobStore } from './job-store.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'journal' | 'membership' | 'random' | 'tables'>
+
 export class MarkSigner {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #jobStore: JobStore
   /** A life lasts from one start to the next. By life, oldest first: its last serial, or null for the present one. */
   #lives = new Map<number, number | null>()
@@ -18,7 +20,7 @@ export class MarkSigner {
   #forgottenUpTo = -1
   #latest: Mark | undefined
 
-  constructor(host: AgentContext, jobStore: JobStore) {
+  constructor(host: Services, jobStore: JobStore) {
     this.#host = host
     this.#jobStore = jobStore
   }

@@ -5,7 +5,7 @@ import type { Signed, Statements } from '../../protocol/statements.ts'
 
 /** Verifies a master's statement that it gave a scheduled run its jid. That master may have been revoked since. */
 export function openNumbering(
-  { signatures, membership }: AgentContext,
+  { signatures, membership }: Pick<AgentContext, 'membership' | 'signatures'>,
   signed: Signed,
 ): Statements['numbering'] | undefined {
   const { roster } = membership

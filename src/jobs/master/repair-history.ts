@@ -9,11 +9,13 @@ import { Jid } from '../../protocol/names.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { blankProgress, queuedRow } from '../rows.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'membership' | 'tables'>
+
 const ROW_REASON = "its record on the master's disk is damaged; it may have run"
 /** No minion has this function, so a target whose turn is still to come fails, and runs nothing. */
 const UNKNOWN_FUNCTION = 'damaged.record'
 
-export function repairHistory(host: AgentContext): void {
+export function repairHistory(host: Services): void {
   const { tables, membership, clock } = host
   const { events } = tables
   /** The wall time is past every serial that has been handed out, as after a restore. */
@@ -59,12 +61,12 @@ export function repairHistory(host: AgentContext): void {
   })
 }
 
-async function* rowsOf({ tables }: AgentContext, jid: string): AsyncIterable<Row> {
+async function* rowsOf({ tables }: Services, jid: string): AsyncIterable<Row> {
   for await (const [, row] of tables.rows.entries({ under: `${jid}/` })) yield row
 }
 
 /** A placeholder for a damaged job, so that its results can still be read, and are pruned in their time. */
-async function unknownJob(host: AgentContext, jid: string): Promise<Job | undefined> {
+async function unknownJob(host: Services, jid: string): Promise<Job | undefined> {
   const { membership } = host
   if (!v.is(Jid, jid) || !(wallMsOf(jid) >= 0) || membership.fleet === null) return undefined
   const sites = new Map<string | null, number>()
@@ -88,7 +90,7 @@ async function unknownJob(host: AgentContext, jid: string): Promise<Job | undefi
 }
 
 /** Rebuilds progress from the rows. A cancel or a pause may have been lost, so a rollout is left paused. */
-async function rebuiltProgress(host: AgentContext, jid: string, nowMs: number): Promise<Progress | undefined> {
+async function rebuiltProgress(host: Services, jid: string, nowMs: number): Promise<Progress | undefined> {
   const job = await host.tables.jobs.get(jid)
   if (!job) return undefined
   const progress = { ...blankProgress(), open: false, ageMs: Math.max(0, nowMs - job.submittedAtMs) }
@@ -102,7 +104,7 @@ async function rebuiltProgress(host: AgentContext, jid: string, nowMs: number): 
 }
 
 /** The row is closed, since a target that has run the job and forgotten it would answer a resend with `refused`. */
-function lostRow({ membership }: AgentContext, key: string): Row | undefined {
+function lostRow({ membership }: Services, key: string): Row | undefined {
   const [jid, id] = [key.slice(0, key.indexOf('/')), key.slice(key.indexOf('/') + 1)]
   if (!v.is(Jid, jid) || membership.fleet === null) return undefined
   const grant = membership.roster.holder(id)
@@ -110,12 +112,12 @@ function lostRow({ membership }: AgentContext, key: string): Row | undefined {
   return { ...row, outcome: 'lost', reason: ROW_REASON, revision: 1, open: false }
 }
 
-export function hasLostRows({ tables }: AgentContext, jid: string): boolean {
+export function hasLostRows({ tables }: Services, jid: string): boolean {
   return tables.damage?.has(`row/${jid}/`) ?? false
 }
 
 /** Recounts a job with a damaged row, since its stored counts still include that row's old outcome. */
-export async function recounted(host: AgentContext, jid: string, progress: Progress): Promise<Progress> {
+export async function recounted(host: Services, jid: string, progress: Progress): Promise<Progress> {
   if (!hasLostRows(host, jid)) return progress
   const counts: Progress['counts'] = {}
   for await (const { outcome } of rowsOf(host, jid)) counts[outcome] = (counts[outcome] ?? 0) + 1

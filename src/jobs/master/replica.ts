@@ -18,15 +18,17 @@ import { type JobStore, jobBytes } from './job-store.ts'
 import { isGivenUp, lostRow } from './lost-jobs.ts'
 import { openNumbering } from './numbering.ts'
 
+type Services = Pick<AgentContext, 'bulk' | 'membership' | 'signatures' | 'tables'>
+
 /** An update that is being put together from several changes. */
 type Draft = Update & { byId: Map<string, Row> }
 
 export class Replica {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
 
-  constructor(host: AgentContext, jobStore: JobStore, issuer: Issuer) {
+  constructor(host: Services, jobStore: JobStore, issuer: Issuer) {
     this.#host = host
     this.#jobStore = jobStore
     this.#issuer = issuer

@@ -4,6 +4,8 @@ import type { AgentContext } from '../../net/agent-context.ts'
 import type { Key } from '../../protocol/names.ts'
 import type { Report, Signed } from '../../protocol/statements.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'membership'>
+
 interface Arrival {
   signed: Signed
   path: Key[]
@@ -19,14 +21,14 @@ const ARRIVAL_BYTES = 700
 
 /** Checks reports' signatures on other threads, and hands the genuine ones on in the order in which they came. */
 export class ReportChecks {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #take: Taker
   readonly #backlogs: Backlogs
   readonly #waiting: Arrival[] = []
   #bytes = 0
   #checking = false
 
-  constructor(host: AgentContext, backlogs: Backlogs, take: Taker) {
+  constructor(host: Services, backlogs: Backlogs, take: Taker) {
     this.#backlogs = backlogs
     this.#host = host
     this.#take = take

@@ -21,6 +21,11 @@ import { hasLostRows } from './repair-history.ts'
 import { ReportChecks } from './report-checks.ts'
 import type { Restoration } from './restoration.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'bulk' | 'clock' | 'journal' | 'keyring' | 'links' | 'log' | 'membership' | 'tables'
+>
+
 interface Foreign extends Receipt {
   signed: Signed
   report: Report
@@ -30,7 +35,7 @@ export type OutputListener = (id: string, offset: number, text: string) => void
 
 /** Takes what minions send about jobs: reports, output, and questions about the time. */
 export class ReportReceiver {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
   readonly #jobSender: JobSender
@@ -41,7 +46,7 @@ export class ReportReceiver {
   #foreignBytes = 0
 
   constructor(
-    host: AgentContext,
+    host: Services,
     router: Router,
     jobStore: JobStore,
     issuer: Issuer,

@@ -22,7 +22,10 @@ import { MarkSigner } from './mark-signer.ts'
 const SERIAL_MARGIN = 1_000_000
 const WARN_FOR_MS = 3_600_000
 
-type Services = AgentContext & { jobStore: JobStore; issuer: Issuer; hooks: MasterHooks }
+type Services = Pick<
+  AgentContext,
+  'clock' | 'journal' | 'log' | 'marks' | 'membership' | 'provenance' | 'random' | 'signatures' | 'tables'
+> & { jobStore: JobStore; issuer: Issuer; hooks: MasterHooks }
 
 /** When an event happened, when a minion first tried to send it, and what it is about. */
 interface Occasion {

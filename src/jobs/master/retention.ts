@@ -9,6 +9,11 @@ import type { MasterHooks } from './hooks.ts'
 import type { Issuer } from './issuer.ts'
 import type { JobStore } from './job-store.ts'
 
+type Services = Pick<
+  AgentContext,
+  'bulk' | 'clock' | 'journal' | 'links' | 'log' | 'membership' | 'settings' | 'tables'
+>
+
 const SWEEP_EVERY_MS = 10_000
 /** This long after the start, the newest records are read once, to find damage before anything needs them. */
 const PROBE_AFTER_MS = 200
@@ -18,14 +23,14 @@ const PROBE_AFTER_MS = 200
  * so is one that a returner has yet to write, while there is room.
  */
 export class Retention {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #jobStore: JobStore
   readonly #issuer: Issuer
   readonly #hooks: MasterHooks
   #measured = false
   #failure: string | null = null
 
-  constructor(host: AgentContext, jobStore: JobStore, issuer: Issuer, hooks: MasterHooks) {
+  constructor(host: Services, jobStore: JobStore, issuer: Issuer, hooks: MasterHooks) {
     this.#host = host
     this.#jobStore = jobStore
     this.#issuer = issuer

@@ -4,15 +4,17 @@ import { Mutex } from 'async-mutex'
 import type { AgentContext } from '../../net/agent-context.ts'
 import type { Job } from '../../protocol/history.ts'
 
+type Services = Pick<AgentContext, 'tables'>
+
 export function firstOf(job: Job): string {
   return job.retry?.first ?? job.jid
 }
 
 export class Retries {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #mutex = new Mutex()
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
   }
 

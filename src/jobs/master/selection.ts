@@ -18,6 +18,8 @@ import { fanOutMsOf } from '../rollout.ts'
 import { queuedRow, unknownRow } from '../rows.ts'
 import type { MasterHooks } from './hooks.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'membership' | 'random' | 'settings'>
+
 export interface Matches {
   minions: Grant[]
   /** Ids that were listed by name, and that this master cannot send to. */
@@ -72,13 +74,13 @@ export class LazyCandidate {
 
 /** Turns a submission into a job with a fixed set of targets, from the roster and the stored grains. */
 export class Selection {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #hooks: MasterHooks
   readonly #grains: Grains
   readonly #presenceTracker: PresenceTracker
   #minions: Grant[] | undefined
 
-  constructor(host: AgentContext, grains: Grains, presenceTracker: PresenceTracker, hooks: MasterHooks) {
+  constructor(host: Services, grains: Grains, presenceTracker: PresenceTracker, hooks: MasterHooks) {
     this.#hooks = hooks
     this.#host = host
     this.#grains = grains

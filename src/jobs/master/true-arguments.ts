@@ -13,6 +13,8 @@ import type { Write } from '../../store/disk.ts'
 import { decode, encode } from '../../value/codec.ts'
 import { asMasked, holdsMask } from './masked-jobs.ts'
 
+type Services = Pick<AgentContext, 'identity' | 'membership' | 'random' | 'settings' | 'tables'>
+
 const CIPHER = 'aes-256-gcm'
 const NONCE_BYTES = 12
 const TAG_BYTES = 16
@@ -26,9 +28,9 @@ export interface SplitJob {
 }
 
 /** The key is a digest of a signature: Ed25519 signs a text the same way each time, and no one is shown this one. */
-const keyOf = ({ identity }: AgentContext) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
+const keyOf = ({ identity }: Services) => sha256(identity.sign(Buffer.from('muster/1 key of stored arguments')))
 
-export function splitSecrets(host: AgentContext, job: Job): SplitJob {
+export function splitSecrets(host: Services, job: Job): SplitJob {
   if (!job.calls.some((call) => hasArguments(call) || call.sealTo)) return { job, calls: job.calls, writes: [] }
   const masker = new Masker(host.settings.states.secretKeys, fleetMemory(host.settings))
   const scanned = job.calls.map((call) => ({ call, ...maskCall(call, masker) }))
@@ -44,7 +46,7 @@ export function splitSecrets(host: AgentContext, job: Job): SplitJob {
 }
 
 /** A job's calls with their secrets. For a masked job, undefined on any master but the issuer, and once deleted. */
-export async function trueCalls(host: AgentContext, job: Job): Promise<Call[] | undefined> {
+export async function trueCalls(host: Services, job: Job): Promise<Call[] | undefined> {
   if (!job.masked) return job.calls
   const sealed = await host.tables.arguments.get(job.jid)
   if (!sealed) return undefined
@@ -61,7 +63,7 @@ export async function trueCalls(host: AgentContext, job: Job): Promise<Call[] | 
 }
 
 /** The job with its true arguments, for a retry. */
-export async function unmaskedJob(host: AgentContext, job: Job): Promise<Job> {
+export async function unmaskedJob(host: Services, job: Job): Promise<Job> {
   const calls = await trueCalls(host, job)
   // A copy that a master of release 0.1 stored has lost its `masked`.
   if (calls && !calls.some(holdsMask)) return { ...job, calls }
@@ -74,7 +76,7 @@ export async function unmaskedJob(host: AgentContext, job: Job): Promise<Job> {
 }
 
 /** Deletes the true arguments of a job that is ok on every target, as nothing is left to send or to retry. */
-export function spentArguments({ tables }: AgentContext, job: Job, progress: Progress | null): Write[] {
+export function spentArguments({ tables }: Services, job: Job, progress: Progress | null): Write[] {
   if (!job.masked || !progress || progress.open) return []
   const isAllOk = Object.entries(progress.counts).every(([outcome, count]) => outcome === 'ok' || count === 0)
   return isAllOk ? [tables.arguments.delete(job.jid)] : []

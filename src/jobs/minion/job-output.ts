@@ -16,7 +16,11 @@ export class JobOutput {
   readonly #stream: Alarm
   readonly #send: (offset: number, text: string) => void
 
-  constructor(host: AgentContext, jid: string, send: (offset: number, text: string) => void) {
+  constructor(
+    host: Pick<AgentContext, 'clock' | 'journal' | 'tables'>,
+    jid: string,
+    send: (offset: number, text: string) => void,
+  ) {
     this.#send = send
     this.#save = new Alarm(host.clock, () => host.journal.writeBestEffort([host.tables.output.put(jid, this.text)]))
     this.#stream = new Alarm(host.clock, () => this.#flush())

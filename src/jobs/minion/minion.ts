@@ -28,6 +28,28 @@ import { RetryGuard } from './retry-guard.ts'
 import { Runs } from './runs.ts'
 import { TenancyBidder } from './tenancy-bidder.ts'
 
+type Services = Pick<
+  AgentContext,
+  | 'boot'
+  | 'bulk'
+  | 'cipher'
+  | 'clock'
+  | 'clockOriginMs'
+  | 'journal'
+  | 'keyring'
+  | 'log'
+  | 'marks'
+  | 'membership'
+  | 'nonce'
+  | 'parts'
+  | 'pid'
+  | 'processTracker'
+  | 'provenance'
+  | 'random'
+  | 'settings'
+  | 'tables'
+>
+
 /** After the grace for running jobs: how long their processes get to end, and then their reports to be taken. */
 const LAST_WORDS_MS = limits.killGraceMs + limits.killWaitMs + 1000
 const LAST_ACKS_MS = 500
@@ -46,7 +68,7 @@ export class Minion {
   onRan: ((report: Report) => void) | undefined
   /** Hears of each result that a master has acknowledged. */
   onAck: ((jid: string) => void) | undefined
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #executor: Executor
   readonly #inbox: Inbox
@@ -57,7 +79,7 @@ export class Minion {
   readonly #unwritten = new Map<string, InboxEntry>()
   readonly #writeLate: Alarm
 
-  constructor(host: AgentContext, channel: Channel, rpc: RpcClient, executor: Executor) {
+  constructor(host: Services, channel: Channel, rpc: RpcClient, executor: Executor) {
     const { clock, membership, settings } = host
     this.#host = host
     this.#channel = channel

@@ -7,6 +7,8 @@ import type { Write } from '../../store/disk.ts'
 import { encodeValue } from '../../value/codec.ts'
 import { makeReport } from '../reports.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'tables'>
+
 const VALUE_MAX_BYTES = 4096
 const ABRIDGED = encodeValue('[a long result: see it on a master]')
 
@@ -16,11 +18,11 @@ export function isAbridged({ value }: Report): boolean {
 
 /** The last jobs that came to this minion, for an operator who is logged in on it. */
 export class RecentJobs {
-  readonly #host: AgentContext
+  readonly #host: Services
   #jobs = new Map<string, RecentJob>()
   #unsaved = new Set<string>()
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
   }
 

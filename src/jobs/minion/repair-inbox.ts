@@ -11,7 +11,10 @@ import { isAbridged } from './recent-jobs.ts'
 const REASON = "its record on the minion's disk is damaged; it may have run"
 
 /** A job with no record could be run again, so one whose record is damaged counts as having run. */
-export function repairInbox({ tables, membership }: AgentContext, goesOn: (jid: string) => boolean): void {
+export function repairInbox(
+  { tables, membership }: Pick<AgentContext, 'membership' | 'tables'>,
+  goesOn: (jid: string) => boolean,
+): void {
   tables.inbox.repairWith(async (jid): Promise<InboxEntry | undefined> => {
     if (!v.is(Jid, jid) || membership.fleet === null) return undefined
     const recent = await tables.recent.get(jid)

@@ -15,6 +15,11 @@ import { makeReport } from '../reports.ts'
 import { JobOutput } from './job-output.ts'
 import { envelopeOf, JobProcessTracker } from './job-process-tracker.ts'
 
+type Services = Pick<
+  AgentContext,
+  'bulk' | 'clock' | 'journal' | 'log' | 'membership' | 'parts' | 'pid' | 'processTracker' | 'tables'
+>
+
 interface Run extends RunningJob {
   controller: AbortController
   output: JobOutput
@@ -41,7 +46,7 @@ export class Runs {
   /** Sends a job's event, and resolves once it is on the disk. The events feature provides it. */
   emit: ((tag: string, data: Value, cause: { jid: string | null; depth: number }) => Promise<void>) | undefined
   ownCount = 0
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #executor: Executor
   readonly #channel: Channel
   readonly #rpc: RpcClient
@@ -50,7 +55,7 @@ export class Runs {
   readonly #inherited = new Map<string, Inherited>()
   #lastOwnMs = 0
 
-  constructor(host: AgentContext, executor: Executor, channel: Channel, rpc: RpcClient, events: RunEvents) {
+  constructor(host: Services, executor: Executor, channel: Channel, rpc: RpcClient, events: RunEvents) {
     this.#host = host
     this.#executor = executor
     this.#channel = channel

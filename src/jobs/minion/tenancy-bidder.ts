@@ -12,6 +12,11 @@ import type { Bid, ClockOffset, Lineage, Tenancy } from '../../protocol/tenancy.
 import type { Write } from '../../store/disk.ts'
 import type { Standing } from '../inbox.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'clock' | 'clockOriginMs' | 'journal' | 'log' | 'marks' | 'membership' | 'nonce' | 'provenance' | 'tables'
+>
+
 interface Answer {
   boot: string
   /** Undefined from a master of an earlier release. */
@@ -25,7 +30,7 @@ interface Answer {
 const DRIFT = 0.001
 
 export class TenancyBidder {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #answers = new Map<Key, Answer>()
   readonly #bidAgain: Alarm
@@ -33,7 +38,7 @@ export class TenancyBidder {
   #clockOffsets = new Map<Key, ClockOffset>()
   #unsaved: Write[] = []
 
-  constructor(host: AgentContext, channel: Channel) {
+  constructor(host: Services, channel: Channel) {
     this.#host = host
     this.#channel = channel
     this.#lineage = { run: host.boot, before: [] }

@@ -16,9 +16,29 @@ import { jobView } from './views.ts'
 import { Watch } from './watch.ts'
 import { withWholeAnswers } from './whole-answers.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'bulk'
+  | 'clock'
+  | 'hooks'
+  | 'hub'
+  | 'issuer'
+  | 'jobControl'
+  | 'jobStore'
+  | 'journal'
+  | 'membership'
+  | 'presenceTracker'
+  | 'reportReceiver'
+  | 'retries'
+  | 'selection'
+  | 'settings'
+  | 'startedMs'
+  | 'tables'
+>
+
 /** Resolves to the job's replies once the job is on the disk. They must be read, since they hold a watch open. */
 export async function issue(
-  master: MasterContext,
+  master: Services,
   { job: planned, rows, notices }: JobPlan,
   { user, depth, detach, stream, ...asker }: Omit<FleetRequestOf<'exec'>, 'type' | 'submission'>,
   caller: AskingMinion | null,
@@ -58,7 +78,7 @@ export async function issue(
 
 /** Throws for a job that may not be submitted. */
 export async function planJob(
-  master: MasterContext,
+  master: Services,
   submission: Submission,
   caller: AskingMinion | null,
   signal: AbortSignal,
@@ -83,7 +103,7 @@ export async function planJob(
 }
 
 async function resolve(
-  { membership, settings, selection }: MasterContext,
+  { membership, settings, selection }: Services,
   { target, calls }: Submission,
   caller: AskingMinion | null,
   options: ResolveOptions,

@@ -13,17 +13,22 @@ import { isOfOwnSite } from '../master/feed.ts'
 import { hasLostRows } from '../master/repair-history.ts'
 import { steersOf } from './confirmation.ts'
 
+type Services = Pick<
+  MasterContext,
+  'clock' | 'hub' | 'jobControl' | 'jobStore' | 'membership' | 'presenceTracker' | 'retries' | 'startedMs' | 'tables'
+>
+
 export interface StoredJob {
   job: Job
   progress: Progress
 }
 
-export async function findJob({ tables }: MasterContext, jid: string): Promise<StoredJob | undefined> {
+export async function findJob({ tables }: Services, jid: string): Promise<StoredJob | undefined> {
   const [job, progress] = await Promise.all([tables.jobs.get(jid), tables.progress.get(jid)])
   return job && progress && { job, progress }
 }
 
-export async function requireJob(master: MasterContext, jid: string): Promise<StoredJob> {
+export async function requireJob(master: Services, jid: string): Promise<StoredJob> {
   const stored = await findJob(master, jid)
   if (stored) return stored
   throw new MusterError(
@@ -33,7 +38,7 @@ export async function requireJob(master: MasterContext, jid: string): Promise<St
 }
 
 /** Newest first. */
-export async function* storedJobs(master: MasterContext): AsyncIterable<StoredJob> {
+export async function* storedJobs(master: Services): AsyncIterable<StoredJob> {
   const { tables } = master
   for await (const page of tables.jobs.pages({ reverse: true })) {
     const progresses = await tables.progress.getMany(page.map(([jid]) => jid))
@@ -45,17 +50,14 @@ export async function* storedJobs(master: MasterContext): AsyncIterable<StoredJo
 }
 
 /** How many of a job's targets this master holds: a site master has only its site's part of a fleet master's job. */
-export function heldCount({ membership }: MasterContext, job: Job): number {
+export function heldCount({ membership }: Services, job: Job): number {
   const { self, roster } = membership
   const scope = self && !isOfOwnSite(roster, self, job) ? scopeOf(self) : null
   return targetCount(job, scope ?? undefined)
 }
 
 /** Why the open rows of another master's job may be out of date, or null. Only the issuer knows what it has sent. */
-export function issuerDoubt(
-  { membership, clock, startedMs, hub, presenceTracker }: MasterContext,
-  job: Job,
-): string | null {
+export function issuerDoubt({ membership, clock, startedMs, hub, presenceTracker }: Services, job: Job): string | null {
   if (job.issuer === membership.key || hub.router.routes.has(job.issuer)) return null
   if (!membership.grant(job.issuer)) return `master ${job.issuerId}, which issued the job, was revoked; it may have run`
   const sinceMs = presenceTracker.outages.get(job.issuer)?.sinceMs ?? startedMs
@@ -72,7 +74,7 @@ export function targetView(job: Job, row: Row, doubt: string | null): TargetView
   return { id, site, outcome, reason, held, retcode, value, durationMs, via, ...(spooled && { spooled }) }
 }
 
-export async function* targetViews(master: MasterContext, job: Job): AsyncIterable<TargetView[]> {
+export async function* targetViews(master: Services, job: Job): AsyncIterable<TargetView[]> {
   const doubt = issuerDoubt(master, job)
   for await (const rows of master.jobStore.rows(job.jid)) yield rows.map((row) => targetView(job, row, doubt))
 }
@@ -84,7 +86,7 @@ export function* targetReplies(views: TargetView[]): Iterable<JobReply> {
 }
 
 /** `known` gives the jids of the job's retries, to save the look-up. */
-export async function jobView(master: MasterContext, { job, progress }: StoredJob, known?: string[]): Promise<JobView> {
+export async function jobView(master: Services, { job, progress }: StoredJob, known?: string[]): Promise<JobView> {
   const retries = known ?? (await master.retries.of(job))
   const { jid, target, calls, user, origin, submittedAtMs, rollout } = job
   const count = heldCount(master, job)
@@ -117,7 +119,7 @@ export async function jobView(master: MasterContext, { job, progress }: StoredJo
   }
 }
 
-async function tally(master: MasterContext, job: Job): Promise<JobView['counts']> {
+async function tally(master: Services, job: Job): Promise<JobView['counts']> {
   const counts: JobView['counts'] = {}
   for await (const views of targetViews(master, job))
     for (const { outcome } of views) counts[outcome] = (counts[outcome] ?? 0) + 1

@@ -11,12 +11,27 @@ import { supersedes } from '../rows.ts'
 import { heldCount, issuerDoubt, targetReplies, targetView } from './views.ts'
 import type { Reveal } from './whole-answers.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'clock'
+  | 'hub'
+  | 'jobControl'
+  | 'jobStore'
+  | 'journal'
+  | 'membership'
+  | 'presenceTracker'
+  | 'reportReceiver'
+  | 'retries'
+  | 'startedMs'
+  | 'tables'
+>
+
 /** How often a watch polls what sends no notice: the disk's health, and whether the issuer is in reach. */
 const LOOK_EVERY_MS = 1000
 
 /** Follows one job for one client. It collects changes from the moment that it is made, and must be closed. */
 export class Watch {
-  readonly #master: MasterContext
+  readonly #master: Services
   #job: Job
   readonly #reveal: Reveal
   readonly #wakeUp: Condition
@@ -34,7 +49,7 @@ export class Watch {
   #paused = false
   progress: Progress | null = null
 
-  constructor(master: MasterContext, job: Job, stream: boolean, reveal: Reveal = (view) => view) {
+  constructor(master: Services, job: Job, stream: boolean, reveal: Reveal = (view) => view) {
     this.#reveal = reveal
     this.#master = master
     this.#job = job

@@ -7,17 +7,14 @@ import type { Signed } from '../../protocol/statements.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Channel } from '../upstream/channel.ts'
 
-export function signTicket({ membership, boot, clock }: AgentContext, terms: Omit<Ticket, 'expiry'>): Signed {
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'membership'>
+
+export function signTicket({ membership, boot, clock }: Services, terms: Omit<Ticket, 'expiry'>): Signed {
   return membership.sign('ticket', { ...terms, expiry: { boot, atMs: clock.now() + limits.ticketMs } })
 }
 
 /** Whether a ticket is unexpired, by its signer's clock. Only a master that predates sealing omits the expiry. */
-export async function isCurrent(
-  host: AgentContext,
-  channel: Channel,
-  signer: Key,
-  { expiry }: Ticket,
-): Promise<boolean> {
+export async function isCurrent(host: Services, channel: Channel, signer: Key, { expiry }: Ticket): Promise<boolean> {
   if (signer === host.membership.key) return expiry?.boot === host.boot && host.clock.now() <= expiry.atMs
   const clock = channel.clocks.of(signer)
   const mark = clock.mark()

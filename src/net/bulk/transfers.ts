@@ -36,7 +36,10 @@ const SMALL_BYTES = 64 * 1024
 const isAdmitted = ({ kind }: Link): boolean => kind !== 'stranger' && kind !== 'dialled'
 const goesDown = ({ source }: Ticket): boolean => source.type === 'root' || source.type === 'sent'
 
-type Services = AgentContext & { hub: Hub | undefined; channel: Channel }
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'keyring' | 'links' | 'membership' | 'settings'> & {
+  hub: Hub | undefined
+  channel: Channel
+}
 
 export class Transfers {
   /** How much content this node has sent to others. */

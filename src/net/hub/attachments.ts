@@ -6,6 +6,8 @@ import type { Key } from '../../protocol/names.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from './router.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'marks' | 'membership'>
+
 /** The way down to a minion: its link, or a call where the minion is part of this agent. */
 export interface Downlink {
   send(message: MessageOf<'down' | 'masters'>): void
@@ -27,7 +29,7 @@ interface Subscription {
 
 /** The minions linked to this node. Tells them which masters are in reach, and tells the masters who is here. */
 export class Attachments {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #clients = new Map<Key, Client>()
   /** Links that minions keep only for their results. They are no part of presence. */
@@ -39,7 +41,7 @@ export class Attachments {
   readonly #flush: Alarm
   readonly #lists = new Map<string, { message: MessageOf<'masters'>; name: string }>()
 
-  constructor(host: AgentContext, router: Router) {
+  constructor(host: Services, router: Router) {
     this.#host = host
     this.#router = router
     this.#flush = new Alarm(host.clock, () => this.#tellChanges())

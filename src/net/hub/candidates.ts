@@ -8,6 +8,8 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 import type { Router } from './router.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'membership'>
+
 export interface EnrolmentCandidate {
   link: Link
   hello: MessageOf<'hello'>
@@ -19,14 +21,14 @@ const ASK_AGAIN_MS = 10_000
 const PATIENCE_MS = 1000
 
 /** Whether the hello names a valid token, which no stranger can guess. A master checks the proof. */
-export function namesToken({ membership: { roster }, clock }: AgentContext, { proof }: MessageOf<'hello'>): boolean {
+export function namesToken({ membership: { roster }, clock }: Services, { proof }: MessageOf<'hello'>): boolean {
   const token = proof && roster.token(proof.by)?.record
   return token ? token.expiresAtMs >= clock.wall() && !roster.isTokenRevoked(token.key) : false
 }
 
 /** The keys with no grant that wait at this node. All they can do is have it ask the masters for one. */
 export class Candidates {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #waiting = new Map<Key, EnrolmentCandidate>()
   /** Two pools, so that keys which no one accepts cannot push out one that has a token. */
@@ -35,7 +37,7 @@ export class Candidates {
   readonly #askAgain: Alarm
   #masters = ''
 
-  constructor(host: AgentContext, router: Router) {
+  constructor(host: Services, router: Router) {
     this.#host = host
     this.#router = router
     this.#askAgain = new Alarm(host.clock, () => this.#askAll())

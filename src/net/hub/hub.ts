@@ -18,13 +18,32 @@ import { RosterExchange, sendRecords } from './roster-exchange.ts'
 import { Router } from './router.ts'
 import { ServerHandshake } from './server-handshake.ts'
 
+type Services = Pick<
+  AgentContext,
+  | 'boot'
+  | 'cipher'
+  | 'clock'
+  | 'gossip'
+  | 'journal'
+  | 'keyring'
+  | 'links'
+  | 'log'
+  | 'marks'
+  | 'membership'
+  | 'network'
+  | 'nonce'
+  | 'random'
+  | 'settings'
+  | 'signatures'
+>
+
 export class Hub {
   readonly router: Router
   readonly attachments: Attachments
   readonly marks: MarkKeeper
   readonly uplinks: Uplink[] = []
   address: Address | null = null
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #handshake: ClientHandshake
   readonly #serverHandshake: ServerHandshake
   readonly #exchange: RosterExchange
@@ -32,7 +51,7 @@ export class Hub {
   readonly #sites = new Set<string>()
   #inLoop = false
 
-  constructor(host: AgentContext, handshake: ClientHandshake) {
+  constructor(host: Services, handshake: ClientHandshake) {
     this.#host = host
     this.#handshake = handshake
     this.router = new Router(host)

@@ -7,6 +7,8 @@ import type { Key } from '../../protocol/names.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Attachments } from './attachments.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'log' | 'membership'>
+
 /** Such a host redials within seconds, so one that has not for this long is gone or upgraded. */
 const MEMORY_MS = 30_000
 
@@ -18,11 +20,11 @@ export function mismatchOf({ version, protocols }: MessageOf<'hello'>): string |
 }
 
 export class IncompatiblePeers {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #attachments: Attachments
   readonly #known = new Map<Key, { problem: string; forget(): void }>()
 
-  constructor(host: AgentContext, attachments: Attachments) {
+  constructor(host: Services, attachments: Attachments) {
     this.#host = host
     this.#attachments = attachments
   }

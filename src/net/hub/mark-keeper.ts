@@ -5,12 +5,14 @@ import { encode } from '../../value/codec.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Router } from './router.ts'
 
+type Services = Pick<AgentContext, 'journal' | 'marks' | 'membership' | 'signatures'>
+
 /** The signature covers the fields in this order. */
 export function inOrder({ life, serial, atMs, voidMs }: Milestone): Milestone {
   return { life, serial, atMs, voidMs }
 }
 
-export function isGenuine({ signatures, membership }: AgentContext, by: Key, mark: Mark): boolean {
+export function isGenuine({ signatures, membership }: Services, by: Key, mark: Mark): boolean {
   const signed = { by, body: encode(inOrder(mark)), signature: mark.signature }
   return verifyStatement(signatures, membership.roster.founding.digest, 'mark', signed) !== undefined
 }
@@ -19,7 +21,7 @@ export function isGenuine({ signatures, membership }: AgentContext, by: Key, mar
 export class MarkKeeper {
   onMark: ((master: Key, mark: Mark) => void) | undefined
 
-  constructor(host: AgentContext, router: Router) {
+  constructor(host: Services, router: Router) {
     router.on('mark', ({ mark }, { node }) => {
       if (!isGenuine(host, node, mark)) return
       const writes = host.marks.keep(node, mark)

@@ -5,10 +5,12 @@ import type { MessageOf } from '../../protocol/messages.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 
+type Services = Pick<AgentContext, 'links' | 'membership'>
+
 type Hello = MessageOf<'hello'>
 
 /** Copies go to the minions with the lowest keys, so that they stay the same few. A revoked minion gets its own. */
-export function leaveRevocations({ links, membership }: AgentContext, added: VerifiedRecord[]): void {
+export function leaveRevocations({ links, membership }: Services, added: VerifiedRecord[]): void {
   const revocations = added.filter(
     (held) =>
       (held.record.type === 'revocation' || held.record.type === 'token-revocation') &&
@@ -26,13 +28,13 @@ export function leaveRevocations({ links, membership }: AgentContext, added: Ver
   for (const link of keepers.slice(0, limits.revocationKeepersMax)) link.send({ type: 'revocations', records })
 }
 
-export function askForLostRecords({ membership }: AgentContext, { holds }: Hello, link: Link): void {
+export function askForLostRecords({ membership }: Services, { holds }: Hello, link: Link): void {
   const digests = holds.filter((digest) => !membership.roster.has(digest))
   if (digests.length > 0) link.send({ type: 'records-wanted', digests })
 }
 
 /** A master that was cut off when it was retired would otherwise go on as one, and keep its minions. */
-export function tellIfRetired({ membership: { roster } }: AgentContext, { holds }: Hello, link: Link): void {
+export function tellIfRetired({ membership: { roster } }: Services, { holds }: Hello, link: Link): void {
   if (!roster.everMaster(link.remote) || roster.grant(link.remote)) return
   const held = new Set(holds)
   const records = [...roster.recordsForMinions()].flatMap(({ digest, signed }) => (held.has(digest) ? [] : signed))

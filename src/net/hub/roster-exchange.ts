@@ -7,6 +7,8 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 import type { Router } from './router.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'membership'>
+
 /** A periodic comparison catches what flooding missed, such as a record that came before its signer's grant. */
 const COMPARE_EVERY_MS = 60_000
 /** Each record costs its receiver a signature check, and it must keep up its heartbeats meanwhile. */
@@ -20,12 +22,12 @@ export function sendRecords(link: Link, records: VerifiedRecord[]): void {
 
 /** Keeps the roster the same on every master and relay: new records are flooded, and peers compare what they hold. */
 export class RosterExchange {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #introduced = new WeakSet<Link>()
   #summary: Uint8Array | undefined
 
   /** `introduced` is called once for each link, after the peer has been sent the records that it lacked. */
-  constructor(host: AgentContext, router: Router, introduced: (link: Link) => void) {
+  constructor(host: Services, router: Router, introduced: (link: Link) => void) {
     this.#host = host
     const { links, membership, clock } = host
     membership.onChange((added, source) => {

@@ -13,6 +13,8 @@ import { Handlers } from '../links/handlers.ts'
 import type { Link } from '../links/link.ts'
 import { openUp, sealDown } from '../sealing/payloads.ts'
 
+type Services = Pick<AgentContext, 'boot' | 'cipher' | 'clock' | 'keyring' | 'links' | 'log' | 'membership'>
+
 /** Where a payload claims to come from. Only a seal or a signature proves it. */
 export interface Sender {
   /** From the node that sent it to this one. */
@@ -57,7 +59,7 @@ export class Router {
   routes = new Map<Key, Route>()
   /** Hands a payload to a minion that is linked here. */
   deliver: (minion: Key, payload: Uint8Array) => void = () => {}
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #self: Key
   readonly #handlers = new Handlers<Payload, Sender>()
   readonly #listeners: (() => void)[] = []
@@ -67,7 +69,7 @@ export class Router {
   readonly #reroute: Alarm
   #serial: number
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     this.#self = host.membership.key
     this.topology = new Topology(this.#self)

@@ -15,6 +15,8 @@ import { IncompatiblePeers, mismatchOf } from './incompatible-peers.ts'
 import { askForLostRecords, tellIfRetired } from './revocation-keepers.ts'
 import type { Router } from './router.ts'
 
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'links' | 'log' | 'membership' | 'nonce'>
+
 type Hello = MessageOf<'hello'>
 
 /** A clone redials within seconds, so one that has not for this long is gone. */
@@ -27,7 +29,7 @@ export class ServerHandshake {
   /** By key: the address of a second agent with that key, which was turned away. */
   readonly clones = new Map<Key, { address: string; forget(): void }>()
   readonly incompatiblePeers: IncompatiblePeers
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #attachments: Attachments
   readonly #candidates: Candidates
@@ -40,7 +42,7 @@ export class ServerHandshake {
   /** Limits keys that ask to enrol. Those with a token have their own rate, so a flood without any spares them. */
   readonly #enrolments = new RateLimiter(1000)
 
-  constructor(host: AgentContext, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
+  constructor(host: Services, router: Router, attachments: Attachments, addPeer: (link: Link) => void) {
     this.#host = host
     this.#router = router
     this.#attachments = attachments

@@ -16,6 +16,11 @@ import type { Wire } from '../world.ts'
 import { FleetCheck } from './fleet-check.ts'
 import type { Link } from './link.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'clock' | 'identity' | 'links' | 'log' | 'membership' | 'network' | 'settings' | 'signatures'
+>
+
 export type Purpose = MessageOf<'hello'>['purpose']
 
 export interface Greeting {
@@ -44,12 +49,12 @@ export class ClientHandshake {
   /** The digests of the revocations that this minion keeps beside its roster. */
   copies: () => string[] = () => []
   readonly fleetCheck: FleetCheck
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #pending = new Map<Link, Pending>()
   readonly #claim: Signed
   readonly #proof: Signed | null
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     const { id, site, roles } = host.settings
     const claim = { key: host.identity.key, id, site, roles }

@@ -5,6 +5,8 @@ import { fleetFingerprint } from '../../fleet/fleet-fingerprint.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from './link.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'log' | 'membership' | 'settings' | 'signatures'>
+
 export interface Objection {
   problem: string
   fatal: boolean
@@ -20,10 +22,10 @@ export class FleetCheck {
   readonly pinned: string | null
   /** The fleet that a listener last proved itself part of. */
   shown: string | null = null
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #asked = new WeakMap<Link, (fleet: string | undefined) => void>()
 
-  constructor(host: AgentContext, tokenFleet: string | null) {
+  constructor(host: Services, tokenFleet: string | null) {
     const { links, signatures, settings } = host
     this.#host = host
     this.pinned = settings.fleet ?? tokenFleet
@@ -80,7 +82,7 @@ export class FleetCheck {
   }
 }
 
-function refuseContradictions({ membership, settings }: AgentContext, wanted: string, tokenFleet: string | null): void {
+function refuseContradictions({ membership, settings }: Services, wanted: string, tokenFleet: string | null): void {
   const refuse = (text: string): never => {
     throw new MusterError('usage', `fleet_fingerprint is ${fleetFingerprint(wanted)}, but ${text}`)
   }

@@ -14,6 +14,8 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Attempt, ClientHandshake, Purpose } from './client-handshake.ts'
 import type { Link } from './link.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'log' | 'membership' | 'random'>
+
 export interface UplinkOptions {
   /** Read at each round of dialling. With no address, the uplink waits for `nudge`. */
   addresses(): Address[]
@@ -34,7 +36,7 @@ const FIRST_PROBE_MS = 2000
 /** Keeps one link to one of a list of addresses, for ever. */
 export class Uplink {
   link: Link | undefined
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #handshake: ClientHandshake
   readonly #options: UplinkOptions
   readonly #wakeUp: Condition
@@ -44,7 +46,7 @@ export class Uplink {
   #linkedAtMs = 0
   #next: number
 
-  constructor(host: AgentContext, handshake: ClientHandshake, options: UplinkOptions) {
+  constructor(host: Services, handshake: ClientHandshake, options: UplinkOptions) {
     this.#host = host
     this.#handshake = handshake
     this.#options = options

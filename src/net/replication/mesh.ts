@@ -8,20 +8,22 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Hub } from '../hub/hub.ts'
 import type { Uplink } from '../links/uplink.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'membership' | 'ownAddress' | 'settings'>
+
 const WILDCARDS = ['0.0.0.0', '::']
 /** A master that has just been seen through a relay is most likely dialling this one already. */
 const PATIENCE_MS = 5000
 
 /** Links this master to those that it shares history with, at the addresses that they publish in the roster. */
 export class Mesh {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #hub: Hub
   readonly #uplinks = new Map<Key, Uplink>()
   /** By master: since when it has been in reach, but only through other nodes. */
   readonly #indirectSinceMs = new Map<Key, number>()
   readonly #review: Alarm
 
-  constructor(host: AgentContext, hub: Hub) {
+  constructor(host: Services, hub: Hub) {
     this.#host = host
     this.#hub = hub
     this.#review = new Alarm(host.clock, () => this.#dial())

@@ -13,6 +13,8 @@ import { decode, encode } from '../../value/codec.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Channel } from '../upstream/channel.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'membership' | 'nonce'>
+
 interface Session {
   master: Key
   answer: Answer | undefined
@@ -33,13 +35,13 @@ export function readsRoots(request: FleetRequest): boolean {
 
 /** Carries a control request from a host that is no master to one that is, and brings the replies back. */
 export class RpcClient {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #sessions = new Map<string, Session>()
   /** By issuer: when a job first found it out of reach. A state run must not wait anew for each of its files. */
   readonly #missedMs = new Map<Key, number>()
 
-  constructor(host: AgentContext, channel: Channel) {
+  constructor(host: Services, channel: Channel) {
     this.#host = host
     this.#channel = channel
     channel.on('answer', ({ signed }) => {

@@ -17,6 +17,8 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Router, Sender } from '../hub/router.ts'
 import { ASK_AGAIN_MS } from './client.ts'
 
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'membership'>
+
 /** A minion's request that has passed its schema. */
 export interface AcceptedRequest {
   /** Serving the request twice does no harm, so it is answered in one piece if it can be, and then forgotten. */
@@ -51,14 +53,14 @@ function hasRoom({ replies }: Session): boolean {
 
 /** Serves the control requests that minions send, each as a numbered series of replies that survives a lost message. */
 export class RpcServer {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #router: Router
   readonly #accept: Accept
   readonly #sessions = new Map<string, Session>()
   /** By minion: how many sessions it has. */
   readonly #counts = new Map<Key, number>()
 
-  constructor(host: AgentContext, router: Router, accept: Accept) {
+  constructor(host: Services, router: Router, accept: Accept) {
     this.#host = host
     this.#router = router
     this.#accept = accept

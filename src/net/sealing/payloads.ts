@@ -5,19 +5,21 @@ import type { Key } from '../../protocol/names.ts'
 import { encode } from '../../value/codec.ts'
 import type { AgentContext } from '../agent-context.ts'
 
-export function sealUp({ keyring, cipher }: AgentContext, master: Key, payload: Payload): Uint8Array | undefined {
+type Services = Pick<AgentContext, 'cipher' | 'keyring' | 'membership'>
+
+export function sealUp({ keyring, cipher }: Services, master: Key, payload: Payload): Uint8Array | undefined {
   const keys = keyring.withMaster(master)
   return keys && cipher.seal(keys.up, encode(payload))
 }
 
-export function openUp({ keyring, cipher }: AgentContext, minion: Key, box: Uint8Array): Payload | undefined {
+export function openUp({ keyring, cipher }: Services, minion: Key, box: Uint8Array): Payload | undefined {
   const keys = keyring.withMinion(minion)
   const bytes = keys && cipher.open(keys.up, box)
   return bytes && readChecked(Payload, bytes)
 }
 
 export function sealDown(
-  { keyring, cipher, membership }: AgentContext,
+  { keyring, cipher, membership }: Services,
   minion: Key,
   payload: Payload,
 ): Payload | undefined {
@@ -26,7 +28,7 @@ export function sealDown(
 }
 
 export function openDown(
-  { keyring, cipher }: AgentContext,
+  { keyring, cipher }: Services,
   { master, box }: PayloadOf<'sealed-down'>,
 ): Payload | undefined {
   const keys = keyring.withMaster(master)

@@ -6,14 +6,16 @@ import type { Key } from '../../protocol/names.ts'
 import type { Envelope } from '../../protocol/statements.ts'
 import type { AgentContext } from '../agent-context.ts'
 
+type Services = Pick<AgentContext, 'boot' | 'clock' | 'membership' | 'random'>
+
 const PING = { fun: 'test.ping', words: [], unparsed: [], typed: null }
 
 export class Probes {
-  readonly #host: AgentContext
+  readonly #host: Services
   /** By the probe's jid. */
   readonly #open = new Map<string, { waiting: Set<Key>; proved(minion: Key): void }>()
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
   }
 

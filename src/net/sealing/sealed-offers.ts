@@ -5,6 +5,8 @@ import type { AgentContext } from '../agent-context.ts'
 import type { Channel } from '../upstream/channel.ts'
 import { openEnvelope } from './envelopes.ts'
 
+type Services = Pick<AgentContext, 'cipher' | 'keyring' | 'membership' | 'random'>
+
 type Taker = (envelope: Envelope, signer: Key) => void
 
 /** A site key is kept until it is this many steps behind: it opens envelopes still on their way, at a hash a step. */
@@ -12,14 +14,14 @@ const STEPS_BEHIND_MAX = 64
 
 /** Opens a minion's sealed envelopes. One whose site key is missing waits while the master is asked for the key. */
 export class SealedOffers {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #channel: Channel
   readonly #take: Taker
   readonly #siteKeys = new Map<Key, SiteKey>()
   /** By jid. `mark` is the `IssuerClock.mark` from when the envelope came. */
   readonly #waiting = new Map<string, { envelope: Envelope; master: Key; mark: number }>()
 
-  constructor(host: AgentContext, channel: Channel, take: Taker) {
+  constructor(host: Services, channel: Channel, take: Taker) {
     this.#host = host
     this.#channel = channel
     this.#take = take

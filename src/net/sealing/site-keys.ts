@@ -5,6 +5,8 @@ import type { Key } from '../../protocol/names.ts'
 import type { SiteKey } from '../../protocol/statements.ts'
 import type { AgentContext } from '../agent-context.ts'
 
+type Services = Pick<AgentContext, 'membership' | 'nonce' | 'random'>
+
 interface Series {
   current: SiteKey
   /** Every minion that was given a key of this series. */
@@ -35,10 +37,10 @@ function admit(series: Series, minion: Key): void {
  * A holder that leaves ends the series, so it cannot read later ones.
  */
 export class SiteKeys {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #series = new Map<string, Series>()
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     host.membership.onChange(() => {
       for (const series of this.#series.values()) series.checked = false

@@ -11,6 +11,8 @@ import { Handlers } from '../links/handlers.ts'
 import { openDown, sealUp } from '../sealing/payloads.ts'
 import { IssuerClocks } from './issuer-clock.ts'
 
+type Services = Pick<AgentContext, 'cipher' | 'clock' | 'keyring' | 'membership' | 'nonce' | 'random' | 'settings'>
+
 /** One route up to the masters: a link, or a call where this agent is a master or relay itself. */
 export interface UpstreamRoute {
   name: string
@@ -32,7 +34,7 @@ export class Channel {
   readonly changed: Condition
   /** Gives the bid that a minion sends with each question about the time. */
   bid: ((master: Key) => Bid) | undefined
-  readonly #host: AgentContext
+  readonly #host: Services
   /** Each handler is told the master that sealed the payload, if one did. */
   readonly #handlers = new Handlers<Payload, Key | null>()
   readonly #upstreams: { link?: UpstreamRoute; returns?: UpstreamRoute } = {}
@@ -45,7 +47,7 @@ export class Channel {
   readonly #oldBoots = new Map<Key, string>()
   #epochs = new Map<Key, string>()
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     this.changed = new Condition(host.clock)
     this.#askAgain = new Alarm(host.clock, () => {

@@ -10,6 +10,8 @@ import type { ClientHandshake } from '../links/client-handshake.ts'
 import type { Link } from '../links/link.ts'
 import type { Channel } from './channel.ts'
 
+type Services = Pick<AgentContext, 'clock' | 'links' | 'membership' | 'random' | 'settings'>
+
 const FIRST_LOOK_MS = 4000
 
 /**
@@ -17,7 +19,7 @@ const FIRST_LOOK_MS = 4000
  * master of the fleet, it dials its other addresses for a welcome, which brings any such revocation.
  */
 export class RetirementProber {
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #handshake: ClientHandshake
   readonly #channel: Channel
   readonly #parent: () => Link | undefined
@@ -25,7 +27,7 @@ export class RetirementProber {
   /** By address. */
   readonly #looks = new Map<string, { count: number; nextMs: number }>()
 
-  constructor(host: AgentContext, handshake: ClientHandshake, channel: Channel, parent: () => Link | undefined) {
+  constructor(host: Services, handshake: ClientHandshake, channel: Channel, parent: () => Link | undefined) {
     this.#host = host
     this.#handshake = handshake
     this.#channel = channel

@@ -7,6 +7,8 @@ import { sortable } from '../../store/tables.ts'
 import type { AgentContext } from '../agent-context.ts'
 import type { Link } from '../links/link.ts'
 
+type Services = Pick<AgentContext, 'journal' | 'links' | 'membership' | 'tables'>
+
 /** Far above the size of any revocation of a plain minion, a token or a user. */
 const COPY_MAX_BYTES = 1024
 
@@ -17,12 +19,12 @@ export function handUp(link: Link, records: Signed[]): void {
 
 /** The copies are no part of the minion's roster. It does not check them: the hub that takes them back does. */
 export class RevocationCopies {
-  readonly #host: AgentContext
+  readonly #host: Services
   /** By digest, the oldest first. */
   readonly #copies = new Map<string, { order: string; signed: Signed }>()
   #lastOrder = 0
 
-  constructor(host: AgentContext) {
+  constructor(host: Services) {
     this.#host = host
     host.links.on('revocations', ({ records }) => this.#keep(records))
     host.links.on('records-wanted', ({ digests }, link) => {

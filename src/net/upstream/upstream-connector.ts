@@ -14,15 +14,20 @@ import type { Channel, UpstreamRoute } from './channel.ts'
 import { RetirementProber } from './retirement-prober.ts'
 import { handUp, RevocationCopies } from './revocation-copies.ts'
 
+type Services = Pick<
+  AgentContext,
+  'boot' | 'clock' | 'gossip' | 'journal' | 'links' | 'log' | 'membership' | 'random' | 'settings' | 'tables'
+>
+
 export class UpstreamConnector {
   readonly uplinks: Uplink[] = []
   readonly copies: RevocationCopies
-  readonly #host: AgentContext
+  readonly #host: Services
   readonly #handshake: ClientHandshake
   readonly #channel: Channel
   readonly #links = new Map<'link' | 'returns', Link>()
 
-  constructor(host: AgentContext, handshake: ClientHandshake, channel: Channel) {
+  constructor(host: Services, handshake: ClientHandshake, channel: Channel) {
     this.#host = host
     this.#handshake = handshake
     this.#channel = channel

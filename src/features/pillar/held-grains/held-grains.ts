@@ -27,6 +27,26 @@ import {
 } from './changes.ts'
 import type { CompileRequest, Review } from './review.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'bulk'
+  | 'clock'
+  | 'grains'
+  | 'hasPillar'
+  | 'hooks'
+  | 'hub'
+  | 'identity'
+  | 'journal'
+  | 'links'
+  | 'log'
+  | 'membership'
+  | 'parts'
+  | 'random'
+  | 'serve'
+  | 'settings'
+  | 'tables'
+>
+
 const FIRSTS_AT_ONCE = 250
 
 const IDS_NAMED = 10
@@ -42,14 +62,14 @@ export interface Hold {
 
 export class HeldGrains {
   readonly accepted: AcceptedGrainsStore
-  readonly #master: MasterContext
+  readonly #master: Services
   #waiting = new Map<Key, WaitingGrains>()
   /** The minions whose new grains await review, each with its previous grains. */
   readonly #changed = new Map<Key, Uint8Array>()
   #isLooking = false
   #review: Promise<Review> | undefined
 
-  constructor(master: MasterContext) {
+  constructor(master: Services) {
     const { membership, hub, grains } = master
     this.#master = master
     this.accepted = new AcceptedGrainsStore(master, hub)

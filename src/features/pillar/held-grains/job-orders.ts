@@ -13,15 +13,20 @@ import { type Change, decodeClaims, isSame } from './changes.ts'
 import { STATE_RUN, stepsOf } from './job-steps.ts'
 import { type Order, ordersOf } from './orders.ts'
 
+type Services = Pick<
+  MasterContext,
+  'bulk' | 'identity' | 'log' | 'membership' | 'parts' | 'random' | 'serve' | 'settings' | 'tables'
+>
+
 const MAY_SET_GRAINS = /^(grains\.(set|del|append|remove)|(cmd|file|cp)\.|state\.(apply|sls|high|top|single))/
 const NEVER_RAN = ['queued', 'offline', 'skipped', 'refused']
 
 export class JobOrders {
-  readonly #master: MasterContext
+  readonly #master: Services
   /** Cached by job and minion: a held minion asks for its pillar repeatedly, and a state run is costly to render. */
   readonly #known = new Map<string, Order[]>()
 
-  constructor(master: MasterContext) {
+  constructor(master: Services) {
     this.#master = master
   }
 

@@ -38,6 +38,8 @@ import { compileFor, pillarFiles } from '../compile-for.ts'
 import { serveTemplate } from '../template-requests.ts'
 import { pathOf, type Step, writesGrains } from './orders.ts'
 
+type MasterServices = Pick<MasterContext, 'bulk' | 'log' | 'membership' | 'parts' | 'serve' | 'settings'>
+
 const FUNCTIONS = new Registry<FunctionContext>([builtIn, stateModules])
 
 /** A state file is written for its host, so on a master it may call only what reads data. */
@@ -61,7 +63,7 @@ const INERT_FUNCTIONS = new Registry<FunctionContext>([
 export const STATE_RUN = /^state\.(apply|sls|sls_id|highstate|top)$/
 
 /** `grains` are the accepted ones, so nothing that the minion claims can steer the rendering. */
-export async function stepsOf(host: MasterContext, job: Job, call: Call, grant: Grant, grains: Dict): Promise<Step[]> {
+export async function stepsOf(host: MasterServices, job: Job, call: Call, grant: Grant, grains: Dict): Promise<Step[]> {
   const args = toDict(bindCall(await FUNCTIONS.find(call.fun), call))
   const step = { fun: call.fun, args }
   if (isTruthy(args.get('test'))) return []
@@ -85,7 +87,7 @@ export async function stepsOf(host: MasterContext, job: Job, call: Call, grant: 
 const needsContent = (step: Step): boolean => writesGrains(step) || step.fun === 'cmd.script'
 
 async function sessionFor(
-  host: MasterContext,
+  host: MasterServices,
   job: Job,
   { id, site }: Grant,
   accepted: Dict,
@@ -169,7 +171,7 @@ async function contentOf(session: Session, { fun, args }: Step): Promise<Value> 
 }
 
 /** The steps of a `muster cp`. Only the master that ran it has its files, and the others replicate its decision. */
-async function received({ settings }: AgentContext, step: Step): Promise<Step[]> {
+async function received({ settings }: Pick<AgentContext, 'settings'>, step: Step): Promise<Step[]> {
   const steps: Step[] = []
   for (const source of [step.args.get('sources') ?? []].flat()) {
     const [name, hash] = [traverse(source, 'name', ':'), traverse(source, 'file:hash', ':')]

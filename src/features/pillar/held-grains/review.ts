@@ -16,6 +16,22 @@ import { isFact } from './interpolation.ts'
 import type { JobOrders } from './job-orders.ts'
 import { type Outcome, Trial } from './trial.ts'
 
+type Services = Pick<
+  MasterContext,
+  | 'bulk'
+  | 'grains'
+  | 'hasPillar'
+  | 'hooks'
+  | 'identity'
+  | 'log'
+  | 'membership'
+  | 'parts'
+  | 'random'
+  | 'serve'
+  | 'settings'
+  | 'tables'
+>
+
 export interface CompileRequest {
   grant: Grant
   /** The minion's grains, with `id` and `site` taken from its grant. */
@@ -46,12 +62,12 @@ interface Decisions {
 }
 
 export class Review {
-  readonly #master: MasterContext
+  readonly #master: Services
   readonly #held: Decisions
   readonly #verdicts = new Map<Key, Verdict>()
   #orders: Promise<JobOrders> | undefined
 
-  constructor(master: MasterContext, held: Decisions) {
+  constructor(master: Services, held: Decisions) {
     this.#held = held
     this.#master = master
     master.membership.onChange((added) => {

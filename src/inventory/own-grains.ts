@@ -1,3 +1,4 @@
+import { Alarm } from '../base/clock.ts'
 import { messageOf } from '../base/errors.ts'
 import { limits } from '../base/limits.ts'
 import { digest } from '../fleet/keys.ts'
@@ -9,6 +10,9 @@ import { encodeValue } from '../value/codec.ts'
 
 type Services = Pick<AgentContext, 'clock' | 'journal' | 'log' | 'membership' | 'settings' | 'tables'>
 
+/** No master acknowledges grains, and a relay that is backed up may drop them. So a change is sent again after each. */
+const REPEAT_AFTER_MS = [5000, 25_000, 300_000, 3_600_000]
+
 /** Tells the masters this minion's grains. Their serial goes in each hello, and a master that is behind asks. */
 export class OwnGrains {
   serial = 0
@@ -17,6 +21,8 @@ export class OwnGrains {
   readonly #channel: Channel
   /** By master: the epoch of the route on which the latest grains were sent to it. */
   readonly #told = new Map<Key, string>()
+  readonly #repeat: Alarm
+  #repeats = 0
   #changedSinceStart = false
   #isTooLarge = false
   #digest = ''
@@ -26,6 +32,7 @@ export class OwnGrains {
     this.#host = host
     this.#executor = executor
     this.#channel = channel
+    this.#repeat = new Alarm(host.clock, () => this.#tellAll())
     channel.on('grains-wanted', ({ master }) => this.#tell(master))
     executor.onGrainsChange(() => this.refresh())
     host.membership.onChange((added) => {
@@ -41,6 +48,7 @@ export class OwnGrains {
     this.#digest = told?.digest ?? ''
     await this.#read()
     this.#changedSinceStart = false
+    this.#repeat.clear()
   }
 
   warnings(): string[] {
@@ -73,8 +81,15 @@ export class OwnGrains {
     this.serial = Math.max(this.serial + 1, Math.floor(clock.wall()))
     journal.writeBestEffort([tables.told.put('grains', { serial: this.serial, digest: this.#digest })])
     this.#changedSinceStart = true
+    this.#repeats = 0
+    this.#tellAll()
+  }
+
+  #tellAll(): void {
     this.#told.clear()
     this.#tellTheUntold()
+    const delayMs = REPEAT_AFTER_MS[this.#repeats++]
+    if (delayMs) this.#repeat.after(delayMs)
   }
 
   #tellTheUntold(): void {

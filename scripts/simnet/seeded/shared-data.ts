@@ -98,13 +98,15 @@ export class SharedData {
 
   *#checkEvents(masters: Machine[], members: Machine[]): Iterable<string> {
     const tags = new Set<string>()
+    // Events are synced before they are served, so only a rollback loses their serials.
+    const mayBeSkipped = masters.some(({ wentBack, hasStepped }) => wentBack && hasStepped)
     for (const master of masters) {
       const events = eventsOf(master)
       if (new Set(events.map(({ id }) => id)).size < events.length) yield `${master.id} has logged an event twice`
       for (const { id, tag, origin, site } of events) {
         tags.add(tag)
         // A site master hands up only its site's own, and no master is sent back what it has lost of its own.
-        if (mayRepeatSerials(master) || !(isFleetMaster(master.plan) || origin === master.key)) continue
+        if (mayBeSkipped || !(isFleetMaster(master.plan) || origin === master.key)) continue
         for (const other of masters)
           if (other.key !== origin && governs(other.plan, site) && !other.disk.current.has(`event-held/${id}`))
             yield `the event ${tag} is on ${master.id}, but not on ${other.id}`

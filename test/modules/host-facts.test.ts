@@ -52,7 +52,7 @@ test("systems get Salt's names", () => {
 })
 
 test('config.get reads the config and the grains, but never the token', async () => {
-  const { value } = minion(() => ({ app: { port: 80 }, token: 'secret' }))
+  const { value } = minion(() => ({ file_client: 'local', app: { port: 80 }, token: 'secret' }))
   expect(await Promise.all(['app:port', 'saltversion', 'token'].map((key) => value('config.get', key)))).toEqual([
     80,
     '3006.0',

@@ -303,7 +303,7 @@ export class Issuer {
 
     this.#writing = true
     const spent = updates.flatMap(({ job, progress }) => spentArguments(this.#host, job, progress))
-    if (updates.length > 0) await this.#jobStore.record(updates, 'insist', spent)
+    if (updates.length > 0) await this.#jobStore.record(updates, 'retry', spent)
     this.#writing = false
     this.#writes++
     this.#unwrittenBytes -= bytes

@@ -69,7 +69,7 @@ export class JobStore {
   }
 
   /** Stores what this master decided or heard at first hand, and puts it in its feed. */
-  async record(updates: Update[], mode: 'commit' | 'insist', also: Write[] = []): Promise<void> {
+  async record(updates: Update[], mode: 'commit' | 'retry', also: Write[] = []): Promise<void> {
     const { tables, membership } = this.#host
     assert(this.#lastSerial >= (this.serials.get(membership.key) ?? 0), 'a master gives no serial twice')
     const feed = updates.flatMap((update) => this.#entriesOf(update))
@@ -79,7 +79,7 @@ export class JobStore {
   }
 
   /** Syncs updates, together with how far they bring each feed. */
-  async store(updates: Update[], serials: Map<Key, number>, mode: 'commit' | 'insist', also: Write[]): Promise<void> {
+  async store(updates: Update[], serials: Map<Key, number>, mode: 'commit' | 'retry', also: Write[]): Promise<void> {
     const { tables, journal, clock } = this.#host
     const writes = [...also, ...[...serials].map(([origin, serial]) => tables.serials.put(origin, serial))]
     for (const { job, isNew, progress, rows } of updates) {
@@ -91,7 +91,7 @@ export class JobStore {
     }
     const beside = this.#hooks.withUpdates(updates)
     writes.push(...beside.writes)
-    await (mode === 'insist' ? journal.syncEventually(writes) : journal.commit(writes, true))
+    await (mode === 'retry' ? journal.syncEventually(writes) : journal.commit(writes, true))
     beside.stored()
 
     for (const [origin, serial] of serials) this.serials.set(origin, Math.max(serial, this.serials.get(origin) ?? 0))

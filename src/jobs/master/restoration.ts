@@ -214,7 +214,7 @@ export class Restoration {
     await issuer.flushed().catch(() => {})
     const isLost = (jid: string): boolean => this.predates(jid) && !issuer.dispatchOf(jid)
     for await (const update of lostJobs(this.#host, jobStore, membership.key, isLost))
-      await jobStore.record([update], 'insist')
+      await jobStore.record([update], 'retry')
     await journal.syncEventually([tables.counters.delete('unsettled')])
   }
 }

@@ -79,8 +79,7 @@ export function openMaster(host: AgentContext, hub: Hub, dispatcher: Dispatcher,
       ...(enrolmentOptions.of(settings).autoAccept ? [AUTO_ACCEPT_WARNING] : []),
     ],
   }
-  new MarkExchange(master)
-  shareHistory(host, hub, jobStore, new Replica(host, jobStore, issuer))
+  shareHistory(host, hub, jobStore, new Replica(host, jobStore, issuer), new MarkExchange(master))
   new RpcServer(host, router, (...asked) => dispatcher.understand(...asked))
   for (const side of sides) master.ownParts.push(...parts.add(side.open(master)))
   return master

@@ -94,7 +94,8 @@ export const Message = oneKindOf([
   kind('masters', { masters: v.array(v.object({ key: Key, epoch: Text, direct: v.boolean() })) }),
 
   kind('pull', { id: Count, serials: Serials, skip: v.array(Key) }),
-  kind('changes', { id: Count, changes: v.array(Change), serials: Serials }),
+  /** The sender's `mark` covers its own entries, so whoever holds one of its jobs can show it a rollback. */
+  kind('changes', { id: Count, changes: v.array(Change), serials: Serials, mark: v.optional(Mark) }),
   kind('audit-pull', { serials: Serials }),
   kind('audit-records', { origin: Key, records: v.array(AuditRecord) }),
   kind('events-pull', { after: Count }),

@@ -10,6 +10,7 @@ import type { Key } from '../../protocol/names.ts'
 import type { Grant } from '../../protocol/records.ts'
 import { feedKey, rowKey } from '../../store/tables.ts'
 import { ENTRY_MAX_BYTES, type JobStore, jobBytes } from './job-store.ts'
+import type { MarkExchange } from './mark-exchange.ts'
 import type { Replica } from './replica.ts'
 
 /** A site master hands up the jobs of its site's masters, so it holds them whole, with the ids that are in no site. */
@@ -20,7 +21,13 @@ export function isOfOwnSite(roster: Roster, master: Grant, job: Job | undefined)
 
 type Services = Pick<AgentContext, 'clock' | 'links' | 'log' | 'membership' | 'tables'>
 
-export function shareHistory(host: Services, hub: Hub, jobStore: JobStore, replica: Replica): void {
+export function shareHistory(
+  host: Services,
+  hub: Hub,
+  jobStore: JobStore,
+  replica: Replica,
+  marks: MarkExchange,
+): void {
   let lastId = 0
   new ReplicatedLog(host, hub, {
     messages: ['pull', 'changes'],
@@ -30,9 +37,16 @@ export function shareHistory(host: Services, hub: Hub, jobStore: JobStore, repli
     pull: (_, skip) => ({ type: 'pull', id: ++lastId, serials: [...jobStore.serials], skip }),
     answers: (changes, pull) => changes.id === pull.id,
     positions: ({ serials, skip }) => [...serials, ...skip.map((key): [Key, number] => [key, Infinity])],
-    read: async (gaps, client, { id }) => ({ type: 'changes', id, ...(await readFeeds(host, gaps, client)) }),
+    async read(gaps, client, { id }) {
+      const batch = await readFeeds(host, gaps, client)
+      const mark = marks.markFor(client.key)
+      return { type: 'changes', id, ...batch, ...(mark && { mark }) }
+    },
     origins: ({ serials }) => serials.map(([origin]) => origin),
-    store: (...batch) => jobStore.exclusively(() => replica.merge(...batch)),
+    store(batch, server, mayTake) {
+      if (batch.mark) hub.marks.keep(server.key, batch.mark)
+      return jobStore.exclusively(() => replica.merge(batch, server, mayTake))
+    },
   })
 }
 

@@ -41,6 +41,11 @@ export class MarkExchange {
     void this.#tell()
   }
 
+  /** Undefined until that node has returned its old mark, which a new one would replace unseen. */
+  markFor(node: Key): Mark | undefined {
+    return this.#told.has(node) ? this.#master.restoration.mark() : undefined
+  }
+
   async #tell(): Promise<void> {
     const { links, clock, hub, presenceTracker, restoration, jobStore } = this.#master
     while (!links.closed) {

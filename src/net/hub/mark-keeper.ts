@@ -20,13 +20,17 @@ export function isGenuine({ signatures, membership }: Services, by: Key, mark: M
 /** Keeps the marks that masters send to this node. Each master gets its own back with the next census. */
 export class MarkKeeper {
   onMark: ((master: Key, mark: Mark) => void) | undefined
+  readonly #host: Services
 
   constructor(host: Services, router: Router) {
-    router.on('mark', ({ mark }, { node }) => {
-      if (!isGenuine(host, node, mark)) return
-      const writes = host.marks.keep(node, mark)
-      if (writes.length > 0) host.journal.writeBestEffort(writes)
-      this.onMark?.(node, mark)
-    })
+    this.#host = host
+    router.on('mark', ({ mark }, { node }) => this.keep(node, mark))
+  }
+
+  keep(master: Key, mark: Mark): void {
+    if (!isGenuine(this.#host, master, mark)) return
+    const writes = this.#host.marks.keep(master, mark)
+    if (writes.length > 0) this.#host.journal.writeBestEffort(writes)
+    this.onMark?.(master, mark)
   }
 }

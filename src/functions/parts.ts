@@ -13,6 +13,8 @@ export interface Part {
   reconfigure?(before: Settings): Promise<void> | void
   /** Called with this minion's pillar, whenever that has been compiled for any reason. */
   pillarSeen?(pillar: Dict): Promise<void>
+  /** Fetches this minion's pillar, if the fleet has one, which leads to `pillarSeen`. */
+  refreshPillar?(signal: AbortSignal): Promise<void>
   /** The problems that need an operator, for `muster status`. */
   warnings?(): string[]
   /** Further lines for `muster why` on this host. */
@@ -50,5 +52,9 @@ export class Parts {
 
   async pillarSeen(pillar: Dict): Promise<void> {
     for (const part of this.all) await part.pillarSeen?.(pillar)
+  }
+
+  async refreshPillar(signal: AbortSignal): Promise<void> {
+    for (const part of this.all) await part.refreshPillar?.(signal)
   }
 }

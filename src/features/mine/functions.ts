@@ -7,7 +7,6 @@ import { encodeValue } from '../../value/codec.ts'
 import { str } from '../../value/python-text.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, isDict, type Value } from '../../value/value.ts'
-import { PillarRefresher } from '../pillar/index.ts'
 import type { MineFunction } from './definitions.ts'
 import { OwnMine } from './minion.ts'
 import { MineReply } from './protocol.ts'
@@ -30,8 +29,7 @@ async function computeEntry(
 /** On a fault, the last good pillar still counts, so that the config's own functions run all the same. */
 async function refreshPillar(context: FunctionContext): Promise<void> {
   await agentParts(context)
-    .find(PillarRefresher)
-    ?.refresh(context.signal)
+    .refreshPillar(context.signal)
     .catch((error) => context.fail(`the pillar's mine_functions cannot be read: ${messageOf(error)}`))
 }
 

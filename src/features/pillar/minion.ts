@@ -16,7 +16,7 @@ type Services = Pick<
 const REFRESH = bareCall('saltutil.refresh_pillar')
 
 /** Fetches a minion's pillar periodically, for the parts that depend on it outside any job, such as the schedule. */
-export class PillarRefresher implements Part {
+class PillarRefresher implements Part {
   readonly #host: Services
   readonly #stopping = new AbortController()
   /** The masters that have a pillar to give. */
@@ -55,8 +55,7 @@ export class PillarRefresher implements Part {
     if (this.#hasBeacons && !hadBeacons) log.warn({}, 'the pillar sets beacons, which muster lacks')
   }
 
-  /** Fetches the pillar, if the fleet has one. */
-  async refresh(signal: AbortSignal): Promise<void> {
+  async refreshPillar(signal: AbortSignal): Promise<void> {
     const { membership, settings, channel, rpc, executor, parts } = this.#host
     if (settings.states.masterless || ![...channel.reach(true).keys()].some((key) => this.#masters.has(key))) return
     const { askPillar, usualPillarenv } = await import('../../states/ask-pillar.ts')
@@ -77,7 +76,7 @@ export class PillarRefresher implements Part {
     this.#isPlanned = true
     clock.after((spreadMs * Buffer.from(random(2)).readUInt16BE()) / 2 ** 16, async () => {
       if (clock.now() >= this.#dueMs) {
-        await this.refresh(this.#stopping.signal).catch((error) => {
+        await this.refreshPillar(this.#stopping.signal).catch((error) => {
           if (!this.#stopping.signal.aborted)
             log.warn({ cause: messageOf(error) }, "cannot read the pillar's schedule and mine_functions")
         })

@@ -5,7 +5,6 @@ import { agentParts, declare, type FunctionContext } from '../../modules/context
 import { dumpYaml } from '../../render/yaml-dump.ts'
 import { isTruthy } from '../../value/truth.ts'
 import { type Dict, type Plain, toDict, toValue, type Value } from '../../value/value.ts'
-import { PillarRefresher } from '../pillar/index.ts'
 import { OwnSchedule } from './host.ts'
 import type { Scheduler } from './scheduler.ts'
 import type { ListedJob } from './sources.ts'
@@ -217,7 +216,7 @@ export const reload = declare({
   params: {},
   async run(_, context) {
     await (await scheduleOf(context)).reload()
-    await agentParts(context).find(PillarRefresher)?.refresh(context.signal)
+    await agentParts(context).refreshPillar(context.signal)
     const faults = (await scheduleOf(context))
       .jobs()
       .flatMap(({ name, problem }) => (problem ? `${name}: ${problem}` : []))

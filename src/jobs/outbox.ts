@@ -78,6 +78,12 @@ export class Outbox {
     return affected.flatMap((item) => this.#send(item, nowMs))
   }
 
+  /** Sends these reports of an issuer again now. */
+  resend(issuer: Key, isWanted: (signed: Signed) => boolean, nowMs: number): Delivery[] {
+    const wanted = [...this.#items.values()].filter((item) => item.issuer === issuer && isWanted(item.signed))
+    return wanted.flatMap((item) => this.#send(item, nowMs))
+  }
+
   tick(nowMs: number): Delivery[] {
     return [...this.#items.values()].flatMap((item) => (item.dueMs <= nowMs ? this.#send(item, nowMs) : []))
   }

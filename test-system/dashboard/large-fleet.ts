@@ -39,7 +39,7 @@ function standIns(site: string) {
 }
 type StandIn = ReturnType<typeof standIns>[number]
 
-async function enrol({ host: { membership, journal, tables } }: Node, minions: StandIn[]): Promise<void> {
+async function enrol({ membership, journal, tables }: Node, minions: StandIn[]): Promise<void> {
   const { digest } = membership.roster.founding
   membership.issue(...minions.map(({ key, id, site }) => grantOf(key, id, site, 'minion')))
   const grainsOf = ({ role }: StandIn) => ({

@@ -153,6 +153,20 @@ test('a minion whose clock stood still may be a snapshot with memory, and starts
   expect(bed.appended('ran')).toEqual([])
 })
 
+test('such a minion does not say of a cancelled job that it never started', async () => {
+  const bed = testbed()
+  const master = await bed.master()
+  const minion = await suspendable(bed, master)
+  minion.suspend()
+  const jid = await master.submit('-t', '10m', 'web1', 'cmd.run', 'true')
+  await master.run('job', 'cancel', jid)
+  await minion.resume()
+  await eventually(async () => (await master.lines('job', 'show', jid)).web1).toMatchObject({
+    outcome: 'lost',
+    reason: expect.stringMatching(/rolled back.*may have run/),
+  })
+})
+
 test('a master that restarts with its clock set back hides no such snapshot, and its new jobs run', async () => {
   const bed = testbed()
   const master = await bed.master()

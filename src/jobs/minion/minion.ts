@@ -78,6 +78,8 @@ export class Minion {
   /** By jid: the results of read-only jobs that are on their way to a master, and not on the disk. */
   readonly #unwritten = new Map<string, InboxEntry>()
   readonly #writeLate: Alarm
+  /** The reports that a job never started, or was found unfinished. A snapshot of this host could make those wrongly. */
+  readonly #inferred = new WeakMap<Signed, Report>()
 
   constructor(host: Services, channel: Channel, rpc: RpcClient, executor: Executor) {
     const { clock, membership, settings } = host
@@ -122,7 +124,10 @@ export class Minion {
       if (envelope) this.offered(envelope, signed.by)
     })
     channel.on('ack', ({ signed }) => this.#acknowledged(signed))
-    channel.onClock((master) => this.#perform(this.#inbox.clocked(master, clock.now())))
+    channel.onClock((master) => {
+      this.#deliver(this.outbox.resend(master, (signed) => this.#inferred.has(signed), clock.now()))
+      this.#perform(this.#inbox.clocked(master, clock.now()))
+    })
     channel.onReach(() => this.#deliver(this.outbox.reach(channel.reach(true), clock.now())))
     membership.onChange(() => this.#dropRevoked())
   }
@@ -284,7 +289,8 @@ export class Minion {
   #report(issuer: Key, report: Report, sole: boolean): void {
     const { membership, clock, settings } = this.#host
     const isInferred = !sole && (report.outcome === 'interrupted' || (report.outcome !== 'running' && !report.started))
-    const signed = unsigned(membership.key, 'report', isInferred ? { ...report, run: this.tenancyBidder.run } : report)
+    const signed = unsigned(membership.key, 'report', report)
+    if (isInferred) this.#inferred.set(signed, report)
     this.recent.reported(report)
     if (report.outcome === 'running') {
       this.#send({ to: issuer, issuer, signed }, false)
@@ -301,8 +307,16 @@ export class Minion {
 
   /** For the issuer, the seal is proof enough. Any other master has to show the issuer a signature. */
   #send({ to, issuer, signed }: Delivery, secret: boolean): void {
+    const { membership } = this.#host
+    const inferred = this.#inferred.get(signed)
+    // Only the issuer's clock, read over the present route, shows whether this run has come back from a snapshot.
+    if (inferred && !this.tenancyBidder.hasAnswerOf(issuer)) {
+      this.#channel.askTime(issuer)
+      return
+    }
+    const stamped = inferred ? unsigned(membership.key, 'report', { ...inferred, run: this.tenancyBidder.run }) : signed
     const needsSignature = to !== issuer || this.#channel.predatesSealing(to)
-    const proven = needsSignature ? this.#host.membership.signLate('report', signed) : signed
+    const proven = needsSignature ? membership.signLate('report', stamped) : stamped
     this.#channel.send(to, { type: 'report', signed: proven }, secret)
   }
 

@@ -185,8 +185,9 @@ export class Transfers {
     }
   }
 
+  /** A relay under `direct_returns` also has a `parent` link to a master, but that is only its own minion's. */
   #linkTo(key: Key | undefined): Link | undefined {
-    return this.#node.links.all().findLast((link) => link.remote === key && isAdmitted(link))
+    return this.#node.links.all().findLast((link) => link.remote === key && link.kind !== 'parent' && isAdmitted(link))
   }
 
   /** Under `direct_returns` a minion has two parents. It reads through the relay, to spare the master. */

@@ -197,6 +197,20 @@ test('a result stays on its minion, across a restart, until a master has it on d
   expect([sha256(stdout), stderr]).toEqual([LARGE_HASH, 'oops'])
 })
 
+test("a relay that sends its own results directly still fetches its site's files", async () => {
+  const own = { roles: ['relay', 'minion'], site: 'shy', directReturns: true } as const
+  const address = await startHub('shy', [addresses.master], await cli.token('--role', 'relay', '--role', 'minion'), own)
+  await crowd.start({ root: fleet.root, ids: ['behind'], join: [address], token: await cli.token() })
+  await until('its link for results', () =>
+    agent('shy')
+      .node.links.all()
+      .some(({ kind }) => kind === 'parent'),
+  )
+  await until('behind', async () => (await one('behind', 'test.ping'))?.outcome === 'ok')
+  put('srv/for-shy', 'text')
+  expect(await one('behind', 'cp.get_file_str', 'salt://for-shy')).toMatchObject({ outcome: 'ok', return: 'text' })
+})
+
 test('under direct_returns no relay carries a large result', async () => {
   const settings = { directReturns: true }
   await crowd.start({ root: fleet.root, ids: ['db'], join: [addresses.relay], token: await cli.token(), settings })

@@ -70,12 +70,23 @@ export class JobStore {
 
   /** Stores what this master decided or heard at first hand, and puts it in its feed. */
   async record(updates: Update[], mode: 'commit' | 'retry', also: Write[] = []): Promise<void> {
+    const withNew = updates.filter(({ isNew }) => isNew).flatMap(this.#hooks.withNewJob)
+    const { entries, serials } = this.#append(updates)
+    await this.store(updates, serials, mode, [...entries, ...also, ...withNew])
+  }
+
+  /** Puts rows that are stored already into this master's feed. */
+  async repeat(updates: Update[]): Promise<void> {
+    const { entries, serials } = this.#append(updates)
+    await this.store([], serials, 'commit', entries)
+  }
+
+  #append(updates: Update[]): { entries: Write[]; serials: Map<Key, number> } {
     const { tables, membership } = this.#host
     assert(this.#lastSerial >= (this.serials.get(membership.key) ?? 0), 'a master gives no serial twice')
     const feed = updates.flatMap((update) => this.#entriesOf(update))
     const entries = feed.map((entry) => tables.feed.put(feedKey(membership.key, ++this.#lastSerial), entry))
-    const writes = [...entries, ...also, ...updates.filter(({ isNew }) => isNew).flatMap(this.#hooks.withNewJob)]
-    await this.store(updates, new Map([[membership.key, this.#lastSerial]]), mode, writes)
+    return { entries, serials: new Map([[membership.key, this.#lastSerial]]) }
   }
 
   /** Syncs updates, together with how far they bring each feed. */

@@ -102,16 +102,28 @@ export class Replica {
     const own = update.progress ?? blankProgress()
     update.progress = vouched && progress && isLater(progress, own) ? { ...progress, bytes: own.bytes } : own
     const stored = await this.#host.tables.rows.getMany(rows.map(({ id }) => rowKey(jid, id)))
+    const unheard: Row[] = []
     for (const [index, offered] of rows.entries()) {
       const current = update.byId.get(offered.id) ?? stored[index]
       const inScope = scopeOf(server) === null || offered.site === null || offered.site === scopeOf(server)
       const row = vouched ? offered : current && this.#proven(jid, current, offered)
+      // The issuer lacks this result. The master that took it may have been rolled back, and so never offer it again.
+      if (
+        origin === update.job.issuer &&
+        row?.outcome === 'lost' &&
+        !row.open &&
+        current?.report &&
+        current.revision === 0
+      )
+        unheard.push(current)
       if (!inScope || !row || !supersedes(row, current)) continue
       // Its job may have been closed here before this row came.
       const isVoid = row.open && !own.open && wallMsOf(jid) < (this.#jobStore.voids.get(update.job.issuer) ?? 0)
       update.byId.set(row.id, isVoid ? lostRow(row) : row)
       if (!row.open) update.progress.bytes += rowBytes(row)
     }
+    if (unheard.length > 0)
+      await this.#jobStore.repeat([{ job: update.job, isNew: false, progress: null, rows: unheard }])
     if (vouched && origin !== update.job.issuer && !update.progress.open && rows.some(isGivenUp))
       await this.#giveUpRest(update)
   }

@@ -32,7 +32,16 @@ const AEAD = 'chacha20-poly1305'
 const CURVE = { kty: 'OKP', crv: 'X25519' }
 
 const toText = (bytes: Uint8Array): string => Buffer.from(bytes).toString('base64url')
-const exchangeKeyOf = (key: Key): Uint8Array => ed25519.utils.toMontgomery(Buffer.from(key, 'base64url'))
+
+/**
+ * RFC 7748's map from an Ed25519 key to its X25519 key, which needs only the key's y. The library's `toMontgomery` first
+ * finds x, and so takes three times as long: a master does this for every minion after each start.
+ */
+function exchangeKeyOf(key: Key): Uint8Array {
+  const { Fp } = ed25519.Point
+  const y = Fp.create(BigInt.asUintN(255, Fp.fromBytes(Buffer.from(key, 'base64url'), true)))
+  return Fp.toBytes(Fp.div(Fp.add(Fp.ONE, y), Fp.sub(Fp.ONE, y)))
+}
 
 /** An identity's X25519 key follows from its Ed25519 key, so a grant vouches for both. */
 export function keyExchange(seed: Uint8Array, key: Key): KeyExchange {

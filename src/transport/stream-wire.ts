@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from 'node:timers/promises'
 import type { Connection, Stream } from '@libp2p/interface'
 import * as lengthPrefixed from 'it-length-prefixed'
 import { pipe } from 'it-pipe'
@@ -13,6 +14,9 @@ import { MALFORMED_FRAME, type Wire, type WireHandler } from '../net/world.ts'
 import { type Message, readFrame } from '../protocol/messages.ts'
 import type { Key } from '../protocol/names.ts'
 import { encode } from '../value/codec.ts'
+
+/** One frame can hold a whole site's reports. Timers run in between, or peers would miss this host's heartbeats. */
+const MESSAGES_A_TURN = 1000
 
 /** Small messages that are sent together share a frame, and so one encryption and one system call. */
 const SHARED_FRAME_BYTES = 32 * 1024
@@ -159,8 +163,14 @@ export class StreamWire implements Wire {
       const frames = pipe(this.#stream.source, noticed, (source) =>
         lengthPrefixed.decode(source, { maxDataLength: Number.MAX_SAFE_INTEGER, onLength }),
       )
+      let count = 0
       for await (const frame of frames) {
-        for (const message of this.#closed ? [] : parse(frame)) handler.message(message)
+        for (const message of this.#closed ? [] : parse(frame)) {
+          handler.message(message)
+          if (++count % MESSAGES_A_TURN !== 0) continue
+          await nextTurn()
+          if (this.#closed) break
+        }
       }
       return 'closed'
     } catch (error) {

@@ -4,7 +4,7 @@ import { expect, test } from 'vitest'
 
 test('a broken invariant ends the process by its name, though its caller catches every error', () => {
   const contents = `
-    import { assert } from '../../src/base/assert.ts'
+    import { assert } from './src/base/assert.ts'
     assert(true, 'this one holds')
     const work = async () => assert(false, 'counts add up')
     work().catch(() => setImmediate(() => console.log('went on')))`

@@ -1,8 +1,10 @@
 // Finding things again: in a long history, after Back, and at a large text size.
+
 import { readFileSync, writeFileSync } from 'node:fs'
 import type { Browser, Page } from 'playwright-core'
 import { beforeAll, expect, test } from 'vitest'
 import { until } from '../../scripts/simnet/until.ts'
+import { wallMsOf } from '../../src/protocol/jid.ts'
 import { addUser, fillHistory } from '../../test/support/dashboard.ts'
 import { Testbed } from '../../test/support/testbed.ts'
 import { agree, confirm, fillJob, goTo, launch, visit } from './browser.ts'
@@ -111,6 +113,8 @@ test(`under ${HISTORY_JOBS} newer jobs, a paused rollout needs attention, and is
   const jid = await fleet.master.submit('-t', '120', '-b', '1', 'db*', 'cmd.run', `${bed.gate('buried')} # needle`)
   await fleet.master.run('job', 'pause', jid)
   const newestFirst = (await fillHistory(fleet.master, HISTORY_JOBS)).reverse()
+  // Past 1,000 jobs a second, jids run ahead of the clock, and a search takes those for jobs that it has yet to see.
+  await until('the clock to pass the newest jid', () => Date.now() > wallMsOf(newestFirst[0]))
   await goTo(page, 'Fleet')
   await page.getByRole('region', { name: 'Needs attention' }).getByText('Paused job').waitFor()
 

@@ -10,11 +10,18 @@ const HUB_FLAGS = [
   '--no-allocation-site-pretenuring',
 ]
 
+/** Later V8s lack these. */
+const NODE_20_MINION_FLAGS = [
+  // A minion runs most code a few times a job, and optimising that costs more than it saves.
+  '--interrupt-budget=2000000',
+  // Once a minion falls idle, V8 compacts its heap up to three times. The first frees nearly all.
+  '--memory-reducer-single-gc',
+]
+
 /** Fits V8 to an agent's roles. It must be called before the agent's code is loaded. */
 export function tuneV8(settings: Settings): void {
   if (isHub(settings)) for (const flag of HUB_FLAGS) setFlagsFromString(flag)
-  // A minion runs most code a few times a job, and optimising that costs more than it saves. Later V8s lack the flag.
-  else if (process.versions.node.startsWith('20.')) setFlagsFromString('--interrupt-budget=2000000')
+  else if (process.versions.node.startsWith('20.')) for (const flag of NODE_20_MINION_FLAGS) setFlagsFromString(flag)
   // V8 gives a function its inline caches only after several calls, which a minion's code is slow to reach.
   if (!isHub(settings)) setFlagsFromString('--no-lazy-feedback-allocation')
 }
